@@ -1,0 +1,27 @@
+# The bindings are tied to the installed gSOAP runtime, so they are made at build time.
+find_program(WSDL2H wsdl2h REQUIRED)
+find_program(SOAPCPP2 soapcpp2 REQUIRED)
+set(root ${PROJECT_SOURCE_DIR})
+file(GLOB contract CONFIGURE_DEPENDS RELATIVE ${root} ${root}/wsdl/* ${root}/xsd/*)
+file(GLOB page CONFIGURE_DEPENDS RELATIVE ${root} ${root}/service/web/page/*)
+list(TRANSFORM contract PREPEND ${root}/ OUTPUT_VARIABLE contract_paths)
+list(TRANSFORM page PREPEND ${root}/ OUTPUT_VARIABLE page_paths)
+
+add_custom_command(
+  OUTPUT soapC.cpp soapClient.cpp soapServer.cpp soapH.h soapStub.h BESFactoryBinding.nsmap
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${root} -DWSDL2H=${WSDL2H} -DSOAPCPP2=${SOAPCPP2}
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/make_bindings.cmake
+  DEPENDS ${contract_paths} typemap.dat make_bindings.cmake VERBATIM)
+file(CONFIGURE OUTPUT namespaces.cpp CONTENT "#include \"BESFactoryBinding.nsmap\"\n")
+add_library(bindings STATIC soapC.cpp soapClient.cpp soapServer.cpp ${CMAKE_CURRENT_BINARY_DIR}/namespaces.cpp)
+target_include_directories(bindings SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(bindings PUBLIC PkgConfig::gsoap)
+target_compile_options(bindings PRIVATE -w -g0)
+set_target_properties(bindings PROPERTIES UNITY_BUILD OFF)
+
+add_custom_command(
+  OUTPUT embedded.cpp
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${root} "-DFILES=${contract};${page}" -DOUTPUT=embedded.cpp
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/embed_files.cmake
+  DEPENDS ${contract_paths} ${page_paths} embed_files.cmake VERBATIM)
+add_library(embedded STATIC embedded.cpp)
