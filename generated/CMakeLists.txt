@@ -12,12 +12,13 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -DSOURCE=${root} -DWSDL2H=${WSDL2H} -DSOAPCPP2=${SOAPCPP2}
           -P ${CMAKE_CURRENT_SOURCE_DIR}/make_bindings.cmake
   DEPENDS ${contract_paths} typemap.dat make_bindings.cmake VERBATIM)
-file(CONFIGURE OUTPUT namespaces.cpp CONTENT "#include \"BESFactoryBinding.nsmap\"\n")
-add_library(bindings STATIC soapC.cpp soapClient.cpp soapServer.cpp ${CMAKE_CURRENT_BINARY_DIR}/namespaces.cpp)
+add_library(bindings STATIC soapC.cpp soapClient.cpp)
 target_include_directories(bindings SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(bindings PUBLIC PkgConfig::gsoap)
-target_compile_options(bindings PRIVATE -w -g0)
-set_target_properties(bindings PROPERTIES UNITY_BUILD OFF)
+# The dispatcher calls the operations, so its object goes into the library that has them.
+add_library(dispatcher OBJECT soapServer.cpp)
+target_link_libraries(dispatcher PUBLIC bindings)
+set_target_properties(bindings dispatcher PROPERTIES UNITY_BUILD OFF COMPILE_OPTIONS "-w;-g0")
 
 add_custom_command(
   OUTPUT embedded.cpp

@@ -1,0 +1,24 @@
+// The operating system's accounts and host name.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <sys/types.h>
+
+namespace besd {
+
+struct Account {
+  std::string name;
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::string home;
+};
+
+std::optional<Account> find_account(const std::string& name);
+// An id with no entry, as in some containers, is named by its number.
+Account account_of(uid_t uid);
+std::string group_name(gid_t gid);
+std::string host_name();
+
+}  // namespace besd

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace besd {
+
+std::string to_base64(std::string_view bytes);
+std::optional<std::string> from_base64(std::string_view text);
+std::string sha256_hex(std::string_view bytes);
+// 128 unguessable bits, in hexadecimal.
+std::string random_token();
+
+}  // namespace besd

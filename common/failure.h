@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cerrno>
+#include <stdexcept>
+#include <string>
+#include <system_error>
+
+#include <fmt/core.h>
+
+namespace besd {
+
+template <class... Args>
+[[noreturn]] void fail(fmt::format_string<Args...> message, Args&&... args) {
+  throw std::runtime_error(fmt::format(message, std::forward<Args>(args)...));
+}
+
+// Throws "what: the system's words" if a system call returned a negative result.
+template <class Result>
+Result checked(Result result, std::string_view what, std::string_view subject = "") {
+  if (result >= 0) return result;
+  const int code = errno;
+  throw std::system_error(code, std::generic_category(),
+                          fmt::format("{}{}{}", what, subject.empty() ? "" : " ", subject));
+}
+
+}  // namespace besd

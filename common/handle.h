@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+
+namespace besd {
+
+template <auto release>
+struct Releaser {
+  template <class T>
+  void operator()(T* pointer) const {
+    release(pointer);
+  }
+};
+
+// Owns an object of a C library.
+template <class T, auto release>
+using Handle = std::unique_ptr<T, Releaser<release>>;
+
+}  // namespace besd

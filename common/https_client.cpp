@@ -1,0 +1,95 @@
+#include "common/https_client.h"
+
+#include <array>
+
+#include <curl/curl.h>
+#include <unistd.h>
+
+#include "common/accounts.h"
+#include "common/failure.h"
+#include "common/handle.h"
+#include "common/process.h"
+
+namespace besd {
+
+namespace {
+
+size_t append_to_string(char* data, size_t /*unit*/, size_t size, void* target) {
+  static_cast<std::string*>(target)->append(data, size);
+  return size;
+}
+
+}  // namespace
+
+ClientSettings ClientSettings::read(const SettingsTable& file) {
+  ClientSettings settings{.endpoint = file.required("endpoint")};
+  if (!settings.endpoint.starts_with("https://")) file.refuse("endpoint", "must start with https://");
+  file.get("ca", settings.ca);
+  file.get("cert", settings.cert);
+  settings.key = settings.cert;
+  file.get("key", settings.key);
+  file.get("user", settings.user);
+  file.get("password", settings.password);
+  return settings;
+}
+
+std::string ClientSettings::origin() const {
+  return endpoint.substr(0, endpoint.find('/', sizeof "https://"));
+}
+
+Path default_state_folder() {
+  if (const auto state = unless_empty(environment_value("XDG_STATE_HOME"))) return Path(*state) / "besd";
+  return Path(unless_empty(environment_value("HOME")).value_or(account_of(geteuid()).home)) /
+         ".local/state/besd";
+}
+
+HttpsClient::HttpsClient(const ClientSettings& settings, long timeout_seconds)
+    : curl_(curl_easy_init(), curl_easy_cleanup) {
+  CURL* curl = curl_.get();
+  curl_easy_setopt(curl, CURLOPT_PROXY, "");
+  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_1_1);
+  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, std::min(20L, timeout_seconds));
+  curl_easy_setopt(curl, CURLOPT_TIMEOUT, timeout_seconds);
+  curl_easy_setopt(curl, CURLOPT_MAXAGE_CONN, 86400L);
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, append_to_string);
+  if (!settings.ca.empty()) {
+    const bool folder = std::filesystem::is_directory(settings.ca);
+    curl_easy_setopt(curl, CURLOPT_CAINFO, folder ? nullptr : settings.ca.c_str());
+    curl_easy_setopt(curl, CURLOPT_CAPATH, folder ? settings.ca.c_str() : nullptr);
+  }
+  if (!settings.cert.empty()) {
+    curl_easy_setopt(curl, CURLOPT_SSLCERT, settings.cert.c_str());
+    curl_easy_setopt(curl, CURLOPT_SSLKEY, settings.key.c_str());
+  } else if (!settings.user.empty()) {
+    curl_easy_setopt(curl, CURLOPT_USERNAME, settings.user.c_str());
+    curl_easy_setopt(curl, CURLOPT_PASSWORD, settings.password.c_str());
+  }
+}
+
+HttpAnswer HttpsClient::send(const char* method, const std::string& url, const Strings& headers,
+                             std::string_view body) {
+  CURL* curl = curl_.get();
+  const Handle<curl_slist, curl_slist_free_all> list(curl_slist_append(nullptr, "Expect:"));
+  for (const auto& header : headers) curl_slist_append(list.get(), header.c_str());
+  HttpAnswer answer;
+  std::array<char, CURL_ERROR_SIZE> cause{};
+  curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
+  curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
+  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, list.get());
+  curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, static_cast<long>(body.size()));
+  curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.empty() ? "" : body.data());
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &answer.body);
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause.data());
+  const CURLcode code = curl_easy_perform(curl);
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);
+  if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CERTPROBLEM ||
+      code == CURLE_SSL_CACERT_BADFILE) {
+    fail("cannot set up TLS with {}: {}; check ca, cert and key in the settings", url, cause.data());
+  }
+  if (code != CURLE_OK) throw Unreachable(fmt::format("no answer from {}: {}", url, cause.data()));
+  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer.status);
+  return answer;
+}
+
+}  // namespace besd

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+
+#include "common/files.h"
+#include "common/text.h"
+
+namespace besd {
+
+struct Command {
+  Strings arguments;  // The first is looked up on PATH. No shell is involved.
+  Strings environment;
+  std::string input;
+  std::chrono::milliseconds deadline = std::chrono::seconds(60);
+};
+
+struct CommandResult {
+  int status = -1;  // The exit code, or -1 if it was killed.
+  std::string output;
+  std::string errors;
+};
+
+// Past the deadline the command is killed. The call returns only once it has gone.
+CommandResult run_command(const Command& command);
+// Starts a program in its own session, with default signals and only these three descriptors.
+pid_t spawn_process(const Strings& arguments, const Strings& environment, int input, int output, int errors);
+// A null-terminated array for exec, which points into the strings.
+std::vector<char*> c_strings(const Strings& strings);
+Strings current_environment();
+// "NAME=value" for each.
+Strings as_variables(const std::map<std::string, std::string>& environment);
+// Empty if the variable is not set.
+std::string environment_value(const char* name);
+
+}  // namespace besd

@@ -1,0 +1,159 @@
+#include "common/text.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace besd {
+
+namespace {
+
+char lower_ascii(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + ('a' - 'A')) : c; }
+
+// The length of the character that starts the text, or 0 if XML has no such character.
+size_t xml_character_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return lead >= 0x20 || lead == '\t' || lead == '\n' || lead == '\r' ? 1 : 0;
+  const size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
+  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) return 0;
+  char32_t code = lead & (0x7FU >> length);
+  for (const unsigned char next : text.substr(1, length - 1)) {
+    if ((next & 0xC0) != 0x80) return 0;
+    code = code << 6 | (next & 0x3F);
+  }
+  if (length == 4) return code >= 0x10000 && code <= 0x10FFFF ? 4 : 0;
+  if (length == 3) return (code >= 0x800 && code < 0xD800) || (code >= 0xE000 && code <= 0xFFFD) ? 3 : 0;
+  return 2;
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+  const size_t first = text.find_first_not_of(" \t\r\n");
+  if (first == std::string_view::npos) return "";
+  return text.substr(first, text.find_last_not_of(" \t\r\n") - first + 1);
+}
+
+std::string lower(std::string_view text) {
+  std::string result(text);
+  std::ranges::transform(result, result.begin(), lower_ascii);
+  return result;
+}
+
+bool same_ignoring_case(std::string_view a, std::string_view b) {
+  return std::ranges::equal(a, b, {}, lower_ascii, lower_ascii);
+}
+
+std::vector<std::string_view> split(std::string_view text, std::string_view separator) {
+  std::vector<std::string_view> parts;
+  for (size_t end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
+    parts.push_back(text.substr(0, end));
+    text.remove_prefix(end + separator.size());
+  }
+  parts.push_back(text);
+  return parts;
+}
+
+std::vector<std::string_view> words(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> parts;
+  for (size_t start = text.find_first_not_of(separators); start != std::string_view::npos;) {
+    const size_t end = text.find_first_of(separators, start);
+    parts.push_back(text.substr(start, end - start));
+    start = text.find_first_not_of(separators, end);
+  }
+  return parts;
+}
+
+std::vector<std::string_view> lines(std::string_view text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  std::vector<std::string_view> parts;
+  while (!text.empty()) {
+    const size_t end = std::min(text.find_first_of("\r\n"), text.size());
+    parts.push_back(text.substr(0, end));
+    text.remove_prefix(std::min(text.size(), end + (text.substr(end).starts_with("\r\n") ? 2 : 1)));
+  }
+  return parts;
+}
+
+std::string join(const Strings& parts, std::string_view separator) {
+  std::string result;
+  for (const auto& part : parts) {
+    if (&part != parts.data()) result += separator;
+    result += part;
+  }
+  return result;
+}
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
+  const auto parts = split(text, from);
+  return join(Strings(parts.begin(), parts.end()), to);
+}
+
+std::string percent_decoded(std::string_view text) {
+  std::string result;
+  for (size_t i = 0; i < text.size(); ++i) {
+    unsigned byte = 0;
+    const char* digits = text.data() + i + 1;
+    const bool escape = text[i] == '%' && i + 2 < text.size() &&
+                        std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
+    result += escape ? static_cast<char>(byte) : text[i];
+    if (escape) i += 2;
+  }
+  return result;
+}
+
+bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+bool contains(const Strings& list, std::string_view item) {
+  return std::ranges::find(list, item) != list.end();
+}
+
+std::string clean_text(std::string_view text) {
+  std::string result;
+  result.reserve(text.size());
+  while (!text.empty()) {
+    const size_t length = xml_character_length(text);
+    result += length > 0 ? text.substr(0, length) : "\xEF\xBF\xBD";
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return result;
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  result.reserve(text.size());
+  while (!text.empty()) {
+    const size_t length = xml_character_length(text);
+    const auto lead = static_cast<unsigned char>(text[0]);
+    const bool c1_control = length == 2 && lead == 0xC2 && static_cast<unsigned char>(text[1]) < 0xA0;
+    const bool escape = length == 0 || lead < 0x20 || lead == 0x7F || c1_control;
+    if (escape) {
+      result += lead == '\n' ? "\\n" : fmt::format("\\x{:02x}", lead);
+    } else {
+      result += text.substr(0, length);
+    }
+    text.remove_prefix(escape ? 1 : length);
+  }
+  return result;
+}
+
+std::string in_quotes(std::string_view text) {
+  constexpr size_t longest = 200;
+  return fmt::format("'{}{}'", printable(text.substr(0, longest)), text.size() > longest ? "..." : "");
+}
+
+std::string human_bytes(double bytes) {
+  std::string_view units = "BKMGTPE";
+  for (; bytes >= 1024 && units.size() > 1; units.remove_prefix(1)) bytes /= 1024;
+  return bytes >= 100 ? fmt::format("{:.0f}{}", bytes, units[0]) : fmt::format("{:.3g}{}", bytes, units[0]);
+}
+
+std::optional<bool> parse_boolean(std::string_view text) {
+  if (text == "1" || same_ignoring_case(text, "true")) return true;
+  if (text == "0" || same_ignoring_case(text, "false")) return false;
+  return std::nullopt;
+}
+
+}  // namespace besd

@@ -1,0 +1,55 @@
+// Small operations on text. None depends on the locale.
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace besd {
+
+using Strings = std::vector<std::string>;
+
+std::string_view trim(std::string_view text);
+std::string lower(std::string_view text);
+bool same_ignoring_case(std::string_view a, std::string_view b);
+// Keeps empty parts, so "a,,b" has three.
+std::vector<std::string_view> split(std::string_view text, std::string_view separator);
+// The parts between runs of any of the separators.
+std::vector<std::string_view> words(std::string_view text, std::string_view separators = " \t\r\n");
+// Lines of a file that a person saved: any line end, with or without a byte-order mark.
+std::vector<std::string_view> lines(std::string_view text);
+std::string join(const Strings& parts, std::string_view separator);
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+// Undoes a URL's %XX escapes.
+std::string percent_decoded(std::string_view text);
+bool contains(std::string_view text, std::string_view part);
+bool contains(const Strings& list, std::string_view item);
+
+// Replaces whatever XML 1.0 cannot carry (bad UTF-8, most control characters) with U+FFFD.
+std::string clean_text(std::string_view text);
+// Escapes control characters, so that text cannot forge a log line or drive a terminal.
+std::string printable(std::string_view text);
+// The start of a value, in quotes, for an error message.
+std::string in_quotes(std::string_view text);
+// "1.5G": binary units.
+std::string human_bytes(double bytes);
+
+// The whole text as one number, or nothing.
+template <class Number>
+std::optional<Number> parse_number(std::string_view text) {
+  Number value{};
+  const char* end = text.data() + text.size();
+  const auto result = std::from_chars(text.data(), end, value);
+  if (result.ec != std::errc{} || result.ptr != end) return std::nullopt;
+  return value;
+}
+// true, false, 1 or 0, in any letter case.
+std::optional<bool> parse_boolean(std::string_view text);
+
+inline std::optional<std::string> unless_empty(std::string text) {
+  return text.empty() ? std::nullopt : std::optional(std::move(text));
+}
+
+}  // namespace besd
