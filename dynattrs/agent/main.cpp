@@ -1,0 +1,120 @@
+// bes-agent: measures this node and reports to besd over one kept connection.
+#include <csignal>
+#include <random>
+#include <thread>
+
+#include "common/accounts.h"
+#include "common/command_line.h"
+#include "common/failure.h"
+#include "common/https_client.h"
+#include "dynattrs/probes/collector.h"
+#include "dynattrs/report/report.h"
+
+namespace besd {
+
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+struct AgentOptions {
+  std::string config;
+  std::string name = std::string(split(host_name(), ".")[0]);
+  std::string root = "/";
+  double interval = 0;
+  bool once = false;
+};
+
+class Reporter {
+ public:
+  Reporter(const ClientSettings& settings, const std::string& node)
+      : client_(settings, 30), url_(settings.origin() + "/api/v1/nodes/" + node) {}
+
+  bool send(const Collected& collected) {
+    try {
+      HttpAnswer answer = put(collected);
+      if (answer.status == 409) answer = put(collected);
+      if (answer.status != 204) fail("HTTP {}: {}", answer.status, trim(answer.body));
+      problems_.worked("reporting");
+      return true;
+    } catch (const std::exception& error) {
+      problems_.failed("reporting", error.what());
+      return false;
+    }
+  }
+
+ private:
+  HttpAnswer put(const Collected& collected) {
+    Report report{.sample = collected.sample};
+    if (std::exchange(acknowledged_, std::nullopt) != collected.inventory)
+      report.inventory = collected.inventory;
+    HttpAnswer answer = client_.send("PUT", url_, {"Content-Type: application/json"}, write_report(report));
+    if (answer.status == 204) acknowledged_ = collected.inventory;
+    return answer;
+  }
+
+  HttpsClient client_;
+  std::string url_;
+  std::optional<Inventory> acknowledged_;
+  ProblemLog problems_;
+};
+
+[[noreturn]] void report_for_ever(Collector& collector, Reporter& reporter, Seconds interval) {
+  std::minstd_rand random(std::random_device{}());
+  // Nodes that boot together must not report together, nor return together after an outage.
+  std::uniform_real_distribution jitter(0.85, 1.15);
+  const Seconds longest_pause = std::max(interval, std::min(4 * interval, Seconds(30)));
+  Seconds pause = std::min(interval, Seconds(1));
+  while (true) {
+    std::this_thread::sleep_for(pause * jitter(random));
+    pause = reporter.send(collector.collect(current_time())) ? interval : std::min(2 * pause, longest_pause);
+  }
+}
+
+void run_agent(const AgentOptions& options) {
+  if (options.config.empty() && !options.once) throw CLI::RequiredError("--config or --once");
+  CollectorSettings settings{.root = options.root};
+  ClientSettings client;
+  if (!options.config.empty()) {
+    const SettingsTable file = SettingsTable::load(options.config);
+    if (!options.once || file.has("endpoint")) client = ClientSettings::read(file);
+    settings.read(file.table("nodes"));
+    file.refuse_unknown_keys();
+  }
+  Collector collector(settings);
+  collector.collect(current_time());
+  if (options.once) {
+    std::this_thread::sleep_for(Seconds(options.interval > 0 ? options.interval : 1));
+    const Collected collected = collector.collect(current_time());
+    std::cout << write_report({collected.inventory, collected.sample}, 2) << '\n';
+    return;
+  }
+  if (!is_node_name(options.name))
+    fail("{} cannot be a node's name; give one with --name", in_quotes(options.name));
+  std::signal(SIGPIPE, SIG_IGN);
+  // Nothing is kept here, so there is nothing to finish.
+  std::signal(SIGTERM, [](int /*signal*/) { _exit(0); });
+  log_info("reporting as {} to {}", options.name, client.origin());
+  Reporter reporter(client, options.name);
+  report_for_ever(collector, reporter, Seconds(options.interval > 0 ? options.interval : 10));
+}
+
+}  // namespace
+
+}  // namespace besd
+
+int main(int argc, char** argv) {
+  besd::AgentOptions options;
+  CLI::App app("Reports this node's inventory and measurements to besd.", "bes-agent");
+  app.add_option("--config", options.config, "Settings: the keys of client.toml, and [nodes]")
+      ->type_name("FILE");
+  app.add_option("--name", options.name, "The node's name (default: the short host name)")->type_name("NODE");
+  app.add_option("--interval", options.interval, "Time between reports (default 10; with --once, 1)")
+      ->option_text("SECONDS")
+      ->check(CLI::Range(0.01, 86400.0));
+  app.add_flag("--once", options.once, "Print one report as JSON and exit");
+  app.add_option("--root", options.root, "Read proc/ and sys/ under this folder")
+      ->option_text("DIR")
+      ->check(CLI::ExistingDirectory);
+  app.callback([&] { besd::run_agent(options); });
+  return besd::run_command_line(app, argc, argv);
+}

@@ -1,0 +1,69 @@
+// Every node's latest records. Readers take an immutable snapshot and hold no lock while they
+// use it; a writer holds the lock only to replace one node.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+
+#include "dynattrs/model/node_query.h"
+
+namespace besd {
+
+enum class InventorySource { agent, scheduler };
+
+class NodeCache {
+ public:
+  // Told of each change that should survive a restart. Null means that the inventory is gone.
+  using InventoryListener = std::function<void(const std::string& node, InventorySource, const Inventory*)>;
+
+  explicit NodeCache(Time stale_after) : stale_after_(stale_after) {}
+
+  void restore(const std::string& name, InventorySource source, const Inventory& inventory);
+  void on_inventory_change(InventoryListener listener) { listener_ = std::move(listener); }
+
+  // What the node's own collector said. False, and no change, if it has never sent an inventory.
+  bool report(const std::string& name, Report report);
+  std::shared_ptr<const Inventory> reported_inventory(const std::string& name) const;
+
+  // What the scheduler says. Its sample is shown only for a node that has no collector.
+  void schedule(const std::string& name, const Inventory& inventory, const Allocation& allocation,
+                std::optional<Sample> sample = {});
+  void keep_scheduled(const std::set<std::string>& names);
+
+  // Drops what the node reported. The node stays while the scheduler lists it.
+  enum class Forgotten { gone, still_scheduled, unknown };
+  Forgotten forget(const std::string& name);
+
+  std::shared_ptr<const Snapshot> snapshot() const;
+
+ private:
+  using SharedInventory = std::shared_ptr<const Inventory>;
+  struct Entry {
+    SharedInventory reported, scheduled, merged;
+    Count likeness = 0;
+    std::shared_ptr<const Sample> reported_sample, scheduled_sample;
+    std::shared_ptr<const Allocation> allocation;
+    size_t position = 0;
+  };
+
+  bool set_inventory(const std::string& name, Entry& entry, InventorySource source,
+                     const Inventory* inventory);
+  void merge_inventories(Entry& entry);
+  std::shared_ptr<const Node> make_node(const std::string& name, const Entry& entry) const;
+  void publish(const std::string& name, const Entry& entry);
+
+  const Time stale_after_;
+  InventoryListener listener_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::string, Entry> entries_;
+  // Equal inventories are shared, which saves memory and makes grouping cheap.
+  std::multimap<std::string, std::weak_ptr<const Inventory>> shared_;
+  std::map<std::string, Count> likenesses_;
+  mutable Count versions_ = 0;
+  mutable Snapshot current_;
+  mutable bool membership_changed_ = false;
+  mutable std::shared_ptr<const Snapshot> published_;  // Null after a change, until someone reads.
+};
+
+}  // namespace besd

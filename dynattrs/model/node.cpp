@@ -1,0 +1,63 @@
+#include "dynattrs/model/node.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace besd {
+
+MaybeCount Inventory::virtual_memory_bytes() const {
+  return memory_bytes && swap_bytes ? MaybeCount(*memory_bytes + *swap_bytes) : std::nullopt;
+}
+
+void Inventory::normalise() {
+  // JSDL cannot say "aarch64" or "riscv64", so the real name travels as a trait.
+  if (!architecture.empty() && jsdl_architecture(architecture) != architecture)
+    traits.push_back(architecture);
+  if (!os.empty() && !same_ignoring_case(jsdl_os(os), os)) traits.push_back(os);
+  std::ranges::sort(traits);
+  traits.erase(std::unique(traits.begin(), traits.end()), traits.end());
+
+  std::ranges::sort(resources);
+  std::vector<Resource> merged;
+  for (const Resource& resource : resources) {
+    if (merged.empty() || merged.back().kind != resource.kind || merged.back().model != resource.model) {
+      merged.push_back(resource);
+    } else {
+      merged.back().count += resource.count;
+      merged.back().memory_bytes = std::min(merged.back().memory_bytes, resource.memory_bytes);
+    }
+  }
+  resources = std::move(merged);
+}
+
+std::string jsdl_architecture(std::string_view architecture) {
+  static const Strings known{"sparc", "powerpc", "x86", "x86_32", "x86_64", "parisc", "mips", "ia64", "arm"};
+  if (contains(known, architecture)) return std::string(architecture);
+  if (architecture == "aarch64" || architecture.starts_with("arm")) return "arm";
+  if (architecture.starts_with("ppc")) return "powerpc";
+  if (architecture == "i386" || architecture == "i686") return "x86_32";
+  return "other";
+}
+
+std::string jsdl_os(std::string_view os) {
+  for (const char* known :
+       {"LINUX", "FreeBSD", "NetBSD", "OpenBSD", "MACOS", "AIX", "Solaris", "SunOS", "HPUX", "WINNT"}) {
+    if (same_ignoring_case(os, known)) return known;
+  }
+  return "other";
+}
+
+std::string kernel_series(std::string_view release) {
+  const auto parts = words(release, ".-+");
+  return parts.size() < 2 ? std::string(release) : std::string(parts[0]) + "." + std::string(parts[1]);
+}
+
+double round_measure(double value) { return std::round(value * 1e4) / 1e4; }
+
+bool is_node_name(std::string_view name) {
+  return !name.empty() && name.size() <= 255 && name[0] != '-' && name[0] != '.' &&
+         std::ranges::all_of(
+             name, [](unsigned char c) { return std::isalnum(c) != 0 || c == '.' || c == '_' || c == '-'; });
+}
+
+}  // namespace besd

@@ -1,0 +1,104 @@
+#include "dynattrs/model/node_query.h"
+
+#include <algorithm>
+#include <span>
+#include <unordered_map>
+
+#include <fmt/core.h>
+
+namespace besd {
+
+namespace {
+
+// One distinct inventory. A cluster has far fewer of these than nodes, so they are what is sorted.
+struct Variant {
+  const Inventory* inventory;
+  std::array<Count, 4> measures;  // Likeness, then the three that are compared loosely. 0 is unknown.
+  size_t group = 0;
+};
+
+void assign_groups(std::span<Variant*> variants, size_t measure, std::vector<NodeGroup>& groups) {
+  if (measure == variants.front()->measures.size()) {
+    const auto smallest = [&](size_t index) {
+      Count least = variants.front()->measures.at(index);
+      for (const Variant* variant : variants) least = std::min(least, variant->measures.at(index));
+      return least;
+    };
+    Inventory description = *variants.front()->inventory;
+    if (description.memory_bytes) description.memory_bytes = smallest(1);
+    if (description.processor_hz) description.processor_hz = smallest(2);
+    if (description.virtual_memory_bytes()) description.swap_bytes = smallest(3) - smallest(1);
+    for (Variant* variant : variants) variant->group = groups.size();
+    groups.push_back({std::move(description), {}});
+    return;
+  }
+  const auto value = [measure](const Variant* variant) { return variant->measures.at(measure); };
+  std::ranges::sort(variants, {}, value);
+  while (!variants.empty()) {
+    const Count least = value(variants.front());
+    const Count most = measure == 0 ? least : least + least / 100;
+    const size_t size = std::ranges::upper_bound(variants, most, {}, value) - variants.begin();
+    assign_groups(variants.first(size), measure + 1, groups);
+    variants = variants.subspan(size);
+  }
+}
+
+}  // namespace
+
+Nodes select_nodes(const Snapshot& snapshot, const NodeQuery& query) {
+  Nodes selected;
+  selected.reserve(snapshot.size());
+  for (const auto& node : snapshot) {
+    if (query.names && !query.names->contains(node->name)) continue;
+    if (query.compaction == Compaction::free && node->totals.processors_available.value_or(0) == 0) continue;
+    if (query.compaction == Compaction::used && node->totals.processors_allocated.value_or(0) == 0) continue;
+    const auto present = [&](const std::string& trait) { return contains(node->inventory->traits, trait); };
+    if (std::ranges::all_of(query.traits, present)) selected.push_back(node.get());
+  }
+  return selected;
+}
+
+std::vector<NodeGroup> group_nodes(const Nodes& nodes) {
+  if (nodes.empty()) return {};
+  std::unordered_map<const Inventory*, Variant> variants;
+  std::vector<Variant*> distinct;
+  std::vector<const Variant*> variant_of_node;
+  variant_of_node.reserve(nodes.size());
+  for (const Node* node : nodes) {
+    const Inventory* inventory = node->inventory.get();
+    const auto [entry, added] = variants.try_emplace(inventory);
+    if (added) {
+      entry->second = {inventory,
+                       {node->likeness, inventory->memory_bytes.value_or(0),
+                        inventory->processor_hz.value_or(0), inventory->virtual_memory_bytes().value_or(0)}};
+      distinct.push_back(&entry->second);
+    }
+    variant_of_node.push_back(&entry->second);
+  }
+
+  std::vector<NodeGroup> groups;
+  assign_groups(distinct, 0, groups);
+  std::vector<size_t> order;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    Nodes& members = groups[variant_of_node[i]->group].members;
+    if (members.empty()) order.push_back(variant_of_node[i]->group);
+    members.push_back(nodes[i]);
+  }
+  std::vector<NodeGroup> ordered;
+  ordered.reserve(order.size());
+  for (const size_t index : order) ordered.push_back(std::move(groups[index]));
+  return ordered;
+}
+
+std::string likeness_key(const Inventory& inventory) {
+  std::string key = fmt::format("{}\n{}\n{}\n{}\n{}\n{}", inventory.architecture, lower(inventory.os),
+                                inventory.os_version, inventory.processors.value_or(0),
+                                inventory.network_bits_per_second.value_or(0), join(inventory.traits, "\t"));
+  for (const Resource& resource : inventory.resources) {
+    key += fmt::format("\n{}\t{}\t{}\t{}", resource.kind, resource.model, resource.count,
+                       resource.memory_bytes.value_or(0));
+  }
+  return key;
+}
+
+}  // namespace besd

@@ -1,0 +1,38 @@
+// Selecting and grouping the nodes of a snapshot.
+#pragma once
+
+#include <set>
+
+#include "dynattrs/model/totals.h"
+
+namespace besd {
+
+using Snapshot = std::vector<std::shared_ptr<const Node>>;  // In name order.
+using Nodes = std::vector<const Node*>;
+
+enum class Compaction { all, free, used };
+template <>
+inline constexpr auto names_of<Compaction> = std::to_array<std::string_view>({"all", "free", "used"});
+
+struct NodeQuery {
+  std::optional<std::set<std::string>> names;
+  size_t names_given = 0;  // Repeats included.
+  Strings traits;
+  std::optional<Compaction> compaction;
+  bool status = false;
+  bool per_processor = false;
+};
+
+struct NodeGroup {
+  Inventory description;  // Of one node, with the group's smallest memory and speed.
+  Nodes members;
+};
+
+Nodes select_nodes(const Snapshot& snapshot, const NodeQuery& query);
+// Memory and speed up to 1% above a group's smallest count as equal. Groups come in the order
+// of their first members, and members keep their order.
+std::vector<NodeGroup> group_nodes(const Nodes& nodes);
+// Equal for inventories that differ at most in memory and speed.
+std::string likeness_key(const Inventory& inventory);
+
+}  // namespace besd

@@ -1,0 +1,143 @@
+#include "dynattrs/model/totals.h"
+
+#include <algorithm>
+
+namespace besd {
+
+namespace {
+
+Count left_of(Count whole, Count taken) { return whole - std::min(whole, taken); }
+
+template <class T>
+void add_known(std::optional<T>& sum, const std::optional<T>& value) {
+  if (value) sum = sum.value_or(0) + *value;
+}
+
+void fill_allocated(Totals& totals, const Allocation& allocation) {
+  const bool up = allocation.state == NodeState::up;
+  totals.processors_allocated = allocation.processors;
+  if (totals.processors_configured) {
+    totals.processors_available = up ? left_of(*totals.processors_configured, allocation.processors) : 0;
+  }
+  totals.memory_allocated = allocation.memory_bytes;
+  if (totals.memory_configured)
+    totals.memory_unallocated = left_of(*totals.memory_configured, allocation.memory_bytes);
+  for (size_t i = 0; i < totals.resources.size(); ++i) {
+    const Count taken = i < allocation.resources.size() ? allocation.resources[i] : 0;
+    totals.resources[i].allocated = taken;
+    totals.resources[i].available = up ? left_of(totals.resources[i].configured, taken) : 0;
+  }
+}
+
+// A scheduler may name a model differently from the probe; with one model on each side there is no doubt.
+const ResourceUse* use_of(const ResourceTotals& resource, const Totals& totals, const Sample& sample) {
+  for (const ResourceUse& use : sample.resources) {
+    if (use.kind == resource.kind && same_ignoring_case(use.model, resource.model)) return &use;
+  }
+  const bool no_doubt = std::ranges::count(totals.resources, resource.kind, &ResourceTotals::kind) == 1 &&
+                        std::ranges::count(sample.resources, resource.kind, &ResourceUse::kind) == 1;
+  return no_doubt ? &*std::ranges::find(sample.resources, resource.kind, &ResourceUse::kind) : nullptr;
+}
+
+void fill_measured(Totals& totals, const Sample& sample, MaybeCount machine_memory) {
+  if (!sample.processors.empty()) {
+    double busy = 0;
+    for (const ProcessorUse& processor : sample.processors) busy += round_measure(processor.utilization);
+    totals.processors_busy = round_measure(busy);
+    totals.processor_utilization = round_measure(busy / static_cast<double>(sample.processors.size()));
+  }
+  totals.load_average = sample.load_average;
+  totals.memory_free = sample.memory_free_bytes;
+  totals.memory_free_source = sample.memory_free_source;
+  totals.swap_free = sample.swap_free_bytes;
+  if (machine_memory && sample.memory_free_bytes)
+    totals.memory_used = left_of(*machine_memory, *sample.memory_free_bytes);
+  for (ResourceTotals& resource : totals.resources) {
+    if (const ResourceUse* use = use_of(resource, totals, sample)) {
+      resource.utilization = use->utilization;
+      resource.memory_used = use->memory_used_bytes;
+    }
+  }
+}
+
+}  // namespace
+
+Totals compute_totals(const Inventory& inventory, const Allocation* allocation, const Sample* sample,
+                      MaybeCount machine_memory) {
+  Totals totals{.processors_configured = inventory.processors, .memory_configured = inventory.memory_bytes};
+  for (const Resource& resource : inventory.resources)
+    totals.resources.push_back({resource.kind, resource.model, resource.count});
+  if (allocation != nullptr) fill_allocated(totals, *allocation);
+  if (sample != nullptr) fill_measured(totals, *sample, machine_memory);
+  return totals;
+}
+
+Totals Node::totals_at(Time now) const {
+  return stale(now) ? compute_totals(*inventory, allocation.get(), nullptr, std::nullopt) : totals;
+}
+
+void TotalsSum::add(const Node& node, Time now) {
+  const Totals& totals = node.totals;
+  add_known(sum_.processors_configured, totals.processors_configured);
+  add_known(sum_.processors_allocated, totals.processors_allocated);
+  add_known(sum_.processors_available, totals.processors_available);
+  add_known(sum_.memory_configured, totals.memory_configured);
+  add_known(sum_.memory_allocated, totals.memory_allocated);
+  add_known(sum_.memory_unallocated, totals.memory_unallocated);
+  add_resources(node, node.measured(now));
+  if (!node.measured(now)) return;
+
+  ++nodes_measured_;
+  processors_measured_ += node.sample->processors.size();
+  if (totals.memory_free) {
+    const bool agreed = !sum_.memory_free || sum_.memory_free_source == totals.memory_free_source;
+    sum_.memory_free_source = agreed ? totals.memory_free_source : std::nullopt;
+  }
+  add_known(sum_.processors_busy, totals.processors_busy);
+  add_known(sum_.load_average, totals.load_average);
+  add_known(sum_.memory_used, totals.memory_used);
+  add_known(sum_.memory_free, totals.memory_free);
+  add_known(sum_.swap_free, totals.swap_free);
+}
+
+void TotalsSum::add_resources(const Node& node, bool measured) {
+  for (const ResourceTotals& resource : node.totals.resources) {
+    const size_t index =
+        std::ranges::find_if(sum_.resources,
+                             [&](const ResourceTotals& known) {
+                               return known.model == resource.model && known.kind == resource.kind;
+                             }) -
+        sum_.resources.begin();
+    if (index == sum_.resources.size()) {
+      sum_.resources.push_back({resource.kind, resource.model});
+      devices_measured_.push_back(0);
+    }
+    ResourceTotals& sum = sum_.resources[index];
+    sum.configured += resource.configured;
+    add_known(sum.allocated, resource.allocated);
+    add_known(sum.available, resource.available);
+    if (measured) add_known(sum.memory_used, resource.memory_used);
+    if (measured && resource.utilization && resource.configured > 0) {
+      sum.utilization =
+          sum.utilization.value_or(0) + *resource.utilization * static_cast<double>(resource.configured);
+      devices_measured_[index] += resource.configured;
+    }
+  }
+}
+
+Totals TotalsSum::result() const {
+  Totals totals = sum_;
+  if (totals.processors_busy) {
+    totals.processor_utilization =
+        round_measure(*totals.processors_busy / static_cast<double>(processors_measured_));
+    totals.processors_busy = round_measure(*totals.processors_busy);
+  }
+  if (totals.load_average) totals.load_average = round_measure(*totals.load_average);
+  for (size_t i = 0; i < totals.resources.size(); ++i) {
+    auto& utilization = totals.resources[i].utilization;
+    if (utilization) utilization = round_measure(*utilization / static_cast<double>(devices_measured_[i]));
+  }
+  return totals;
+}
+
+}  // namespace besd

@@ -1,0 +1,35 @@
+// A node or a group as an answer shows it. The service makes these, and the client reads them back.
+#pragma once
+
+#include "dynattrs/model/node_query.h"
+
+namespace besd {
+
+struct NodeStatus {
+  std::optional<NodeState> state;
+  std::optional<Time> sampled_at;
+  bool stale = false;
+  Totals totals;
+  std::optional<std::vector<ProcessorUse>> processors;
+  std::vector<std::int64_t> activities;
+};
+
+struct GroupStatus {
+  Totals totals;
+  Count nodes_measured = 0;
+};
+
+struct NodeView {
+  std::string name;  // Of a group: the members' names, joined by commas.
+  Inventory description;
+  MaybeCount node_count;
+  std::optional<NodeStatus> status;
+  std::optional<GroupStatus> group_status;
+};
+
+NodeView view_of(const Node& node, const NodeQuery& query, Time now);
+NodeView view_of(const NodeGroup& group, const NodeQuery& query, Time now);
+// Processors and memory are sums. System and architecture are stated only if all nodes agree.
+NodeView view_of_cluster(const Snapshot& snapshot, const NodeQuery& query, Time now);
+
+}  // namespace besd

@@ -1,0 +1,20 @@
+// The limits of this process's control groups, version 1 or 2: the tightest of it and its parents.
+#pragma once
+
+#include <set>
+
+#include "common/files.h"
+#include "dynattrs/model/node.h"
+
+namespace besd {
+
+struct CgroupLimits {
+  MaybeCount memory_bytes;
+  MaybeCount memory_free_bytes;  // The limit less what is used and cannot be reclaimed.
+  MaybeCount processor_quota;    // Rounded up to whole processors.
+  std::optional<std::set<std::uint32_t>> processors;
+};
+
+CgroupLimits read_cgroup_limits(const Path& root);
+
+}  // namespace besd

@@ -1,0 +1,167 @@
+#include "dynattrs/probes/collector.h"
+
+#include <thread>
+
+#include "common/failure.h"
+#include "dynattrs/probes/cgroup.h"
+#include "dynattrs/probes/gpu.h"
+#include "dynattrs/probes/meminfo.h"
+#include "dynattrs/probes/topology.h"
+
+namespace besd {
+
+namespace {
+
+constexpr std::chrono::seconds probe_deadline(3);
+constexpr Time topology_kept_for = 600 * one_second;
+
+// One resource and one use for each kind and model. A use is stated only if it is known for every device.
+void summarise_devices(Collected& collected) {
+  std::map<std::pair<std::string, std::string>, std::vector<const Device*>> models;
+  std::map<std::string, Count> next_number;
+  for (Device& device : collected.devices) {
+    const Count number = next_number[device.variable.empty() ? device.kind : device.variable]++;
+    if (device.id.empty()) device.id = std::to_string(number);
+    models[{device.kind, device.model}].push_back(&device);
+  }
+  for (const auto& [name, devices] : models) {
+    Resource resource{name.first, name.second, devices.size(), devices[0]->memory_bytes};
+    ResourceUse use{name.first, name.second, 0.0, 0};
+    for (const Device* device : devices) {
+      resource.memory_bytes = std::min(resource.memory_bytes, device->memory_bytes);
+      use.utilization = use.utilization && device->utilization
+                            ? std::optional(*use.utilization + *device->utilization)
+                            : std::nullopt;
+      use.memory_used_bytes = use.memory_used_bytes && device->memory_used_bytes
+                                  ? MaybeCount(*use.memory_used_bytes + *device->memory_used_bytes)
+                                  : std::nullopt;
+    }
+    if (resource.memory_bytes == 0U) resource.memory_bytes.reset();
+    if (use.utilization)
+      use.utilization = round_measure(*use.utilization / static_cast<double>(devices.size()));
+    collected.inventory.resources.push_back(resource);
+    if (use.utilization || use.memory_used_bytes) collected.sample.resources.push_back(use);
+  }
+}
+
+void add_declared(Collected& collected, const Declared& declared) {
+  collected.inventory.traits.insert(collected.inventory.traits.end(), declared.traits.begin(),
+                                    declared.traits.end());
+  collected.devices.insert(collected.devices.end(), declared.devices.begin(), declared.devices.end());
+}
+
+}  // namespace
+
+void CollectorSettings::read(const SettingsTable& nodes) {
+  declared = read_declared(nodes);
+  nodes.get("resource_folder", resource_folder);
+}
+
+Collected Collector::collect(Time now) {
+  start_slow_probes(now);
+  Collected collected{.sample = {.taken = now}};
+  attempt("topology", [&] {
+    if (topology_ && now - topology_read_ < topology_kept_for) return;
+    topology_ = read_topology(settings_.root);
+    topology_read_ = now;
+  });
+  collected.inventory = topology_.value_or(Inventory{});
+  attempt("/proc/stat", [&] { collect_processors(collected); });
+  attempt("/proc/loadavg", [&] {
+    collected.sample.load_average = parse_five_minute_load(read_file(settings_.root / "proc/loadavg"));
+  });
+  attempt("/proc/meminfo", [&] { collect_memory(collected); });
+  if (settings_.within_cgroup) attempt("cgroup", [&] { apply_cgroup(collected); });
+  finish_slow_probes(collected);
+  add_declared(collected, settings_.declared);
+  summarise_devices(collected);
+  collected.inventory.normalise();
+  return collected;
+}
+
+void Collector::attempt(const std::string& probe, const std::function<void()>& read) {
+  try {
+    read();
+    problems_.worked("probe " + probe);
+  } catch (const std::exception& error) {
+    problems_.failed("probe " + probe, error.what());
+  }
+}
+
+void Collector::collect_processors(Collected& collected) {
+  ProcessorTicks ticks = parse_cpu_stat(read_file(settings_.root / "proc/stat"));
+  collected.sample.processors = utilization_between(ticks_, ticks);
+  // The topology is read rarely, and a processor can go offline at any time.
+  collected.inventory.processors = ticks.size();
+  ticks_ = std::move(ticks);
+}
+
+void Collector::collect_memory(Collected& collected) {
+  const MemoryReading memory = parse_meminfo(read_file(settings_.root / "proc/meminfo"));
+  collected.inventory.memory_bytes = memory.total;
+  collected.inventory.swap_bytes = memory.swap_total;
+  collected.sample.memory_free_bytes = memory.free;
+  if (memory.free) collected.sample.memory_free_source = memory.source;
+  collected.sample.swap_free_bytes = memory.swap_free;
+}
+
+void Collector::apply_cgroup(Collected& collected) const {
+  const CgroupLimits limits = read_cgroup_limits(settings_.root);
+  Inventory& inventory = collected.inventory;
+  Sample& sample = collected.sample;
+  if (limits.processors && inventory.processors) {
+    inventory.processors = std::min<Count>(*inventory.processors, limits.processors->size());
+    std::erase_if(sample.processors, [&allowed = *limits.processors](const ProcessorUse& use) {
+      return !allowed.contains(use.number);
+    });
+  }
+  if (limits.processor_quota) inventory.processors = std::min(inventory.processors, limits.processor_quota);
+  if (limits.memory_bytes && limits.memory_bytes < inventory.memory_bytes) {
+    inventory.memory_bytes = limits.memory_bytes;
+    if (limits.memory_free_bytes < sample.memory_free_bytes) {
+      sample.memory_free_bytes = limits.memory_free_bytes;
+      sample.memory_free_source =
+          limits.memory_free_bytes ? std::optional(MemorySource::cgroup) : std::nullopt;
+    }
+  }
+}
+
+void Collector::start_slow_probes(Time now) {
+  std::map<std::string, std::function<Declared()>> wanted{
+      {"gpu (NVIDIA)", [] { return Declared{.devices = read_nvidia_gpus()}; }},
+      {"gpu (AMD)", [root = settings_.root] { return Declared{.devices = read_amd_gpus(root)}; }}};
+  for (const Path& file : entries_of(settings_.resource_folder)) {
+    if (same_ignoring_case(file.extension().string(), ".toml"))
+      wanted["site file " + file.string()] = [file, now] { return read_site_file(file, now); };
+  }
+  std::erase_if(slow_probes_, [&](const auto& probe) { return !wanted.contains(probe.first); });
+  for (const auto& [name, read] : wanted) {
+    SlowProbe& probe = slow_probes_[name];
+    // One at a time: a probe that is stuck is waited for, not joined by another.
+    probe.overdue = probe.running.valid();
+    if (probe.overdue) continue;
+    std::packaged_task<Declared()> task(read);
+    probe.running = task.get_future();
+    std::thread(std::move(task)).detach();
+  }
+}
+
+void Collector::finish_slow_probes(Collected& collected) {
+  const auto now = std::chrono::steady_clock::now();
+  for (auto& named : slow_probes_) {
+    SlowProbe& probe = named.second;
+    // If it fails, its devices stay and their measurements go.
+    for (Device& device : probe.last.devices) {
+      device.utilization.reset();
+      device.memory_used_bytes.reset();
+    }
+    attempt(named.first, [&] {
+      if (probe.running.wait_until(probe.overdue ? now : now + probe_deadline) != std::future_status::ready)
+        fail("it does not answer");
+      probe.last = probe.running.get();
+    });
+    add_declared(collected, probe.last);
+  }
+}
+
+}  // namespace besd

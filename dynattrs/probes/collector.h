@@ -1,0 +1,60 @@
+// Puts the probes together. A probe that fails or hangs costs only its own values.
+#pragma once
+
+#include <functional>
+#include <future>
+
+#include "common/log.h"
+#include "dynattrs/probes/cpu_stat.h"
+#include "dynattrs/probes/site_files.h"
+
+namespace besd {
+
+struct CollectorSettings {
+  Path root = "/";  // proc/ and sys/ are read under it.
+  bool within_cgroup =
+      false;  // True for besd, whose jobs share its limits; an agent's limits are only its own.
+  Declared declared;
+  Path resource_folder;
+
+  // The keys of [nodes] that describe this machine.
+  void read(const SettingsTable& nodes);
+};
+
+struct Collected {
+  Inventory inventory;
+  Sample sample;
+  Devices devices;
+};
+
+class Collector {
+ public:
+  explicit Collector(CollectorSettings settings) : settings_(std::move(settings)) {}
+
+  // Processor use is measured since the call before, so the first call has none.
+  Collected collect(Time now);
+
+ private:
+  // A probe that can block in a driver or on a file server, and so runs on a thread of its own.
+  struct SlowProbe {
+    std::future<Declared> running;
+    bool overdue = false;  // Still running from an earlier round.
+    Declared last;
+  };
+
+  void attempt(const std::string& probe, const std::function<void()>& read);
+  void collect_processors(Collected& collected);
+  void collect_memory(Collected& collected);
+  void apply_cgroup(Collected& collected) const;
+  void start_slow_probes(Time now);
+  void finish_slow_probes(Collected& collected);
+
+  CollectorSettings settings_;
+  ProblemLog problems_;
+  ProcessorTicks ticks_;
+  std::optional<Inventory> topology_;
+  Time topology_read_ = 0;
+  std::map<std::string, SlowProbe> slow_probes_;
+};
+
+}  // namespace besd

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "dynattrs/model/node.h"
+
+namespace besd {
+
+// One piece of a counted resource.
+struct Device {
+  std::string kind;
+  std::string model;
+  std::string variable;  // Tells a job which pieces it was given, such as CUDA_VISIBLE_DEVICES.
+  std::string id;        // This piece's name in that variable.
+  MaybeCount memory_bytes;
+  MaybeCount memory_used_bytes;
+  std::optional<double> utilization;
+};
+using Devices = std::vector<Device>;
+
+constexpr const char* nvidia_variable = "CUDA_VISIBLE_DEVICES";
+constexpr const char* amd_variable = "ROCR_VISIBLE_DEVICES";
+
+}  // namespace besd

@@ -1,0 +1,18 @@
+// NVIDIA GPUs through nvidia-smi, and AMD GPUs through sysfs.
+#pragma once
+
+#include "common/files.h"
+#include "dynattrs/probes/device.h"
+
+namespace besd {
+
+// "NVIDIA A100-SXM4-80GB" is "a100", as sites name it to Slurm.
+std::string short_gpu_model(std::string_view product_name);
+// `listing` is from "nvidia-smi -L", `table` from its CSV query. A GPU cut into MIG slices
+// appears only as its slices.
+Devices parse_nvidia_smi(std::string_view listing, std::string_view table);
+// None if nvidia-smi is not installed. Throws if it fails.
+Devices read_nvidia_gpus();
+Devices read_amd_gpus(const Path& root);
+
+}  // namespace besd

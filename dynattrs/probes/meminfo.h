@@ -1,0 +1,30 @@
+// /proc/meminfo.
+#pragma once
+
+#include <map>
+
+#include "dynattrs/model/node.h"
+
+namespace besd {
+
+struct MemoryReading {
+  MaybeCount total;  // What ordinary jobs can use: MemTotal less the huge-page pools.
+  MaybeCount free;   // What a new job could take without swapping.
+  MemorySource source = MemorySource::mem_available;
+  MaybeCount swap_total;
+  MaybeCount swap_free;
+};
+
+MemoryReading parse_meminfo(std::string_view text);
+
+// Lines of "name value" or "name: value kB", as the kernel's statistics files have them, in bytes.
+class KernelCounters {
+ public:
+  explicit KernelCounters(std::string_view text);
+  MaybeCount operator[](std::string_view name) const;
+
+ private:
+  std::map<std::string, Count, std::less<>> values_;
+};
+
+}  // namespace besd

@@ -1,0 +1,19 @@
+// Resources and traits that a site declares, in settings or in a file that a script keeps current.
+#pragma once
+
+#include "common/settings_file.h"
+#include "dynattrs/probes/device.h"
+
+namespace besd {
+
+struct Declared {
+  Strings traits;
+  Devices devices;
+};
+
+// The keys `traits` and `resources` of a table.
+Declared read_declared(const SettingsTable& table);
+// A file with just those keys. A utilisation in a file that is no longer kept current is dropped.
+Declared read_site_file(const Path& file, Time now);
+
+}  // namespace besd

@@ -1,0 +1,15 @@
+// Kernel files that hold one value, and that may be missing or unreadable.
+#pragma once
+
+#include "common/files.h"
+#include "dynattrs/model/node.h"
+
+namespace besd {
+
+inline std::string read_value(const Path& file) {
+  return std::string(trim(try_read_file(file).value_or("")));
+}
+
+inline MaybeCount read_count(const Path& file) { return parse_number<Count>(read_value(file)); }
+
+}  // namespace besd
