@@ -1,0 +1,31 @@
+// Where a job's files are, on every back end.
+#pragma once
+
+#include "common/files.h"
+#include "service/activity/job_spec.h"
+
+namespace besd {
+
+class JobFolder {
+ public:
+  JobFolder(Path root, const JobSpec& spec) : root_(std::move(root)), spec_(&spec) {}
+
+  // Holds the default streams and our own notes.
+  const Path& root() const { return root_; }
+  // The job's own files. Only these can be fetched by name.
+  Path files() const { return root_ / "files"; }
+  Path working_directory() const { return files() / spec_->working_directory; }
+  Path input() const { return stream(spec_->input, "/dev/null"); }
+  Path output() const { return stream(spec_->output, root_ / "stdout"); }
+  Path error() const { return stream(spec_->error, root_ / "stderr"); }
+
+ private:
+  Path stream(const std::string& named, const Path& otherwise) const {
+    return named.empty() ? otherwise : (working_directory() / named).lexically_normal();
+  }
+
+  Path root_;
+  const JobSpec* spec_;
+};
+
+}  // namespace besd

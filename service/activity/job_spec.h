@@ -1,0 +1,105 @@
+// A job as plain data: what is left of JSDL once it has been read.
+#pragma once
+
+#include <map>
+
+#include "dynattrs/model/node.h"
+
+namespace besd {
+
+// JSDL's range: a value is acceptable if any interval holds it. Bounds are inclusive.
+struct Range {
+  std::vector<std::pair<double, double>> intervals;
+  bool accepts(double value) const;
+};
+
+// What a job needs of the nodes.
+struct Requirements {
+  MaybeCount processors;  // In all. One if nothing is said.
+  MaybeCount processors_per_node;
+  MaybeCount nodes;
+  Count processors_per_task = 1;
+  MaybeCount memory_per_node;
+  MaybeCount memory;  // In all.
+  MaybeCount virtual_memory_per_node;
+  MaybeCount virtual_memory;
+  std::optional<Range> processor_hz;
+  std::optional<Range> network_bits_per_second;
+  bool exclusive = false;
+  Strings hosts;  // Any of them. Lower case and sorted.
+  std::string os;
+  std::string os_version;
+  std::string architecture;
+  std::string partition;
+  Strings traits;
+  std::vector<Resource> resources;  // On each node. An empty model is any model.
+
+  Count memory_on_one_node() const { return std::max(memory_per_node.value_or(0), memory.value_or(0)); }
+  Count total_processors() const {
+    return processors.value_or(nodes.value_or(1) * processors_per_node.value_or(1));
+  }
+};
+
+enum class Creation { overwrite, append, keep };
+template <>
+inline constexpr auto names_of<Creation> =
+    std::to_array<std::string_view>({"overwrite", "append", "dontOverwrite"});
+
+struct Transfer {
+  std::string file;
+  std::string source;  // URIs, without passwords.
+  std::string target;
+  Creation creation = Creation::overwrite;
+  bool delete_at_end = false;
+};
+
+struct Credential {
+  std::string user;
+  std::string password;
+};
+// By "source N" or "target N", where N is the transfer's place in the job. Never stored with the job.
+using Credentials = std::map<std::string, Credential>;
+
+struct JobSpec {
+  std::string name;
+  Strings projects;
+  Strings notes;            // Description and annotations.
+  std::string application;  // A name to look up in the settings, if there is no executable.
+  std::string application_version;
+  std::string executable;
+  Strings arguments;
+  std::map<std::string, std::string> environment;
+  std::string working_directory;
+  std::string input;
+  std::string output;
+  std::string error;
+  std::string user_name;
+  std::string group_name;
+  std::string parallel_variation;  // Not empty for an SPMD job: "OpenMPI".
+  Count parallel_processes = 0;
+  Strings parallel_launcher;
+  MaybeCount wall_seconds;
+  std::map<std::string, Count> limits;  // By the names of prlimit's options: "cpu", "nofile".
+  Requirements needs;
+  std::vector<Transfer> transfers;
+  Strings awaited_files;
+
+  // Whether the named file of the job's folder is its executable.
+  bool runs(std::string_view file) const;
+  void tighten_limit(const std::string& limit, Count value) {
+    limits[limit] = std::min(limits.try_emplace(limit, value).first->second, value);
+  }
+};
+
+// The stored form, and the one sent to bes-runner. Fields may be added, never renamed.
+std::string encode(const JobSpec& spec);
+JobSpec decode_job_spec(std::string_view bytes);
+std::string encode(const Credentials& credentials);
+Credentials decode_credentials(std::string_view bytes);
+
+// Processor time gets a few seconds more, so that the job ends by SIGXCPU, which says why.
+inline Count hard_limit(std::string_view name, Count value) { return name == "cpu" ? value + 5 : value; }
+// Relative, with no ".." in it.
+bool stays_inside_folder(std::string_view file_name);
+
+}  // namespace besd
