@@ -1,0 +1,19 @@
+// This process's descendants. As a subreaper it keeps even those that detach.
+#pragma once
+
+#include <vector>
+
+#include <sys/types.h>
+
+#include "dynattrs/model/node.h"
+
+namespace besd {
+
+// Set in each local job's environment, to find its processes if its shepherd is killed.
+constexpr const char* job_folder_variable = "BES_JOB_FOLDER";
+
+void signal_descendants(int signal);
+// Pages that processes share are counted once, but only if the plain sum is above `precise_above`.
+Count memory_of_descendants(Count precise_above);
+
+}  // namespace besd

@@ -1,0 +1,140 @@
+// A job's transfers in one direction. Each one done is noted in the journal, so that a task that
+// was lost can be started again and go on where it was.
+#include <fcntl.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/failure.h"
+#include "service/launch/journal.h"
+#include "service/runner/transfer.h"
+
+namespace besd {
+
+namespace {
+
+void copy_contents(const Descriptor& from, const Descriptor& to) {
+  off_t offset = 0;
+  while (checked(sendfile(to.get(), from.get(), &offset, 1 << 30), "cannot copy") > 0) {
+  }
+  checked(fsync(to.get()), "cannot write");
+}
+
+class Stager {
+ public:
+  Stager(const Json& request, const TaskFiles& task)
+      : job_(request),
+        task_(task),
+        notes_(request.at("notes")),
+        credentials_(decode_credentials(request.at("credentials").get<std::string>())),
+        mover_(decode_staging_rules(request.at("rules").get<std::string>()), task) {
+    prepare_folder(job_.folder);
+  }
+
+  // Staging in stops at the first failure. Staging out saves as much as it can.
+  Ending run(bool inwards) {
+    Strings failures;
+    Strings unsaved;
+    for (size_t i = 0; i < job_.spec.transfers.size() && (!inwards || failures.empty()); ++i) {
+      const Transfer& transfer = job_.spec.transfers[i];
+      const std::string& uri = inwards ? transfer.source : transfer.target;
+      const std::string step = fmt::format("{} {}", inwards ? "source" : "target", i);
+      if (uri.empty() || notes_.contains("done " + step)) continue;
+      try {
+        inwards ? stage_in(transfer, step) : stage_out(transfer, step);
+        append_note(task_.journal, {{"done " + step, true}});
+      } catch (const std::exception& error) {
+        failures.push_back(fmt::format("cannot stage {} {} {}: {}", in_quotes(transfer.file),
+                                       inwards ? "in from" : "out to", uri, error.what()));
+        unsaved.push_back(transfer.file);
+      }
+    }
+    for (const Transfer& transfer : job_.spec.transfers) {
+      if (!inwards && transfer.delete_at_end && !contains(unsaved, transfer.file))
+        remove_beneath(job_.folder.working_directory(), transfer.file);
+    }
+    return failures.empty() ? Ending{} : Ending::failed(reason::staging, join(failures, "; "));
+  }
+
+ private:
+  RemoteFile remote(const std::string& uri, const std::string& step) const {
+    constexpr std::string_view here = "file://./";
+    RemoteFile file{uri.starts_with(here)
+                        ? "file://" + (job_.folder.working_directory() / uri.substr(here.size())).string()
+                        : uri};
+    if (const auto found = credentials_.find(step); found != credentials_.end())
+      file.credential = found->second;
+    return file;
+  }
+
+  // Puts `from` after what `to` held before this step, however often the step is repeated.
+  void append_once(const Descriptor& from, const Descriptor& to, const std::string& step) {
+    const auto start = notes_.value("size before " + step, lseek(to.get(), 0, SEEK_END));
+    append_note(task_.journal, {{"size before " + step, start}});
+    checked(ftruncate(to.get(), start), "cannot write");
+    lseek(to.get(), start, SEEK_SET);
+    copy_contents(from, to);
+  }
+
+  // The file is fetched aside, so that a job never sees half of one.
+  void stage_in(const Transfer& transfer, const std::string& step) {
+    const Path directory = job_.folder.working_directory();
+    const bool begun = notes_.contains("size before " + step);
+    if (transfer.creation == Creation::keep && !begun && std::filesystem::exists(directory / transfer.file)) {
+      fail("the file exists, and CreationFlag is dontOverwrite");
+    }
+    const Path partial = job_.folder.root() / replace_all(step, " ", "-");
+    const Descriptor fetched = open_file(partial, O_RDWR | O_CREAT | O_NOFOLLOW, 0666);
+    if (!begun) mover_.download(remote(transfer.source, step), fetched.get());
+    checked(fsync(fetched.get()), "cannot write");
+    const Descriptor file = open_beneath(
+        directory, transfer.file, O_WRONLY | O_CREAT | (transfer.creation == Creation::append ? 0 : O_TRUNC));
+    append_once(fetched, file, step);
+    if (job_.spec.runs(transfer.file)) fchmod(file.get(), 0755);
+    append_note(task_.journal, {{"done " + step, true}});
+    std::filesystem::remove(partial);
+  }
+
+  void stage_out(const Transfer& transfer, const std::string& step) {
+    const Descriptor file = open_beneath(job_.folder.working_directory(), transfer.file, O_RDONLY);
+    struct stat status{};
+    if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) fail("it is not a regular file");
+    const RemoteFile target = remote(transfer.target, step);
+    const bool begun = notes_.contains("begun " + step);
+    if (Uri::parse(target.uri).scheme == "file") {
+      const Path path = percent_decoded(
+          target.uri.substr(target.uri.find('/', contains(target.uri, "://") ? sizeof "file:/" : 0)));
+      std::error_code missing;
+      if (std::filesystem::equivalent(path, job_.folder.working_directory() / transfer.file, missing)) return;
+      // libcurl cannot append to a local file.
+      if (transfer.creation == Creation::append) {
+        append_once(file, open_file(path, O_WRONLY | O_CREAT, 0666), step);
+        return;
+      }
+    }
+    if (begun && transfer.creation == Creation::append)
+      fail("the transfer broke off, and repeating an append could double the data");
+    append_note(task_.journal, {{"begun " + step, true}});
+    mover_.upload(file.get(), target, transfer.creation);
+  }
+
+  RequestedJob job_;
+  TaskFiles task_;
+  Json notes_;
+  Credentials credentials_;
+  FileMover mover_;
+};
+
+}  // namespace
+
+Json stage_files(const Json& request, const TaskFiles& task) {
+  try {
+    return ending_note(Stager(request, task).run(request.at("inwards").get<bool>()));
+  } catch (const TransferStopped&) {
+    return ending_note(Ending::by_request());
+  } catch (const std::exception& error) {
+    return ending_note(Ending::failed(reason::staging, error.what()));
+  }
+}
+
+}  // namespace besd
