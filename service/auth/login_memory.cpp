@@ -1,0 +1,48 @@
+#include "service/auth/login_memory.h"
+
+namespace besd {
+
+namespace {
+
+// Bounds the memory of a source that sprays names: past it, every name is refused.
+constexpr size_t most_names_per_source = 1000;
+
+}  // namespace
+
+bool LoginMemory::verified(const std::string& proof, Time now) {
+  const std::lock_guard lock(mutex_);
+  const auto found = verified_until_.find(proof);
+  return found != verified_until_.end() && now < found->second;
+}
+
+void LoginMemory::note_success(const std::string& proof, Time now) {
+  const std::lock_guard lock(mutex_);
+  forget_old(now);
+  verified_until_[proof] = now + verified_for_;
+}
+
+void LoginMemory::note_failure(const std::string& source, const std::string& name, Time now) {
+  const std::lock_guard lock(mutex_);
+  forget_old(now);
+  Failures& failures = failures_[source];
+  if (now >= failures.until) failures = {now + 60 * one_second};
+  ++failures.count;
+  failures.names.insert(name);
+}
+
+bool LoginMemory::blocked(const std::string& source, const std::string& name, Time now) {
+  const std::lock_guard lock(mutex_);
+  const auto found = failures_.find(source);
+  if (found == failures_.end() || now >= found->second.until || found->second.count < failures_per_minute_)
+    return false;
+  return found->second.names.contains(name) || found->second.names.size() >= most_names_per_source;
+}
+
+void LoginMemory::forget_old(Time now) {
+  if (now < next_sweep_) return;
+  next_sweep_ = now + 10 * one_second;
+  std::erase_if(verified_until_, [&](const auto& entry) { return now >= entry.second; });
+  std::erase_if(failures_, [&](const auto& entry) { return now >= entry.second.until; });
+}
+
+}  // namespace besd

@@ -1,0 +1,38 @@
+// Password users: our own file of hashes, and PAM.
+#pragma once
+
+#include <map>
+
+#include "common/files.h"
+#include "common/text.h"
+
+namespace besd {
+
+struct PasswordUser {
+  std::string hash;
+  std::string account;  // Empty for the account of the same name.
+  bool administrator = false;
+};
+
+class UserFile {
+ public:
+  explicit UserFile(const Path& state) : file_(state / "users") {}
+
+  const Path& file() const { return file_; }
+  std::map<std::string, PasswordUser> load() const;
+  // Adds the user, or replaces one of that name.
+  void save(const std::string& name, const std::string& password, const std::string& account,
+            bool administrator) const;
+  bool remove(const std::string& name) const;
+
+ private:
+  Path file_;
+};
+
+// Both are slow on purpose. An empty hash matches nothing, but takes as long.
+bool matches_hash(const std::string& password, const std::string& hash);
+// An empty folder means the system's /etc/pam.d.
+bool pam_accepts(const std::string& service, const Path& folder, const std::string& name,
+                 const std::string& password, const std::string& source);
+
+}  // namespace besd

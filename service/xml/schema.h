@@ -1,0 +1,18 @@
+// Strict validation against the schemas in xsd/, through Xerces-C.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace besd {
+
+struct SchemaError {
+  long line = 0;
+  std::string message;
+};
+
+// For text that XmlDocument has accepted. Empty if it is valid.
+std::vector<SchemaError> validate_against_schemas(std::string_view xml);
+
+}  // namespace besd
