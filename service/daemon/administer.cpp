@@ -1,0 +1,104 @@
+// The commands that change the state folder. They work while the service runs.
+#include <iostream>
+
+#include <sys/stat.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "common/accounts.h"
+#include "common/failure.h"
+#include "service/daemon/commands.h"
+#include "service/store/schema.h"
+
+namespace besd {
+
+namespace {
+
+std::string read_password() {
+  termios terminal{};
+  const bool typed = tcgetattr(STDIN_FILENO, &terminal) == 0;
+  if (typed) {
+    std::cerr << "Password: ";
+    termios silent = terminal;
+    silent.c_lflag = (silent.c_lflag & ~ECHO) | ECHONL;
+    tcsetattr(STDIN_FILENO, TCSAFLUSH, &silent);
+  }
+  std::string line;
+  std::getline(std::cin, line);
+  if (typed) tcsetattr(STDIN_FILENO, TCSAFLUSH, &terminal);
+  if (line.ends_with('\r')) line.pop_back();
+  return line;
+}
+
+Subject subject_or_name(const std::string& text) {
+  if (contains(text, "=")) return Subject::parse(text);
+  Subject subject;
+  subject.add("CN", text);
+  return subject;
+}
+
+}  // namespace
+
+ActAsStateOwner::ActAsStateOwner(const Settings& settings) {
+  struct stat status{};
+  if (geteuid() != 0 || stat(settings.state.c_str(), &status) != 0 || status.st_uid == 0) return;
+  checked(setegid(status.st_gid), "cannot act as the owner of", settings.state.native());
+  checked(seteuid(status.st_uid), "cannot act as the owner of", settings.state.native());
+  switched_ = true;
+}
+
+ActAsStateOwner::~ActAsStateOwner() {
+  if (switched_ && (seteuid(0) != 0 || setegid(getgid()) != 0)) std::abort();
+}
+
+void add_user(const Settings& settings, const std::string& name, const std::string& account,
+              bool administrator) {
+  const std::string password = read_password();
+  make_folder(settings.state);
+  const ActAsStateOwner owner(settings);
+  UserFile(settings.state).save(name, password, account, administrator);
+  const std::string wanted = account.empty() ? name : account;
+  if (!settings.auth.several_accounts) {
+    std::cerr << fmt::format(
+        "besd: added {}. Unless the service has accounts.launcher, every user's jobs run as {}: strangers "
+        "are kept out, but users are not protected from each other.\n",
+        name, account_of(geteuid()).name);
+  } else if (!find_account(wanted)) {
+    std::cerr << fmt::format("besd: added {}, but there is no account {} for its jobs; see --account\n", name,
+                             wanted);
+  }
+}
+
+void remove_user(const Settings& settings, const std::string& name) {
+  const ActAsStateOwner owner(settings);
+  if (!UserFile(settings.state).remove(name)) fail("there is no user {}", in_quotes(name));
+}
+
+void issue_certificate(const Settings& settings, const std::string& subject, const std::string& prefix,
+                       Role role, int days) {
+  const Subject parsed = subject_or_name(subject);
+  if (role == Role::node && !is_node_name(parsed.common_name()))
+    fail("a node's certificate needs the node's name as its CN");
+  const Path folder = std::filesystem::absolute(prefix).parent_path();
+  checked(access(folder.c_str(), W_OK), "cannot write in", folder.native());
+  make_folder(settings.state);
+  const IssuedPair pair = [&] {
+    const ActAsStateOwner owner(settings);
+    const Authority authority(settings.state);
+    authority.create_if_missing();
+    return authority.issue(parsed, role, days);
+  }();
+  pair.save(prefix);
+  std::cerr << fmt::format("besd: wrote {0}.crt and {0}.key for the {1} {2}\n", prefix, name_of(role),
+                           parsed.text());
+}
+
+void revoke_certificate(const Settings& settings, const std::string& subject) {
+  const ActAsStateOwner owner(settings);
+  if (Authority(settings.state).revoke(subject_or_name(subject)) == 0)
+    fail("no certificate with the subject {} was issued here", subject_or_name(subject).text());
+}
+
+void back_up(const Settings& settings, const Path& copy) { back_up_store(settings.store_file(), copy); }
+
+}  // namespace besd

@@ -1,0 +1,169 @@
+// besd check: is this installation sound?
+#include <iostream>
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/accounts.h"
+#include "common/failure.h"
+#include "service/daemon/commands.h"
+#include "service/http/tls.h"
+#include "service/store/schema.h"
+
+namespace besd {
+
+namespace {
+
+class Checker {
+ public:
+  explicit Checker(const Settings& settings) : settings_(settings) {}
+
+  // `look` says what it found to be in order, or throws.
+  void check(const std::function<std::string()>& look) {
+    try {
+      if (const std::string found = look(); !found.empty())
+        std::cout << "ok       " << printable(found) << '\n';
+    } catch (const std::exception& error) {
+      for (const auto line : lines(error.what())) std::cout << "PROBLEM  " << printable(line) << '\n';
+      sound_ = false;
+    }
+  }
+
+  void check_permissions() {
+    std::vector<std::pair<Path, mode_t>> closed{{settings_.state, 077},
+                                                {settings_.server_key(), 007},
+                                                {settings_.auth.map_file, 022},
+                                                {settings_.auth.ca_folder, 022}};
+    for (const char* name :
+         {"ca.key", "admin.key", "admin.password", "client.toml", "users", "besd.db", "credentials"})
+      closed.emplace_back(settings_.state / name, 077);
+    if (settings_.certificate.empty()) closed[1].second = 077;
+    for (const auto& entry : closed) {
+      check([&] {
+        const auto& [path, forbidden] = entry;
+        if (const mode_t mode = mode_of(path); (mode & forbidden) != 0)
+          fail("{} has loose permissions ({:o}); run: chmod {:o} {}", path.string(), mode, mode & ~forbidden,
+               path.string());
+        return "";
+      });
+    }
+    if (!settings_.auth.several_accounts) return;
+    check([&] {
+      const std::string& folder = settings_.engine.jobs_folder;
+      if ((mode_of(folder) & 01003) != 01003)
+        fail("jobs.folder {0} must exist with mode 1733; run: install -d -m 1733 {0}", folder);
+      return "every account can make a folder in " + folder;
+    });
+  }
+
+  void check_expiry(const Expiry& expiry) {
+    // CRLs are short-lived by design.
+    const Time margin = expiry.kind == "crl" ? 0 : one_second * 86400 * 30;
+    check([&] {
+      if (expiry.time < current_time() + margin)
+        fail("{} {} on {}; renew it", expiry.file, expiry.time < current_time() ? "expired" : "expires",
+             format_time(expiry.time));
+      return expiry.kind == "server"
+                 ? fmt::format("{} is valid until {}", expiry.file, format_time(expiry.time))
+                 : "";
+    });
+  }
+
+  void check_certificates() {
+    check([&] {
+      make_tls_context(settings_.server_certificate(), settings_.server_key());
+      check_expiry({"server", settings_.server_certificate(),
+                    expiry_of(load_certificates(settings_.server_certificate()).front().get())});
+      return "";
+    });
+    check([&] {
+      const Trust trust(Authority(settings_.state).certificate_file(), settings_.auth.ca_folder);
+      for (const Expiry& expiry : trust.expiries()) check_expiry(expiry);
+      return fmt::format("authorities and CRLs read: {}", trust.expiries().size());
+    });
+  }
+
+  void check_accounts() {
+    check([&] { return fmt::format("password users read: {}", UserFile(settings_.state).load().size()); });
+    if (settings_.auth.map_file.empty()) return;
+    check([&] {
+      const GridMap map = parse_grid_map(read_file(settings_.auth.map_file), settings_.auth.map_file);
+      Strings problems;
+      for (const auto& [subject, accounts] : map) {
+        for (const auto& name : settings_.auth.several_accounts ? accounts : Strings{}) {
+          const auto account = find_account(name);
+          if (!account || account->uid == 0)
+            problems.push_back(fmt::format("{}: {} maps to {}, which {}", settings_.auth.map_file.string(),
+                                           subject, name, account ? "is root" : "does not exist"));
+        }
+      }
+      if (!problems.empty()) fail("{}", join(problems, "\n"));
+      return fmt::format("subjects in {}: {}", settings_.auth.map_file.string(), map.size());
+    });
+  }
+
+  void check_services() {
+    check([&] {
+      if (!std::filesystem::exists(settings_.store_file())) return std::string();
+      if (const auto damage = find_damage(settings_.store_file()))
+        fail("the store {} is damaged: {}", settings_.store_file().string(), *damage);
+      return std::string("the store is whole");
+    });
+    if (!settings_.launcher.empty()) {
+      check([&] {
+        try {
+          Runner(settings_.launcher).call("root", {});
+        } catch (const RunnerRefused& refused) {
+          if (!contains(refused.what(), "is root")) throw;
+        }
+        return "bes-launcher answers, and refuses root";
+      });
+    }
+    if (settings_.backend != BackendKind::slurm) return;
+    check([&] {
+      const Runner runner(settings_.launcher);
+      return fmt::format("Slurm answers, with {} nodes",
+                         SlurmCommands(settings_.slurm.programs, settings_.slurm.slurm_conf,
+                                       settings_.slurm.search_path, runner)
+                             .nodes()
+                             .size());
+    });
+  }
+
+  bool sound() const { return sound_; }
+
+ private:
+  static mode_t mode_of(const Path& path) {
+    struct stat status{};
+    return stat(path.c_str(), &status) == 0 ? status.st_mode & 07777 : 0;
+  }
+
+  const Settings& settings_;
+  bool sound_ = true;
+};
+
+}  // namespace
+
+bool check_installation(const Settings& settings, const Path& certificate) {
+  Peer peer;
+  if (!certificate.empty()) peer.chain = load_certificates(certificate);
+  const ActAsStateOwner owner(settings);
+  if (!std::filesystem::exists(Authority(settings.state).certificate_file()))
+    fail("besd has not yet been started with the state folder {}; start it once, or give --config or --state",
+         settings.state.string());
+  Checker checker(settings);
+  checker.check_permissions();
+  checker.check_certificates();
+  checker.check_accounts();
+  checker.check_services();
+  if (!peer.chain.empty()) {
+    checker.check([&] {
+      const Caller caller = Authenticator(settings.auth).identify_certificate(peer);
+      return fmt::format("{} has the role {} and {}", caller.owner.name, name_of(caller.role),
+                         caller.accounts.empty() ? "no account" : "runs as " + join(caller.accounts, " or "));
+    });
+  }
+  return checker.sound();
+}
+
+}  // namespace besd

@@ -1,0 +1,75 @@
+#include "common/command_line.h"
+#include "service/daemon/commands.h"
+
+int main(int argc, char** argv) {
+  using namespace besd;
+  CommandLineSettings given;
+  std::string name;
+  std::string account;
+  std::string file;
+  bool administrator = false;
+  bool node = false;
+  int days = 365;
+  const auto settings = [&] { return Settings::load(given); };
+
+  CLI::App app(
+      "Runs jobs for OGSA-BES clients, on this machine or through Slurm, and answers filtered questions "
+      "about jobs and nodes.",
+      "besd");
+  app.fallthrough();
+  app.require_subcommand(0, 1);
+  app.add_option("--config", given.config, "Settings, in TOML")->type_name("FILE");
+  app.add_option("--state", given.state, "The state folder (default: $XDG_STATE_HOME/besd)")
+      ->type_name("DIR");
+  app.add_option("--listen", given.listen, "The address (default: 127.0.0.1:8443; port 0 picks a free one)")
+      ->type_name("HOST:PORT");
+  app.callback([&] {
+    if (app.get_subcommands().empty()) serve(settings());
+  });
+
+  CLI::App* user = app.add_subcommand("user", "Manage password users")->require_subcommand(1);
+  CLI::App* add =
+      user->add_subcommand("add", "Add a user, or change one. The password is read from standard input");
+  add->add_option("NAME", name)->required();
+  add->add_option("--account", account, "The account that its jobs run as (default: NAME)")
+      ->type_name("ACCOUNT");
+  add->add_flag("--admin", administrator, "Make it an administrator");
+  add->callback([&] { add_user(settings(), name, account, administrator); });
+  user->add_subcommand("remove", "Remove a user")
+      ->callback([&] { remove_user(settings(), name); })
+      ->add_option("NAME", name)
+      ->required();
+
+  CLI::App* cert = app.add_subcommand("cert", "Manage the certificates of the service's own authority")
+                       ->require_subcommand(1);
+  CLI::App* issue = cert->add_subcommand("issue", "Write PREFIX.crt and PREFIX.key");
+  issue->add_option("SUBJECT", name, "A name, or a subject such as /O=Lab/CN=Name")->required();
+  issue->add_option("--out", file)->required()->type_name("PREFIX");
+  CLI::Option* for_node = issue->add_flag("--node", node, "For the agent of the node named by the CN");
+  issue->add_flag("--admin", administrator, "For an administrator")->excludes(for_node);
+  issue->add_option("--days", days, "How long it is valid (default 365)")
+      ->option_text("N")
+      ->check(CLI::Range(1, 7300));
+  issue->callback([&] {
+    issue_certificate(settings(), name, file,
+                      node            ? Role::node
+                      : administrator ? Role::administrator
+                                      : Role::user,
+                      days);
+  });
+  cert->add_subcommand("revoke", "Revoke every certificate with this subject")
+      ->callback([&] { revoke_certificate(settings(), name); })
+      ->add_option("SUBJECT", name)
+      ->required();
+
+  CLI::App* check = app.add_subcommand("check", "Say whether this installation is sound");
+  check->add_option("--cert", file, "Also say which account this certificate gets")->type_name("FILE");
+  check->callback([&] {
+    if (!check_installation(settings(), file)) throw CLI::RuntimeError(1);
+  });
+  app.add_subcommand("backup", "Copy the store to a new file, also while the service runs")
+      ->callback([&] { back_up(settings(), file); })
+      ->add_option("FILE", file)
+      ->required();
+  return run_command_line(app, argc, argv);
+}

@@ -1,0 +1,192 @@
+#include "service/daemon/settings.h"
+
+#include "common/accounts.h"
+#include "common/failure.h"
+#include "common/https_client.h"
+
+namespace besd {
+
+namespace {
+
+bool read_address(std::string_view text, Settings& settings) {
+  const size_t colon = text.rfind(':');
+  const auto port = parse_number<std::uint16_t>(text.substr(colon + 1));
+  if (colon == std::string_view::npos || colon == 0 || !port) return false;
+  settings.host = text.starts_with('[') ? text.substr(1, colon - 2) : text.substr(0, colon);
+  settings.port = *port;
+  return true;
+}
+
+void read_service(const SettingsTable& service, Settings& settings) {
+  service.get("state", settings.state);
+  if (service.has("listen") && !read_address(service.required("listen"), settings))
+    service.refuse("listen", "must be HOST:PORT");
+  service.get("public_url", settings.public_url);
+  if (settings.public_url.ends_with('/')) settings.public_url.pop_back();
+  if (service.has("public_url") &&
+      (!settings.public_url.starts_with("https://") || settings.public_url.rfind('/') != 7))
+    service.refuse("public_url", "must be https://HOST:PORT, with no path");
+  service.get("allow_root_on_network", settings.allow_root_on_network);
+}
+
+std::string subject_setting(const SettingsTable& table, std::string_view key) {
+  const std::string text = table.required(key);
+  try {
+    return Subject::parse(text).text();
+  } catch (const std::runtime_error& error) {
+    table.refuse(key, fmt::format("is wrong: {}", error.what()));
+  }
+}
+
+void read_identity(const SettingsTable& file, Settings& settings) {
+  const SettingsTable tls = file.table("tls");
+  tls.get("certificate", settings.certificate);
+  tls.get("key", settings.key);
+  if (settings.certificate.empty() != settings.key.empty())
+    tls.refuse("certificate", "and tls.key go together");
+  tls.get("ca_folder", settings.auth.ca_folder);
+
+  const SettingsTable accounts = file.table("accounts");
+  accounts.get("launcher", settings.launcher);
+  accounts.get("map_file", settings.auth.map_file);
+  accounts.get("pam_service", settings.auth.pam_service);
+  accounts.get("pam_folder", settings.auth.pam_folder);
+  accounts.get("password_cache_seconds", settings.auth.password_cache_seconds, 0);
+  settings.auth.several_accounts = !settings.launcher.empty();
+
+  const SettingsTable access = file.table("access");
+  access.get("listing", settings.engine.listing);
+  for (const SettingsTable& entry : access.tables("certificates")) {
+    CertificateRole& role = settings.auth.roles.emplace_back(CertificateRole{
+        .subject = subject_setting(entry, "subject"), .issuer = subject_setting(entry, "issuer")});
+    entry.required("role");
+    entry.get("role", role.role);
+  }
+}
+
+void read_backend(const SettingsTable& file, Settings& settings) {
+  const SettingsTable backend = file.table("backend");
+  backend.get("kind", settings.backend);
+  backend.get("poll_seconds", settings.slurm.poll_seconds, 0.1, 3600);
+  backend.get("programs", settings.slurm.programs);
+  backend.get("slurm_conf", settings.slurm.slurm_conf);
+  backend.get("project", settings.slurm.project);
+  file.table("placement").get("policy", settings.slurm.policy);
+  file.table("placement").get("steer_seconds", settings.slurm.steer_seconds, 0.1, 86400);
+
+  const SettingsTable nodes = file.table("nodes");
+  nodes.get("stale_after_seconds", settings.stale_after_seconds, 0.1, 1e7);
+  settings.local.sample_seconds = std::min(settings.local.sample_seconds, settings.stale_after_seconds / 4);
+  nodes.get("sample_seconds", settings.local.sample_seconds, 0.02, settings.stale_after_seconds);
+  nodes.get("name", settings.local.node_name);
+  if (nodes.has("name") && !is_node_name(settings.local.node_name))
+    nodes.refuse("name", "may hold only letters, digits, '.', '_' and '-'");
+  settings.local.collector.read(nodes);
+  for (const char* key : {"name", "traits", "resources", "resource_folder"}) {
+    if (settings.backend == BackendKind::slurm && nodes.has(key))
+      nodes.refuse(
+          key,
+          "describes this machine as a node; with Slurm, put it in slurm.conf or in an agent's settings");
+  }
+}
+
+void read_jobs(const SettingsTable& file, Settings& settings) {
+  const SettingsTable jobs = file.table("jobs");
+  Path folder;
+  jobs.get("folder", folder);
+  if (folder.empty() && settings.auth.several_accounts)
+    jobs.refuse("folder",
+                "is required with accounts.launcher: a folder with mode 1733, outside the state folder");
+  settings.engine.jobs_folder = folder;
+  jobs.get("path", settings.local.search_path);
+  jobs.get("keep_days", settings.engine.keep_days, 0, 1e5);
+  jobs.get("parallel_launcher", settings.engine.parallel_launcher);
+  for (const SettingsTable& entry : file.tables("applications")) {
+    Application& application = settings.engine.applications.emplace_back(
+        Application{.name = entry.required("name"), .executable = entry.required("executable")});
+    entry.get("version", application.version);
+    entry.get("arguments", application.arguments);
+  }
+}
+
+void read_staging(const SettingsTable& staging, Settings& settings) {
+  StagingRules& rules = settings.staging;
+  staging.get("schemes", rules.schemes);
+  for (auto& scheme : rules.schemes) {
+    scheme = lower(scheme);
+    if (!contains(supported_schemes(), scheme))
+      staging.refuse("schemes", "may hold only: " + join(supported_schemes(), ", "));
+  }
+  staging.get("hosts", rules.hosts);
+  // With one account and local jobs, a job could reach loopback by itself anyway.
+  rules.allow_loopback = settings.backend == BackendKind::local && !settings.auth.several_accounts;
+  staging.get("allow_loopback", rules.allow_loopback);
+  staging.get("allow_link_local", rules.allow_link_local);
+  staging.get("accept_unknown_ssh_hosts", rules.accept_unknown_ssh_hosts);
+  Path known_hosts;
+  Path ca_file;
+  staging.get("known_hosts", known_hosts);
+  staging.get("ca_file", ca_file);
+  rules.known_hosts = known_hosts;
+  rules.ca_file = ca_file;
+  staging.get("max_bytes", rules.max_bytes, 1, std::int64_t{1} << 60);
+  staging.get("max_seconds", rules.max_seconds);
+  staging.get("retries", rules.retries, 0, 100);
+  staging.get("at_once", settings.transfers_at_once);
+  staging.get("await_seconds", settings.engine.await_seconds);
+  settings.engine.largest_upload_bytes = rules.max_bytes;
+}
+
+void read_limits(const SettingsTable& limits, Settings& settings) {
+  const std::map<const char*, std::int64_t*> all{
+      {"body_bytes", &settings.http.body_bytes},
+      {"connections", &settings.http.connections},
+      {"handshake_seconds", &settings.http.handshake_seconds},
+      {"header_seconds", &settings.http.header_seconds},
+      {"body_seconds", &settings.http.body_seconds},
+      {"idle_seconds", &settings.http.idle_seconds},
+      {"vector_length", &settings.soap.vector_length},
+      {"clock_skew_seconds", &settings.soap.clock_skew_seconds},
+      {"unfinished_per_owner", &settings.engine.most_unfinished_per_owner},
+      {"listed_entries", &settings.engine.most_listed},
+      {"wait_seconds", &settings.engine.longest_wait_seconds},
+      {"failed_logins_per_minute", &settings.auth.failed_logins_per_minute}};
+  for (const auto& [key, target] : all) limits.get(key, *target);
+  // Past these, the stack and SQLite's own limits would be the ones to give way.
+  limits.get("nesting", settings.soap.nesting, 8, 1000);
+  limits.get("filter_terms", settings.soap.filter_terms, 1, 900);
+}
+
+}  // namespace
+
+Settings Settings::load(const CommandLineSettings& given) {
+  Settings settings{.state = default_state_folder()};
+  settings.local = {.node_name = std::string(split(host_name(), ".")[0]),
+                    .search_path = "/usr/local/bin:/usr/bin:/bin",
+                    .collector = {.within_cgroup = true}};
+  const SettingsTable file = SettingsTable::load(given.config.empty() ? "/dev/null" : given.config);
+  read_service(file.table("service"), settings);
+  read_identity(file, settings);
+  read_backend(file, settings);
+  settings.engine.parallel_launcher =
+      settings.backend == BackendKind::slurm
+          ? Strings{"srun", "--ntasks={processes}", "--cpus-per-task={threads}"}
+          : Strings{"mpiexec", "-n", "{processes}"};
+  read_jobs(file, settings);
+  read_staging(file.table("staging"), settings);
+  read_limits(file.table("limits"), settings);
+  file.refuse_unknown_keys();
+
+  if (!given.listen.empty() && !read_address(given.listen, settings))
+    fail("--listen takes HOST:PORT, not {}", in_quotes(given.listen));
+  settings.state = std::filesystem::weakly_canonical(
+      std::filesystem::absolute(given.state.empty() ? settings.state : Path(given.state)) / ".");
+  if (!settings.state.has_filename()) settings.state = settings.state.parent_path();
+  settings.auth.state = settings.state;
+  settings.local.journals = settings.state / "running";
+  settings.slurm.search_path = settings.local.search_path;
+  if (settings.engine.jobs_folder.empty()) settings.engine.jobs_folder = settings.state / "jobs";
+  return settings;
+}
+
+}  // namespace besd

@@ -1,0 +1,50 @@
+// besd.toml. Each default stands in the structure of the part that uses it.
+#pragma once
+
+#include "service/activity/staging_rules.h"
+#include "service/executors/local/local_executor.h"
+#include "service/executors/slurm/slurm_executor.h"
+#include "service/http/server.h"
+#include "service/soap/endpoint.h"
+
+namespace besd {
+
+enum class BackendKind { local, slurm };
+template <>
+inline constexpr auto names_of<BackendKind> = std::to_array<std::string_view>({"local", "slurm"});
+
+// What the command line can say. Empty means not given.
+struct CommandLineSettings {
+  std::string config;
+  std::string state;
+  std::string listen;
+};
+
+struct Settings {
+  Path state;
+  std::string host = "127.0.0.1";
+  int port = 8443;
+  std::string public_url;
+  bool allow_root_on_network = false;
+  Path certificate;  // The site's own, if any.
+  Path key;
+  Path launcher;
+  BackendKind backend = BackendKind::local;
+  double stale_after_seconds = 60;
+  std::int64_t transfers_at_once = 16;
+
+  HttpLimits http;
+  SoapSettings soap;
+  AuthSettings auth;
+  EngineSettings engine;
+  LocalSettings local;
+  SlurmSettings slurm;
+  StagingRules staging;
+
+  static Settings load(const CommandLineSettings& given);
+  Path store_file() const { return state / "besd.db"; }
+  Path server_certificate() const { return certificate.empty() ? state / "server.crt" : certificate; }
+  Path server_key() const { return certificate.empty() ? state / "server.key" : key; }
+};
+
+}  // namespace besd

@@ -1,0 +1,101 @@
+#include "service/daemon/state_folder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "common/accounts.h"
+#include "common/bytes.h"
+#include "common/failure.h"
+#include "common/json.h"
+
+namespace besd {
+
+namespace {
+
+constexpr Time renew_within = one_second * 86400 * 30;
+constexpr const char* administrator_login = "admin";
+
+bool needs_issuing(const Path& certificate) {
+  return !std::filesystem::exists(certificate) ||
+         expiry_of(load_certificates(certificate).front().get()) < current_time() + renew_within;
+}
+
+bool listens_everywhere(const Settings& settings) {
+  return settings.host == "0.0.0.0" || settings.host == "::";
+}
+
+void provide_server_certificate(const Settings& settings, const Authority& authority) {
+  Strings names{"localhost", "127.0.0.1", "::1"};
+  for (const auto& name : {host_name(), listens_everywhere(settings) ? "" : settings.host,
+                           Uri::parse(settings.public_url).host}) {
+    if (!name.empty() && !contains(names, name)) names.push_back(name);
+  }
+  const Path issued_for = settings.state / "server.names";
+  if (!needs_issuing(settings.server_certificate()) && try_read_file(issued_for) == join(names, "\n")) return;
+  std::filesystem::remove(issued_for);
+  authority.issue_for_server(names).save(settings.state / "server");
+  write_file_atomically(issued_for, join(names, "\n"));
+}
+
+}  // namespace
+
+Descriptor claim_state_folder(const Settings& settings) {
+  make_folder(settings.state);
+  Descriptor lock = open_file(settings.state / "lock", O_RDWR | O_CREAT);
+  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0)
+    fail("another besd is already using the state folder {}; stop it, or give another --state",
+         settings.state.string());
+  for (const char* folder : {"running", "staging"}) make_folder(settings.state / folder);
+  if (!settings.auth.several_accounts) make_folder(settings.engine.jobs_folder);
+  return lock;
+}
+
+std::string provision(const Settings& settings) {
+  const Authority authority(settings.state);
+  authority.create_if_missing();
+  if (settings.certificate.empty()) provide_server_certificate(settings, authority);
+  if (needs_issuing(settings.state / "admin.crt")) {
+    authority.issue(Subject::parse("/O=besd/CN=admin"), Role::administrator, 825)
+        .save(settings.state / "admin");
+  }
+  // Kept apart from client.toml, which is written anew at each start.
+  const Path password_file = settings.state / "admin.password";
+  if (!std::filesystem::exists(password_file)) {
+    const std::string password = random_token();
+    const UserFile users(settings.state);
+    if (!users.load().contains(administrator_login)) users.save(administrator_login, password, "", true);
+    write_file_atomically(password_file, password);
+  }
+  return read_file(password_file);
+}
+
+std::string local_endpoint(const Settings& settings, int port) {
+  if (!settings.public_url.empty()) return settings.public_url + "/bes";
+  const std::string host = !listens_everywhere(settings)  ? settings.host
+                           : settings.certificate.empty() ? "127.0.0.1"
+                                                          : host_name();
+  return fmt::format("https://{}:{}/bes", contains(host, ":") ? "[" + host + "]" : host, port);
+}
+
+void write_client_settings(const Settings& settings, int port, const std::string& password) {
+  const Path authority =
+      settings.certificate.empty() ? Authority(settings.state).certificate_file() : settings.auth.ca_folder;
+  const std::vector<std::pair<const char*, std::string>> keys{{"endpoint", local_endpoint(settings, port)},
+                                                              {"ca", authority},
+                                                              {"cert", settings.state / "admin.crt"},
+                                                              {"key", settings.state / "admin.key"},
+                                                              {"user", administrator_login},
+                                                              {"password", password}};
+  std::string text;
+  for (const auto& [key, value] : keys) {
+    // TOML's strings are JSON's.
+    if (!value.empty()) text += fmt::format("{} = {}\n", key, json_text(value));
+  }
+  try {
+    write_file_atomically(settings.state / "client.toml", text);
+  } catch (const std::system_error& error) {
+    log_warning("{}", error.what());  // With the disk full, reads must still be served.
+  }
+}
+
+}  // namespace besd

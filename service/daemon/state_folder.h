@@ -1,0 +1,17 @@
+// What besd makes for itself in its state folder.
+#pragma once
+
+#include "service/daemon/settings.h"
+
+namespace besd {
+
+// Makes the folder and locks it. Throws if another besd has it.
+Descriptor claim_state_folder(const Settings& settings);
+// The authority, a server certificate and the two administrators, where they are missing or about to expire.
+// Gives the administrator's password.
+std::string provision(const Settings& settings);
+// The URL of /bes, as a client on this machine should use it.
+std::string local_endpoint(const Settings& settings, int port);
+void write_client_settings(const Settings& settings, int port, const std::string& password);
+
+}  // namespace besd

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace besd {
+
+// Inflates gzip or zlib data. Nothing if it grows past `most` bytes; throws if it is corrupt.
+std::optional<std::string> inflate_up_to(std::string_view data, size_t most);
+
+}  // namespace besd
