@@ -1,0 +1,66 @@
+// What bes can be told to do. Each gives the exit code, or throws with the cause.
+#pragma once
+
+#include <functional>
+
+#include "client/requests.h"
+#include "client/service.h"
+
+namespace besd {
+
+struct SubmitOptions {
+  JobOptions job;
+  std::string file;
+  std::string key;
+  bool print_jsdl = false;
+};
+
+struct ListOptions {
+  ActivitySelection selection;
+  bool count = false;
+  unsigned limit = 0;
+  std::string after;
+};
+
+struct NodeOptions {
+  Strings hostlists;
+  Strings traits;
+  std::string compact;  // Empty if not asked for.
+  bool cpus = false;
+  bool odd = false;
+};
+
+// running.cpp
+int submit_job(const GlobalOptions& global, const SubmitOptions& options);
+int run_job(const GlobalOptions& global, const SubmitOptions& options);
+int wait_for_jobs(const GlobalOptions& global, const Strings& ids);
+int show_logs(const GlobalOptions& global, const Strings& ids, bool follow);
+
+// activities.cpp
+int list_jobs(const GlobalOptions& global, const ListOptions& options);
+int show_status(const GlobalOptions& global, const Strings& ids);
+int show_status(Service& service, const Strings& ids, bool json);
+int cancel_jobs(const GlobalOptions& global, Strings ids, ActivitySelection selection, bool dry_run);
+int show_documents(const GlobalOptions& global, const Strings& ids);
+int show_usage(const GlobalOptions& global, const Strings& ids, bool xml);
+int show_identity(const GlobalOptions& global);
+
+// files.cpp
+int get_files(const GlobalOptions& global, const Strings& arguments, const Path& folder);
+// The name that a local file has in the job's folder.
+std::string name_in_job(const Path& file);
+void upload_file(Service& service, const std::string& id, const Path& file);
+void download_file(Service& service, const std::string& id, const std::string& name, const Path& file);
+
+// nodes.cpp
+int list_nodes(const GlobalOptions& global, const NodeOptions& options);
+int show_fit(const GlobalOptions& global, const JobOptions& job, const std::string& rank);
+int explain_jobs(const GlobalOptions& global, const Strings& ids);
+
+// validate.cpp
+int validate_files(const GlobalOptions& global, const Strings& files, bool strict);
+
+// Tries again for a while if the service does not answer, as during a restart.
+void patiently(const std::function<void()>& call);
+
+}  // namespace besd

@@ -1,0 +1,128 @@
+#include "client/conformance/probe.h"
+
+#include <thread>
+
+#include "common/bytes.h"
+#include "common/clock.h"
+#include "common/failure.h"
+#include "service/xml/schema.h"
+
+namespace besd {
+
+namespace {
+
+constexpr Time longest_job = 120 * one_second;
+
+// Both generations of the BES schema are accepted, by reading the earlier names as the later.
+std::string in_later_names(std::string text) {
+  for (const std::string before : {":", "<", "/"}) {
+    text = replace_all(replace_all(text, before + "Cancelled>", before + "Terminated>"),
+                       before + "InvalidActivityIdentifierFault", before + "UnknownActivityIdentifierFault");
+  }
+  return text;
+}
+
+}  // namespace
+
+void expect(bool holds, const std::string& otherwise) {
+  if (!holds) fail("{}", otherwise);
+}
+
+std::string detail_of(XmlElement fault) {
+  const auto details = fault.child("detail").children();
+  return details.empty() ? "" : std::string(details[0].name());
+}
+
+std::vector<XmlElement> Reply::all(std::string_view name) const {
+  auto elements = body.children();
+  std::erase_if(elements, [&](XmlElement element) { return element.name() != name; });
+  return elements;
+}
+
+Probe::Probe(const ClientSettings& settings) : settings_(settings), client_(settings, 60) {}
+
+Reply Probe::send(const std::string& operation, const std::string& content, bool anonymous) {
+  const bool managing = operation.ends_with("AcceptingNewActivities");
+  const std::string_view space = managing ? ns::management : ns::factory;
+  const std::string action =
+      fmt::format("{}/BES{}PortType/{}", space, managing ? "Management" : "Factory", operation);
+  const std::string id = "urn:besd:conformance:" + random_token();
+  const std::string message = fmt::format(
+      R"(<s:Envelope xmlns:s="{}" xmlns:bes="{}" xmlns:wsa="{}" xmlns:jsdl="{}" xmlns:hpcpa="{}" xmlns:hpcp-bp="{}" xmlns:hpcp-af="{}" xmlns:besd="{}"><s:Header>{})"
+      R"(<wsa:Action>{}</wsa:Action><wsa:MessageID>{}</wsa:MessageID></s:Header><s:Body><o:{} xmlns:o="{}">{}</o:{}></s:Body></s:Envelope>)",
+      ns::envelope, ns::factory, ns::addressing, ns::jsdl, ns::hpcpa, ns::profile, ns::filter, ns::own,
+      anonymous ? "" : security_header(settings_), action, id, operation, space, content, operation);
+  HttpsClient stranger({.ca = settings_.ca}, 60);
+  const HttpAnswer answer = post_soap(anonymous ? stranger : client_, settings_.endpoint, action, message);
+  if (anonymous && (answer.status == 401 || answer.status == 403)) throw Unreachable("refused");
+
+  const std::string text = in_later_names(answer.body);
+  Reply reply{std::make_shared<XmlDocument>(text)};
+  const auto errors = validate_against_schemas(text);
+  expect(errors.empty(), errors.empty() ? "" : "the reply breaks the schema: " + errors[0].message);
+  const auto bodies = reply.document->root().child("Body").children();
+  expect(bodies.size() == 1, "the reply's Body does not hold one element");
+  reply.body = bodies[0];
+  const bool fault = reply.body.is(ns::envelope, "Fault");
+  expect(fault || reply.body.is(space, operation + "Response"), "the reply is " + reply.body.full_name());
+  expect(fault ? answer.status == 500 || answer.status == 400 : answer.status == 200,
+         fmt::format("the reply has HTTP status {}", answer.status));
+  const XmlElement relation = reply.document->root().child("Header").child("RelatesTo");
+  expect(!relation || relation.trimmed_text() == id, "wsa:RelatesTo is not the request's MessageID");
+  return reply;
+}
+
+Reply Probe::call(const std::string& operation, const std::string& content) {
+  Reply reply = send(operation, content);
+  expect(reply.body.name() != "Fault",
+         fmt::format("{} gave a fault: {}", operation, reply.body.child("faultstring").text()));
+  return reply;
+}
+
+void Probe::expect_fault(const std::string& operation, const std::string& content, const Strings& details) {
+  const Reply reply = send(operation, content);
+  expect(reply.body.name() == "Fault", "the request was accepted");
+  expect(contains(details, detail_of(reply.body)),
+         fmt::format("the fault's detail is {}, not {}", in_quotes(detail_of(reply.body)),
+                     join(details, " or ")));
+}
+
+std::string Probe::submit(const std::string& activity_document) {
+  return call("CreateActivity", activity_document).body.child("ActivityIdentifier").serialise();
+}
+
+std::string Probe::state_of(const std::string& identifier) {
+  return call("GetActivityStatuses", identifier)
+      .body.child("Response")
+      .child("ActivityStatus")
+      .attribute("state")
+      .value_or("unknown");
+}
+
+std::string Probe::wait_for_end(const std::string& identifier) {
+  for (const Time deadline = current_time() + longest_job; current_time() < deadline;
+       std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
+    if (std::string state = state_of(identifier); state != "Pending" && state != "Running") return state;
+  }
+  send("TerminateActivities", identifier);
+  fail("the job did not end within {}", human_duration(longest_job / one_second));
+}
+
+Reply Probe::attributes(const std::string& filters) {
+  Reply reply = call("GetFactoryAttributesDocument", filters);
+  reply.body = reply.body.child("FactoryResourceAttributesDocument");
+  return reply;
+}
+
+void Probe::needs_extension(std::string_view uri) {
+  if (!extensions_) {
+    const Reply reply = attributes("");
+    extensions_.emplace();
+    for (const XmlElement extension : reply.all("BESExtension"))
+      extensions_->push_back(extension.trimmed_text());
+  }
+  if (!contains(extensions_.value_or(Strings{}), uri))
+    throw Skipped{fmt::format("{} is not advertised", uri)};
+}
+
+}  // namespace besd

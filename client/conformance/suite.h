@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+
+#include "client/conformance/probe.h"
+
+namespace besd {
+
+struct Check {
+  std::string name;
+  std::function<void(Probe&)> run;
+};
+
+// The management checks stop the service from accepting jobs for a moment, so they must be asked for.
+std::vector<Check> conformance_checks(bool management);
+int run_conformance(const GlobalOptions& global, bool management, bool junit);
+
+}  // namespace besd

@@ -1,0 +1,56 @@
+#include "client/connection.h"
+
+#include "common/failure.h"
+#include "common/process.h"
+#include "service/xml/document.h"
+
+namespace besd {
+
+namespace {
+
+Path find_settings_file(const GlobalOptions& options) {
+  if (!options.config.empty()) return options.config;
+  if (const auto named = unless_empty(environment_value("BES_CONFIG"))) return *named;
+  const Path own = Path(unless_empty(environment_value("XDG_CONFIG_HOME"))
+                            .value_or(environment_value("HOME") + "/.config")) /
+                   "bes/client.toml";
+  const Path service = default_state_folder() / "client.toml";
+  for (const Path& candidate : {own, service}) {
+    if (std::filesystem::exists(candidate)) return candidate;
+  }
+  if (!options.endpoint.empty()) return {};
+  fail("found no settings in {} or {}; start besd, or give --config", own.string(), service.string());
+}
+
+}  // namespace
+
+ClientSettings find_client_settings(const GlobalOptions& options) {
+  ClientSettings settings;
+  if (const Path path = find_settings_file(options); !path.empty()) {
+    const SettingsTable file = SettingsTable::load(path);
+    settings = ClientSettings::read(file);
+    file.refuse_unknown_keys();
+  }
+  if (!options.endpoint.empty()) settings.endpoint = options.endpoint;
+  if (!settings.endpoint.starts_with("https://")) fail("the endpoint must start with https://");
+  if (const auto proxy = unless_empty(environment_value("X509_USER_PROXY")))
+    settings.cert = settings.key = *proxy;
+  if (settings.ca.empty()) settings.ca = environment_value("X509_CERT_DIR");
+  return settings;
+}
+
+std::string security_header(const ClientSettings& settings) {
+  if (!settings.cert.empty() || settings.user.empty()) return "";
+  return fmt::format(
+      R"(<wsse:Security xmlns:wsse="{}"><wsse:UsernameToken><wsse:Username>{}</wsse:Username><wsse:Password>{}</wsse:Password></wsse:UsernameToken></wsse:Security>)",
+      ns::security, xml_escaped(settings.user), xml_escaped(settings.password));
+}
+
+HttpAnswer post_soap(HttpsClient& client, const std::string& endpoint, std::string_view action,
+                     std::string_view message) {
+  return client.send("POST", endpoint,
+                     {"Content-Type: text/xml; charset=utf-8", fmt::format("SOAPAction: \"{}\"", action)},
+                     message);
+}
+
+}  // namespace besd

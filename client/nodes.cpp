@@ -1,0 +1,195 @@
+// Showing nodes, and where a job would fit.
+#include <cmath>
+#include <iostream>
+
+#include "client/commands.h"
+#include "client/output.h"
+#include "common/failure.h"
+#include "common/json.h"
+#include "dynattrs/model/hostlist.h"
+#include "service/views/json_view.h"
+#include "service/xml/document.h"
+
+namespace besd {
+
+namespace {
+
+std::string count_text(MaybeCount value) { return value ? std::to_string(*value) : ""; }
+
+std::string size_text(MaybeCount bytes) { return bytes ? human_bytes(static_cast<double>(*bytes)) : ""; }
+
+std::string measure_text(std::optional<double> value) { return value ? fmt::format("{:.2f}", *value) : ""; }
+
+// "gpu:a100 3/4".
+std::string resources_text(const Totals& totals) {
+  Strings parts;
+  for (const ResourceTotals& resource : totals.resources) {
+    parts.push_back(fmt::format("{}{}{} {}/{}", resource.kind, resource.model.empty() ? "" : ":",
+                                resource.model, resource.available ? count_text(resource.available) : "?",
+                                resource.configured));
+  }
+  return join(parts, ", ");
+}
+
+// Empty for a node with nothing odd about it.
+std::string oddity(const NodeView& node) {
+  if (!node.status) return "";
+  if (node.status->stale) return "stale";
+  const Totals& totals = node.status->totals;
+  if (!totals.processors_busy || !totals.processors_allocated) return "";
+  const auto allocated = static_cast<double>(*totals.processors_allocated);
+  if (*totals.processors_busy < 0.1 * allocated) return "allocated but idle";
+  // A little is always used by the system itself.
+  const double slack = std::max(0.5, 0.05 * static_cast<double>(totals.processors_configured.value_or(0)));
+  return *totals.processors_busy > allocated + slack ? "busy but unallocated" : "";
+}
+
+void print_node_table(const std::vector<NodeView>& nodes, bool compact, bool odd) {
+  Strings headings = compact ? Strings{"NODES", ">COUNT", "EACH"} : Strings{"NODE", "STATE"};
+  headings.insert(headings.end(), {">CPUS", ">ALLOC", ">AVAIL", ">BUSY", ">LOAD", ">MEMORY", ">UNALLOC",
+                                   ">FREE", "RESOURCES FREE", odd ? "ODD" : "TRAITS"});
+  Table table(headings);
+  for (const NodeView& node : nodes) {
+    const Inventory& has = node.description;
+    const Totals totals = node.status         ? node.status->totals
+                          : node.group_status ? node.group_status->totals
+                                              : Totals{.processors_configured = has.processors,
+                                                       .memory_configured = has.memory_bytes};
+    Strings row{node.name, node.status && node.status->state ? name_of(*node.status->state) : ""};
+    if (node.status && node.status->stale) row[1] += row[1].empty() ? "stale" : ",stale";
+    if (compact) {
+      const auto names = words(node.name, ",");
+      const std::string hostlist = compress_hostlist({names.begin(), names.end()});
+      constexpr size_t longest = 48;
+      row = {hostlist.size() > longest ? hostlist.substr(0, longest - 3) + "..." : hostlist,
+             count_text(node.node_count),
+             fmt::format("{} cpus {}", count_text(has.processors), size_text(has.memory_bytes))};
+    }
+    row.insert(row.end(), {count_text(totals.processors_configured), count_text(totals.processors_allocated),
+                           count_text(totals.processors_available), measure_text(totals.processors_busy),
+                           measure_text(totals.load_average), size_text(totals.memory_configured),
+                           size_text(totals.memory_unallocated), size_text(totals.memory_free),
+                           resources_text(totals), odd ? oddity(node) : join(has.traits, ",")});
+    table.add(row);
+  }
+  table.print();
+}
+
+void print_bars(const NodeView& node) {
+  constexpr int bar_width = 20;
+  constexpr size_t bars_in_a_row = 3;
+  const auto processors = node.status ? node.status->processors : std::nullopt;
+  std::cout << '\n' << printable(node.name) << (processors ? "" : ": no processor is measured");
+  size_t shown = 0;
+  for (const ProcessorUse& use : processors.value_or(std::vector<ProcessorUse>{})) {
+    const std::string bar(std::clamp<long>(std::lround(use.utilization * bar_width), 0, bar_width), '#');
+    std::cout << fmt::format("{}{:5} [{:<{}}] {:3.0f}%", shown++ % bars_in_a_row == 0 ? "\n" : "", use.number,
+                             bar, bar_width, use.utilization * 100);
+  }
+  std::cout << '\n';
+}
+
+void print_nodes_json(const FilterReply& reply) {
+  Strings items;
+  for (const NodeView& node : reply.nodes) items.push_back(node_json(node));
+  print_json_list(nodes_json_opening(reply), items);
+}
+
+FilterReply ask_fit(Service& service, const std::string& resources, const std::string& rank,
+                    bool with_nodes) {
+  const std::string terms =
+      fmt::format(R"(<besd:Fits rank="{}">{}</besd:Fits>)", xml_escaped(rank), resources) +
+      element("hpcp-af:NodeStatus", "");
+  FilterReply reply = service.attributes(basic_filter(false, with_nodes) + advanced_filter(terms));
+  if (!reply.verdict) fail("this service cannot say where a job fits");
+  return reply;
+}
+
+std::string verdict_text(const Verdict& verdict) {
+  return name_of(verdict.when) + (explain(verdict).empty() ? "" : " (" + explain(verdict) + ")");
+}
+
+// Nothing if the job is someone else's, or went straight to the scheduler.
+std::optional<FilterReply> fit_of(Service& service, const std::string& id) {
+  const auto document = service.documents({id}).at(0);
+  if (!document) return std::nullopt;
+  const XmlDocument job(*document);
+  const XmlElement description = job.root().child("JobDescription");
+  if (!description.child("Application")) return std::nullopt;
+  const XmlElement resources = description.child("Resources");
+  return ask_fit(service, resources ? resources.serialise() : "<jsdl:Resources/>", "best-fit", false);
+}
+
+}  // namespace
+
+int list_nodes(const GlobalOptions& global, const NodeOptions& options) {
+  std::string terms;
+  for (const auto& hostlist : options.hostlists) terms += element("besd:NodeName", hostlist);
+  for (const auto& trait : options.traits) terms += element("besd:Trait", trait);
+  if (!options.compact.empty()) terms += element("hpcp-af:CompactResources", options.compact);
+  Service service(global);
+  const bool plain = terms.empty() && !options.cpus && !options.odd;
+  FilterReply reply = service.attributes(
+      plain && !service.is_besd()
+          ? basic_filter(false, true)
+          : advanced_filter(
+                terms + element(fmt::format(R"(hpcp-af:NodeStatus perProcessor="{}")", options.cpus), "")));
+  if (!plain && !service.is_besd()) fail("this service does not have the Advanced Filter");
+  say_if_old(reply.scheduler);
+  if (options.odd) {
+    const auto unjudged = std::ranges::count_if(reply.nodes, [](const NodeView& node) {
+      return oddity(node).empty() && !(node.status && node.status->totals.processors_busy);
+    });
+    if (unjudged > 0)
+      say(fmt::format("{} nodes have no agent to measure them, so they cannot be judged", unjudged));
+    std::erase_if(reply.nodes, [](const NodeView& node) { return oddity(node).empty(); });
+    reply.matched_nodes = reply.nodes.size();
+  }
+  if (global.json) {
+    print_nodes_json(reply);
+    return 0;
+  }
+  print_node_table(reply.nodes, !options.compact.empty(), options.odd);
+  if (options.cpus) std::ranges::for_each(reply.nodes, print_bars);
+  return 0;
+}
+
+int show_fit(const GlobalOptions& global, const JobOptions& job, const std::string& rank) {
+  Service service(global);
+  FilterReply reply = ask_fit(service, make_resources(job), rank, true);
+  const Verdict verdict = reply.verdict.value_or(Verdict{});
+  say_if_old(reply.scheduler);
+  if (global.json) {
+    print_nodes_json(reply);
+  } else {
+    constexpr size_t most_shown = 20;
+    std::cout << verdict_text(verdict) << '\n';
+    const size_t others = reply.nodes.size() - std::min(most_shown, reply.nodes.size());
+    reply.nodes.resize(reply.nodes.size() - others);
+    if (!reply.nodes.empty()) print_node_table(reply.nodes, false, false);
+    if (others > 0) std::cout << "and " << others << " more; --json lists all\n";
+  }
+  return verdict.when == When::never ? 1 : 0;
+}
+
+int explain_jobs(const GlobalOptions& global, const Strings& ids) {
+  Service service(global);
+  Json results = Json::array();
+  const bool all_found =
+      for_each_answer(ids, service.statuses(ids), [&](const auto& id, const Activity& activity) {
+        Json& result = results.emplace_back(Json::parse(activity_json(activity)));
+        std::string text =
+            fmt::format("{} is {}{}{}", id, name_of(activity.state), activity.reason.text.empty() ? "" : ": ",
+                        printable(activity.reason.text));
+        if (const auto fit = activity.reason.code == reason::waiting ? fit_of(service, id) : std::nullopt) {
+          result["verdict"] = Json::parse(nodes_json_opening(*fit) + "]}")["verdict"];
+          text += "\n  it fits: " + verdict_text(fit->verdict.value_or(Verdict{}));
+        }
+        if (!global.json) std::cout << text << '\n';
+      });
+  say_if_old(service.scheduler());
+  if (global.json) std::cout << json_text({{"activities", results}}) << '\n';
+  return all_found ? 0 : 1;
+}
+
+}  // namespace besd

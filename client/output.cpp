@@ -1,0 +1,110 @@
+#include "client/output.h"
+
+#include <algorithm>
+#include <iostream>
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "common/process.h"
+#include "service/views/json_view.h"
+
+namespace besd {
+
+namespace {
+
+size_t width_of(std::string_view text) {
+  return std::ranges::count_if(text, [](unsigned char c) { return (c & 0xC0) != 0x80; });
+}
+
+std::string coloured(const std::string& word) {
+  static const bool wanted = isatty(STDOUT_FILENO) != 0 && environment_value("NO_COLOR").empty() &&
+                             environment_value("TERM") != "dumb";
+  static const std::map<std::string, int> colours{{"Running", 36}, {"Finished", 32}, {"Failed", 31},
+                                                  {"Pending", 33}, {"Down", 31},     {"Draining", 33},
+                                                  {"FAIL", 31},    {"pass", 32}};
+  const auto colour = wanted ? colours.find(word) : colours.end();
+  return colour == colours.end() ? word : fmt::format("\x1b[{}m{}\x1b[0m", colour->second, word);
+}
+
+Strings activity_row(const std::string& id, const Activity& activity, Time now) {
+  const auto span = [](Time from, Time to) {
+    return human_duration(std::max<Time>(0, to - from) / one_second);
+  };
+  const bool staging = activity.phase == Phase::staging_in || activity.phase == Phase::staging_out;
+  return {id,
+          name_of(activity.state),
+          activity.account,
+          activity.owner.shown().value_or(""),
+          activity.name,
+          activity.submitted != 0 ? span(activity.submitted, now) + " ago" : "",
+          activity.started ? span(*activity.started, activity.ended.value_or(now)) : "",
+          activity.nodes,
+          activity.exit_code ? std::to_string(*activity.exit_code) : "",
+          staging ? activity.sub_state().value_or("") : activity.reason.text};
+}
+
+}  // namespace
+
+void Table::add(Strings cells) {
+  for (auto& cell : cells) cell = cell.empty() ? "-" : printable(cell);
+  rows_.push_back(std::move(cells));
+}
+
+void Table::print() const {
+  // One very long cell pushes only its own row to the right.
+  constexpr size_t widest = 48;
+  Strings titles;
+  std::vector<size_t> widths;
+  for (const auto& heading : headings_)
+    widths.push_back(titles.emplace_back(heading.substr(heading.starts_with('>') ? 1 : 0)).size());
+  for (const Strings& row : rows_) {
+    for (size_t i = 0; i < row.size(); ++i)
+      widths[i] = std::max(widths[i], std::min(widest, width_of(row[i])));
+  }
+  std::string text;
+  const auto append = [&](const Strings& row) {
+    for (size_t i = 0; i < row.size(); ++i) {
+      const size_t padding = widths[i] - std::min(widths[i], width_of(row[i]));
+      const bool right = headings_[i].starts_with('>');
+      text.append(right ? padding : 0, ' ')
+          .append(titles[i] == "STATE" || titles[i] == "RESULT" ? coloured(row[i]) : row[i]);
+      i + 1 < row.size() ? text.append((right ? 0 : padding) + 2, ' ') : text.append("\n");
+    }
+  };
+  append(titles);
+  std::ranges::for_each(rows_, append);
+  std::cout << text;
+}
+
+void say(std::string_view message) { std::cerr << "bes: " + printable(message) + "\n"; }
+
+void say_if_old(const std::optional<SchedulerContact>& scheduler) {
+  if (!scheduler || scheduler->reachable) return;
+  say(scheduler->age_seconds
+          ? fmt::format("Slurm is not answering; this is how things stood {} ago",
+                        human_duration(static_cast<Time>(*scheduler->age_seconds)))
+          : "Slurm has not answered since the service started; this is what was known before");
+}
+
+void print_json_list(const std::string& opening, const Strings& items) {
+  std::cout << opening << join(items, ",") << "]}\n";
+}
+
+void print_activities(const Attributes& attributes, const Strings& ids,
+                      const std::vector<Activity>& activities, bool json) {
+  say_if_old(attributes.scheduler);
+  if (json) {
+    Strings items;
+    for (size_t i = 0; i < activities.size(); ++i)
+      items.push_back(activity_json(activities[i], activities[i].id > 0 ? "" : ids[i]));
+    print_json_list(activities_json_opening(attributes), items);
+    return;
+  }
+  Table table({">ID", "STATE", "USER", "OWNER", "NAME", ">SUBMITTED", ">RAN", "NODES", ">EXIT", "REASON"});
+  const Time now = current_time();
+  for (size_t i = 0; i < activities.size(); ++i) table.add(activity_row(ids[i], activities[i], now));
+  table.print();
+}
+
+}  // namespace besd

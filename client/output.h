@@ -1,0 +1,40 @@
+// Tables and messages for people. Everything from the service is escaped first.
+#pragma once
+
+#include "client/service.h"
+
+namespace besd {
+
+class Table {
+ public:
+  // A heading that starts with '>' has its column aligned to the right.
+  explicit Table(Strings headings) : headings_(std::move(headings)) {}
+  // An empty cell, for a value that is not known, shows as "-".
+  void add(Strings cells);
+  void print() const;
+
+ private:
+  Strings headings_;
+  std::vector<Strings> rows_;
+};
+
+// To standard error.
+void say(std::string_view message);
+// Warns if the answer is from before an outage of the scheduler.
+void say_if_old(const std::optional<SchedulerContact>& scheduler);
+void print_json_list(const std::string& opening, const Strings& items);
+void print_activities(const Attributes& attributes, const Strings& ids,
+                      const std::vector<Activity>& activities, bool json);
+
+// Says each fault, and calls `use` with the id and value of each other item. False if there was a fault.
+template <class T, class Use>
+bool for_each_answer(const Strings& ids, const std::vector<Item<T>>& items, Use use) {
+  bool all_answered = true;
+  for (size_t i = 0; i < items.size(); ++i) {
+    items[i] ? use(ids[i], *items[i]) : say(items[i].error());
+    all_answered = all_answered && items[i];
+  }
+  return all_answered;
+}
+
+}  // namespace besd
