@@ -71,8 +71,9 @@ int show_status(Service& service, const Strings& ids, bool json) {
         activities.push_back(activity);
       });
   if (found.empty() && !all_found) return 1;
-  const FilterReply details =
-      !found.empty() && activities[0].id > 0 ? find_all(service, id_terms(found)) : FilterReply{};
+  const FilterReply details = !found.empty() && parse_number<ActivityId>(found[0])
+                                  ? find_all(service, id_terms(found))
+                                  : FilterReply{};
   for (Activity& activity : activities) {
     const auto fuller = std::ranges::lower_bound(details.activities, activity.id, {}, &Activity::id);
     if (fuller != details.activities.end() && fuller->id == activity.id) activity = *fuller;

@@ -66,7 +66,8 @@ void add_needs(CLI::App* command, JobOptions& job) {
       ->check(CLI::Range(1, 10'000'000));
   single(command, "--mem", job.memory, "SIZE", "Memory on each node, such as 4G")
       ->check(parsed_by(parse_size));
-  repeatable(command, "--gpu", job.gpus, "[MODEL:]N", "GPUs on each node");
+  repeatable(command, "--gpu", job.gpus, "[MODEL:]N", "GPUs on each node")
+      ->check(parsed_by([](const std::string& text) { make_resources({.gpus = {text}}); }));
   repeatable(command, "--resource", job.resources, "KIND:[MODEL:]N", "Any other counted resource")
       ->check(parsed_by(parse_resource));
   repeatable(command, "--trait", job.traits, "T", "A trait that each node must have");
@@ -83,7 +84,9 @@ void add_job(CLI::App* command, SubmitOptions& submit) {
   single(command, "--project", submit.job.project, "NAME", "The job's project");
   single(command, "--account", submit.job.account, "NAME", "Which of your accounts it runs as");
   single(command, "--chdir", submit.job.directory, "DIR", "The working directory (default: a new folder)");
-  repeatable(command, "--env", submit.job.variables, "NAME=VALUE", "An environment variable");
+  repeatable(command, "--env", submit.job.variables, "NAME=VALUE", "An environment variable")
+      ->check(
+          parsed_by([](const std::string& text) { make_job({.command = {"true"}, .variables = {text}}); }));
   repeatable(command, "--in", submit.job.inputs, "FILE", "Upload a file before the job starts");
   single(command, "--key", submit.key, "K", "Makes a repeat safe: the same key gives the same activity");
 }
@@ -97,11 +100,16 @@ void add_selection(CLI::App* command, ActivitySelection& selection) {
   repeatable(command, "--name", selection.names, "NAME", "By job name");
   repeatable(command, "--project", selection.projects, "NAME", "By project");
   repeatable(command, "--node", selection.nodes, "NAME", "Those that run or ran on a node");
-  repeatable(command, "--ids", selection.ids, "A-B", "By id; either end may be left out")->delimiter(',');
+  repeatable(command, "--ids", selection.ids, "A-B", "By id; either end may be left out")
+      ->delimiter(',')
+      ->check(parsed_by([](const std::string& text) { activity_terms({.ids = {text}}); }));
+  const auto a_time = parsed_by([](const std::string& text) { activity_terms({.since = text}); });
   single(command, "--since", selection.since, "T",
-         "From a time: 2h (ago), 2026-12-25 or 2026-12-25T11:00:00Z");
-  single(command, "--until", selection.until, "T", "Before a time");
-  single(command, "--basis", selection.basis, "B", "Which time: submitted (default), active or ended");
+         "From a time: 2h (ago), 2026-12-25 or 2026-12-25T11:00:00Z")
+      ->check(a_time);
+  single(command, "--until", selection.until, "T", "Before a time")->check(a_time);
+  single(command, "--basis", selection.basis, "B", "Which time: submitted (default), active or ended")
+      ->check(CLI::IsMember({"submitted", "active", "ended"}, CLI::ignore_case));
 }
 
 // What stands before "--" is a file; a job file already says all that the other options would.

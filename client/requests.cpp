@@ -129,7 +129,7 @@ std::string activity_terms(const ActivitySelection& selection) {
     if (ends.size() > 2) fail("{} is not an id or a range such as 10-20", in_quotes(range));
     xml += id_range(ends.front(), ends.back());
   }
-  if (selection.since.empty() && selection.until.empty()) return xml;
+  if (selection.since.empty() && selection.until.empty() && selection.basis == "submitted") return xml;
   const auto bound = [](std::string_view tag, const std::string& text) {
     return text.empty() ? "" : element(tag, moment(text));
   };

@@ -202,7 +202,7 @@ FilterReply Service::attributes(const std::string& filters) {
   is_besd_ = contains(answer.extensions, ns::own);
   scheduler_ = answer.scheduler;
   for (const WireNode* node : document->ContainedResource) answer.nodes.push_back(node_from_wire(*node));
-  if (is_besd_ == true) {
+  if (*is_besd_) {
     for (const WireReference* reference : document->ActivityReference)
       answer.ids.push_back(std::to_string(answer.activities.emplace_back(summary_from_wire(*reference)).id));
     return answer;

@@ -14,6 +14,13 @@ template <class... Args>
   throw std::runtime_error(fmt::format(message, std::forward<Args>(args)...));
 }
 
+// Whether trying again later may help: the machine is short of something, or a disk or file server is away.
+inline bool may_pass(const std::exception& error) {
+  const auto* system = dynamic_cast<const std::system_error*>(&error);
+  const int code = system != nullptr ? system->code().value() : 0;
+  return code == EAGAIN || code == ENOMEM || code == ENFILE || code == EIO || code == ESTALE;
+}
+
 // Throws "what: the system's words" if a system call returned a negative result.
 template <class Result>
 Result checked(Result result, std::string_view what, std::string_view subject = "") {

@@ -15,7 +15,7 @@ constexpr Time longest_job = 120 * one_second;
 
 // Both generations of the BES schema are accepted, by reading the earlier names as the later.
 std::string in_later_names(std::string text) {
-  for (const std::string before : {":", "<", "/"}) {
+  for (const std::string& before : Strings{":", "<", "/"}) {
     text = replace_all(replace_all(text, before + "Cancelled>", before + "Terminated>"),
                        before + "InvalidActivityIdentifierFault", before + "UnknownActivityIdentifierFault");
   }

@@ -144,22 +144,11 @@ Sample read_sample(const ReportPart& part) {
   return sample;
 }
 
-Json parse_shallow(std::string_view text) {
-  static constexpr int deepest = 16;
-  try {
-    return Json::parse(text, [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-      if (depth > deepest) fail("the report nests deeper than {} levels", deepest);
-      return true;
-    });
-  } catch (const Json::exception& error) {
-    fail("the report is not JSON: {}", printable(std::string_view(error.what()).substr(0, 300)));
-  }
-}
-
 }  // namespace
 
 Report read_report(std::string_view text) {
   const Json json = parse_shallow(text);
+  if (json.is_discarded()) fail("the report is not JSON, or nests too deeply");
   const ReportPart root(json, nullptr, "");
   Report report;
   if (const Json* part = root.find("inventory"))

@@ -33,6 +33,9 @@ Uri Uri::parse(std::string_view text) {
     }
     authority.remove_prefix(at + 1);
   }
+  const size_t port = authority.find(':', authority.starts_with('[') ? authority.find(']') : 0);
+  uri.bad_port = port != std::string_view::npos &&
+                 authority.find_first_not_of("0123456789", port + 1) != std::string_view::npos;
   uri.host = lower(authority.starts_with('[') ? authority.substr(1, authority.find(']') - 1)
                                               : authority.substr(0, authority.find(':')));
   return uri;

@@ -10,6 +10,7 @@ struct Uri {
   std::string host;    // Lower case, without brackets or port.
   Credential credential;
   std::string without_password;
+  bool bad_port = false;  // Most likely a password with an unescaped '/', '?' or '#'.
 
   static Uri parse(std::string_view text);
 };

@@ -142,8 +142,8 @@ std::string Subject::text() const {
   std::string text;
   for (const auto& [attribute, value] : parts_) {
     std::string escaped = value;
-    for (const std::string special : {"\\", "/", "+"})
-      escaped = replace_all(escaped, special, "\\" + special);
+    for (const char* special : {"\\", "/", "+"})
+      escaped = replace_all(escaped, special, fmt::format("\\{}", special));
     escaped = printable(replace_all(escaped, "\n", "\\x0a"));
     if (escaped.ends_with(' ')) escaped.replace(escaped.size() - 1, 1, "\\x20");
     text += fmt::format("/{}={}", attribute, escaped);

@@ -171,15 +171,18 @@ std::optional<Authenticator::Verdict> Authenticator::judge_login(Peer& peer, con
   const auto user = site->users.find(login.name);
   const bool by_pam =
       user == site->users.end() && !settings_.pam_service.empty() && is_account_name(login.name);
-  const std::string counted_name = user != site->users.end() || by_pam ? login.name : "";
+
   const std::string proof = proof_of(login, *site);
   // A connection that has shown the password is not cut off by someone else's guesses.
-  if (peer.password_proof != proof && memory_.blocked(peer.address, counted_name, now)) {
+  const bool verified = memory_.verified(proof, now);
+  if (peer.password_proof != proof && (memory_.blocked(peer.address, login.name, now) ||
+                                       (!verified && !memory_.may_try(peer.address, now)))) {
+    memory_.note_failure(peer.address, login.name, now);
     return denied(
         fmt::format("too many failed logins from {} (limits.failed_logins_per_minute); try again in a minute",
                     peer.address));
   }
-  if (!memory_.verified(proof, now)) {
+  if (!verified) {
     if (!may_hash) return std::nullopt;
     bool accepted = false;
     try {
@@ -191,7 +194,7 @@ std::optional<Authenticator::Verdict> Authenticator::judge_login(Peer& peer, con
     }
     if (!accepted || login.password.find('\0') != std::string::npos) {
       peer.password_proof.clear();
-      memory_.note_failure(peer.address, counted_name, now);
+      memory_.note_failure(peer.address, login.name, now);
       // An unknown name may be a password typed in the wrong place.
       log_warning("audit: failed login{} from {}", user != site->users.end() ? " as " + login.name : "",
                   peer.address);

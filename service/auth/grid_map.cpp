@@ -15,9 +15,14 @@ std::pair<std::string, std::string_view> split_entry(std::string_view line) {
     const size_t end = std::min(line.find_first_of(" \t"), line.size());
     return {std::string(line.substr(0, end)), line.substr(end)};
   }
-  // The closing mark is the last one: OpenSSL's own spelling has quotation marks inside.
-  size_t end = line.rfind('"', line.find('#', line.find('"', 1)));
-  if (end == 0) fail("the quotation mark is not closed");
+  // OpenSSL's own spelling has quotation marks inside, each pair opening after an '='.
+  size_t end = line.find('"', 1);
+  for (bool inner = false; end != std::string_view::npos; end = line.find('"', end + 1)) {
+    if (line[end - 1] == '\\') continue;
+    if (!inner && !trim(line.substr(0, end)).ends_with('=')) break;
+    inner = !inner;
+  }
+  if (end == std::string_view::npos) fail("the quotation mark is not closed");
   return {std::string(line.substr(1, end - 1)), line.substr(end + 1)};
 }
 

@@ -19,15 +19,17 @@ class LoginMemory {
   bool verified(const std::string& proof, Time now);
   void note_success(const std::string& proof, Time now);
   void note_failure(const std::string& source, const std::string& name, Time now);
-  // Once a source is over its limit, each name that has failed from it is refused unheard. Other
-  // names get their one try, because on a head node everyone shares the loopback address.
+  // Once a source is over its limit, each name that has failed from it is refused unheard.
   bool blocked(const std::string& source, const std::string& name, Time now);
+  // Whether a slow check may be spent on the source. On a head node everyone shares the loopback
+  // address, so there other names still get a try, up to ten times the limit.
+  bool may_try(const std::string& source, Time now);
 
  private:
   struct Failures {
     Time until = 0;
     std::int64_t count = 0;
-    std::set<std::string> names;
+    std::set<size_t> names;  // Hashed, since a name can be long.
   };
   void forget_old(Time now);
 

@@ -1,5 +1,6 @@
 #include "service/auth/passwords.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include <crypt.h>
@@ -61,8 +62,12 @@ void UserFile::save(const std::string& name, const std::string& password, const 
     fail("the password must be 1 to {} bytes of UTF-8 text, on standard input",
          CRYPT_MAX_PASSPHRASE_SIZE - 1);
   change_records(file_, user_fields, [&](Records& records) {
-    std::erase_if(records, [&](const Strings& record) { return record[0] == name; });
-    records.push_back({name, hash, administrator ? "administrator" : "user", account});
+    const auto known =
+        std::ranges::find_if(records, [&](const Strings& record) { return record[0] == name; });
+    Strings& record = known != records.end() ? *known : records.emplace_back(Strings{name, "", "user", ""});
+    record[1] = hash;
+    if (administrator) record[2] = "administrator";
+    if (!account.empty()) record[3] = account;
   });
 }
 

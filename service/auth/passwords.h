@@ -20,7 +20,7 @@ class UserFile {
 
   const Path& file() const { return file_; }
   std::map<std::string, PasswordUser> load() const;
-  // Adds the user, or replaces one of that name.
+  // Adds the user, or changes its password. An account or a role that it had is kept.
   void save(const std::string& name, const std::string& password, const std::string& account,
             bool administrator) const;
   bool remove(const std::string& name) const;

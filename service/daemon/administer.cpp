@@ -57,7 +57,7 @@ void add_user(const Settings& settings, const std::string& name, const std::stri
   make_folder(settings.state);
   const ActAsStateOwner owner(settings);
   UserFile(settings.state).save(name, password, account, administrator);
-  const std::string wanted = account.empty() ? name : account;
+  const std::string wanted = unless_empty(UserFile(settings.state).load().at(name).account).value_or(name);
   if (!settings.auth.several_accounts) {
     std::cerr << fmt::format(
         "besd: added {}. Unless the service has accounts.launcher, every user's jobs run as {}: strangers "

@@ -22,7 +22,11 @@ int main(int argc, char** argv) {
   app.add_option("--state", given.state, "The state folder (default: $XDG_STATE_HOME/besd)")
       ->type_name("DIR");
   app.add_option("--listen", given.listen, "The address (default: 127.0.0.1:8443; port 0 picks a free one)")
-      ->type_name("HOST:PORT");
+      ->type_name("HOST:PORT")
+      ->check([](const std::string& text) {
+        Settings unused;
+        return unused.set_address(text) ? "" : "it must be HOST:PORT";
+      });
   app.callback([&] {
     if (app.get_subcommands().empty()) serve(settings());
   });

@@ -3,7 +3,9 @@
 
 #include <malloc.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "common/failure.h"
@@ -58,6 +60,19 @@ void check_privilege(const Settings& settings, const HttpServer& server) {
   log_warning("running as root: every job will run as root");
 }
 
+// Tells systemd, if it started us, that clients can connect.
+void announce_ready() {
+  const std::string name = environment_value("NOTIFY_SOCKET");
+  sockaddr_un address{.sun_family = AF_UNIX};
+  if (name.empty() || name.size() > sizeof address.sun_path) return;
+  name.copy(address.sun_path, name.size());
+  if (name[0] == '@') address.sun_path[0] = '\0';
+  const Descriptor notices(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  constexpr std::string_view ready = "READY=1";
+  sendto(notices.get(), ready.data(), ready.size(), 0, reinterpret_cast<sockaddr*>(&address),
+         offsetof(sockaddr_un, sun_path) + name.size());
+}
+
 std::unique_ptr<Backend> make_backend(const Settings& settings, NodeCache& nodes, const Runner& runner) {
   if (settings.backend == BackendKind::slurm)
     return std::make_unique<SlurmExecutor>(settings.slurm, nodes, runner);
@@ -93,6 +108,7 @@ class Daemon {
     write_client_settings(settings_, server_.port(), password_);
     log_info("listening on {} with the {} back end; state in {}", local_endpoint(settings_, server_.port()),
              name_of(settings_.backend), settings_.state.string());
+    announce_ready();
     for (int signal = 0; sigwait(&signals, &signal) == 0 && signal == SIGHUP;) reload();
     log_info("stopping; jobs go on");
     engine_.changes().close();

@@ -8,18 +8,9 @@ namespace besd {
 
 namespace {
 
-bool read_address(std::string_view text, Settings& settings) {
-  const size_t colon = text.rfind(':');
-  const auto port = parse_number<std::uint16_t>(text.substr(colon + 1));
-  if (colon == std::string_view::npos || colon == 0 || !port) return false;
-  settings.host = text.starts_with('[') ? text.substr(1, colon - 2) : text.substr(0, colon);
-  settings.port = *port;
-  return true;
-}
-
 void read_service(const SettingsTable& service, Settings& settings) {
   service.get("state", settings.state);
-  if (service.has("listen") && !read_address(service.required("listen"), settings))
+  if (service.has("listen") && !settings.set_address(service.required("listen")))
     service.refuse("listen", "must be HOST:PORT");
   service.get("public_url", settings.public_url);
   if (settings.public_url.ends_with('/')) settings.public_url.pop_back();
@@ -159,6 +150,15 @@ void read_limits(const SettingsTable& limits, Settings& settings) {
 
 }  // namespace
 
+bool Settings::set_address(std::string_view text) {
+  const size_t colon = text.rfind(':');
+  const auto number = parse_number<std::uint16_t>(text.substr(colon + 1));
+  if (colon == std::string_view::npos || colon == 0 || !number) return false;
+  host = text.starts_with('[') ? text.substr(1, colon - 2) : text.substr(0, colon);
+  port = *number;
+  return true;
+}
+
 Settings Settings::load(const CommandLineSettings& given) {
   Settings settings{.state = default_state_folder()};
   settings.local = {.node_name = std::string(split(host_name(), ".")[0]),
@@ -177,13 +177,13 @@ Settings Settings::load(const CommandLineSettings& given) {
   read_limits(file.table("limits"), settings);
   file.refuse_unknown_keys();
 
-  if (!given.listen.empty() && !read_address(given.listen, settings))
-    fail("--listen takes HOST:PORT, not {}", in_quotes(given.listen));
+  settings.set_address(given.listen);
   settings.state = std::filesystem::weakly_canonical(
       std::filesystem::absolute(given.state.empty() ? settings.state : Path(given.state)) / ".");
   if (!settings.state.has_filename()) settings.state = settings.state.parent_path();
   settings.auth.state = settings.state;
   settings.local.journals = settings.state / "running";
+  settings.slurm.privacy_file = settings.state / "slurm-privacy";
   settings.slurm.search_path = settings.local.search_path;
   if (settings.engine.jobs_folder.empty()) settings.engine.jobs_folder = settings.state / "jobs";
   return settings;

@@ -42,6 +42,8 @@ struct Settings {
   StagingRules staging;
 
   static Settings load(const CommandLineSettings& given);
+  // False if the text is not HOST:PORT.
+  bool set_address(std::string_view text);
   Path store_file() const { return state / "besd.db"; }
   Path server_certificate() const { return certificate.empty() ? state / "server.crt" : certificate; }
   Path server_key() const { return certificate.empty() ? state / "server.key" : key; }

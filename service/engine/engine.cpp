@@ -130,7 +130,8 @@ std::vector<Answer<Activity>> Engine::terminate(const Caller& caller, const std:
     if (answer && !answer->has_ended()) audit(caller, fmt::format("terminate activity {}", answer->id));
   }
 
-  const Time deadline = current_time() + terminate_waits_for;
+  const bool outage = !parts_.backend.contact().value_or(SchedulerContact{true}).reachable;
+  const Time deadline = current_time() + (outage ? 0 : terminate_waits_for);
   for (bool last_look = false;;) {
     auto store = parts_.store.read();
     const std::int64_t seen = store->last_change();

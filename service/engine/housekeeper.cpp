@@ -6,9 +6,15 @@ namespace besd {
 
 Housekeeper::Housekeeper(Engine& engine) : engine_(engine) {
   ticker_.emplace(std::chrono::seconds(1), [this] {
-    if (!engine_.writer().healthy()) return;
-    expire_uploads();
-    remove_old_activities();
+    // A write that fails here has been logged once by the writer. Removing folders may be what frees the
+    // disk.
+    std::ignore = answer_of([this] {
+      remove_old_activities();
+      if (!engine_.writer().healthy())
+        engine_.writer().write([](Transaction& transaction) { transaction.store.touch(); });
+      expire_uploads();
+      return true;
+    });
   });
 }
 

@@ -15,6 +15,20 @@ struct Order {
   std::shared_ptr<const Job> job;  // Null for forget.
 };
 
+// Accounts that cannot be acted for just now. Their jobs are passed over, so that they hold nobody up.
+class AccountPauses {
+ public:
+  void pause(const std::string& account, Time length = one_second) {
+    until_[account] = current_time() + length;
+  }
+  bool paused(const std::string& account) const {
+    return until_.contains(account) && current_time() < until_.at(account);
+  }
+
+ private:
+  std::map<std::string, Time> until_;
+};
+
 // Gives an Executor its thread. work() runs there at an interval and after each order.
 template <class Interface>
 class WithMailbox : public Interface {

@@ -19,7 +19,6 @@ using SteadyClock = std::chrono::steady_clock;
 
 // All bodies being read at once. Small ones are not counted, so they are never refused.
 constexpr std::int64_t small_body = 64 << 10;
-constexpr std::int64_t bodies_held_at_once = 16;
 
 class TlsConnection : public ClientConnection, public std::enable_shared_from_this<TlsConnection> {
  public:
@@ -108,28 +107,30 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     if (one_too_many_)
       return refuse(503, fmt::format("the service already has {} connections (limits.connections)",
                                      server_.limits.connections));
-    const auto size = static_cast<std::int64_t>(parser_->chunked() ? server_.limits.body_bytes
-                                                                   : parser_->content_length().value_or(0));
-    if (size > server_.limits.body_bytes) return refuse_unreadable(http::error::body_limit);
-    body_held_ = size > small_body ? size : 0;
-    if ((server_.body_bytes_held += body_held_) > bodies_held_at_once * server_.limits.body_bytes &&
-        body_held_ > 0) {
-      return refuse(503, "too many large requests are arriving at once; try again later");
-    }
+    const auto size = parser_->content_length().value_or(0);
+    if (std::cmp_greater(size, server_.limits.body_bytes)) return refuse_unreadable(http::error::body_limit);
     expect(Stage::body, server_.limits.body_seconds);
     if (parser_->is_done()) return on_body({}, 0);
-    if (body_held_ > 0) buffer_.reserve(small_body);
+    parser_->eager(true);
     if (!boost::beast::iequals(parser_->get()[http::field::expect], "100-continue")) return read_body({}, 0);
     constexpr std::string_view go_on = "HTTP/1.1 100 Continue\r\n\r\n";
     asio::async_write(stream_, asio::buffer(go_on), then(&TlsConnection::read_body));
   }
 
   void read_body(ErrorCode error, size_t /*bytes*/) {
-    if (!error) http::async_read(stream_, buffer_, *parser_, then(&TlsConnection::on_body));
+    if (!error) http::async_read_some(stream_, buffer_, *parser_, then(&TlsConnection::on_body));
   }
 
   void on_body(ErrorCode error, size_t /*bytes*/) {
     if (error) return refuse_unreadable(error);
+    // Only bytes that have arrived count, so announcing a large body holds nobody up.
+    if (const std::int64_t size = std::ssize(parser_->get().body()); size > small_body) {
+      buffer_.reserve(small_body);
+      server_.body_bytes_held += size - std::exchange(body_held_, size);
+      if (server_.body_bytes_held > bodies_held_at_once * server_.limits.body_bytes)
+        return refuse(503, too_many_large_requests);
+    }
+    if (!parser_->is_done()) return read_body({}, 0);
     http::request<http::string_body> message = parser_->release();
     parser_.reset();
     keep_alive_ = message.keep_alive();
@@ -177,6 +178,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
 
   void refuse(int status, const std::string& why) {
     keep_alive_ = false;
+    parser_.reset();
     send({.status = status, .body = why + "\n"});
   }
 

@@ -42,6 +42,11 @@ struct BodySection {
 // Makes the first piece now, so that a short body is sent whole, with its length.
 void set_long_body(Response& response, std::vector<BodySection> sections);
 
+// Large request bodies, in all, may come to this many of the largest allowed.
+constexpr std::int64_t bodies_held_at_once = 16;
+constexpr const char* too_many_large_requests =
+    "too many large requests are arriving at once; try again later";
+
 // Call exactly once, from any thread.
 using Respond = std::function<void(Response)>;
 // Runs on a network thread, so anything that can take long must move to a lane.

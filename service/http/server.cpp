@@ -100,7 +100,7 @@ bool HttpServer::on_loopback() const { return parts_->address.address().is_loopb
 
 size_t HttpServer::connections() const { return parts_->state.connections; }
 
-void HttpServer::use_tls(std::shared_ptr<SSL_CTX> context) {
+void HttpServer::use_tls(const std::shared_ptr<SSL_CTX>& context) {
   SSL_CTX_up_ref(context.get());
   const std::lock_guard lock(parts_->tls_mutex);
   parts_->tls = std::make_shared<net::ssl::context>(context.get());

@@ -24,7 +24,7 @@ class HttpServer {
   bool on_loopback() const;
   size_t connections() const;
   // For connections from now on.
-  void use_tls(std::shared_ptr<SSL_CTX> context);
+  void use_tls(const std::shared_ptr<SSL_CTX>& context);
   // Long bodies are made on `pieces`.
   void start(Handler handler, WorkerPool& pieces);
   // Takes no more connections or requests, and returns when those in flight are answered.

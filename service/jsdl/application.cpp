@@ -43,8 +43,11 @@ bool read_limit(XmlElement element, JobReading& reading) {
     if (const auto value = reading.findings.whole_number(element, 1))
       spec.wall_seconds = std::min(*value, spec.wall_seconds.value_or(longest_wall_seconds));
   } else if (element.name() == "MemoryLimit") {
-    if (const auto value = reading.findings.whole_number(element, 1))
-      spec.needs.memory_per_node = std::min(*value, spec.needs.memory_per_node.value_or(*value));
+    // A job is held to the memory that it is given, so the limit is a request unless there is one.
+    const auto value = reading.findings.whole_number(element, 1);
+    if (value && value < spec.needs.memory_per_node)
+      reading.findings.unsupported(element, "a limit below IndividualPhysicalMemory cannot be honoured");
+    if (!spec.needs.memory_per_node) spec.needs.memory_per_node = value;
   } else if (element.name() == "PipeSizeLimit" || element.name() == "ThreadCountLimit") {
     reading.findings.unsupported(element, "Linux has no such limit for a job");
   } else {

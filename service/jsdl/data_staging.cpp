@@ -10,11 +10,6 @@ namespace {
 
 constexpr const char* mask = "********";
 
-void mask_passwords(XmlElement element) {
-  if (element.name() == "Password") element.set_text(mask);
-  for (const XmlElement child : element.children()) mask_passwords(child);
-}
-
 std::optional<Credential> read_credential(XmlElement credential, Findings& findings) {
   std::optional<Credential> found;
   for (const XmlElement token : credential.children()) {
@@ -35,6 +30,8 @@ std::string read_uri(XmlElement place, const std::string& step, std::optional<Cr
       credential = read_credential(child, reading.findings);
     } else if (child.name() != "URI") {
       reading.findings.unread(child);
+    } else if (child != place.child("URI")) {
+      reading.findings.invalid(child, "it is given twice");
     }
   }
   const XmlElement element = place.child("URI");
@@ -43,7 +40,10 @@ std::string read_uri(XmlElement place, const std::string& step, std::optional<Cr
     if (place) reading.findings.invalid(place, "it has no URI");
     return "";
   }
-  if (!contains(supported_schemes(), uri.scheme)) {
+  if (uri.bad_port) {
+    reading.findings.invalid(
+        element, "its port is not a number; in a password, write '/' as %2F, '?' as %3F and '#' as %23");
+  } else if (!contains(supported_schemes(), uri.scheme)) {
     reading.findings.unsupported(
         element, fmt::format("the URI scheme of {} is not one of: {}", in_quotes(uri.without_password),
                              join(supported_schemes(), ", ")));
@@ -67,6 +67,11 @@ void check_creation(XmlElement staging, const Transfer& transfer, Findings& find
 }
 
 }  // namespace
+
+void mask_passwords(XmlElement element) {
+  if (element.name() == "Password") element.set_text(mask);
+  for (const XmlElement child : element.children()) mask_passwords(child);
+}
 
 void read_data_staging(XmlElement staging, JobReading& reading) {
   Findings& findings = reading.findings;
@@ -104,7 +109,7 @@ void read_data_staging(XmlElement staging, JobReading& reading) {
   transfer.source = read_uri(places["Source"], fmt::format("source {}", index), credential, reading);
   transfer.target = read_uri(places["Target"], fmt::format("target {}", index), credential, reading);
   check_creation(staging, transfer, findings);
-  mask_passwords(staging);
+
   reading.spec.transfers.push_back(std::move(transfer));
 }
 

@@ -1,6 +1,7 @@
 #include "service/jsdl/jsdl.h"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -31,6 +32,7 @@ void read_identification(XmlElement identification, JobReading& reading) {
 
 void read_description(XmlElement description, JobReading& reading) {
   std::vector<XmlElement> applications;
+  bool has_resources = false;
   for (const XmlElement child : description.children()) {
     const std::string_view name = in_space(child, ns::jsdl) ? child.name() : "";
     if (name == "JobIdentification") {
@@ -38,6 +40,7 @@ void read_description(XmlElement description, JobReading& reading) {
     } else if (name == "Application") {
       applications.push_back(child);
     } else if (name == "Resources") {
+      if (std::exchange(has_resources, true)) reading.findings.invalid(child, "a job has only one");
       read_resources(child, reading.spec, reading.findings);
     } else if (name == "DataStaging") {
       read_data_staging(child, reading);
@@ -76,6 +79,7 @@ JobReading read_job(XmlElement definition) {
       read_description(child, reading);
     }
   }
+  mask_passwords(definition);
   if (descriptions != 1) reading.findings.invalid(definition, "it must hold exactly one JobDescription");
   return reading;
 }

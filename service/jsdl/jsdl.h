@@ -18,5 +18,6 @@ JobReading read_job(XmlElement definition);
 void read_application(XmlElement application, JobReading& reading);
 void read_resources(XmlElement resources, JobSpec& spec, Findings& findings);
 void read_data_staging(XmlElement staging, JobReading& reading);
+void mask_passwords(XmlElement element);
 
 }  // namespace besd

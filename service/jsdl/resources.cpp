@@ -117,7 +117,7 @@ class ResourceReader {
     if (counts.contains(name)) {
       const Range accepted = range(element);
       needs_.*counts.at(name) = least(element, accepted, false);
-      if (name == "TotalCPUCount") total_ = accepted;
+      count_ranges_[name] = accepted;
     } else if (amounts.contains(name)) {
       const Range accepted = range(element);
       // "At least 0" asks for nothing.
@@ -207,25 +207,38 @@ class ResourceReader {
     return true;
   }
 
-  // The total must be a number that the nodes and the count on each can make up.
+  // Finds the smallest numbers of nodes and of processors on each that all three ranges accept.
   void reconcile_counts(XmlElement resources) {
-    if (!total_ || !needs_.processors) return;
-    const Count each = needs_.processors_per_node.value_or(1);
-    Count total = std::max(*needs_.processors, needs_.nodes.value_or(1) * each);
-    total =
-        needs_.nodes && needs_.processors_per_node ? *needs_.nodes * each : (total + each - 1) / each * each;
-    if (total != *needs_.processors && !total_->accepts(static_cast<double>(total))) {
-      findings_.invalid(resources, fmt::format("TotalResourceCount and IndividualCPUCount make {} "
-                                               "processors, which TotalCPUCount does not accept",
-                                               total));
+    if (!needs_.processors || (!needs_.nodes && !needs_.processors_per_node)) return;
+    const auto accepts = [&](std::string_view name, Count value) {
+      return !count_ranges_.contains(name) || count_ranges_.at(name).accepts(static_cast<double>(value));
+    };
+    const Count least_nodes = needs_.nodes.value_or(1);
+    const Count least_each = needs_.processors_per_node.value_or(1);
+    const Count least_total = std::max(*needs_.processors, least_nodes * least_each);
+    const auto up = [&](Count parts) { return (least_total + parts - 1) / parts; };
+    // With no count for each node, the scheduler may spread the processors unevenly.
+    if (!needs_.processors_per_node && accepts("TotalCPUCount", least_total)) {
+      needs_.processors = least_total;
+      return;
     }
-    needs_.processors = total;
+    for (const auto& [nodes, each] :
+         {std::pair(up(least_each), least_each), std::pair(least_nodes, up(least_nodes))}) {
+      if (accepts("TotalResourceCount", nodes) && accepts("IndividualCPUCount", each) &&
+          accepts("TotalCPUCount", nodes * each)) {
+        std::tie(needs_.nodes, needs_.processors_per_node, needs_.processors) =
+            std::tuple(nodes, each, nodes * each);
+        return;
+      }
+    }
+    findings_.invalid(
+        resources, "TotalResourceCount times IndividualCPUCount gives no number that TotalCPUCount accepts");
   }
 
   JobSpec& spec_;
   Requirements& needs_;
   Findings& findings_;
-  std::optional<Range> total_;
+  std::map<std::string_view, Range> count_ranges_;
 };
 
 }  // namespace

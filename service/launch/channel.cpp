@@ -23,20 +23,6 @@ struct Preamble {
       .msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
 };
 
-// The runner belongs to the job's user, so its depth is checked before the recursive parser sees it.
-class ShallowBuilder : public nlohmann::detail::json_sax_dom_parser<Json> {
- public:
-  using json_sax_dom_parser::json_sax_dom_parser;
-  bool start_object(size_t size) { return ++depth_ < deepest && json_sax_dom_parser::start_object(size); }
-  bool start_array(size_t size) { return ++depth_ < deepest && json_sax_dom_parser::start_array(size); }
-  bool end_object() { return --depth_ >= 0 && json_sax_dom_parser::end_object(); }
-  bool end_array() { return --depth_ >= 0 && json_sax_dom_parser::end_array(); }
-
- private:
-  static constexpr int deepest = 16;
-  int depth_ = 0;
-};
-
 }  // namespace
 
 void send_message(int socket, const Json& body, const std::vector<int>& descriptors) {
@@ -69,8 +55,8 @@ Message receive_message(int socket) {
     if (count <= 0) fail("bes-runner's answer was cut short");
     filled += count;
   }
-  ShallowBuilder builder(message.body);
-  if (!Json::sax_parse(bytes, &builder, Json::input_format_t::cbor)) fail("bes-runner's answer is malformed");
+  message.body = parse_shallow(bytes, Json::input_format_t::cbor);
+  if (!message.body.is_object()) fail("bes-runner's answer is malformed");
   return message;
 }
 

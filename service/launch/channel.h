@@ -6,9 +6,10 @@
 
 namespace besd {
 
-// The first byte that whoever starts the runner sends. After a refusal, the rest is its reason.
+// The launcher's first byte. After any other, the rest is its reason for refusing.
 constexpr char launch_accepted = '+';
-constexpr char launch_refused = '-';
+// The status of a command that the runner could not start, and never will.
+constexpr int command_not_started = 126;
 
 struct Message {
   Json body;

@@ -20,9 +20,9 @@ TaskState Journal::inspect() const {
   TaskState state{.alive = flock(file.get(), LOCK_SH | LOCK_NB) != 0};
   flock(file.get(), LOCK_UN);
   const std::string text = read_all(file.get());
-  const auto shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) { return depth < 8; };
+
   for (const auto line : words(text, "\n")) {
-    if (const Json note = Json::parse(line, shallow, false); note.is_object()) state.notes.update(note);
+    if (const Json note = parse_shallow(line); note.is_object()) state.notes.update(note);
   }
   return state;
 }
@@ -31,6 +31,9 @@ void Journal::launch(const Runner& runner, const std::string& account, const Jso
                      const Json& note) const {
   const Descriptor file = open_file(file_, O_RDWR | O_CREAT | O_APPEND);
   if (flock(file.get(), LOCK_EX | LOCK_NB) != 0) return;
+  // What an earlier try left, if nothing came of it, would only pile up.
+  if (!contains(read_all(file.get()), "\"claim\""))
+    checked(ftruncate(file.get(), 0), "cannot write", file_.native());
   write_all(file.get(), "\n" + json_text(note) + "\n");
   if (mkfifo(stop_pipe_.c_str(), 0600) != 0 && errno != EEXIST)
     checked(-1, "cannot make", stop_pipe_.native());

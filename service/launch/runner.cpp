@@ -26,6 +26,7 @@ Json exchange(int socket, const Json& request, const std::vector<int>& descripto
   set_deadline(socket, seconds);
   send_message(socket, request, descriptors);
   Json answer = receive_message(socket).body;
+  if (answer.value("may_pass", false)) fail("{}", clean_text(answer.value("error", "")));
   if (answer.contains("error")) throw RunnerRefused(clean_text(answer["error"].get<std::string>()));
   return answer;
 }

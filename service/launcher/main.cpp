@@ -71,7 +71,10 @@ std::string read_account_name(int connection) {
     refuse(connection, "uid " + std::to_string(peer.uid) + " is not the service's account");
 
   const std::string name = read_account_name(connection);
+  errno = 0;
   const passwd* entry = getpwnam(name.c_str());
+  // With no answer besd tries again, which is right when the directory service is away.
+  require(entry != nullptr || errno == 0 || errno == ENOENT, "cannot look up " + name);
   if (entry == nullptr) refuse(connection, "there is no account " + name);
   const uid_t uid = entry->pw_uid;
   const gid_t gid = entry->pw_gid;

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "common/accounts.h"
+#include "common/failure.h"
 #include "common/process.h"
 #include "service/runner/operations.h"
 
@@ -22,7 +23,7 @@ Json run_commands(const Json& request) {
       if (command.contains("folder")) prepare_folder(RequestedJob(command).folder);
       result = run_command({command.at("arguments").get<Strings>(), environment, command.value("input", "")});
     } catch (const std::exception& error) {
-      result = {.status = 126, .errors = error.what()};
+      result = {.status = may_pass(error) ? -1 : command_not_started, .errors = error.what()};
     }
     results.push_back({{"status", result.status}, {"output", result.output}, {"errors", result.errors}});
     // If the scheduler is down, each of the rest would take as long to find that out.

@@ -164,13 +164,17 @@ Json remove_job_folder(const Json& request) {
 Json read_batch_notes(const Json& request) {
   Json all = Json::array();
   for (const Path folder : request.at("folders").get<Strings>()) {
-    // An unmounted file system must not look like a job that never started.
-    if (!std::filesystem::exists(folder.parent_path())) fail("{} is missing", folder.parent_path().string());
-    Json& notes =
-        all.emplace_back(Json{{"claimed", std::filesystem::exists(folder / "claim")}, {"text", ""}});
-    if (std::filesystem::is_regular_file(folder / "claim/notes"))
-      notes["text"] =
-          read_range(open_file(folder / "claim/notes", O_RDONLY | O_NONBLOCK), 0, longest_batch_note);
+    // Until shown otherwise it may have run, and so must not run again.
+    Json& notes = all.emplace_back(Json{{"claimed", true}, {"text", ""}, {"away", false}});
+    try {
+      notes["away"] = !std::filesystem::exists(folder.parent_path());
+      notes["claimed"] = !std::filesystem::exists(folder) || std::filesystem::exists(folder / "claim");
+      if (std::filesystem::is_regular_file(folder / "claim/notes"))
+        notes["text"] =
+            read_range(open_file(folder / "claim/notes", O_RDONLY | O_NONBLOCK), 0, longest_batch_note);
+    } catch (const std::system_error& error) {
+      notes["away"] = may_pass(error);
+    }
   }
   return {{"notes", all}};
 }

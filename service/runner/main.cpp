@@ -86,7 +86,7 @@ void serve_request() {
   try {
     answer = carry_out(message);
   } catch (const std::exception& error) {
-    answer = {{"error", error.what()}};
+    answer = {{"error", error.what()}, {"may_pass", may_pass(error)}};
   }
   send_message(STDIN_FILENO, answer);
 }

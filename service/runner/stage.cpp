@@ -20,6 +20,12 @@ void copy_contents(const Descriptor& from, const Descriptor& to) {
   checked(fsync(to.get()), "cannot write");
 }
 
+std::optional<Path> local_path(const std::string& uri) {
+  const size_t start = uri.find('/', contains(uri, "://") ? sizeof "file:/" : 0);
+  if (Uri::parse(uri).scheme != "file" || start == std::string::npos) return std::nullopt;
+  return percent_decoded(uri.substr(start, uri.find_first_of("?#", start) - start));
+}
+
 class Stager {
  public:
   Stager(const Json& request, const TaskFiles& task)
@@ -44,8 +50,11 @@ class Stager {
         inwards ? stage_in(transfer, step) : stage_out(transfer, step);
         append_note(task_.journal, {{"done " + step, true}});
       } catch (const std::exception& error) {
-        failures.push_back(fmt::format("cannot stage {} {} {}: {}", in_quotes(transfer.file),
-                                       inwards ? "in from" : "out to", uri, error.what()));
+        // Anyone may read a reason, and a URI's path or query can be a secret.
+        const Uri place = Uri::parse(uri);
+        failures.push_back(fmt::format("cannot stage {} {} {}://{}: {}", in_quotes(transfer.file),
+                                       inwards ? "in from" : "out to", place.scheme, place.host,
+                                       error.what()));
         unsaved.push_back(transfer.file);
       }
     }
@@ -62,6 +71,12 @@ class Stager {
     RemoteFile file{uri.starts_with(here)
                         ? "file://" + (job_.folder.working_directory() / uri.substr(here.size())).string()
                         : uri};
+    // Opening a pipe or a device could block for ever, beyond any time limit.
+    if (const auto path = local_path(file.uri); path && std::filesystem::exists(*path) &&
+                                                !std::filesystem::is_regular_file(*path) &&
+                                                *path != "/dev/null") {
+      fail("{} is not a regular file", path->string());
+    }
     if (const auto found = credentials_.find(step); found != credentials_.end())
       file.credential = found->second;
     return file;
@@ -101,14 +116,13 @@ class Stager {
     if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) fail("it is not a regular file");
     const RemoteFile target = remote(transfer.target, step);
     const bool begun = notes_.contains("begun " + step);
-    if (Uri::parse(target.uri).scheme == "file") {
-      const Path path = percent_decoded(
-          target.uri.substr(target.uri.find('/', contains(target.uri, "://") ? sizeof "file:/" : 0)));
+    if (const auto path = local_path(target.uri)) {
       std::error_code missing;
-      if (std::filesystem::equivalent(path, job_.folder.working_directory() / transfer.file, missing)) return;
+      if (std::filesystem::equivalent(*path, job_.folder.working_directory() / transfer.file, missing))
+        return;
       // libcurl cannot append to a local file.
       if (transfer.creation == Creation::append) {
-        append_once(file, open_file(path, O_WRONLY | O_CREAT, 0666), step);
+        append_once(file, open_file(*path, O_WRONLY | O_CREAT, 0666), step);
         return;
       }
     }

@@ -152,7 +152,7 @@ class Attempt {
   int source_ = -1;
 };
 
-bool may_pass(CURLcode code, long status) {
+bool worth_retrying(CURLcode code, long status) {
   if (code == CURLE_HTTP_RETURNED_ERROR) return status >= 500 || status == 408 || status == 429;
   constexpr std::array passing{CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_CONNECT, CURLE_PARTIAL_FILE,
                                CURLE_OPERATION_TIMEDOUT,   CURLE_GOT_NOTHING,     CURLE_SEND_ERROR,
@@ -205,7 +205,7 @@ void move_file(const StagingRules& rules, const TaskFiles& task, RemoteFile remo
       continue;
     if (current_time() >= deadline)
       fail("it took more than {} seconds (staging.max_seconds)", rules.max_seconds);
-    if (!may_pass(code, attempt.status()) || failures >= rules.retries) fail("{}", attempt.cause(code));
+    if (!worth_retrying(code, attempt.status()) || failures >= rules.retries) fail("{}", attempt.cause(code));
     if (task.told_to_stop(500 << std::min(failures++, 6))) throw TransferStopped();
     explicit_tls = false;
   }

@@ -84,18 +84,35 @@ void route_to_lane(const std::shared_ptr<Exchange>& exchange, Authenticator::Ver
   }
 }
 
-void open_envelope(const std::shared_ptr<Exchange>& exchange) {
-  const SoapSettings& settings = exchange->service.settings;
+// False if the request has been answered with a fault.
+bool parse_request(Exchange& exchange) {
+  const SoapSettings& settings = exchange.service.settings;
   try {
-    const XmlDocument& document = exchange->document.emplace(exchange->request.body, settings.nesting);
-    exchange->envelope.read(document.root(), current_time(), settings.clock_skew_seconds * one_second);
+    const XmlDocument& document = exchange.document.emplace(exchange.request.body, settings.nesting);
+    exchange.envelope.read(document.root(), exchange.request.received,
+                           settings.clock_skew_seconds * one_second);
+    return true;
   } catch (const std::exception&) {
-    send_fault(*exchange, std::current_exception());
-    return;
+    send_fault(exchange, std::current_exception());
+    return false;
   }
-  exchange->service.authenticator.identify(
-      exchange->request.peer, exchange->envelope.login,
-      [exchange](Authenticator::Verdict verdict) { route_to_lane(exchange, std::move(verdict)); });
+}
+
+void open_envelope(const std::shared_ptr<Exchange>& exchange) {
+  if (!parse_request(*exchange)) return;
+  // A tree takes many times its text's size, so a large one is not kept while a password waits to be checked.
+  if (exchange->envelope.login && exchange->request.body.size() > 8 * small_request) {
+    exchange->envelope.operation = {};
+    exchange->document.reset();
+  }
+  exchange->service.authenticator.identify(exchange->request.peer, exchange->envelope.login,
+                                           [exchange](Authenticator::Verdict verdict) {
+                                             if (exchange->document || !verdict)
+                                               return route_to_lane(exchange, std::move(verdict));
+                                             exchange->service.lanes.parsing.post([exchange, verdict] {
+                                               if (parse_request(*exchange)) route_to_lane(exchange, verdict);
+                                             });
+                                           });
 }
 
 // gSOAP gets the operation alone, as UTF-8, whatever the encoding and headers were.
@@ -169,8 +186,14 @@ WireReference* Call::echo(const std::vector<WireReference*>& references, size_t 
   WireReference* reference = reference_to_wire(context, items[index].child("Address").trimmed_text(),
                                                id > 0 ? std::to_string(id) : "");
   if (id > 0) return reference;
-  for (const XmlElement parameter : items[index].child("ReferenceParameters").children())
-    reference->ReferenceParameters->__any += parameter.serialise();
+  // Each parameter repeats its namespaces, so the echo could be far larger than the request.
+  constexpr size_t most_echoed = 4 << 20;
+  for (const XmlElement parameter : items[index].child("ReferenceParameters").children()) {
+    if (exchange.echoed_bytes > most_echoed) break;
+    const std::string xml = parameter.serialise();
+    exchange.echoed_bytes += xml.size();
+    reference->ReferenceParameters->__any += xml;
+  }
   return reference;
 }
 

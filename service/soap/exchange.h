@@ -22,6 +22,7 @@ struct Exchange : std::enable_shared_from_this<Exchange> {
   Envelope envelope;
   std::string action;
   Caller caller;
+  size_t echoed_bytes = 0;
 
   // A filter's lists, to go into the reply where gSOAP left them empty.
   std::shared_ptr<const FilterAnswer> lists;

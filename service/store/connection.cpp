@@ -8,7 +8,7 @@ bool Rows::next() {
   try {
     return statement_->executeStep();
   } catch (const SQLite::Exception& error) {
-    throw StoreFailure(error.what());
+    throw StoreFailure(error.what(), error.getErrorCode());
   }
 }
 
@@ -23,7 +23,11 @@ Rows Connection::query(const std::string& sql, const SqlValues& values) {
   auto found = prepared_.find(sql);
   if (found == prepared_.end()) {
     if (prepared_.size() >= most_prepared) prepared_.clear();
-    found = prepared_.emplace(sql, std::make_shared<SQLite::Statement>(database_, sql)).first;
+    try {
+      found = prepared_.emplace(sql, std::make_shared<SQLite::Statement>(database_, sql)).first;
+    } catch (const SQLite::Exception& error) {
+      throw StoreFailure(error.what(), error.getErrorCode());
+    }
   }
   SQLite::Statement& statement = *found->second;
   int index = 0;

@@ -2,11 +2,13 @@
 
 #include <SQLiteCpp/Transaction.h>
 #include <fcntl.h>
+#include <sqlite3.h>
 #include <unistd.h>
 
 #include "common/failure.h"
 #include "common/text.h"
 #include "service/store/connection.h"
+#include "service/store/store.h"
 
 namespace besd {
 
@@ -109,14 +111,22 @@ void create_store(const Path& file, std::span<const char* const> migrations) {
        printable(damage));
 }
 
+// A full disk or a missing permission must not send an operator to the backups.
+std::string damage_in(const Path& file, const StoreFailure& failure) {
+  if (failure.code != SQLITE_CORRUPT && failure.code != SQLITE_NOTADB)
+    fail("cannot read the store {}: {}; is its disk full or read-only?", file.string(), failure.what());
+  return failure.what();
+}
+
 size_t format_of(const Path& file) {
-  open_file(file, O_RDONLY);  // So that a permission is not reported as damage.
+  open_file(file, O_RDONLY);  // For a clearer message than SQLite's.
   try {
     Connection connection(file, SQLite::OPEN_READONLY);
-    if (connection.number("PRAGMA application_id") != application_id) fail("it is not a besd store");
+    if (connection.number("PRAGMA application_id") != application_id)
+      refuse_damaged(file, "it is not a besd store");
     return connection.number("PRAGMA user_version");
-  } catch (const std::runtime_error& error) {
-    refuse_damaged(file, error.what());
+  } catch (const StoreFailure& failure) {
+    refuse_damaged(file, damage_in(file, failure));
   }
 }
 
@@ -145,8 +155,8 @@ std::optional<std::string> find_damage(const Path& file) {
     Connection connection(file, SQLite::OPEN_READONLY);
     Rows rows = connection.query("PRAGMA quick_check(1)");
     return rows.next() && rows.text(0) != "ok" ? std::optional(rows.text(0)) : std::nullopt;
-  } catch (const std::runtime_error& error) {
-    return error.what();
+  } catch (const StoreFailure& failure) {
+    return damage_in(file, failure);
   }
 }
 

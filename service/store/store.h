@@ -10,9 +10,10 @@ namespace besd {
 
 class Connection;
 
-// The disk is full, read-only or failing.
+// The disk is full, read-only or failing, or the file is damaged.
 struct StoreFailure : std::runtime_error {
-  using std::runtime_error::runtime_error;
+  StoreFailure(const char* message, int sqlite_code) : std::runtime_error(message), code(sqlite_code) {}
+  int code;
 };
 
 struct ListedActivity {
@@ -83,6 +84,8 @@ class StoreWriter : public StoreReader {
   void remove(ActivityId id);
   void note_arrival(ActivityId id, const std::string& file);
   void set_accepting(bool accepting);
+  // A real write that changes no answer, to find out whether writing works.
+  void touch();
   // An empty inventory removes it.
   void save_inventory(const StoredInventory& stored);
 

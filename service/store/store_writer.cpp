@@ -106,6 +106,8 @@ void StoreWriter::set_accepting(bool accepting) {
   connection().run("UPDATE service SET accepting = ?", {accepting ? 1 : 0});
 }
 
+void StoreWriter::touch() { connection().run("UPDATE service SET change = change + 1"); }
+
 void StoreWriter::save_inventory(const StoredInventory& stored) {
   if (stored.inventory.empty()) {
     connection().run("DELETE FROM node WHERE name = ? AND source = ?", {stored.node, stored.source});

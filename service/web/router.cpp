@@ -76,6 +76,8 @@ void Router::handle(Request request, Respond respond) {
     return counted(error_response(415, "Content-Encoding must be gzip or deflate"));
   soap_.lanes.parsing.post([this, request = std::move(request), counted = std::move(counted)]() mutable {
     try {
+      if (inflated_bytes_held_ >= bodies_held_at_once * settings_.body_bytes)
+        return counted(error_response(503, too_many_large_requests));
       auto body = inflate_up_to(request.body, settings_.body_bytes);
       if (!body)
         return counted(
@@ -85,7 +87,12 @@ void Router::handle(Request request, Respond respond) {
     } catch (const std::runtime_error& error) {
       return counted(error_response(400, error.what()));
     }
-    route(std::move(request), std::move(counted));
+    const size_t size = request.body.size();
+    inflated_bytes_held_ += size;
+    route(std::move(request), [this, size, counted](Response response) {
+      inflated_bytes_held_ -= size;
+      counted(std::move(response));
+    });
   });
 }
 

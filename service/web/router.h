@@ -39,6 +39,7 @@ class Router {
 
   const RouterSettings settings_;
   SoapService& soap_;
+  std::atomic<size_t> inflated_bytes_held_ = 0;
   Metrics metrics_;
   JsonCaches caches_;
 };

@@ -1,5 +1,7 @@
 #include "service/xml/document.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 #include <libxml/SAX2.h>
 #include <libxml/parser.h>
@@ -13,6 +15,7 @@ namespace {
 
 constexpr int most_attributes = 256;
 constexpr int most_namespaces = 512;
+constexpr size_t longest_namespace = 1024;
 constexpr size_t most_nodes = 300'000;
 
 std::string_view view(const xmlChar* text) {
@@ -65,7 +68,10 @@ void start_element(void* context, const xmlChar* name, const xmlChar* prefix, co
                    int namespace_count, const xmlChar** namespaces, int attribute_count, int defaulted,
                    const xmlChar** attributes) {
   Parsing& parsing = Parsing::of(context);
-  if (parsing.context->nodeNr >= parsing.deepest) {
+  const auto too_long = [](const xmlChar* text) { return view(text).size() > longest_namespace; };
+  if (std::any_of(namespaces, namespaces + 2 * namespace_count, too_long)) {
+    parsing.stop(fmt::format("a namespace is longer than {} bytes", longest_namespace));
+  } else if (parsing.context->nodeNr >= parsing.deepest) {
     parsing.stop(fmt::format("the XML nests deeper than {} levels (limits.nesting)", parsing.deepest));
   } else if (parsing.count_nodes(1 + attribute_count + namespace_count)) {
     xmlSAX2StartElementNs(context, name, prefix, uri, namespace_count, namespaces, attribute_count, defaulted,
@@ -118,6 +124,8 @@ XmlDocument::XmlDocument(std::string_view text, int deepest) {
       xmlCreateIOParserCtxt(nullptr, nullptr, read_piece, nullptr, &parsing, XML_CHAR_ENCODING_NONE));
   parsing.context = context.get();
   context->_private = &parsing;
+  context->input->line +=
+      static_cast<int>(std::ranges::count(text.substr(0, text.size() - parsing.unread.size()), '\n'));
   xmlCtxtUseOptions(context.get(),
                     XML_PARSE_NONET | XML_PARSE_NOCDATA | XML_PARSE_BIG_LINES | XML_PARSE_HUGE);
   install_guards(*context->sax);
@@ -171,7 +179,7 @@ std::optional<std::string> XmlElement::attribute(std::string_view named) const {
 std::vector<std::pair<std::string, std::string>> XmlElement::plain_attributes() const {
   std::vector<std::pair<std::string, std::string>> attributes;
   for (const xmlAttr* attribute = node_->properties; attribute != nullptr; attribute = attribute->next) {
-    if (attribute->ns == nullptr)
+    if (attribute->ns == nullptr || !view(attribute->ns->href).starts_with("http://www.w3.org/"))
       attributes.emplace_back(view(attribute->name), trim(text_under(attribute->children)));
   }
   return attributes;

@@ -45,7 +45,7 @@ class XmlElement {
   std::string trimmed_text() const { return std::string(trim(text())); }
   // By local name, in any namespace and letter case.
   std::optional<std::string> attribute(std::string_view named) const;
-  // The names and values of those in no namespace.
+  // Local names and values, but for XML's own, such as xsi:type.
   std::vector<std::pair<std::string, std::string>> plain_attributes() const;
 
   void set_text(const std::string& text) const;

@@ -89,7 +89,7 @@ void LocalExecutor::work() {
     follow_running();
     start_waiting();
   } catch (const std::exception& error) {
-    problems_.failed("starting jobs", error.what());
+    problems_.failed("following jobs", error.what());
   }
   publish();
 }
@@ -152,6 +152,7 @@ void LocalExecutor::follow_running() {
 void LocalExecutor::start_waiting() {
   for (auto next = waiting_.begin(); next != waiting_.end();) {
     const auto job = (next++)->second;
+    if (pauses_.paused(job->activity.account)) continue;
     const auto collected = machine();
     const auto taken = std::make_shared<const Allocation>(allocation(collected->inventory));
     const Node node{.name = settings_.node_name,
@@ -195,11 +196,15 @@ void LocalExecutor::launch(const std::shared_ptr<const Job>& job, const Collecte
         .launch(
             runner_, job->activity.account, request,
             {{"processors", grant.processors}, {"memory", grant.memory_bytes}, {"devices", grant.devices}});
-    problems_.worked("starting jobs");
+    problems_.worked("starting jobs as " + job->activity.account);
   } catch (const RunnerRefused& refused) {
     running_.erase(job->activity.id);
     publish();
     report(*job, {Event::exited, current_time(), Ending::failed(reason::start_failed, refused.what())});
+  } catch (const std::exception& error) {
+    problems_.failed("starting jobs as " + job->activity.account, error.what());
+    pauses_.pause(job->activity.account);
+    wake();
   }
 }
 

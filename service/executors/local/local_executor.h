@@ -62,6 +62,7 @@ class LocalExecutor : public WithMailbox<Backend> {
   std::map<ActivityId, std::string> ended_;  // Their tokens, until the ends are on disk.
   std::pair<ActivityId, std::string> last_excuse_;
 
+  AccountPauses pauses_;
   ProblemLog problems_;
   JournalWatch watch_;
   std::optional<Ticker> sampler_;

@@ -1,6 +1,7 @@
 #include "service/executors/slurm/batch_script.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/core.h>
 
@@ -15,7 +16,7 @@ constexpr std::string_view script_template = R"sh(#!/bin/sh
 cr=$(printf '\r') nl='
 '
 claim={folder}/claim
-mkdir "$claim" || exit 1
+mkdir "$claim" || exit {cannot_claim}
 note() {{ printf '%s\n' "$*" >>"$claim/notes"; }}
 cannot() {{ note "cannot $*"; exit 1; }}
 note "start $(date +%s%3N) $SLURM_JOB_NODELIST"
@@ -30,7 +31,8 @@ case $program in
   *) ({search_path}command -v -- "$program") >/dev/null ;;
 esac || cannot run "$program": it is missing or not executable
 trap 'note terminated' TERM
-{{ (exec {command} <{input} >{output} 2>{error_target}); }} 2>"$claim/shell"
+exec 2>"$claim/shell"
+(exec {command} <{input} >{output} 2>{error_target})
 status=$?
 [ -s "$claim/shell" ] && note signalled
 times >>"$claim/notes"
@@ -72,7 +74,7 @@ std::optional<Time> shell_time(std::string_view text) {
   const auto parts = words(text, "ms");
   const auto minutes = parts.size() == 2 ? parse_number<int>(parts[0]) : std::nullopt;
   const auto seconds = parts.size() == 2 ? parse_number<double>(parts[1]) : std::nullopt;
-  if (!minutes || !seconds || !(*seconds >= 0 && *seconds <= 60)) return std::nullopt;
+  if (!minutes || !seconds || !std::isfinite(*seconds) || *seconds < 0 || *seconds > 60) return std::nullopt;
   return static_cast<Time>((*minutes * 60.0 + *seconds) * one_second);
 }
 
@@ -96,7 +98,7 @@ std::string batch_script(const Job& job) {
   const auto path = job.spec.environment.find("PATH");
   const auto word = [](const Path& file) { return shell_word(file.native()); };
   return fmt::format(
-      script_template, fmt::arg("folder", word(folder.root())),
+      script_template, fmt::arg("cannot_claim", cannot_claim_status), fmt::arg("folder", word(folder.root())),
       fmt::arg("directory", word(folder.working_directory())), fmt::arg("input", word(folder.input())),
       fmt::arg("output", word(folder.output())), fmt::arg("error", word(folder.error())),
       fmt::arg("error_target", folder.error() == folder.output() ? "&1" : word(folder.error())),
@@ -131,7 +133,7 @@ Strings sbatch_options(const Job& job, const Steering& steering, std::string_vie
   if (!needs.partition.empty()) add("partition", needs.partition);
   if (!project_option.empty() && !job.spec.projects.empty()) add(project_option, job.spec.projects.front());
   Strings resources;
-  for (const Resource& resource : needs.resources) {
+  for (const Resource& resource : steering.resources) {
     resources.push_back(fmt::format("{}:{}{}{}", resource.kind, resource.model,
                                     resource.model.empty() ? "" : ":", resource.count));
   }

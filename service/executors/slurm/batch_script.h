@@ -10,12 +10,14 @@ namespace besd {
 // The script claims the job's folder with mkdir before anything else, so however often it is
 // submitted, the job runs at most once. It notes its start and end in claim/notes.
 std::string batch_script(const Job& job);
+constexpr int cannot_claim_status = 213;
 
 struct Steering {
   Shape shape;
-  Strings features;  // Traits that Slurm itself knows.
-  Strings excluded;  // Nodes that fail a requirement which Slurm cannot check.
-  std::string node;  // Chosen by our policy, if any.
+  std::vector<Resource> resources;  // With the models as Slurm spells them.
+  Strings features;                 // Traits that Slurm itself knows.
+  Strings excluded;                 // Nodes that fail a requirement which Slurm cannot check.
+  std::string node;                 // Chosen by our policy, if any.
 };
 
 // project_option is "account", "wckey" or empty. The job is submitted held.

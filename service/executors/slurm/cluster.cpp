@@ -36,7 +36,15 @@ Steering Cluster::steer(const Job& job, const Requirements& needs, Policy policy
   std::erase_if(nodes, [](const Node* node) { return node->state() == NodeState::unscheduled; });
   if (!could_ever_fit(needs, nodes)) throw Refusal(Refusal::unsupported, explain_never(needs, nodes));
 
-  Steering steering{shape_of(needs, nodes)};
+  Steering steering{shape_of(needs, nodes), needs.resources};
+  for (Resource& wanted : steering.resources) {
+    for (const Node* node : nodes) {
+      for (const Resource& known : node->inventory->resources) {
+        if (known.kind == wanted.kind && same_ignoring_case(known.model, wanted.model))
+          wanted.model = known.model;
+      }
+    }
+  }
   // Where the job names no memory, Slurm applies its own default.
   if (job.spec.needs.memory_on_one_node() == 0)
     steering.shape.memory_per_node = steering.shape.memory_per_processor = 0;

@@ -105,7 +105,8 @@ std::vector<BatchNotes> SlurmCommands::batch_notes(const std::string& account, c
   const Json answer = runner_.call(account, {{"operation", "batch-notes"}, {"folders", folders}});
   std::vector<BatchNotes> all;
   for (const Json& notes : answer.at("notes"))
-    all.push_back({notes.at("claimed").get<bool>(), notes.at("text").get<std::string>()});
+    all.push_back(
+        {notes.at("claimed").get<bool>(), notes.at("text").get<std::string>(), notes.at("away").get<bool>()});
   if (all.size() != folders.size()) fail("bes-runner did not answer for every job");
   return all;
 }

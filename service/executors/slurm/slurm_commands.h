@@ -11,6 +11,7 @@ namespace besd {
 struct BatchNotes {
   bool claimed = false;
   std::string text;
+  bool away = false;  // The file system cannot be read just now.
 };
 
 class SlurmCommands {

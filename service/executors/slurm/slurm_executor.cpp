@@ -7,7 +7,9 @@ namespace besd {
 SlurmExecutor::SlurmExecutor(SlurmSettings settings, NodeCache& nodes, const Runner& runner)
     : settings_(std::move(settings)),
       slurm_(settings_.programs, settings_.slurm_conf, settings_.search_path, runner),
-      cluster_(nodes) {}
+      cluster_(nodes),
+      // Until Slurm has ever said, the safe guess.
+      private_jobs_(try_read_file(settings_.privacy_file) != "public") {}
 
 void SlurmExecutor::begin(EventSink& events) {
   WithMailbox::begin(events);
@@ -45,10 +47,17 @@ std::optional<SchedulerContact> SlurmExecutor::contact() const {
   return contact;
 }
 
-// Until Slurm has said, the safe guess.
-bool SlurmExecutor::keeps_jobs_private() const {
-  const std::lock_guard lock(shared_mutex_);
-  return !config_ || config_->private_jobs;
+bool SlurmExecutor::keeps_jobs_private() const { return private_jobs_; }
+
+void SlurmExecutor::read_config() {
+  const SlurmConfig config = slurm_.config();
+  config_read_at_ = current_time();
+  const bool changed = private_jobs_.exchange(config.private_jobs) != config.private_jobs;
+  {
+    const std::lock_guard lock(shared_mutex_);
+    config_ = config;
+  }
+  if (changed) write_file_atomically(settings_.privacy_file, config.private_jobs ? "private" : "public");
 }
 
 void SlurmExecutor::set_contact(bool reachable) {
@@ -80,6 +89,8 @@ void SlurmExecutor::take_new_orders() {
     if (added) {
       tracked.slurm_id = tracked.job->activity.local_id;
       tracked.alive_at = tracked.job->activity.submitted;
+      // Our own hold is never reported by Slurm's name for it.
+      tracked.release_settled = tracked.job->activity.reason.text.starts_with("Slurm: JobHeld");
       if (tracked.slurm_id.empty()) to_submit_.insert(order.id);
     }
     if (order.kind == Order::cancel && !tracked.ended) to_cancel_.insert(order.id);
@@ -106,7 +117,9 @@ void SlurmExecutor::for_each_account(
       problems_.worked(subject);
     } catch (const std::exception& error) {
       problems_.failed(subject, error.what());
+      // What was done is unclear until the next poll, and then the others go first.
       must_poll_first_ = true;
+      pauses_.pause(account, 3 * static_cast<Time>(settings_.poll_seconds * one_second));
     }
   }
 }

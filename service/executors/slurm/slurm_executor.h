@@ -4,6 +4,7 @@
 // it released. After any unclear outcome, a poll looks for the token before anything is submitted.
 #pragma once
 
+#include <atomic>
 #include <limits>
 
 #include "common/log.h"
@@ -25,6 +26,7 @@ struct SlurmSettings {
   Policy policy = Policy::scheduler;
   double steer_seconds = 10;
   std::string search_path;
+  Path privacy_file;  // Remembers PrivateData, for a start while Slurm is down.
 };
 
 class SlurmExecutor : public WithMailbox<Backend> {
@@ -70,6 +72,7 @@ class SlurmExecutor : public WithMailbox<Backend> {
 
   // slurm_polling.cpp
   void poll();
+  void read_config();
   std::vector<SlurmJob> list_jobs(std::set<std::string>& unseen_accounts);
   Sightings match(const std::vector<SlurmJob>& rows, std::vector<const SlurmJob*>& strangers);
   // True if they have become tracked activities.
@@ -92,6 +95,7 @@ class SlurmExecutor : public WithMailbox<Backend> {
   Time last_poll_ = std::numeric_limits<Time>::max();  // When the last good poll began.
   Time hurry_until_ = 0;                               // Someone is waiting for a cancel to take effect.
   Time config_read_at_ = 0;
+  AccountPauses pauses_;
   ProblemLog problems_;
 
   mutable std::mutex shared_mutex_;
@@ -99,6 +103,7 @@ class SlurmExecutor : public WithMailbox<Backend> {
   bool has_tried_ = false;
   SchedulerContact contact_;
   std::optional<SlurmConfig> config_;
+  std::atomic<bool> private_jobs_;
 };
 
 }  // namespace besd

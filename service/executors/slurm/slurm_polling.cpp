@@ -20,6 +20,15 @@ bool bears_token(const SlurmJob& row, const Job& job) {
   return row.comment == job.token || row.directory == job.folder();
 }
 
+// By number where it is known, since an account can have several names.
+bool belongs_to(const SlurmJob& row, const std::string& account) {
+  const auto entry = find_account(account);
+  return entry ? std::to_string(entry->uid) == row.uid : row.user == account;
+}
+
+// A requeued job keeps these, and gets a new submit time.
+std::string id_and_uid(const std::string& key) { return key.substr(0, key.rfind(' ')); }
+
 std::string token_in(const SlurmJob& row) { return row.directory.substr(row.directory.rfind('-') + 1); }
 
 }  // namespace
@@ -31,20 +40,16 @@ void SlurmExecutor::poll() {
   std::vector<SlurmNode> nodes;
   std::set<std::string> unseen_accounts;
   try {
-    if (began - config_read_at_ > config_kept_for) {
-      SlurmConfig config = slurm_.config();
-      config_read_at_ = began;
-      const std::lock_guard lock(shared_mutex_);
-      config_ = std::move(config);
-    }
+    if (began - config_read_at_ > config_kept_for) read_config();
     rows = list_jobs(unseen_accounts);
     nodes = slurm_.nodes();
     problems_.worked("Slurm");
   } catch (const std::exception& error) {
     problems_.failed("Slurm", error.what());
     // Nothing can end and be purged while the controller is down.
+    const bool controller_down = contains(lower(error.what()), "unable to contact");
     for (auto& entry : tracked_) {
-      if (entry.second.alive_at >= last_poll_) entry.second.alive_at = current_time();
+      if (controller_down && entry.second.alive_at >= last_poll_) entry.second.alive_at = current_time();
     }
     must_poll_first_ = true;
     config_read_at_ = 0;
@@ -97,8 +102,11 @@ std::vector<SlurmJob> SlurmExecutor::list_jobs(std::set<std::string>& unseen_acc
       for (SlurmJob& row : slurm_.jobs(account)) {
         if (row.user == account) rows.push_back(std::move(row));
       }
-    } catch (const RunnerRefused&) {
+      problems_.worked("listing jobs as " + account);
+    } catch (const std::exception& error) {
+      problems_.failed("listing jobs as " + account, error.what());
       unseen_accounts.insert(account);
+      pauses_.pause(account, 3 * static_cast<Time>(settings_.poll_seconds * one_second));
     }
   }
   return rows;
@@ -111,8 +119,7 @@ SlurmExecutor::Sightings SlurmExecutor::match(const std::vector<SlurmJob>& rows,
   for (auto& entry : tracked_) {
     const Job& job = *entry.second.job;
     if (job.ours()) by_token[job.token] = &entry.second;
-    if (!job.ours() && !entry.second.ended)
-      by_id[entry.second.slurm_id + " " + job.activity.account] = &entry.second;
+    if (!job.ours() && !entry.second.ended) by_id[id_and_uid(job.activity.scheduler_key)] = &entry.second;
   }
   const auto find = [](const auto& index, const std::string& key) {
     return index.contains(key) ? index.at(key) : nullptr;
@@ -122,10 +129,10 @@ SlurmExecutor::Sightings SlurmExecutor::match(const std::vector<SlurmJob>& rows,
   strangers.clear();
   for (const SlurmJob& row : rows) {
     Tracked* ours = by_token.contains(token_in(row)) ? by_token[token_in(row)] : find(by_token, row.comment);
-    if (ours != nullptr && (row.user != ours->job->activity.account || !bears_token(row, *ours->job)))
-      ours = nullptr;
+    if (ours != nullptr && !bears_token(row, *ours->job)) ours = nullptr;
     // What sbatch left when its answer was lost. Any other job with the token is the job's own child.
-    const bool as_we_submit = ours != nullptr && row.held() && row.comment == ours->job->token;
+    const bool as_we_submit = ours != nullptr && ours->slurm_id != row.id && row.held() &&
+                              row.comment == ours->job->token && belongs_to(row, ours->job->activity.account);
     if (as_we_submit && ours->slurm_id.empty() && !ours->ended) {
       ours->slurm_id = row.id;
       to_submit_.erase(ours->job->activity.id);
@@ -134,10 +141,10 @@ SlurmExecutor::Sightings SlurmExecutor::match(const std::vector<SlurmJob>& rows,
       seen[ours->job->activity.id] = &row;
     } else if (as_we_submit) {
       known_keys_.insert(row.key());
-      for_each_account("cancelling", {{row.user, {}}}, [&](const auto& account, const auto& /*jobs*/) {
-        slurm_.run_as(account, "scancel", {row.id});
-      });
-    } else if (const Tracked* foreign = find(by_id, row.id + " " + row.user)) {
+      for_each_account(
+          "cancelling", {{ours->job->activity.account, {}}},
+          [&](const auto& account, const auto& /*jobs*/) { slurm_.run_as(account, "scancel", {row.id}); });
+    } else if (const Tracked* foreign = find(by_id, id_and_uid(row.key()))) {
       seen[foreign->job->activity.id] = &row;
     } else if (!known_keys_.contains(row.key())) {
       strangers.push_back(&row);
@@ -224,6 +231,14 @@ void SlurmExecutor::settle(Tracked& tracked, const SlurmJob* row, const BatchNot
   const auto noted = read_script_notes(notes.text, job.spec);
   if (row != nullptr) {
     Event event = row->event();
+    if (!noted && event.ending.exit_code == cannot_claim_status) {
+      event.ending =
+          notes.claimed
+              ? Ending::failed(reason::lost, "an earlier start of the job left no word of how it ended")
+              : Ending::failed(
+                    reason::start_failed,
+                    "the node cannot write in the job's folder; jobs.folder must be on a shared file system");
+    }
     // The script knows better why a job failed, but only Slurm knows what it did to the job.
     if (noted && (row->state == "COMPLETED" || row->state == "FAILED")) event.ending = noted->ending;
     if (noted) {
@@ -236,6 +251,7 @@ void SlurmExecutor::settle(Tracked& tracked, const SlurmJob* row, const BatchNot
     end(tracked, event);
     return;
   }
+  if (notes.away) return;
   Event event = noted.value_or(
       Event{Event::exited, current_time(),
             Ending::failed(reason::lost, "Slurm no longer knows the job, and left no word of how it ended")});

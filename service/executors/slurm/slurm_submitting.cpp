@@ -20,13 +20,15 @@ Event failure_to_start(const std::string& why) {
 void SlurmExecutor::submit_some() {
   ByAccount batch;
   size_t taken = 0;
-  for (auto id = to_submit_.begin(); id != to_submit_.end() && taken < submit_batch; ++id, ++taken) {
+  for (auto id = to_submit_.begin(); id != to_submit_.end() && taken < submit_batch; ++id) {
     Tracked& tracked = tracked_.at(*id);
+    if (pauses_.paused(tracked.job->activity.account)) continue;
+    ++taken;
     batch[tracked.job->activity.account].push_back(&tracked);
   }
   for_each_account("submitting", batch,
                    [this](const auto& account, const auto& jobs) { submit_for(account, jobs); });
-  if (!to_submit_.empty() && !must_poll_first_) wake();
+  if (taken > 0 && !must_poll_first_) wake();
 }
 
 void SlurmExecutor::submit_for(const std::string& account, const std::vector<Tracked*>& jobs) {
@@ -49,13 +51,14 @@ void SlurmExecutor::submit_for(const std::string& account, const std::vector<Tra
   try {
     results = slurm_.submit(account, submits);
   } catch (const RunnerRefused& refused) {
-    results.assign(submits.size(), {.status = 1, .errors = refused.what()});
+    results.assign(submits.size(), {.status = command_not_started, .errors = refused.what()});
   }
   for (size_t i = 0; i < results.size() && i < submits.size(); ++i) {
     const ActivityId id = submits[i].job->activity.id;
     Tracked& tracked = tracked_.at(id);
     const std::string slurm_id(split(trim(results[i].output), ";")[0]);
-    if (results[i].status > 0 && !is_outage(results[i].errors)) {
+    if (results[i].status == command_not_started ||
+        (results[i].status > 0 && !is_outage(results[i].errors))) {
       end(tracked, failure_to_start(results[i].errors));
       continue;
     }

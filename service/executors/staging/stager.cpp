@@ -45,21 +45,28 @@ void StagingExecutor::work() {
     remove_other_journals(journals_, tokens);
   }
 
-  size_t busy = std::ranges::count_if(
-      tasks_, [](const auto& entry) { return entry.second.launched && !entry.second.reported; });
+  std::multiset<std::string> busy;
+  for (const auto& entry : tasks_) {
+    if (entry.second.launched && !entry.second.reported) busy.insert(entry.second.job->activity.account);
+  }
   for (auto& [id, task] : tasks_) {
-    if (task.reported) continue;
+    const std::string& account = task.job->activity.account;
+    if (task.reported || pauses_.paused(account)) continue;
+    // An account with nothing under way always gets a place, so that another's slow transfers cannot shut it
+    // out.
+    const bool may_launch = busy.size() < most_at_once_ || !busy.contains(account);
     try {
       const bool was_launched = task.launched;
-      if (const auto ending = advance(task, busy < most_at_once_)) {
+      if (const auto ending = advance(task, may_launch)) {
         task.reported = true;
         events().report(id,
                         {task.job->activity.phase == Phase::staging_in ? Event::staged_in : Event::staged_out,
                          current_time(), *ending});
       }
-      if (task.launched && !was_launched) ++busy;
+      if (task.launched && !was_launched) busy.insert(account);
     } catch (const std::exception& error) {
       problems_.failed("staging", error.what());
+      pauses_.pause(account);
     }
   }
 }

@@ -36,6 +36,7 @@ class StagingExecutor : public WithMailbox<Executor> {
   const CredentialFiles& credentials_;
   std::map<ActivityId, Task> tasks_;
   bool recovered_ = false;
+  AccountPauses pauses_;
   ProblemLog problems_;
   JournalWatch watch_;
 };
