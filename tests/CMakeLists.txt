@@ -1,0 +1,44 @@
+find_package(rapidcheck REQUIRED)
+pkg_check_modules(cppunit REQUIRED IMPORTED_TARGET cppunit)
+# The system's own, which has the distribution's lxml, zeep and selenium.
+set(BESD_PYTHON /usr/bin/python3 CACHE FILEPATH "The Python that runs the system tests")
+
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit_tests ${unit_sources})
+target_link_libraries(unit_tests PRIVATE engine auth jsdl probes slurm_executor rapidcheck PkgConfig::cppunit)
+target_compile_definitions(unit_tests PRIVATE BESD_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+target_compile_options(unit_tests PRIVATE -O0 -U_FORTIFY_SOURCE)
+add_test(NAME unit COMMAND unit_tests)
+
+add_executable(placement_bench bench/placement.cpp)
+target_link_libraries(placement_bench PRIVATE placement cache)
+
+# Always compiled, so that it cannot rot; linked only where there is a libFuzzer.
+add_library(fuzz_targets OBJECT fuzz/targets.cpp)
+target_link_libraries(fuzz_targets PUBLIC soap)
+if(BESD_FUZZ)
+  add_executable(fuzz_all)
+  target_link_libraries(fuzz_all PRIVATE fuzz_targets)
+  target_link_options(fuzz_all PRIVATE -fsanitize=fuzzer)
+endif()
+
+function(python_test module backend)
+  if(backend STREQUAL "slurm" OR module MATCHES "^cluster")
+    set(inside ${PROJECT_SOURCE_DIR}/scripts/in-cluster)
+  endif()
+  add_test(NAME ${module}.${backend} COMMAND ${inside} ${BESD_PYTHON} -B -W ignore -m unittest -v ${module}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${module}.${backend} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900
+                       ENVIRONMENT "BESD_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};BESD_BACKEND=${backend}")
+endfunction()
+
+python_test(cluster.test_slurm slurm)
+foreach(module contract.test_executor contract.test_staging cluster.test_accounts)
+  python_test(${module} slurm)
+  python_test(${module} local)
+endforeach()
+file(GLOB modules CONFIGURE_DEPENDS system/test_*.py)
+foreach(file IN LISTS modules)
+  get_filename_component(module ${file} NAME_WE)
+  python_test(system.${module} local)
+endforeach()

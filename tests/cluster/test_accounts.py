@@ -1,0 +1,81 @@
+"""Several real accounts, behind bes-launcher. This runs on both back ends."""
+import os
+import socket
+import subprocess
+import sys
+
+from support.crash import crash_and_count
+from support.service import SLURM, ServiceTest, as_account, needs_accounts
+from support.soap import job, shell, tag, until
+
+
+@needs_accounts
+class Accounts(ServiceTest):
+    def setUp(self):
+        self.prepare('accounts.map_file = "grid-mapfile"', several_accounts=True)
+        entries = ["/CN=ann user1,user2", "/CN=ann2 user1", "/CN=bob user3", "/CN=rooted root", "/CN=system daemon"]
+        (self.service.folder / "grid-mapfile").write_text("\n".join(entries))
+        self.service.start()
+        self.ann, self.bob = self.service.holder("ann"), self.service.holder("bob")
+
+    def test_owners_and_accounts_are_different_things(self):
+        self.assertEqual(self.ann.output(shell("id -un; id -Gn; echo $HOME | grep -o user1")), b"user1\nuser1\nuser1\n")
+        self.assertEqual(self.ann.output(job("id", "-un", application=tag("posix:UserName", "user2"))), b"user2\n")
+        self.assertFault("NotAuthorized", "user3", self.ann.submit, job("id", application=tag("posix:UserName", "user3")))
+        third = self.service.holder("ann2").submit(job("true"))
+        first, second = self.bob.ids(tag("af:Owner", "CN=ann"))
+        self.assertEqual([id for id in self.bob.ids(tag("af:UserName", "user1")) if id >= first], [first, third])
+        self.assertEqual(self.bob.ids(tag("af:UserName", "user2")), [second])
+        self.assertEqual(self.service.user("carol", "--account", "user4").output(job("id", "-un")), b"user4\n")
+
+    def test_a_job_cannot_read_the_service_or_another_account(self):
+        theirs = self.ann.output(shell("echo private >f; pwd")).decode().strip()
+        state = self.service.state
+        paths = [state / "besd.db", state / "ca.key", f"{theirs}/f", self.service.folder / "jobs", "/proc/1/environ"]
+        script = "".join(f"test -r {path} && echo {path}; " for path in paths) + "true"
+        self.assertEqual(self.bob.output(shell(script)), b"")
+        id = self.bob.submit(job("true", application=tag("posix:Output", state / "ca.key")))
+        self.assertEqual(self.bob.wait(id)[2], "start-failed")
+        self.assertFault("InvalidRequestMessage", "Permission denied", self.bob.read, id)
+
+    def test_root_and_system_accounts_are_refused(self):
+        for name in ("rooted", "system"):
+            client = self.service.holder(name)
+            id = client.submit(job("true"))
+            self.assertEqual(client.wait(id)[2], "start-failed")
+            self.assertIn("root or a system account", client.reason(id))
+        self.assertIn("which is root", self.service.besd("check", check=False).stdout)
+
+    def test_the_launcher_checks_its_caller(self):
+        path = str(self.service.folder / "launcher.socket")
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.connect(path)
+            self.assertEqual(connection.recv(99), b"-uid 0 is not the service's account")
+        script = f"import socket; socket.socket(socket.AF_UNIX).connect({path!r})"
+        self.assertIn(
+            b"PermissionError",
+            subprocess.run([sys.executable, "-c", script], stderr=-1, cwd="/", **as_account("user1")).stderr,
+        )
+
+    def test_besd_will_not_serve_several_accounts_as_root(self):
+        self.service.stop()
+        self.assertIn("not as root", self.service.besd("--listen", "127.0.0.1:0", check=False).stderr)
+
+    def test_jobs_wait_while_the_launcher_is_down(self):
+        self.service.kill_launcher()
+        id = self.ann.submit(job("true"))
+        until(lambda: "cannot reach bes-launcher" in self.service.log())
+        self.assertEqual(self.ann.status(id)[0], "Pending")
+        self.service.start_launcher()
+        self.assertEqual(self.ann.wait(id)[0], "Finished")
+
+    def test_crashes_of_besd_and_the_launcher(self):
+        self.assertGreater(crash_and_count(self.service, int(os.environ.get("BESD_KILLS", 12)), seed=2), 0)
+
+    def test_a_job_submitted_straight_to_slurm_belongs_to_its_account(self):
+        if not SLURM:
+            self.skipTest("it is about Slurm")
+        subprocess.run(["sbatch", "-H", "--wrap=true"], check=True, cwd="/", stdout=-3, **as_account("user1"))
+        id = until(lambda: self.ann.ids(tag("af:UserName", "user1") + tag("af:State", "Pending")))[0]
+        self.assertFault("NotAuthorized", "someone else's", self.bob.terminate, id)
+        self.assertEqual(self.ann.terminate(id), "true")

@@ -1,0 +1,46 @@
+"""Installs the packages and runs the commands of docs/deploy.md, over layers that hide every change from the host."""
+import os
+import re
+import shutil
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+from support.service import needs_accounts, run
+from support.soap import ROOT, until
+
+
+@needs_accounts
+class Deployment(unittest.TestCase):
+    def cover_the_system(self, layers):
+        kept = {name: Path("/etc", name).read_text() for name in ("passwd", "group", "hosts")}
+        run("mount", "-t", "tmpfs", "none", layers)
+        for top in ("etc", "usr", "var", "run", "srv"):
+            for part in ("upper", "work"):
+                (layers / top / part).mkdir(parents=True)
+            options = f"lowerdir=/{top},upperdir={layers}/{top}/upper,workdir={layers}/{top}/work"
+            if run("mount", "-t", "overlay", "-o", options, "none", f"/{top}", check=False).returncode:
+                self.skipTest("this machine has no overlay file system")
+        for name, content in kept.items():
+            Path("/etc", name).write_text(re.sub("(?m)^besd:.*\n", "", content))
+        shutil.copy(os.environ["SLURM_CONF"], "/etc/slurm/slurm.conf")
+        shutil.rmtree("/run/systemd", ignore_errors=True)
+        Path("/usr/bin/systemctl").unlink(missing_ok=True)
+        Path("/usr/bin/systemctl").write_text(f"#!{sys.executable}\n" + (ROOT / "tests/support/systemctl.py").read_text())
+        Path("/usr/bin/systemctl").chmod(0o755)
+
+    def test_the_page_as_written(self):
+        layers = Path(tempfile.mkdtemp(dir=os.environ["BESD_CLUSTER"]))
+        self.cover_the_system(layers)
+        for package in (ROOT / "build/packages").glob("*.deb"):
+            shutil.copy(package, layers)
+        commands = "".join(re.findall(r"(?s)```sh\n(.*?)```", (ROOT / "docs/deploy.md").read_text()))
+        environment = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HEAD": "localhost", "ACCOUNT": "user1", "NODE": "localhost"}
+        output = run("bash", "-eu", "-c", commands, cwd=layers, env=environment).stdout
+        self.assertRegex(output, r"(?m)^user1$")
+        self.assertRegex(output, r"Finished +user1 +/O=Lab/CN=Ann")
+        nodes = ("bes", "--config", "/var/lib/besd/client.toml", "--json", "nodes", "localhost")
+        until(lambda: "processorsBusy" in run(*nodes, env=environment).stdout.split('"nodes"')[1], "the agent")
+        run("bash", "-ec", ". /usr/share/bash-completion/completions/bes; complete -p bes")
+        self.assertIn("bes.1", run("dpkg", "--listfiles", "bes-client").stdout)

@@ -1,0 +1,261 @@
+"""Staging, against real HTTP, FTP and SSH servers on loopback. This runs on both back ends."""
+import http.server
+import os
+import socket
+import ssl
+import sys
+import threading
+
+from support.pki import Holder
+from support.service import ME, ServiceTest, run
+from support.soap import find, job, shell, tag, until
+
+BIG = bytes(range(256)) * 4096
+FTP_SERVER = """
+import sys
+from pyftpdlib import authorizers, handlers, servers
+handler = handlers.TLS_FTPHandler
+handler.certfile, handler.authorizer = sys.argv[2], authorizers.DummyAuthorizer()
+handler.authorizer.add_user("ann", "p@ss word", sys.argv[1], perm="elradw")
+server = servers.FTPServer(("127.0.0.1", 0), handler)
+print(server.address[1], flush=True)
+server.serve_forever()
+"""
+
+
+def staging(name, source=None, target=None, more=""):
+    ends = (("jsdl:Source", source), ("jsdl:Target", target))
+    places = "".join(tag(end, tag("jsdl:URI", uri)) for end, uri in ends if uri)
+    return tag("jsdl:DataStaging", tag("jsdl:FileName", name) + places + more)
+
+
+def credential(user, password):
+    token = tag("wsse:UsernameToken", tag("wsse:Username", user) + tag("wsse:Password", password))
+    return tag("Credential", token, xmlns="http://schemas.ogf.org/hpcp/2007/11/ac")
+
+
+def flag(value):
+    return tag("jsdl:CreationFlag", value)
+
+
+class Files(http.server.BaseHTTPRequestHandler):
+    def answer(self, status, body=b"", length=None, **headers):
+        self.send_response(status)
+        for name, value in {"Content-Length": length or len(body), **headers}.items():
+            self.send_header(name.replace("_", "-"), value)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def do_GET(self):
+        self.server.asked.append((self.path, self.headers["Range"], self.headers["Authorization"]))
+        if self.path.startswith("/to/"):
+            self.answer(302, b"moved", Location=self.path[4:])
+        elif self.path == "/busy":
+            self.answer(503)
+        elif self.headers["Range"]:
+            start = int(self.headers["Range"][6:-1])
+            self.answer(206, BIG[start:], Content_Range=f"bytes {start}-{len(BIG) - 1}/{len(BIG)}")
+        elif self.path in ("/cut", "/stall"):
+            self.answer(200, BIG[:1000], len(BIG))
+            if self.path == "/stall":
+                self.server.released.wait()
+                self.wfile.write(BIG[1000:])
+        else:
+            self.answer(*((200, self.server.files[self.path]) if self.path in self.server.files else (404,)))
+
+    def do_PUT(self):
+        self.server.files[self.path] = self.rfile.read(int(self.headers["Content-Length"]))
+        self.answer(201)
+
+    def log_message(self, *arguments):
+        pass
+
+
+class Staging(ServiceTest):
+    def serve(self, settings=""):
+        self.prepare('staging = {allow_loopback = true, ca_file = "ca.pem", known_hosts = "known_hosts"%s}' % settings)
+        self.folder = self.service.folder
+        authority = Holder(self.folder, "CN=Site")
+        (self.folder / "ca.pem").write_bytes(authority.chain)
+        self.host = authority.issue_for_loopback()
+        self.service.start()
+
+    def web(self, tls=False):
+        server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Files)
+        server.files, server.asked, server.released = {"/a": b"A\n", "/big": BIG}, [], threading.Event()
+        server.handle_error = lambda *arguments: None
+        if tls:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(self.host.file)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        for step in (server.server_close, server.shutdown, server.released.set):
+            self.addCleanup(step)
+        return server, f"http{'s' * tls}://127.0.0.1:{server.server_port}"
+
+    def failure(self, transfers):
+        id = self.admin.submit(shell("echo >out", rest=transfers))
+        self.assertEqual(self.admin.wait(id)[::2], ("Failed", "staging"))
+        return self.admin.reason(id)
+
+    def sub_state(self, id):
+        return find(self.admin.one("bes:GetActivityStatuses", id), "local-name(bes:ActivityStatus/fs:*)")
+
+    def test_http_and_https_in_and_out(self):
+        self.serve()
+        for server, url in (self.web(), self.web(tls=True)):
+            server.files["/run"] = b"#!/bin/sh\ncat deep/er/a >out\n"
+            transfers = (
+                staging("deep/er/a", f"{url}/to/{url}/a") + staging("run", url + "/run") + staging("out", None, url + "/out")
+            )
+            self.admin.output(job("run", rest=transfers))
+            self.assertEqual(server.files["/out"], b"A\n")
+
+    def test_ftp_and_ftps_with_a_credential_that_is_never_kept(self):
+        self.serve()
+        (self.folder / "in").write_text("by ftp\n")
+        server = self.background(sys.executable, "-c", FTP_SERVER, self.folder, self.host.file, stdout=-1, stderr=-3)
+        address = f"127.0.0.1:{int(server.stdout.readline())}"
+        script, gate = self.gated()
+        login = credential("ann", "p@ss word")
+        transfers = staging("f", f"ftp://ann:p%40ss%20word@{address}/in") + staging(
+            "f", None, f"ftps://{address}/out", login
+        )
+        id = self.admin.submit(
+            shell(script, rest=transfers + staging("f", None, f"ftp://{address}/out", login + flag("append")))
+        )
+        until(lambda: self.sub_state(id) == "Executing")
+        self.service.besd("backup", self.folder / "copy")
+        document = self.service.bes("show", id).stdout.encode()
+        self.assertIn(b"********", document)
+        self.service.restart()
+        gate.touch()
+        self.assertEqual(self.admin.wait(id)[0], "Finished", self.admin.reason(id))
+        self.assertEqual((self.folder / "out").read_text(), "by ftp\n" * 2)
+        self.assertIn(
+            "dontOverwrite", self.failure(staging("out", None, f"ftp://{address}/in", login + flag("dontOverwrite")))
+        )
+        until(lambda: not list((self.service.state / "credentials").iterdir()), "the credentials to be erased")
+        self.service.stop()
+        kept = [file for file in self.service.state.rglob("*") if file.is_file()] + [
+            self.folder / "copy",
+            self.folder / "log",
+        ]
+        for content in [document] + [file.read_bytes() for file in kept]:
+            self.assertNotRegex(content, b"ss word|ss%20word")
+
+    def test_sftp_and_scp(self):
+        if os.geteuid() != 0:
+            self.skipTest("sshd checks passwords only as root")
+        self.serve()
+        run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", self.folder / "host")
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        # sshd gets its own shadow file, in a mount namespace of its own.
+        (self.folder / "shadow").write_text(f"{ME}:{run('openssl', 'passwd', '-6', 'sesame').stdout.strip()}:20000::::::\n")
+        settings = [f"ListenAddress 127.0.0.1:{port}", f"HostKey {self.folder}/host", "PermitRootLogin yes", "PidFile none"]
+        (self.folder / "sshd").write_text("\n".join(settings + ["Subsystem sftp internal-sftp"]))
+        mounts = f"mount --bind {self.folder}/shadow /etc/shadow && mount -t tmpfs none /run && mkdir -m 755 /run/sshd"
+        server = self.background(
+            "unshare", "-m", "sh", "-c", f"{mounts} && exec /usr/sbin/sshd -De -f {self.folder}/sshd", stderr=-1
+        )
+        self.assertIn(b"listening", server.stderr.readline())
+        (self.folder / "in").write_bytes(BIG)
+        login, place = credential(ME, "sesame"), f"127.0.0.1:{port}{self.folder}"
+        self.assertIn("known_hosts", self.failure(staging("f", f"sftp://{place}/in", None, login)))
+        (self.folder / "known_hosts").write_text(f"[127.0.0.1]:{port} {(self.folder / 'host.pub').read_text()}")
+        for scheme in ("sftp", "scp"):
+            self.admin.output(job(rest=staging("f", f"{scheme}://{place}/in", f"{scheme}://{place}/{scheme}.out", login)))
+            self.assertEqual((self.folder / f"{scheme}.out").read_bytes(), BIG)
+
+    def test_files_creation_flags_and_deletion(self):
+        self.serve()
+        (self.folder / "in").write_text("x")
+        source, target = f"file://{self.folder}/in", f"file://{self.folder}/out"
+        transfers = staging("f", source) + staging(
+            "f", source, target, flag("append") + tag("jsdl:DeleteOnTermination", "true")
+        )
+        for _ in range(2):
+            id = self.admin.submit(shell("exit 3", rest=transfers))
+            self.assertEqual(self.admin.wait(id), ("Failed", "3", "exit-code"))
+        self.assertEqual((self.folder / "out").read_text(), "xxxx")
+        self.assertFault("InvalidRequestMessage", "No such file", self.admin.read, id, name="f")
+        self.assertIn(
+            "dontOverwrite", self.failure(staging("f", source) + staging("f", source, None, flag("dontOverwrite")))
+        )
+        self.assertIn("dontOverwrite", self.failure(staging("out", None, target, flag("dontOverwrite"))))
+        self.assertFault(
+            "InvalidRequestMessage", "inside the job's folder", self.admin.submit, job(rest=staging("../f", source))
+        )
+
+    def test_failures_name_the_file_and_the_cause(self):
+        self.serve(", retries = 1, max_bytes = 100000, max_seconds = 2")
+        server, url = self.web()
+        self.assertRegex(
+            self.failure(staging("wanted", url + "/none?token=secret")), "'wanted' in from http://127.0.0.1: .*404$"
+        )
+        os.mkfifo(self.folder / "pipe")
+        self.assertIn("not a regular file", self.failure(staging("f", f"file://{self.folder}/pipe")))
+        self.assertRegex(self.failure(staging("never-made", None, url + "/x")), "'never-made'.*No such file")
+        self.assertIn("staging.max_bytes", self.failure(staging("f", url + "/big")))
+        self.assertIn("staging.max_seconds", self.failure(staging("f", url + "/stall")))
+        self.assertIn("503", self.failure(staging("f", url + "/busy")))
+        self.assertEqual([path for path, _, _ in server.asked].count("/busy"), 2)
+
+    def test_the_sites_rules_cover_redirects(self):
+        self.serve(', schemes = ["http", "file"], hosts = ["127.0.0.1"]')
+        server, url = self.web()
+        other_server, other = self.web()
+        by_name = url.replace("127.0.0.1", "localhost")
+        self.assertFault("UnsupportedFeature", "staging.hosts", self.admin.submit, job(rest=staging("f", by_name + "/a")))
+        self.assertFault("UnsupportedFeature", "staging.schemes", self.admin.submit, job(rest=staging("f", "ftp" + url[4:])))
+        self.assertIn("staging.hosts", self.failure(staging("f", f"{url}/to/{by_name}/a")))
+        self.assertIn("redirects to the scheme", self.failure(staging("f", f"{url}/to/file://{self.folder}/ca.pem")))
+        self.admin.output(job(rest=staging("f", f"{url}/to/{other}/a", None, credential("ann", "x"))))
+        self.assertEqual((server.asked[-1][2], other_server.asked[-1][2]), ("Basic YW5uOng=", None))
+
+    def test_the_resolved_address_is_judged(self):
+        self.prepare("staging.allow_loopback = false").start()
+        server, url = self.web()
+        self.assertIn("loopback", self.failure(staging("f", url.replace("127.0.0.1", "localhost") + "/a")))
+        self.assertEqual(server.asked, [])
+
+    def test_a_transfer_resumes_survives_a_restart_and_stops_on_terminate(self):
+        self.serve()
+        server, url = self.web()
+        id = self.admin.submit(job(rest=staging("f", url + "/cut")))
+        self.admin.wait(id)
+        self.assertEqual((self.admin.read(id, name="f"), server.asked[-1][1]), (BIG, "bytes=1000-"))
+        kept, cancelled = (self.admin.submit(job("true", rest=staging("f", url + "/stall"))) for _ in range(2))
+        until(lambda: len(server.asked) == 4)
+        self.service.restart()
+        self.assertEqual(self.sub_state(kept), "Staging-In")
+        self.assertEqual(self.admin.terminate(cancelled), "true")
+        server.released.set()
+        self.assertEqual(self.admin.wait(kept)[0], "Finished")
+        self.assertEqual(self.admin.read(kept, name="f"), BIG)
+
+    def test_awaited_files(self):
+        self.serve(", await_seconds = 3")
+        id, late = (self.admin.submit(job("cat", "a"), tag("besd:AwaitFile", "a")) for _ in range(2))
+        self.admin.upload(id, "a", b"12", last=False)
+        self.assertEqual(self.admin.status(id), ("Pending", "", "waiting"))
+        self.assertFault("InvalidRequestMessage", "only 2 bytes", self.admin.upload, id, "a", b"x", 5)
+        self.assertFault("InvalidRequestMessage", "does not await", self.admin.upload, id, "b", b"x")
+        self.admin.upload(id, "a", b"34", 2)
+        self.admin.wait(id)
+        self.assertEqual(self.admin.read(id), b"1234")
+        self.assertEqual(self.admin.wait(late), ("Failed", "", "staging"))
+
+    def test_bes_moves_a_users_own_files(self):
+        self.serve()
+        (self.folder / "big").write_bytes(BIG * 5)
+        (self.folder / "empty").touch()
+        result = self.service.bes(
+            *"run --in big --in empty --out copy -- sh -c".split(), "cat big empty >copy", cwd=self.folder
+        )
+        self.assertIn("sent big: 5M of 5M (100%)", result.stderr)
+        self.assertEqual((self.folder / "copy").read_bytes(), BIG * 5)
+        id = self.admin.ids("<af:Owner/>")[0]
+        self.service.bes("get", id, cwd=self.folder)
+        self.assertEqual(sorted(os.listdir(self.folder / f"activity-{id}")), ["big", "copy", "empty"])

@@ -1,0 +1,75 @@
+// libFuzzer targets for what we parse ourselves. $BESD_FUZZ_TARGET names the one to run.
+// Refusing the input is fine; a crash, a hang or a broken round trip is not.
+#include <cstdlib>
+
+#include "common/process.h"
+#include "dynattrs/model/hostlist.h"
+#include "dynattrs/report/report.h"
+#include "service/auth/grid_map.h"
+#include "service/jsdl/jsdl.h"
+#include "service/soap/envelope.h"
+#include "service/soap/filter_reader.h"
+#include "service/wire/context.h"
+
+using namespace besd;
+namespace {
+
+void require(bool holds) {
+  if (!holds) std::abort();
+}
+
+// The path of a request up to the engine: the envelope, then the filter or gSOAP's typed reading.
+void fuzz_soap(std::string_view input) {
+  const XmlDocument document(input);
+  Envelope envelope;
+  envelope.read(document.root(), 0, 0);
+  if (envelope.operation.name() == "GetFactoryAttributesDocument") read_filters(envelope.operation, 500);
+  static SoapContext context;
+  context.reset();
+  const std::string operation = envelope.operation.serialise();
+  context.set_input(operation);
+  bes__GetActivityStatusesType statuses;
+  besd__WriteActivityFileType upload;
+  soap_begin_recv(context.get());
+  envelope.operation.name() == "WriteActivityFile"
+      ? upload.soap_get(context.get(), "besd:WriteActivityFile", nullptr)
+      : statuses.soap_get(context.get(), "bes:GetActivityStatuses", nullptr);
+}
+
+void fuzz_jsdl(std::string_view input) {
+  const std::string stored = encode(read_job(XmlDocument(input).root()).spec);
+  decode_job_spec(stored);
+}
+
+void fuzz_subject(std::string_view input) {
+  const Subject subject = Subject::parse(input);
+  require(Subject::parse(subject.text()).parts() == subject.parts());
+}
+
+void fuzz_hostlist(std::string_view input) {
+  const Strings names = expand_hostlist(input, 1000);
+  const Strings again = expand_hostlist(compress_hostlist(names));
+  require(std::set(names.begin(), names.end()) == std::set(again.begin(), again.end()));
+}
+
+void fuzz_report(std::string_view input) {
+  const Report report = read_report(input);
+  require(read_report(write_report(report)).inventory == report.inventory);
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  static const auto target =
+      std::map<std::string, void (*)(std::string_view)>{
+          {"soap", fuzz_soap},       {"jsdl", fuzz_jsdl},
+          {"subject", fuzz_subject}, {"hostlist", fuzz_hostlist},
+          {"report", fuzz_report},   {"map", [](std::string_view input) { parse_grid_map(input, "map"); }}}
+          .at(environment_value("BESD_FUZZ_TARGET"));
+  try {
+    target({data, size});
+  } catch (const std::runtime_error&) {
+    return 0;
+  }
+  return 0;
+}

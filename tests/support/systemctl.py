@@ -1,0 +1,32 @@
+"""Stands in for systemctl where no systemd runs: starts and stops what the installed unit files say."""
+import os
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+
+def start(name):
+    lines = Path(f"/usr/lib/systemd/system/{name}.service").read_text().splitlines()
+    unit = dict(line.split("=", 1) for line in lines if "=" in line and not line.startswith("#"))
+    user = unit.get("User", "root")
+    for key, top, mode in (("StateDirectory", "/var/lib", "700"), ("RuntimeDirectory", "/run", "755")):
+        if key in unit:
+            subprocess.run(["install", "-d", "-o", user, "-m", mode, f"{top}/{unit[key]}"], check=True)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notices, open(f"/run/{name}.log", "a") as log:
+        notices.bind(f"\0{name}")
+        notices.settimeout(60)
+        environment = {"PATH": "/usr/bin:/bin", "NOTIFY_SOCKET": f"@{name}"}
+        options = {"user": user, "group": user, "extra_groups": [], "cwd": "/", "stdout": log, "stderr": log}
+        Path(f"/run/{name}.pid").write_text(str(subprocess.Popen(unit["ExecStart"].split(), env=environment, **options).pid))
+        assert unit["Type"] != "notify" or notices.recv(99) == b"READY=1"
+
+
+verb, *names = [word for word in sys.argv[1:] if word != "--now"]
+for name in names:
+    if verb == "reload":
+        os.kill(int(Path(f"/run/{name}.pid").read_text()), signal.SIGHUP)
+    else:
+        assert verb == "enable"
+        start(name)

@@ -1,0 +1,146 @@
+"""This machine's node, agents, reports and site resources."""
+import json
+import os
+
+from support.service import BIN, ServiceTest, run
+from support.soap import find, shell, tag, text, until
+
+GIB = 2**30
+A100 = {"kind": "gpu", "model": "a100"}
+
+
+def inventory(**changes):
+    return {"architecture": "x86_64", "os": "LINUX", "processors": 2, "memory_bytes": 100 * GIB, **changes}
+
+
+def sample(*utilizations, **more):
+    return {"processors": [{"number": n, "utilization": u} for n, u in enumerate(utilizations)], **more}
+
+
+class ThisMachine(ServiceTest):
+    def test_available_follows_allocation_and_busy_follows_load(self):
+        self.serve('nodes = {name = "here", sample_seconds = 0.3}')
+        processor = min(os.sched_getaffinity(0))
+        self.admin.wait(self.admin.submit(shell(f"taskset -c {processor} sh -c 'while :; do :; done'")), "Running")
+
+        def loaded():
+            status = self.admin.nodes("perProcessor")["here"]["status"]
+            return (
+                any(one["number"] == processor and one["utilization"] > 0.9 for one in status.get("processors", []))
+                and status
+            )
+
+        status = until(loaded, "the load to show")
+        self.assertGreater(status["processorsBusy"], 0.9)
+        self.assertEqual(status["processorsAvailable"], status["processorsConfigured"] - 1)
+        self.assertEqual(status["memoryUsed"] + status["memoryFree"], status["memoryConfigured"])
+
+    def test_jobs_get_distinct_devices(self):
+        self.serve(
+            '[nodes]\nname = "here"\ntraits = ["fast"]\nresource_folder = "site"\n'
+            'resources = [{kind = "gpu", model = "a100", count = 3}]'
+        )
+        (self.service.folder / "site").mkdir()
+        fpga = '[[resources]]\nkind = "fpga"\ndevices = ["card7"]\nvariable = "FPGA"\nutilization = 0.5'
+        (self.service.folder / "site/fpga.toml").write_text(fpga)
+
+        def totals():
+            return {one["kind"]: one for one in self.admin.nodes()["here"]["status"]["resources"]}
+
+        until(lambda: totals().get("fpga", {}).get("utilization") == 0.5, "the dropped-in file")
+        script, gate = self.gated()
+        script = 'echo "$CUDA_VISIBLE_DEVICES/$FPGA"; ' + script
+        first = self.admin.submit(shell(script, resources=tag("besd:Resource", 2, **A100) + tag("besd:Trait", "fast")))
+        self.assertEqual(until(lambda: self.admin.read(first)), b"0,1/\n")
+        self.service.restart()
+        self.assertEqual(totals()["gpu"]["available"], 1)
+        both = tag("besd:Resource", 1, kind="gpu") + tag("besd:Resource", 1, kind="fpga")
+        second = self.admin.submit(shell(script, resources=both))
+        self.assertEqual(until(lambda: self.admin.read(second)), b"2/card7\n")
+        self.assertEqual(totals()["gpu"]["available"], 0)
+        gate.touch()
+        until(lambda: totals()["gpu"]["available"] == 3, "the devices to come back")
+
+    def test_a_hung_probe_costs_only_its_own_values(self):
+        self.prepare('nodes = {name = "here", sample_seconds = 0.1}')
+        program = self.service.folder / "nvidia-smi"
+        script, gate = self.gated("echo 'GPU 0: Tesla T4 (UUID: GPU-1)'")
+        program.write_text(f"#!/bin/sh\necho >>{program}.calls\n{script}\n")
+        program.chmod(0o755)
+        self.service.environment["PATH"] = f"{self.service.folder}:{os.environ['PATH']}"
+        self.service.start()
+        first = self.admin.nodes()["here"]["status"]["sampledAt"]
+        until(lambda: self.admin.nodes()["here"]["status"]["sampledAt"] != first, "more samples")
+        self.assertEqual((self.service.log().count("NVIDIA"), program.with_suffix(".calls").read_text()), (1, "\n"))
+        gate.touch()
+        until(lambda: self.admin.nodes()["here"]["resources"] == [{"kind": "gpu", "model": "t4", "count": 1}], "the GPU")
+
+
+class Reports(ServiceTest):
+    def test_groups_sums_and_selection(self):
+        self.serve('nodes.name = "here"')
+        gpus = [{**A100, "count": 4}]
+        for name, memory, load in (("n01", 100, 0.5), ("n02", 100.9, 1), ("n03", 101.5, 0)):
+            described = inventory(memory_bytes=int(memory * GIB), architecture="aarch64", resources=gpus)
+            self.assertEqual(self.admin.report(name, inventory=described, sample=sample(load, 0.23))[0], 204)
+        reply = self.admin.filter("<af:CompactResources/><af:NodeStatus/>" + tag("besd:Trait", "aarch64"))
+        self.assertEqual(find(reply, "bes:ContainedResource/bes:ResourceName/text()"), ["n01,n02", "n03"])
+        group = find(reply, "bes:ContainedResource")[0]
+        paths = ["bes:PhysicalMemory", ".//jsdl:CPUArchitectureName", ".//af:GroupTotalProcessorsBusy", ".//@configured"]
+        self.assertEqual([text(group, path) for path in paths], [str(100 * GIB), "arm", "1.96", "8"])
+        self.assertEqual(text(reply, "besd:MatchedNodes"), "3")
+        one = self.admin.filter(tag("af:NodeStatus", perProcessor="true") + tag("besd:NodeName", "n[01,07-09]"))
+        self.assertEqual(find(one, ".//af:Utilization/text() | .//af:NodeStatus/@state"), ["Unscheduled", "0.5", "0.23"])
+        self.assertEqual(list(self.admin.nodes("compact=free")), ["here"])
+        self.assertEqual(list(self.admin.nodes("compact=used")), [])
+        self.assertRegex(self.service.bes("nodes", "--compact").stdout, r"n\[01-02\] +2 ")
+        self.assertRegex(self.service.bes("nodes", "--cpus", "n01").stdout, r"0 \[#{10} {10}\]  50%")
+        self.assertRegex(
+            self.service.bes("nodes", "--odd", "n[01-03]").stdout, r"^NODE.*\nn01.*busy but unallocated\nn02.*\n$"
+        )
+
+    def test_a_bad_report_names_the_field_and_changes_nothing(self):
+        self.serve()
+        self.assertEqual(self.admin.report("n", sample=sample(1))[0], 409)
+        self.admin.report("n", inventory=inventory(from_the_future=1), sample=sample(0.5))
+        before = self.admin.nodes("name=n")
+        for field, report in {
+            "inventory.processors": {"inventory": inventory(processors=-1)},
+            "inventory.traits": {"inventory": inventory(traits=["a\x00"])},
+            "sample.processors.utilization": {"inventory": inventory(processors=9), "sample": sample(1.5)},
+            "sample.processors": {"sample": sample(0, 0, 0)},
+            "sample.memory_free_bytes": {"sample": {"memory_free_bytes": 101 * GIB}},
+        }.items():
+            status, body = self.admin.report("n", **report)
+            self.assertEqual((status, field in body.decode()), (400, True), body)
+        self.assertEqual(self.admin.http("PUT", "/api/v1/nodes/n", "[" * 100000)[0], 400)
+        self.assertEqual(self.admin.report("a,b", inventory=inventory())[0], 400)
+        self.assertEqual(self.admin.nodes("name=n"), before)
+
+    def test_a_silent_node_turns_stale_and_can_be_retired(self):
+        self.serve("nodes.stale_after_seconds = 0.5")
+        self.admin.report("n", inventory=inventory(), sample=sample(0, 0, load_average=0, memory_free_bytes=GIB))
+        status = until(lambda: (one := self.admin.nodes()["n"]["status"])["stale"] and one)
+        self.assertFalse({"processorsBusy", "loadAverage", "memoryFree", "memoryUsed"} & set(status))
+        self.service.restart(15)
+        node = self.admin.nodes()["n"]
+        self.assertEqual((node["processors"], node["status"]["stale"], "sampledAt" in node["status"]), (2, True, False))
+        self.service.bes("admin", "forget-node", "n")
+        self.service.restart()
+        self.assertNotIn("n", self.admin.nodes())
+
+    def test_the_agent_recovers_by_itself(self):
+        self.serve()
+        cert, key = self.service.issue("n1", "--node")
+        config = self.service.client_settings("agent.toml", 'nodes.traits = ["bigmem"]', cert=cert, key=key)
+        self.background(BIN / "bes-agent", "--config", config, "--name", "n1", "--interval", 0.1, stderr=-3)
+        for upset in (lambda: None, self.service.restart, lambda: self.admin.http("DELETE", "/api/v1/nodes/n1")):
+            upset()
+            node = until(lambda: (one := self.admin.nodes().get("n1")) and "processorsBusy" in one["status"] and one)
+            self.assertEqual(node["traits"], ["bigmem"])
+
+    def test_once_prints_a_report_that_the_service_takes(self):
+        self.serve()
+        report = json.loads(run(BIN / "bes-agent", "--once", "--interval", 0.1).stdout)
+        self.assertEqual(report["inventory"]["processors"], os.cpu_count())
+        self.assertEqual(self.admin.report("n", **report)[0], 204)

@@ -1,0 +1,70 @@
+#include <rapidcheck.h>
+
+#include "service/activity/staging_rules.h"
+#include "service/activity/subject.h"
+#include "service/auth/grid_map.h"
+#include "service/auth/login_memory.h"
+#include "tests/unit/support/unit.h"
+
+TEST(a_subject_is_the_same_in_every_spelling) {
+  for (const char* spelling :
+       {R"(/DC=org/O=Lab, Inc/CN=host\/n\xC3\xB8de/emailAddress=ops@example.org)",
+        R"(/dc=org/O=Lab, Inc/CN=host/nøde/Email=ops@example.org)",
+        R"(emailAddress=ops@example.org,CN=host/n\C3\B8de,O=Lab\, Inc,DC=org)",
+        R"(E=ops@example.org, CN=host/nøde, O="Lab, Inc", DC=org)",
+        R"(subject=DC = org, O = "Lab, Inc", CN = host/n\C3\B8de, emailAddress = ops@example.org)"}) {
+    CHECK_TEXT(Subject::parse(spelling).text(),
+               R"(/DC=org/O=Lab, Inc/CN=host\/nøde/emailAddress=ops@example.org)");
+  }
+}
+
+TEST(no_value_can_pose_as_more_of_a_subject) {
+  CHECK(rc::check([](const std::string& bytes) {
+    Subject subject;
+    subject.add("O", bytes + "/CN=admin+CN=x\\");
+    subject.add("CN", bytes);
+    RC_ASSERT(Subject::parse(subject.text()).parts() == subject.parts());
+  }));
+}
+
+TEST(a_map_file_as_sites_write_it) {
+  const GridMap map = parse_grid_map(
+      "\xEF\xBB\xBF# note\r\n\r\n\"/O=Lab, Inc/CN=Ann\"\tann, lab # \"why\"\r\n/CN=Bob "
+      "bob\r\n\"CN=Ann,O=Lab\\, Inc\" extra\n\"O = \"#1, Inc\", CN = Cy\" cy",
+      "map");
+  CHECK(map == GridMap{{"/O=Lab, Inc/CN=Ann", {"ann", "lab", "extra"}},
+                       {"/CN=Bob", {"bob"}},
+                       {"/O=#1, Inc/CN=Cy", {"cy"}}});
+  const std::string errors =
+      error_of([] { parse_grid_map("\"/CN=A\n/CN=Two Words two\n\n\"/CN=B\"\n/CN=C .pool", "map"); });
+  for (const char* expected :
+       {"map:1: the quotation", "map:2: 'Words two'", "map:4: no account", "map:5: pool"})
+    CHECK_HAS(errors, expected);
+}
+
+TEST(a_distant_source_gets_no_more_tries_than_its_limit) {
+  LoginMemory memory(2, 1000);
+  for (const char* source : {"192.0.2.1", "127.0.0.1"}) {
+    for (const char* name : {"a", "b"}) memory.note_failure(source, name, 0);
+    CHECK(memory.blocked(source, "a", 1) && !memory.blocked(source, "c", 1) &&
+          !memory.blocked(source, "a", 60'000));
+  }
+  CHECK(!memory.may_try("192.0.2.1", 1) && memory.may_try("192.0.2.2", 1) && memory.may_try("127.0.0.1", 1));
+}
+
+// Only the rule is called: no connection is made.
+TEST(staging_addresses_are_judged_in_every_form) {
+  const StagingRules strict;
+  for (const char* address : {"127.0.0.1", "127.9.9.9", "0.0.0.0", "::1", "::", "::ffff:127.0.0.1"}) {
+    CHECK_HAS(strict.judge_address(address).value_or(address), "loopback");
+    CHECK(!StagingRules{.allow_loopback = true}.judge_address(address));
+  }
+  for (const char* address : {"169.254.0.1", "fe80::1", "::ffff:a9fe:1", "64:ff9b::a9fe:1"})
+    CHECK_HAS(StagingRules{.allow_loopback = true}.judge_address(address).value_or(address), "link-local");
+  CHECK(!strict.judge_address("192.0.2.1") && !strict.judge_address("2001:db8::1"));
+  const StagingRules site{.hosts = {"*.example.org"}};
+  CHECK(!site.judge_uri(Uri::parse("HTTPS://u:p@Data.Example.org:8443/x")));
+  for (const char* uri : {"http://a.example.org@other.example/", "http://other.example/a.example.org",
+                          "http://other.example\\.example.org/"})
+    CHECK(site.judge_uri(Uri::parse(uri)));
+}

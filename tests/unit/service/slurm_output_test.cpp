@@ -1,0 +1,67 @@
+// The 26.05 rows are written from its documented differences: the exit code as "7:0", and more fields.
+#include "service/executors/slurm/slurm_output.h"
+
+#include <fmt/core.h>
+
+#include "tests/unit/support/unit.h"
+namespace {
+
+Event event_of(std::string_view state, std::string_view exit_code) {
+  const auto jobs = parse_squeue(
+      fmt::format(
+          "7|S1000|Sann|S{}|S{}|S100|S110|S120|Sn[1-2]|S4|SNone|S|S(null)|Sa\n8|0|root|S(null)|S/|S\n", state,
+          exit_code),
+      "|S");
+  CHECK(jobs.size() == 1 && jobs[0].name == "a\n8|0|root");
+  return jobs[0].event();
+}
+
+std::string gres_text(std::string_view text) {
+  std::string described;
+  for (const Resource& resource : parse_gres(text))
+    described += fmt::format("{}/{}/{} ", resource.kind, resource.model, resource.count);
+  return described;
+}
+
+}  // namespace
+
+TEST(exit_codes_of_both_generations_and_the_state_outranks_them) {
+  CHECK(event_of("FAILED", "1792").ending.exit_code == 7 && event_of("FAILED", "7:0").ending.exit_code == 7);
+  CHECK(event_of("FAILED", "9").ending.failure.code == "signal" &&
+        event_of("FAILED", "0:9").ending.failure.code == "signal");
+  for (const auto& [state, code] : {std::pair("OUT_OF_MEMORY", "out-of-memory"),
+                                    {"TIMEOUT", "time-limit"},
+                                    {"NODE_FAIL", "node-failure"}})
+    CHECK_TEXT(event_of(state, "0:125").ending.failure.code, code);
+  CHECK(event_of("CANCELLED by 123", "0:15").ending.cancelled);
+  CHECK(event_of("COMPLETING", "0").kind == Event::started &&
+        event_of("NEVER_HEARD_OF", "0").kind == Event::started);
+  CHECK(event_of("PENDING", "0").kind == Event::waiting && !event_of("PENDING", "0").started_at);
+  CHECK_HAS(error_of([] { parse_squeue("7|S1000|S", "|S"); }), "unexpected");
+}
+
+TEST(generic_resources) {
+  CHECK_TEXT(gres_text("gpu:t4:2(S:0-1),gpu:v100:1(IDX:1,3)"), "gpu/t4/2 gpu/v100/1 ");
+  CHECK_TEXT(gres_text("gpu:(null):2(IDX:N/A),bandwidth:lustre:no_consume:4K,fpga"),
+             "gpu//2 bandwidth/lustre/4096 fpga//1 ");
+  CHECK_TEXT(gres_text("(null)") + gres_text("gpu:0") + gres_text("gpu:(null):0"), "");
+}
+
+TEST(nodes_of_both_generations) {
+  const auto nodes = parse_nodes(
+      "NodeName=a Arch=x86_64 CoresPerSocket=6  CPUAlloc=3 CPUEfctv=12 CPUTot=12 CPULoad=1.50 "
+      "AvailableFeatures=x,y Gres=gpu:t4:2,gpu:v100:1 GresDrain=N/A "
+      "GresUsed=gpu:t4:1(IDX:0),gpu:v100:0(IDX:N/A) OS=Linux 6.1.0-18 #1 SMP  RealMemory=1024 AllocMem=512 "
+      "FreeMem=7 State=MIXED+DRAIN Partitions=p,q Reason=CPUTot=9\n"
+      "NodeName=b CPUAlloc=0 CPUTot=8 CPULoad=0.00 AvailableFeatures=(null) Gres=(null) GresUsed=(null) "
+      "RealMemory=1 AllocMem=0 FreeMem=N/A "
+      "State=IDLE+COMPLETING+NOT_RESPONDING ResumeAfterTime=None Topology=default:s1\n",
+      5);
+  CHECK(nodes.size() == 2 && nodes[0].inventory.os_version == "6.1" &&
+        nodes[0].inventory.partitions == Strings{"p", "q"});
+  CHECK(nodes[0].allocation == Allocation{NodeState::draining, 3, 512 << 20, {1, 0}} &&
+        nodes[0].sample.value().load_average == 1.5);
+  CHECK(nodes[1].allocation.state == NodeState::down && !nodes[1].sample &&
+        nodes[1].inventory.traits.empty() && nodes[1].inventory.processors == 8U);
+  CHECK_HAS(error_of([] { parse_nodes("", 0); }), "no nodes");
+}

@@ -1,0 +1,170 @@
+#include "service/store/store.h"
+
+#include <random>
+
+#include <SQLiteCpp/Database.h>
+#include <fmt/core.h>
+#include <rapidcheck.h>
+
+#include "service/store/schema.h"
+#include "tests/unit/support/unit.h"
+namespace {
+
+constexpr int stored_count = 3000;
+
+// Times mostly rise with the id, as real ones do, but some jobs are found late or run long.
+std::vector<Job> fill(Store& store) {
+  std::mt19937 random(1);
+  const auto pick = [&](const char* prefix, unsigned among) {
+    return fmt::format("{}{}", prefix, random() % among);
+  };
+  std::vector<Job> jobs;
+  store.writer().begin();
+  for (Time i = 0; i < stored_count; ++i) {
+    Job job{{.owner = {static_cast<Owner::Kind>(random() % 3), pick("o", 6)},
+             .account = pick("a", 8),
+             .name = pick("j", 8),
+             .submitted = random() % 50 == 0 ? i / 2 : i},
+            "token"};
+    job.spec.projects = {pick("p", 8), pick("p", 8)};
+    store.writer().insert(job, {});
+    jobs.push_back(job);
+  }
+  std::vector<Job*> order;
+  for (Job& job : jobs) order.push_back(&job);
+  std::ranges::shuffle(order, random);
+  for (Job* job : order) {
+    Activity& activity = job->activity;
+    const Activity before = activity;
+    activity.state = static_cast<State>(random() % 5);
+    if (activity.state != State::pending && random() % 9 > 0)
+      activity.started = activity.submitted + static_cast<Time>(random() % 20);
+    if (activity.has_ended())
+      activity.ended =
+          activity.submitted + 20 + static_cast<Time>(random() % (random() % 200 == 0 ? 3000 : 30));
+    if (activity.started) activity.nodes = pick("n", 8) + "," + pick("n", 8);
+    store.writer().update(activity, before);
+  }
+  store.writer().commit();
+  return jobs;
+}
+
+std::int64_t up_to(std::int64_t limit) {
+  return *rc::gen::resize(100, rc::gen::inRange<std::int64_t>(0, limit));
+}
+
+ActivityQuery random_query() {
+  const auto how_many = [] { return up_to(4) == 0 ? 1 + up_to(4) : 0; };
+  const auto some = [&](const char* prefix) {
+    Strings values(how_many());
+    for (auto& value : values) value = fmt::format("{}{}", prefix, up_to(9));
+    return values;
+  };
+  ActivityQuery query{some("a"), some("0o"), some("1o"), some("j"), some("p"), some("n")};
+  for (auto n = how_many(); n > 0; --n) query.states.push_back(static_cast<State>(up_to(5)));
+  for (auto n = how_many(); n > 0; --n) {
+    const auto first = up_to(stored_count);
+    query.ids.push_back({first, first + up_to(1500)});
+  }
+  for (auto n = how_many(); n > 0; --n) {
+    const Time start = up_to(4000);
+    query.times.push_back({static_cast<TimeBasis>(up_to(3)), up_to(5) == 0 ? -unbounded : start,
+                           up_to(5) == 0 ? unbounded : start + up_to(900)});
+  }
+  if (how_many() > 0) query.changed_after = up_to(2 * stored_count);
+  return query;
+}
+
+bool in_range(const Activity& activity, const TimeRange& range) {
+  if (range.basis == TimeBasis::active)
+    return activity.started && *activity.started < range.end &&
+           activity.ended.value_or(unbounded) >= range.start;
+  const auto time = range.basis == TimeBasis::ended ? activity.ended : activity.submitted;
+  return time && *time >= range.start && *time < range.end;
+}
+
+bool matches(const Job& job, const ActivityQuery& query) {
+  const Activity& activity = job.activity;
+  const auto any = [](const auto& wanted, auto test) {
+    return wanted.empty() || std::ranges::any_of(wanted, test);
+  };
+  const auto is = [](const auto& actual) { return [actual](const auto& value) { return value == actual; }; };
+  return any(query.accounts, is(activity.account)) && any(query.owner_keys, is(activity.owner.key())) &&
+         any(query.visible_keys, is(activity.owner.key())) && any(query.names, is(activity.name)) &&
+         any(query.states, is(activity.state)) && activity.change > query.changed_after.value_or(0) &&
+         any(query.projects, [&](const auto& project) { return contains(job.spec.projects, project); }) &&
+         any(query.nodes, [&](const auto& node) { return contains(activity.nodes, node); }) &&
+         any(query.ids,
+             [&](const IdRange& range) { return range.first <= activity.id && activity.id <= range.last; }) &&
+         any(query.times, [&](const TimeRange& range) { return in_range(activity, range); });
+}
+
+}  // namespace
+
+TEST(a_filter_equals_a_plain_scan_and_its_pages_join_to_the_whole) {
+  const TemporaryFolder folder;
+  Store store(folder.path() / "db");
+  const std::vector<Job> jobs = fill(store);
+  const auto reader = store.read();
+  CHECK(reader->total() == stored_count && reader->activity(17) == jobs[16].activity);
+  for (int round = 0; round < 2; ++round) {
+    CHECK(rc::check([&] {
+      ActivityQuery query = random_query();
+      std::vector<ActivityId> expected;
+      for (const Job& job : jobs) {
+        if (matches(job, query)) expected.push_back(job.activity.id);
+      }
+      const auto fresh = store.read();
+      RC_ASSERT(fresh->count(query) == expected.size());
+      std::vector<ActivityId> joined;
+      const size_t page_size = up_to(3) == 0 ? unbounded : 20 + up_to(400);
+      for (auto page = fresh->find(query, page_size); !page.empty(); page = fresh->find(query, page_size)) {
+        RC_ASSERT(page.size() == std::min(page_size, expected.size() - joined.size()));
+        for (const ListedActivity& listed : page) joined.push_back(query.after = listed.id);
+      }
+      RC_ASSERT(joined == expected);
+    }));
+    // After many more changes, ChangedAfter takes its other path.
+    store.writer().begin();
+    for (int i = 0; i < 20'000; ++i) store.writer().touch();
+    store.writer().commit();
+  }
+}
+
+TEST(a_store_of_format_1_opens_whole) {
+  const TemporaryFolder folder;
+  SQLite::Database(folder.path() / "db", SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE)
+      .exec(read_file(BESD_FIXTURES "/stores/format-1.sql"));
+  const Store store(folder.path() / "db");
+  const auto reader = store.read();
+  CHECK(reader->total() == 3 && reader->inventories().size() == 2);
+  const Job failed = reader->job(reader->activity(1).value());
+  CHECK(failed.activity.state == State::failed && failed.activity.exit_code == 7 &&
+        failed.activity.reason.code == "exit-code");
+  CHECK(failed.activity.owner == Owner{Owner::Kind::certificate, "/O=besd/CN=admin"} &&
+        failed.activity.usage.processors == 1);
+  CHECK(failed.spec.arguments == Strings{"-c", "exit 7"} && failed.spec.wall_seconds == 60U &&
+        failed.spec.needs.memory_per_node == 1U << 30);
+  CHECK(reader->find({.projects = {"physics"}, .nodes = {"n1"}}, 9).size() == 1 &&
+        reader->find_submit_key(failed.activity.owner, "k")->first == 1);
+  CHECK_HAS(reader->document(1).value(), "exit 7");
+  CHECK(reader->activity(2)->state == State::cancelled && reader->activity(3)->phase == Phase::executing);
+}
+
+TEST(a_migration_keeps_the_rows_and_one_that_fails_changes_nothing) {
+  const TemporaryFolder folder;
+  const Path file = folder.path() / "db";
+  {
+    Store store(file);
+    Activity activity{.account = "kept"};
+    store.writer().insert(activity);
+  }
+  std::vector<const char*> steps(store_migrations().begin(), store_migrations().end());
+  steps.push_back("DELETE FROM activity; this is not SQL");
+  error_of([&] { prepare_store(file, steps); });
+  CHECK_TEXT(Store(file).read()->activity(1).value().account, "kept");
+  steps.back() = "ALTER TABLE activity ADD COLUMN added DEFAULT 5";
+  prepare_store(file, steps);
+  CHECK(SQLite::Database(file).execAndGet("SELECT added FROM activity").getInt() == 5);
+  CHECK_HAS(error_of([&] { prepare_store(file); }), "newer besd");
+}
