@@ -33,6 +33,7 @@ ClientSettings find_client_settings(const GlobalOptions& options) {
   }
   if (!options.endpoint.empty()) settings.endpoint = options.endpoint;
   if (!settings.endpoint.starts_with("https://")) fail("the endpoint must start with https://");
+  if (settings.endpoint == settings.origin()) settings.endpoint += "/bes";
   if (const auto proxy = unless_empty(environment_value("X509_USER_PROXY")))
     settings.cert = settings.key = *proxy;
   if (settings.ca.empty()) settings.ca = environment_value("X509_CERT_DIR");

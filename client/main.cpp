@@ -83,7 +83,8 @@ void add_job(CLI::App* command, SubmitOptions& submit) {
   single(command, "--name", submit.job.name, "NAME", "The job's name");
   single(command, "--project", submit.job.project, "NAME", "The job's project");
   single(command, "--account", submit.job.account, "NAME", "Which of your accounts it runs as");
-  single(command, "--chdir", submit.job.directory, "DIR", "The working directory (default: a new folder)");
+  single(command, "--chdir", submit.job.directory, "DIR",
+         "The working directory, such as \"$PWD\" (default: a new folder)");
   repeatable(command, "--env", submit.job.variables, "NAME=VALUE", "An environment variable")
       ->check(
           parsed_by([](const std::string& text) { make_job({.command = {"true"}, .variables = {text}}); }));
@@ -134,11 +135,19 @@ void add_job_commands(CLI::App& app, Arguments& given,
   CLI::App* run =
       add_command(app, "run", "Submit -- COMMAND, wait, print the output and exit with the job's code", [&] {
         if (command_after_separator) given.submit.job.command = *command_after_separator;
+        if (!app.get_subcommand("run")->remaining().empty()) {
+          throw CLI::ValidationError("unexpected " +
+                                     in_quotes(app.get_subcommand("run")->remaining().front()) +
+                                     "; put -- before the command");
+        }
         if (given.submit.job.command.empty()) throw CLI::RequiredError("-- COMMAND");
         return run_job(given.global, given.submit);
       });
   add_job(run, given.submit);
-  repeatable(run, "--out", given.submit.job.outputs, "FILE", "Fetch a file when the job has ended");
+  run->allow_extras();
+  repeatable(run, "--out", given.submit.job.outputs, "FILE",
+             "Fetch a file from the job's own folder when it has ended")
+      ->excludes("--chdir");
 
   CLI::App* submit = add_command(app, "submit", "Submit a JSDL FILE or -- COMMAND, and print its id", [&] {
     if (command_after_separator && !given.submit.job.command.empty())
@@ -154,7 +163,8 @@ void add_job_commands(CLI::App& app, Arguments& given,
   CLI::App* fit = add_command(app, "fit", "Say whether and where a job would fit: now, later or never",
                               [&] { return show_fit(given.global, given.submit.job, given.rank); });
   add_needs(fit, given.submit.job);
-  single(fit, "--rank", given.rank, "POLICY", "best-fit (default), largest-first or least-loaded");
+  single(fit, "--rank", given.rank, "POLICY", "best-fit (default), largest-first or least-loaded")
+      ->check(CLI::IsMember({"best-fit", "largest-first", "least-loaded"}, CLI::ignore_case));
 
   CLI::App* validate =
       add_command(app, "validate", "Say, offline, what the service would refuse or ignore in JSDL files",

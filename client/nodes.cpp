@@ -136,6 +136,11 @@ int list_nodes(const GlobalOptions& global, const NodeOptions& options) {
                 terms + element(fmt::format(R"(hpcp-af:NodeStatus perProcessor="{}")", options.cpus), "")));
   if (!plain && !service.is_besd()) fail("this service does not have the Advanced Filter");
   say_if_old(reply.scheduler);
+  if (reply.nodes.empty() && !options.hostlists.empty()) {
+    say(fmt::format(
+        "no node matches {}{}", in_quotes(join(options.hostlists, ",")),
+        from_name<Compaction>(options.hostlists[0]) ? "; write --compact=" + options.hostlists[0] : ""));
+  }
   if (options.odd) {
     const auto unjudged = std::ranges::count_if(reply.nodes, [](const NodeView& node) {
       return oddity(node).empty() && !(node.status && node.status->totals.processors_busy);

@@ -36,6 +36,8 @@ std::string group_name(gid_t gid) {
   return found != nullptr ? entry.gr_name : std::to_string(gid);
 }
 
+std::string short_host_name() { return host_name().substr(0, host_name().find('.')); }
+
 std::string host_name() {
   std::array<char, 256> name{};
   gethostname(name.data(), name.size() - 1);

@@ -20,5 +20,7 @@ std::optional<Account> find_account(const std::string& name);
 Account account_of(uid_t uid);
 std::string group_name(gid_t gid);
 std::string host_name();
+// Up to the first dot, as schedulers name nodes.
+std::string short_host_name();
 
 }  // namespace besd

@@ -18,7 +18,7 @@ using Seconds = std::chrono::duration<double>;
 
 struct AgentOptions {
   std::string config;
-  std::string name = std::string(split(host_name(), ".")[0]);
+  std::string name = short_host_name();
   std::string root = "/";
   double interval = 0;
   bool once = false;

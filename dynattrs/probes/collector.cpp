@@ -44,6 +44,15 @@ void summarise_devices(Collected& collected) {
   }
 }
 
+// Counted twice, one device would be promised to two jobs. Throws afterwards, to have it logged.
+void drop_repeated_devices(Devices& devices) {
+  std::set<std::pair<std::string, std::string>> seen;
+  const size_t repeats = std::erase_if(devices, [&](const Device& device) {
+    return !device.id.empty() && !seen.emplace(device.kind + " " + device.variable, device.id).second;
+  });
+  if (repeats > 0) fail("{} are declared twice, and counted once", repeats);
+}
+
 void add_declared(Collected& collected, const Declared& declared) {
   collected.inventory.traits.insert(collected.inventory.traits.end(), declared.traits.begin(),
                                     declared.traits.end());
@@ -74,6 +83,7 @@ Collected Collector::collect(Time now) {
   if (settings_.within_cgroup) attempt("cgroup", [&] { apply_cgroup(collected); });
   finish_slow_probes(collected);
   add_declared(collected, settings_.declared);
+  attempt("devices", [&] { drop_repeated_devices(collected.devices); });
   summarise_devices(collected);
   collected.inventory.normalise();
   return collected;
@@ -130,9 +140,8 @@ void Collector::start_slow_probes(Time now) {
   std::map<std::string, std::function<Declared()>> wanted{
       {"gpu (NVIDIA)", [] { return Declared{.devices = read_nvidia_gpus()}; }},
       {"gpu (AMD)", [root = settings_.root] { return Declared{.devices = read_amd_gpus(root)}; }}};
-  for (const Path& file : entries_of(settings_.resource_folder)) {
-    if (same_ignoring_case(file.extension().string(), ".toml"))
-      wanted["site file " + file.string()] = [file, now] { return read_site_file(file, now); };
+  for (const Path& file : site_files_in(settings_.resource_folder)) {
+    wanted["site file " + file.string()] = [file, now] { return read_site_file(file, now); };
   }
   std::erase_if(slow_probes_, [&](const auto& probe) { return !wanted.contains(probe.first); });
   for (const auto& [name, read] : wanted) {

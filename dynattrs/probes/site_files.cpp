@@ -56,6 +56,13 @@ Declared read_declared(const SettingsTable& table) {
   return declared;
 }
 
+std::vector<Path> site_files_in(const Path& folder) {
+  std::vector<Path> files = entries_of(folder);
+  std::erase_if(files,
+                [](const Path& file) { return !same_ignoring_case(file.extension().string(), ".toml"); });
+  return files;
+}
+
 Declared read_site_file(const Path& file, Time now) {
   const SettingsTable table = SettingsTable::load(file);
   Declared declared = read_declared(table);

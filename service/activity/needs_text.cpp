@@ -69,7 +69,7 @@ Requirements parse_needs(std::string_view text) {
   for (const auto item : words(text, ",")) {
     const std::string_view word = split(item, ":")[0];
     const std::string_view value = item.substr(std::min(word.size() + 1, item.size()));
-    if (word == "cpus") {
+    if (word == "cpus" || word == "cpu") {
       needs.processors = positive_count(value);
     } else if (word == "nodes") {
       needs.nodes = positive_count(value);

@@ -99,7 +99,9 @@ void Authenticator::identify(const std::shared_ptr<Peer>& peer, std::optional<Lo
 
 Caller Authenticator::identify_certificate(Peer& peer) {
   if (peer.chain.empty())
-    refuse(Refusal::not_authorized, "send a client certificate, or a user name and password");
+    refuse(Refusal::not_authorized,
+           "send a client certificate, or a password: in a WS-Security UsernameToken for SOAP, as HTTP Basic "
+           "elsewhere");
   const auto site = current();
   const Time now = current_time();
   if (peer.certified && peer.certified_by == site->generation && now < peer.certified_until)

@@ -30,6 +30,14 @@ std::string read_password() {
   return line;
 }
 
+// Allowed before the first start, but a mistyped --state looks just the same.
+void make_state_folder(const Settings& settings) {
+  if (!std::filesystem::exists(settings.state))
+    std::cerr << fmt::format("besd: making the new state folder {}; no running service uses it\n",
+                             settings.state.string());
+  make_folder(settings.state);
+}
+
 Subject subject_or_name(const std::string& text) {
   if (contains(text, "=")) return Subject::parse(text);
   Subject subject;
@@ -54,7 +62,7 @@ ActAsStateOwner::~ActAsStateOwner() {
 void add_user(const Settings& settings, const std::string& name, const std::string& account,
               bool administrator) {
   const std::string password = read_password();
-  make_folder(settings.state);
+  make_state_folder(settings);
   const ActAsStateOwner owner(settings);
   UserFile(settings.state).save(name, password, account, administrator);
   const std::string wanted = unless_empty(UserFile(settings.state).load().at(name).account).value_or(name);
@@ -81,7 +89,11 @@ void issue_certificate(const Settings& settings, const std::string& subject, con
     fail("a node's certificate needs the node's name as its CN");
   const Path folder = std::filesystem::absolute(prefix).parent_path();
   checked(access(folder.c_str(), W_OK), "cannot write in", folder.native());
-  make_folder(settings.state);
+  for (const char* suffix : {".crt", ".key"}) {
+    if (std::filesystem::exists(prefix + suffix))
+      fail("{}{} exists; remove it, or choose another --out", prefix, suffix);
+  }
+  make_state_folder(settings);
   const IssuedPair pair = [&] {
     const ActAsStateOwner owner(settings);
     const Authority authority(settings.state);

@@ -102,6 +102,21 @@ class Checker {
     });
   }
 
+  void check_site_files() {
+    const Path& folder = settings_.local.collector.resource_folder;
+    for (const Path& file : site_files_in(folder)) {
+      check([&] {
+        return fmt::format("devices in {}: {}", file.string(),
+                           read_site_file(file, current_time()).devices.size());
+      });
+    }
+    check([&] {
+      if (!folder.empty() && !std::filesystem::is_directory(folder))
+        fail("nodes.resource_folder {} does not exist", folder.string());
+      return "";
+    });
+  }
+
   void check_services() {
     check([&] {
       if (!std::filesystem::exists(settings_.store_file())) return std::string();
@@ -155,6 +170,7 @@ bool check_installation(const Settings& settings, const Path& certificate) {
   checker.check_permissions();
   checker.check_certificates();
   checker.check_accounts();
+  checker.check_site_files();
   checker.check_services();
   if (!peer.chain.empty()) {
     checker.check([&] {

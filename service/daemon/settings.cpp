@@ -1,7 +1,6 @@
 #include "service/daemon/settings.h"
 
 #include "common/accounts.h"
-#include "common/failure.h"
 #include "common/https_client.h"
 
 namespace besd {
@@ -161,7 +160,7 @@ bool Settings::set_address(std::string_view text) {
 
 Settings Settings::load(const CommandLineSettings& given) {
   Settings settings{.state = default_state_folder()};
-  settings.local = {.node_name = std::string(split(host_name(), ".")[0]),
+  settings.local = {.node_name = short_host_name(),
                     .search_path = "/usr/local/bin:/usr/bin:/bin",
                     .collector = {.within_cgroup = true}};
   const SettingsTable file = SettingsTable::load(given.config.empty() ? "/dev/null" : given.config);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dynattrs/model/node_query.h"
-#include "service/activity/executor.h"
+#include "service/activity/caller.h"
 #include "service/engine/settings.h"
 
 namespace besd {

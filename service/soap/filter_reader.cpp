@@ -93,8 +93,9 @@ void read_advanced(XmlElement advanced, size_t most_terms, Filter& filter) {
                                        ns::filter, join(own_terms, ", "), ns::own));
     }
   }
-  if (!terms.empty()) validate_terms(terms);
+  // In this order because our own errors also list the choices. The schema catches the rest.
   for (const XmlElement term : terms) add_term(filter, term);
+  if (!terms.empty()) validate_terms(terms);
 }
 
 // The profile's own example leaves the two children unqualified.

@@ -108,8 +108,9 @@ Filter node_filter(std::string_view query_string, size_t most_terms) {
   parameters.add_terms(filter, {{"name", "NodeName"}, {"trait", "Trait"}, {"compact", "CompactResources"}});
   filter.nodes.status = parameters.take_flag("status").value_or(true);
   filter.nodes.per_processor = parameters.take_flag("perProcessor").value_or(false);
-  if (const auto fits = parameters.take_one("fits"))
-    filter.add_fits(needs_in(*fits), parameters.take_one("rank").value_or(""));
+  const auto rank = parameters.take_one("rank");
+  if (const auto fits = parameters.take_one("fits")) filter.add_fits(needs_in(*fits), rank.value_or(""));
+  if (rank && !filter.fits) refuse_value("rank", "it goes with fits");
   parameters.refuse_the_rest();
   return filter;
 }

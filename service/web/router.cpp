@@ -198,9 +198,9 @@ void Router::retire_node(const SharedVisit& visit) {
   if (result == NodeCache::Forgotten::unknown)
     return visit->respond(error_response(404, "there is no node " + in_quotes(name)));
   if (result == NodeCache::Forgotten::gone) return visit->respond({204});
-  visit->respond(error_response(
-      409, fmt::format("what {} reported is forgotten, but it stays listed while jobs are scheduled on it",
-                       name)));
+  visit->respond(error_response(409, fmt::format("{} cannot be removed: it is this service's own machine, or "
+                                                 "Slurm still lists it. Only its reports were forgotten",
+                                                 name)));
 }
 
 void Router::show_metrics(const SharedVisit& visit) {

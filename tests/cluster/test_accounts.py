@@ -32,6 +32,7 @@ class Accounts(ServiceTest):
         theirs = self.ann.output(shell("echo private >f; pwd")).decode().strip()
         state = self.service.state
         paths = [state / "besd.db", state / "ca.key", f"{theirs}/f", self.service.folder / "jobs", "/proc/1/environ"]
+        self.assertTrue(all(map(os.path.exists, paths)))
         script = "".join(f"test -r {path} && echo {path}; " for path in paths) + "true"
         self.assertEqual(self.bob.output(shell(script)), b"")
         id = self.bob.submit(job("true", application=tag("posix:Output", state / "ca.key")))

@@ -225,6 +225,7 @@ class Tracking(SlurmTest):
             until(lambda: text(self.admin.filter(), "besd:Scheduler/@reachable") == "false", "the outage to show")
             self.assertGreater(int(text(self.admin.filter(), "besd:Scheduler/@ageSeconds")), 0)
             self.assertEqual([self.admin.status(id)[0] for id in (running, waiting)], ["Running", "Pending"])
+            self.assertRegex(self.admin.http("GET", "/metrics")[1], b"(?s)besd_scheduler_up 0.*poll_age_seconds [1-9]")
             self.service.restart()
             self.assertEqual(
                 [set(node["status"]) & {"state", "processorsAllocated"} for node in self.admin.nodes().values()], [set()] * 4

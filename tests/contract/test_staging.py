@@ -15,6 +15,9 @@ FTP_SERVER = """
 import sys
 from pyftpdlib import authorizers, handlers, servers
 handler = handlers.TLS_FTPHandler
+# pyftpdlib 1.5.7 does not read a data connection's handshake if it comes before the command, as libcurl's does.
+readable = handlers.TLS_DTPHandler.readable
+handlers.TLS_DTPHandler.readable = lambda self: self._ssl_accepting or readable(self)
 handler.certfile, handler.authorizer = sys.argv[2], authorizers.DummyAuthorizer()
 handler.authorizer.add_user("ann", "p@ss word", sys.argv[1], perm="elradw")
 server = servers.FTPServer(("127.0.0.1", 0), handler)

@@ -72,6 +72,7 @@ class CommandLine(ServiceTest):
     def test_wrong_usage_and_refusals(self):
         for words, code, message in [
             (["run"], 2, "COMMAND"),
+            (["run", "uname", "-a"], 2, "put -- before"),
             (["cancel"], 2, "ids or filter"),
             (["run", "--mem", "4", "--", "true"], 2, "unit"),
             (["submit", "--cpus", "2", "job.jsdl"], 2, "cannot be combined"),

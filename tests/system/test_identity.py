@@ -111,6 +111,7 @@ class Passwords(ServiceTest):
         self.assertIn("ann", run(BIN / "bes", "--config", config, "whoami").stdout)
         self.service.besd("user", "remove", "ann")
         self.assertEqual(run(BIN / "bes", "--config", config, "whoami", check=False).returncode, 1)
+        self.assertIn("exists", self.service.besd("cert", "issue", "x", "--out", self.service.state / "ca", check=False).stderr)
         self.service.besd("cert", "revoke", "bob")
         self.assertFault("NotAuthorized", "revoked", who, holder)
         self.assertNotRegex(self.service.log(), "secret of|<odd>")

@@ -42,7 +42,8 @@ class ThisMachine(ServiceTest):
         )
         (self.service.folder / "site").mkdir()
         fpga = '[[resources]]\nkind = "fpga"\ndevices = ["card7"]\nvariable = "FPGA"\nutilization = 0.5'
-        (self.service.folder / "site/fpga.toml").write_text(fpga)
+        for name in ("fpga.toml", "copied-by-mistake.toml"):
+            (self.service.folder / "site" / name).write_text(fpga)
 
         def totals():
             return {one["kind"]: one for one in self.admin.nodes()["here"]["status"]["resources"]}
@@ -53,7 +54,7 @@ class ThisMachine(ServiceTest):
         first = self.admin.submit(shell(script, resources=tag("besd:Resource", 2, **A100) + tag("besd:Trait", "fast")))
         self.assertEqual(until(lambda: self.admin.read(first)), b"0,1/\n")
         self.service.restart()
-        self.assertEqual(totals()["gpu"]["available"], 1)
+        self.assertEqual((totals()["gpu"]["available"], totals()["fpga"]["configured"]), (1, 1))
         both = tag("besd:Resource", 1, kind="gpu") + tag("besd:Resource", 1, kind="fpga")
         second = self.admin.submit(shell(script, resources=both))
         self.assertEqual(until(lambda: self.admin.read(second)), b"2/card7\n")

@@ -112,6 +112,8 @@ Strings sbatch_options(const Job& job, const Steering& steering, std::string_vie
   const Shape& shape = steering.shape;
   Strings options{"--parsable",   "--hold",       "--no-requeue",
                   "--ignore-pbs", "--export=ALL", "--output=/dev/null"};
+  // Our own resource limits are a daemon's, not the user's.
+  options.emplace_back("--propagate=NONE");
   const auto add = [&](std::string_view option, const auto& value) {
     options.push_back(fmt::format("--{}={}", option, value));
   };

@@ -84,8 +84,9 @@ NodeState node_state(std::string_view text) {
       return std::ranges::any_of(flags, [&](auto flag) { return part.starts_with(flag); });
     });
   };
-  if (has({"down", "not_responding", "future", "unknown", "inval", "error"}) || contains(state, "*"))
-    return NodeState::down;
+  // A cloud node that is booting for a job does not respond yet, and nothing is wrong with it.
+  const bool silent = (has({"not_responding"}) || contains(state, "*")) && !has({"powering_up"});
+  if (silent || has({"down", "future", "unknown", "inval", "error"})) return NodeState::down;
   return has({"drain", "fail", "maint", "reboot"}) ? NodeState::draining : NodeState::up;
 }
 

@@ -42,13 +42,16 @@ export async function clusterView(query) {
   const [answer, compact] = await Promise.all([ask("nodes", {}), ask("nodes", { compact: "all" })]);
   const colour = Object.keys(colourings).find((name) => name === query.get("colour")) ?? "allocation";
   const byName = new Map(answer.nodes.map((node) => [node.name, node]));
-  const pitch = Math.max(8, Math.min(40, Math.floor(Math.sqrt(400000 / answer.nodes.length))));
-  const groups = compact.nodes.flatMap((group) => {
+  const pitch = Math.max(8, Math.min(28, Math.floor(Math.sqrt(400000 / answer.nodes.length))));
+  const largestFirst = compact.nodes.sort((a, b) => (b.nodeCount ?? 0) - (a.nodeCount ?? 0));
+  const groups = largestFirst.flatMap((group) => {
     const members = group.name.split(",").flatMap((name) => byName.get(name) ?? []);
     const hostlist = group.hostlist ?? "";
-    const facts = `${count(members.length)} node${members.length === 1 ? "" : "s"} with ${hardware(group)} — ${count(group.status.processorsAvailable)} processors available`;
-    const title = make("h2", {}, hostlist.length > 90 ? `${hostlist.slice(0, 90)}…` : hostlist);
-    return members.length ? make("section", { class: "card" }, title, make("p", { class: "soft" }, facts), heatMap(members, colourings[colour].value, pitch)) : [];
+    const facts = `${count(members.length)} × (${hardware(group)})`;
+    const available = make("small", {}, `${count(group.status.processorsAvailable)} available`);
+    const title = make("h2", {}, hostlist.length > 90 ? `${hostlist.slice(0, 90)}…` : hostlist, available);
+    const size = members.length > 8 ? "card wide" : "card";
+    return members.length ? make("section", { class: size }, title, make("p", { class: "soft" }, facts), heatMap(members, colourings[colour].value, pitch)) : [];
   });
   const status = answer.cluster.status;
   const tiles = make("div", { class: "tiles" }, nodesTile(answer.nodes, status.nodesMeasured), ...capacityTiles(status));

@@ -33,7 +33,7 @@ void assert_group_is_its_members(const NodeGroup& group, Time now) {
       if (const auto value = view_of(*node, query, now).status.value().totals.*field)
         sum = sum.value_or(0) + *value;
     }
-    RC_ASSERT((sums.*field) == sum);
+    RC_ASSERT(((sums.*field) == sum));
   }
   double busy = 0;
   Count gpus = 0;
@@ -42,7 +42,7 @@ void assert_group_is_its_members(const NodeGroup& group, Time now) {
     RC_ASSERT(has.traits == group.description.traits && has.resources == group.description.resources &&
               has.processors == group.description.processors);
     for (const auto field : {&Inventory::memory_bytes, &Inventory::processor_hz}) {
-      RC_ASSERT((has.*field) >= (group.description.*field) &&
+      RC_ASSERT(((has.*field) >= (group.description.*field)) &&
                 100 * (has.*field).value_or(0) <= 101 * (group.description.*field).value_or(0));
     }
     busy += node->totals_at(now).processors_busy.value_or(0);
