@@ -10,7 +10,12 @@ Count left_of(Count whole, Count taken) { return whole - std::min(whole, taken);
 
 template <class T>
 void add_known(std::optional<T>& sum, const std::optional<T>& value) {
-  if (value) sum = sum.value_or(0) + *value;
+  if (!value) return;
+  if (sum) {
+    *sum += *value;
+  } else {
+    sum = value;
+  }
 }
 
 void fill_allocated(Totals& totals, const Allocation& allocation) {
@@ -84,14 +89,14 @@ void TotalsSum::add(const Node& node, Time now) {
   add_known(sum_.memory_configured, totals.memory_configured);
   add_known(sum_.memory_allocated, totals.memory_allocated);
   add_known(sum_.memory_unallocated, totals.memory_unallocated);
-  add_resources(node, node.measured(now));
+  if (!totals.resources.empty()) add_resources(node, node.measured(now));
   if (!node.measured(now)) return;
 
   ++nodes_measured_;
   processors_measured_ += node.sample->processors.size();
   if (totals.memory_free) {
-    const bool agreed = !sum_.memory_free || sum_.memory_free_source == totals.memory_free_source;
-    sum_.memory_free_source = agreed ? totals.memory_free_source : std::nullopt;
+    if (!sum_.memory_free) sum_.memory_free_source = totals.memory_free_source;
+    if (sum_.memory_free_source != totals.memory_free_source) sum_.memory_free_source.reset();
   }
   add_known(sum_.processors_busy, totals.processors_busy);
   add_known(sum_.load_average, totals.load_average);

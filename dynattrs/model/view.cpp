@@ -2,6 +2,26 @@
 
 namespace besd {
 
+namespace {
+
+// Nodes lie scattered in memory, and waiting for each in turn is most of what a sum over them costs.
+template <class Pointers>
+const Node& node_at(const Pointers& nodes, size_t index) {
+  constexpr size_t ahead = 8;
+  constexpr size_t cache_line = 64;
+  if (index + 2 * ahead < nodes.size()) {
+    const auto* bytes = reinterpret_cast<const char*>(&*nodes[index + 2 * ahead]);
+    for (size_t offset = 0; offset < sizeof(Node) + cache_line; offset += cache_line)
+      __builtin_prefetch(bytes + std::min(offset, sizeof(Node) - 1));
+    const Node& nearer = *nodes[index + ahead];
+    if (nearer.sample) __builtin_prefetch(&nearer.sample->processors);
+    __builtin_prefetch(nearer.totals.resources.data());
+  }
+  return *nodes[index];
+}
+
+}  // namespace
+
 NodeView view_of(const Node& node, const NodeQuery& query, Time now) {
   NodeView view{node.name, *node.inventory};
   if (!query.status) return view;
@@ -17,10 +37,11 @@ NodeView view_of(const Node& node, const NodeQuery& query, Time now) {
 NodeView view_of(const NodeGroup& group, const NodeQuery& query, Time now) {
   NodeView view{"", group.description, group.members.size()};
   TotalsSum sum;
-  for (const Node* node : group.members) {
-    if (!view.name.empty()) view.name += ',';
-    view.name += node->name;
-    if (query.status) sum.add(*node, now);
+  for (size_t i = 0; i < group.members.size(); ++i) {
+    const Node& node = node_at(group.members, i);
+    if (i > 0) view.name += ',';
+    view.name += node.name;
+    if (query.status) sum.add(node, now);
   }
   if (query.status) view.group_status = {sum.result(), sum.nodes_measured()};
   return view;
@@ -30,15 +51,16 @@ NodeView view_of_cluster(const Snapshot& snapshot, const NodeQuery& query, Time 
   NodeView view;
   TotalsSum sum;
   const Node* previous = nullptr;
-  for (const auto& node : snapshot) {
-    sum.add(*node, now);
-    if (previous != nullptr && previous->likeness == node->likeness) continue;
+  for (size_t i = 0; i < snapshot.size(); ++i) {
+    const Node& node = node_at(snapshot, i);
+    sum.add(node, now);
+    if (previous != nullptr && previous->likeness == node.likeness) continue;
     for (const auto field : {&Inventory::architecture, &Inventory::os}) {
-      const std::string& value = *node->inventory.*field;
+      const std::string& value = *node.inventory.*field;
       if (previous == nullptr) view.description.*field = value;
       if (view.description.*field != value) (view.description.*field).clear();
     }
-    previous = node.get();
+    previous = &node;
   }
   const Totals totals = sum.result();
   view.description.processors = totals.processors_configured;
