@@ -157,7 +157,7 @@ std::vector<Item<bool>> Service::terminate(const Strings& ids) {
   return call_for_each<bool, bes__TerminateActivitiesType, bes__TerminateActivitiesResponseType>(
       soap_call___bes__TerminateActivities, factory_action("TerminateActivities"), ids,
       [](auto& /*reply*/, auto& item, auto /*raw*/) -> std::optional<bool> {
-        const bool gone = item.Terminated || item.Cancelled == true;
+        const bool gone = item.Terminated || item.Cancelled.value_or(false);
         const bool going = item.Fault == nullptr ||
                            (item.Fault->detail != nullptr &&
                             item.Fault->detail->bes__OperationWillBeAppliedEventuallyFault != nullptr);

@@ -29,7 +29,9 @@ export class Refusal extends Error {}
 export async function ask(route, parameters) {
   const stop = new AbortController();
   setTimeout(() => stop.abort(), 20000);
-  const response = await fetch(`${location.origin}/api/v1/${route}?${new URLSearchParams(parameters)}`, { signal: stop.signal });
+  // Through the cache, this would wait behind the same request from a page that was left while it refreshed.
+  const options = /** @type {const} */ ({ cache: "no-store", signal: stop.signal });
+  const response = await fetch(`${location.origin}/api/v1/${route}?${new URLSearchParams(parameters)}`, options);
   const body = await response.json();
   if (!response.ok) throw new Refusal(body.error);
   return body;
