@@ -31,6 +31,7 @@ std::vector<Job> fill(Store& store) {
     jobs.push_back(job);
   }
   std::vector<Job*> order;
+  order.reserve(jobs.size());
   for (Job& job : jobs) order.push_back(&job);
   std::ranges::shuffle(order, random);
   for (Job* job : order) {
@@ -85,7 +86,7 @@ bool in_range(const Activity& activity, const TimeRange& range) {
 
 bool matches(const Job& job, const ActivityQuery& query) {
   const Activity& activity = job.activity;
-  const auto any = [](const auto& wanted, auto test) {
+  const auto any = [](const auto& wanted, const auto& test) {
     return wanted.empty() || std::ranges::any_of(wanted, test);
   };
   const auto is = [](const auto& actual) { return [actual](const auto& value) { return value == actual; }; };
