@@ -135,16 +135,10 @@ void add_job_commands(CLI::App& app, Arguments& given,
   CLI::App* run =
       add_command(app, "run", "Submit -- COMMAND, wait, print the output and exit with the job's code", [&] {
         if (command_after_separator) given.submit.job.command = *command_after_separator;
-        if (!app.get_subcommand("run")->remaining().empty()) {
-          throw CLI::ValidationError("unexpected " +
-                                     in_quotes(app.get_subcommand("run")->remaining().front()) +
-                                     "; put -- before the command");
-        }
         if (given.submit.job.command.empty()) throw CLI::RequiredError("-- COMMAND");
         return run_job(given.global, given.submit);
       });
   add_job(run, given.submit);
-  run->allow_extras();
   repeatable(run, "--out", given.submit.job.outputs, "FILE",
              "Fetch a file from the job's own folder when it has ended")
       ->excludes("--chdir");
@@ -290,6 +284,12 @@ int main(int argc, char** argv) {
          "Settings (default: $BES_CONFIG, ~/.config/bes/client.toml, or besd's own)");
   single(&app, "--endpoint", given.global.endpoint, "URL", "Another service than the one in the settings");
   app.add_flag("--json", given.global.json, "Print JSON instead of tables");
+  app.failure_message([&](const CLI::App* failed, const CLI::Error& error) {
+    const bool bare_command =
+        error.get_name() == "ExtrasError" && (app.got_subcommand("run") || app.got_subcommand("submit"));
+    return CLI::FailureMessage::simple(failed, error) +
+           (bare_command ? "For a command and its options, put -- before them.\n" : "");
+  });
   add_job_commands(app, given, command);
   add_activity_commands(app, given);
   add_service_commands(app, given);
