@@ -285,8 +285,8 @@ int main(int argc, char** argv) {
   single(&app, "--endpoint", given.global.endpoint, "URL", "Another service than the one in the settings");
   app.add_flag("--json", given.global.json, "Print JSON instead of tables");
   app.failure_message([&](const CLI::App* failed, const CLI::Error& error) {
-    const bool bare_command =
-        error.get_name() == "ExtrasError" && (app.got_subcommand("run") || app.got_subcommand("submit"));
+    const bool bare_command = dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr &&
+                              (app.got_subcommand("run") || app.got_subcommand("submit"));
     return CLI::FailureMessage::simple(failed, error) +
            (bare_command ? "For a command and its options, put -- before them.\n" : "");
   });
