@@ -22,6 +22,7 @@ if(BESD_FUZZ)
   target_link_options(fuzz_all PRIVATE -fsanitize=fuzzer)
 endif()
 
+set(tsan_options TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/tsan.suppressions)
 function(python_test module backend)
   if(backend STREQUAL "slurm" OR module MATCHES "^cluster")
     set(inside ${PROJECT_SOURCE_DIR}/scripts/in-cluster)
@@ -29,7 +30,7 @@ function(python_test module backend)
   add_test(NAME ${module}.${backend} COMMAND ${inside} ${BESD_PYTHON} -B -W ignore -m unittest -v ${module}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${module}.${backend} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900
-                       ENVIRONMENT "BESD_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};BESD_BACKEND=${backend}")
+                       ENVIRONMENT "BESD_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};BESD_BACKEND=${backend};${tsan_options}")
 endfunction()
 
 python_test(cluster.test_slurm slurm)
