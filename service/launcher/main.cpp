@@ -7,26 +7,29 @@
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
-#include <optional>
 #include <string>
 
 #include <getopt.h>
 #include <grp.h>
-#include <pwd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "service/launcher/policy.h"
+
 namespace {
 
 constexpr const char* usage = R"(Starts bes-runner as a job's account, for besd. Runs as root.
-Usage: bes-launcher --socket PATH --caller ACCOUNT [--min-uid N]
+Usage: bes-launcher --socket PATH --caller ACCOUNT [OPTION...]
 
 Options:
   --socket PATH      The Unix socket to listen on
   --caller ACCOUNT   The account that besd runs as; no other may connect
   --min-uid N        The lowest uid that may run jobs (default 1000)
+  --also-uids A-B    Uids between 61184 and 65535 that are people's, not services'
+  --group NAME       Only members of this group may run jobs; repeat it for several
+  --slurm-conf FILE  Names Slurm's own user, who is refused (default: where Slurm looks)
   -h,--help          Print this help message and exit
   --version          Display program version information and exit
 )";
@@ -34,8 +37,7 @@ Options:
 struct LauncherOptions {
   std::string socket;
   std::string runner;
-  uid_t caller = 0;
-  uid_t min_uid = 1000;
+  besd::AccountPolicy policy;
 };
 
 [[noreturn]] void die(const std::string& message, int status = 1) {
@@ -62,26 +64,30 @@ std::string read_account_name(int connection) {
   refuse(connection, "malformed account name");
 }
 
+// With no answer besd tries again, which is right when a directory service is away.
+besd::Identity permitted_account(int connection, const std::string& name, const besd::AccountPolicy& policy) {
+  try {
+    const auto account = besd::find_identity(name);
+    if (!account) refuse(connection, "there is no account " + name);
+    if (const auto objection = besd::objection_to(*account, policy)) refuse(connection, *objection);
+    return *account;
+  } catch (const std::exception& error) {
+    die(error.what());
+  }
+}
+
 [[noreturn]] void serve(int connection, const LauncherOptions& options) {
   alarm(30);
   ucred peer{};
   socklen_t size = sizeof peer;
   require(getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0, "cannot identify the caller");
-  if (peer.uid != options.caller)
+  if (peer.uid != options.policy.caller)
     refuse(connection, "uid " + std::to_string(peer.uid) + " is not the service's account");
 
   const std::string name = read_account_name(connection);
-  errno = 0;
-  const passwd* entry = getpwnam(name.c_str());
-  // With no answer besd tries again, which is right when the directory service is away.
-  require(entry != nullptr || errno == 0 || errno == ENOENT, "cannot look up " + name);
-  if (entry == nullptr) refuse(connection, "there is no account " + name);
-  const uid_t uid = entry->pw_uid;
-  const gid_t gid = entry->pw_gid;
-  constexpr uid_t nobody = 65534;
-  if (uid == 0 || gid == 0 || uid < options.min_uid || uid == nobody || uid == options.caller) {
-    refuse(connection, name + " is root or a system account");
-  }
+  const besd::Identity account = permitted_account(connection, name, options.policy);
+  const uid_t uid = account.uid;
+  const gid_t gid = account.gid;
 
   require(setsid() >= 0 && chdir("/") == 0, "cannot detach");
   require(
@@ -113,36 +119,83 @@ int listen_for_caller(const LauncherOptions& options) {
   const int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
   umask(0177);
   require(bind(listener, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0 &&
-              lchown(options.socket.c_str(), options.caller, 0) == 0 && listen(listener, SOMAXCONN) == 0,
+              lchown(options.socket.c_str(), options.policy.caller, 0) == 0 &&
+              listen(listener, SOMAXCONN) == 0,
           "cannot listen on " + options.socket);
   return listener;
 }
 
+uid_t parse_uid(std::string_view text) {
+  uid_t uid = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), uid);
+  if (error != std::errc{} || end != text.end()) die("'" + std::string(text) + "' is not a uid", 2);
+  return uid;
+}
+
+besd::UidRange parse_uid_range(std::string_view text) {
+  const size_t dash = text.find('-');
+  if (dash == std::string_view::npos) return {parse_uid(text), parse_uid(text)};
+  const besd::UidRange range{parse_uid(text.substr(0, dash)), parse_uid(text.substr(dash + 1))};
+  if (range.first > range.last) die("--also-uids takes a rising range, such as 62000-62999", 2);
+  return range;
+}
+
+uid_t caller_named(const std::string& name) {
+  const auto caller = besd::find_identity(name);
+  if (!caller || caller->uid == 0) die("--caller must name an account other than root", 2);
+  return caller->uid;
+}
+
+void apply_option(int letter, LauncherOptions& options) {
+  switch (letter) {
+    case 'h':
+      std::fputs(usage, stdout);
+      std::exit(0);
+    case 'v':
+      std::puts("bes-launcher " BESD_VERSION);
+      std::exit(0);
+    case 's':
+      options.socket = optarg;
+      break;
+    case 'c':
+      options.policy.caller = caller_named(optarg);
+      break;
+    case 'm':
+      options.policy.min_uid = parse_uid(optarg);
+      break;
+    case 'u':
+      options.policy.extra_uids.push_back(parse_uid_range(optarg));
+      break;
+    case 'g':
+      options.policy.groups.emplace_back(optarg);
+      break;
+    case 'f':
+      require(access(optarg, R_OK) == 0, std::string("cannot read ") + optarg);
+      options.policy.slurm_confs.emplace_back(optarg);
+      break;
+    default:
+      die("wrong usage; see --help", 2);
+  }
+}
+
 LauncherOptions parse_options(int argc, char** argv) {
-  constexpr std::array<option, 6> known{{{"socket", 1, nullptr, 's'},
+  constexpr std::array<option, 9> known{{{"socket", 1, nullptr, 's'},
                                          {"caller", 1, nullptr, 'c'},
                                          {"min-uid", 1, nullptr, 'm'},
+                                         {"also-uids", 1, nullptr, 'u'},
+                                         {"group", 1, nullptr, 'g'},
+                                         {"slurm-conf", 1, nullptr, 'f'},
                                          {"help", 0, nullptr, 'h'},
                                          {"version", 0, nullptr, 'v'},
                                          {}}};
-  LauncherOptions options{.runner =
-                              std::filesystem::read_symlink("/proc/self/exe").replace_filename("bes-runner")};
-  for (int letter = 0; (letter = getopt_long(argc, argv, "h", known.data(), nullptr)) != -1;) {
-    if (letter == 'h' || letter == 'v') {
-      std::fputs(letter == 'h' ? usage : "bes-launcher " BESD_VERSION "\n", stdout);
-      std::exit(0);
-    } else if (letter == 's') {
-      options.socket = optarg;
-    } else if (letter == 'c') {
-      const passwd* caller = getpwnam(optarg);
-      if (caller == nullptr || caller->pw_uid == 0) die("--caller must name an account other than root", 2);
-      options.caller = caller->pw_uid;
-    } else if (letter != 'm' ||
-               *std::from_chars(optarg, optarg + std::strlen(optarg), options.min_uid).ptr != '\0') {
-      die("wrong usage; see --help", 2);
-    }
-  }
-  if (options.socket.empty() || options.caller == 0 || optind != argc)
+  LauncherOptions options;
+  options.runner = std::filesystem::read_symlink("/proc/self/exe").replace_filename("bes-runner");
+  // The second is where slurmd keeps the file on a cluster with no slurm.conf of its own.
+  options.policy.slurm_confs = {"/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf"};
+  if (const char* file = std::getenv("SLURM_CONF")) options.policy.slurm_confs.emplace_back(file);
+  for (int letter = 0; (letter = getopt_long(argc, argv, "h", known.data(), nullptr)) != -1;)
+    apply_option(letter, options);
+  if (options.socket.empty() || options.policy.caller == 0 || optind != argc)
     die("--socket and --caller are required; see --help", 2);
   return options;
 }

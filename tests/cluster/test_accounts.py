@@ -3,9 +3,10 @@ import os
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 from support.crash import crash_and_count
-from support.service import SLURM, ServiceTest, as_account, needs_accounts
+from support.service import SLURM, ServiceTest, as_account, needs_accounts, run
 from support.soap import job, shell, tag, until
 
 
@@ -46,6 +47,52 @@ class Accounts(ServiceTest):
             self.assertEqual(client.wait(id)[2], "start-failed")
             self.assertIn("root or a system account", client.reason(id))
         self.assertIn("which is root", self.service.besd("check", check=False).stdout)
+
+    def cover(self, name, more):
+        """Adds lines to a file of /etc, inside the cluster's own mounts."""
+        copy = self.service.folder / name
+        copy.write_text(Path("/etc", name).read_text() + more)
+        run("mount", "--bind", copy, f"/etc/{name}")
+        self.addCleanup(run, "umount", "-l", f"/etc/{name}")
+
+    def launcher_says(self, account):
+        script = "import socket, sys; s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); "
+        script += "s.send(sys.argv[2].encode() + b'\\n'); print(s.recv(999).decode(), end='')"
+        path = self.service.folder / "launcher.socket"
+        return run(sys.executable, "-c", script, path, account, cwd="/", **as_account("besd")).stdout
+
+    def test_only_ordinary_living_accounts_are_accepted(self):
+        uids = dict(plain=1500, directory=1_234_500_001, service=64045, dynamic=61200, nfs=4294967294)
+        uids.update(boss=1600, alias=1600, gone=1700, idle=1701, keyed=1702)
+        self.cover("passwd", "".join(f"{name}:x:{uid}:1500::/:/bin/sh\n" for name, uid in uids.items()))
+        self.cover("shadow", "gone:*:20000:::::1:\nidle:*:100:0:90:7:30::\nkeyed:!:20000:::::99999:\n")
+        (self.service.folder / "site.conf").write_text("# SlurmUser=plain\ninclude users.conf\n")
+        (self.service.folder / "users.conf").write_text("ClusterName=c slurmuser=boss\r\n")
+        self.service.kill_launcher()
+        self.service.start_launcher("--slurm-conf", self.service.folder / "site.conf")
+        for name in ("plain", "directory", "keyed", "user1"):
+            self.assertEqual(self.launcher_says(name), "+", name)
+        for names, why in {
+            ("slurm", "service", "dynamic", "nobody", "nfs", "besd"): "system account",
+            ("boss", "alias"): "the scheduler's own account",
+            ("gone", "idle"): "has expired",
+        }.items():
+            for name in names:
+                self.assertIn(why, self.launcher_says(name), name)
+
+        self.service.kill_launcher()
+        self.service.start_launcher("--also-uids", "64000-64999")
+        self.assertEqual(self.launcher_says("service"), "+")
+        self.assertIn("the scheduler's own account", self.launcher_says("slurm"))
+
+    def test_a_site_can_require_a_group(self):
+        self.cover("group", "hpc:x:4000:user1\n")
+        self.service.kill_launcher()
+        self.service.start_launcher("--group", "hpc", "--group", "user2")
+        self.assertEqual([self.launcher_says(name) for name in ("user1", "user2")], ["+", "+"])
+        id = self.bob.submit(job("true"))
+        self.assertEqual(self.bob.wait(id)[2], "start-failed")
+        self.assertIn("none of the groups that may run jobs: hpc user2", self.bob.reason(id))
 
     def test_the_launcher_checks_its_caller(self):
         path = str(self.service.folder / "launcher.socket")

@@ -58,11 +58,12 @@ class Service:
             self.start_launcher()
         self.config.write_text(settings)
 
-    def start_launcher(self):
+    def start_launcher(self, *options):
         socket = self.folder / "launcher.socket"
         socket.unlink(missing_ok=True)
+        command = [self.bin / "bes-launcher", "--socket", socket, "--caller", "besd", *options]
         with open(self.folder / "launcher.log", "a") as log:
-            self.launcher = subprocess.Popen([self.bin / "bes-launcher", "--socket", socket, "--caller", "besd"], stderr=log)
+            self.launcher = subprocess.Popen(command, stderr=log)
         until(lambda: socket.exists() and socket.owner() == "besd", "the launcher")
 
     def kill_launcher(self):
