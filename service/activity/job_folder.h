@@ -1,6 +1,9 @@
 // Where a job's files are, on every back end.
 #pragma once
 
+#include <algorithm>
+
+#include "common/bytes.h"
 #include "common/files.h"
 #include "service/activity/job_spec.h"
 
@@ -18,6 +21,15 @@ class JobFolder {
   Path input() const { return stream(spec_->input, "/dev/null"); }
   Path output() const { return stream(spec_->output, root_ / "stdout"); }
   Path error() const { return stream(spec_->error, root_ / "stderr"); }
+  // False if the job works among files that were there before it.
+  bool works_in_own_folder() const {
+    const Path directory = spec_->working_directory;
+    return directory.is_relative() && std::ranges::count(directory, "..") == 0;
+  }
+  // An empty file that says: this name was free in the working directory when the job came to it.
+  Path made_mark(const Path& file) const {
+    return root_ / ("made-" + sha256_hex(file.lexically_normal().native()));
+  }
 
  private:
   Path stream(const std::string& named, const Path& otherwise) const {

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/failure.h"
+#include "service/runner/deletion.h"
 #include "service/runner/operations.h"
 
 namespace besd {
@@ -89,15 +90,6 @@ Descriptor open_beneath(const Path& folder, const Path& name, int flags, mode_t 
   return open_under(top, name, flags, mode);
 }
 
-void remove_beneath(const Path& folder, const Path& name) {
-  try {
-    unlinkat(open_beneath(folder, "." / name.parent_path(), O_RDONLY | O_DIRECTORY).get(),
-             name.filename().c_str(), 0);
-  } catch (const std::runtime_error&) {
-    return;  // Its folder is gone, or leads elsewhere: either way the file is not in the job's folder.
-  }
-}
-
 Json read_job_file(const Json& request) {
   const RequestedJob job(request);
   const std::string stream = request.value("stream", "");
@@ -124,6 +116,7 @@ Json write_job_file(const Json& request) {
   const auto name = request.at("name").get<std::string>();
   const auto offset = request.at("offset").get<off_t>();
   const auto& data = request.at("data").get_ref<const std::string&>();
+  mark_if_new(job, name);
   const Descriptor file = open_beneath(job.folder.working_directory(), name, O_WRONLY | O_CREAT,
                                        job.spec.runs(name) ? 0777 : 0666);
   const off_t size = size_of_regular(file, name);
@@ -137,14 +130,6 @@ Json write_job_file(const Json& request) {
     checked(fsync(file.get()), "cannot write", name);
   }
   return {{"size", end}};
-}
-
-Json delete_staged_files(const Json& request) {
-  const RequestedJob job(request);
-  for (const Transfer& transfer : job.spec.transfers) {
-    if (transfer.delete_at_end) remove_beneath(job.folder.working_directory(), transfer.file);
-  }
-  return Json::object();
 }
 
 Json remove_job_folder(const Json& request) {

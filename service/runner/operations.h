@@ -45,8 +45,6 @@ Json read_batch_notes(const Json& request);
 void prepare_folder(const JobFolder& folder);
 // Opens a name under a folder. No "..", link or mount can lead out of it. Writing makes missing folders.
 Descriptor open_beneath(const Path& folder, const Path& name, int flags, mode_t mode = 0666);
-// Removes a file under a folder, if it is there.
-void remove_beneath(const Path& folder, const Path& name);
 // HOME, USER and LOGNAME, then the request's own "environment".
 std::map<std::string, std::string> clean_environment(const Json& request);
 

@@ -12,6 +12,7 @@
 #include "common/failure.h"
 #include "common/process.h"
 #include "service/launch/journal.h"
+#include "service/runner/deletion.h"
 #include "service/runner/operations.h"
 #include "service/runner/process_tree.h"
 
@@ -175,6 +176,7 @@ Json shepherd_job(const Json& request, const TaskFiles& task) {
   try {
     const RequestedJob job(request);
     prepare_folder(job.folder);
+    mark_all_new(job);
     Json result = ending_note(Shepherd(job, task).run(request));
     rusage usage{};
     getrusage(RUSAGE_CHILDREN, &usage);

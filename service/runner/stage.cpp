@@ -7,6 +7,7 @@
 
 #include "common/failure.h"
 #include "service/launch/journal.h"
+#include "service/runner/deletion.h"
 #include "service/runner/transfer.h"
 
 namespace besd {
@@ -20,10 +21,12 @@ void copy_contents(const Descriptor& from, const Descriptor& to) {
   checked(fsync(to.get()), "cannot write");
 }
 
-std::optional<Path> local_path(const std::string& uri) {
-  const size_t start = uri.find('/', contains(uri, "://") ? sizeof "file:/" : 0);
-  if (Uri::parse(uri).scheme != "file" || start == std::string::npos) return std::nullopt;
-  return percent_decoded(uri.substr(start, uri.find_first_of("?#", start) - start));
+// Anyone may read a reason, and a URI's path or query can be a secret, so only the server is named.
+std::string failure_text(const std::string& file, std::string_view direction, const std::string& uri,
+                         const std::exception& error) {
+  const Uri place = Uri::parse(uri);
+  return fmt::format("cannot stage {} {} {}://{}: {}", in_quotes(file), direction, place.scheme, place.host,
+                     error.what());
 }
 
 class Stager {
@@ -37,46 +40,50 @@ class Stager {
     prepare_folder(job_.folder);
   }
 
-  // Staging in stops at the first failure. Staging out saves as much as it can.
-  Ending run(bool inwards) {
+  // Stops at the first failure.
+  Ending stage_all_in() {
+    for (size_t index = 0; index < job_.spec.transfers.size(); ++index) {
+      const Transfer& transfer = job_.spec.transfers[index];
+      const std::string step = fmt::format("source {}", index);
+      if (transfer.source.empty() || notes_.contains("done " + step)) continue;
+      try {
+        stage_in(transfer, step);
+      } catch (const std::exception& error) {
+        return Ending::failed(reason::staging,
+                              failure_text(transfer.file, "in from", transfer.source, error));
+      }
+    }
+    return {};
+  }
+
+  // Saves as much as it can, and then deletes what the job asked to have deleted.
+  Ending stage_all_out() {
     Strings failures;
     Strings unsaved;
-    for (size_t i = 0; i < job_.spec.transfers.size() && (!inwards || failures.empty()); ++i) {
-      const Transfer& transfer = job_.spec.transfers[i];
-      const std::string& uri = inwards ? transfer.source : transfer.target;
-      const std::string step = fmt::format("{} {}", inwards ? "source" : "target", i);
-      if (uri.empty() || notes_.contains("done " + step)) continue;
+    for (size_t index = 0; index < job_.spec.transfers.size(); ++index) {
+      const Transfer& transfer = job_.spec.transfers[index];
+      const std::string step = fmt::format("target {}", index);
+      if (transfer.target.empty() || notes_.contains("done " + step)) continue;
       try {
-        inwards ? stage_in(transfer, step) : stage_out(transfer, step);
+        stage_out(transfer, step);
         append_note(task_.journal, {{"done " + step, true}});
       } catch (const std::exception& error) {
-        // Anyone may read a reason, and a URI's path or query can be a secret.
-        const Uri place = Uri::parse(uri);
-        failures.push_back(fmt::format("cannot stage {} {} {}://{}: {}", in_quotes(transfer.file),
-                                       inwards ? "in from" : "out to", place.scheme, place.host,
-                                       error.what()));
+        failures.push_back(failure_text(transfer.file, "out to", transfer.target, error));
         unsaved.push_back(transfer.file);
       }
     }
-    for (const Transfer& transfer : job_.spec.transfers) {
-      if (!inwards && transfer.delete_at_end && !contains(unsaved, transfer.file))
-        remove_beneath(job_.folder.working_directory(), transfer.file);
-    }
-    return failures.empty() ? Ending{} : Ending::failed(reason::staging, join(failures, "; "));
+    delete_made_files(job_, unsaved);
+    if (failures.empty()) return {};
+    return Ending::failed(reason::staging, join(failures, "; "));
   }
 
  private:
   RemoteFile remote(const std::string& uri, const std::string& step) const {
-    constexpr std::string_view here = "file://./";
-    RemoteFile file{uri.starts_with(here)
-                        ? "file://" + (job_.folder.working_directory() / uri.substr(here.size())).string()
-                        : uri};
+    RemoteFile file{absolute_uri(uri, job_.folder)};
     // Opening a pipe or a device could block for ever, beyond any time limit.
-    if (const auto path = local_path(file.uri); path && std::filesystem::exists(*path) &&
-                                                !std::filesystem::is_regular_file(*path) &&
-                                                *path != "/dev/null") {
-      fail("{} is not a regular file", path->string());
-    }
+    const auto path = local_path(file.uri);
+    const bool special = path && std::filesystem::exists(*path) && !std::filesystem::is_regular_file(*path);
+    if (special && *path != "/dev/null") fail("{} is not a regular file", path->string());
     if (const auto found = credentials_.find(step); found != credentials_.end())
       file.credential = found->second;
     return file;
@@ -102,6 +109,7 @@ class Stager {
     const Descriptor fetched = open_file(partial, O_RDWR | O_CREAT | O_NOFOLLOW, 0666);
     if (!begun) mover_.download(remote(transfer.source, step), fetched.get());
     checked(fsync(fetched.get()), "cannot write");
+    mark_if_new(job_, transfer.file);
     const Descriptor file = open_beneath(
         directory, transfer.file, O_WRONLY | O_CREAT | (transfer.creation == Creation::append ? 0 : O_TRUNC));
     append_once(fetched, file, step);
@@ -143,7 +151,9 @@ class Stager {
 
 Json stage_files(const Json& request, const TaskFiles& task) {
   try {
-    return ending_note(Stager(request, task).run(request.at("inwards").get<bool>()));
+    Stager stager(request, task);
+    const bool inwards = request.at("inwards").get<bool>();
+    return ending_note(inwards ? stager.stage_all_in() : stager.stage_all_out());
   } catch (const TransferStopped&) {
     return ending_note(Ending::by_request());
   } catch (const std::exception& error) {

@@ -85,6 +85,13 @@ class Attempt {
     return cause_[0] != '\0' ? cause_.data() : curl_easy_strerror(code);
   }
 
+  // An HTTP answer of the 300s, whose body is not the file and which has stored nothing.
+  bool sent_elsewhere() const {
+    const char* scheme = nullptr;
+    curl_easy_getinfo(curl_.get(), CURLINFO_SCHEME, &scheme);
+    return scheme != nullptr && lower(scheme).starts_with("http") && status() / 100 == 3;
+  }
+
  private:
   static int on_progress(void* self, curl_off_t /*total*/, curl_off_t /*down*/, curl_off_t /*total_up*/,
                          curl_off_t /*up*/) {
@@ -118,7 +125,7 @@ class Attempt {
 
   static size_t on_data(char* data, size_t /*unit*/, size_t size, void* self) {
     auto& attempt = *static_cast<Attempt*>(self);
-    if (attempt.target_ < 0 || !attempt.is_content()) return size;
+    if (attempt.target_ < 0 || attempt.sent_elsewhere()) return size;
     try {
       if (lseek(attempt.target_, 0, SEEK_END) + static_cast<off_t>(size) > attempt.rules_.max_bytes) {
         fail("it is larger than {} bytes (staging.max_bytes)", attempt.rules_.max_bytes);
@@ -134,13 +141,6 @@ class Attempt {
   static size_t on_read(char* data, size_t /*unit*/, size_t size, void* self) {
     const ssize_t count = read(static_cast<Attempt*>(self)->source_, data, size);
     return count < 0 ? CURL_READFUNC_ABORT : count;
-  }
-
-  // False for the page that comes with an HTTP redirect.
-  bool is_content() const {
-    const char* scheme = nullptr;
-    curl_easy_getinfo(curl_.get(), CURLINFO_SCHEME, &scheme);
-    return scheme == nullptr || !lower(scheme).starts_with("http") || status() / 100 != 3;
   }
 
   const StagingRules& rules_;
@@ -194,6 +194,8 @@ void move_file(const StagingRules& rules, const TaskFiles& task, RemoteFile remo
       follow_redirect(remote, attempt.redirect());
       continue;
     }
+    if (code == CURLE_OK && attempt.sent_elsewhere())
+      fail("the server answered {}, and named no other place", attempt.status());
     if (const auto done = handled(code, attempt.status())) {
       if (*done) return;
       continue;
@@ -212,6 +214,18 @@ void move_file(const StagingRules& rules, const TaskFiles& task, RemoteFile remo
 }
 
 }  // namespace
+
+std::string absolute_uri(const std::string& uri, const JobFolder& folder) {
+  constexpr std::string_view here = "file://./";
+  if (!uri.starts_with(here)) return uri;
+  return "file://" + (folder.working_directory() / uri.substr(here.size())).string();
+}
+
+std::optional<Path> local_path(const std::string& uri) {
+  const size_t start = uri.find('/', contains(uri, "://") ? sizeof "file:/" : 0);
+  if (Uri::parse(uri).scheme != "file" || start == std::string::npos) return std::nullopt;
+  return percent_decoded(uri.substr(start, uri.find_first_of("?#", start) - start));
+}
 
 void FileMover::download(const RemoteFile& remote, int file) const {
   curl_off_t held = 0;

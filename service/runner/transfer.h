@@ -13,6 +13,11 @@ struct RemoteFile {
   std::optional<Credential> credential;
 };
 
+// "file://./NAME" stands for a file in the working directory. Any other URI stays as it is.
+std::string absolute_uri(const std::string& uri, const JobFolder& folder);
+// Nothing unless the scheme is "file".
+std::optional<Path> local_path(const std::string& uri);
+
 // Each retries what may pass, and throws with the cause, or TransferStopped.
 class FileMover {
  public:

@@ -41,6 +41,9 @@ def flag(value):
     return tag("jsdl:CreationFlag", value)
 
 
+DELETE = tag("jsdl:DeleteOnTermination", "true")
+
+
 class Files(http.server.BaseHTTPRequestHandler):
     def answer(self, status, body=b"", length=None, **headers):
         self.send_response(status)
@@ -68,7 +71,7 @@ class Files(http.server.BaseHTTPRequestHandler):
 
     def do_PUT(self):
         self.server.files[self.path] = self.rfile.read(int(self.headers["Content-Length"]))
-        self.answer(201)
+        self.answer(300 if self.path == "/undecided" else 201)
 
     def log_message(self, *arguments):
         pass
@@ -190,6 +193,62 @@ class Staging(ServiceTest):
         self.assertFault(
             "InvalidRequestMessage", "inside the job's folder", self.admin.submit, job(rest=staging("../f", source))
         )
+
+    def own_directory(self, *names):
+        place = self.folder / "mine"
+        place.mkdir()
+        for name in names:
+            (place / name).write_text("a year's results")
+        (self.folder / "in").write_text("x")
+        return place, tag("posix:WorkingDirectory", place)
+
+    def test_deletion_takes_only_what_the_job_made(self):
+        self.serve()
+        place, there = self.own_directory("named", "overwritten", "appended", "reached")
+        source = f"file://{self.folder}/in"
+        transfers = "".join(staging(name, more=DELETE) for name in ("named", "appended", "made", "uploaded"))
+        transfers += staging("overwritten", source, more=DELETE) + staging("./fetched", source)
+        transfers += staging("fetched", more=DELETE)
+        id = self.admin.submit(
+            shell("echo >made; echo >>appended", application=there, rest=transfers), tag("besd:AwaitFile", "uploaded")
+        )
+        self.admin.upload(id, "uploaded", b"x")
+        self.assertEqual(self.admin.wait(id)[0], "Finished")
+        inside = tag("posix:WorkingDirectory", "sub")
+        swap = f"cd ..; rmdir sub; ln -s {place} sub"
+        self.admin.output(shell(swap, application=inside, rest=staging("reached", more=DELETE)))
+        self.assertEqual(sorted(os.listdir(place)), ["appended", "named", "overwritten", "reached"])
+
+    def test_deletion_after_a_failed_stage_in_spares_what_was_there(self):
+        self.serve()
+        place, there = self.own_directory("data")
+        source = f"file://{self.folder}/in"
+        transfers = staging("data", source, more=flag("dontOverwrite") + DELETE)
+        # Files go in the order of their elements, so once the last is gone the first has been judged.
+        transfers = staging("data", more=DELETE) + staging("last", source, more=DELETE) + transfers
+        self.assertEqual(self.admin.wait(self.admin.submit(job("true", application=there, rest=transfers)))[2], "staging")
+        until(lambda: not (place / "last").exists(), "the deletion")
+        self.assertEqual((place / "data").read_text(), "a year's results")
+
+    def test_deletion_spares_an_output_that_was_not_saved(self):
+        self.serve()
+        place, there = self.own_directory()
+        _, url = self.web()
+        nowhere, saved = f"file://{self.folder}/no/such/folder", f"file://{self.folder}/saved"
+        transfers = staging("./twice", None, nowhere) + staging("twice", None, saved, DELETE)
+        transfers += staging("link", None, nowhere) + staging("linked", more=DELETE)
+        transfers += staging("itself", None, f"file://{place}/itself", DELETE) + staging("good", None, saved, DELETE)
+        transfers += staging("undecided", None, url + "/undecided", DELETE)
+        script = "touch twice linked itself good undecided; ln -s linked link"
+        self.assertEqual(self.admin.wait(self.admin.submit(shell(script, application=there, rest=transfers)))[2], "staging")
+        self.assertEqual(sorted(os.listdir(place)), ["itself", "link", "linked", "twice", "undecided"])
+
+        transfers = staging("result", None, saved, DELETE) + staging("scratch", more=DELETE)
+        id = self.admin.submit(shell("touch result scratch; sleep 600", application=there, rest=transfers))
+        until((place / "scratch").exists)
+        self.admin.terminate(id)
+        until(lambda: not (place / "scratch").exists(), "the deletion")
+        self.assertTrue((place / "result").exists())
 
     def test_failures_name_the_file_and_the_cause(self):
         self.serve(", retries = 1, max_bytes = 100000, max_seconds = 2")

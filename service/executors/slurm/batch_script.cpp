@@ -21,7 +21,7 @@ note() {{ printf '%s\n' "$*" >>"$claim/notes"; }}
 cannot() {{ note "cannot $*"; exit 1; }}
 note "start $(date +%s%3N) $SLURM_JOB_NODELIST"
 cd {directory} || cannot enter the working directory {directory}
-true <{input} || cannot open {input}
+{marks}true <{input} || cannot open {input}
 true >{output} || cannot open {output}
 true >{error} || cannot open {error}
 program={executable}
@@ -67,6 +67,18 @@ std::string command_line(const Job& job) {
   return join(command, " ");
 }
 
+// Notes which of the files to delete at the end do not exist yet, and so will be the job's own.
+std::string marking_lines(const JobSpec& spec, const JobFolder& folder) {
+  std::string lines;
+  if (folder.works_in_own_folder()) return lines;
+  for (const Transfer& transfer : spec.transfers) {
+    if (!transfer.delete_at_end) continue;
+    lines += fmt::format("[ -e {0} ] || [ -h {0} ] || true >{1}\n", shell_word("./" + transfer.file),
+                         shell_word(folder.made_mark(transfer.file).native()));
+  }
+  return lines;
+}
+
 Count megabytes(Count bytes) { return (bytes + (1 << 20) - 1) >> 20; }
 
 // "0m1.250000s".
@@ -98,7 +110,8 @@ std::string batch_script(const Job& job) {
   const auto path = job.spec.environment.find("PATH");
   const auto word = [](const Path& file) { return shell_word(file.native()); };
   return fmt::format(
-      script_template, fmt::arg("cannot_claim", cannot_claim_status), fmt::arg("folder", word(folder.root())),
+      script_template, fmt::arg("cannot_claim", cannot_claim_status),
+      fmt::arg("marks", marking_lines(job.spec, folder)), fmt::arg("folder", word(folder.root())),
       fmt::arg("directory", word(folder.working_directory())), fmt::arg("input", word(folder.input())),
       fmt::arg("output", word(folder.output())), fmt::arg("error", word(folder.error())),
       fmt::arg("error_target", folder.error() == folder.output() ? "&1" : word(folder.error())),
