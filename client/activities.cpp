@@ -11,7 +11,7 @@ namespace besd {
 namespace {
 
 // Every match, a page at a time.
-FilterReply find_all(Service& service, const std::string& terms) {
+FilterReply find_all(RemoteService& service, const std::string& terms) {
   const std::string page = terms + element("besd:Summaries", "") + element("besd:Limit", "20000");
   FilterReply all = service.attributes(advanced_filter(page));
   if (!service.is_besd()) fail("this service does not have the Advanced Filter");
@@ -40,7 +40,7 @@ std::optional<double> seconds_in(const UsageRecord& record, const std::string& k
 }  // namespace
 
 int list_jobs(const GlobalOptions& global, const ListOptions& options) {
-  Service service(global);
+  RemoteService service(global);
   std::string terms = activity_terms(options.selection);
   if (terms.empty() && !options.count && !service.is_besd())
     return show_status(service, service.attributes(basic_filter(true, false)).ids, global.json);
@@ -62,7 +62,7 @@ int list_jobs(const GlobalOptions& global, const ListOptions& options) {
   return 0;
 }
 
-int show_status(Service& service, const Strings& ids, bool json) {
+int show_status(RemoteService& service, const Strings& ids, bool json) {
   Strings found;
   std::vector<Activity> activities;
   const bool all_found =
@@ -86,12 +86,12 @@ int show_status(Service& service, const Strings& ids, bool json) {
 }
 
 int show_status(const GlobalOptions& global, const Strings& ids) {
-  Service service(global);
+  RemoteService service(global);
   return show_status(service, ids, global.json);
 }
 
 int cancel_jobs(const GlobalOptions& global, Strings ids, ActivitySelection selection, bool dry_run) {
-  Service service(global);
+  RemoteService service(global);
   if (ids.empty()) {
     if (selection.states.empty()) selection.states = {"Pending", "Running"};
     FilterReply matches = find_all(service, activity_terms(selection));
@@ -113,7 +113,7 @@ int cancel_jobs(const GlobalOptions& global, Strings ids, ActivitySelection sele
 }
 
 int show_documents(const GlobalOptions& global, const Strings& ids) {
-  Service service(global);
+  RemoteService service(global);
   Json results = Json::array();
   const bool all_found =
       for_each_answer(ids, service.documents(ids), [&](const auto& id, const std::string& document) {
@@ -125,7 +125,7 @@ int show_documents(const GlobalOptions& global, const Strings& ids) {
 }
 
 int show_usage(const GlobalOptions& global, const Strings& ids, bool xml) {
-  Service service(global);
+  RemoteService service(global);
   Table table({">ID", "STATUS", ">WALL", ">USER CPU", ">SYSTEM CPU", ">PEAK MEMORY", ">CPUS", ">NODES"});
   Json results = Json::array();
   Strings records;
@@ -163,7 +163,7 @@ int show_usage(const GlobalOptions& global, const Strings& ids, bool xml) {
 }
 
 int show_identity(const GlobalOptions& global) {
-  const Identity me = Service(global).who_am_i();
+  const Identity me = RemoteService(global).who_am_i();
   if (global.json) {
     Json result{{"owner", me.owner}, {"ownerKind", me.kind}, {"userNames", me.accounts}, {"role", me.role}};
     if (!me.accounts.empty()) result["userName"] = me.accounts.front();

@@ -3,8 +3,8 @@
 
 #include <functional>
 
+#include "client/remote_service.h"
 #include "client/requests.h"
-#include "client/service.h"
 
 namespace besd {
 
@@ -39,7 +39,7 @@ int show_logs(const GlobalOptions& global, const Strings& ids, bool follow);
 // activities.cpp
 int list_jobs(const GlobalOptions& global, const ListOptions& options);
 int show_status(const GlobalOptions& global, const Strings& ids);
-int show_status(Service& service, const Strings& ids, bool json);
+int show_status(RemoteService& service, const Strings& ids, bool json);
 int cancel_jobs(const GlobalOptions& global, Strings ids, ActivitySelection selection, bool dry_run);
 int show_documents(const GlobalOptions& global, const Strings& ids);
 int show_usage(const GlobalOptions& global, const Strings& ids, bool xml);
@@ -49,8 +49,8 @@ int show_identity(const GlobalOptions& global);
 int get_files(const GlobalOptions& global, const Strings& arguments, const Path& folder);
 // The name that a local file has in the job's folder.
 std::string name_in_job(const Path& file);
-void upload_file(Service& service, const std::string& id, const Path& file);
-void download_file(Service& service, const std::string& id, const std::string& name, const Path& file);
+void upload_file(RemoteService& service, const std::string& id, const Path& file);
+void download_file(RemoteService& service, const std::string& id, const std::string& name, const Path& file);
 
 // nodes.cpp
 int list_nodes(const GlobalOptions& global, const NodeOptions& options);
@@ -61,6 +61,6 @@ int explain_jobs(const GlobalOptions& global, const Strings& ids);
 int validate_files(const GlobalOptions& global, const Strings& files, bool strict);
 
 // Tries again for a while if the service does not answer, as during a restart.
-void patiently(const std::function<void()>& call);
+void with_retries(const std::function<void()>& call);
 
 }  // namespace besd

@@ -2,7 +2,7 @@
 
 #include "common/failure.h"
 #include "common/process.h"
-#include "service/xml/document.h"
+#include "service/formats/xml/document.h"
 
 namespace besd {
 

@@ -25,7 +25,7 @@ void show_progress(std::string_view verb, const std::string& name, Count done, C
                            done >= size ? "\n" : "");
 }
 
-Strings files_of(Service& service, const std::string& id) {
+Strings files_of(RemoteService& service, const std::string& id) {
   const FilePart listing = service.read_file(id, "files", "", 0);
   if (listing.data.size() < listing.size)
     fail("activity {} has too many files to list; name the ones that you want", id);
@@ -40,7 +40,7 @@ std::string name_in_job(const Path& file) {
   return stays_inside_folder(plain) ? plain : file.filename().string();
 }
 
-void upload_file(Service& service, const std::string& id, const Path& file) {
+void upload_file(RemoteService& service, const std::string& id, const Path& file) {
   const Descriptor source = open_file(file, O_RDONLY);
   const Count size = std::filesystem::file_size(file);
   std::string piece;
@@ -48,21 +48,21 @@ void upload_file(Service& service, const std::string& id, const Path& file) {
     piece.resize(std::min(upload_piece, size - offset));
     if (pread(source.get(), piece.data(), piece.size(), static_cast<off_t>(offset)) != std::ssize(piece))
       fail("{} changed while it was being sent", file.string());
-    patiently(
+    with_retries(
         [&] { service.write_file(id, name_in_job(file), offset, piece, offset + piece.size() == size); });
     offset += piece.size();
     show_progress("sent", name_in_job(file), offset, size);
   }
 }
 
-void download_file(Service& service, const std::string& id, const std::string& name, const Path& file) {
+void download_file(RemoteService& service, const std::string& id, const std::string& name, const Path& file) {
   // Fetched aside, so that a failure leaves an earlier file of that name whole.
   const Path draft = file.string() + ".part";
   Descriptor target;
   Count offset = 0;
   for (bool more = true; more;) {
     FilePart part;
-    patiently([&] { part = service.read_file(id, "", name, offset); });
+    with_retries([&] { part = service.read_file(id, "", name, offset); });
     if (!target && file.has_parent_path()) std::filesystem::create_directories(file.parent_path());
     if (!target) target = open_file(draft, O_WRONLY | O_CREAT | O_TRUNC, 0666);
     write_all(target.get(), part.data);
@@ -74,7 +74,7 @@ void download_file(Service& service, const std::string& id, const std::string& n
 }
 
 int get_files(const GlobalOptions& global, const Strings& arguments, const Path& folder) {
-  Service service(global);
+  RemoteService service(global);
   const bool only_ids = std::ranges::all_of(
       arguments, [](const std::string& text) { return parse_number<ActivityId>(text).has_value(); });
   Strings written;

@@ -6,7 +6,7 @@
 #include "client/commands.h"
 #include "client/conformance/suite.h"
 #include "common/command_line.h"
-#include "service/activity/needs_text.h"
+#include "service/model/activity/needs_text.h"
 
 namespace besd {
 
@@ -246,13 +246,13 @@ void add_service_commands(CLI::App& app, Arguments& given) {
               [&] { return show_identity(given.global); });
   CLI::App* admin = app.add_subcommand("admin", "Administer the service")->require_subcommand(1);
   admin->add_subcommand("stop", "Stop accepting new activities")->callback([&] {
-    Service(given.global).set_accepting(false);
+    RemoteService(given.global).set_accepting(false);
   });
   admin->add_subcommand("start", "Accept new activities again")->callback([&] {
-    Service(given.global).set_accepting(true);
+    RemoteService(given.global).set_accepting(true);
   });
   CLI::App* forget = admin->add_subcommand("forget-node", "Remove a retired node")->callback([&] {
-    Service(given.global).forget_node(given.words[0]);
+    RemoteService(given.global).forget_node(given.words[0]);
   });
   forget->add_option("NAME", given.words)->required()->expected(1)->option_text(" ");
 

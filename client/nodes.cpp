@@ -7,8 +7,8 @@
 #include "common/failure.h"
 #include "common/json.h"
 #include "dynattrs/model/hostlist.h"
-#include "service/views/json_view.h"
-#include "service/xml/document.h"
+#include "service/formats/json/json_view.h"
+#include "service/formats/xml/document.h"
 
 namespace besd {
 
@@ -95,7 +95,7 @@ void print_nodes_json(const FilterReply& reply) {
   print_json_list(nodes_json_opening(reply), items);
 }
 
-FilterReply ask_fit(Service& service, const std::string& resources, const std::string& rank,
+FilterReply ask_fit(RemoteService& service, const std::string& resources, const std::string& rank,
                     bool with_nodes) {
   const std::string terms =
       fmt::format(R"(<besd:Fits rank="{}">{}</besd:Fits>)", xml_escaped(rank), resources) +
@@ -110,7 +110,7 @@ std::string verdict_text(const Verdict& verdict) {
 }
 
 // Nothing if the job is someone else's, or went straight to the scheduler.
-std::optional<FilterReply> fit_of(Service& service, const std::string& id) {
+std::optional<FilterReply> fit_of(RemoteService& service, const std::string& id) {
   const auto document = service.documents({id}).at(0);
   if (!document) return std::nullopt;
   const XmlDocument job(*document);
@@ -127,7 +127,7 @@ int list_nodes(const GlobalOptions& global, const NodeOptions& options) {
   for (const auto& hostlist : options.hostlists) terms += element("besd:NodeName", hostlist);
   for (const auto& trait : options.traits) terms += element("besd:Trait", trait);
   if (!options.compact.empty()) terms += element("hpcp-af:CompactResources", options.compact);
-  Service service(global);
+  RemoteService service(global);
   const bool plain = terms.empty() && !options.cpus && !options.odd;
   FilterReply reply = service.attributes(
       plain && !service.is_besd()
@@ -160,7 +160,7 @@ int list_nodes(const GlobalOptions& global, const NodeOptions& options) {
 }
 
 int show_fit(const GlobalOptions& global, const JobOptions& job, const std::string& rank) {
-  Service service(global);
+  RemoteService service(global);
   FilterReply reply = ask_fit(service, make_resources(job), rank, true);
   const Verdict verdict = reply.verdict.value_or(Verdict{});
   say_if_old(reply.scheduler);
@@ -178,7 +178,7 @@ int show_fit(const GlobalOptions& global, const JobOptions& job, const std::stri
 }
 
 int explain_jobs(const GlobalOptions& global, const Strings& ids) {
-  Service service(global);
+  RemoteService service(global);
   Json results = Json::array();
   const bool all_found =
       for_each_answer(ids, service.statuses(ids), [&](const auto& id, const Activity& activity) {

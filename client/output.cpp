@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "common/process.h"
-#include "service/views/json_view.h"
+#include "service/formats/json/json_view.h"
 
 namespace besd {
 

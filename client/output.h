@@ -1,7 +1,7 @@
 // Tables and messages for people. Everything from the service is escaped first.
 #pragma once
 
-#include "client/service.h"
+#include "client/remote_service.h"
 
 namespace besd {
 

@@ -5,8 +5,8 @@
 #include "common/bytes.h"
 #include "common/failure.h"
 #include "dynattrs/model/hostlist.h"
-#include "service/activity/needs_text.h"
-#include "service/xml/document.h"
+#include "service/formats/xml/document.h"
+#include "service/model/activity/needs_text.h"
 
 namespace besd {
 

@@ -11,7 +11,7 @@
 #include "common/bytes.h"
 #include "common/failure.h"
 #include "common/json.h"
-#include "service/xml/document.h"
+#include "service/formats/xml/document.h"
 
 namespace besd {
 
@@ -30,7 +30,7 @@ std::string job_text(const SubmitOptions& options) {
   }
 }
 
-std::string submit_with_files(Service& service, const SubmitOptions& options, const std::string& key) {
+std::string submit_with_files(RemoteService& service, const SubmitOptions& options, const std::string& key) {
   const std::string job = job_text(options);
   Strings awaited;
   for (const auto& file : options.job.inputs) {
@@ -45,7 +45,7 @@ std::string submit_with_files(Service& service, const SubmitOptions& options, co
   Submitted submitted;
   const auto submit = [&] { submitted = service.submit(job, key, awaited); };
   // Only a key makes it safe to ask twice.
-  key.empty() ? submit() : patiently(submit);
+  key.empty() ? submit() : with_retries(submit);
   for (const auto& ignored : submitted.ignored) say("ignored " + ignored);
   for (const auto& file : options.job.inputs) {
     if (options.key.empty() ||
@@ -58,7 +58,7 @@ std::string submit_with_files(Service& service, const SubmitOptions& options, co
 // Keeps the states of some activities current, asking only for what has changed.
 class Follower {
  public:
-  Follower(Service& service, const Strings& ids) : service_(service) {
+  Follower(RemoteService& service, const Strings& ids) : service_(service) {
     const auto items = service.statuses(ids);
     for (size_t i = 0; i < ids.size(); ++i) {
       if (!items[i]) fail("{}", items[i].error());
@@ -96,14 +96,14 @@ class Follower {
   std::map<std::string, Activity> latest;
 
  private:
-  Service& service_;
+  RemoteService& service_;
   std::string cursor_ = "0";
 };
 
 // Copies what is new in a job's two streams to ours.
 class OutputCopier {
  public:
-  OutputCopier(Service& service, std::string id) : service_(service), id_(std::move(id)) {}
+  OutputCopier(RemoteService& service, std::string id) : service_(service), id_(std::move(id)) {}
 
   void catch_up() {
     for (auto& [stream, descriptor, offset] : streams_) {
@@ -117,34 +117,34 @@ class OutputCopier {
   }
 
  private:
-  Service& service_;
+  RemoteService& service_;
   std::string id_;
   std::array<std::tuple<const char*, int, Count>, 2> streams_{
       {{"stdout", STDOUT_FILENO, 0}, {"stderr", STDERR_FILENO, 0}}};
 };
 
 // Gives the activity as it ended.
-Activity follow_output(Service& service, const std::string& id, bool copy_output) {
+Activity follow_output(RemoteService& service, const std::string& id, bool copy_output) {
   std::optional<Follower> started;
-  patiently([&] { started.emplace(service, Strings{id}); });
+  with_retries([&] { started.emplace(service, Strings{id}); });
   Follower& follower = started.value();
   OutputCopier copier(service, id);
   while (true) {
     const Activity activity = follower.latest.begin()->second;
-    if (copy_output && activity.state != State::pending) patiently([&] { copier.catch_up(); });
+    if (copy_output && activity.state != State::pending) with_retries([&] { copier.catch_up(); });
     if (activity.has_ended()) return activity;
     if (interrupted != 0) {
       interrupted = 0;
       say("cancelling activity " + id);
       service.terminate({id});
     }
-    patiently([&] { follower.wait_for_news(1); });
+    with_retries([&] { follower.wait_for_news(1); });
   }
 }
 
 }  // namespace
 
-void patiently(const std::function<void()>& call) {
+void with_retries(const std::function<void()>& call) {
   const Time give_up = current_time() + 120 * one_second;
   for (bool first = true;; first = false) {
     try {
@@ -163,7 +163,7 @@ int submit_job(const GlobalOptions& global, const SubmitOptions& options) {
     std::cout << job_text(options) << '\n';
     return 0;
   }
-  Service service(global);
+  RemoteService service(global);
   const std::string id = submit_with_files(service, options, options.key);
   const auto number = parse_number<ActivityId>(id);
   std::cout << (global.json ? json_text({{"id", number ? Json(*number) : Json(id)}}) : id) << '\n';
@@ -171,7 +171,7 @@ int submit_job(const GlobalOptions& global, const SubmitOptions& options) {
 }
 
 int run_job(const GlobalOptions& global, const SubmitOptions& options) {
-  Service service(global);
+  RemoteService service(global);
   const bool besd = service.is_besd();
   if (!besd && !options.job.outputs.empty()) fail("this service cannot send files back");
   if (!besd) say("this service cannot send a job's output back");
@@ -203,9 +203,9 @@ int run_job(const GlobalOptions& global, const SubmitOptions& options) {
 }
 
 int wait_for_jobs(const GlobalOptions& global, const Strings& ids) {
-  Service service(global);
+  RemoteService service(global);
   Follower follower(service, ids);
-  while (!follower.unfinished().empty()) patiently([&] { follower.wait_for_news(60); });
+  while (!follower.unfinished().empty()) with_retries([&] { follower.wait_for_news(60); });
   show_status(service, ids, global.json);
   return std::ranges::all_of(follower.latest,
                              [](const auto& entry) { return entry.second.state == State::finished; })
@@ -215,7 +215,7 @@ int wait_for_jobs(const GlobalOptions& global, const Strings& ids) {
 
 int show_logs(const GlobalOptions& global, const Strings& ids, bool follow) {
   if (global.json) fail("logs prints a job's output as it is, and has no JSON form");
-  Service service(global);
+  RemoteService service(global);
   for (const auto& id : ids)
     follow ? static_cast<void>(follow_output(service, id, true)) : OutputCopier(service, id).catch_up();
   return 0;

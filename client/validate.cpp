@@ -3,8 +3,8 @@
 
 #include "client/commands.h"
 #include "common/json.h"
-#include "service/jsdl/jsdl.h"
-#include "service/xml/schema.h"
+#include "service/formats/jsdl/jsdl.h"
+#include "service/formats/xml/schema.h"
 
 namespace besd {
 

@@ -15,7 +15,7 @@ template <class... Args>
 }
 
 // Whether trying again later may help: the machine is short of something, or a disk or file server is away.
-inline bool may_pass(const std::exception& error) {
+inline bool is_transient(const std::exception& error) {
   const auto* system = dynamic_cast<const std::system_error*>(&error);
   const int code = system != nullptr ? system->code().value() : 0;
   return code == EAGAIN || code == ENOMEM || code == ENFILE || code == EIO || code == ESTALE;

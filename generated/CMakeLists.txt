@@ -3,7 +3,7 @@ find_program(WSDL2H wsdl2h REQUIRED)
 find_program(SOAPCPP2 soapcpp2 REQUIRED)
 set(root ${PROJECT_SOURCE_DIR})
 file(GLOB contract CONFIGURE_DEPENDS RELATIVE ${root} ${root}/wsdl/* ${root}/xsd/*)
-file(GLOB page CONFIGURE_DEPENDS RELATIVE ${root} ${root}/service/web/page/*)
+file(GLOB page CONFIGURE_DEPENDS RELATIVE ${root} ${root}/service/protocols/web/page/*)
 list(TRANSFORM contract PREPEND ${root}/ OUTPUT_VARIABLE contract_paths)
 list(TRANSFORM page PREPEND ${root}/ OUTPUT_VARIABLE page_paths)
 

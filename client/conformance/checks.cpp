@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "client/conformance/suite.h"
+#include "client/remote_service.h"
 #include "client/requests.h"
-#include "client/service.h"
 #include "common/bytes.h"
 
 namespace besd {

@@ -5,7 +5,7 @@
 #include "common/bytes.h"
 #include "common/clock.h"
 #include "common/failure.h"
-#include "service/xml/schema.h"
+#include "service/formats/xml/schema.h"
 
 namespace besd {
 

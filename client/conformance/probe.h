@@ -3,7 +3,7 @@
 #pragma once
 
 #include "client/connection.h"
-#include "service/xml/document.h"
+#include "service/formats/xml/document.h"
 
 namespace besd {
 

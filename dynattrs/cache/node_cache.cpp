@@ -127,10 +127,12 @@ void NodeCache::merge_inventories(Entry& entry) {
   if (entry.scheduled && entry.reported)
     entry.merged = std::make_shared<const Inventory>(merge(*entry.scheduled, *entry.reported));
 
-  const std::string likeness = likeness_key(*entry.merged);
-  entry.likeness = likenesses_.try_emplace(likeness, likenesses_.size()).first->second;
-  const std::string key = fmt::format("{} {} {}", entry.likeness, entry.merged->memory_bytes.value_or(0),
-                                      entry.merged->processor_hz.value_or(0));
+  const std::string hardware_class = hardware_class_key(*entry.merged);
+  entry.hardware_class =
+      hardware_classes_.try_emplace(hardware_class, hardware_classes_.size()).first->second;
+  const std::string key =
+      fmt::format("{} {} {}", entry.hardware_class, entry.merged->memory_bytes.value_or(0),
+                  entry.merged->processor_hz.value_or(0));
   for (auto [candidate, end] = shared_.equal_range(key); candidate != end;) {
     const SharedInventory existing = candidate->second.lock();
     if (existing && *existing == *entry.merged) {
@@ -149,7 +151,7 @@ std::shared_ptr<const Node> NodeCache::make_node(const std::string& name, const 
             .sample = entry.reported ? entry.reported_sample : entry.scheduled_sample,
             .allocation = entry.scheduled ? entry.allocation : unscheduled,
             .version = ++versions_,
-            .likeness = entry.likeness};
+            .hardware_class = entry.hardware_class};
   // A collector that has sent no sample is silent. A node that has no collector is not.
   const Time without_sample = entry.reported ? 0 : std::numeric_limits<Time>::max();
   node.stale_from = node.sample ? node.sample->taken + stale_after_ : without_sample;

@@ -41,7 +41,7 @@ class NodeCache {
   using SharedInventory = std::shared_ptr<const Inventory>;
   struct Entry {
     SharedInventory reported, scheduled, merged;
-    Count likeness = 0;
+    Count hardware_class = 0;
     std::shared_ptr<const Sample> reported_sample, scheduled_sample;
     std::shared_ptr<const Allocation> allocation;
     size_t position = 0;
@@ -59,7 +59,7 @@ class NodeCache {
   mutable std::map<std::string, Entry> entries_;
   // Equal inventories are shared, which saves memory and makes grouping cheap.
   std::multimap<std::string, std::weak_ptr<const Inventory>> shared_;
-  std::map<std::string, Count> likenesses_;
+  std::map<std::string, Count> hardware_classes_;
   mutable Count versions_ = 0;
   mutable Snapshot current_;
   mutable bool membership_changed_ = false;

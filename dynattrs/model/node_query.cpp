@@ -13,7 +13,8 @@ namespace {
 // One distinct inventory. A cluster has far fewer of these than nodes, so they are what is sorted.
 struct Variant {
   const Inventory* inventory;
-  std::array<Count, 4> measures;  // Likeness, then the three that are compared loosely. 0 is unknown.
+  std::array<Count, 4>
+      measures;  // The hardware class, then the three that are compared loosely. 0 is unknown.
   size_t group = 0;
 };
 
@@ -69,7 +70,7 @@ std::vector<NodeGroup> group_nodes(const Nodes& nodes) {
     const auto [entry, added] = variants.try_emplace(inventory);
     if (added) {
       entry->second = {inventory,
-                       {node->likeness, inventory->memory_bytes.value_or(0),
+                       {node->hardware_class, inventory->memory_bytes.value_or(0),
                         inventory->processor_hz.value_or(0), inventory->virtual_memory_bytes().value_or(0)}};
       distinct.push_back(&entry->second);
     }
@@ -90,7 +91,7 @@ std::vector<NodeGroup> group_nodes(const Nodes& nodes) {
   return ordered;
 }
 
-std::string likeness_key(const Inventory& inventory) {
+std::string hardware_class_key(const Inventory& inventory) {
   std::string key = fmt::format("{}\n{}\n{}\n{}\n{}\n{}", inventory.architecture, lower(inventory.os),
                                 inventory.os_version, inventory.processors.value_or(0),
                                 inventory.network_bits_per_second.value_or(0), join(inventory.traits, "\t"));

@@ -33,6 +33,6 @@ Nodes select_nodes(const Snapshot& snapshot, const NodeQuery& query);
 // of their first members, and members keep their order.
 std::vector<NodeGroup> group_nodes(const Nodes& nodes);
 // Equal for inventories that differ at most in memory and speed.
-std::string likeness_key(const Inventory& inventory);
+std::string hardware_class_key(const Inventory& inventory);
 
 }  // namespace besd

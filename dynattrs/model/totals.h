@@ -39,9 +39,9 @@ struct Node {
   std::shared_ptr<const Sample> sample;          // Null if nothing was measured.
   std::shared_ptr<const Allocation> allocation;  // Null until the scheduler has answered.
   Time stale_from = 0;
-  Count version = 0;   // Unique to this Node.
-  Count likeness = 0;  // Equal for nodes whose descriptions differ at most in memory and speed.
-  Totals totals;       // As they are while the sample is fresh.
+  Count version = 0;         // Unique to this Node.
+  Count hardware_class = 0;  // Equal for nodes whose descriptions differ at most in memory and speed.
+  Totals totals;             // As they are while the sample is fresh.
 
   bool stale(Time now) const { return now >= stale_from; }
   bool measured(Time now) const { return sample && !stale(now); }

@@ -54,7 +54,7 @@ NodeView view_of_cluster(const Snapshot& snapshot, const NodeQuery& query, Time 
   for (size_t i = 0; i < snapshot.size(); ++i) {
     const Node& node = node_at(snapshot, i);
     sum.add(node, now);
-    if (previous != nullptr && previous->likeness == node.likeness) continue;
+    if (previous != nullptr && previous->hardware_class == node.hardware_class) continue;
     for (const auto field : {&Inventory::architecture, &Inventory::os}) {
       const std::string& value = *node.inventory.*field;
       if (previous == nullptr) view.description.*field = value;

@@ -7,8 +7,8 @@
 
 #include "common/accounts.h"
 #include "common/failure.h"
+#include "service/core/store/schema.h"
 #include "service/daemon/commands.h"
-#include "service/store/schema.h"
 
 namespace besd {
 

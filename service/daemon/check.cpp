@@ -6,9 +6,9 @@
 
 #include "common/accounts.h"
 #include "common/failure.h"
+#include "service/core/store/schema.h"
 #include "service/daemon/commands.h"
-#include "service/http/tls.h"
-#include "service/store/schema.h"
+#include "service/protocols/http/tls.h"
 
 namespace besd {
 
@@ -127,7 +127,7 @@ class Checker {
     if (!settings_.launcher.empty()) {
       check([&] {
         try {
-          Runner(settings_.launcher).call("root", {});
+          RunnerClient(settings_.launcher).call("root", {});
         } catch (const RunnerRefused& refused) {
           if (!contains(refused.what(), "is root")) throw;
         }
@@ -136,7 +136,7 @@ class Checker {
     }
     if (settings_.backend != BackendKind::slurm) return;
     check([&] {
-      const Runner runner(settings_.launcher);
+      const RunnerClient runner(settings_.launcher);
       return fmt::format("Slurm answers, with {} nodes",
                          SlurmCommands(settings_.slurm.programs, settings_.slurm.slurm_conf,
                                        settings_.slurm.search_path, runner)

@@ -9,12 +9,12 @@
 #include <unistd.h>
 
 #include "common/failure.h"
+#include "service/core/engine/housekeeper.h"
 #include "service/daemon/commands.h"
 #include "service/daemon/state_folder.h"
-#include "service/engine/housekeeper.h"
-#include "service/executors/staging/stager.h"
-#include "service/http/tls.h"
-#include "service/web/router.h"
+#include "service/execution/staging/staging_executor.h"
+#include "service/protocols/http/tls.h"
+#include "service/protocols/web/router.h"
 
 namespace besd {
 
@@ -73,7 +73,8 @@ void announce_ready() {
          offsetof(sockaddr_un, sun_path) + name.size());
 }
 
-std::unique_ptr<Backend> make_backend(const Settings& settings, NodeCache& nodes, const Runner& runner) {
+std::unique_ptr<Backend> make_backend(const Settings& settings, NodeCache& nodes,
+                                      const RunnerClient& runner) {
   if (settings.backend == BackendKind::slurm)
     return std::make_unique<SlurmExecutor>(settings.slurm, nodes, runner);
   return std::make_unique<LocalExecutor>(settings.local, nodes, runner);
@@ -150,7 +151,7 @@ class Daemon {
   std::atomic<Time> server_expiry_ = 0;
   Store store_;
   const std::string password_;
-  const Runner runner_;
+  const RunnerClient runner_;
   const CredentialFiles credentials_;
   NodeCache nodes_;
   const std::unique_ptr<Backend> backend_;

@@ -1,11 +1,11 @@
 // besd.toml. Each default stands in the structure of the part that uses it.
 #pragma once
 
-#include "service/activity/staging_rules.h"
-#include "service/executors/local/local_executor.h"
-#include "service/executors/slurm/slurm_executor.h"
-#include "service/http/server.h"
-#include "service/soap/endpoint.h"
+#include "service/execution/local/local_executor.h"
+#include "service/execution/slurm/slurm_executor.h"
+#include "service/model/activity/staging_rules.h"
+#include "service/protocols/http/server.h"
+#include "service/protocols/soap/endpoint.h"
 
 namespace besd {
 

@@ -7,7 +7,7 @@
 #include <fmt/core.h>
 
 #include "dynattrs/cache/node_cache.h"
-#include "service/placement/rank.h"
+#include "service/model/placement/rank.h"
 
 using namespace besd;
 namespace {

@@ -5,11 +5,11 @@
 #include "common/process.h"
 #include "dynattrs/model/hostlist.h"
 #include "dynattrs/report/report.h"
-#include "service/auth/grid_map.h"
-#include "service/jsdl/jsdl.h"
-#include "service/soap/envelope.h"
-#include "service/soap/filter_reader.h"
-#include "service/wire/context.h"
+#include "service/formats/jsdl/jsdl.h"
+#include "service/formats/wire/context.h"
+#include "service/protocols/auth/grid_map.h"
+#include "service/protocols/soap/envelope.h"
+#include "service/protocols/soap/filter_reader.h"
 
 using namespace besd;
 namespace {

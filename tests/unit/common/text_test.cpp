@@ -1,8 +1,8 @@
 #include <rapidcheck.h>
 
 #include "common/clock.h"
-#include "service/activity/needs_text.h"
-#include "service/xml/document.h"
+#include "service/formats/xml/document.h"
+#include "service/model/activity/needs_text.h"
 #include "tests/unit/support/unit.h"
 
 TEST(any_bytes_become_text_that_xml_carries) {

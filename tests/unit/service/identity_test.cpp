@@ -1,9 +1,9 @@
 #include <rapidcheck.h>
 
-#include "service/activity/staging_rules.h"
-#include "service/activity/subject.h"
-#include "service/auth/grid_map.h"
-#include "service/auth/login_memory.h"
+#include "service/model/activity/staging_rules.h"
+#include "service/model/activity/subject.h"
+#include "service/protocols/auth/grid_map.h"
+#include "service/protocols/auth/login_memory.h"
 #include "tests/unit/support/unit.h"
 
 TEST(a_subject_is_the_same_in_every_spelling) {

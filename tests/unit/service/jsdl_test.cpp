@@ -1,4 +1,4 @@
-#include "service/jsdl/jsdl.h"
+#include "service/formats/jsdl/jsdl.h"
 
 #include <fmt/core.h>
 

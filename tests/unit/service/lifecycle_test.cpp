@@ -1,9 +1,9 @@
-#include "service/activity/lifecycle.h"
+#include "service/model/activity/lifecycle.h"
 
 #include <rapidcheck.h>
 
 #include "dynattrs/cache/node_cache.h"
-#include "service/placement/rank.h"
+#include "service/model/placement/rank.h"
 #include "tests/unit/support/unit.h"
 
 TEST(a_state_never_goes_back_and_an_event_twice_is_as_once) {

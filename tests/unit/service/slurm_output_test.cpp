@@ -1,5 +1,5 @@
 // The 26.05 rows are written from its documented differences: the exit code as "7:0", and more fields.
-#include "service/executors/slurm/slurm_output.h"
+#include "service/execution/slurm/slurm_output.h"
 
 #include <fmt/core.h>
 

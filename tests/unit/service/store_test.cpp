@@ -1,4 +1,4 @@
-#include "service/store/store.h"
+#include "service/core/store/store.h"
 
 #include <random>
 
@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 #include <rapidcheck.h>
 
-#include "service/store/schema.h"
+#include "service/core/store/schema.h"
 #include "tests/unit/support/unit.h"
 namespace {
 

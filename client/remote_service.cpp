@@ -1,0 +1,279 @@
+#include "client/remote_service.h"
+
+#include "common/bytes.h"
+#include "common/failure.h"
+#include "common/json.h"
+#include "service/formats/wire/convert.h"
+#include "service/formats/xml/document.h"
+
+namespace besd {
+
+namespace {
+
+constexpr std::string_view foreign_prefix = "ref:";
+constexpr size_t ids_per_request = 1000;
+
+std::string factory_action(std::string_view operation) {
+  return fmt::format("{}/BESFactoryPortType/{}", ns::factory, operation);
+}
+
+std::string own_action(std::string_view operation) {
+  return fmt::format("{}/BesdPortType/{}", ns::own, operation);
+}
+
+WireReference* reference_for(SoapContext& context, const std::string& endpoint, const std::string& id) {
+  if (parse_number<ActivityId>(id) > 0) return reference_to_wire(context, endpoint, id);
+  const auto xml =
+      id.starts_with(foreign_prefix) ? from_base64(id.substr(foreign_prefix.size())) : std::nullopt;
+  if (!xml) fail("{} is not an activity's id", in_quotes(id));
+  const XmlDocument document(*xml);
+  auto* reference = context.make<WireReference>();
+  for (const XmlElement part : document.root().children()) {
+    if (part.name() == "Address") {
+      reference->Address = part.trimmed_text();
+    } else {
+      reference->__any += part.serialise();
+    }
+  }
+  return reference;
+}
+
+std::string foreign_id(XmlElement reference) {
+  return std::string(foreign_prefix) + to_base64(reference.serialise());
+}
+
+XmlElement body_of(const XmlDocument& reply) { return reply.root().child("Body").children().at(0); }
+
+// A reply's XML is read again only for what gSOAP would not keep whole.
+class RawReply {
+ public:
+  explicit RawReply(const std::string& text) : text_(text) {}
+  XmlElement item(size_t index) {
+    if (!document_) items_ = body_of(document_.emplace(text_, 1000)).children();
+    return items_.at(index);
+  }
+
+ private:
+  const std::string& text_;
+  std::optional<XmlDocument> document_;
+  std::vector<XmlElement> items_;
+};
+
+std::string fault_text(const SOAP_ENV__Fault* fault) {
+  return fault != nullptr && fault->faultstring != nullptr ? fault->faultstring
+                                                           : "the service gave no answer for it";
+}
+
+std::string error_in(const HttpAnswer& answer) {
+  const Json json = Json::parse(answer.body, nullptr, false);
+  return fmt::format(
+      "{} (HTTP {})",
+      json.is_object() ? json.value("error", "") : std::string(trim(answer.body.substr(0, 300))),
+      answer.status);
+}
+
+}  // namespace
+
+std::string basic_filter(bool activities, bool nodes) {
+  return fmt::format(
+      "<hpcp-bp:BasicFilter><hpcp-bp:ActivityReferences>{}</"
+      "hpcp-bp:ActivityReferences><hpcp-bp:ContainedResources>{}</hpcp-bp:ContainedResources></"
+      "hpcp-bp:BasicFilter>",
+      activities, nodes);
+}
+
+RemoteService::RemoteService(const GlobalOptions& options)
+    : settings_(find_client_settings(options)),
+      https_(settings_),
+      context_(std::make_unique<SoapContext>()) {}
+
+RemoteService::~RemoteService() = default;
+
+template <class Stub, class Request, class Reply>
+void RemoteService::call(Stub stub, std::string_view action, Request& request, Reply& reply) {
+  soap* gsoap = context_->get();
+  gsoap->header = context_->make<SOAP_ENV__Header>();
+  gsoap->header->wsa__Action = action;
+  gsoap->header->wsa__To = settings_.endpoint;
+  gsoap->header->__any = security_header(settings_);
+  context_->on_first_read([&](const std::string& message) -> std::string_view {
+    HttpAnswer answer = post_soap(https_, settings_.endpoint, action, message);
+    if (answer.status == 503) throw Unreachable(error_in(answer));
+    if (!contains(answer.body.substr(0, 4096), "Envelope")) fail("{}", error_in(answer));
+    return raw_reply_ = std::move(answer.body);
+  });
+  if (stub(gsoap, "", "", &request, reply) != SOAP_OK) fail("{}", context_->error_text());
+}
+
+template <class T, class Request, class Reply, class Stub, class Read>
+std::vector<Item<T>> RemoteService::call_for_each(Stub stub, std::string_view action, const Strings& ids,
+                                                  Read read) {
+  std::vector<Item<T>> items;
+  for (size_t first = 0; first < ids.size(); first += ids_per_request) {
+    context_->reset();
+    Request request;
+    Reply reply;
+    for (size_t i = first; i < std::min(ids.size(), first + ids_per_request); ++i)
+      request.ActivityIdentifier.push_back(reference_for(*context_, settings_.endpoint, ids[i]));
+    call(stub, action, request, reply);
+    if (reply.Response.size() != request.ActivityIdentifier.size())
+      fail("the service did not answer for each activity");
+    RawReply raw(raw_reply_);
+    for (size_t i = 0; i < reply.Response.size(); ++i) {
+      const std::optional<T> value = read(reply, *reply.Response[i], [&] { return raw.item(i); });
+      items.push_back(value ? Item<T>(*value) : tl::unexpected(fault_text(reply.Response[i]->Fault)));
+    }
+  }
+  return items;
+}
+
+Submitted RemoteService::submit(const std::string& job, const std::string& key,
+                                const Strings& awaited_files) {
+  context_->reset();
+  bes__ActivityDocumentType document;
+  document.__any = job;
+  document.besd__SubmitKey = unless_empty(key);
+  document.besd__AwaitFile = awaited_files;
+  bes__CreateActivityType request;
+  request.ActivityDocument = &document;
+  bes__CreateActivityResponseType reply;
+  call(soap_call___bes__CreateActivity, factory_action("CreateActivity"), request, reply);
+  const ActivityId id = id_in(reply.ActivityIdentifier);
+  return {id > 0 ? std::to_string(id) : foreign_id(RawReply(raw_reply_).item(0)), reply.besd__Ignored};
+}
+
+std::vector<Item<Activity>> RemoteService::statuses(const Strings& ids) {
+  return call_for_each<Activity, bes__GetActivityStatusesType, bes__GetActivityStatusesResponseType>(
+      soap_call___bes__GetActivityStatuses, factory_action("GetActivityStatuses"), ids,
+      [this](auto& reply, auto& item, auto /*raw*/) -> std::optional<Activity> {
+        scheduler_ = scheduler_from_wire(reply.besd__Scheduler);
+        if (item.ActivityStatus == nullptr) return std::nullopt;
+        Activity activity = status_from_wire(*item.ActivityStatus);
+        activity.id = id_in(item.ActivityIdentifier);
+        return activity;
+      });
+}
+
+std::vector<Item<bool>> RemoteService::terminate(const Strings& ids) {
+  return call_for_each<bool, bes__TerminateActivitiesType, bes__TerminateActivitiesResponseType>(
+      soap_call___bes__TerminateActivities, factory_action("TerminateActivities"), ids,
+      [](auto& /*reply*/, auto& item, auto /*raw*/) -> std::optional<bool> {
+        const bool gone = item.Terminated || item.Cancelled.value_or(false);
+        const bool going = item.Fault == nullptr ||
+                           (item.Fault->detail != nullptr &&
+                            item.Fault->detail->bes__OperationWillBeAppliedEventuallyFault != nullptr);
+        return gone || going ? std::optional(gone) : std::nullopt;
+      });
+}
+
+std::vector<Item<std::string>> RemoteService::documents(const Strings& ids) {
+  return call_for_each<std::string, bes__GetActivityDocumentsType, bes__GetActivityDocumentsResponseType>(
+      soap_call___bes__GetActivityDocuments, factory_action("GetActivityDocuments"), ids,
+      [](auto& /*reply*/, auto& /*item*/, auto raw) -> std::optional<std::string> {
+        const XmlElement definition = raw().child("JobDefinition");
+        if (!definition) return std::nullopt;
+        definition.move_to_space(ns::jsdl, "jsdl");  // So that it can be submitted again.
+        return definition.serialise();
+      });
+}
+
+std::vector<Item<UsageRecord>> RemoteService::usage(const Strings& ids) {
+  return call_for_each<UsageRecord, besd__GetUsageRecordsType, besd__GetUsageRecordsResponseType>(
+      soap_call___bes__GetUsageRecords, own_action("GetUsageRecords"), ids,
+      [](auto& /*reply*/, auto& /*item*/, auto raw) -> std::optional<UsageRecord> {
+        const XmlElement element = raw().child("UsageRecord");
+        if (!element) return std::nullopt;
+        UsageRecord record{element.serialise()};
+        for (const XmlElement part : element.children())
+          record.values[part.attribute("usageType").value_or(std::string(part.name()))] = part.text();
+        return record;
+      });
+}
+
+FilterReply RemoteService::attributes(const std::string& filters) {
+  context_->reset();
+  bes__GetFactoryAttributesDocumentType request;
+  request.__any = filters;
+  bes__GetFactoryAttributesDocumentResponseType reply;
+  call(soap_call___bes__GetFactoryAttributesDocument, factory_action("GetFactoryAttributesDocument"), request,
+       reply);
+  const WireAttributes* document = reply.FactoryResourceAttributesDocument;
+  if (document == nullptr) fail("the service sent no attributes document");
+  FilterReply answer{attributes_from_wire(*document), document->BESExtension};
+  is_besd_ = contains(answer.extensions, ns::own);
+  scheduler_ = answer.scheduler;
+  for (const WireNode* node : document->ContainedResource) answer.nodes.push_back(node_from_wire(*node));
+  if (*is_besd_) {
+    for (const WireReference* reference : document->ActivityReference)
+      answer.ids.push_back(std::to_string(answer.activities.emplace_back(summary_from_wire(*reference)).id));
+    return answer;
+  }
+  RawReply raw(raw_reply_);
+  for (const XmlElement part : raw.item(0).children()) {
+    if (part.name() == "ActivityReference") answer.ids.push_back(foreign_id(part));
+  }
+  return answer;
+}
+
+bool RemoteService::is_besd() {
+  if (!is_besd_) attributes(basic_filter(false, false));
+  return is_besd_ == true;
+}
+
+void RemoteService::set_accepting(bool accepting) {
+  context_->reset();
+  const std::string action = fmt::format("{}/BESManagementPortType/{}AcceptingNewActivities", ns::management,
+                                         accepting ? "Start" : "Stop");
+  if (accepting) {
+    call(soap_call___bes__StartAcceptingNewActivities, action,
+         *context_->make<bes_mgmt__StartAcceptingNewActivitiesType>(),
+         *context_->make<bes_mgmt__StartAcceptingNewActivitiesResponseType>());
+  } else {
+    call(soap_call___bes__StopAcceptingNewActivities, action,
+         *context_->make<bes_mgmt__StopAcceptingNewActivitiesType>(),
+         *context_->make<bes_mgmt__StopAcceptingNewActivitiesResponseType>());
+  }
+}
+
+Identity RemoteService::who_am_i() {
+  context_->reset();
+  besd__WhoAmIType request;
+  besd__WhoAmIResponseType reply;
+  call(soap_call___bes__WhoAmI, own_action("WhoAmI"), request, reply);
+  return {reply.Owner, reply.OwnerKind, reply.UserName, reply.Role};
+}
+
+FilePart RemoteService::read_file(const std::string& id, const std::string& stream, const std::string& name,
+                                  Count offset) {
+  context_->reset();
+  besd__ReadActivityFileType request;
+  request.ActivityIdentifier = reference_for(*context_, settings_.endpoint, id);
+  request.Stream = unless_empty(stream);
+  request.Name = unless_empty(name);
+  request.Offset = offset;
+  besd__ReadActivityFileResponseType reply;
+  call(soap_call___bes__ReadActivityFile, own_action("ReadActivityFile"), request, reply);
+  return {{reply.Data.__ptr, reply.Data.__ptr + reply.Data.__size}, reply.Size};
+}
+
+void RemoteService::write_file(const std::string& id, const std::string& name, Count offset,
+                               std::string_view data, bool last) {
+  context_->reset();
+  besd__WriteActivityFileType request;
+  request.ActivityIdentifier = reference_for(*context_, settings_.endpoint, id);
+  request.Name = name;
+  request.Offset = offset;
+  request.Data.__ptr = reinterpret_cast<unsigned char*>(const_cast<char*>(data.data()));
+  request.Data.__size = static_cast<int>(data.size());
+  request.Last = last;
+  besd__WriteActivityFileResponseType reply;
+  call(soap_call___bes__WriteActivityFile, own_action("WriteActivityFile"), request, reply);
+}
+
+void RemoteService::forget_node(const std::string& name) {
+  if (!is_node_name(name)) fail("{} is not a node's name", in_quotes(name));
+  const HttpAnswer answer = https_.send("DELETE", settings_.origin() + "/api/v1/nodes/" + name, {}, "");
+  if (answer.status != 204) fail("{}", error_in(answer));
+}
+
+}  // namespace besd

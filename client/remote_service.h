@@ -1,0 +1,89 @@
+// The service's operations, through the generated gSOAP client.
+//
+// An activity is named by text: its number at besd, or "ref:" and its whole endpoint reference
+// in base64 at any other BES service.
+#pragma once
+
+#include <tl/expected.hpp>
+
+#include "client/connection.h"
+#include "service/model/filter/attributes.h"
+
+namespace besd {
+
+class SoapContext;
+
+// One activity's answer, or the text of its fault.
+template <class T>
+using Item = tl::expected<T, std::string>;
+
+struct Submitted {
+  std::string id;
+  Strings ignored;
+};
+
+struct FilterReply : Attributes {
+  Strings extensions;
+  Strings ids;
+  std::vector<Activity> activities;
+  std::vector<NodeView> nodes;
+};
+
+struct Identity {
+  std::string owner;
+  std::string kind;
+  Strings accounts;
+  std::string role;
+};
+
+struct FilePart {
+  std::string data;
+  Count size = 0;
+};
+
+struct UsageRecord {
+  std::string xml;
+  std::map<std::string, std::string> values;  // By element name; CpuDuration by its kind.
+};
+
+class RemoteService {
+ public:
+  explicit RemoteService(const GlobalOptions& options);
+  ~RemoteService();
+
+  Submitted submit(const std::string& job, const std::string& key, const Strings& awaited_files);
+  std::vector<Item<Activity>> statuses(const Strings& ids);
+  std::vector<Item<bool>> terminate(const Strings& ids);
+  std::vector<Item<std::string>> documents(const Strings& ids);
+  std::vector<Item<UsageRecord>> usage(const Strings& ids);
+  // `filters` is the XML that goes into the request.
+  FilterReply attributes(const std::string& filters);
+  void set_accepting(bool accepting);
+  Identity who_am_i();
+  // Give a stream or a name.
+  FilePart read_file(const std::string& id, const std::string& stream, const std::string& name, Count offset);
+  void write_file(const std::string& id, const std::string& name, Count offset, std::string_view data,
+                  bool last);
+  void forget_node(const std::string& name);
+
+  bool is_besd();
+  // As of the last answer that said.
+  const std::optional<SchedulerContact>& scheduler() const { return scheduler_; }
+
+ private:
+  template <class Stub, class Request, class Reply>
+  void call(Stub stub, std::string_view action, Request& request, Reply& reply);
+  template <class T, class Request, class Reply, class Stub, class Read>
+  std::vector<Item<T>> call_for_each(Stub stub, std::string_view action, const Strings& ids, Read read);
+
+  ClientSettings settings_;
+  HttpsClient https_;
+  std::unique_ptr<SoapContext> context_;
+  std::string raw_reply_;
+  std::optional<bool> is_besd_;
+  std::optional<SchedulerContact> scheduler_;
+};
+
+std::string basic_filter(bool activities, bool nodes);
+
+}  // namespace besd

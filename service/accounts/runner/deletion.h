@@ -1,0 +1,20 @@
+// DeleteOnTermination. A file is deleted only if this job made it, and it is not the only copy of an output.
+//
+// All that is in the job's own folder is the job's. In any other working directory, a file is the job's only
+// if it has a mark, which is left just before the job could first create it, and only if the name was free.
+// The batch script leaves the same marks.
+#pragma once
+
+#include "service/accounts/runner/operations.h"
+
+namespace besd {
+
+// Call before a transfer or an upload creates the file.
+void mark_if_new(const RequestedJob& job, const std::string& file);
+// Call before the job's program starts.
+void mark_all_new(const RequestedJob& job);
+
+// `unsaved` names the outputs that have not reached all of their targets.
+void delete_made_files(const RequestedJob& job, const Strings& unsaved);
+
+}  // namespace besd

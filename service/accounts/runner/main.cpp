@@ -1,0 +1,118 @@
+// bes-runner: takes one request on standard input, a socket, and carries it out.
+#include <csignal>
+#include <iostream>
+#include <thread>
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/failure.h"
+#include "service/accounts/runner/operations.h"
+#include "service/accounts/runner_client/journal.h"
+
+namespace besd {
+
+namespace {
+
+using Task = Json (*)(const Json&, const TaskFiles&);
+
+// The result must not be lost to a full disk, so this holds the lock until it is written.
+void record_result(int journal, const Json& result) {
+  while (true) {
+    try {
+      append_note(journal, {{"result", result}});
+      return;
+    } catch (const std::system_error&) {
+      std::this_thread::sleep_for(std::chrono::seconds(1));
+    }
+  }
+}
+
+Json start_task(Task task, const Message& message) {
+  if (checked(fork(), "cannot start a process") != 0) return Json::object();
+  setsid();
+  dup2(STDOUT_FILENO, STDIN_FILENO);
+  const TaskFiles files{message.descriptors.at(0).get(), message.descriptors.at(1).get()};
+  try {
+    append_note(files.journal, {{"claim", current_time()}});
+    Json result = task(message.body, files);
+    result["at"] = current_time();
+    record_result(files.journal, result);
+  } catch (const std::exception&) {
+    _exit(1);  // With no claim besd tries again; with one, the task counts as lost.
+  }
+  _exit(0);
+}
+
+Json carry_out(const Message& message) {
+  static const std::map<std::string, Json (*)(const Json&)> operations{{"read", read_job_file},
+                                                                       {"write", write_job_file},
+                                                                       {"delete-staged", delete_staged_files},
+                                                                       {"remove", remove_job_folder},
+                                                                       {"kill-leftovers", kill_leftovers},
+                                                                       {"commands", run_commands},
+                                                                       {"batch-notes", read_batch_notes}};
+  const auto operation = message.body.at("operation").get<std::string>();
+  if (operation == "run") return start_task(shepherd_job, message);
+  if (operation == "stage") return start_task(stage_files, message);
+  return operations.at(operation)(message.body);
+}
+
+// Whoever started us, jobs begin from the same state and hold none of its descriptors.
+void reset_process() {
+  // Keeps the account's other processes out of our memory and descriptors.
+  prctl(PR_SET_DUMPABLE, 0);
+  umask(022);
+  checked(chdir("/"), "cannot leave the folder");
+  const Descriptor nowhere = open_file("/dev/null", O_RDWR);
+  dup2(nowhere.get(), STDOUT_FILENO);
+  dup2(nowhere.get(), STDERR_FILENO);
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = std::min<rlim_t>(files.rlim_max, 1024);
+  setrlimit(RLIMIT_NOFILE, &files);
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
+void serve_request() {
+  reset_process();
+  const Message message = receive_message(STDIN_FILENO);
+  Json answer;
+  try {
+    answer = carry_out(message);
+  } catch (const std::exception& error) {
+    answer = {{"error", error.what()}, {"may_pass", is_transient(error)}};
+  }
+  send_message(STDIN_FILENO, answer);
+}
+
+}  // namespace
+
+bool TaskFiles::told_to_stop(int milliseconds) const {
+  pollfd pipe{stop_pipe, POLLIN, 0};
+  return poll(&pipe, 1, milliseconds) > 0;
+}
+
+}  // namespace besd
+
+int main(int argc, char** argv) {
+  if (argc > 1) {
+    const std::string_view option = argv[1];
+    std::cout
+        << (option == "--version"
+                ? "bes-runner " BESD_VERSION "\n"
+                : "Acts for besd as a job's account. besd and bes-launcher start it.\nUsage: bes-runner\n");
+    return option == "--version" || option == "--help" ? 0 : 2;
+  }
+  try {
+    besd::serve_request();
+    return 0;
+  } catch (const std::exception&) {
+    return 1;
+  }
+}

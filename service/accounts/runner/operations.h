@@ -1,0 +1,51 @@
+// What bes-runner can be asked to do. It always runs as the job's account.
+#pragma once
+
+#include "service/accounts/runner_client/channel.h"
+#include "service/model/activity/job_folder.h"
+#include "service/model/activity/lifecycle.h"
+
+namespace besd {
+
+// The job that a request is about.
+struct RequestedJob {
+  explicit RequestedJob(const Json& request)
+      : spec(decode_job_spec(request.at("spec").get<std::string>())),
+        folder(request.at("folder").get<std::string>(), spec) {}
+  RequestedJob(const RequestedJob&) = delete;
+
+  JobSpec spec;
+  JobFolder folder;
+};
+
+// A task goes on after the answer; see service/accounts/runner_client/journal.h.
+struct TaskFiles {
+  int journal;
+  int stop_pipe;
+
+  // Waits up to that long for besd to say stop.
+  bool told_to_stop(int milliseconds = 0) const;
+};
+
+// Tasks. Each gives the note that ends its journal.
+Json shepherd_job(const Json& request, const TaskFiles& task);
+Json stage_files(const Json& request, const TaskFiles& task);
+
+Json read_job_file(const Json& request);
+Json write_job_file(const Json& request);
+Json delete_staged_files(const Json& request);
+Json remove_job_folder(const Json& request);
+Json kill_leftovers(const Json& request);
+// Runs commands until one fails, each with the clean environment, after making any job folder that it names.
+Json run_commands(const Json& request);
+// What a batch script left in each folder.
+Json read_batch_notes(const Json& request);
+
+// Makes the folder, private to this account, and refuses one that someone else made.
+void prepare_folder(const JobFolder& folder);
+// Opens a name under a folder. No "..", link or mount can lead out of it. Writing makes missing folders.
+Descriptor open_beneath(const Path& folder, const Path& name, int flags, mode_t mode = 0666);
+// HOME, USER and LOGNAME, then the request's own "environment".
+std::map<std::string, std::string> clean_environment(const Json& request);
+
+}  // namespace besd

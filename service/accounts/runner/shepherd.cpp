@@ -1,0 +1,192 @@
+// Runs one local job and stays with it to the end, whatever happens to besd.
+#include <csignal>
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/failure.h"
+#include "common/process.h"
+#include "service/accounts/runner/deletion.h"
+#include "service/accounts/runner/operations.h"
+#include "service/accounts/runner/process_tree.h"
+#include "service/accounts/runner_client/journal.h"
+
+namespace besd {
+
+namespace {
+
+using Steady = std::chrono::steady_clock;
+constexpr std::chrono::seconds grace_before_kill(3);
+
+void apply_limits(const std::map<std::string, Count>& limits) {
+  static const std::map<std::string, __rlimit_resource> resources{
+      {"as", RLIMIT_AS},         {"core", RLIMIT_CORE},   {"cpu", RLIMIT_CPU},
+      {"data", RLIMIT_DATA},     {"fsize", RLIMIT_FSIZE}, {"memlock", RLIMIT_MEMLOCK},
+      {"nofile", RLIMIT_NOFILE}, {"nproc", RLIMIT_NPROC}, {"stack", RLIMIT_STACK}};
+  for (const auto& [name, value] : limits) {
+    const rlimit limit{value, hard_limit(name, value)};
+    checked(setrlimit(resources.at(name), &limit), "cannot set the limit", name);
+  }
+}
+
+void redirect(const JobFolder& folder) {
+  dup2(open_file(folder.input(), O_RDONLY).get(), STDIN_FILENO);
+  dup2(open_file(folder.output(), O_WRONLY | O_CREAT | O_TRUNC, 0666).get(), STDOUT_FILENO);
+  if (folder.error() == folder.output()) {
+    dup2(STDOUT_FILENO, STDERR_FILENO);
+  } else {
+    dup2(open_file(folder.error(), O_WRONLY | O_CREAT | O_TRUNC, 0666).get(), STDERR_FILENO);
+  }
+}
+
+// In the child. Returns only by throwing.
+void become_job(const Json& request, const RequestedJob& job) {
+  setsid();
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, SIG_DFL);
+  checked(chdir(job.folder.working_directory().c_str()), "cannot enter the working directory",
+          job.folder.working_directory().native());
+  redirect(job.folder);
+
+  auto environment = clean_environment(request);
+  for (const auto& [name, value] : job.spec.environment) environment[name] = value;
+  // A job cannot name devices that it was not given.
+  for (const auto& [name, value] : request.at("devices").items()) environment[name] = value;
+  environment[job_folder_variable] = job.folder.root();
+  const Strings variables = as_variables(environment);
+  std::vector<char*> variable_pointers = c_strings(variables);
+  environ = variable_pointers.data();
+
+  Strings command = job.spec.parallel_launcher;
+  const bool staged_here =
+      !contains(job.spec.executable, "/") && std::filesystem::is_regular_file(job.spec.executable);
+  command.push_back(staged_here ? "./" + job.spec.executable : job.spec.executable);
+  command.insert(command.end(), job.spec.arguments.begin(), job.spec.arguments.end());
+  const std::vector<char*> arguments = c_strings(command);
+  apply_limits(job.spec.limits);
+  checked(execvp(arguments[0], arguments.data()), "cannot run", command[0]);
+}
+
+class Shepherd {
+ public:
+  Shepherd(const RequestedJob& job, const TaskFiles& task) : job_(job), task_(task) {
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    // All are blocked, so that a stray signal to the shepherd does not lose the job.
+    sigset_t signals;
+    sigfillset(&signals);
+    sigprocmask(SIG_SETMASK, &signals, nullptr);
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    child_signals_ =
+        Descriptor(checked(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "cannot watch the job"));
+  }
+
+  Ending run(const Json& request) {
+    std::array<int, 2> ends{};
+    checked(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");
+    const Descriptor start_errors(ends[0]);
+    Descriptor child_end(ends[1]);
+    main_process_ = checked(fork(), "cannot start a process");
+    if (main_process_ == 0) {
+      try {
+        // Until it execs, the child would keep the journal locked for a shepherd that has died.
+        close(task_.journal);
+        become_job(request, job_);
+      } catch (const std::exception& error) {
+        write_all(child_end.get(), error.what());
+      }
+      _exit(127);
+    }
+    child_end.close();
+    const Ending ending = watch();
+    end_all_processes();
+    const std::string error = read_all(start_errors.get());
+    return error.empty() ? ending : Ending::failed(reason::start_failed, error);
+  }
+
+ private:
+  // False once no child is left.
+  bool reap() {
+    signalfd_siginfo ignored{};
+    std::ignore = read(child_signals_.get(), &ignored, sizeof ignored);
+    while (true) {
+      int status = 0;
+      const pid_t child = waitpid(-1, &status, WNOHANG);
+      if (child <= 0) return child == 0;
+      if (child == main_process_) main_status_ = status;
+    }
+  }
+
+  Ending watch() {
+    const auto started = Steady::now();
+    auto memory_checked = started;
+    const Count memory_limit = job_.spec.needs.memory_on_one_node();
+    while (true) {
+      std::array<pollfd, 2> sources{{{child_signals_.get(), POLLIN, 0}, {task_.stop_pipe, POLLIN, 0}}};
+      poll(sources.data(), sources.size(), job_.spec.wall_seconds || memory_limit > 0 ? 250 : -1);
+      reap();
+      if (main_status_)
+        return WIFEXITED(*main_status_) ? Ending::exited(WEXITSTATUS(*main_status_))
+                                        : Ending::signalled(WTERMSIG(*main_status_));
+      if (task_.told_to_stop()) return Ending::by_request();
+      const auto now = Steady::now();
+      if (job_.spec.wall_seconds && now - started >= std::chrono::seconds(*job_.spec.wall_seconds))
+        return Ending::out_of_time(*job_.spec.wall_seconds);
+      if (memory_limit == 0 || now - memory_checked < std::chrono::seconds(1)) continue;
+      memory_checked = now;
+      if (memory_of_descendants(memory_limit) > memory_limit) {
+        return Ending::failed(reason::out_of_memory,
+                              fmt::format("the job used more than the {} of memory that it asked for",
+                                          human_bytes(static_cast<double>(memory_limit))));
+      }
+    }
+  }
+
+  void end_all_processes() {
+    if (!reap()) return;
+    signal_descendants(SIGTERM);
+    signal_descendants(SIGCONT);
+    const auto kill_from = Steady::now() + grace_before_kill;
+    while (reap()) {
+      if (Steady::now() >= kill_from) signal_descendants(SIGKILL);
+      pollfd child{child_signals_.get(), POLLIN, 0};
+      poll(&child, 1, 100);
+    }
+  }
+
+  const RequestedJob& job_;
+  const TaskFiles& task_;
+  Descriptor child_signals_;
+  pid_t main_process_ = 0;
+  std::optional<int> main_status_;
+};
+
+Time milliseconds_of(const timeval& time) { return time.tv_sec * one_second + time.tv_usec / 1000; }
+
+}  // namespace
+
+Json shepherd_job(const Json& request, const TaskFiles& task) {
+  try {
+    const RequestedJob job(request);
+    prepare_folder(job.folder);
+    mark_all_new(job);
+    Json result = ending_note(Shepherd(job, task).run(request));
+    rusage usage{};
+    getrusage(RUSAGE_CHILDREN, &usage);
+    result.update({{"user_time", milliseconds_of(usage.ru_utime)},
+                   {"system_time", milliseconds_of(usage.ru_stime)},
+                   {"peak_memory", usage.ru_maxrss * 1024}});
+    return result;
+  } catch (const std::exception& error) {
+    return ending_note(Ending::failed(reason::start_failed, error.what()));
+  }
+}
+
+}  // namespace besd

@@ -1,0 +1,34 @@
+// Staging passwords, one file for each job, apart from the store and so from its backups.
+#pragma once
+
+#include "common/files.h"
+#include "service/model/activity/job_spec.h"
+
+namespace besd {
+
+class CredentialFiles {
+ public:
+  explicit CredentialFiles(Path folder) : folder_(std::move(folder)) { make_folder(folder_); }
+
+  void save(const std::string& token, const Credentials& credentials) const {
+    write_file_atomically(folder_ / token, encode(credentials));
+  }
+  // Encoded, as the runner takes them.
+  std::string load(const std::string& token) const {
+    return std::filesystem::exists(folder_ / token) ? read_file(folder_ / token) : encode(Credentials{});
+  }
+  void erase(const std::string& token) const {
+    std::error_code read_only;
+    std::filesystem::remove(folder_ / token, read_only);
+  }
+  Strings tokens() const {
+    Strings names;
+    for (const Path& file : entries_of(folder_)) names.push_back(file.filename());
+    return names;
+  }
+
+ private:
+  Path folder_;
+};
+
+}  // namespace besd

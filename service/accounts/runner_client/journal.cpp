@@ -1,0 +1,96 @@
+#include "service/accounts/runner_client/journal.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/file.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/failure.h"
+
+namespace besd {
+
+TaskState Journal::inspect() const {
+  const int number = open(file_.c_str(), O_RDONLY | O_CLOEXEC);
+  if (number < 0 && errno == ENOENT) return {};
+  const Descriptor file(checked(number, "cannot open", file_.native()));
+  // The lock first: what is read after seeing it free is all that there will ever be.
+  TaskState state{.alive = flock(file.get(), LOCK_SH | LOCK_NB) != 0};
+  flock(file.get(), LOCK_UN);
+  const std::string text = read_all(file.get());
+
+  for (const auto line : words(text, "\n")) {
+    if (const Json note = parse_shallow(line); note.is_object()) state.notes.update(note);
+  }
+  return state;
+}
+
+void Journal::launch(const RunnerClient& runner, const std::string& account, const Json& request,
+                     const Json& note) const {
+  const Descriptor file = open_file(file_, O_RDWR | O_CREAT | O_APPEND);
+  if (flock(file.get(), LOCK_EX | LOCK_NB) != 0) return;
+  // What an earlier try left, if nothing came of it, would only pile up.
+  if (!contains(read_all(file.get()), "\"claim\""))
+    checked(ftruncate(file.get(), 0), "cannot write", file_.native());
+  write_all(file.get(), "\n" + json_text(note) + "\n");
+  if (mkfifo(stop_pipe_.c_str(), 0600) != 0 && errno != EEXIST)
+    checked(-1, "cannot make", stop_pipe_.native());
+  sync_folder(file_.parent_path());
+  runner.call(account, request, {file.get(), open_file(stop_pipe_, O_RDWR).get()});
+}
+
+void Journal::ask_to_stop() const {
+  const Descriptor pipe(open(stop_pipe_.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+  // With no reader the task is gone already, and with a full pipe it has been told.
+  if (pipe) std::ignore = write(pipe.get(), "x", 1);
+}
+
+void Journal::remove() const {
+  unlink(stop_pipe_.c_str());
+  unlink(file_.c_str());
+}
+
+void append_note(int journal, const Json& note) {
+  // The first line end closes a line that a full disk cut short.
+  write_all(journal, "\n" + json_text(note) + "\n");
+  checked(fdatasync(journal), "cannot write the journal");
+}
+
+void remove_other_journals(const Path& folder, const std::set<std::string>& kept) {
+  for (const Path& file : entries_of(folder)) {
+    if (!kept.contains(file.stem().stem())) unlink(file.c_str());
+  }
+}
+
+Json ending_note(const Ending& ending) {
+  return {{"exit_code", ending.exit_code},
+          {"code", ending.failure.code},
+          {"text", ending.failure.text},
+          {"cancelled", ending.cancelled}};
+}
+
+Ending ending_from(const Json& note) {
+  return {note.at("exit_code").get<std::optional<int>>(),
+          {clean_text(note.value("code", "")), clean_text(note.value("text", ""))},
+          note.value("cancelled", false)};
+}
+
+JournalWatch::JournalWatch(const Path& folder, std::function<void()> changed)
+    : notifications_(checked(inotify_init1(IN_CLOEXEC), "cannot watch", folder.native())),
+      stop_signal_(eventfd(0, EFD_CLOEXEC)) {
+  checked(inotify_add_watch(notifications_.get(), folder.c_str(), IN_MODIFY), "cannot watch",
+          folder.native());
+  thread_ = std::jthread([this, changed = std::move(changed)](const std::stop_token& stop) {
+    const std::stop_callback wake(stop, [this] { eventfd_write(stop_signal_.get(), 1); });
+    std::array<pollfd, 2> sources{{{notifications_.get(), POLLIN, 0}, {stop_signal_.get(), POLLIN, 0}}};
+    std::array<char, 4096> events{};
+    while (!stop.stop_requested()) {
+      poll(sources.data(), sources.size(), -1);
+      if (sources[0].revents != 0 && read(notifications_.get(), events.data(), events.size()) > 0) changed();
+    }
+  });
+}
+
+}  // namespace besd

@@ -1,0 +1,86 @@
+#include "service/accounts/runner_client/runner_client.h"
+
+#include <csignal>
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/accounts.h"
+#include "common/failure.h"
+#include "common/process.h"
+
+namespace besd {
+
+namespace {
+
+void set_deadline(int socket, int seconds) {
+  const timeval limit{seconds, 0};
+  setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+  setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+}
+
+Json exchange(int socket, const Json& request, const std::vector<int>& descriptors, int seconds) {
+  set_deadline(socket, seconds);
+  send_message(socket, request, descriptors);
+  Json answer = receive_message(socket).body;
+  if (answer.value("may_pass", false)) fail("{}", clean_text(answer.value("error", "")));
+  if (answer.contains("error")) throw RunnerRefused(clean_text(answer["error"].get<std::string>()));
+  return answer;
+}
+
+// Reaps a runner that we started ourselves. By then it has answered, or is past its deadline.
+struct OwnRunner {
+  pid_t pid;
+  ~OwnRunner() {
+    kill(pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(pid, nullptr, 0));
+  }
+};
+
+}  // namespace
+
+RunnerClient::RunnerClient(Path launcher_socket)
+    : launcher_socket_(std::move(launcher_socket)), program_(sibling_program("bes-runner")) {}
+
+Json RunnerClient::call(const std::string& account, const Json& request, const std::vector<int>& descriptors,
+                        int seconds) const {
+  if (!launcher_socket_.empty())
+    return exchange(connect_to_launcher(account).get(), request, descriptors, seconds);
+
+  const Account self = account_of(geteuid());
+  if (account != self.name)
+    throw RunnerRefused(
+        fmt::format("acting as {} needs bes-launcher (accounts.launcher)", in_quotes(account)));
+  std::array<int, 2> ends{};
+  checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "cannot make a socket");
+  const Descriptor ours(ends[0]);
+  Descriptor theirs(ends[1]);
+  const Descriptor nowhere = open_file("/dev/null", O_RDWR);
+  const OwnRunner runner{spawn_process({program_}, {}, theirs.get(), nowhere.get(), nowhere.get())};
+  theirs.close();
+  return exchange(ours.get(), request, descriptors, seconds);
+}
+
+Descriptor RunnerClient::connect_to_launcher(const std::string& account) const {
+  Descriptor socket(checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "cannot make a socket"));
+  set_deadline(socket.get(), 30);
+  sockaddr_un address{.sun_family = AF_UNIX};
+  launcher_socket_.native().copy(address.sun_path, sizeof address.sun_path - 1);
+  checked(connect(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address),
+          "cannot reach bes-launcher at", launcher_socket_.native());
+  write_all(socket.get(), account + "\n");
+  char verdict = 0;
+  if (TEMP_FAILURE_RETRY(read(socket.get(), &verdict, 1)) != 1) fail("bes-launcher did not answer");
+  if (verdict != launch_accepted)
+    throw RunnerRefused("bes-launcher refused: " + clean_text(read_all(socket.get())));
+  return socket;
+}
+
+Json job_request(std::string_view operation, const Job& job) {
+  return {{"operation", operation}, {"folder", job.folder()}, {"spec", encode(job.spec)}};
+}
+
+}  // namespace besd

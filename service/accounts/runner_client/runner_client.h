@@ -1,0 +1,34 @@
+// besd's way of doing something as a job's account: through bes-launcher, or directly if it
+// serves only its own account.
+#pragma once
+
+#include "common/text.h"
+#include "service/accounts/runner_client/channel.h"
+#include "service/model/activity/activity.h"
+
+namespace besd {
+
+// The runner or the launcher said no, so trying again will not help. Any other error may pass.
+struct RunnerRefused : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+class RunnerClient {
+ public:
+  // An empty socket means no launcher.
+  explicit RunnerClient(Path launcher_socket);
+
+  Json call(const std::string& account, const Json& request, const std::vector<int>& descriptors = {},
+            int seconds = 60) const;
+
+ private:
+  Descriptor connect_to_launcher(const std::string& account) const;
+
+  Path launcher_socket_;
+  Path program_;
+};
+
+// A request for an operation on one job. The operations are in service/accounts/runner/main.cpp.
+Json job_request(std::string_view operation, const Job& job);
+
+}  // namespace besd

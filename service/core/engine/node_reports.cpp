@@ -1,0 +1,55 @@
+#include "service/core/engine/node_reports.h"
+
+#include "dynattrs/report/report.h"
+#include "service/core/engine/access.h"
+
+namespace besd {
+
+void persist_inventories(const Store& store, Writer& writer, NodeCache& nodes) {
+  nodes.on_inventory_change([&writer](const std::string& node, InventorySource source,
+                                      const Inventory* inventory) {
+    const StoredInventory stored{node, static_cast<int>(source),
+                                 inventory != nullptr ? write_report({*inventory}) : ""};
+    writer.write_eventually([stored](Transaction& transaction) { transaction.store.save_inventory(stored); });
+  });
+  for (const StoredInventory& stored : store.read()->inventories()) {
+    try {
+      nodes.restore(stored.node, static_cast<InventorySource>(stored.source),
+                    read_report(stored.inventory).inventory.value_or(Inventory{}));
+    } catch (const std::runtime_error& error) {
+      log_warning("the saved inventory of {} is skipped until it is reported again: {}", stored.node,
+                  error.what());
+    }
+  }
+}
+
+bool accept_report(Engine& engine, const Caller& caller, const std::string& node, std::string_view json) {
+  authorize_report(caller, node);
+  if (!is_node_name(node))
+    refuse_value("name", in_quotes(node) + " is no node name: use letters, digits, '.', '_' and '-'");
+  NodeCache& nodes = engine.parts().nodes;
+  Report report;
+  try {
+    report = read_report(json);
+    const auto known = nodes.reported_inventory(node);
+    if (!report.inventory && !known) return false;
+    if (report.sample) check_sample_against(*report.sample, report.inventory ? *report.inventory : *known);
+  } catch (const std::runtime_error& error) {
+    throw Refusal(Refusal::invalid, error.what());
+  }
+  // Our clock, since the node's may be wrong.
+  if (report.sample) report.sample->taken = current_time();
+  if (report.inventory) report.inventory->partitions.clear();
+  return nodes.report(node, std::move(report));
+}
+
+NodeCache::Forgotten forget_node(Engine& engine, const Caller& caller, const std::string& node) {
+  authorize(caller, Action::manage);
+  const auto result = engine.parts().nodes.forget(node);
+  if (result == NodeCache::Forgotten::unknown) return result;
+  engine.flush();
+  audit(caller, "forget node " + node);
+  return result;
+}
+
+}  // namespace besd

@@ -1,0 +1,222 @@
+// Turns an ActivityQuery into SQL whose cost follows the page, not the store.
+//
+// One kind of term drives the search. Each of its values is a path that yields activities in id
+// order from an index, so it can stop when the page is full. The other kinds are checked on the way.
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "service/core/store/connection.h"
+#include "service/core/store/labels.h"
+#include "service/core/store/store.h"
+
+namespace besd {
+
+namespace {
+
+struct Sql {
+  std::string text;
+  SqlValues values;
+
+  void append(const std::string& more, const SqlValues& more_values = {}) {
+    text += more;
+    values.insert(values.end(), more_values.begin(), more_values.end());
+  }
+};
+
+struct SearchPath {
+  Sql source;  // From FROM to the end of this path's own conditions. The activity is "a".
+  std::string id = "a.id";
+  bool by_blocks = false;
+};
+
+struct Term {
+  Sql condition;
+  std::vector<SearchPath> paths;
+
+  void add_alternative(const Sql& alternative) {
+    condition.append((condition.text.empty() ? "(" : " OR (") + alternative.text + ")", alternative.values);
+  }
+};
+
+SqlValues distinct(SqlValues values) {
+  std::ranges::sort(values);
+  values.erase(std::unique(values.begin(), values.end()), values.end());
+  return values;
+}
+
+std::string placeholders(size_t count) { return join(Strings(count, "?"), ","); }
+
+SearchPath index_path(std::string_view column, const SqlValue& value) {
+  return {{fmt::format("activity a INDEXED BY activity_by_{0} WHERE a.{0} = ?", column), {value}}};
+}
+
+SearchPath block_path(const std::string& bounds, const SqlValues& values) {
+  return {{"span s CROSS JOIN activity a NOT INDEXED ON a.id BETWEEN s.block * 1024 AND s.block * 1024 + "
+           "1023 WHERE " +
+               bounds,
+           values},
+          "+a.id",
+          true};
+}
+
+Term column_term(std::string_view column, const SqlValues& values) {
+  Term term{{fmt::format("+a.{} IN ({})", column, placeholders(values.size())), values}};
+  for (const SqlValue& value : distinct(values)) term.paths.push_back(index_path(column, value));
+  return term;
+}
+
+Term label_term(LabelKind kind, const SqlValues& values) {
+  Term term{{fmt::format("EXISTS (SELECT 1 FROM label WHERE id = a.id AND kind = {} AND value IN ({}))",
+                         int{kind}, placeholders(values.size())),
+             values}};
+  for (const SqlValue& value : distinct(values)) {
+    term.paths.push_back({{"label l INDEXED BY label_by_value CROSS JOIN activity a ON a.id = l.id WHERE "
+                           "l.kind = ? AND l.value = ?",
+                           {kind, value}},
+                          "l.id"});
+  }
+  return term;
+}
+
+Term id_term(std::vector<IdRange> ranges, ActivityId after) {
+  std::ranges::sort(ranges, {}, &IdRange::first);
+  Term term;
+  for (const IdRange& range : ranges) {
+    term.add_alternative({"+a.id BETWEEN ? AND ?", {range.first, range.last}});
+    if (range.last <= after) continue;
+    term.paths.push_back({{"activity a NOT INDEXED WHERE a.id BETWEEN ? AND ?",
+                           {std::max(range.first, after + 1), range.last}},
+                          "+a.id"});
+    after = range.last;
+  }
+  return term;
+}
+
+Term time_term(const std::vector<TimeRange>& ranges) {
+  Term term;
+  Term bounds;
+  for (const TimeRange& range : ranges) {
+    const SqlValues ends{range.start, range.end};
+    if (range.basis == TimeBasis::active) {
+      term.add_alternative({fmt::format("ifnull(a.ended, {}) >= ? AND a.started < ?", unbounded), ends});
+      bounds.add_alternative({"s.last_ended >= ? AND s.first_started < ?", ends});
+    } else {
+      term.add_alternative({fmt::format("+a.{0} >= ? AND +a.{0} < ?", name_of(range.basis)), ends});
+      bounds.add_alternative(
+          {fmt::format("s.last_{0} >= ? AND s.first_{0} < ?", name_of(range.basis)), ends});
+    }
+  }
+  term.paths.push_back(block_path("(" + bounds.condition.text + ")", bounds.condition.values));
+  // What is still running has no end for a block to bound.
+  if (std::ranges::count(ranges, TimeBasis::active, &TimeRange::basis) > 0)
+    term.paths.push_back(index_path("state", static_cast<int>(State::running)));
+  return term;
+}
+
+Term change_term(std::int64_t since, std::int64_t latest) {
+  constexpr std::int64_t few_enough_to_sort = 20'000;
+  const SearchPath sorted{{"activity a INDEXED BY activity_by_change WHERE a.change > ?", {since}}};
+  return {{"+a.change > ?", {since}},
+          {latest - since <= few_enough_to_sort ? sorted : block_path("s.last_change > ?", {since})}};
+}
+
+std::vector<Term> terms_of(const ActivityQuery& query, std::int64_t latest_change) {
+  const auto values = [](const Strings& texts) { return SqlValues(texts.begin(), texts.end()); };
+  SqlValues states;
+  for (const State state : query.states) states.emplace_back(static_cast<int>(state));
+  std::vector<Term> terms;
+  if (!query.ids.empty()) terms.push_back(id_term(query.ids, query.after));
+  if (query.changed_after) terms.push_back(change_term(*query.changed_after, latest_change));
+  if (!query.names.empty()) terms.push_back(column_term("name", values(query.names)));
+  if (!query.nodes.empty()) terms.push_back(label_term(node_label, values(query.nodes)));
+  if (!query.projects.empty()) terms.push_back(label_term(project_label, values(query.projects)));
+  if (!query.owner_keys.empty()) terms.push_back(column_term("owner", values(query.owner_keys)));
+  if (!query.accounts.empty()) terms.push_back(column_term("account", values(query.accounts)));
+  if (!query.visible_keys.empty()) terms.push_back(column_term("owner", values(query.visible_keys)));
+  if (!states.empty()) terms.push_back(column_term("state", states));
+  if (!query.times.empty()) terms.push_back(time_term(query.times));
+  if (terms.empty()) terms.push_back(id_term({IdRange{}}, query.after));
+  return terms;
+}
+
+Sql select_along(const SearchPath& path, std::string_view columns, const std::vector<const Term*>& checks,
+                 ActivityId after) {
+  Sql sql;
+  sql.append(fmt::format("SELECT {} FROM {}", columns, path.source.text), path.source.values);
+  sql.append(fmt::format(" AND {} > ?", path.id), {after});
+  if (path.by_blocks) sql.append(" AND s.block >= ?", {after / 1024});
+  for (const Term* term : checks) sql.append(" AND (" + term->condition.text + ")", term->condition.values);
+  return sql;
+}
+
+std::vector<ListedActivity> follow(Connection& connection, const Term& driver,
+                                   const std::vector<const Term*>& checks, ActivityId after, size_t most) {
+  std::vector<ListedActivity> found;
+  for (const SearchPath& path : driver.paths) {
+    Sql sql = select_along(path, "a.id, a.change", checks, after);
+    sql.append(path.by_blocks      ? " ORDER BY s.block, a.id"
+               : path.id == "l.id" ? " ORDER BY l.id"
+                                   : " ORDER BY a.id");
+    const auto earlier = std::ssize(found);
+    const ActivityId beyond_page = found.size() == most ? found.back().id : unbounded;
+    Rows rows = connection.query(sql.text, sql.values);
+    for (size_t taken = 0; taken < most && rows.next() && rows.number(0) < beyond_page; ++taken)
+      found.push_back({rows.number(0), rows.number(1)});
+    std::ranges::inplace_merge(found, found.begin() + earlier, {}, &ListedActivity::id);
+    found.erase(std::ranges::unique(found, {}, &ListedActivity::id).begin(), found.end());
+    if (found.size() > most) found.resize(most);
+  }
+  return found;
+}
+
+// The term that matches least, judged by how far it must go to find a thousand activities.
+const Term& choose_driver(Connection& connection, const std::vector<Term>& terms, ActivityId after) {
+  constexpr size_t probe_size = 1000;
+  const Term* sparsest = terms.data();
+  ActivityId farthest = 0;
+  for (size_t i = 0; terms.size() > 1 && i < terms.size(); ++i) {
+    const auto probe = follow(connection, terms[i], {&terms[i]}, after, probe_size);
+    if (probe.size() < probe_size) return terms[i];
+    if (probe.back().id > farthest) {
+      farthest = probe.back().id;
+      sparsest = &terms[i];
+    }
+  }
+  return *sparsest;
+}
+
+std::vector<const Term*> all_of(const std::vector<Term>& terms) {
+  std::vector<const Term*> pointers;
+  pointers.reserve(terms.size());
+  for (const Term& term : terms) pointers.push_back(&term);
+  return pointers;
+}
+
+}  // namespace
+
+std::vector<ListedActivity> StoreReader::find(const ActivityQuery& query, size_t most) const {
+  if (most == 0) return {};
+  const std::vector<Term> terms = terms_of(query, last_change());
+  return follow(connection(), choose_driver(connection(), terms, query.after), all_of(terms), query.after,
+                most);
+}
+
+Count StoreReader::count(const ActivityQuery& query) const {
+  const std::vector<Term> terms = terms_of(query, last_change());
+  // Paths can overlap, as when an activity has two of the projects asked for.
+  std::vector<bool> seen;
+  Count count = 0;
+  for (const SearchPath& path : choose_driver(connection(), terms, query.after).paths) {
+    const Sql sql = select_along(path, "a.id", all_of(terms), query.after);
+    for (Rows rows = connection().query(sql.text, sql.values); rows.next();) {
+      const auto id = static_cast<size_t>(rows.number(0));
+      if (id >= seen.size()) seen.resize(2 * id);
+      if (!seen[id]) ++count;
+      seen[id] = true;
+    }
+  }
+  return count;
+}
+
+}  // namespace besd

@@ -1,0 +1,260 @@
+#include "service/execution/local/local_executor.h"
+
+#include "service/model/activity/refusal.h"
+#include "service/model/placement/fit.h"
+
+namespace besd {
+
+namespace {
+
+Strings name_of_device(const Device& device) { return {device.kind, device.model, device.id}; }
+
+Event shepherd_event(const TaskState& state) {
+  Event event{Event::started, current_time()};
+  if (state.claimed()) event.started_at = state.notes["claim"].get<Time>();
+  if (!state.finished()) return event;
+  const Json& result = state.notes["result"];
+  const auto figure = [&](const char* key) {
+    return result.value(key, Json()).get<std::optional<std::int64_t>>();
+  };
+  event.kind = Event::exited;
+  event.at = result.at("at").get<Time>();
+  event.ending = ending_from(result);
+  event.usage = {.user_time = figure("user_time"),
+                 .system_time = figure("system_time"),
+                 .peak_memory_bytes = figure("peak_memory")};
+  return event;
+}
+
+}  // namespace
+
+LocalExecutor::LocalExecutor(LocalSettings settings, NodeCache& nodes, const RunnerClient& runner)
+    : settings_(std::move(settings)),
+      nodes_(nodes),
+      runner_(runner),
+      collector_(settings_.collector),
+      watch_(settings_.journals, [this] { wake(); }) {}
+
+void LocalExecutor::admit(const JobSpec& spec) const {
+  if (!spec.needs.partition.empty())
+    throw Refusal(Refusal::unsupported,
+                  "besd:Partition: this service runs jobs on one machine, and has no partitions",
+                  {"besd:Partition"});
+}
+
+void LocalExecutor::begin(EventSink& events) {
+  // Two readings, so that the first answer already has utilisations.
+  collector_.collect(current_time());
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  measure();
+  for (const Order& order : take_orders()) take_over(order.job);
+  std::set<std::string> tokens;
+  for (const auto& entry : running_) tokens.insert(entry.second.job->token);
+  remove_other_journals(settings_.journals, tokens);
+  publish();
+  nodes_.keep_scheduled({settings_.node_name});
+  WithMailbox::begin(events);
+  const std::chrono::milliseconds period(static_cast<Time>(settings_.sample_seconds * one_second));
+  sampler_.emplace(period, [this, first = true]() mutable {
+    if (!std::exchange(first, false)) measure();
+  });
+}
+
+void LocalExecutor::stop() {
+  sampler_.reset();
+  WithMailbox::stop();
+}
+
+void LocalExecutor::measure() {
+  auto collected = std::make_shared<const Collected>(collector_.collect(current_time()));
+  nodes_.report(settings_.node_name, {collected->inventory, collected->sample});
+  const std::lock_guard lock(machine_mutex_);
+  machine_ = std::move(collected);
+}
+
+std::shared_ptr<const Collected> LocalExecutor::machine() const {
+  const std::lock_guard lock(machine_mutex_);
+  return machine_;
+}
+
+void LocalExecutor::work() {
+  for (const Order& order : take_orders()) {
+    if (order.kind != Order::forget) {
+      take_over(order.job);
+    } else if (const auto ended = ended_.extract(order.id)) {
+      Journal(settings_.journals, ended.mapped()).remove();
+    }
+  }
+  try {
+    follow_running();
+    start_waiting();
+  } catch (const std::exception& error) {
+    problems_.failed("following jobs", error.what());
+  }
+  publish();
+}
+
+void LocalExecutor::take_over(const std::shared_ptr<const Job>& job) {
+  const ActivityId id = job->activity.id;
+  if (ended_.contains(id)) return;
+  if (running_.contains(id)) {
+    running_[id].job = job;
+    return;
+  }
+  const Json notes = Journal(settings_.journals, job->token).inspect().notes;
+  if (notes.empty() && !job->activity.cancel_requested && job->activity.phase == Phase::queued) {
+    waiting_[id] = job;
+    return;
+  }
+  // What became of it is for follow_running to find out.
+  waiting_.erase(id);
+  running_[id] = {job,
+                  {notes.value("processors", Count{0}), notes.value("memory", Count{0}),
+                   notes.value("devices", std::vector<Strings>{})}};
+}
+
+void LocalExecutor::follow_running() {
+  for (auto next = running_.begin(); next != running_.end();) {
+    const auto entry = next++;
+    const auto job = entry->second.job;
+    const Journal journal(settings_.journals, job->token);
+    const TaskState state = journal.inspect();
+    Event event = shepherd_event(state);
+    if (state.claimed()) event.usage.processors = entry->second.grant.processors;
+    if (state.alive && !state.finished()) {
+      if (job->activity.cancel_requested) journal.ask_to_stop();
+      if (state.claimed() && !std::exchange(entry->second.start_reported, true)) report(*job, event);
+      continue;
+    }
+    const bool has_run = state.claimed() || job->activity.phase == Phase::executing;
+    if (!state.finished() && has_run) {
+      event.ending = Ending::failed(
+          reason::lost, "the job's shepherd was killed, or the machine restarted, before the job ended");
+      try {
+        runner_.call(job->activity.account, job_request("kill-leftovers", *job));
+      } catch (const std::exception& error) {
+        log_warning("activity {} was lost, and its processes may still run: {}", job->activity.id,
+                    error.what());
+      }
+    }
+    running_.erase(entry);
+    if (!has_run && !job->activity.cancel_requested) {
+      waiting_[job->activity.id] = job;
+      continue;
+    }
+    if (!has_run) event.ending = Ending::by_request();
+    event.kind = Event::exited;
+    publish();
+    report(*job, event);
+  }
+}
+
+void LocalExecutor::start_waiting() {
+  for (auto next = waiting_.begin(); next != waiting_.end();) {
+    const auto job = (next++)->second;
+    if (pauses_.paused(job->activity.account)) continue;
+    const auto collected = machine();
+    const auto taken = std::make_shared<const Allocation>(allocation(collected->inventory));
+    const Node node{.name = settings_.node_name,
+                    .inventory = {collected, &collected->inventory},
+                    .allocation = taken,
+                    .totals = compute_totals(collected->inventory, taken.get(), nullptr, std::nullopt)};
+    const Verdict verdict = find_fit(job->spec.needs, {&node}).verdict;
+    if (verdict.when == When::now) {
+      launch(job, *collected);
+    } else if (verdict.when == When::later) {
+      const std::pair wait_reason(job->activity.id, "next in line: " + explain(verdict));
+      if (std::exchange(last_wait_reason_, wait_reason) != wait_reason)
+        report(*job, {.kind = Event::waiting, .waiting_for = wait_reason.second});
+      return;
+    }
+    // A job whose hardware has gone waits for it to come back, and holds nobody up.
+  }
+}
+
+void LocalExecutor::launch(const std::shared_ptr<const Job>& job, const Collected& machine) {
+  const Grant grant = grant_for(job->spec.needs, machine);
+  // Each variable is set, if only to nothing, so that a job sees no device but its own.
+  std::map<std::string, std::string> variables;
+  for (const Device& device : machine.devices) {
+    if (device.variable.empty()) continue;
+    std::string& ids = variables[device.variable];
+    if (std::ranges::count(grant.devices, name_of_device(device)) > 0)
+      ids += (ids.empty() ? "" : ",") + device.id;
+  }
+  Json request = job_request("run", *job);
+  request["devices"] = variables;
+  request["environment"] = {{"PATH", settings_.search_path},
+                            {"BES_ACTIVITY_ID", std::to_string(job->activity.id)}};
+
+  // Counted as running first: if the launch breaks off, only the journal can say whether it started.
+  waiting_.erase(job->activity.id);
+  running_[job->activity.id] = {job, grant};
+  publish();
+  try {
+    Journal(settings_.journals, job->token)
+        .launch(
+            runner_, job->activity.account, request,
+            {{"processors", grant.processors}, {"memory", grant.memory_bytes}, {"devices", grant.devices}});
+    problems_.worked("starting jobs as " + job->activity.account);
+  } catch (const RunnerRefused& refused) {
+    running_.erase(job->activity.id);
+    publish();
+    report(*job, {Event::exited, current_time(), Ending::failed(reason::start_failed, refused.what())});
+  } catch (const std::exception& error) {
+    problems_.failed("starting jobs as " + job->activity.account, error.what());
+    pauses_.pause(job->activity.account);
+    wake();
+  }
+}
+
+LocalExecutor::Grant LocalExecutor::grant_for(const Requirements& needs, const Collected& machine) const {
+  const Inventory& inventory = machine.inventory;
+  Grant grant{needs.exclusive ? inventory.processors.value_or(0) : needs.total_processors(),
+              needs.memory_on_one_node()};
+  std::set<Strings> in_use;
+  for (const auto& entry : running_)
+    in_use.insert(entry.second.grant.devices.begin(), entry.second.grant.devices.end());
+  auto wanted = take_resources(needs.resources, inventory.resources, allocation(inventory).resources)
+                    .value_or(std::vector<Count>{});
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    for (const Device& device : machine.devices) {
+      const bool suitable =
+          device.kind == inventory.resources[i].kind && device.model == inventory.resources[i].model;
+      if (wanted[i] == 0 || !suitable || in_use.contains(name_of_device(device))) continue;
+      grant.devices.push_back(name_of_device(device));
+      --wanted[i];
+    }
+  }
+  return grant;
+}
+
+Allocation LocalExecutor::allocation(const Inventory& inventory) const {
+  Allocation sum{.resources = std::vector<Count>(inventory.resources.size())};
+  for (const auto& [id, running] : running_) {
+    if (running.grant.processors == 0) continue;
+    sum.processors += running.grant.processors;
+    sum.memory_bytes += running.grant.memory_bytes;
+    sum.activities.push_back(id);
+    for (const Strings& device : running.grant.devices) {
+      for (size_t i = 0; i < inventory.resources.size(); ++i) {
+        if (inventory.resources[i].kind == device.at(0) && inventory.resources[i].model == device.at(1))
+          ++sum.resources[i];
+      }
+    }
+  }
+  return sum;
+}
+
+void LocalExecutor::publish() {
+  const auto collected = machine();
+  nodes_.schedule(settings_.node_name, collected->inventory, allocation(collected->inventory));
+}
+
+void LocalExecutor::report(const Job& job, Event event) {
+  if (event.started_at) event.nodes = settings_.node_name;
+  if (event.kind == Event::exited) ended_[job.activity.id] = job.token;
+  events().report(job.activity.id, std::move(event));
+}
+
+}  // namespace besd

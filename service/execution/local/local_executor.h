@@ -1,0 +1,71 @@
+// Runs jobs on this machine, first come first served, each under a shepherd.
+#pragma once
+
+#include "dynattrs/cache/node_cache.h"
+#include "dynattrs/probes/collector.h"
+#include "service/accounts/runner_client/journal.h"
+#include "service/execution/mailbox.h"
+
+namespace besd {
+
+struct LocalSettings {
+  std::string node_name;
+  Path journals;
+  std::string search_path;
+  CollectorSettings collector;
+  double sample_seconds = 2;
+};
+
+class LocalExecutor : public WithMailbox<Backend> {
+ public:
+  LocalExecutor(LocalSettings settings, NodeCache& nodes, const RunnerClient& runner);
+
+  void admit(const JobSpec& spec) const override;
+  void begin(EventSink& events) override;
+  void stop() override;
+  std::string manager_uri() const override { return "urn:besd:manager:local"; }
+
+ private:
+  // What a job holds. It is noted in the journal, so that a restart knows it.
+  struct Grant {
+    Count processors = 0;
+    Count memory_bytes = 0;
+    std::vector<Strings> devices;  // Each is a kind, a model and an id.
+  };
+  struct Running {
+    std::shared_ptr<const Job> job;
+    Grant grant;
+    bool start_reported = false;
+  };
+
+  void work() override;
+  void measure();
+  void take_over(const std::shared_ptr<const Job>& job);
+  void follow_running();
+  void start_waiting();
+  void launch(const std::shared_ptr<const Job>& job, const Collected& machine);
+  Grant grant_for(const Requirements& needs, const Collected& machine) const;
+  Allocation allocation(const Inventory& inventory) const;
+  std::shared_ptr<const Collected> machine() const;
+  void publish();
+  void report(const Job& job, Event event);
+
+  const LocalSettings settings_;
+  NodeCache& nodes_;
+  const RunnerClient& runner_;
+  Collector collector_;
+  mutable std::mutex machine_mutex_;
+  std::shared_ptr<const Collected> machine_;
+
+  std::map<ActivityId, std::shared_ptr<const Job>> waiting_;
+  std::map<ActivityId, Running> running_;
+  std::map<ActivityId, std::string> ended_;  // Their tokens, until the ends are on disk.
+  std::pair<ActivityId, std::string> last_wait_reason_;
+
+  AccountPauses pauses_;
+  ProblemLog problems_;
+  JournalWatch watch_;
+  std::optional<Ticker> sampler_;
+};
+
+}  // namespace besd

@@ -1,0 +1,104 @@
+#include "service/execution/staging/staging_executor.h"
+
+#include "service/model/activity/refusal.h"
+
+namespace besd {
+
+StagingExecutor::StagingExecutor(StagingRules rules, size_t most_at_once, Path journals,
+                                 const RunnerClient& runner, const CredentialFiles& credentials)
+    : rules_(std::move(rules)),
+      most_at_once_(most_at_once),
+      journals_(std::move(journals)),
+      runner_(runner),
+      credentials_(credentials),
+      watch_(journals_, [this] { wake(); }) {}
+
+void StagingExecutor::admit(const JobSpec& spec) const {
+  Strings objections;
+  for (const Transfer& transfer : spec.transfers) {
+    for (const std::string& uri : {transfer.source, transfer.target}) {
+      const auto objection = uri.empty() ? std::nullopt : rules_.judge_uri(Uri::parse(uri));
+      if (objection)
+        objections.push_back(fmt::format("DataStaging of {}: {}", in_quotes(transfer.file), *objection));
+    }
+  }
+  if (!objections.empty()) throw Refusal(Refusal::unsupported, join(objections, "; "), objections);
+}
+
+Journal StagingExecutor::journal_of(const Job& job) const {
+  return {journals_, job.token + (job.activity.phase == Phase::staging_in ? ".in" : ".out")};
+}
+
+void StagingExecutor::work() {
+  for (Order& order : take_orders()) {
+    if (order.kind != Order::forget) {
+      Task& task = tasks_[order.id];
+      task.job = std::move(order.job);
+      task.launched = task.launched || !journal_of(*task.job).inspect().notes.empty();
+    } else if (const auto task = tasks_.extract(order.id)) {
+      journal_of(*task.mapped().job).remove();
+    }
+  }
+  if (!std::exchange(recovered_, true)) {
+    std::set<std::string> tokens;
+    for (const auto& entry : tasks_) tokens.insert(entry.second.job->token);
+    remove_other_journals(journals_, tokens);
+  }
+
+  std::multiset<std::string> busy;
+  for (const auto& entry : tasks_) {
+    if (entry.second.launched && !entry.second.reported) busy.insert(entry.second.job->activity.account);
+  }
+  for (auto& [id, task] : tasks_) {
+    const std::string& account = task.job->activity.account;
+    if (task.reported || pauses_.paused(account)) continue;
+    // An account with nothing under way always gets a place, so that another's slow transfers cannot shut it
+    // out.
+    const bool may_launch = busy.size() < most_at_once_ || !busy.contains(account);
+    try {
+      const bool was_launched = task.launched;
+      if (const auto ending = advance(task, may_launch)) {
+        task.reported = true;
+        events().report(id,
+                        {task.job->activity.phase == Phase::staging_in ? Event::staged_in : Event::staged_out,
+                         current_time(), *ending});
+      }
+      if (task.launched && !was_launched) busy.insert(account);
+    } catch (const std::exception& error) {
+      problems_.failed("staging", error.what());
+      pauses_.pause(account);
+    }
+  }
+}
+
+std::optional<Ending> StagingExecutor::advance(Task& task, bool may_launch) {
+  constexpr int most_launches = 5;
+  const Job& job = *task.job;
+  const Journal journal = journal_of(job);
+  const TaskState state = task.launched ? journal.inspect() : TaskState{};
+  if (state.finished()) return ending_from(state.notes["result"]);
+  if (state.alive && job.activity.cancel_requested) journal.ask_to_stop();
+  if (state.alive) return std::nullopt;
+  if (job.activity.cancel_requested) return Ending::by_request();
+  if (!task.launched && !may_launch) return std::nullopt;
+  if (task.launches >= most_launches)
+    return Ending::failed(reason::staging, "the process that moves the files keeps being killed");
+
+  // Unlike a job, a transfer that was lost is started again.
+  Json request = job_request("stage", job);
+  request.update({{"inwards", job.activity.phase == Phase::staging_in},
+                  {"notes", state.notes},
+                  {"rules", encode(rules_)},
+                  {"credentials", credentials_.load(job.token)}});
+  try {
+    task.launched = true;
+    journal.launch(runner_, job.activity.account, request, {{"launched", current_time()}});
+    if (state.claimed()) ++task.launches;
+    problems_.worked("staging");
+    return std::nullopt;
+  } catch (const RunnerRefused& refused) {
+    return Ending::failed(reason::staging, refused.what());
+  }
+}
+
+}  // namespace besd

@@ -1,0 +1,44 @@
+// Runs each job's transfers as a task on this machine, as the job's account, a few at a time.
+#pragma once
+
+#include "common/log.h"
+#include "service/accounts/runner_client/credential_files.h"
+#include "service/accounts/runner_client/journal.h"
+#include "service/execution/mailbox.h"
+#include "service/model/activity/staging_rules.h"
+
+namespace besd {
+
+class StagingExecutor : public WithMailbox<Executor> {
+ public:
+  StagingExecutor(StagingRules rules, size_t most_at_once, Path journals, const RunnerClient& runner,
+                  const CredentialFiles& credentials);
+
+  void admit(const JobSpec& spec) const override;
+
+ private:
+  struct Task {
+    std::shared_ptr<const Job> job;
+    bool launched = false;
+    bool reported = false;
+    int launches = 0;
+  };
+
+  void work() override;
+  // The ending, once there is one.
+  std::optional<Ending> advance(Task& task, bool may_launch);
+  Journal journal_of(const Job& job) const;
+
+  const StagingRules rules_;
+  const size_t most_at_once_;
+  const Path journals_;
+  const RunnerClient& runner_;
+  const CredentialFiles& credentials_;
+  std::map<ActivityId, Task> tasks_;
+  bool recovered_ = false;
+  AccountPauses pauses_;
+  ProblemLog problems_;
+  JournalWatch watch_;
+};
+
+}  // namespace besd

@@ -1,0 +1,174 @@
+// HPCProfileApplication, POSIXApplication and SPMDApplication. Where a job has several, they must agree.
+#include <fmt/core.h>
+
+#include "common/bytes.h"
+#include "service/formats/jsdl/jsdl.h"
+
+namespace besd {
+
+namespace {
+
+constexpr Count most_processes = 10'000'000;
+constexpr Count longest_wall_seconds = 1'000'000'000;
+
+// XML cannot carry every byte, so besd:encoding="base64" may stand on an argument or a variable.
+std::string exact_bytes(XmlElement element, Findings& findings) {
+  if (!element.children().empty()) findings.invalid(element, "it must hold only text");
+  if (element.attribute("encoding") != "base64") return element.text();
+  const auto bytes = from_base64(element.trimmed_text());
+  if (!bytes || bytes->find('\0') != std::string::npos)
+    findings.invalid(element, "it is not base64, or holds a zero byte");
+  return bytes.value_or("");
+}
+
+void read_variable(XmlElement element, JobReading& reading) {
+  const std::string name = element.attribute("name").value_or("");
+  if (name.empty() || contains(name, "="))
+    reading.findings.invalid(element, "it needs a name attribute, with no '=' in it");
+  const std::string value = exact_bytes(element, reading.findings);
+  if (reading.spec.environment.try_emplace(name, value).first->second != value)
+    reading.findings.invalid(element, in_quotes(name) + " is given two values");
+}
+
+bool read_limit(XmlElement element, JobReading& reading) {
+  static const std::map<std::string_view, const char*> process_limits{
+      {"FileSizeLimit", "fsize"},       {"CoreDumpLimit", "core"},          {"DataSegmentLimit", "data"},
+      {"LockedMemoryLimit", "memlock"}, {"OpenDescriptorsLimit", "nofile"}, {"StackSizeLimit", "stack"},
+      {"CPUTimeLimit", "cpu"},          {"ProcessCountLimit", "nproc"},     {"VirtualMemoryLimit", "as"}};
+  JobSpec& spec = reading.spec;
+  if (const auto limit = process_limits.find(element.name()); limit != process_limits.end()) {
+    if (const auto value = reading.findings.whole_number(element, 0))
+      spec.tighten_limit(limit->second, *value);
+  } else if (element.name() == "WallTimeLimit") {
+    if (const auto value = reading.findings.whole_number(element, 1))
+      spec.wall_seconds = std::min(*value, spec.wall_seconds.value_or(longest_wall_seconds));
+  } else if (element.name() == "MemoryLimit") {
+    // A job is held to the memory that it is given, so the limit is a request unless there is one.
+    const auto value = reading.findings.whole_number(element, 1);
+    if (value && value < spec.needs.memory_per_node)
+      reading.findings.unsupported(element, "a limit below IndividualPhysicalMemory cannot be honoured");
+    if (!spec.needs.memory_per_node) spec.needs.memory_per_node = value;
+  } else if (element.name() == "PipeSizeLimit" || element.name() == "ThreadCountLimit") {
+    reading.findings.unsupported(element, "Linux has no such limit for a job");
+  } else {
+    return false;
+  }
+  return true;
+}
+
+// NumberOfProcesses and ThreadsPerProcess may be empty, and stand for a count of the resources.
+MaybeCount parallel_count(XmlElement element, const char* attribute, Count actual, Findings& findings) {
+  if (!element) return std::nullopt;
+  if (parse_boolean(element.attribute(attribute).value_or("")) == true && element.trimmed_text().empty())
+    return actual;
+  const auto count = findings.whole_number(element, 1);
+  if (count > most_processes) findings.invalid(element, fmt::format("it is above {}", most_processes));
+  return count > most_processes ? std::nullopt : count;
+}
+
+void read_parallel(XmlElement application, JobReading& reading) {
+  static const Strings variations{"mpi",      "gridmpi",  "intelmpi", "lam-mpi",  "mpich1", "mpich2",
+                                  "mpich-gm", "mpich-mx", "mvapich",  "mvapich2", "openmpi"};
+  JobSpec& spec = reading.spec;
+  Requirements& needs = spec.needs;
+  Findings& findings = reading.findings;
+  const XmlElement variation = application.child("SPMDVariation");
+  const std::string uri = variation.trimmed_text();
+  spec.parallel_variation = uri.empty() ? "MPI" : uri.substr(uri.rfind('/') + 1);
+  if (!contains(variations, lower(spec.parallel_variation)))
+    findings.unsupported(variation, in_quotes(uri) + " is not a variation of MPI");
+
+  const Count threads = parallel_count(application.child("ThreadsPerProcess"), "actualindividualcpucount",
+                                       needs.processors_per_node.value_or(1), findings)
+                            .value_or(1);
+  const auto per_host = parallel_count(application.child("ProcessesPerHost"), "", 1, findings);
+  const Count by_resources = per_host && needs.nodes
+                                 ? *per_host * *needs.nodes
+                                 : std::max(per_host.value_or(1), needs.total_processors() / threads);
+  spec.parallel_processes = parallel_count(application.child("NumberOfProcesses"), "actualtotalcpucount",
+                                           needs.total_processors(), findings)
+                                .value_or(by_resources);
+  const Count wanted = spec.parallel_processes * threads;
+  const bool sized = needs.processors || (needs.nodes && needs.processors_per_node);
+  if ((sized && needs.total_processors() < wanted) ||
+      (per_host && needs.processors_per_node.value_or(*per_host * threads) < *per_host * threads)) {
+    findings.invalid(application, "its processes and threads need more processors than Resources asks for");
+  }
+  needs.processors_per_task = threads;
+  if (!sized) needs.processors = wanted;
+  if (per_host && !needs.processors_per_node)
+    needs.processors_per_node = std::min(*per_host, spec.parallel_processes) * threads;
+}
+
+void read_program(XmlElement application, JobReading& reading) {
+  static const std::map<std::string_view, std::string JobSpec::*> texts{
+      {"Executable", &JobSpec::executable},
+      {"Input", &JobSpec::input},
+      {"Output", &JobSpec::output},
+      {"Error", &JobSpec::error},
+      {"WorkingDirectory", &JobSpec::working_directory},
+      {"UserName", &JobSpec::user_name},
+      {"GroupName", &JobSpec::group_name}};
+  static const Strings parallel{"NumberOfProcesses", "ProcessesPerHost", "ThreadsPerProcess",
+                                "SPMDVariation"};
+  const bool is_parallel = application.name() == "SPMDApplication";
+  Strings arguments;
+  for (const XmlElement child : application.children()) {
+    const bool standard =
+        in_space(child, ns::posix) || in_space(child, ns::hpcpa) || in_space(child, ns::spmd);
+    const std::string_view name = standard ? child.name() : "";
+    if (standard && child.attribute("filesystemName"))
+      reading.findings.unsupported(child, "named file systems (filesystemName) are not supported");
+    if (const auto text = texts.find(name); text != texts.end()) {
+      reading.findings.text_once(child, reading.spec.*text->second);
+    } else if (name == "Argument") {
+      arguments.push_back(exact_bytes(child, reading.findings));
+    } else if (name == "Environment") {
+      read_variable(child, reading);
+    } else if (!standard || !((is_parallel && contains(parallel, name)) || read_limit(child, reading))) {
+      reading.findings.unread(child);
+    }
+  }
+  if (!arguments.empty() && !reading.spec.arguments.empty() && arguments != reading.spec.arguments) {
+    reading.findings.invalid(application, "its arguments differ from those of the other application element");
+  }
+  if (!arguments.empty()) reading.spec.arguments = std::move(arguments);
+  if (is_parallel) read_parallel(application, reading);
+}
+
+bool is_program(XmlElement element) {
+  return (in_space(element, ns::posix) && element.name() == "POSIXApplication") ||
+         (in_space(element, ns::hpcpa) && element.name() == "HPCProfileApplication") ||
+         (in_space(element, ns::spmd) && element.name() == "SPMDApplication");
+}
+
+}  // namespace
+
+void read_application(XmlElement application, JobReading& reading) {
+  JobSpec& spec = reading.spec;
+  XmlElement program;
+  std::vector<XmlElement> others;
+  for (const XmlElement child : application.children()) {
+    const std::string_view name = in_space(child, ns::jsdl) ? child.name() : "";
+    if (name == "ApplicationName") {
+      reading.findings.text_once(child, spec.application);
+    } else if (name == "ApplicationVersion") {
+      reading.findings.text_once(child, spec.application_version);
+    } else if (is_program(child)) {
+      program = child;
+      read_program(child, reading);
+    } else if (name != "Description") {
+      others.push_back(child);
+    }
+  }
+  const bool runnable = !spec.executable.empty() || !spec.application.empty();
+  for (const XmlElement other : others) {
+    runnable ? reading.findings.unread(other)
+             : reading.findings.unsupported(
+                   other, "this kind of application is not supported, and the job has no other");
+  }
+  if (!runnable && program)
+    reading.findings.invalid(program, "it has no Executable, and the job has no ApplicationName");
+}
+
+}  // namespace besd

@@ -1,0 +1,15 @@
+// The JSON of the /api/v1 routes and of "bes --json". Fields may be added, never renamed.
+#pragma once
+
+#include "service/model/filter/attributes.h"
+
+namespace besd {
+
+// Another service's activities have no number; their id is the text given.
+std::string activity_json(const Activity& activity, const std::string& foreign_id = "");
+std::string node_json(const NodeView& node);
+// Each is an object's opening, up to the '[' of its list. "]}" closes it.
+std::string activities_json_opening(const Attributes& attributes);
+std::string nodes_json_opening(const Attributes& attributes);
+
+}  // namespace besd

@@ -1,0 +1,33 @@
+// Between our plain structures and the generated types, in both directions.
+#pragma once
+
+#include "service/formats/wire/context.h"
+#include "service/model/filter/attributes.h"
+
+namespace besd {
+
+using WireNode = bes__BasicResourceAttributesDocumentType;
+using WireAttributes = bes__FactoryResourceAttributesDocumentType;
+using WireReference = wsa__EndpointReferenceType;
+
+WireNode* node_to_wire(SoapContext& context, const NodeView& node);
+NodeView node_from_wire(const WireNode& node);
+
+WireAttributes* attributes_to_wire(SoapContext& context, const Attributes& attributes);
+Attributes attributes_from_wire(const WireAttributes& document);
+besd__SchedulerType* scheduler_to_wire(SoapContext& context, const std::optional<SchedulerContact>& contact);
+std::optional<SchedulerContact> scheduler_from_wire(const besd__SchedulerType* scheduler);
+
+WireReference* reference_to_wire(SoapContext& context, const std::string& address, const std::string& id);
+// 0 if the reference holds no id of ours.
+ActivityId id_in(const WireReference* reference);
+
+wsa__MetadataType* summary_to_wire(SoapContext& context, const Activity& activity);
+// The id, and the summary if there is one.
+Activity summary_from_wire(const WireReference& reference);
+bes__ActivityStatusType* status_to_wire(SoapContext& context, const Activity& activity);
+Activity status_from_wire(const bes__ActivityStatusType& status);
+
+ur__UsageRecordType* usage_to_wire(SoapContext& context, const Job& job, const std::string& address);
+
+}  // namespace besd

@@ -1,0 +1,66 @@
+#include "service/formats/wire/convert.h"
+
+namespace besd {
+
+besd__SchedulerType* scheduler_to_wire(SoapContext& context, const std::optional<SchedulerContact>& contact) {
+  if (!contact) return nullptr;
+  auto* wire = context.make<besd__SchedulerType>();
+  wire->reachable = contact->reachable;
+  if (contact->polled_at) wire->polledAt = format_time(*contact->polled_at);
+  wire->ageSeconds = contact->age_seconds;
+  return wire;
+}
+
+std::optional<SchedulerContact> scheduler_from_wire(const besd__SchedulerType* scheduler) {
+  if (scheduler == nullptr) return std::nullopt;
+  return SchedulerContact{scheduler->reachable, parse_time(scheduler->polledAt.value_or("")),
+                          scheduler->ageSeconds};
+}
+
+WireAttributes* attributes_to_wire(SoapContext& context, const Attributes& attributes) {
+  auto* wire = context.make<WireAttributes>();
+  wire->BasicResourceAttributesDocument = node_to_wire(context, attributes.cluster);
+  wire->IsAcceptingNewActivities = attributes.accepting;
+  wire->TotalNumberOfActivities = static_cast<LONG64>(attributes.total_activities);
+  wire->TotalNumberOfContainedResources = static_cast<LONG64>(attributes.total_nodes);
+  wire->besd__Scheduler = scheduler_to_wire(context, attributes.scheduler);
+  wire->besd__ListOmitted = attributes.list_omitted;
+  wire->besd__NextCursor = attributes.next_cursor;
+  wire->besd__ChangeCursor = attributes.change_cursor;
+  wire->besd__MatchedActivities = attributes.matched_activities;
+  wire->besd__MatchedNodes = attributes.matched_nodes;
+  if (!attributes.verdict) return wire;
+  wire->besd__Verdict = context.make<besd__VerdictType>();
+  wire->besd__Verdict->when = name_of(attributes.verdict->when);
+  for (const FailedConstraint& failure : attributes.verdict->failures) {
+    auto* item = wire->besd__Verdict->Failed.emplace_back(context.make<besd__FailedType>());
+    item->constraint = name_of(failure.constraint);
+    item->nodes = failure.nodes;
+    item->lasting = failure.lasting;
+  }
+  return wire;
+}
+
+Attributes attributes_from_wire(const WireAttributes& document) {
+  Attributes attributes{.accepting = document.IsAcceptingNewActivities,
+                        .total_activities = static_cast<Count>(document.TotalNumberOfActivities),
+                        .total_nodes = static_cast<Count>(document.TotalNumberOfContainedResources),
+                        .scheduler = scheduler_from_wire(document.besd__Scheduler),
+                        .list_omitted = document.besd__ListOmitted,
+                        .next_cursor = document.besd__NextCursor,
+                        .change_cursor = document.besd__ChangeCursor,
+                        .matched_activities = document.besd__MatchedActivities,
+                        .matched_nodes = document.besd__MatchedNodes};
+  if (document.BasicResourceAttributesDocument != nullptr)
+    attributes.cluster = node_from_wire(*document.BasicResourceAttributesDocument);
+  if (document.besd__Verdict == nullptr) return attributes;
+  Verdict& verdict = attributes.verdict.emplace(
+      Verdict{from_name<When>(document.besd__Verdict->when).value_or(When::later)});
+  for (const auto* item : document.besd__Verdict->Failed) {
+    if (const auto constraint = from_name<Constraint>(item->constraint))
+      verdict.failures.push_back({*constraint, item->lasting, item->nodes});
+  }
+  return attributes;
+}
+
+}  // namespace besd

@@ -1,0 +1,224 @@
+#include "service/formats/xml/document.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+#include <libxml/SAX2.h>
+#include <libxml/parser.h>
+#include <libxml/parserInternals.h>
+
+#include "common/handle.h"
+
+namespace besd {
+
+namespace {
+
+constexpr int most_attributes = 256;
+constexpr int most_namespaces = 512;
+constexpr size_t longest_namespace = 1024;
+constexpr size_t most_nodes = 300'000;
+
+std::string_view view(const xmlChar* text) {
+  return text != nullptr ? reinterpret_cast<const char*>(text) : "";
+}
+
+const xmlChar* xml_chars(const std::string& text) { return reinterpret_cast<const xmlChar*>(text.c_str()); }
+
+struct Parsing {
+  std::string_view unread;
+  int deepest = 0;
+  xmlParserCtxt* context = nullptr;
+  size_t nodes = 0;
+  std::optional<XmlError> error;
+
+  static Parsing& of(void* context) {
+    return *static_cast<Parsing*>(static_cast<xmlParserCtxt*>(context)->_private);
+  }
+
+  void note(const std::string& message) {
+    if (!error) error.emplace(message, xmlSAX2GetLineNumber(context));
+  }
+  void stop(const std::string& message) {
+    note(message);
+    xmlStopParser(context);
+  }
+  bool count_nodes(size_t more) {
+    nodes += more;
+    if (nodes > most_nodes) stop(fmt::format("the XML has more than {} elements and attributes", most_nodes));
+    return nodes <= most_nodes;
+  }
+};
+
+// libxml2 compares each attribute of an element with all the others, before any callback. Feeding
+// it in pieces is the one way to stop an element with a million of them in time.
+int read_piece(void* state, char* buffer, int size) {
+  auto& parsing = *static_cast<Parsing*>(state);
+  constexpr int slots_per_attribute = 5 * 4;  // Five pointers each, in an array that doubles.
+  if (parsing.context != nullptr && (parsing.context->maxatts > most_attributes * slots_per_attribute ||
+                                     parsing.context->nsNr > 2 * most_namespaces)) {
+    parsing.note("an element has too many attributes or namespaces");
+    return -1;
+  }
+  const size_t count = parsing.unread.copy(buffer, size);
+  parsing.unread.remove_prefix(count);
+  return static_cast<int>(count);
+}
+
+void start_element(void* context, const xmlChar* name, const xmlChar* prefix, const xmlChar* uri,
+                   int namespace_count, const xmlChar** namespaces, int attribute_count, int defaulted,
+                   const xmlChar** attributes) {
+  Parsing& parsing = Parsing::of(context);
+  const auto too_long = [](const xmlChar* text) { return view(text).size() > longest_namespace; };
+  if (std::any_of(namespaces, namespaces + 2 * namespace_count, too_long)) {
+    parsing.stop(fmt::format("a namespace is longer than {} bytes", longest_namespace));
+  } else if (parsing.context->nodeNr >= parsing.deepest) {
+    parsing.stop(fmt::format("the XML nests deeper than {} levels (limits.nesting)", parsing.deepest));
+  } else if (parsing.count_nodes(1 + attribute_count + namespace_count)) {
+    xmlSAX2StartElementNs(context, name, prefix, uri, namespace_count, namespaces, attribute_count, defaulted,
+                          attributes);
+  }
+}
+
+void install_guards(xmlSAXHandler& handler) {
+  handler.startElementNs = start_element;
+  handler.internalSubset = [](void* context, const xmlChar* /*name*/, const xmlChar* /*public_id*/,
+                              const xmlChar* /*system_id*/) {
+    Parsing::of(context).stop("a DOCTYPE (DTD) is not allowed");
+  };
+  handler.comment = [](void* context, const xmlChar* text) {
+    if (Parsing::of(context).count_nodes(1)) xmlSAX2Comment(context, text);
+  };
+  handler.processingInstruction = nullptr;
+  handler.serror = [](void* context, xmlError* error) {
+    const bool only_an_odd_uri = error->code == XML_WAR_NS_URI || error->level == XML_ERR_WARNING;
+    // Only the first line: the next can quote the text, which may be a password.
+    if (!only_an_odd_uri)
+      Parsing::of(context).note("the XML is not well-formed: " +
+                                printable(split(error->message != nullptr ? error->message : "", "\n")[0]));
+  };
+}
+
+std::string dump(xmlDoc* document) {
+  const Handle<xmlOutputBuffer, xmlOutputBufferClose> output(xmlAllocOutputBuffer(nullptr));
+  xmlNodeDumpOutput(output.get(), document, xmlDocGetRootElement(document), 0, 0, "UTF-8");
+  return {reinterpret_cast<const char*>(xmlOutputBufferGetContent(output.get())),
+          xmlOutputBufferGetSize(output.get())};
+}
+
+std::string text_under(const xmlNode* first) {
+  std::string text;
+  for (const xmlNode* node = first; node != nullptr; node = node->next) {
+    if (node->type == XML_TEXT_NODE) text += view(node->content);
+  }
+  return text;
+}
+
+}  // namespace
+
+XmlDocument::XmlDocument(std::string_view text, int deepest) {
+  [[maybe_unused]] static const bool initialised = (xmlInitParser(), true);
+  // Editors and here-documents leave blank lines before the declaration, which XML forbids.
+  const size_t blank = std::min(text.find_first_not_of(" \t\r\n"), text.size());
+  Parsing parsing{text.substr(text.substr(blank).starts_with("<?xml") ? blank : 0), deepest};
+  const Handle<xmlParserCtxt, xmlFreeParserCtxt> context(
+      xmlCreateIOParserCtxt(nullptr, nullptr, read_piece, nullptr, &parsing, XML_CHAR_ENCODING_NONE));
+  parsing.context = context.get();
+  context->_private = &parsing;
+  context->input->line +=
+      static_cast<int>(std::ranges::count(text.substr(0, text.size() - parsing.unread.size()), '\n'));
+  xmlCtxtUseOptions(context.get(),
+                    XML_PARSE_NONET | XML_PARSE_NOCDATA | XML_PARSE_BIG_LINES | XML_PARSE_HUGE);
+  install_guards(*context->sax);
+  xmlParseDocument(context.get());
+  document_ = {context->myDoc, xmlFreeDoc};
+  if (parsing.error) throw XmlError(*parsing.error);
+  if (context->wellFormed == 0 || !root()) throw XmlError("the XML is not well-formed", 1);
+}
+
+XmlElement XmlDocument::root() const { return XmlElement(xmlDocGetRootElement(document_.get())); }
+
+std::string_view XmlElement::name() const { return node_ != nullptr ? view(node_->name) : ""; }
+
+std::string_view XmlElement::space() const {
+  return node_ != nullptr && node_->ns != nullptr ? view(node_->ns->href) : "";
+}
+
+std::string XmlElement::written_name() const {
+  const bool prefixed = node_->ns != nullptr && node_->ns->prefix != nullptr;
+  return prefixed ? fmt::format("{}:{}", view(node_->ns->prefix), name()) : std::string(name());
+}
+
+std::string XmlElement::full_name() const { return fmt::format("{{{}}}{}", space(), name()); }
+
+long XmlElement::line() const { return xmlGetLineNo(node_); }
+
+std::vector<XmlElement> XmlElement::children() const {
+  std::vector<XmlElement> elements;
+  for (xmlNode* node = xmlFirstElementChild(node_); node != nullptr; node = xmlNextElementSibling(node))
+    elements.emplace_back(node);
+  return elements;
+}
+
+XmlElement XmlElement::child(std::string_view named) const {
+  xmlNode* node = xmlFirstElementChild(node_);
+  while (node != nullptr && view(node->name) != named) node = xmlNextElementSibling(node);
+  return XmlElement(node);
+}
+
+std::string XmlElement::text() const { return node_ != nullptr ? text_under(node_->children) : ""; }
+
+std::optional<std::string> XmlElement::attribute(std::string_view named) const {
+  for (const xmlAttr* attribute = node_ != nullptr ? node_->properties : nullptr; attribute != nullptr;
+       attribute = attribute->next) {
+    if (same_ignoring_case(view(attribute->name), named))
+      return std::string(trim(text_under(attribute->children)));
+  }
+  return std::nullopt;
+}
+
+std::vector<std::pair<std::string, std::string>> XmlElement::plain_attributes() const {
+  std::vector<std::pair<std::string, std::string>> attributes;
+  for (const xmlAttr* attribute = node_->properties; attribute != nullptr; attribute = attribute->next) {
+    if (attribute->ns == nullptr || !view(attribute->ns->href).starts_with("http://www.w3.org/"))
+      attributes.emplace_back(view(attribute->name), trim(text_under(attribute->children)));
+  }
+  return attributes;
+}
+
+void XmlElement::set_text(const std::string& text) const {
+  xmlNodeSetContent(node_, nullptr);
+  xmlNodeAddContent(node_, xml_chars(text));
+}
+
+void XmlElement::move_to_space(std::string_view space, std::string prefix) const {
+  xmlNs* declared = xmlSearchNsByHref(node_->doc, node_, xml_chars(std::string(space)));
+  for (; declared == nullptr; prefix += '_')
+    declared = xmlNewNs(node_, xml_chars(std::string(space)), xml_chars(prefix));
+  xmlSetNs(node_, declared);
+}
+
+std::string XmlElement::serialise() const {
+  const Handle<xmlDoc, xmlFreeDoc> copy(xmlNewDoc(nullptr));
+  xmlNode* root = xmlDocCopyNode(node_, copy.get(), 1);
+  xmlDocSetRootElement(copy.get(), root);
+  std::string text = dump(copy.get());
+  if (!contains(text, ":type=\"")) return text;
+  // The copy declares only the prefixes of names. xsi:type has one in its value.
+  for (const xmlNode* above = node_->parent; above != nullptr && above->type == XML_ELEMENT_NODE;
+       above = above->parent) {
+    for (const xmlNs* space = above->nsDef; space != nullptr; space = space->next) {
+      if (space->prefix != nullptr) xmlNewNs(root, space->href, space->prefix);
+    }
+  }
+  return dump(copy.get());
+}
+
+std::string xml_escaped(std::string_view text) {
+  std::string escaped;
+  for (const char c : clean_text(text))
+    escaped +=
+        contains("<>&\"\r\n\t", std::string_view(&c, 1)) ? fmt::format("&#{};", int{c}) : std::string(1, c);
+  return escaped;
+}
+
+}  // namespace besd

@@ -1,0 +1,43 @@
+// Where a job's files are, on every back end.
+#pragma once
+
+#include <algorithm>
+
+#include "common/bytes.h"
+#include "common/files.h"
+#include "service/model/activity/job_spec.h"
+
+namespace besd {
+
+class JobFolder {
+ public:
+  JobFolder(Path root, const JobSpec& spec) : root_(std::move(root)), spec_(&spec) {}
+
+  // Holds the default streams and our own notes.
+  const Path& root() const { return root_; }
+  // The job's own files. Only these can be fetched by name.
+  Path files() const { return root_ / "files"; }
+  Path working_directory() const { return files() / spec_->working_directory; }
+  Path input() const { return stream(spec_->input, "/dev/null"); }
+  Path output() const { return stream(spec_->output, root_ / "stdout"); }
+  Path error() const { return stream(spec_->error, root_ / "stderr"); }
+  // False if the job works among files that were there before it.
+  bool works_in_own_folder() const {
+    const Path directory = spec_->working_directory;
+    return directory.is_relative() && std::ranges::count(directory, "..") == 0;
+  }
+  // An empty file that says: this name was free in the working directory when the job came to it.
+  Path made_mark(const Path& file) const {
+    return root_ / ("made-" + sha256_hex(file.lexically_normal().native()));
+  }
+
+ private:
+  Path stream(const std::string& named, const Path& otherwise) const {
+    return named.empty() ? otherwise : (working_directory() / named).lexically_normal();
+  }
+
+  Path root_;
+  const JobSpec* spec_;
+};
+
+}  // namespace besd

@@ -1,0 +1,65 @@
+#include "service/model/activity/job_spec.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "common/json.h"
+
+namespace besd {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Range, intervals)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Resource, kind, model, count)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Requirements, processors, processors_per_node, nodes,
+                                                processors_per_task, memory_per_node, memory,
+                                                virtual_memory_per_node, virtual_memory, processor_hz,
+                                                network_bits_per_second, exclusive, hosts, os, os_version,
+                                                architecture, partition, traits, resources)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Transfer, file, source, target, creation, delete_at_end)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Credential, user, password)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobSpec, name, projects, notes, application,
+                                                application_version, executable, arguments, environment,
+                                                working_directory, input, output, error, user_name,
+                                                group_name, parallel_variation, parallel_processes,
+                                                parallel_launcher, wall_seconds, limits, needs, transfers,
+                                                awaited_files)
+namespace {
+
+// Keeps the store small, and a job's digest the same when a later version adds a field.
+void drop_defaults(Json& object, const Json& defaults) {
+  for (const auto& [key, value] : defaults.items()) {
+    if (object[key] == value) object.erase(key);
+  }
+}
+
+}  // namespace
+
+bool Range::accepts(double value) const {
+  return std::ranges::any_of(
+      intervals, [&](const auto& bounds) { return bounds.first <= value && value <= bounds.second; });
+}
+
+bool JobSpec::runs(std::string_view file) const {
+  return std::filesystem::path(executable).lexically_normal() ==
+         std::filesystem::path(file).lexically_normal();
+}
+
+std::string encode(const JobSpec& spec) {
+  static const Json defaults = JobSpec{};
+  Json object = spec;
+  drop_defaults(object["needs"], defaults["needs"]);
+  drop_defaults(object, defaults);
+  return pack(object);
+}
+
+JobSpec decode_job_spec(std::string_view bytes) { return Json::from_cbor(bytes).get<JobSpec>(); }
+
+std::string encode(const Credentials& credentials) { return pack(credentials); }
+
+Credentials decode_credentials(std::string_view bytes) { return Json::from_cbor(bytes).get<Credentials>(); }
+
+bool stays_inside_folder(std::string_view file_name) {
+  const auto steps = words(file_name, "/");
+  return !steps.empty() && file_name[0] != '/' && steps.back() != "." && std::ranges::count(steps, "..") == 0;
+}
+
+}  // namespace besd

@@ -1,0 +1,40 @@
+// Applying an event to an activity. Doing what the new phase requires is the engine's job.
+// An event that comes twice, or too late, changes nothing.
+#pragma once
+
+#include "service/model/activity/activity.h"
+
+namespace besd {
+
+struct Ending {
+  std::optional<int> exit_code;
+  Reason failure;
+  bool cancelled = false;
+
+  static Ending exited(int code);
+  static Ending signalled(int signal);
+  static Ending failed(const char* code, std::string text) { return {std::nullopt, {code, std::move(text)}}; }
+  static Ending out_of_time(Count seconds);
+  static Ending by_request() { return {.cancelled = true}; }
+};
+
+struct Event {
+  enum Kind { awaited, staged_in, waiting, started, exited, staged_out, cancel };
+
+  Kind kind = waiting;
+  Time at = 0;
+  Ending ending;
+  // From an executor. Whatever is empty leaves the activity's value as it is.
+  std::optional<Time> started_at;
+  std::string waiting_for;
+  std::string nodes;
+  std::string local_id;
+  std::string scheduler_key;
+  Usage usage;
+};
+
+// Sets a new activity's steps and first phase.
+void begin_lifecycle(Activity& activity, const JobSpec& spec);
+void apply(Activity& activity, const Event& event);
+
+}  // namespace besd

@@ -1,0 +1,14 @@
+// How fresh the service's news from its scheduler is.
+#pragma once
+
+#include "dynattrs/model/node.h"
+
+namespace besd {
+
+struct SchedulerContact {
+  bool reachable = false;
+  std::optional<Time> polled_at;  // The last time that it answered.
+  MaybeCount age_seconds;
+};
+
+}  // namespace besd

@@ -1,0 +1,41 @@
+// Where a site lets files come from and go to.
+#pragma once
+
+#include "service/model/activity/job_spec.h"
+
+namespace besd {
+
+struct Uri {
+  std::string scheme;  // Lower case. Empty if there is none.
+  std::string host;    // Lower case, without brackets or port.
+  Credential credential;
+  std::string without_password;
+  bool bad_port = false;  // Most likely a password with an unescaped '/', '?' or '#'.
+
+  static Uri parse(std::string_view text);
+};
+
+const Strings& supported_schemes();
+
+struct StagingRules {
+  Strings schemes = supported_schemes();
+  Strings hosts;  // Patterns such as "*.example.org". Empty allows any.
+  bool allow_loopback = false;
+  bool allow_link_local = false;
+  bool accept_unknown_ssh_hosts = false;
+  std::string known_hosts;
+  std::string ca_file;
+  std::int64_t max_bytes = std::int64_t{1} << 40;
+  std::int64_t max_seconds = 86400;
+  std::int64_t retries = 3;
+
+  // Each gives the objection, or nothing.
+  std::optional<std::string> judge_uri(const Uri& uri) const;
+  // For the numeric address that a name resolved to. Anything else has no objection.
+  std::optional<std::string> judge_address(const std::string& address) const;
+};
+
+std::string encode(const StagingRules& rules);
+StagingRules decode_staging_rules(std::string_view bytes);
+
+}  // namespace besd

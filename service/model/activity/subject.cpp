@@ -1,0 +1,160 @@
+#include "service/model/activity/subject.h"
+
+#include <algorithm>
+#include <map>
+
+#include "common/failure.h"
+
+namespace besd {
+
+namespace {
+
+using SubjectPart = std::pair<std::string, std::string>;
+constexpr size_t longest_subject = 4096;
+
+std::optional<std::string> known_attribute(std::string_view spelling) {
+  static const std::map<std::string, std::string> names = [] {
+    std::map<std::string, std::string> all;
+    for (const char* row :
+         {"CN commonName 2.5.4.3", "C countryName 2.5.4.6", "L localityName 2.5.4.7",
+          "ST S stateOrProvinceName 2.5.4.8", "O organizationName 2.5.4.10",
+          "OU organizationalUnitName 2.5.4.11", "DC domainComponent 0.9.2342.19200300.100.1.25",
+          "UID userId 0.9.2342.19200300.100.1.1", "emailAddress Email E 1.2.840.113549.1.9.1",
+          "SN surname 2.5.4.4", "GN givenName 2.5.4.42", "serialNumber 2.5.4.5", "street streetAddress",
+          "title", "postalCode", "unstructuredName", "description", "dnQualifier", "initials"}) {
+      for (const auto alias : words(row)) all[lower(alias)] = words(row)[0];
+    }
+    return all;
+  }();
+  const auto found = names.find(lower(spelling));
+  return found != names.end() ? std::optional(found->second) : std::nullopt;
+}
+
+// The attribute's name, if the text starts with one and an equals sign.
+std::optional<std::string_view> leading_attribute(std::string_view text) {
+  const size_t equals = text.substr(0, 64).find('=');
+  const std::string_view name = trim(text.substr(0, equals));
+  const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '.'; };
+  if (equals == std::string_view::npos || name.empty() || !std::ranges::all_of(name, plain))
+    return std::nullopt;
+  return name;
+}
+
+// Takes what follows a backslash: a byte in hexadecimal, or a character as it is.
+char take_escaped(std::string_view& text, std::string_view hex_prefix) {
+  if (text.empty()) fail("it ends with a backslash");
+  unsigned byte = 0;
+  if (text.starts_with(hex_prefix) && text.size() >= hex_prefix.size() + 2) {
+    const char* digits = &text[hex_prefix.size()];
+    if (std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2) {
+      text.remove_prefix(hex_prefix.size() + 2);
+      return static_cast<char>(byte);
+    }
+  }
+  const char literal = text[0];
+  text.remove_prefix(1);
+  return literal;
+}
+
+std::string take_attribute(std::string_view& text) {
+  const auto name = leading_attribute(text);
+  if (!name) fail("expected an attribute such as CN= at {}", in_quotes(text));
+  text.remove_prefix(text.find('=') + 1);
+  return known_attribute(*name).value_or(lower(*name));
+}
+
+std::vector<SubjectPart> parse_slashes(std::string_view text) {
+  std::vector<SubjectPart> parts;
+  while (!text.empty()) {
+    const char c = text[0];
+    text.remove_prefix(1);
+    // Old tools leave the slash in "CN=host/node" unescaped, so only one before "NAME=" separates.
+    const auto next = c == '/' || c == '+' ? leading_attribute(text) : std::nullopt;
+    if (parts.empty() || (next && (c == '/' || known_attribute(*next)))) {
+      parts.emplace_back(take_attribute(text), "");
+    } else {
+      parts.back().second += c == '\\' ? take_escaped(text, "x") : c;
+    }
+  }
+  return parts;
+}
+
+std::string take_value(std::string_view& text) {
+  std::string value;
+  size_t kept = 0;  // Spaces at the end count only if quoted or escaped.
+  bool quoted = false;
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  while (!text.empty()) {
+    const char c = text[0];
+    text.remove_prefix(1);
+    if (!quoted && (c == ',' || c == '+') && leading_attribute(text)) break;
+    if (c == '"') {
+      quoted = !quoted;
+      continue;
+    }
+    value += c == '\\' ? take_escaped(text, "") : c;
+    if (quoted || c != ' ') kept = value.size();
+  }
+  if (quoted) fail("a quotation mark is not closed");
+  return value.substr(0, kept);
+}
+
+std::vector<SubjectPart> parse_commas(std::string_view text) {
+  const bool spaced_equals = text.substr(text.find('=') - 1).starts_with(" =");
+  const bool spaced_commas = contains(replace_all(text, "\\,", ""), ", ");
+  std::vector<SubjectPart> parts;
+  while (!text.empty()) {
+    std::string attribute = take_attribute(text);
+    parts.emplace_back(std::move(attribute), take_value(text));
+  }
+  // "A=1, B=2" is printed forwards by newer OpenSSL and backwards by Java; the attributes tell which.
+  const auto specific = [](const SubjectPart& part) {
+    return part.first == "CN" || part.first == "emailAddress" || part.first == "UID";
+  };
+  const bool forwards =
+      spaced_equals || (spaced_commas && specific(parts.back()) && !specific(parts.front()));
+  if (!forwards) std::ranges::reverse(parts);
+  return parts;
+}
+
+}  // namespace
+
+Subject Subject::parse(std::string_view text) {
+  text = trim(text);
+  if (text.starts_with("subject=")) text = trim(text.substr(8));
+  try {
+    if (text.size() > longest_subject) fail("it is longer than {} bytes", longest_subject);
+    if (!text.starts_with('/') && !leading_attribute(text))
+      fail("write it like /O=Lab/CN=Name or CN=Name,O=Lab");
+    Subject subject;
+    subject.parts_ = text.starts_with('/') ? parse_slashes(text) : parse_commas(text);
+    return subject;
+  } catch (const std::runtime_error& error) {
+    fail("{} is not a certificate subject: {}", in_quotes(text), error.what());
+  }
+}
+
+void Subject::add(std::string_view attribute, std::string value) {
+  parts_.emplace_back(known_attribute(attribute).value_or(lower(attribute)), std::move(value));
+}
+
+std::string Subject::text() const {
+  std::string text;
+  for (const auto& [attribute, value] : parts_) {
+    std::string escaped = value;
+    for (const char* special : {"\\", "/", "+"})
+      escaped = replace_all(escaped, special, fmt::format("\\{}", special));
+    escaped = printable(replace_all(escaped, "\n", "\\x0a"));
+    if (escaped.ends_with(' ')) escaped.replace(escaped.size() - 1, 1, "\\x20");
+    text += fmt::format("/{}={}", attribute, escaped);
+  }
+  return text;
+}
+
+std::string Subject::common_name() const {
+  const auto last = std::find_if(parts_.rbegin(), parts_.rend(),
+                                 [](const SubjectPart& part) { return part.first == "CN"; });
+  return last != parts_.rend() ? last->second : "";
+}
+
+}  // namespace besd

@@ -1,0 +1,41 @@
+// Values of one kind are joined by OR, and kinds by AND. An empty list does not restrict.
+#pragma once
+
+#include <limits>
+
+#include "service/model/activity/activity.h"
+
+namespace besd {
+
+constexpr std::int64_t unbounded = std::numeric_limits<std::int64_t>::max();
+
+struct IdRange {
+  ActivityId first = 0;
+  ActivityId last = unbounded;
+};
+
+enum class TimeBasis { submitted, active, ended };
+template <>
+inline constexpr auto names_of<TimeBasis> = std::to_array<std::string_view>({"submitted", "active", "ended"});
+
+struct TimeRange {
+  TimeBasis basis = TimeBasis::submitted;
+  Time start = -unbounded;  // Inclusive.
+  Time end = unbounded;     // Exclusive.
+};
+
+struct ActivityQuery {
+  Strings accounts;
+  Strings owner_keys;
+  Strings visible_keys;  // The owners whose activities the caller may see.
+  Strings names;
+  Strings projects;
+  Strings nodes;
+  std::vector<State> states;
+  std::vector<IdRange> ids;
+  std::vector<TimeRange> times;
+  std::optional<std::int64_t> changed_after;
+  ActivityId after = 0;
+};
+
+}  // namespace besd

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "dynattrs/model/view.h"
+#include "service/model/activity/activity.h"
+#include "service/model/activity/scheduler_contact.h"
+#include "service/model/placement/fit.h"
+
+namespace besd {
+
+// All of a filter's answer but its two lists.
+struct Attributes {
+  bool accepting = true;
+  Count total_activities = 0;
+  Count total_nodes = 0;
+  NodeView cluster;
+  std::optional<SchedulerContact> scheduler;
+  std::optional<Verdict> verdict;
+  std::optional<std::string> list_omitted;
+  std::optional<std::string> next_cursor;
+  std::optional<std::string> change_cursor;
+  MaybeCount matched_activities;
+  MaybeCount matched_nodes;
+};
+
+}  // namespace besd

@@ -1,0 +1,76 @@
+// Does a job fit? Allocation decides; measured load plays no part.
+#pragma once
+
+#include "dynattrs/model/node_query.h"
+#include "service/model/activity/job_spec.h"
+
+namespace besd {
+
+enum class Constraint {
+  scheduled,
+  partition,
+  host,
+  os,
+  architecture,
+  speed,
+  network,
+  trait,
+  state,
+  exclusive,
+  processors,
+  memory,
+  virtual_memory,
+  resource,
+  node_count
+};
+template <>
+inline constexpr auto names_of<Constraint> = std::to_array<std::string_view>(
+    {"scheduled", "partition", "host", "os", "architecture", "speed", "network", "trait", "state",
+     "exclusive", "processors", "memory", "virtual-memory", "resource", "node-count"});
+
+enum class When { now, later, never };
+template <>
+inline constexpr auto names_of<When> = std::to_array<std::string_view>({"now", "later", "never"});
+
+struct FailedConstraint {
+  Constraint constraint = Constraint::scheduled;
+  bool lasting = false;  // False if waiting can cure it.
+  Count nodes = 0;
+};
+
+struct Verdict {
+  When when = When::never;
+  std::vector<FailedConstraint> failures;  // A node counts for each constraint that it fails.
+};
+
+// How a job's processors and memory are laid over nodes.
+struct Shape {
+  MaybeCount nodes;  // Absent if the job takes as many as it needs.
+  Count processors = 1;
+  Count least_processors_per_node = 1;
+  Count memory_per_node = 0;
+  Count memory_per_processor = 0;  // Only where the number of nodes is open.
+};
+
+struct Fit {
+  Verdict verdict;
+  Nodes nodes;  // Those that could take their part now.
+};
+
+// A job that states only a total stays on one node if any node could hold it.
+Shape shape_of(const Requirements& needs, const Nodes& nodes);
+Fit find_fit(const Requirements& needs, const Nodes& nodes);
+// Quick when the answer is yes.
+bool could_ever_fit(const Requirements& needs, const Nodes& nodes);
+// Whether the node is of the kind that the job asks for, whatever its size.
+bool suits(const Requirements& needs, const Node& node);
+// How many of each of the node's resources the job would take: named models first, then any.
+std::optional<std::vector<Count>> take_resources(const std::vector<Resource>& needed,
+                                                 const std::vector<Resource>& present,
+                                                 const std::vector<Count>& allocated);
+// "3 nodes with too few processors; 1 node without a trait".
+std::string explain(const Verdict& verdict);
+// Why a job that can never fit is refused: what it asks for, and what stands in the way.
+std::string explain_never(const Requirements& needs, const Nodes& nodes);
+
+}  // namespace besd

@@ -1,0 +1,86 @@
+// Who is calling, in what role, and as which accounts.
+#pragma once
+
+#include <tl/expected.hpp>
+
+#include "common/worker_pool.h"
+#include "service/model/activity/refusal.h"
+#include "service/protocols/auth/authority.h"
+#include "service/protocols/auth/grid_map.h"
+#include "service/protocols/auth/login_memory.h"
+#include "service/protocols/auth/passwords.h"
+#include "service/protocols/auth/peer.h"
+#include "service/protocols/auth/trust.h"
+
+namespace besd {
+
+// A role for a certificate of the site's authorities. Names are as Subject::text() gives them.
+struct CertificateRole {
+  Role role = Role::user;
+  std::string subject;
+  std::string issuer;
+};
+
+struct AuthSettings {
+  Path state;
+  Path ca_folder;
+  Path map_file;
+  std::vector<CertificateRole> roles;
+  std::string pam_service;
+  Path pam_folder;
+  bool several_accounts = false;
+  std::int64_t failed_logins_per_minute = 20;
+  std::int64_t password_cache_seconds = 60;
+};
+
+struct Login {
+  std::string name;
+  std::string password;
+};
+
+class Authenticator {
+ public:
+  using Verdict = tl::expected<Caller, Refusal>;
+
+  explicit Authenticator(AuthSettings settings);
+
+  // A password, if sent, decides. `done` is called at once, or on another thread after hashing.
+  void identify(const std::shared_ptr<Peer>& peer, std::optional<Login> login,
+                std::function<void(Verdict)> done);
+  // Throws a Refusal.
+  Caller identify_certificate(Peer& peer);
+  // Reads every file again. One that is bad keeps its old contents, and is named in the result.
+  Strings reload();
+  std::vector<Expiry> expiries() { return current()->trust->expiries(); }
+
+ private:
+  struct Site {
+    std::uint64_t generation = 0;
+    std::shared_ptr<const Trust> trust;
+    std::shared_ptr<const GridMap> map = std::make_shared<const GridMap>();
+    std::map<std::string, Role> issued;
+    std::map<std::string, PasswordUser> users;
+    std::string stamp;  // Of the two files that besd's own commands change.
+  };
+
+  std::shared_ptr<const Site> current();
+  Strings load(bool site_files_too);
+  std::string own_files_stamp() const;
+  Caller caller_for(const VerifiedChain& chain, const Site& site) const;
+  Caller caller_for(const std::string& login, const Site& site) const;
+  std::string proof_of(const Login& login, const Site& site) const;
+  // Nothing if only hashing can tell.
+  std::optional<Verdict> judge_login(Peer& peer, const Login& login, bool may_hash);
+
+  const AuthSettings settings_;
+  const Authority authority_;
+  const UserFile users_;
+  const std::string own_account_;
+  const std::string secret_;
+  LoginMemory memory_;
+  std::mutex mutex_;
+  std::shared_ptr<const Site> site_ = std::make_shared<const Site>();
+  WorkerPool hashing_{1};
+};
+
+}  // namespace besd

@@ -1,0 +1,78 @@
+#include "service/protocols/auth/grid_map.h"
+
+#include <algorithm>
+
+#include "common/failure.h"
+#include "service/model/activity/subject.h"
+
+namespace besd {
+
+namespace {
+
+// The subject, and what follows it. Escapes are left for Subject::parse.
+std::pair<std::string, std::string_view> split_entry(std::string_view line) {
+  if (!line.starts_with('"')) {
+    const size_t end = std::min(line.find_first_of(" \t"), line.size());
+    return {std::string(line.substr(0, end)), line.substr(end)};
+  }
+  // OpenSSL's own spelling has quotation marks inside, each pair opening after an '='.
+  size_t end = line.find('"', 1);
+  for (bool inner = false; end != std::string_view::npos; end = line.find('"', end + 1)) {
+    if (line[end - 1] == '\\') continue;
+    if (!inner && !trim(line.substr(0, end)).ends_with('=')) break;
+    inner = !inner;
+  }
+  if (end == std::string_view::npos) fail("the quotation mark is not closed");
+  return {std::string(line.substr(1, end - 1)), line.substr(end + 1)};
+}
+
+void read_entry(std::string_view line, GridMap& map) {
+  if (line.find('\0') != std::string_view::npos) fail("it holds zero bytes; save the file as UTF-8");
+  const auto [spelling, rest] = split_entry(line);
+  if (clean_text(spelling) != spelling)
+    fail("the subject is not UTF-8; save the file as UTF-8, or write the bytes like \\xC3\\xB8");
+  const std::string subject = Subject::parse(spelling).text();
+  const std::string_view list = trim(rest.substr(0, rest.find('#')));
+  if (list.empty()) fail("no account follows the subject");
+  Strings& accounts = map[subject];
+  for (const auto item : words(list, ",")) {
+    const std::string_view account = trim(item);
+    if (account.starts_with('.')) fail("pool accounts such as {} are not supported", in_quotes(account));
+    if (!is_account_name(account))
+      fail("{} is not an account name; put the subject in quotation marks, and commas between accounts",
+           in_quotes(account));
+    if (!contains(accounts, account)) accounts.emplace_back(account);
+  }
+  if (accounts.empty()) fail("no account follows the subject");
+}
+
+}  // namespace
+
+bool is_account_name(std::string_view name) {
+  return !name.empty() && name.size() <= 128 && name[0] != '-' &&
+         std::ranges::all_of(name, [](unsigned char c) {
+           return std::isalnum(c) != 0 || c == '.' || c == '_' || c == '-' || c == '@';
+         });
+}
+
+GridMap parse_grid_map(std::string_view text, const std::string& file_name) {
+  constexpr size_t most_errors = 50;
+  GridMap map;
+  Strings errors;
+  int number = 0;
+  for (const auto raw : lines(text)) {
+    ++number;
+    const std::string_view line = trim(raw);
+    if (line.empty() || line.starts_with('#')) continue;
+    try {
+      read_entry(line, map);
+    } catch (const std::runtime_error& error) {
+      if (errors.size() < most_errors)
+        errors.push_back(fmt::format("{}:{}: {}", file_name, number, error.what()));
+    }
+  }
+  if (!errors.empty()) fail("{}", join(errors, "\n"));
+  return map;
+}
+
+}  // namespace besd

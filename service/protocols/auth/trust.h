@@ -1,0 +1,39 @@
+// Which certificate chains are believed: our own authority's, and a site's, with their CRLs.
+#pragma once
+
+#include "service/protocols/auth/certificates.h"
+
+namespace besd {
+
+struct VerifiedChain {
+  Certificate owner;  // The end-entity certificate, under any RFC 3820 proxies.
+  bool ours = false;  // Issued by the service's own authority.
+  Time expiry = 0;    // The earliest in the chain.
+};
+
+struct Expiry {
+  std::string kind;  // "server", "authority" or "crl".
+  std::string file;
+  Time time = 0;
+};
+
+class Trust {
+ public:
+  // The folder, if any, is hashed as /etc/grid-security/certificates is. Throws if a file in it is bad.
+  Trust(const Path& own_authority, const Path& folder);
+
+  // The leaf first. Throws with the cause.
+  VerifiedChain verify(const std::vector<Certificate>& chain) const;
+  // What expires when: each authority and each CRL.
+  const std::vector<Expiry>& expiries() const { return expiries_; }
+
+ private:
+  void add_authority(const Path& file);
+  void add_revocations(const Path& file);
+
+  std::shared_ptr<X509_STORE> store_;
+  Certificate own_;
+  std::vector<Expiry> expiries_;
+};
+
+}  // namespace besd

@@ -1,0 +1,291 @@
+#include "service/protocols/http/connection.h"
+
+#include <boost/asio/write.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http.hpp>
+#include <boost/beast/ssl/ssl_stream.hpp>
+
+#include "common/log.h"
+#include "service/protocols/http/tls.h"
+
+namespace besd {
+
+namespace {
+
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+using ErrorCode = boost::system::error_code;
+using SteadyClock = std::chrono::steady_clock;
+
+// All bodies being read at once. Small ones are not counted, so they are never refused.
+constexpr std::int64_t small_body = 64 << 10;
+
+class TlsConnection : public ClientConnection, public std::enable_shared_from_this<TlsConnection> {
+ public:
+  TlsConnection(asio::ip::tcp::socket socket, asio::ssl::context& tls, NetworkLoop& loop, ServerState& server)
+      : stream_(std::move(socket), tls),
+        loop_(loop),
+        server_(server),
+        one_too_many_(++server.connections > server.limits.connections) {
+    loop_.connections.insert(this);
+  }
+
+  ~TlsConnection() override {
+    release_body();
+    loop_.connections.erase(this);
+    --server_.connections;
+  }
+
+  void start() {
+    ErrorCode ignored;
+    stream_.next_layer().set_option(asio::ip::tcp::no_delay(true), ignored);
+    peer_->address =
+        replace_all(stream_.next_layer().remote_endpoint(ignored).address().to_string(), "::ffff:", "");
+    expect(Stage::handshake, server_.limits.handshake_seconds);
+    stream_.async_handshake(asio::ssl::stream_base::server, then(&TlsConnection::on_handshake));
+  }
+
+  void check_deadline(SteadyClock::time_point now) override {
+    if (stage_ != Stage::handling && now >= deadline_) interrupt();
+  }
+
+  void close_if_idle() override {
+    if (stage_ == Stage::idle || stage_ == Stage::handshake) interrupt();
+  }
+
+ private:
+  enum class Stage { handshake, idle, header, body, handling, reply, closing };
+
+  // One handler type for every step keeps Beast's templates few.
+  struct Continuation {
+    std::shared_ptr<TlsConnection> self;
+    void (TlsConnection::*step)(ErrorCode, size_t);
+    void operator()(ErrorCode error, size_t bytes = 0) const {
+      ((*self).*step)(self->interrupted_ ? asio::error::timed_out : error, bytes);
+    }
+  };
+  Continuation then(void (TlsConnection::*step)(ErrorCode, size_t)) { return {shared_from_this(), step}; }
+
+  void expect(Stage stage, std::int64_t seconds) {
+    stage_ = stage;
+    interrupted_ = false;
+    deadline_ = SteadyClock::now() + std::chrono::seconds(seconds);
+  }
+
+  void interrupt() {
+    interrupted_ = true;
+    ErrorCode ignored;
+    stream_.next_layer().cancel(ignored);
+  }
+
+  void on_handshake(ErrorCode error, size_t /*bytes*/) {
+    if (error) return;
+    peer_->chain = peer_chain(stream_.native_handle());
+    await_request();
+  }
+
+  void await_request() {
+    if (buffer_.size() > 0) return on_first_bytes({}, 0);
+    // An idle connection keeps no more than this.
+    buffer_.shrink_to_fit();
+    expect(Stage::idle, one_too_many_ ? 1 : server_.limits.idle_seconds);
+    stream_.async_read_some(buffer_.prepare(4096), then(&TlsConnection::on_first_bytes));
+  }
+
+  void on_first_bytes(ErrorCode error, size_t bytes) {
+    if (error) return close();
+    buffer_.commit(bytes);
+    parser_.emplace();
+    parser_->header_limit(32 << 10);
+    parser_->body_limit(server_.limits.body_bytes);
+    expect(Stage::header, server_.limits.header_seconds);
+    http::async_read_header(stream_, buffer_, *parser_, then(&TlsConnection::on_header));
+  }
+
+  void on_header(ErrorCode error, size_t /*bytes*/) {
+    if (error) return refuse_unreadable(error);
+    if (one_too_many_)
+      return refuse(503, fmt::format("the service already has {} connections (limits.connections)",
+                                     server_.limits.connections));
+    const auto size = parser_->content_length().value_or(0);
+    if (std::cmp_greater(size, server_.limits.body_bytes)) return refuse_unreadable(http::error::body_limit);
+    expect(Stage::body, server_.limits.body_seconds);
+    if (parser_->is_done()) return on_body({}, 0);
+    parser_->eager(true);
+    if (!boost::beast::iequals(parser_->get()[http::field::expect], "100-continue")) return read_body({}, 0);
+    constexpr std::string_view go_on = "HTTP/1.1 100 Continue\r\n\r\n";
+    asio::async_write(stream_, asio::buffer(go_on), then(&TlsConnection::read_body));
+  }
+
+  void read_body(ErrorCode error, size_t /*bytes*/) {
+    if (!error) http::async_read_some(stream_, buffer_, *parser_, then(&TlsConnection::on_body));
+  }
+
+  void on_body(ErrorCode error, size_t /*bytes*/) {
+    if (error) return refuse_unreadable(error);
+    // Only bytes that have arrived count, so announcing a large body holds nobody up.
+    if (const std::int64_t size = std::ssize(parser_->get().body()); size > small_body) {
+      buffer_.reserve(small_body);
+      server_.body_bytes_held += size - std::exchange(body_held_, size);
+      if (server_.body_bytes_held > bodies_held_at_once * server_.limits.body_bytes)
+        return refuse(503, too_many_large_requests);
+    }
+    if (!parser_->is_done()) return read_body({}, 0);
+    http::request<http::string_body> message = parser_->release();
+    parser_.reset();
+    keep_alive_ = message.keep_alive();
+    version_ = message.version();
+    head_only_ = message.method() == http::verb::head;
+    const auto field = [&](http::field name) { return std::string(message[name]); };
+    const std::string target(message.target());
+    const size_t question = std::min(target.find('?'), target.size());
+    Request request{head_only_ ? "GET" : std::string(message.method_string()),
+                    target.substr(0, question),
+                    target.substr(std::min(question + 1, target.size())),
+                    field(http::field::host),
+                    field(http::field::origin),
+                    field(http::field::content_type),
+                    field(http::field::content_encoding),
+                    field(http::field::authorization),
+                    std::move(message.body()),
+                    peer_,
+                    current_time()};
+    stage_ = Stage::handling;
+    // While others work on it, the connection is owned here, so that it is only ever destroyed on this
+    // thread.
+    kept_ = shared_from_this();
+    server_.handler(std::move(request), [this](Response response) {
+      asio::post(loop_.context, [this, response = std::move(response)]() mutable {
+        std::exchange(kept_, nullptr)->send(std::move(response));
+      });
+    });
+  }
+
+  void refuse_unreadable(ErrorCode error) {
+    if (error == http::error::body_limit)
+      return refuse(413, fmt::format("the body is larger than {} bytes (limits.body_bytes)",
+                                     server_.limits.body_bytes));
+    if (error == http::error::header_limit) return refuse(431, "the header is larger than 32 KiB");
+    if (interrupted_ && stage_ == Stage::header)
+      return refuse(408, fmt::format("the header took more than {} s (limits.header_seconds)",
+                                     server_.limits.header_seconds));
+    if (interrupted_)
+      return refuse(408, fmt::format("the body took more than {} s (limits.body_seconds)",
+                                     server_.limits.body_seconds));
+    if (error.category() == http::make_error_code(http::error::bad_method).category())
+      refuse(400, "this is not HTTP: " + error.message());
+  }
+
+  void refuse(int status, const std::string& why) {
+    keep_alive_ = false;
+    parser_.reset();
+    send({.status = status, .body = why + "\n"});
+  }
+
+  void release_body() { server_.body_bytes_held -= std::exchange(body_held_, 0); }
+
+  void send(Response response) {
+    release_body();
+    reply_ = std::make_unique<Reply>();
+    auto& message = reply_->message;
+    message.version(version_);
+    message.result(response.status);
+    if (response.status != 204) message.set(http::field::content_type, response.content_type);
+    message.set("X-Content-Type-Options", "nosniff");
+    for (const auto& [name, value] : response.headers) message.set(name, value);
+    // HTTP/1.0 has no chunks, so there the end of the connection ends a long body.
+    keep_alive_ = keep_alive_ && !server_.draining && (!response.more || version_ > 10);
+    message.keep_alive(keep_alive_);
+    if (!response.more && response.status != 204) message.content_length(response.body.size());
+    if (response.more && version_ > 10 && !head_only_) message.chunked(true);
+    if (!head_only_) {
+      reply_->piece = std::move(response.body);
+      reply_->more = std::move(response.more);
+    }
+    send_piece();
+  }
+
+  void send_piece() {
+    reply_->message.body() = {reply_->piece.empty() ? nullptr : reply_->piece.data(), reply_->piece.size(),
+                              reply_->more != nullptr};
+    expect(Stage::reply, server_.limits.body_seconds);
+    http::async_write(stream_, reply_->serializer, then(&TlsConnection::on_sent));
+  }
+
+  void on_sent(ErrorCode error, size_t /*bytes*/) {
+    if (error == http::error::need_buffer) return make_piece();
+    reply_.reset();
+    if (error) return;
+    keep_alive_ && !server_.draining ? await_request() : close();
+  }
+
+  void make_piece() {
+    stage_ = Stage::handling;
+    kept_ = shared_from_this();
+    server_.pieces->post([this] {
+      bool made = true;
+      reply_->piece.clear();
+      try {
+        if (!reply_->more(reply_->piece)) reply_->more = nullptr;
+      } catch (const std::exception& error) {
+        // The connection is cut, so that half a list is never taken for a whole one.
+        log_error("a reply to {} broke off: {}", peer_->address, error.what());
+        made = false;
+      }
+      asio::post(loop_.context, [this, made] {
+        const auto self = std::exchange(kept_, nullptr);
+        if (made) send_piece();
+      });
+    });
+  }
+
+  // Some clients take a reply that does not end in close_notify for a broken one.
+  void close() {
+    expect(Stage::closing, server_.draining ? 0 : 2);
+    stream_.async_shutdown(then(&TlsConnection::discard_input));
+  }
+
+  // Closing with input unread would reset the connection, and could take our reply with it.
+  void discard_input(ErrorCode error, size_t /*bytes*/) {
+    if (interrupted_ || (discarding_ && error)) return;
+    ErrorCode ignored;
+    if (!std::exchange(discarding_, true))
+      stream_.next_layer().shutdown(asio::socket_base::shutdown_send, ignored);
+    buffer_.clear();
+    stream_.next_layer().async_read_some(buffer_.prepare(small_body), then(&TlsConnection::discard_input));
+  }
+
+  struct Reply {
+    http::response<http::buffer_body> message;
+    http::response_serializer<http::buffer_body> serializer{message};
+    std::string piece;
+    std::function<bool(std::string&)> more;
+  };
+
+  boost::beast::ssl_stream<asio::ip::tcp::socket> stream_;
+  NetworkLoop& loop_;
+  ServerState& server_;
+  const bool one_too_many_;
+  std::shared_ptr<Peer> peer_ = std::make_shared<Peer>();
+  boost::beast::flat_buffer buffer_{2 * small_body};
+  std::optional<http::request_parser<http::string_body>> parser_;
+  std::unique_ptr<Reply> reply_;
+  std::shared_ptr<TlsConnection> kept_;
+  Stage stage_ = Stage::handshake;
+  SteadyClock::time_point deadline_;
+  std::int64_t body_held_ = 0;
+  unsigned version_ = 11;
+  bool interrupted_ = false;
+  bool discarding_ = false;
+  bool keep_alive_ = false;
+  bool head_only_ = false;
+};
+
+}  // namespace
+
+void serve_connection(asio::ip::tcp::socket socket, asio::ssl::context& tls, NetworkLoop& loop,
+                      ServerState& server) {
+  std::make_shared<TlsConnection>(std::move(socket), tls, loop, server)->start();
+}
+
+}  // namespace besd

@@ -1,0 +1,43 @@
+// One client's connection. Everything in it runs on its loop's thread.
+#pragma once
+
+#include <atomic>
+#include <unordered_set>
+#include <utility>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/ssl.hpp>
+
+#include "service/protocols/http/server.h"
+
+namespace besd {
+
+class ClientConnection {
+ public:
+  virtual ~ClientConnection() = default;
+  virtual void check_deadline(std::chrono::steady_clock::time_point now) = 0;
+  virtual void close_if_idle() = 0;
+};
+
+// What all connections share.
+struct ServerState {
+  HttpLimits limits;
+  Handler handler;
+  WorkerPool* pieces = nullptr;
+  std::atomic<bool> draining = false;
+  std::atomic<std::int64_t> connections = 0;
+  std::atomic<std::int64_t> body_bytes_held = 0;
+};
+
+// One network thread's share.
+struct NetworkLoop {
+  std::unordered_set<ClientConnection*> connections;
+  boost::asio::io_context context{1};
+};
+
+void serve_connection(boost::asio::ip::tcp::socket socket, boost::asio::ssl::context& tls, NetworkLoop& loop,
+                      ServerState& server);
+
+}  // namespace besd

@@ -1,0 +1,24 @@
+#include "service/protocols/http/message.h"
+
+#include <utility>
+
+namespace besd {
+
+void set_long_body(Response& response, std::vector<BodySection> sections) {
+  static constexpr size_t piece_size = 256 << 10;
+  auto more = [sections = std::move(sections), section = size_t{0},
+               item = size_t{0}](std::string& body) mutable {
+    for (; section < sections.size(); ++section, item = 0) {
+      body += std::exchange(sections[section].text, "");
+      while (item < sections[section].items) {
+        if (body.size() >= piece_size) return true;
+        sections[section].append_item(item++, body);
+      }
+    }
+    return false;
+  };
+  response.body.clear();
+  if (more(response.body)) response.more = std::move(more);
+}
+
+}  // namespace besd

@@ -1,0 +1,63 @@
+// HTTP as the rest of the service sees it, with no trace of Boost.
+#pragma once
+
+#include <functional>
+
+#include "common/worker_pool.h"
+#include "service/protocols/auth/peer.h"
+
+namespace besd {
+
+struct Request {
+  std::string method;
+  std::string path;
+  std::string query;
+  std::string host;
+  std::string origin;
+  std::string content_type;
+  std::string content_encoding;
+  std::string authorization;
+  std::string body;
+  std::shared_ptr<Peer> peer;
+  Time received = 0;
+};
+
+struct Response {
+  int status = 200;
+  std::string content_type = "text/plain; charset=utf-8";
+  std::string body;
+  // If set, the body goes on. Each call appends a piece, and says whether there is more.
+  std::function<bool(std::string&)> more;
+  std::vector<std::pair<std::string, std::string>> headers;
+  std::string operation = "other";  // For the metrics. One of a fixed few.
+};
+
+// Some text, then a list whose items are made only as they are sent.
+struct BodySection {
+  std::string text;
+  size_t items = 0;
+  std::function<void(size_t index, std::string& body)> append_item;
+};
+
+// Makes the first piece now, so that a short body is sent whole, with its length.
+void set_long_body(Response& response, std::vector<BodySection> sections);
+
+// Large request bodies, in all, may come to this many of the largest allowed.
+constexpr std::int64_t bodies_held_at_once = 16;
+constexpr const char* too_many_large_requests =
+    "too many large requests are arriving at once; try again later";
+
+// Call exactly once, from any thread.
+using Respond = std::function<void(Response)>;
+// Runs on a network thread, so anything that can take long must move to a lane.
+using Handler = std::function<void(Request, Respond)>;
+
+// Separate threads for separate kinds of waiting, so that none holds up another.
+struct Lanes {
+  WorkerPool slow{32};     // Waiting for a job to end or for bes-runner.
+  WorkerPool commits{32};  // Waiting for the disk. Many at once share a commit.
+  WorkerPool listings{3};
+  WorkerPool parsing{2};  // Large bodies.
+};
+
+}  // namespace besd

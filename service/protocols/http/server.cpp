@@ -1,0 +1,129 @@
+#include <list>
+
+#include <boost/asio/steady_timer.hpp>
+
+#include "common/failure.h"
+#include "service/protocols/http/connection.h"
+
+namespace besd {
+
+namespace {
+
+namespace net = boost::asio;
+
+// Connections past the limit are told so. Past this many more, they are just closed.
+constexpr std::int64_t refusals_at_once = 64;
+constexpr std::chrono::seconds longest_drain(30);
+
+struct LoopThread {
+  NetworkLoop loop;
+  net::steady_timer timer{loop.context};
+  std::jthread thread;
+
+  // One sweep for all deadlines costs less than a timer for each connection.
+  void sweep(const ServerState& server) {
+    const auto now = std::chrono::steady_clock::now();
+    for (ClientConnection* connection : loop.connections) {
+      connection->check_deadline(now);
+      if (server.draining) connection->close_if_idle();
+    }
+    timer.expires_after(std::chrono::milliseconds(server.draining ? 10 : 250));
+    timer.async_wait([this, &server](boost::system::error_code /*cancelled*/) { sweep(server); });
+  }
+};
+
+}  // namespace
+
+struct HttpServer::Parts {
+  ServerState state;
+  std::list<LoopThread> loops{std::clamp(std::thread::hardware_concurrency(), 2U, 8U)};
+  std::list<LoopThread>::iterator next_loop = loops.begin();
+  net::ip::tcp::acceptor acceptor{loops.front().loop.context};
+  net::steady_timer pause{loops.front().loop.context};
+  net::ip::tcp::endpoint address;
+  std::mutex tls_mutex;
+  std::shared_ptr<net::ssl::context> tls;
+
+  void stop() {
+    for (LoopThread& one : loops) {
+      one.loop.context.stop();
+      one.thread = {};
+    }
+  }
+
+  void accept() {
+    if (++next_loop == loops.end()) next_loop = loops.begin();
+    NetworkLoop& loop = next_loop->loop;
+    acceptor.async_accept(
+        loop.context, [this, &loop](boost::system::error_code error, net::ip::tcp::socket socket) {
+          if (state.draining) return;
+          if (error) {
+            // Out of descriptors, most likely. Asking again at once would only spin.
+            pause.expires_after(std::chrono::milliseconds(50));
+            pause.async_wait([this](boost::system::error_code /*cancelled*/) { accept(); });
+            return;
+          }
+          if (state.connections < state.limits.connections + refusals_at_once) {
+            const std::lock_guard lock(tls_mutex);
+            net::post(loop.context, [this, &loop, socket = std::move(socket), context = tls]() mutable {
+              serve_connection(std::move(socket), *context, loop, state);
+            });
+          }
+          accept();
+        });
+  }
+};
+
+HttpServer::HttpServer(const std::string& host, int port, HttpLimits limits)
+    : parts_(std::make_unique<Parts>()) {
+  parts_->state.limits = limits;
+  try {
+    net::ip::tcp::resolver resolver(parts_->acceptor.get_executor());
+    const net::ip::tcp::endpoint address =
+        *resolver.resolve(host, std::to_string(port), net::ip::resolver_base::passive).begin();
+    parts_->acceptor.open(address.protocol());
+    parts_->acceptor.set_option(net::socket_base::reuse_address(true));
+    parts_->acceptor.bind(address);
+    parts_->acceptor.listen();
+    parts_->address = parts_->acceptor.local_endpoint();
+  } catch (const boost::system::system_error& error) {
+    fail("cannot listen on {}:{}: {}; choose another address with --listen", host, port,
+         error.code().message());
+  }
+}
+
+HttpServer::~HttpServer() { parts_->stop(); }
+
+int HttpServer::port() const { return parts_->address.port(); }
+
+bool HttpServer::on_loopback() const { return parts_->address.address().is_loopback(); }
+
+size_t HttpServer::connections() const { return parts_->state.connections; }
+
+void HttpServer::use_tls(const std::shared_ptr<SSL_CTX>& context) {
+  SSL_CTX_up_ref(context.get());
+  const std::lock_guard lock(parts_->tls_mutex);
+  parts_->tls = std::make_shared<net::ssl::context>(context.get());
+}
+
+void HttpServer::start(Handler handler, WorkerPool& pieces) {
+  parts_->state.handler = std::move(handler);
+  parts_->state.pieces = &pieces;
+  parts_->accept();
+  for (LoopThread& one : parts_->loops) {
+    one.sweep(parts_->state);
+    one.thread = std::jthread([&one] { one.loop.context.run(); });
+  }
+}
+
+void HttpServer::drain() {
+  parts_->state.draining = true;
+  net::post(parts_->acceptor.get_executor(), [this] { parts_->acceptor.close(); });
+  for (LoopThread& one : parts_->loops) net::post(one.loop.context, [&one] { one.timer.cancel(); });
+  const auto deadline = std::chrono::steady_clock::now() + longest_drain;
+  while (parts_->state.connections > 0 && std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  parts_->stop();
+}
+
+}  // namespace besd

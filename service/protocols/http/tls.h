@@ -1,0 +1,15 @@
+#pragma once
+
+#include <openssl/types.h>
+
+#include "service/protocols/auth/certificates.h"
+
+namespace besd {
+
+// TLS 1.2 or later. A client certificate is asked for but not judged here: the authenticator
+// does that for each request, and can then say why it refuses.
+std::shared_ptr<SSL_CTX> make_tls_context(const Path& certificate_chain, const Path& key);
+// The leaf first.
+std::vector<Certificate> peer_chain(const SSL* connection);
+
+}  // namespace besd

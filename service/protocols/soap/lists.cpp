@@ -1,0 +1,65 @@
+// A filter's two lists. gSOAP writes each item, but by itself, so that an item can be kept
+// until it changes and a long reply is never whole in memory.
+#include "service/protocols/soap/exchange.h"
+
+namespace besd {
+
+namespace {
+
+SoapContext& fragment_context() {
+  thread_local SoapContext context;
+  context.reset();
+  return context;
+}
+
+// Cuts the text after the marker and gives what stood before the cut.
+std::string take_through(std::string& text, std::string_view marker) {
+  const size_t end = text.find(marker) + marker.size();
+  std::string head = text.substr(0, end);
+  text.erase(0, end);
+  return head;
+}
+
+BodySection activity_section(std::string before, const Exchange& exchange) {
+  SoapContext& context = fragment_context();
+  std::string closing =
+      context.fragment(*reference_to_wire(context, exchange.address, "?"), "bes:ActivityReference");
+  std::string opening = take_through(closing, "<besd:ActivityId>");
+  std::string middle = take_through(closing, "</wsa:ReferenceParameters>").substr(1);
+  return {std::move(before), exchange.lists->activities.size(),
+          [answer = exchange.lists, &cache = exchange.service.summaries, opening, middle, closing](
+              size_t index, std::string& body) {
+            const ListedActivity& listed = answer->activities[index];
+            body.append(opening).append(std::to_string(listed.id)).append(middle);
+            if (answer->summaries) {
+              cache.append(listed.id, listed.change, body, [&] {
+                SoapContext& writer = fragment_context();
+                return writer.fragment(*summary_to_wire(writer, find_activity(*answer->store, listed.id)),
+                                       "wsa:Metadata");
+              });
+            }
+            body += closing;
+          }};
+}
+
+BodySection node_section(std::string before, const Exchange& exchange) {
+  return {std::move(before), exchange.lists->resource_count(),
+          [answer = exchange.lists, &cache = exchange.service.nodes](size_t index, std::string& body) {
+            cache.append(index, answer->resource_stamp(index), body, [&] {
+              SoapContext& writer = fragment_context();
+              return writer.fragment(*node_to_wire(writer, answer->resource(index)), "bes:ContainedResource",
+                                     "bes:BasicResourceAttributesDocumentType");
+            });
+          }};
+}
+
+}  // namespace
+
+void send_with_lists(Response& response, const Exchange& exchange) {
+  std::string rest = std::move(response.body);
+  BodySection activities = activity_section(take_through(rest, "</bes:TotalNumberOfActivities>"), exchange);
+  BodySection nodes = node_section(take_through(rest, "</bes:TotalNumberOfContainedResources>"), exchange);
+  set_long_body(response, {std::move(activities), std::move(nodes), {std::move(rest)}});
+}
+
+}  // namespace besd

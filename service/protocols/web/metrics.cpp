@@ -1,0 +1,134 @@
+#include "service/protocols/web/metrics.h"
+
+#include <prometheus/counter.h>
+#include <prometheus/gauge.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+#include <prometheus/text_serializer.h>
+
+namespace besd {
+
+namespace {
+
+// Gauges are made anew for each scrape, so that an unknown value is absent and not an old one.
+class Scrape {
+ public:
+  template <class Number>
+  void set(const char* name, const char* help, const std::optional<Number>& value,
+           const prometheus::Labels& labels = {}) {
+    if (value)
+      prometheus::BuildGauge().Name(name).Help(help).Register(registry).Add(labels).Set(
+          static_cast<double>(*value));
+  }
+  void set(const char* name, const char* help, size_t value, const prometheus::Labels& labels = {}) {
+    set(name, help, std::optional(value), labels);
+  }
+
+  prometheus::Registry registry;
+};
+
+void add_capacity(Scrape& scrape, const Snapshot& snapshot, Time now) {
+  TotalsSum sum;
+  std::map<std::string, size_t> by_state;
+  for (const auto state : names_of<NodeState>) by_state[std::string(state)] = 0;
+  size_t stale = 0;
+  for (const auto& node : snapshot) {
+    sum.add(*node, now);
+    ++by_state[node->allocation ? name_of(node->allocation->state) : "Unknown"];
+    if (node->stale(now)) ++stale;
+  }
+  for (const auto& [state, count] : by_state)
+    scrape.set("besd_nodes", "Nodes, by state.", count, {{"state", state}});
+  scrape.set("besd_nodes_stale", "Nodes that have gone silent.", stale);
+  scrape.set("besd_nodes_measured", "Nodes that the measured sums cover.", sum.nodes_measured());
+  const Totals totals = sum.result();
+  for (const auto& [status, value] : {std::pair("configured", totals.processors_configured),
+                                      {"allocated", totals.processors_allocated},
+                                      {"available", totals.processors_available}}) {
+    scrape.set("besd_processors", "Processors, by what the scheduler has promised.", value,
+               {{"status", status}});
+  }
+  scrape.set("besd_processors_busy", "The sum of the measured utilisations.", totals.processors_busy);
+  for (const auto& [status, value] : {std::pair("configured", totals.memory_configured),
+                                      {"allocated", totals.memory_allocated},
+                                      {"unallocated", totals.memory_unallocated},
+                                      {"used", totals.memory_used},
+                                      {"free", totals.memory_free}}) {
+    scrape.set("besd_memory_bytes", "Memory. Used and free are measured.", value, {{"status", status}});
+  }
+  for (const ResourceTotals& resource : totals.resources) {
+    for (const auto& [status, value] : {std::pair("configured", MaybeCount(resource.configured)),
+                                        {"allocated", resource.allocated},
+                                        {"available", resource.available}}) {
+      scrape.set("besd_resources", "Counted resources, by kind and model.", value,
+                 {{"kind", resource.kind}, {"model", resource.model}, {"status", status}});
+    }
+  }
+}
+
+}  // namespace
+
+struct Metrics::Requests {
+  prometheus::Registry registry;
+  prometheus::Family<prometheus::Counter>& counts = prometheus::BuildCounter()
+                                                        .Name("besd_requests_total")
+                                                        .Help("Requests, by operation and HTTP status.")
+                                                        .Register(registry);
+  prometheus::Family<prometheus::Histogram>& times =
+      prometheus::BuildHistogram()
+          .Name("besd_request_duration_seconds")
+          .Help("From a request's last byte to its reply's first.")
+          .Register(registry);
+  std::mutex mutex;
+  std::map<std::pair<std::string, int>, std::pair<prometheus::Counter*, prometheus::Histogram*>> series;
+};
+
+Metrics::Metrics() : requests_(std::make_unique<Requests>()) {}
+
+Metrics::~Metrics() = default;
+
+void Metrics::count_request(const std::string& operation, int status, double seconds) {
+  const std::lock_guard lock(requests_->mutex);
+  auto& [count, time] = requests_->series[{operation, status}];
+  if (count == nullptr) {
+    count = &requests_->counts.Add({{"operation", operation}, {"code", std::to_string(status)}});
+    time = &requests_->times.Add({{"operation", operation}}, prometheus::Histogram::BucketBoundaries{
+                                                                 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10});
+  }
+  count->Increment();
+  time->Observe(seconds);
+}
+
+std::string Metrics::render(Engine& engine, const Caller& caller, const ServiceGauges& gauges) const {
+  authorize(caller, Action::read_metrics);
+  const EngineParts& parts = engine.parts();
+  const auto store = parts.store.read();
+  const Strings visible = scope_of(caller, Action::list, Queries(engine).private_listing()) == Scope::own
+                              ? caller.own_keys()
+                              : Strings{};
+  Scrape scrape;
+  for (const State state :
+       {State::pending, State::running, State::finished, State::failed, State::cancelled}) {
+    scrape.set("besd_activities", "Stored activities, by state.", store->total(visible, state),
+               {{"state", name_of(state)}});
+  }
+  add_capacity(scrape, *parts.nodes.snapshot(), current_time());
+  if (const auto contact = parts.backend.contact()) {
+    scrape.set("besd_scheduler_up", "1 if the last poll of Slurm was answered.", contact->reachable ? 1 : 0);
+    scrape.set("besd_scheduler_poll_age_seconds", "Time since Slurm last answered.", contact->age_seconds);
+  }
+  scrape.set("besd_accepting", "0 if an administrator has stopped new activities.",
+             store->accepting() ? 1 : 0);
+  scrape.set("besd_store_writable", "0 if the last write to the store failed.",
+             engine.writer().healthy() ? 1 : 0);
+  scrape.set("besd_connections", "Open connections.", gauges.connections);
+  for (const auto& [kind, time] : gauges.expiries) {
+    scrape.set("besd_certificate_expiry_timestamp_seconds", "The earliest expiry of each kind.",
+               std::optional(time / one_second), {{"kind", kind}});
+  }
+  const prometheus::TextSerializer serializer;
+  return serializer.Serialize(requests_->registry.Collect()) +
+         serializer.Serialize(scrape.registry.Collect());
+}
+
+}  // namespace besd
