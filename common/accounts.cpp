@@ -16,7 +16,8 @@ std::optional<Account> look_up(int (*query)(Key, passwd*, char*, size_t, passwd*
   passwd entry{};
   passwd* found = nullptr;
   std::array<char, 16384> buffer;
-  if (query(key, &entry, buffer.data(), buffer.size(), &found) != 0 || found == nullptr) return std::nullopt;
+  const int error = query(key, &entry, buffer.data(), buffer.size(), &found);
+  if (error != 0 || found == nullptr) return std::nullopt;
   return Account{entry.pw_name, entry.pw_uid, entry.pw_gid, entry.pw_dir};
 }
 
@@ -36,7 +37,10 @@ std::string group_name(gid_t gid) {
   return found != nullptr ? entry.gr_name : std::to_string(gid);
 }
 
-std::string short_host_name() { return host_name().substr(0, host_name().find('.')); }
+std::string short_host_name() {
+  const std::string name = host_name();
+  return name.substr(0, name.find('.'));
+}
 
 std::string host_name() {
   std::array<char, 256> name{};

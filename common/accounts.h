@@ -1,4 +1,4 @@
-// The operating system's accounts and host name.
+// These functions look up the operating system's accounts and host name. Any thread may call them.
 #pragma once
 
 #include <optional>

@@ -13,9 +13,12 @@ namespace {
 
 template <size_t size>
 std::string to_hex(const std::array<unsigned char, size>& bytes) {
+  constexpr std::string_view digits = "0123456789abcdef";
   std::string text;
-  for (const unsigned char byte : bytes)
-    text += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
+  for (const unsigned char byte : bytes) {
+    text += digits[byte >> 4];
+    text += digits[byte & 15];
+  }
   return text;
 }
 
@@ -23,12 +26,20 @@ const unsigned char* bytes_of(std::string_view text) {
   return reinterpret_cast<const unsigned char*>(text.data());
 }
 
+int padding_of(std::string_view base64) {
+  if (base64.ends_with("==")) return 2;
+  if (base64.ends_with('=')) return 1;
+  return 0;
+}
+
 }  // namespace
 
 std::string to_base64(std::string_view bytes) {
-  std::string text((bytes.size() + 2) / 3 * 4 + 1, '\0');
-  text.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), bytes_of(bytes),
-                              static_cast<int>(bytes.size())));
+  const size_t groups = (bytes.size() + 2) / 3;
+  std::string text(groups * 4 + 1, '\0');  // OpenSSL ends the text with a zero byte.
+  const int size = EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), bytes_of(bytes),
+                                   static_cast<int>(bytes.size()));
+  text.resize(size);
   return text;
 }
 
@@ -36,7 +47,8 @@ std::optional<std::string> from_base64(std::string_view text) {
   std::string bytes(text.size(), '\0');
   const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()), bytes_of(text),
                                    static_cast<int>(text.size()));
-  const int padding = text.ends_with("==") ? 2 : text.ends_with('=') ? 1 : 0;
+  // OpenSSL counts each padding character as a decoded byte, and gives -1 for malformed text.
+  const int padding = padding_of(text);
   if (size < padding) return std::nullopt;
   bytes.resize(size - padding);
   return bytes;

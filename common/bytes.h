@@ -1,3 +1,4 @@
+// These functions encode, hash and generate bytes through OpenSSL. Any thread may call them.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-// The exit codes and error reporting that the programs share.
+// All the programs parse their arguments here, so they share their exit codes and error reporting.
 #pragma once
 
 #include <iostream>
@@ -11,8 +11,8 @@ namespace besd {
 
 // Parses the arguments, which runs the chosen command. 1 is a failure, 2 wrong usage.
 inline int run_command_line(CLI::App& app, int argc, char** argv) {
-  if (!app.get_subcommands(nullptr).empty())
-    app.set_help_all_flag("--help-all", "Print the help of every command and exit");
+  const bool has_commands = !app.get_subcommands(nullptr).empty();
+  if (has_commands) app.set_help_all_flag("--help-all", "Print the help of every command and exit");
   app.set_version_flag("--version", app.get_name() + " " BESD_VERSION);
   try {
     app.parse(argc, argv);
@@ -20,7 +20,9 @@ inline int run_command_line(CLI::App& app, int argc, char** argv) {
   } catch (const CLI::RuntimeError& chosen) {
     return chosen.get_exit_code();
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
+    // CLI11 also throws for --help and --version, which are not failures.
+    const bool only_asked_for_help = app.exit(error) == 0;
+    return only_asked_for_help ? 0 : 2;
   } catch (const std::exception& error) {
     for (const auto line : lines(error.what()))
       std::cerr << app.get_name() << ": " << printable(line) << '\n';

@@ -12,7 +12,9 @@
 namespace besd {
 
 void Descriptor::close() {
-  if (number_ >= 0) ::close(std::exchange(number_, -1));
+  if (number_ < 0) return;
+  ::close(number_);
+  number_ = -1;
 }
 
 Descriptor open_file(const Path& path, int flags, mode_t mode) {
@@ -22,17 +24,19 @@ Descriptor open_file(const Path& path, int flags, mode_t mode) {
 std::string read_all(int descriptor) {
   std::string data;
   std::array<char, 16384> buffer;
-  while (const ssize_t count =
-             checked(TEMP_FAILURE_RETRY(::read(descriptor, buffer.data(), buffer.size())), "cannot read")) {
+  while (true) {
+    const ssize_t count = TEMP_FAILURE_RETRY(::read(descriptor, buffer.data(), buffer.size()));
+    checked(count, "cannot read");
+    if (count == 0) return data;
     data.append(buffer.data(), count);
   }
-  return data;
 }
 
 void write_all(int descriptor, std::string_view data) {
   while (!data.empty()) {
-    data.remove_prefix(
-        checked(TEMP_FAILURE_RETRY(::write(descriptor, data.data(), data.size())), "cannot write"));
+    const ssize_t count = TEMP_FAILURE_RETRY(::write(descriptor, data.data(), data.size()));
+    checked(count, "cannot write");
+    data.remove_prefix(count);
   }
 }
 
@@ -68,14 +72,15 @@ void write_file_atomically(const Path& path, std::string_view data, mode_t mode)
 }
 
 void sync_folder(const Path& folder) {
-  checked(fsync(open_file(folder, O_RDONLY | O_DIRECTORY).get()), "cannot write", folder.native());
+  const Descriptor opened = open_file(folder, O_RDONLY | O_DIRECTORY);
+  checked(fsync(opened.get()), "cannot write", folder.native());
 }
 
 void make_folder(const Path& folder, mode_t mode) {
   if (mkdir(folder.c_str(), mode) == 0 || errno == EEXIST) return;
   if (errno == ENOENT && folder.has_parent_path()) make_folder(folder.parent_path(), 0755);
-  if (mkdir(folder.c_str(), mode) != 0 && errno != EEXIST)
-    checked(-1, "cannot make the folder", folder.native());
+  const int result = mkdir(folder.c_str(), mode);
+  if (result != 0 && errno != EEXIST) checked(result, "cannot make the folder", folder.native());
 }
 
 std::vector<Path> entries_of(const Path& folder) {

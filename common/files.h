@@ -1,3 +1,5 @@
+// These functions read and write files and folders. A failure throws std::system_error, unless the
+// function's name or comment says otherwise.
 #pragma once
 
 #include <filesystem>

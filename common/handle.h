@@ -1,3 +1,4 @@
+// A Handle owns an object of a C library, and frees it with that library's own function.
 #pragma once
 
 #include <memory>
@@ -12,7 +13,6 @@ struct Releaser {
   }
 };
 
-// Owns an object of a C library.
 template <class T, auto release>
 using Handle = std::unique_ptr<T, Releaser<release>>;
 

@@ -1,4 +1,4 @@
-// The wire names of an enumeration's values: specialise names_of, in the values' order.
+// An enumeration gets its wire names by specialising names_of, with the names in the values' order.
 #pragma once
 
 #include <array>

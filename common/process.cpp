@@ -26,6 +26,15 @@ std::string contents_of(const Descriptor& file) {
   return read_all(file.get());
 }
 
+// Waits for the child to end, without reaping it. A kernel without pidfd_open enforces no deadline.
+bool outlives_deadline(pid_t child, std::chrono::milliseconds deadline) {
+  const Descriptor watch(static_cast<int>(syscall(SYS_pidfd_open, child, 0)));
+  if (!watch) return false;
+  pollfd ended{watch.get(), POLLIN, 0};
+  const int ready = TEMP_FAILURE_RETRY(poll(&ended, 1, static_cast<int>(deadline.count())));
+  return ready == 0;
+}
+
 }  // namespace
 
 std::vector<char*> c_strings(const Strings& strings) {
@@ -59,14 +68,17 @@ pid_t spawn_process(const Strings& arguments, const Strings& environment, int in
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
   posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  sigemptyset(&signals);
-  posix_spawnattr_setsigmask(&attributes, &signals);
-  sigfillset(&signals);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
+  sigset_t no_signals;
+  sigemptyset(&no_signals);
+  posix_spawnattr_setsigmask(&attributes, &no_signals);
+  sigset_t all_signals;
+  sigfillset(&all_signals);
+  posix_spawnattr_setsigdefault(&attributes, &all_signals);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
   pid_t child = 0;
   const int error = posix_spawnp(&child, arguments.at(0).c_str(), &actions, &attributes,
                                  c_strings(arguments).data(), c_strings(environment).data());
@@ -85,15 +97,16 @@ CommandResult run_command(const Command& command) {
   const pid_t child =
       spawn_process(command.arguments, command.environment, input.get(), output.get(), errors.get());
 
-  const Descriptor watch(static_cast<int>(syscall(SYS_pidfd_open, child, 0)));
-  pollfd ended{watch.get(), POLLIN, 0};
-  const bool late =
-      watch && TEMP_FAILURE_RETRY(poll(&ended, 1, static_cast<int>(command.deadline.count()))) == 0;
-  if (late) kill(-child, SIGKILL);
+  const bool late = outlives_deadline(child, command.deadline);
+  if (late) kill(-child, SIGKILL);  // The child leads a process group, and all of it goes.
   int status = 0;
   checked(TEMP_FAILURE_RETRY(waitpid(child, &status, 0)), "cannot wait for", command.arguments[0]);
-  return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, contents_of(output),
-          late ? command.arguments[0] + " timed out" : contents_of(errors)};
+
+  CommandResult result;
+  if (WIFEXITED(status)) result.status = WEXITSTATUS(status);
+  result.output = contents_of(output);
+  result.errors = late ? command.arguments[0] + " timed out" : contents_of(errors);
+  return result;
 }
 
 }  // namespace besd

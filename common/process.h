@@ -1,3 +1,4 @@
+// These functions start other programs. No shell is involved, so an argument is never interpreted.
 #pragma once
 
 #include <chrono>
@@ -9,7 +10,7 @@
 namespace besd {
 
 struct Command {
-  Strings arguments;  // The first is looked up on PATH. No shell is involved.
+  Strings arguments;  // The first is looked up on PATH.
   Strings environment;
   std::string input;
   std::chrono::milliseconds deadline = std::chrono::seconds(60);

@@ -38,6 +38,7 @@ struct SettingsTable::Place {
   const toml::table* table;
   std::string prefix;
 
+  // Also records that the key is a known one.
   const toml::node* find(std::string_view key) const {
     const toml::node* node = table->get(key);
     file->asked_for.insert(node);
@@ -62,8 +63,9 @@ SettingsTable SettingsTable::load(const Path& file) {
 
 SettingsTable SettingsTable::table(std::string_view key) const {
   const toml::node* node = place_->find(key);
-  if (node != nullptr && !node->is_table()) refuse(key, "must be a [table]");
-  return place_->below(key, node != nullptr ? node->as_table() : &place_->file->empty);
+  if (node == nullptr) return place_->below(key, &place_->file->empty);
+  if (!node->is_table()) refuse(key, "must be a [table]");
+  return place_->below(key, node->as_table());
 }
 
 std::vector<SettingsTable> SettingsTable::tables(std::string_view key) const {
@@ -113,16 +115,17 @@ void SettingsTable::get(std::string_view key, bool& target) const {
 }
 
 void SettingsTable::get(std::string_view key, Path& target) const {
-  if (has(key))
-    target = (std::filesystem::absolute(place_->file->path).parent_path() / required(key)).lexically_normal();
+  if (!has(key)) return;
+  const Path folder = std::filesystem::absolute(place_->file->path).parent_path();
+  target = (folder / required(key)).lexically_normal();
 }
 
 void SettingsTable::get(std::string_view key, double& target, double least, double most) const {
   const toml::node* node = place_->find(key);
   if (node == nullptr) return;
   const auto value = node->value<double>();
-  if (!value || !(*value >= least) || *value > most)
-    refuse(key, fmt::format("must be a number from {} to {}", least, most));
+  const bool in_range = value && *value >= least && *value <= most;  // False for nan, which TOML allows.
+  if (!in_range) refuse(key, fmt::format("must be a number from {} to {}", least, most));
   target = *value;
 }
 
@@ -145,7 +148,8 @@ std::string SettingsTable::required(std::string_view key) const {
 
 void SettingsTable::refuse(std::string_view key, std::string_view problem) const {
   const toml::node* node = place_->table->get(key);
-  const auto line = (node != nullptr ? node : place_->table)->source().begin.line;
+  if (node == nullptr) node = place_->table;  // A missing key is reported at its table's line.
+  const auto line = node->source().begin.line;
   fail("{}:{}: {}{} {}", place_->file->path.string(), std::max(line, 1U), place_->prefix, key, problem);
 }
 

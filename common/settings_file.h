@@ -1,3 +1,5 @@
+// Settings are read from TOML files. A key that nothing asks for is an error, so a misspelt setting
+// never goes unnoticed.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +12,7 @@ namespace besd {
 
 // A table of a TOML file. Each error names the file and the line. A getter leaves its target
 // alone if the key is absent, so defaults live in the structures that are filled.
+// The tables of one file share a record of the keys asked for, so only one thread may read them.
 class SettingsTable {
  public:
   static SettingsTable load(const Path& file);

@@ -10,20 +10,40 @@ namespace {
 
 char lower_ascii(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + ('a' - 'A')) : c; }
 
+// The length of the UTF-8 sequence that this byte starts, or 0 if no multi-byte sequence starts with it.
+size_t sequence_length(unsigned char lead) {
+  if (lead < 0xC2 || lead > 0xF4) return 0;
+  if (lead >= 0xF0) return 4;
+  if (lead >= 0xE0) return 3;
+  return 2;
+}
+
+// The lower bounds refuse a character that is spelt with more bytes than it needs.
+bool is_xml_character(char32_t code, size_t length) {
+  if (length == 4) return code >= 0x10000 && code <= 0x10FFFF;
+  if (length == 3) {
+    const bool surrogate = code >= 0xD800 && code < 0xE000;
+    return code >= 0x800 && code <= 0xFFFD && !surrogate;
+  }
+  return true;
+}
+
 // The length of the character that starts the text, or 0 if XML has no such character.
 size_t xml_character_length(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 || lead == '\t' || lead == '\n' || lead == '\r' ? 1 : 0;
-  const size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) return 0;
+  if (lead < 0x80) {
+    const bool allowed = lead >= 0x20 || lead == '\t' || lead == '\n' || lead == '\r';
+    return allowed ? 1 : 0;
+  }
+  const size_t length = sequence_length(lead);
+  if (length == 0 || text.size() < length) return 0;
   char32_t code = lead & (0x7FU >> length);
   for (const unsigned char next : text.substr(1, length - 1)) {
-    if ((next & 0xC0) != 0x80) return 0;
+    const bool continuation = (next & 0xC0) == 0x80;
+    if (!continuation) return 0;
     code = code << 6 | (next & 0x3F);
   }
-  if (length == 4) return code >= 0x10000 && code <= 0x10FFFF ? 4 : 0;
-  if (length == 3) return (code >= 0x800 && code < 0xD800) || (code >= 0xE000 && code <= 0xFFFD) ? 3 : 0;
-  return 2;
+  return is_xml_character(code, length) ? length : 0;
 }
 
 }  // namespace
@@ -31,7 +51,8 @@ size_t xml_character_length(std::string_view text) {
 std::string_view trim(std::string_view text) {
   const size_t first = text.find_first_not_of(" \t\r\n");
   if (first == std::string_view::npos) return "";
-  return text.substr(first, text.find_last_not_of(" \t\r\n") - first + 1);
+  const size_t last = text.find_last_not_of(" \t\r\n");
+  return text.substr(first, last - first + 1);
 }
 
 std::string lower(std::string_view text) {
@@ -46,7 +67,9 @@ bool same_ignoring_case(std::string_view a, std::string_view b) {
 
 std::vector<std::string_view> split(std::string_view text, std::string_view separator) {
   std::vector<std::string_view> parts;
-  for (size_t end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
+  while (true) {
+    const size_t end = text.find(separator);
+    if (end == std::string_view::npos) break;
     parts.push_back(text.substr(0, end));
     text.remove_prefix(end + separator.size());
   }
@@ -56,7 +79,8 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 
 std::vector<std::string_view> words(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> parts;
-  for (size_t start = text.find_first_not_of(separators); start != std::string_view::npos;) {
+  size_t start = text.find_first_not_of(separators);
+  while (start != std::string_view::npos) {
     const size_t end = text.find_first_of(separators, start);
     parts.push_back(text.substr(start, end - start));
     start = text.find_first_not_of(separators, end);
@@ -65,21 +89,27 @@ std::vector<std::string_view> words(std::string_view text, std::string_view sepa
 }
 
 std::vector<std::string_view> lines(std::string_view text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   std::vector<std::string_view> parts;
   while (!text.empty()) {
     const size_t end = std::min(text.find_first_of("\r\n"), text.size());
     parts.push_back(text.substr(0, end));
-    text.remove_prefix(std::min(text.size(), end + (text.substr(end).starts_with("\r\n") ? 2 : 1)));
+    text.remove_prefix(end);
+    if (text.starts_with("\r\n")) {
+      text.remove_prefix(2);
+    } else if (!text.empty()) {
+      text.remove_prefix(1);
+    }
   }
   return parts;
 }
 
 std::string join(const Strings& parts, std::string_view separator) {
   std::string result;
-  for (const auto& part : parts) {
-    if (&part != parts.data()) result += separator;
-    result += part;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (i > 0) result += separator;
+    result += parts[i];
   }
   return result;
 }
@@ -111,12 +141,18 @@ bool contains(const Strings& list, std::string_view item) {
 }
 
 std::string clean_text(std::string_view text) {
+  constexpr std::string_view replacement_character = "\xEF\xBF\xBD";
   std::string result;
   result.reserve(text.size());
   while (!text.empty()) {
     const size_t length = xml_character_length(text);
-    result += length > 0 ? text.substr(0, length) : "\xEF\xBF\xBD";
-    text.remove_prefix(std::max<size_t>(length, 1));
+    if (length == 0) {
+      result += replacement_character;
+      text.remove_prefix(1);
+    } else {
+      result += text.substr(0, length);
+      text.remove_prefix(length);
+    }
   }
   return result;
 }
@@ -131,10 +167,11 @@ std::string printable(std::string_view text) {
     const bool escape = length == 0 || lead < 0x20 || lead == 0x7F || c1_control;
     if (escape) {
       result += lead == '\n' ? "\\n" : fmt::format("\\x{:02x}", lead);
+      text.remove_prefix(1);
     } else {
       result += text.substr(0, length);
+      text.remove_prefix(length);
     }
-    text.remove_prefix(escape ? 1 : length);
   }
   return result;
 }
@@ -145,9 +182,15 @@ std::string in_quotes(std::string_view text) {
 }
 
 std::string human_bytes(double bytes) {
-  std::string_view units = "BKMGTPE";
-  for (; bytes >= 1024 && units.size() > 1; units.remove_prefix(1)) bytes /= 1024;
-  return bytes >= 100 ? fmt::format("{:.0f}{}", bytes, units[0]) : fmt::format("{:.3g}{}", bytes, units[0]);
+  constexpr std::string_view units = "BKMGTPE";
+  size_t unit = 0;
+  while (bytes >= 1024 && unit + 1 < units.size()) {
+    bytes /= 1024;
+    ++unit;
+  }
+  // Three significant digits would print 1000 to 1023 with an exponent.
+  if (bytes >= 100) return fmt::format("{:.0f}{}", bytes, units[unit]);
+  return fmt::format("{:.3g}{}", bytes, units[unit]);
 }
 
 std::optional<bool> parse_boolean(std::string_view text) {

@@ -1,4 +1,4 @@
-// Small operations on text. None depends on the locale.
+// These are small operations on text. None of them depends on the locale.
 #pragma once
 
 #include <charconv>

@@ -1,4 +1,4 @@
-// bes-agent: measures this node and reports to besd over one kept connection.
+// bes-agent measures this node, and reports to besd over one connection that it keeps open.
 #include <csignal>
 #include <random>
 #include <thread>
@@ -32,6 +32,7 @@ class Reporter {
   bool send(const Collected& collected) {
     try {
       HttpAnswer answer = put(collected);
+      // besd does not have this node's inventory. The second report carries it.
       if (answer.status == 409) answer = put(collected);
       if (answer.status != 204) fail("HTTP {}: {}", answer.status, trim(answer.body));
       problems_.worked("reporting");
@@ -45,8 +46,9 @@ class Reporter {
  private:
   HttpAnswer put(const Collected& collected) {
     Report report{.sample = collected.sample};
-    if (std::exchange(acknowledged_, std::nullopt) != collected.inventory)
-      report.inventory = collected.inventory;
+    if (acknowledged_ != collected.inventory) report.inventory = collected.inventory;
+    // If this report fails in any way, the next one carries the inventory.
+    acknowledged_.reset();
     HttpAnswer answer = client_.send("PUT", url_, {"Content-Type: application/json"}, write_report(report));
     if (answer.status == 204) acknowledged_ = collected.inventory;
     return answer;
@@ -54,7 +56,7 @@ class Reporter {
 
   HttpsClient client_;
   std::string url_;
-  std::optional<Inventory> acknowledged_;
+  std::optional<Inventory> acknowledged_;  // The inventory that besd is known to have.
   ProblemLog problems_;
 };
 

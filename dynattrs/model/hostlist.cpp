@@ -32,14 +32,24 @@ Strings expand_numbers(std::string_view ranges, size_t most) {
   return numbers;
 }
 
+// Takes one bracket, or the plain text before the next one, off the item. Gives what it stands for.
+Strings take_segment(std::string_view& item, size_t most) {
+  if (item.starts_with('[')) {
+    const size_t close = item.find(']');
+    const std::string_view ranges = item.substr(1, close - 1);
+    item.remove_prefix(close + 1);
+    return expand_numbers(ranges, most);
+  }
+  const std::string_view text = item.substr(0, item.find('['));
+  item.remove_prefix(text.size());
+  return {std::string(text)};
+}
+
 // One item, such as "r[1-2]n[01-04]".
 Strings expand_item(std::string_view item, size_t most) {
   Strings names{""};
   while (!item.empty()) {
-    const size_t end = item[0] == '[' ? item.find(']') : std::min(item.find('['), item.size());
-    const Strings parts = item[0] == '[' ? expand_numbers(item.substr(1, end - 1), most / names.size())
-                                         : Strings{std::string(item.substr(0, end))};
-    item.remove_prefix(item[0] == '[' ? end + 1 : end);
+    const Strings parts = take_segment(item, most / names.size());
     if (names.back().size() + parts.back().size() > longest_name)
       fail("a name in the hostlist is longer than {} bytes", longest_name);
     Strings longer;
@@ -51,43 +61,72 @@ Strings expand_item(std::string_view item, size_t most) {
   return names;
 }
 
+// The index of the last number in the run that counts up from numbers[first], padded to the same width.
+size_t last_of_run(const std::vector<std::string_view>& numbers, size_t first) {
+  const size_t width = numbers[first].size();
+  std::uint64_t value = parse_number<std::uint64_t>(numbers[first]).value_or(0);
+  size_t last = first;
+  while (last + 1 < numbers.size()) {
+    ++value;
+    if (numbers[last + 1] != fmt::format("{:0{}}", value, width)) break;
+    ++last;
+  }
+  return last;
+}
+
 std::string compress_numbers(std::vector<std::string_view>& numbers) {
   std::ranges::sort(numbers, {}, [](std::string_view digits) { return std::pair(digits.size(), digits); });
   numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
   if (numbers.size() == 1) return std::string(numbers[0]);
   Strings ranges;
-  for (size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
-    std::uint64_t value = parse_number<std::uint64_t>(numbers[first]).value_or(0);
-    while (last + 1 < numbers.size() &&
-           numbers[last + 1] == fmt::format("{:0{}}", ++value, numbers[first].size()))
-      ++last;
-    ranges.push_back(first == last ? std::string(numbers[first])
-                                   : fmt::format("{}-{}", numbers[first], numbers[last]));
+  size_t first = 0;
+  while (first < numbers.size()) {
+    const size_t last = last_of_run(numbers, first);
+    if (first == last) {
+      ranges.emplace_back(numbers[first]);
+    } else {
+      ranges.push_back(fmt::format("{}-{}", numbers[first], numbers[last]));
+    }
+    first = last + 1;
   }
   return "[" + join(ranges, ",") + "]";
+}
+
+// Where the digits that end the text begin.
+size_t start_of_last_number(std::string_view text) {
+  const size_t before = text.find_last_not_of("0123456789");
+  return before == std::string_view::npos ? 0 : before + 1;
 }
 
 }  // namespace
 
 Strings expand_hostlist(std::string_view list, size_t most) {
   Strings names;
-  bool inside = false;
-  size_t start = 0;
-  for (size_t i = 0; i <= list.size(); ++i) {
-    const char c = i < list.size() ? list[i] : ',';
-    if ((c == '[' && inside) || (c == ']' && !inside) || (i == list.size() && inside)) {
-      fail("the brackets in {} do not pair up", in_quotes(list));
+  const auto add_item = [&](std::string_view item) {
+    if (item.empty()) return;
+    if (names.size() >= most) fail("the hostlist has too many names (the limit is {})", most_hostlist_names);
+    Strings expanded = expand_item(item, most - names.size());
+    std::ranges::move(expanded, std::back_inserter(names));
+  };
+  const auto refuse_brackets = [&] { fail("the brackets in {} do not pair up", in_quotes(list)); };
+
+  constexpr std::string_view separators = ", \t\r\n";
+  bool in_brackets = false;
+  size_t item_start = 0;
+  for (size_t i = 0; i < list.size(); ++i) {
+    if (list[i] == '[') {
+      if (in_brackets) refuse_brackets();
+      in_brackets = true;
+    } else if (list[i] == ']') {
+      if (!in_brackets) refuse_brackets();
+      in_brackets = false;
+    } else if (!in_brackets && separators.find(list[i]) != std::string_view::npos) {
+      add_item(list.substr(item_start, i - item_start));
+      item_start = i + 1;
     }
-    if (c == '[' || c == ']') inside = !inside;
-    if (inside || !contains(", \t\r\n", std::string_view(&c, 1))) continue;
-    if (i > start) {
-      if (names.size() >= most)
-        fail("the hostlist has too many names (the limit is {})", most_hostlist_names);
-      std::ranges::move(expand_item(list.substr(start, i - start), most - names.size()),
-                        std::back_inserter(names));
-    }
-    start = i + 1;
   }
+  if (in_brackets) refuse_brackets();
+  add_item(list.substr(item_start));
   return names;
 }
 
@@ -96,12 +135,20 @@ std::string compress_hostlist(const Strings& names) {
   std::map<std::pair<std::string_view, std::string_view>, std::vector<std::string_view>> families;
   Strings items;
   for (const std::string_view name : names) {
-    const size_t end = name.find_last_of("0123456789") + 1;
-    const size_t start = end == 0 ? 0 : name.find_last_not_of("0123456789", end - 1) + 1;
-    if (end == 0 || end - start > most_digits) {
+    const size_t last_digit = name.find_last_of("0123456789");
+    if (last_digit == std::string_view::npos) {
+      items.emplace_back(name);
+      continue;
+    }
+    const size_t end = last_digit + 1;
+    const size_t start = start_of_last_number(name.substr(0, end));
+    const std::string_view prefix = name.substr(0, start);
+    const std::string_view number = name.substr(start, end - start);
+    const std::string_view suffix = name.substr(end);
+    if (number.size() > most_digits) {
       items.emplace_back(name);
     } else {
-      families[{name.substr(0, start), name.substr(end)}].push_back(name.substr(start, end - start));
+      families[{prefix, suffix}].push_back(number);
     }
   }
   for (auto& [around, numbers] : families)

@@ -1,4 +1,4 @@
-// Node names in the short form that Slurm and pdsh use: "a,n[01-04,07]".
+// A hostlist gives node names in the short form that Slurm and pdsh use, such as "a,n[01-04,07]".
 #pragma once
 
 #include "common/text.h"

@@ -6,7 +6,8 @@
 namespace besd {
 
 MaybeCount Inventory::virtual_memory_bytes() const {
-  return memory_bytes && swap_bytes ? MaybeCount(*memory_bytes + *swap_bytes) : std::nullopt;
+  if (!memory_bytes || !swap_bytes) return std::nullopt;
+  return *memory_bytes + *swap_bytes;
 }
 
 void Inventory::normalise() {
@@ -20,11 +21,13 @@ void Inventory::normalise() {
   std::ranges::sort(resources);
   std::vector<Resource> merged;
   for (const Resource& resource : resources) {
-    if (merged.empty() || merged.back().kind != resource.kind || merged.back().model != resource.model) {
-      merged.push_back(resource);
-    } else {
+    const bool repeat =
+        !merged.empty() && merged.back().kind == resource.kind && merged.back().model == resource.model;
+    if (repeat) {
       merged.back().count += resource.count;
       merged.back().memory_bytes = std::min(merged.back().memory_bytes, resource.memory_bytes);
+    } else {
+      merged.push_back(resource);
     }
   }
   resources = std::move(merged);
@@ -49,15 +52,19 @@ std::string jsdl_os(std::string_view os) {
 
 std::string kernel_series(std::string_view release) {
   const auto parts = words(release, ".-+");
-  return parts.size() < 2 ? std::string(release) : std::string(parts[0]) + "." + std::string(parts[1]);
+  if (parts.size() < 2) return std::string(release);
+  return std::string(parts[0]) + "." + std::string(parts[1]);
 }
 
 double round_measure(double value) { return std::round(value * 1e4) / 1e4; }
 
 bool is_node_name(std::string_view name) {
-  return !name.empty() && name.size() <= 255 && name[0] != '-' && name[0] != '.' &&
-         std::ranges::all_of(
-             name, [](unsigned char c) { return std::isalnum(c) != 0 || c == '.' || c == '_' || c == '-'; });
+  if (name.empty() || name.size() > 255) return false;
+  if (name[0] == '-' || name[0] == '.') return false;
+  const auto allowed = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '.' || c == '_' || c == '-';
+  };
+  return std::ranges::all_of(name, allowed);
 }
 
 }  // namespace besd

@@ -10,34 +10,47 @@ namespace besd {
 
 namespace {
 
+// What nodes are grouped by, in order. The hardware class must be equal, and the others within 1%.
+constexpr size_t by_hardware_class = 0;
+constexpr size_t by_memory = 1;
+constexpr size_t by_speed = 2;
+constexpr size_t by_virtual_memory = 3;
+constexpr size_t measure_count = 4;
+
 // One distinct inventory. A cluster has far fewer of these than nodes, so they are what is sorted.
 struct Variant {
   const Inventory* inventory;
-  std::array<Count, 4>
-      measures;  // The hardware class, then the three that are compared loosely. 0 is unknown.
+  std::array<Count, measure_count> measures;  // 0 is unknown.
   size_t group = 0;
 };
 
+void add_group(std::span<Variant*> variants, std::vector<NodeGroup>& groups) {
+  const auto smallest = [&](size_t measure) {
+    Count least = variants.front()->measures.at(measure);
+    for (const Variant* variant : variants) least = std::min(least, variant->measures.at(measure));
+    return least;
+  };
+  Inventory description = *variants.front()->inventory;
+  if (description.memory_bytes) description.memory_bytes = smallest(by_memory);
+  if (description.processor_hz) description.processor_hz = smallest(by_speed);
+  if (description.virtual_memory_bytes())
+    description.swap_bytes = smallest(by_virtual_memory) - smallest(by_memory);
+  for (Variant* variant : variants) variant->group = groups.size();
+  groups.push_back({std::move(description), {}});
+}
+
+// Splits the variants by this measure, and each part by the next. What stays together is a group.
 void assign_groups(std::span<Variant*> variants, size_t measure, std::vector<NodeGroup>& groups) {
-  if (measure == variants.front()->measures.size()) {
-    const auto smallest = [&](size_t index) {
-      Count least = variants.front()->measures.at(index);
-      for (const Variant* variant : variants) least = std::min(least, variant->measures.at(index));
-      return least;
-    };
-    Inventory description = *variants.front()->inventory;
-    if (description.memory_bytes) description.memory_bytes = smallest(1);
-    if (description.processor_hz) description.processor_hz = smallest(2);
-    if (description.virtual_memory_bytes()) description.swap_bytes = smallest(3) - smallest(1);
-    for (Variant* variant : variants) variant->group = groups.size();
-    groups.push_back({std::move(description), {}});
+  if (measure == measure_count) {
+    add_group(variants, groups);
     return;
   }
   const auto value = [measure](const Variant* variant) { return variant->measures.at(measure); };
   std::ranges::sort(variants, {}, value);
   while (!variants.empty()) {
     const Count least = value(variants.front());
-    const Count most = measure == 0 ? least : least + least / 100;
+    const Count tolerance = measure == by_hardware_class ? 0 : least / 100;
+    const Count most = least + tolerance;
     const size_t size = std::ranges::upper_bound(variants, most, {}, value) - variants.begin();
     assign_groups(variants.first(size), measure + 1, groups);
     variants = variants.subspan(size);
@@ -78,11 +91,12 @@ std::vector<NodeGroup> group_nodes(const Nodes& nodes) {
   }
 
   std::vector<NodeGroup> groups;
-  assign_groups(distinct, 0, groups);
+  assign_groups(distinct, by_hardware_class, groups);
   std::vector<size_t> order;
   for (size_t i = 0; i < nodes.size(); ++i) {
-    Nodes& members = groups[variant_of_node[i]->group].members;
-    if (members.empty()) order.push_back(variant_of_node[i]->group);
+    const size_t group = variant_of_node[i]->group;
+    Nodes& members = groups[group].members;
+    if (members.empty()) order.push_back(group);
     members.push_back(nodes[i]);
   }
   std::vector<NodeGroup> ordered;

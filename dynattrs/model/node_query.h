@@ -1,4 +1,5 @@
-// Selecting and grouping the nodes of a snapshot.
+// These functions select nodes from a snapshot and group those that are alike. Their results point
+// into the snapshot, so it must outlive them.
 #pragma once
 
 #include <set>

@@ -1,4 +1,5 @@
-// The limits of this process's control groups, version 1 or 2: the tightest of it and its parents.
+// This probe reads the limits of this process's control groups, version 1 or 2. Each limit is the
+// tightest that the group or any of its parents sets.
 #pragma once
 
 #include <set>

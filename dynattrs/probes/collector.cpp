@@ -15,26 +15,31 @@ namespace {
 constexpr std::chrono::seconds probe_deadline(3);
 constexpr Time topology_kept_for = 600 * one_second;
 
+template <class Number>
+std::optional<Number> sum_if_both_known(std::optional<Number> a, std::optional<Number> b) {
+  if (!a || !b) return std::nullopt;
+  return *a + *b;
+}
+
 // One resource and one use for each kind and model. A use is stated only if it is known for every device.
 void summarise_devices(Collected& collected) {
   std::map<std::pair<std::string, std::string>, std::vector<const Device*>> models;
   std::map<std::string, Count> next_number;
   for (Device& device : collected.devices) {
-    const Count number = next_number[device.variable.empty() ? device.kind : device.variable]++;
+    // A device without an id is named by its position among those that share its variable.
+    Count& number = next_number[device.variable.empty() ? device.kind : device.variable];
     if (device.id.empty()) device.id = std::to_string(number);
+    ++number;
     models[{device.kind, device.model}].push_back(&device);
   }
   for (const auto& [name, devices] : models) {
-    Resource resource{name.first, name.second, devices.size(), devices[0]->memory_bytes};
-    ResourceUse use{name.first, name.second, 0.0, 0};
+    const auto& [kind, model] = name;
+    Resource resource{kind, model, devices.size(), devices[0]->memory_bytes};
+    ResourceUse use{kind, model, 0.0, 0};
     for (const Device* device : devices) {
       resource.memory_bytes = std::min(resource.memory_bytes, device->memory_bytes);
-      use.utilization = use.utilization && device->utilization
-                            ? std::optional(*use.utilization + *device->utilization)
-                            : std::nullopt;
-      use.memory_used_bytes = use.memory_used_bytes && device->memory_used_bytes
-                                  ? MaybeCount(*use.memory_used_bytes + *device->memory_used_bytes)
-                                  : std::nullopt;
+      use.utilization = sum_if_both_known(use.utilization, device->utilization);
+      use.memory_used_bytes = sum_if_both_known(use.memory_used_bytes, device->memory_used_bytes);
     }
     if (resource.memory_bytes == 0U) resource.memory_bytes.reset();
     if (use.utilization)
@@ -48,7 +53,9 @@ void summarise_devices(Collected& collected) {
 void drop_repeated_devices(Devices& devices) {
   std::set<std::pair<std::string, std::string>> seen;
   const size_t repeats = std::erase_if(devices, [&](const Device& device) {
-    return !device.id.empty() && !seen.emplace(device.kind + " " + device.variable, device.id).second;
+    if (device.id.empty()) return false;
+    const bool is_new = seen.emplace(device.kind + " " + device.variable, device.id).second;
+    return !is_new;
   });
   if (repeats > 0) fail("{} are declared twice, and counted once", repeats);
 }
@@ -121,18 +128,22 @@ void Collector::apply_cgroup(Collected& collected) const {
   Sample& sample = collected.sample;
   if (limits.processors && inventory.processors) {
     inventory.processors = std::min<Count>(*inventory.processors, limits.processors->size());
-    std::erase_if(sample.processors, [&allowed = *limits.processors](const ProcessorUse& use) {
-      return !allowed.contains(use.number);
-    });
+    const std::set<std::uint32_t>& allowed = *limits.processors;
+    std::erase_if(sample.processors, [&](const ProcessorUse& use) { return !allowed.contains(use.number); });
   }
   if (limits.processor_quota) inventory.processors = std::min(inventory.processors, limits.processor_quota);
-  if (limits.memory_bytes && limits.memory_bytes < inventory.memory_bytes) {
-    inventory.memory_bytes = limits.memory_bytes;
-    if (limits.memory_free_bytes < sample.memory_free_bytes) {
-      sample.memory_free_bytes = limits.memory_free_bytes;
-      sample.memory_free_source =
-          limits.memory_free_bytes ? std::optional(MemorySource::cgroup) : std::nullopt;
-    }
+
+  // An unknown value compares as less than any known one.
+  const bool memory_is_limited = limits.memory_bytes && limits.memory_bytes < inventory.memory_bytes;
+  if (!memory_is_limited) return;
+  inventory.memory_bytes = limits.memory_bytes;
+  if (!limits.memory_free_bytes) {
+    // The machine's free memory says nothing about what is left under the limit.
+    sample.memory_free_bytes.reset();
+    sample.memory_free_source.reset();
+  } else if (limits.memory_free_bytes < sample.memory_free_bytes) {
+    sample.memory_free_bytes = limits.memory_free_bytes;
+    sample.memory_free_source = MemorySource::cgroup;
   }
 }
 
@@ -165,8 +176,9 @@ void Collector::finish_slow_probes(Collected& collected) {
       device.memory_used_bytes.reset();
     }
     attempt(named.first, [&] {
-      if (probe.running.wait_until(probe.overdue ? now : now + probe_deadline) != std::future_status::ready)
-        fail("it does not answer");
+      // An overdue probe has had its time, and must not delay every later round.
+      const auto deadline = probe.overdue ? now : now + probe_deadline;
+      if (probe.running.wait_until(deadline) != std::future_status::ready) fail("it does not answer");
       probe.last = probe.running.get();
     });
     add_declared(collected, probe.last);

@@ -1,4 +1,4 @@
-// Puts the probes together. A probe that fails or hangs costs only its own values.
+// The collector puts the probes together. A probe that fails or hangs costs only its own values.
 #pragma once
 
 #include <functional>
@@ -12,8 +12,8 @@ namespace besd {
 
 struct CollectorSettings {
   Path root = "/";  // proc/ and sys/ are read under it.
-  bool within_cgroup =
-      false;  // True for besd, whose jobs share its limits; an agent's limits are only its own.
+  // True for besd, whose jobs share its limits; an agent's limits are only its own.
+  bool within_cgroup = false;
   Declared declared;
   Path resource_folder;
 
@@ -27,6 +27,8 @@ struct Collected {
   Devices devices;
 };
 
+// There is no lock: only one thread at a time may call collect, and all members belong to it. The
+// threads of the slow probes work on copies, and hand their results back through futures.
 class Collector {
  public:
   explicit Collector(CollectorSettings settings) : settings_(std::move(settings)) {}

@@ -11,6 +11,7 @@ ProcessorTicks parse_cpu_stat(std::string_view text) {
   for (const auto line : split(text, "\n")) {
     if (!line.starts_with("cpu")) continue;
     const auto fields = words(line);
+    // The line of totals, "cpu", has no number.
     const auto number = parse_number<std::uint32_t>(fields[0].substr(3));
     if (!number) continue;
     auto& counters = ticks[*number];
@@ -32,7 +33,9 @@ std::vector<ProcessorUse> utilization_between(const ProcessorTicks& before, cons
     double all = 0;
     for (size_t i = 0; i < now.size(); ++i) {
       // Counters do fall: iowait can, and so can any after a processor comes back online.
-      const auto change = static_cast<double>(now.at(i) - std::min(now.at(i), earlier->second.at(i)));
+      const Count earlier_ticks = earlier->second.at(i);
+      if (now.at(i) < earlier_ticks) continue;
+      const auto change = static_cast<double>(now.at(i) - earlier_ticks);
       all += change;
       if (i != idle && i != iowait) busy += change;
     }

@@ -1,4 +1,4 @@
-// /proc/stat and /proc/loadavg.
+// This probe reads processor use from /proc/stat, and the load from /proc/loadavg.
 #pragma once
 
 #include <map>

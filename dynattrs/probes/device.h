@@ -1,3 +1,4 @@
+// The probes report devices one by one, so that a job can be told which of them it was given.
 #pragma once
 
 #include "dynattrs/model/node.h"

@@ -20,11 +20,13 @@ std::string_view text_between(std::string_view text, std::string_view before, st
 // "[N/A]" and "[Insufficient Permissions]" do not parse, and so stay unknown.
 MaybeCount mebibytes(std::string_view text) {
   const auto value = parse_number<Count>(trim(text));
-  return value ? MaybeCount(*value << 20) : std::nullopt;
+  if (!value) return std::nullopt;
+  return *value << 20;
 }
 
 std::optional<double> fraction_of_percent(MaybeCount percent) {
-  return percent && *percent <= 100 ? std::optional(static_cast<double>(*percent) / 100) : std::nullopt;
+  if (!percent || *percent > 100) return std::nullopt;
+  return static_cast<double>(*percent) / 100;
 }
 
 std::string nvidia_smi(Strings arguments) {
@@ -36,10 +38,40 @@ std::string nvidia_smi(Strings arguments) {
 
 // By vendor and driver: a management controller's VGA is no GPU, and an accelerator's class is not "display".
 bool is_amd_gpu(const Path& device) {
+  if (read_value(device / "vendor") != "0x1002") return false;
   std::error_code no_link;
-  return read_value(device / "vendor") == "0x1002" &&
-         (std::filesystem::read_symlink(device / "driver", no_link).filename() == "amdgpu" ||
-          contains(read_value(device / "uevent"), "DRIVER=amdgpu"));
+  const Path driver = std::filesystem::read_symlink(device / "driver", no_link);
+  return driver.filename() == "amdgpu" || contains(read_value(device / "uevent"), "DRIVER=amdgpu");
+}
+
+// A GPU that states no product name is named by its PCI device id.
+std::string amd_gpu_model(const Path& device) {
+  std::string model = short_gpu_model(read_value(device / "product_name"));
+  if (!model.empty()) return model;
+  return "amd_" + replace_all(read_value(device / "device"), "0x", "");
+}
+
+// One row of nvidia-smi's CSV query.
+struct NvidiaRow {
+  MaybeCount memory_bytes;
+  MaybeCount memory_used_bytes;
+  std::optional<double> utilization;
+  bool mig_mode = false;
+};
+
+// By UUID. The columns are those that read_nvidia_gpus asks for.
+std::map<std::string_view, NvidiaRow> parse_nvidia_table(std::string_view table) {
+  std::map<std::string_view, NvidiaRow> rows;
+  for (const auto line : lines(table)) {
+    const auto fields = split(line, ",");
+    if (fields.size() != 5) continue;
+    NvidiaRow& row = rows[trim(fields[0])];
+    row.memory_bytes = mebibytes(fields[1]);
+    row.memory_used_bytes = mebibytes(fields[2]);
+    row.utilization = fraction_of_percent(parse_number<Count>(trim(fields[3])));
+    row.mig_mode = trim(fields[4]) == "Enabled";
+  }
+  return rows;
 }
 
 }  // namespace
@@ -58,24 +90,24 @@ std::string short_gpu_model(std::string_view product_name) {
 }
 
 Devices parse_nvidia_smi(std::string_view listing, std::string_view table) {
-  std::map<std::string_view, std::vector<std::string_view>> rows;
-  for (const auto line : lines(table)) {
-    if (auto fields = split(line, ","); fields.size() == 5) rows[trim(fields[0])] = std::move(fields);
-  }
+  const auto rows = parse_nvidia_table(table);
   Devices devices;
-  Device whole;
+  Device whole;  // The GPU listed last. Its MIG slices follow it.
   for (const auto line : lines(listing)) {
     const std::string uuid(text_between(line, "(UUID: ", ")"));
+    const auto fields = words(line);
     if (line.starts_with("GPU ")) {
-      whole = {"gpu", short_gpu_model(text_between(line, ": ", " (UUID")), nvidia_variable, uuid};
-      if (const auto row = rows.find(uuid); row != rows.end()) {
-        whole.memory_bytes = mebibytes(row->second[1]);
-        whole.memory_used_bytes = mebibytes(row->second[2]);
-        whole.utilization = fraction_of_percent(parse_number<Count>(trim(row->second[3])));
-      }
+      const NvidiaRow row = rows.contains(uuid) ? rows.at(uuid) : NvidiaRow{};
+      whole = {.kind = "gpu",
+               .model = short_gpu_model(text_between(line, ": ", " (UUID")),
+               .variable = nvidia_variable,
+               .id = uuid,
+               .memory_bytes = row.memory_bytes,
+               .memory_used_bytes = row.memory_used_bytes,
+               .utilization = row.utilization};
       // In MIG mode the whole GPU runs nothing, even before it is cut.
-      if (!rows.contains(uuid) || trim(rows[uuid][4]) != "Enabled") devices.push_back(whole);
-    } else if (const auto fields = words(line); fields.size() > 1 && fields[0] == "MIG") {
+      if (!row.mig_mode) devices.push_back(whole);
+    } else if (fields.size() > 1 && fields[0] == "MIG") {
       std::erase_if(devices, [&](const Device& device) { return device.id == whole.id; });
       devices.push_back({"gpu", fmt::format("{}_{}", whole.model, fields[1]), nvidia_variable, uuid});
     }
@@ -86,9 +118,10 @@ Devices parse_nvidia_smi(std::string_view listing, std::string_view table) {
 Devices read_nvidia_gpus() {
   try {
     const std::string listing = nvidia_smi({"-L"});
-    return parse_nvidia_smi(
-        listing, nvidia_smi({"--query-gpu=uuid,memory.total,memory.used,utilization.gpu,mig.mode.current",
-                             "--format=csv,noheader,nounits"}));
+    const std::string table =
+        nvidia_smi({"--query-gpu=uuid,memory.total,memory.used,utilization.gpu,mig.mode.current",
+                    "--format=csv,noheader,nounits"});
+    return parse_nvidia_smi(listing, table);
   } catch (const std::system_error& error) {
     if (error.code() == std::errc::no_such_file_or_directory) return {};
     throw;
@@ -110,11 +143,13 @@ Devices read_amd_gpus(const Path& root) {
   }
   Devices devices;
   for (const auto& [real, device] : found) {
-    const std::string model = unless_empty(short_gpu_model(read_value(device / "product_name")))
-                                  .value_or("amd_" + replace_all(read_value(device / "device"), "0x", ""));
-    devices.push_back({"gpu", model, amd_variable, std::to_string(devices.size()),
-                       read_count(device / "mem_info_vram_total"), read_count(device / "mem_info_vram_used"),
-                       fraction_of_percent(read_count(device / "gpu_busy_percent"))});
+    devices.push_back({.kind = "gpu",
+                       .model = amd_gpu_model(device),
+                       .variable = amd_variable,
+                       .id = std::to_string(devices.size()),
+                       .memory_bytes = read_count(device / "mem_info_vram_total"),
+                       .memory_used_bytes = read_count(device / "mem_info_vram_used"),
+                       .utilization = fraction_of_percent(read_count(device / "gpu_busy_percent"))});
   }
   return devices;
 }

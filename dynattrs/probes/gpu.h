@@ -1,4 +1,4 @@
-// NVIDIA GPUs through nvidia-smi, and AMD GPUs through sysfs.
+// This probe finds NVIDIA GPUs through nvidia-smi, and AMD GPUs through sysfs.
 #pragma once
 
 #include "common/files.h"

@@ -1,4 +1,4 @@
-// /proc/meminfo.
+// This probe reads from /proc/meminfo how much memory jobs can use, and how much of it is free.
 #pragma once
 
 #include <map>

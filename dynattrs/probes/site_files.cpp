@@ -29,7 +29,11 @@ void read_resource(const SettingsTable& table, Devices& devices) {
     table.get("memory_bytes", bytes, 1, 1'000'000'000'000'000);
     device.memory_bytes = bytes;
   }
-  if (table.has("utilization")) table.get("utilization", device.utilization.emplace(), 0, 1);
+  if (table.has("utilization")) {
+    double utilization = 0;
+    table.get("utilization", utilization, 0, 1);
+    device.utilization = utilization;
+  }
 
   Strings ids;
   table.get("devices", ids);

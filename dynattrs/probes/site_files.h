@@ -1,4 +1,5 @@
-// Resources and traits that a site declares, in settings or in a file that a script keeps current.
+// This probe reads the resources and traits that a site declares, either in the settings or in a
+// file that a script keeps current.
 #pragma once
 
 #include "common/settings_file.h"

@@ -1,4 +1,4 @@
-// Kernel files that hold one value, and that may be missing or unreadable.
+// These functions read kernel files that hold one value. A missing or unreadable file is not an error.
 #pragma once
 
 #include "common/files.h"

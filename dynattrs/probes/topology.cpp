@@ -25,13 +25,32 @@ Count count_processors() {
   return hwloc_get_nbobjs_by_type(made, HWLOC_OBJ_PU);
 }
 
+MaybeCount read_positive_count(const Path& file) {
+  const MaybeCount count = read_count(file);
+  if (count == 0U) return std::nullopt;
+  return count;
+}
+
+// From a line such as "model name : Intel(R) Xeon(R) CPU @ 2.20GHz".
+MaybeCount speed_in_model_name(std::string_view cpuinfo) {
+  constexpr std::string_view unit = "GHz";
+  for (const auto line : lines(cpuinfo)) {
+    if (!line.starts_with("model name") || !line.ends_with(unit)) continue;
+    std::string_view speed = words(line, " @").back();
+    speed.remove_suffix(unit.size());
+    const auto ghz = parse_number<double>(speed);
+    if (ghz && *ghz > 0 && *ghz < 1000) return std::llround(*ghz * 1e9);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Inventory read_topology(const Path& root) {
   utsname system{};
   uname(&system);
-  const std::string release =
-      unless_empty(read_value(root / "proc/sys/kernel/osrelease")).value_or(system.release);
+  std::string release = read_value(root / "proc/sys/kernel/osrelease");
+  if (release.empty()) release = system.release;
   // hwloc takes another root only from the environment. There, /proc/stat alone gives the count.
   return {.architecture = system.machine,
           .os = jsdl_os(system.sysname),
@@ -43,18 +62,10 @@ Inventory read_topology(const Path& root) {
 
 MaybeCount read_rated_speed(const Path& root) {
   const Path processor = root / "sys/devices/system/cpu/cpu0";
-  if (const auto khz = read_count(processor / "cpufreq/base_frequency"); khz && *khz > 0) return *khz * 1000;
-  if (const auto mhz = read_count(processor / "acpi_cppc/nominal_freq"); mhz && *mhz > 0)
-    return *mhz * 1'000'000;
-  const std::string info = read_value(root / "proc/cpuinfo");
-  for (const auto line : lines(info)) {
-    if (!line.starts_with("model name") || !line.ends_with("GHz")) continue;
-    const std::string_view speed = words(line, " @").back();
-    const auto ghz = parse_number<double>(speed.substr(0, speed.size() - 3));
-    if (ghz && *ghz > 0 && *ghz < 1000) return std::llround(*ghz * 1e9);
-  }
-  if (const auto khz = read_count(processor / "cpufreq/cpuinfo_max_freq"); khz && *khz > 0)
-    return *khz * 1000;
+  if (const auto khz = read_positive_count(processor / "cpufreq/base_frequency")) return *khz * 1000;
+  if (const auto mhz = read_positive_count(processor / "acpi_cppc/nominal_freq")) return *mhz * 1'000'000;
+  if (const auto hz = speed_in_model_name(read_value(root / "proc/cpuinfo"))) return hz;
+  if (const auto khz = read_positive_count(processor / "cpufreq/cpuinfo_max_freq")) return *khz * 1000;
   return std::nullopt;
 }
 
@@ -65,7 +76,8 @@ MaybeCount read_network_speed(const Path& root) {
     const bool physical = std::filesystem::exists(link / "device", unreadable);
     const Count mbits = read_count(link / "speed").value_or(0);
     constexpr Count unknown_as_unsigned = 0xFFFFFFFF;
-    if (physical && mbits > 0 && mbits < unknown_as_unsigned && read_value(link / "operstate") != "down") {
+    const bool speed_known = mbits > 0 && mbits < unknown_as_unsigned;
+    if (physical && speed_known && read_value(link / "operstate") != "down") {
       fastest = std::max(fastest.value_or(0), mbits * 1'000'000);
     }
   }

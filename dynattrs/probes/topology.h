@@ -1,4 +1,4 @@
-// The machine's fixed description.
+// This probe reads the part of the machine's description that rarely changes.
 #pragma once
 
 #include "common/files.h"
