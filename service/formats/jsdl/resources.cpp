@@ -1,4 +1,4 @@
-// jsdl:Resources. Every child is a requirement, so one that we do not know is refused.
+// This file reads jsdl:Resources. Every child is a requirement, so one that we do not know is refused.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -15,6 +15,21 @@ constexpr double endless = std::numeric_limits<double>::infinity();
 constexpr double most_counted = 1e7;
 constexpr double largest_amount = 1e18;
 
+// The least whole number of 1 or more in the interval.
+std::optional<double> least_count_in(double from, double to) {
+  const double count = std::max(1.0, std::ceil(from));
+  if (count <= to) return count;
+  return std::nullopt;
+}
+
+// The bytes that an interval asks for. "Up to X" asks for X, and a fractional start is rounded up.
+std::optional<double> least_amount_in(double from, double to) {
+  const bool only_upper_bound = from < 1 && to != endless;
+  const double amount = only_upper_bound ? std::floor(to) : std::max(1.0, std::ceil(from));
+  if (amount >= 1 && (amount <= to || from <= to)) return amount;
+  return std::nullopt;
+}
+
 class ResourceReader {
  public:
   ResourceReader(JobSpec& spec, Findings& findings) : spec_(spec), needs_(spec.needs), findings_(findings) {}
@@ -25,12 +40,16 @@ class ResourceReader {
       const bool standard = in_space(child, ns::jsdl);
       if (standard && contains(seen, child.name())) {
         findings_.invalid(child, "it is given twice");
-      } else if (standard ? read_range_element(child) || read_kind(child)
-                          : child.space() == ns::own && read_own(child)) {
-        if (standard) seen.emplace_back(child.name());
-      } else {
-        findings_.unsupported(child, "this service cannot honour this requirement");
+        continue;
       }
+      bool known = false;
+      if (standard) {
+        known = read_range_element(child) || read_kind(child);
+        if (known) seen.emplace_back(child.name());
+      } else if (child.space() == ns::own) {
+        known = read_own(child);
+      }
+      if (!known) findings_.unsupported(child, "this service cannot honour this requirement");
     }
     reconcile_counts(resources);
     std::ranges::sort(needs_.hosts);
@@ -46,11 +65,11 @@ class ResourceReader {
     return 1;
   }
 
+  // An exclusive bound becomes the next number in the direction of `inwards`.
   double bound(XmlElement element, double inwards) {
     const double value = number(element);
-    return parse_boolean(element.attribute("exclusiveBound").value_or("")) == true
-               ? std::nextafter(value, inwards)
-               : value;
+    const bool exclusive = parse_boolean(element.attribute("exclusiveBound").value_or("")).value_or(false);
+    return exclusive ? std::nextafter(value, inwards) : value;
   }
 
   Range range(XmlElement element) {
@@ -89,15 +108,15 @@ class ResourceReader {
     return range;
   }
 
-  // The least acceptable whole number. For an amount, "up to X" asks for X.
+  // The least that the range asks for, either as an amount of bytes or as a count.
   MaybeCount least(XmlElement element, const Range& range, bool amount) {
     double best = endless;
     for (const auto& [from, to] : range.intervals) {
-      const double candidate =
-          amount && from < 1 && to != endless ? std::floor(to) : std::max(1.0, std::ceil(from));
-      if (candidate >= 1 && (candidate <= to || (amount && from <= to))) best = std::min(best, candidate);
+      const auto candidate = amount ? least_amount_in(from, to) : least_count_in(from, to);
+      if (candidate) best = std::min(best, *candidate);
     }
-    if (best != endless) return static_cast<Count>(std::min(best, amount ? largest_amount : most_counted));
+    const double ceiling = amount ? largest_amount : most_counted;
+    if (best != endless) return static_cast<Count>(std::min(best, ceiling));
     findings_.invalid(element, "it accepts no whole number of 1 or more");
     return std::nullopt;
   }
@@ -116,13 +135,15 @@ class ResourceReader {
     const std::string_view name = element.name();
     if (counts.contains(name)) {
       const Range accepted = range(element);
-      needs_.*counts.at(name) = least(element, accepted, false);
+      const Field field = counts.at(name);
+      needs_.*field = least(element, accepted, /*amount=*/false);
       count_ranges_[name] = accepted;
     } else if (amounts.contains(name)) {
       const Range accepted = range(element);
+      const Field field = amounts.at(name);
       // "At least 0" asks for nothing.
-      if (!accepted.accepts(0) || !accepted.accepts(endless))
-        needs_.*amounts.at(name) = least(element, accepted, true);
+      const bool accepts_anything = accepted.accepts(0) && accepted.accepts(endless);
+      if (!accepts_anything) needs_.*field = least(element, accepted, /*amount=*/true);
     } else if (name == "IndividualCPUSpeed") {
       needs_.processor_hz = range(element);
     } else if (name == "IndividualNetworkBandwidth") {
@@ -141,8 +162,11 @@ class ResourceReader {
   // Reads the one text that an element holds at the end of a path of children.
   void read_leaf(XmlElement element, std::string_view leaf, std::string& target) {
     for (const XmlElement child : element.children()) {
-      child.name() == leaf ? findings_.text_once(child, target)
-                           : findings_.unsupported(child, "this service cannot honour this requirement");
+      if (child.name() == leaf) {
+        findings_.text_once(child, target);
+      } else {
+        findings_.unsupported(child, "this service cannot honour this requirement");
+      }
     }
     if (target.empty()) findings_.invalid(element, fmt::format("it has no {}", leaf));
   }
@@ -216,18 +240,21 @@ class ResourceReader {
     const Count least_nodes = needs_.nodes.value_or(1);
     const Count least_each = needs_.processors_per_node.value_or(1);
     const Count least_total = std::max(*needs_.processors, least_nodes * least_each);
-    const auto up = [&](Count parts) { return (least_total + parts - 1) / parts; };
+    const auto share_among = [&](Count parts) { return (least_total + parts - 1) / parts; };
     // With no count for each node, the scheduler may spread the processors unevenly.
     if (!needs_.processors_per_node && accepts("TotalCPUCount", least_total)) {
       needs_.processors = least_total;
       return;
     }
-    for (const auto& [nodes, each] :
-         {std::pair(up(least_each), least_each), std::pair(least_nodes, up(least_nodes))}) {
+    // Each layout is a number of nodes, and the processors on each.
+    const std::pair smallest_nodes(share_among(least_each), least_each);
+    const std::pair fewest_nodes(least_nodes, share_among(least_nodes));
+    for (const auto& [nodes, each] : {smallest_nodes, fewest_nodes}) {
       if (accepts("TotalResourceCount", nodes) && accepts("IndividualCPUCount", each) &&
           accepts("TotalCPUCount", nodes * each)) {
-        std::tie(needs_.nodes, needs_.processors_per_node, needs_.processors) =
-            std::tuple(nodes, each, nodes * each);
+        needs_.nodes = nodes;
+        needs_.processors_per_node = each;
+        needs_.processors = nodes * each;
         return;
       }
     }

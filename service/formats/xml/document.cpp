@@ -1,6 +1,7 @@
 #include "service/formats/xml/document.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include <fmt/core.h>
 #include <libxml/SAX2.h>
@@ -24,6 +25,7 @@ std::string_view view(const xmlChar* text) {
 
 const xmlChar* xml_chars(const std::string& text) { return reinterpret_cast<const xmlChar*>(text.c_str()); }
 
+// The state of one parse, which libxml2's callbacks reach through the context. It keeps the first error.
 struct Parsing {
   std::string_view unread;
   int deepest = 0;
@@ -42,6 +44,7 @@ struct Parsing {
     note(message);
     xmlStopParser(context);
   }
+  // False, with the parser stopped, once there are too many.
   bool count_nodes(size_t more) {
     nodes += more;
     if (nodes > most_nodes) stop(fmt::format("the XML has more than {} elements and attributes", most_nodes));
@@ -49,13 +52,16 @@ struct Parsing {
   }
 };
 
+bool element_is_overloaded(const xmlParserCtxt& context) {
+  constexpr int slots_per_attribute = 5 * 4;  // Five pointers each, in an array that doubles.
+  return context.maxatts > most_attributes * slots_per_attribute || context.nsNr > 2 * most_namespaces;
+}
+
 // libxml2 compares each attribute of an element with all the others, before any callback. Feeding
 // it in pieces is the one way to stop an element with a million of them in time.
 int read_piece(void* state, char* buffer, int size) {
   auto& parsing = *static_cast<Parsing*>(state);
-  constexpr int slots_per_attribute = 5 * 4;  // Five pointers each, in an array that doubles.
-  if (parsing.context != nullptr && (parsing.context->maxatts > most_attributes * slots_per_attribute ||
-                                     parsing.context->nsNr > 2 * most_namespaces)) {
+  if (parsing.context != nullptr && element_is_overloaded(*parsing.context)) {
     parsing.note("an element has too many attributes or namespaces");
     return -1;
   }
@@ -91,10 +97,11 @@ void install_guards(xmlSAXHandler& handler) {
   handler.processingInstruction = nullptr;
   handler.serror = [](void* context, xmlError* error) {
     const bool only_an_odd_uri = error->code == XML_WAR_NS_URI || error->level == XML_ERR_WARNING;
+    if (only_an_odd_uri) return;
+    const std::string_view message = error->message != nullptr ? error->message : "";
     // Only the first line: the next can quote the text, which may be a password.
-    if (!only_an_odd_uri)
-      Parsing::of(context).note("the XML is not well-formed: " +
-                                printable(split(error->message != nullptr ? error->message : "", "\n")[0]));
+    const std::string_view first_line = message.substr(0, message.find('\n'));
+    Parsing::of(context).note("the XML is not well-formed: " + printable(first_line));
   };
 }
 
@@ -113,19 +120,25 @@ std::string text_under(const xmlNode* first) {
   return text;
 }
 
+// Editors and here-documents leave blank lines before the declaration, which XML forbids.
+std::string_view blanks_before_declaration(std::string_view text) {
+  const std::string_view blanks = text.substr(0, text.find_first_not_of(" \t\r\n"));
+  if (!text.substr(blanks.size()).starts_with("<?xml")) return "";
+  return blanks;
+}
+
 }  // namespace
 
 XmlDocument::XmlDocument(std::string_view text, int deepest) {
-  [[maybe_unused]] static const bool initialised = (xmlInitParser(), true);
-  // Editors and here-documents leave blank lines before the declaration, which XML forbids.
-  const size_t blank = std::min(text.find_first_not_of(" \t\r\n"), text.size());
-  Parsing parsing{text.substr(text.substr(blank).starts_with("<?xml") ? blank : 0), deepest};
+  static std::once_flag initialised;
+  std::call_once(initialised, xmlInitParser);
+  const std::string_view skipped = blanks_before_declaration(text);
+  Parsing parsing{.unread = text.substr(skipped.size()), .deepest = deepest};
   const Handle<xmlParserCtxt, xmlFreeParserCtxt> context(
       xmlCreateIOParserCtxt(nullptr, nullptr, read_piece, nullptr, &parsing, XML_CHAR_ENCODING_NONE));
   parsing.context = context.get();
   context->_private = &parsing;
-  context->input->line +=
-      static_cast<int>(std::ranges::count(text.substr(0, text.size() - parsing.unread.size()), '\n'));
+  context->input->line += static_cast<int>(std::ranges::count(skipped, '\n'));
   xmlCtxtUseOptions(context.get(),
                     XML_PARSE_NONET | XML_PARSE_NOCDATA | XML_PARSE_BIG_LINES | XML_PARSE_HUGE);
   install_guards(*context->sax);
@@ -140,12 +153,14 @@ XmlElement XmlDocument::root() const { return XmlElement(xmlDocGetRootElement(do
 std::string_view XmlElement::name() const { return node_ != nullptr ? view(node_->name) : ""; }
 
 std::string_view XmlElement::space() const {
-  return node_ != nullptr && node_->ns != nullptr ? view(node_->ns->href) : "";
+  if (node_ == nullptr || node_->ns == nullptr) return "";
+  return view(node_->ns->href);
 }
 
 std::string XmlElement::written_name() const {
   const bool prefixed = node_->ns != nullptr && node_->ns->prefix != nullptr;
-  return prefixed ? fmt::format("{}:{}", view(node_->ns->prefix), name()) : std::string(name());
+  if (!prefixed) return std::string(name());
+  return fmt::format("{}:{}", view(node_->ns->prefix), name());
 }
 
 std::string XmlElement::full_name() const { return fmt::format("{{{}}}{}", space(), name()); }
@@ -168,8 +183,8 @@ XmlElement XmlElement::child(std::string_view named) const {
 std::string XmlElement::text() const { return node_ != nullptr ? text_under(node_->children) : ""; }
 
 std::optional<std::string> XmlElement::attribute(std::string_view named) const {
-  for (const xmlAttr* attribute = node_ != nullptr ? node_->properties : nullptr; attribute != nullptr;
-       attribute = attribute->next) {
+  if (node_ == nullptr) return std::nullopt;
+  for (const xmlAttr* attribute = node_->properties; attribute != nullptr; attribute = attribute->next) {
     if (same_ignoring_case(view(attribute->name), named))
       return std::string(trim(text_under(attribute->children)));
   }
@@ -179,8 +194,10 @@ std::optional<std::string> XmlElement::attribute(std::string_view named) const {
 std::vector<std::pair<std::string, std::string>> XmlElement::plain_attributes() const {
   std::vector<std::pair<std::string, std::string>> attributes;
   for (const xmlAttr* attribute = node_->properties; attribute != nullptr; attribute = attribute->next) {
-    if (attribute->ns == nullptr || !view(attribute->ns->href).starts_with("http://www.w3.org/"))
-      attributes.emplace_back(view(attribute->name), trim(text_under(attribute->children)));
+    const bool xmls_own =
+        attribute->ns != nullptr && view(attribute->ns->href).starts_with("http://www.w3.org/");
+    if (xmls_own) continue;
+    attributes.emplace_back(view(attribute->name), trim(text_under(attribute->children)));
   }
   return attributes;
 }
@@ -191,9 +208,13 @@ void XmlElement::set_text(const std::string& text) const {
 }
 
 void XmlElement::move_to_space(std::string_view space, std::string prefix) const {
-  xmlNs* declared = xmlSearchNsByHref(node_->doc, node_, xml_chars(std::string(space)));
-  for (; declared == nullptr; prefix += '_')
-    declared = xmlNewNs(node_, xml_chars(std::string(space)), xml_chars(prefix));
+  const std::string uri(space);
+  xmlNs* declared = xmlSearchNsByHref(node_->doc, node_, xml_chars(uri));
+  while (declared == nullptr) {
+    // This fails if the element already declares the prefix, so the next try has a longer one.
+    declared = xmlNewNs(node_, xml_chars(uri), xml_chars(prefix));
+    prefix += '_';
+  }
   xmlSetNs(node_, declared);
 }
 
@@ -214,10 +235,15 @@ std::string XmlElement::serialise() const {
 }
 
 std::string xml_escaped(std::string_view text) {
+  constexpr std::string_view special = "<>&\"\r\n\t";
   std::string escaped;
-  for (const char c : clean_text(text))
-    escaped +=
-        contains("<>&\"\r\n\t", std::string_view(&c, 1)) ? fmt::format("&#{};", int{c}) : std::string(1, c);
+  for (const char c : clean_text(text)) {
+    if (special.find(c) != std::string_view::npos) {
+      escaped += fmt::format("&#{};", int{c});
+    } else {
+      escaped += c;
+    }
+  }
   return escaped;
 }
 

@@ -1,4 +1,4 @@
-// XML as it was sent, through libxml2. No DTD, and so no entity, is ever processed.
+// These classes hold XML as it was sent, through libxml2. No DTD, and so no entity, is ever processed.
 #pragma once
 
 #include <memory>

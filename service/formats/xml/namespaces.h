@@ -1,3 +1,4 @@
+// These are the XML namespaces that the service and the client use.
 #pragma once
 
 #include <string_view>

@@ -28,6 +28,7 @@ std::unique_ptr<xercesc::InputSource> source_of(std::string_view text, const std
                                                       text.size(), name.c_str());
 }
 
+// A reader is not thread-safe, so each thread has its own. They share only the locked grammar pool.
 class ValidatingReader : public xercesc::DefaultHandler {
  public:
   explicit ValidatingReader(xercesc::XMLGrammarPool* pool)
@@ -61,9 +62,9 @@ xercesc::XMLGrammarPool* load_grammars() {
   ValidatingReader loader(pool);
   loader.reader->setEntityResolver(&loader);
   for (const auto& [name, text] : embedded_files()) {
-    if (name.starts_with("xsd/"))
-      loader.reader->loadGrammar(*source_of(text, std::string(name)), xercesc::Grammar::SchemaGrammarType,
-                                 true);
+    if (!name.starts_with("xsd/")) continue;
+    const auto source = source_of(text, std::string(name));
+    loader.reader->loadGrammar(*source, xercesc::Grammar::SchemaGrammarType, /*toCache=*/true);
     if (!loader.errors.empty()) fail("{}:{}: {}", name, loader.errors[0].line, loader.errors[0].message);
   }
   pool->lockPool();

@@ -1,4 +1,4 @@
-// Strict validation against the schemas in xsd/, through Xerces-C.
+// This validates XML strictly against the schemas in xsd/, through Xerces-C. Any thread may call it.
 #pragma once
 
 #include <string>

@@ -22,18 +22,41 @@ Count positive_count(std::string_view text) {
   return *count;
 }
 
+// "k", "kb" and "kib" are all the first power of 1024.
+std::optional<int> power_of_unit(std::string_view unit) {
+  if (unit.empty()) return std::nullopt;
+  const size_t power = std::string_view("bkmgtp").find(unit[0]);
+  if (power == std::string_view::npos) return std::nullopt;
+  const std::string_view suffix = unit.substr(1);
+  if (!suffix.empty() && suffix != "b" && suffix != "ib") return std::nullopt;
+  return static_cast<int>(power);
+}
+
+// Adds up terms such as those of "1h30m". Nothing if one lacks its number or its unit.
+std::optional<double> seconds_in_terms(std::string_view text) {
+  constexpr std::string_view units = "smhdw";
+  constexpr std::array<double, 5> seconds_in_unit{1, 60, 3600, 86400, 604800};
+  double seconds = 0;
+  while (!text.empty()) {
+    const auto number = take_number(text);
+    if (!number || text.empty()) return std::nullopt;
+    const size_t unit = units.find(text[0]);
+    if (unit == std::string_view::npos) return std::nullopt;
+    text.remove_prefix(1);
+    seconds += *number * seconds_in_unit.at(unit);
+  }
+  return seconds;
+}
+
 }  // namespace
 
 Count parse_size(std::string_view text) {
   const std::string spelling = lower(trim(text));
   std::string_view rest = spelling;
   const auto number = take_number(rest);
-  rest = trim(rest);
-  const size_t power = rest.empty() ? std::string_view::npos : std::string_view("bkmgtp").find(rest[0]);
-  const bool known_unit = power != std::string_view::npos &&
-                          (rest.size() == 1 || rest.substr(1) == "b" || rest.substr(1) == "ib");
-  const double bytes =
-      number && known_unit ? std::ceil(std::ldexp(*number, static_cast<int>(10 * power))) : 0;
+  const auto power = power_of_unit(trim(rest));
+  double bytes = 0;
+  if (number && power) bytes = std::ceil(std::ldexp(*number, 10 * *power));
   if (bytes < 1 || bytes > 1e18) fail("{} is not a size with a unit, such as 512M or 4G", in_quotes(text));
   return static_cast<Count>(bytes);
 }
@@ -43,14 +66,7 @@ Count parse_duration(std::string_view text) {
   if (const auto clock = split(spelling, ":"); clock.size() == 3)
     spelling = fmt::format("{}h{}m{}s", clock[0], clock[1], clock[2]);
   if (parse_number<double>(spelling)) spelling += 's';
-  constexpr std::array<double, 5> seconds_in{1, 60, 3600, 86400, 604800};
-  double seconds = 0;
-  for (std::string_view rest = spelling; !rest.empty() && seconds >= 0;
-       rest.remove_prefix(std::min<size_t>(1, rest.size()))) {
-    const auto number = take_number(rest);
-    const size_t unit = rest.empty() ? std::string_view::npos : std::string_view("smhdw").find(rest[0]);
-    seconds = number && unit != std::string_view::npos ? seconds + *number * seconds_in.at(unit) : -1;
-  }
+  const double seconds = seconds_in_terms(spelling).value_or(0);
   if (seconds <= 0 || seconds > 1e10)
     fail("{} is not a length of time, such as 90s, 10m or 1h30m", in_quotes(text));
   return static_cast<Count>(std::ceil(seconds));
@@ -60,8 +76,9 @@ Resource parse_resource(std::string_view text) {
   const auto parts = split(text, ":");
   if (parts.size() < 2 || parts.size() > 3 || parts[0].empty())
     fail("{} is not KIND:N or KIND:MODEL:N", in_quotes(text));
-  return {std::string(parts[0]), parts.size() == 3 ? std::string(parts[1]) : "",
-          positive_count(parts.back())};
+  Resource resource{.kind = std::string(parts[0]), .count = positive_count(parts.back())};
+  if (parts.size() == 3) resource.model = parts[1];
+  return resource;
 }
 
 Requirements parse_needs(std::string_view text) {

@@ -1,4 +1,5 @@
-// Requirements as people type them, on a command line or in a URL. Each throws with the cause.
+// These functions read requirements as people type them, on a command line or in a URL. Each throws
+// with the cause.
 #pragma once
 
 #include "service/model/activity/job_spec.h"

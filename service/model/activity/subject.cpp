@@ -12,31 +12,36 @@ namespace {
 using SubjectPart = std::pair<std::string, std::string>;
 constexpr size_t longest_subject = 4096;
 
+// From each spelling of an attribute, in lower case, to the one that we use: the first in its row.
+std::map<std::string, std::string> attribute_spellings() {
+  std::map<std::string, std::string> names;
+  for (const char* row :
+       {"CN commonName 2.5.4.3", "C countryName 2.5.4.6", "L localityName 2.5.4.7",
+        "ST S stateOrProvinceName 2.5.4.8", "O organizationName 2.5.4.10",
+        "OU organizationalUnitName 2.5.4.11", "DC domainComponent 0.9.2342.19200300.100.1.25",
+        "UID userId 0.9.2342.19200300.100.1.1", "emailAddress Email E 1.2.840.113549.1.9.1",
+        "SN surname 2.5.4.4", "GN givenName 2.5.4.42", "serialNumber 2.5.4.5", "street streetAddress",
+        "title", "postalCode", "unstructuredName", "description", "dnQualifier", "initials"}) {
+    const auto spellings = words(row);
+    for (const auto spelling : spellings) names[lower(spelling)] = spellings.front();
+  }
+  return names;
+}
+
 std::optional<std::string> known_attribute(std::string_view spelling) {
-  static const std::map<std::string, std::string> names = [] {
-    std::map<std::string, std::string> all;
-    for (const char* row :
-         {"CN commonName 2.5.4.3", "C countryName 2.5.4.6", "L localityName 2.5.4.7",
-          "ST S stateOrProvinceName 2.5.4.8", "O organizationName 2.5.4.10",
-          "OU organizationalUnitName 2.5.4.11", "DC domainComponent 0.9.2342.19200300.100.1.25",
-          "UID userId 0.9.2342.19200300.100.1.1", "emailAddress Email E 1.2.840.113549.1.9.1",
-          "SN surname 2.5.4.4", "GN givenName 2.5.4.42", "serialNumber 2.5.4.5", "street streetAddress",
-          "title", "postalCode", "unstructuredName", "description", "dnQualifier", "initials"}) {
-      for (const auto alias : words(row)) all[lower(alias)] = words(row)[0];
-    }
-    return all;
-  }();
+  static const std::map<std::string, std::string> names = attribute_spellings();
   const auto found = names.find(lower(spelling));
-  return found != names.end() ? std::optional(found->second) : std::nullopt;
+  if (found == names.end()) return std::nullopt;
+  return found->second;
 }
 
 // The attribute's name, if the text starts with one and an equals sign.
 std::optional<std::string_view> leading_attribute(std::string_view text) {
   const size_t equals = text.substr(0, 64).find('=');
+  if (equals == std::string_view::npos) return std::nullopt;
   const std::string_view name = trim(text.substr(0, equals));
   const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '.'; };
-  if (equals == std::string_view::npos || name.empty() || !std::ranges::all_of(name, plain))
-    return std::nullopt;
+  if (name.empty() || !std::ranges::all_of(name, plain)) return std::nullopt;
   return name;
 }
 
@@ -63,17 +68,26 @@ std::string take_attribute(std::string_view& text) {
   return known_attribute(*name).value_or(lower(*name));
 }
 
+// Old tools leave the slash in "CN=host/node" unescaped, so only one before "NAME=" separates.
+// A plus sign separates only before an attribute that we know.
+bool separates_parts(char c, std::string_view following) {
+  if (c != '/' && c != '+') return false;
+  const auto attribute = leading_attribute(following);
+  if (!attribute) return false;
+  return c == '/' || known_attribute(*attribute).has_value();
+}
+
 std::vector<SubjectPart> parse_slashes(std::string_view text) {
   std::vector<SubjectPart> parts;
   while (!text.empty()) {
     const char c = text[0];
     text.remove_prefix(1);
-    // Old tools leave the slash in "CN=host/node" unescaped, so only one before "NAME=" separates.
-    const auto next = c == '/' || c == '+' ? leading_attribute(text) : std::nullopt;
-    if (parts.empty() || (next && (c == '/' || known_attribute(*next)))) {
+    if (parts.empty() || separates_parts(c, text)) {
       parts.emplace_back(take_attribute(text), "");
+    } else if (c == '\\') {
+      parts.back().second += take_escaped(text, "x");
     } else {
-      parts.back().second += c == '\\' ? take_escaped(text, "x") : c;
+      parts.back().second += c;
     }
   }
   return parts;
@@ -92,7 +106,11 @@ std::string take_value(std::string_view& text) {
       quoted = !quoted;
       continue;
     }
-    value += c == '\\' ? take_escaped(text, "") : c;
+    if (c == '\\') {
+      value += take_escaped(text, "");
+    } else {
+      value += c;
+    }
     if (quoted || c != ' ') kept = value.size();
   }
   if (quoted) fail("a quotation mark is not closed");
@@ -100,7 +118,7 @@ std::string take_value(std::string_view& text) {
 }
 
 std::vector<SubjectPart> parse_commas(std::string_view text) {
-  const bool spaced_equals = text.substr(text.find('=') - 1).starts_with(" =");
+  const bool spaced_equals = text.substr(0, text.find('=')).ends_with(' ');
   const bool spaced_commas = contains(replace_all(text, "\\,", ""), ", ");
   std::vector<SubjectPart> parts;
   while (!text.empty()) {
@@ -121,7 +139,8 @@ std::vector<SubjectPart> parse_commas(std::string_view text) {
 
 Subject Subject::parse(std::string_view text) {
   text = trim(text);
-  if (text.starts_with("subject=")) text = trim(text.substr(8));
+  constexpr std::string_view openssl_label = "subject=";
+  if (text.starts_with(openssl_label)) text = trim(text.substr(openssl_label.size()));
   try {
     if (text.size() > longest_subject) fail("it is longer than {} bytes", longest_subject);
     if (!text.starts_with('/') && !leading_attribute(text))

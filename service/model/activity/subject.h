@@ -1,4 +1,4 @@
-// A certificate's distinguished name, whichever way it was spelt.
+// A Subject is a certificate's distinguished name. Every spelling of one name gives the same text.
 #pragma once
 
 #include "common/text.h"

@@ -19,7 +19,27 @@ void mark(ConstraintSet& failed, Constraint constraint, bool met) {
 Count divide_up(Count amount, Count parts) { return (amount + parts - 1) / parts; }
 
 bool within(const std::optional<Range>& range, MaybeCount value) {
-  return !range || (value && range->accepts(static_cast<double>(*value)));
+  if (!range) return true;
+  return value && range->accepts(static_cast<double>(*value));
+}
+
+bool has_os(const Requirements& needs, const Inventory& has) {
+  if (needs.os.empty()) return true;
+  return !has.os.empty() && same_ignoring_case(needs.os, jsdl_os(has.os));
+}
+
+bool has_os_version(const Requirements& needs, const Inventory& has) {
+  if (needs.os_version.empty()) return true;
+  // With the dots, "6" matches "6.1", but "6.1" does not match "6.12".
+  return (has.os_version + ".").starts_with(needs.os_version + ".");
+}
+
+bool has_architecture(const Requirements& needs, const Inventory& has) {
+  if (needs.architecture.empty()) return true;
+  if (has.architecture.empty()) return false;
+  const std::string name = jsdl_architecture(has.architecture);
+  if (needs.architecture == "x86") return name.starts_with("x86");
+  return name == needs.architecture;
 }
 
 ConstraintSet wrong_kind(const Requirements& needs, const Node& node) {
@@ -30,20 +50,13 @@ ConstraintSet wrong_kind(const Requirements& needs, const Node& node) {
   mark(failed, Constraint::partition, needs.partition.empty() || contains(has.partitions, needs.partition));
   mark(failed, Constraint::host,
        needs.hosts.empty() || std::ranges::binary_search(needs.hosts, lower(node.name)));
-  mark(failed, Constraint::os,
-       needs.os.empty() || (!has.os.empty() && same_ignoring_case(needs.os, jsdl_os(has.os))));
-  mark(failed, Constraint::os,
-       needs.os_version.empty() || (has.os_version + ".").starts_with(needs.os_version + "."));
-  if (!needs.architecture.empty()) {
-    const std::string name = has.architecture.empty() ? "" : jsdl_architecture(has.architecture);
-    mark(failed, Constraint::architecture,
-         name == needs.architecture || (needs.architecture == "x86" && name.starts_with("x86")));
-  }
+  mark(failed, Constraint::os, has_os(needs, has) && has_os_version(needs, has));
+  mark(failed, Constraint::architecture, has_architecture(needs, has));
   mark(failed, Constraint::speed, within(needs.processor_hz, has.processor_hz));
   mark(failed, Constraint::network, within(needs.network_bits_per_second, has.network_bits_per_second));
   for (const auto& trait : needs.traits) mark(failed, Constraint::trait, contains(has.traits, trait));
-  const Count virtual_memory = std::max(needs.virtual_memory_per_node.value_or(0),
-                                        divide_up(needs.virtual_memory.value_or(0), needs.nodes.value_or(1)));
+  const Count share_of_total = divide_up(needs.virtual_memory.value_or(0), needs.nodes.value_or(1));
+  const Count virtual_memory = std::max(needs.virtual_memory_per_node.value_or(0), share_of_total);
   mark(failed, Constraint::virtual_memory,
        has.memory_bytes.value_or(0) + has.swap_bytes.value_or(0) >= virtual_memory);
   return failed;
@@ -61,12 +74,17 @@ Room whole_of(const Node& node) {
   return {node.totals.processors_configured.value_or(0), node.totals.memory_configured.value_or(0), &none};
 }
 
+Room left_on(const Node& node) {
+  return {node.totals.processors_available.value_or(0), node.totals.memory_unallocated.value_or(0),
+          &node.allocation->resources};
+}
+
 ConstraintSet too_small(const Requirements& needs, const Shape& shape, const Node& node, const Room& room) {
   ConstraintSet failed;
   mark(failed, Constraint::processors, room.processors >= shape.least_processors_per_node);
-  mark(failed, Constraint::memory,
-       room.memory >=
-           std::max(shape.memory_per_node, shape.memory_per_processor * shape.least_processors_per_node));
+  const Count least_memory =
+      std::max(shape.memory_per_node, shape.memory_per_processor * shape.least_processors_per_node);
+  mark(failed, Constraint::memory, room.memory >= least_memory);
   mark(failed, Constraint::resource,
        needs.resources.empty() ||
            take_resources(needs.resources, node.inventory->resources, *room.allocated_resources));
@@ -74,19 +92,53 @@ ConstraintSet too_small(const Requirements& needs, const Shape& shape, const Nod
 }
 
 Count usable_processors(const Shape& shape, const Room& room) {
-  return shape.memory_per_processor > 0 ? std::min(room.processors, room.memory / shape.memory_per_processor)
-                                        : room.processors;
+  if (shape.memory_per_processor == 0) return room.processors;
+  return std::min(room.processors, room.memory / shape.memory_per_processor);
 }
 
 // Whether nodes with these numbers of usable processors can hold the job between them.
 bool enough(const Shape& shape, std::vector<Count> offers) {
   if (shape.nodes) {
     if (offers.size() < *shape.nodes) return false;
-    std::ranges::nth_element(offers, offers.begin() + static_cast<std::ptrdiff_t>(*shape.nodes - 1),
-                             std::greater());
+    // Only the largest offers count, one for each node that the job takes.
+    const auto last_taken = offers.begin() + static_cast<std::ptrdiff_t>(*shape.nodes - 1);
+    std::ranges::nth_element(offers, last_taken, std::greater());
     offers.resize(*shape.nodes);
   }
   return std::reduce(offers.begin(), offers.end()) >= shape.processors;
+}
+
+When earliest_start(const Shape& shape, const std::vector<Count>& offers_now,
+                    const std::vector<Count>& offers_ever) {
+  if (enough(shape, offers_now)) return When::now;
+  if (enough(shape, offers_ever)) return When::later;
+  return When::never;
+}
+
+// How many nodes fail each constraint, and whether they fail it for good.
+using FailureCounts = std::map<std::pair<Constraint, bool>, Count>;
+
+void count_failures(FailureCounts& counts, const ConstraintSet& failed, bool lasting) {
+  for (size_t i = 0; i < failed.size(); ++i) {
+    if (failed[i]) ++counts[{static_cast<Constraint>(i), lasting}];
+  }
+}
+
+// What the node would fail even if it were empty and up.
+ConstraintSet lasting_failures(const Requirements& needs, const Shape& shape, const Node& node) {
+  ConstraintSet failed = wrong_kind(needs, node);
+  if (node.state() != NodeState::unscheduled) failed |= too_small(needs, shape, node, whole_of(node));
+  return failed;
+}
+
+// What waiting can cure. A node that is not up fails for that reason alone.
+ConstraintSet transient_failures(const Requirements& needs, const Shape& shape, const Node& node) {
+  ConstraintSet failed;
+  mark(failed, Constraint::state, node.state() == NodeState::up);
+  if (failed.any()) return failed;
+  failed = too_small(needs, shape, node, left_on(node));
+  mark(failed, Constraint::exclusive, !needs.exclusive || node.allocation->processors == 0);
+  return failed;
 }
 
 bool any_node_holds(const Requirements& needs, const Shape& shape, const Nodes& nodes) {
@@ -97,25 +149,29 @@ bool any_node_holds(const Requirements& needs, const Shape& shape, const Nodes& 
 
 Shape shape_on(Count nodes, const Requirements& needs) {
   const Count total = needs.total_processors();
-  return {nodes, total, needs.processors_per_node.value_or(nodes == 1 ? total : needs.processors_per_task),
-          std::max(needs.memory_per_node.value_or(0), divide_up(needs.memory.value_or(0), nodes))};
+  const Count least_processors = nodes == 1 ? total : needs.processors_per_task;
+  const Count share_of_memory = divide_up(needs.memory.value_or(0), nodes);
+  return {.nodes = nodes,
+          .processors = total,
+          .least_processors_per_node = needs.processors_per_node.value_or(least_processors),
+          .memory_per_node = std::max(needs.memory_per_node.value_or(0), share_of_memory)};
 }
 
 std::string_view wording(const FailedConstraint& failure) {
-  constexpr auto lasting = std::to_array<std::string_view>(
+  // In the order of Constraint.
+  constexpr auto wordings = std::to_array<std::string_view>(
       {"not scheduled here", "outside the partition", "not among the candidate hosts",
        "with another or unknown operating system", "with another or unknown architecture",
        "with another or unknown processor speed", "with another or unknown network speed", "without a trait",
        "not up", "not empty", "with too few processors", "with too little memory",
        "with too little virtual memory", "without enough of a resource",
        "that would suit but cannot hold the job between them"});
-  if (!failure.lasting && failure.constraint == Constraint::processors)
-    return "with too few processors available";
-  if (!failure.lasting && failure.constraint == Constraint::memory)
-    return "with too little memory unallocated";
-  if (!failure.lasting && failure.constraint == Constraint::resource)
-    return "with too few of a resource available";
-  return lasting.at(static_cast<size_t>(failure.constraint));
+  if (!failure.lasting) {
+    if (failure.constraint == Constraint::processors) return "with too few processors available";
+    if (failure.constraint == Constraint::memory) return "with too little memory unallocated";
+    if (failure.constraint == Constraint::resource) return "with too few of a resource available";
+  }
+  return wordings.at(static_cast<size_t>(failure.constraint));
 }
 
 }  // namespace
@@ -128,46 +184,44 @@ Shape shape_of(const Requirements& needs, const Nodes& nodes) {
   if (needs.processors_per_node) return shape_on(divide_up(total, *needs.processors_per_node), needs);
   const Shape single = shape_on(1, needs);
   if (total <= needs.processors_per_task || any_node_holds(needs, single, nodes)) return single;
-  if (std::ranges::count_if(nodes, [&](const Node* node) { return suits(needs, *node); }) < 2) return single;
-  return {std::nullopt, total, needs.processors_per_task, needs.memory_per_node.value_or(0),
-          divide_up(needs.memory.value_or(0), total)};
+  const auto suitable = std::ranges::count_if(nodes, [&](const Node* node) { return suits(needs, *node); });
+  if (suitable < 2) return single;
+  return {.nodes = std::nullopt,
+          .processors = total,
+          .least_processors_per_node = needs.processors_per_task,
+          .memory_per_node = needs.memory_per_node.value_or(0),
+          .memory_per_processor = divide_up(needs.memory.value_or(0), total)};
 }
 
 Fit find_fit(const Requirements& needs, const Nodes& nodes) {
   const Shape shape = shape_of(needs, nodes);
-  std::map<std::pair<Constraint, bool>, Count> counts;
-  const auto passes = [&](const ConstraintSet& failed, bool lasting) {
-    for (size_t i = 0; failed.any() && i < failed.size(); ++i) {
-      if (failed[i]) ++counts[{static_cast<Constraint>(i), lasting}];
-    }
-    return failed.none();
-  };
+  FailureCounts counts;
   Fit fit;
   std::vector<Count> offers_ever;
   std::vector<Count> offers_now;
   for (const Node* node : nodes) {
-    ConstraintSet lasting = wrong_kind(needs, *node);
-    if (node->state() != NodeState::unscheduled) lasting |= too_small(needs, shape, *node, whole_of(*node));
-    if (!passes(lasting, true)) continue;
+    const ConstraintSet lasting = lasting_failures(needs, shape, *node);
+    if (lasting.any()) {
+      count_failures(counts, lasting, /*lasting=*/true);
+      continue;
+    }
     offers_ever.push_back(usable_processors(shape, whole_of(*node)));
 
-    ConstraintSet passing;
-    mark(passing, Constraint::state, node->state() == NodeState::up);
-    if (!passes(passing, false)) continue;
-    const Room left{node->totals.processors_available.value_or(0),
-                    node->totals.memory_unallocated.value_or(0), &node->allocation->resources};
-    passing = too_small(needs, shape, *node, left);
-    mark(passing, Constraint::exclusive, !needs.exclusive || node->allocation->processors == 0);
-    if (!passes(passing, false)) continue;
-    offers_now.push_back(usable_processors(shape, left));
+    const ConstraintSet transient = transient_failures(needs, shape, *node);
+    if (transient.any()) {
+      count_failures(counts, transient, /*lasting=*/false);
+      continue;
+    }
+    offers_now.push_back(usable_processors(shape, left_on(*node)));
     fit.nodes.push_back(node);
   }
 
-  fit.verdict.when = enough(shape, offers_now)    ? When::now
-                     : enough(shape, offers_ever) ? When::later
-                                                  : When::never;
-  if (fit.verdict.when == When::never && !offers_ever.empty())
-    counts[{shape.nodes ? Constraint::node_count : Constraint::processors, true}] += offers_ever.size();
+  fit.verdict.when = earliest_start(shape, offers_now, offers_ever);
+  // Nodes that pass one by one can still be too few together, and the verdict must say so.
+  if (fit.verdict.when == When::never && !offers_ever.empty()) {
+    const Constraint shortage = shape.nodes ? Constraint::node_count : Constraint::processors;
+    counts[{shortage, true}] += offers_ever.size();
+  }
   if (fit.verdict.when == When::later && !offers_now.empty())
     counts[{Constraint::node_count, false}] = offers_now.size();
   if (fit.verdict.when != When::now) fit.nodes.clear();
@@ -177,23 +231,26 @@ Fit find_fit(const Requirements& needs, const Nodes& nodes) {
 
 bool could_ever_fit(const Requirements& needs, const Nodes& nodes) {
   const Shape shape = shape_of(needs, nodes);
-  return shape.nodes == 1U ? any_node_holds(needs, shape, nodes)
-                           : find_fit(needs, nodes).verdict.when != When::never;
+  if (shape.nodes == 1U) return any_node_holds(needs, shape, nodes);
+  return find_fit(needs, nodes).verdict.when != When::never;
 }
 
 std::optional<std::vector<Count>> take_resources(const std::vector<Resource>& needed,
                                                  const std::vector<Resource>& present,
                                                  const std::vector<Count>& allocated) {
   std::vector<Count> taken(present.size());
+  // Named models go first, so that a need for any model does not take a device that another need names.
   for (const bool any_model : {false, true}) {
     for (const Resource& need : needed) {
       if (need.model.empty() != any_model) continue;
       Count missing = need.count;
       for (size_t i = 0; i < present.size(); ++i) {
-        if (present[i].kind != need.kind || (!any_model && !same_ignoring_case(present[i].model, need.model)))
-          continue;
-        const Count used = taken[i] + (i < allocated.size() ? allocated[i] : 0);
-        const Count share = std::min(missing, present[i].count - std::min(present[i].count, used));
+        if (present[i].kind != need.kind) continue;
+        if (!any_model && !same_ignoring_case(present[i].model, need.model)) continue;
+        const Count held_by_others = i < allocated.size() ? allocated[i] : 0;
+        const Count used = taken[i] + held_by_others;
+        const Count available = present[i].count - std::min(present[i].count, used);
+        const Count share = std::min(missing, available);
         taken[i] += share;
         missing -= share;
       }
@@ -209,7 +266,8 @@ std::string explain(const Verdict& verdict) {
     parts.push_back(
         fmt::format("{} node{} {}", failure.nodes, failure.nodes == 1 ? "" : "s", wording(failure)));
   }
-  return parts.empty() && verdict.when != When::now ? "no node at all" : join(parts, "; ");
+  if (parts.empty() && verdict.when != When::now) return "no node at all";
+  return join(parts, "; ");
 }
 
 std::string explain_never(const Requirements& needs, const Nodes& nodes) {
@@ -221,9 +279,11 @@ std::string explain_never(const Requirements& needs, const Nodes& nodes) {
   if (needs.nodes) asks.push_back(fmt::format("{} nodes", *needs.nodes));
   if (needs.memory_on_one_node() > 0)
     asks.push_back(human_bytes(static_cast<double>(needs.memory_on_one_node())) + " of memory");
-  for (const Resource& resource : needs.resources)
-    mention(fmt::format("{} of the resource", resource.count),
-            resource.kind + (resource.model.empty() ? "" : ":" + resource.model));
+  for (const Resource& resource : needs.resources) {
+    std::string name = resource.kind;
+    if (!resource.model.empty()) name += ":" + resource.model;
+    mention(fmt::format("{} of the resource", resource.count), name);
+  }
   mention("the trait", join(needs.traits, ","));
   mention("CandidateHosts", join(needs.hosts, ","));
   mention("OperatingSystem", std::string(trim(needs.os + " " + needs.os_version)));

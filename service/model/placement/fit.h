@@ -1,4 +1,5 @@
-// Does a job fit? Allocation decides; measured load plays no part.
+// These functions say whether and where a job fits. Only what is allocated decides that; measured
+// load plays no part.
 #pragma once
 
 #include "dynattrs/model/node_query.h"

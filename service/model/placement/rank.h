@@ -1,4 +1,4 @@
-// In what order to try the nodes where a job fits.
+// A policy decides in what order to try the nodes where a job fits.
 #pragma once
 
 #include "service/model/placement/fit.h"
