@@ -1,4 +1,4 @@
-// The commands that change the state folder. They work while the service runs.
+// These are the commands that change the state folder. They also work while the service runs.
 #include <iostream>
 
 #include <sys/stat.h>
@@ -45,18 +45,31 @@ Subject subject_or_name(const std::string& text) {
   return subject;
 }
 
+// Only this step acts as the folder's owner, so the issued files belong to whoever ran the command.
+IssuedPair issue_as_state_owner(const Settings& settings, const Subject& subject, Role role, int days) {
+  const ActAsStateOwner owner(settings);
+  const Authority authority(settings.state);
+  authority.create_if_missing();
+  return authority.issue(subject, role, days);
+}
+
 }  // namespace
 
 ActAsStateOwner::ActAsStateOwner(const Settings& settings) {
+  if (geteuid() != 0) return;
   struct stat status{};
-  if (geteuid() != 0 || stat(settings.state.c_str(), &status) != 0 || status.st_uid == 0) return;
+  if (stat(settings.state.c_str(), &status) != 0) return;
+  if (status.st_uid == 0) return;
   checked(setegid(status.st_gid), "cannot act as the owner of", settings.state.native());
   checked(seteuid(status.st_uid), "cannot act as the owner of", settings.state.native());
   switched_ = true;
 }
 
 ActAsStateOwner::~ActAsStateOwner() {
-  if (switched_ && (seteuid(0) != 0 || setegid(getgid()) != 0)) std::abort();
+  if (!switched_) return;
+  // Going on under the wrong identity would be worse than stopping.
+  if (seteuid(0) != 0) std::abort();
+  if (setegid(getgid()) != 0) std::abort();
 }
 
 void add_user(const Settings& settings, const std::string& name, const std::string& account,
@@ -64,8 +77,11 @@ void add_user(const Settings& settings, const std::string& name, const std::stri
   const std::string password = read_password();
   make_state_folder(settings);
   const ActAsStateOwner owner(settings);
-  UserFile(settings.state).save(name, password, account, administrator);
-  const std::string wanted = unless_empty(UserFile(settings.state).load().at(name).account).value_or(name);
+  const UserFile users(settings.state);
+  users.save(name, password, account, administrator);
+  // A user that already existed may have kept its account, so the saved record decides.
+  const std::string saved_account = users.load().at(name).account;
+  const std::string wanted = saved_account.empty() ? name : saved_account;
   if (!settings.auth.several_accounts) {
     std::cerr << fmt::format(
         "besd: added {}. Unless the service has accounts.launcher, every user's jobs run as {}: strangers "
@@ -79,7 +95,8 @@ void add_user(const Settings& settings, const std::string& name, const std::stri
 
 void remove_user(const Settings& settings, const std::string& name) {
   const ActAsStateOwner owner(settings);
-  if (!UserFile(settings.state).remove(name)) fail("there is no user {}", in_quotes(name));
+  const bool removed = UserFile(settings.state).remove(name);
+  if (!removed) fail("there is no user {}", in_quotes(name));
 }
 
 void issue_certificate(const Settings& settings, const std::string& subject, const std::string& prefix,
@@ -94,12 +111,7 @@ void issue_certificate(const Settings& settings, const std::string& subject, con
       fail("{}{} exists; remove it, or choose another --out", prefix, suffix);
   }
   make_state_folder(settings);
-  const IssuedPair pair = [&] {
-    const ActAsStateOwner owner(settings);
-    const Authority authority(settings.state);
-    authority.create_if_missing();
-    return authority.issue(parsed, role, days);
-  }();
+  const IssuedPair pair = issue_as_state_owner(settings, parsed, role, days);
   pair.save(prefix);
   std::cerr << fmt::format("besd: wrote {0}.crt and {0}.key for the {1} {2}\n", prefix, name_of(role),
                            parsed.text());
@@ -107,8 +119,9 @@ void issue_certificate(const Settings& settings, const std::string& subject, con
 
 void revoke_certificate(const Settings& settings, const std::string& subject) {
   const ActAsStateOwner owner(settings);
-  if (Authority(settings.state).revoke(subject_or_name(subject)) == 0)
-    fail("no certificate with the subject {} was issued here", subject_or_name(subject).text());
+  const Subject parsed = subject_or_name(subject);
+  const size_t revoked = Authority(settings.state).revoke(parsed);
+  if (revoked == 0) fail("no certificate with the subject {} was issued here", parsed.text());
 }
 
 void back_up(const Settings& settings, const Path& copy) { back_up_store(settings.store_file(), copy); }

@@ -1,3 +1,4 @@
+// This is besd's command line. With no command it runs the service; the commands administer it.
 #include "common/command_line.h"
 #include "service/daemon/commands.h"
 
@@ -39,10 +40,9 @@ int main(int argc, char** argv) {
       ->type_name("ACCOUNT");
   add->add_flag("--admin", administrator, "Make it an administrator");
   add->callback([&] { add_user(settings(), name, account, administrator); });
-  user->add_subcommand("remove", "Remove a user")
-      ->callback([&] { remove_user(settings(), name); })
-      ->add_option("NAME", name)
-      ->required();
+  CLI::App* remove = user->add_subcommand("remove", "Remove a user");
+  remove->add_option("NAME", name)->required();
+  remove->callback([&] { remove_user(settings(), name); });
 
   CLI::App* cert = app.add_subcommand("cert", "Manage the certificates of the service's own authority")
                        ->require_subcommand(1);
@@ -55,25 +55,24 @@ int main(int argc, char** argv) {
       ->option_text("N")
       ->check(CLI::Range(1, 7300));
   issue->callback([&] {
-    issue_certificate(settings(), name, file,
-                      node            ? Role::node
-                      : administrator ? Role::administrator
-                                      : Role::user,
-                      days);
+    Role role = Role::user;
+    if (node) role = Role::node;
+    if (administrator) role = Role::administrator;
+    issue_certificate(settings(), name, file, role, days);
   });
-  cert->add_subcommand("revoke", "Revoke every certificate with this subject")
-      ->callback([&] { revoke_certificate(settings(), name); })
-      ->add_option("SUBJECT", name)
-      ->required();
+  CLI::App* revoke = cert->add_subcommand("revoke", "Revoke every certificate with this subject");
+  revoke->add_option("SUBJECT", name)->required();
+  revoke->callback([&] { revoke_certificate(settings(), name); });
 
   CLI::App* check = app.add_subcommand("check", "Say whether this installation is sound");
   check->add_option("--cert", file, "Also say which account this certificate gets")->type_name("FILE");
   check->callback([&] {
     if (!check_installation(settings(), file)) throw CLI::RuntimeError(1);
   });
-  app.add_subcommand("backup", "Copy the store to a new file, also while the service runs")
-      ->callback([&] { back_up(settings(), file); })
-      ->add_option("FILE", file)
-      ->required();
+
+  CLI::App* backup =
+      app.add_subcommand("backup", "Copy the store to a new file, also while the service runs");
+  backup->add_option("FILE", file)->required();
+  backup->callback([&] { back_up(settings(), file); });
   return run_command_line(app, argc, argv);
 }

@@ -28,22 +28,34 @@ std::string process_file(pid_t pid, std::string_view name) {
   return try_read_file(fmt::format("/proc/{}/{}", pid, name)).value_or("");
 }
 
-std::vector<Process> descendants() {
+std::multimap<pid_t, Process> processes_by_parent() {
   std::multimap<pid_t, Process> by_parent;
   for (const pid_t pid : all_processes()) {
     const std::string status = process_file(pid, "stat");
     // The program's name, in parentheses, can hold anything.
-    const auto fields = words(std::string_view(status).substr(status.rfind(')') + 1));
-    constexpr size_t parent = 1;
-    constexpr size_t resident_pages = 21;
-    if (fields.size() <= resident_pages) continue;
-    by_parent.emplace(parse_number<pid_t>(fields[parent]).value_or(0),
-                      Process{pid, parse_number<Count>(fields[resident_pages]).value_or(0) * getpagesize()});
+    const size_t name_end = status.rfind(')');
+    if (name_end == std::string::npos) continue;
+    const auto fields = words(std::string_view(status).substr(name_end + 1));
+    constexpr size_t parent_field = 1;
+    constexpr size_t resident_pages_field = 21;
+    if (fields.size() <= resident_pages_field) continue;
+    const pid_t parent = parse_number<pid_t>(fields[parent_field]).value_or(0);
+    const Count resident_pages = parse_number<Count>(fields[resident_pages_field]).value_or(0);
+    by_parent.emplace(parent, Process{pid, resident_pages * getpagesize()});
   }
+  return by_parent;
+}
+
+std::vector<Process> descendants() {
+  std::multimap<pid_t, Process> by_parent = processes_by_parent();
+  // The list starts with this process, and grows by each member's children as it is walked.
   std::vector<Process> found{{getpid(), 0}};
   for (size_t next = 0; next < found.size(); ++next) {
     const pid_t parent = found[next].pid;
-    while (auto child = by_parent.extract(parent)) found.push_back(child.mapped());
+    const auto [first, end] = by_parent.equal_range(parent);
+    for (auto child = first; child != end; ++child) found.push_back(child->second);
+    // /proc is not read in one instant, so a reused id could otherwise make the walk endless.
+    by_parent.erase(first, end);
   }
   found.erase(found.begin());
   return found;
@@ -53,7 +65,9 @@ Count proportional_memory(const Process& process) {
   const std::string summary = process_file(process.pid, "smaps_rollup");
   const size_t line = summary.find("\nPss:");
   if (line == std::string::npos) return process.resident_bytes;
-  return parse_number<Count>(words(std::string_view(summary).substr(line)).at(1)).value_or(0) * 1024;
+  const auto fields = words(std::string_view(summary).substr(line));
+  const Count kibibytes = parse_number<Count>(fields.at(1)).value_or(0);
+  return kibibytes * 1024;
 }
 
 }  // namespace
@@ -64,24 +78,26 @@ void signal_descendants(int signal) {
 
 Count memory_of_descendants(Count precise_above) {
   const std::vector<Process> processes = descendants();
-  Count sum = 0;
-  for (const Process& process : processes) sum += process.resident_bytes;
-  if (sum <= precise_above) return sum;
-  sum = 0;
-  for (const Process& process : processes) sum += proportional_memory(process);
-  return sum;
+  Count resident = 0;
+  for (const Process& process : processes) resident += process.resident_bytes;
+  if (resident <= precise_above) return resident;
+  Count proportional = 0;
+  for (const Process& process : processes) proportional += proportional_memory(process);
+  return proportional;
 }
 
 Json kill_leftovers(const Json& request) {
   const std::string mark =
       fmt::format("{}={}{}", job_folder_variable, request.at("folder").get<std::string>(), '\0');
   // Again while any is found, since one may fork as it is being killed.
-  bool found = true;
-  for (int round = 0; found && round < 100; ++round) {
-    found = false;
+  constexpr int most_rounds = 100;
+  for (int round = 0; round < most_rounds; ++round) {
+    bool killed_any = false;
     for (const pid_t pid : all_processes()) {
-      if (contains(process_file(pid, "environ"), mark) && kill(pid, SIGKILL) == 0) found = true;
+      if (!contains(process_file(pid, "environ"), mark)) continue;
+      if (kill(pid, SIGKILL) == 0) killed_any = true;
     }
+    if (!killed_any) break;
   }
   return Json::object();
 }

@@ -1,4 +1,5 @@
-// This process's descendants. As a subreaper it keeps even those that detach.
+// These functions signal and measure this process's descendants. The process must be a subreaper, so
+// that even those that detach stay its descendants.
 #pragma once
 
 #include <vector>

@@ -1,4 +1,4 @@
-// Runs one local job and stays with it to the end, whatever happens to besd.
+// The shepherd runs one local job and stays with it to the end, whatever happens to besd.
 #include <csignal>
 
 #include <fcntl.h>
@@ -44,13 +44,22 @@ void redirect(const JobFolder& folder) {
   }
 }
 
-// In the child. Returns only by throwing.
-void become_job(const Json& request, const RequestedJob& job) {
-  setsid();
+void restore_default_signals() {
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
   for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, SIG_DFL);
+}
+
+Ending ending_of_status(int wait_status) {
+  if (WIFEXITED(wait_status)) return Ending::exited(WEXITSTATUS(wait_status));
+  return Ending::signalled(WTERMSIG(wait_status));
+}
+
+// In the child. Returns only by throwing.
+void become_job(const Json& request, const RequestedJob& job) {
+  setsid();
+  restore_default_signals();
   checked(chdir(job.folder.working_directory().c_str()), "cannot enter the working directory",
           job.folder.working_directory().native());
   redirect(job.folder);
@@ -79,16 +88,19 @@ class Shepherd {
   Shepherd(const RequestedJob& job, const TaskFiles& task) : job_(job), task_(task) {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     // All are blocked, so that a stray signal to the shepherd does not lose the job.
-    sigset_t signals;
-    sigfillset(&signals);
-    sigprocmask(SIG_SETMASK, &signals, nullptr);
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGCHLD);
+    sigset_t all_signals;
+    sigfillset(&all_signals);
+    sigprocmask(SIG_SETMASK, &all_signals, nullptr);
+
+    sigset_t child_ended;
+    sigemptyset(&child_ended);
+    sigaddset(&child_ended, SIGCHLD);
     child_signals_ =
-        Descriptor(checked(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "cannot watch the job"));
+        Descriptor(checked(signalfd(-1, &child_ended, SFD_CLOEXEC | SFD_NONBLOCK), "cannot watch the job"));
   }
 
   Ending run(const Json& request) {
+    // A successful exec closes this pipe, so it carries text only if the job could not start.
     std::array<int, 2> ends{};
     checked(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");
     const Descriptor start_errors(ends[0]);
@@ -108,18 +120,20 @@ class Shepherd {
     const Ending ending = watch();
     end_all_processes();
     const std::string error = read_all(start_errors.get());
-    return error.empty() ? ending : Ending::failed(reason::start_failed, error);
+    if (!error.empty()) return Ending::failed(reason::start_failed, error);
+    return ending;
   }
 
  private:
-  // False once no child is left.
+  // Collects every child that has ended. Says whether any child is left.
   bool reap() {
     signalfd_siginfo ignored{};
     std::ignore = read(child_signals_.get(), &ignored, sizeof ignored);
     while (true) {
       int status = 0;
       const pid_t child = waitpid(-1, &status, WNOHANG);
-      if (child <= 0) return child == 0;
+      if (child == 0) return true;
+      if (child < 0) return false;
       if (child == main_process_) main_status_ = status;
     }
   }
@@ -128,13 +142,14 @@ class Shepherd {
     const auto started = Steady::now();
     auto memory_checked = started;
     const Count memory_limit = job_.spec.needs.memory_on_one_node();
+    // Only a job with a limit needs the shepherd to wake without an event.
+    const bool has_limit = job_.spec.wall_seconds || memory_limit > 0;
+    const int poll_milliseconds = has_limit ? 250 : -1;
     while (true) {
       std::array<pollfd, 2> sources{{{child_signals_.get(), POLLIN, 0}, {task_.stop_pipe, POLLIN, 0}}};
-      poll(sources.data(), sources.size(), job_.spec.wall_seconds || memory_limit > 0 ? 250 : -1);
+      poll(sources.data(), sources.size(), poll_milliseconds);
       reap();
-      if (main_status_)
-        return WIFEXITED(*main_status_) ? Ending::exited(WEXITSTATUS(*main_status_))
-                                        : Ending::signalled(WTERMSIG(*main_status_));
+      if (main_status_) return ending_of_status(*main_status_);
       if (task_.told_to_stop()) return Ending::by_request();
       const auto now = Steady::now();
       if (job_.spec.wall_seconds && now - started >= std::chrono::seconds(*job_.spec.wall_seconds))
@@ -152,7 +167,7 @@ class Shepherd {
   void end_all_processes() {
     if (!reap()) return;
     signal_descendants(SIGTERM);
-    signal_descendants(SIGCONT);
+    signal_descendants(SIGCONT);  // A stopped process cannot act on SIGTERM.
     const auto kill_from = Steady::now() + grace_before_kill;
     while (reap()) {
       if (Steady::now() >= kill_from) signal_descendants(SIGKILL);

@@ -23,6 +23,27 @@ struct Preamble {
       .msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
 };
 
+std::vector<Descriptor> take_descriptors(const msghdr& header) {
+  std::vector<Descriptor> descriptors;
+  const cmsghdr* rights = CMSG_FIRSTHDR(&header);
+  if (rights == nullptr) return descriptors;
+  std::vector<int> numbers((rights->cmsg_len - CMSG_LEN(0)) / sizeof(int));
+  std::memcpy(numbers.data(), CMSG_DATA(rights), numbers.size() * sizeof(int));
+  for (const int number : numbers) descriptors.emplace_back(number);
+  return descriptors;
+}
+
+std::string receive_exactly(int socket, size_t size) {
+  std::string bytes(size, '\0');
+  size_t filled = 0;
+  while (filled < size) {
+    const ssize_t count = TEMP_FAILURE_RETRY(recv(socket, &bytes[filled], size - filled, MSG_WAITALL));
+    if (count <= 0) fail("bes-runner's answer was cut short");
+    filled += count;
+  }
+  return bytes;
+}
+
 }  // namespace
 
 void send_message(int socket, const Json& body, const std::vector<int>& descriptors) {
@@ -42,19 +63,10 @@ Message receive_message(int socket) {
   Preamble preamble;
   const ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, &preamble.header, MSG_WAITALL | MSG_CMSG_CLOEXEC));
   Message message;
-  if (const cmsghdr* rights = got > 0 ? CMSG_FIRSTHDR(&preamble.header) : nullptr) {
-    std::vector<int> numbers((rights->cmsg_len - CMSG_LEN(0)) / sizeof(int));
-    std::memcpy(numbers.data(), CMSG_DATA(rights), numbers.size() * sizeof(int));
-    for (const int number : numbers) message.descriptors.emplace_back(number);
-  }
+  // The descriptors are owned before any check, so that a refused message still closes them.
+  if (got > 0) message.descriptors = take_descriptors(preamble.header);
   if (got != sizeof preamble.size || preamble.size > longest_message) fail("bes-runner did not answer");
-  std::string bytes(preamble.size, '\0');
-  for (size_t filled = 0; filled < bytes.size();) {
-    const ssize_t count =
-        TEMP_FAILURE_RETRY(recv(socket, &bytes[filled], bytes.size() - filled, MSG_WAITALL));
-    if (count <= 0) fail("bes-runner's answer was cut short");
-    filled += count;
-  }
+  const std::string bytes = receive_exactly(socket, preamble.size);
   message.body = parse_shallow(bytes, Json::input_format_t::cbor);
   if (!message.body.is_object()) fail("bes-runner's answer is malformed");
   return message;

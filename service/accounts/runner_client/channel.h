@@ -1,4 +1,5 @@
-// Messages between besd and bes-runner, over a Unix socket: CBOR, with descriptors attached.
+// besd and bes-runner exchange messages over a Unix socket. Each is a length, with any descriptors
+// attached to it, and then that many bytes of CBOR.
 #pragma once
 
 #include "common/files.h"

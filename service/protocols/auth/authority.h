@@ -1,5 +1,5 @@
-// The service's private certificate authority. A certificate of its counts only while its
-// serial number is in the register, which also gives its role.
+// The service has a private certificate authority. A certificate that it issued counts only while
+// its serial number is in the register, which also gives its role.
 #pragma once
 
 #include <map>
@@ -15,6 +15,8 @@ struct IssuedPair {
   void save(const std::string& prefix) const;
 };
 
+// All state is in files, so any thread or process may use an Authority. A file lock guards changes
+// to the register.
 class Authority {
  public:
   explicit Authority(const Path& state) : state_(state) {}

@@ -14,18 +14,23 @@ namespace besd {
 
 namespace {
 
+// The attribute's short name, or its dotted number if OpenSSL does not know it.
+std::string attribute_name(const ASN1_OBJECT* attribute) {
+  const int id = OBJ_obj2nid(attribute);
+  if (id != NID_undef) return OBJ_nid2sn(id);
+  std::array<char, 128> number{};
+  OBJ_obj2txt(number.data(), number.size(), attribute, 1);
+  return number.data();
+}
+
 Subject parts_of(const X509_NAME* name) {
   Subject subject;
   for (int i = 0; i < X509_NAME_entry_count(name); ++i) {
     const X509_NAME_ENTRY* entry = X509_NAME_get_entry(name, i);
-    const ASN1_OBJECT* attribute = X509_NAME_ENTRY_get_object(entry);
-    std::array<char, 128> number{};
-    OBJ_obj2txt(number.data(), number.size(), attribute, 1);
     unsigned char* value = nullptr;
     const int size = ASN1_STRING_to_UTF8(&value, X509_NAME_ENTRY_get_data(entry));
     check_openssl(size >= 0, "a name in the certificate is not text");
-    subject.add(OBJ_obj2nid(attribute) != NID_undef ? OBJ_nid2sn(OBJ_obj2nid(attribute)) : number.data(),
-                std::string(value, value + size));
+    subject.add(attribute_name(X509_NAME_ENTRY_get_object(entry)), std::string(value, value + size));
     OPENSSL_free(value);
   }
   return subject;
@@ -38,7 +43,9 @@ void check_openssl(bool worked, std::string_view what) {
   const char* reason =
       ERR_SYSTEM_ERROR(code) ? strerrordesc_np(ERR_GET_REASON(code)) : ERR_reason_error_string(code);
   ERR_clear_error();
-  if (!worked) fail("{}{}{}", what, reason != nullptr ? ": " : "", reason != nullptr ? reason : "");
+  if (worked) return;
+  if (reason == nullptr) fail("{}", what);
+  fail("{}: {}", what, reason);
 }
 
 Certificate share_certificate(X509* certificate) {
@@ -50,8 +57,11 @@ std::vector<Certificate> load_certificates(const Path& file) {
   const std::string text = read_file(file);
   const Handle<BIO, BIO_free> input(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())));
   std::vector<Certificate> certificates;
-  while (X509* certificate = PEM_read_bio_X509(input.get(), nullptr, nullptr, nullptr))
+  while (true) {
+    X509* certificate = PEM_read_bio_X509(input.get(), nullptr, nullptr, nullptr);
+    if (certificate == nullptr) break;
     certificates.emplace_back(certificate, X509_free);
+  }
   check_openssl(!certificates.empty(), file.string() + " holds no PEM certificate");
   return certificates;
 }

@@ -1,3 +1,4 @@
+// These functions load X.509 certificates and read their fields. Whether to believe one is for Trust.
 #pragma once
 
 #include <memory>
@@ -20,7 +21,7 @@ Subject subject_of(const X509* certificate);
 Subject issuer_of(const X509* certificate);
 Time expiry_of(const X509* certificate);
 std::string serial_of(const X509* certificate);
-// Throws with OpenSSL's own words, unless `worked`.
+// Throws with OpenSSL's own words, unless `worked`. Either way it clears this thread's error queue.
 void check_openssl(bool worked, std::string_view what);
 
 }  // namespace besd

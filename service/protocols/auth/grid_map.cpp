@@ -9,20 +9,30 @@ namespace besd {
 
 namespace {
 
+// Where the quotation that opens the line is closed. OpenSSL's own spelling has quotation marks inside,
+// each pair opening after an '='.
+size_t closing_quotation_mark(std::string_view line) {
+  bool in_inner_pair = false;
+  for (size_t i = 1; i < line.size(); ++i) {
+    if (line[i] != '"' || line[i - 1] == '\\') continue;
+    if (in_inner_pair) {
+      in_inner_pair = false;
+    } else if (trim(line.substr(0, i)).ends_with('=')) {
+      in_inner_pair = true;
+    } else {
+      return i;
+    }
+  }
+  fail("the quotation mark is not closed");
+}
+
 // The subject, and what follows it. Escapes are left for Subject::parse.
 std::pair<std::string, std::string_view> split_entry(std::string_view line) {
   if (!line.starts_with('"')) {
     const size_t end = std::min(line.find_first_of(" \t"), line.size());
     return {std::string(line.substr(0, end)), line.substr(end)};
   }
-  // OpenSSL's own spelling has quotation marks inside, each pair opening after an '='.
-  size_t end = line.find('"', 1);
-  for (bool inner = false; end != std::string_view::npos; end = line.find('"', end + 1)) {
-    if (line[end - 1] == '\\') continue;
-    if (!inner && !trim(line.substr(0, end)).ends_with('=')) break;
-    inner = !inner;
-  }
-  if (end == std::string_view::npos) fail("the quotation mark is not closed");
+  const size_t end = closing_quotation_mark(line);
   return {std::string(line.substr(1, end - 1)), line.substr(end + 1)};
 }
 
@@ -49,10 +59,11 @@ void read_entry(std::string_view line, GridMap& map) {
 }  // namespace
 
 bool is_account_name(std::string_view name) {
-  return !name.empty() && name.size() <= 128 && name[0] != '-' &&
-         std::ranges::all_of(name, [](unsigned char c) {
-           return std::isalnum(c) != 0 || c == '.' || c == '_' || c == '-' || c == '@';
-         });
+  if (name.empty() || name.size() > 128 || name[0] == '-') return false;
+  const auto allowed = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '.' || c == '_' || c == '-' || c == '@';
+  };
+  return std::ranges::all_of(name, allowed);
 }
 
 GridMap parse_grid_map(std::string_view text, const std::string& file_name) {

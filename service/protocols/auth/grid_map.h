@@ -1,4 +1,4 @@
-// A grid-mapfile: which accounts each certificate subject may use, the default first.
+// A grid-mapfile says which accounts each certificate subject may use. The first is its default.
 #pragma once
 
 #include <map>

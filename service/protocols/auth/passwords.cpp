@@ -15,7 +15,25 @@ namespace besd {
 
 namespace {
 
-constexpr size_t user_fields = 4;  // Name, hash, role, account.
+// A record of the user file has these fields.
+constexpr size_t user_name_field = 0;
+constexpr size_t user_hash_field = 1;
+constexpr size_t user_role_field = 2;
+constexpr size_t user_account_field = 3;
+constexpr size_t user_fields = 4;
+
+Strings& find_or_add_user(Records& records, const std::string& name) {
+  for (Strings& record : records) {
+    if (record[user_name_field] == name) return record;
+  }
+  records.push_back({name, "", "user", ""});
+  return records.back();
+}
+
+void check_user_name(const std::string& name) {
+  if (!is_account_name(name))
+    fail("{} cannot be a name: use letters, digits, '.', '_', '-' and '@'", in_quotes(name));
+}
 
 std::string hash_with(const std::string& password, const char* setting) {
   const auto scratch = std::make_unique<crypt_data>();
@@ -25,7 +43,8 @@ std::string hash_with(const std::string& password, const char* setting) {
 
 std::string new_hash(const std::string& password) {
   std::array<char, CRYPT_GENSALT_OUTPUT_SIZE> salt{};
-  return hash_with(password, crypt_gensalt_rn(nullptr, 0, nullptr, 0, salt.data(), salt.size()));
+  const char* setting = crypt_gensalt_rn(nullptr, 0, nullptr, 0, salt.data(), salt.size());
+  return hash_with(password, setting);
 }
 
 int answer_prompts(int count, const pam_message** prompts, pam_response** answers, void* password) {
@@ -46,43 +65,48 @@ void no_delay(int /*status*/, unsigned /*microseconds*/, void* /*data*/) {}
 
 std::map<std::string, PasswordUser> UserFile::load() const {
   std::map<std::string, PasswordUser> users;
-  for (const Strings& record : read_records(file_, user_fields))
-    users[record[0]] = {record[1], record[3], record[2] == "administrator"};
+  for (const Strings& record : read_records(file_, user_fields)) {
+    users[record[user_name_field]] = {.hash = record[user_hash_field],
+                                      .account = record[user_account_field],
+                                      .administrator = record[user_role_field] == "administrator"};
+  }
   return users;
 }
 
 void UserFile::save(const std::string& name, const std::string& password, const std::string& account,
                     bool administrator) const {
-  for (const auto& text : {name, account.empty() ? name : account}) {
-    if (!is_account_name(text))
-      fail("{} cannot be a name: use letters, digits, '.', '_', '-' and '@'", in_quotes(text));
-  }
+  check_user_name(name);
+  if (!account.empty()) check_user_name(account);
   const std::string hash = new_hash(password);
   if (password.empty() || clean_text(password) != password || hash.empty())
     fail("the password must be 1 to {} bytes of UTF-8 text, on standard input",
          CRYPT_MAX_PASSPHRASE_SIZE - 1);
   change_records(file_, user_fields, [&](Records& records) {
-    const auto known =
-        std::ranges::find_if(records, [&](const Strings& record) { return record[0] == name; });
-    Strings& record = known != records.end() ? *known : records.emplace_back(Strings{name, "", "user", ""});
-    record[1] = hash;
-    if (administrator) record[2] = "administrator";
-    if (!account.empty()) record[3] = account;
+    Strings& record = find_or_add_user(records, name);
+    record[user_hash_field] = hash;
+    if (administrator) record[user_role_field] = "administrator";
+    if (!account.empty()) record[user_account_field] = account;
   });
 }
 
 bool UserFile::remove(const std::string& name) const {
   bool removed = false;
   change_records(file_, user_fields, [&](Records& records) {
-    removed = std::erase_if(records, [&](const Strings& record) { return record[0] == name; }) > 0;
+    const auto is_the_user = [&](const Strings& record) { return record[user_name_field] == name; };
+    removed = std::erase_if(records, is_the_user) > 0;
   });
   return removed;
 }
 
 bool matches_hash(const std::string& password, const std::string& hash) {
-  const std::string computed = hash.empty() ? new_hash(password) : hash_with(password, hash.c_str());
-  return !hash.empty() && computed.size() == hash.size() &&
-         CRYPTO_memcmp(computed.data(), hash.data(), hash.size()) == 0;
+  if (hash.empty()) {
+    // The same work is done for an unknown user, so that the time taken does not show who exists.
+    new_hash(password);
+    return false;
+  }
+  const std::string computed = hash_with(password, hash.c_str());
+  if (computed.size() != hash.size()) return false;
+  return CRYPTO_memcmp(computed.data(), hash.data(), hash.size()) == 0;
 }
 
 bool pam_accepts(const std::string& service, const Path& folder, const std::string& name,

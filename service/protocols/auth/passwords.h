@@ -1,4 +1,4 @@
-// Password users: our own file of hashes, and PAM.
+// A password is checked either against our own file of hashes or through PAM.
 #pragma once
 
 #include <map>
@@ -14,6 +14,7 @@ struct PasswordUser {
   bool administrator = false;
 };
 
+// All state is in the file, so any thread or process may use a UserFile. A file lock guards changes.
 class UserFile {
  public:
   explicit UserFile(const Path& state) : file_(state / "users") {}

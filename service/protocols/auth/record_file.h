@@ -1,5 +1,6 @@
-// A file in the state folder with one record on each line, its fields parted by tabs.
-// The besd commands change it while the service runs.
+// A record file in the state folder has one record on each line, with its fields parted by tabs.
+// The besd commands change it while the service runs. Each change replaces the whole file, so a
+// reader needs no lock.
 #pragma once
 
 #include <functional>

@@ -14,7 +14,9 @@ void free_stack(STACK_OF(X509) * stack) { sk_X509_free(stack); }
 
 // An authority that has no CRL here revokes nothing. One whose CRL has expired is not believed.
 int allow_missing_crl(int verified, X509_STORE_CTX* context) {
-  return verified != 0 || X509_STORE_CTX_get_error(context) == X509_V_ERR_UNABLE_TO_GET_CRL ? 1 : 0;
+  if (verified != 0) return 1;
+  const bool only_missing_crl = X509_STORE_CTX_get_error(context) == X509_V_ERR_UNABLE_TO_GET_CRL;
+  return only_missing_crl ? 1 : 0;
 }
 
 bool is_proxy(X509* certificate) { return (X509_get_extension_flags(certificate) & EXFLAG_PROXY) != 0; }
@@ -39,10 +41,14 @@ Trust::Trust(const Path& own_authority, const Path& folder)
   // Read now, not on demand, so that a bad file shows at a reload and not at some user's login.
   for (const Path& file : entries_of(folder)) {
     const std::string suffix = file.extension();
-    if (suffix.size() > 1 && parse_number<unsigned>(suffix.substr(1))) add_authority(file);
-    if (suffix.starts_with(".r") && parse_number<unsigned>(suffix.substr(2))) add_revocations(file);
+    // OpenSSL names an authority's file HASH.0, and its CRL's file HASH.r0.
+    const bool is_authority = suffix.size() > 1 && parse_number<unsigned>(suffix.substr(1));
+    const bool is_crl = suffix.starts_with(".r") && parse_number<unsigned>(suffix.substr(2));
+    if (is_authority) add_authority(file);
+    if (is_crl) add_revocations(file);
   }
-  if (expiries_.size() == 1)
+  const bool only_our_own = expiries_.size() == 1;
+  if (only_our_own)
     fail("{} holds no authority with a name like 1a2b3c4d.0; run: openssl rehash {}", folder.string(),
          folder.string());
 }
@@ -56,13 +62,13 @@ void Trust::add_authority(const Path& file) {
 
 void Trust::add_revocations(const Path& file) {
   const Handle<BIO, BIO_free> input(BIO_new_file(file.c_str(), "r"));
-  const Handle<X509_CRL, X509_CRL_free> list(
-      input ? PEM_read_bio_X509_CRL(input.get(), nullptr, nullptr, nullptr) : nullptr);
-  check_openssl(list && X509_STORE_add_crl(store_.get(), list.get()) == 1,
-                file.string() + " holds no PEM CRL");
+  Handle<X509_CRL, X509_CRL_free> list;
+  if (input) list.reset(PEM_read_bio_X509_CRL(input.get(), nullptr, nullptr, nullptr));
+  const bool added = list && X509_STORE_add_crl(store_.get(), list.get()) == 1;
+  check_openssl(added, file.string() + " holds no PEM CRL");
+  const ASN1_TIME* update = X509_CRL_get0_nextUpdate(list.get());
   tm next{};
-  if (const ASN1_TIME* update = X509_CRL_get0_nextUpdate(list.get());
-      update != nullptr && ASN1_TIME_to_tm(update, &next) == 1) {
+  if (update != nullptr && ASN1_TIME_to_tm(update, &next) == 1) {
     expiries_.push_back({"crl", file, timegm(&next) * one_second});
   }
 }
@@ -87,7 +93,7 @@ VerifiedChain Trust::verify(const std::vector<Certificate>& chain) const {
       fail("the proxy {} is limited or independent; use a full proxy", subject_of(link).text());
     if (!verified.owner && !is_proxy(link)) verified.owner = share_certificate(link);
     verified.expiry = std::min(verified.expiry, expiry_of(link));
-    verified.ours = X509_cmp(link, own_.get()) == 0;
+    verified.ours = X509_cmp(link, own_.get()) == 0;  // The last link, which is the root, decides.
   }
   return verified;
 }

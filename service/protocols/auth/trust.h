@@ -1,4 +1,5 @@
-// Which certificate chains are believed: our own authority's, and a site's, with their CRLs.
+// Trust decides which certificate chains are believed: those of our own authority, and those of a
+// site's authorities, subject to their CRLs.
 #pragma once
 
 #include "service/protocols/auth/certificates.h"
@@ -17,6 +18,7 @@ struct Expiry {
   Time time = 0;
 };
 
+// No member changes after construction, so threads share a Trust without a lock.
 class Trust {
  public:
   // The folder, if any, is hashed as /etc/grid-security/certificates is. Throws if a file in it is bad.

@@ -17,16 +17,21 @@ namespace http = boost::beast::http;
 using ErrorCode = boost::system::error_code;
 using SteadyClock = std::chrono::steady_clock;
 
-// All bodies being read at once. Small ones are not counted, so they are never refused.
+// Only bodies larger than this count towards the limit on all bodies held, so small ones are never refused.
 constexpr std::int64_t small_body = 64 << 10;
 
+// Gives the number of connections, this one included.
+std::int64_t count_connection(ServerState& server) { return ++server.connections; }
+
+// Each step starts one operation and names the step that follows it. The pending operation owns the
+// connection, so a step that starts none ends it.
 class TlsConnection : public ClientConnection, public std::enable_shared_from_this<TlsConnection> {
  public:
   TlsConnection(asio::ip::tcp::socket socket, asio::ssl::context& tls, NetworkLoop& loop, ServerState& server)
       : stream_(std::move(socket), tls),
         loop_(loop),
         server_(server),
-        one_too_many_(++server.connections > server.limits.connections) {
+        one_too_many_(count_connection(server) > server.limits.connections) {
     loop_.connections.insert(this);
   }
 
@@ -39,9 +44,10 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
   void start() {
     ErrorCode ignored;
     stream_.next_layer().set_option(asio::ip::tcp::no_delay(true), ignored);
-    peer_->address =
-        replace_all(stream_.next_layer().remote_endpoint(ignored).address().to_string(), "::ffff:", "");
-    expect(Stage::handshake, server_.limits.handshake_seconds);
+    const auto address = stream_.next_layer().remote_endpoint(ignored).address();
+    // An IPv4 client of an IPv6 socket is known by its plain address.
+    peer_->address = replace_all(address.to_string(), "::ffff:", "");
+    enter(Stage::handshake, server_.limits.handshake_seconds);
     stream_.async_handshake(asio::ssl::stream_base::server, then(&TlsConnection::on_handshake));
   }
 
@@ -61,12 +67,15 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     std::shared_ptr<TlsConnection> self;
     void (TlsConnection::*step)(ErrorCode, size_t);
     void operator()(ErrorCode error, size_t bytes = 0) const {
-      ((*self).*step)(self->interrupted_ ? asio::error::timed_out : error, bytes);
+      if (self->interrupted_) error = asio::error::timed_out;
+      TlsConnection& connection = *self;
+      (connection.*step)(error, bytes);
     }
   };
   Continuation then(void (TlsConnection::*step)(ErrorCode, size_t)) { return {shared_from_this(), step}; }
 
-  void expect(Stage stage, std::int64_t seconds) {
+  // Starts a stage that may last this long.
+  void enter(Stage stage, std::int64_t seconds) {
     stage_ = stage;
     interrupted_ = false;
     deadline_ = SteadyClock::now() + std::chrono::seconds(seconds);
@@ -85,10 +94,12 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
   }
 
   void await_request() {
-    if (buffer_.size() > 0) return on_first_bytes({}, 0);
+    const bool already_arriving = buffer_.size() > 0;
+    if (already_arriving) return on_first_bytes({}, 0);
     // An idle connection keeps no more than this.
     buffer_.shrink_to_fit();
-    expect(Stage::idle, one_too_many_ ? 1 : server_.limits.idle_seconds);
+    const std::int64_t idle_seconds = one_too_many_ ? 1 : server_.limits.idle_seconds;
+    enter(Stage::idle, idle_seconds);
     stream_.async_read_some(buffer_.prepare(4096), then(&TlsConnection::on_first_bytes));
   }
 
@@ -98,7 +109,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     parser_.emplace();
     parser_->header_limit(32 << 10);
     parser_->body_limit(server_.limits.body_bytes);
-    expect(Stage::header, server_.limits.header_seconds);
+    enter(Stage::header, server_.limits.header_seconds);
     http::async_read_header(stream_, buffer_, *parser_, then(&TlsConnection::on_header));
   }
 
@@ -109,28 +120,36 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
                                      server_.limits.connections));
     const auto size = parser_->content_length().value_or(0);
     if (std::cmp_greater(size, server_.limits.body_bytes)) return refuse_unreadable(http::error::body_limit);
-    expect(Stage::body, server_.limits.body_seconds);
+    enter(Stage::body, server_.limits.body_seconds);
     if (parser_->is_done()) return on_body({}, 0);
     parser_->eager(true);
-    if (!boost::beast::iequals(parser_->get()[http::field::expect], "100-continue")) return read_body({}, 0);
+    const bool client_waits = boost::beast::iequals(parser_->get()[http::field::expect], "100-continue");
+    if (!client_waits) return read_body({}, 0);
     constexpr std::string_view go_on = "HTTP/1.1 100 Continue\r\n\r\n";
     asio::async_write(stream_, asio::buffer(go_on), then(&TlsConnection::read_body));
   }
 
   void read_body(ErrorCode error, size_t /*bytes*/) {
-    if (!error) http::async_read_some(stream_, buffer_, *parser_, then(&TlsConnection::on_body));
+    if (error) return;
+    http::async_read_some(stream_, buffer_, *parser_, then(&TlsConnection::on_body));
   }
 
   void on_body(ErrorCode error, size_t /*bytes*/) {
     if (error) return refuse_unreadable(error);
     // Only bytes that have arrived count, so announcing a large body holds nobody up.
-    if (const std::int64_t size = std::ssize(parser_->get().body()); size > small_body) {
+    const std::int64_t size = std::ssize(parser_->get().body());
+    if (size > small_body) {
       buffer_.reserve(small_body);
-      server_.body_bytes_held += size - std::exchange(body_held_, size);
+      server_.body_bytes_held += size - body_held_;
+      body_held_ = size;
       if (server_.body_bytes_held > bodies_held_at_once * server_.limits.body_bytes)
         return refuse(503, too_many_large_requests);
     }
     if (!parser_->is_done()) return read_body({}, 0);
+    handle_request();
+  }
+
+  void handle_request() {
     http::request<http::string_body> message = parser_->release();
     parser_.reset();
     keep_alive_ = message.keep_alive();
@@ -151,12 +170,11 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
                     peer_,
                     current_time()};
     stage_ = Stage::handling;
-    // While others work on it, the connection is owned here, so that it is only ever destroyed on this
-    // thread.
     kept_ = shared_from_this();
     server_.handler(std::move(request), [this](Response response) {
       asio::post(loop_.context, [this, response = std::move(response)]() mutable {
-        std::exchange(kept_, nullptr)->send(std::move(response));
+        const std::shared_ptr<TlsConnection> self = std::move(kept_);
+        send(std::move(response));
       });
     });
   }
@@ -172,8 +190,9 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     if (interrupted_)
       return refuse(408, fmt::format("the body took more than {} s (limits.body_seconds)",
                                      server_.limits.body_seconds));
-    if (error.category() == http::make_error_code(http::error::bad_method).category())
-      refuse(400, "this is not HTTP: " + error.message());
+    // Any other error is the network's, and nobody is left to answer.
+    const bool from_parser = error.category() == http::make_error_code(http::error::bad_method).category();
+    if (from_parser) refuse(400, "this is not HTTP: " + error.message());
   }
 
   void refuse(int status, const std::string& why) {
@@ -182,7 +201,10 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     send({.status = status, .body = why + "\n"});
   }
 
-  void release_body() { server_.body_bytes_held -= std::exchange(body_held_, 0); }
+  void release_body() {
+    server_.body_bytes_held -= body_held_;
+    body_held_ = 0;
+  }
 
   void send(Response response) {
     release_body();
@@ -190,14 +212,17 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     auto& message = reply_->message;
     message.version(version_);
     message.result(response.status);
-    if (response.status != 204) message.set(http::field::content_type, response.content_type);
+    const bool has_content = response.status != 204;
+    if (has_content) message.set(http::field::content_type, response.content_type);
     message.set("X-Content-Type-Options", "nosniff");
     for (const auto& [name, value] : response.headers) message.set(name, value);
+    const bool in_pieces = response.more != nullptr;
     // HTTP/1.0 has no chunks, so there the end of the connection ends a long body.
-    keep_alive_ = keep_alive_ && !server_.draining && (!response.more || version_ > 10);
+    const bool has_chunks = version_ > 10;
+    if (server_.draining || (in_pieces && !has_chunks)) keep_alive_ = false;
     message.keep_alive(keep_alive_);
-    if (!response.more && response.status != 204) message.content_length(response.body.size());
-    if (response.more && version_ > 10 && !head_only_) message.chunked(true);
+    if (!in_pieces && has_content) message.content_length(response.body.size());
+    if (in_pieces && has_chunks && !head_only_) message.chunked(true);
     if (!head_only_) {
       reply_->piece = std::move(response.body);
       reply_->more = std::move(response.more);
@@ -206,9 +231,11 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
   }
 
   void send_piece() {
-    reply_->message.body() = {reply_->piece.empty() ? nullptr : reply_->piece.data(), reply_->piece.size(),
-                              reply_->more != nullptr};
-    expect(Stage::reply, server_.limits.body_seconds);
+    auto& body = reply_->message.body();
+    body.data = reply_->piece.empty() ? nullptr : reply_->piece.data();
+    body.size = reply_->piece.size();
+    body.more = reply_->more != nullptr;
+    enter(Stage::reply, server_.limits.body_seconds);
     http::async_write(stream_, reply_->serializer, then(&TlsConnection::on_sent));
   }
 
@@ -216,7 +243,11 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     if (error == http::error::need_buffer) return make_piece();
     reply_.reset();
     if (error) return;
-    keep_alive_ && !server_.draining ? await_request() : close();
+    if (keep_alive_ && !server_.draining) {
+      await_request();
+    } else {
+      close();
+    }
   }
 
   void make_piece() {
@@ -226,14 +257,15 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
       bool made = true;
       reply_->piece.clear();
       try {
-        if (!reply_->more(reply_->piece)) reply_->more = nullptr;
+        const bool has_more = reply_->more(reply_->piece);
+        if (!has_more) reply_->more = nullptr;
       } catch (const std::exception& error) {
         // The connection is cut, so that half a list is never taken for a whole one.
         log_error("a reply to {} broke off: {}", peer_->address, error.what());
         made = false;
       }
       asio::post(loop_.context, [this, made] {
-        const auto self = std::exchange(kept_, nullptr);
+        const std::shared_ptr<TlsConnection> self = std::move(kept_);
         if (made) send_piece();
       });
     });
@@ -241,16 +273,18 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
 
   // Some clients take a reply that does not end in close_notify for a broken one.
   void close() {
-    expect(Stage::closing, server_.draining ? 0 : 2);
+    enter(Stage::closing, server_.draining ? 0 : 2);
     stream_.async_shutdown(then(&TlsConnection::discard_input));
   }
 
   // Closing with input unread would reset the connection, and could take our reply with it.
   void discard_input(ErrorCode error, size_t /*bytes*/) {
     if (interrupted_ || (discarding_ && error)) return;
-    ErrorCode ignored;
-    if (!std::exchange(discarding_, true))
+    if (!discarding_) {
+      discarding_ = true;
+      ErrorCode ignored;
       stream_.next_layer().shutdown(asio::socket_base::shutdown_send, ignored);
+    }
     buffer_.clear();
     stream_.next_layer().async_read_some(buffer_.prepare(small_body), then(&TlsConnection::discard_input));
   }
@@ -262,6 +296,8 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     std::function<bool(std::string&)> more;
   };
 
+  // The loop's thread guards every member. The one exception is Stage::handling, in which that thread
+  // leaves `peer_` and `reply_` to the worker until the worker posts back.
   boost::beast::ssl_stream<asio::ip::tcp::socket> stream_;
   NetworkLoop& loop_;
   ServerState& server_;
@@ -270,11 +306,12 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
   boost::beast::flat_buffer buffer_{2 * small_body};
   std::optional<http::request_parser<http::string_body>> parser_;
   std::unique_ptr<Reply> reply_;
+  // Owns the connection while a worker has it, so that it is only ever destroyed on the loop's thread.
   std::shared_ptr<TlsConnection> kept_;
   Stage stage_ = Stage::handshake;
   SteadyClock::time_point deadline_;
-  std::int64_t body_held_ = 0;
-  unsigned version_ = 11;
+  std::int64_t body_held_ = 0;  // This connection's part of ServerState::body_bytes_held.
+  unsigned version_ = 11;       // Beast's number for HTTP/1.1.
   bool interrupted_ = false;
   bool discarding_ = false;
   bool keep_alive_ = false;

@@ -1,4 +1,5 @@
-// One client's connection. Everything in it runs on its loop's thread.
+// A connection serves one client's requests in turn. It is made, used and destroyed on the thread of
+// its network loop.
 #pragma once
 
 #include <atomic>
@@ -21,17 +22,20 @@ class ClientConnection {
   virtual void close_if_idle() = 0;
 };
 
-// What all connections share.
+// What all connections share, across the network threads.
 struct ServerState {
+  // These are set before the threads start, and only read afterwards.
   HttpLimits limits;
   Handler handler;
   WorkerPool* pieces = nullptr;
+
+  // Any thread may change these.
   std::atomic<bool> draining = false;
   std::atomic<std::int64_t> connections = 0;
   std::atomic<std::int64_t> body_bytes_held = 0;
 };
 
-// One network thread's share.
+// One network thread's share. Only that thread touches `connections`; any thread may post to `context`.
 struct NetworkLoop {
   std::unordered_set<ClientConnection*> connections;
   boost::asio::io_context context{1};

@@ -17,7 +17,8 @@ std::optional<std::string> inflate_up_to(std::string_view data, size_t most) {
   const Handle<z_stream, inflateEnd> ending(&stream);
   std::string text;
   std::array<char, 65536> piece;
-  for (int status = Z_OK; status != Z_STREAM_END;) {
+  int status = Z_OK;
+  while (status != Z_STREAM_END) {
     stream.next_out = reinterpret_cast<Bytef*>(piece.data());
     stream.avail_out = piece.size();
     status = inflate(&stream, Z_NO_FLUSH);

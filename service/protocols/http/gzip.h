@@ -1,3 +1,4 @@
+// This inflates compressed request bodies up to a limit, so that a small request cannot fill the memory.
 #pragma once
 
 #include <optional>

@@ -1,3 +1,4 @@
+// These functions set up the server's side of TLS, and give the certificates that a client presented.
 #pragma once
 
 #include <openssl/types.h>
