@@ -1,4 +1,4 @@
-// Listing, inspecting and cancelling activities.
+// These commands list, inspect and cancel activities.
 #include <iostream>
 
 #include "client/commands.h"
@@ -25,16 +25,31 @@ FilterReply find_all(RemoteService& service, const std::string& terms) {
   return all;
 }
 
-Json id_json(const std::string& id) {
-  return parse_number<ActivityId>(id) ? Json::parse(id.substr(id.find_first_not_of('0'))) : Json(id);
+FilterReply find_page(RemoteService& service, const std::string& terms, unsigned limit) {
+  const std::string page =
+      terms + element("besd:Summaries", "") + element("besd:Limit", std::to_string(limit));
+  return service.attributes(advanced_filter(page));
 }
 
-// "PT1.500S".
+FilterReply find_listed(RemoteService& service, const std::string& terms, const ListOptions& options) {
+  if (options.count) return find_page(service, terms, 0);
+  if (options.limit > 0) return find_page(service, terms, options.limit);
+  return find_all(service, terms);
+}
+
+// besd's ids are JSON numbers, which allow no leading zeros. Another service's ids are text.
+Json id_json(const std::string& id) {
+  if (!parse_number<ActivityId>(id)) return id;
+  return Json::parse(id.substr(id.find_first_not_of('0')));
+}
+
+// Reads a duration such as "PT1.500S".
 std::optional<double> seconds_in(const UsageRecord& record, const std::string& key) {
   const auto found = record.values.find(key);
-  return found != record.values.end() && found->second.size() > 3
-             ? parse_number<double>(found->second.substr(2, found->second.size() - 3))
-             : std::nullopt;
+  if (found == record.values.end()) return std::nullopt;
+  const std::string& text = found->second;
+  if (text.size() <= 3) return std::nullopt;
+  return parse_number<double>(text.substr(2, text.size() - 3));
 }
 
 }  // namespace
@@ -42,15 +57,12 @@ std::optional<double> seconds_in(const UsageRecord& record, const std::string& k
 int list_jobs(const GlobalOptions& global, const ListOptions& options) {
   RemoteService service(global);
   std::string terms = activity_terms(options.selection);
-  if (terms.empty() && !options.count && !service.is_besd())
-    return show_status(service, service.attributes(basic_filter(true, false)).ids, global.json);
+  if (terms.empty() && !options.count && !service.is_besd()) {
+    const FilterReply everything = service.attributes(basic_filter(/*activities=*/true, /*nodes=*/false));
+    return show_status(service, everything.ids, global.json);
+  }
   if (!options.after.empty()) terms += element("besd:After", options.after);
-  const bool one_page = options.count || options.limit > 0;
-  const FilterReply reply =
-      one_page ? service.attributes(advanced_filter(
-                     terms + element("besd:Summaries", "") +
-                     element("besd:Limit", std::to_string(options.count ? 0 : options.limit))))
-               : find_all(service, terms);
+  const FilterReply reply = find_listed(service, terms, options);
   if (!service.is_besd()) fail("this service does not have the Advanced Filter");
   if (options.count && !global.json) {
     say_if_old(reply.scheduler);
@@ -71,9 +83,9 @@ int show_status(RemoteService& service, const Strings& ids, bool json) {
         activities.push_back(activity);
       });
   if (found.empty() && !all_found) return 1;
-  const FilterReply details = !found.empty() && parse_number<ActivityId>(found[0])
-                                  ? find_all(service, id_terms(found))
-                                  : FilterReply{};
+  // Only besd, whose ids are numbers, has summaries that say more than the status.
+  FilterReply details{};
+  if (!found.empty() && parse_number<ActivityId>(found[0])) details = find_all(service, id_terms(found));
   for (Activity& activity : activities) {
     const auto fuller = std::ranges::lower_bound(details.activities, activity.id, {}, &Activity::id);
     if (fuller != details.activities.end() && fuller->id == activity.id) activity = *fuller;
@@ -101,7 +113,8 @@ int cancel_jobs(const GlobalOptions& global, Strings ids, ActivitySelection sele
   }
   if (dry_run || ids.empty()) {
     say(fmt::format("{} {} activities", dry_run ? "would cancel" : "cancelled", ids.size()));
-    return ids.empty() && !global.json ? 0 : show_status(service, ids, global.json);
+    if (ids.empty() && !global.json) return 0;
+    return show_status(service, ids, global.json);
   }
   Json results = Json::array();
   const bool all_taken = for_each_answer(ids, service.terminate(ids), [&](const auto& id, bool gone) {
@@ -131,7 +144,7 @@ int show_usage(const GlobalOptions& global, const Strings& ids, bool xml) {
   Strings records;
   const bool all_found = for_each_answer(ids, service.usage(ids), [&](const auto& id, UsageRecord record) {
     records.push_back(record.xml);
-    Json& result = results.emplace_back(Json{{"id", id_json(id)}, {"status", record.values["Status"]}});
+    Json result{{"id", id_json(id)}, {"status", record.values["Status"]}};
     Strings row{id, record.values["Status"]};
     for (const auto& [element_name, key] :
          {std::pair("WallDuration", "wallSeconds"), {"user", "userSeconds"}, {"system", "systemSeconds"}}) {
@@ -145,10 +158,14 @@ int show_usage(const GlobalOptions& global, const Strings& ids, bool xml) {
          {std::pair("Memory", "peakMemoryBytes"), {"Processors", "processors"}, {"NodeCount", "nodeCount"}}) {
       const auto count = parse_number<Count>(record.values[element_name]);
       put(result, key, count);
-      row.push_back(count && std::string_view(element_name) == "Memory"
-                        ? human_bytes(static_cast<double>(*count))
-                        : record.values[element_name]);
+      const bool in_bytes = std::string_view(element_name) == "Memory";
+      if (count && in_bytes) {
+        row.push_back(human_bytes(static_cast<double>(*count)));
+      } else {
+        row.push_back(record.values[element_name]);
+      }
     }
+    results.push_back(std::move(result));
     table.add(row);
   });
   if (xml) {

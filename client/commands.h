@@ -1,4 +1,4 @@
-// What bes can be told to do. Each gives the exit code, or throws with the cause.
+// These are the commands of bes. Each gives the exit code, or throws with the cause.
 #pragma once
 
 #include <functional>

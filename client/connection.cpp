@@ -11,9 +11,9 @@ namespace {
 Path find_settings_file(const GlobalOptions& options) {
   if (!options.config.empty()) return options.config;
   if (const auto named = unless_empty(environment_value("BES_CONFIG"))) return *named;
-  const Path own = Path(unless_empty(environment_value("XDG_CONFIG_HOME"))
-                            .value_or(environment_value("HOME") + "/.config")) /
-                   "bes/client.toml";
+  std::string config_home = environment_value("XDG_CONFIG_HOME");
+  if (config_home.empty()) config_home = environment_value("HOME") + "/.config";
+  const Path own = Path(config_home) / "bes/client.toml";
   const Path service = default_state_folder() / "client.toml";
   for (const Path& candidate : {own, service}) {
     if (std::filesystem::exists(candidate)) return candidate;
@@ -34,17 +34,21 @@ ClientSettings find_client_settings(const GlobalOptions& options) {
   if (!options.endpoint.empty()) settings.endpoint = options.endpoint;
   if (!settings.endpoint.starts_with("https://")) fail("the endpoint must start with https://");
   if (settings.endpoint == settings.origin()) settings.endpoint += "/bes";
-  if (const auto proxy = unless_empty(environment_value("X509_USER_PROXY")))
-    settings.cert = settings.key = *proxy;
+  if (const auto proxy = unless_empty(environment_value("X509_USER_PROXY"))) {
+    // A proxy's file holds its key too.
+    settings.cert = *proxy;
+    settings.key = *proxy;
+  }
   if (settings.ca.empty()) settings.ca = environment_value("X509_CERT_DIR");
   return settings;
 }
 
 std::string security_header(const ClientSettings& settings) {
   if (!settings.cert.empty() || settings.user.empty()) return "";
-  return fmt::format(
-      R"(<wsse:Security xmlns:wsse="{}"><wsse:UsernameToken><wsse:Username>{}</wsse:Username><wsse:Password>{}</wsse:Password></wsse:UsernameToken></wsse:Security>)",
-      ns::security, xml_escaped(settings.user), xml_escaped(settings.password));
+  return fmt::format(R"(<wsse:Security xmlns:wsse="{}"><wsse:UsernameToken>)"
+                     "<wsse:Username>{}</wsse:Username><wsse:Password>{}</wsse:Password>"
+                     "</wsse:UsernameToken></wsse:Security>",
+                     ns::security, xml_escaped(settings.user), xml_escaped(settings.password));
 }
 
 HttpAnswer post_soap(HttpsClient& client, const std::string& endpoint, std::string_view action,

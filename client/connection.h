@@ -1,4 +1,4 @@
-// Reaching the service: where the settings are, and posting one SOAP message.
+// These functions find the client's settings, and post one SOAP message to the service.
 #pragma once
 
 #include "common/https_client.h"

@@ -1,4 +1,4 @@
-// bes: the command line.
+// This is the command line of bes. It declares the options, and hands each command to its function.
 #include <csignal>
 
 #include <fmt/core.h>
@@ -36,15 +36,15 @@ CLI::App* add_command(CLI::App& app, const char* name, const char* description, 
 // A value that the parser refuses is wrong usage.
 template <class Parse>
 CLI::Validator parsed_by(Parse parse) {
-  return {[parse](const std::string& text) -> std::string {
-            try {
-              parse(text);
-              return "";
-            } catch (const std::runtime_error& error) {
-              return error.what();
-            }
-          },
-          ""};
+  const auto problem_with = [parse](const std::string& text) -> std::string {
+    try {
+      parse(text);
+      return "";
+    } catch (const std::runtime_error& error) {
+      return error.what();
+    }
+  };
+  return {problem_with, ""};
 }
 
 CLI::Option* repeatable(CLI::App* command, const char* name, Strings& values, const char* value_name,
@@ -120,9 +120,10 @@ int submit_file_or_command(const CLI::App* command, Arguments& given, bool has_s
     throw CLI::ValidationError("give a JSDL FILE, or -- and a COMMAND");
   if (!has_separator) {
     given.submit.file = words[0];
+    const Strings allowed_with_file{"--key", "--in", "--print-jsdl"};
     for (const CLI::Option* option : command->get_options()) {
-      if (option->count() > 0 && option->nonpositional() &&
-          !contains(Strings{"--key", "--in", "--print-jsdl"}, option->get_name())) {
+      const bool used = option->count() > 0 && option->nonpositional();
+      if (used && !contains(allowed_with_file, option->get_name())) {
         throw CLI::ValidationError(option->get_name() + " cannot be combined with a JSDL file");
       }
     }
@@ -180,19 +181,20 @@ void add_activity_commands(CLI::App& app, Arguments& given) {
          [&] { return wait_for_jobs(given.global, given.words); });
   on_ids("why", "Say why activities wait or failed", [&] { return explain_jobs(given.global, given.words); });
   on_ids("show", "Print activities' JSDL", [&] { return show_documents(given.global, given.words); });
-  on_ids("logs", "Print activities' output and errors", [&] {
-    return show_logs(given.global, given.words, given.follow);
-  })->add_flag("-f,--follow", given.follow, "Go on until the job ends");
-  on_ids("usage", "Show what ended activities used", [&] {
-    return show_usage(given.global, given.words, given.xml);
-  })->add_flag("--xml", given.xml, "As Usage Record 1.0");
-  single(on_ids("get", "Fetch files: ID NAME... for some, ID... for all",
-                [&] { return get_files(given.global, given.words, given.folder); }),
-         "--to", given.folder, "DIR", "Where to put them");
+  CLI::App* logs = on_ids("logs", "Print activities' output and errors",
+                          [&] { return show_logs(given.global, given.words, given.follow); });
+  logs->add_flag("-f,--follow", given.follow, "Go on until the job ends");
+  CLI::App* usage = on_ids("usage", "Show what ended activities used",
+                           [&] { return show_usage(given.global, given.words, given.xml); });
+  usage->add_flag("--xml", given.xml, "As Usage Record 1.0");
+  CLI::App* get = on_ids("get", "Fetch files: ID NAME... for some, ID... for all",
+                         [&] { return get_files(given.global, given.words, given.folder); });
+  single(get, "--to", given.folder, "DIR", "Where to put them");
 
   CLI::App* cancel = add_command(app, "cancel", "Terminate activities, by id or by filter", [&] {
-    if (given.words.empty() == activity_terms(given.list.selection).empty())
-      throw CLI::ValidationError("give either ids or filter options");
+    const bool by_id = !given.words.empty();
+    const bool by_filter = !activity_terms(given.list.selection).empty();
+    if (by_id == by_filter) throw CLI::ValidationError("give either ids or filter options");
     return cancel_jobs(given.global, given.words, given.list.selection, given.dry_run);
   });
   cancel->add_option("ID", given.words)->option_text(" ");
@@ -215,9 +217,9 @@ int print_completion(const CLI::App& app) {
     Strings words;
     for (const CLI::App* below : command.get_subcommands(nullptr)) words.push_back(below->get_name());
     for (const CLI::App* level : std::set{&command, &app}) {
-      for (const CLI::Option* option : level->get_options())
-        std::ranges::transform(option->get_lnames(), std::back_inserter(words),
-                               [](const std::string& name) { return "--" + name; });
+      for (const CLI::Option* option : level->get_options()) {
+        for (const std::string& name : option->get_lnames()) words.push_back("--" + name);
+      }
     }
     return join(words, " ");
   };
@@ -271,9 +273,10 @@ void add_service_commands(CLI::App& app, Arguments& given) {
 int main(int argc, char** argv) {
   using namespace besd;
   // The job's command is taken off first, so that no parser can touch a byte of it.
-  char** const separator = std::find(argv, argv + argc, std::string_view("--"));
-  const auto command =
-      separator != argv + argc ? std::optional(Strings(separator + 1, argv + argc)) : std::nullopt;
+  char** const end = argv + argc;
+  char** const separator = std::find(argv, end, std::string_view("--"));
+  std::optional<Strings> command;
+  if (separator != end) command = Strings(separator + 1, end);
 
   Arguments given;
   CLI::App app("Submits and follows jobs, and asks about jobs and nodes, at besd or any OGSA-BES service.",
@@ -287,8 +290,9 @@ int main(int argc, char** argv) {
   app.failure_message([&](const CLI::App* failed, const CLI::Error& error) {
     const bool bare_command = dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr &&
                               (app.got_subcommand("run") || app.got_subcommand("submit"));
-    return CLI::FailureMessage::simple(failed, error) +
-           (bare_command ? "For a command and its options, put -- before them.\n" : "");
+    std::string message = CLI::FailureMessage::simple(failed, error);
+    if (bare_command) message += "For a command and its options, put -- before them.\n";
+    return message;
   });
   add_job_commands(app, given, command);
   add_activity_commands(app, given);

@@ -1,4 +1,4 @@
-// Showing nodes, and where a job would fit.
+// These commands show nodes, and say where a job would fit or why it waits.
 #include <cmath>
 #include <iostream>
 
@@ -24,9 +24,10 @@ std::string measure_text(std::optional<double> value) { return value ? fmt::form
 std::string resources_text(const Totals& totals) {
   Strings parts;
   for (const ResourceTotals& resource : totals.resources) {
-    parts.push_back(fmt::format("{}{}{} {}/{}", resource.kind, resource.model.empty() ? "" : ":",
-                                resource.model, resource.available ? count_text(resource.available) : "?",
-                                resource.configured));
+    std::string name = resource.kind;
+    if (!resource.model.empty()) name += ":" + resource.model;
+    const std::string available = resource.available ? count_text(resource.available) : "?";
+    parts.push_back(fmt::format("{} {}/{}", name, available, resource.configured));
   }
   return join(parts, ", ");
 }
@@ -41,7 +42,35 @@ std::string oddity(const NodeView& node) {
   if (*totals.processors_busy < 0.1 * allocated) return "allocated but idle";
   // A little is always used by the system itself.
   const double slack = std::max(0.5, 0.05 * static_cast<double>(totals.processors_configured.value_or(0)));
-  return *totals.processors_busy > allocated + slack ? "busy but unallocated" : "";
+  if (*totals.processors_busy > allocated + slack) return "busy but unallocated";
+  return "";
+}
+
+// Without a status, only what the node's description says is known.
+Totals totals_shown(const NodeView& node) {
+  if (node.status) return node.status->totals;
+  if (node.group_status) return node.group_status->totals;
+  return {.processors_configured = node.description.processors,
+          .memory_configured = node.description.memory_bytes};
+}
+
+// The cells under NODE and STATE.
+Strings node_cells(const NodeView& node) {
+  Strings states;
+  if (node.status && node.status->state) states.push_back(name_of(*node.status->state));
+  if (node.status && node.status->stale) states.emplace_back("stale");
+  return {node.name, join(states, ",")};
+}
+
+// The cells under NODES, COUNT and EACH.
+Strings group_cells(const NodeView& group) {
+  constexpr size_t longest = 48;
+  const auto names = words(group.name, ",");
+  std::string hostlist = compress_hostlist({names.begin(), names.end()});
+  if (hostlist.size() > longest) hostlist = hostlist.substr(0, longest - 3) + "...";
+  const Inventory& each = group.description;
+  return {hostlist, count_text(group.node_count),
+          fmt::format("{} cpus {}", count_text(each.processors), size_text(each.memory_bytes))};
 }
 
 void print_node_table(const std::vector<NodeView>& nodes, bool compact, bool odd) {
@@ -50,26 +79,14 @@ void print_node_table(const std::vector<NodeView>& nodes, bool compact, bool odd
                                    ">FREE", "RESOURCES FREE", odd ? "ODD" : "TRAITS"});
   Table table(headings);
   for (const NodeView& node : nodes) {
-    const Inventory& has = node.description;
-    const Totals totals = node.status         ? node.status->totals
-                          : node.group_status ? node.group_status->totals
-                                              : Totals{.processors_configured = has.processors,
-                                                       .memory_configured = has.memory_bytes};
-    Strings row{node.name, node.status && node.status->state ? name_of(*node.status->state) : ""};
-    if (node.status && node.status->stale) row[1] += row[1].empty() ? "stale" : ",stale";
-    if (compact) {
-      const auto names = words(node.name, ",");
-      const std::string hostlist = compress_hostlist({names.begin(), names.end()});
-      constexpr size_t longest = 48;
-      row = {hostlist.size() > longest ? hostlist.substr(0, longest - 3) + "..." : hostlist,
-             count_text(node.node_count),
-             fmt::format("{} cpus {}", count_text(has.processors), size_text(has.memory_bytes))};
-    }
+    const Totals totals = totals_shown(node);
+    const std::string remark = odd ? oddity(node) : join(node.description.traits, ",");
+    Strings row = compact ? group_cells(node) : node_cells(node);
     row.insert(row.end(), {count_text(totals.processors_configured), count_text(totals.processors_allocated),
                            count_text(totals.processors_available), measure_text(totals.processors_busy),
                            measure_text(totals.load_average), size_text(totals.memory_configured),
                            size_text(totals.memory_unallocated), size_text(totals.memory_free),
-                           resources_text(totals), odd ? oddity(node) : join(has.traits, ",")});
+                           resources_text(totals), remark});
     table.add(row);
   }
   table.print();
@@ -78,13 +95,18 @@ void print_node_table(const std::vector<NodeView>& nodes, bool compact, bool odd
 void print_bars(const NodeView& node) {
   constexpr int bar_width = 20;
   constexpr size_t bars_in_a_row = 3;
-  const auto processors = node.status ? node.status->processors : std::nullopt;
-  std::cout << '\n' << printable(node.name) << (processors ? "" : ": no processor is measured");
+  std::cout << '\n' << printable(node.name);
+  if (!node.status || !node.status->processors) {
+    std::cout << ": no processor is measured\n";
+    return;
+  }
   size_t shown = 0;
-  for (const ProcessorUse& use : processors.value_or(std::vector<ProcessorUse>{})) {
-    const std::string bar(std::clamp<long>(std::lround(use.utilization * bar_width), 0, bar_width), '#');
-    std::cout << fmt::format("{}{:5} [{:<{}}] {:3.0f}%", shown++ % bars_in_a_row == 0 ? "\n" : "", use.number,
-                             bar, bar_width, use.utilization * 100);
+  for (const ProcessorUse& use : *node.status->processors) {
+    if (shown % bars_in_a_row == 0) std::cout << '\n';
+    const long filled = std::clamp<long>(std::lround(use.utilization * bar_width), 0, bar_width);
+    const std::string bar(filled, '#');
+    std::cout << fmt::format("{:5} [{:<{}}] {:3.0f}%", use.number, bar, bar_width, use.utilization * 100);
+    ++shown;
   }
   std::cout << '\n';
 }
@@ -106,7 +128,9 @@ FilterReply ask_fit(RemoteService& service, const std::string& resources, const 
 }
 
 std::string verdict_text(const Verdict& verdict) {
-  return name_of(verdict.when) + (explain(verdict).empty() ? "" : " (" + explain(verdict) + ")");
+  const std::string reasons = explain(verdict);
+  if (reasons.empty()) return name_of(verdict.when);
+  return fmt::format("{} ({})", name_of(verdict.when), reasons);
 }
 
 // Nothing if the job is someone else's, or went straight to the scheduler.
@@ -129,21 +153,23 @@ int list_nodes(const GlobalOptions& global, const NodeOptions& options) {
   if (!options.compact.empty()) terms += element("hpcp-af:CompactResources", options.compact);
   RemoteService service(global);
   const bool plain = terms.empty() && !options.cpus && !options.odd;
-  FilterReply reply = service.attributes(
-      plain && !service.is_besd()
-          ? basic_filter(false, true)
-          : advanced_filter(
-                terms + element(fmt::format(R"(hpcp-af:NodeStatus perProcessor="{}")", options.cpus), "")));
+  const std::string status_tag = fmt::format(R"(hpcp-af:NodeStatus perProcessor="{}")", options.cpus);
+  std::string filter = advanced_filter(terms + element(status_tag, ""));
+  // Any BES service can give the plain list.
+  if (plain && !service.is_besd()) filter = basic_filter(/*activities=*/false, /*nodes=*/true);
+  FilterReply reply = service.attributes(filter);
   if (!plain && !service.is_besd()) fail("this service does not have the Advanced Filter");
   say_if_old(reply.scheduler);
   if (reply.nodes.empty() && !options.hostlists.empty()) {
-    say(fmt::format(
-        "no node matches {}{}", in_quotes(join(options.hostlists, ",")),
-        from_name<Compaction>(options.hostlists[0]) ? "; write --compact=" + options.hostlists[0] : ""));
+    std::string message = "no node matches " + in_quotes(join(options.hostlists, ","));
+    // In "--compact free", the parser takes "free" for a hostlist.
+    if (from_name<Compaction>(options.hostlists[0])) message += "; write --compact=" + options.hostlists[0];
+    say(message);
   }
   if (options.odd) {
     const auto unjudged = std::ranges::count_if(reply.nodes, [](const NodeView& node) {
-      return oddity(node).empty() && !(node.status && node.status->totals.processors_busy);
+      const bool measured = node.status && node.status->totals.processors_busy;
+      return !measured && oddity(node).empty();
     });
     if (unjudged > 0)
       say(fmt::format("{} nodes have no agent to measure them, so they cannot be judged", unjudged));
@@ -169,9 +195,10 @@ int show_fit(const GlobalOptions& global, const JobOptions& job, const std::stri
   } else {
     constexpr size_t most_shown = 20;
     std::cout << verdict_text(verdict) << '\n';
-    const size_t others = reply.nodes.size() - std::min(most_shown, reply.nodes.size());
-    reply.nodes.resize(reply.nodes.size() - others);
-    if (!reply.nodes.empty()) print_node_table(reply.nodes, false, false);
+    const size_t shown = std::min(most_shown, reply.nodes.size());
+    const size_t others = reply.nodes.size() - shown;
+    reply.nodes.resize(shown);
+    if (shown > 0) print_node_table(reply.nodes, /*compact=*/false, /*odd=*/false);
     if (others > 0) std::cout << "and " << others << " more; --json lists all\n";
   }
   return verdict.when == When::never ? 1 : 0;
@@ -182,14 +209,18 @@ int explain_jobs(const GlobalOptions& global, const Strings& ids) {
   Json results = Json::array();
   const bool all_found =
       for_each_answer(ids, service.statuses(ids), [&](const auto& id, const Activity& activity) {
-        Json& result = results.emplace_back(Json::parse(activity_json(activity)));
-        std::string text =
-            fmt::format("{} is {}{}{}", id, name_of(activity.state), activity.reason.text.empty() ? "" : ": ",
-                        printable(activity.reason.text));
-        if (const auto fit = activity.reason.code == reason::waiting ? fit_of(service, id) : std::nullopt) {
-          result["verdict"] = Json::parse(nodes_json_opening(*fit) + "]}")["verdict"];
+        Json result = Json::parse(activity_json(activity));
+        std::string text = fmt::format("{} is {}", id, name_of(activity.state));
+        if (!activity.reason.text.empty()) text += ": " + printable(activity.reason.text);
+        std::optional<FilterReply> fit;
+        if (activity.reason.code == reason::waiting) fit = fit_of(service, id);
+        if (fit) {
+          // The verdict's JSON is part of a node list's opening, so an empty list is made to hold it.
+          Json empty_list = Json::parse(nodes_json_opening(*fit) + "]}");
+          result["verdict"] = empty_list["verdict"];
           text += "\n  it fits: " + verdict_text(fit->verdict.value_or(Verdict{}));
         }
+        results.push_back(std::move(result));
         if (!global.json) std::cout << text << '\n';
       });
   say_if_old(service.scheduler());

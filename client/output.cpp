@@ -13,6 +13,7 @@ namespace besd {
 
 namespace {
 
+// Counts characters, by leaving out the continuation bytes of UTF-8.
 size_t width_of(std::string_view text) {
   return std::ranges::count_if(text, [](unsigned char c) { return (c & 0xC0) != 0x80; });
 }
@@ -23,8 +24,10 @@ std::string coloured(const std::string& word) {
   static const std::map<std::string, int> colours{{"Running", 36}, {"Finished", 32}, {"Failed", 31},
                                                   {"Pending", 33}, {"Down", 31},     {"Draining", 33},
                                                   {"FAIL", 31},    {"pass", 32}};
-  const auto colour = wanted ? colours.find(word) : colours.end();
-  return colour == colours.end() ? word : fmt::format("\x1b[{}m{}\x1b[0m", colour->second, word);
+  if (!wanted) return word;
+  const auto colour = colours.find(word);
+  if (colour == colours.end()) return word;
+  return fmt::format("\x1b[{}m{}\x1b[0m", colour->second, word);
 }
 
 Strings activity_row(const std::string& id, const Activity& activity, Time now) {
@@ -56,8 +59,11 @@ void Table::print() const {
   constexpr size_t widest = 48;
   Strings titles;
   std::vector<size_t> widths;
-  for (const auto& heading : headings_)
-    widths.push_back(titles.emplace_back(heading.substr(heading.starts_with('>') ? 1 : 0)).size());
+  for (const auto& heading : headings_) {
+    const std::string title = heading.starts_with('>') ? heading.substr(1) : heading;
+    titles.push_back(title);
+    widths.push_back(title.size());
+  }
   for (const Strings& row : rows_) {
     for (size_t i = 0; i < row.size(); ++i)
       widths[i] = std::max(widths[i], std::min(widest, width_of(row[i])));
@@ -66,10 +72,16 @@ void Table::print() const {
   const auto append = [&](const Strings& row) {
     for (size_t i = 0; i < row.size(); ++i) {
       const size_t padding = widths[i] - std::min(widths[i], width_of(row[i]));
-      const bool right = headings_[i].starts_with('>');
-      text.append(right ? padding : 0, ' ')
-          .append(titles[i] == "STATE" || titles[i] == "RESULT" ? coloured(row[i]) : row[i]);
-      i + 1 < row.size() ? text.append((right ? 0 : padding) + 2, ' ') : text.append("\n");
+      const bool right_aligned = headings_[i].starts_with('>');
+      const bool has_colour = titles[i] == "STATE" || titles[i] == "RESULT";
+      if (right_aligned) text.append(padding, ' ');
+      text += has_colour ? coloured(row[i]) : row[i];
+      if (i + 1 == row.size()) {
+        text += '\n';
+      } else {
+        if (!right_aligned) text.append(padding, ' ');
+        text += "  ";
+      }
     }
   };
   append(titles);
@@ -96,8 +108,10 @@ void print_activities(const Attributes& attributes, const Strings& ids,
   say_if_old(attributes.scheduler);
   if (json) {
     Strings items;
-    for (size_t i = 0; i < activities.size(); ++i)
-      items.push_back(activity_json(activities[i], activities[i].id > 0 ? "" : ids[i]));
+    for (size_t i = 0; i < activities.size(); ++i) {
+      const std::string foreign_id = activities[i].id > 0 ? "" : ids[i];
+      items.push_back(activity_json(activities[i], foreign_id));
+    }
     print_json_list(activities_json_opening(attributes), items);
     return;
   }

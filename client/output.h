@@ -1,4 +1,4 @@
-// Tables and messages for people. Everything from the service is escaped first.
+// These print tables and messages for people. Text from the service is escaped before it is shown.
 #pragma once
 
 #include "client/remote_service.h"
@@ -31,8 +31,12 @@ template <class T, class Use>
 bool for_each_answer(const Strings& ids, const std::vector<Item<T>>& items, Use use) {
   bool all_answered = true;
   for (size_t i = 0; i < items.size(); ++i) {
-    items[i] ? use(ids[i], *items[i]) : say(items[i].error());
-    all_answered = all_answered && items[i];
+    if (items[i]) {
+      use(ids[i], *items[i]);
+    } else {
+      say(items[i].error());
+      all_answered = false;
+    }
   }
   return all_answered;
 }

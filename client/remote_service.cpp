@@ -23,8 +23,8 @@ std::string own_action(std::string_view operation) {
 
 WireReference* reference_for(SoapContext& context, const std::string& endpoint, const std::string& id) {
   if (parse_number<ActivityId>(id) > 0) return reference_to_wire(context, endpoint, id);
-  const auto xml =
-      id.starts_with(foreign_prefix) ? from_base64(id.substr(foreign_prefix.size())) : std::nullopt;
+  std::optional<std::string> xml;
+  if (id.starts_with(foreign_prefix)) xml = from_base64(id.substr(foreign_prefix.size()));
   if (!xml) fail("{} is not an activity's id", in_quotes(id));
   const XmlDocument document(*xml);
   auto* reference = context.make<WireReference>();
@@ -49,7 +49,10 @@ class RawReply {
  public:
   explicit RawReply(const std::string& text) : text_(text) {}
   XmlElement item(size_t index) {
-    if (!document_) items_ = body_of(document_.emplace(text_, 1000)).children();
+    if (!document_) {
+      document_.emplace(text_, /*deepest=*/1000);
+      items_ = body_of(*document_).children();
+    }
     return items_.at(index);
   }
 
@@ -60,25 +63,25 @@ class RawReply {
 };
 
 std::string fault_text(const SOAP_ENV__Fault* fault) {
-  return fault != nullptr && fault->faultstring != nullptr ? fault->faultstring
-                                                           : "the service gave no answer for it";
+  if (fault == nullptr || fault->faultstring == nullptr) return "the service gave no answer for it";
+  return fault->faultstring;
 }
 
 std::string error_in(const HttpAnswer& answer) {
   const Json json = Json::parse(answer.body, nullptr, false);
-  return fmt::format(
-      "{} (HTTP {})",
-      json.is_object() ? json.value("error", "") : std::string(trim(answer.body.substr(0, 300))),
-      answer.status);
+  if (json.is_object()) return fmt::format("{} (HTTP {})", json.value("error", ""), answer.status);
+  const std::string start = answer.body.substr(0, 300);
+  return fmt::format("{} (HTTP {})", trim(start), answer.status);
 }
 
 }  // namespace
 
 std::string basic_filter(bool activities, bool nodes) {
   return fmt::format(
-      "<hpcp-bp:BasicFilter><hpcp-bp:ActivityReferences>{}</"
-      "hpcp-bp:ActivityReferences><hpcp-bp:ContainedResources>{}</hpcp-bp:ContainedResources></"
-      "hpcp-bp:BasicFilter>",
+      "<hpcp-bp:BasicFilter>"
+      "<hpcp-bp:ActivityReferences>{}</hpcp-bp:ActivityReferences>"
+      "<hpcp-bp:ContainedResources>{}</hpcp-bp:ContainedResources>"
+      "</hpcp-bp:BasicFilter>",
       activities, nodes);
 }
 
@@ -96,11 +99,13 @@ void RemoteService::call(Stub stub, std::string_view action, Request& request, R
   gsoap->header->wsa__Action = action;
   gsoap->header->wsa__To = settings_.endpoint;
   gsoap->header->__any = security_header(settings_);
+  // gSOAP only writes and parses. The message is posted when it first asks for the reply.
   context_->on_first_read([&](const std::string& message) -> std::string_view {
     HttpAnswer answer = post_soap(https_, settings_.endpoint, action, message);
     if (answer.status == 503) throw Unreachable(error_in(answer));
     if (!contains(answer.body.substr(0, 4096), "Envelope")) fail("{}", error_in(answer));
-    return raw_reply_ = std::move(answer.body);
+    raw_reply_ = std::move(answer.body);
+    return raw_reply_;
   });
   if (stub(gsoap, "", "", &request, reply) != SOAP_OK) fail("{}", context_->error_text());
 }
@@ -113,7 +118,8 @@ std::vector<Item<T>> RemoteService::call_for_each(Stub stub, std::string_view ac
     context_->reset();
     Request request;
     Reply reply;
-    for (size_t i = first; i < std::min(ids.size(), first + ids_per_request); ++i)
+    const size_t end = std::min(ids.size(), first + ids_per_request);
+    for (size_t i = first; i < end; ++i)
       request.ActivityIdentifier.push_back(reference_for(*context_, settings_.endpoint, ids[i]));
     call(stub, action, request, reply);
     if (reply.Response.size() != request.ActivityIdentifier.size())
@@ -121,7 +127,11 @@ std::vector<Item<T>> RemoteService::call_for_each(Stub stub, std::string_view ac
     RawReply raw(raw_reply_);
     for (size_t i = 0; i < reply.Response.size(); ++i) {
       const std::optional<T> value = read(reply, *reply.Response[i], [&] { return raw.item(i); });
-      items.push_back(value ? Item<T>(*value) : tl::unexpected(fault_text(reply.Response[i]->Fault)));
+      if (value) {
+        items.push_back(Item<T>(*value));
+      } else {
+        items.push_back(tl::unexpected(fault_text(reply.Response[i]->Fault)));
+      }
     }
   }
   return items;
@@ -139,7 +149,9 @@ Submitted RemoteService::submit(const std::string& job, const std::string& key,
   bes__CreateActivityResponseType reply;
   call(soap_call___bes__CreateActivity, factory_action("CreateActivity"), request, reply);
   const ActivityId id = id_in(reply.ActivityIdentifier);
-  return {id > 0 ? std::to_string(id) : foreign_id(RawReply(raw_reply_).item(0)), reply.besd__Ignored};
+  if (id > 0) return {std::to_string(id), reply.besd__Ignored};
+  RawReply raw(raw_reply_);
+  return {foreign_id(raw.item(0)), reply.besd__Ignored};
 }
 
 std::vector<Item<Activity>> RemoteService::statuses(const Strings& ids) {
@@ -158,11 +170,12 @@ std::vector<Item<bool>> RemoteService::terminate(const Strings& ids) {
   return call_for_each<bool, bes__TerminateActivitiesType, bes__TerminateActivitiesResponseType>(
       soap_call___bes__TerminateActivities, factory_action("TerminateActivities"), ids,
       [](auto& /*reply*/, auto& item, auto /*raw*/) -> std::optional<bool> {
-        const bool gone = item.Terminated || item.Cancelled.value_or(false);
-        const bool going = item.Fault == nullptr ||
-                           (item.Fault->detail != nullptr &&
-                            item.Fault->detail->bes__OperationWillBeAppliedEventuallyFault != nullptr);
-        return gone || going ? std::optional(gone) : std::nullopt;
+        // True if the activity is gone, and false if it is going.
+        if (item.Terminated || item.Cancelled.value_or(false)) return true;
+        if (item.Fault == nullptr) return false;
+        const auto* detail = item.Fault->detail;
+        if (detail != nullptr && detail->bes__OperationWillBeAppliedEventuallyFault != nullptr) return false;
+        return std::nullopt;
       });
 }
 
@@ -184,8 +197,10 @@ std::vector<Item<UsageRecord>> RemoteService::usage(const Strings& ids) {
         const XmlElement element = raw().child("UsageRecord");
         if (!element) return std::nullopt;
         UsageRecord record{element.serialise()};
-        for (const XmlElement part : element.children())
-          record.values[part.attribute("usageType").value_or(std::string(part.name()))] = part.text();
+        for (const XmlElement part : element.children()) {
+          const std::string key = part.attribute("usageType").value_or(std::string(part.name()));
+          record.values[key] = part.text();
+        }
         return record;
       });
 }
@@ -204,8 +219,10 @@ FilterReply RemoteService::attributes(const std::string& filters) {
   scheduler_ = answer.scheduler;
   for (const WireNode* node : document->ContainedResource) answer.nodes.push_back(node_from_wire(*node));
   if (*is_besd_) {
-    for (const WireReference* reference : document->ActivityReference)
-      answer.ids.push_back(std::to_string(answer.activities.emplace_back(summary_from_wire(*reference)).id));
+    for (const WireReference* reference : document->ActivityReference) {
+      answer.activities.push_back(summary_from_wire(*reference));
+      answer.ids.push_back(std::to_string(answer.activities.back().id));
+    }
     return answer;
   }
   RawReply raw(raw_reply_);
@@ -216,8 +233,9 @@ FilterReply RemoteService::attributes(const std::string& filters) {
 }
 
 bool RemoteService::is_besd() {
-  if (!is_besd_) attributes(basic_filter(false, false));
-  return is_besd_ == true;
+  // Any attributes document settles it, so the smallest is asked for.
+  if (!is_besd_.has_value()) attributes(basic_filter(/*activities=*/false, /*nodes=*/false));
+  return is_besd_.value_or(false);
 }
 
 void RemoteService::set_accepting(bool accepting) {

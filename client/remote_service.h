@@ -1,4 +1,4 @@
-// The service's operations, through the generated gSOAP client.
+// RemoteService calls the service's operations, through the generated gSOAP client.
 //
 // An activity is named by text: its number at besd, or "ref:" and its whole endpoint reference
 // in base64 at any other BES service.

@@ -13,7 +13,8 @@ namespace besd {
 namespace {
 
 std::string wrap(std::string_view tag, std::string_view xml) {
-  return fmt::format("<{}>{}</{}>", tag, xml, split(tag, " ")[0]);
+  const std::string_view name = tag.substr(0, tag.find(' '));  // Attributes may follow it.
+  return fmt::format("<{}>{}</{}>", tag, xml, name);
 }
 
 std::string if_given(std::string_view tag, const std::string& text) {
@@ -32,21 +33,28 @@ std::string exactly(std::string_view tag, Count value) {
 
 // Bytes that XML cannot carry go in base64.
 std::string exact_element(const std::string& tag, const std::string& bytes) {
-  return clean_text(bytes) == bytes ? element(tag, bytes)
-                                    : element(tag + R"( besd:encoding="base64")", to_base64(bytes));
+  if (clean_text(bytes) == bytes) return element(tag, bytes);
+  return element(tag + R"( besd:encoding="base64")", to_base64(bytes));
 }
 
 std::string resource_element(const std::string& text) {
   const Resource resource = parse_resource(text);
-  const std::string model =
-      resource.model.empty() ? "" : fmt::format(R"( model="{}")", xml_escaped(resource.model));
-  return element(fmt::format(R"(besd:Resource kind="{}"{})", xml_escaped(resource.kind), model),
-                 std::to_string(resource.count));
+  std::string tag = fmt::format(R"(besd:Resource kind="{}")", xml_escaped(resource.kind));
+  if (!resource.model.empty()) tag += fmt::format(R"( model="{}")", xml_escaped(resource.model));
+  return element(tag, std::to_string(resource.count));
+}
+
+// The text is "N", "MODEL:N", or a model alone, which asks for one.
+std::string gpu_element(const std::string& text) {
+  const bool has_count = contains(text, ":") || parse_number<Count>(text);
+  if (has_count) return resource_element("gpu:" + text);
+  return resource_element("gpu:" + text + ":1");
 }
 
 std::string make_application(const JobOptions& options) {
   // The profile's element is the one that every service takes, but it has no time limit.
-  const std::string prefix = options.time.empty() ? "hpcpa:" : "posix:";
+  const bool posix = !options.time.empty();
+  const std::string prefix = posix ? "posix:" : "hpcpa:";
   std::string xml = element(prefix + "Executable", options.command.at(0));
   for (size_t i = 1; i < options.command.size(); ++i)
     xml += exact_element(prefix + "Argument", options.command[i]);
@@ -54,14 +62,13 @@ std::string make_application(const JobOptions& options) {
   for (const auto& variable : options.variables) {
     const size_t equals = variable.find('=');
     if (equals == std::string::npos) fail("--env takes NAME=VALUE, not {}", in_quotes(variable));
-    xml += exact_element(
-        fmt::format(R"({}Environment name="{}")", prefix, xml_escaped(variable.substr(0, equals))),
-        variable.substr(equals + 1));
+    const std::string name = variable.substr(0, equals);
+    const std::string value = variable.substr(equals + 1);
+    xml += exact_element(fmt::format(R"({}Environment name="{}")", prefix, xml_escaped(name)), value);
   }
-  if (!options.time.empty())
-    xml += element("posix:WallTimeLimit", std::to_string(parse_duration(options.time)));
-  return wrap(options.time.empty() ? "hpcpa:HPCProfileApplication" : "posix:POSIXApplication",
-              xml + if_given(prefix + "UserName", options.account));
+  if (posix) xml += element("posix:WallTimeLimit", std::to_string(parse_duration(options.time)));
+  xml += if_given(prefix + "UserName", options.account);
+  return wrap(posix ? "posix:POSIXApplication" : "hpcpa:HPCProfileApplication", xml);
 }
 
 // "2h" is two hours ago. A date alone is its midnight, UTC.
@@ -93,16 +100,16 @@ std::string make_resources(const JobOptions& options) {
   if (options.exclusive) xml += element("jsdl:ExclusiveExecution", "true");
   if (!options.memory.empty()) xml += exactly("jsdl:IndividualPhysicalMemory", parse_size(options.memory));
   xml += exactly("jsdl:TotalCPUCount", options.cpus) + exactly("jsdl:TotalResourceCount", options.nodes);
-  for (const auto& gpu : options.gpus)
-    xml += resource_element("gpu:" + gpu + (contains(gpu, ":") || parse_number<Count>(gpu) ? "" : ":1"));
+  for (const auto& gpu : options.gpus) xml += gpu_element(gpu);
   for (const auto& resource : options.resources) xml += resource_element(resource);
-  return wrap("jsdl:Resources",
-              xml + each("besd:Trait", options.traits) + if_given("besd:Partition", options.partition));
+  xml += each("besd:Trait", options.traits);
+  xml += if_given("besd:Partition", options.partition);
+  return wrap("jsdl:Resources", xml);
 }
 
 std::string make_job(const JobOptions& options) {
-  const std::string name =
-      options.name.empty() ? std::string(split(options.command.at(0), "/").back()) : options.name;
+  std::string name = options.name;
+  if (name.empty()) name = split(options.command.at(0), "/").back();
   return fmt::format(R"(<jsdl:JobDefinition xmlns:jsdl="{}"
     xmlns:hpcpa="{}"
     xmlns:posix="{}"

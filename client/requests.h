@@ -1,4 +1,4 @@
-// From command-line options to JSDL and filters.
+// These functions turn command-line options into JSDL and filters. They do not contact the service.
 #pragma once
 
 #include "common/text.h"

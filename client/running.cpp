@@ -1,4 +1,4 @@
-// Submitting jobs, and following them to their end.
+// These commands submit jobs, and follow them to their end.
 #include <csignal>
 #include <iostream>
 #include <set>
@@ -22,12 +22,19 @@ volatile std::sig_atomic_t interrupted = 0;
 std::string job_text(const SubmitOptions& options) {
   if (options.file.empty()) return make_job(options.job);
   try {
-    return XmlDocument(options.file == "-" ? read_all(STDIN_FILENO) : read_file(options.file))
-        .root()
-        .serialise();
+    const std::string text = options.file == "-" ? read_all(STDIN_FILENO) : read_file(options.file);
+    const XmlDocument document(text);
+    return document.root().serialise();
   } catch (const XmlError& error) {
     fail("{}:{}: {}", options.file, error.line, error.what());
   }
+}
+
+// A repeat with the user's own key can give an activity that has already started with its files.
+bool awaits_files(RemoteService& service, const SubmitOptions& options, const std::string& id) {
+  if (options.key.empty()) return true;
+  const Activity activity = service.statuses({id}).at(0).value_or(Activity{});
+  return activity.state == State::pending;
 }
 
 std::string submit_with_files(RemoteService& service, const SubmitOptions& options, const std::string& key) {
@@ -45,12 +52,14 @@ std::string submit_with_files(RemoteService& service, const SubmitOptions& optio
   Submitted submitted;
   const auto submit = [&] { submitted = service.submit(job, key, awaited); };
   // Only a key makes it safe to ask twice.
-  key.empty() ? submit() : with_retries(submit);
+  if (key.empty()) {
+    submit();
+  } else {
+    with_retries(submit);
+  }
   for (const auto& ignored : submitted.ignored) say("ignored " + ignored);
   for (const auto& file : options.job.inputs) {
-    if (options.key.empty() ||
-        service.statuses({submitted.id}).at(0).value_or(Activity{}).state == State::pending)
-      upload_file(service, submitted.id, file);
+    if (awaits_files(service, options, submitted.id)) upload_file(service, submitted.id, file);
   }
   return submitted.id;
 }
@@ -62,7 +71,10 @@ class Follower {
     const auto items = service.statuses(ids);
     for (size_t i = 0; i < ids.size(); ++i) {
       if (!items[i]) fail("{}", items[i].error());
-      latest[items[i]->id > 0 ? std::to_string(items[i]->id) : ids[i]] = *items[i];
+      const Activity& activity = *items[i];
+      // besd's news is looked up by the plain number, however the user spelt it.
+      const std::string id = activity.id > 0 ? std::to_string(activity.id) : ids[i];
+      latest[id] = activity;
     }
   }
 
@@ -106,21 +118,30 @@ class OutputCopier {
   OutputCopier(RemoteService& service, std::string id) : service_(service), id_(std::move(id)) {}
 
   void catch_up() {
-    for (auto& [stream, descriptor, offset] : streams_) {
-      for (FilePart part{.size = offset + 1}; offset < part.size;) {
-        part = service_.read_file(id_, stream, "", offset);
-        write_all(descriptor, part.data);
-        offset += part.data.size();
-        if (part.data.empty()) break;
-      }
-    }
+    copy_new(output_);
+    copy_new(errors_);
   }
 
  private:
+  struct Stream {
+    const char* name;
+    int descriptor;
+    Count copied = 0;
+  };
+
+  void copy_new(Stream& stream) {
+    while (true) {
+      const FilePart part = service_.read_file(id_, stream.name, "", stream.copied);
+      write_all(stream.descriptor, part.data);
+      stream.copied += part.data.size();
+      if (part.data.empty() || stream.copied >= part.size) return;
+    }
+  }
+
   RemoteService& service_;
   std::string id_;
-  std::array<std::tuple<const char*, int, Count>, 2> streams_{
-      {{"stdout", STDOUT_FILENO, 0}, {"stderr", STDERR_FILENO, 0}}};
+  Stream output_{"stdout", STDOUT_FILENO};
+  Stream errors_{"stderr", STDERR_FILENO};
 };
 
 // Gives the activity as it ended.
@@ -140,6 +161,21 @@ Activity follow_output(RemoteService& service, const std::string& id, bool copy_
     }
     with_retries([&] { follower.wait_for_news(1); });
   }
+}
+
+// The first Ctrl-C is noted, so that the job can be cancelled. A second one ends this program.
+void catch_first_interrupt() {
+  struct sigaction once{};
+  once.sa_handler = [](int /*signal*/) { interrupted = 1; };
+  once.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  sigaction(SIGINT, &once, nullptr);
+}
+
+// The job's own code, but never 0 for a job that did not finish.
+int exit_code_for(const Activity& ended) {
+  if (ended.state == State::finished) return 0;
+  const int code = ended.exit_code.value_or(0);
+  return code != 0 ? code : 1;
 }
 
 }  // namespace
@@ -165,8 +201,13 @@ int submit_job(const GlobalOptions& global, const SubmitOptions& options) {
   }
   RemoteService service(global);
   const std::string id = submit_with_files(service, options, options.key);
-  const auto number = parse_number<ActivityId>(id);
-  std::cout << (global.json ? json_text({{"id", number ? Json(*number) : Json(id)}}) : id) << '\n';
+  if (global.json) {
+    const auto number = parse_number<ActivityId>(id);
+    const Json value = number ? Json(*number) : Json(id);
+    std::cout << json_text({{"id", value}}) << '\n';
+  } else {
+    std::cout << id << '\n';
+  }
   return 0;
 }
 
@@ -175,27 +216,26 @@ int run_job(const GlobalOptions& global, const SubmitOptions& options) {
   const bool besd = service.is_besd();
   if (!besd && !options.job.outputs.empty()) fail("this service cannot send files back");
   if (!besd) say("this service cannot send a job's output back");
-  const std::string id =
-      submit_with_files(service, options, options.key.empty() && besd ? random_token() : options.key);
-  struct sigaction once{};
-  once.sa_handler = [](int /*signal*/) { interrupted = 1; };
-  once.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  sigaction(SIGINT, &once, nullptr);
+  // With a key, the submission can be tried again safely.
+  std::string key = options.key;
+  if (key.empty() && besd) key = random_token();
+  const std::string id = submit_with_files(service, options, key);
+  catch_first_interrupt();
 
-  const Activity ended = follow_output(service, id, besd && !global.json);
-  int code = ended.state == State::finished     ? 0
-             : ended.exit_code.value_or(0) != 0 ? ended.exit_code.value_or(1)
-                                                : 1;
+  const bool copy_output = besd && !global.json;
+  const Activity ended = follow_output(service, id, copy_output);
+  int code = exit_code_for(ended);
   if (ended.state != State::finished && ended.reason.code != reason::exit_code) {
-    say(fmt::format("activity {} ended as {}{}{}", id, name_of(ended.state),
-                    ended.reason.text.empty() ? "" : ": ", ended.reason.text));
+    std::string message = fmt::format("activity {} ended as {}", id, name_of(ended.state));
+    if (!ended.reason.text.empty()) message += ": " + ended.reason.text;
+    say(message);
   }
   for (const auto& file : options.job.outputs) {
     try {
       download_file(service, id, name_in_job(file), file);
     } catch (const std::runtime_error& error) {
       say(error.what());
-      code = code != 0 ? code : 1;
+      if (code == 0) code = 1;
     }
   }
   if (global.json) show_status(service, {id}, true);
@@ -207,17 +247,22 @@ int wait_for_jobs(const GlobalOptions& global, const Strings& ids) {
   Follower follower(service, ids);
   while (!follower.unfinished().empty()) with_retries([&] { follower.wait_for_news(60); });
   show_status(service, ids, global.json);
-  return std::ranges::all_of(follower.latest,
-                             [](const auto& entry) { return entry.second.state == State::finished; })
-             ? 0
-             : 1;
+  for (const auto& [id, activity] : follower.latest) {
+    if (activity.state != State::finished) return 1;
+  }
+  return 0;
 }
 
 int show_logs(const GlobalOptions& global, const Strings& ids, bool follow) {
   if (global.json) fail("logs prints a job's output as it is, and has no JSON form");
   RemoteService service(global);
-  for (const auto& id : ids)
-    follow ? static_cast<void>(follow_output(service, id, true)) : OutputCopier(service, id).catch_up();
+  for (const auto& id : ids) {
+    if (follow) {
+      follow_output(service, id, /*copy_output=*/true);
+    } else {
+      OutputCopier(service, id).catch_up();
+    }
+  }
   return 0;
 }
 

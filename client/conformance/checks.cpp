@@ -1,3 +1,4 @@
+// These are the checks of the conformance suite. A check passes by returning, and fails by throwing.
 #include <fmt/core.h>
 
 #include "client/conformance/suite.h"
@@ -14,24 +15,24 @@ struct TestJob {
   std::string application;  // After the arguments.
   std::string resources;
   std::string name = "bes-conformance";
-  std::string beside;
+  std::string beside;  // After the JobDefinition.
 
   std::string xml() const {
     return fmt::format(
-        "<bes:ActivityDocument><jsdl:JobDefinition><jsdl:JobDescription><jsdl:JobIdentification><jsdl:"
-        "JobName>{}</jsdl:JobName></jsdl:JobIdentification>"
-        "<jsdl:Application><hpcpa:HPCProfileApplication><hpcpa:Executable>/bin/sh</"
-        "hpcpa:Executable><hpcpa:Argument>-c</hpcpa:Argument>{}{}</hpcpa:HPCProfileApplication></"
-        "jsdl:Application>"
-        "<jsdl:Resources>{}</jsdl:Resources></jsdl:JobDescription></jsdl:JobDefinition>{}</"
-        "bes:ActivityDocument>",
+        "<bes:ActivityDocument><jsdl:JobDefinition><jsdl:JobDescription>"
+        "<jsdl:JobIdentification><jsdl:JobName>{}</jsdl:JobName></jsdl:JobIdentification>"
+        "<jsdl:Application><hpcpa:HPCProfileApplication>"
+        "<hpcpa:Executable>/bin/sh</hpcpa:Executable><hpcpa:Argument>-c</hpcpa:Argument>{}{}"
+        "</hpcpa:HPCProfileApplication></jsdl:Application>"
+        "<jsdl:Resources>{}</jsdl:Resources>"
+        "</jsdl:JobDescription></jsdl:JobDefinition>{}</bes:ActivityDocument>",
         name, element("hpcpa:Argument", script), application, resources, beside);
   }
 };
 
 const std::string unknown_activity =
-    "<bes:ActivityIdentifier><wsa:Address>https://activity.invalid/none</wsa:Address></"
-    "bes:ActivityIdentifier>";
+    "<bes:ActivityIdentifier><wsa:Address>https://activity.invalid/none</wsa:Address>"
+    "</bes:ActivityIdentifier>";
 const Strings refusals{"UnsupportedFeatureFault", "InvalidRequestMessageFault"};
 
 void expect_end(Probe& probe, const std::string& identifier, const Strings& states) {
@@ -46,8 +47,10 @@ void expect_runs(Probe& probe, const TestJob& job) {
 // The profile lets a service refuse such a job, or take it and never run it.
 void expect_never_runs(Probe& probe, const std::string& resources) {
   const Reply reply = probe.send("CreateActivity", TestJob{.resources = resources}.xml());
-  if (reply.body.name() != "Fault")
-    return expect_end(probe, reply.body.child("ActivityIdentifier").serialise(), {"Failed"});
+  if (reply.body.name() != "Fault") {
+    expect_end(probe, reply.body.child("ActivityIdentifier").serialise(), {"Failed"});
+    return;
+  }
   expect(contains(refusals, detail_of(reply.body)),
          "the fault's detail is " + in_quotes(detail_of(reply.body)));
 }
@@ -78,128 +81,144 @@ void expect_item_fault(Probe& probe, const std::string& operation) {
          "the known activity is called unknown");
 }
 
+void check_totals(Probe& probe) {
+  const Reply reply = probe.attributes("");
+  const size_t listed = reply.all("ContainedResource").size();
+  const std::string total = reply.body.child("TotalNumberOfContainedResources").trimmed_text();
+  expect(listed == 0 || total == std::to_string(listed),
+         "TotalNumberOfContainedResources differs from the list");
+}
+
+void check_stranger_is_refused(Probe& probe) {
+  probe.attributes("");  // A service that is simply down must not pass.
+  try {
+    const Reply reply = probe.send("CreateActivity", TestJob{}.xml(), /*anonymous=*/true);
+    expect(detail_of(reply.body) == "NotAuthorizedFault", "it got no NotAuthorizedFault");
+  } catch (const Unreachable&) {
+    return;  // Refused by TLS or HTTP, which is as good.
+  }
+}
+
+void check_missing_job_is_invalid(Probe& probe) {
+  probe.expect_fault("CreateActivity", "<bes:ActivityDocument/>", {"InvalidRequestMessageFault"});
+}
+
+void check_document_comes_back(Probe& probe) {
+  const TestJob job{.name = "bes-conformance-" + random_token()};
+  const Reply reply = probe.call("GetActivityDocuments", probe.submit(job.xml()));
+  const XmlElement description = reply.body.child("Response").child("JobDefinition").child("JobDescription");
+  const std::string name = description.child("JobIdentification").child("JobName").text();
+  expect(name == job.name, "the JobName differs");
+}
+
+void check_job_is_cancelled(Probe& probe) {
+  const std::string identifier = probe.submit(TestJob{"sleep 60"}.xml());
+  const Reply reply = probe.call("TerminateActivities", identifier);
+  const XmlElement item = reply.body.child("Response");
+  const bool terminated = parse_boolean(item.child("Terminated").trimmed_text()).value_or(false);
+  const bool promised = detail_of(item.child("Fault")) == "OperationWillBeAppliedEventuallyFault";
+  expect(terminated || promised, "Terminated is false");
+  expect_end(probe, identifier, {"Cancelled"});
+}
+
+void check_finished_stays_finished(Probe& probe) {
+  const std::string identifier = probe.submit(TestJob{}.xml());
+  expect_end(probe, identifier, {"Finished"});
+  probe.send("TerminateActivities", identifier);
+  expect_end(probe, identifier, {"Finished"});
+}
+
 std::vector<Check> operation_checks() {
-  return {
-      {"attributes: totals agree with the lists",
-       [](Probe& probe) {
-         const Reply reply = probe.attributes("");
-         const size_t listed = reply.all("ContainedResource").size();
-         expect(listed == 0 || reply.body.child("TotalNumberOfContainedResources").trimmed_text() ==
-                                   std::to_string(listed),
-                "TotalNumberOfContainedResources differs from the list");
-       }},
-      {"security: a stranger is refused",
-       [](Probe& probe) {
-         probe.attributes("");
-         try {
-           expect(detail_of(probe.send("CreateActivity", TestJob{}.xml(), true).body) == "NotAuthorizedFault",
-                  "it got no NotAuthorizedFault");
-         } catch (const Unreachable&) {
-           return;  // Refused by TLS or HTTP, which is as good.
-         }
-       }},
-      {"create: a job runs and finishes", [](Probe& probe) { expect_runs(probe, {}); }},
-      {"create: a request with no job is invalid",
-       [](Probe& probe) {
-         probe.expect_fault("CreateActivity", "<bes:ActivityDocument/>", {"InvalidRequestMessageFault"});
-       }},
-      {"statuses: each item has its own answer",
-       [](Probe& probe) { expect_item_fault(probe, "GetActivityStatuses"); }},
-      {"documents: the job comes back",
-       [](Probe& probe) {
-         const TestJob job{.name = "bes-conformance-" + random_token()};
-         const Reply reply = probe.call("GetActivityDocuments", probe.submit(job.xml()));
-         expect(reply.body.child("Response")
-                        .child("JobDefinition")
-                        .child("JobDescription")
-                        .child("JobIdentification")
-                        .child("JobName")
-                        .text() == job.name,
-                "the JobName differs");
-       }},
-      {"documents: each item has its own answer",
-       [](Probe& probe) { expect_item_fault(probe, "GetActivityDocuments"); }},
-      {"terminate: a job is cancelled",
-       [](Probe& probe) {
-         const std::string identifier = probe.submit(TestJob{"sleep 60"}.xml());
-         const Reply reply = probe.call("TerminateActivities", identifier);
-         const XmlElement item = reply.body.child("Response");
-         expect(parse_boolean(item.child("Terminated").trimmed_text()) == true ||
-                    detail_of(item.child("Fault")) == "OperationWillBeAppliedEventuallyFault",
-                "Terminated is false");
-         expect_end(probe, identifier, {"Cancelled"});
-       }},
-      {"terminate: a finished job stays finished",
-       [](Probe& probe) {
-         const std::string identifier = probe.submit(TestJob{}.xml());
-         expect_end(probe, identifier, {"Finished"});
-         probe.send("TerminateActivities", identifier);
-         expect_end(probe, identifier, {"Finished"});
-       }},
-      {"terminate: each item has its own answer",
-       [](Probe& probe) { expect_item_fault(probe, "TerminateActivities"); }}};
+  return {{"attributes: totals agree with the lists", check_totals},
+          {"security: a stranger is refused", check_stranger_is_refused},
+          {"create: a job runs and finishes", [](Probe& probe) { expect_runs(probe, {}); }},
+          {"create: a request with no job is invalid", check_missing_job_is_invalid},
+          {"statuses: each item has its own answer",
+           [](Probe& probe) { expect_item_fault(probe, "GetActivityStatuses"); }},
+          {"documents: the job comes back", check_document_comes_back},
+          {"documents: each item has its own answer",
+           [](Probe& probe) { expect_item_fault(probe, "GetActivityDocuments"); }},
+          {"terminate: a job is cancelled", check_job_is_cancelled},
+          {"terminate: a finished job stays finished", check_finished_stays_finished},
+          {"terminate: each item has its own answer",
+           [](Probe& probe) { expect_item_fault(probe, "TerminateActivities"); }}};
+}
+
+void check_arguments_and_environment(Probe& probe) {
+  TestJob job;
+  job.script = R"([ "$0" = " a  b" ] && [ "$GREETING" = hello ] && [ "$PWD" = /tmp ] || kill -9 $$)";
+  job.application =
+      "<hpcpa:Argument> a  b</hpcpa:Argument>"
+      "<hpcpa:WorkingDirectory>/tmp</hpcpa:WorkingDirectory>"
+      R"(<hpcpa:Environment name="GREETING">hello</hpcpa:Environment>)";
+  expect_runs(probe, job);
+}
+
+void check_standard_streams(Probe& probe) {
+  TestJob job;
+  job.script = "echo a; echo b >&2; [ -s conformance.out ] && [ -s conformance.err ] || kill -9 $$";
+  job.application =
+      "<hpcpa:Input>/dev/null</hpcpa:Input>"
+      "<hpcpa:Output>conformance.out</hpcpa:Output>"
+      "<hpcpa:Error>conformance.err</hpcpa:Error>";
+  expect_runs(probe, job);
+}
+
+void check_killed_job_fails(Probe& probe) {
+  const std::string identifier = probe.submit(TestJob{"kill -9 $$"}.xml());
+  expect_end(probe, identifier, {"Failed"});
+}
+
+void check_project_is_kept(Probe& probe) {
+  const std::string job = replace_all(TestJob{}.xml(), "</jsdl:JobName>",
+                                      "</jsdl:JobName><jsdl:JobProject>conformance</jsdl:JobProject>");
+  const Reply reply = probe.call("GetActivityDocuments", probe.submit(job));
+  expect(contains(reply.body.serialise(), "JobProject>conformance<"), "the project was not kept");
+}
+
+void check_unknown_requirement(Probe& probe) {
+  const TestJob job{.resources = R"(<x:Unheard xmlns:x="urn:besd:conformance">1</x:Unheard>)"};
+  probe.expect_fault("CreateActivity", job.xml(), {"UnsupportedFeatureFault"});
 }
 
 std::vector<Check> job_checks() {
   std::vector<Check> checks{
-      {"jsdl: arguments, environment and working directory",
-       [](Probe& probe) {
-         expect_runs(
-             probe,
-             {R"([ "$0" = " a  b" ] && [ "$GREETING" = hello ] && [ "$PWD" = /tmp ] || kill -9 $$)",
-              R"(<hpcpa:Argument> a  b</hpcpa:Argument><hpcpa:WorkingDirectory>/tmp</hpcpa:WorkingDirectory><hpcpa:Environment name="GREETING">hello</hpcpa:Environment>)"});
-       }},
-      {"jsdl: standard streams",
-       [](Probe& probe) {
-         expect_runs(probe,
-                     {"echo a; echo b >&2; [ -s conformance.out ] && [ -s conformance.err ] || kill -9 $$",
-                      "<hpcpa:Input>/dev/null</hpcpa:Input><hpcpa:Output>conformance.out</"
-                      "hpcpa:Output><hpcpa:Error>conformance.err</hpcpa:Error>"});
-       }},
-      {"jsdl: a job that is killed fails",
-       [](Probe& probe) { expect_end(probe, probe.submit(TestJob{"kill -9 $$"}.xml()), {"Failed"}); }},
-      {"jsdl: JobProject",
-       [](Probe& probe) {
-         const std::string job = replace_all(TestJob{}.xml(), "</jsdl:JobName>",
-                                             "</jsdl:JobName><jsdl:JobProject>conformance</jsdl:JobProject>");
-         expect(contains(probe.call("GetActivityDocuments", probe.submit(job)).body.serialise(),
-                         "JobProject>conformance<"),
-                "the project was not kept");
-       }},
-      {"jsdl: an unknown requirement is refused", [](Probe& probe) {
-         probe.expect_fault(
-             "CreateActivity",
-             TestJob{.resources = R"(<x:Unheard xmlns:x="urn:besd:conformance">1</x:Unheard>)"}.xml(),
-             {"UnsupportedFeatureFault"});
-       }}};
-  const std::vector<std::pair<std::string, std::string>> possible{
-      {"TotalCPUCount, exact", "<jsdl:TotalCPUCount><jsdl:Exact>1</jsdl:Exact></jsdl:TotalCPUCount>"},
-      {"TotalCPUCount, bounded",
-       "<jsdl:TotalCPUCount><jsdl:LowerBoundedRange>1</jsdl:LowerBoundedRange></jsdl:TotalCPUCount>"},
-      {"ExclusiveExecution", "<jsdl:ExclusiveExecution>true</jsdl:ExclusiveExecution>"}};
-  for (const auto& one : possible)
-    checks.push_back(
-        {"jsdl: " + one.first, [one](Probe& probe) { expect_runs(probe, {.resources = one.second}); }});
-  for (const auto& one : {std::pair("CandidateHosts", "ResourceName"),
-                          {"OperatingSystem", "OperatingSystem"},
-                          {"CPUArchitecture", "CPUArchitecture"}}) {
-    checks.push_back({fmt::format("jsdl: {}, met", one.first), [one](Probe& probe) {
-                        expect_runs(probe, {.resources = requirement_like_node(probe, one.second)});
-                      }});
-  }
-  const std::vector<std::pair<std::string, std::string>> impossible{
-      {"CandidateHosts", "<jsdl:HostName>no-such-host.invalid</jsdl:HostName>"},
-      {"OperatingSystem",
-       "<jsdl:OperatingSystemType><jsdl:OperatingSystemName>PalmPilot</jsdl:OperatingSystemName></"
-       "jsdl:OperatingSystemType>"},
-      {"CPUArchitecture", "<jsdl:CPUArchitectureName>parisc</jsdl:CPUArchitectureName>"},
-      {"TotalCPUCount", "<jsdl:Exact>9999999</jsdl:Exact>"}};
-  for (const auto& one : impossible) {
-    checks.push_back({"jsdl: " + one.first + ", not met", [one](Probe& probe) {
-                        expect_never_runs(probe,
-                                          fmt::format("<jsdl:{0}>{1}</jsdl:{0}>", one.first, one.second));
-                      }});
-  }
+      {"jsdl: arguments, environment and working directory", check_arguments_and_environment},
+      {"jsdl: standard streams", check_standard_streams},
+      {"jsdl: a job that is killed fails", check_killed_job_fails},
+      {"jsdl: JobProject", check_project_is_kept},
+      {"jsdl: an unknown requirement is refused", check_unknown_requirement}};
+
+  const auto add_possible = [&](const std::string& name, const std::string& resources) {
+    const auto run = [resources](Probe& probe) { expect_runs(probe, {.resources = resources}); };
+    checks.push_back({"jsdl: " + name, run});
+  };
+  add_possible("TotalCPUCount, exact", "<jsdl:TotalCPUCount><jsdl:Exact>1</jsdl:Exact></jsdl:TotalCPUCount>");
+  add_possible("TotalCPUCount, bounded",
+               "<jsdl:TotalCPUCount><jsdl:LowerBoundedRange>1</jsdl:LowerBoundedRange></jsdl:TotalCPUCount>");
+  add_possible("ExclusiveExecution", "<jsdl:ExclusiveExecution>true</jsdl:ExclusiveExecution>");
+
+  const auto add_met = [&](const std::string& requirement, const std::string& node_attribute) {
+    const auto run = [node_attribute](Probe& probe) {
+      expect_runs(probe, {.resources = requirement_like_node(probe, node_attribute)});
+    };
+    checks.push_back({"jsdl: " + requirement + ", met", run});
+  };
+  add_met("CandidateHosts", "ResourceName");
+  add_met("OperatingSystem", "OperatingSystem");
+  add_met("CPUArchitecture", "CPUArchitecture");
+
+  const auto add_not_met = [&](const std::string& requirement, const std::string& content) {
+    const std::string resources = fmt::format("<jsdl:{0}>{1}</jsdl:{0}>", requirement, content);
+    const auto run = [resources](Probe& probe) { expect_never_runs(probe, resources); };
+    checks.push_back({"jsdl: " + requirement + ", not met", run});
+  };
+  add_not_met("CandidateHosts", "<jsdl:HostName>no-such-host.invalid</jsdl:HostName>");
+  add_not_met("OperatingSystem",
+              "<jsdl:OperatingSystemType><jsdl:OperatingSystemName>PalmPilot</jsdl:OperatingSystemName>"
+              "</jsdl:OperatingSystemType>");
+  add_not_met("CPUArchitecture", "<jsdl:CPUArchitectureName>parisc</jsdl:CPUArchitectureName>");
+  add_not_met("TotalCPUCount", "<jsdl:Exact>9999999</jsdl:Exact>");
   return checks;
 }
 
@@ -207,11 +226,13 @@ void check_basic_filter(Probe& probe) {
   probe.needs_extension(ns::basic_filter_extension);
   probe.submit(TestJob{}.xml());
   for (const bool activities : {false, true}) {
-    const Reply reply = probe.attributes(basic_filter(activities, !activities));
+    const bool nodes = !activities;
+    const Reply reply = probe.attributes(basic_filter(activities, nodes));
     const bool has_nodes = reply.body.child("TotalNumberOfContainedResources").trimmed_text() != "0";
-    expect(reply.all("ActivityReference").empty() != activities, "ActivityReferences was not obeyed");
-    expect(reply.all("ContainedResource").empty() == (activities || !has_nodes),
-           "ContainedResources was not obeyed");
+    const bool lists_activities = !reply.all("ActivityReference").empty();
+    const bool lists_nodes = !reply.all("ContainedResource").empty();
+    expect(lists_activities == activities, "ActivityReferences was not obeyed");
+    expect(lists_nodes == (nodes && has_nodes), "ContainedResources was not obeyed");
   }
 }
 
@@ -248,33 +269,36 @@ void check_node_terms(Probe& probe) {
     expect(static_cast<bool>(node.child("NodeStatus")), "a node has no NodeStatus");
 }
 
+void check_wrong_terms(Probe& probe) {
+  probe.needs_extension(ns::filter);
+  probe.expect_fault("GetFactoryAttributesDocument", advanced_filter("<hpcp-af:Stat>Running</hpcp-af:Stat>"),
+                     {"UnsupportedFeatureFault"});
+  probe.expect_fault("GetFactoryAttributesDocument", advanced_filter("<hpcp-af:State>Asleep</hpcp-af:State>"),
+                     {"InvalidRequestMessageFault"});
+}
+
+void check_submit_key(Probe& probe) {
+  probe.needs_extension(ns::own);
+  const std::string job = TestJob{.beside = element("besd:SubmitKey", random_token())}.xml();
+  const std::string first = probe.submit(job);
+  const std::string second = probe.submit(job);
+  expect(second == first, "a second activity was made");
+}
+
 std::vector<Check> extension_checks() {
   return {{"basic filter: each list can be left out", check_basic_filter},
           {"advanced filter: activity terms", check_activity_terms},
           {"advanced filter: compact nodes and their status", check_node_terms},
-          {"advanced filter: wrong terms are faults",
-           [](Probe& probe) {
-             probe.needs_extension(ns::filter);
-             probe.expect_fault("GetFactoryAttributesDocument",
-                                advanced_filter("<hpcp-af:Stat>Running</hpcp-af:Stat>"),
-                                {"UnsupportedFeatureFault"});
-             probe.expect_fault("GetFactoryAttributesDocument",
-                                advanced_filter("<hpcp-af:State>Asleep</hpcp-af:State>"),
-                                {"InvalidRequestMessageFault"});
-           }},
-          {"submit key: a retry gives the same activity", [](Probe& probe) {
-             probe.needs_extension(ns::own);
-             const std::string job = TestJob{.beside = element("besd:SubmitKey", random_token())}.xml();
-             const std::string first = probe.submit(job);
-             expect(probe.submit(job) == first, "a second activity was made");
-           }}};
+          {"advanced filter: wrong terms are faults", check_wrong_terms},
+          {"submit key: a retry gives the same activity", check_submit_key}};
 }
 
 void check_management(Probe& probe) {
   if (probe.attributes("").body.child("IsAcceptingNewActivities").trimmed_text() == "false")
     throw Skipped{"the service is stopped, and this would start it"};
-  if (detail_of(probe.send("StopAcceptingNewActivities", "").body) == "NotAuthorizedFault")
-    throw Skipped{"the caller is not an administrator"};
+  const Reply stopped = probe.send("StopAcceptingNewActivities", "");
+  if (detail_of(stopped.body) == "NotAuthorizedFault") throw Skipped{"the caller is not an administrator"};
+  // The service is started again even if the check fails.
   std::exception_ptr failure;
   try {
     probe.expect_fault("CreateActivity", TestJob{}.xml(), {"NotAcceptingNewActivitiesFault"});

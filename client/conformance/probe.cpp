@@ -16,8 +16,9 @@ constexpr Time longest_job = 120 * one_second;
 // Both generations of the BES schema are accepted, by reading the earlier names as the later.
 std::string in_later_names(std::string text) {
   for (const std::string& before : Strings{":", "<", "/"}) {
-    text = replace_all(replace_all(text, before + "Cancelled>", before + "Terminated>"),
-                       before + "InvalidActivityIdentifierFault", before + "UnknownActivityIdentifierFault");
+    text = replace_all(text, before + "Cancelled>", before + "Terminated>");
+    text = replace_all(text, before + "InvalidActivityIdentifierFault",
+                       before + "UnknownActivityIdentifierFault");
   }
   return text;
 }
@@ -47,26 +48,31 @@ Reply Probe::send(const std::string& operation, const std::string& content, bool
   const std::string action =
       fmt::format("{}/BES{}PortType/{}", space, managing ? "Management" : "Factory", operation);
   const std::string id = "urn:besd:conformance:" + random_token();
-  const std::string message = fmt::format(
-      R"(<s:Envelope xmlns:s="{}" xmlns:bes="{}" xmlns:wsa="{}" xmlns:jsdl="{}" xmlns:hpcpa="{}" xmlns:hpcp-bp="{}" xmlns:hpcp-af="{}" xmlns:besd="{}"><s:Header>{})"
-      R"(<wsa:Action>{}</wsa:Action><wsa:MessageID>{}</wsa:MessageID></s:Header><s:Body><o:{} xmlns:o="{}">{}</o:{}></s:Body></s:Envelope>)",
-      ns::envelope, ns::factory, ns::addressing, ns::jsdl, ns::hpcpa, ns::profile, ns::filter, ns::own,
-      anonymous ? "" : security_header(settings_), action, id, operation, space, content, operation);
-  HttpsClient stranger({.ca = settings_.ca}, 60);
-  const HttpAnswer answer = post_soap(anonymous ? stranger : client_, settings_.endpoint, action, message);
+  const std::string security = anonymous ? "" : security_header(settings_);
+  const std::string message =
+      fmt::format(R"(<s:Envelope xmlns:s="{}" xmlns:bes="{}" xmlns:wsa="{}" xmlns:jsdl="{}" xmlns:hpcpa="{}")"
+                  R"( xmlns:hpcp-bp="{}" xmlns:hpcp-af="{}" xmlns:besd="{}">)"
+                  R"(<s:Header>{}<wsa:Action>{}</wsa:Action><wsa:MessageID>{}</wsa:MessageID></s:Header>)"
+                  R"(<s:Body><o:{} xmlns:o="{}">{}</o:{}></s:Body></s:Envelope>)",
+                  ns::envelope, ns::factory, ns::addressing, ns::jsdl, ns::hpcpa, ns::profile, ns::filter,
+                  ns::own, security, action, id, operation, space, content, operation);
+  HttpsClient without_credentials({.ca = settings_.ca}, 60);
+  HttpsClient& client = anonymous ? without_credentials : client_;
+  const HttpAnswer answer = post_soap(client, settings_.endpoint, action, message);
   if (anonymous && (answer.status == 401 || answer.status == 403)) throw Unreachable("refused");
 
   const std::string text = in_later_names(answer.body);
   Reply reply{std::make_shared<XmlDocument>(text)};
   const auto errors = validate_against_schemas(text);
-  expect(errors.empty(), errors.empty() ? "" : "the reply breaks the schema: " + errors[0].message);
+  if (!errors.empty()) fail("the reply breaks the schema: {}", errors[0].message);
   const auto bodies = reply.document->root().child("Body").children();
   expect(bodies.size() == 1, "the reply's Body does not hold one element");
   reply.body = bodies[0];
   const bool fault = reply.body.is(ns::envelope, "Fault");
   expect(fault || reply.body.is(space, operation + "Response"), "the reply is " + reply.body.full_name());
-  expect(fault ? answer.status == 500 || answer.status == 400 : answer.status == 200,
-         fmt::format("the reply has HTTP status {}", answer.status));
+  const bool error_status = answer.status == 500 || answer.status == 400;
+  const bool status_agrees = fault ? error_status : answer.status == 200;
+  expect(status_agrees, fmt::format("the reply has HTTP status {}", answer.status));
   const XmlElement relation = reply.document->root().child("Header").child("RelatesTo");
   expect(!relation || relation.trimmed_text() == id, "wsa:RelatesTo is not the request's MessageID");
   return reply;
@@ -92,11 +98,9 @@ std::string Probe::submit(const std::string& activity_document) {
 }
 
 std::string Probe::state_of(const std::string& identifier) {
-  return call("GetActivityStatuses", identifier)
-      .body.child("Response")
-      .child("ActivityStatus")
-      .attribute("state")
-      .value_or("unknown");
+  const Reply reply = call("GetActivityStatuses", identifier);
+  const XmlElement status = reply.body.child("Response").child("ActivityStatus");
+  return status.attribute("state").value_or("unknown");
 }
 
 std::string Probe::wait_for_end(const std::string& identifier) {

@@ -1,4 +1,4 @@
-// Talks to a BES endpoint in plain XML, so that it can send wrong requests, and judges each reply.
+// A probe talks to a BES endpoint in plain XML, so that it can send wrong requests, and judges each reply.
 // Every method throws with what was wrong.
 #pragma once
 

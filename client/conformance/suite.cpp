@@ -9,6 +9,17 @@
 
 namespace besd {
 
+namespace {
+
+// What stands inside a JUnit testcase element.
+std::string junit_outcome(const std::string& result, const std::string& detail) {
+  if (result == "pass") return "";
+  const char* tag = result == "skip" ? "skipped" : "failure";
+  return fmt::format(R"(<{} message="{}"/>)", tag, xml_escaped(detail));
+}
+
+}  // namespace
+
 int run_conformance(const GlobalOptions& global, bool management, bool junit) {
   Probe probe(find_client_settings(global));
   Table table({"RESULT", "CHECK", "DETAIL"});
@@ -30,12 +41,8 @@ int run_conformance(const GlobalOptions& global, bool management, bool junit) {
     ++counts[result];
     table.add({result, check.name, detail});
     results.push_back({{"check", check.name}, {"result", lower(result)}, {"detail", detail}});
-    const std::string outcome =
-        result == "pass" ? ""
-                         : fmt::format(R"(<{} message="{}"/>)", result == "skip" ? "skipped" : "failure",
-                                       xml_escaped(detail));
     cases += fmt::format("  <testcase classname=\"bes.conformance\" name=\"{}\">{}</testcase>\n",
-                         xml_escaped(check.name), outcome);
+                         xml_escaped(check.name), junit_outcome(result, detail));
   }
   if (junit) {
     std::cout << fmt::format(

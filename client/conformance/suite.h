@@ -1,3 +1,4 @@
+// The conformance suite checks any BES endpoint against the standards, by submitting small jobs to it.
 #pragma once
 
 #include <functional>
