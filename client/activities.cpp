@@ -44,6 +44,11 @@ Json id_json(const std::string& id) {
 }
 
 // Reads a duration such as "PT1.500S".
+std::string seconds_text(double seconds) {
+  if (seconds < 60) return fmt::format("{:.2f}s", seconds);
+  return human_duration(from_seconds(seconds));
+}
+
 std::optional<double> seconds_in(const UsageRecord& record, const std::string& key) {
   const auto found = record.values.find(key);
   if (found == record.values.end()) return std::nullopt;
@@ -150,9 +155,7 @@ int show_usage(const GlobalOptions& global, const Strings& ids, bool xml) {
          {std::pair("WallDuration", "wallSeconds"), {"user", "userSeconds"}, {"system", "systemSeconds"}}) {
       const auto seconds = seconds_in(record, element_name);
       put(result, key, seconds);
-      row.push_back(!seconds        ? ""
-                    : *seconds < 60 ? fmt::format("{:.2f}s", *seconds)
-                                    : human_duration(static_cast<Time>(*seconds)));
+      row.push_back(seconds ? seconds_text(*seconds) : "");
     }
     for (const auto& [element_name, key] :
          {std::pair("Memory", "peakMemoryBytes"), {"Processors", "processors"}, {"NodeCount", "nodeCount"}}) {

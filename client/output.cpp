@@ -31,20 +31,18 @@ std::string coloured(const std::string& word) {
 }
 
 Strings activity_row(const std::string& id, const Activity& activity, Time now) {
-  const auto span = [](Time from, Time to) {
-    return human_duration(std::max<Time>(0, to - from) / one_second);
-  };
+  const auto span = [](Time from, Time to) { return human_duration(std::max(0ms, to - from)); };
+  std::string age;
+  if (activity.submitted != Time()) age = span(activity.submitted, now) + " ago";
+  std::string ran;
+  if (activity.started) ran = span(*activity.started, activity.ended.value_or(now));
+  std::string exit_code;
+  if (activity.exit_code) exit_code = std::to_string(*activity.exit_code);
   const bool staging = activity.phase == Phase::staging_in || activity.phase == Phase::staging_out;
-  return {id,
-          name_of(activity.state),
-          activity.account,
-          activity.owner.shown().value_or(""),
-          activity.name,
-          activity.submitted != 0 ? span(activity.submitted, now) + " ago" : "",
-          activity.started ? span(*activity.started, activity.ended.value_or(now)) : "",
-          activity.nodes,
-          activity.exit_code ? std::to_string(*activity.exit_code) : "",
-          staging ? activity.sub_state().value_or("") : activity.reason.text};
+  const std::string reason = staging ? activity.sub_state().value_or("") : activity.reason.text;
+  const std::string owner = activity.owner.shown().value_or("");
+  return {id,  name_of(activity.state), activity.account, owner, activity.name, age,
+          ran, activity.nodes,          exit_code,        reason};
 }
 
 }  // namespace
@@ -93,10 +91,12 @@ void say(std::string_view message) { std::cerr << "bes: " + printable(message) +
 
 void say_if_old(const std::optional<SchedulerContact>& scheduler) {
   if (!scheduler || scheduler->reachable) return;
-  say(scheduler->age_seconds
-          ? fmt::format("Slurm is not answering; this is how things stood {} ago",
-                        human_duration(static_cast<Time>(*scheduler->age_seconds)))
-          : "Slurm has not answered since the service started; this is what was known before");
+  if (scheduler->age_seconds) {
+    const std::string age = human_duration(from_seconds(*scheduler->age_seconds));
+    say(fmt::format("Slurm is not answering; this is how things stood {} ago", age));
+  } else {
+    say("Slurm has not answered since the service started; this is what was known before");
+  }
 }
 
 void print_json_list(const std::string& opening, const Strings& items) {

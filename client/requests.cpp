@@ -73,8 +73,7 @@ std::string make_application(const JobOptions& options) {
 
 // "2h" is two hours ago. A date alone is its midnight, UTC.
 std::string moment(const std::string& text) {
-  if (!contains(text, "-"))
-    return format_time(current_time() - static_cast<Time>(parse_duration(text)) * one_second);
+  if (!contains(text, "-")) return format_time(current_time() - from_seconds(parse_duration(text)));
   const std::string spelt = replace_all(text, " ", "T");
   for (const char* rest : {"", ":00", "T00:00:00"}) {
     if (parse_time(spelt + rest)) return spelt + rest;

@@ -181,15 +181,17 @@ int exit_code_for(const Activity& ended) {
 }  // namespace
 
 void with_retries(const std::function<void()>& call) {
-  const Time give_up = current_time() + 120 * one_second;
-  for (bool first = true;; first = false) {
+  const SteadyTime give_up = steady_now() + 2min;
+  bool has_said = false;
+  while (true) {
     try {
       call();
       return;
     } catch (const Unreachable& error) {
-      if (current_time() > give_up || interrupted != 0) throw;
-      if (first) say(fmt::format("{}; trying again", error.what()));
-      std::this_thread::sleep_for(std::chrono::milliseconds(500));
+      if (steady_now() > give_up || interrupted != 0) throw;
+      if (!has_said) say(fmt::format("{}; trying again", error.what()));
+      has_said = true;
+      std::this_thread::sleep_for(500ms);
     }
   }
 }

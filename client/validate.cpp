@@ -5,6 +5,7 @@
 #include "common/json.h"
 #include "service/formats/jsdl/jsdl.h"
 #include "service/formats/xml/schema.h"
+#include "service/model/activity/validation.h"
 
 namespace besd {
 
@@ -22,7 +23,8 @@ std::vector<Remark> remarks_on(const std::string& text, bool strict) {
     std::vector<Remark> remarks;
     for (const SchemaError& error : strict ? validate_against_schemas(text) : std::vector<SchemaError>{})
       remarks.push_back({error.line, "schema", error.message});
-    const JobReading reading = read_job(document.root());
+    JobReading reading = read_job(document.root());
+    validate_job(reading.spec, reading.findings);
     for (const Finding& finding : reading.findings.all()) {
       remarks.push_back(
           {finding.line, std::array{"invalid", "unsupported", "ignored"}.at(finding.kind), finding.text()});

@@ -24,26 +24,25 @@ std::optional<std::vector<int>> numbers_in(std::string_view text, std::string_vi
   return numbers;
 }
 
-std::optional<Time> zone_offset(std::string_view zone) {
-  if (zone.empty() || zone == "Z") return 0;
+std::optional<Duration> zone_offset(std::string_view zone) {
+  if (zone.empty() || zone == "Z") return 0ms;
   const auto parts = numbers_in(zone.substr(1), "00:00");
-  if (!parts || (zone[0] != '+' && zone[0] != '-') || (*parts)[0] > 14 || (*parts)[1] > 59)
-    return std::nullopt;
-  return one_second * 60 * ((*parts)[0] * 60 + (*parts)[1]) * (zone[0] == '-' ? -1 : 1);
+  if (!parts || (zone[0] != '+' && zone[0] != '-')) return std::nullopt;
+  const std::chrono::hours hours(parts->at(0));
+  const std::chrono::minutes minutes(parts->at(1));
+  if (hours > 14h || minutes > 59min) return std::nullopt;
+  const Duration offset = hours + minutes;
+  return zone[0] == '-' ? -offset : offset;
 }
 
 }  // namespace
 
-Time current_time() {
-  using namespace std::chrono;
-  return duration_cast<milliseconds>(system_clock::now().time_since_epoch()).count();
-}
+Time current_time() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
 
 std::string format_time(Time time) {
   using namespace std::chrono;
-  const sys_time<milliseconds> point{milliseconds(time)};
-  const year_month_day date(floor<days>(point));
-  const hh_mm_ss clock(floor<seconds>(point - floor<days>(point)));
+  const year_month_day date(floor<days>(time));
+  const hh_mm_ss clock(floor<seconds>(time - floor<days>(time)));
   return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}Z", int(date.year()), unsigned(date.month()),
                      unsigned(date.day()), clock.hours().count(), clock.minutes().count(),
                      clock.seconds().count());
@@ -56,11 +55,12 @@ std::optional<Time> parse_time(std::string_view text) {
   if (!parts) return std::nullopt;
   const std::vector<int>& n = *parts;
   text.remove_prefix(pattern.size());
-  Time fraction = 0;
+  Duration fraction = 0ms;
   if (text.starts_with('.')) {
     const size_t end = std::min(text.find_first_not_of("0123456789", 1), text.size());
     if (end == 1) return std::nullopt;
-    fraction = parse_number<Time>((std::string(text.substr(1, end - 1)) + "00").substr(0, 3)).value_or(0);
+    const std::string digits = std::string(text.substr(1, end - 1)) + "00";
+    fraction = Duration(parse_number<int>(digits.substr(0, 3)).value_or(0));
     text.remove_prefix(end);
   }
   const year_month_day date{year(n[0]), month(n[1]), day(n[2])};
@@ -68,10 +68,11 @@ std::optional<Time> parse_time(std::string_view text) {
   const bool end_of_day = n[3] == 24 && n[4] == 0 && n[5] == 0;
   if (!date.ok() || !offset || (n[3] > 23 && !end_of_day) || n[4] > 59 || n[5] > 59) return std::nullopt;
   const auto point = sys_days(date) + hours(n[3]) + minutes(n[4]) + seconds(n[5]);
-  return point.time_since_epoch().count() * one_second + fraction - *offset;
+  return point + fraction - *offset;
 }
 
-std::string human_duration(std::int64_t seconds) {
+std::string human_duration(Duration length) {
+  const std::int64_t seconds = length / 1s;
   if (seconds < 60) return fmt::format("{}s", seconds);
   if (seconds < 3600) return fmt::format("{}m{:02}s", seconds / 60, seconds % 60);
   if (seconds < 86400) return fmt::format("{}h{:02}m", seconds / 3600, seconds / 60 % 60);

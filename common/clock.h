@@ -1,3 +1,5 @@
+// Two clocks. The wall clock dates what is stored or shown, and can be stepped either way.
+// The steady clock measures every wait, deadline and age, and means nothing after a restart.
 #pragma once
 
 #include <chrono>
@@ -8,16 +10,38 @@
 
 namespace besd {
 
-// Milliseconds since 1970, UTC.
-using Time = std::int64_t;
-constexpr Time one_second = 1000;
+using namespace std::chrono_literals;
+
+using Duration = std::chrono::milliseconds;
+using Time = std::chrono::sys_time<Duration>;
+using SteadyTime = std::chrono::steady_clock::time_point;
 
 Time current_time();
+inline SteadyTime steady_now() { return std::chrono::steady_clock::now(); }
+
+// The machine's clocks, for the parts whose tests replace them.
+class Clock {
+ public:
+  virtual ~Clock() = default;
+  virtual Time wall() const { return current_time(); }
+  virtual SteadyTime steady() const { return steady_now(); }
+};
+
+// The stored form of a time is milliseconds since 1970, UTC.
+constexpr std::int64_t to_milliseconds(Time time) { return time.time_since_epoch().count(); }
+constexpr Time from_milliseconds(std::int64_t count) { return Time(Duration(count)); }
+inline Time from_unix_seconds(std::int64_t count) { return Time(std::chrono::seconds(count)); }
+
+template <class Number>
+constexpr Duration from_seconds(Number seconds) {
+  return std::chrono::duration_cast<Duration>(std::chrono::duration<Number>(seconds));
+}
+
 // "2026-12-25T11:00:05Z", to the second.
 std::string format_time(Time time);
 // An xsd:dateTime. No zone means UTC. An impossible date is nothing.
 std::optional<Time> parse_time(std::string_view text);
 // "3h05m": the two largest units.
-std::string human_duration(std::int64_t seconds);
+std::string human_duration(Duration length);
 
 }  // namespace besd

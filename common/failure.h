@@ -1,3 +1,4 @@
+// Throwing an error that says what failed, and telling whether it may pass.
 #pragma once
 
 #include <cerrno>

@@ -9,6 +9,7 @@
 #include "common/failure.h"
 #include "common/handle.h"
 #include "common/process.h"
+#include "common/uri.h"
 
 namespace besd {
 
@@ -33,9 +34,7 @@ ClientSettings ClientSettings::read(const SettingsTable& file) {
   return settings;
 }
 
-std::string ClientSettings::origin() const {
-  return endpoint.substr(0, endpoint.find('/', sizeof "https://"));
-}
+std::string ClientSettings::origin() const { return Uri::parse(endpoint).origin; }
 
 Path default_state_folder() {
   if (const auto state = unless_empty(environment_value("XDG_STATE_HOME"))) return Path(*state) / "besd";

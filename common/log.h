@@ -33,7 +33,7 @@ class ProblemLog {
   void worked(const std::string& subject);
 
  private:
-  std::mutex mutex_;
+  std::mutex mutex_;  // Guards failing_.
   std::set<std::string> failing_;
 };
 

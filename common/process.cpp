@@ -26,13 +26,24 @@ std::string contents_of(const Descriptor& file) {
   return read_all(file.get());
 }
 
-// Waits for the child to end, without reaping it. A kernel without pidfd_open enforces no deadline.
-bool outlives_deadline(pid_t child, std::chrono::milliseconds deadline) {
+bool has_ended(pid_t child) {
+  siginfo_t ending{};
+  const int failed = waitid(P_PID, child, &ending, WEXITED | WNOHANG | WNOWAIT);
+  return failed != 0 || ending.si_pid != 0;
+}
+
+// Waits for the child to end, without reaping it.
+bool outlives_deadline(pid_t child, Duration deadline) {
+  const SteadyTime until = steady_now() + deadline;
   const Descriptor watch(static_cast<int>(syscall(SYS_pidfd_open, child, 0)));
-  if (!watch) return false;
-  pollfd ended{watch.get(), POLLIN, 0};
-  const int ready = TEMP_FAILURE_RETRY(poll(&ended, 1, static_cast<int>(deadline.count())));
-  return ready == 0;
+  // Without the descriptor, as on kernels before 5.3, poll only pauses.
+  const int look_every_milliseconds = watch ? 100 : 5;
+  while (!has_ended(child)) {
+    if (steady_now() >= until) return true;
+    pollfd ended{watch.get(), POLLIN, 0};
+    poll(&ended, 1, look_every_milliseconds);
+  }
+  return false;
 }
 
 }  // namespace

@@ -1,9 +1,9 @@
 // These functions start other programs. No shell is involved, so an argument is never interpreted.
 #pragma once
 
-#include <chrono>
 #include <map>
 
+#include "common/clock.h"
 #include "common/files.h"
 #include "common/text.h"
 
@@ -13,7 +13,7 @@ struct Command {
   Strings arguments;  // The first is looked up on PATH.
   Strings environment;
   std::string input;
-  std::chrono::milliseconds deadline = std::chrono::seconds(60);
+  Duration deadline = 60s;
 };
 
 struct CommandResult {

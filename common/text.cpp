@@ -119,19 +119,6 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
   return join(Strings(parts.begin(), parts.end()), to);
 }
 
-std::string percent_decoded(std::string_view text) {
-  std::string result;
-  for (size_t i = 0; i < text.size(); ++i) {
-    unsigned byte = 0;
-    const char* digits = text.data() + i + 1;
-    const bool escape = text[i] == '%' && i + 2 < text.size() &&
-                        std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
-    result += escape ? static_cast<char>(byte) : text[i];
-    if (escape) i += 2;
-  }
-  return result;
-}
-
 bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }

@@ -22,8 +22,6 @@ std::vector<std::string_view> words(std::string_view text, std::string_view sepa
 std::vector<std::string_view> lines(std::string_view text);
 std::string join(const Strings& parts, std::string_view separator);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
-// Undoes a URL's %XX escapes.
-std::string percent_decoded(std::string_view text);
 bool contains(std::string_view text, std::string_view part);
 bool contains(const Strings& list, std::string_view item);
 

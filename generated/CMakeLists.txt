@@ -8,17 +8,14 @@ list(TRANSFORM contract PREPEND ${root}/ OUTPUT_VARIABLE contract_paths)
 list(TRANSFORM page PREPEND ${root}/ OUTPUT_VARIABLE page_paths)
 
 add_custom_command(
-  OUTPUT soapC.cpp soapClient.cpp soapServer.cpp soapH.h soapStub.h BESFactoryBinding.nsmap
+  OUTPUT soapC.cpp soapClient.cpp soapH.h soapStub.h BESFactoryBinding.nsmap
   COMMAND ${CMAKE_COMMAND} -DSOURCE=${root} -DWSDL2H=${WSDL2H} -DSOAPCPP2=${SOAPCPP2}
           -P ${CMAKE_CURRENT_SOURCE_DIR}/make_bindings.cmake
   DEPENDS ${contract_paths} typemap.dat make_bindings.cmake VERBATIM)
 add_library(bindings STATIC soapC.cpp soapClient.cpp)
 target_include_directories(bindings SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(bindings PUBLIC PkgConfig::gsoap)
-# The dispatcher calls the operations, so its object goes into the library that has them.
-add_library(dispatcher OBJECT soapServer.cpp)
-target_link_libraries(dispatcher PUBLIC bindings)
-set_target_properties(bindings dispatcher PROPERTIES UNITY_BUILD OFF COMPILE_OPTIONS "-w;-g0")
+set_target_properties(bindings PROPERTIES UNITY_BUILD OFF COMPILE_OPTIONS "-w;-g0")
 
 add_custom_command(
   OUTPUT embedded.cpp

@@ -5,10 +5,15 @@ set(BESD_PYTHON /usr/bin/python3 CACHE FILEPATH "The Python that runs the system
 
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE engine auth jsdl probes slurm_executor rapidcheck PkgConfig::cppunit)
+target_link_libraries(unit_tests PRIVATE service routes jsdl probes slurm rapidcheck PkgConfig::cppunit)
 target_compile_definitions(unit_tests PRIVATE BESD_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 target_compile_options(unit_tests PRIVATE -O0 -U_FORTIFY_SOURCE)
 add_test(NAME unit COMMAND unit_tests)
+
+file(GLOB simulation_sources CONFIGURE_DEPENDS simulation/*.cpp)
+add_executable(simulation_tests ${simulation_sources} unit/support/main.cpp)
+target_link_libraries(simulation_tests PRIVATE engine batch PkgConfig::cppunit)
+add_test(NAME simulation COMMAND simulation_tests)
 
 add_executable(placement_bench bench/placement.cpp)
 target_link_libraries(placement_bench PRIVATE placement cache)
@@ -22,7 +27,9 @@ if(BESD_FUZZ)
   target_link_options(fuzz_all PRIVATE -fsanitize=fuzzer)
 endif()
 
-set(tsan_options TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/tsan.suppressions)
+set(reports ${CMAKE_BINARY_DIR}/sanitizer-reports)
+set(test_environment BESD_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} BESD_SANITIZER_REPORTS=${reports}
+    TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/tsan.suppressions)
 function(python_test module backend)
   if(backend STREQUAL "slurm" OR module MATCHES "^cluster")
     set(inside ${PROJECT_SOURCE_DIR}/scripts/in-cluster)
@@ -30,11 +37,11 @@ function(python_test module backend)
   add_test(NAME ${module}.${backend} COMMAND ${inside} ${BESD_PYTHON} -B -W ignore -m unittest -v ${module}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${module}.${backend} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900
-                       ENVIRONMENT "BESD_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};BESD_BACKEND=${backend};${tsan_options}")
+                       ENVIRONMENT "${test_environment};BESD_BACKEND=${backend}")
 endfunction()
 
 python_test(cluster.test_slurm slurm)
-foreach(module contract.test_executor contract.test_staging cluster.test_accounts)
+foreach(module contract.test_executor contract.test_staging contract.test_upgrade cluster.test_accounts)
   python_test(${module} slurm)
   python_test(${module} local)
 endforeach()
@@ -43,3 +50,20 @@ foreach(file IN LISTS modules)
   get_filename_component(module ${file} NAME_WE)
   python_test(system.${module} local)
 endforeach()
+
+if(CMAKE_BUILD_TYPE STREQUAL "Sanitize")
+  # Runners of any account write their reports here.
+  file(MAKE_DIRECTORY ${reports})
+  file(CHMOD ${reports} PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE WORLD_WRITE WORLD_EXECUTE)
+  add_library(sanitizer_reports OBJECT support/sanitizer_reports.cpp)
+  target_compile_definitions(sanitizer_reports PRIVATE BESD_SANITIZER_REPORTS="${reports}")
+  target_link_libraries(bes-runner PRIVATE sanitizer_reports)
+  target_link_libraries(bes-launcher PRIVATE sanitizer_reports)
+
+  get_directory_property(other_tests TESTS)
+  python_test(sanitizers.test_reports local)
+  set_tests_properties(sanitizers.test_reports.local PROPERTIES FIXTURES_CLEANUP reports)
+  set_tests_properties(${other_tests} PROPERTIES FIXTURES_REQUIRED reports)
+  # Under a sanitizer, each schedule takes some forty times as long.
+  set_tests_properties(simulation PROPERTIES ENVIRONMENT BESD_SCHEDULES=1-200)
+endif()

@@ -11,7 +11,7 @@ namespace besd {
 
 namespace {
 
-constexpr Time longest_job = 120 * one_second;
+constexpr Duration longest_job = 2min;
 
 // Both generations of the BES schema are accepted, by reading the earlier names as the later.
 std::string in_later_names(std::string text) {
@@ -104,12 +104,14 @@ std::string Probe::state_of(const std::string& identifier) {
 }
 
 std::string Probe::wait_for_end(const std::string& identifier) {
-  for (const Time deadline = current_time() + longest_job; current_time() < deadline;
-       std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
-    if (std::string state = state_of(identifier); state != "Pending" && state != "Running") return state;
+  const SteadyTime deadline = steady_now() + longest_job;
+  while (steady_now() < deadline) {
+    std::string state = state_of(identifier);
+    if (state != "Pending" && state != "Running") return state;
+    std::this_thread::sleep_for(100ms);
   }
   send("TerminateActivities", identifier);
-  fail("the job did not end within {}", human_duration(longest_job / one_second));
+  fail("the job did not end within {}", human_duration(longest_job));
 }
 
 Reply Probe::attributes(const std::string& filters) {

@@ -68,7 +68,8 @@ class Reporter {
   Seconds pause = std::min(interval, Seconds(1));
   while (true) {
     std::this_thread::sleep_for(pause * jitter(random));
-    pause = reporter.send(collector.collect(current_time())) ? interval : std::min(2 * pause, longest_pause);
+    const bool arrived = reporter.send(collector.collect(current_time()));
+    pause = arrived ? interval : std::min(2 * pause, longest_pause);
   }
 }
 

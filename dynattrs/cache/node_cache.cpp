@@ -1,8 +1,5 @@
 #include "dynattrs/cache/node_cache.h"
 
-#include <limits>
-#include <utility>
-
 #include <fmt/core.h>
 
 namespace besd {
@@ -35,20 +32,21 @@ Inventory merge(const Inventory& scheduled, const Inventory& reported) {
 void NodeCache::restore(const std::string& name, InventorySource source, const Inventory& inventory) {
   const std::lock_guard lock(mutex_);
   Entry& entry = entries_[name];
-  const InventoryListener listener = std::exchange(listener_, nullptr);  // It is saved already.
   set_inventory(name, entry, source, &inventory);
-  listener_ = listener;
   publish(name, entry);
 }
 
-bool NodeCache::report(const std::string& name, Report report) {
+bool NodeCache::report(const std::string& name, Report report, SteadyTime now) {
   auto sample = report.sample ? std::make_shared<const Sample>(std::move(*report.sample)) : nullptr;
   const std::lock_guard lock(mutex_);
   const auto known = entries_.find(name);
   if (!report.inventory && (known == entries_.end() || !known->second.reported)) return false;
   Entry& entry = known != entries_.end() ? known->second : entries_[name];
   if (report.inventory) set_inventory(name, entry, InventorySource::agent, &*report.inventory);
-  if (sample) entry.reported_sample = std::move(sample);
+  if (sample) {
+    entry.reported_sample = std::move(sample);
+    entry.reported_at = now;
+  }
   publish(name, entry);
   return true;
 }
@@ -60,7 +58,7 @@ std::shared_ptr<const Inventory> NodeCache::reported_inventory(const std::string
 }
 
 void NodeCache::schedule(const std::string& name, const Inventory& inventory, const Allocation& allocation,
-                         std::optional<Sample> sample) {
+                         std::optional<Sample> sample, SteadyTime now) {
   const std::lock_guard lock(mutex_);
   Entry& entry = entries_[name];
   bool changed = set_inventory(name, entry, InventorySource::scheduler, &inventory);
@@ -68,7 +66,9 @@ void NodeCache::schedule(const std::string& name, const Inventory& inventory, co
     entry.allocation = std::make_shared<const Allocation>(allocation);
     changed = true;
   }
-  changed = changed || (!entry.reported && (sample || entry.scheduled_sample));
+  const bool shows_scheduled_sample = !entry.reported;
+  if (shows_scheduled_sample && (sample || entry.scheduled_sample)) changed = true;
+  entry.scheduled_at = now;
   entry.scheduled_sample = sample ? std::make_shared<const Sample>(std::move(*sample)) : nullptr;
   if (changed) publish(name, entry);
 }
@@ -98,7 +98,8 @@ NodeCache::Forgotten NodeCache::forget(const std::string& name) {
 
 std::shared_ptr<const Snapshot> NodeCache::snapshot() const {
   const std::lock_guard lock(mutex_);
-  if (std::exchange(membership_changed_, false)) {
+  if (membership_changed_) {
+    membership_changed_ = false;
     current_.clear();
     for (auto& [name, entry] : entries_) {
       entry.position = current_.size();
@@ -112,7 +113,8 @@ std::shared_ptr<const Snapshot> NodeCache::snapshot() const {
 bool NodeCache::set_inventory(const std::string& name, Entry& entry, InventorySource source,
                               const Inventory* inventory) {
   SharedInventory& slot = source == InventorySource::agent ? entry.reported : entry.scheduled;
-  if (slot ? inventory != nullptr && *slot == *inventory : inventory == nullptr) return false;
+  if (!slot && inventory == nullptr) return false;
+  if (slot && inventory != nullptr && *slot == *inventory) return false;
   slot = inventory != nullptr ? std::make_shared<const Inventory>(*inventory) : nullptr;
   const bool was_listed = entry.merged != nullptr;
   merge_inventories(entry);
@@ -153,8 +155,9 @@ std::shared_ptr<const Node> NodeCache::make_node(const std::string& name, const 
             .version = ++versions_,
             .hardware_class = entry.hardware_class};
   // A collector that has sent no sample is silent. A node that has no collector is not.
-  const Time without_sample = entry.reported ? 0 : std::numeric_limits<Time>::max();
-  node.stale_from = node.sample ? node.sample->taken + stale_after_ : without_sample;
+  node.stale_from = entry.reported ? SteadyTime::min() : SteadyTime::max();
+  const SteadyTime sampled_at = entry.reported ? entry.reported_at : entry.scheduled_at;
+  if (node.sample) node.stale_from = sampled_at + stale_after_;
   node.totals = compute_totals(*node.inventory, node.allocation.get(), node.sample.get(),
                                entry.reported ? entry.reported->memory_bytes : std::nullopt);
   return std::make_shared<const Node>(std::move(node));

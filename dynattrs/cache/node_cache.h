@@ -17,18 +17,19 @@ class NodeCache {
   // Told of each change that should survive a restart. Null means that the inventory is gone.
   using InventoryListener = std::function<void(const std::string& node, InventorySource, const Inventory*)>;
 
-  explicit NodeCache(Time stale_after) : stale_after_(stale_after) {}
+  explicit NodeCache(Duration stale_after) : stale_after_(stale_after) {}
 
+  // Both are for start-up, in this order, before any other thread has the cache.
   void restore(const std::string& name, InventorySource source, const Inventory& inventory);
   void on_inventory_change(InventoryListener listener) { listener_ = std::move(listener); }
 
   // What the node's own collector said. False, and no change, if it has never sent an inventory.
-  bool report(const std::string& name, Report report);
+  bool report(const std::string& name, Report report, SteadyTime now = steady_now());
   std::shared_ptr<const Inventory> reported_inventory(const std::string& name) const;
 
   // What the scheduler says. Its sample is shown only for a node that has no collector.
   void schedule(const std::string& name, const Inventory& inventory, const Allocation& allocation,
-                std::optional<Sample> sample = {});
+                std::optional<Sample> sample = {}, SteadyTime now = steady_now());
   void keep_scheduled(const std::set<std::string>& names);
 
   // Drops what the node reported. The node stays while the scheduler lists it.
@@ -43,6 +44,7 @@ class NodeCache {
     SharedInventory reported, scheduled, merged;
     Count hardware_class = 0;
     std::shared_ptr<const Sample> reported_sample, scheduled_sample;
+    SteadyTime reported_at, scheduled_at;  // When those two samples came.
     std::shared_ptr<const Allocation> allocation;
     size_t position = 0;
   };
@@ -53,9 +55,10 @@ class NodeCache {
   std::shared_ptr<const Node> make_node(const std::string& name, const Entry& entry) const;
   void publish(const std::string& name, const Entry& entry);
 
-  const Time stale_after_;
+  const Duration stale_after_;
   InventoryListener listener_;
-  mutable std::mutex mutex_;
+
+  mutable std::mutex mutex_;  // Guards all below.
   mutable std::map<std::string, Entry> entries_;
   // Equal inventories are shared, which saves memory and makes grouping cheap.
   std::multimap<std::string, std::weak_ptr<const Inventory>> shared_;

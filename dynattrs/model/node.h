@@ -65,7 +65,7 @@ struct ResourceUse {
 
 // What was measured.
 struct Sample {
-  Time taken = 0;
+  Time taken;
   std::vector<ProcessorUse> processors;
   std::optional<double> load_average;
   MaybeCount memory_free_bytes;

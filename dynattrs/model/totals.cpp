@@ -18,6 +18,12 @@ void add_known(std::optional<T>& sum, const std::optional<T>& value) {
   }
 }
 
+// Sums of measured fractions gather digits that were never measured.
+void round_sum(std::optional<double>& sum) {
+  if (sum) sum = round_measure(*sum);
+}
+void round_sum(MaybeCount& /*exact*/) {}
+
 void fill_allocated(Totals& totals, const Allocation& allocation) {
   const bool up = allocation.state == NodeState::up;
   totals.processors_allocated = allocation.processors;
@@ -41,7 +47,8 @@ const ResourceUse* use_of(const ResourceTotals& resource, const Totals& totals, 
   }
   const bool no_doubt = std::ranges::count(totals.resources, resource.kind, &ResourceTotals::kind) == 1 &&
                         std::ranges::count(sample.resources, resource.kind, &ResourceUse::kind) == 1;
-  return no_doubt ? &*std::ranges::find(sample.resources, resource.kind, &ResourceUse::kind) : nullptr;
+  if (!no_doubt) return nullptr;
+  return &*std::ranges::find(sample.resources, resource.kind, &ResourceUse::kind);
 }
 
 void fill_measured(Totals& totals, const Sample& sample, MaybeCount machine_memory) {
@@ -51,10 +58,8 @@ void fill_measured(Totals& totals, const Sample& sample, MaybeCount machine_memo
     totals.processors_busy = round_measure(busy);
     totals.processor_utilization = round_measure(busy / static_cast<double>(sample.processors.size()));
   }
-  totals.load_average = sample.load_average;
-  totals.memory_free = sample.memory_free_bytes;
+  for_each_probed_metric([&](const auto& metric) { totals.*metric.total = sample.*metric.probed.value; });
   totals.memory_free_source = sample.memory_free_source;
-  totals.swap_free = sample.swap_free_bytes;
   if (machine_memory && sample.memory_free_bytes)
     totals.memory_used = left_of(*machine_memory, *sample.memory_free_bytes);
   for (ResourceTotals& resource : totals.resources) {
@@ -77,42 +82,35 @@ Totals compute_totals(const Inventory& inventory, const Allocation* allocation, 
   return totals;
 }
 
-Totals Node::totals_at(Time now) const {
+Totals Node::totals_at(SteadyTime now) const {
   return stale(now) ? compute_totals(*inventory, allocation.get(), nullptr, std::nullopt) : totals;
 }
 
-void TotalsSum::add(const Node& node, Time now) {
+void TotalsSum::add(const Node& node, SteadyTime now) {
   const Totals& totals = node.totals;
-  add_known(sum_.processors_configured, totals.processors_configured);
-  add_known(sum_.processors_allocated, totals.processors_allocated);
-  add_known(sum_.processors_available, totals.processors_available);
-  add_known(sum_.memory_configured, totals.memory_configured);
-  add_known(sum_.memory_allocated, totals.memory_allocated);
-  add_known(sum_.memory_unallocated, totals.memory_unallocated);
-  if (!totals.resources.empty()) add_resources(node, node.measured(now));
-  if (!node.measured(now)) return;
-
-  ++nodes_measured_;
-  processors_measured_ += node.sample->processors.size();
-  if (totals.memory_free) {
+  const bool measured = node.measured(now);
+  if (measured) {
+    ++nodes_measured_;
+    processors_measured_ += node.sample->processors.size();
+  }
+  // A sum of free memory names its source only if all of its nodes have the same one.
+  if (measured && totals.memory_free) {
     if (!sum_.memory_free) sum_.memory_free_source = totals.memory_free_source;
     if (sum_.memory_free_source != totals.memory_free_source) sum_.memory_free_source.reset();
   }
-  add_known(sum_.processors_busy, totals.processors_busy);
-  add_known(sum_.load_average, totals.load_average);
-  add_known(sum_.memory_used, totals.memory_used);
-  add_known(sum_.memory_free, totals.memory_free);
-  add_known(sum_.swap_free, totals.swap_free);
+  for_each_row(node_metrics, [&](const auto& metric) {
+    const bool counts = metric.sum == Sum::all_nodes || (metric.sum == Sum::measured_nodes && measured);
+    if (counts) add_known(sum_.*metric.total, totals.*metric.total);
+  });
+  if (!totals.resources.empty()) add_resources(node, measured);
 }
 
 void TotalsSum::add_resources(const Node& node, bool measured) {
   for (const ResourceTotals& resource : node.totals.resources) {
-    const size_t index =
-        std::ranges::find_if(sum_.resources,
-                             [&](const ResourceTotals& known) {
-                               return known.model == resource.model && known.kind == resource.kind;
-                             }) -
-        sum_.resources.begin();
+    const auto same_model = [&](const ResourceTotals& known) {
+      return known.model == resource.model && known.kind == resource.kind;
+    };
+    const size_t index = std::ranges::find_if(sum_.resources, same_model) - sum_.resources.begin();
     if (index == sum_.resources.size()) {
       sum_.resources.push_back({resource.kind, resource.model});
       devices_measured_.push_back(0);
@@ -135,9 +133,8 @@ Totals TotalsSum::result() const {
   if (totals.processors_busy) {
     totals.processor_utilization =
         round_measure(*totals.processors_busy / static_cast<double>(processors_measured_));
-    totals.processors_busy = round_measure(*totals.processors_busy);
   }
-  if (totals.load_average) totals.load_average = round_measure(*totals.load_average);
+  for_each_row(node_metrics, [&](const auto& metric) { round_sum(totals.*metric.total); });
   for (size_t i = 0; i < totals.resources.size(); ++i) {
     auto& utilization = totals.resources[i].utilization;
     if (utilization) utilization = round_measure(*utilization / static_cast<double>(devices_measured_[i]));

@@ -22,7 +22,7 @@ const Node& node_at(const Pointers& nodes, size_t index) {
 
 }  // namespace
 
-NodeView view_of(const Node& node, const NodeQuery& query, Time now) {
+NodeView view_of(const Node& node, const NodeQuery& query, SteadyTime now) {
   NodeView view{node.name, *node.inventory};
   if (!query.status) return view;
   NodeStatus& status = view.status.emplace(
@@ -34,7 +34,7 @@ NodeView view_of(const Node& node, const NodeQuery& query, Time now) {
   return view;
 }
 
-NodeView view_of(const NodeGroup& group, const NodeQuery& query, Time now) {
+NodeView view_of(const NodeGroup& group, const NodeQuery& query, SteadyTime now) {
   NodeView view{"", group.description, group.members.size()};
   TotalsSum sum;
   for (size_t i = 0; i < group.members.size(); ++i) {
@@ -47,7 +47,7 @@ NodeView view_of(const NodeGroup& group, const NodeQuery& query, Time now) {
   return view;
 }
 
-NodeView view_of_cluster(const Snapshot& snapshot, const NodeQuery& query, Time now) {
+NodeView view_of_cluster(const Snapshot& snapshot, const NodeQuery& query, SteadyTime now) {
   NodeView view;
   TotalsSum sum;
   const Node* previous = nullptr;

@@ -27,9 +27,9 @@ struct NodeView {
   std::optional<GroupStatus> group_status;
 };
 
-NodeView view_of(const Node& node, const NodeQuery& query, Time now);
-NodeView view_of(const NodeGroup& group, const NodeQuery& query, Time now);
+NodeView view_of(const Node& node, const NodeQuery& query, SteadyTime now);
+NodeView view_of(const NodeGroup& group, const NodeQuery& query, SteadyTime now);
 // Processors and memory are sums. System and architecture are stated only if all nodes agree.
-NodeView view_of_cluster(const Snapshot& snapshot, const NodeQuery& query, Time now);
+NodeView view_of_cluster(const Snapshot& snapshot, const NodeQuery& query, SteadyTime now);
 
 }  // namespace besd

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "common/failure.h"
+#include "common/threads.h"
 #include "dynattrs/probes/cgroup.h"
 #include "dynattrs/probes/gpu.h"
 #include "dynattrs/probes/meminfo.h"
@@ -13,7 +14,7 @@ namespace besd {
 namespace {
 
 constexpr std::chrono::seconds probe_deadline(3);
-constexpr Time topology_kept_for = 600 * one_second;
+constexpr Duration topology_kept_for = 10min;
 
 template <class Number>
 std::optional<Number> sum_if_both_known(std::optional<Number> a, std::optional<Number> b) {
@@ -77,9 +78,9 @@ Collected Collector::collect(Time now) {
   start_slow_probes(now);
   Collected collected{.sample = {.taken = now}};
   attempt("topology", [&] {
-    if (topology_ && now - topology_read_ < topology_kept_for) return;
+    if (topology_ && steady_now() - topology_read_ < topology_kept_for) return;
     topology_ = read_topology(settings_.root);
-    topology_read_ = now;
+    topology_read_ = steady_now();
   });
   collected.inventory = topology_.value_or(Inventory{});
   attempt("/proc/stat", [&] { collect_processors(collected); });
@@ -162,7 +163,10 @@ void Collector::start_slow_probes(Time now) {
     if (probe.overdue) continue;
     std::packaged_task<Declared()> task(read);
     probe.running = task.get_future();
-    std::thread(std::move(task)).detach();
+    std::thread([task = std::move(task)]() mutable {
+      name_this_thread("probe");
+      task();
+    }).detach();
   }
 }
 

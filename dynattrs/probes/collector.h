@@ -55,7 +55,7 @@ class Collector {
   ProblemLog problems_;
   ProcessorTicks ticks_;
   std::optional<Inventory> topology_;
-  Time topology_read_ = 0;
+  SteadyTime topology_read_;
   std::map<std::string, SlowProbe> slow_probes_;
 };
 

@@ -8,7 +8,7 @@ namespace besd {
 
 namespace {
 
-constexpr Time site_file_fresh_for = 300 * one_second;
+constexpr Duration site_file_fresh_for = 5min;
 constexpr std::int64_t most_devices = 65536;
 
 void check_label(const SettingsTable& table, std::string_view key, const std::string& label) {
@@ -72,7 +72,7 @@ Declared read_site_file(const Path& file, Time now) {
   Declared declared = read_declared(table);
   table.refuse_unknown_keys();
   struct stat status{};
-  if (stat(file.c_str(), &status) != 0 || now - status.st_mtime * one_second > site_file_fresh_for) {
+  if (stat(file.c_str(), &status) != 0 || now - from_unix_seconds(status.st_mtime) > site_file_fresh_for) {
     for (Device& device : declared.devices) device.utilization.reset();
   }
   return declared;

@@ -3,6 +3,7 @@
 
 #include "common/failure.h"
 #include "common/json.h"
+#include "dynattrs/model/metrics.h"
 #include "dynattrs/report/report.h"
 
 namespace besd {
@@ -10,7 +11,6 @@ namespace besd {
 namespace {
 
 constexpr double most_processors = 65536;
-constexpr double most_bytes = 1e15;
 constexpr size_t most_list_items = 1024;
 
 // A JSON object and its place in the report, for error messages.
@@ -102,25 +102,31 @@ Inventory read_inventory(const ReportPart& part) {
                       .processors = part.count("processors", 1, most_processors),
                       .processor_hz = part.count("processor_hz", 1, 1e12),
                       .network_bits_per_second = part.count("network_bits_per_second", 1, 1e15),
-                      .memory_bytes = part.count("memory_bytes", 1, most_bytes),
-                      .swap_bytes = part.count("swap_bytes", 0, most_bytes),
+                      .memory_bytes = part.count("memory_bytes", 1, most_reported_bytes),
+                      .swap_bytes = part.count("swap_bytes", 0, most_reported_bytes),
                       .traits = part.texts("traits"),
                       .partitions = part.texts("partitions")};
   for (const Json& json : part.list("resources", most_list_items)) {
     const ReportPart item(json, &part, "resources");
     inventory.resources.push_back({item.need(unless_empty(item.text("kind")), "kind"), item.text("model"),
-                                   item.need(item.count("count", 0, most_bytes), "count"),
-                                   item.count("memory_bytes", 1, most_bytes)});
+                                   item.need(item.count("count", 0, most_reported_bytes), "count"),
+                                   item.count("memory_bytes", 1, most_reported_bytes)});
   }
   inventory.normalise();
   return inventory;
 }
 
+void read_probed(const ReportPart& part, const Probed<double>& probed, Sample& sample) {
+  sample.*probed.value = part.measure(probed.report_key, probed.most);
+}
+
+void read_probed(const ReportPart& part, const Probed<Count>& probed, Sample& sample) {
+  sample.*probed.value = part.count(probed.report_key, 0, probed.most);
+}
+
 Sample read_sample(const ReportPart& part) {
-  Sample sample{.load_average = part.measure("load_average", 1e6),
-                .memory_free_bytes = part.count("memory_free_bytes", 0, most_bytes),
-                .memory_free_source = from_name<MemorySource>(part.text("memory_free_source")),
-                .swap_free_bytes = part.count("swap_free_bytes", 0, most_bytes)};
+  Sample sample{.memory_free_source = from_name<MemorySource>(part.text("memory_free_source"))};
+  for_each_probed_metric([&](const auto& metric) { read_probed(part, metric.probed, sample); });
   if (part.find("memory_free_source") != nullptr && !sample.memory_free_source) {
     part.refuse("memory_free_source", "must be one of: " + all_names<MemorySource>());
   }
@@ -139,7 +145,7 @@ Sample read_sample(const ReportPart& part) {
     const ReportPart item(json, &part, "resources");
     sample.resources.push_back({item.need(unless_empty(item.text("kind")), "kind"), item.text("model"),
                                 item.measure("utilization", 1),
-                                item.count("memory_used_bytes", 0, most_bytes)});
+                                item.count("memory_used_bytes", 0, most_reported_bytes)});
   }
   return sample;
 }

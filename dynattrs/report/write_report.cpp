@@ -1,4 +1,5 @@
 #include "common/json.h"
+#include "dynattrs/model/metrics.h"
 #include "dynattrs/report/report.h"
 
 namespace besd {
@@ -30,10 +31,9 @@ Json sample_json(const Sample& sample) {
     out["processors"].push_back(
         {{"number", processor.number}, {"utilization", round_measure(processor.utilization)}});
   }
-  put(out, "load_average", sample.load_average);
-  put(out, "memory_free_bytes", sample.memory_free_bytes);
+  for_each_probed_metric(
+      [&](const auto& metric) { put(out, metric.probed.report_key, sample.*metric.probed.value); });
   if (sample.memory_free_source) out["memory_free_source"] = name_of(*sample.memory_free_source);
-  put(out, "swap_free_bytes", sample.swap_free_bytes);
   for (const ResourceUse& use : sample.resources) {
     Json& item = out["resources"].emplace_back(Json{{"kind", use.kind}});
     put(item, "model", unless_empty(use.model));

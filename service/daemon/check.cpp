@@ -14,6 +14,18 @@ namespace besd {
 
 namespace {
 
+template <class Result>
+Result run_query(const Query<Result>& query) {
+  Strings outputs;
+  for (const Command& command : query.commands) {
+    CommandResult result = run_command(command);
+    if (result.status != 0)
+      fail("{} failed: {}", command.arguments.at(0), trim(result.errors + result.output));
+    outputs.push_back(std::move(result.output));
+  }
+  return query.parse(outputs);
+}
+
 class Checker {
  public:
   explicit Checker(const Settings& settings) : settings_(settings) {}
@@ -49,7 +61,7 @@ class Checker {
     }
     if (!settings_.auth.several_accounts) return;
     check([&] {
-      const std::string& folder = settings_.engine.jobs_folder;
+      const std::string& folder = settings_.service.jobs_folder;
       if ((mode_of(folder) & 01003) != 01003)
         fail("jobs.folder {0} must exist with mode 1733; run: install -d -m 1733 {0}", folder);
       return "every account can make a folder in " + folder;
@@ -58,7 +70,7 @@ class Checker {
 
   void check_expiry(const Expiry& expiry) {
     // CRLs are short-lived by design.
-    const Time margin = expiry.kind == "crl" ? 0 : one_second * 86400 * 30;
+    const std::chrono::days margin(expiry.kind == "crl" ? 0 : 30);
     check([&] {
       if (expiry.time < current_time() + margin)
         fail("{} {} on {}; renew it", expiry.file, expiry.time < current_time() ? "expired" : "expires",
@@ -91,10 +103,9 @@ class Checker {
       Strings problems;
       for (const auto& [subject, accounts] : map) {
         for (const auto& name : settings_.auth.several_accounts ? accounts : Strings{}) {
-          const auto account = find_account(name);
-          if (!account || account->uid == 0)
-            problems.push_back(fmt::format("{}: {} maps to {}, which {}", settings_.auth.map_file.string(),
-                                           subject, name, account ? "is root" : "does not exist"));
+          if (const auto problem = problem_with(name))
+            problems.push_back(fmt::format("{}: {} maps to {}, {}", settings_.auth.map_file.string(), subject,
+                                           name, *problem));
         }
       }
       if (!problems.empty()) fail("{}", join(problems, "\n"));
@@ -126,28 +137,54 @@ class Checker {
     });
     if (!settings_.launcher.empty()) {
       check([&] {
-        try {
-          RunnerClient(settings_.launcher).call("root", {});
-        } catch (const RunnerRefused& refused) {
-          if (!contains(refused.what(), "is root")) throw;
-        }
+        const auto refusal = launcher_refusal("root");
+        if (!refusal) fail("bes-launcher does not refuse root");
+        if (!contains(*refusal, "is root")) fail("{}", *refusal);
         return "bes-launcher answers, and refuses root";
       });
     }
-    if (settings_.backend != BackendKind::slurm) return;
+    if (settings_.backend == BackendKind::slurm) check_scheduler();
+  }
+
+  void check_scheduler() {
     check([&] {
-      const RunnerClient runner(settings_.launcher);
-      return fmt::format("Slurm answers, with {} nodes",
-                         SlurmCommands(settings_.slurm.programs, settings_.slurm.slurm_conf,
-                                       settings_.slurm.search_path, runner)
-                             .nodes()
-                             .size());
+      const SlurmDriver driver(settings_.slurm);
+      const size_t nodes = run_query(driver.nodes()).size();
+      const std::string account = run_query(driver.config()).own_account;
+      if (!settings_.launcher.empty() && !launcher_refusal(account)) {
+        fail(
+            "bes-launcher would run jobs as {}, whom Slurm trusts like root; start it with --slurm-conf FILE",
+            account);
+      }
+      return fmt::format("Slurm answers, with {} nodes", nodes);
     });
   }
 
   bool sound() const { return sound_; }
 
  private:
+  // Why the launcher will not act as the account. Nothing if it will.
+  std::optional<std::string> launcher_refusal(const std::string& account) const {
+    try {
+      RunnerClient(settings_.launcher).call(account, {{"operation", "remove"}, {"folders", Strings{}}});
+      return std::nullopt;
+    } catch (const RunnerRefused& refused) {
+      return refused.what();
+    }
+  }
+
+  std::optional<std::string> problem_with(const std::string& name) const {
+    const auto account = find_account(name);
+    if (!account) return "which does not exist";
+    if (account->uid == 0) return "which is root";
+    try {
+      if (const auto refusal = launcher_refusal(name)) return "but " + *refusal;
+    } catch (const RunnerUnreachable&) {
+      return std::nullopt;  // check_services says so, once.
+    }
+    return std::nullopt;
+  }
+
   static mode_t mode_of(const Path& path) {
     struct stat status{};
     return stat(path.c_str(), &status) == 0 ? status.st_mode & 07777 : 0;

@@ -1,5 +1,7 @@
 #include "service/daemon/settings.h"
 
+#include <unistd.h>
+
 #include "common/accounts.h"
 #include "common/https_client.h"
 
@@ -45,7 +47,7 @@ void read_identity(const SettingsTable& file, Settings& settings) {
   settings.auth.several_accounts = !settings.launcher.empty();
 
   const SettingsTable access = file.table("access");
-  access.get("listing", settings.engine.listing);
+  access.get("listing", settings.service.listing);
   for (const SettingsTable& entry : access.tables("certificates")) {
     CertificateRole& role = settings.auth.roles.emplace_back(CertificateRole{
         .subject = subject_setting(entry, "subject"), .issuer = subject_setting(entry, "issuer")});
@@ -54,15 +56,21 @@ void read_identity(const SettingsTable& file, Settings& settings) {
   }
 }
 
+void read_seconds(const SettingsTable& table, std::string_view key, Duration& target, double most) {
+  double seconds = std::chrono::duration<double>(target).count();
+  table.get(key, seconds, 0.1, most);
+  target = from_seconds(seconds);
+}
+
 void read_backend(const SettingsTable& file, Settings& settings) {
   const SettingsTable backend = file.table("backend");
   backend.get("kind", settings.backend);
-  backend.get("poll_seconds", settings.slurm.poll_seconds, 0.1, 3600);
+  read_seconds(backend, "poll_seconds", settings.batch.poll_interval, 3600);
   backend.get("programs", settings.slurm.programs);
   backend.get("slurm_conf", settings.slurm.slurm_conf);
   backend.get("project", settings.slurm.project);
-  file.table("placement").get("policy", settings.slurm.policy);
-  file.table("placement").get("steer_seconds", settings.slurm.steer_seconds, 0.1, 86400);
+  file.table("placement").get("policy", settings.batch.policy);
+  read_seconds(file.table("placement"), "steer_seconds", settings.batch.steer_for, 86400);
 
   const SettingsTable nodes = file.table("nodes");
   nodes.get("stale_after_seconds", settings.stale_after_seconds, 0.1, 1e7);
@@ -87,12 +95,12 @@ void read_jobs(const SettingsTable& file, Settings& settings) {
   if (folder.empty() && settings.auth.several_accounts)
     jobs.refuse("folder",
                 "is required with accounts.launcher: a folder with mode 1733, outside the state folder");
-  settings.engine.jobs_folder = folder;
+  settings.service.jobs_folder = folder;
   jobs.get("path", settings.local.search_path);
-  jobs.get("keep_days", settings.engine.keep_days, 0, 1e5);
-  jobs.get("parallel_launcher", settings.engine.parallel_launcher);
+  jobs.get("keep_days", settings.service.keep_days, 0, 1e5);
+  jobs.get("parallel_launcher", settings.service.parallel_launcher);
   for (const SettingsTable& entry : file.tables("applications")) {
-    Application& application = settings.engine.applications.emplace_back(
+    Application& application = settings.service.applications.emplace_back(
         Application{.name = entry.required("name"), .executable = entry.required("executable")});
     entry.get("version", application.version);
     entry.get("arguments", application.arguments);
@@ -123,8 +131,8 @@ void read_staging(const SettingsTable& staging, Settings& settings) {
   staging.get("max_seconds", rules.max_seconds);
   staging.get("retries", rules.retries, 0, 100);
   staging.get("at_once", settings.transfers_at_once);
-  staging.get("await_seconds", settings.engine.await_seconds);
-  settings.engine.largest_upload_bytes = rules.max_bytes;
+  staging.get("await_seconds", settings.service.await_seconds);
+  settings.service.largest_upload_bytes = rules.max_bytes;
 }
 
 void read_limits(const SettingsTable& limits, Settings& settings) {
@@ -135,16 +143,16 @@ void read_limits(const SettingsTable& limits, Settings& settings) {
       {"header_seconds", &settings.http.header_seconds},
       {"body_seconds", &settings.http.body_seconds},
       {"idle_seconds", &settings.http.idle_seconds},
-      {"vector_length", &settings.soap.vector_length},
-      {"clock_skew_seconds", &settings.soap.clock_skew_seconds},
-      {"unfinished_per_owner", &settings.engine.most_unfinished_per_owner},
-      {"listed_entries", &settings.engine.most_listed},
-      {"wait_seconds", &settings.engine.longest_wait_seconds},
+      {"vector_length", &settings.requests.vector_length},
+      {"clock_skew_seconds", &settings.requests.clock_skew_seconds},
+      {"unfinished_per_owner", &settings.service.most_unfinished_per_owner},
+      {"listed_entries", &settings.service.most_listed},
+      {"wait_seconds", &settings.service.longest_wait_seconds},
       {"failed_logins_per_minute", &settings.auth.failed_logins_per_minute}};
   for (const auto& [key, target] : all) limits.get(key, *target);
   // Past these, the stack and SQLite's own limits would be the ones to give way.
-  limits.get("nesting", settings.soap.nesting, 8, 1000);
-  limits.get("filter_terms", settings.soap.filter_terms, 1, 900);
+  limits.get("nesting", settings.requests.nesting, 8, 1000);
+  limits.get("filter_terms", settings.requests.filter_terms, 1, 900);
 }
 
 }  // namespace
@@ -167,10 +175,9 @@ Settings Settings::load(const CommandLineSettings& given) {
   read_service(file.table("service"), settings);
   read_identity(file, settings);
   read_backend(file, settings);
-  settings.engine.parallel_launcher =
-      settings.backend == BackendKind::slurm
-          ? Strings{"srun", "--ntasks={processes}", "--cpus-per-task={threads}"}
-          : Strings{"mpiexec", "-n", "{processes}"};
+  settings.service.parallel_launcher = {"mpiexec", "-n", "{processes}"};
+  if (settings.backend == BackendKind::slurm)
+    settings.service.parallel_launcher = {"srun", "--ntasks={processes}", "--cpus-per-task={threads}"};
   read_jobs(file, settings);
   read_staging(file.table("staging"), settings);
   read_limits(file.table("limits"), settings);
@@ -182,9 +189,11 @@ Settings Settings::load(const CommandLineSettings& given) {
   if (!settings.state.has_filename()) settings.state = settings.state.parent_path();
   settings.auth.state = settings.state;
   settings.local.journals = settings.state / "running";
-  settings.slurm.privacy_file = settings.state / "slurm-privacy";
+  settings.batch.own_account = account_of(geteuid()).name;
+  settings.batch.sees_all_jobs = geteuid() == 0;
+  settings.batch.privacy_file = settings.state / "slurm-privacy";
   settings.slurm.search_path = settings.local.search_path;
-  if (settings.engine.jobs_folder.empty()) settings.engine.jobs_folder = settings.state / "jobs";
+  if (settings.service.jobs_folder.empty()) settings.service.jobs_folder = settings.state / "jobs";
   return settings;
 }
 

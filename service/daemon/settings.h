@@ -1,11 +1,14 @@
 // besd.toml. Each default stands in the structure of the part that uses it.
 #pragma once
 
+#include "service/core/service/settings.h"
+#include "service/execution/batch/settings.h"
 #include "service/execution/local/local_executor.h"
-#include "service/execution/slurm/slurm_executor.h"
+#include "service/execution/slurm/slurm_driver.h"
 #include "service/model/activity/staging_rules.h"
+#include "service/protocols/auth/authenticator.h"
 #include "service/protocols/http/server.h"
-#include "service/protocols/soap/endpoint.h"
+#include "service/protocols/routes/request_limits.h"
 
 namespace besd {
 
@@ -34,10 +37,11 @@ struct Settings {
   std::int64_t transfers_at_once = 16;
 
   HttpLimits http;
-  SoapSettings soap;
+  RequestLimits requests;
   AuthSettings auth;
-  EngineSettings engine;
+  ServiceSettings service;
   LocalSettings local;
+  BatchSettings batch;
   SlurmSettings slurm;
   StagingRules staging;
 

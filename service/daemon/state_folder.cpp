@@ -1,5 +1,7 @@
 #include "service/daemon/state_folder.h"
 
+#include <thread>
+
 #include <fcntl.h>
 #include <sys/file.h>
 
@@ -12,7 +14,7 @@ namespace besd {
 
 namespace {
 
-constexpr Time renew_within = one_second * 86400 * 30;
+constexpr std::chrono::days renew_within(30);
 constexpr const char* administrator_login = "admin";
 
 bool needs_issuing(const Path& certificate) {
@@ -37,16 +39,25 @@ void provide_server_certificate(const Settings& settings, const Authority& autho
   write_file_atomically(issued_for, join(names, "\n"));
 }
 
+// A process that a killed besd was just starting shares its lock for a moment, so we wait a little.
+void take_lock(const Descriptor& lock, const Path& state) {
+  const SteadyTime give_up = steady_now() + 2s;
+  while (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
+    if (steady_now() > give_up)
+      fail("another besd is already using the state folder {}; stop it, or give another --state",
+           state.string());
+    std::this_thread::sleep_for(20ms);
+  }
+}
+
 }  // namespace
 
 Descriptor claim_state_folder(const Settings& settings) {
   make_folder(settings.state);
   Descriptor lock = open_file(settings.state / "lock", O_RDWR | O_CREAT);
-  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0)
-    fail("another besd is already using the state folder {}; stop it, or give another --state",
-         settings.state.string());
+  take_lock(lock, settings.state);
   for (const char* folder : {"running", "staging"}) make_folder(settings.state / folder);
-  if (!settings.auth.several_accounts) make_folder(settings.engine.jobs_folder);
+  if (!settings.auth.several_accounts) make_folder(settings.service.jobs_folder);
   return lock;
 }
 
@@ -71,9 +82,9 @@ std::string provision(const Settings& settings) {
 
 std::string local_endpoint(const Settings& settings, int port) {
   if (!settings.public_url.empty()) return settings.public_url + "/bes";
-  const std::string host = !listens_everywhere(settings)  ? settings.host
-                           : settings.certificate.empty() ? "127.0.0.1"
-                                                          : host_name();
+  std::string host = settings.host;
+  // A site's certificate is for the machine's name, and ours is for loopback too.
+  if (listens_everywhere(settings)) host = settings.certificate.empty() ? "127.0.0.1" : host_name();
   return fmt::format("https://{}:{}/bes", contains(host, ":") ? "[" + host + "]" : host, port);
 }
 

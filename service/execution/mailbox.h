@@ -3,36 +3,25 @@
 
 #include <utility>
 
-#include "common/worker_pool.h"
+#include "common/threads.h"
 #include "service/core/engine/executor.h"
 
 namespace besd {
 
 struct Order {
   enum Kind { start, cancel, forget };
+
   Kind kind;
   ActivityId id;
   std::shared_ptr<const Job> job;  // Null for forget.
-};
-
-// Accounts that cannot be acted for just now. Their jobs are passed over, so that they hold nobody up.
-class AccountPauses {
- public:
-  void pause(const std::string& account, Time length = one_second) {
-    until_[account] = current_time() + length;
-  }
-  bool paused(const std::string& account) const {
-    return until_.contains(account) && current_time() < until_.at(account);
-  }
-
- private:
-  std::map<std::string, Time> until_;
 };
 
 // Gives an Executor its thread. work() runs there at an interval and after each order.
 template <class Interface>
 class WithMailbox : public Interface {
  public:
+  WithMailbox(const char* thread_name, Duration interval) : thread_name_(thread_name), interval_(interval) {}
+
   void start(std::shared_ptr<const Job> job) override { post({Order::start, job->activity.id, job}); }
   void cancel(std::shared_ptr<const Job> job) override { post({Order::cancel, job->activity.id, job}); }
   void forget(const Activity& activity) override { post({Order::forget, activity.id, nullptr}); }
@@ -40,18 +29,20 @@ class WithMailbox : public Interface {
   void begin(EventSink& events) override {
     events_ = &events;
     const std::lock_guard lock(mutex_);
-    ticker_ = std::make_unique<Ticker>(interval(), [this] { work(); });
+    ticker_ = std::make_unique<Ticker>(thread_name_, interval_, [this] { work(); });
   }
 
   void stop() override {
     std::unique_lock lock(mutex_);
-    const auto finishing = std::move(ticker_);
+    std::unique_ptr<Ticker> finishing = std::move(ticker_);
+    // work() takes the lock too, so its thread is joined without it.
     lock.unlock();
+    finishing.reset();
   }
 
  protected:
   virtual void work() = 0;
-  virtual std::chrono::milliseconds interval() const { return std::chrono::milliseconds(500); }
+
   EventSink& events() const { return *events_; }
 
   std::vector<Order> take_orders() {
@@ -71,9 +62,12 @@ class WithMailbox : public Interface {
     if (ticker_) ticker_->wake();
   }
 
-  std::mutex mutex_;
+  const char* const thread_name_;
+  const Duration interval_;
+  EventSink* events_ = nullptr;  // Set before the thread starts.
+
+  std::mutex mutex_;  // Guards all below.
   std::vector<Order> orders_;
-  EventSink* events_ = nullptr;
   std::unique_ptr<Ticker> ticker_;
 };
 

@@ -73,7 +73,7 @@ class Simulation {
   void count_idle(double span) {
     TotalsSum sum;
     const auto snapshot = cache_.snapshot();
-    for (const auto& node : *snapshot) sum.add(*node, 0);
+    for (const auto& node : *snapshot) sum.add(*node, steady_now());
     const Totals totals = sum.result();
     idle_share_minutes += span * static_cast<double>(totals.processors_available.value()) /
                           static_cast<double>(totals.processors_configured.value());
@@ -92,7 +92,7 @@ class Simulation {
     const auto snapshot = cache_.snapshot();
     Nodes nodes = find_fit(job.needs, select_nodes(*snapshot, {})).nodes;
     if (nodes.empty()) return false;
-    rank_nodes(nodes, policy_, 0);
+    rank_nodes(nodes, policy_, steady_now());
     running_.emplace(now_ + job.minutes, std::pair(nodes[0]->name, &job));
     publish(nodes[0]->name);
     waited.at(job.kind) += now_ - job.arrives;
@@ -101,7 +101,7 @@ class Simulation {
   }
 
   Policy policy_;
-  NodeCache cache_{1};
+  NodeCache cache_{1h};
   std::map<std::string, Inventory> inventories_;
   std::multimap<double, std::pair<std::string, const SimulatedJob*>> running_;
   std::list<const SimulatedJob*> waiting_;

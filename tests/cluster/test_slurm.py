@@ -216,6 +216,21 @@ class Tracking(SlurmTest):
         self.assertEqual(self.admin.output(job("echo", "once")), b"once\n")
         self.assertEqual(len((self.service.folder / "submitted").read_text().split()), 1)
 
+    def test_polls_and_cancels_go_on_beside_an_sbatch_that_hangs(self):
+        self.prepare('backend.programs = "."', slurm=True)
+        self.wrap("sbatch", 'while [ -e hang ]; do touch hanging; sleep 0.05; done; exec $REAL "$@"')
+        self.service.start()
+        script, gate = self.gated("exit 4")
+        ending, cancelled = self.admin.submit(shell(script)), self.start()["id"]
+        (self.service.folder / "hang").touch()
+        stuck = self.admin.submit(job("true"))
+        until((self.service.folder / "hanging").exists, "sbatch to hang")
+        gate.touch()
+        self.assertEqual((self.admin.terminate(cancelled), self.admin.wait(ending)[1]), ("true", "4"))
+        self.assertNotIn("localId", self.admin.summary(stuck))
+        (self.service.folder / "hang").unlink()
+        self.assertEqual(self.admin.wait(stuck)[0], "Finished")
+
     def test_an_outage_changes_nothing_and_jobs_wait(self):
         self.serve()
         running = self.start()["id"]

@@ -6,6 +6,7 @@
 #include "dynattrs/model/hostlist.h"
 #include "dynattrs/report/report.h"
 #include "service/formats/jsdl/jsdl.h"
+#include "service/model/activity/validation.h"
 #include "service/formats/wire/context.h"
 #include "service/protocols/auth/grid_map.h"
 #include "service/protocols/soap/envelope.h"
@@ -22,7 +23,7 @@ void require(bool holds) {
 void fuzz_soap(std::string_view input) {
   const XmlDocument document(input);
   Envelope envelope;
-  envelope.read(document.root(), 0, 0);
+  envelope.read(document.root(), Time(), 0s);
   if (envelope.operation.name() == "GetFactoryAttributesDocument") read_filters(envelope.operation, 500);
   static SoapContext context;
   context.reset();
@@ -37,8 +38,9 @@ void fuzz_soap(std::string_view input) {
 }
 
 void fuzz_jsdl(std::string_view input) {
-  const std::string stored = encode(read_job(XmlDocument(input).root()).spec);
-  decode_job_spec(stored);
+  JobReading reading = read_job(XmlDocument(input).root());
+  validate_job(reading.spec, reading.findings);
+  decode_job_spec(encode(reading.spec));
 }
 
 void fuzz_subject(std::string_view input) {

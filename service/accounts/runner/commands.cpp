@@ -1,3 +1,5 @@
+// Running a scheduler's commands as the account.
+#include <poll.h>
 #include <unistd.h>
 
 #include "common/accounts.h"
@@ -6,6 +8,26 @@
 #include "service/accounts/runner/operations.h"
 
 namespace besd {
+
+namespace {
+
+bool caller_has_gone() {
+  pollfd caller{STDIN_FILENO, POLLRDHUP, 0};
+  return poll(&caller, 1, 0) > 0;
+}
+
+CommandResult run_requested(const Json& requested, const Strings& environment) {
+  try {
+    if (requested.contains("folder")) prepare_folder(RequestedJob(requested).folder);
+    Command command{requested.at("arguments").get<Strings>(), environment, requested.value("input", "")};
+    command.deadline = Duration(requested.value("milliseconds", command.deadline.count()));
+    return run_command(command);
+  } catch (const std::exception& error) {
+    return {.status = is_transient(error) ? -1 : command_not_started, .errors = error.what()};
+  }
+}
+
+}  // namespace
 
 std::map<std::string, std::string> clean_environment(const Json& request) {
   const Account self = account_of(geteuid());
@@ -18,13 +40,9 @@ Json run_commands(const Json& request) {
   Json results = Json::array();
   const Strings environment = as_variables(clean_environment(request));
   for (const Json& command : request.at("commands")) {
-    CommandResult result;
-    try {
-      if (command.contains("folder")) prepare_folder(RequestedJob(command).folder);
-      result = run_command({command.at("arguments").get<Strings>(), environment, command.value("input", "")});
-    } catch (const std::exception& error) {
-      result = {.status = is_transient(error) ? -1 : command_not_started, .errors = error.what()};
-    }
+    // The next besd will submit these itself.
+    if (caller_has_gone()) break;
+    const CommandResult result = run_requested(command, environment);
     results.push_back({{"status", result.status}, {"output", result.output}, {"errors", result.errors}});
     // If the scheduler is down, each of the rest would take as long to find that out.
     if (result.status != 0) break;

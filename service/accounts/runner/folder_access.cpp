@@ -1,4 +1,4 @@
-// The files in a job's folder.
+// Reading, writing and removing a job's files. No name that a client chose leads out of the job's folder.
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
@@ -12,8 +12,6 @@
 namespace besd {
 
 namespace {
-
-constexpr off_t longest_batch_note = 4096;
 
 Descriptor open_under(const Descriptor& folder, const Path& name, int flags, mode_t mode) {
   // O_NONBLOCK, so that a pipe put in a file's place cannot hang us.
@@ -67,13 +65,16 @@ void allow_removal(const Path& folder) {
 
 }  // namespace
 
-void prepare_folder(const JobFolder& folder) {
-  if (mkdir(folder.root().c_str(), 0700) != 0 && errno != EEXIST)
-    checked(-1, "cannot make the job's folder", folder.root().native());
+void make_own_folder(const Path& folder) {
+  if (mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST)
+    checked(-1, "cannot make the job's folder", folder.native());
   struct stat status{};
-  if (lstat(folder.root().c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid()) {
-    fail("the job's folder {} belongs to someone else", folder.root().string());
-  }
+  if (lstat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid())
+    fail("the job's folder {} belongs to someone else", folder.string());
+}
+
+void prepare_folder(const JobFolder& folder) {
+  make_own_folder(folder.root());
   make_folder(folder.files());
   if (stays_inside_folder(folder.working_directory().lexically_relative(folder.files()).native()))
     std::filesystem::create_directories(folder.working_directory());
@@ -82,8 +83,9 @@ void prepare_folder(const JobFolder& folder) {
 Descriptor open_beneath(const Path& folder, const Path& name, int flags, mode_t mode) {
   const Descriptor top =
       open_file(folder, O_RDONLY | O_DIRECTORY | (folder.filename() == "files" ? O_NOFOLLOW : 0));
+  if ((flags & O_CREAT) == 0) return open_under(top, name, flags, mode);
   Path above = ".";
-  for (const Path& step : (flags & O_CREAT) != 0 ? name.parent_path() : Path()) {
+  for (const Path& step : name.parent_path()) {
     mkdirat(open_under(top, above, O_RDONLY | O_DIRECTORY, 0).get(), step.c_str(), 0777);
     above /= step;
   }
@@ -100,9 +102,12 @@ Json read_job_file(const Json& request) {
                                  request.at("length").get<size_t>())},
             {"size", list.size()}};
   }
-  const Descriptor file =
-      stream.empty() ? open_beneath(job.folder.files(), name, O_RDONLY)
-                     : open_stream(job.folder, stream == "stdout" ? job.folder.output() : job.folder.error());
+  Descriptor file;
+  if (stream.empty()) {
+    file = open_beneath(job.folder.files(), name, O_RDONLY);
+  } else {
+    file = open_stream(job.folder, stream == "stdout" ? job.folder.output() : job.folder.error());
+  }
   if (!file) return {{"data", ""}, {"size", 0}};
   const off_t size = size_of_regular(file, name);
   const off_t offset = std::min(request.at("offset").get<off_t>(), size);
@@ -144,24 +149,6 @@ Json remove_job_folder(const Json& request) {
   }
   if (!problem.empty()) fail("{}", problem);
   return Json::object();
-}
-
-Json read_batch_notes(const Json& request) {
-  Json all = Json::array();
-  for (const Path folder : request.at("folders").get<Strings>()) {
-    // Until shown otherwise it may have run, and so must not run again.
-    Json& notes = all.emplace_back(Json{{"claimed", true}, {"text", ""}, {"away", false}});
-    try {
-      notes["away"] = !std::filesystem::exists(folder.parent_path());
-      notes["claimed"] = !std::filesystem::exists(folder) || std::filesystem::exists(folder / "claim");
-      if (std::filesystem::is_regular_file(folder / "claim/notes"))
-        notes["text"] =
-            read_range(open_file(folder / "claim/notes", O_RDONLY | O_NONBLOCK), 0, longest_batch_note);
-    } catch (const std::system_error& error) {
-      notes["away"] = is_transient(error);
-    }
-  }
-  return {{"notes", all}};
 }
 
 }  // namespace besd

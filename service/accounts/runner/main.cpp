@@ -1,4 +1,5 @@
-// bes-runner: takes one request on standard input, a socket, and carries it out.
+// bes-runner: takes one request on standard input, a socket, and carries it out. During an upgrade the
+// earlier besd can meet this program, so requests and answers gain fields and never lose one.
 #include <csignal>
 #include <iostream>
 #include <thread>
@@ -38,9 +39,9 @@ Json start_task(Task task, const Message& message) {
   dup2(STDOUT_FILENO, STDIN_FILENO);
   const TaskFiles files{message.descriptors.at(0).get(), message.descriptors.at(1).get()};
   try {
-    append_note(files.journal, {{"claim", current_time()}});
+    append_note(files.journal, {{"claim", to_milliseconds(current_time())}});
     Json result = task(message.body, files);
-    result["at"] = current_time();
+    result["at"] = to_milliseconds(current_time());
     record_result(files.journal, result);
   } catch (const std::exception&) {
     _exit(1);  // With no claim besd tries again; with one, the task counts as lost.

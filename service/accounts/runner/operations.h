@@ -38,10 +38,13 @@ Json remove_job_folder(const Json& request);
 Json kill_leftovers(const Json& request);
 // Runs commands until one fails, each with the clean environment, after making any job folder that it names.
 Json run_commands(const Json& request);
-// What a batch script left in each folder.
+// What a batch script left in each folder. Where a closing note is given, an unclaimed folder is claimed
+// first.
 Json read_batch_notes(const Json& request);
 
 // Makes the folder, private to this account, and refuses one that someone else made.
+void make_own_folder(const Path& folder);
+// That, and the working directory if it is inside.
 void prepare_folder(const JobFolder& folder);
 // Opens a name under a folder. No "..", link or mount can lead out of it. Writing makes missing folders.
 Descriptor open_beneath(const Path& folder, const Path& name, int flags, mode_t mode = 0666);

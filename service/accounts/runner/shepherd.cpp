@@ -183,7 +183,7 @@ class Shepherd {
   std::optional<int> main_status_;
 };
 
-Time milliseconds_of(const timeval& time) { return time.tv_sec * one_second + time.tv_usec / 1000; }
+std::int64_t milliseconds_of(const timeval& time) { return time.tv_sec * 1000 + time.tv_usec / 1000; }
 
 }  // namespace
 

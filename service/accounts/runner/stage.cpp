@@ -24,7 +24,7 @@ void copy_contents(const Descriptor& from, const Descriptor& to) {
 // Anyone may read a reason, and a URI's path or query can be a secret, so only the server is named.
 std::string failure_text(const std::string& file, std::string_view direction, const std::string& uri,
                          const std::exception& error) {
-  const Uri place = Uri::parse(uri);
+  const Uri place = parse_staging_uri(uri);
   return fmt::format("cannot stage {} {} {}://{}: {}", in_quotes(file), direction, place.scheme, place.host,
                      error.what());
 }

@@ -19,7 +19,7 @@ constexpr int most_redirects = 10;
 // One request. The callbacks leave in `objection` why they ended it.
 class Attempt {
  public:
-  Attempt(const StagingRules& rules, const TaskFiles& task, const RemoteFile& remote, Time deadline)
+  Attempt(const StagingRules& rules, const TaskFiles& task, const RemoteFile& remote, SteadyTime deadline)
       : rules_(rules), task_(task) {
     if (const auto objection = rules.judge_uri(Uri::parse(remote.uri))) fail("{}", *objection);
     set(CURLOPT_URL, replace_all(remote.uri, " ", "%20").c_str());
@@ -32,7 +32,7 @@ class Attempt {
     set(CURLOPT_CONNECTTIMEOUT, 60L);
     set(CURLOPT_LOW_SPEED_LIMIT, 1L);
     set(CURLOPT_LOW_SPEED_TIME, 300L);
-    set(CURLOPT_TIMEOUT_MS, std::max<long>(1, deadline - current_time()));
+    set(CURLOPT_TIMEOUT_MS, std::max<long>(1, (deadline - steady_now()) / 1ms));
     set(CURLOPT_NOPROGRESS, 0L);
     set(CURLOPT_XFERINFOFUNCTION, on_progress);
     set(CURLOPT_OPENSOCKETFUNCTION, on_connect);
@@ -163,23 +163,20 @@ bool worth_retrying(CURLcode code, long status) {
 // Redirects are followed here, so that each hop is judged, and a password goes only to the server that it is
 // for.
 void follow_redirect(RemoteFile& remote, const std::string& location) {
-  const auto server = [](const std::string& uri) {
-    return uri.substr(0, uri.find('/', uri.find("://") + 3));
-  };
   const Uri next = Uri::parse(location);
   if (next.scheme != "http" && next.scheme != "https" && next.scheme != "ftp" && next.scheme != "ftps")
     fail("the server redirects to the scheme {}", in_quotes(next.scheme));
-  if (server(next.without_password) != server(remote.uri)) remote.credential.reset();
+  if (next.origin != Uri::parse(remote.uri).origin) remote.credential.reset();
   remote.uri = next.without_password;
 }
 
-// `prepare` sets an attempt up. `handled` may take an outcome as final (true), or ask for another attempt at
-// once (false).
-using Outcome = std::function<std::optional<bool>(CURLcode, long status)>;
+// What the caller makes of one attempt's outcome.
+enum class Next { as_usual, finish, repeat_now };
+using Judge = std::function<Next(CURLcode, long status)>;
 
 void move_file(const StagingRules& rules, const TaskFiles& task, RemoteFile remote,
-               const std::function<void(Attempt&)>& prepare, const Outcome& handled) {
-  const Time deadline = current_time() + rules.max_seconds * one_second;
+               const std::function<void(Attempt&)>& prepare, const Judge& judge) {
+  const SteadyTime deadline = steady_now() + from_seconds(rules.max_seconds);
   bool explicit_tls = false;
   for (int failures = 0, redirects = 0;;) {
     Attempt attempt(rules, task, remote, deadline);
@@ -190,25 +187,28 @@ void move_file(const StagingRules& rules, const TaskFiles& task, RemoteFile remo
     prepare(attempt);
     const CURLcode code = attempt.perform();
     if (code == CURLE_OK && !attempt.redirect().empty()) {
-      if (++redirects > most_redirects) fail("more than {} redirects", most_redirects);
+      ++redirects;
+      if (redirects > most_redirects) fail("more than {} redirects", most_redirects);
       follow_redirect(remote, attempt.redirect());
       continue;
     }
     if (code == CURLE_OK && attempt.sent_elsewhere())
       fail("the server answered {}, and named no other place", attempt.status());
-    if (const auto done = handled(code, attempt.status())) {
-      if (*done) return;
-      continue;
-    }
-    if (code == CURLE_OK) return;
+    const Next next = judge(code, attempt.status());
+    if (next == Next::repeat_now) continue;
+    if (next == Next::finish || code == CURLE_OK) return;
     // "ftps" is written both for servers that start with TLS and for those that turn to it.
     const bool no_implicit_tls = code == CURLE_SSL_CONNECT_ERROR || code == CURLE_COULDNT_CONNECT;
-    if (no_implicit_tls && Uri::parse(remote.uri).scheme == "ftps" && !std::exchange(explicit_tls, true))
+    if (no_implicit_tls && Uri::parse(remote.uri).scheme == "ftps" && !explicit_tls) {
+      explicit_tls = true;
       continue;
-    if (current_time() >= deadline)
+    }
+    if (steady_now() >= deadline)
       fail("it took more than {} seconds (staging.max_seconds)", rules.max_seconds);
     if (!worth_retrying(code, attempt.status()) || failures >= rules.retries) fail("{}", attempt.cause(code));
-    if (task.told_to_stop(500 << std::min(failures++, 6))) throw TransferStopped();
+    const int pause_milliseconds = 500 << std::min(failures, 6);
+    if (task.told_to_stop(pause_milliseconds)) throw TransferStopped();
+    ++failures;
     explicit_tls = false;
   }
 }
@@ -216,15 +216,14 @@ void move_file(const StagingRules& rules, const TaskFiles& task, RemoteFile remo
 }  // namespace
 
 std::string absolute_uri(const std::string& uri, const JobFolder& folder) {
-  constexpr std::string_view here = "file://./";
-  if (!uri.starts_with(here)) return uri;
-  return "file://" + (folder.working_directory() / uri.substr(here.size())).string();
+  if (!uri.starts_with(working_directory_uri)) return uri;
+  return "file://" + (folder.working_directory() / uri.substr(working_directory_uri.size())).string();
 }
 
 std::optional<Path> local_path(const std::string& uri) {
-  const size_t start = uri.find('/', contains(uri, "://") ? sizeof "file:/" : 0);
-  if (Uri::parse(uri).scheme != "file" || start == std::string::npos) return std::nullopt;
-  return percent_decoded(uri.substr(start, uri.find_first_of("?#", start) - start));
+  const Uri parsed = Uri::parse(uri);
+  if (parsed.scheme != "file" || !parsed.problem.empty()) return std::nullopt;
+  return parsed.path;
 }
 
 void FileMover::download(const RemoteFile& remote, int file) const {
@@ -236,12 +235,12 @@ void FileMover::download(const RemoteFile& remote, int file) const {
     attempt.set(CURLOPT_RESUME_FROM_LARGE, held);
     attempt.write_to(file);
   };
-  move_file(rules_, task_, remote, prepare, [&](CURLcode code, long status) -> std::optional<bool> {
+  move_file(rules_, task_, remote, prepare, [&](CURLcode code, long status) {
     const bool cannot_resume = code == CURLE_RANGE_ERROR || code == CURLE_BAD_DOWNLOAD_RESUME ||
                                code == CURLE_FTP_COULDNT_USE_REST || status == 416;
-    if (held == 0 || !cannot_resume) return std::nullopt;
+    if (held == 0 || !cannot_resume) return Next::as_usual;
     checked(ftruncate(file, 0), "cannot write");
-    return false;
+    return Next::repeat_now;
   });
 }
 
@@ -250,11 +249,11 @@ void FileMover::upload(int file, const RemoteFile& remote, Creation creation) co
   if (size > rules_.max_bytes) fail("it is larger than {} bytes (staging.max_bytes)", rules_.max_bytes);
   if (creation == Creation::keep) {
     const auto only_ask = [](Attempt& attempt) { attempt.set(CURLOPT_NOBODY, 1L); };
-    move_file(rules_, task_, remote, only_ask, [](CURLcode code, long status) -> std::optional<bool> {
+    move_file(rules_, task_, remote, only_ask, [](CURLcode code, long status) {
       if (code == CURLE_OK) fail("the target exists, and CreationFlag is dontOverwrite");
       const bool missing = status == 404 || code == CURLE_REMOTE_FILE_NOT_FOUND ||
                            code == CURLE_FILE_COULDNT_READ_FILE || code == CURLE_FTP_COULDNT_RETR_FILE;
-      return missing ? std::optional(true) : std::nullopt;
+      return missing ? Next::finish : Next::as_usual;
     });
   }
   const bool to_local_file = Uri::parse(remote.uri).scheme == "file";
@@ -267,9 +266,9 @@ void FileMover::upload(int file, const RemoteFile& remote, Creation creation) co
     attempt.set(CURLOPT_INFILESIZE_LARGE, size);
     attempt.set(CURLOPT_APPEND, creation == Creation::append && !to_local_file ? 1L : 0L);
   };
-  move_file(rules_, task_, remote, prepare, [&](CURLcode /*code*/, long /*status*/) -> std::optional<bool> {
+  move_file(rules_, task_, remote, prepare, [&](CURLcode /*code*/, long /*status*/) {
     appended = creation == Creation::append && lseek(file, 0, SEEK_CUR) > 0;
-    return std::nullopt;
+    return Next::as_usual;
   });
 }
 

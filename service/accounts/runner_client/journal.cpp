@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/failure.h"
+#include "common/threads.h"
 
 namespace besd {
 
@@ -83,6 +84,7 @@ JournalWatch::JournalWatch(const Path& folder, std::function<void()> changed)
   checked(inotify_add_watch(notifications_.get(), folder.c_str(), IN_MODIFY), "cannot watch",
           folder.native());
   thread_ = std::jthread([this, changed = std::move(changed)](const std::stop_token& stop) {
+    name_this_thread("journal-watch");
     const std::stop_callback wake(stop, [this] { eventfd_write(stop_signal_.get(), 1); });
     std::array<pollfd, 2> sources{{{notifications_.get(), POLLIN, 0}, {stop_signal_.get(), POLLIN, 0}}};
     std::array<char, 4096> events{};

@@ -16,14 +16,14 @@ namespace besd {
 
 namespace {
 
-void set_deadline(int socket, int seconds) {
-  const timeval limit{seconds, 0};
+void set_deadline(int socket, Duration deadline) {
+  const timeval limit{deadline / 1s, 0};
   setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
   setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
 }
 
-Json exchange(int socket, const Json& request, const std::vector<int>& descriptors, int seconds) {
-  set_deadline(socket, seconds);
+Json exchange(int socket, const Json& request, const std::vector<int>& descriptors, Duration deadline) {
+  set_deadline(socket, deadline);
   send_message(socket, request, descriptors);
   Json answer = receive_message(socket).body;
   if (answer.value("may_pass", false)) fail("{}", clean_text(answer.value("error", "")));
@@ -46,9 +46,18 @@ RunnerClient::RunnerClient(Path launcher_socket)
     : launcher_socket_(std::move(launcher_socket)), program_(sibling_program("bes-runner")) {}
 
 Json RunnerClient::call(const std::string& account, const Json& request, const std::vector<int>& descriptors,
-                        int seconds) const {
-  if (!launcher_socket_.empty())
-    return exchange(connect_to_launcher(account).get(), request, descriptors, seconds);
+                        Duration deadline) const {
+  if (!launcher_socket_.empty()) {
+    Descriptor socket;
+    try {
+      socket = connect_to_launcher(account);
+    } catch (const RunnerRefused&) {
+      throw;
+    } catch (const std::runtime_error& error) {
+      throw RunnerUnreachable(error.what());
+    }
+    return exchange(socket.get(), request, descriptors, deadline);
+  }
 
   const Account self = account_of(geteuid());
   if (account != self.name)
@@ -61,12 +70,12 @@ Json RunnerClient::call(const std::string& account, const Json& request, const s
   const Descriptor nowhere = open_file("/dev/null", O_RDWR);
   const OwnRunner runner{spawn_process({program_}, {}, theirs.get(), nowhere.get(), nowhere.get())};
   theirs.close();
-  return exchange(ours.get(), request, descriptors, seconds);
+  return exchange(ours.get(), request, descriptors, deadline);
 }
 
 Descriptor RunnerClient::connect_to_launcher(const std::string& account) const {
   Descriptor socket(checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "cannot make a socket"));
-  set_deadline(socket.get(), 30);
+  set_deadline(socket.get(), 30s);
   sockaddr_un address{.sun_family = AF_UNIX};
   launcher_socket_.native().copy(address.sun_path, sizeof address.sun_path - 1);
   checked(connect(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address),

@@ -13,13 +13,19 @@ struct RunnerRefused : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// The request was never sent, so nothing was done.
+struct RunnerUnreachable : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// It keeps no state, so any thread may call it.
 class RunnerClient {
  public:
   // An empty socket means no launcher.
   explicit RunnerClient(Path launcher_socket);
 
   Json call(const std::string& account, const Json& request, const std::vector<int>& descriptors = {},
-            int seconds = 60) const;
+            Duration deadline = 60s) const;
 
  private:
   Descriptor connect_to_launcher(const std::string& account) const;

@@ -1,87 +1,63 @@
 // Everything that changes an activity. Commit, then act, and acknowledge nothing uncommitted.
+//
+// The engine keeps no state and has no thread. Any thread may call it; the work, the orders to executors
+// and the replies all happen on the writer's thread.
 #pragma once
 
-#include <tl/expected.hpp>
-
-#include "common/worker_pool.h"
-#include "dynattrs/cache/node_cache.h"
-#include "service/accounts/runner_client/credential_files.h"
-#include "service/core/engine/change_feed.h"
 #include "service/core/engine/executor.h"
-#include "service/core/engine/settings.h"
 #include "service/core/engine/writer.h"
-#include "service/model/activity/refusal.h"
 
 namespace besd {
 
-class RunnerClient;
-
-// One item's own answer, in an operation on several.
-template <class T>
-using Answer = tl::expected<T, Refusal>;
-
-// What the use cases work with. The daemon owns it all.
-struct EngineParts {
-  const EngineSettings& settings;
-  Store& store;
-  NodeCache& nodes;
-  Backend& backend;
-  Executor& stager;
-  const RunnerClient& runner;
-  const CredentialFiles& credentials;
+// Told of what has been committed. Neither may block.
+struct EngineListener {
+  std::function<void(std::int64_t change)> changed;
+  std::function<void(std::shared_ptr<const Job> job, Phase last_phase)> ended;
 };
 
-struct Submission {
-  JobSpec spec;
-  std::string document;
-  Credentials credentials;
-  std::string key;
+struct Submitted {
+  ActivityId id = 0;
+  bool is_new = true;  // False if the submit key gave an earlier activity.
 };
 
 class Engine : public EventSink {
  public:
-  // Loads the unfinished activities and does what their phases require.
-  explicit Engine(EngineParts parts);
-  ~Engine() override;
+  Engine(Writer& writer, Backend& backend, Executor& stager, const Clock& clock, EngineListener listener);
 
-  ActivityId submit(const Caller& caller, Submission submission);
-  // Waits a few seconds for the jobs to go. An answer is the activity as it then is.
-  std::vector<Answer<Activity>> terminate(const Caller& caller, const std::vector<ActivityId>& ids);
-  void set_accepting(const Caller& caller, bool accepting);
+  // Hands each unfinished activity to its executor again. Call it before the writer starts.
+  void recover(const StoreReader& store);
+
+  // The job has been validated and admitted.
+  void submit(Job job, SubmittedForm form, Count most_unfinished, Reply<Submitted> reply);
+  // `permit` throws a Refusal for an activity that must be left alone. An answer is the activity as it was.
+  void cancel(std::vector<ActivityId> ids, std::function<void(const Activity&)> permit,
+              Reply<Answers<Activity>> reply);
+  // This one holds the thread until the arrival is on disk.
   void note_arrival(const Job& job, const std::string& file);
 
   void report(ActivityId id, Event event) override;
-  void discover(Activity activity, Event event) override;
-  bool flush() override;
-
-  const EngineParts& parts() const { return parts_; }
-  Writer& writer() { return writer_; }
-  ChangeFeed& changes() { return changes_; }
+  void discover(Activity activity, Event event, std::string token) override;
 
  private:
-  void admit(const Caller& caller, Job& job) const;
-  void apply_event(Transaction& transaction, Activity activity, const Event& event);
-  void follow_up(Transaction& transaction, Job job, std::optional<Phase> left);
-  Executor* executor_for(Phase phase) const;
+  void assign_backend(Activity& activity) const;
+  Executor* executor_of(const Activity& activity) const;
+  void cancel_one(Transaction& transaction, const Activity& activity);
+  void apply_event(Transaction& transaction, const Activity& before, const Event& event);
+  void hand_over_after_commit(Transaction& transaction, Job job);
   void hand_over(const std::shared_ptr<const Job>& job) const;
-  void clean_up(const std::shared_ptr<const Job>& job, Phase left);
 
-  EngineParts parts_;
-  ChangeFeed changes_;
-  WorkerPool chores_{1};
-  Writer writer_;
+  Writer& writer_;
+  Backend& backend_;
+  Executor& stager_;
+  const Clock& clock_;
+  const EngineListener listener_;
+  const std::string backend_name_;
 };
 
 // Throws a Refusal if there is no such activity.
 Activity find_activity(const StoreReader& store, ActivityId id);
-
-template <class Work>
-auto answer_of(Work work) -> Answer<decltype(work())> {
-  try {
-    return work();
-  } catch (const Refusal& refusal) {
-    return tl::unexpected(refusal);
-  }
-}
+// The activity that the form's submit key was used for, if any. Throws a Refusal if that was another job.
+std::optional<ActivityId> earlier_submission(const StoreReader& store, const Owner& owner,
+                                             const SubmittedForm& form);
 
 }  // namespace besd

@@ -1,3 +1,4 @@
+// The engine's side of whatever carries out a phase: the local machine, a batch scheduler, or staging.
 #pragma once
 
 #include "service/model/activity/lifecycle.h"
@@ -5,15 +6,16 @@
 
 namespace besd {
 
-// How executors report back. Events are applied in the order given, and never dropped.
+// How executors report back, from any thread. Events are applied in the order given, and never dropped
+// while the service lives. After a crash the executor finds out again.
 class EventSink {
  public:
   virtual ~EventSink() = default;
+
   virtual void report(ActivityId id, Event event) = 0;
-  // A job submitted straight to the scheduler. Its scheduler_key makes a second sighting harmless.
-  virtual void discover(Activity activity, Event event) = 0;
-  // Waits until all that was reported is on disk. False if the store cannot be written.
-  virtual bool flush() = 0;
+  // A job submitted straight to the scheduler. It is ignored if its scheduler_key is known, or if it bears
+  // the token of one of our jobs of the same account.
+  virtual void discover(Activity activity, Event event, std::string token) = 0;
 };
 
 // Carries out one phase of an activity. No call blocks, and each can be repeated, also after a restart.
@@ -27,6 +29,7 @@ class Executor {
   virtual void cancel(std::shared_ptr<const Job> job) = 0;
   // The end of the phase is on disk, so whatever was kept to recover it can go.
   virtual void forget(const Activity& activity) = 0;
+
   // Called once, after every unfinished activity has been handed over again.
   virtual void begin(EventSink& events) = 0;
   // Stops reporting. Jobs go on.
@@ -36,7 +39,8 @@ class Executor {
 // The executor that runs the job itself.
 class Backend : public Executor {
  public:
-  virtual std::string manager_uri() const = 0;
+  // "local" or "slurm". It is stored with each activity that the back end is given.
+  virtual std::string name() const = 0;
   // Fills in what the scheduler would assume, such as its default partition.
   virtual Requirements with_defaults(Requirements needs) const { return needs; }
   // Nothing if there is no separate scheduler.

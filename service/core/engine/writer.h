@@ -4,12 +4,11 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
-#include <functional>
-#include <future>
 #include <thread>
 
 #include "common/log.h"
 #include "service/core/store/store.h"
+#include "service/model/activity/refusal.h"
 
 namespace besd {
 
@@ -24,34 +23,61 @@ class Writer {
   // May be run again if another change spoils its transaction. It throws a Refusal only before writing.
   using Change = std::function<void(Transaction&)>;
 
-  explicit Writer(StoreWriter& store);
+  explicit Writer(StoreWriter& store) : store_(store) {}
 
-  // Returns once the change is on disk. Throws a Refusal if the store cannot be written.
-  void write(Change change);
-  // Returns at once. The change is kept and tried again until the store can be written.
-  void write_eventually(Change change);
+  // Until then, changes only queue.
+  void start();
+  // Commits what is queued, if the store can be written.
+  void stop() { thread_ = {}; }
+  // Commits the oldest changes on this thread. Only for the writer's own, or for a test that starts none.
+  void commit_next();
+
+  // Replies on the writer's thread, once the change is on disk or is refused.
+  template <class T>
+  void write(std::function<T(Transaction&)> change, Reply<T> reply);
+  // The same, holding this thread. Throws the Refusal.
+  void write_and_wait(Change change);
+  // The change is kept and tried again until the store can be written.
+  void write_eventually(Change change) { enqueue({std::move(change)}); }
+
   bool healthy() const { return healthy_; }
 
  private:
   struct Queued {
     Change change;
-    std::shared_ptr<std::promise<void>> outcome;  // Null if nobody waits.
-    std::exception_ptr error;
+    std::function<void(const std::optional<Refusal>&)> finished;  // Null if nobody waits.
+    std::optional<Refusal> refusal;
   };
 
   void enqueue(Queued queued);
   void run(const std::stop_token& stop);
+  bool apply_all(std::deque<Queued>& batch, Transaction& transaction);
   void commit(std::deque<Queued>& batch);
   void put_back(std::deque<Queued>& batch, const StoreFailure& failure);
 
-  StoreWriter& store_;
-  std::mutex mutex_;
+  StoreWriter& store_;  // Only the writer's thread uses it.
+  std::atomic<bool> healthy_ = true;
+  ProblemLog problems_;
+
+  std::mutex mutex_;  // Guards queue_ and someone_waits_.
   std::condition_variable_any wake_;
   std::deque<Queued> queue_;
   bool someone_waits_ = false;
-  std::atomic<bool> healthy_ = true;
-  ProblemLog problems_;
+
   std::jthread thread_;
 };
+
+template <class T>
+void Writer::write(std::function<T(Transaction&)> change, Reply<T> reply) {
+  const auto result = std::make_shared<T>();
+  auto make = [result, change = std::move(change)](Transaction& transaction) {
+    *result = change(transaction);
+  };
+  auto finished = [result, reply = std::move(reply)](const std::optional<Refusal>& refusal) {
+    if (refusal) return reply(tl::unexpected(*refusal));
+    reply(std::move(*result));
+  };
+  enqueue({std::move(make), std::move(finished)});
+}
 
 }  // namespace besd

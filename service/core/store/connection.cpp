@@ -4,6 +4,8 @@
 
 namespace besd {
 
+std::string placeholders(size_t count) { return join(Strings(count, "?"), ","); }
+
 bool Rows::next() {
   try {
     return statement_->executeStep();
@@ -19,7 +21,7 @@ Connection::Connection(const Path& file, int flags)
 }
 
 Rows Connection::query(const std::string& sql, const SqlValues& values) {
-  constexpr size_t most_prepared = 64;
+  constexpr size_t most_prepared = 128;
   auto found = prepared_.find(sql);
   if (found == prepared_.end()) {
     if (prepared_.size() >= most_prepared) prepared_.clear();

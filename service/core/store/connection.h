@@ -1,4 +1,4 @@
-// One SQLite connection and its prepared statements. Only the store includes this.
+// One SQLite connection and its prepared statements. One thread uses it at a time.
 #pragma once
 
 #include <unordered_map>
@@ -14,11 +14,10 @@ namespace besd {
 using SqlValue = std::variant<std::monostate, std::int64_t, std::string>;
 using SqlValues = std::vector<SqlValue>;
 
-template <class T>
-SqlValue or_null(const std::optional<T>& value) {
-  return value ? SqlValue(*value) : SqlValue();
-}
 inline SqlValue or_null(const std::string& text) { return text.empty() ? SqlValue() : SqlValue(text); }
+
+// "?,?,?"
+std::string placeholders(size_t count);
 
 // A statement in use. It is reset when this goes, so that it holds no lock.
 class Rows {
@@ -31,9 +30,7 @@ class Rows {
 
   bool next();
   std::int64_t number(int column) const { return statement_->getColumn(column).getInt64(); }
-  std::optional<std::int64_t> maybe_number(int column) const {
-    return statement_->isColumnNull(column) ? std::nullopt : std::optional(number(column));
-  }
+  bool is_null(int column) const { return statement_->isColumnNull(column); }
   std::string text(int column) const { return statement_->getColumn(column).getString(); }
 
  private:

@@ -7,15 +7,20 @@
 
 namespace besd {
 
+class Connection;
+
 // Element N turns format N into format N + 1. A released element is never edited: add another.
 std::span<const char* const> store_migrations();
 
-// Makes the store if there is none, and migrates an old one in one transaction. A damaged
+// In one transaction.
+void migrate(Connection& connection, std::span<const char* const> migrations, size_t from);
+
+// Makes the store if there is none. An old one is copied to FILE.format-N, and then migrated. A damaged
 // store, or one from a newer version, is refused and left untouched.
 void prepare_store(const Path& file, std::span<const char* const> migrations = store_migrations());
 // Reads every page. Gives the first damage that it finds.
 std::optional<std::string> find_damage(const Path& file);
-// A consistent copy, also while the service runs.
+// A consistent copy, also while the service runs. It has no epoch, and gets a new one when it is opened.
 void back_up_store(const Path& file, const Path& copy);
 
 }  // namespace besd

@@ -6,8 +6,9 @@
 
 #include <fmt/core.h>
 
+#include "common/tables.h"
+#include "service/core/store/codes.h"
 #include "service/core/store/connection.h"
-#include "service/core/store/labels.h"
 #include "service/core/store/store.h"
 
 namespace besd {
@@ -27,6 +28,7 @@ struct Sql {
 struct SearchPath {
   Sql source;  // From FROM to the end of this path's own conditions. The activity is "a".
   std::string id = "a.id";
+  std::string order = "a.id";
   bool by_blocks = false;
 };
 
@@ -45,8 +47,6 @@ SqlValues distinct(SqlValues values) {
   return values;
 }
 
-std::string placeholders(size_t count) { return join(Strings(count, "?"), ","); }
-
 SearchPath index_path(std::string_view column, const SqlValue& value) {
   return {{fmt::format("activity a INDEXED BY activity_by_{0} WHERE a.{0} = ?", column), {value}}};
 }
@@ -57,6 +57,7 @@ SearchPath block_path(const std::string& bounds, const SqlValues& values) {
                bounds,
            values},
           "+a.id",
+          "s.block, a.id",
           true};
 }
 
@@ -74,6 +75,7 @@ Term label_term(LabelKind kind, const SqlValues& values) {
     term.paths.push_back({{"label l INDEXED BY label_by_value CROSS JOIN activity a ON a.id = l.id WHERE "
                            "l.kind = ? AND l.value = ?",
                            {kind, value}},
+                          "l.id",
                           "l.id"});
   }
   return term;
@@ -97,7 +99,7 @@ Term time_term(const std::vector<TimeRange>& ranges) {
   Term term;
   Term bounds;
   for (const TimeRange& range : ranges) {
-    const SqlValues ends{range.start, range.end};
+    const SqlValues ends{to_milliseconds(range.start), to_milliseconds(range.end)};
     if (range.basis == TimeBasis::active) {
       term.add_alternative({fmt::format("ifnull(a.ended, {}) >= ? AND a.started < ?", unbounded), ends});
       bounds.add_alternative({"s.last_ended >= ? AND s.first_started < ?", ends});
@@ -110,7 +112,7 @@ Term time_term(const std::vector<TimeRange>& ranges) {
   term.paths.push_back(block_path("(" + bounds.condition.text + ")", bounds.condition.values));
   // What is still running has no end for a block to bound.
   if (std::ranges::count(ranges, TimeBasis::active, &TimeRange::basis) > 0)
-    term.paths.push_back(index_path("state", static_cast<int>(State::running)));
+    term.paths.push_back(index_path("state", stored_code(State::running)));
   return term;
 }
 
@@ -121,21 +123,64 @@ Term change_term(std::int64_t since, std::int64_t latest) {
           {latest - since <= few_enough_to_sort ? sorted : block_path("s.last_change > ?", {since})}};
 }
 
+using MaybeTerm = std::optional<Term>;
+// Each gives nothing if its member of the query does not restrict.
+using TermMaker = MaybeTerm (*)(const ActivityQuery& query, std::int64_t latest_change);
+
+MaybeTerm in_column(std::string_view column, const Strings& wanted) {
+  if (wanted.empty()) return std::nullopt;
+  return column_term(column, {wanted.begin(), wanted.end()});
+}
+
+MaybeTerm in_labels(LabelKind kind, const Strings& wanted) {
+  if (wanted.empty()) return std::nullopt;
+  return label_term(kind, {wanted.begin(), wanted.end()});
+}
+
+MaybeTerm by_ids(const ActivityQuery& query, std::int64_t /*latest_change*/) {
+  if (query.ids.empty()) return std::nullopt;
+  return id_term(query.ids, query.after);
+}
+
+MaybeTerm by_change(const ActivityQuery& query, std::int64_t latest_change) {
+  if (!query.changed_after) return std::nullopt;
+  return change_term(*query.changed_after, latest_change);
+}
+
+MaybeTerm by_states(const ActivityQuery& query, std::int64_t /*latest_change*/) {
+  if (query.states.empty()) return std::nullopt;
+  SqlValues codes;
+  for (const State state : query.states) codes.emplace_back(stored_code(state));
+  return column_term("state", codes);
+}
+
+MaybeTerm by_times(const ActivityQuery& query, std::int64_t /*latest_change*/) {
+  if (query.times.empty()) return std::nullopt;
+  return time_term(query.times);
+}
+
+// Those that usually match least come first, since the first that matches little drives the search.
+constexpr auto term_makers = std::to_array<TermMaker>({
+    by_ids,
+    by_change,
+    [](const ActivityQuery& query, std::int64_t) { return in_column("name", query.names); },
+    [](const ActivityQuery& query, std::int64_t) { return in_labels(node_label, query.nodes); },
+    [](const ActivityQuery& query, std::int64_t) { return in_labels(project_label, query.projects); },
+    [](const ActivityQuery& query, std::int64_t) { return in_column("owner", query.owner_keys); },
+    [](const ActivityQuery& query, std::int64_t) { return in_column("account", query.accounts); },
+    [](const ActivityQuery& query, std::int64_t) { return in_column("owner", query.visible_keys); },
+    by_states,
+    by_times,
+});
+// The one other member is `after`, which every path obeys.
+static_assert(term_makers.size() + 1 == member_count<ActivityQuery>(),
+              "give the new member of ActivityQuery a row in term_makers, or it is ignored");
+
 std::vector<Term> terms_of(const ActivityQuery& query, std::int64_t latest_change) {
-  const auto values = [](const Strings& texts) { return SqlValues(texts.begin(), texts.end()); };
-  SqlValues states;
-  for (const State state : query.states) states.emplace_back(static_cast<int>(state));
   std::vector<Term> terms;
-  if (!query.ids.empty()) terms.push_back(id_term(query.ids, query.after));
-  if (query.changed_after) terms.push_back(change_term(*query.changed_after, latest_change));
-  if (!query.names.empty()) terms.push_back(column_term("name", values(query.names)));
-  if (!query.nodes.empty()) terms.push_back(label_term(node_label, values(query.nodes)));
-  if (!query.projects.empty()) terms.push_back(label_term(project_label, values(query.projects)));
-  if (!query.owner_keys.empty()) terms.push_back(column_term("owner", values(query.owner_keys)));
-  if (!query.accounts.empty()) terms.push_back(column_term("account", values(query.accounts)));
-  if (!query.visible_keys.empty()) terms.push_back(column_term("owner", values(query.visible_keys)));
-  if (!states.empty()) terms.push_back(column_term("state", states));
-  if (!query.times.empty()) terms.push_back(time_term(query.times));
+  for (const TermMaker make : term_makers) {
+    if (auto term = make(query, latest_change)) terms.push_back(std::move(*term));
+  }
   if (terms.empty()) terms.push_back(id_term({IdRange{}}, query.after));
   return terms;
 }
@@ -155,9 +200,7 @@ std::vector<ListedActivity> follow(Connection& connection, const Term& driver,
   std::vector<ListedActivity> found;
   for (const SearchPath& path : driver.paths) {
     Sql sql = select_along(path, "a.id, a.change", checks, after);
-    sql.append(path.by_blocks      ? " ORDER BY s.block, a.id"
-               : path.id == "l.id" ? " ORDER BY l.id"
-                                   : " ORDER BY a.id");
+    sql.append(" ORDER BY " + path.order);
     const auto earlier = std::ssize(found);
     const ActivityId beyond_page = found.size() == most ? found.back().id : unbounded;
     Rows rows = connection.query(sql.text, sql.values);

@@ -1,7 +1,7 @@
 #include "service/core/store/store.h"
 
-#include "service/core/store/connection.h"
-#include "service/core/store/labels.h"
+#include "service/core/store/activity_row.h"
+#include "service/core/store/codes.h"
 #include "service/core/store/schema.h"
 
 namespace besd {
@@ -18,7 +18,7 @@ std::vector<ActivityId> ids_in(Rows rows) {
 
 Store::Store(const Path& file) : file_(file) {
   prepare_store(file);
-  writer_ = std::make_unique<StoreWriter>(file);
+  writer_ = std::make_unique<StoreWriter>(std::make_unique<Connection>(file, SQLite::OPEN_READWRITE));
 }
 
 Store::~Store() = default;
@@ -46,45 +46,27 @@ StoreReader::StoreReader(std::unique_ptr<Connection> connection) : connection_(s
 StoreReader::~StoreReader() = default;
 
 std::optional<Activity> StoreReader::activity(ActivityId id) const {
-  static const std::string sql =
-      "SELECT change, owner, account, name, project, steps, submitted, state, phase, cancel_requested, "
-      "started, "
-      "ended, exit_code, reason, reason_text, nodes, local_id, scheduler_key, processors, wall_time, "
-      "user_time, "
-      "system_time, peak_memory FROM activity WHERE id = ?";
+  static const std::string sql = "SELECT " + join(activity_columns(), ", ") + " FROM activity WHERE id = ?";
   Rows row = connection().query(sql, {id});
   if (!row.next()) return std::nullopt;
-  return Activity{.id = id,
-                  .change = row.number(0),
-                  .owner = Owner::from_key(row.text(1)),
-                  .account = row.text(2),
-                  .name = row.text(3),
-                  .project = row.text(4),
-                  .steps = static_cast<unsigned>(row.number(5)),
-                  .submitted = row.number(6),
-                  .state = static_cast<State>(row.number(7)),
-                  .phase = static_cast<Phase>(row.number(8)),
-                  .cancel_requested = row.number(9) != 0,
-                  .started = row.maybe_number(10),
-                  .ended = row.maybe_number(11),
-                  .exit_code = row.maybe_number(12),
-                  .reason = {row.text(13), row.text(14)},
-                  .nodes = row.text(15),
-                  .local_id = row.text(16),
-                  .scheduler_key = row.text(17),
-                  .usage = {row.maybe_number(18), row.maybe_number(19), row.maybe_number(20),
-                            row.maybe_number(21), row.maybe_number(22)}};
+  return activity_in(row);
 }
 
 Job StoreReader::job(Activity activity) const {
-  Rows row = connection().query("SELECT token, jobs_folder, spec FROM job WHERE id = ?", {activity.id});
+  const ActivityId id = activity.id;
+  Rows row = connection().query("SELECT token, jobs_folder, spec FROM job WHERE id = ?", {id});
   if (!row.next()) return {std::move(activity)};
-  return {std::move(activity), row.text(0), row.text(1), decode_job_spec(row.text(2))};
+  Job job{std::move(activity), row.text(0), row.text(1), decode_job_spec(row.text(2))};
+  Rows dependencies = connection().query("SELECT after_id, must_finish FROM dependency WHERE id = ?", {id});
+  while (dependencies.next())
+    job.dependencies.push_back({dependencies.number(0), dependencies.number(1) != 0});
+  return job;
 }
 
-std::optional<std::string> StoreReader::document(ActivityId id) const {
-  Rows row = connection().query("SELECT document FROM job WHERE id = ?", {id});
-  return row.next() ? std::optional(row.text(0)) : std::nullopt;
+std::optional<Document> StoreReader::document(ActivityId id) const {
+  Rows row = connection().query("SELECT document, media_type FROM job WHERE id = ?", {id});
+  if (!row.next()) return std::nullopt;
+  return Document{row.text(0), row.text(1)};
 }
 
 Strings StoreReader::arrived_files(ActivityId id) const {
@@ -97,7 +79,7 @@ Strings StoreReader::arrived_files(ActivityId id) const {
 }
 
 Count StoreReader::total(const Strings& owner_keys, std::optional<State> state) const {
-  const SqlValue wanted = state ? SqlValue(static_cast<int>(*state)) : SqlValue();
+  const SqlValue wanted = state ? SqlValue(stored_code(*state)) : SqlValue();
   if (owner_keys.empty())
     return connection().number("SELECT sum(count) FROM tally WHERE state = ifnull(?, state)", {wanted});
   Count sum = 0;
@@ -108,17 +90,31 @@ Count StoreReader::total(const Strings& owner_keys, std::optional<State> state) 
 }
 
 std::vector<ActivityId> StoreReader::ended_before(Time time, size_t skip, size_t most) const {
-  return ids_in(connection().query("SELECT id FROM activity WHERE ended < ? ORDER BY ended LIMIT ? OFFSET ?",
-                                   {time, static_cast<std::int64_t>(most), static_cast<std::int64_t>(skip)}));
+  return ids_in(connection().query(
+      "SELECT id FROM activity WHERE ended < ? ORDER BY ended LIMIT ? OFFSET ?",
+      {to_milliseconds(time), static_cast<std::int64_t>(most), static_cast<std::int64_t>(skip)}));
 }
 
 std::vector<ActivityId> StoreReader::awaiting_since_before(Time time) const {
-  return ids_in(connection().query("SELECT id FROM activity WHERE phase = 0 AND submitted < ?", {time}));
+  // The code is part of the text, so that SQLite can use the index of those that await files.
+  static const std::string sql = "SELECT id FROM activity WHERE submitted < ? AND phase = " +
+                                 std::to_string(stored_code(Phase::awaiting_files));
+  return ids_in(connection().query(sql, {to_milliseconds(time)}));
 }
 
 std::int64_t StoreReader::last_change() const { return connection().number("SELECT change FROM service"); }
 
 bool StoreReader::accepting() const { return connection().number("SELECT accepting FROM service") != 0; }
+
+std::string StoreReader::epoch() const {
+  Rows row = connection().query("SELECT epoch FROM service");
+  return row.next() ? row.text(0) : "";
+}
+
+bool StoreReader::is_unfinished(const std::string& token) const {
+  const char* sql = "SELECT 1 FROM job JOIN activity USING (id) WHERE token = ? AND ended IS NULL";
+  return connection().number(sql, {token}) != 0;
+}
 
 std::vector<StoredInventory> StoreReader::inventories() const {
   std::vector<StoredInventory> all;

@@ -16,17 +16,13 @@ struct StoreFailure : std::runtime_error {
   int code;
 };
 
-struct ListedActivity {
-  ActivityId id = 0;
-  std::int64_t change = 0;
-};
-
 struct StoredInventory {
   std::string node;
   int source = 0;
   std::string inventory;
 };
 
+// One connection, for one thread at a time.
 class StoreReader {
  public:
   explicit StoreReader(std::unique_ptr<Connection> connection);
@@ -34,7 +30,7 @@ class StoreReader {
 
   std::optional<Activity> activity(ActivityId id) const;
   Job job(Activity activity) const;
-  std::optional<std::string> document(ActivityId id) const;
+  std::optional<Document> document(ActivityId id) const;
   // The activity's id and its job's digest.
   std::optional<std::pair<ActivityId, std::string>> find_submit_key(const Owner& owner,
                                                                     const std::string& key) const;
@@ -51,6 +47,9 @@ class StoreReader {
 
   std::int64_t last_change() const;
   bool accepting() const;
+  // Changes when the store is restored from a backup, after which ids and cursors may mean something else.
+  std::string epoch() const;
+  bool is_unfinished(const std::string& token) const;
   std::vector<StoredInventory> inventories() const;
 
  protected:
@@ -63,14 +62,15 @@ class StoreReader {
 
 // What is stored with a job only to be given back or compared.
 struct SubmittedForm {
-  std::string document;
+  Document document;
   std::string key;
   std::string digest;
 };
 
 class StoreWriter : public StoreReader {
  public:
-  explicit StoreWriter(const Path& file);
+  // The connection is to a store of the present format.
+  explicit StoreWriter(std::unique_ptr<Connection> to_store);
 
   void begin();
   // False if there was nothing to write, which proves nothing about the disk.
@@ -80,6 +80,7 @@ class StoreWriter : public StoreReader {
   // These set the activity's change number, and insert also its id.
   void insert(Activity& activity);
   void insert(Job& job, const SubmittedForm& form);
+  // `before` is what the store holds.
   void update(Activity& activity, const Activity& before);
   void remove(ActivityId id);
   void note_arrival(ActivityId id, const std::string& file);
@@ -90,6 +91,7 @@ class StoreWriter : public StoreReader {
   void save_inventory(const StoredInventory& stored);
 
   bool knows_scheduler_key(const std::string& key) const;
+  bool knows_token(const std::string& token, const std::string& account) const;
 
  private:
   void add_labels(ActivityId id, int kind, const Strings& values);
@@ -110,7 +112,7 @@ class Store {
  private:
   Path file_;
   std::unique_ptr<StoreWriter> writer_;
-  mutable std::mutex mutex_;
+  mutable std::mutex mutex_;  // Guards idle_.
   mutable std::vector<std::unique_ptr<StoreReader>> idle_;
 };
 

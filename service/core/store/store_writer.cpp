@@ -1,49 +1,30 @@
+// Every change to the store. The triggers of migrations.cpp keep the counts and the bounds.
+#include "common/bytes.h"
+#include "common/log.h"
 #include "dynattrs/model/hostlist.h"
-#include "service/core/store/connection.h"
-#include "service/core/store/labels.h"
+#include "service/core/store/activity_row.h"
+#include "service/core/store/codes.h"
 #include "service/core/store/store.h"
 
 namespace besd {
 
 namespace {
 
-constexpr std::string_view changing_columns =
-    "(change, state, phase, cancel_requested, started, ended, exit_code, reason, reason_text, nodes, "
-    "local_id, "
-    "scheduler_key, processors, wall_time, user_time, system_time, peak_memory";
-
-SqlValues changing_values(const Activity& a) {
-  return {a.change,
-          static_cast<int>(a.state),
-          static_cast<int>(a.phase),
-          a.cancel_requested ? 1 : 0,
-          or_null(a.started),
-          or_null(a.ended),
-          or_null(a.exit_code),
-          or_null(a.reason.code),
-          or_null(a.reason.text),
-          or_null(a.nodes),
-          or_null(a.local_id),
-          or_null(a.scheduler_key),
-          or_null(a.usage.processors),
-          or_null(a.usage.wall_time),
-          or_null(a.usage.user_time),
-          or_null(a.usage.system_time),
-          or_null(a.usage.peak_memory_bytes)};
-}
-
 // An owner's key holds no line end, so two owners' submit keys cannot collide.
 std::string stored_submit_key(const Owner& owner, const std::string& key) { return owner.key() + "\n" + key; }
 
 }  // namespace
 
-StoreWriter::StoreWriter(const Path& file)
-    : StoreReader(std::make_unique<Connection>(file, SQLite::OPEN_READWRITE)) {
-  // FULL, because an acknowledged job must survive a power cut.
-  connection().database().exec(
-      "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864; PRAGMA "
-      "cache_size = -16384");
-  last_change();
+StoreWriter::StoreWriter(std::unique_ptr<Connection> to_store) : StoreReader(std::move(to_store)) {
+  SQLite::Database& database = connection().database();
+  database.exec("PRAGMA journal_mode = WAL");
+  database.exec("PRAGMA synchronous = FULL");  // An acknowledged job must survive a power cut.
+  database.exec("PRAGMA journal_size_limit = 67108864");
+  database.exec("PRAGMA cache_size = -16384");
+  // A backup has no epoch, so that each restore of it gets a new one.
+  if (!epoch().empty()) return;
+  connection().run("UPDATE service SET epoch = ?", {random_token()});
+  log_warning("the store has been restored from a backup, and now has the epoch {}", epoch());
 }
 
 void StoreWriter::begin() {
@@ -64,13 +45,12 @@ void StoreWriter::roll_back() {
 }
 
 void StoreWriter::insert(Activity& activity) {
-  static const std::string sql = "INSERT INTO activity " + std::string(changing_columns) +
-                                 ", owner, account, name, project, steps, submitted) VALUES "
-                                 "(?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?, ?,?,?,?,?,?)";
+  static const std::string sql =
+      fmt::format("INSERT INTO activity ({}) VALUES ({})", join(activity_columns(), ", "),
+                  placeholders(activity_columns().size()));
   activity.change = last_change() + 1;
-  SqlValues values = changing_values(activity);
-  values.insert(values.end(), {activity.owner.key(), activity.account, or_null(activity.name),
-                               or_null(activity.project), activity.steps, activity.submitted});
+  SqlValues values = activity_values(activity);
+  values.front() = {};  // SQLite chooses the id.
   connection().run(sql, values);
   activity.id = connection().database().getLastInsertRowid();
   if (!activity.project.empty()) add_labels(activity.id, project_label, {activity.project});
@@ -81,18 +61,31 @@ void StoreWriter::insert(Job& job, const SubmittedForm& form) {
   insert(job.activity);
   add_labels(job.activity.id, project_label, job.spec.projects);
   const SqlValue key = form.key.empty() ? SqlValue() : stored_submit_key(job.activity.owner, form.key);
-  connection().run("INSERT INTO job VALUES (?, ?, ?, ?, ?, CAST(? AS BLOB), ?)",
-                   {job.activity.id, job.token, job.jobs_folder, key, or_null(form.digest), encode(job.spec),
-                    form.document});
+  connection().run(
+      "INSERT INTO job (id, token, jobs_folder, submit_key, digest, spec, document, media_type) "
+      "VALUES (?, ?, ?, ?, ?, CAST(? AS BLOB), ?, ?)",
+      {job.activity.id, job.token, job.jobs_folder, key, or_null(form.digest), encode(job.spec),
+       form.document.text, form.document.media_type});
+  for (const Dependency& dependency : job.dependencies) {
+    connection().run("INSERT OR REPLACE INTO dependency (id, after_id, must_finish) VALUES (?, ?, ?)",
+                     {job.activity.id, dependency.after, dependency.must_finish ? 1 : 0});
+  }
 }
 
+// Only the columns that differ are set, which spares the indexes of the others.
 void StoreWriter::update(Activity& activity, const Activity& before) {
-  static const std::string sql = "UPDATE activity SET " + std::string(changing_columns) +
-                                 ") = (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?) WHERE id = ?";
   activity.change = last_change() + 1;
-  SqlValues values = changing_values(activity);
+  const SqlValues old_values = activity_values(before);
+  SqlValues new_values = activity_values(activity);
+  Strings assignments;
+  SqlValues values;
+  for (size_t column = 0; column < new_values.size(); ++column) {
+    if (new_values[column] == old_values[column]) continue;
+    assignments.push_back(activity_columns()[column] + " = ?");
+    values.push_back(std::move(new_values[column]));
+  }
   values.emplace_back(activity.id);
-  connection().run(sql, values);
+  connection().run("UPDATE activity SET " + join(assignments, ", ") + " WHERE id = ?", values);
   if (activity.nodes != before.nodes) add_labels(activity.id, node_label, expand_hostlist(activity.nodes));
 }
 
@@ -127,6 +120,11 @@ std::optional<std::pair<ActivityId, std::string>> StoreReader::find_submit_key(c
 
 bool StoreWriter::knows_scheduler_key(const std::string& key) const {
   return connection().number("SELECT 1 FROM activity WHERE scheduler_key = ?", {key}) != 0;
+}
+
+bool StoreWriter::knows_token(const std::string& token, const std::string& account) const {
+  const char* sql = "SELECT 1 FROM job JOIN activity USING (id) WHERE token = ? AND account = ?";
+  return !token.empty() && connection().number(sql, {token, account}) != 0;
 }
 
 void StoreWriter::add_labels(ActivityId id, int kind, const Strings& values) {

@@ -11,25 +11,25 @@ Strings name_of_device(const Device& device) { return {device.kind, device.model
 
 Event shepherd_event(const TaskState& state) {
   Event event{Event::started, current_time()};
-  if (state.claimed()) event.started_at = state.notes["claim"].get<Time>();
+  if (state.claimed()) event.started_at = from_milliseconds(state.notes["claim"].get<std::int64_t>());
   if (!state.finished()) return event;
   const Json& result = state.notes["result"];
-  const auto figure = [&](const char* key) {
-    return result.value(key, Json()).get<std::optional<std::int64_t>>();
-  };
   event.kind = Event::exited;
-  event.at = result.at("at").get<Time>();
+  event.at = from_milliseconds(result.at("at").get<std::int64_t>());
   event.ending = ending_from(result);
-  event.usage = {.user_time = figure("user_time"),
-                 .system_time = figure("system_time"),
-                 .peak_memory_bytes = figure("peak_memory")};
+  if (result.contains("user_time")) event.usage.user_time = Duration(result["user_time"].get<std::int64_t>());
+  if (result.contains("system_time"))
+    event.usage.system_time = Duration(result["system_time"].get<std::int64_t>());
+  if (result.contains("peak_memory"))
+    event.usage.peak_memory_bytes = result["peak_memory"].get<std::int64_t>();
   return event;
 }
 
 }  // namespace
 
 LocalExecutor::LocalExecutor(LocalSettings settings, NodeCache& nodes, const RunnerClient& runner)
-    : settings_(std::move(settings)),
+    : WithMailbox("local-jobs", 500ms),
+      settings_(std::move(settings)),
       nodes_(nodes),
       runner_(runner),
       collector_(settings_.collector),
@@ -45,7 +45,7 @@ void LocalExecutor::admit(const JobSpec& spec) const {
 void LocalExecutor::begin(EventSink& events) {
   // Two readings, so that the first answer already has utilisations.
   collector_.collect(current_time());
-  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  std::this_thread::sleep_for(50ms);
   measure();
   for (const Order& order : take_orders()) take_over(order.job);
   std::set<std::string> tokens;
@@ -54,9 +54,10 @@ void LocalExecutor::begin(EventSink& events) {
   publish();
   nodes_.keep_scheduled({settings_.node_name});
   WithMailbox::begin(events);
-  const std::chrono::milliseconds period(static_cast<Time>(settings_.sample_seconds * one_second));
-  sampler_.emplace(period, [this, first = true]() mutable {
-    if (!std::exchange(first, false)) measure();
+  // The first tick comes at once, too soon after the reading above to measure anything.
+  sampler_.emplace("sampler", from_seconds(settings_.sample_seconds), [this, first = true]() mutable {
+    if (!first) measure();
+    first = false;
   });
 }
 
@@ -114,44 +115,61 @@ void LocalExecutor::take_over(const std::shared_ptr<const Job>& job) {
 }
 
 void LocalExecutor::follow_running() {
+  // follow() may erase its own entry.
   for (auto next = running_.begin(); next != running_.end();) {
-    const auto entry = next++;
-    const auto job = entry->second.job;
-    const Journal journal(settings_.journals, job->token);
-    const TaskState state = journal.inspect();
-    Event event = shepherd_event(state);
-    if (state.claimed()) event.usage.processors = entry->second.grant.processors;
-    if (state.alive && !state.finished()) {
-      if (job->activity.cancel_requested) journal.ask_to_stop();
-      if (state.claimed() && !std::exchange(entry->second.start_reported, true)) report(*job, event);
-      continue;
-    }
-    const bool has_run = state.claimed() || job->activity.phase == Phase::executing;
-    if (!state.finished() && has_run) {
-      event.ending = Ending::failed(
-          reason::lost, "the job's shepherd was killed, or the machine restarted, before the job ended");
-      try {
-        runner_.call(job->activity.account, job_request("kill-leftovers", *job));
-      } catch (const std::exception& error) {
-        log_warning("activity {} was lost, and its processes may still run: {}", job->activity.id,
-                    error.what());
-      }
-    }
-    running_.erase(entry);
-    if (!has_run && !job->activity.cancel_requested) {
-      waiting_[job->activity.id] = job;
-      continue;
-    }
-    if (!has_run) event.ending = Ending::by_request();
-    event.kind = Event::exited;
-    publish();
+    Running& running = next->second;
+    ++next;
+    follow(running);
+  }
+}
+
+void LocalExecutor::follow(Running& running) {
+  const auto job = running.job;
+  const Activity& activity = job->activity;
+  const Journal journal(settings_.journals, job->token);
+  const TaskState state = journal.inspect();
+  Event event = shepherd_event(state);
+  if (state.claimed()) event.usage.processors = running.grant.processors;
+
+  if (state.alive && !state.finished()) {
+    if (activity.cancel_requested) journal.ask_to_stop();
+    if (!state.claimed() || running.start_reported) return;
+    running.start_reported = true;
     report(*job, event);
+    return;
+  }
+
+  running_.erase(activity.id);
+  const bool has_run = state.claimed() || activity.phase == Phase::executing;
+  if (!has_run && !activity.cancel_requested) {
+    waiting_[activity.id] = job;
+    return;
+  }
+  if (!has_run) {
+    event.ending = Ending::by_request();
+  } else if (!state.finished()) {
+    const char* why = "the job's shepherd was killed, or the machine restarted, before the job ended";
+    event.ending = Ending::failed(reason::lost, why);
+    kill_leftovers(*job);
+  }
+  event.kind = Event::exited;
+  // Whoever sees the job's end must see its processors free.
+  publish();
+  report(*job, event);
+}
+
+void LocalExecutor::kill_leftovers(const Job& job) {
+  try {
+    runner_.call(job.activity.account, job_request("kill-leftovers", job));
+  } catch (const std::exception& error) {
+    log_warning("activity {} was lost, and its processes may still run: {}", job.activity.id, error.what());
   }
 }
 
 void LocalExecutor::start_waiting() {
   for (auto next = waiting_.begin(); next != waiting_.end();) {
-    const auto job = (next++)->second;
+    const auto job = next->second;
+    ++next;  // launch() erases the entry.
     if (pauses_.paused(job->activity.account)) continue;
     const auto collected = machine();
     const auto taken = std::make_shared<const Allocation>(allocation(collected->inventory));
@@ -164,8 +182,9 @@ void LocalExecutor::start_waiting() {
       launch(job, *collected);
     } else if (verdict.when == When::later) {
       const std::pair wait_reason(job->activity.id, "next in line: " + explain(verdict));
-      if (std::exchange(last_wait_reason_, wait_reason) != wait_reason)
+      if (wait_reason != last_wait_reason_)
         report(*job, {.kind = Event::waiting, .waiting_for = wait_reason.second});
+      last_wait_reason_ = wait_reason;
       return;
     }
     // A job whose hardware has gone waits for it to come back, and holds nobody up.
@@ -179,8 +198,9 @@ void LocalExecutor::launch(const std::shared_ptr<const Job>& job, const Collecte
   for (const Device& device : machine.devices) {
     if (device.variable.empty()) continue;
     std::string& ids = variables[device.variable];
-    if (std::ranges::count(grant.devices, name_of_device(device)) > 0)
-      ids += (ids.empty() ? "" : ",") + device.id;
+    if (std::ranges::count(grant.devices, name_of_device(device)) == 0) continue;
+    if (!ids.empty()) ids += ',';
+    ids += device.id;
   }
   Json request = job_request("run", *job);
   request["devices"] = variables;

@@ -1,9 +1,11 @@
 // Runs jobs on this machine, first come first served, each under a shepherd.
+// The journals are the truth about what has run. What is kept here can be rebuilt from them.
 #pragma once
 
 #include "dynattrs/cache/node_cache.h"
 #include "dynattrs/probes/collector.h"
 #include "service/accounts/runner_client/journal.h"
+#include "service/execution/account_pauses.h"
 #include "service/execution/mailbox.h"
 
 namespace besd {
@@ -23,7 +25,7 @@ class LocalExecutor : public WithMailbox<Backend> {
   void admit(const JobSpec& spec) const override;
   void begin(EventSink& events) override;
   void stop() override;
-  std::string manager_uri() const override { return "urn:besd:manager:local"; }
+  std::string name() const override { return "local"; }
 
  private:
   // What a job holds. It is noted in the journal, so that a restart knows it.
@@ -42,6 +44,8 @@ class LocalExecutor : public WithMailbox<Backend> {
   void measure();
   void take_over(const std::shared_ptr<const Job>& job);
   void follow_running();
+  void follow(Running& running);
+  void kill_leftovers(const Job& job);
   void start_waiting();
   void launch(const std::shared_ptr<const Job>& job, const Collected& machine);
   Grant grant_for(const Requirements& needs, const Collected& machine) const;
@@ -53,10 +57,13 @@ class LocalExecutor : public WithMailbox<Backend> {
   const LocalSettings settings_;
   NodeCache& nodes_;
   const RunnerClient& runner_;
-  Collector collector_;
-  mutable std::mutex machine_mutex_;
+
+  Collector collector_;  // The thread "sampler" has it.
+
+  mutable std::mutex machine_mutex_;  // Guards machine_.
   std::shared_ptr<const Collected> machine_;
 
+  // The thread "local-jobs" has these.
   std::map<ActivityId, std::shared_ptr<const Job>> waiting_;
   std::map<ActivityId, Running> running_;
   std::map<ActivityId, std::string> ended_;  // Their tokens, until the ends are on disk.
@@ -64,6 +71,7 @@ class LocalExecutor : public WithMailbox<Backend> {
 
   AccountPauses pauses_;
   ProblemLog problems_;
+
   JournalWatch watch_;
   std::optional<Ticker> sampler_;
 };

@@ -17,17 +17,22 @@ std::string_view unless_null(std::string_view value) {
 }
 
 std::optional<Time> slurm_time(std::string_view text) {
-  const auto seconds = parse_number<Time>(text);
-  return seconds && *seconds > 0 && *seconds < 1'000'000'000'000 ? std::optional(*seconds * one_second)
-                                                                 : std::nullopt;
+  const std::int64_t seconds = parse_number<std::int64_t>(text).value_or(0);
+  if (seconds <= 0 || seconds >= 1'000'000'000'000) return std::nullopt;
+  return from_unix_seconds(seconds);
 }
 
 // "7:0" in later releases; 22.05 prints the raw wait status, 1792.
 void read_exit_code(std::string_view text, SlurmJob& job) {
   const auto parts = split(text, ":");
   const auto first = parse_number<std::int64_t>(parts[0]).value_or(0);
-  job.exit_code = static_cast<int>(parts.size() > 1 ? first : (first >> 8) & 0xff);
-  job.signal = parts.size() > 1 ? parse_number<int>(parts[1]).value_or(0) : static_cast<int>(first & 0x7f);
+  if (parts.size() > 1) {
+    job.exit_code = static_cast<int>(first);
+    job.signal = parse_number<int>(parts[1]).value_or(0);
+  } else {
+    job.exit_code = static_cast<int>((first >> 8) & 0xff);
+    job.signal = static_cast<int>(first & 0x7f);
+  }
 }
 
 std::optional<Ending> ending_of(const SlurmJob& job) {
@@ -43,8 +48,8 @@ std::optional<Ending> ending_of(const SlurmJob& job) {
   if (job.reason == "JobLaunchFailure" && job.signal > 32)
     return Ending::failed(reason::start_failed, said + " (JobLaunchFailure)");
   if (job.signal != 0) return Ending::signalled(job.signal);
-  return job.exit_code != 0 ? Ending::exited(job.exit_code)
-                            : Ending::failed(reason::start_failed, fmt::format("{} ({})", said, job.reason));
+  if (job.exit_code != 0) return Ending::exited(job.exit_code);
+  return Ending::failed(reason::start_failed, fmt::format("{} ({})", said, job.reason));
 }
 
 // One line of "Key=value Key=value". The first of a key wins, since free text comes last.
@@ -90,9 +95,9 @@ NodeState node_state(std::string_view text) {
   return has({"drain", "fail", "maint", "reboot"}) ? NodeState::draining : NodeState::up;
 }
 
-SlurmNode parse_node(std::string_view line, Time now) {
+ListedNode parse_node(std::string_view line, Time now) {
   const SlurmRecord record(line.substr(0, std::min(line.find(" Reason="), line.find(" Comment="))));
-  SlurmNode node{std::string(record["NodeName"])};
+  ListedNode node{std::string(record["NodeName"])};
   const auto usable = record.count("CPUEfctv");
   node.inventory = {.architecture = printable(record["Arch"]),
                     .processors = usable ? usable : record.count("CPUTot"),
@@ -114,7 +119,7 @@ SlurmNode parse_node(std::string_view line, Time now) {
   for (const Resource& resource : node.inventory.resources) {
     Count& count = node.allocation.resources.emplace_back();
     for (const Resource& use : used)
-      count += use.kind == resource.kind && use.model == resource.model ? use.count : 0;
+      if (use.kind == resource.kind && use.model == resource.model) count += use.count;
   }
 
   // A node that slurmd has never registered shows a load of 0.00 in some releases; it has no FreeMem.
@@ -126,6 +131,15 @@ SlurmNode parse_node(std::string_view line, Time now) {
                    .memory_free_source = MemorySource::scheduler};
   }
   return node;
+}
+
+// "2", or "4K".
+MaybeCount gres_count(std::string_view text) {
+  const size_t unit = std::string_view("KMGTP").find(text.back());
+  if (unit == std::string_view::npos) return parse_number<Count>(text);
+  const auto count = parse_number<Count>(text.substr(0, text.size() - 1));
+  if (!count) return std::nullopt;
+  return *count << (10 * (unit + 1));
 }
 
 // "2-00:00:00" or "01:30:00". Nothing for UNLIMITED.
@@ -143,7 +157,9 @@ MaybeCount slurm_duration(std::string_view text) {
 
 }  // namespace
 
-std::string SlurmJob::key() const { return fmt::format("{} {} {}", id, uid, submitted / one_second); }
+std::string SlurmJob::key() const {
+  return fmt::format("{} {} {}", id, uid, submitted.time_since_epoch() / 1s);
+}
 
 Event SlurmJob::event() const {
   Event event{.at = current_time(), .local_id = id, .scheduler_key = key()};
@@ -166,6 +182,24 @@ Event SlurmJob::event() const {
   return event;
 }
 
+ListedJob SlurmJob::listed() const {
+  return {.id = id,
+          .key = key(),
+          // A requeued job gets a new submit time.
+          .identity = fmt::format("{} {} ", id, uid),
+          .uid = uid,
+          .account = user.empty() ? uid : user,
+          .name = name,
+          .project = account,
+          .comment = comment,
+          .directory = directory,
+          .submitted = submitted,
+          .held_by_user = state == "PENDING" && reason == "JobHeldUser",
+          .pinned = !required_nodes.empty(),
+          .ended_by_itself = state == "COMPLETED" || state == "FAILED",
+          .event = event()};
+}
+
 std::string squeue_format(std::string_view separator) {
   Strings fields;
   for (const auto field : squeue_fields) fields.push_back(fmt::format("{}:{}", field, separator));
@@ -183,7 +217,7 @@ std::vector<SlurmJob> parse_squeue(std::string_view output, std::string_view sep
                                                .uid = text(1),
                                                .user = text(2),
                                                .state = text(3),
-                                               .submitted = slurm_time(field[5]).value_or(0),
+                                               .submitted = slurm_time(field[5]).value_or(Time()),
                                                .started = slurm_time(field[6]),
                                                .ended = slurm_time(field[7]),
                                                .nodes = text(8),
@@ -203,31 +237,26 @@ std::vector<Resource> parse_gres(std::string_view text) {
   std::string plain;  // Without the parentheses, whose commas and colons separate nothing.
   int depth = 0;
   for (const char c : text) {
-    depth += c == '(' ? 1 : 0;
+    if (c == '(') ++depth;
     if (depth == 0) plain += c;
-    depth -= c == ')' && depth > 0 ? 1 : 0;
+    if (c == ')' && depth > 0) --depth;
   }
   std::vector<Resource> resources;
   for (const auto item : words(plain, ",")) {
     auto parts = words(item, ":");
     std::erase(parts, "no_consume");
     if (parts.empty()) continue;
-    const size_t unit = std::string_view("KMGTP").find(parts.back().back());
-    auto count = parse_number<Count>(
-        parts.back().substr(0, parts.back().size() - (unit == std::string_view::npos ? 0 : 1)));
-    if (count && parts.size() > 1) {
-      parts.pop_back();
-      *count <<= 10 * (unit + 1);
-    }
-    if (count != 0U)
-      resources.push_back(
-          {printable(parts[0]), parts.size() > 1 ? printable(parts[1]) : "", count.value_or(1)});
+    const MaybeCount count = gres_count(parts.back());
+    if (count && parts.size() > 1) parts.pop_back();
+    if (count == 0U) continue;
+    const std::string model = parts.size() > 1 ? printable(parts[1]) : "";
+    resources.push_back({printable(parts[0]), model, count.value_or(1)});
   }
   return resources;
 }
 
-std::vector<SlurmNode> parse_nodes(std::string_view output, Time now) {
-  std::vector<SlurmNode> nodes;
+std::vector<ListedNode> parse_nodes(std::string_view output, Time now) {
+  std::vector<ListedNode> nodes;
   for (const auto line : split(output, "\n")) {
     if (line.starts_with("NodeName=") && is_node_name(SlurmRecord(line)["NodeName"]))
       nodes.push_back(parse_node(line, now));
@@ -236,13 +265,15 @@ std::vector<SlurmNode> parse_nodes(std::string_view output, Time now) {
   return nodes;
 }
 
-SlurmConfig parse_config(std::string_view config, std::string_view partitions) {
-  SlurmConfig parsed;
+SchedulerConfig parse_config(std::string_view config, std::string_view partitions) {
+  SchedulerConfig parsed;
   for (const auto line : lines(config)) {
     const auto fields = words(line, " =");
     if (fields.size() < 2) continue;
     if (fields[0] == "PrivateData") parsed.private_jobs = contains(lower(fields[1]), "jobs");
-    if (fields[0] == "MinJobAge") parsed.min_job_age = parse_number<Time>(fields[1]).value_or(0) * one_second;
+    if (fields[0] == "MinJobAge")
+      parsed.ended_jobs_listed_for = from_seconds(parse_number<int>(fields[1]).value_or(0));
+    if (fields[0] == "SlurmUser") parsed.own_account = split(fields[1], "(").front();
     if (const auto megabytes = parse_number<Count>(fields[1]); megabytes && fields[0] == "DefMemPerCPU")
       parsed.default_memory_per_processor = *megabytes << 20;
   }
@@ -253,14 +284,6 @@ SlurmConfig parse_config(std::string_view config, std::string_view partitions) {
       parsed.longest_seconds[std::string(record["PartitionName"])] = *longest;
   }
   return parsed;
-}
-
-bool is_outage(std::string_view error) {
-  const std::string text = lower(error);
-  return std::ranges::any_of(std::to_array<std::string_view>({"unable to contact", "timed out", "connection",
-                                                              "communication", "zero bytes", "temporarily",
-                                                              "standby mode", "munge", "authentication"}),
-                             [&](std::string_view sign) { return contains(text, sign); });
 }
 
 }  // namespace besd

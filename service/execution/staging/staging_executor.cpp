@@ -6,7 +6,8 @@ namespace besd {
 
 StagingExecutor::StagingExecutor(StagingRules rules, size_t most_at_once, Path journals,
                                  const RunnerClient& runner, const CredentialFiles& credentials)
-    : rules_(std::move(rules)),
+    : WithMailbox("staging", 500ms),
+      rules_(std::move(rules)),
       most_at_once_(most_at_once),
       journals_(std::move(journals)),
       runner_(runner),
@@ -17,8 +18,8 @@ void StagingExecutor::admit(const JobSpec& spec) const {
   Strings objections;
   for (const Transfer& transfer : spec.transfers) {
     for (const std::string& uri : {transfer.source, transfer.target}) {
-      const auto objection = uri.empty() ? std::nullopt : rules_.judge_uri(Uri::parse(uri));
-      if (objection)
+      if (uri.empty()) continue;
+      if (const auto objection = rules_.judge_uri(parse_staging_uri(uri)))
         objections.push_back(fmt::format("DataStaging of {}: {}", in_quotes(transfer.file), *objection));
     }
   }
@@ -29,17 +30,23 @@ Journal StagingExecutor::journal_of(const Job& job) const {
   return {journals_, job.token + (job.activity.phase == Phase::staging_in ? ".in" : ".out")};
 }
 
-void StagingExecutor::work() {
+void StagingExecutor::take_new_orders() {
   for (Order& order : take_orders()) {
     if (order.kind != Order::forget) {
       Task& task = tasks_[order.id];
       task.job = std::move(order.job);
-      task.launched = task.launched || !journal_of(*task.job).inspect().notes.empty();
+      if (!task.launched) task.launched = !journal_of(*task.job).inspect().notes.empty();
     } else if (const auto task = tasks_.extract(order.id)) {
       journal_of(*task.mapped().job).remove();
     }
   }
-  if (!std::exchange(recovered_, true)) {
+}
+
+void StagingExecutor::work() {
+  take_new_orders();
+  // The first orders are all the unfinished activities, so any other journal is left over.
+  if (!recovered_) {
+    recovered_ = true;
     std::set<std::string> tokens;
     for (const auto& entry : tasks_) tokens.insert(entry.second.job->token);
     remove_other_journals(journals_, tokens);
@@ -59,9 +66,8 @@ void StagingExecutor::work() {
       const bool was_launched = task.launched;
       if (const auto ending = advance(task, may_launch)) {
         task.reported = true;
-        events().report(id,
-                        {task.job->activity.phase == Phase::staging_in ? Event::staged_in : Event::staged_out,
-                         current_time(), *ending});
+        const bool inwards = task.job->activity.phase == Phase::staging_in;
+        events().report(id, {inwards ? Event::staged_in : Event::staged_out, current_time(), *ending});
       }
       if (task.launched && !was_launched) busy.insert(account);
     } catch (const std::exception& error) {
@@ -92,7 +98,7 @@ std::optional<Ending> StagingExecutor::advance(Task& task, bool may_launch) {
                   {"credentials", credentials_.load(job.token)}});
   try {
     task.launched = true;
-    journal.launch(runner_, job.activity.account, request, {{"launched", current_time()}});
+    journal.launch(runner_, job.activity.account, request, {{"launched", to_milliseconds(current_time())}});
     if (state.claimed()) ++task.launches;
     problems_.worked("staging");
     return std::nullopt;

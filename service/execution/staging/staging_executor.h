@@ -4,6 +4,7 @@
 #include "common/log.h"
 #include "service/accounts/runner_client/credential_files.h"
 #include "service/accounts/runner_client/journal.h"
+#include "service/execution/account_pauses.h"
 #include "service/execution/mailbox.h"
 #include "service/model/activity/staging_rules.h"
 
@@ -25,6 +26,7 @@ class StagingExecutor : public WithMailbox<Executor> {
   };
 
   void work() override;
+  void take_new_orders();
   // The ending, once there is one.
   std::optional<Ending> advance(Task& task, bool may_launch);
   Journal journal_of(const Job& job) const;
@@ -34,10 +36,13 @@ class StagingExecutor : public WithMailbox<Executor> {
   const Path journals_;
   const RunnerClient& runner_;
   const CredentialFiles& credentials_;
+
+  // The thread "staging" has these.
   std::map<ActivityId, Task> tasks_;
   bool recovered_ = false;
   AccountPauses pauses_;
   ProblemLog problems_;
+
   JournalWatch watch_;
 };
 

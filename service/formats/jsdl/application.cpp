@@ -3,31 +3,29 @@
 
 #include "common/bytes.h"
 #include "service/formats/jsdl/jsdl.h"
+#include "service/model/activity/validation.h"
 
 namespace besd {
 
 namespace {
 
 constexpr Count most_processes = 10'000'000;
-constexpr Count longest_wall_seconds = 1'000'000'000;
 
 // XML cannot carry every byte, so besd:encoding="base64" may stand on an argument or a variable.
-std::string exact_bytes(XmlElement element, Findings& findings) {
+std::string exact_bytes(XmlElement element, XmlFindings& findings) {
   if (!element.children().empty()) findings.invalid(element, "it must hold only text");
   if (element.attribute("encoding") != "base64") return element.text();
   const auto bytes = from_base64(element.trimmed_text());
-  if (!bytes || bytes->find('\0') != std::string::npos)
-    findings.invalid(element, "it is not base64, or holds a zero byte");
+  if (!bytes) findings.invalid(element, "it is not base64");
   return bytes.value_or("");
 }
 
 void read_variable(XmlElement element, JobReading& reading) {
   const std::string name = element.attribute("name").value_or("");
-  if (name.empty() || contains(name, "="))
-    reading.findings.invalid(element, "it needs a name attribute, with no '=' in it");
+  reading.findings.read_from(element, "environment." + name);
   const std::string value = exact_bytes(element, reading.findings);
-  if (reading.spec.environment.try_emplace(name, value).first->second != value)
-    reading.findings.invalid(element, in_quotes(name) + " is given two values");
+  const std::string& first_value = reading.spec.environment.try_emplace(name, value).first->second;
+  if (first_value != value) reading.findings.invalid(element, in_quotes(name) + " is given two values");
 }
 
 bool read_limit(XmlElement element, JobReading& reading) {
@@ -57,7 +55,7 @@ bool read_limit(XmlElement element, JobReading& reading) {
 }
 
 // NumberOfProcesses and ThreadsPerProcess may be empty, and stand for a count of the resources.
-MaybeCount parallel_count(XmlElement element, const char* attribute, Count actual, Findings& findings) {
+MaybeCount parallel_count(XmlElement element, const char* attribute, Count actual, XmlFindings& findings) {
   if (!element) return std::nullopt;
   if (parse_boolean(element.attribute(attribute).value_or("")) == true && element.trimmed_text().empty())
     return actual;
@@ -67,16 +65,15 @@ MaybeCount parallel_count(XmlElement element, const char* attribute, Count actua
 }
 
 void read_parallel(XmlElement application, JobReading& reading) {
-  static const Strings variations{"mpi",      "gridmpi",  "intelmpi", "lam-mpi",  "mpich1", "mpich2",
-                                  "mpich-gm", "mpich-mx", "mvapich",  "mvapich2", "openmpi"};
   JobSpec& spec = reading.spec;
   Requirements& needs = spec.needs;
-  Findings& findings = reading.findings;
+  XmlFindings& findings = reading.findings;
   const XmlElement variation = application.child("SPMDVariation");
   const std::string uri = variation.trimmed_text();
   spec.parallel_variation = uri.empty() ? "MPI" : uri.substr(uri.rfind('/') + 1);
-  if (!contains(variations, lower(spec.parallel_variation)))
-    findings.unsupported(variation, in_quotes(uri) + " is not a variation of MPI");
+  findings.read_from(variation ? variation : application, "parallel_variation");
+  // With a slash at its end, the URI names no variation, and must not pass for a serial job.
+  if (spec.parallel_variation.empty()) spec.parallel_variation = uri;
 
   const Count threads = parallel_count(application.child("ThreadsPerProcess"), "actualindividualcpucount",
                                        needs.processors_per_node.value_or(1), findings)
@@ -90,8 +87,10 @@ void read_parallel(XmlElement application, JobReading& reading) {
                                 .value_or(by_resources);
   const Count wanted = spec.parallel_processes * threads;
   const bool sized = needs.processors || (needs.nodes && needs.processors_per_node);
-  if ((sized && needs.total_processors() < wanted) ||
-      (per_host && needs.processors_per_node.value_or(*per_host * threads) < *per_host * threads)) {
+  const bool too_few_in_all = sized && needs.total_processors() < wanted;
+  const bool too_few_on_each =
+      per_host && needs.processors_per_node && *needs.processors_per_node < *per_host * threads;
+  if (too_few_in_all || too_few_on_each) {
     findings.invalid(application, "its processes and threads need more processors than Resources asks for");
   }
   needs.processors_per_task = threads;
@@ -122,10 +121,13 @@ void read_program(XmlElement application, JobReading& reading) {
     if (const auto text = texts.find(name); text != texts.end()) {
       reading.findings.text_once(child, reading.spec.*text->second);
     } else if (name == "Argument") {
+      reading.findings.read_from(child, fmt::format("arguments.{}", arguments.size()));
       arguments.push_back(exact_bytes(child, reading.findings));
     } else if (name == "Environment") {
       read_variable(child, reading);
-    } else if (!standard || !((is_parallel && contains(parallel, name)) || read_limit(child, reading))) {
+    } else if (is_parallel && contains(parallel, name)) {
+      continue;  // read_parallel takes these together.
+    } else if (!standard || !read_limit(child, reading)) {
       reading.findings.unread(child);
     }
   }
@@ -163,9 +165,12 @@ void read_application(XmlElement application, JobReading& reading) {
   }
   const bool runnable = !spec.executable.empty() || !spec.application.empty();
   for (const XmlElement other : others) {
-    runnable ? reading.findings.unread(other)
-             : reading.findings.unsupported(
-                   other, "this kind of application is not supported, and the job has no other");
+    if (runnable) {
+      reading.findings.unread(other);
+    } else {
+      reading.findings.unsupported(other,
+                                   "this kind of application is not supported, and the job has no other");
+    }
   }
   if (!runnable && program)
     reading.findings.invalid(program, "it has no Executable, and the job has no ApplicationName");

@@ -10,7 +10,7 @@ namespace {
 
 constexpr const char* mask = "********";
 
-std::optional<Credential> read_credential(XmlElement credential, Findings& findings) {
+std::optional<Credential> read_credential(XmlElement credential, XmlFindings& findings) {
   std::optional<Credential> found;
   for (const XmlElement token : credential.children()) {
     if (token.name() != "UsernameToken") {
@@ -22,48 +22,36 @@ std::optional<Credential> read_credential(XmlElement credential, Findings& findi
   return found;
 }
 
-// `place` is a Source or a Target, and `step` its name among the credentials.
-std::string read_uri(XmlElement place, const std::string& step, std::optional<Credential> credential,
+// `place` is the Source or the Target of the transfer that is being read, and `end` says which.
+std::string read_uri(XmlElement place, std::string_view end, std::optional<Credential> credential,
                      JobReading& reading) {
+  if (!place) return "";
+  const XmlElement element = place.child("URI");
   for (const XmlElement child : place.children()) {
     if (child.name() == "Credential") {
       credential = read_credential(child, reading.findings);
     } else if (child.name() != "URI") {
       reading.findings.unread(child);
-    } else if (child != place.child("URI")) {
+    } else if (child != element) {
       reading.findings.invalid(child, "it is given twice");
     }
   }
-  const XmlElement element = place.child("URI");
-  const Uri uri = Uri::parse(element.trimmed_text());
-  if (uri.without_password.empty()) {
-    if (place) reading.findings.invalid(place, "it has no URI");
+  if (element.trimmed_text().empty()) {
+    reading.findings.invalid(place, "it has no URI");
     return "";
   }
-  if (uri.bad_port) {
-    reading.findings.invalid(
-        element, "its port is not a number; in a password, write '/' as %2F, '?' as %3F and '#' as %23");
-  } else if (!contains(supported_schemes(), uri.scheme)) {
-    reading.findings.unsupported(
-        element, fmt::format("the URI scheme of {} is not one of: {}", in_quotes(uri.without_password),
-                             join(supported_schemes(), ", ")));
-  }
-  if (uri.without_password != element.trimmed_text()) {
-    credential = uri.credential;
-    element.set_text(
-        std::string(uri.without_password).insert(uri.without_password.find('@'), std::string(":") + mask));
-  }
-  if (credential) reading.credentials[step] = *credential;
-  return uri.without_password;
-}
 
-void check_creation(XmlElement staging, const Transfer& transfer, Findings& findings) {
-  const std::string scheme = Uri::parse(transfer.target).scheme;
-  const bool impossible = (transfer.creation == Creation::append && scheme.starts_with("http")) ||
-                          (transfer.creation != Creation::overwrite && scheme == "scp");
-  if (impossible)
-    findings.unsupported(staging, fmt::format("CreationFlag {} cannot be honoured for a Target over {}",
-                                              name_of(transfer.creation), scheme));
+  const size_t index = reading.spec.transfers.size();
+  reading.findings.read_from(element, fmt::format("transfers.{}.{}", index, end));
+  const Uri uri = parse_staging_uri(element.trimmed_text());
+  if (uri.password) {
+    credential = {uri.user, *uri.password};
+    std::string masked = uri.without_password;
+    masked.insert(masked.find('@'), std::string(":") + mask);
+    element.set_text(masked);
+  }
+  if (credential) reading.credentials[fmt::format("{} {}", end, index)] = *credential;
+  return uri.without_password;
 }
 
 }  // namespace
@@ -74,7 +62,7 @@ void mask_passwords(XmlElement element) {
 }
 
 void read_data_staging(XmlElement staging, JobReading& reading) {
-  Findings& findings = reading.findings;
+  XmlFindings& findings = reading.findings;
   Transfer transfer;
   std::optional<Credential> credential;
   std::map<std::string_view, XmlElement> places;
@@ -99,17 +87,12 @@ void read_data_staging(XmlElement staging, JobReading& reading) {
       findings.unread(child);
     }
   }
-  if (!stays_inside_folder(transfer.file)) {
-    const XmlElement file = staging.child("FileName");
-    findings.invalid(
-        file ? file : staging,
-        fmt::format("the FileName {} must name a file inside the job's folder", in_quotes(transfer.file)));
-  }
-  const size_t index = reading.spec.transfers.size();
-  transfer.source = read_uri(places["Source"], fmt::format("source {}", index), credential, reading);
-  transfer.target = read_uri(places["Target"], fmt::format("target {}", index), credential, reading);
-  check_creation(staging, transfer, findings);
-
+  const std::string field = fmt::format("transfers.{}", reading.spec.transfers.size());
+  const XmlElement file = staging.child("FileName");
+  findings.read_from(staging, field);
+  findings.read_from(file ? file : staging, field + ".file");
+  transfer.source = read_uri(places["Source"], "source", credential, reading);
+  transfer.target = read_uri(places["Target"], "target", credential, reading);
   reading.spec.transfers.push_back(std::move(transfer));
 }
 

@@ -1,26 +1,20 @@
 #include "service/formats/jsdl/jsdl.h"
 
-#include <algorithm>
-#include <utility>
-
 #include <fmt/core.h>
 
 namespace besd {
 
 namespace {
 
-// These go into every listing.
-constexpr size_t longest_label = 1024;
-
 void read_identification(XmlElement identification, JobReading& reading) {
   JobSpec& spec = reading.spec;
   for (const XmlElement child : identification.children()) {
     const std::string_view name = in_space(child, ns::jsdl) ? child.name() : "";
-    if ((name == "JobName" || name == "JobProject") && child.trimmed_text().size() > longest_label) {
-      reading.findings.invalid(child, fmt::format("it is longer than {} bytes", longest_label));
-    } else if (name == "JobName") {
+    if (name == "JobName") {
+      reading.findings.read_from(child, "name");
       reading.findings.text_once(child, spec.name);
     } else if (name == "JobProject") {
+      reading.findings.read_from(child, fmt::format("projects.{}", spec.projects.size()));
       if (!child.trimmed_text().empty()) spec.projects.push_back(child.trimmed_text());
     } else if (name == "Description" || name == "JobAnnotation") {
       spec.notes.push_back(child.trimmed_text());
@@ -31,6 +25,7 @@ void read_identification(XmlElement identification, JobReading& reading) {
 }
 
 void read_description(XmlElement description, JobReading& reading) {
+  reading.findings.read_from(description, "job");
   std::vector<XmlElement> applications;
   bool has_resources = false;
   for (const XmlElement child : description.children()) {
@@ -40,7 +35,9 @@ void read_description(XmlElement description, JobReading& reading) {
     } else if (name == "Application") {
       applications.push_back(child);
     } else if (name == "Resources") {
-      if (std::exchange(has_resources, true)) reading.findings.invalid(child, "a job has only one");
+      if (has_resources) reading.findings.invalid(child, "a job has only one");
+      has_resources = true;
+      reading.findings.read_from(child, "needs");
       read_resources(child, reading.spec, reading.findings);
     } else if (name == "DataStaging") {
       read_data_staging(child, reading);
@@ -51,15 +48,6 @@ void read_description(XmlElement description, JobReading& reading) {
   // Last, since a parallel application's size can refer to the resources.
   for (const XmlElement application : applications) read_application(application, reading);
   if (applications.size() > 1) reading.findings.invalid(applications[1], "a job has only one");
-
-  const JobSpec& spec = reading.spec;
-  const bool moves_files = std::ranges::any_of(
-      spec.transfers, [](const Transfer& one) { return !one.source.empty() || !one.target.empty(); });
-  const bool explained = !reading.findings.texts(Finding::unsupported).empty() ||
-                         !reading.findings.texts(Finding::invalid).empty();
-  if (spec.executable.empty() && spec.application.empty() && !moves_files && !explained) {
-    reading.findings.invalid(description, "the job has no Executable, ApplicationName or file to stage");
-  }
 }
 
 }  // namespace
@@ -75,9 +63,10 @@ JobReading read_job(XmlElement definition) {
   for (const XmlElement child : definition.children()) {
     if (!in_space(child, ns::jsdl) || child.name() != "JobDescription") {
       reading.findings.unread(child);
-    } else if (++descriptions == 1) {
-      read_description(child, reading);
+      continue;
     }
+    ++descriptions;
+    if (descriptions == 1) read_description(child, reading);
   }
   mask_passwords(definition);
   if (descriptions != 1) reading.findings.invalid(definition, "it must hold exactly one JobDescription");

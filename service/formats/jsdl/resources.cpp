@@ -32,7 +32,8 @@ std::optional<double> least_amount_in(double from, double to) {
 
 class ResourceReader {
  public:
-  ResourceReader(JobSpec& spec, Findings& findings) : spec_(spec), needs_(spec.needs), findings_(findings) {}
+  ResourceReader(JobSpec& spec, XmlFindings& findings)
+      : spec_(spec), needs_(spec.needs), findings_(findings) {}
 
   void read(XmlElement resources) {
     Strings seen;
@@ -207,22 +208,18 @@ class ResourceReader {
   }
 
   bool read_own(XmlElement element) {
-    constexpr size_t most_of_a_kind = 256;
-    if (needs_.resources.size() > most_of_a_kind || needs_.traits.size() > most_of_a_kind) {
-      findings_.invalid(
-          element, fmt::format("a job may name at most {} resources and as many traits", most_of_a_kind));
-    } else if (element.name() == "Resource") {
+    if (element.name() == "Resource") {
+      findings_.read_from(element, fmt::format("needs.resources.{}", needs_.resources.size()));
       Resource resource{element.attribute("kind").value_or(""), element.attribute("model").value_or(""),
                         findings_.whole_number(element, 0).value_or(0)};
-      if (resource.kind.empty()) findings_.invalid(element, "it needs a kind attribute");
       for (const auto& attribute : element.plain_attributes()) {
         if (lower(attribute.first) != "kind" && lower(attribute.first) != "model")
           findings_.unsupported(element, "the attribute " + attribute.first + " is not known");
       }
       if (resource.count > 0) needs_.resources.push_back(std::move(resource));
     } else if (element.name() == "Trait") {
+      findings_.read_from(element, fmt::format("needs.traits.{}", needs_.traits.size()));
       findings_.text_once(element, needs_.traits.emplace_back());
-      if (needs_.traits.back().empty()) findings_.invalid(element, "it is empty");
     } else if (element.name() == "Partition") {
       findings_.text_once(element, needs_.partition);
     } else {
@@ -264,13 +261,13 @@ class ResourceReader {
 
   JobSpec& spec_;
   Requirements& needs_;
-  Findings& findings_;
+  XmlFindings& findings_;
   std::map<std::string_view, Range> count_ranges_;
 };
 
 }  // namespace
 
-void read_resources(XmlElement resources, JobSpec& spec, Findings& findings) {
+void read_resources(XmlElement resources, JobSpec& spec, XmlFindings& findings) {
   ResourceReader(spec, findings).read(resources);
 }
 

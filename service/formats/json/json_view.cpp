@@ -2,6 +2,7 @@
 
 #include "common/json.h"
 #include "dynattrs/model/hostlist.h"
+#include "service/model/activity/activity_fields.h"
 
 namespace besd {
 
@@ -13,20 +14,9 @@ void put_time(Json& object, const char* key, std::optional<Time> time) {
 
 Json totals_json(const Totals& totals) {
   Json out{{"resources", Json::array()}};
-  put(out, "processorsConfigured", totals.processors_configured);
-  put(out, "processorsAllocated", totals.processors_allocated);
-  put(out, "processorsAvailable", totals.processors_available);
-  put(out, "processorsBusy", totals.processors_busy);
-  put(out, "processorUtilization", totals.processor_utilization);
-  put(out, "loadAverage", totals.load_average);
-  put(out, "memoryConfigured", totals.memory_configured);
-  put(out, "memoryAllocated", totals.memory_allocated);
-  put(out, "memoryUnallocated", totals.memory_unallocated);
-  put(out, "memoryUsed", totals.memory_used);
-  put(out, "memoryFree", totals.memory_free);
+  for_each_row(node_metrics, [&](const auto& metric) { put(out, metric.json_key, totals.*metric.total); });
   if (totals.memory_free && totals.memory_free_source)
     out["memoryFreeSource"] = name_of(*totals.memory_free_source);
-  put(out, "swapFree", totals.swap_free);
   for (const ResourceTotals& resource : totals.resources) {
     Json& item =
         out["resources"].emplace_back(Json{{"kind", resource.kind}, {"configured", resource.configured}});
@@ -95,21 +85,9 @@ std::string opening(Json out, const Attributes& attributes, const std::string& l
 }  // namespace
 
 std::string activity_json(const Activity& activity, const std::string& foreign_id) {
-  Json out{{"id", foreign_id.empty() ? Json(activity.id) : Json(foreign_id)},
-           {"state", name_of(activity.state)}};
-  put(out, "userName", unless_empty(activity.account));
-  put(out, "owner", activity.owner.shown());
-  put(out, "name", unless_empty(activity.name));
-  put(out, "project", unless_empty(activity.project));
-  if (activity.submitted != 0) put_time(out, "submitted", activity.submitted);
-  put_time(out, "started", activity.started);
-  put_time(out, "ended", activity.ended);
-  put(out, "exitCode", activity.exit_code);
-  put(out, "reason", unless_empty(activity.reason.code));
-  put(out, "reasonText", unless_empty(activity.reason.text));
-  put(out, "subState", activity.sub_state());
-  put(out, "nodes", unless_empty(activity.nodes));
-  put(out, "localId", unless_empty(activity.local_id));
+  Json out{{"id", activity.id}};
+  if (!foreign_id.empty()) out["id"] = foreign_id;
+  for_each_public_field([&](const auto& field) { put(out, field.name, public_value(field.of(activity))); });
   return json_text(out);
 }
 

@@ -18,7 +18,10 @@ SoapContext::SoapContext()
   };
   soap_->frecv = [](soap* context, char* buffer, size_t size) {
     auto& self = *static_cast<SoapContext*>(context->user);
-    if (self.fetch_) self.input_ = std::exchange(self.fetch_, nullptr)(self.take_output());
+    if (self.fetch_) {
+      const auto fetch = std::exchange(self.fetch_, nullptr);
+      self.input_ = fetch(self.take_output());
+    }
     const size_t count = self.input_.copy(buffer, size);
     self.input_.remove_prefix(count);
     return count;

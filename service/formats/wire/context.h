@@ -1,4 +1,5 @@
 // A gSOAP context that reads from memory and writes to memory. Others own the sockets.
+// One thread uses a context at a time.
 #pragma once
 
 #include <functional>
@@ -45,8 +46,6 @@ class SoapContext {
     soap_end_send(soap_);
     return take_output();
   }
-
-  void* user = nullptr;
 
  private:
   soap* soap_;

@@ -1,19 +1,17 @@
+// Activities and their usage, to and from gSOAP's types.
 #include <algorithm>
 
 #include "common/failure.h"
 #include "dynattrs/model/hostlist.h"
 #include "service/formats/wire/convert.h"
+#include "service/model/activity/activity_fields.h"
 
 namespace besd {
 
 namespace {
 
-std::optional<std::string> time_text(std::optional<Time> time) {
-  return time ? std::optional(format_time(*time)) : std::nullopt;
-}
-
-std::string duration_text(Time time) {
-  return fmt::format("PT{}.{:03}S", time / one_second, time % one_second);
+std::string duration_text(Duration length) {
+  return fmt::format("PT{}.{:03}S", length / 1s, (length % 1s).count());
 }
 
 State state_named(const std::string& name) {
@@ -22,11 +20,43 @@ State state_named(const std::string& name) {
   return *state;
 }
 
-Phase phase_of(State state, std::string_view sub_state) {
-  if (sub_state == "Staging-In") return Phase::staging_in;
-  if (sub_state == "Executing") return Phase::executing;
-  if (sub_state == "Staging-Out") return Phase::staging_out;
-  return state >= State::finished ? Phase::ended : Phase::queued;
+// A summary's attribute is a plain value if the schema requires it, and an optional one otherwise.
+template <class T, class Value>
+void write_attribute(std::optional<T>& attribute, std::optional<Value> value) {
+  attribute = std::move(value);
+}
+void write_attribute(std::string& attribute, std::optional<std::string> value) {
+  attribute = std::move(value).value_or("");
+}
+
+// The reverse of public_value, for each type of field.
+using MaybeText = std::optional<std::string>;
+void read_attribute(const MaybeText& text, std::string& field) { field = text.value_or(""); }
+void read_attribute(const MaybeText& text, State& field) { field = state_named(text.value_or("")); }
+void read_attribute(const MaybeText& text, std::optional<Time>& field) {
+  field = parse_time(text.value_or(""));
+}
+void read_attribute(const MaybeText& text, Time& field) {
+  field = parse_time(text.value_or("")).value_or(Time());
+}
+// The wire does not give an owner's kind. Any but "account" shows the name.
+void read_attribute(const MaybeText& text, Owner& field) {
+  if (text) field = {Owner::Kind::login, *text};
+}
+void read_attribute(const MaybeText& text, Phase& field) {
+  for (const Phase phase : {Phase::staging_in, Phase::executing, Phase::staging_out}) {
+    if (text == sub_state_of(phase)) field = phase;
+  }
+}
+template <std::integral WireNumber, std::integral Number>
+void read_attribute(const std::optional<WireNumber>& number, std::optional<Number>& field) {
+  field = number;
+}
+
+std::string usage_status(State state) {
+  if (state == State::finished) return "completed";
+  if (state == State::failed) return "failed";
+  return "aborted";
 }
 
 // Usage Record's pattern for a host is narrower than what clusters call their nodes.
@@ -54,44 +84,22 @@ ActivityId id_in(const WireReference* reference) {
 
 wsa__MetadataType* summary_to_wire(SoapContext& context, const Activity& activity) {
   auto* metadata = context.make<wsa__MetadataType>();
-  besd__SummaryType& summary = *(metadata->besd__Summary = context.make<besd__SummaryType>());
-  summary.state = name_of(activity.state);
-  summary.userName = activity.account;
-  summary.owner = activity.owner.shown();
-  summary.name = unless_empty(activity.name);
-  summary.project = unless_empty(activity.project);
-  summary.submitted = format_time(activity.submitted);
-  summary.started = time_text(activity.started);
-  summary.ended = time_text(activity.ended);
-  summary.exitCode = activity.exit_code;
-  summary.reason = unless_empty(activity.reason.code);
-  summary.reasonText = unless_empty(clean_text(activity.reason.text));
-  summary.subState = activity.sub_state();
-  summary.nodes = unless_empty(activity.nodes);
-  summary.localId = unless_empty(activity.local_id);
+  auto* summary = context.make<besd__SummaryType>();
+  metadata->besd__Summary = summary;
+  for_each_public_field([&](const auto& field) {
+    write_attribute(field.in_summary(*summary), public_value(field.of(activity)));
+  });
   return metadata;
 }
 
 Activity summary_from_wire(const WireReference& reference) {
-  if (reference.Metadata == nullptr || reference.Metadata->besd__Summary == nullptr)
-    return {.id = id_in(&reference)};
+  Activity activity{.id = id_in(&reference)};
+  if (reference.Metadata == nullptr || reference.Metadata->besd__Summary == nullptr) return activity;
   const besd__SummaryType& summary = *reference.Metadata->besd__Summary;
-  const State state = state_named(summary.state);
-  // The wire does not give an owner's kind; any but "account" shows the name.
-  return {.id = id_in(&reference),
-          .owner = {summary.owner ? Owner::Kind::login : Owner::Kind::account, summary.owner.value_or("")},
-          .account = summary.userName,
-          .name = summary.name.value_or(""),
-          .project = summary.project.value_or(""),
-          .submitted = parse_time(summary.submitted).value_or(0),
-          .state = state,
-          .phase = phase_of(state, summary.subState.value_or("")),
-          .started = parse_time(summary.started.value_or("")),
-          .ended = parse_time(summary.ended.value_or("")),
-          .exit_code = summary.exitCode,
-          .reason = {summary.reason.value_or(""), summary.reasonText.value_or("")},
-          .nodes = summary.nodes.value_or(""),
-          .local_id = summary.localId.value_or("")};
+  for_each_public_field(
+      [&](const auto& field) { read_attribute(field.in_summary(summary), field.of(activity)); });
+  if (activity.has_ended()) activity.phase = Phase::ended;
+  return activity;
 }
 
 bes__ActivityStatusType* status_to_wire(SoapContext& context, const Activity& activity) {
@@ -109,12 +117,11 @@ bes__ActivityStatusType* status_to_wire(SoapContext& context, const Activity& ac
 }
 
 Activity status_from_wire(const bes__ActivityStatusType& status) {
-  const char* sub_state = status.hpcp_fs__Staging_In    ? "Staging-In"
-                          : status.hpcp_fs__Staging_Out ? "Staging-Out"
-                          : status.hpcp_fs__Executing   ? "Executing"
-                                                        : "";
   Activity activity{.state = state_named(status.state), .exit_code = status.besd__ExitCode};
-  activity.phase = phase_of(activity.state, sub_state);
+  if (activity.has_ended()) activity.phase = Phase::ended;
+  if (status.hpcp_fs__Executing) activity.phase = Phase::executing;
+  if (status.hpcp_fs__Staging_Out) activity.phase = Phase::staging_out;
+  if (status.hpcp_fs__Staging_In) activity.phase = Phase::staging_in;
   if (status.besd__Reason != nullptr)
     activity.reason = {status.besd__Reason->code, status.besd__Reason->__item};
   return activity;
@@ -127,25 +134,25 @@ ur__UsageRecordType* usage_to_wire(SoapContext& context, const Job& job, const s
   record->RecordIdentity = context.make<ur__RecordIdentityType>();
   record->JobIdentity = context.make<ur__JobIdentityType>();
   record->UserIdentity = context.make<ur__UserIdentityType>();
-  record->RecordIdentity->recordId = record->JobIdentity->GlobalJobId =
-      fmt::format("{}#{}", address, activity.id);
-  record->RecordIdentity->createTime = format_time(activity.ended.value_or(0));
+  const std::string global_id = fmt::format("{}#{}", address, activity.id);
+  record->RecordIdentity->recordId = global_id;
+  record->JobIdentity->GlobalJobId = global_id;
+  record->RecordIdentity->createTime = format_time(activity.ended.value_or(Time()));
   record->JobIdentity->LocalJobId = unless_empty(activity.local_id).value_or(std::to_string(activity.id));
   record->UserIdentity->LocalUserId = activity.account;
   record->UserIdentity->GlobalUserName = activity.owner.shown();
   record->JobName = unless_empty(activity.name);
-  record->Status = activity.state == State::finished ? "completed"
-                   : activity.state == State::failed ? "failed"
-                                                     : "aborted";
+  record->Status = usage_status(activity.state);
   if (usage.peak_memory_bytes.value_or(0) > 0) {
     record->Memory = context.make<ur__MemoryType>();
-    std::tie(record->Memory->__item, record->Memory->storageUnit, record->Memory->metric) =
-        std::tuple(usage.peak_memory_bytes.value_or(0), "B", "max");
+    record->Memory->__item = usage.peak_memory_bytes.value_or(0);
+    record->Memory->storageUnit = "B";
+    record->Memory->metric = "max";
   }
   if (usage.wall_time) record->WallDuration = duration_text(*usage.wall_time);
   for (const auto& [kind, time] :
        {std::pair("user", usage.user_time), std::pair("system", usage.system_time)}) {
-    if (!time || *time < 0) continue;
+    if (!time || *time < 0ms) continue;
     auto* duration = record->CpuDuration.emplace_back(context.make<ur__CpuDurationType>());
     duration->usageType = kind;
     duration->__item = duration_text(*time);
@@ -154,10 +161,10 @@ ur__UsageRecordType* usage_to_wire(SoapContext& context, const Job& job, const s
   if (!hosts.empty()) record->NodeCount = hosts.size();
   std::ranges::copy_if(hosts, std::back_inserter(record->Host), is_usage_host);
   if (usage.processors.value_or(0) > 0) record->Processors = usage.processors;
-  record->StartTime = time_text(activity.started);
-  record->EndTime = time_text(activity.ended);
-  record->ProjectName =
-      job.ours() || activity.project.empty() ? job.spec.projects : Strings{activity.project};
+  record->StartTime = public_value(activity.started);
+  record->EndTime = public_value(activity.ended);
+  record->ProjectName = job.spec.projects;
+  if (!job.ours() && !activity.project.empty()) record->ProjectName = {activity.project};
   return record;
 }
 

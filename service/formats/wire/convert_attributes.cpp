@@ -1,3 +1,4 @@
+// All of a filter's answer but its lists, to and from gSOAP's types.
 #include "service/formats/wire/convert.h"
 
 namespace besd {

@@ -1,62 +1,74 @@
-#include <cmath>
-#include <tuple>
-
+// Nodes and groups, to and from gSOAP's types.
 #include "service/formats/wire/convert.h"
 
 namespace besd {
 
 namespace {
 
-// The totals in one order, so that a node's and a group's are copied by the same code.
-// MemoryFree and the resources, which have attributes, come last.
-template <class Status>
-auto node_totals(Status& s) {
-  return std::tie(s.NodeTotalProcessorsConfigured, s.NodeTotalProcessorsAllocated,
-                  s.NodeTotalProcessorsAvailable, s.NodeTotalProcessorsBusy, s.NodeTotalProcessorUtilization,
-                  s.NodeTotalLoadAverage, s.NodeTotalMemoryConfigured, s.NodeTotalMemoryAllocated,
-                  s.NodeTotalMemoryUnallocated, s.NodeTotalMemoryUsed, s.NodeTotalSwapFree);
+using WireNodeStatus = hpcp_af__NodeStatusType;
+using WireGroupStatus = hpcp_af__GroupStatusType;
+
+// A node's status and a group's have the same totals under different names.
+template <class Row, class Status>
+auto& element_for(const Row& metric, Status& status) {
+  if constexpr (std::is_same_v<const Status, const WireNodeStatus>) {
+    return metric.in_node_status(status);
+  } else {
+    return metric.in_group_status(status);
+  }
 }
 
-template <class Status>
-auto group_totals(Status& s) {
-  return std::tie(s.GroupTotalProcessorsConfigured, s.GroupTotalProcessorsAllocated,
-                  s.GroupTotalProcessorsAvailable, s.GroupTotalProcessorsBusy,
-                  s.GroupTotalProcessorUtilization, s.GroupTotalLoadAverage, s.GroupTotalMemoryConfigured,
-                  s.GroupTotalMemoryAllocated, s.GroupTotalMemoryUnallocated, s.GroupTotalMemoryUsed,
-                  s.GroupTotalSwapFree);
+template <class Number, class WireNumber>
+void write_total(SoapContext& /*context*/, const Totals& /*totals*/, const std::optional<Number>& value,
+                 std::optional<WireNumber>& element) {
+  element = value;
 }
 
-template <class Plain>
-auto plain_totals(Plain& t) {
-  return std::tie(t.processors_configured, t.processors_allocated, t.processors_available, t.processors_busy,
-                  t.processor_utilization, t.load_average, t.memory_configured, t.memory_allocated,
-                  t.memory_unallocated, t.memory_used, t.swap_free);
+// Free memory is the one total whose element has an attribute.
+void write_total(SoapContext& context, const Totals& totals, const MaybeCount& value,
+                 hpcp_af__MemoryFreeType*& element) {
+  if (!value) return;
+  element = context.make<hpcp_af__MemoryFreeType>();
+  element->__item = *value;
+  if (totals.memory_free_source) element->source = name_of(*totals.memory_free_source);
+}
+
+template <class WireNumber>
+std::optional<WireNumber> read_total(const std::optional<WireNumber>& element, Totals& /*totals*/) {
+  return element;
+}
+
+MaybeCount read_total(const hpcp_af__MemoryFreeType* element, Totals& totals) {
+  if (element == nullptr) return std::nullopt;
+  totals.memory_free_source = from_name<MemorySource>(element->source.value_or(""));
+  return element->__item;
 }
 
 using WireResourceTotals = std::vector<hpcp_af__ResourceTotalType*>;
 
-void write_attributed(SoapContext& context, const Totals& totals, hpcp_af__MemoryFreeType*& free,
-                      WireResourceTotals& resources) {
-  if (totals.memory_free) {
-    free = context.make<hpcp_af__MemoryFreeType>();
-    free->__item = *totals.memory_free;
-    if (totals.memory_free_source) free->source = name_of(*totals.memory_free_source);
-  }
+template <class Status>
+void write_totals(SoapContext& context, const Totals& totals, Status& status, WireResourceTotals& resources) {
+  for_each_row(node_metrics, [&](const auto& metric) {
+    write_total(context, totals, totals.*metric.total, element_for(metric, status));
+  });
   for (const ResourceTotals& resource : totals.resources) {
     auto* item = resources.emplace_back(context.make<hpcp_af__ResourceTotalType>());
-    std::tie(item->kind, item->model, item->configured, item->allocated, item->available, item->utilization,
-             item->memoryUsed) =
-        std::tuple(resource.kind, unless_empty(resource.model), resource.configured, resource.allocated,
-                   resource.available, resource.utilization, resource.memory_used);
+    item->kind = resource.kind;
+    item->model = unless_empty(resource.model);
+    item->configured = resource.configured;
+    item->allocated = resource.allocated;
+    item->available = resource.available;
+    item->utilization = resource.utilization;
+    item->memoryUsed = resource.memory_used;
   }
 }
 
-Totals read_attributed(const hpcp_af__MemoryFreeType* free, const WireResourceTotals& resources) {
+template <class Status>
+Totals read_totals(const Status& status, const WireResourceTotals& resources) {
   Totals totals;
-  if (free != nullptr) {
-    totals.memory_free = free->__item;
-    totals.memory_free_source = from_name<MemorySource>(free->source.value_or(""));
-  }
+  for_each_row(node_metrics, [&](const auto& metric) {
+    totals.*metric.total = read_total(element_for(metric, status), totals);
+  });
   for (const auto* item : resources) {
     totals.resources.push_back({item->kind, item->model.value_or(""), item->configured, item->allocated,
                                 item->available, item->utilization, item->memoryUsed});
@@ -64,10 +76,9 @@ Totals read_attributed(const hpcp_af__MemoryFreeType* free, const WireResourceTo
   return totals;
 }
 
-hpcp_af__NodeStatusType* write_status(SoapContext& context, const NodeStatus& status) {
-  auto* wire = context.make<hpcp_af__NodeStatusType>();
-  node_totals(*wire) = plain_totals(status.totals);
-  write_attributed(context, status.totals, wire->NodeTotalMemoryFree, wire->NodeTotalResource);
+WireNodeStatus* write_status(SoapContext& context, const NodeStatus& status) {
+  auto* wire = context.make<WireNodeStatus>();
+  write_totals(context, status.totals, *wire, wire->NodeTotalResource);
   if (status.state) wire->state = name_of(*status.state);
   if (status.sampled_at) wire->sampledAt = format_time(*status.sampled_at);
   wire->stale = status.stale;
@@ -82,13 +93,12 @@ hpcp_af__NodeStatusType* write_status(SoapContext& context, const NodeStatus& st
   return wire;
 }
 
-NodeStatus read_status(const hpcp_af__NodeStatusType& wire) {
+NodeStatus read_status(const WireNodeStatus& wire) {
   NodeStatus status{.state = from_name<NodeState>(wire.state.value_or("")),
                     .sampled_at = parse_time(wire.sampledAt.value_or("")),
                     .stale = wire.stale,
-                    .totals = read_attributed(wire.NodeTotalMemoryFree, wire.NodeTotalResource),
+                    .totals = read_totals(wire, wire.NodeTotalResource),
                     .activities = {wire.Activity.begin(), wire.Activity.end()}};
-  plain_totals(status.totals) = node_totals(wire);
   if (wire.Processors == nullptr) return status;
   auto& processors = status.processors.emplace();
   for (const auto* processor : wire.Processors->Processor)
@@ -129,17 +139,18 @@ WireNode* node_to_wire(SoapContext& context, const NodeView& node) {
   wire->besd__Trait = has.traits;
   for (const Resource& resource : has.resources) {
     auto* item = wire->besd__Resource.emplace_back(context.make<besd__ResourceType>());
-    std::tie(item->kind, item->model, item->__item, item->memory) =
-        std::tuple(resource.kind, unless_empty(resource.model), resource.count, resource.memory_bytes);
+    item->kind = resource.kind;
+    item->model = unless_empty(resource.model);
+    item->__item = resource.count;
+    item->memory = resource.memory_bytes;
   }
   wire->besd__NetworkBandwidth = has.network_bits_per_second;
   wire->hpcp_af__NodeCount = node.node_count;
   if (node.status) wire->hpcp_af__NodeStatus = write_status(context, *node.status);
   if (node.group_status) {
-    auto* group = wire->hpcp_af__GroupStatus = context.make<hpcp_af__GroupStatusType>();
-    group_totals(*group) = plain_totals(node.group_status->totals);
-    write_attributed(context, node.group_status->totals, group->GroupTotalMemoryFree,
-                     group->GroupTotalResource);
+    auto* group = context.make<WireGroupStatus>();
+    wire->hpcp_af__GroupStatus = group;
+    write_totals(context, node.group_status->totals, *group, group->GroupTotalResource);
     group->nodesMeasured = node.group_status->nodes_measured;
   }
   return wire;
@@ -147,11 +158,12 @@ WireNode* node_to_wire(SoapContext& context, const NodeView& node) {
 
 NodeView node_from_wire(const WireNode& node) {
   NodeView view{.name = node.ResourceName.value_or(""), .node_count = node.hpcp_af__NodeCount};
-  Inventory& has = view.description = {.processors = whole(node.CPUCount),
-                                       .processor_hz = whole(node.CPUSpeed),
-                                       .network_bits_per_second = node.besd__NetworkBandwidth,
-                                       .memory_bytes = whole(node.PhysicalMemory),
-                                       .traits = node.besd__Trait};
+  Inventory& has = view.description;
+  has = {.processors = whole(node.CPUCount),
+         .processor_hz = whole(node.CPUSpeed),
+         .network_bits_per_second = node.besd__NetworkBandwidth,
+         .memory_bytes = whole(node.PhysicalMemory),
+         .traits = node.besd__Trait};
   if (const auto all = whole(node.VirtualMemory); all && has.memory_bytes && *all >= *has.memory_bytes)
     has.swap_bytes = *all - *has.memory_bytes;
   if (node.CPUArchitecture != nullptr) has.architecture = node.CPUArchitecture->CPUArchitectureName;
@@ -162,11 +174,8 @@ NodeView node_from_wire(const WireNode& node) {
   for (const auto* item : node.besd__Resource)
     has.resources.push_back({item->kind, item->model.value_or(""), item->__item, item->memory});
   if (node.hpcp_af__NodeStatus != nullptr) view.status = read_status(*node.hpcp_af__NodeStatus);
-  if (const auto* group = node.hpcp_af__GroupStatus) {
-    GroupStatus& status = view.group_status.emplace(GroupStatus{
-        read_attributed(group->GroupTotalMemoryFree, group->GroupTotalResource), group->nodesMeasured});
-    plain_totals(status.totals) = group_totals(*group);
-  }
+  if (const auto* group = node.hpcp_af__GroupStatus)
+    view.group_status = {read_totals(*group, group->GroupTotalResource), group->nodesMeasured};
   return view;
 }
 

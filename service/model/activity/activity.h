@@ -1,3 +1,5 @@
+// An activity is what the service knows about one job: who asked for it, where it stands and how it ended.
+// Only lifecycle.h changes one. Each member has a row in activity_fields.h.
 #pragma once
 
 #include "service/model/activity/caller.h"
@@ -7,7 +9,7 @@ namespace besd {
 
 using ActivityId = std::int64_t;
 
-// The numbers of State and Phase are stored.
+// The states of BES.
 enum class State { pending, running, finished, failed, cancelled };
 template <>
 inline constexpr auto names_of<State> =
@@ -15,8 +17,14 @@ inline constexpr auto names_of<State> =
 
 // Finer than State: who has the activity now.
 enum class Phase { awaiting_files, staging_in, queued, executing, staging_out, ended };
+template <>
+inline constexpr auto names_of<Phase> = std::to_array<std::string_view>(
+    {"awaiting-files", "staging-in", "queued", "executing", "staging-out", "ended"});
 
-// Which phases an activity has besides the end, as bits.
+// "Staging-In", "Executing" or "Staging-Out". The other phases have no name in BES.
+std::optional<std::string> sub_state_of(Phase phase);
+
+// Which phases an activity has besides the end. The bits are stored.
 enum Step : unsigned { awaits_files = 1, stages_in = 2, executes = 4, stages_out = 8 };
 
 // Stable codes for why an activity waits or failed.
@@ -35,15 +43,30 @@ constexpr const char* waiting = "waiting";
 struct Reason {
   std::string code;  // Empty if there is none.
   std::string text;
+
   bool operator==(const Reason&) const = default;
 };
 
+// What the job asked for, over all of its nodes. Whatever it left to the scheduler is absent.
+struct Requested {
+  std::optional<std::int64_t> processors;
+  std::optional<std::int64_t> nodes;
+  std::optional<std::int64_t> memory_bytes;
+  std::optional<std::int64_t> gpus;
+  std::optional<Duration> wall_time;
+
+  static Requested by(const JobSpec& spec);
+  bool operator==(const Requested&) const = default;
+};
+
+// What the job was given, and used.
 struct Usage {
   std::optional<std::int64_t> processors;
-  std::optional<Time> wall_time;
-  std::optional<Time> user_time;
-  std::optional<Time> system_time;
+  std::optional<Duration> wall_time;
+  std::optional<Duration> user_time;
+  std::optional<Duration> system_time;
   std::optional<std::int64_t> peak_memory_bytes;
+
   bool operator==(const Usage&) const = default;
 };
 
@@ -53,9 +76,12 @@ struct Activity {
   Owner owner;
   std::string account;
   std::string name;
-  std::string project;  // The first, if it has several.
+  std::string project;               // The first, if it has several.
+  std::optional<ActivityId> parent;  // The array that it is an element of.
+  std::optional<std::int64_t> array_index;
+  Requested requested;
   unsigned steps = executes;
-  Time submitted = 0;
+  Time submitted;
 
   State state = State::pending;
   Phase phase = Phase::queued;
@@ -64,15 +90,32 @@ struct Activity {
   std::optional<Time> ended;
   std::optional<int> exit_code;
   Reason reason;
-  std::string nodes;  // A hostlist.
+  std::string nodes;    // A hostlist.
+  std::string backend;  // The back end that it was handed to. No other may run it.
   std::string local_id;
   std::string scheduler_key;  // Tells the scheduler's job apart from a later one with the same id.
+  std::string backend_note;   // What its back end must still know after a restart. Nothing else reads it.
   Usage usage;
 
   bool operator==(const Activity&) const = default;
-  bool has_ended() const { return state >= State::finished; }
-  // "Staging-In", "Executing", "Staging-Out" or nothing.
-  std::optional<std::string> sub_state() const;
+  bool has_ended() const { return state != State::pending && state != State::running; }
+  std::optional<std::string> sub_state() const { return sub_state_of(phase); }
+};
+
+// A job's description, as its client sent it.
+struct Document {
+  std::string text;
+  std::string media_type;
+};
+
+constexpr const char* jsdl_media_type = "application/jsdl+xml";
+
+// An activity that another waits for.
+struct Dependency {
+  ActivityId after = 0;
+  bool must_finish = true;  // False if any end will do.
+
+  bool operator==(const Dependency&) const = default;
 };
 
 // An activity with what is needed to run it.
@@ -81,6 +124,7 @@ struct Job {
   std::string token;  // Unguessable. Empty for a job submitted straight to the scheduler.
   std::string jobs_folder;
   JobSpec spec;
+  std::vector<Dependency> dependencies;
 
   bool ours() const { return !token.empty(); }
   std::string folder() const { return jobs_folder + "/" + std::to_string(activity.id) + "-" + token; }

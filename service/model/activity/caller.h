@@ -1,3 +1,4 @@
+// Who is asking, and whose an activity is.
 #pragma once
 
 #include "common/names.h"
@@ -7,6 +8,7 @@ namespace besd {
 // Who submitted an activity. The kind is part of it, so a login never equals a subject.
 struct Owner {
   // A job submitted straight to the scheduler has no owner, and belongs to its account.
+  // The numbers are stored, so a new kind goes last.
   enum class Kind { certificate, login, account };
   Kind kind = Kind::account;
   std::string name;

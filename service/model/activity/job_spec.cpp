@@ -7,21 +7,18 @@
 
 namespace besd {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Range, intervals)
+BESD_JSON_MEMBERS(Range, intervals)
+BESD_JSON_MEMBERS(Transfer, file, source, target, creation, delete_at_end)
+BESD_JSON_MEMBERS(Credential, user, password)
+// A job cannot ask for a device's memory, and adding that member would change every job's digest.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Resource, kind, model, count)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Requirements, processors, processors_per_node, nodes,
-                                                processors_per_task, memory_per_node, memory,
-                                                virtual_memory_per_node, virtual_memory, processor_hz,
-                                                network_bits_per_second, exclusive, hosts, os, os_version,
-                                                architecture, partition, traits, resources)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Transfer, file, source, target, creation, delete_at_end)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Credential, user, password)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobSpec, name, projects, notes, application,
-                                                application_version, executable, arguments, environment,
-                                                working_directory, input, output, error, user_name,
-                                                group_name, parallel_variation, parallel_processes,
-                                                parallel_launcher, wall_seconds, limits, needs, transfers,
-                                                awaited_files)
+BESD_JSON_MEMBERS(Requirements, processors, processors_per_node, nodes, processors_per_task, memory_per_node,
+                  memory, virtual_memory_per_node, virtual_memory, processor_hz, network_bits_per_second,
+                  exclusive, hosts, os, os_version, architecture, partition, traits, resources)
+BESD_JSON_MEMBERS(JobSpec, name, projects, notes, application, application_version, executable, arguments,
+                  environment, working_directory, input, output, error, user_name, group_name,
+                  parallel_variation, parallel_processes, parallel_launcher, wall_seconds, limits, needs,
+                  transfers, awaited_files)
 namespace {
 
 // Keeps the store small, and a job's digest the same when a later version adds a field.
@@ -59,7 +56,8 @@ Credentials decode_credentials(std::string_view bytes) { return Json::from_cbor(
 
 bool stays_inside_folder(std::string_view file_name) {
   const auto steps = words(file_name, "/");
-  return !steps.empty() && file_name[0] != '/' && steps.back() != "." && std::ranges::count(steps, "..") == 0;
+  if (steps.empty() || file_name.starts_with('/')) return false;
+  return steps.back() != "." && std::ranges::count(steps, "..") == 0;
 }
 
 }  // namespace besd

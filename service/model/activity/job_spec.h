@@ -1,4 +1,4 @@
-// A job as plain data: what is left of JSDL once it has been read.
+// A job as plain data: what is left of a request once a protocol has read it.
 #pragma once
 
 #include <map>
@@ -40,6 +40,7 @@ struct Requirements {
   }
 };
 
+// The numbers are stored, so a new value goes last.
 enum class Creation { overwrite, append, keep };
 template <>
 inline constexpr auto names_of<Creation> =
@@ -87,7 +88,8 @@ struct JobSpec {
   // Whether the named file of the job's folder is its executable.
   bool runs(std::string_view file) const;
   void tighten_limit(const std::string& limit, Count value) {
-    limits[limit] = std::min(limits.try_emplace(limit, value).first->second, value);
+    Count& tightest = limits.try_emplace(limit, value).first->second;
+    tightest = std::min(tightest, value);
   }
 };
 

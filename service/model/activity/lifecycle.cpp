@@ -1,5 +1,6 @@
 #include "service/model/activity/lifecycle.h"
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
 
@@ -9,88 +10,130 @@ namespace besd {
 
 namespace {
 
-void end_activity(Activity& activity, bool cancelled, Time at) {
+struct Stop {
+  Step step;
+  Phase phase;
+};
+
+// The way through an activity's life. It passes over each stop whose step it does not have.
+constexpr std::array route{Stop{awaits_files, Phase::awaiting_files}, Stop{stages_in, Phase::staging_in},
+                           Stop{executes, Phase::queued}, Stop{stages_out, Phase::staging_out}};
+
+Phase next_phase(const Activity& activity, std::optional<Step> done) {
+  const auto* stop = route.begin();
+  if (done) stop = std::next(std::ranges::find(route, *done, &Stop::step));
+  for (; stop != route.end(); ++stop) {
+    if ((activity.steps & stop->step) != 0) return stop->phase;
+  }
+  return Phase::ended;
+}
+
+void end_activity(Activity& activity, Time at) {
   activity.phase = Phase::ended;
   activity.ended = std::max(at, activity.started.value_or(activity.submitted));
-  if (cancelled) activity.reason = {};
-  activity.state = cancelled                      ? State::cancelled
-                   : activity.reason.code.empty() ? State::finished
-                                                  : State::failed;
+  activity.state = activity.reason.code.empty() ? State::finished : State::failed;
 }
 
-// Enters the first phase, from `phase` on, that the activity has. BES has no way back from
-// Running, so a job that has staged in waits for its turn as Running.
+void end_as_cancelled(Activity& activity, Time at) {
+  end_activity(activity, at);
+  activity.state = State::cancelled;
+  activity.reason = {};
+}
+
+// BES has no way back from Running, so a job that has staged in waits for its turn as Running.
 void enter(Activity& activity, Phase phase, Time at) {
-  const auto has = [&](Phase candidate, Step step) {
-    return phase <= candidate && (activity.steps & step) != 0;
-  };
-  if (has(Phase::awaiting_files, awaits_files)) {
-    activity.phase = Phase::awaiting_files;
-    activity.reason = {reason::waiting, "waiting for files to be uploaded"};
-  } else if (has(Phase::staging_in, stages_in)) {
-    activity.phase = Phase::staging_in;
-    activity.state = State::running;
-  } else if (has(Phase::queued, executes)) {
-    activity.phase = Phase::queued;
-    activity.reason = {reason::waiting, "waiting for its turn"};
-  } else if (has(Phase::staging_out, stages_out)) {
-    activity.phase = Phase::staging_out;
-    activity.state = State::running;
-  } else {
-    end_activity(activity, false, at);
+  activity.phase = phase;
+  switch (phase) {
+    case Phase::awaiting_files:
+      activity.reason = {reason::waiting, "waiting for files to be uploaded"};
+      break;
+    case Phase::queued:
+      activity.reason = {reason::waiting, "waiting for its turn"};
+      break;
+    case Phase::executing:
+      activity.state = State::running;
+      activity.reason = {};
+      break;
+    case Phase::staging_in:
+    case Phase::staging_out:
+      activity.state = State::running;
+      break;
+    case Phase::ended:
+      end_activity(activity, at);
+      break;
   }
 }
 
-// A job that ran and failed still has output worth staging out.
-bool may_have_output(const Event& event) {
-  const std::string& code = event.ending.failure.code;
-  return code.empty() ||
-         (event.kind == Event::exited && code != reason::start_failed && code != reason::lost);
-}
-
-void finish_phase(Activity& activity, const Event& event, Phase next) {
+// The first failure gives the code. A later one, in staging out, is added to its text.
+void record_ending(Activity& activity, const Ending& ending) {
   if (activity.reason.code == reason::waiting) activity.reason = {};
-  if (event.ending.exit_code) activity.exit_code = event.ending.exit_code;
-  if (const Reason& failure = event.ending.failure; activity.reason.code.empty()) {
-    activity.reason = failure;
-  } else if (!failure.code.empty()) {
-    activity.reason.text += "; then " + failure.text;
-  }
-  // A job that ends by itself just as it is terminated keeps its true result, if nothing was left to do.
-  const bool more_to_do =
-      next <= Phase::queued || (next == Phase::staging_out && (activity.steps & stages_out) != 0);
-  const bool cancelled = event.ending.cancelled || (activity.cancel_requested && more_to_do);
-  if (cancelled || !may_have_output(event)) {
-    end_activity(activity, cancelled, event.at);
-  } else {
-    enter(activity, next, event.at);
+  if (ending.exit_code) activity.exit_code = ending.exit_code;
+  if (activity.reason.code.empty()) {
+    activity.reason = ending.failure;
+  } else if (!ending.failure.code.empty()) {
+    activity.reason.text += "; then " + ending.failure.text;
   }
 }
 
-void apply_execution(Activity& activity, const Event& event) {
+// A job that ran and failed still has output worth staging out. Any other failure ends the activity.
+bool may_go_on(Step done, const Ending& ending) {
+  const std::string& code = ending.failure.code;
+  if (code.empty()) return true;
+  return done == executes && code != reason::start_failed && code != reason::lost;
+}
+
+void finish_step(Activity& activity, Step done, const Event& event) {
+  record_ending(activity, event.ending);
+  const Phase next = next_phase(activity, done);
+  // A job that ends by itself just as it is terminated keeps its true result, if nothing was left to do.
+  const bool all_done = next == Phase::ended && (done == executes || done == stages_out);
+  if (event.ending.cancelled || (activity.cancel_requested && !all_done)) {
+    end_as_cancelled(activity, event.at);
+  } else if (may_go_on(done, event.ending)) {
+    enter(activity, next, event.at);
+  } else {
+    end_activity(activity, event.at);
+  }
+}
+
+void record_backend_facts(Activity& activity, const Event& event) {
   if (!event.nodes.empty()) activity.nodes = event.nodes;
   if (!event.local_id.empty()) activity.local_id = event.local_id;
   if (!event.scheduler_key.empty()) activity.scheduler_key = event.scheduler_key;
+  if (!event.backend_note.empty()) activity.backend_note = event.backend_note;
   // A scheduler's clock has whole seconds, which could put the start before the submission.
   if (event.started_at) activity.started = std::max(*event.started_at, activity.submitted);
   if (event.usage.processors) activity.usage.processors = event.usage.processors;
+}
 
-  if (event.kind == Event::waiting) {
+void wait_in_queue(Activity& activity, const Event& event) {
+  if (activity.phase == Phase::executing) {
     // Only a job submitted straight to the scheduler is ever put back in the queue.
-    if (activity.phase == Phase::executing && activity.owner.kind != Owner::Kind::account) return;
-    if (activity.phase == Phase::executing) activity.state = State::pending;
-    activity.phase = Phase::queued;
-    activity.started.reset();
-    if (!event.waiting_for.empty()) activity.reason = {reason::waiting, event.waiting_for};
+    if (activity.owner.kind != Owner::Kind::account) return;
+    activity.state = State::pending;
+  }
+  activity.phase = Phase::queued;
+  activity.started.reset();
+  if (!event.waiting_for.empty()) activity.reason = {reason::waiting, event.waiting_for};
+}
+
+void record_usage(Activity& activity, const Event& event) {
+  const auto given_processors = activity.usage.processors;
+  activity.usage = event.usage;
+  activity.usage.processors = given_processors;
+  if (activity.started) activity.usage.wall_time = std::max(0ms, event.at - *activity.started);
+}
+
+void apply_from_backend(Activity& activity, const Event& event) {
+  if (activity.phase != Phase::queued && activity.phase != Phase::executing) return;
+  record_backend_facts(activity, event);
+  if (event.kind == Event::waiting) {
+    wait_in_queue(activity, event);
   } else if (event.kind == Event::started) {
-    activity.phase = Phase::executing;
-    activity.state = State::running;
-    activity.reason = {};
+    enter(activity, Phase::executing, event.at);
   } else {
-    activity.usage = {activity.usage.processors, std::nullopt, event.usage.user_time, event.usage.system_time,
-                      event.usage.peak_memory_bytes};
-    if (activity.started) activity.usage.wall_time = std::max<Time>(0, event.at - *activity.started);
-    finish_phase(activity, event, Phase::staging_out);
+    record_usage(activity, event);
+    finish_step(activity, executes, event);
   }
 }
 
@@ -104,30 +147,24 @@ Ending Ending::exited(int code) {
 Ending Ending::signalled(int signal) {
   if (signal == SIGXCPU) return failed(reason::time_limit, "the job used up its processor time");
   const char* name = sigabbrev_np(signal);
-  return failed(reason::signal, fmt::format("the job was killed by signal {} (SIG{})", signal,
-                                            name != nullptr ? name : "RT"));
+  if (name == nullptr) name = "RT";
+  return failed(reason::signal, fmt::format("the job was killed by signal {} (SIG{})", signal, name));
 }
 
 Ending Ending::out_of_time(Count seconds) {
-  return failed(reason::time_limit, "the job reached its wall-time limit of " +
-                                        human_duration(static_cast<std::int64_t>(seconds)));
-}
-
-std::optional<std::string> Activity::sub_state() const {
-  if (phase == Phase::staging_in) return "Staging-In";
-  if (phase == Phase::executing) return "Executing";
-  if (phase == Phase::staging_out) return "Staging-Out";
-  return std::nullopt;
+  return failed(reason::time_limit,
+                "the job reached its wall-time limit of " + human_duration(from_seconds(seconds)));
 }
 
 void begin_lifecycle(Activity& activity, const JobSpec& spec) {
-  activity.steps =
-      (spec.awaited_files.empty() ? 0U : awaits_files) | (spec.executable.empty() ? 0U : executes);
+  activity.steps = 0;
+  if (!spec.awaited_files.empty()) activity.steps |= awaits_files;
+  if (!spec.executable.empty()) activity.steps |= executes;
   for (const Transfer& transfer : spec.transfers) {
     if (!transfer.source.empty()) activity.steps |= stages_in;
     if (!transfer.target.empty() || transfer.delete_at_end) activity.steps |= stages_out;
   }
-  enter(activity, Phase::awaiting_files, activity.submitted);
+  enter(activity, next_phase(activity, std::nullopt), activity.submitted);
 }
 
 void apply(Activity& activity, const Event& event) {
@@ -135,22 +172,22 @@ void apply(Activity& activity, const Event& event) {
   switch (event.kind) {
     case Event::cancel:
       activity.cancel_requested = true;
-      if (activity.phase == Phase::awaiting_files) end_activity(activity, true, event.at);
+      // In any other phase an executor has the job, and must stop it first.
+      if (activity.phase == Phase::awaiting_files) end_as_cancelled(activity, event.at);
       break;
     case Event::awaited:
-      if (activity.phase == Phase::awaiting_files) finish_phase(activity, event, Phase::staging_in);
+      if (activity.phase == Phase::awaiting_files) finish_step(activity, awaits_files, event);
       break;
     case Event::staged_in:
-      if (activity.phase == Phase::staging_in) finish_phase(activity, event, Phase::queued);
+      if (activity.phase == Phase::staging_in) finish_step(activity, stages_in, event);
       break;
     case Event::staged_out:
-      if (activity.phase == Phase::staging_out) finish_phase(activity, event, Phase::ended);
+      if (activity.phase == Phase::staging_out) finish_step(activity, stages_out, event);
       break;
     case Event::waiting:
     case Event::started:
     case Event::exited:
-      if (activity.phase == Phase::queued || activity.phase == Phase::executing)
-        apply_execution(activity, event);
+      apply_from_backend(activity, event);
       break;
   }
 }

@@ -1,4 +1,4 @@
-// Applying an event to an activity. Doing what the new phase requires is the engine's job.
+// Applying an event to an activity. This is pure: doing what the new phase requires is the engine's job.
 // An event that comes twice, or too late, changes nothing.
 #pragma once
 
@@ -6,6 +6,7 @@
 
 namespace besd {
 
+// How a phase ended. With no failure and no cancel, it went well.
 struct Ending {
   std::optional<int> exit_code;
   Reason failure;
@@ -22,14 +23,16 @@ struct Event {
   enum Kind { awaited, staged_in, waiting, started, exited, staged_out, cancel };
 
   Kind kind = waiting;
-  Time at = 0;
+  Time at;
   Ending ending;
-  // From an executor. Whatever is empty leaves the activity's value as it is.
+
+  // From a back end. Whatever is empty leaves the activity's value as it is.
   std::optional<Time> started_at;
   std::string waiting_for;
   std::string nodes;
   std::string local_id;
   std::string scheduler_key;
+  std::string backend_note;
   Usage usage;
 };
 

@@ -1,10 +1,13 @@
+// The one way in which the service says no. Each protocol turns a Refusal into its own kind of error.
 #pragma once
 
+#include <functional>
 #include <stdexcept>
 
 #include <fmt/core.h>
+#include <tl/expected.hpp>
 
-#include "common/text.h"
+#include "service/model/activity/activity.h"
 
 namespace besd {
 
@@ -19,19 +22,29 @@ class Refusal : public std::runtime_error {
     unknown_activity,
     wrong_state,
     eventually,
-    unavailable
+    unavailable,
+    internal  // A fault of our own, which has been logged.
   };
 
   // The subjects are the features or elements that the refusal is about.
   Refusal(Kind kind, const std::string& message, Strings subjects = {})
       : std::runtime_error(message), kind_(kind), subjects_(std::move(subjects)) {}
 
+  // For the kinds whose cause is the state that an activity is in.
+  static Refusal about(const Activity& activity, Kind kind, const std::string& message) {
+    Refusal refusal(kind, message);
+    refusal.activity_ = std::make_shared<const Activity>(activity);
+    return refusal;
+  }
+
   Kind kind() const { return kind_; }
   const Strings& subjects() const { return subjects_; }
+  const Activity* activity() const { return activity_.get(); }
 
  private:
   Kind kind_;
   Strings subjects_;
+  std::shared_ptr<const Activity> activity_;
 };
 
 template <class... Args>
@@ -41,6 +54,38 @@ template <class... Args>
 
 [[noreturn]] inline void refuse_value(const std::string& element, std::string_view problem) {
   throw Refusal(Refusal::invalid, fmt::format("{}: {}", element, problem), {element});
+}
+
+// A result, or why there is none.
+template <class T>
+using Answer = tl::expected<T, Refusal>;
+
+// For an operation on several things, each of which has its own answer.
+template <class T>
+using Answers = std::vector<Answer<T>>;
+
+// Called exactly once, with the answer.
+template <class T>
+using Reply = std::function<void(Answer<T>)>;
+
+// The result of what has no other.
+struct Done {};
+
+// Any error but a Refusal passes through.
+template <class Work>
+auto answer_of(Work work) -> Answer<decltype(work())> {
+  try {
+    return work();
+  } catch (const Refusal& refusal) {
+    return tl::unexpected(refusal);
+  }
+}
+
+// Throws the Refusal, if that is the answer.
+template <class T>
+T value_of(Answer<T> answer) {
+  if (!answer) throw Refusal(answer.error());
+  return std::move(*answer);
 }
 
 }  // namespace besd

@@ -1,19 +1,16 @@
 // Where a site lets files come from and go to.
 #pragma once
 
+#include "common/uri.h"
 #include "service/model/activity/job_spec.h"
 
 namespace besd {
 
-struct Uri {
-  std::string scheme;  // Lower case. Empty if there is none.
-  std::string host;    // Lower case, without brackets or port.
-  Credential credential;
-  std::string without_password;
-  bool bad_port = false;  // Most likely a password with an unescaped '/', '?' or '#'.
+// Our own spelling for a file in the job's working directory.
+constexpr std::string_view working_directory_uri = "file://./";
 
-  static Uri parse(std::string_view text);
-};
+// As Uri::parse, but it knows that spelling.
+Uri parse_staging_uri(std::string_view text);
 
 const Strings& supported_schemes();
 

@@ -1,4 +1,5 @@
-// Values of one kind are joined by OR, and kinds by AND. An empty list does not restrict.
+// Which activities to find. Values of one kind are joined by OR, and kinds by AND. An empty list does not
+// restrict.
 #pragma once
 
 #include <limits>
@@ -20,8 +21,13 @@ inline constexpr auto names_of<TimeBasis> = std::to_array<std::string_view>({"su
 
 struct TimeRange {
   TimeBasis basis = TimeBasis::submitted;
-  Time start = -unbounded;  // Inclusive.
-  Time end = unbounded;     // Exclusive.
+  Time start = Time::min();  // Inclusive.
+  Time end = Time::max();    // Exclusive.
+};
+
+struct ListedActivity {
+  ActivityId id = 0;
+  std::int64_t change = 0;
 };
 
 struct ActivityQuery {

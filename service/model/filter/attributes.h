@@ -1,3 +1,4 @@
+// What the service and the client share of a filter's answer.
 #pragma once
 
 #include "dynattrs/model/view.h"

@@ -1,4 +1,4 @@
-// A filter as plain data. SOAP and the JSON routes both build one, term by term.
+// A filter as plain data. Every protocol builds one from the terms of terms.h.
 #pragma once
 
 #include "service/model/filter/activity_query.h"
@@ -6,16 +6,8 @@
 
 namespace besd {
 
-// Each add throws a Refusal that names the term if its value is bad.
 struct Filter {
-  // A term with one value, by its element's name, such as "State".
-  void add(std::string_view term, std::string_view value);
-  void add_id_range(std::optional<std::string_view> start, std::optional<std::string_view> end);
-  void add_time_range(std::string_view basis, std::optional<std::string_view> start,
-                      std::optional<std::string_view> end);
-  void add_fits(Requirements needs, std::string_view rank_name);
-  void set_wait(std::string_view seconds);
-
+  // With only activity terms no nodes are listed, and the other way round, unless the request says otherwise.
   bool lists_activities() const { return want_activities.value_or(has_activity_terms || !has_node_terms); }
   bool lists_nodes() const { return want_nodes.value_or(has_node_terms || !has_activity_terms); }
 
@@ -37,6 +29,7 @@ struct Filter {
   NodeQuery nodes;
   std::optional<Requirements> fits;
   Policy rank = Policy::scheduler;
+
   Strings single_terms_seen;
 };
 

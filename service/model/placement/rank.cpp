@@ -24,7 +24,7 @@ Score largest_first_score(const Node& node, bool speeds_known) {
   return {-number(has.processors) * speed, -number(has.memory_bytes), -number(has.network_bits_per_second)};
 }
 
-Score least_loaded_score(const Node& node, Time now) {
+Score least_loaded_score(const Node& node, SteadyTime now) {
   const Totals& totals = node.totals;
   const double allocated = number(totals.processors_allocated);
   double measured = 0;
@@ -40,7 +40,7 @@ Score least_loaded_score(const Node& node, Time now) {
 
 }  // namespace
 
-void rank_nodes(Nodes& nodes, Policy policy, Time now) {
+void rank_nodes(Nodes& nodes, Policy policy, SteadyTime now) {
   if (policy == Policy::scheduler) return;
   // An unknown speed is not zero, so speeds count only if all are known.
   const bool speeds_known =

@@ -12,10 +12,10 @@ namespace besd {
 namespace {
 
 // A kept connection's chain is verified again after this, for a CRL that has expired meanwhile.
-constexpr Time chain_believed_for = 600 * one_second;
+constexpr Duration chain_believed_for = 10min;
 constexpr size_t most_waiting_logins = 2000;
 
-Authenticator::Verdict denied(const std::string& why) {
+Answer<Caller> denied(const std::string& why) {
   return tl::unexpected(Refusal(Refusal::not_authorized, why));
 }
 
@@ -27,7 +27,7 @@ Authenticator::Authenticator(AuthSettings settings)
       users_(settings_.state),
       own_account_(account_of(geteuid()).name),
       secret_(random_token()),
-      memory_(settings_.failed_logins_per_minute, settings_.password_cache_seconds * one_second) {
+      memory_(settings_.failed_logins_per_minute, from_seconds(settings_.password_cache_seconds)) {
   if (const Strings problems = reload(); !problems.empty()) fail("{}", join(problems, "\n"));
 }
 
@@ -78,21 +78,14 @@ std::shared_ptr<const Authenticator::Site> Authenticator::current() {
 }
 
 void Authenticator::identify(const std::shared_ptr<Peer>& peer, std::optional<Login> login,
-                             std::function<void(Verdict)> done) {
-  std::optional<Verdict> verdict;
-  try {
-    verdict = login ? judge_login(*peer, *login, false) : identify_certificate(*peer);
-  } catch (const Refusal& refusal) {
-    verdict = tl::unexpected(refusal);
+                             Reply<Caller> done) {
+  if (!login) return done(answer_of([&] { return identify_certificate(*peer); }));
+  if (auto caller = judge_login(*peer, *login, false)) return done(std::move(*caller));
+  if (hashing_.waiting() >= most_waiting_logins) {
+    const char* why = "too many logins are waiting to be checked; try again later";
+    return done(tl::unexpected(Refusal(Refusal::unavailable, why)));
   }
-  if (!verdict && hashing_.waiting() >= most_waiting_logins)
-    verdict = tl::unexpected(
-        Refusal(Refusal::unavailable, "too many logins are waiting to be checked; try again later"));
-  if (verdict) {
-    done(std::move(*verdict));
-    return;
-  }
-  hashing_.post([this, peer, login = login.value_or(Login{}), done = std::move(done)] {
+  hashing_.post([this, peer, login = std::move(*login), done = std::move(done)] {
     done(judge_login(*peer, login, true).value_or(denied("the login could not be checked")));
   });
 }
@@ -103,7 +96,7 @@ Caller Authenticator::identify_certificate(Peer& peer) {
            "send a client certificate, or a password: in a WS-Security UsernameToken for SOAP, as HTTP Basic "
            "elsewhere");
   const auto site = current();
-  const Time now = current_time();
+  const SteadyTime now = steady_now();
   if (peer.certified && peer.certified_by == site->generation && now < peer.certified_until)
     return *peer.certified;
   try {
@@ -112,7 +105,7 @@ Caller Authenticator::identify_certificate(Peer& peer) {
     caller.source = peer.address;
     peer.certified = caller;
     peer.certified_by = site->generation;
-    peer.certified_until = std::min(chain.expiry, now + chain_believed_for);
+    peer.certified_until = now + std::min(chain.expiry - current_time(), chain_believed_for);
     return caller;
   } catch (const std::runtime_error& error) {
     throw Refusal(Refusal::not_authorized, error.what());
@@ -139,9 +132,8 @@ Caller Authenticator::caller_for(const VerifiedChain& chain, const Site& site) c
   }
   if (const auto mapped = site.map->find(caller.owner.name); mapped != site.map->end())
     caller.accounts = mapped->second;
-  if (!settings_.several_accounts &&
-      (chain.ours || !caller.accounts.empty() || caller.role == Role::administrator))
-    caller.accounts = {own_account_};
+  const bool is_known = chain.ours || !caller.accounts.empty() || caller.role == Role::administrator;
+  if (!settings_.several_accounts && is_known) caller.accounts = {own_account_};
   if (caller.accounts.empty() && caller.role == Role::user)
     fail("the certificate {} is not mapped to an account (accounts.map_file)", caller.owner.name);
   return caller;
@@ -166,19 +158,31 @@ std::string Authenticator::proof_of(const Login& login, const Site& site) const 
   return sha256_hex(join({secret_, basis, login.name, login.password}, "\n"));
 }
 
-std::optional<Authenticator::Verdict> Authenticator::judge_login(Peer& peer, const Login& login,
-                                                                 bool may_hash) {
-  const auto site = current();
-  const Time now = current_time();
-  const auto user = site->users.find(login.name);
-  const bool by_pam =
-      user == site->users.end() && !settings_.pam_service.empty() && is_account_name(login.name);
+// Slow on purpose, and as slow for a name that does not exist.
+bool Authenticator::check_password(const Login& login, const Site& site, const std::string& source) const {
+  // The C libraries would read only up to it.
+  if (login.password.find('\0') != std::string::npos) return false;
+  try {
+    const auto user = site.users.find(login.name);
+    if (user != site.users.end()) return matches_hash(login.password, user->second.hash);
+    if (settings_.pam_service.empty() || !is_account_name(login.name))
+      return matches_hash(login.password, "");
+    return pam_accepts(settings_.pam_service, settings_.pam_folder, login.name, login.password, source);
+  } catch (const std::runtime_error& error) {
+    log_error("{}", error.what());
+    return false;
+  }
+}
 
+std::optional<Answer<Caller>> Authenticator::judge_login(Peer& peer, const Login& login, bool may_hash) {
+  const auto site = current();
+  const SteadyTime now = steady_now();
   const std::string proof = proof_of(login, *site);
-  // A connection that has shown the password is not cut off by someone else's guesses.
   const bool verified = memory_.verified(proof, now);
-  if (peer.password_proof != proof && (memory_.blocked(peer.address, login.name, now) ||
-                                       (!verified && !memory_.may_try(peer.address, now)))) {
+  const bool throttled =
+      memory_.blocked(peer.address, login.name, now) || (!verified && !memory_.may_try(peer.address, now));
+  // A connection that has shown the password is not cut off by someone else's guesses.
+  if (throttled && peer.password_proof != proof) {
     memory_.note_failure(peer.address, login.name, now);
     return denied(
         fmt::format("too many failed logins from {} (limits.failed_logins_per_minute); try again in a minute",
@@ -186,20 +190,12 @@ std::optional<Authenticator::Verdict> Authenticator::judge_login(Peer& peer, con
   }
   if (!verified) {
     if (!may_hash) return std::nullopt;
-    bool accepted = false;
-    try {
-      accepted = by_pam ? pam_accepts(settings_.pam_service, settings_.pam_folder, login.name, login.password,
-                                      peer.address)
-                        : matches_hash(login.password, user != site->users.end() ? user->second.hash : "");
-    } catch (const std::runtime_error& error) {
-      log_error("{}", error.what());
-    }
-    if (!accepted || login.password.find('\0') != std::string::npos) {
+    if (!check_password(login, *site, peer.address)) {
       peer.password_proof.clear();
       memory_.note_failure(peer.address, login.name, now);
       // An unknown name may be a password typed in the wrong place.
-      log_warning("audit: failed login{} from {}", user != site->users.end() ? " as " + login.name : "",
-                  peer.address);
+      const std::string as_whom = site->users.contains(login.name) ? " as " + login.name : "";
+      log_warning("audit: failed login{} from {}", as_whom, peer.address);
       return denied("wrong user name or password");
     }
     memory_.note_success(proof, now);

@@ -1,9 +1,7 @@
 // Who is calling, in what role, and as which accounts.
 #pragma once
 
-#include <tl/expected.hpp>
-
-#include "common/worker_pool.h"
+#include "common/threads.h"
 #include "service/model/activity/refusal.h"
 #include "service/protocols/auth/authority.h"
 #include "service/protocols/auth/grid_map.h"
@@ -40,15 +38,14 @@ struct Login {
 
 class Authenticator {
  public:
-  using Verdict = tl::expected<Caller, Refusal>;
-
   explicit Authenticator(AuthSettings settings);
 
   // A password, if sent, decides. `done` is called at once, or on another thread after hashing.
-  void identify(const std::shared_ptr<Peer>& peer, std::optional<Login> login,
-                std::function<void(Verdict)> done);
+  void identify(const std::shared_ptr<Peer>& peer, std::optional<Login> login, Reply<Caller> done);
   // Throws a Refusal.
   Caller identify_certificate(Peer& peer);
+  void stop() { hashing_.stop(); }
+
   // Reads every file again. One that is bad keeps its old contents, and is named in the result.
   Strings reload();
   std::vector<Expiry> expiries() { return current()->trust->expiries(); }
@@ -68,9 +65,10 @@ class Authenticator {
   std::string own_files_stamp() const;
   Caller caller_for(const VerifiedChain& chain, const Site& site) const;
   Caller caller_for(const std::string& login, const Site& site) const;
+  bool check_password(const Login& login, const Site& site, const std::string& source) const;
   std::string proof_of(const Login& login, const Site& site) const;
   // Nothing if only hashing can tell.
-  std::optional<Verdict> judge_login(Peer& peer, const Login& login, bool may_hash);
+  std::optional<Answer<Caller>> judge_login(Peer& peer, const Login& login, bool may_hash);
 
   const AuthSettings settings_;
   const Authority authority_;
@@ -78,9 +76,11 @@ class Authenticator {
   const std::string own_account_;
   const std::string secret_;
   LoginMemory memory_;
-  std::mutex mutex_;
+
+  std::mutex mutex_;  // Guards site_, which is replaced whole and never changed.
   std::shared_ptr<const Site> site_ = std::make_shared<const Site>();
-  WorkerPool hashing_{1};
+
+  WorkerPool hashing_{"passwords", 1};
 };
 
 }  // namespace besd

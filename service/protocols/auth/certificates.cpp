@@ -73,7 +73,7 @@ Subject issuer_of(const X509* certificate) { return parts_of(X509_get_issuer_nam
 Time expiry_of(const X509* certificate) {
   tm parts{};
   ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &parts);
-  return timegm(&parts) * one_second;
+  return from_unix_seconds(timegm(&parts));
 }
 
 std::string serial_of(const X509* certificate) {

@@ -1,3 +1,4 @@
+// Who is at the other end of a connection.
 #pragma once
 
 #include "service/model/activity/caller.h"
@@ -13,7 +14,7 @@ struct Peer {
   // What the authenticator has already found out about this connection.
   std::optional<Caller> certified;
   std::uint64_t certified_by = 0;  // Which loading of the site's files.
-  Time certified_until = 0;
+  SteadyTime certified_until;
   std::string password_proof;
 };
 

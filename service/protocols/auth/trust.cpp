@@ -69,7 +69,7 @@ void Trust::add_revocations(const Path& file) {
   const ASN1_TIME* update = X509_CRL_get0_nextUpdate(list.get());
   tm next{};
   if (update != nullptr && ASN1_TIME_to_tm(update, &next) == 1) {
-    expiries_.push_back({"crl", file, timegm(&next) * one_second});
+    expiries_.push_back({"crl", file, from_unix_seconds(timegm(&next))});
   }
 }
 

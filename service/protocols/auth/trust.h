@@ -9,13 +9,13 @@ namespace besd {
 struct VerifiedChain {
   Certificate owner;  // The end-entity certificate, under any RFC 3820 proxies.
   bool ours = false;  // Issued by the service's own authority.
-  Time expiry = 0;    // The earliest in the chain.
+  Time expiry;        // The earliest in the chain.
 };
 
 struct Expiry {
   std::string kind;  // "server", "authority" or "crl".
   std::string file;
-  Time time = 0;
+  Time time;
 };
 
 // No member changes after construction, so threads share a Trust without a lock.

@@ -158,17 +158,17 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     const auto field = [&](http::field name) { return std::string(message[name]); };
     const std::string target(message.target());
     const size_t question = std::min(target.find('?'), target.size());
-    Request request{head_only_ ? "GET" : std::string(message.method_string()),
-                    target.substr(0, question),
-                    target.substr(std::min(question + 1, target.size())),
-                    field(http::field::host),
-                    field(http::field::origin),
-                    field(http::field::content_type),
-                    field(http::field::content_encoding),
-                    field(http::field::authorization),
-                    std::move(message.body()),
-                    peer_,
-                    current_time()};
+    Request request{.method = head_only_ ? "GET" : std::string(message.method_string()),
+                    .path = target.substr(0, question),
+                    .query = target.substr(std::min(question + 1, target.size())),
+                    .host = field(http::field::host),
+                    .origin = field(http::field::origin),
+                    .content_type = field(http::field::content_type),
+                    .content_encoding = field(http::field::content_encoding),
+                    .authorization = field(http::field::authorization),
+                    .body = std::move(message.body()),
+                    .peer = peer_,
+                    .received = current_time()};
     stage_ = Stage::handling;
     kept_ = shared_from_this();
     server_.handler(std::move(request), [this](Response response) {

@@ -1,7 +1,5 @@
 #include "service/protocols/http/message.h"
 
-#include <utility>
-
 namespace besd {
 
 void set_long_body(Response& response, std::vector<BodySection> sections) {
@@ -9,10 +7,12 @@ void set_long_body(Response& response, std::vector<BodySection> sections) {
   auto more = [sections = std::move(sections), section = size_t{0},
                item = size_t{0}](std::string& body) mutable {
     for (; section < sections.size(); ++section, item = 0) {
-      body += std::exchange(sections[section].text, "");
+      body += sections[section].text;
+      sections[section].text.clear();
       while (item < sections[section].items) {
         if (body.size() >= piece_size) return true;
-        sections[section].append_item(item++, body);
+        sections[section].append_item(item, body);
+        ++item;
       }
     }
     return false;

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "common/worker_pool.h"
+#include "common/threads.h"
 #include "service/protocols/auth/peer.h"
 
 namespace besd {
@@ -19,7 +19,7 @@ struct Request {
   std::string authorization;
   std::string body;
   std::shared_ptr<Peer> peer;
-  Time received = 0;
+  Time received;
 };
 
 struct Response {
@@ -29,7 +29,7 @@ struct Response {
   // If set, the body goes on. Each call appends a piece, and says whether there is more.
   std::function<bool(std::string&)> more;
   std::vector<std::pair<std::string, std::string>> headers;
-  std::string operation = "other";  // For the metrics. One of a fixed few.
+  std::string operation;  // For the metrics. One of a fixed few.
 };
 
 // Some text, then a list whose items are made only as they are sent.
@@ -49,15 +49,7 @@ constexpr const char* too_many_large_requests =
 
 // Call exactly once, from any thread.
 using Respond = std::function<void(Response)>;
-// Runs on a network thread, so anything that can take long must move to a lane.
+// Runs on a network thread, so anything that can take long must move to a pool.
 using Handler = std::function<void(Request, Respond)>;
-
-// Separate threads for separate kinds of waiting, so that none holds up another.
-struct Lanes {
-  WorkerPool slow{32};     // Waiting for a job to end or for bes-runner.
-  WorkerPool commits{32};  // Waiting for the disk. Many at once share a commit.
-  WorkerPool listings{3};
-  WorkerPool parsing{2};  // Large bodies.
-};
 
 }  // namespace besd

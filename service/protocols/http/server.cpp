@@ -1,3 +1,4 @@
+// Accepts connections, and deals them out to the network threads.
 #include <list>
 
 #include <boost/asio/steady_timer.hpp>
@@ -41,7 +42,8 @@ struct HttpServer::Parts {
   net::ip::tcp::acceptor acceptor{loops.front().loop.context};
   net::steady_timer pause{loops.front().loop.context};
   net::ip::tcp::endpoint address;
-  std::mutex tls_mutex;
+  std::mutex
+      tls_mutex;  // Guards tls. The acceptor, the pause and next_loop belong to the first loop's thread.
   std::shared_ptr<net::ssl::context> tls;
 
   void stop() {
@@ -52,7 +54,8 @@ struct HttpServer::Parts {
   }
 
   void accept() {
-    if (++next_loop == loops.end()) next_loop = loops.begin();
+    ++next_loop;
+    if (next_loop == loops.end()) next_loop = loops.begin();
     NetworkLoop& loop = next_loop->loop;
     acceptor.async_accept(
         loop.context, [this, &loop](boost::system::error_code error, net::ip::tcp::socket socket) {
@@ -112,7 +115,10 @@ void HttpServer::start(Handler handler, WorkerPool& pieces) {
   parts_->accept();
   for (LoopThread& one : parts_->loops) {
     one.sweep(parts_->state);
-    one.thread = std::jthread([&one] { one.loop.context.run(); });
+    one.thread = std::jthread([&one] {
+      name_this_thread("network");
+      one.loop.context.run();
+    });
   }
 }
 

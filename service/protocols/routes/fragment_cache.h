@@ -35,7 +35,7 @@ class FragmentCache {
     MaybeCount stamp;
     std::string text;
   };
-  std::mutex mutex_;
+  std::mutex mutex_;  // Guards what the slots hold.
   std::vector<Slot> slots_{16384};
 };
 

@@ -1,35 +1,29 @@
-// POST /bes: reads the envelope, finds out who is calling, and has gSOAP dispatch the operation
-// on the lane that suits it.
+// /bes: reads the envelope, finds out who is calling, and runs the operation. It also serves the contract.
 #pragma once
 
-#include "service/core/engine/queries.h"
+#include "service/core/service/service.h"
 #include "service/protocols/auth/authenticator.h"
-#include "service/protocols/http/message.h"
 #include "service/protocols/routes/fragment_cache.h"
+#include "service/protocols/routes/request_limits.h"
+#include "service/protocols/routes/route.h"
 
 namespace besd {
 
-struct SoapSettings {
-  std::int64_t nesting = 64;
-  std::int64_t vector_length = 10'000;
-  std::int64_t filter_terms = 500;
-  std::int64_t clock_skew_seconds = 300;
-};
-
-struct SoapService {
-  SoapSettings settings;
-  Engine& engine;
+// What all SOAP requests share. Each part does its own locking.
+struct SoapEndpoint {
+  const Service& service;
   Authenticator& authenticator;
-  Lanes& lanes;
+  WorkerPools& pools;
+  const RequestLimits limits;
   FragmentCache summaries;
   FragmentCache nodes;
+
+  std::vector<Route> routes();
 };
 
-// `address` is the URL that the client used, which goes into references.
-void serve_soap(SoapService& service, Request request, std::string address, Respond respond);
-// One document, with every schema inside it.
+// One document, with every schema inside it. `address` is the URL that the client used.
 std::string served_wsdl(const std::string& address);
-// What the earlier BES schema calls things, for /bes/legacy.
+// /bes/legacy has the names of the earlier BES schema.
 bool is_legacy_address(std::string_view address);
 
 }  // namespace besd

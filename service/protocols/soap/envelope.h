@@ -19,7 +19,7 @@ struct Envelope {
   std::optional<Login> login;
 
   // Throws a Refusal or an EnvelopeFault. The message id is read first, so that a fault can answer it.
-  void read(XmlElement root, Time now, Time clock_skew);
+  void read(XmlElement root, Time now, Duration clock_skew);
 };
 
 }  // namespace besd

@@ -1,4 +1,5 @@
-// One request on its way to an answer. The operations find it through the gSOAP context.
+// One SOAP request on its way to an answer. It passes from thread to thread, and one has it at a time.
+// gSOAP reads and writes the typed parts, in a context that belongs to the thread.
 #pragma once
 
 #include "service/formats/wire/convert.h"
@@ -7,81 +8,77 @@
 
 namespace besd {
 
-struct Exchange : std::enable_shared_from_this<Exchange> {
-  Exchange(SoapService& of_service, Request of_request, std::string of_address, Respond to_respond)
-      : service(of_service),
-        request(std::move(of_request)),
-        address(std::move(of_address)),
-        respond(std::move(to_respond)) {}
+class Exchange : public std::enable_shared_from_this<Exchange> {
+ public:
+  Exchange(SoapEndpoint& of_endpoint, SharedVisit of_visit);
 
-  SoapService& service;
-  Request request;
-  std::string address;
-  Respond respond;
+  const Service& service() const { return endpoint.service; }
+
+  // The operation's element, as gSOAP's type. It lasts until this thread next reads or replies.
+  template <class WireRequest>
+  const WireRequest& read() const;
+
+  // `fill` is given the context and the empty reply.
+  template <class WireReply, class Fill>
+  void reply(Fill fill);
+  // For a call to the service. `fill` is given the result as well. A refusal is sent as a fault.
+  template <class WireReply, class Result, class Fill>
+  Reply<Result> reply_later(Fill fill);
+
+  // Sends a fault if the step throws, and then gives false.
+  bool attempt(const std::function<void()>& step);
+
+  SoapEndpoint& endpoint;
+  const SharedVisit visit;
+  const std::string address;  // The URL that the client used, which goes into references.
   std::optional<XmlDocument> document;
   Envelope envelope;
-  std::string action;
+  std::string operation_name;  // Empty until it is known to be one of ours.
   Caller caller;
-  size_t echoed_bytes = 0;
+  std::shared_ptr<const FilterAnswer> lists;  // To go into the reply where gSOAP left them empty.
 
-  // A filter's lists, to go into the reply where gSOAP left them empty.
-  std::shared_ptr<const FilterAnswer> lists;
-  // Set instead of an answer, by a filter that waits for a change.
-  std::function<void()> wait;
+ private:
+  static SoapContext& fresh_context();
+  std::string operation_tag() const;
+  std::string action(std::string_view name) const;
+  void read_operation(SoapContext& context, const std::function<bool(const char* tag)>& get) const;
+  void write_reply(SoapContext& context, const std::function<int(const char* tag)>& put);
+  void send_fault(const std::exception_ptr& error);
+  std::string write_envelope(SoapContext& context, const std::string& name,
+                             const std::function<int()>& put_body) const;
+  void send(int status, std::string body);
 };
 
-// Runs the operation on this thread, and responds unless it waits.
-void dispatch(const std::shared_ptr<Exchange>& exchange);
+using SharedExchange = std::shared_ptr<Exchange>;
 
-// faults.cpp. The activity is needed for the faults that state its status.
-SOAP_ENV__Fault* make_fault(SoapContext& context, const Refusal& refusal, const Activity* activity = nullptr);
-std::string fault_message(SoapContext& context, const Exchange& exchange, const std::exception_ptr& error);
-void set_reply_header(SoapContext& context, const Exchange& exchange, const std::string& action);
+template <class WireRequest>
+const WireRequest& Exchange::read() const {
+  SoapContext& context = fresh_context();
+  auto* request = context.make<WireRequest>();
+  read_operation(context,
+                 [&](const char* tag) { return request->soap_get(context.get(), tag, nullptr) != nullptr; });
+  return *request;
+}
 
-// lists.cpp
-void send_with_lists(Response& response, const Exchange& exchange);
+template <class WireReply, class Fill>
+void Exchange::reply(Fill fill) {
+  SoapContext& context = fresh_context();
+  auto* body = context.make<WireReply>();
+  fill(context, *body);
+  write_reply(context, [&](const char* tag) { return body->soap_put(context.get(), tag, ""); });
+}
 
-// What an operation is given.
-struct Call {
-  explicit Call(soap* gsoap)
-      : context(*static_cast<SoapContext*>(gsoap->user)),
-        exchange(*static_cast<Exchange*>(context.user)),
-        engine(exchange.service.engine),
-        caller(exchange.caller) {
-    set_reply_header(context, exchange, exchange.action + "Response");
-  }
+template <class WireReply, class Result, class Fill>
+Reply<Result> Exchange::reply_later(Fill fill) {
+  return [self = shared_from_this(), fill](Answer<Result> answer) {
+    self->attempt([&] {
+      Result result = value_of(std::move(answer));
+      self->reply<WireReply>([&](SoapContext& context, WireReply& body) { fill(context, body, result); });
+    });
+  };
+}
 
-  // The ids in a vector request, in order. 0 stands for a reference that is not one of ours.
-  std::vector<ActivityId> ids(const std::vector<WireReference*>& references) const;
-  // Adds an item to a vector's answers, with its reference.
-  template <class Item>
-  Item& add_item(std::vector<Item*>& answers, const std::vector<WireReference*>& references) const {
-    Item* item = answers.emplace_back(context.make<Item>());
-    item->ActivityIdentifier = echo(references, answers.size() - 1);
-    return *item;
-  }
-  // Gives each item its own fault, or has `fill` answer it.
-  template <class Item, class Fill>
-  void answer_each(Action action, const StoreReader& store, const std::vector<WireReference*>& references,
-                   std::vector<Item*>& answers, Fill fill) const {
-    authorize(caller, action);
-    for (const ActivityId id : ids(references)) {
-      Item& item = add_item(answers, references);
-      const auto activity = answer_of([&] { return Queries(engine).permitted(caller, action, store, id); });
-      if (activity) {
-        fill(item, *activity);
-      } else {
-        item.Fault = make_fault(context, activity.error());
-      }
-    }
-  }
-  WireReference* echo(const std::vector<WireReference*>& references, size_t index) const;
-
-  SoapContext& context;
-  Exchange& exchange;
-  Engine& engine;
-  const Caller& caller;
-  std::vector<XmlElement> items = exchange.envelope.operation.children();
-};
+// lists.cpp: turns the response into one whose lists are made as they are sent.
+void add_lists(Response& response, const Exchange& exchange);
 
 }  // namespace besd

@@ -1,5 +1,6 @@
+#include "service/protocols/soap/faults.h"
+
 #include "common/log.h"
-#include "service/protocols/soap/exchange.h"
 
 namespace besd {
 
@@ -20,38 +21,39 @@ Detail* with_message(SoapContext& context, const Refusal& refusal) {
 }
 
 template <class Detail>
-Detail* with_status(SoapContext& context, const Refusal& refusal, const Activity* activity) {
+Detail* with_status(SoapContext& context, const Refusal& refusal) {
   auto* detail = with_message<Detail>(context, refusal);
-  if (activity != nullptr) detail->ActivityStatus = status_to_wire(context, *activity);
+  if (refusal.activity() != nullptr) detail->ActivityStatus = status_to_wire(context, *refusal.activity());
   return detail;
 }
+
+}  // namespace
 
 SOAP_ENV__Fault* fault_for(SoapContext& context, const Exchange& exchange, const std::exception_ptr& error) {
   try {
     std::rethrow_exception(error);
   } catch (const Refusal& refusal) {
-    const bool submitting = exchange.envelope.operation.name() == "CreateActivity";
-    return make_fault(context, submitting && refusal.kind() == Refusal::unavailable
-                                   ? Refusal(Refusal::not_accepting, refusal.what())
-                                   : refusal);
+    // BES has a fault for a service that cannot take a job just now.
+    if (exchange.operation_name == "CreateActivity" && refusal.kind() == Refusal::unavailable)
+      return make_fault(context, {Refusal::not_accepting, refusal.what()});
+    return make_fault(context, refusal);
   } catch (const XmlError& malformed) {
     return make_fault(context,
                       {Refusal::invalid, fmt::format("line {}: {}", malformed.line, malformed.what())});
   } catch (const EnvelopeFault& fault) {
     return plain_fault(context, fault.code, fault.what());
   } catch (const std::exception& failure) {
-    log_error("a request from {} failed: {}", exchange.request.peer->address, failure.what());
+    log_error("a request from {} failed: {}", exchange.visit->request.peer->address, failure.what());
     return plain_fault(context, "SOAP-ENV:Server", failure.what());
   }
 }
 
-}  // namespace
-
-SOAP_ENV__Fault* make_fault(SoapContext& context, const Refusal& refusal, const Activity* activity) {
+SOAP_ENV__Fault* make_fault(SoapContext& context, const Refusal& refusal) {
   const bool ours = refusal.kind() == Refusal::unavailable || refusal.kind() == Refusal::not_accepting ||
-                    refusal.kind() == Refusal::eventually;
+                    refusal.kind() == Refusal::eventually || refusal.kind() == Refusal::internal;
   SOAP_ENV__Fault* fault = plain_fault(context, ours ? "SOAP-ENV:Server" : "SOAP-ENV:Client", refusal.what());
-  SOAP_ENV__Detail& detail = *(fault->detail = context.make<SOAP_ENV__Detail>());
+  fault->detail = context.make<SOAP_ENV__Detail>();
+  SOAP_ENV__Detail& detail = *fault->detail;
   Strings subjects;
   for (const auto& subject : refusal.subjects()) subjects.push_back(clean_text(subject));
   switch (refusal.kind()) {
@@ -76,39 +78,18 @@ SOAP_ENV__Fault* make_fault(SoapContext& context, const Refusal& refusal, const 
       break;
     case Refusal::wrong_state:
       detail.bes__CantApplyOperationToCurrentStateFault =
-          with_status<bes__CantApplyOperationToCurrentStateFaultType>(context, refusal, activity);
+          with_status<bes__CantApplyOperationToCurrentStateFaultType>(context, refusal);
       break;
     case Refusal::eventually:
       detail.bes__OperationWillBeAppliedEventuallyFault =
-          with_status<bes__OperationWillBeAppliedEventuallyFaultType>(context, refusal, activity);
+          with_status<bes__OperationWillBeAppliedEventuallyFaultType>(context, refusal);
       break;
     case Refusal::unavailable:
+    case Refusal::internal:
       fault->detail = nullptr;
       break;
   }
   return fault;
-}
-
-void set_reply_header(SoapContext& context, const Exchange& exchange, const std::string& action) {
-  SOAP_ENV__Header* header = context.get()->header = context.make<SOAP_ENV__Header>();
-  header->wsa__Action = action;
-  header->wsa__RelatesTo = exchange.envelope.message_id;
-}
-
-std::string fault_message(SoapContext& context, const Exchange& exchange, const std::exception_ptr& error) {
-  soap* gsoap = context.get();
-  const bool managing = exchange.envelope.operation.space() == ns::management;
-  set_reply_header(context, exchange,
-                   managing ? fmt::format("{}/BESManagementPortType/Fault", ns::management)
-                            : fmt::format("{}/BESFactoryPortType/Fault", ns::factory));
-  gsoap->fault = fault_for(context, exchange, error);
-  gsoap->encodingStyle = nullptr;
-  soap_set_version(gsoap, 1);
-  for (int (*const step)(soap*) :
-       {soap_begin_send, soap_envelope_begin_out, soap_putheader, soap_body_begin_out, soap_putfault,
-        soap_body_end_out, soap_envelope_end_out, soap_end_send})
-    step(gsoap);
-  return context.take_output();
 }
 
 }  // namespace besd

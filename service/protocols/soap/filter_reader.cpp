@@ -5,15 +5,11 @@
 #include "service/formats/jsdl/jsdl.h"
 #include "service/formats/xml/schema.h"
 #include "service/model/activity/refusal.h"
+#include "service/model/filter/terms.h"
 
 namespace besd {
 
 namespace {
-
-const Strings draft_terms{"UserName",         "Owner",     "State", "ActivityIdRange", "DateTimeRange",
-                          "CompactResources", "NodeStatus"};
-const Strings own_terms{"JobName",      "JobProject", "OnNode",   "Limit", "After",
-                        "ChangedAfter", "Summaries",  "NodeName", "Trait", "Fits"};
 
 // The draft's own namespace is not known, so any of its working group's is taken for it.
 bool in_draft_space(XmlElement element) {
@@ -25,16 +21,45 @@ bool in_draft_space(XmlElement element) {
                 {element.full_name()});
 }
 
-// A term in the schema's namespaces, letter case and order, with nothing left out that Xerces should see.
-std::string normal_form(XmlElement element, std::string_view prefix) {
-  const std::string_view name = element.name();
-  std::string text = element.trimmed_text();
-  if (name == "State")
-    text = from_name<State>(text) ? name_of(from_name<State>(text).value_or(State{})) : text;
-  if (name == "CompactResources")
-    text = parse_boolean(text) == false ? "false" : text.empty() || parse_boolean(text) ? "all" : lower(text);
-  if (name == "NodeStatus" && parse_boolean(text) == true) text.clear();
-  std::string xml = fmt::format("<{}:{}", prefix, name);
+std::string names_in(FilterTerm::Space space) {
+  Strings names;
+  for (const FilterTerm& term : filter_terms()) {
+    if (term.space == space) names.emplace_back(term.name);
+  }
+  return join(names, ", ");
+}
+
+const FilterTerm& term_for(XmlElement element) {
+  for (const FilterTerm& term : filter_terms()) {
+    const bool in_its_space =
+        term.space == FilterTerm::draft ? in_draft_space(element) : element.space() == ns::own;
+    if (in_its_space && term.name == element.name()) return term;
+  }
+  refuse_unknown(element, fmt::format("the terms are {} in {}, and {} in {}", names_in(FilterTerm::draft),
+                                      ns::filter, names_in(FilterTerm::own), ns::own));
+}
+
+TermValue value_in(XmlElement element, const FilterTerm& term) {
+  TermValue value{element.text()};
+  for (const TermPart& part : term.parts) {
+    if (part.place == TermPart::child) {
+      if (const XmlElement child = element.child(part.name)) value.parts.emplace(part.name, child.text());
+    } else if (const auto attribute = element.attribute(part.name)) {
+      value.parts.emplace(part.name, *attribute);
+    }
+  }
+  if (term.spelling != Spelling::needs) return value;
+  JobSpec spec;
+  XmlFindings findings;
+  read_resources(element.child("Resources"), spec, findings);
+  findings.refuse_if_any();
+  value.needs = std::move(spec.needs);
+  return value;
+}
+
+// An element in the schema's namespaces, letter case and order, with nothing left out that Xerces should see.
+std::string normal_form(XmlElement element, std::string_view prefix, const std::string& text) {
+  std::string xml = fmt::format("<{}:{}", prefix, element.name());
   for (const auto& [attribute, value] : element.plain_attributes())
     xml += fmt::format(" {}=\"{}\"", attribute, xml_escaped(lower(value)));
   xml += ">" + xml_escaped(text);
@@ -42,60 +67,40 @@ std::string normal_form(XmlElement element, std::string_view prefix) {
   std::ranges::stable_partition(children, [](XmlElement child) { return child.name() == "Start"; });
   for (const XmlElement child : children) {
     // The resources are the JSDL reader's to judge, which allows any order.
-    xml += child.name() == "Resources" ? "<jsdl:Resources/>" : normal_form(child, "af");
+    xml += child.name() == "Resources" ? "<jsdl:Resources/>" : normal_form(child, "af", child.trimmed_text());
   }
-  return xml + fmt::format("</{}:{}>", prefix, name);
+  return xml + fmt::format("</{}:{}>", prefix, element.name());
 }
 
-void validate_terms(const std::vector<XmlElement>& terms) {
-  // One term on each line, so that an error's line says which.
+void validate_terms(const std::vector<XmlElement>& elements) {
   std::string xml = fmt::format(R"(<af:AdvancedFilter xmlns:af="{}" xmlns:besd="{}" xmlns:jsdl="{}">)",
                                 ns::filter, ns::own, ns::jsdl);
-  for (const XmlElement term : terms) xml += "\n" + normal_form(term, in_draft_space(term) ? "af" : "besd");
+  for (const XmlElement element : elements) {
+    const FilterTerm& term = term_for(element);
+    std::string text = element.trimmed_text();
+    if (term.schema_spelling != nullptr) text = term.schema_spelling(text);
+    // One term on each line, so that an error's line says which.
+    xml += "\n" + normal_form(element, term.space == FilterTerm::draft ? "af" : "besd", text);
+  }
   const auto errors = validate_against_schemas(xml + "</af:AdvancedFilter>");
   if (errors.empty()) return;
-  const size_t index = std::clamp<long>(errors[0].line - 2, 0, std::ssize(terms) - 1);
-  refuse_value(std::string(terms[index].name()), printable(errors[0].message.substr(0, 500)));
-}
-
-void add_term(Filter& filter, XmlElement term) {
-  const auto text_of = [&](std::string_view name) {
-    return term.child(name) ? std::optional(term.child(name).text()) : std::nullopt;
-  };
-  if (term.name() == "ActivityIdRange") {
-    filter.add_id_range(text_of("Start"), text_of("End"));
-  } else if (term.name() == "DateTimeRange") {
-    filter.add_time_range(term.attribute("basis").value_or(""), text_of("Start"), text_of("End"));
-  } else if (term.name() == "Fits") {
-    JobSpec spec;
-    Findings findings;
-    read_resources(term.child("Resources"), spec, findings);
-    findings.refuse_if_any();
-    filter.add_fits(std::move(spec.needs), term.attribute("rank").value_or(""));
-  } else {
-    filter.add(term.name(), term.text());
-  }
-  if (term.name() == "NodeStatus")
-    filter.nodes.per_processor = parse_boolean(term.attribute("perProcessor").value_or("")) == true;
-  if (term.name() == "ChangedAfter") filter.set_wait(term.attribute("wait").value_or("0"));
+  const size_t index = std::clamp<long>(errors[0].line - 2, 0, std::ssize(elements) - 1);
+  refuse_value(std::string(elements[index].name()), printable(errors[0].message.substr(0, 500)));
 }
 
 void read_advanced(XmlElement advanced, size_t most_terms, Filter& filter) {
-  const auto terms = advanced.children();
-  if (terms.size() > most_terms)
+  const auto elements = advanced.children();
+  if (elements.size() > most_terms)
     refuse_value("AdvancedFilter",
                  fmt::format("it has more than {} terms (limits.filter_terms)", most_terms));
   if (!advanced.trimmed_text().empty()) refuse_value("AdvancedFilter", "it holds text outside any term");
-  for (const XmlElement term : terms) {
-    if (in_draft_space(term) ? !contains(draft_terms, term.name())
-                             : term.space() != ns::own || !contains(own_terms, term.name())) {
-      refuse_unknown(term, fmt::format("the terms are {} in {}, and {} in {}", join(draft_terms, ", "),
-                                       ns::filter, join(own_terms, ", "), ns::own));
-    }
-  }
-  // In this order because our own errors also list the choices. The schema catches the rest.
-  for (const XmlElement term : terms) add_term(filter, term);
-  if (!terms.empty()) validate_terms(terms);
+  // An unknown term is reported before any bad value, and our own errors, which list the choices, before
+  // the schema's.
+  std::vector<const FilterTerm*> terms;
+  terms.reserve(elements.size());
+  for (const XmlElement element : elements) terms.push_back(&term_for(element));
+  for (size_t i = 0; i < terms.size(); ++i) add_term(filter, *terms[i], value_in(elements[i], *terms[i]));
+  if (!elements.empty()) validate_terms(elements);
 }
 
 // The profile's own example leaves the two children unqualified.

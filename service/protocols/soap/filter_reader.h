@@ -1,3 +1,4 @@
+// A filter from XML, by the table of terms.
 #pragma once
 
 #include "service/formats/xml/document.h"

@@ -1,5 +1,7 @@
 // A filter's two lists. gSOAP writes each item, but by itself, so that an item can be kept
-// until it changes and a long reply is never whole in memory.
+// until it changes and a long reply is never whole in memory. gSOAP cannot write half of an
+// element, so its output is cut at tags. Text is escaped, so no name can imitate one.
+#include "common/failure.h"
 #include "service/protocols/soap/exchange.h"
 
 namespace besd {
@@ -14,12 +16,15 @@ SoapContext& fragment_context() {
 
 // Cuts the text after the marker and gives what stood before the cut.
 std::string take_through(std::string& text, std::string_view marker) {
-  const size_t end = text.find(marker) + marker.size();
+  const size_t start = text.find(marker);
+  if (start == std::string::npos) fail("gSOAP did not write {}, so the lists have no place", marker);
+  const size_t end = start + marker.size();
   std::string head = text.substr(0, end);
   text.erase(0, end);
   return head;
 }
 
+// References differ only in the id and the summary, so one with the id "?" is cut round those.
 BodySection activity_section(std::string before, const Exchange& exchange) {
   SoapContext& context = fragment_context();
   std::string closing =
@@ -27,14 +32,14 @@ BodySection activity_section(std::string before, const Exchange& exchange) {
   std::string opening = take_through(closing, "<besd:ActivityId>");
   std::string middle = take_through(closing, "</wsa:ReferenceParameters>").substr(1);
   return {std::move(before), exchange.lists->activities.size(),
-          [answer = exchange.lists, &cache = exchange.service.summaries, opening, middle, closing](
+          [answer = exchange.lists, &cache = exchange.endpoint.summaries, opening, middle, closing](
               size_t index, std::string& body) {
             const ListedActivity& listed = answer->activities[index];
             body.append(opening).append(std::to_string(listed.id)).append(middle);
-            if (answer->summaries) {
+            if (answer->summary_of) {
               cache.append(listed.id, listed.change, body, [&] {
                 SoapContext& writer = fragment_context();
-                return writer.fragment(*summary_to_wire(writer, find_activity(*answer->store, listed.id)),
+                return writer.fragment(*summary_to_wire(writer, answer->summary_of(listed.id)),
                                        "wsa:Metadata");
               });
             }
@@ -44,7 +49,7 @@ BodySection activity_section(std::string before, const Exchange& exchange) {
 
 BodySection node_section(std::string before, const Exchange& exchange) {
   return {std::move(before), exchange.lists->resource_count(),
-          [answer = exchange.lists, &cache = exchange.service.nodes](size_t index, std::string& body) {
+          [answer = exchange.lists, &cache = exchange.endpoint.nodes](size_t index, std::string& body) {
             cache.append(index, answer->resource_stamp(index), body, [&] {
               SoapContext& writer = fragment_context();
               return writer.fragment(*node_to_wire(writer, answer->resource(index)), "bes:ContainedResource",
@@ -55,7 +60,7 @@ BodySection node_section(std::string before, const Exchange& exchange) {
 
 }  // namespace
 
-void send_with_lists(Response& response, const Exchange& exchange) {
+void add_lists(Response& response, const Exchange& exchange) {
   std::string rest = std::move(response.body);
   BodySection activities = activity_section(take_through(rest, "</bes:TotalNumberOfActivities>"), exchange);
   BodySection nodes = node_section(take_through(rest, "</bes:TotalNumberOfContainedResources>"), exchange);

@@ -27,7 +27,7 @@ class Scrape {
   prometheus::Registry registry;
 };
 
-void add_capacity(Scrape& scrape, const Snapshot& snapshot, Time now) {
+void add_capacity(Scrape& scrape, const Snapshot& snapshot, SteadyTime now) {
   TotalsSum sum;
   std::map<std::string, size_t> by_state;
   for (const auto state : names_of<NodeState>) by_state[std::string(state)] = 0;
@@ -42,20 +42,13 @@ void add_capacity(Scrape& scrape, const Snapshot& snapshot, Time now) {
   scrape.set("besd_nodes_stale", "Nodes that have gone silent.", stale);
   scrape.set("besd_nodes_measured", "Nodes that the measured sums cover.", sum.nodes_measured());
   const Totals totals = sum.result();
-  for (const auto& [status, value] : {std::pair("configured", totals.processors_configured),
-                                      {"allocated", totals.processors_allocated},
-                                      {"available", totals.processors_available}}) {
-    scrape.set("besd_processors", "Processors, by what the scheduler has promised.", value,
-               {{"status", status}});
-  }
-  scrape.set("besd_processors_busy", "The sum of the measured utilisations.", totals.processors_busy);
-  for (const auto& [status, value] : {std::pair("configured", totals.memory_configured),
-                                      {"allocated", totals.memory_allocated},
-                                      {"unallocated", totals.memory_unallocated},
-                                      {"used", totals.memory_used},
-                                      {"free", totals.memory_free}}) {
-    scrape.set("besd_memory_bytes", "Memory. Used and free are measured.", value, {{"status", status}});
-  }
+  for_each_row(node_metrics, [&](const auto& metric) {
+    const Gauge& gauge = metric.gauge;
+    if (gauge.name == nullptr) return;
+    prometheus::Labels labels;
+    if (gauge.status != nullptr) labels["status"] = gauge.status;
+    scrape.set(gauge.name, gauge.help, totals.*metric.total, labels);
+  });
   for (const ResourceTotals& resource : totals.resources) {
     for (const auto& [status, value] : {std::pair("configured", MaybeCount(resource.configured)),
                                         {"allocated", resource.allocated},
@@ -79,11 +72,12 @@ struct Metrics::Requests {
           .Name("besd_request_duration_seconds")
           .Help("From a request's last byte to its reply's first.")
           .Register(registry);
-  std::mutex mutex;
+  std::mutex mutex;  // Guards series.
   std::map<std::pair<std::string, int>, std::pair<prometheus::Counter*, prometheus::Histogram*>> series;
 };
 
-Metrics::Metrics() : requests_(std::make_unique<Requests>()) {}
+Metrics::Metrics(const Service& service, std::function<ServerGauges()> gauges)
+    : service_(service), gauges_(std::move(gauges)), requests_(std::make_unique<Requests>()) {}
 
 Metrics::~Metrics() = default;
 
@@ -99,32 +93,32 @@ void Metrics::count_request(const std::string& operation, int status, double sec
   time->Observe(seconds);
 }
 
-std::string Metrics::render(Engine& engine, const Caller& caller, const ServiceGauges& gauges) const {
-  authorize(caller, Action::read_metrics);
-  const EngineParts& parts = engine.parts();
-  const auto store = parts.store.read();
-  const Strings visible = scope_of(caller, Action::list, Queries(engine).private_listing()) == Scope::own
-                              ? caller.own_keys()
-                              : Strings{};
+Route Metrics::route(WorkerPool& pool) const {
+  const auto handle = [this](const SharedVisit& visit) {
+    visit->respond(
+        {.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = render(visit->caller)});
+  };
+  return {"GET", "/metrics", Route::needs_login, "metrics", handle, &pool};
+}
+
+std::string Metrics::render(const Caller& caller) const {
+  const Health health = service_.health(caller);
+  const ServerGauges gauges = gauges_();
   Scrape scrape;
-  for (const State state :
-       {State::pending, State::running, State::finished, State::failed, State::cancelled}) {
-    scrape.set("besd_activities", "Stored activities, by state.", store->total(visible, state),
-               {{"state", name_of(state)}});
-  }
-  add_capacity(scrape, *parts.nodes.snapshot(), current_time());
-  if (const auto contact = parts.backend.contact()) {
+  for (const auto& [state, count] : health.activities)
+    scrape.set("besd_activities", "Stored activities, by state.", count, {{"state", name_of(state)}});
+  add_capacity(scrape, *health.nodes, steady_now());
+  if (const auto& contact = health.scheduler) {
     scrape.set("besd_scheduler_up", "1 if the last poll of Slurm was answered.", contact->reachable ? 1 : 0);
     scrape.set("besd_scheduler_poll_age_seconds", "Time since Slurm last answered.", contact->age_seconds);
   }
-  scrape.set("besd_accepting", "0 if an administrator has stopped new activities.",
-             store->accepting() ? 1 : 0);
+  scrape.set("besd_accepting", "0 if an administrator has stopped new activities.", health.accepting ? 1 : 0);
   scrape.set("besd_store_writable", "0 if the last write to the store failed.",
-             engine.writer().healthy() ? 1 : 0);
+             health.store_writable ? 1 : 0);
   scrape.set("besd_connections", "Open connections.", gauges.connections);
   for (const auto& [kind, time] : gauges.expiries) {
     scrape.set("besd_certificate_expiry_timestamp_seconds", "The earliest expiry of each kind.",
-               std::optional(time / one_second), {{"kind", kind}});
+               std::optional(time.time_since_epoch() / 1s), {{"kind", kind}});
   }
   const prometheus::TextSerializer serializer;
   return serializer.Serialize(requests_->registry.Collect()) +

@@ -1,27 +1,33 @@
-// /metrics. No label grows with jobs, users or nodes.
+// /metrics. No label grows with jobs, users or nodes. Any thread may call this.
 #pragma once
 
-#include "service/core/engine/queries.h"
+#include "service/core/service/service.h"
+#include "service/protocols/routes/route.h"
 
 namespace besd {
 
-// What the metrics need to know of the parts that the engine does not.
-struct ServiceGauges {
+// What the metrics need to know of the parts that the service does not.
+struct ServerGauges {
   size_t connections = 0;
-  std::vector<std::pair<std::string, Time>> expiries;  // By a fixed few kinds.
+  std::map<std::string, Time> expiries;  // By a fixed few kinds.
 };
 
 class Metrics {
  public:
-  Metrics();
+  Metrics(const Service& service, std::function<ServerGauges()> gauges);
   ~Metrics();
 
+  Route route(WorkerPool& pool) const;
   void count_request(const std::string& operation, int status, double seconds);
-  std::string render(Engine& engine, const Caller& caller, const ServiceGauges& gauges) const;
 
  private:
   struct Requests;
-  std::unique_ptr<Requests> requests_;
+
+  std::string render(const Caller& caller) const;
+
+  const Service& service_;
+  const std::function<ServerGauges()> gauges_;
+  const std::unique_ptr<Requests> requests_;
 };
 
 }  // namespace besd

@@ -15,7 +15,7 @@ TEST(any_bytes_become_text_that_xml_carries) {
 }
 
 TEST(times_have_zones_and_impossible_dates_are_refused) {
-  CHECK(parse_time("1970-01-01T01:00:01.25+01:00") == 1250);
+  CHECK(parse_time("1970-01-01T01:00:01.25+01:00") == Time(1250ms));
   CHECK_TEXT(format_time(parse_time("2024-02-29T23:59:59").value()), "2024-02-29T23:59:59Z");
   for (const char* bad :
        {"2026-13-45T00:00:00Z", "2026-02-29T00:00:00", "2026-01-01", "2026-01-01T00:00:00+1"})

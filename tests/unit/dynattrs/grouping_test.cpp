@@ -15,14 +15,14 @@ void add_random_node(NodeCache& cache, const std::string& name) {
                       .traits = below(2) > 0 ? Strings{"t"} : Strings{}};
   if (below(3) > 0) inventory.processor_hz = 10000 + below(150);
   if (below(2) > 0) inventory.resources = {{"gpu", below(2) > 0 ? "a" : "b", 2}};
-  const Sample sample{.taken = static_cast<Time>(below(20)),
-                      .processors = {{0, static_cast<float>(below(101)) / 100}},
+  const SteadyTime taken(Duration(below(20)));
+  const Sample sample{.processors = {{0, static_cast<float>(below(101)) / 100}},
                       .memory_free_bytes = below(10000)};
-  cache.report(name, {inventory, sample});
+  cache.report(name, {inventory, sample}, taken);
   cache.schedule(name, inventory, {static_cast<NodeState>(below(3)), below(5), below(10000), {below(3)}});
 }
 
-void assert_group_is_its_members(const NodeGroup& group, Time now) {
+void assert_group_is_its_members(const NodeGroup& group, SteadyTime now) {
   const NodeQuery query{.status = true};
   const Totals sums = view_of(group, query, now).group_status.value().totals;
   for (const auto field : {&Totals::processors_configured, &Totals::processors_allocated,
@@ -56,14 +56,14 @@ void assert_group_is_its_members(const NodeGroup& group, Time now) {
 
 TEST(groups_expand_to_the_nodes_and_sum_to_their_sums) {
   CHECK(rc::check([] {
-    NodeCache cache(10);
+    NodeCache cache(10ms);
     for (Count i = below(200); i > 0; --i) add_random_node(cache, fmt::format("n{}", i));
     const auto snapshot = cache.snapshot();
     const Nodes nodes = select_nodes(*snapshot, {.compaction = static_cast<Compaction>(below(3))});
     Nodes expanded;
     for (const NodeGroup& group : group_nodes(nodes)) {
       expanded.insert(expanded.end(), group.members.begin(), group.members.end());
-      assert_group_is_its_members(group, 20);
+      assert_group_is_its_members(group, SteadyTime(20ms));
     }
     std::ranges::sort(expanded, {}, &Node::name);
     RC_ASSERT(expanded == nodes);
@@ -71,7 +71,7 @@ TEST(groups_expand_to_the_nodes_and_sum_to_their_sums) {
 }
 
 TEST(like_machines_are_one_group_whatever_their_load) {
-  NodeCache cache(10);
+  NodeCache cache(10ms);
   const auto before = cache.snapshot();
   for (Count i = 0; i < 3000; ++i)
     cache.schedule(fmt::format("n{}", i), {.processors = 8, .memory_bytes = (Count{64} << 30) + (i << 12)},

@@ -26,7 +26,7 @@ struct Machine : TemporaryFolder {
     write("proc/loadavg", "9.00 0.80 7.00 1/2 3\n");
   }
   Collected collect(bool within_cgroup) const {
-    return Collector({.root = path(), .within_cgroup = within_cgroup}).collect(0);
+    return Collector({.root = path(), .within_cgroup = within_cgroup}).collect(Time());
   }
 };
 

@@ -43,13 +43,16 @@ TEST(a_map_file_as_sites_write_it) {
 }
 
 TEST(a_distant_source_gets_no_more_tries_than_its_limit) {
-  LoginMemory memory(2, 1000);
+  LoginMemory memory(2, 1s);
+  const SteadyTime start;
+  const SteadyTime soon = start + 1ms;
   for (const char* source : {"192.0.2.1", "127.0.0.1"}) {
-    for (const char* name : {"a", "b"}) memory.note_failure(source, name, 0);
-    CHECK(memory.blocked(source, "a", 1) && !memory.blocked(source, "c", 1) &&
-          !memory.blocked(source, "a", 60'000));
+    for (const char* name : {"a", "b"}) memory.note_failure(source, name, start);
+    CHECK(memory.blocked(source, "a", soon) && !memory.blocked(source, "c", soon) &&
+          !memory.blocked(source, "a", start + 60s));
   }
-  CHECK(!memory.may_try("192.0.2.1", 1) && memory.may_try("192.0.2.2", 1) && memory.may_try("127.0.0.1", 1));
+  CHECK(!memory.may_try("192.0.2.1", soon) && memory.may_try("192.0.2.2", soon) &&
+        memory.may_try("127.0.0.1", soon));
 }
 
 // Only the rule is called: no connection is made.

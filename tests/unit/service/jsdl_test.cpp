@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "service/model/activity/validation.h"
 #include "tests/unit/support/unit.h"
 namespace {
 
@@ -11,11 +12,15 @@ std::string wrapped(std::string_view description) {
       ns::jsdl, ns::posix, description);
 }
 
+// As the service sees a job: read, and then validated.
+JobReading read_and_validate(std::string_view text) {
+  JobReading reading = read_job(XmlDocument(text).root());
+  validate_job(reading.spec, reading.findings);
+  return reading;
+}
+
 JobReading with_program(const std::string& rest, const std::string& inside = "") {
-  return read_job(
-      XmlDocument(wrapped(rest + "<Application><p:POSIXApplication><p:Executable>a</p:Executable>" + inside +
-                          "</p:POSIXApplication></Application>"))
-          .root());
+  return read_and_validate(wrapped(rest + "<Application><p:POSIXApplication><p:Executable>a</p:Executable>" + inside + "</p:POSIXApplication></Application>"));
 }
 
 Requirements needs_of(const std::string& resources) {
@@ -32,7 +37,7 @@ std::string refusal_of(const JobReading& reading) {
 
 TEST(an_untidy_file_reads_like_a_tidy_one) {
   const auto read = [](const char* name) {
-    return read_job(XmlDocument(read_file(Path(BESD_FIXTURES "/jobs") / name)).root());
+    return read_and_validate(read_file(Path(BESD_FIXTURES "/jobs") / name));
   };
   const JobReading tidy = read("tidy.jsdl");
   const JobReading untidy = read("untidy.jsdl");

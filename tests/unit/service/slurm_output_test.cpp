@@ -56,12 +56,12 @@ TEST(nodes_of_both_generations) {
       "NodeName=b CPUAlloc=0 CPUTot=8 CPULoad=0.00 AvailableFeatures=(null) Gres=(null) GresUsed=(null) "
       "RealMemory=1 AllocMem=0 FreeMem=N/A "
       "State=IDLE+COMPLETING+NOT_RESPONDING ResumeAfterTime=None Topology=default:s1\n",
-      5);
+      Time(5ms));
   CHECK(nodes.size() == 2 && nodes[0].inventory.os_version == "6.1" &&
         nodes[0].inventory.partitions == Strings{"p", "q"});
   CHECK(nodes[0].allocation == Allocation{NodeState::draining, 3, 512 << 20, {1, 0}} &&
         nodes[0].sample.value().load_average == 1.5);
   CHECK(nodes[1].allocation.state == NodeState::down && !nodes[1].sample &&
         nodes[1].inventory.traits.empty() && nodes[1].inventory.processors == 8U);
-  CHECK_HAS(error_of([] { parse_nodes("", 0); }), "no nodes");
+  CHECK_HAS(error_of([] { parse_nodes("", Time()); }), "no nodes");
 }

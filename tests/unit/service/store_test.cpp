@@ -8,6 +8,7 @@
 
 #include "service/core/store/schema.h"
 #include "tests/unit/support/unit.h"
+
 namespace {
 
 constexpr int stored_count = 3000;
@@ -20,11 +21,11 @@ std::vector<Job> fill(Store& store) {
   };
   std::vector<Job> jobs;
   store.writer().begin();
-  for (Time i = 0; i < stored_count; ++i) {
+  for (int i = 0; i < stored_count; ++i) {
     Job job{{.owner = {static_cast<Owner::Kind>(random() % 3), pick("o", 6)},
              .account = pick("a", 8),
              .name = pick("j", 8),
-             .submitted = random() % 50 == 0 ? i / 2 : i},
+             .submitted = from_milliseconds(random() % 50 == 0 ? i / 2 : i)},
             "token"};
     job.spec.projects = {pick("p", 8), pick("p", 8)};
     store.writer().insert(job, {});
@@ -39,10 +40,9 @@ std::vector<Job> fill(Store& store) {
     const Activity before = activity;
     activity.state = static_cast<State>(random() % 5);
     if (activity.state != State::pending && random() % 9 > 0)
-      activity.started = activity.submitted + static_cast<Time>(random() % 20);
+      activity.started = activity.submitted + Duration(random() % 20);
     if (activity.has_ended())
-      activity.ended =
-          activity.submitted + 20 + static_cast<Time>(random() % (random() % 200 == 0 ? 3000 : 30));
+      activity.ended = activity.submitted + 20ms + Duration(random() % (random() % 200 == 0 ? 3000 : 30));
     if (activity.started) activity.nodes = pick("n", 8) + "," + pick("n", 8);
     store.writer().update(activity, before);
   }
@@ -68,9 +68,9 @@ ActivityQuery random_query() {
     query.ids.push_back({first, first + up_to(1500)});
   }
   for (auto n = how_many(); n > 0; --n) {
-    const Time start = up_to(4000);
-    query.times.push_back({static_cast<TimeBasis>(up_to(3)), up_to(5) == 0 ? -unbounded : start,
-                           up_to(5) == 0 ? unbounded : start + up_to(900)});
+    const Time start = from_milliseconds(up_to(4000));
+    query.times.push_back({static_cast<TimeBasis>(up_to(3)), up_to(5) == 0 ? Time::min() : start,
+                           up_to(5) == 0 ? Time::max() : start + Duration(up_to(900))});
   }
   if (how_many() > 0) query.changed_after = up_to(2 * stored_count);
   return query;
@@ -79,7 +79,7 @@ ActivityQuery random_query() {
 bool in_range(const Activity& activity, const TimeRange& range) {
   if (range.basis == TimeBasis::active)
     return activity.started && *activity.started < range.end &&
-           activity.ended.value_or(unbounded) >= range.start;
+           activity.ended.value_or(Time::max()) >= range.start;
   const auto time = range.basis == TimeBasis::ended ? activity.ended : activity.submitted;
   return time && *time >= range.start && *time < range.end;
 }
@@ -148,7 +148,7 @@ TEST(a_store_of_format_1_opens_whole) {
         failed.spec.needs.memory_per_node == 1U << 30);
   CHECK(reader->find({.projects = {"physics"}, .nodes = {"n1"}}, 9).size() == 1 &&
         reader->find_submit_key(failed.activity.owner, "k")->first == 1);
-  CHECK_HAS(reader->document(1).value(), "exit 7");
+  CHECK_HAS(reader->document(1).value().text, "exit 7");
   CHECK(reader->activity(2)->state == State::cancelled && reader->activity(3)->phase == Phase::executing);
 }
 

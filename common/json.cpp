@@ -1,0 +1,63 @@
+#include "common/json.h"
+
+namespace besd {
+
+namespace {
+
+// Reads input without keeping it, and stops when it nests too deeply. The parser's own callback could
+// do this, but takes quadratic time.
+class DepthCheck final : public Json::json_sax_t {
+ public:
+  bool start_object(size_t /*size*/) override { return descend(); }
+  bool start_array(size_t /*size*/) override { return descend(); }
+  bool end_object() override { return ascend(); }
+  bool end_array() override { return ascend(); }
+
+  bool null() override { return true; }
+  bool boolean(bool /*value*/) override { return true; }
+  bool number_integer(number_integer_t /*value*/) override { return true; }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
+  bool string(string_t& /*value*/) override { return true; }
+  bool binary(binary_t& /*value*/) override { return true; }
+  bool key(string_t& /*name*/) override { return true; }
+  bool parse_error(size_t /*position*/, const std::string& /*token*/,
+                   const Json::exception& /*error*/) override {
+    return false;
+  }
+
+ private:
+  static constexpr int deepest = 15;
+
+  bool descend() {
+    ++depth_;
+    return depth_ <= deepest;
+  }
+  bool ascend() {
+    --depth_;
+    return true;
+  }
+
+  int depth_ = 0;
+};
+
+}  // namespace
+
+std::string json_text(const Json& value, int indent) {
+  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+Json parse_shallow(std::string_view bytes, Json::input_format_t format) {
+  DepthCheck check;
+  if (!Json::sax_parse(bytes, &check, format)) return Json::value_t::discarded;
+  if (format == Json::input_format_t::cbor) return Json::from_cbor(bytes);
+  return Json::parse(bytes);
+}
+
+std::string pack(const Json& value) {
+  std::string bytes;
+  Json::to_cbor(value, bytes);
+  return bytes;
+}
+
+}  // namespace besd

@@ -1,0 +1,81 @@
+#include "common/uri.h"
+
+#include <curl/curl.h>
+
+#include "common/handle.h"
+#include "common/text.h"
+
+namespace besd {
+
+namespace {
+
+using CurlUrl = Handle<CURLU, curl_url_cleanup>;
+using CurlText = Handle<char, curl_free>;
+
+std::optional<std::string> part_of(const CurlUrl& url, CURLUPart part) {
+  char* text = nullptr;
+  if (curl_url_get(url.get(), part, &text, 0) != CURLUE_OK) return std::nullopt;
+  return CurlText(text).get();
+}
+
+// People leave an '@' in a password unescaped, and libcurl would take the first one for the login's end.
+std::string with_login_escaped(std::string_view text) {
+  const auto pieces = split(text, "/");
+  if (pieces.size() < 3 || !pieces[1].empty()) return std::string(text);
+  const std::string_view server = pieces[2].substr(0, pieces[2].find_first_of("?#"));
+  const size_t login_size = server.rfind('@');
+  if (login_size == std::string_view::npos) return std::string(text);
+  const std::string login = replace_all(server.substr(0, login_size), "@", "%40");
+  return std::string(text).replace(server.data() - text.data(), login_size, login);
+}
+
+std::string problem_text(CURLUcode code) {
+  if (code == CURLUE_BAD_PORT_NUMBER)
+    return "its port is not a number; in a password, write '/' as %2F, '?' as %3F and '#' as %23";
+  return std::string("it is not a URI: ") + curl_url_strerror(code);
+}
+
+std::string origin_of(const CurlUrl& url, const std::string& scheme) {
+  const std::string origin = scheme + "://" + part_of(url, CURLUPART_HOST).value_or("");
+  const auto port = part_of(url, CURLUPART_PORT);
+  return port ? origin + ":" + *port : origin;
+}
+
+}  // namespace
+
+Uri Uri::parse(std::string_view text) {
+  Uri uri{.without_password = std::string(text)};
+  if (contains(text, ":")) uri.scheme = lower(text.substr(0, text.find(':')));
+
+  std::string escaped = with_login_escaped(text);
+  const CurlUrl url(curl_url());
+  const CURLUcode code =
+      curl_url_set(url.get(), CURLUPART_URL, escaped.c_str(), CURLU_NON_SUPPORT_SCHEME | CURLU_ALLOW_SPACE);
+  if (code != CURLUE_OK) {
+    uri.problem = problem_text(code);
+    return uri;
+  }
+
+  uri.host = lower(part_of(url, CURLUPART_HOST).value_or(""));
+  if (uri.host.starts_with('[')) uri.host = uri.host.substr(1, uri.host.size() - 2);
+  uri.origin = origin_of(url, uri.scheme);
+  uri.path = percent_decoded(part_of(url, CURLUPART_PATH).value_or(""));
+  uri.user = percent_decoded(part_of(url, CURLUPART_USER).value_or(""));
+  if (const auto password = part_of(url, CURLUPART_PASSWORD)) {
+    uri.password = percent_decoded(*password);
+    // Cut from the text, since libcurl would respell the rest, and a submit key covers the spelling.
+    const size_t size = password->size() + 1;
+    uri.without_password = escaped.erase(escaped.find('@') - size, size);
+  }
+  return uri;
+}
+
+std::string percent_decoded(std::string_view text) {
+  if (text.empty()) return "";  // To libcurl, a length of 0 means "up to a zero byte".
+  int size = 0;
+  const CurlText decoded(curl_easy_unescape(nullptr, text.data(), static_cast<int>(text.size()), &size));
+  if (!decoded) throw std::bad_alloc();
+  return {decoded.get(), static_cast<size_t>(size)};
+}
+
+}  // namespace besd

@@ -1,0 +1,26 @@
+// A URI as libcurl reads it, so that what we judge is what libcurl then connects to.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace besd {
+
+struct Uri {
+  std::string scheme;  // Lower case. It is known even if the rest is malformed.
+  std::string host;    // Lower case, without brackets or port.
+  std::string origin;  // "https://host:port".
+  std::string path;    // This and the login have their %XX escapes undone.
+  std::string user;
+  std::optional<std::string> password;
+  std::string without_password;  // Otherwise as it was written.
+  std::string problem;           // Why it is malformed, in words that quote nothing of it.
+
+  static Uri parse(std::string_view text);
+};
+
+// Undoes %XX escapes.
+std::string percent_decoded(std::string_view text);
+
+}  // namespace besd

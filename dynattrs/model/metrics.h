@@ -1,0 +1,140 @@
+// The one table of a node's metrics. An agent's report, the sums over groups, SOAP, JSON, /metrics and the
+// client's reading are all made from it, and it does not compile unless every number has a row.
+#pragma once
+
+#include "common/tables.h"
+#include "dynattrs/model/node.h"
+
+namespace besd {
+
+struct ResourceTotals {
+  std::string kind;
+  std::string model;
+  Count configured = 0;
+  MaybeCount allocated;
+  MaybeCount available;
+  std::optional<double> utilization;
+  MaybeCount memory_used;
+};
+
+// The totals of one node, or the sums over many.
+struct Totals {
+  MaybeCount processors_configured;
+  MaybeCount processors_allocated;
+  MaybeCount processors_available;
+  std::optional<double> processors_busy;
+  std::optional<double> processor_utilization;
+  std::optional<double> load_average;
+  MaybeCount memory_configured;
+  MaybeCount memory_allocated;
+  MaybeCount memory_unallocated;
+  MaybeCount memory_used;
+  MaybeCount memory_free;
+  std::optional<MemorySource> memory_free_source;
+  MaybeCount swap_free;
+  std::vector<ResourceTotals> resources;
+};
+
+// Which nodes a group's figure is the sum over.
+enum class Sum { all_nodes, measured_nodes, not_a_sum };
+
+// A metric's series in /metrics. With no name, it has none.
+struct Gauge {
+  const char* name = nullptr;
+  const char* help = nullptr;
+  const char* status = nullptr;  // The label that tells it from the others of that name.
+};
+
+// Where a metric comes from, if a probe measures it directly. The others are made in compute_totals.
+template <class Number>
+struct Probed {
+  std::optional<Number> Sample::* value = nullptr;
+  const char* report_key = nullptr;
+  double most = 0;  // A report with more is refused.
+};
+
+template <class Number, class InNode, class InGroup>
+struct Metric {
+  std::optional<Number> Totals::* total;
+  const char* json_key;
+  // These give the members of gSOAP's NodeStatus and GroupStatus, so the schema must have both elements.
+  InNode in_node_status;
+  InGroup in_group_status;
+  Sum sum;
+  Gauge gauge;
+  Probed<Number> probed;
+};
+
+template <class Number, class InNode, class InGroup>
+constexpr Metric<Number, InNode, InGroup> metric(std::optional<Number> Totals::* total, const char* json_key,
+                                                 InNode in_node, InGroup in_group, Sum sum, Gauge gauge = {},
+                                                 Probed<Number> probed = {}) {
+  return {total, json_key, in_node, in_group, sum, gauge, probed};
+}
+
+constexpr Gauge processors_gauge(const char* status) {
+  return {"besd_processors", "Processors, by what the scheduler has promised.", status};
+}
+constexpr Gauge memory_gauge(const char* status) {
+  return {"besd_memory_bytes", "Memory. Used and free are measured.", status};
+}
+
+constexpr double most_reported_bytes = 1e15;
+
+#define BESD_ELEMENT(name)                                      \
+  [](auto& status) -> auto& { return status.NodeTotal##name; }, \
+      [](auto& status) -> auto& { return status.GroupTotal##name; }
+
+// clang-format off
+inline constexpr std::tuple node_metrics{
+    metric(&Totals::processors_configured, "processorsConfigured", BESD_ELEMENT(ProcessorsConfigured),
+           Sum::all_nodes, processors_gauge("configured")),
+    metric(&Totals::processors_allocated, "processorsAllocated", BESD_ELEMENT(ProcessorsAllocated),
+           Sum::all_nodes, processors_gauge("allocated")),
+    metric(&Totals::processors_available, "processorsAvailable", BESD_ELEMENT(ProcessorsAvailable),
+           Sum::all_nodes, processors_gauge("available")),
+    metric(&Totals::processors_busy, "processorsBusy", BESD_ELEMENT(ProcessorsBusy),
+           Sum::measured_nodes, {"besd_processors_busy", "The sum of the measured utilisations."}),
+    metric(&Totals::processor_utilization, "processorUtilization", BESD_ELEMENT(ProcessorUtilization),
+           Sum::not_a_sum),
+    metric(&Totals::load_average, "loadAverage", BESD_ELEMENT(LoadAverage),
+           Sum::measured_nodes, {}, {&Sample::load_average, "load_average", 1e6}),
+    metric(&Totals::memory_configured, "memoryConfigured", BESD_ELEMENT(MemoryConfigured),
+           Sum::all_nodes, memory_gauge("configured")),
+    metric(&Totals::memory_allocated, "memoryAllocated", BESD_ELEMENT(MemoryAllocated),
+           Sum::all_nodes, memory_gauge("allocated")),
+    metric(&Totals::memory_unallocated, "memoryUnallocated", BESD_ELEMENT(MemoryUnallocated),
+           Sum::all_nodes, memory_gauge("unallocated")),
+    metric(&Totals::memory_used, "memoryUsed", BESD_ELEMENT(MemoryUsed),
+           Sum::measured_nodes, memory_gauge("used")),
+    metric(&Totals::memory_free, "memoryFree", BESD_ELEMENT(MemoryFree),
+           Sum::measured_nodes, memory_gauge("free"),
+           {&Sample::memory_free_bytes, "memory_free_bytes", most_reported_bytes}),
+    metric(&Totals::swap_free, "swapFree", BESD_ELEMENT(SwapFree),
+           Sum::measured_nodes, {}, {&Sample::swap_free_bytes, "swap_free_bytes", most_reported_bytes}),
+};
+// clang-format on
+
+#undef BESD_ELEMENT
+
+template <class Visit>
+constexpr void for_each_probed_metric(Visit visit) {
+  for_each_row(node_metrics, [&](const auto& metric) {
+    if (metric.probed.report_key != nullptr) visit(metric);
+  });
+}
+
+constexpr size_t probed_metric_count() {
+  size_t count = 0;
+  for_each_probed_metric([&](const auto& /*metric*/) { ++count; });
+  return count;
+}
+
+// The members that are no single number are memory_free_source and resources, and in a Sample also
+// taken and processors.
+static_assert(row_count(node_metrics) + 2 == member_count<Totals>(),
+              "give the new member of Totals a row in node_metrics");
+static_assert(probed_metric_count() + 4 == member_count<Sample>(),
+              "name the new member of Sample in a row of node_metrics");
+
+}  // namespace besd

@@ -1,0 +1,69 @@
+#include "service/core/service/admission.h"
+
+#include <algorithm>
+
+#include "common/accounts.h"
+#include "service/model/activity/refusal.h"
+#include "service/model/placement/fit.h"
+
+namespace besd {
+
+namespace {
+
+[[noreturn]] void refuse_feature(const std::string& feature) {
+  throw Refusal(Refusal::unsupported, feature, {feature});
+}
+
+}  // namespace
+
+std::string choose_account(const Caller& caller, const JobSpec& spec) {
+  if (caller.accounts.empty())
+    refuse(Refusal::not_authorized, "{} is not mapped to an account, so it cannot submit", caller.owner.name);
+  if (!spec.user_name.empty() && !contains(caller.accounts, spec.user_name)) {
+    refuse(Refusal::not_authorized, "the job asks for UserName {}, but {} may run only as: {}",
+           in_quotes(spec.user_name), caller.owner.name, join(caller.accounts, ", "));
+  }
+  std::string account = spec.user_name.empty() ? caller.accounts.front() : spec.user_name;
+  if (!spec.group_name.empty()) {
+    const auto entry = find_account(account);
+    if (!entry || group_name(entry->gid) != spec.group_name) {
+      refuse_feature(
+          fmt::format("GroupName {}: a job runs in its account's primary group", in_quotes(spec.group_name)));
+    }
+  }
+  return account;
+}
+
+void resolve_programs(JobSpec& spec, const ServiceSettings& settings) {
+  if (spec.executable.empty() && !spec.application.empty()) {
+    const auto found = std::ranges::find_if(settings.applications, [&](const Application& known) {
+      return same_ignoring_case(known.name, spec.application) &&
+             (spec.application_version.empty() || known.version == spec.application_version);
+    });
+    if (found == settings.applications.end()) {
+      refuse_feature(fmt::format(
+          "ApplicationName {}{}: this site has no such application; give an Executable",
+          in_quotes(spec.application),
+          spec.application_version.empty() ? "" : " version " + in_quotes(spec.application_version)));
+    }
+    spec.executable = found->executable;
+    spec.arguments.insert(spec.arguments.begin(), found->arguments.begin(), found->arguments.end());
+  }
+  if (spec.parallel_variation.empty()) return;
+  const std::string processes = std::to_string(spec.parallel_processes);
+  const std::string threads = std::to_string(spec.needs.processors_per_task);
+  for (const auto& word : settings.parallel_launcher) {
+    const std::string with_processes = replace_all(word, "{processes}", processes);
+    spec.parallel_launcher.push_back(replace_all(with_processes, "{threads}", threads));
+  }
+}
+
+void refuse_if_it_can_never_fit(const Requirements& needs, const Snapshot& snapshot) {
+  const Nodes nodes = select_nodes(snapshot, {});
+  // Until the scheduler has first answered, there is nothing to judge by. The executor looks again later.
+  if (std::ranges::all_of(nodes, [](const Node* node) { return node->state() == NodeState::unscheduled; }))
+    return;
+  if (!could_ever_fit(needs, nodes)) refuse_feature(explain_never(needs, nodes));
+}
+
+}  // namespace besd

@@ -1,0 +1,142 @@
+// Submitting, terminating and administering. Each is checked here, committed by the engine, and then audited.
+#include "common/bytes.h"
+#include "service/core/service/admission.h"
+#include "service/core/service/service_parts.h"
+#include "service/model/activity/validation.h"
+
+namespace besd {
+
+namespace {
+
+constexpr size_t longest_submit_key = 256;
+constexpr Duration terminate_waits_for = 10s;
+
+void validate(Submission& submission) {
+  validate_job(submission.spec, submission.findings);
+  if (submission.key && (submission.key->empty() || submission.key->size() > longest_submit_key)) {
+    submission.findings.add_about("key", Finding::invalid,
+                                  fmt::format("it must have 1 to {} bytes", longest_submit_key));
+  }
+  submission.findings.refuse_if_any();
+
+  // Their order means nothing, so it must not change the job's digest.
+  Strings& awaited = submission.spec.awaited_files;
+  std::ranges::sort(awaited);
+  awaited.erase(std::unique(awaited.begin(), awaited.end()), awaited.end());
+}
+
+// The digest is of the job as the client described it, before the site's settings add to it.
+SubmittedForm form_of(Submission& submission) {
+  SubmittedForm form{std::move(submission.document), submission.key.value_or("")};
+  if (submission.key) form.digest = sha256_hex(encode(submission.spec));
+  return form;
+}
+
+Job admit(const ServiceParts& parts, const Caller& caller, JobSpec spec) {
+  Activity activity{.owner = caller.owner, .account = choose_account(caller, spec), .name = spec.name};
+  if (!spec.projects.empty()) activity.project = spec.projects.front();
+  resolve_programs(spec, parts.settings);
+  activity.requested = Requested::by(spec);
+  parts.stager.admit(spec);
+  if (!spec.executable.empty()) {
+    parts.backend.admit(spec);
+    refuse_if_it_can_never_fit(parts.backend.with_defaults(spec.needs), *parts.nodes.snapshot());
+  }
+  return {std::move(activity), random_token(), parts.settings.jobs_folder, std::move(spec)};
+}
+
+// Replies, unless it throws.
+void commit_submission(const ServiceParts& parts, const Caller& caller, Submission submission,
+                       const Reply<ActivityId>& reply) {
+  authorize(caller, Action::submit);
+  validate(submission);
+  SubmittedForm form = form_of(submission);
+  // A retry gets its first answer, even if the job would be refused by now.
+  const auto earlier = earlier_submission(*parts.store.read(), caller.owner, form);
+  if (earlier) return reply(*earlier);
+
+  Job job = admit(parts, caller, std::move(submission.spec));
+  if (!submission.credentials.empty()) parts.credentials.save(job.token, submission.credentials);
+  Reply<Submitted> committed = [&parts, caller, reply, token = job.token,
+                                account = job.activity.account](Answer<Submitted> submitted) {
+    if (!submitted || !submitted->is_new) parts.credentials.erase(token);
+    if (!submitted) return reply(tl::unexpected(submitted.error()));
+    if (submitted->is_new) audit(caller, fmt::format("submit activity {} as {}", submitted->id, account));
+    reply(submitted->id);
+  };
+  parts.engine.submit(std::move(job), std::move(form), parts.settings.most_unfinished_per_owner,
+                      replying_on(parts.pools.changes, std::move(committed)));
+}
+
+Answer<Activity> termination_answer(const Answer<Activity>& now) {
+  if (!now || now->state == State::cancelled) return now;
+  if (now->has_ended()) {
+    const std::string why = fmt::format("activity {} has already ended as {}", now->id, name_of(now->state));
+    return tl::unexpected(Refusal::about(*now, Refusal::wrong_state, why));
+  }
+  const std::string why = fmt::format("activity {} is being terminated, and has not ended yet", now->id);
+  return tl::unexpected(Refusal::about(*now, Refusal::eventually, why));
+}
+
+void wait_for_ends(const ServiceParts& parts, Answers<Activity> activities, Reply<Answers<Activity>> reply) {
+  // While the scheduler is away nothing will end, so the client is told at once.
+  const auto contact = parts.backend.contact();
+  const Duration wait = contact && !contact->reachable ? 0ms : terminate_waits_for;
+
+  auto look = [&parts, latest = std::make_shared<Answers<Activity>>(std::move(activities))] {
+    const auto store = parts.store.read();
+    Look<Answers<Activity>> found{.is_enough = true, .last_change = store->last_change()};
+    for (Answer<Activity>& activity : *latest) {
+      if (activity && !activity->has_ended()) activity = store->activity(activity->id).value_or(*activity);
+      if (activity && !activity->has_ended()) found.is_enough = false;
+      found.found.push_back(termination_answer(activity));
+    }
+    return found;
+  };
+  long_poll<Answers<Activity>>({parts.changes, parts.pools.changes, steady_now() + wait,
+                                ChangeFeed::Pace::at_once, std::move(look), std::move(reply)});
+}
+
+}  // namespace
+
+void Service::submit(const Caller& caller, Submission submission, Reply<ActivityId> reply) const {
+  start_on<ActivityId>(parts_.pools.changes, reply,
+                       [&parts = parts_, caller, submission = std::move(submission), reply]() mutable {
+                         commit_submission(parts, caller, std::move(submission), reply);
+                       });
+}
+
+void Service::terminate(const Caller& caller, std::vector<ActivityId> ids,
+                        Reply<Answers<Activity>> reply) const {
+  const auto permit = [caller](const Activity& activity) { authorize(caller, Action::terminate, activity); };
+  const Reply<Answers<Activity>> committed = [&parts = parts_, caller,
+                                              reply](Answer<Answers<Activity>> before) {
+    if (!before) return reply(std::move(before));
+    for (const Answer<Activity>& activity : *before) {
+      if (activity && !activity->has_ended())
+        audit(caller, fmt::format("terminate activity {}", activity->id));
+    }
+    wait_for_ends(parts, std::move(*before), reply);
+  };
+  start_on(parts_.pools.changes, reply, [&parts = parts_, caller, ids = std::move(ids), permit, committed] {
+    authorize(caller, Action::terminate);
+    parts.engine.cancel(ids, permit, replying_on(parts.pools.changes, committed));
+  });
+}
+
+void Service::set_accepting(const Caller& caller, bool accepting, Reply<Done> reply) const {
+  const auto change = [accepting](Transaction& transaction) {
+    transaction.store.set_accepting(accepting);
+    return Done{};
+  };
+  const Reply<Done> committed = [caller, accepting, reply](Answer<Done> done) {
+    if (done) audit(caller, accepting ? "start accepting new activities" : "stop accepting new activities");
+    reply(std::move(done));
+  };
+  start_on(parts_.pools.changes, reply, [&parts = parts_, caller, change, committed] {
+    authorize(caller, Action::manage);
+    parts.writer.write<Done>(change, replying_on(parts.pools.changes, committed));
+  });
+}
+
+}  // namespace besd

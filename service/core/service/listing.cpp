@@ -1,0 +1,159 @@
+// Answering a filter, from one transaction of the store and one snapshot of the nodes, never the scheduler.
+#include <algorithm>
+
+#include "common/accounts.h"
+#include "service/core/service/service_parts.h"
+
+namespace besd {
+
+namespace {
+
+using SharedAnswer = std::shared_ptr<const FilterAnswer>;
+
+void list_activities(const ServiceParts& parts, const StoreReader& store, const Filter& filter,
+                     FilterAnswer& answer) {
+  const ActivityQuery& query = filter.activities;
+  const std::int64_t last_change = store.last_change();
+  if (query.changed_after > last_change) {
+    refuse_value(
+        "ChangedAfter",
+        "the cursor is ahead of this store, which may have been restored from a backup; start again from 0");
+  }
+  const std::int64_t mark = filter.change_mark.value_or(last_change);
+  answer.change_cursor = std::to_string(mark);
+  if (filter.limit == 0U) {
+    answer.matched_activities = store.count(query);
+    // Nothing was listed, so a follower must not move on.
+    if (query.changed_after) answer.change_cursor = std::to_string(*query.changed_after);
+    return;
+  }
+  const Count page = std::min<Count>(filter.limit.value_or(unbounded), parts.settings.most_listed + 1);
+  answer.activities = store.find(query, page + 1);
+  if (!filter.limit) answer.matched_activities = answer.activities.size();
+  if (answer.activities.size() <= page) return;
+  answer.activities.pop_back();
+  answer.next_cursor = std::to_string(answer.activities.back().id);
+  if (query.changed_after) {
+    // Either cursor alone leads through the remaining pages and then back to the mark, so an
+    // activity that changes behind the pages already read is not missed.
+    answer.next_cursor = fmt::format("{}.{}", answer.activities.back().id, mark);
+    answer.change_cursor = fmt::format("{}.{}.{}", *query.changed_after, answer.activities.back().id, mark);
+  }
+}
+
+void list_nodes(const ServiceParts& parts, const StoreReader& store, const Filter& filter,
+                FilterAnswer& answer) {
+  const bool unheard = answer.scheduler && !answer.scheduler->polled_at;
+  const bool needs_allocations =
+      filter.fits || filter.nodes.compaction.value_or(Compaction::all) != Compaction::all;
+  if (unheard && (answer.snapshot->empty() || needs_allocations)) {
+    constexpr const char* why =
+        "the scheduler has not answered since the service started, so its nodes are not known; try again "
+        "later";
+    if (filter.given) throw Refusal(Refusal::unavailable, why);
+    answer.list_omitted = why;
+    return;
+  }
+  answer.node_query = filter.nodes;
+  Nodes nodes = select_nodes(*answer.snapshot, filter.nodes);
+  if (filter.fits) {
+    Fit fit = find_fit(parts.backend.with_defaults(*filter.fits), nodes);
+    answer.verdict = std::move(fit.verdict);
+    nodes = std::move(fit.nodes);
+    rank_nodes(nodes, filter.rank, answer.now);
+  }
+  answer.matched_nodes = nodes.size();
+  if (!filter.lists_nodes()) return;
+  if (filter.nodes.compaction) {
+    answer.groups = group_nodes(nodes);
+    return;
+  }
+  answer.nodes = std::move(nodes);
+  if (filter.nodes.status && !filter.activities.visible_keys.empty()) {
+    auto& visible = answer.visible_activities.emplace();
+    const ActivityQuery unfinished{.visible_keys = filter.activities.visible_keys,
+                                   .states = {State::pending, State::running}};
+    for (const ListedActivity& own : store.find(unfinished, unbounded)) visible.insert(own.id);
+  }
+}
+
+void enforce_size(const ServiceParts& parts, const Filter& filter, FilterAnswer& answer) {
+  size_t entries = answer.activities.size() + answer.resource_count();
+  for (const Node* node : answer.nodes) {
+    if (filter.nodes.per_processor && node->measured(answer.now)) entries += node->sample->processors.size();
+  }
+  if (entries <= static_cast<size_t>(parts.settings.most_listed)) return;
+  const std::string advice = fmt::format(
+      "the answer would have more than {} entries (limits.listed_entries); narrow it with more terms, page "
+      "with besd:Limit and besd:After, "
+      "or group the nodes with hpcp-af:CompactResources",
+      parts.settings.most_listed);
+  if (filter.given) throw Refusal(Refusal::invalid, advice);
+  answer.list_omitted = advice;
+  answer.activities.clear();
+  answer.nodes.clear();
+  answer.matched_activities = answer.total_activities;
+  answer.next_cursor.reset();
+}
+
+// Puts the caller where the filter says "mine", and keeps it to what the caller may see.
+Filter for_caller(const ServiceParts& parts, const Caller& caller, Filter filter) {
+  ActivityQuery& query = filter.activities;
+  if (filter.own_owner) query.owner_keys.push_back(caller.owner.key());
+  if (filter.own_accounts)
+    query.accounts.insert(query.accounts.end(), caller.accounts.begin(), caller.accounts.end());
+  query.visible_keys = parts.visible_owners(caller);
+  return filter;
+}
+
+Look<SharedAnswer> look_once(const ServiceParts& parts, const Filter& filter) {
+  const auto store = parts.store.read();
+  const auto answer = std::make_shared<FilterAnswer>();
+  answer->now = steady_now();
+  answer->snapshot = parts.nodes.snapshot();
+  answer->scheduler = parts.backend.contact();
+  answer->total_nodes = answer->snapshot->size();
+  answer->accepting = store->accepting();
+  answer->total_activities = store->total(filter.activities.visible_keys);
+  answer->cluster = view_of_cluster(*answer->snapshot, filter.nodes, answer->now);
+  answer->cluster.name = host_name();
+  if (filter.lists_activities()) list_activities(parts, *store, filter, *answer);
+  if (filter.lists_nodes() || filter.fits) list_nodes(parts, *store, filter, *answer);
+  enforce_size(parts, filter, *answer);
+  // This holds the transaction open until the reply has been sent, so it is set only where it is needed.
+  if (filter.summaries && !answer->activities.empty())
+    answer->summary_of = [store](ActivityId id) { return find_activity(*store, id); };
+
+  const bool is_later_page = filter.change_mark.has_value();
+  const bool has_news = !answer->activities.empty() || answer->matched_activities.value_or(0) > 0;
+  return {answer, has_news || is_later_page, store->last_change()};
+}
+
+}  // namespace
+
+NodeView FilterAnswer::resource(size_t index) const {
+  if (!groups.empty()) return view_of(groups[index], node_query, now);
+  NodeView view = view_of(*nodes[index], node_query, now);
+  if (view.status && visible_activities) {
+    std::erase_if(view.status->activities,
+                  [&visible = *visible_activities](ActivityId id) { return !visible.contains(id); });
+  }
+  return view;
+}
+
+MaybeCount FilterAnswer::resource_stamp(size_t index) const {
+  if (!groups.empty() || node_query.per_processor || visible_activities) return std::nullopt;
+  return nodes[index]->version * 4 + (nodes[index]->stale(now) ? 2 : 0) + (node_query.status ? 1 : 0);
+}
+
+void Service::list(const Caller& caller, Filter filter, Reply<SharedAnswer> reply) const {
+  const Count wait_seconds = std::min<Count>(filter.wait_seconds, parts_.settings.longest_wait_seconds);
+  auto look = [&parts = parts_, caller, filter = std::move(filter)] {
+    authorize(caller, Action::list);
+    return look_once(parts, for_caller(parts, caller, filter));
+  };
+  long_poll<SharedAnswer>({parts_.changes, parts_.pools.listings, steady_now() + from_seconds(wait_seconds),
+                           ChangeFeed::Pace::gathered, std::move(look), std::move(reply)});
+}
+
+}  // namespace besd

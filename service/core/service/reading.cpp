@@ -1,0 +1,92 @@
+// Questions about named activities. Each is answered from one transaction of the store, never the scheduler.
+#include "service/core/service/service_parts.h"
+
+namespace besd {
+
+namespace {
+
+constexpr size_t largest_documents_answer = 32 << 20;
+
+// One item's refusal costs the others nothing.
+template <class T, class Make>
+Answers<T> answer_each(const ServiceParts& parts, const Caller& caller, Action action,
+                       const std::vector<ActivityId>& ids, Make make) {
+  authorize(caller, action);
+  const auto store = parts.store.read();
+  Answers<T> answers;
+  answers.reserve(ids.size());
+  for (const ActivityId id : ids)
+    answers.push_back(answer_of([&] { return make(*store, parts.permitted(caller, action, *store, id)); }));
+  return answers;
+}
+
+}  // namespace
+
+bool ServiceParts::private_listing() const {
+  if (settings.listing == Listing::automatic) return backend.keeps_jobs_private();
+  return settings.listing == Listing::own;
+}
+
+Strings ServiceParts::visible_owners(const Caller& caller) const {
+  if (scope_of(caller, Action::list, private_listing()) == Scope::own) return caller.own_keys();
+  return {};
+}
+
+Activity ServiceParts::permitted(const Caller& caller, Action action, const StoreReader& reader,
+                                 ActivityId id) const {
+  Activity activity = find_activity(reader, id);
+  authorize(caller, action, activity, private_listing());
+  return activity;
+}
+
+Answers<Activity> Service::states(const Caller& caller, const std::vector<ActivityId>& ids) const {
+  const auto as_it_is = [](const StoreReader& /*store*/, Activity activity) { return activity; };
+  return answer_each<Activity>(parts_, caller, Action::read_state, ids, as_it_is);
+}
+
+Answers<DocumentedActivity> Service::documents(const Caller& caller,
+                                               const std::vector<ActivityId>& ids) const {
+  size_t size = 0;
+  bool too_large = false;
+  const auto with_document = [&](const StoreReader& store, Activity activity) {
+    too_large = size > largest_documents_answer;
+    auto document = too_large ? std::nullopt : store.document(activity.id);
+    if (document) size += document->text.size();
+    return DocumentedActivity{std::move(activity), std::move(document)};
+  };
+  auto answers = answer_each<DocumentedActivity>(parts_, caller, Action::read_contents, ids, with_document);
+  if (too_large)
+    refuse_value("ActivityIdentifier", "the documents come to more than 32 MiB; ask for fewer at a time");
+  return answers;
+}
+
+Answers<Job> Service::usage(const Caller& caller, const std::vector<ActivityId>& ids) const {
+  const auto ended_job = [](const StoreReader& store, Activity activity) {
+    if (activity.has_ended()) return store.job(std::move(activity));
+    const std::string why =
+        fmt::format("activity {} has not ended, so it has no usage record yet", activity.id);
+    throw Refusal::about(activity, Refusal::wrong_state, why);
+  };
+  return answer_each<Job>(parts_, caller, Action::read_contents, ids, ended_job);
+}
+
+Health Service::health(const Caller& caller) const {
+  authorize(caller, Action::read_metrics);
+  const auto store = parts_.store.read();
+  Health health{.nodes = parts_.nodes.snapshot(),
+                .scheduler = parts_.backend.contact(),
+                .accepting = store->accepting(),
+                .store_writable = parts_.writer.healthy()};
+  const Strings owners = parts_.visible_owners(caller);
+  for (size_t index = 0; index < names_of<State>.size(); ++index) {
+    const auto state = static_cast<State>(index);
+    health.activities[state] = store->total(owners, state);
+  }
+  return health;
+}
+
+std::optional<SchedulerContact> Service::scheduler_contact() const { return parts_.backend.contact(); }
+
+std::string Service::backend_name() const { return parts_.backend.name(); }
+
+}  // namespace besd

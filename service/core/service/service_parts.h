@@ -1,0 +1,36 @@
+// What the service works with. The daemon owns it all, and each part does its own locking.
+#pragma once
+
+#include "service/accounts/runner_client/credential_files.h"
+#include "service/core/engine/engine.h"
+#include "service/core/service/service.h"
+#include "service/core/service/waiting.h"
+
+namespace besd {
+
+class RunnerClient;
+
+struct ServiceParts {
+  const ServiceSettings& settings;
+  const Store& store;
+  Writer& writer;
+  Engine& engine;
+  ChangeFeed& changes;
+  NodeCache& nodes;
+  const Backend& backend;
+  const Executor& stager;
+  const RunnerClient& runner;
+  const CredentialFiles& credentials;
+  WorkerPools& pools;
+
+  bool private_listing() const;
+  // The keys of the owners whose activities the caller may list. Empty means everyone's.
+  Strings visible_owners(const Caller& caller) const;
+  // The activity, if the caller may do that to it.
+  Activity permitted(const Caller& caller, Action action, const StoreReader& reader, ActivityId id) const;
+};
+
+// Loads the saved inventories into the cache, and saves each later change. Samples are never saved.
+void persist_inventories(const Store& store, Writer& writer, NodeCache& nodes);
+
+}  // namespace besd

@@ -1,0 +1,33 @@
+// What a site says about jobs and answers. It does not change while the service runs.
+#pragma once
+
+#include "service/model/activity/job_spec.h"
+
+namespace besd {
+
+// What an ApplicationName stands for.
+struct Application {
+  std::string name;
+  std::string version;
+  std::string executable;
+  Strings arguments;  // Before the job's own.
+};
+
+enum class Listing { automatic, all, own };
+template <>
+inline constexpr auto names_of<Listing> = std::to_array<std::string_view>({"auto", "all", "own"});
+
+struct ServiceSettings {
+  std::string jobs_folder;
+  std::vector<Application> applications;
+  Strings parallel_launcher;  // With {processes} and {threads} in it.
+  Listing listing = Listing::automatic;
+  double keep_days = 30;  // 0 keeps for ever.
+  std::int64_t await_seconds = 3600;
+  std::int64_t most_unfinished_per_owner = 100'000;
+  std::int64_t most_listed = 200'000;
+  std::int64_t longest_wait_seconds = 300;
+  std::int64_t largest_upload_bytes = std::int64_t{1} << 40;
+};
+
+}  // namespace besd

@@ -1,0 +1,37 @@
+// The numbers that stand for things in the store. Each is fixed for ever, whatever order the enumerations
+// have, and no query may compare two of them for more than equality. A new value takes the next free number.
+#pragma once
+
+#include "service/model/activity/activity.h"
+
+namespace besd {
+
+// The kinds of row in the label table.
+enum LabelKind : int { project_label = 0, node_label = 1, arrived_label = 2 };
+
+// clang-format off
+constexpr std::int64_t stored_code(State state) {
+  switch (state) {
+    case State::pending:   return 0;
+    case State::running:   return 1;
+    case State::finished:  return 2;
+    case State::failed:    return 3;
+    case State::cancelled: return 4;
+  }
+  return -1;
+}
+
+constexpr std::int64_t stored_code(Phase phase) {
+  switch (phase) {
+    case Phase::awaiting_files: return 0;
+    case Phase::staging_in:     return 1;
+    case Phase::queued:         return 2;
+    case Phase::executing:      return 3;
+    case Phase::staging_out:    return 4;
+    case Phase::ended:          return 5;
+  }
+  return -1;
+}
+// clang-format on
+
+}  // namespace besd

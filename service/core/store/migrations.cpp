@@ -1,0 +1,137 @@
+// Every format that the store has had, each as the step from the one before. A released step is never edited.
+#include <array>
+
+#include "service/core/store/schema.h"
+
+namespace besd {
+
+namespace {
+
+constexpr const char* format_1 = R"(
+CREATE TABLE activity (
+  id INTEGER PRIMARY KEY AUTOINCREMENT, owner TEXT NOT NULL, account TEXT NOT NULL, name TEXT, project TEXT,
+  steps INTEGER NOT NULL, submitted INTEGER NOT NULL,
+  change INTEGER NOT NULL, state INTEGER NOT NULL, phase INTEGER NOT NULL, cancel_requested INTEGER NOT NULL,
+  started INTEGER, ended INTEGER, exit_code INTEGER, reason TEXT, reason_text TEXT, nodes TEXT, local_id TEXT,
+  scheduler_key TEXT, processors INTEGER, wall_time INTEGER, user_time INTEGER, system_time INTEGER,
+  peak_memory INTEGER);
+CREATE INDEX activity_by_owner ON activity (owner);
+CREATE INDEX activity_by_account ON activity (account);
+CREATE INDEX activity_by_name ON activity (name) WHERE name IS NOT NULL;
+CREATE INDEX activity_by_state ON activity (state);
+CREATE INDEX activity_by_change ON activity (change);
+CREATE INDEX activity_by_end ON activity (ended) WHERE ended IS NOT NULL;
+CREATE INDEX activity_by_scheduler_key ON activity (scheduler_key) WHERE scheduler_key IS NOT NULL;
+CREATE INDEX activity_awaiting ON activity (submitted) WHERE phase = 0;
+
+-- The large parts, for activities that were submitted to us.
+CREATE TABLE job (
+  id INTEGER PRIMARY KEY, token TEXT NOT NULL, jobs_folder TEXT NOT NULL, submit_key TEXT, digest TEXT,
+  spec BLOB NOT NULL, document TEXT NOT NULL);
+CREATE UNIQUE INDEX job_by_submit_key ON job (submit_key) WHERE submit_key IS NOT NULL;
+
+-- What an activity can have several of: 0 a project, 1 a node, 2 an awaited file that has arrived.
+CREATE TABLE label (id INTEGER, kind INTEGER, value TEXT, PRIMARY KEY (id, kind, value)) WITHOUT ROWID;
+CREATE INDEX label_by_value ON label (kind, value, id);
+
+CREATE TABLE tally (owner TEXT, state INTEGER, count INTEGER NOT NULL, PRIMARY KEY (owner, state)) WITHOUT ROWID;
+
+-- Bounds for each block of 1024 ids. An index on a time would not give id order; with these,
+-- a range skips the blocks that cannot match and reads the rest in order. Bounds only widen.
+CREATE TABLE span (
+  block INTEGER PRIMARY KEY, first_submitted INTEGER, last_submitted INTEGER, first_started INTEGER,
+  first_ended INTEGER, last_ended INTEGER, last_change INTEGER);
+
+CREATE TABLE node (name TEXT, source INTEGER, inventory TEXT NOT NULL, PRIMARY KEY (name, source)) WITHOUT ROWID;
+CREATE TABLE service (change INTEGER NOT NULL, accepting INTEGER NOT NULL);
+INSERT INTO service VALUES (0, 1);
+
+CREATE VIEW count_activity AS SELECT owner, state, submitted, started, ended, change, id FROM activity;
+CREATE TRIGGER on_count INSTEAD OF INSERT ON count_activity BEGIN
+  INSERT INTO tally VALUES (new.owner, new.state, 1) ON CONFLICT DO UPDATE SET count = count + 1;
+  INSERT INTO span VALUES (new.id / 1024, new.submitted, new.submitted, ifnull(new.started, 1 << 62),
+                           ifnull(new.ended, 1 << 62), ifnull(new.ended, 0), new.change)
+    ON CONFLICT DO UPDATE SET
+      first_submitted = min(first_submitted, excluded.first_submitted),
+      last_submitted = max(last_submitted, excluded.last_submitted),
+      first_started = min(first_started, excluded.first_started),
+      first_ended = min(first_ended, excluded.first_ended),
+      last_ended = max(last_ended, excluded.last_ended),
+      last_change = max(last_change, excluded.last_change);
+  UPDATE service SET change = max(change, new.change);
+END;
+CREATE TRIGGER on_insert AFTER INSERT ON activity BEGIN
+  INSERT INTO count_activity VALUES (new.owner, new.state, new.submitted, new.started, new.ended, new.change, new.id);
+END;
+CREATE TRIGGER on_update AFTER UPDATE ON activity BEGIN
+  UPDATE tally SET count = count - 1 WHERE owner = old.owner AND state = old.state;
+  INSERT INTO count_activity VALUES (new.owner, new.state, new.submitted, new.started, new.ended, new.change, new.id);
+END;
+CREATE TRIGGER on_delete AFTER DELETE ON activity BEGIN
+  UPDATE tally SET count = count - 1 WHERE owner = old.owner AND state = old.state;
+  DELETE FROM job WHERE id = old.id;
+  DELETE FROM label WHERE id = old.id;
+  DELETE FROM span WHERE block = old.id / 1024
+    AND NOT EXISTS (SELECT 1 FROM activity WHERE id BETWEEN block * 1024 AND block * 1024 + 1023);
+END;
+)";
+
+// The numbers are those of codes.h. requested_by is defined in schema.cpp, since a job's description is CBOR.
+constexpr const char* format_2 = R"(
+ALTER TABLE activity ADD COLUMN parent INTEGER;
+ALTER TABLE activity ADD COLUMN array_index INTEGER;
+ALTER TABLE activity ADD COLUMN requested_processors INTEGER;
+ALTER TABLE activity ADD COLUMN requested_nodes INTEGER;
+ALTER TABLE activity ADD COLUMN requested_memory INTEGER;
+ALTER TABLE activity ADD COLUMN requested_gpus INTEGER;
+ALTER TABLE activity ADD COLUMN requested_wall_time INTEGER;
+ALTER TABLE activity ADD COLUMN backend TEXT;
+ALTER TABLE activity ADD COLUMN backend_note TEXT;
+CREATE INDEX activity_by_parent ON activity (parent) WHERE parent IS NOT NULL;
+CREATE INDEX activity_by_local_id ON activity (local_id) WHERE local_id IS NOT NULL;
+
+ALTER TABLE job ADD COLUMN media_type TEXT NOT NULL DEFAULT 'application/jsdl+xml';
+CREATE INDEX job_by_token ON job (token);
+
+-- The activity id waits for after_id. The row outlives after_id, so that the wait can still be explained.
+CREATE TABLE dependency (
+  id INTEGER, after_id INTEGER, must_finish INTEGER NOT NULL, PRIMARY KEY (id, after_id)) WITHOUT ROWID;
+CREATE INDEX dependency_by_after_id ON dependency (after_id);
+CREATE TRIGGER on_delete_dependencies AFTER DELETE ON activity BEGIN
+  DELETE FROM dependency WHERE id = old.id;
+END;
+
+ALTER TABLE service ADD COLUMN epoch TEXT;
+UPDATE service SET epoch = lower(hex(randomblob(16)));
+
+-- Every change to an activity sets its change number. The steps below do not, and need no recounting.
+DROP TRIGGER on_update;
+CREATE TRIGGER on_update AFTER UPDATE OF change ON activity BEGIN
+  UPDATE tally SET count = count - 1 WHERE owner = old.owner AND state = old.state;
+  INSERT INTO count_activity VALUES (new.owner, new.state, new.submitted, new.started, new.ended, new.change, new.id);
+END;
+
+-- Only Slurm gave ids. A job with neither an id nor a node shows no sign, and goes to whichever back end runs.
+UPDATE activity SET backend = iif(local_id IS NOT NULL, 'slurm', 'local')
+  WHERE local_id IS NOT NULL OR nodes IS NOT NULL;
+
+-- Format 1 submitted a job held, and then released it. Once that had worked, the reason was Slurm's own.
+UPDATE activity SET backend_note = 'awaits-release'
+  WHERE state IN (0, 1) AND phase = 2 AND ifnull(reason_text, '') NOT LIKE 'Slurm: %' AND id IN (SELECT id FROM job);
+
+WITH asked AS MATERIALIZED (SELECT id, requested_by(spec) AS figures FROM job)
+UPDATE activity SET
+    requested_processors = json_extract(figures, '$[0]'), requested_nodes = json_extract(figures, '$[1]'),
+    requested_memory = json_extract(figures, '$[2]'), requested_gpus = json_extract(figures, '$[3]'),
+    requested_wall_time = json_extract(figures, '$[4]')
+  FROM asked WHERE asked.id = activity.id;
+)";
+
+}  // namespace
+
+std::span<const char* const> store_migrations() {
+  static constexpr std::array migrations{format_1, format_2};
+  return migrations;
+}
+
+}  // namespace besd

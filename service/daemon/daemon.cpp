@@ -1,0 +1,133 @@
+#include "service/daemon/daemon.h"
+
+#include "service/daemon/state_folder.h"
+#include "service/execution/batch/batch_backend.h"
+#include "service/protocols/http/tls.h"
+#include "service/protocols/web/status_page.h"
+
+namespace besd {
+
+namespace {
+
+std::unique_ptr<Backend> make_backend(const Settings& settings, NodeCache& nodes,
+                                      const RunnerClient& runner) {
+  if (settings.backend == BackendKind::local)
+    return std::make_unique<LocalExecutor>(settings.local, nodes, runner);
+  return std::make_unique<BatchBackend>(settings.batch, std::make_unique<SlurmDriver>(settings.slurm), nodes,
+                                        runner);
+}
+
+}  // namespace
+
+Daemon::Daemon(const Settings& settings, HttpServer& server)
+    : settings_(settings),
+      server_(server),
+      store_(settings.store_file()),
+      password_(provision(settings)),
+      writer_(store_.writer()),
+      changes_(store_.read()->last_change()),
+      nodes_(from_seconds(settings.stale_after_seconds)),
+      runner_(settings.launcher),
+      credentials_(settings.state / "credentials"),
+      backend_(make_backend(settings, nodes_, runner_)),
+      stager_(settings.staging, settings.transfers_at_once, settings.state / "staging", runner_,
+              credentials_),
+      engine_(writer_, *backend_, stager_, clock_, engine_listener()),
+      parts_{settings.service, store_,  writer_, engine_,      changes_, nodes_,
+             *backend_,        stager_, runner_, credentials_, pools_},
+      housekeeper_(parts_),
+      service_(parts_),
+      authenticator_(settings.auth),
+      soap_{service_, authenticator_, pools_, settings.requests},
+      json_(service_, settings.requests, pools_),
+      metrics_(service_, [this] { return gauges(); }),
+      router_(router_settings(), authenticator_, pools_.parsing) {
+  add_routes();
+}
+
+// The writer is last, since the others may wait for it, and it commits what they have reported.
+Daemon::~Daemon() {
+  authenticator_.stop();
+  pools_.stop();
+  housekeeper_.stop();
+  backend_->stop();
+  stager_.stop();
+  writer_.stop();
+}
+
+void Daemon::start() {
+  load_tls();
+  persist_inventories(store_, writer_, nodes_);
+  engine_.recover(*store_.read());
+  // Both take what was recovered before the writer can hand them anything new.
+  stager_.begin(engine_);
+  backend_->begin(engine_);
+  writer_.start();
+  try {
+    // So that the first client sees what the back end has found meanwhile.
+    writer_.write_and_wait([](Transaction& /*nothing*/) {});
+  } catch (const Refusal&) {
+    log_warning("starting with a store that cannot be written");
+  }
+  housekeeper_.start();
+
+  server_.start(
+      [this](Request request, Respond respond) { router_.handle(std::move(request), std::move(respond)); },
+      pools_.listings);
+  write_client_settings(settings_, server_.port(), password_);
+}
+
+void Daemon::reload() {
+  Strings problems = authenticator_.reload();
+  try {
+    load_tls();
+  } catch (const std::exception& error) {
+    problems.emplace_back(error.what());
+  }
+  for (const auto& problem : problems) log_error("{}; keeping what was read before", problem);
+  log_info("reloaded certificates, CRLs, the map and users{}",
+           problems.empty() ? "" : ", but for the files named");
+}
+
+void Daemon::finish_requests() {
+  changes_.close();
+  server_.drain();
+}
+
+EngineListener Daemon::engine_listener() {
+  return {[this](std::int64_t change) { changes_.publish(change); },
+          [this](const std::shared_ptr<const Job>& job, Phase last_phase) {
+            housekeeper_.clean_up_after(job, last_phase);
+          }};
+}
+
+RouterSettings Daemon::router_settings() {
+  const auto count = [this](const Response& response, std::chrono::duration<double> took) {
+    metrics_.count_request(response.operation, response.status, took.count());
+  };
+  return {settings_.public_url, static_cast<size_t>(settings_.http.body_bytes), count};
+}
+
+void Daemon::add_routes() {
+  for (const std::vector<Route>& routes : {soap_.routes(), json_.routes(), status_page_routes()}) {
+    for (const Route& route : routes) router_.add(route);
+  }
+  router_.add(metrics_.route(pools_.listings));
+}
+
+void Daemon::load_tls() {
+  const Time expiry = expiry_of(load_certificates(settings_.server_certificate()).front().get());
+  server_.use_tls(make_tls_context(settings_.server_certificate(), settings_.server_key()));
+  server_expiry_ = expiry;
+}
+
+ServerGauges Daemon::gauges() {
+  ServerGauges gauges{server_.connections(), {{"server", server_expiry_}}};
+  for (const Expiry& expiry : authenticator_.expiries()) {
+    Time& earliest = gauges.expiries.try_emplace(expiry.kind, expiry.time).first->second;
+    earliest = std::min(earliest, expiry.time);
+  }
+  return gauges;
+}
+
+}  // namespace besd

@@ -1,0 +1,63 @@
+// Every part of besd, wired together. This is the only place that knows them all.
+// The main thread makes every call.
+#pragma once
+
+#include "service/core/service/housekeeper.h"
+#include "service/daemon/settings.h"
+#include "service/execution/staging/staging_executor.h"
+#include "service/protocols/routes/router.h"
+#include "service/protocols/soap/endpoint.h"
+#include "service/protocols/web/json_api.h"
+#include "service/protocols/web/metrics.h"
+
+namespace besd {
+
+class Daemon {
+ public:
+  Daemon(const Settings& settings, HttpServer& server);
+  // Stops every thread before any part goes.
+  ~Daemon();
+
+  // Takes up the unfinished activities again, and then serves.
+  void start();
+  void reload();
+  // Takes no more requests, and answers those in flight.
+  void finish_requests();
+
+ private:
+  EngineListener engine_listener();
+  RouterSettings router_settings();
+  void add_routes();
+  void load_tls();
+  ServerGauges gauges();
+
+  const Settings& settings_;
+  HttpServer& server_;
+  std::atomic<Time> server_expiry_;  // A scrape reads it on another thread.
+
+  const Clock clock_;
+  WorkerPools pools_;
+  Store store_;
+  const std::string password_;
+  Writer writer_;
+  ChangeFeed changes_;
+  NodeCache nodes_;
+
+  const RunnerClient runner_;
+  const CredentialFiles credentials_;
+  const std::unique_ptr<Backend> backend_;
+  StagingExecutor stager_;
+
+  Engine engine_;
+  const ServiceParts parts_;
+  Housekeeper housekeeper_;
+  const Service service_;
+
+  Authenticator authenticator_;
+  SoapEndpoint soap_;
+  JsonApi json_;
+  Metrics metrics_;
+  Router router_;
+};
+
+}  // namespace besd

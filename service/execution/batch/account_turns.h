@@ -1,0 +1,82 @@
+// Work that waits to be done as some account. Accounts take turns, a batch at a time, and none can have
+// more than its share under way, so one account's trouble holds up no other.
+#pragma once
+
+#include <set>
+#include <vector>
+
+#include "service/execution/account_pauses.h"
+
+namespace besd {
+
+template <class Item>
+class AccountTurns {
+ public:
+  struct Batch {
+    std::string account;
+    std::vector<Item> items;  // In rising order.
+  };
+
+  AccountTurns(size_t batch_size, size_t most_under_way)
+      : batch_size_(batch_size), most_under_way_(most_under_way) {}
+
+  void add(const std::string& account, Item item) { accounts_[account].waiting.insert(std::move(item)); }
+  void remove(const std::string& account, const Item& item) { accounts_[account].waiting.erase(item); }
+  void pause(const std::string& account, SteadyTime until) { pauses_.pause(account, until); }
+
+  void clear() {
+    for (auto& [name, account] : accounts_) account.waiting.clear();
+  }
+
+  // The batch counts as under way until finished() is called for it.
+  std::optional<Batch> next(SteadyTime now) {
+    if (under_way_ >= most_under_way_) return std::nullopt;
+    auto candidate = accounts_.upper_bound(last_served_);
+    for (size_t tried = 0; tried < accounts_.size(); ++tried, ++candidate) {
+      if (candidate == accounts_.end()) candidate = accounts_.begin();
+      auto& [name, account] = *candidate;
+      if (is_ready(account, now) && !pauses_.paused(name, now)) return take(name, account, now);
+    }
+    return std::nullopt;
+  }
+
+  void finished(const std::string& account) {
+    --accounts_.at(account).under_way;
+    --under_way_;
+  }
+
+ private:
+  struct AccountWork {
+    std::set<Item> waiting;
+    size_t under_way = 0;
+    SteadyTime last_began;
+  };
+
+  // One batch at a time keeps an account's work in order. A second may pass one that seems stuck.
+  static bool is_ready(const AccountWork& account, SteadyTime now) {
+    constexpr Duration stuck_after = 1s;
+    if (account.waiting.empty()) return false;
+    if (account.under_way == 0) return true;
+    return account.under_way == 1 && now - account.last_began > stuck_after;
+  }
+
+  Batch take(const std::string& name, AccountWork& account, SteadyTime now) {
+    Batch batch{name};
+    while (!account.waiting.empty() && batch.items.size() < batch_size_)
+      batch.items.push_back(std::move(account.waiting.extract(account.waiting.begin()).value()));
+    ++account.under_way;
+    ++under_way_;
+    account.last_began = now;
+    last_served_ = name;
+    return batch;
+  }
+
+  const size_t batch_size_;
+  const size_t most_under_way_;
+  std::map<std::string, AccountWork> accounts_;
+  AccountPauses pauses_;
+  std::string last_served_;
+  size_t under_way_ = 0;
+};
+
+}  // namespace besd

@@ -1,0 +1,58 @@
+#include "service/execution/batch/batch_backend.h"
+
+#include "service/model/activity/refusal.h"
+
+namespace besd {
+
+BatchBackend::BatchBackend(BatchSettings settings, std::unique_ptr<const BatchDriver> driver,
+                           NodeCache& nodes, const RunnerClient& runner)
+    : WithMailbox("batch-tracker", 100ms),
+      settings_(std::move(settings)),
+      driver_(std::move(driver)),
+      nodes_(nodes),
+      status_(clock_, settings_.privacy_file),
+      runner_(runner, [this] { wake(); }) {}
+
+void BatchBackend::begin(EventSink& events) {
+  tracker_.emplace(BatchParts{clock_, *driver_, runner_, status_, settings_}, nodes_, events);
+  for (const Order& order : take_orders()) tracker_->recover(order.job);
+  WithMailbox::begin(events);
+  // So that the first client sees the cluster, unless the scheduler is slow or down.
+  status_.wait_for_first_poll(3s);
+}
+
+void BatchBackend::stop() {
+  WithMailbox::stop();
+  runner_.stop();
+  // A submit that was answered meanwhile is recorded, so that the next start need not look for it.
+  runner_.deliver();
+}
+
+void BatchBackend::admit(const JobSpec& spec) const {
+  const auto config = status_.config();
+  if (!config || !spec.wall_seconds) return;
+  const std::string partition = config->with_defaults(spec.needs).partition;
+  const auto longest = config->longest_seconds.find(partition);
+  if (longest == config->longest_seconds.end() || *spec.wall_seconds <= longest->second) return;
+  const std::string feature = fmt::format("WallTimeLimit: the partition {} allows at most {}", partition,
+                                          human_duration(from_seconds(longest->second)));
+  throw Refusal(Refusal::unsupported, feature, {feature});
+}
+
+Requirements BatchBackend::with_defaults(Requirements needs) const {
+  const auto config = status_.config();
+  if (!config) return needs;
+  return config->with_defaults(std::move(needs));
+}
+
+void BatchBackend::work() {
+  for (const Order& order : take_orders()) {
+    if (order.kind == Order::start) tracker_->start(order.job);
+    if (order.kind == Order::cancel) tracker_->cancel(order.job);
+    if (order.kind == Order::forget) tracker_->forget(order.id);
+  }
+  runner_.deliver();
+  tracker_->step();
+}
+
+}  // namespace besd

@@ -1,0 +1,37 @@
+// A batch scheduler as the engine's back end: gives the tracker its thread, and the real clock and runner.
+#pragma once
+
+#include "service/execution/batch/pooled_runner.h"
+#include "service/execution/batch/tracker.h"
+#include "service/execution/mailbox.h"
+
+namespace besd {
+
+class BatchBackend : public WithMailbox<Backend> {
+ public:
+  BatchBackend(BatchSettings settings, std::unique_ptr<const BatchDriver> driver, NodeCache& nodes,
+               const RunnerClient& runner);
+
+  void begin(EventSink& events) override;
+  void stop() override;
+
+  // Any thread may call these.
+  std::string name() const override { return lower(driver_->name()); }
+  void admit(const JobSpec& spec) const override;
+  Requirements with_defaults(Requirements needs) const override;
+  std::optional<SchedulerContact> contact() const override { return status_.contact(); }
+  bool keeps_jobs_private() const override { return status_.keeps_jobs_private(); }
+
+ private:
+  void work() override;
+
+  const BatchSettings settings_;
+  const std::unique_ptr<const BatchDriver> driver_;
+  const Clock clock_;
+  NodeCache& nodes_;
+  SchedulerStatus status_;
+  PooledRunner runner_;
+  std::optional<BatchTracker> tracker_;  // From begin() on, only the thread "batch-tracker" touches it.
+};
+
+}  // namespace besd

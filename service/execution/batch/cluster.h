@@ -1,0 +1,41 @@
+// The scheduler's nodes as last polled, plus the jobs that we have steered to them since.
+// It is the one writer of allocations in the node cache, and lives on the tracker's thread.
+#pragma once
+
+#include "dynattrs/cache/node_cache.h"
+#include "service/execution/batch/driver.h"
+#include "service/model/placement/rank.h"
+
+namespace besd {
+
+class Cluster {
+ public:
+  explicit Cluster(NodeCache& cache) : cache_(cache) {}
+
+  void update(std::vector<ListedNode> nodes,
+              const std::map<std::string, std::vector<ActivityId>>& activities_by_node);
+  // Names a running activity on its nodes, until the next update.
+  void add_activity(ActivityId id, const std::string& hostlist);
+
+  // Chooses how to ask for the job. If that names a node, the job is counted there at once.
+  // `needs` is the job's, with the scheduler's defaults. Throws a Refusal if it can never run.
+  Placement place(const Job& job, const Requirements& needs, Policy policy, SteadyTime now);
+  // Takes effect with the next update, which has the scheduler's own count if the job has started.
+  void release(ActivityId id) { reservations_.erase(id); }
+
+ private:
+  struct Reservation {
+    std::string node;
+    Requirements needs;
+  };
+
+  bool is_feature(const std::string& trait, const Nodes& nodes) const;
+  void publish(const ListedNode& node);
+
+  NodeCache& cache_;
+  std::map<std::string, ListedNode> nodes_;
+  SteadyTime updated_at_;
+  std::map<ActivityId, Reservation> reservations_;
+};
+
+}  // namespace besd

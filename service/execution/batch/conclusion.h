@@ -1,0 +1,32 @@
+// What a listing and a job's folder say together. These functions are pure.
+//
+// A job that has not run is ended only once we have closed its folder, by claiming it ourselves.
+// So a copy that turns up later can do nothing.
+#pragma once
+
+#include "service/execution/batch/command_runner.h"
+#include "service/execution/batch/tracked_job.h"
+
+namespace besd {
+
+struct Conclusion {
+  enum Kind { follow, submit, look_again, end };
+
+  Kind kind = look_again;
+  Event event;  // To follow, the copy's own. To end, the end.
+  bool folder_claimed = false;
+  bool follows_claimer = false;
+};
+
+// For a job that the scheduler no longer lists, and that left no result.
+Ending ending_of_vanished(const TrackedJob& tracked, const std::string& scheduler);
+
+// How the job ends if no copy has claimed its folder. Nothing if it may still run.
+// `dropped` says that it went sooner than the scheduler forgets an ended job, as in a crash of the scheduler.
+std::optional<Ending> closing_for(const TrackedJob& tracked, const std::vector<ListedJob>& copies,
+                                  bool dropped, const std::string& scheduler);
+
+Conclusion conclude(const TrackedJob& tracked, const FolderReport& folder, Time now,
+                    const std::string& scheduler);
+
+}  // namespace besd

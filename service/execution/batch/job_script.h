@@ -1,0 +1,35 @@
+// The script that a scheduler runs for a job, and the notes that it leaves behind. Compute nodes need only
+// a POSIX shell, coreutils and util-linux.
+//
+// The script claims the job's folder with mkdir before anything else, so however often it is submitted,
+// the job runs at most once. It notes its start and its end in claim/notes.
+#pragma once
+
+#include "service/model/activity/lifecycle.h"
+
+namespace besd {
+
+// The names of the variables in which the scheduler tells a script about itself.
+struct ScriptVariables {
+  std::string_view job_id;
+  std::string_view node_list;
+};
+
+std::string job_script(const Job& job, const ScriptVariables& variables);
+constexpr int cannot_claim_status = 213;
+
+// The notes of a folder that the service claims itself, so that the job can never start.
+std::string closing_note(const Ending& ending);
+
+struct ScriptNotes {
+  std::optional<Time> started_at;
+  std::string copy_id;           // The scheduler's id for the copy that claimed.
+  std::optional<Event> end;      // Absent if the script did not get that far.
+  std::optional<Ending> closed;  // What closing_note kept: a cancel, a failure to start, or else a loss.
+};
+
+// The job's user can write the file, so nothing in it is trusted to be well formed.
+ScriptNotes read_script_notes(std::string_view text, const JobSpec& spec, Time now,
+                              const std::string& scheduler);
+
+}  // namespace besd

@@ -1,0 +1,167 @@
+#include "service/execution/batch/pooled_runner.h"
+
+#include "common/accounts.h"
+#include "common/failure.h"
+#include "common/log.h"
+
+namespace besd {
+
+namespace {
+
+using Results = CommandRunner::Results;
+
+// For all the commands of one call to bes-runner. Each has its own deadline as well.
+constexpr Duration call_deadline = 180s;
+
+Results run_as_service(const std::vector<AccountCommand>& commands) {
+  Results results;
+  for (const AccountCommand& one : commands) {
+    try {
+      results.push_back(run_command(one.command));
+    } catch (const std::exception& error) {
+      results.push_back({.status = command_not_reached, .errors = error.what()});
+    }
+    if (results.back().status != 0) break;
+  }
+  return results;
+}
+
+// One driver's commands share an environment, so the first stands for all.
+Json commands_request(const std::vector<AccountCommand>& commands) {
+  Json request{{"operation", "commands"}, {"environment", Json::object()}};
+  for (const auto& variable : commands.at(0).command.environment) {
+    const size_t equals = variable.find('=');
+    request["environment"][variable.substr(0, equals)] = variable.substr(equals + 1);
+  }
+  for (const auto& [command, job] : commands) {
+    Json item = job ? job_request("submit", *job) : Json::object();
+    item["arguments"] = command.arguments;
+    item["input"] = command.input;
+    item["milliseconds"] = command.deadline.count();
+    request["commands"].push_back(std::move(item));
+  }
+  return request;
+}
+
+Results run_as_account(const RunnerClient& runner, const std::string& account,
+                       const std::vector<AccountCommand>& commands) {
+  try {
+    const Json answer = runner.call(account, commands_request(commands), {}, call_deadline);
+    Results results;
+    for (const Json& result : answer.at("results")) {
+      results.push_back({result.at("status").get<int>(), result.at("output").get<std::string>(),
+                         clean_text(trim(result.at("errors").get<std::string>()))});
+    }
+    if (results.empty() || results.size() > commands.size()) fail("bes-runner's answer is malformed");
+    return results;
+  } catch (const RunnerRefused& refused) {
+    return {commands.size(), CommandResult{.status = command_not_started, .errors = refused.what()}};
+  } catch (const RunnerUnreachable& error) {
+    return {CommandResult{.status = command_not_reached, .errors = error.what()}};
+  } catch (const std::exception& error) {
+    // Any of them may have run.
+    return {commands.size(), CommandResult{.errors = error.what()}};
+  }
+}
+
+FolderReport folder_report(const Json& found) {
+  if (found.at("away").get<bool>()) return {FolderReport::away};
+  if (found.at("unreadable").get<bool>()) return {FolderReport::unreadable};
+  if (found.at("missing").get<bool>()) return {FolderReport::missing};
+  if (!found.at("claimed").get<bool>()) return {FolderReport::unclaimed};
+  return {FolderReport::claimed, found.at("text").get<std::string>()};
+}
+
+std::vector<FolderReport> inspect_as_account(const RunnerClient& runner, const std::string& account,
+                                             const std::vector<FolderCheck>& checks) {
+  static ProblemLog problems;
+  const std::string subject = "reading results as " + account;
+  Json request{{"operation", "batch-notes"}};
+  for (const FolderCheck& check : checks) {
+    request["folders"].push_back(check.folder);
+    request["closing_notes"].push_back(check.closing_note);
+  }
+  try {
+    const Json answer = runner.call(account, request);
+    std::vector<FolderReport> reports;
+    for (const Json& found : answer.at("notes")) reports.push_back(folder_report(found));
+    if (reports.size() != checks.size()) fail("bes-runner did not answer for every job");
+    problems.worked(subject);
+    return reports;
+  } catch (const RunnerRefused&) {
+    return {checks.size(), FolderReport{FolderReport::unreadable}};
+  } catch (const std::exception& error) {
+    problems.failed(subject, error.what());
+    return {checks.size(), FolderReport{FolderReport::away}};
+  }
+}
+
+}  // namespace
+
+PooledRunner::PooledRunner(const RunnerClient& runner, std::function<void()> wake)
+    : runner_(runner), wake_(std::move(wake)) {}
+
+template <class Result>
+void PooledRunner::post(WorkerPool& pool, std::function<Result()> work, std::function<void(Result)> done) {
+  pool.post([this, work = std::move(work), done = std::move(done)] {
+    if (stopping_) return;
+    auto call_back = [done, result = work()]() mutable { done(std::move(result)); };
+    {
+      const std::lock_guard lock(mutex_);
+      finished_.emplace_back(std::move(call_back));
+    }
+    wake_();
+  });
+}
+
+void PooledRunner::run(Purpose purpose, const std::string& account, std::vector<AccountCommand> commands,
+                       std::function<void(Results)> done) {
+  auto work = [this, account, commands = std::move(commands)] {
+    if (account.empty()) return run_as_service(commands);
+    return run_as_account(runner_, account, commands);
+  };
+  post<Results>(pool_for(purpose), std::move(work), std::move(done));
+}
+
+void PooledRunner::inspect(const std::string& account, std::vector<FolderCheck> checks,
+                           std::function<void(std::vector<FolderReport>)> done) {
+  auto work = [this, account, checks = std::move(checks)] {
+    return inspect_as_account(runner_, account, checks);
+  };
+  post<std::vector<FolderReport>>(folders_, std::move(work), std::move(done));
+}
+
+bool PooledRunner::belongs_to(const ListedJob& job, const std::string& account) const {
+  if (job.account == account) return true;
+  const auto entry = find_account(account);
+  return entry && std::to_string(entry->uid) == job.uid;
+}
+
+void PooledRunner::deliver() {
+  std::vector<std::function<void()>> finished;
+  {
+    const std::lock_guard lock(mutex_);
+    finished.swap(finished_);
+  }
+  // One that throws must not cost the others their answers.
+  for (const auto& call_back : finished) {
+    try {
+      call_back();
+    } catch (const std::exception& error) {
+      log_error("following batch jobs: {}", error.what());
+    }
+  }
+}
+
+void PooledRunner::stop() {
+  stopping_ = true;
+  for (WorkerPool* pool : {&polls_, &cancels_, &submits_, &folders_}) pool->stop();
+}
+
+WorkerPool& PooledRunner::pool_for(Purpose purpose) {
+  if (purpose == Purpose::poll) return polls_;
+  if (purpose == Purpose::cancel) return cancels_;
+  return submits_;
+}
+
+}  // namespace besd

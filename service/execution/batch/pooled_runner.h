@@ -1,0 +1,47 @@
+// The real CommandRunner: processes and bes-runner, on bounded pools. Every command has a deadline.
+#pragma once
+
+#include <atomic>
+
+#include "common/threads.h"
+#include "service/accounts/runner_client/runner_client.h"
+#include "service/execution/batch/command_runner.h"
+
+namespace besd {
+
+class PooledRunner : public CommandRunner {
+ public:
+  // `wake` is called, on a pool's thread, whenever there is something to deliver.
+  PooledRunner(const RunnerClient& runner, std::function<void()> wake);
+
+  void run(Purpose purpose, const std::string& account, std::vector<AccountCommand> commands,
+           std::function<void(Results)> done) override;
+  void inspect(const std::string& account, std::vector<FolderCheck> checks,
+               std::function<void(std::vector<FolderReport>)> done) override;
+  bool belongs_to(const ListedJob& job, const std::string& account) const override;
+
+  // Calls back for all that has finished. Only the tracker's thread calls this.
+  void deliver();
+  // Waits for the work under way, and starts no more.
+  void stop();
+
+ private:
+  WorkerPool& pool_for(Purpose purpose);
+  template <class Result>
+  void post(WorkerPool& pool, std::function<Result()> work, std::function<void(Result)> done);
+
+  const RunnerClient& runner_;
+  const std::function<void()> wake_;
+  std::atomic<bool> stopping_ = false;
+
+  std::mutex mutex_;  // Guards finished_.
+  std::vector<std::function<void()>> finished_;
+
+  // But for polls, the tracker never has more under way than these can run at once.
+  WorkerPool polls_{"batch-poll", 4};
+  WorkerPool cancels_{"batch-cancel", 8};
+  WorkerPool submits_{"batch-submit", 10};
+  WorkerPool folders_{"batch-folders", 8};
+};
+
+}  // namespace besd

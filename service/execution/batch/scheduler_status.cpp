@@ -1,0 +1,65 @@
+#include "service/execution/batch/scheduler_status.h"
+
+#include "common/log.h"
+
+namespace besd {
+
+SchedulerStatus::SchedulerStatus(const Clock& clock, Path privacy_file)
+    : clock_(clock),
+      privacy_file_(std::move(privacy_file)),
+      // Until the scheduler has ever said, the safe guess.
+      private_jobs_(privacy_file_.empty() || try_read_file(privacy_file_) != "public") {}
+
+void SchedulerStatus::set_config(SchedulerConfig config) {
+  const bool private_jobs = config.private_jobs;
+  std::unique_lock lock(mutex_);
+  const bool changed = private_jobs_ != private_jobs;
+  private_jobs_ = private_jobs;
+  config_ = std::make_shared<const SchedulerConfig>(std::move(config));
+  lock.unlock();
+
+  if (!changed || privacy_file_.empty()) return;
+  try {
+    write_file_atomically(privacy_file_, private_jobs ? "private" : "public");
+  } catch (const std::system_error& error) {
+    // An old "public" must not outlive the change. With no file, the next start guesses private.
+    std::error_code ignored;
+    std::filesystem::remove(privacy_file_, ignored);
+    log_warning("{}", error.what());
+  }
+}
+
+void SchedulerStatus::note_poll(bool answered) {
+  const std::lock_guard lock(mutex_);
+  contact_.reachable = answered;
+  if (answered) {
+    contact_.polled_at = clock_.wall();
+    answered_at_ = clock_.steady();
+  }
+  has_tried_ = true;
+  polled_.notify_all();
+}
+
+std::shared_ptr<const SchedulerConfig> SchedulerStatus::config() const {
+  const std::lock_guard lock(mutex_);
+  return config_;
+}
+
+SchedulerContact SchedulerStatus::contact() const {
+  const std::lock_guard lock(mutex_);
+  SchedulerContact contact = contact_;
+  if (contact.polled_at) contact.age_seconds = (clock_.steady() - answered_at_) / 1s;
+  return contact;
+}
+
+bool SchedulerStatus::keeps_jobs_private() const {
+  const std::lock_guard lock(mutex_);
+  return private_jobs_;
+}
+
+void SchedulerStatus::wait_for_first_poll(Duration longest) const {
+  std::unique_lock lock(mutex_);
+  polled_.wait_for(lock, longest, [this] { return has_tried_; });
+}
+
+}  // namespace besd

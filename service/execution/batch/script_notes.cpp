@@ -1,0 +1,113 @@
+// Reading what job_script() and closing_note() write. Scripts outlive an upgrade, so a line may gain
+// fields at its end, and never lose one.
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "dynattrs/model/hostlist.h"
+#include "service/execution/batch/job_script.h"
+
+namespace besd {
+
+namespace {
+
+// "0m1.250000s".
+std::optional<Duration> shell_time(std::string_view text) {
+  const auto parts = words(text, "ms");
+  if (parts.size() != 2) return std::nullopt;
+  const auto minutes = parse_number<int>(parts[0]);
+  const auto seconds = parse_number<double>(parts[1]);
+  if (!minutes || !seconds || !std::isfinite(*seconds) || *seconds < 0 || *seconds > 60) return std::nullopt;
+  return from_seconds(*minutes * 60.0 + *seconds);
+}
+
+std::optional<Time> noted_time(std::string_view text, Time now) {
+  const Time time = from_milliseconds(parse_number<std::int64_t>(text).value_or(0));
+  if (time <= Time() || time > now + 24h) return std::nullopt;
+  return time;
+}
+
+bool is_hostlist(std::string_view text) {
+  try {
+    return std::ranges::all_of(expand_hostlist(text), is_node_name);
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
+// What the script noted of the program's last moments.
+struct Exit {
+  int status = 0;
+  Duration ran{};
+  bool signalled = false;
+  bool terminated = false;
+};
+
+Ending ending_of(const Exit& exit, const JobSpec& spec, const std::string& scheduler) {
+  // timeout gives 124, or 137 if it had to kill.
+  const bool stopped = exit.status == 124 || exit.status == 137 || exit.terminated;
+  if (stopped && spec.wall_seconds && exit.ran + 1s > from_seconds(*spec.wall_seconds))
+    return Ending::out_of_time(*spec.wall_seconds);
+  if (exit.terminated) return Ending::failed(reason::signal, scheduler + " ended the job with SIGTERM");
+  // The shell gives 128 plus a signal's number, and says so aloud only if it really was one.
+  if (exit.signalled && exit.status > 128) return Ending::signalled(exit.status - 128);
+  return Ending::exited(exit.status);
+}
+
+std::optional<Ending> read_closing(std::string_view text) {
+  if (text.starts_with("closed cancelled")) return Ending::by_request();
+  for (const char* code : {reason::start_failed, reason::lost}) {
+    const std::string opening = fmt::format("closed {} ", code);
+    if (text.starts_with(opening)) return Ending::failed(code, clean_text(trim(text.substr(opening.size()))));
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::string closing_note(const Ending& ending) {
+  if (ending.cancelled) return "closed cancelled\n";
+  const char* code = ending.failure.code == reason::start_failed ? reason::start_failed : reason::lost;
+  return fmt::format("closed {} {}\n", code, ending.failure.text);
+}
+
+ScriptNotes read_script_notes(std::string_view text, const JobSpec& spec, Time now,
+                              const std::string& scheduler) {
+  ScriptNotes notes{.closed = read_closing(text)};
+  if (notes.closed) return notes;
+
+  Event event{Event::exited, now};
+  Exit exit;
+  for (const auto line : words(text, "\n")) {
+    auto fields = words(line);
+    fields.resize(4);
+    if (line == "signalled") {
+      exit.signalled = true;
+    } else if (line == "terminated") {
+      exit.terminated = true;
+    } else if (fields[0] == "start") {
+      notes.started_at = noted_time(fields[1], now);
+      event.started_at = notes.started_at;
+      if (is_hostlist(fields[2])) event.nodes = fields[2];
+      notes.copy_id = printable(fields[3].substr(0, 64));
+    } else if (fields[0] == "cannot") {
+      event.ending = Ending::failed(reason::start_failed, clean_text(line));
+      notes.end = event;
+      break;
+    } else if (const auto user_time = shell_time(fields[0])) {
+      // The second such line is the children's.
+      event.usage = {.user_time = user_time, .system_time = shell_time(fields[1])};
+    } else if (const auto status = parse_number<int>(fields[1]); status && fields[0] == "exit") {
+      event.at = noted_time(fields[2], now).value_or(now);
+      exit.status = *status;
+      exit.ran = event.at - event.started_at.value_or(event.at);
+      event.ending = ending_of(exit, spec, scheduler);
+      notes.end = event;
+      break;
+    }
+  }
+  return notes;
+}
+
+}  // namespace besd

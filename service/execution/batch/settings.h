@@ -1,0 +1,18 @@
+// What a site says about any batch scheduler.
+#pragma once
+
+#include "common/files.h"
+#include "service/model/placement/rank.h"
+
+namespace besd {
+
+struct BatchSettings {
+  Duration poll_interval = 5s;
+  Policy policy = Policy::scheduler;
+  Duration steer_for = 10s;    // How long a waiting job stays pinned to the node that the policy chose.
+  std::string own_account;     // The service's.
+  bool sees_all_jobs = false;  // Even where the scheduler keeps them private.
+  Path privacy_file;
+};
+
+}  // namespace besd

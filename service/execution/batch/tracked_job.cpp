@@ -1,0 +1,48 @@
+#include "service/execution/batch/tracked_job.h"
+
+#include <fmt/core.h>
+
+namespace besd {
+
+namespace {
+
+using enum Tracking;
+
+// clang-format off
+constexpr auto moves = std::to_array<std::pair<Tracking, Tracking>>({
+    {unsubmitted, submitting},   // Its account's turn has come.
+    {unsubmitted, inspecting},   // It is cancelled or refused, and an earlier copy may yet turn up.
+    {unsubmitted, ended},        // It is cancelled or refused, and was never submitted.
+    {submitting,  following},    // The scheduler took it.
+    {submitting,  unsubmitted},  // The scheduler said "later", or the command was not reached.
+    {submitting,  unsure},       // The answer was unclear.
+    {submitting,  inspecting},   // It is cancelled or refused.
+    {unsure,      following},    // The one copy listed is the one that we knew.
+    {unsure,      inspecting},   // The listing shows anything else.
+    {unsure,      ended},        // Its only copy is cancelled, and its folder does not answer.
+    {following,   inspecting},   // Its copy has ended or gone, or there is another.
+    {following,   ended},        // The same, for a job that is not ours and so has no folder.
+    {inspecting,  following},    // A copy is waiting or running.
+    {inspecting,  unsubmitted},  // No copy is listed, and none has run.
+    {inspecting,  unsure},       // The folder is away, or the case needs a second look.
+    {inspecting,  ended},        // A copy has run, or the folder is closed.
+});
+// clang-format on
+
+}  // namespace
+
+void TrackedJob::move_to(Tracking next, Count polls_begun) {
+  if (std::ranges::count(moves, std::pair(state_, next)) == 0) {
+    throw std::logic_error(
+        fmt::format("activity {} cannot go from {} to {}", id(), name_of(state_), name_of(next)));
+  }
+  state_ = next;
+  polls_before_move_ = polls_begun;
+}
+
+const char* TrackedJob::note_to_store() const {
+  if (awaits_release) return batch_note::awaits_release;
+  return may_have_copies ? batch_note::several_copies : batch_note::one_copy;
+}
+
+}  // namespace besd

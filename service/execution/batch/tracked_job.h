@@ -1,0 +1,72 @@
+// What the tracker knows about one activity.
+//
+// A "copy" is one submission of the job to the scheduler. After a lost answer or a crash there can be
+// several, which is harmless: only the one that claims the job's folder runs the program.
+#pragma once
+
+#include "service/execution/batch/driver.h"
+
+namespace besd {
+
+enum class Tracking {
+  unsubmitted,  // As far as we can tell, the scheduler has no copy.
+  submitting,   // The command that submits it is under way.
+  unsure,       // The next listing must say what the scheduler has.
+  following,    // The scheduler has the copy that local_id names.
+  inspecting,   // Its folder must say what happened, and is being read.
+  ended,        // Its end has been reported.
+};
+template <>
+inline constexpr auto names_of<Tracking> = std::to_array<std::string_view>(
+    {"unsubmitted", "submitting", "unsure", "following", "inspecting", "ended"});
+
+// The values of Activity::backend_note. They are stored.
+namespace batch_note {
+constexpr const char* one_copy = "one-copy";
+constexpr const char* several_copies = "several-copies";
+// Store format 1 submitted each job held, and its migration marks those that may still be.
+constexpr const char* awaits_release = "awaits-release";
+}  // namespace batch_note
+
+// What was known when the folder was asked for.
+struct Inspection {
+  bool from_listing = false;  // If not, nothing is known about the copies.
+  std::vector<ListedJob> copies;
+  // If set, the folder is to be closed unless a copy has claimed it, and this is how the job then ends.
+  std::optional<Ending> closing;
+};
+
+class TrackedJob {
+ public:
+  TrackedJob(std::shared_ptr<const Job> of_job, Tracking state) : job(std::move(of_job)), state_(state) {}
+
+  Tracking state() const { return state_; }
+  // Throws std::logic_error unless the table in tracked_job.cpp has the move.
+  void move_to(Tracking next, Count polls_begun);
+  // A poll that began before the last move may be older than what we know.
+  bool can_learn_from(Count poll_number) const { return poll_number > polls_before_move_; }
+
+  ActivityId id() const { return job->activity.id; }
+  const std::string& account() const { return job->activity.account; }
+  bool cancel_requested() const { return job->activity.cancel_requested; }
+  const char* note_to_store() const;
+
+  std::shared_ptr<const Job> job;
+  std::string local_id;          // The scheduler's id for the copy that we follow. Empty if there is none.
+  bool may_have_copies = false;  // There may be one that local_id does not name, now or later.
+  bool awaits_release = false;
+  bool folder_seen_claimed = false;
+  bool follows_claimer = false;       // The copy that we follow is the one that claimed the folder.
+  std::optional<SteadyTime> seen_at;  // When it last cannot have ended unseen, by Poller::uptime.
+  SteadyTime in_state_since;          // Of following or ended.
+  std::string last_report;            // So that only changes are reported.
+  std::optional<Ending> refusal;      // The scheduler's, until the folder is closed.
+  Inspection inspection;              // While it is inspecting.
+  bool forgotten = false;             // The engine has its end on disk.
+
+ private:
+  Tracking state_;
+  Count polls_before_move_ = 0;
+};
+
+}  // namespace besd

@@ -1,0 +1,128 @@
+// The part of BatchTracker that finds each activity in a listing. An id alone is no identity, since a
+// scheduler that crashes gives ids out again.
+#include <unordered_map>
+
+#include "dynattrs/model/hostlist.h"
+#include "service/execution/batch/tracker.h"
+
+namespace besd {
+
+namespace {
+
+// Longer than any submit that was under way can take to arrive.
+constexpr Duration late_copies_awaited_for = 10min;
+
+// A job's folder ends in its token.
+std::string_view token_in_directory(const ListedJob& row) {
+  return std::string_view(row.directory).substr(row.directory.rfind('-') + 1);
+}
+
+}  // namespace
+
+std::set<std::string> BatchTracker::accounts_with_jobs() const {
+  std::set<std::string> accounts;
+  for (const auto& [id, tracked] : jobs_) accounts.insert(tracked.account());
+  return accounts;
+}
+
+void BatchTracker::take_listing(SchedulerListing listing) {
+  std::vector<const ListedJob*> foreign_jobs;
+  CopiesByActivity copies = match(listing.jobs, foreign_jobs);
+  // Nodes first, so that whoever sees a job's new state also sees its allocation.
+  publish_nodes(std::move(listing.nodes), copies);
+  discover(foreign_jobs);
+  listed_keys_.clear();
+  for (const ListedJob& row : listing.jobs) listed_keys_.insert(row.key);
+
+  for (auto& [id, tracked] : jobs_) {
+    const bool may_be_hidden = !copies.contains(id) && listing.unseen_accounts.contains(tracked.account());
+    if (may_be_hidden || !tracked.can_learn_from(listing.number)) continue;
+    review(tracked, copies[id], listing.began);
+  }
+
+  const SteadyTime now = parts_.clock.steady();
+  std::erase_if(jobs_, [now](const auto& entry) {
+    const TrackedJob& tracked = entry.second;
+    return tracked.forgotten && now - tracked.in_state_since > late_copies_awaited_for;
+  });
+}
+
+// The ids in these may soon be other jobs'. The next listing asks again for what is still needed.
+void BatchTracker::lose_contact() {
+  cancels_.clear();
+  adjustments_.clear();
+}
+
+bool BatchTracker::is_copy(const ListedJob& row, const TrackedJob& tracked) const {
+  const bool has_comment = row.comment == tracked.job->token;
+  const bool has_directory = row.directory == tracked.job->folder();
+  if (!has_comment && !has_directory) return false;
+  // The owner, or a site's filter, can change either.
+  if (row.id == tracked.local_id) return true;
+  if (!parts_.runner.belongs_to(row, tracked.account())) return false;
+  // A job that our job submits may inherit one of the two, and must not be cancelled as a spare copy.
+  const bool seeks_first_copy = tracked.local_id.empty() && tracked.state() != Tracking::ended;
+  return seeks_first_copy || (has_comment && has_directory);
+}
+
+BatchTracker::CopiesByActivity BatchTracker::match(const std::vector<ListedJob>& rows,
+                                                   std::vector<const ListedJob*>& foreign_jobs) const {
+  std::unordered_map<std::string_view, const TrackedJob*> ours_by_token;
+  std::multimap<std::string_view, const TrackedJob*> others_by_id;
+  for (const auto& [id, tracked] : jobs_) {
+    if (tracked.job->ours()) {
+      ours_by_token[tracked.job->token] = &tracked;
+    } else if (tracked.state() != Tracking::ended) {
+      others_by_id.emplace(tracked.local_id, &tracked);
+    }
+  }
+
+  const auto activity_of = [&](const ListedJob& row) -> const TrackedJob* {
+    for (const std::string_view token : {token_in_directory(row), std::string_view(row.comment)}) {
+      const auto ours = ours_by_token.find(token);
+      if (ours != ours_by_token.end() && is_copy(row, *ours->second)) return ours->second;
+    }
+    for (auto [other, end] = others_by_id.equal_range(row.id); other != end; ++other) {
+      if (other->second->job->activity.scheduler_key.starts_with(row.identity)) return other->second;
+    }
+    return nullptr;
+  };
+
+  CopiesByActivity copies;
+  for (const ListedJob& row : rows) {
+    if (const TrackedJob* tracked = activity_of(row)) {
+      copies[tracked->id()].push_back(&row);
+    } else if (!listed_keys_.contains(row.key)) {
+      foreign_jobs.push_back(&row);
+    }
+  }
+  return copies;
+}
+
+void BatchTracker::discover(const std::vector<const ListedJob*>& foreign_jobs) {
+  for (const ListedJob* row : foreign_jobs) {
+    Activity activity{.owner = {Owner::Kind::account, row->account},
+                      .account = row->account,
+                      .name = row->name,
+                      .project = row->project,
+                      .submitted = row->submitted};
+    // It may be a late copy of a job of ours that has ended, which only the store can tell.
+    const std::string token = row->comment == token_in_directory(*row) ? row->comment : "";
+    events_.discover(std::move(activity), row->event, token);
+  }
+}
+
+void BatchTracker::publish_nodes(std::vector<ListedNode> nodes, const CopiesByActivity& copies) {
+  std::map<std::string, std::vector<ActivityId>> activities_by_node;
+  for (const auto& [id, rows] : copies) {
+    for (const ListedJob* row : rows) {
+      // From now on the scheduler's own count has the job.
+      if (row->event.kind != Event::waiting) cluster_.release(id);
+      if (row->event.kind != Event::started) continue;
+      for (const auto& node : expand_hostlist(row->event.nodes)) activities_by_node[node].push_back(id);
+    }
+  }
+  cluster_.update(std::move(nodes), activities_by_node);
+}
+
+}  // namespace besd

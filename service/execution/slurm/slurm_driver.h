@@ -1,0 +1,43 @@
+// Slurm's commands, with the flags and fields that every release from 22.05 on has. They are run with no
+// shell, and inherit no SBATCH_* or SQUEUE_* variables.
+#pragma once
+
+#include "service/execution/batch/driver.h"
+
+namespace besd {
+
+enum class ProjectUse { none, account, wckey };
+template <>
+inline constexpr auto names_of<ProjectUse> = std::to_array<std::string_view>({"none", "account", "wckey"});
+
+struct SlurmSettings {
+  Path programs;    // If empty, the folder of sbatch on our own PATH.
+  Path slurm_conf;  // If empty, our own SLURM_CONF.
+  ProjectUse project = ProjectUse::none;
+  std::string search_path;  // The jobs'.
+};
+
+class SlurmDriver : public BatchDriver {
+ public:
+  explicit SlurmDriver(const SlurmSettings& settings);
+
+  std::string name() const override { return "Slurm"; }
+  Query<SchedulerConfig> config() const override;
+  Query<std::vector<ListedJob>> jobs() const override;
+  Query<std::vector<ListedNode>> nodes() const override;
+  Command submit(const Job& job, const Placement& placement) const override;
+  std::optional<std::string> submitted_id(std::string_view output) const override;
+  Command cancel(const Strings& ids) const override;
+  Command release(const std::string& id) const override;
+  Command unpin(const std::string& id) const override;
+  ErrorClass classify(std::string_view errors) const override;
+
+ private:
+  Command command(const char* program, Strings arguments) const;
+
+  const Path programs_;
+  const ProjectUse project_;
+  Strings environment_;
+};
+
+}  // namespace besd

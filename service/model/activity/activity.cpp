@@ -1,0 +1,51 @@
+#include "service/model/activity/activity.h"
+
+#include <limits>
+
+namespace besd {
+
+namespace {
+
+// A request can be absurdly large, and must still not wrap round.
+std::int64_t capped_product(Count each, Count times) {
+  constexpr Count most = std::numeric_limits<std::int64_t>::max();
+  if (times > 0 && each > most / times) return most;
+  return static_cast<std::int64_t>(each * times);
+}
+
+MaybeCount stated_nodes(const Requirements& needs) {
+  if (needs.nodes || !needs.processors_per_node) return needs.nodes;
+  return (needs.total_processors() + *needs.processors_per_node - 1) / *needs.processors_per_node;
+}
+
+}  // namespace
+
+std::optional<std::string> sub_state_of(Phase phase) {
+  if (phase == Phase::staging_in) return "Staging-In";
+  if (phase == Phase::executing) return "Executing";
+  if (phase == Phase::staging_out) return "Staging-Out";
+  return std::nullopt;
+}
+
+// Where the number of nodes is open, what is asked of each node is counted once.
+Requested Requested::by(const JobSpec& spec) {
+  Requested requested;
+  if (spec.executable.empty()) return requested;
+  const Requirements& needs = spec.needs;
+  const Count nodes = stated_nodes(needs).value_or(1);
+  requested.processors = needs.total_processors();
+  requested.nodes = stated_nodes(needs);
+  if (needs.memory_on_one_node() > 0) {
+    requested.memory_bytes = std::max(capped_product(needs.memory_per_node.value_or(0), nodes),
+                                      capped_product(needs.memory.value_or(0), 1));
+  }
+  Count gpus_per_node = 0;
+  for (const Resource& resource : needs.resources) {
+    if (resource.kind == "gpu") gpus_per_node += resource.count;
+  }
+  requested.gpus = capped_product(gpus_per_node, nodes);
+  if (spec.wall_seconds) requested.wall_time = from_seconds(*spec.wall_seconds);
+  return requested;
+}
+
+}  // namespace besd

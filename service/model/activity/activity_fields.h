@@ -1,0 +1,105 @@
+// The one table of an activity's fields. The store's columns, the SOAP summary, the JSON and the client's
+// reading are all made from it, and it does not compile unless every member of Activity has a row.
+#pragma once
+
+#include "common/tables.h"
+#include "service/model/activity/activity.h"
+
+namespace besd {
+
+// A field that only the store knows. `path` leads from an Activity to the member.
+template <auto... path>
+struct Field {
+  static constexpr bool is_public = false;
+  const char* column;
+
+  template <class MaybeConstActivity>
+  static constexpr auto& of(MaybeConstActivity& activity) {
+    return (activity.*....*path);
+  }
+};
+
+// A field that clients see too, under one name in besd:Summary and in JSON.
+template <class Stored, class InSummary>
+struct PublicField : Stored {
+  static constexpr bool is_public = true;
+  const char* name;
+  InSummary in_summary;  // Gives the member of gSOAP's summary, so the schema must have the attribute.
+};
+
+template <class Stored, class InSummary>
+constexpr PublicField<Stored, InSummary> shown(Stored field, const char* name, InSummary in_summary) {
+  return {field, name, in_summary};
+}
+
+#define BESD_AS(name) #name, [](auto& summary) -> auto& { return summary.name; }
+
+// clang-format off
+inline constexpr std::tuple activity_fields{
+    Field<&Activity::id>{"id"},
+    Field<&Activity::change>{"change"},
+    shown(Field<&Activity::owner>{"owner"},                       BESD_AS(owner)),
+    shown(Field<&Activity::account>{"account"},                   BESD_AS(userName)),
+    shown(Field<&Activity::name>{"name"},                         BESD_AS(name)),
+    shown(Field<&Activity::project>{"project"},                   BESD_AS(project)),
+    Field<&Activity::parent>{"parent"},
+    Field<&Activity::array_index>{"array_index"},
+    Field<&Activity::requested, &Requested::processors>{"requested_processors"},
+    Field<&Activity::requested, &Requested::nodes>{"requested_nodes"},
+    Field<&Activity::requested, &Requested::memory_bytes>{"requested_memory"},
+    Field<&Activity::requested, &Requested::gpus>{"requested_gpus"},
+    Field<&Activity::requested, &Requested::wall_time>{"requested_wall_time"},
+    Field<&Activity::steps>{"steps"},
+    shown(Field<&Activity::submitted>{"submitted"},               BESD_AS(submitted)),
+    shown(Field<&Activity::state>{"state"},                       BESD_AS(state)),
+    shown(Field<&Activity::phase>{"phase"},                       BESD_AS(subState)),
+    Field<&Activity::cancel_requested>{"cancel_requested"},
+    shown(Field<&Activity::started>{"started"},                   BESD_AS(started)),
+    shown(Field<&Activity::ended>{"ended"},                       BESD_AS(ended)),
+    shown(Field<&Activity::exit_code>{"exit_code"},               BESD_AS(exitCode)),
+    shown(Field<&Activity::reason, &Reason::code>{"reason"},      BESD_AS(reason)),
+    shown(Field<&Activity::reason, &Reason::text>{"reason_text"}, BESD_AS(reasonText)),
+    shown(Field<&Activity::nodes>{"nodes"},                       BESD_AS(nodes)),
+    Field<&Activity::backend>{"backend"},
+    shown(Field<&Activity::local_id>{"local_id"},                 BESD_AS(localId)),
+    Field<&Activity::scheduler_key>{"scheduler_key"},
+    Field<&Activity::backend_note>{"backend_note"},
+    Field<&Activity::usage, &Usage::processors>{"processors"},
+    Field<&Activity::usage, &Usage::wall_time>{"wall_time"},
+    Field<&Activity::usage, &Usage::user_time>{"user_time"},
+    Field<&Activity::usage, &Usage::system_time>{"system_time"},
+    Field<&Activity::usage, &Usage::peak_memory_bytes>{"peak_memory"},
+};
+// clang-format on
+
+#undef BESD_AS
+
+// Three members are structures, and count as their own members.
+static_assert(row_count(activity_fields) == member_count<Activity>() - 3 + member_count<Requested>() +
+                                                member_count<Reason>() + member_count<Usage>(),
+              "give the new member of Activity a row in activity_fields");
+
+template <class Visit>
+void for_each_public_field(Visit visit) {
+  for_each_row(activity_fields, [&]<class Row>(const Row& field) {
+    if constexpr (Row::is_public) visit(field);
+  });
+}
+
+// What a client sees of each type of field. Unknown is absent.
+inline std::optional<std::string> public_value(const std::string& text) {
+  return unless_empty(clean_text(text));
+}
+inline std::optional<std::string> public_value(const Owner& owner) { return owner.shown(); }
+inline std::optional<std::string> public_value(State state) { return name_of(state); }
+inline std::optional<std::string> public_value(Phase phase) { return sub_state_of(phase); }
+inline std::optional<std::string> public_value(std::optional<Time> time) {
+  if (!time || *time == Time()) return std::nullopt;
+  return format_time(*time);
+}
+template <std::integral Number>
+std::optional<Number> public_value(std::optional<Number> number) {
+  return number;
+}
+
+}  // namespace besd

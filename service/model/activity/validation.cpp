@@ -1,0 +1,158 @@
+#include "service/model/activity/validation.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "service/model/activity/staging_rules.h"
+
+namespace besd {
+
+namespace {
+
+// Names and projects go into every listing.
+constexpr size_t longest_label = 1024;
+constexpr size_t most_resources_or_traits = 256;
+
+void validate_label(const std::string& field, const std::string& label, Findings& findings) {
+  if (label.size() > longest_label)
+    findings.add_about(field, Finding::invalid, fmt::format("it is longer than {} bytes", longest_label));
+}
+
+// The system would cut the text off there.
+void forbid_zero_byte(const std::string& field, const std::string& text, Findings& findings) {
+  if (text.find('\0') != std::string::npos)
+    findings.add_about(field, Finding::invalid, "it holds a zero byte");
+}
+
+void validate_program(const JobSpec& spec, Findings& findings) {
+  forbid_zero_byte("executable", spec.executable, findings);
+  forbid_zero_byte("working_directory", spec.working_directory, findings);
+  forbid_zero_byte("input", spec.input, findings);
+  forbid_zero_byte("output", spec.output, findings);
+  forbid_zero_byte("error", spec.error, findings);
+  for (size_t i = 0; i < spec.arguments.size(); ++i)
+    forbid_zero_byte(fmt::format("arguments.{}", i), spec.arguments[i], findings);
+  for (const auto& [name, value] : spec.environment) {
+    const std::string field = "environment." + name;
+    if (name.empty() || contains(name, "="))
+      findings.add_about(field, Finding::invalid, "it needs a name, with no '=' in it");
+    forbid_zero_byte(field, name + value, findings);
+  }
+}
+
+void validate_limits(const JobSpec& spec, Findings& findings) {
+  static const Strings known{"as", "core", "cpu", "data", "fsize", "memlock", "nofile", "nproc", "stack"};
+  for (const auto& [name, value] : spec.limits) {
+    if (!contains(known, name))
+      findings.add_about("limits." + name, Finding::unsupported, "the limits are: " + join(known, ", "));
+  }
+  if (spec.wall_seconds == 0U || spec.wall_seconds > longest_wall_seconds) {
+    findings.add_about("wall_seconds", Finding::invalid,
+                       fmt::format("it must be from 1 to {}", longest_wall_seconds));
+  }
+}
+
+void validate_parallel(const JobSpec& spec, Findings& findings) {
+  static const Strings variations{"mpi",      "gridmpi",  "intelmpi", "lam-mpi",  "mpich1", "mpich2",
+                                  "mpich-gm", "mpich-mx", "mvapich",  "mvapich2", "openmpi"};
+  if (spec.parallel_variation.empty() || contains(variations, lower(spec.parallel_variation))) return;
+  findings.add_about("parallel_variation", Finding::unsupported,
+                     in_quotes(spec.parallel_variation) + " is not a variation of MPI");
+}
+
+// A malformed URI is never quoted, since a password in it cannot be told from the rest.
+void validate_uri(const std::string& field, const std::string& text, Findings& findings) {
+  if (text.empty()) return;
+  const Uri uri = parse_staging_uri(text);
+  if (!contains(supported_schemes(), uri.scheme)) {
+    std::string which = in_quotes(uri.scheme);
+    if (uri.problem.empty()) which = "of " + in_quotes(uri.without_password);
+    findings.add_about(
+        field, Finding::unsupported,
+        fmt::format("the URI scheme {} is not one of: {}", which, join(supported_schemes(), ", ")));
+  } else if (!uri.problem.empty()) {
+    findings.add_about(field, Finding::invalid, uri.problem);
+  } else if (uri.password) {
+    findings.add_about(field, Finding::invalid, "a password must be given apart, so that it is never stored");
+  }
+}
+
+bool can_honour_creation(Creation creation, const std::string& target_scheme) {
+  if (target_scheme == "scp") return creation == Creation::overwrite;
+  return creation != Creation::append || !target_scheme.starts_with("http");
+}
+
+void validate_transfer(const std::string& field, const Transfer& transfer, Findings& findings) {
+  if (!stays_inside_folder(transfer.file)) {
+    findings.add_about(
+        field + ".file", Finding::invalid,
+        fmt::format("the FileName {} must name a file inside the job's folder", in_quotes(transfer.file)));
+  }
+  forbid_zero_byte(field, transfer.file + transfer.source + transfer.target, findings);
+  validate_uri(field + ".source", transfer.source, findings);
+  validate_uri(field + ".target", transfer.target, findings);
+  const std::string scheme = parse_staging_uri(transfer.target).scheme;
+  if (!can_honour_creation(transfer.creation, scheme)) {
+    findings.add_about(field, Finding::unsupported,
+                       fmt::format("CreationFlag {} cannot be honoured for a Target over {}",
+                                   name_of(transfer.creation), scheme));
+  }
+}
+
+void validate_files(const JobSpec& spec, Findings& findings) {
+  for (size_t i = 0; i < spec.transfers.size(); ++i)
+    validate_transfer(fmt::format("transfers.{}", i), spec.transfers[i], findings);
+  for (size_t i = 0; i < spec.awaited_files.size(); ++i) {
+    const std::string field = fmt::format("awaited_files.{}", i);
+    if (!stays_inside_folder(spec.awaited_files[i]))
+      findings.add_about(field, Finding::invalid, "it must name a file inside the job's folder");
+    forbid_zero_byte(field, spec.awaited_files[i], findings);
+  }
+}
+
+bool has_work(const JobSpec& spec) {
+  if (!spec.executable.empty() || !spec.application.empty()) return true;
+  return std::ranges::any_of(spec.transfers, [](const Transfer& transfer) {
+    return !transfer.source.empty() || !transfer.target.empty();
+  });
+}
+
+}  // namespace
+
+void validate_needs(const Requirements& needs, Findings& findings) {
+  const bool counts_none = needs.processors == 0U || needs.processors_per_node == 0U || needs.nodes == 0U ||
+                           needs.processors_per_task == 0;
+  if (counts_none)
+    findings.add_about("needs", Finding::invalid, "a number of processors or nodes must be 1 or more");
+  if (needs.resources.size() > most_resources_or_traits || needs.traits.size() > most_resources_or_traits) {
+    findings.add_about(
+        "needs", Finding::invalid,
+        fmt::format("a job may name at most {} resources and as many traits", most_resources_or_traits));
+  }
+  for (size_t i = 0; i < needs.resources.size(); ++i) {
+    if (needs.resources[i].kind.empty())
+      findings.add_about(fmt::format("needs.resources.{}", i), Finding::invalid, "it needs a kind");
+  }
+  for (size_t i = 0; i < needs.traits.size(); ++i) {
+    if (needs.traits[i].empty())
+      findings.add_about(fmt::format("needs.traits.{}", i), Finding::invalid, "it is empty");
+  }
+}
+
+void validate_job(const JobSpec& spec, Findings& findings) {
+  validate_label("name", spec.name, findings);
+  for (size_t i = 0; i < spec.projects.size(); ++i)
+    validate_label(fmt::format("projects.{}", i), spec.projects[i], findings);
+  validate_program(spec, findings);
+  validate_limits(spec, findings);
+  validate_parallel(spec, findings);
+  validate_needs(spec.needs, findings);
+  validate_files(spec, findings);
+  // Another finding is most likely the reason why nothing was read.
+  if (!has_work(spec) && !findings.forbid_the_job())
+    findings.add_about("job", Finding::invalid,
+                       "the job has no Executable, ApplicationName or file to stage");
+}
+
+}  // namespace besd

@@ -1,0 +1,227 @@
+#include "service/model/filter/terms.h"
+
+#include "common/failure.h"
+#include "dynattrs/model/hostlist.h"
+#include "service/model/activity/refusal.h"
+#include "service/model/activity/subject.h"
+#include "service/model/activity/validation.h"
+
+namespace besd {
+
+namespace {
+
+std::int64_t whole_number(std::string_view text) {
+  text = trim(text);
+  const auto value = parse_number<Count>(text.starts_with('+') ? text.substr(1) : text);
+  if (!value) fail("{} is not a whole number of 0 or more", in_quotes(text));
+  return static_cast<std::int64_t>(std::min<Count>(*value, unbounded - 1));
+}
+
+template <class Enum>
+Enum keyword(std::string_view text) {
+  const auto value = from_name<Enum>(trim(text));
+  if (!value) fail("{} is not one of: {}", in_quotes(text), all_names<Enum>());
+  return *value;
+}
+
+// Present with no value means true.
+bool flag(std::string_view name, std::string_view text) {
+  if (text.empty()) return true;
+  const auto value = parse_boolean(text);
+  if (!value) fail("{} must be empty, true or false", name);
+  return *value;
+}
+
+Time time_of(std::string_view text) {
+  const auto time = parse_time(trim(text));
+  if (!time) fail("{} is not a possible time such as 2026-12-25T11:00:00Z", in_quotes(text));
+  return *time;
+}
+
+const std::string& not_empty(const TermValue& value) {
+  if (value.text.empty()) fail("it needs a value");
+  return value.text;
+}
+
+// A cursor is one number or, while changes are being paged, `long_form` numbers joined by dots.
+std::vector<std::int64_t> cursor_numbers(std::string_view text, size_t long_form) {
+  const auto parts = split(text, ".");
+  const bool right_length = parts.size() == 1 || parts.size() == long_form;
+  std::vector<std::int64_t> numbers;
+  for (const auto part : parts) {
+    const std::int64_t number = parse_number<std::int64_t>(part).value_or(-1);
+    if (!right_length || number < 0 || number == unbounded)
+      fail("{} is not a cursor that this service gave", in_quotes(text));
+    numbers.push_back(number);
+  }
+  return numbers;
+}
+
+// For a term that only collects the values to match.
+template <Strings ActivityQuery::* wanted>
+void add_match(Filter& filter, const TermValue& value) {
+  (filter.activities.*wanted).push_back(not_empty(value));
+}
+
+void add_user_name(Filter& filter, const TermValue& value) {
+  if (value.text.empty()) filter.own_accounts = true;
+  filter.activities.accounts.push_back(value.text);
+}
+
+void add_owner(Filter& filter, const TermValue& value) {
+  if (value.text.empty()) filter.own_owner = true;
+  Owner owner{Owner::Kind::login, value.text};
+  if (contains(value.text, "=")) owner = {Owner::Kind::certificate, Subject::parse(value.text).text()};
+  filter.activities.owner_keys.push_back(owner.key());
+}
+
+void add_state(Filter& filter, const TermValue& value) {
+  filter.activities.states.push_back(keyword<State>(value.text));
+}
+
+void add_id_range(Filter& filter, const TermValue& value) {
+  IdRange range;
+  if (const auto start = value.part("Start")) range.first = whole_number(*start);
+  if (const auto end = value.part("End")) range.last = whole_number(*end);
+  if (range.first > range.last) fail("its Start is above its End");
+  filter.activities.ids.push_back(range);
+}
+
+void add_time_range(Filter& filter, const TermValue& value) {
+  TimeRange range;
+  const std::string_view basis = value.part("basis").value_or("");
+  if (!basis.empty()) range.basis = keyword<TimeBasis>(basis);
+  if (const auto start = value.part("Start")) range.start = time_of(*start);
+  if (const auto end = value.part("End")) range.end = time_of(*end);
+  if (range.start > range.end) fail("its Start is after its End");
+  filter.activities.times.push_back(range);
+}
+
+void add_limit(Filter& filter, const TermValue& value) { filter.limit = whole_number(value.text); }
+
+// "ID", or "ID.MARK".
+void add_after(Filter& filter, const TermValue& value) {
+  const auto numbers = cursor_numbers(value.text, 2);
+  filter.activities.after = std::max(filter.activities.after, numbers[0]);
+  if (numbers.size() > 1) filter.change_mark = numbers[1];
+}
+
+// "CHANGE", or "CHANGE.ID.MARK".
+void add_changed_after(Filter& filter, const TermValue& value) {
+  const auto numbers = cursor_numbers(value.text.empty() ? "0" : value.text, 3);
+  filter.activities.changed_after = numbers[0];
+  filter.wait_seconds = whole_number(value.part("wait").value_or("0"));
+  if (numbers.size() == 1) return;
+  filter.activities.after = std::max(filter.activities.after, numbers[1]);
+  filter.change_mark = numbers[2];
+}
+
+void add_summaries(Filter& filter, const TermValue& value) { filter.summaries = flag("it", value.text); }
+
+void add_compaction(Filter& filter, const TermValue& value) {
+  const bool names_no_kind = value.text.empty() || parse_boolean(value.text).has_value();
+  filter.nodes.compaction = names_no_kind ? Compaction::all : keyword<Compaction>(value.text);
+}
+
+void add_node_status(Filter& filter, const TermValue& value) {
+  filter.nodes.status = flag("status", value.text);
+  filter.nodes.per_processor = flag("perProcessor", value.part("perProcessor").value_or("false"));
+}
+
+void add_node_name(Filter& filter, const TermValue& value) {
+  NodeQuery& query = filter.nodes;
+  // Counted before merging, so that repeating a large list cannot multiply the work.
+  const Strings names = expand_hostlist(not_empty(value), most_hostlist_names - query.names_given);
+  query.names_given += names.size();
+  if (!query.names) query.names.emplace();
+  query.names->insert(names.begin(), names.end());
+}
+
+void add_trait(Filter& filter, const TermValue& value) { filter.nodes.traits.push_back(not_empty(value)); }
+
+void add_fits(Filter& filter, const TermValue& value) {
+  Findings findings;
+  validate_needs(value.needs, findings);
+  if (findings.forbid_the_job()) fail("{}", join(findings.texts(Finding::invalid), "; "));
+  filter.fits = value.needs;
+  const std::string_view rank = value.part("rank").value_or("");
+  if (!rank.empty()) filter.rank = keyword<Policy>(rank);
+}
+
+std::string state_spelling(const std::string& text) { return name_of(keyword<State>(text)); }
+
+std::string compaction_spelling(const std::string& text) {
+  if (parse_boolean(text) == false) return "false";
+  if (text.empty() || parse_boolean(text) == true) return "all";
+  return lower(text);
+}
+
+std::string node_status_spelling(const std::string& text) { return parse_boolean(text) == true ? "" : text; }
+
+}  // namespace
+
+const std::vector<FilterTerm>& filter_terms() {
+  using enum FilterTerm::Space;
+  using enum FilterTerm::About;
+  using enum TermPart::Place;
+  // clang-format off
+  static const std::vector<FilterTerm> terms{
+      {.name = "UserName", .space = draft, .about = activities, .parameter = "userName", .apply = add_user_name},
+      {.name = "Owner", .space = draft, .about = activities, .parameter = "owner", .apply = add_owner},
+      {.name = "State", .space = draft, .about = activities, .parameter = "state", .apply = add_state,
+       .spelling = Spelling::comma_list, .schema_spelling = state_spelling},
+      {.name = "ActivityIdRange", .space = draft, .about = activities, .parameter = "ids", .apply = add_id_range,
+       .spelling = Spelling::range, .parts = {{child, "Start"}, {child, "End"}}},
+      {.name = "DateTimeRange", .space = draft, .about = activities, .apply = add_time_range,
+       .parts = {{attribute, "basis", "basis"}, {child, "Start", "start"}, {child, "End", "end"}}},
+      {.name = "JobName", .space = own, .about = activities, .parameter = "name",
+       .apply = add_match<&ActivityQuery::names>},
+      {.name = "JobProject", .space = own, .about = activities, .parameter = "project",
+       .apply = add_match<&ActivityQuery::projects>},
+      {.name = "OnNode", .space = own, .about = activities, .parameter = "onNode",
+       .apply = add_match<&ActivityQuery::nodes>},
+      {.name = "Limit", .space = own, .about = activities, .parameter = "limit", .apply = add_limit, .once = true},
+      {.name = "After", .space = own, .about = activities, .parameter = "after", .apply = add_after, .once = true},
+      {.name = "ChangedAfter", .space = own, .about = activities, .parameter = "changedAfter",
+       .apply = add_changed_after, .parts = {{attribute, "wait", "wait"}}, .once = true},
+      {.name = "Summaries", .space = own, .about = activities, .apply = add_summaries,
+       .once = true, .false_means_absent = true, .implied_in_url = true},
+
+      {.name = "CompactResources", .space = draft, .about = nodes, .parameter = "compact", .apply = add_compaction,
+       .once = true, .false_means_absent = true, .schema_spelling = compaction_spelling},
+      {.name = "NodeStatus", .space = draft, .about = nodes, .parameter = "status", .apply = add_node_status,
+       .parts = {{attribute, "perProcessor", "perProcessor"}}, .once = true, .implied_in_url = true,
+       .schema_spelling = node_status_spelling},
+      {.name = "NodeName", .space = own, .about = nodes, .parameter = "name", .apply = add_node_name},
+      {.name = "Trait", .space = own, .about = nodes, .parameter = "trait", .apply = add_trait},
+      {.name = "Fits", .space = own, .about = nodes, .parameter = "fits", .apply = add_fits,
+       .spelling = Spelling::needs, .parts = {{attribute, "rank", "rank"}}, .once = true},
+  };
+  // clang-format on
+  return terms;
+}
+
+std::optional<std::string_view> TermValue::part(std::string_view name) const {
+  const auto found = parts.find(name);
+  if (found == parts.end()) return std::nullopt;
+  return found->second;
+}
+
+void add_term(Filter& filter, const FilterTerm& term, TermValue value) {
+  const std::string name(term.name);
+  if (term.once) {
+    if (contains(filter.single_terms_seen, name)) refuse_value(name, "it may appear only once");
+    filter.single_terms_seen.push_back(name);
+  }
+  value.text = std::string(trim(value.text));
+  if (term.false_means_absent && parse_boolean(value.text) == false) return;
+  try {
+    term.apply(filter, value);
+  } catch (const std::runtime_error& error) {
+    refuse_value(name, error.what());
+  }
+  if (term.about == FilterTerm::activities) filter.has_activity_terms = true;
+  if (term.about == FilterTerm::nodes) filter.has_node_terms = true;
+}
+
+}  // namespace besd

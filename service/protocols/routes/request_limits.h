@@ -1,0 +1,15 @@
+// Bounds on what one request may hold, which the protocols' readers enforce.
+#pragma once
+
+#include <cstdint>
+
+namespace besd {
+
+struct RequestLimits {
+  std::int64_t nesting = 64;
+  std::int64_t vector_length = 10'000;
+  std::int64_t filter_terms = 500;
+  std::int64_t clock_skew_seconds = 300;
+};
+
+}  // namespace besd

@@ -1,0 +1,48 @@
+// One row of the route table, and the request that its handler is given.
+#pragma once
+
+#include <map>
+
+#include "service/model/activity/refusal.h"
+#include "service/protocols/http/message.h"
+
+namespace besd {
+
+// One request on its way to an answer. It passes from thread to thread, and one has it at a time.
+struct Visit {
+  Request request;
+  Respond respond;
+  std::string base_url;                           // "https://host:port", as the client should use it.
+  std::map<std::string, std::string> parameters;  // From the path, with their escapes undone.
+  Caller caller;                                  // Only if the route needs a login.
+};
+
+using SharedVisit = std::shared_ptr<Visit>;
+
+struct Route {
+  enum Access {
+    open,  // Or else the handler finds out for itself who is calling.
+    needs_login,
+  };
+
+  std::string method;
+  // "{name}" stands for one segment of the path, and "{name...}" for all the rest.
+  std::string pattern;
+  Access access = needs_login;
+  std::string operation = "other";  // For the metrics, unless the response names its own.
+  // Responds once, now or later, or else throws.
+  std::function<void(const SharedVisit&)> handle;
+  // Where it runs. With none it runs on a network thread, and must be quick.
+  WorkerPool* pool = nullptr;
+  size_t pool_from_bytes = 0;  // A request with a smaller body does without the pool.
+};
+
+// The parameters, if the path fits the pattern.
+std::optional<std::map<std::string, std::string>> match_path(std::string_view pattern, std::string_view path);
+
+// {"error": "..."}
+Response error_response(int status, std::string_view message);
+Response refusal_response(const Refusal& refusal);
+Response wrong_method(const std::string& allowed);
+
+}  // namespace besd

@@ -1,0 +1,144 @@
+#include "service/protocols/routes/router.h"
+
+#include <algorithm>
+
+#include "common/bytes.h"
+#include "common/log.h"
+#include "service/protocols/http/gzip.h"
+
+namespace besd {
+
+namespace {
+
+// A header that is not Basic gives an empty login, which is refused, and not passed over.
+std::optional<Login> basic_login(std::string_view authorization) {
+  if (authorization.empty()) return std::nullopt;
+  const auto parts = words(authorization);
+  if (parts.size() != 2 || !same_ignoring_case(parts[0], "Basic")) return Login{};
+  const std::string pair = from_base64(parts[1]).value_or("");
+  const size_t colon = pair.find(':');
+  if (colon == std::string::npos) return Login{pair};
+  return Login{pair.substr(0, colon), pair.substr(colon + 1)};
+}
+
+bool is_plain_host(std::string_view host) {
+  const auto is_plain = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains(".-_:[]", std::string_view(&c, 1));
+  };
+  return !host.empty() && host.size() < 300 && std::ranges::all_of(host, is_plain);
+}
+
+bool is_from_another_site(const Visit& visit) {
+  const std::string& origin = visit.request.origin;
+  if (origin.empty() || same_ignoring_case(origin, visit.base_url)) return false;
+  return !same_ignoring_case(origin, "https://" + visit.request.host);
+}
+
+void run_handler(const Route& route, const SharedVisit& visit) {
+  try {
+    route.handle(visit);
+  } catch (const Refusal& refusal) {
+    visit->respond(refusal_response(refusal));
+  } catch (const std::exception& error) {
+    log_error("a request from {} failed: {}", visit->request.peer->address, error.what());
+    visit->respond(error_response(500, error.what()));
+  }
+}
+
+void dispatch(const Route& route, const SharedVisit& visit) {
+  visit->respond = [&route, respond = std::move(visit->respond)](Response response) {
+    if (response.operation.empty()) response.operation = route.operation;
+    respond(std::move(response));
+  };
+  if (route.pool == nullptr || visit->request.body.size() < route.pool_from_bytes) {
+    run_handler(route, visit);
+  } else {
+    route.pool->post([&route, visit] { run_handler(route, visit); });
+  }
+}
+
+}  // namespace
+
+Router::Router(RouterSettings settings, Authenticator& authenticator, WorkerPool& parsing)
+    : settings_(std::move(settings)), authenticator_(authenticator), parsing_(parsing) {}
+
+void Router::handle(Request request, Respond respond) {
+  const auto visit = std::make_shared<Visit>(Visit{std::move(request)});
+  visit->respond = [this, respond = std::move(respond), began = steady_now()](Response response) {
+    if (response.operation.empty()) response.operation = "other";
+    settings_.answered(response, steady_now() - began);
+    respond(std::move(response));
+  };
+  visit->base_url = settings_.public_url;
+  if (visit->base_url.empty())
+    visit->base_url = "https://" + (is_plain_host(visit->request.host) ? visit->request.host : "localhost");
+
+  const std::string encoding = lower(visit->request.content_encoding);
+  if (encoding.empty() || encoding == "identity") {
+    find_route(visit);
+  } else if (encoding == "gzip" || encoding == "deflate") {
+    parsing_.post([this, visit] { inflate(visit); });
+  } else {
+    visit->respond(error_response(415, "Content-Encoding must be gzip or deflate"));
+  }
+}
+
+void Router::inflate(const SharedVisit& visit) {
+  if (inflated_bytes_held_ >= bodies_held_at_once * settings_.body_bytes)
+    return visit->respond(error_response(503, too_many_large_requests));
+  std::optional<std::string> body;
+  try {
+    body = inflate_up_to(visit->request.body, settings_.body_bytes);
+  } catch (const std::runtime_error& error) {
+    return visit->respond(error_response(400, error.what()));
+  }
+  if (!body) {
+    const std::string why =
+        fmt::format("the body inflates to more than {} bytes (limits.body_bytes)", settings_.body_bytes);
+    return visit->respond(error_response(413, why));
+  }
+
+  const size_t size = body->size();
+  inflated_bytes_held_ += size;
+  visit->request.body = std::move(*body);
+  visit->respond = [this, size, respond = std::move(visit->respond)](Response response) {
+    inflated_bytes_held_ -= size;
+    respond(std::move(response));
+  };
+  find_route(visit);
+}
+
+void Router::find_route(const SharedVisit& visit) const {
+  if (is_from_another_site(*visit))
+    return visit->respond(error_response(403, "a request from another web site (its Origin) is refused"));
+  Strings other_methods;
+  for (const Route& route : routes_) {
+    auto parameters = match_path(route.pattern, visit->request.path);
+    if (!parameters) continue;
+    if (route.method != visit->request.method) {
+      other_methods.push_back(route.method);
+      continue;
+    }
+    visit->parameters = std::move(*parameters);
+    if (route.access == Route::open) return dispatch(route, visit);
+    return authenticate(route, visit);
+  }
+  if (other_methods.empty()) return visit->respond(error_response(404, "there is no such route"));
+  visit->respond(wrong_method(join(other_methods, ", ")));
+}
+
+void Router::authenticate(const Route& route, const SharedVisit& visit) const {
+  const auto identified = [&route, visit](Answer<Caller> caller) {
+    if (caller) {
+      visit->caller = std::move(*caller);
+      return dispatch(route, visit);
+    }
+    Response response = refusal_response(caller.error());
+    if (response.status == 403) response.status = 401;
+    response.headers = {{"WWW-Authenticate", R"(Basic realm="besd", charset="UTF-8")"}};
+    visit->respond(std::move(response));
+  };
+  authenticator_.identify(visit->request.peer, basic_login(visit->request.authorization), identified);
+}
+
+}  // namespace besd

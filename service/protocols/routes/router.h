@@ -1,0 +1,39 @@
+// The route table, and what guards every route: compressed bodies, other web sites, and logins.
+// It knows no protocol. Routes are added before the server starts, and only read after that.
+#pragma once
+
+#include <atomic>
+
+#include "service/protocols/auth/authenticator.h"
+#include "service/protocols/routes/route.h"
+
+namespace besd {
+
+struct RouterSettings {
+  std::string public_url;  // "https://host:port". If empty, the request's Host.
+  size_t body_bytes = 0;
+  // Told of every response, on the thread that gives it.
+  std::function<void(const Response&, std::chrono::duration<double> took)> answered;
+};
+
+class Router {
+ public:
+  Router(RouterSettings settings, Authenticator& authenticator, WorkerPool& parsing);
+
+  void add(Route route) { routes_.push_back(std::move(route)); }
+  // Called on a network thread.
+  void handle(Request request, Respond respond);
+
+ private:
+  void inflate(const SharedVisit& visit);
+  void find_route(const SharedVisit& visit) const;
+  void authenticate(const Route& route, const SharedVisit& visit) const;
+
+  const RouterSettings settings_;
+  Authenticator& authenticator_;
+  WorkerPool& parsing_;
+  std::vector<Route> routes_;
+  std::atomic<size_t> inflated_bytes_held_ = 0;
+};
+
+}  // namespace besd

@@ -1,0 +1,16 @@
+// A job's JSDL, on its way in and on its way out. It is handled as XML, since gSOAP drops what it does not
+// know.
+#pragma once
+
+#include "service/core/service/service.h"
+#include "service/formats/xml/document.h"
+
+namespace besd {
+
+// From a CreateActivity.
+Submission read_submission(XmlElement request);
+
+// A bes:JobDefinition.
+std::string job_definition_of(const DocumentedActivity& found);
+
+}  // namespace besd

@@ -1,0 +1,155 @@
+#include "service/protocols/soap/operations.h"
+
+#include "service/protocols/soap/documents.h"
+#include "service/protocols/soap/faults.h"
+#include "service/protocols/soap/filter_reader.h"
+#include "service/protocols/soap/vectors.h"
+
+namespace besd {
+
+namespace {
+
+void create_activity(const SharedExchange& exchange) {
+  Submission submission = read_submission(exchange->envelope.operation);
+  const auto fill = [exchange, ignored = submission.findings.texts(Finding::ignored)](
+                        SoapContext& context, bes__CreateActivityResponseType& reply, ActivityId id) {
+    reply.ActivityIdentifier = reference_to_wire(context, exchange->address, std::to_string(id));
+    reply.besd__Ignored = ignored;
+  };
+  exchange->service().submit(exchange->caller, std::move(submission),
+                             exchange->reply_later<bes__CreateActivityResponseType, ActivityId>(fill));
+}
+
+void get_statuses(const SharedExchange& exchange) {
+  const auto ids = read_ids<bes__GetActivityStatusesType>(*exchange);
+  const Answers<Activity> answers = exchange->service().states(exchange->caller, ids);
+  exchange->reply<bes__GetActivityStatusesResponseType>([&](SoapContext& context, auto& reply) {
+    write_answers(context, *exchange, ids, answers, reply.Response,
+                  [&](auto& item, const Activity& activity) {
+                    item.ActivityStatus = status_to_wire(context, activity);
+                  });
+    reply.besd__Scheduler = scheduler_to_wire(context, exchange->service().scheduler_contact());
+  });
+}
+
+void get_documents(const SharedExchange& exchange) {
+  const auto ids = read_ids<bes__GetActivityDocumentsType>(*exchange);
+  const Answers<DocumentedActivity> answers = exchange->service().documents(exchange->caller, ids);
+  exchange->reply<bes__GetActivityDocumentsResponseType>([&](SoapContext& context, auto& reply) {
+    write_answers(context, *exchange, ids, answers, reply.Response,
+                  [](auto& item, const DocumentedActivity& found) { item.__any = job_definition_of(found); });
+  });
+}
+
+void get_usage_records(const SharedExchange& exchange) {
+  const auto ids = read_ids<besd__GetUsageRecordsType>(*exchange);
+  const Answers<Job> answers = exchange->service().usage(exchange->caller, ids);
+  exchange->reply<besd__GetUsageRecordsResponseType>([&](SoapContext& context, auto& reply) {
+    write_answers(context, *exchange, ids, answers, reply.Response, [&](auto& item, const Job& job) {
+      item.ur__UsageRecord = usage_to_wire(context, job, exchange->address);
+    });
+  });
+}
+
+void terminate_activities(const SharedExchange& exchange) {
+  using WireReply = bes__TerminateActivitiesResponseType;
+  const auto ids = read_ids<bes__TerminateActivitiesType>(*exchange);
+  const auto fill = [exchange, ids](SoapContext& context, WireReply& reply,
+                                    const Answers<Activity>& answers) {
+    write_answers(context, *exchange, ids, answers, reply.Response,
+                  [](auto& item, const Activity& /*cancelled*/) { item.Terminated = true; });
+  };
+  exchange->service().terminate(exchange->caller, ids,
+                                exchange->reply_later<WireReply, Answers<Activity>>(fill));
+}
+
+void get_attributes(const SharedExchange& exchange) {
+  using WireReply = bes__GetFactoryAttributesDocumentResponseType;
+  using SharedAnswer = std::shared_ptr<const FilterAnswer>;
+  Filter filter = read_filters(exchange->envelope.operation, exchange->endpoint.limits.filter_terms);
+  const auto fill = [exchange](SoapContext& context, WireReply& reply, const SharedAnswer& answer) {
+    exchange->lists = answer;
+    WireAttributes* document = attributes_to_wire(context, *answer);
+    document->CommonName = "besd";
+    document->LongDescription = "besd " BESD_VERSION;
+    document->NamingProfile = {"http://schemas.ggf.org/bes/2006/08/bes/naming/BasicWSAddressing"};
+    for (const std::string_view extension : {ns::basic_filter_extension, ns::filter, ns::own, ns::staging})
+      document->BESExtension.emplace_back(extension);
+    document->LocalResourceManagerType = "urn:besd:manager:" + exchange->service().backend_name();
+    reply.FactoryResourceAttributesDocument = document;
+  };
+  exchange->service().list(exchange->caller, std::move(filter),
+                           exchange->reply_later<WireReply, SharedAnswer>(fill));
+}
+
+template <class WireReply, bool accepting>
+void set_accepting(const SharedExchange& exchange) {
+  const auto leave_empty = [](SoapContext& /*context*/, WireReply& /*reply*/, Done /*done*/) {};
+  exchange->service().set_accepting(exchange->caller, accepting,
+                                    exchange->reply_later<WireReply, Done>(leave_empty));
+}
+
+void who_am_i(const SharedExchange& exchange) {
+  const Caller& caller = exchange->caller;
+  exchange->reply<besd__WhoAmIResponseType>([&](SoapContext& /*context*/, auto& reply) {
+    reply.Owner = caller.owner.name;
+    reply.OwnerKind = name_of(caller.owner.kind);
+    reply.UserName = caller.accounts;
+    reply.Role = name_of(caller.role);
+  });
+}
+
+void read_file(const SharedExchange& exchange) {
+  using WireReply = besd__ReadActivityFileResponseType;
+  const auto& request = exchange->read<besd__ReadActivityFileType>();
+  FileRange range{.stream = lower(trim(request.Stream.value_or(""))),
+                  .name = request.Name.value_or(""),
+                  .offset = request.Offset.value_or(0),
+                  .length = request.Length.value_or(largest_file_piece)};
+  const auto fill = [](SoapContext& /*context*/, WireReply& reply, FilePiece& piece) {
+    reply.Data.__ptr = reinterpret_cast<unsigned char*>(piece.data.data());
+    reply.Data.__size = static_cast<int>(piece.data.size());
+    reply.Size = piece.file_size;
+  };
+  exchange->service().read_file(exchange->caller, id_in(request.ActivityIdentifier), std::move(range),
+                                exchange->reply_later<WireReply, FilePiece>(fill));
+}
+
+void write_file(const SharedExchange& exchange) {
+  using WireReply = besd__WriteActivityFileResponseType;
+  const auto& request = exchange->read<besd__WriteActivityFileType>();
+  const std::string_view data(reinterpret_cast<const char*>(request.Data.__ptr), request.Data.__size);
+  Upload upload{std::string(trim(request.Name)), request.Offset, std::string(data), request.Last};
+  const auto fill = [](SoapContext& /*context*/, WireReply& reply, Count size) { reply.Size = size; };
+  exchange->service().write_file(exchange->caller, id_in(request.ActivityIdentifier), std::move(upload),
+                                 exchange->reply_later<WireReply, Count>(fill));
+}
+
+// clang-format off
+constexpr auto operations = std::to_array<Operation>({
+    {ns::factory, "CreateActivity", Action::submit, Operation::light, create_activity},
+    {ns::factory, "GetActivityStatuses", Action::read_state, Operation::reads_store, get_statuses},
+    {ns::factory, "GetActivityDocuments", Action::read_contents, Operation::heavy, get_documents},
+    {ns::factory, "TerminateActivities", Action::terminate, Operation::light, terminate_activities},
+    {ns::factory, "GetFactoryAttributesDocument", Action::list, Operation::heavy, get_attributes},
+    {ns::management, "StopAcceptingNewActivities", Action::manage, Operation::light,
+     set_accepting<bes_mgmt__StopAcceptingNewActivitiesResponseType, false>},
+    {ns::management, "StartAcceptingNewActivities", Action::manage, Operation::light,
+     set_accepting<bes_mgmt__StartAcceptingNewActivitiesResponseType, true>},
+    {ns::own, "WhoAmI", Action::identify, Operation::light, who_am_i},
+    {ns::own, "ReadActivityFile", Action::read_contents, Operation::light, read_file},
+    {ns::own, "WriteActivityFile", Action::upload, Operation::light, write_file},
+    {ns::own, "GetUsageRecords", Action::read_contents, Operation::heavy, get_usage_records},
+});
+// clang-format on
+
+}  // namespace
+
+const Operation* find_operation(XmlElement element) {
+  for (const Operation& operation : operations) {
+    if (element.is(operation.space, operation.name)) return &operation;
+  }
+  return nullptr;
+}
+
+}  // namespace besd

@@ -1,0 +1,35 @@
+// Operations on several activities. Clients match answers by position, so each reference gets exactly one.
+#pragma once
+
+#include "service/protocols/soap/faults.h"
+
+namespace besd {
+
+// In order. 0 stands for a reference that is not one of ours.
+std::vector<ActivityId> ids_in(const Exchange& exchange, const std::vector<WireReference*>& references);
+// Each reference as its answer repeats it.
+std::vector<WireReference*> echo_references(SoapContext& context, const Exchange& exchange,
+                                            const std::vector<ActivityId>& ids);
+
+template <class WireRequest>
+std::vector<ActivityId> read_ids(const Exchange& exchange) {
+  return ids_in(exchange, exchange.read<WireRequest>().ActivityIdentifier);
+}
+
+// Gives each item its own fault, or has `fill` answer it.
+template <class T, class Item, class Fill>
+void write_answers(SoapContext& context, const Exchange& exchange, const std::vector<ActivityId>& ids,
+                   const Answers<T>& answers, std::vector<Item*>& items, Fill fill) {
+  const std::vector<WireReference*> references = echo_references(context, exchange, ids);
+  for (size_t i = 0; i < answers.size(); ++i) {
+    Item* item = items.emplace_back(context.make<Item>());
+    item->ActivityIdentifier = references.at(i);
+    if (answers[i]) {
+      fill(*item, *answers[i]);
+    } else {
+      item->Fault = make_fault(context, answers[i].error());
+    }
+  }
+}
+
+}  // namespace besd

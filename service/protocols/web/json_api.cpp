@@ -1,0 +1,98 @@
+#include "service/protocols/web/json_api.h"
+
+#include "common/log.h"
+#include "service/formats/json/json_view.h"
+#include "service/protocols/web/url_filter.h"
+
+namespace besd {
+
+namespace {
+
+// Smaller reports are read on the network thread.
+constexpr size_t large_report = 16 << 10;
+
+// The reply that responds with what `make` makes of a result, or with the error.
+template <class T, class Make>
+Reply<T> responding_with(const SharedVisit& visit, Make make) {
+  return [visit, make](Answer<T> answer) {
+    if (!answer) return visit->respond(refusal_response(answer.error()));
+    Response response;
+    try {
+      response = make(std::move(*answer));
+    } catch (const std::exception& error) {
+      log_error("a request from {} failed: {}", visit->caller.source, error.what());
+      response = error_response(500, error.what());
+    }
+    visit->respond(std::move(response));
+  };
+}
+
+}  // namespace
+
+std::vector<Route> JsonApi::routes() {
+  return {
+      {"GET", "/api/v1/activities", Route::needs_login, "activities",
+       [this](const SharedVisit& visit) { list(FilterTerm::activities, visit); }, &pools_.listings},
+      {"GET", "/api/v1/nodes", Route::needs_login, "nodes",
+       [this](const SharedVisit& visit) { list(FilterTerm::nodes, visit); }, &pools_.listings},
+      {"PUT", "/api/v1/nodes/{name...}", Route::needs_login, "report",
+       [this](const SharedVisit& visit) { report_node(visit); }, &pools_.parsing, large_report},
+      {"DELETE", "/api/v1/nodes/{name...}", Route::needs_login, "other",
+       [this](const SharedVisit& visit) { forget_node(visit); }},
+  };
+}
+
+void JsonApi::list(FilterTerm::About about, const SharedVisit& visit) {
+  Service::check_access(visit->caller, Action::list);
+  Filter filter = read_url_filter(about, visit->request.query, limits_.filter_terms);
+  const auto make_response = [this, about](const SharedAnswer& answer) {
+    Response response{.content_type = "application/json", .headers = {{"Cache-Control", "no-store"}}};
+    BodySection list = about == FilterTerm::activities ? activity_list(answer) : node_list(answer);
+    set_long_body(response, {std::move(list), {"]}\n"}});
+    return response;
+  };
+  service_.list(visit->caller, std::move(filter), responding_with<SharedAnswer>(visit, make_response));
+}
+
+BodySection JsonApi::activity_list(const SharedAnswer& answer) {
+  const auto append_item = [this, answer](size_t index, std::string& body) {
+    if (index > 0) body += ',';
+    const ListedActivity& listed = answer->activities[index];
+    activities_.append(listed.id, listed.change, body,
+                       [&] { return activity_json(answer->summary_of(listed.id)); });
+  };
+  return {activities_json_opening(*answer), answer->activities.size(), append_item};
+}
+
+BodySection JsonApi::node_list(const SharedAnswer& answer) {
+  const auto append_item = [this, answer](size_t index, std::string& body) {
+    if (index > 0) body += ',';
+    nodes_.append(index, answer->resource_stamp(index), body,
+                  [&] { return node_json(answer->resource(index)); });
+  };
+  return {nodes_json_opening(*answer), answer->resource_count(), append_item};
+}
+
+void JsonApi::report_node(const SharedVisit& visit) const {
+  const bool accepted =
+      service_.report_node(visit->caller, visit->parameters.at("name"), visit->request.body);
+  if (!accepted)
+    return visit->respond(error_response(409, "the service has no inventory for this node; send it"));
+  visit->respond({204});
+}
+
+void JsonApi::forget_node(const SharedVisit& visit) const {
+  const std::string& name = visit->parameters.at("name");
+  const auto make_response = [name](NodeCache::Forgotten result) {
+    if (result == NodeCache::Forgotten::gone) return Response{204};
+    if (result == NodeCache::Forgotten::unknown)
+      return error_response(404, "there is no node " + in_quotes(name));
+    return error_response(409,
+                          name +
+                              " cannot be removed: it is this service's own machine, or Slurm still lists "
+                              "it. Only its reports were forgotten");
+  };
+  service_.forget_node(visit->caller, name, responding_with<NodeCache::Forgotten>(visit, make_response));
+}
+
+}  // namespace besd

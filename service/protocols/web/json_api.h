@@ -1,0 +1,36 @@
+// The JSON routes under /api/v1. Each reads its request, makes one call to the service and writes the answer.
+#pragma once
+
+#include "service/core/service/service.h"
+#include "service/model/filter/terms.h"
+#include "service/protocols/routes/fragment_cache.h"
+#include "service/protocols/routes/request_limits.h"
+#include "service/protocols/routes/route.h"
+
+namespace besd {
+
+class JsonApi {
+ public:
+  JsonApi(const Service& service, RequestLimits limits, WorkerPools& pools)
+      : service_(service), limits_(limits), pools_(pools) {}
+
+  std::vector<Route> routes();
+
+ private:
+  using SharedAnswer = std::shared_ptr<const FilterAnswer>;
+
+  void list(FilterTerm::About about, const SharedVisit& visit);
+  BodySection activity_list(const SharedAnswer& answer);
+  BodySection node_list(const SharedAnswer& answer);
+  void report_node(const SharedVisit& visit) const;
+  void forget_node(const SharedVisit& visit) const;
+
+  const Service& service_;
+  const RequestLimits limits_;
+  WorkerPools& pools_;
+  // These lock for themselves.
+  FragmentCache activities_;
+  FragmentCache nodes_;
+};
+
+}  // namespace besd

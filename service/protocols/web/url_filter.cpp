@@ -1,0 +1,118 @@
+#include "service/protocols/web/url_filter.h"
+
+#include "common/uri.h"
+#include "service/model/activity/needs_text.h"
+#include "service/model/activity/refusal.h"
+
+namespace besd {
+
+namespace {
+
+// Each parameter is taken out as it is read, so whatever is left at the end is unknown.
+class Parameters {
+ public:
+  Parameters(std::string_view query_string, size_t most) {
+    for (const auto pair : words(query_string, "&")) {
+      const std::string spaced = replace_all(pair, "+", " ");
+      const size_t equals = spaced.find('=');
+      const std::string value = equals == std::string::npos ? "" : spaced.substr(equals + 1);
+      values_.emplace(percent_decoded(spaced.substr(0, equals)), percent_decoded(value));
+    }
+    if (values_.size() > most)
+      refuse(Refusal::invalid, "the query has more than {} terms (limits.filter_terms)", most);
+  }
+
+  // An empty name is no parameter.
+  Strings take_all(std::string_view name) {
+    Strings found;
+    if (name.empty()) return found;
+    const std::string& key = known_.emplace_back(name);
+    while (auto entry = values_.extract(key)) found.push_back(std::move(entry.mapped()));
+    return found;
+  }
+
+  void refuse_the_rest() const {
+    if (values_.empty()) return;
+    refuse(Refusal::unsupported, "unknown parameter {}; the parameters are: {}",
+           in_quotes(values_.begin()->first), join(known_, ", "));
+  }
+
+ private:
+  std::multimap<std::string, std::string> values_;
+  Strings known_;
+};
+
+// "10-20", "10-", "-20" or "10".
+void read_range(const FilterTerm& term, std::string_view text, TermValue& value) {
+  const auto ends = split(text, "-");
+  if (ends.size() > 2)
+    refuse_value(std::string(term.parameter), in_quotes(text) + " is not an id or a range such as 10-20");
+  if (!trim(ends.front()).empty()) value.parts["Start"] = ends.front();
+  if (!trim(ends.back()).empty()) value.parts["End"] = ends.back();
+}
+
+Requirements read_needs(const FilterTerm& term, std::string_view text) {
+  try {
+    return parse_needs(text);
+  } catch (const std::runtime_error& error) {
+    refuse_value(std::string(term.parameter), error.what());
+  }
+}
+
+// `value` has the parts that came as parameters of their own.
+void add_as_spelt(Filter& filter, const FilterTerm& term, const std::string& text, TermValue value) {
+  switch (term.spelling) {
+    case Spelling::plain:
+      value.text = text;
+      break;
+    case Spelling::range:
+      read_range(term, text, value);
+      break;
+    case Spelling::needs:
+      value.needs = read_needs(term, text);
+      break;
+    case Spelling::comma_list:
+      for (const auto item : split(text, ",")) {
+        value.text = item;
+        add_term(filter, term, value);
+      }
+      return;
+  }
+  add_term(filter, term, std::move(value));
+}
+
+void read_term(Filter& filter, const FilterTerm& term, Parameters& parameters) {
+  Strings texts = parameters.take_all(term.parameter);
+  if (texts.empty() && term.implied_in_url) texts.emplace_back();
+
+  TermValue value;
+  for (const TermPart& part : term.parts) {
+    const Strings given = parameters.take_all(part.parameter);
+    if (given.empty()) continue;
+    const std::string parameter(part.parameter);
+    if (given.size() > 1) refuse_value(parameter, "it may appear only once");
+    if (texts.empty() && !term.parameter.empty())
+      refuse_value(parameter, fmt::format("it goes with {}", term.parameter));
+    value.parts.emplace(part.name, given.front());
+  }
+  // A term that has no parameter of its own is used if any of its parts is.
+  if (texts.empty() && !value.parts.empty()) texts.emplace_back();
+
+  for (const auto& text : texts) add_as_spelt(filter, term, text, value);
+}
+
+}  // namespace
+
+Filter read_url_filter(FilterTerm::About about, std::string_view query_string, size_t most_terms) {
+  Parameters parameters(query_string, most_terms);
+  Filter filter{.given = true,
+                .want_activities = about == FilterTerm::activities,
+                .want_nodes = about == FilterTerm::nodes};
+  for (const FilterTerm& term : filter_terms()) {
+    if (term.about == about) read_term(filter, term, parameters);
+  }
+  parameters.refuse_the_rest();
+  return filter;
+}
+
+}  // namespace besd

@@ -1,0 +1,11 @@
+// A filter from a URL's parameters, by the table of terms.
+#pragma once
+
+#include "service/model/filter/terms.h"
+
+namespace besd {
+
+// Lists only what it is about. Throws a Refusal for an unknown parameter or a bad value.
+Filter read_url_filter(FilterTerm::About about, std::string_view query_string, size_t most_terms);
+
+}  // namespace besd

@@ -1,0 +1,146 @@
+#include "tests/simulation/fake_runner.h"
+
+namespace besd::simulation {
+
+namespace {
+
+CommandResult failure(const char* errors) { return {.status = 1, .errors = errors}; }
+
+}  // namespace
+
+void FakeRunner::run(Purpose /*purpose*/, const std::string& account, std::vector<AccountCommand> commands,
+                     std::function<void(Results)> done) {
+  const auto results = std::make_shared<Results>();
+  auto step = [this, account, commands = std::move(commands), results] {
+    results->push_back(attempt({account, commands.at(results->size()).command.arguments}));
+    return results->back().status != 0 || results->size() == commands.size();
+  };
+  calls_.push_back({std::move(step), [results, done = std::move(done)] { done(std::move(*results)); }});
+}
+
+void FakeRunner::inspect(const std::string& /*account*/, std::vector<FolderCheck> checks,
+                         std::function<void(std::vector<FolderReport>)> done) {
+  const auto reports = std::make_shared<std::vector<FolderReport>>();
+  auto step = [this, checks = std::move(checks), reports] {
+    const FolderCheck& check = checks.at(reports->size());
+    world_.record("a folder is read", check.folder);
+    const bool is_away = world_.strikes(Trouble::folder_away, 4);
+    // A call that fails may have closed the folder first.
+    const bool takes_effect = !is_away || world_.one_in(2);
+    reports->push_back(takes_effect ? scheduler_.inspect(check) : FolderReport());
+    if (is_away) {
+      world_.record("a folder is away");
+      reports->back() = {FolderReport::away};
+    }
+    return reports->size() == checks.size();
+  };
+  calls_.push_back({std::move(step), [reports, done = std::move(done)] { done(std::move(*reports)); }});
+}
+
+Query<SchedulerConfig> FakeRunner::config() const {
+  const auto parse = [](const Strings& /*outputs*/) {
+    return SchedulerConfig{.ended_jobs_listed_for = ended_jobs_listed_for};
+  };
+  return {{Command{{"config"}}}, parse};
+}
+
+Query<std::vector<ListedJob>> FakeRunner::jobs() const {
+  const auto parse = [this](const Strings& outputs) { return listings_.at(std::stoul(outputs.at(0))); };
+  return {{Command{{"jobs"}}}, parse};
+}
+
+Query<std::vector<ListedNode>> FakeRunner::nodes() const {
+  const auto parse = [](const Strings& /*outputs*/) {
+    return std::vector<ListedNode>{{"n1", {.processors = 64}}};
+  };
+  return {{Command{{"nodes"}}}, parse};
+}
+
+Command FakeRunner::submit(const Job& job, const Placement& /*placement*/) const {
+  return {{"submit", job.token, job.folder()}};
+}
+
+Command FakeRunner::cancel(const Strings& ids) const {
+  Command command{{"cancel"}};
+  command.arguments.insert(command.arguments.end(), ids.begin(), ids.end());
+  return command;
+}
+
+ErrorClass FakeRunner::classify(std::string_view errors) const {
+  if (errors == "down" || errors == "busy") return ErrorClass::later;
+  if (errors == "refused" || world_.planted == PlantedFault::lost_answer_is_a_refusal)
+    return ErrorClass::refused;
+  return ErrorClass::unclear;
+}
+
+void FakeRunner::advance_a_call() {
+  if (calls_.empty()) return;
+  advance(std::next(calls_.begin(), static_cast<std::ptrdiff_t>(world_.below(calls_.size()))));
+}
+
+void FakeRunner::finish_all_calls() {
+  while (!calls_.empty()) advance(calls_.begin());
+}
+
+void FakeRunner::deliver_a_late_request() {
+  if (late_requests_.empty()) return;
+  const auto chosen =
+      late_requests_.begin() + static_cast<std::ptrdiff_t>(world_.below(late_requests_.size()));
+  world_.record("a request arrives late", chosen->words.at(0));
+  perform(*chosen);
+  late_requests_.erase(chosen);
+}
+
+void FakeRunner::orphan_calls() {
+  std::erase_if(calls_, [this](const Call& /*call*/) { return world_.one_in(2); });
+  for (Call& call : calls_) call.answer = [] {};
+}
+
+void FakeRunner::advance(std::list<Call>::iterator call) {
+  if (!call->has_finished) {
+    call->has_finished = call->step();
+    return;
+  }
+  const std::function<void()> answer = std::move(call->answer);
+  calls_.erase(call);
+  answer();
+}
+
+CommandResult FakeRunner::attempt(const Request& request) {
+  const std::string& verb = request.words.at(0);
+  if (!scheduler_.is_up()) return failure("down");
+  if (verb == "submit" && world_.strikes(Trouble::refusal, 8)) {
+    world_.record("the scheduler refuses a job", request.words.at(2));
+    scheduler_.folder(request.words.at(2)).refused = true;
+    return failure("refused");
+  }
+  if (verb == "submit" && world_.strikes(Trouble::scheduler_busy, 3)) {
+    world_.record("the scheduler is busy");
+    return world_.one_in(2) ? failure("busy") : CommandResult{.status = command_not_reached};
+  }
+
+  const bool changes_something = verb == "submit" || verb == "cancel";
+  if (!world_.strikes(Trouble::lost_answer, changes_something ? 2 : 12))
+    return {.status = 0, .output = perform(request)};
+  world_.record("an answer is lost", verb);
+  const size_t fate = world_.below(3);
+  if (fate == 0) perform(request);
+  if (fate == 1 && changes_something) late_requests_.push_back(request);
+  return failure("timed out");
+}
+
+std::string FakeRunner::perform(const Request& request) {
+  const Strings& words = request.words;
+  if (words.at(0) == "submit") return scheduler_.submit(request.account, words.at(1), words.at(2));
+  if (words.at(0) == "jobs") {
+    world_.record("jobs are listed");
+    listings_.push_back(scheduler_.list());
+    return std::to_string(listings_.size() - 1);
+  }
+  if (words.at(0) == "cancel") {
+    for (size_t i = 1; i < words.size(); ++i) scheduler_.cancel(request.account, words[i]);
+  }
+  return "";
+}
+
+}  // namespace besd::simulation

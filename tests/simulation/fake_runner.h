@@ -1,0 +1,71 @@
+// The way between the tracker and the fake scheduler. A call is carried out one command at a time and
+// answered later still, and any command can fail before, during or after its effect.
+#pragma once
+
+#include <list>
+
+#include "tests/simulation/fake_scheduler.h"
+
+namespace besd::simulation {
+
+class FakeRunner : public CommandRunner, public BatchDriver {
+ public:
+  FakeRunner(World& world, FakeScheduler& scheduler) : world_(world), scheduler_(scheduler) {}
+
+  void run(Purpose purpose, const std::string& account, std::vector<AccountCommand> commands,
+           std::function<void(Results)> done) override;
+  void inspect(const std::string& account, std::vector<FolderCheck> checks,
+               std::function<void(std::vector<FolderReport>)> done) override;
+  bool belongs_to(const ListedJob& job, const std::string& account) const override {
+    return job.account == account;
+  }
+
+  std::string name() const override { return "Fake"; }
+  Query<SchedulerConfig> config() const override;
+  Query<std::vector<ListedJob>> jobs() const override;
+  Query<std::vector<ListedNode>> nodes() const override;
+  Command submit(const Job& job, const Placement& placement) const override;
+  std::optional<std::string> submitted_id(std::string_view output) const override {
+    return std::string(output);
+  }
+  Command cancel(const Strings& ids) const override;
+  Command release(const std::string& id) const override { return {{"release", id}}; }
+  Command unpin(const std::string& id) const override { return {{"unpin", id}}; }
+  ErrorClass classify(std::string_view errors) const override;
+
+  // Takes one call one step further.
+  void advance_a_call();
+  // Every command has a deadline, so no call outlasts a long wait.
+  void finish_all_calls();
+  // A request whose sender has given up on it may still arrive, unless the scheduler crashes first.
+  void deliver_a_late_request();
+  void drop_late_requests() { late_requests_.clear(); }
+  // The service has crashed. What it began may still take effect, but nobody hears the answer.
+  void orphan_calls();
+
+  bool is_idle() const { return calls_.empty() && late_requests_.empty(); }
+
+ private:
+  struct Call {
+    std::function<bool()> step;  // True when only the answer is left.
+    std::function<void()> answer;
+    bool has_finished = false;
+  };
+
+  struct Request {
+    std::string account;
+    Strings words;
+  };
+
+  void advance(std::list<Call>::iterator call);
+  CommandResult attempt(const Request& request);
+  std::string perform(const Request& request);
+
+  World& world_;
+  FakeScheduler& scheduler_;
+  std::list<Call> calls_;
+  std::vector<Request> late_requests_;
+  std::vector<std::vector<ListedJob>> listings_;  // The output of "jobs" is a place in this.
+};
+
+}  // namespace besd::simulation

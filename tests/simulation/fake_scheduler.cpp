@@ -1,0 +1,184 @@
+#include "tests/simulation/fake_scheduler.h"
+
+#include "service/execution/batch/job_script.h"
+
+namespace besd::simulation {
+
+std::string FakeScheduler::submit(const std::string& account, const std::string& token,
+                                  const std::string& folder) {
+  const std::string id = std::to_string(next_id_++);
+  const std::string identity = fmt::format("{} {} ", id, account);
+  const std::string key = identity + std::to_string(to_milliseconds(world_.wall()));
+  const Event waiting{.waiting_for = "its turn", .local_id = id, .scheduler_key = key};
+  copies_.push_back({{.id = id,
+                      .key = key,
+                      .identity = identity,
+                      .account = account,
+                      .name = token,
+                      .comment = token,
+                      .directory = folder,
+                      .submitted = world_.wall(),
+                      .event = waiting}});
+  world_.record("the scheduler takes a job", id + " " + folder);
+  return id;
+}
+
+void FakeScheduler::cancel(const std::string& account, const std::string& id) {
+  for (Copy& copy : copies_) {
+    if (copy.row.id == id && copy.row.account == account && copy.stage != Stage::ended) stop(copy);
+  }
+}
+
+std::vector<ListedJob> FakeScheduler::list() {
+  const size_t purged = std::erase_if(copies_, [this](const Copy& copy) {
+    return copy.stage == Stage::ended && world_.steady() - copy.ended_at >= ended_jobs_listed_for;
+  });
+  if (purged > 0) world_.record("the scheduler purges ended jobs");
+  std::vector<ListedJob> rows;
+  rows.reserve(copies_.size());
+  for (const Copy& copy : copies_) rows.push_back(copy.row);
+  return rows;
+}
+
+FolderReport FakeScheduler::inspect(const FolderCheck& check) {
+  Folder& found = folder(check.folder);
+  if (!found.claimed && !check.closing_note.empty()) {
+    if (world_.planted == PlantedFault::folder_is_not_closed)
+      return {FolderReport::claimed, check.closing_note};
+    world_.record("a folder is closed", check.folder);
+    found.claimed = true;
+    found.notes = check.closing_note;
+  }
+  if (!found.claimed || world_.planted == PlantedFault::claim_is_not_seen) return {FolderReport::unclaimed};
+  return {FolderReport::claimed, found.notes};
+}
+
+void FakeScheduler::advance_a_job() {
+  Copy* copy = pick_live_copy();
+  if (copy == nullptr) return;
+  switch (copy->stage) {
+    case Stage::waiting:
+      if (!is_up_) break;
+      copy->stage = Stage::launched;
+      copy->row.event.kind = Event::started;
+      copy->row.event.started_at = world_.wall();
+      copy->row.event.nodes = "n1";
+      world_.record("a script starts", copy->row.id);
+      break;
+    case Stage::launched:
+      claim(*copy);
+      break;
+    case Stage::claimed:
+      run_program(*copy);
+      break;
+    case Stage::running:
+      exit_program(*copy);
+      break;
+    case Stage::exited:
+      if (!is_up_) break;
+      copy->row.ended_by_itself = true;
+      end(*copy, Ending::exited(copy->exit_code));
+      break;
+    case Stage::ended:
+      break;
+  }
+}
+
+void FakeScheduler::cancel_as_operator() {
+  Copy* copy = pick_live_copy();
+  if (copy == nullptr || !is_up_) return;
+  world_.record("an operator cancels", copy->row.id);
+  folder(copy->row.directory).cancelled_by_operator = true;
+  stop(*copy);
+}
+
+void FakeScheduler::fail_a_node() {
+  Copy* copy = pick_live_copy();
+  if (copy == nullptr || copy->stage == Stage::waiting || !is_up_) return;
+  world_.record("a node fails", copy->row.id);
+  folder(copy->row.directory).killed = true;
+  end(*copy, Ending::failed(reason::node_failure, "its node failed"));
+}
+
+void FakeScheduler::save_state() {
+  if (!is_up_) return;
+  for (Copy& copy : copies_) copy.saved = true;
+  saved_next_id_ = next_id_;
+}
+
+void FakeScheduler::crash() {
+  world_.record("the scheduler crashes");
+  is_up_ = false;
+  next_id_ = saved_next_id_;
+  for (const Copy& copy : copies_) {
+    if (copy.saved) continue;
+    world_.record("the scheduler drops a job", copy.row.id);
+    Folder& its = folder(copy.row.directory);
+    its.dropped = true;
+    if (copy.stage == Stage::claimed || copy.stage == Stage::running) its.killed = true;
+  }
+  std::erase_if(copies_, [](const Copy& copy) { return !copy.saved; });
+}
+
+bool FakeScheduler::is_idle() const {
+  return std::ranges::all_of(copies_, [](const Copy& copy) { return copy.stage == Stage::ended; });
+}
+
+FakeScheduler::Copy* FakeScheduler::pick_live_copy() {
+  std::vector<Copy*> live;
+  for (Copy& copy : copies_) {
+    if (copy.stage != Stage::ended) live.push_back(&copy);
+  }
+  return live.empty() ? nullptr : live[world_.below(live.size())];
+}
+
+void FakeScheduler::claim(Copy& copy) {
+  Folder& its = folder(copy.row.directory);
+  const bool checks_claim =
+      !copy.row.directory.empty() && world_.planted != PlantedFault::script_ignores_claim;
+  if (its.claimed && checks_claim) {
+    world_.record("a script finds its folder claimed", copy.row.id);
+    copy.exit_code = cannot_claim_status;
+    copy.stage = Stage::exited;
+    return;
+  }
+  world_.record("a script claims its folder", copy.row.id);
+  its.claimed = true;
+  copy.stage = Stage::claimed;
+}
+
+void FakeScheduler::run_program(Copy& copy) {
+  world_.record("a program runs", copy.row.id);
+  note(copy, fmt::format("start {} n1 {}", to_milliseconds(world_.wall()), copy.row.id));
+  ++folder(copy.row.directory).runs;
+  copy.stage = Stage::running;
+}
+
+void FakeScheduler::exit_program(Copy& copy) {
+  world_.record("a program exits", copy.row.id);
+  copy.exit_code = world_.one_in(3) ? 7 : 0;
+  note(copy, fmt::format("exit {} {}", copy.exit_code, to_milliseconds(world_.wall())));
+  folder(copy.row.directory).exit_code = copy.exit_code;
+  copy.stage = Stage::exited;
+}
+
+void FakeScheduler::stop(Copy& copy) {
+  if (copy.stage == Stage::running)
+    note(copy, fmt::format("terminated\nexit 143 {}", to_milliseconds(world_.wall())));
+  end(copy, Ending::by_request());
+}
+
+void FakeScheduler::end(Copy& copy, const Ending& ending) {
+  world_.record(ending.cancelled ? "the scheduler cancels a job" : "the scheduler ends a job", copy.row.id);
+  copy.stage = Stage::ended;
+  copy.ended_at = world_.steady();
+  copy.row.event.kind = Event::exited;
+  copy.row.event.at = world_.wall();
+  copy.row.event.ending = ending;
+}
+
+void FakeScheduler::note(const Copy& copy, const std::string& line) {
+  folder(copy.row.directory).notes += line + "\n";
+}
+
+}  // namespace besd::simulation

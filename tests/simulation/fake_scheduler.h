@@ -1,0 +1,77 @@
+// A batch scheduler and the file system under it. It knows what really happened to each job.
+// Scripts go one step at a time, so that anything can happen between two steps.
+#pragma once
+
+#include <set>
+
+#include "service/execution/batch/command_runner.h"
+#include "tests/simulation/world.h"
+
+namespace besd::simulation {
+
+constexpr Duration ended_jobs_listed_for = 300s;
+
+// One job's folder, with the truth about the job.
+struct Folder {
+  bool claimed = false;
+  std::string notes;
+
+  int runs = 0;
+  std::optional<int> exit_code;  // Set if the program came to its own end.
+  bool refused = false;
+  bool cancelled_by_operator = false;
+  bool killed = false;   // With its node, or by a scheduler that had forgotten it.
+  bool dropped = false;  // The scheduler forgot a copy that was waiting.
+};
+
+class FakeScheduler {
+ public:
+  explicit FakeScheduler(World& world) : world_(world) {}
+
+  // What commands and bes-runner do. An empty folder makes a job that is not the service's.
+  std::string submit(const std::string& account, const std::string& token, const std::string& folder);
+  void cancel(const std::string& account, const std::string& id);
+  std::vector<ListedJob> list();
+  FolderReport inspect(const FolderCheck& check);
+
+  // What happens by itself. Each picks a job at random.
+  void advance_a_job();
+  void cancel_as_operator();
+  void fail_a_node();
+  void save_state();
+  // It comes back without the jobs that came since the last save, and gives their ids out again.
+  void crash();
+  void come_back() { is_up_ = true; }
+
+  bool is_up() const { return is_up_; }
+  bool is_idle() const;
+  Folder& folder(const std::string& path) { return folders_[path]; }
+
+ private:
+  enum class Stage { waiting, launched, claimed, running, exited, ended };
+
+  struct Copy {
+    ListedJob row;
+    Stage stage = Stage::waiting;
+    int exit_code = 0;
+    bool saved = false;
+    SteadyTime ended_at;
+  };
+
+  Copy* pick_live_copy();
+  void claim(Copy& copy);
+  void run_program(Copy& copy);
+  void exit_program(Copy& copy);
+  void stop(Copy& copy);
+  void end(Copy& copy, const Ending& ending);
+  void note(const Copy& copy, const std::string& line);
+
+  World& world_;
+  std::vector<Copy> copies_;
+  std::map<std::string, Folder> folders_;
+  int next_id_ = 1;
+  int saved_next_id_ = 1;
+  bool is_up_ = true;
+};
+
+}  // namespace besd::simulation

@@ -1,0 +1,124 @@
+"""The tables of terms, fields and metrics are whole: the schemas, both protocols, bes and the docs agree.
+
+The service's own lists are taken from its answers, so whatever is added in one place fails here until it is in all.
+"""
+import json
+import re
+
+from lxml import etree
+
+from support.service import ME, ServiceTest
+from support.soap import ROOT, Fault, exactly, find, job, tag, text
+
+PAST = "2001-01-01T00:00:00Z"
+
+# For each term: its content in XML, its parameters in a URL, and the options of bes, if a person would type it.
+# Each must change the answer.
+ACTIVITY_TERMS = {
+    "af:UserName": ("x" + ME, f"userName=x{ME}", ["--user", "x" + ME]),
+    "af:Owner": ("bob", "owner=bob", ["--owner", "bob"]),
+    "af:State": ("Failed", "state=Failed", ["--state", "Failed"]),
+    "af:ActivityIdRange": (tag("af:Start", 2), "ids=2-", ["--ids", "2-"]),
+    "af:DateTimeRange": (tag("af:End", PAST), f"end={PAST}", ["--until", PAST]),
+    "besd:JobName": ("a", "name=a", ["--name", "a"]),
+    "besd:JobProject": ("y", "project=y", ["--project", "y"]),
+    "besd:OnNode": ("other", "onNode=other", ["--node", "other"]),
+    "besd:Limit": ("1", "limit=1", ["--limit", "1"]),
+    "besd:After": ("1", "after=1", ["--after", "1"]),
+    "besd:ChangedAfter": ("3", "changedAfter=3", None),
+}
+NODE_TERMS = {
+    "af:CompactResources": ("used", "compact=used", ["nodes", "--compact=used"]),
+    "besd:NodeName": ("other", "name=other", ["nodes", "other"]),
+    "besd:Trait": ("fast", "trait=fast", ["nodes", "--trait", "fast"]),
+    "besd:Fits": (tag("jsdl:Resources", exactly("TotalCPUCount", 1)), "fits=cpus:1", ["fit", "--cpus", "1"]),
+}
+# These add to each item, and are tried with the fields and the metrics.
+DETAIL_TERMS = {"besd:Summaries", "af:NodeStatus"}
+
+
+def in_schema(file, path):
+    return etree.parse(str(ROOT / "xsd" / file)).xpath(path, namespaces={"x": "http://www.w3.org/2001/XMLSchema"})
+
+
+def doc(name):
+    return (ROOT / "docs" / name).read_text()
+
+
+def local_names(names):
+    return {name.split(":")[-1] for name in names}
+
+
+class Tables(ServiceTest):
+    def setUp(self):
+        self.serve()
+        self.admin.wait(self.admin.submit(job("true", name="a", project="x")))
+        bob = self.service.user("bob")
+        bob.wait(bob.submit(job("false", name="b", project="y")))
+        self.admin.report("other", inventory={"processors": 2, "traits": ["fast"]})
+
+    def bes_json(self, *arguments):
+        return json.loads(self.service.bes("--json", *arguments).stdout)
+
+    def test_the_service_the_schema_the_docs_and_this_test_have_the_same_terms(self):
+        with self.assertRaises(Fault) as caught:
+            self.admin.filter("<besd:NoSuchTerm/>")
+        served = set(re.findall(r"\b[A-Z]\w+", str(caught.exception).split("the terms are")[1]))
+        declared = in_schema("hpcp-af.xsd", "//*[@name='AdvancedFilterType']//x:element/@*[name()='name' or name()='ref']")
+        self.assertEqual(served, local_names(declared))
+        self.assertEqual(served, local_names({*ACTIVITY_TERMS, *NODE_TERMS, *DETAIL_TERMS}))
+        self.assertEqual(served, set(re.findall(r"(?m)^\| `<[\w-]+:(\w+)", doc("filter.md"))))
+
+    def test_every_parameter_of_a_url_is_in_the_docs(self):
+        for route in ("activities", "nodes"):
+            error = json.loads(self.admin.http("GET", f"/api/v1/{route}?unknown")[1])["error"]
+            for parameter in error.split("the parameters are: ")[1].split(", "):
+                self.assertRegex(doc("api.md"), f"`{parameter}[`=]")
+
+    def test_each_activity_term_selects_the_same_everywhere(self):
+        for term, (content, query, options) in ACTIVITY_TERMS.items():
+            with self.subTest(term):
+                ids = self.admin.ids(tag(term, content))
+                self.assertNotEqual(ids, [1, 2])
+                answers = [self.admin.get("/api/v1/activities?" + query)]
+                if options:
+                    answers.append(self.bes_json("jobs", *options))
+                for answer in answers:
+                    self.assertEqual([one["id"] for one in answer["activities"]], ids)
+
+    def test_each_node_term_selects_the_same_everywhere(self):
+        for term, (content, query, command) in NODE_TERMS.items():
+            with self.subTest(term):
+                names = find(self.admin.filter(tag(term, content)), "bes:ContainedResource/bes:ResourceName/text()")
+                self.assertLess(len(names), 2)
+                for answer in (self.admin.get("/api/v1/nodes?" + query), self.bes_json(*command)):
+                    self.assertEqual([one["name"] for one in answer["nodes"]], names)
+
+    def test_each_field_has_one_name_and_one_value_everywhere(self):
+        declared = set(in_schema("besd.xsd", "//*[@name='SummaryType']/x:attribute/@name"))
+        table = (ROOT / "service/model/activity/activity_fields.h").read_text()
+        self.assertEqual(declared, set(re.findall(r"shown\(.*BESD_AS\((\w+)\)", table)))
+        for name in declared:
+            self.assertRegex(doc("api.md"), f'["`]{name}["`]')
+
+        in_soap = dict(find(self.admin.filter(tag("besd:JobName", "b") + "<besd:Summaries/>"), ".//besd:Summary")[0].attrib)
+        in_json = self.admin.summary(2)
+        self.assertEqual({name: str(value) for name, value in in_json.items()}, {"id": "2", **in_soap})
+        self.assertEqual(self.bes_json("jobs", "--name", "b")["activities"], [in_json])
+
+    def test_each_metric_has_one_name_everywhere(self):
+        declared = in_schema("hpcp-af.xsd", "//x:element/@name")
+        metrics = {name.removeprefix("NodeTotal") for name in declared if name.startswith("NodeTotal")}
+        self.assertEqual(metrics, {name.removeprefix("GroupTotal") for name in declared if name.startswith("GroupTotal")})
+
+        # The machine that runs the test measures every one.
+        in_soap = self.admin.filter("<af:NodeStatus/>" + tag("besd:Fits", "<jsdl:Resources/>"))
+        in_json = self.admin.get("/api/v1/nodes?fits=cpus:1")["nodes"][0]
+        in_bes = self.bes_json("nodes", in_json["name"])["nodes"][0]
+        for metric in metrics - {"Resource"}:
+            with self.subTest(metric):
+                self.assertNotEqual(text(in_soap, f"bes:ContainedResource//af:NodeTotal{metric}"), "")
+                key = metric[0].lower() + metric[1:]
+                self.assertIn(key, in_json["status"])
+                self.assertIn(key, in_bes["status"])
+                self.assertIn(f"`{metric}`", doc("nodes.md"))

@@ -1,0 +1,120 @@
+// What the store keeps, and how each released format opens.
+#include <set>
+
+#include <SQLiteCpp/Database.h>
+#include <fmt/core.h>
+
+#include "service/core/store/schema.h"
+#include "service/core/store/store.h"
+#include "service/model/activity/activity_fields.h"
+#include "tests/unit/support/unit.h"
+
+namespace {
+
+Path restore_dump(const TemporaryFolder& folder, const std::string& name) {
+  Path file = folder.path() / "db";
+  SQLite::Database(file, SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE)
+      .exec(read_file(BESD_FIXTURES "/stores/" + name));
+  return file;
+}
+
+// Each gives a value that no other field has, and that is not the default.
+void set_distinct(std::string& text, int seed) { text = fmt::format("text{}", seed); }
+void set_distinct(Owner& owner, int /*seed*/) { owner = {Owner::Kind::login, "ann"}; }
+void set_distinct(State& state, int /*seed*/) { state = State::cancelled; }
+void set_distinct(Phase& phase, int /*seed*/) { phase = Phase::staging_out; }
+void set_distinct(Time& time, int seed) { time = from_milliseconds(seed); }
+void set_distinct(Duration& length, int seed) { length = Duration(seed); }
+template <std::integral Number>
+void set_distinct(Number& number, int seed) {
+  number = static_cast<Number>(seed);
+}
+template <class Value>
+void set_distinct(std::optional<Value>& value, int seed) {
+  set_distinct(value.emplace(), seed);
+}
+
+Activity with_every_field_set(int seed) {
+  Activity activity;
+  for_each_row(activity_fields, [&](const auto& field) { set_distinct(field.of(activity), ++seed); });
+  return activity;
+}
+
+}  // namespace
+
+TEST(every_field_survives_an_insert_and_an_update) {
+  const TemporaryFolder folder;
+  Store store(folder.path() / "db");
+  Activity first = with_every_field_set(100);
+  store.writer().insert(first);
+  CHECK(store.read()->activity(first.id) == first);
+  Activity second = with_every_field_set(200);
+  second.id = first.id;
+  store.writer().update(second, first);
+  CHECK(store.read()->activity(first.id) == second);
+}
+
+TEST(a_store_of_format_1_gains_what_format_2_keeps) {
+  const TemporaryFolder folder;
+  const Store store(restore_dump(folder, "format-1.sql"));
+  const auto reader = store.read();
+  const Activity activity = reader->activity(1).value();
+  CHECK(activity.requested ==
+        Requested{.processors = 1, .memory_bytes = 1 << 30, .gpus = 0, .wall_time = 60s});
+  CHECK(activity.backend == "local" && !activity.parent && activity.change == 3 &&
+        reader->last_change() == 9);
+  CHECK_TEXT(reader->document(1).value().media_type, jsdl_media_type);
+  CHECK(reader->total({}, State::failed) == 1 && !reader->epoch().empty());
+}
+
+TEST(a_store_is_copied_before_it_is_migrated) {
+  const TemporaryFolder folder;
+  const Path file = restore_dump(folder, "format-1.sql");
+  prepare_store(file);
+  // The release that wrote it knows only the first step.
+  const Path copy = file.string() + ".format-1";
+  prepare_store(copy, store_migrations().first(1));
+  CHECK(SQLite::Database(copy).execAndGet("SELECT count(*) FROM activity").getInt() == 3);
+  CHECK_HAS(error_of([&] { prepare_store(file, store_migrations().first(1)); }), "newer besd");
+}
+
+TEST(a_store_that_cannot_be_copied_is_not_migrated) {
+  const TemporaryFolder folder;
+  const Path file = restore_dump(folder, "format-1.sql");
+  folder.write("db.format-1/in-the-way", "");
+  error_of([&] { prepare_store(file); });
+  CHECK(SQLite::Database(file).execAndGet("PRAGMA user_version").getInt() == 1);
+}
+
+TEST(a_store_of_format_2_opens_whole) {
+  const TemporaryFolder folder;
+  const Store store(restore_dump(folder, "format-2.sql"));
+  const auto reader = store.read();
+  const Job element = reader->job(reader->activity(2).value());
+  CHECK(element.activity.parent == 1 && element.activity.array_index == 7);
+  CHECK(element.activity.backend == "slurm" && element.activity.backend_note == "one-copy");
+  CHECK(element.activity.phase == Phase::executing && element.activity.requested.gpus == 2);
+  CHECK(element.dependencies == std::vector<Dependency>{{1, false}});
+  CHECK_TEXT(reader->document(2).value().media_type, "application/json");
+  CHECK_TEXT(reader->epoch(), "0123456789abcdef0123456789abcdef");
+}
+
+TEST(dependencies_and_the_media_type_are_kept_with_a_job) {
+  const TemporaryFolder folder;
+  Store store(folder.path() / "db");
+  Job job{.activity = {.account = "ann"}, .token = "token", .dependencies = {{5, true}, {6, false}}};
+  store.writer().insert(job, {{"{}", "application/json"}});
+  CHECK(store.read()->job(job.activity).dependencies == job.dependencies);
+  CHECK_TEXT(store.read()->document(job.activity.id).value().media_type, "application/json");
+}
+
+TEST(only_a_restore_changes_the_epoch) {
+  const TemporaryFolder folder;
+  const auto epoch_of = [&](const char* name) { return Store(folder.path() / name).read()->epoch(); };
+  const std::string first = epoch_of("db");
+  back_up_store(folder.path() / "db", folder.path() / "backup");
+  for (const char* name : {"restored", "restored-again"})
+    std::filesystem::copy(folder.path() / "backup", folder.path() / name);
+  CHECK_TEXT(epoch_of("db"), first);
+  CHECK(std::set{first, epoch_of("restored"), epoch_of("restored-again"), std::string()}.size() == 4);
+}
