@@ -43,12 +43,12 @@ Json id_json(const std::string& id) {
   return Json::parse(id.substr(id.find_first_not_of('0')));
 }
 
-// Reads a duration such as "PT1.500S".
 std::string seconds_text(double seconds) {
   if (seconds < 60) return fmt::format("{:.2f}s", seconds);
   return human_duration(from_seconds(seconds));
 }
 
+// Reads a duration such as "PT1.500S".
 std::optional<double> seconds_in(const UsageRecord& record, const std::string& key) {
   const auto found = record.values.find(key);
   if (found == record.values.end()) return std::nullopt;

@@ -3,7 +3,6 @@ import fcntl
 import re
 import shutil
 import sqlite3
-import unittest
 from contextlib import closing
 
 from support.service import ME, SLURM, ServiceTest, run
@@ -79,7 +78,6 @@ class AnyBackEnd(UpgradeTest):
         self.assertFault("InvalidRequestMessage", "different job", self.admin.submit, job("true"), beside)
 
 
-@unittest.skipIf(SLURM, "it is about the local back end")
 class Local(UpgradeTest):
     def setUp(self):
         self.prepare_store("local.sql")
@@ -106,7 +104,6 @@ class Local(UpgradeTest):
         self.assertEqual((self.admin.wait(1), self.marks(1)), (("Failed", "9", "exit-code"), ""))
 
 
-@unittest.skipUnless(SLURM, "it is about Slurm")
 class Slurm(UpgradeTest):
     def submit_as_format_1(self, id, *options):
         script = re.sub(r"/tmp/jobs/1-\w+", str(self.folder(id)), (LEFT / "batch-script.txt").read_text())
@@ -149,3 +146,7 @@ class Slurm(UpgradeTest):
         self.service.config.write_text(with_slurm)
         self.service.restart()
         self.assertEqual(self.admin.wait(kept), ("Failed", "4", "exit-code"))
+
+
+def load_tests(loader, _all, _pattern):
+    return loader.suiteClass(map(loader.loadTestsFromTestCase, (AnyBackEnd, Slurm if SLURM else Local)))
