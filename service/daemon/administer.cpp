@@ -1,4 +1,4 @@
-// These are the commands that change the state folder. They also work while the service runs.
+// These are the commands that change the state folder. All but the rollback work while the service runs.
 #include <iostream>
 
 #include <sys/stat.h>
@@ -9,6 +9,7 @@
 #include "common/failure.h"
 #include "service/core/store/schema.h"
 #include "service/daemon/commands.h"
+#include "service/daemon/state_folder.h"
 
 namespace besd {
 
@@ -125,5 +126,13 @@ void revoke_certificate(const Settings& settings, const std::string& subject) {
 }
 
 void back_up(const Settings& settings, const Path& copy) { back_up_store(settings.store_file(), copy); }
+
+void roll_back(const Settings& settings) {
+  const ActAsStateOwner owner(settings);
+  const Descriptor lock = claim_state_folder(settings);
+  const size_t format = roll_back_store(settings.store_file());
+  std::cerr << fmt::format(
+      "besd: the store has format {} again; install the earlier release before you start besd\n", format);
+}
 
 }  // namespace besd

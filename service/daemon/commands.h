@@ -15,6 +15,7 @@ void issue_certificate(const Settings& settings, const std::string& subject, con
                        Role role, int days);
 void revoke_certificate(const Settings& settings, const std::string& subject);
 void back_up(const Settings& settings, const Path& copy);
+void roll_back(const Settings& settings);
 // Prints each finding. False if any needs attention. The certificate, if given, is looked up as a caller.
 bool check_installation(const Settings& settings, const Path& certificate);
 

@@ -74,5 +74,7 @@ int main(int argc, char** argv) {
       app.add_subcommand("backup", "Copy the store to a new file, also while the service runs");
   backup->add_option("FILE", file)->required();
   backup->callback([&] { back_up(settings(), file); });
+  app.add_subcommand("rollback", "Put the store back in the format that it had before the upgrade")
+      ->callback([&] { roll_back(settings()); });
   return run_command_line(app, argc, argv);
 }

@@ -15,7 +15,8 @@ LEFT = FIXTURES / "upgrade-1"
 class UpgradeTest(ServiceTest):
     def prepare_store(self, rows):
         """Makes a state folder of format 1 that holds these rows, with this test's account and folder in them."""
-        self.prepare()
+        # The rows grow older with every day.
+        self.prepare("jobs.keep_days = 0\nstaging.await_seconds = 1000000000")
         self.state = self.service.state
         for folder in ("jobs", "running", "staging"):
             (self.state / folder).mkdir(parents=True)
@@ -92,6 +93,26 @@ class Local(UpgradeTest):
         self.service.start()
         self.assertEqual((self.admin.wait(1), self.marks(1)), (("Failed", "9", "exit-code"), ""))
         self.assertTrue((self.state / "besd.db.format-1").exists())
+
+    def test_a_rollback_keeps_what_happened_since_the_upgrade(self):
+        self.journal.write_text(self.before_result + self.result)
+        self.service.start()
+        self.admin.output(job("true", name="later", project="p"))
+        self.assertIn("another besd", self.service.besd("rollback", check=False).stderr)
+        self.service.stop()
+        self.assertIn("1 activities are unfinished", self.service.besd("rollback", check=False).stderr)
+        self.service.start()
+        self.admin.terminate(3)
+        before = self.admin.get("/api/v1/activities")
+        self.service.stop()
+
+        self.service.besd("rollback")
+        with closing(sqlite3.connect(self.state / "besd.db")) as store:
+            self.assertEqual(store.execute("PRAGMA user_version").fetchone(), (1,))
+        self.service.start()
+        self.assertEqual(self.admin.get("/api/v1/activities"), before)
+        self.assertEqual(self.admin.ids(tag("besd:JobProject", "p")), [3, 4])
+        self.assertEqual((self.admin.submit(job("true")), self.marks(1)), (5, ""))
 
     def test_a_shepherd_that_still_runs_is_followed(self):
         with open(self.journal, "w") as journal:

@@ -25,19 +25,19 @@ Store::~Store() = default;
 
 std::shared_ptr<const StoreReader> Store::read() const {
   std::unique_ptr<StoreReader> reader;
-  if (const std::lock_guard lock(mutex_); !idle_.empty()) {
-    reader = std::move(idle_.back());
-    idle_.pop_back();
+  if (const std::lock_guard lock(idle_->mutex); !idle_->readers.empty()) {
+    reader = std::move(idle_->readers.back());
+    idle_->readers.pop_back();
   }
   if (!reader)
     reader = std::make_unique<StoreReader>(std::make_unique<Connection>(file_, SQLite::OPEN_READONLY));
   reader->connection().run("BEGIN");
-  return {reader.release(), [this](StoreReader* finished) {
+  return {reader.release(), [idle = idle_](StoreReader* finished) {
             constexpr size_t most_idle = 8;
             std::unique_ptr<StoreReader> owned(finished);
             const bool reusable = owned->connection().database().tryExec("COMMIT") == SQLite::OK;
-            const std::lock_guard lock(mutex_);
-            if (reusable && idle_.size() < most_idle) idle_.push_back(std::move(owned));
+            const std::lock_guard lock(idle->mutex);
+            if (reusable && idle->readers.size() < most_idle) idle->readers.push_back(std::move(owned));
           }};
 }
 

@@ -110,10 +110,15 @@ class Store {
   std::shared_ptr<const StoreReader> read() const;
 
  private:
+  struct IdleReaders {
+    std::mutex mutex;  // Guards readers.
+    std::vector<std::unique_ptr<StoreReader>> readers;
+  };
+
   Path file_;
   std::unique_ptr<StoreWriter> writer_;
-  mutable std::mutex mutex_;  // Guards idle_.
-  mutable std::vector<std::unique_ptr<StoreReader>> idle_;
+  // Shared with each reader in use, since a reply that was never sent can outlive the store.
+  const std::shared_ptr<IdleReaders> idle_ = std::make_shared<IdleReaders>();
 };
 
 }  // namespace besd

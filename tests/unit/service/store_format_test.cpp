@@ -108,6 +108,14 @@ TEST(dependencies_and_the_media_type_are_kept_with_a_job) {
   CHECK_TEXT(store.read()->document(job.activity.id).value().media_type, "application/json");
 }
 
+TEST(a_reader_may_outlive_its_store) {
+  const TemporaryFolder folder;
+  auto store = std::make_unique<Store>(folder.path() / "db");
+  const auto reader = store->read();
+  store.reset();
+  CHECK(reader->total() == 0);
+}
+
 TEST(only_a_restore_changes_the_epoch) {
   const TemporaryFolder folder;
   const auto epoch_of = [&](const char* name) { return Store(folder.path() / name).read()->epoch(); };
