@@ -18,15 +18,18 @@ std::optional<std::string> part_of(const CurlUrl& url, CURLUPart part) {
   return CurlText(text).get();
 }
 
-// People leave an '@' in a password unescaped, and libcurl would take the first one for the login's end.
-std::string with_login_escaped(std::string_view text) {
+// "user:password", as a part of the text. It ends at the last '@', since people leave others unescaped.
+std::string_view login_in(std::string_view text) {
   const auto pieces = split(text, "/");
-  if (pieces.size() < 3 || !pieces[1].empty()) return std::string(text);
+  if (pieces.size() < 3 || !pieces[1].empty()) return text.substr(0, 0);
   const std::string_view server = pieces[2].substr(0, pieces[2].find_first_of("?#"));
-  const size_t login_size = server.rfind('@');
-  if (login_size == std::string_view::npos) return std::string(text);
-  const std::string login = replace_all(server.substr(0, login_size), "@", "%40");
-  return std::string(text).replace(server.data() - text.data(), login_size, login);
+  if (!contains(server, "@")) return text.substr(0, 0);
+  return server.substr(0, server.rfind('@'));
+}
+
+std::string with_login(std::string_view text, std::string_view replacement) {
+  const std::string_view login = login_in(text);
+  return std::string(text).replace(login.data() - text.data(), login.size(), replacement);
 }
 
 std::string problem_text(CURLUcode code) {
@@ -47,12 +50,21 @@ Uri Uri::parse(std::string_view text) {
   Uri uri{.without_password = std::string(text)};
   if (contains(text, ":")) uri.scheme = lower(text.substr(0, text.find(':')));
 
-  std::string escaped = with_login_escaped(text);
+  const std::string_view login = login_in(text);
+  const std::string escaped = with_login(text, replace_all(login, "@", "%40"));
   const CurlUrl url(curl_url());
   const CURLUcode code =
       curl_url_set(url.get(), CURLUPART_URL, escaped.c_str(), CURLU_NON_SUPPORT_SCHEME | CURLU_ALLOW_SPACE);
   if (code != CURLUE_OK) {
     uri.problem = problem_text(code);
+    return uri;
+  }
+
+  // libcurl mends "http:/host", in which we would not find the login.
+  const std::string_view after_scheme = text.substr(uri.scheme.size());
+  const bool names_server = after_scheme.starts_with("://") && !after_scheme.starts_with(":///");
+  if (uri.scheme != "file" && !names_server) {
+    uri.problem = "it must have two slashes before its host";
     return uri;
   }
 
@@ -64,10 +76,17 @@ Uri Uri::parse(std::string_view text) {
   if (const auto password = part_of(url, CURLUPART_PASSWORD)) {
     uri.password = percent_decoded(*password);
     // Cut from the text, since libcurl would respell the rest, and a submit key covers the spelling.
-    const size_t size = password->size() + 1;
-    uri.without_password = escaped.erase(escaped.find('@') - size, size);
+    const std::string user(login.substr(0, login.find(':')));
+    uri.without_password = with_login(text, user);
+    uri.masked = with_login(text, user + ":" + password_mask);
   }
   return uri;
+}
+
+std::string file_uri(std::string_view path) {
+  std::string escaped = replace_all(path, "%", "%25");
+  escaped = replace_all(escaped, "#", "%23");
+  return "file://" + replace_all(escaped, "?", "%3F");
 }
 
 std::string percent_decoded(std::string_view text) {

@@ -7,6 +7,8 @@
 
 namespace besd {
 
+constexpr const char* password_mask = "********";
+
 struct Uri {
   std::string scheme;  // Lower case. It is known even if the rest is malformed.
   std::string host;    // Lower case, without brackets or port.
@@ -15,11 +17,14 @@ struct Uri {
   std::string user;
   std::optional<std::string> password;
   std::string without_password;  // Otherwise as it was written.
+  std::string masked;            // If it has a password, with password_mask in its place.
   std::string problem;           // Why it is malformed, in words that quote nothing of it.
 
   static Uri parse(std::string_view text);
 };
 
+// For an absolute path, whose characters all stand for themselves.
+std::string file_uri(std::string_view path);
 // Undoes %XX escapes.
 std::string percent_decoded(std::string_view text);
 

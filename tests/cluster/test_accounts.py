@@ -66,8 +66,8 @@ class Accounts(ServiceTest):
         uids.update(boss=1600, alias=1600, gone=1700, idle=1701, keyed=1702)
         self.cover("passwd", "".join(f"{name}:x:{uid}:1500::/:/bin/sh\n" for name, uid in uids.items()))
         self.cover("shadow", "gone:*:20000:::::1:\nidle:*:100:0:90:7:30::\nkeyed:!:20000:::::99999:\n")
-        (self.service.folder / "site.conf").write_text("# SlurmUser=plain\ninclude users.conf\n")
-        (self.service.folder / "users.conf").write_text("ClusterName=c slurmuser=boss\r\n")
+        (self.service.folder / "site.conf").write_text("# SlurmUser=plain\ninclude users-%c.conf\n")
+        (self.service.folder / "users-c.conf").write_text("ClusterName=c slurmuser=boss\r\n")
         self.service.kill_launcher()
         self.service.start_launcher("--slurm-conf", self.service.folder / "site.conf")
         for name in ("plain", "directory", "keyed", "user1"):

@@ -219,6 +219,24 @@ class Staging(ServiceTest):
         self.admin.output(shell(swap, application=inside, rest=staging("reached", more=DELETE)))
         self.assertEqual(sorted(os.listdir(place)), ["appended", "named", "overwritten", "reached"])
 
+    def test_deletion_spares_an_older_file_that_the_job_gave_a_new_name(self):
+        self.serve()
+        place, there = self.own_directory("renamed")
+        (place / "old").mkdir()
+        (place / "old/behind").touch()
+        knows_births = run("stat", "-c", "%W", place).stdout.strip() != "0"
+        transfers = staging("link/behind", more=DELETE) + staging("new-name", more=DELETE)
+        self.admin.output(shell("ln -s old link; mv renamed new-name", application=there, rest=transfers))
+        self.assertEqual(((place / "old/behind").exists(), (place / "new-name").exists()), (True, knows_births))
+
+    def test_a_relative_target_stays_in_a_directory_with_an_odd_name(self):
+        self.serve()
+        place = self.folder / "w#1?%41"
+        place.mkdir()
+        transfers = staging("made", None, "file://./saved", DELETE)
+        self.admin.output(shell("echo x >made", application=tag("posix:WorkingDirectory", place), rest=transfers))
+        self.assertEqual(os.listdir(place), ["saved"])
+
     def test_deletion_after_a_failed_stage_in_spares_what_was_there(self):
         self.serve()
         place, there = self.own_directory("data")

@@ -1,10 +1,12 @@
 """In a sanitizer's build, this runs after every other test."""
 import os
 import signal
+import socket
+import subprocess
 from pathlib import Path
 
-from support.service import ServiceTest
-from support.soap import shell, until
+from support.service import BIN, ServiceTest
+from support.soap import until
 
 REPORTS = Path(os.environ["BESD_SANITIZER_REPORTS"])
 
@@ -23,10 +25,10 @@ class Reports(ServiceTest):
         self.assertFalse(reports, "\n" + reports)
 
     def test_a_fault_in_a_runner_would_have_left_one(self):
-        self.serve()
-        id = self.admin.submit(shell("echo $PPID; sleep 600"))
-        self.admin.wait(id, "Running")
-        shepherd = int(until(lambda: self.admin.read(id)))
-        os.kill(shepherd, signal.SIGSEGV)
-        self.assertEqual(self.admin.wait(id)[2], "lost")
-        self.assertIn("Sanitizer: SEGV", take_reports(f"report.{shepherd}"))
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            runner = self.background(BIN / "bes-runner", stdin=theirs, stderr=subprocess.DEVNULL, env={}, umask=0o077)
+            until(lambda: "Umask:\t0022" in Path(f"/proc/{runner.pid}/status").read_text(), "the runner to start")
+            runner.send_signal(signal.SIGSEGV)
+            runner.wait(60)
+        self.assertIn("Sanitizer: SEGV", take_reports(f"report.{runner.pid}"))

@@ -102,5 +102,5 @@ TEST(a_claim_that_is_not_seen_is_caught) {
 
 TEST(a_driver_that_takes_a_lost_answer_for_a_refusal_is_caught) {
   const std::string violation = violation_with(PlantedFault::lost_answer_is_a_refusal);
-  CHECK_HAS(violation, "a job");
+  CHECK_HAS(violation, "a job's end is not what happened");
 }

@@ -9,6 +9,7 @@
 #include <sstream>
 #include <system_error>
 
+#include <glob.h>
 #include <grp.h>
 #include <pwd.h>
 #include <shadow.h>
@@ -41,6 +42,17 @@ bool is_ordinary(const Identity& account, const AccountPolicy& policy) {
                              [&](const UidRange& range) { return holds(range, account.uid); });
 }
 
+// "%c" stands for the cluster's name. Every cluster's file is taken, which can only refuse more accounts.
+std::vector<std::filesystem::path> files_named_by(std::string pattern) {
+  for (size_t at = pattern.find("%c"); at != std::string::npos; at = pattern.find("%c"))
+    pattern.replace(at, 2, "*");
+  glob_t matches{};
+  glob(pattern.c_str(), 0, nullptr, &matches);
+  std::vector<std::filesystem::path> files(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
+  globfree(&matches);
+  return files;
+}
+
 // Adds each SlurmUser that the file, or one that it includes, names.
 void read_slurm_users(const std::filesystem::path& file, int depth, std::vector<std::string>& users) {
   if (depth > deepest_include || !std::filesystem::exists(file)) return;
@@ -54,8 +66,9 @@ void read_slurm_users(const std::filesystem::path& file, int depth, std::vector<
     std::string key;
     for (std::string word; words >> word; key = word) {
       if (strcasecmp(key.c_str(), "SlurmUser") == 0) users.push_back(word);
-      if (strcasecmp(key.c_str(), "Include") == 0)
-        read_slurm_users(file.parent_path() / word, depth + 1, users);
+      if (strcasecmp(key.c_str(), "Include") != 0) continue;
+      for (const auto& included : files_named_by(file.parent_path() / word))
+        read_slurm_users(included, depth + 1, users);
     }
   }
 }

@@ -44,10 +44,52 @@ void remove_beneath(const Path& folder, const Path& name) {
   }
 }
 
+bool leads_through_link(const Path& folder, const Path& name) {
+  Path above = folder;
+  for (const Path& step : name.parent_path()) {
+    above /= step;
+    std::error_code missing;
+    if (std::filesystem::is_symlink(above, missing)) return true;
+  }
+  return false;
+}
+
+struct Birth {
+  std::chrono::nanoseconds at;
+  std::pair<unsigned, unsigned> device;
+};
+
+// Nothing if the file system does not record it.
+std::optional<Birth> birth_of(const Path& file) {
+  struct statx status{};
+  if (statx(AT_FDCWD, file.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status) != 0) return std::nullopt;
+  if ((status.stx_mask & STATX_BTIME) == 0) return std::nullopt;
+  const auto at =
+      std::chrono::seconds(status.stx_btime.tv_sec) + std::chrono::nanoseconds(status.stx_btime.tv_nsec);
+  return Birth{at, {status.stx_dev_major, status.stx_dev_minor}};
+}
+
+bool is_older(const Path& file, const Path& mark) {
+  const auto file_birth = birth_of(file);
+  const auto mark_birth = birth_of(mark);
+  if (!file_birth || !mark_birth) return false;
+  // Two file servers' clocks may differ.
+  const Duration allowance = file_birth->device == mark_birth->device ? 0s : 60s;
+  return file_birth->at + allowance < mark_birth->at;
+}
+
+// The mark proves only that the name was free. The job may have given it to an older file since.
+bool was_made_by_job(const JobFolder& folder, const std::string& file) {
+  const Path mark = folder.made_mark(file);
+  if (!std::filesystem::exists(mark)) return false;
+  if (leads_through_link(folder.working_directory(), file)) return false;
+  return !is_older(folder.working_directory() / file, mark);
+}
+
 void remove_if_made(const RequestedJob& job, const std::string& file) {
   if (job.folder.works_in_own_folder()) {
     remove_beneath(job.folder.files(), Path(job.spec.working_directory) / file);
-  } else if (std::filesystem::exists(job.folder.made_mark(file))) {
+  } else if (was_made_by_job(job.folder, file)) {
     remove_beneath(job.folder.working_directory(), file);
   }
 }

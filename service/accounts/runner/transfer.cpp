@@ -217,7 +217,8 @@ void move_file(const StagingRules& rules, const TaskFiles& task, RemoteFile remo
 
 std::string absolute_uri(const std::string& uri, const JobFolder& folder) {
   if (!uri.starts_with(working_directory_uri)) return uri;
-  return "file://" + (folder.working_directory() / uri.substr(working_directory_uri.size())).string();
+  const Path with_slash = folder.working_directory() / "";
+  return file_uri(with_slash.native()) + uri.substr(working_directory_uri.size());
 }
 
 std::optional<Path> local_path(const std::string& uri) {

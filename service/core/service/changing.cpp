@@ -18,17 +18,20 @@ void validate(Submission& submission) {
                                   fmt::format("it must have 1 to {} bytes", longest_submit_key));
   }
   submission.findings.refuse_if_any();
+}
 
-  // Their order means nothing, so it must not change the job's digest.
-  Strings& awaited = submission.spec.awaited_files;
+// Their order means nothing, so it must not change the job's digest.
+JobSpec with_awaited_files_sorted(JobSpec spec) {
+  Strings& awaited = spec.awaited_files;
   std::ranges::sort(awaited);
   awaited.erase(std::unique(awaited.begin(), awaited.end()), awaited.end());
+  return spec;
 }
 
 // The digest is of the job as the client described it, before the site's settings add to it.
 SubmittedForm form_of(Submission& submission) {
   SubmittedForm form{std::move(submission.document), submission.key.value_or("")};
-  if (submission.key) form.digest = sha256_hex(encode(submission.spec));
+  if (submission.key) form.digest = sha256_hex(encode(with_awaited_files_sorted(submission.spec)));
   return form;
 }
 
@@ -49,13 +52,16 @@ Job admit(const ServiceParts& parts, const Caller& caller, JobSpec spec) {
 void commit_submission(const ServiceParts& parts, const Caller& caller, Submission submission,
                        const Reply<ActivityId>& reply) {
   authorize(caller, Action::submit);
-  validate(submission);
   SubmittedForm form = form_of(submission);
   // A retry gets its first answer, even if the job would be refused by now.
-  const auto earlier = earlier_submission(*parts.store.read(), caller.owner, form);
-  if (earlier) return reply(*earlier);
+  const bool was_read_whole = !submission.findings.forbid_the_job();
+  if (was_read_whole) {
+    if (const auto earlier = earlier_submission(*parts.store.read(), caller.owner, form))
+      return reply(*earlier);
+  }
 
-  Job job = admit(parts, caller, std::move(submission.spec));
+  validate(submission);
+  Job job = admit(parts, caller, with_awaited_files_sorted(std::move(submission.spec)));
   if (!submission.credentials.empty()) parts.credentials.save(job.token, submission.credentials);
   Reply<Submitted> committed = [&parts, caller, reply, token = job.token,
                                 account = job.activity.account](Answer<Submitted> submitted) {

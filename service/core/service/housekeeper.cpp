@@ -26,7 +26,10 @@ void Housekeeper::clean_up_after(const std::shared_ptr<const Job>& job, Phase la
   const bool asks_for_deletion = std::ranges::any_of(job->spec.transfers, &Transfer::delete_at_end);
   // Staging out deletes for itself, if it runs to its end.
   const bool staged_out = last_phase == Phase::staging_out && job->activity.state != State::cancelled;
-  if (!asks_for_deletion || staged_out) return;
+  // A job of another back end was only given up, and may still need its files.
+  const bool may_still_run =
+      job->activity.reason.code == reason::lost && job->activity.backend != parts_.backend.name();
+  if (!asks_for_deletion || staged_out || may_still_run) return;
   deletions_.post(
       [this, job] { parts_.runner.call(job->activity.account, job_request("delete-staged", *job)); });
 }

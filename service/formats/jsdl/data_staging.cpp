@@ -8,8 +8,6 @@ namespace besd {
 
 namespace {
 
-constexpr const char* mask = "********";
-
 std::optional<Credential> read_credential(XmlElement credential, XmlFindings& findings) {
   std::optional<Credential> found;
   for (const XmlElement token : credential.children()) {
@@ -46,9 +44,7 @@ std::string read_uri(XmlElement place, std::string_view end, std::optional<Crede
   const Uri uri = parse_staging_uri(element.trimmed_text());
   if (uri.password) {
     credential = {uri.user, *uri.password};
-    std::string masked = uri.without_password;
-    masked.insert(masked.find('@'), std::string(":") + mask);
-    element.set_text(masked);
+    element.set_text(uri.masked);
   }
   if (credential) reading.credentials[fmt::format("{} {}", end, index)] = *credential;
   return uri.without_password;
@@ -57,7 +53,7 @@ std::string read_uri(XmlElement place, std::string_view end, std::optional<Crede
 }  // namespace
 
 void mask_passwords(XmlElement element) {
-  if (element.name() == "Password") element.set_text(mask);
+  if (element.name() == "Password") element.set_text(password_mask);
   for (const XmlElement child : element.children()) mask_passwords(child);
 }
 

@@ -67,7 +67,7 @@ void validate_uri(const std::string& field, const std::string& text, Findings& f
   const Uri uri = parse_staging_uri(text);
   if (!contains(supported_schemes(), uri.scheme)) {
     std::string which = in_quotes(uri.scheme);
-    if (uri.problem.empty()) which = "of " + in_quotes(uri.without_password);
+    if (uri.problem.empty() || !contains(text, "@")) which = "of " + in_quotes(uri.without_password);
     findings.add_about(
         field, Finding::unsupported,
         fmt::format("the URI scheme {} is not one of: {}", which, join(supported_schemes(), ", ")));

@@ -87,10 +87,10 @@ void JsonApi::forget_node(const SharedVisit& visit) const {
     if (result == NodeCache::Forgotten::gone) return Response{204};
     if (result == NodeCache::Forgotten::unknown)
       return error_response(404, "there is no node " + in_quotes(name));
-    return error_response(409,
-                          name +
-                              " cannot be removed: it is this service's own machine, or Slurm still lists "
-                              "it. Only its reports were forgotten");
+    return error_response(
+        409, name +
+                 " cannot be removed: it is this service's own machine, or the scheduler still lists "
+                 "it. Only its reports were forgotten");
   };
   service_.forget_node(visit->caller, name, responding_with<NodeCache::Forgotten>(visit, make_response));
 }

@@ -109,8 +109,10 @@ std::string Metrics::render(const Caller& caller) const {
     scrape.set("besd_activities", "Stored activities, by state.", count, {{"state", name_of(state)}});
   add_capacity(scrape, *health.nodes, steady_now());
   if (const auto& contact = health.scheduler) {
-    scrape.set("besd_scheduler_up", "1 if the last poll of Slurm was answered.", contact->reachable ? 1 : 0);
-    scrape.set("besd_scheduler_poll_age_seconds", "Time since Slurm last answered.", contact->age_seconds);
+    scrape.set("besd_scheduler_up", "1 if the last poll of the scheduler was answered.",
+               contact->reachable ? 1 : 0);
+    scrape.set("besd_scheduler_poll_age_seconds", "Time since the scheduler last answered.",
+               contact->age_seconds);
   }
   scrape.set("besd_accepting", "0 if an administrator has stopped new activities.", health.accepting ? 1 : 0);
   scrape.set("besd_store_writable", "0 if the last write to the store failed.",
