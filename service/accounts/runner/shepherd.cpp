@@ -117,7 +117,7 @@ class Shepherd {
       _exit(127);
     }
     child_end.close();
-    const Ending ending = watch();
+    Ending ending = watch();
     end_all_processes();
     const std::string error = read_all(start_errors.get());
     if (!error.empty()) return Ending::failed(reason::start_failed, error);

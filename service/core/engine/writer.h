@@ -51,7 +51,7 @@ class Writer {
 
   void enqueue(Queued queued);
   void run(const std::stop_token& stop);
-  bool apply_all(std::deque<Queued>& batch, Transaction& transaction);
+  static bool apply_all(std::deque<Queued>& batch, Transaction& transaction);
   void commit(std::deque<Queued>& batch);
   void put_back(std::deque<Queued>& batch, const StoreFailure& failure);
 

@@ -105,7 +105,7 @@ void wait_for_ends(const ServiceParts& parts, Answers<Activity> activities, Repl
 
 }  // namespace
 
-void Service::submit(const Caller& caller, Submission submission, Reply<ActivityId> reply) const {
+void Service::submit(const Caller& caller, Submission submission, const Reply<ActivityId>& reply) const {
   start_on<ActivityId>(parts_.pools.changes, reply,
                        [&parts = parts_, caller, submission = std::move(submission), reply]() mutable {
                          commit_submission(parts, caller, std::move(submission), reply);
@@ -113,7 +113,7 @@ void Service::submit(const Caller& caller, Submission submission, Reply<Activity
 }
 
 void Service::terminate(const Caller& caller, std::vector<ActivityId> ids,
-                        Reply<Answers<Activity>> reply) const {
+                        const Reply<Answers<Activity>>& reply) const {
   const auto permit = [caller](const Activity& activity) { authorize(caller, Action::terminate, activity); };
   const Reply<Answers<Activity>> committed = [&parts = parts_, caller,
                                               reply](Answer<Answers<Activity>> before) {
@@ -130,7 +130,7 @@ void Service::terminate(const Caller& caller, std::vector<ActivityId> ids,
   });
 }
 
-void Service::set_accepting(const Caller& caller, bool accepting, Reply<Done> reply) const {
+void Service::set_accepting(const Caller& caller, bool accepting, const Reply<Done>& reply) const {
   const auto change = [accepting](Transaction& transaction) {
     transaction.store.set_accepting(accepting);
     return Done{};

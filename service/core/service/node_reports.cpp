@@ -43,7 +43,7 @@ bool Service::report_node(const Caller& caller, const std::string& node, std::st
 }
 
 void Service::forget_node(const Caller& caller, const std::string& node,
-                          Reply<NodeCache::Forgotten> reply) const {
+                          const Reply<NodeCache::Forgotten>& reply) const {
   start_on(parts_.pools.changes, reply, [&parts = parts_, caller, node, reply] {
     authorize(caller, Action::manage);
     const NodeCache::Forgotten result = parts.nodes.forget(node);

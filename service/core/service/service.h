@@ -72,10 +72,11 @@ class Service {
   static void check_access(const Caller& caller, Action action) { authorize(caller, action); }
 
   // changing.cpp
-  void submit(const Caller& caller, Submission submission, Reply<ActivityId> reply) const;
+  void submit(const Caller& caller, Submission submission, const Reply<ActivityId>& reply) const;
   // Waits a few seconds for the jobs to go. An answer is the activity if it is cancelled by then.
-  void terminate(const Caller& caller, std::vector<ActivityId> ids, Reply<Answers<Activity>> reply) const;
-  void set_accepting(const Caller& caller, bool accepting, Reply<Done> reply) const;
+  void terminate(const Caller& caller, std::vector<ActivityId> ids,
+                 const Reply<Answers<Activity>>& reply) const;
+  void set_accepting(const Caller& caller, bool accepting, const Reply<Done>& reply) const;
 
   // reading.cpp. There is one answer for each id, in order.
   Answers<Activity> states(const Caller& caller, const std::vector<ActivityId>& ids) const;
@@ -95,7 +96,8 @@ class Service {
 
   // node_reports.cpp. False if the service has no inventory for the node, and needs one.
   bool report_node(const Caller& caller, const std::string& node, std::string_view json) const;
-  void forget_node(const Caller& caller, const std::string& node, Reply<NodeCache::Forgotten> reply) const;
+  void forget_node(const Caller& caller, const std::string& node,
+                   const Reply<NodeCache::Forgotten>& reply) const;
 
  private:
   const ServiceParts& parts_;

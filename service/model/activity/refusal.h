@@ -73,7 +73,7 @@ struct Done {};
 
 // Any error but a Refusal passes through.
 template <class Work>
-auto answer_of(Work work) -> Answer<decltype(work())> {
+auto answer_of(const Work& work) -> Answer<decltype(work())> {
   try {
     return work();
   } catch (const Refusal& refusal) {

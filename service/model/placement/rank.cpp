@@ -52,6 +52,7 @@ void rank_nodes(Nodes& nodes, Policy policy, SteadyTime now) {
   };
   // The position breaks ties, which keeps them in the order given.
   std::vector<std::pair<Score, size_t>> order;
+  order.reserve(nodes.size());
   for (size_t i = 0; i < nodes.size(); ++i) order.emplace_back(score_of(*nodes[i]), i);
   std::ranges::sort(order);
   const Nodes given = nodes;

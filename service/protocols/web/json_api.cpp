@@ -13,7 +13,7 @@ constexpr size_t large_report = 16 << 10;
 
 // The reply that responds with what `make` makes of a result, or with the error.
 template <class T, class Make>
-Reply<T> responding_with(const SharedVisit& visit, Make make) {
+Reply<T> responding_with(const SharedVisit& visit, const Make& make) {
   return [visit, make](Answer<T> answer) {
     if (!answer) return visit->respond(refusal_response(answer.error()));
     Response response;

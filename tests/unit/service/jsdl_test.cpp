@@ -20,7 +20,8 @@ JobReading read_and_validate(std::string_view text) {
 }
 
 JobReading with_program(const std::string& rest, const std::string& inside = "") {
-  return read_and_validate(wrapped(rest + "<Application><p:POSIXApplication><p:Executable>a</p:Executable>" + inside + "</p:POSIXApplication></Application>"));
+  return read_and_validate(wrapped(rest + "<Application><p:POSIXApplication><p:Executable>a</p:Executable>" +
+                                   inside + "</p:POSIXApplication></Application>"));
 }
 
 Requirements needs_of(const std::string& resources) {
