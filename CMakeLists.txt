@@ -82,13 +82,13 @@ besd_library(launcher service/accounts/launcher)
 besd_program(bes-launcher service/accounts/launcher launcher)
 
 besd_library(store service/core/store activity ${SQLITECPP} SQLite::SQLite3)
-besd_library(engine service/core/engine store)
+besd_library(engine service/core/engine store placement)
 besd_library(service service/core/service engine filter cache report runner_client)
 
 besd_library(local service/execution/local runner_client cache probes placement)
 besd_library(batch service/execution/batch runner_client cache placement)
 besd_library(slurm service/execution/slurm batch)
-besd_library(staging service/execution/staging runner_client)
+besd_library(staging service/execution/staging runner_client placement)
 
 besd_library(xml service/formats/xml common embedded LibXml2::LibXml2 XercesC::XercesC)
 besd_library(jsdl service/formats/jsdl xml activity)

@@ -37,6 +37,11 @@ FilterReply find_listed(RemoteService& service, const std::string& terms, const 
   return find_all(service, terms);
 }
 
+void add_summary(Activity& activity, const FilterReply& details) {
+  const auto fuller = std::ranges::lower_bound(details.activities, activity.id, {}, &Activity::id);
+  if (fuller != details.activities.end() && fuller->id == activity.id) activity = *fuller;
+}
+
 // besd's ids are JSON numbers, which allow no leading zeros. Another service's ids are text.
 Json id_json(const std::string& id) {
   if (!parse_number<ActivityId>(id)) return id;
@@ -79,6 +84,20 @@ int list_jobs(const GlobalOptions& global, const ListOptions& options) {
   return 0;
 }
 
+std::vector<Item<Activity>> with_summaries(RemoteService& service, const Strings& ids) {
+  std::vector<Item<Activity>> items = service.statuses(ids);
+  Strings found;
+  for (const Item<Activity>& item : items) {
+    if (item && item->id > 0) found.push_back(std::to_string(item->id));
+  }
+  if (found.empty()) return items;
+  const FilterReply details = find_all(service, id_terms(found));
+  for (Item<Activity>& item : items) {
+    if (item) add_summary(*item, details);
+  }
+  return items;
+}
+
 int show_status(RemoteService& service, const Strings& ids, bool json) {
   Strings found;
   std::vector<Activity> activities;
@@ -91,10 +110,7 @@ int show_status(RemoteService& service, const Strings& ids, bool json) {
   // Only besd, whose ids are numbers, has summaries that say more than the status.
   FilterReply details{};
   if (!found.empty() && parse_number<ActivityId>(found[0])) details = find_all(service, id_terms(found));
-  for (Activity& activity : activities) {
-    const auto fuller = std::ranges::lower_bound(details.activities, activity.id, {}, &Activity::id);
-    if (fuller != details.activities.end() && fuller->id == activity.id) activity = *fuller;
-  }
+  for (Activity& activity : activities) add_summary(activity, details);
   print_activities({.accepting = details.accepting,
                     .total_activities = details.total_activities,
                     .scheduler = details.scheduler},

@@ -25,6 +25,7 @@ struct ListOptions {
 struct NodeOptions {
   Strings hostlists;
   Strings traits;
+  Strings partitions;
   std::string compact;  // Empty if not asked for.
   bool cpus = false;
   bool odd = false;
@@ -40,6 +41,8 @@ int show_logs(const GlobalOptions& global, const Strings& ids, bool follow);
 int list_jobs(const GlobalOptions& global, const ListOptions& options);
 int show_status(const GlobalOptions& global, const Strings& ids);
 int show_status(RemoteService& service, const Strings& ids, bool json);
+// The statuses, and from besd all else that it lists of each activity.
+std::vector<Item<Activity>> with_summaries(RemoteService& service, const Strings& ids);
 int cancel_jobs(const GlobalOptions& global, Strings ids, ActivitySelection selection, bool dry_run);
 int show_documents(const GlobalOptions& global, const Strings& ids);
 int show_usage(const GlobalOptions& global, const Strings& ids, bool xml);
@@ -54,6 +57,11 @@ void download_file(RemoteService& service, const std::string& id, const std::str
 
 // nodes.cpp
 int list_nodes(const GlobalOptions& global, const NodeOptions& options);
+int list_partitions(const GlobalOptions& global);
+void print_nodes(const std::vector<NodeView>& nodes);
+void print_nodes_json(const FilterReply& reply);
+
+// fit.cpp
 int show_fit(const GlobalOptions& global, const JobOptions& job, const std::string& rank);
 int explain_jobs(const GlobalOptions& global, const Strings& ids);
 

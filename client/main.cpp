@@ -72,7 +72,8 @@ void add_needs(CLI::App* command, JobOptions& job) {
       ->check(parsed_by(parse_resource));
   repeatable(command, "--trait", job.traits, "T", "A trait that each node must have");
   single(command, "--hosts", job.hosts, "HOSTLIST", "Run only on these nodes");
-  single(command, "--partition", job.partition, "NAME", "The Slurm partition");
+  single(command, "--partition", job.partition, "NAME[,NAME...]",
+         "The Slurm partition, or several that will do");
   single(command, "--time", job.time, "TIME", "The wall-time limit, such as 10m")
       ->check(parsed_by(parse_duration));
   command->add_flag("--exclusive", job.exclusive, "Share no node with another job");
@@ -80,6 +81,8 @@ void add_needs(CLI::App* command, JobOptions& job) {
 
 void add_job(CLI::App* command, SubmitOptions& submit) {
   add_needs(command, submit.job);
+  command->add_flag("--requeue", submit.job.requeue,
+                    "Let it run again from its start if it is preempted or its node fails");
   single(command, "--name", submit.job.name, "NAME", "The job's name");
   single(command, "--project", submit.job.project, "NAME", "The job's project");
   single(command, "--account", submit.job.account, "NAME", "Which of your accounts it runs as");
@@ -243,6 +246,9 @@ void add_service_commands(CLI::App& app, Arguments& given) {
   nodes->add_flag("--odd", given.nodes.odd, "Only those allocated but idle, busy but unallocated, or stale")
       ->excludes(compact);
   repeatable(nodes, "--trait", given.nodes.traits, "T", "Only those with this trait");
+  repeatable(nodes, "--partition", given.nodes.partitions, "NAME", "Only those in this partition");
+  add_command(app, "partitions", "List partitions, with their limits",
+              [&] { return list_partitions(given.global); });
 
   add_command(app, "whoami", "Show who the service takes you for",
               [&] { return show_identity(given.global); });

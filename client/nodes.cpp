@@ -1,14 +1,12 @@
-// These commands show nodes, and say where a job would fit or why it waits.
+// These commands show nodes and partitions.
 #include <cmath>
 #include <iostream>
 
 #include "client/commands.h"
 #include "client/output.h"
 #include "common/failure.h"
-#include "common/json.h"
 #include "dynattrs/model/hostlist.h"
 #include "service/formats/json/json_view.h"
-#include "service/formats/xml/document.h"
 
 namespace besd {
 
@@ -62,6 +60,14 @@ Strings node_cells(const NodeView& node) {
   return {node.name, join(states, ",")};
 }
 
+// "fan broken (root, since 2026-12-25T11:00:00Z)".
+std::string reason_text(const NodeView& node) {
+  if (!node.status) return "";
+  const NodeReason& reason = node.status->reason;
+  if (!reason.since) return reason.text;
+  return fmt::format("{} ({}, since {})", reason.text, reason.by, format_time(*reason.since));
+}
+
 // The cells under NODES, COUNT and EACH.
 Strings group_cells(const NodeView& group) {
   constexpr size_t longest = 48;
@@ -77,6 +83,9 @@ void print_node_table(const std::vector<NodeView>& nodes, bool compact, bool odd
   Strings headings = compact ? Strings{"NODES", ">COUNT", "EACH"} : Strings{"NODE", "STATE"};
   headings.insert(headings.end(), {">CPUS", ">ALLOC", ">AVAIL", ">BUSY", ">LOAD", ">MEMORY", ">UNALLOC",
                                    ">FREE", "RESOURCES FREE", odd ? "ODD" : "TRAITS"});
+  const bool has_reasons =
+      std::ranges::any_of(nodes, [](const NodeView& node) { return !reason_text(node).empty(); });
+  if (has_reasons) headings.emplace_back("REASON");
   Table table(headings);
   for (const NodeView& node : nodes) {
     const Totals totals = totals_shown(node);
@@ -87,6 +96,7 @@ void print_node_table(const std::vector<NodeView>& nodes, bool compact, bool odd
                            measure_text(totals.load_average), size_text(totals.memory_configured),
                            size_text(totals.memory_unallocated), size_text(totals.memory_free),
                            resources_text(totals), remark});
+    if (has_reasons) row.push_back(reason_text(node));
     table.add(row);
   }
   table.print();
@@ -111,45 +121,49 @@ void print_bars(const NodeView& node) {
   std::cout << '\n';
 }
 
+std::string time_text(MaybeCount seconds) { return seconds ? human_duration(from_seconds(*seconds)) : ""; }
+
+// "512M/cpu", or "4G/node".
+std::string memory_rule(MaybeCount per_processor, MaybeCount per_node) {
+  if (per_processor) return size_text(per_processor) + "/cpu";
+  return per_node ? size_text(per_node) + "/node" : "";
+}
+
+Strings partition_row(const Partition& partition) {
+  const PartitionFigures& figures = partition.figures;
+  return {partition.name + (partition.is_default ? "*" : ""),
+          name_of(partition.state),
+          partition.open_to_caller ? "yes" : "no",
+          count_text(figures.node_count),
+          count_text(figures.processors),
+          count_text(figures.processors_available),
+          time_text(figures.max_seconds),
+          time_text(figures.default_seconds),
+          count_text(figures.min_nodes),
+          count_text(figures.max_nodes),
+          count_text(figures.max_processors_per_node),
+          memory_rule(figures.max_memory_per_processor, figures.max_memory_per_node),
+          memory_rule(figures.default_memory_per_processor, figures.default_memory_per_node),
+          partition.hostlist};
+}
+
+}  // namespace
+
+void print_nodes(const std::vector<NodeView>& nodes) {
+  print_node_table(nodes, /*compact=*/false, /*odd=*/false);
+}
+
 void print_nodes_json(const FilterReply& reply) {
   Strings items;
   for (const NodeView& node : reply.nodes) items.push_back(node_json(node));
   print_json_list(nodes_json_opening(reply), items);
 }
 
-FilterReply ask_fit(RemoteService& service, const std::string& resources, const std::string& rank,
-                    bool with_nodes) {
-  const std::string terms =
-      fmt::format(R"(<besd:Fits rank="{}">{}</besd:Fits>)", xml_escaped(rank), resources) +
-      element("hpcp-af:NodeStatus", "");
-  FilterReply reply = service.attributes(basic_filter(false, with_nodes) + advanced_filter(terms));
-  if (!reply.verdict) fail("this service cannot say where a job fits");
-  return reply;
-}
-
-std::string verdict_text(const Verdict& verdict) {
-  const std::string reasons = explain(verdict);
-  if (reasons.empty()) return name_of(verdict.when);
-  return fmt::format("{} ({})", name_of(verdict.when), reasons);
-}
-
-// Nothing if the job is someone else's, or went straight to the scheduler.
-std::optional<FilterReply> fit_of(RemoteService& service, const std::string& id) {
-  const auto document = service.documents({id}).at(0);
-  if (!document) return std::nullopt;
-  const XmlDocument job(*document);
-  const XmlElement description = job.root().child("JobDescription");
-  if (!description.child("Application")) return std::nullopt;
-  const XmlElement resources = description.child("Resources");
-  return ask_fit(service, resources ? resources.serialise() : "<jsdl:Resources/>", "best-fit", false);
-}
-
-}  // namespace
-
 int list_nodes(const GlobalOptions& global, const NodeOptions& options) {
   std::string terms;
   for (const auto& hostlist : options.hostlists) terms += element("besd:NodeName", hostlist);
   for (const auto& trait : options.traits) terms += element("besd:Trait", trait);
+  for (const auto& partition : options.partitions) terms += element("besd:Partition", partition);
   if (!options.compact.empty()) terms += element("hpcp-af:CompactResources", options.compact);
   RemoteService service(global);
   const bool plain = terms.empty() && !options.cpus && !options.odd;
@@ -185,47 +199,25 @@ int list_nodes(const GlobalOptions& global, const NodeOptions& options) {
   return 0;
 }
 
-int show_fit(const GlobalOptions& global, const JobOptions& job, const std::string& rank) {
+int list_partitions(const GlobalOptions& global) {
   RemoteService service(global);
-  FilterReply reply = ask_fit(service, make_resources(job), rank, true);
-  const Verdict verdict = reply.verdict.value_or(Verdict{});
+  const FilterReply reply =
+      service.attributes(basic_filter(false, false) + advanced_filter(element("besd:Partitions", "")));
+  if (!service.is_besd()) fail("this service does not have the Advanced Filter");
   say_if_old(reply.scheduler);
   if (global.json) {
-    print_nodes_json(reply);
-  } else {
-    constexpr size_t most_shown = 20;
-    std::cout << verdict_text(verdict) << '\n';
-    const size_t shown = std::min(most_shown, reply.nodes.size());
-    const size_t others = reply.nodes.size() - shown;
-    reply.nodes.resize(shown);
-    if (shown > 0) print_node_table(reply.nodes, /*compact=*/false, /*odd=*/false);
-    if (others > 0) std::cout << "and " << others << " more; --json lists all\n";
+    std::cout << partitions_answer_json(reply);
+    return 0;
   }
-  return verdict.when == When::never ? 1 : 0;
-}
-
-int explain_jobs(const GlobalOptions& global, const Strings& ids) {
-  RemoteService service(global);
-  Json results = Json::array();
-  const bool all_found =
-      for_each_answer(ids, service.statuses(ids), [&](const auto& id, const Activity& activity) {
-        Json result = Json::parse(activity_json(activity));
-        std::string text = fmt::format("{} is {}", id, name_of(activity.state));
-        if (!activity.reason.text.empty()) text += ": " + printable(activity.reason.text);
-        std::optional<FilterReply> fit;
-        if (activity.reason.code == reason::waiting) fit = fit_of(service, id);
-        if (fit) {
-          // The verdict's JSON is part of a node list's opening, so an empty list is made to hold it.
-          Json empty_list = Json::parse(nodes_json_opening(*fit) + "]}");
-          result["verdict"] = empty_list["verdict"];
-          text += "\n  it fits: " + verdict_text(fit->verdict.value_or(Verdict{}));
-        }
-        results.push_back(std::move(result));
-        if (!global.json) std::cout << text << '\n';
-      });
-  say_if_old(service.scheduler());
-  if (global.json) std::cout << json_text({{"activities", results}}) << '\n';
-  return all_found ? 0 : 1;
+  if (!reply.partitions) {
+    say("this service has no partitions");
+    return 0;
+  }
+  Table table({"PARTITION", "STATE", "OPEN", ">NODES", ">CPUS", ">AVAIL", ">MAX TIME", ">DEF TIME",
+               ">MIN NODES", ">MAX NODES", ">MAX CPUS/NODE", ">MAX MEM", ">DEF MEM", "HOSTLIST"});
+  for (const Partition& partition : *reply.partitions) table.add(partition_row(partition));
+  table.print();
+  return 0;
 }
 
 }  // namespace besd

@@ -103,6 +103,7 @@ std::string make_resources(const JobOptions& options) {
   for (const auto& resource : options.resources) xml += resource_element(resource);
   xml += each("besd:Trait", options.traits);
   xml += if_given("besd:Partition", options.partition);
+  if (options.requeue) xml += element("besd:Requeue", "true");
   return wrap("jsdl:Resources", xml);
 }
 

@@ -22,6 +22,7 @@ struct JobOptions {
   std::string hosts;
   std::string partition;
   bool exclusive = false;
+  bool requeue = false;
   Strings inputs;
   Strings outputs;
 };

@@ -1,5 +1,7 @@
 #include "common/process.h"
 
+#include <algorithm>
+#include <array>
 #include <csignal>
 
 #include <fcntl.h>
@@ -32,18 +34,30 @@ bool has_ended(pid_t child) {
   return failed != 0 || ending.si_pid != 0;
 }
 
-// Waits for the child to end, without reaping it.
-bool outlives_deadline(pid_t child, Duration deadline) {
-  const SteadyTime until = steady_now() + deadline;
-  const Descriptor watch(static_cast<int>(syscall(SYS_pidfd_open, child, 0)));
+// The child shares the file's position, so this must not move it.
+bool shows_any(const Descriptor& errors, const Strings& signs) {
+  if (signs.empty()) return false;
+  std::array<char, 8192> start{};
+  const ssize_t size = pread(errors.get(), start.data(), start.size(), 0);
+  const std::string_view text(start.data(), std::max<ssize_t>(size, 0));
+  return std::ranges::any_of(signs, [&](const std::string& sign) { return contains(text, sign); });
+}
+
+enum class Outcome { ended, late, waiting };
+
+// Does not reap the child.
+Outcome watch(pid_t child, const Command& command, const Descriptor& errors) {
+  const SteadyTime until = steady_now() + command.deadline;
+  const Descriptor process(static_cast<int>(syscall(SYS_pidfd_open, child, 0)));
   // Without the descriptor, as on kernels before 5.3, poll only pauses.
-  const int look_every_milliseconds = watch ? 100 : 5;
+  const int look_every_milliseconds = process ? 50 : 5;
   while (!has_ended(child)) {
-    if (steady_now() >= until) return true;
-    pollfd ended{watch.get(), POLLIN, 0};
+    if (steady_now() >= until) return Outcome::late;
+    if (shows_any(errors, command.signs_of_waiting)) return Outcome::waiting;
+    pollfd ended{process.get(), POLLIN, 0};
     poll(&ended, 1, look_every_milliseconds);
   }
-  return false;
+  return Outcome::ended;
 }
 
 }  // namespace
@@ -108,15 +122,17 @@ CommandResult run_command(const Command& command) {
   const pid_t child =
       spawn_process(command.arguments, command.environment, input.get(), output.get(), errors.get());
 
-  const bool late = outlives_deadline(child, command.deadline);
-  if (late) kill(-child, SIGKILL);  // The child leads a process group, and all of it goes.
+  const Outcome outcome = watch(child, command, errors);
+  // The child leads a process group, and all of it goes.
+  if (outcome != Outcome::ended) kill(-child, SIGKILL);
   int status = 0;
   checked(TEMP_FAILURE_RETRY(waitpid(child, &status, 0)), "cannot wait for", command.arguments[0]);
 
   CommandResult result;
+  if (outcome == Outcome::waiting) result.status = 1;
   if (WIFEXITED(status)) result.status = WEXITSTATUS(status);
   result.output = contents_of(output);
-  result.errors = late ? command.arguments[0] + " timed out" : contents_of(errors);
+  result.errors = outcome == Outcome::late ? command.arguments[0] + " timed out" : contents_of(errors);
   return result;
 }
 

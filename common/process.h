@@ -14,6 +14,9 @@ struct Command {
   Strings environment;
   std::string input;
   Duration deadline = 60s;
+  // For a command that would wait and retry by itself: it is stopped, with status 1, once its errors hold
+  // one.
+  Strings signs_of_waiting;
 };
 
 struct CommandResult {

@@ -123,6 +123,10 @@ bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
+bool contains_any(const Strings& list, const Strings& items) {
+  return std::ranges::find_first_of(list, items) != list.end();
+}
+
 bool contains(const Strings& list, std::string_view item) {
   return std::ranges::find(list, item) != list.end();
 }

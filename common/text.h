@@ -24,6 +24,7 @@ std::string join(const Strings& parts, std::string_view separator);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 bool contains(std::string_view text, std::string_view part);
 bool contains(const Strings& list, std::string_view item);
+bool contains_any(const Strings& list, const Strings& items);
 
 // Replaces whatever XML 1.0 cannot carry (bad UTF-8, most control characters) with U+FFFD.
 std::string clean_text(std::string_view text);

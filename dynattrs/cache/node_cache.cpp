@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "dynattrs/model/device_models.h"
+
 namespace besd {
 
 namespace {
@@ -18,10 +20,8 @@ Inventory merge(const Inventory& scheduled, const Inventory& reported) {
     if ((merged.*field).empty()) merged.*field = scheduled.*field;
   }
   for (Resource& resource : merged.resources) {
-    for (const Resource& seen : reported.resources) {
-      if (seen.kind == resource.kind && same_ignoring_case(seen.model, resource.model))
-        resource.memory_bytes = seen.memory_bytes;
-    }
+    if (const Resource* seen = probed_entry_for(resource, scheduled.resources, reported.resources))
+      resource.memory_bytes = seen->memory_bytes;
   }
   merged.normalise();
   return merged;

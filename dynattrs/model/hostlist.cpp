@@ -130,7 +130,7 @@ Strings expand_hostlist(std::string_view list, size_t most) {
   return names;
 }
 
-std::string compress_hostlist(const Strings& names) {
+std::string compress_hostlist(const Strings& names, Brackets brackets) {
   // Names that differ only in their last number, by what stands before and after it.
   std::map<std::pair<std::string_view, std::string_view>, std::vector<std::string_view>> families;
   Strings items;
@@ -145,7 +145,7 @@ std::string compress_hostlist(const Strings& names) {
     const std::string_view prefix = name.substr(0, start);
     const std::string_view number = name.substr(start, end - start);
     const std::string_view suffix = name.substr(end);
-    if (number.size() > most_digits) {
+    if (number.size() > most_digits || (brackets == Brackets::only_at_the_end && !suffix.empty())) {
       items.emplace_back(name);
     } else {
       families[{prefix, suffix}].push_back(number);

@@ -33,6 +33,19 @@ void Inventory::normalise() {
   resources = std::move(merged);
 }
 
+Count Allocation::processors_reserved(Time until) const {
+  Count now = 0;
+  Count most_later = 0;
+  for (const Reserved& one : reserved) {
+    if (!one.from) {
+      now += one.processors;
+    } else if (*one.from < until) {
+      most_later = std::max(most_later, one.processors);
+    }
+  }
+  return std::max(now, most_later);
+}
+
 std::string jsdl_architecture(std::string_view architecture) {
   static const Strings known{"sparc", "powerpc", "x86", "x86_32", "x86_64", "parisc", "mips", "ia64", "arm"};
   if (contains(known, architecture)) return std::string(architecture);

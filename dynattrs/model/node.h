@@ -84,6 +84,21 @@ template <>
 inline constexpr auto names_of<NodeState> =
     std::to_array<std::string_view>({"Up", "Draining", "Down", "Unscheduled"});
 
+// Processors that the scheduler keeps for somebody's later use.
+struct Reserved {
+  std::optional<Time> from;  // Absent if it has begun.
+  Count processors = 0;
+  bool operator==(const Reserved&) const = default;
+};
+
+// Why a node starts no jobs.
+struct NodeReason {
+  std::string text;  // Empty if there is none.
+  std::string by;
+  std::optional<Time> since;
+  bool operator==(const NodeReason&) const = default;
+};
+
 // What is promised to jobs.
 struct Allocation {
   NodeState state = NodeState::up;
@@ -91,7 +106,14 @@ struct Allocation {
   Count memory_bytes = 0;
   std::vector<Count> resources;  // In the order of the inventory's.
   std::vector<std::int64_t> activities;
+  std::vector<Reserved> reserved;
+  NodeReason reason;
+  bool closed = false;        // It is in no partition that starts jobs.
+  bool never_booted = false;  // So its system and architecture are not known yet.
+
   bool operator==(const Allocation&) const = default;
+  // What reservations keep from a job that would run from now until then.
+  Count processors_reserved(Time until = Time::min()) const;
 };
 
 // "6.1" from "6.1.0-18-amd64", so that a routine kernel update does not split a group.

@@ -66,6 +66,7 @@ Nodes select_nodes(const Snapshot& snapshot, const NodeQuery& query) {
     if (query.names && !query.names->contains(node->name)) continue;
     if (query.compaction == Compaction::free && node->totals.processors_available.value_or(0) == 0) continue;
     if (query.compaction == Compaction::used && node->totals.processors_allocated.value_or(0) == 0) continue;
+    if (!query.partitions.empty() && !contains_any(node->inventory->partitions, query.partitions)) continue;
     const auto present = [&](const std::string& trait) { return contains(node->inventory->traits, trait); };
     if (std::ranges::all_of(query.traits, present)) selected.push_back(node.get());
   }

@@ -19,6 +19,7 @@ struct NodeQuery {
   std::optional<std::set<std::string>> names;
   size_t names_given = 0;  // Repeats included.
   Strings traits;
+  Strings partitions;  // Any of them.
   std::optional<Compaction> compaction;
   bool status = false;
   bool per_processor = false;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "dynattrs/model/device_models.h"
+
 namespace besd {
 
 namespace {
@@ -25,10 +27,13 @@ void round_sum(std::optional<double>& sum) {
 void round_sum(MaybeCount& /*exact*/) {}
 
 void fill_allocated(Totals& totals, const Allocation& allocation) {
-  const bool up = allocation.state == NodeState::up;
+  const Count reserved = allocation.processors_reserved();
+  const bool wholly_reserved = reserved > 0 && reserved >= totals.processors_configured;
+  const bool starts_jobs = allocation.state == NodeState::up && !allocation.closed && !wholly_reserved;
   totals.processors_allocated = allocation.processors;
   if (totals.processors_configured) {
-    totals.processors_available = up ? left_of(*totals.processors_configured, allocation.processors) : 0;
+    totals.processors_available =
+        starts_jobs ? left_of(*totals.processors_configured, allocation.processors + reserved) : 0;
   }
   totals.memory_allocated = allocation.memory_bytes;
   if (totals.memory_configured)
@@ -36,19 +41,8 @@ void fill_allocated(Totals& totals, const Allocation& allocation) {
   for (size_t i = 0; i < totals.resources.size(); ++i) {
     const Count taken = i < allocation.resources.size() ? allocation.resources[i] : 0;
     totals.resources[i].allocated = taken;
-    totals.resources[i].available = up ? left_of(totals.resources[i].configured, taken) : 0;
+    totals.resources[i].available = starts_jobs ? left_of(totals.resources[i].configured, taken) : 0;
   }
-}
-
-// A scheduler may name a model differently from the probe; with one model on each side there is no doubt.
-const ResourceUse* use_of(const ResourceTotals& resource, const Totals& totals, const Sample& sample) {
-  for (const ResourceUse& use : sample.resources) {
-    if (use.kind == resource.kind && same_ignoring_case(use.model, resource.model)) return &use;
-  }
-  const bool no_doubt = std::ranges::count(totals.resources, resource.kind, &ResourceTotals::kind) == 1 &&
-                        std::ranges::count(sample.resources, resource.kind, &ResourceUse::kind) == 1;
-  if (!no_doubt) return nullptr;
-  return &*std::ranges::find(sample.resources, resource.kind, &ResourceUse::kind);
 }
 
 void fill_measured(Totals& totals, const Sample& sample, MaybeCount machine_memory) {
@@ -63,7 +57,7 @@ void fill_measured(Totals& totals, const Sample& sample, MaybeCount machine_memo
   if (machine_memory && sample.memory_free_bytes)
     totals.memory_used = left_of(*machine_memory, *sample.memory_free_bytes);
   for (ResourceTotals& resource : totals.resources) {
-    if (const ResourceUse* use = use_of(resource, totals, sample)) {
+    if (const ResourceUse* use = probed_entry_for(resource, totals.resources, sample.resources)) {
       resource.utilization = use->utilization;
       resource.memory_used = use->memory_used_bytes;
     }

@@ -12,6 +12,7 @@ struct NodeStatus {
   Totals totals;
   std::optional<std::vector<ProcessorUse>> processors;
   std::vector<std::int64_t> activities;
+  NodeReason reason;
 };
 
 struct GroupStatus {

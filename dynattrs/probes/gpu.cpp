@@ -1,6 +1,7 @@
 #include "dynattrs/probes/gpu.h"
 
 #include <map>
+#include <set>
 
 #include "common/failure.h"
 #include "common/process.h"
@@ -74,6 +75,21 @@ std::map<std::string_view, NvidiaRow> parse_nvidia_table(std::string_view table)
   return rows;
 }
 
+// Cards of one name but unlike memory are not one model, so each gets its size: "a100_40gb".
+void tell_sizes_apart(Devices& devices) {
+  const auto gigabytes = [](Count bytes) { return (bytes + (1 << 30) - 1) >> 30; };
+  std::map<std::string, std::set<Count>> sizes;
+  for (const Device& device : devices) {
+    if (device.memory_bytes) sizes[device.model].insert(gigabytes(*device.memory_bytes));
+  }
+  for (Device& device : devices) {
+    // Error correction alone takes a sixteenth of some cards' memory.
+    const std::set<Count>& seen = sizes[device.model];
+    const bool differ = !seen.empty() && *seen.rbegin() * 3 >= *seen.begin() * 4;
+    if (differ && device.memory_bytes) device.model += fmt::format("_{}gb", gigabytes(*device.memory_bytes));
+  }
+}
+
 }  // namespace
 
 std::string short_gpu_model(std::string_view product_name) {
@@ -112,6 +128,7 @@ Devices parse_nvidia_smi(std::string_view listing, std::string_view table) {
       devices.push_back({"gpu", fmt::format("{}_{}", whole.model, fields[1]), nvidia_variable, uuid});
     }
   }
+  tell_sizes_apart(devices);
   return devices;
 }
 

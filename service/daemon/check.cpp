@@ -7,31 +7,20 @@
 #include "common/accounts.h"
 #include "common/failure.h"
 #include "service/core/store/schema.h"
+#include "service/daemon/check_slurm.h"
 #include "service/daemon/commands.h"
+#include "service/daemon/state_folder.h"
 #include "service/protocols/http/tls.h"
 
 namespace besd {
 
 namespace {
 
-template <class Result>
-Result run_query(const Query<Result>& query) {
-  Strings outputs;
-  for (const Command& command : query.commands) {
-    CommandResult result = run_command(command);
-    if (result.status != 0)
-      fail("{} failed: {}", command.arguments.at(0), trim(result.errors + result.output));
-    outputs.push_back(std::move(result.output));
-  }
-  return query.parse(outputs);
-}
-
 class Checker {
  public:
   explicit Checker(const Settings& settings) : settings_(settings) {}
 
-  // `look` says what it found to be in order, or throws.
-  void check(const std::function<std::string()>& look) {
+  void check(const Check& look) {
     try {
       if (const std::string found = look(); !found.empty())
         std::cout << "ok       " << printable(found) << '\n';
@@ -130,6 +119,10 @@ class Checker {
 
   void check_services() {
     check([&] {
+      if (const auto problem = problem_with_file_system(settings_.state)) fail("{}", *problem);
+      return "";
+    });
+    check([&] {
       if (!std::filesystem::exists(settings_.store_file())) return std::string();
       if (const auto damage = find_damage(settings_.store_file()))
         fail("the store {} is damaged: {}", settings_.store_file().string(), *damage);
@@ -148,21 +141,39 @@ class Checker {
 
   void check_scheduler() {
     check([&] {
-      const SlurmDriver driver(settings_.slurm);
-      const size_t nodes = run_query(driver.nodes()).size();
-      const std::string account = run_query(driver.config()).own_account;
+      for (const Check& one : slurm_checks(settings_, accounts_to_try())) check(one);
+      const std::string account = slurm_account(settings_);
       if (!settings_.launcher.empty() && !launcher_refusal(account)) {
         fail(
             "bes-launcher would run jobs as {}, whom Slurm trusts like root; start it with --slurm-conf FILE",
             account);
       }
-      return fmt::format("Slurm answers, with {} nodes", nodes);
+      return "";
     });
   }
 
   bool sound() const { return sound_; }
 
  private:
+  // Each costs a call to Slurm, so a large site gets only its first few tried.
+  Strings accounts_to_try() const {
+    constexpr size_t most = 50;
+    if (!settings_.auth.several_accounts) return {account_of(geteuid()).name};
+    std::set<std::string> all;
+    for (const auto& [name, user] : UserFile(settings_.state).load())
+      all.insert(user.account.empty() ? name : user.account);
+    if (const Path& file = settings_.auth.map_file; !file.empty()) {
+      for (const auto& [subject, accounts] : parse_grid_map(read_file(file), file))
+        all.insert(accounts.begin(), accounts.end());
+    }
+    Strings first(all.begin(), all.end());
+    if (first.size() > most)
+      std::cout << fmt::format("ok       a job is tried as only the first {} of {} accounts\n", most,
+                               first.size());
+    first.resize(std::min(most, first.size()));
+    return first;
+  }
+
   // Why the launcher will not act as the account. Nothing if it will.
   std::optional<std::string> launcher_refusal(const std::string& account) const {
     try {

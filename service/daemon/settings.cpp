@@ -66,6 +66,7 @@ void read_backend(const SettingsTable& file, Settings& settings) {
   const SettingsTable backend = file.table("backend");
   backend.get("kind", settings.backend);
   read_seconds(backend, "poll_seconds", settings.batch.poll_interval, 3600);
+  read_seconds(backend, "file_wait_seconds", settings.batch.file_wait, 600);
   backend.get("programs", settings.slurm.programs);
   backend.get("slurm_conf", settings.slurm.slurm_conf);
   backend.get("project", settings.slurm.project);

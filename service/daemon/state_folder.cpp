@@ -3,7 +3,9 @@
 #include <thread>
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/file.h>
+#include <sys/vfs.h>
 
 #include "common/accounts.h"
 #include "common/bytes.h"
@@ -43,6 +45,12 @@ void provide_server_certificate(const Settings& settings, const Authority& autho
 void take_lock(const Descriptor& lock, const Path& state) {
   const SteadyTime give_up = steady_now() + 2s;
   while (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK && errno != EINTR) {
+      fail(
+          "the state folder {} cannot be locked ({}); its file system may not have flock, so put it on a "
+          "local disk",
+          state.string(), std::generic_category().message(errno));
+    }
     if (steady_now() > give_up)
       fail("another besd is already using the state folder {}; stop it, or give another --state",
            state.string());
@@ -52,10 +60,26 @@ void take_lock(const Descriptor& lock, const Path& state) {
 
 }  // namespace
 
+std::optional<std::string> problem_with_file_system(const Path& state) {
+  // The kernel's numbers for them. Lustre and GPFS are not in its headers.
+  static const std::map<std::uint32_t, const char*> shared_kinds{
+      {NFS_SUPER_MAGIC, "NFS"},     {CIFS_SUPER_MAGIC, "SMB"}, {SMB2_SUPER_MAGIC, "SMB"},
+      {CEPH_SUPER_MAGIC, "CephFS"}, {0x0BD00BD0, "Lustre"},    {0x47504653, "GPFS"}};
+  struct statfs status{};
+  checked(statfs(state.c_str(), &status), "cannot look at", state.native());
+  const auto kind = shared_kinds.find(static_cast<std::uint32_t>(status.f_type));
+  if (kind == shared_kinds.end()) return std::nullopt;
+  return fmt::format(
+      "the state folder {} lies on {}, where SQLite's write-ahead log is not safe; move it to a local "
+      "disk with service.state, and keep only jobs.folder on the shared one",
+      state.string(), kind->second);
+}
+
 Descriptor claim_state_folder(const Settings& settings) {
   make_folder(settings.state);
   Descriptor lock = open_file(settings.state / "lock", O_RDWR | O_CREAT);
   take_lock(lock, settings.state);
+  if (const auto problem = problem_with_file_system(settings.state)) log_warning("{}", *problem);
   for (const char* folder : {"running", "staging"}) make_folder(settings.state / folder);
   if (!settings.auth.several_accounts) make_folder(settings.service.jobs_folder);
   return lock;

@@ -7,6 +7,8 @@ namespace besd {
 
 // Makes the folder and locks it. Throws if another besd has it.
 Descriptor claim_state_folder(const Settings& settings);
+// Says so if the folder lies on a network file system.
+std::optional<std::string> problem_with_file_system(const Path& state);
 // The authority, a server certificate and the two administrators, where they are missing or about to expire.
 // Gives the administrator's password.
 std::string provision(const Settings& settings);

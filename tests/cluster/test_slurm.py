@@ -1,63 +1,15 @@
 """besd in front of real Slurm, on the four-node cluster of scripts/slurm-cluster."""
 import collections
-import os
 import re
 import shutil
 import signal
 import subprocess
-from pathlib import Path
 
-from support.service import ME, ServiceTest, alive, as_account, needs_accounts, run
+from support.service import ME, as_account, needs_accounts, run
+from support.slurm import CLUSTER, SlurmTest, in_slurm, start_controller, stop_controller
 from support.soap import exactly, find, job, shell, tag, text, until
 
 GIB = 2**30
-CLUSTER = Path(os.environ["BESD_CLUSTER"])
-
-
-def in_slurm(id, field):
-    return run("squeue", "-h", "-t", "all", "-j", id, "-O", f"{field}:999", check=False).stdout.strip()
-
-
-def stop_controller(how=signal.SIGTERM):
-    pid = int((CLUSTER / "pid/slurmctld.pid").read_text())
-    os.kill(pid, how)
-    until(lambda: not alive(pid), "slurmctld to stop")
-
-
-def start_controller():
-    run("setpriv", "--ambient-caps=-all", "--inh-caps=-all", "slurmctld")
-    until(lambda: "unk" not in (run("sinfo", "-h", "-o", "%t", check=False).stdout or "unk"), "slurmctld")
-
-
-class SlurmTest(ServiceTest):
-    def serve(self, settings="", **options):
-        until(lambda: not run("squeue", "-h").stdout, "earlier jobs to go")
-        return super().serve(settings, slurm=True, **options)
-
-    def configure(self, line):
-        file = CLUSTER / "etc/slurm.conf"
-        before = file.read_text()
-
-        def restart_with(content):
-            stop_controller()
-            file.write_text(content)
-            start_controller()
-
-        self.addCleanup(restart_with, before)
-        restart_with(before + line + "\n")
-
-    def start(self, resources="", **options):
-        id = self.admin.submit(job("sleep", "600", resources=resources, **options))
-        self.assertEqual(self.admin.wait(id, "Running")[0], "Running", self.admin.reason(id))
-        return self.admin.summary(id)
-
-    def wrap(self, program, script):
-        """Puts a script in front of one of Slurm's commands. The real one is $REAL."""
-        folder = self.service.folder
-        for name in ("sbatch", "squeue", "scontrol", "scancel"):
-            body = script if name == program else 'exec $REAL "$@"'
-            (folder / name).write_text(f"#!/bin/sh\nREAL={shutil.which(name)}\ncd {folder}\n{body}\n")
-            (folder / name).chmod(0o755)
 
 
 class Requests(SlurmTest):
@@ -157,18 +109,11 @@ class Placement(SlurmTest):
         self.assertEqual(collections.Counter(self.admin.summary(id)["nodes"] for id in ids), {"big": 12, "small": 4})
 
     def test_steering_lets_go(self):
-        self.serve('placement = {policy = "best-fit", steer_seconds = 1}')
-        run(
-            "scontrol",
-            "create",
-            "reservation",
-            "Reservation=r",
-            "Nodes=small",
-            "StartTime=now",
-            "Duration=9",
-            "Users=daemon",
-        )
-        self.addCleanup(run, "scontrol", "delete", "Reservation=r")
+        self.prepare('placement = {policy = "best-fit", steer_seconds = 1}\nbackend.programs = "."', slurm=True)
+        # The wrapper takes the chosen node away just before Slurm hears of the job.
+        self.wrap("sbatch", 'scontrol update NodeName=small State=DRAIN Reason=gone; exec $REAL "$@"')
+        self.addCleanup(run, "scontrol", "update", "NodeName=small", "State=RESUME")
+        self.service.start()
         self.assertNotEqual(self.start()["nodes"], "small")
 
     def test_fits_ranks_and_counts(self):

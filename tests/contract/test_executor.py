@@ -46,9 +46,11 @@ class Jobs(ServiceTest):
             job("no-such-program"): ("Failed", "", "start-failed"),
             job("true", application=tag("posix:WorkingDirectory", "/no/such/folder")): ("Failed", "", "start-failed"),
             job("true", application=tag("posix:Input", "missing")): ("Failed", "", "start-failed"),
-            job("sleep", "600", application=tag("posix:WallTimeLimit", 1)): ("Failed", "", "time-limit"),
             shell("while :; do :; done", application=tag("posix:CPUTimeLimit", 1)): ("Failed", "", "time-limit"),
         }
+        # Slurm's own limit is in whole minutes, and cluster/test_endings.py tries it.
+        if not SLURM:
+            expected[job("sleep", "600", application=tag("posix:WallTimeLimit", 1))] = ("Failed", "", "time-limit")
         ids = {self.admin.submit(definition): ending for definition, ending in expected.items()}
         self.assertEqual({id: self.admin.wait(id) for id in ids}, ids)
 

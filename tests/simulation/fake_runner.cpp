@@ -38,26 +38,31 @@ void FakeRunner::inspect(const std::string& /*account*/, std::vector<FolderCheck
 }
 
 Query<SchedulerConfig> FakeRunner::config() const {
-  const auto parse = [](const Strings& /*outputs*/) {
-    return SchedulerConfig{.ended_jobs_listed_for = ended_jobs_listed_for};
+  const auto parse = [this](const std::string& output) {
+    return SchedulerConfig{.started_at = output,
+                           .keeps_books = scheduler_.keeps_books,
+                           .ended_jobs_listed_for = ended_jobs_listed_for};
   };
-  return {{Command{{"config"}}}, parse};
+  return {Command{{"config"}}, parse};
 }
 
 Query<std::vector<ListedJob>> FakeRunner::jobs() const {
-  const auto parse = [this](const Strings& outputs) { return listings_.at(std::stoul(outputs.at(0))); };
-  return {{Command{{"jobs"}}}, parse};
+  return {Command{{"jobs"}}, [this](const std::string& output) { return listings_.at(std::stoul(output)); }};
+}
+
+Query<std::vector<ListedJob>> FakeRunner::records(const Strings& /*ids*/) const {
+  return {Command{{"records"}}, jobs().parse};
 }
 
 Query<std::vector<ListedNode>> FakeRunner::nodes() const {
-  const auto parse = [](const Strings& /*outputs*/) {
+  const auto parse = [](const std::string& /*output*/) {
     return std::vector<ListedNode>{{"n1", {.processors = 64}}};
   };
-  return {{Command{{"nodes"}}}, parse};
+  return {Command{{"nodes"}}, parse};
 }
 
-Command FakeRunner::submit(const Job& job, const Placement& /*placement*/) const {
-  return {{"submit", job.token, job.folder()}};
+SubmitCommand FakeRunner::submit(const Job& job, const Placement& /*placement*/) const {
+  return {Command{{"submit", job.token, job.folder()}}};
 }
 
 Command FakeRunner::cancel(const Strings& ids) const {
@@ -66,11 +71,21 @@ Command FakeRunner::cancel(const Strings& ids) const {
   return command;
 }
 
-ErrorClass FakeRunner::classify(std::string_view errors) const {
-  if (errors == "down" || errors == "busy") return ErrorClass::later;
-  if (errors == "refused" || world_.planted == PlantedFault::lost_answer_is_a_refusal)
-    return ErrorClass::refused;
-  return ErrorClass::unclear;
+CommandError FakeRunner::classify(std::string_view errors) const {
+  const std::string_view said = trim(errors);
+  if (said == "down") return {ErrorClass::later, Obstacle::no_contact};
+  if (said == "full") return {ErrorClass::later, Obstacle::queue_full};
+  if (said == "limit") return {ErrorClass::later, Obstacle::submit_limit};
+  if (said == "refused") return {ErrorClass::refused};
+  if (said == "odd")
+    return {world_.planted == PlantedFault::lost_answer_is_a_refusal ? ErrorClass::refused
+                                                                     : ErrorClass::unclear};
+  return {ErrorClass::unclear, Obstacle::no_contact};
+}
+
+std::optional<Ending> FakeRunner::cause_in(std::string_view messages, const std::string& id) const {
+  if (messages == id + " preempted") return Ending::failed(reason::preempted, "it was preempted");
+  return std::nullopt;
 }
 
 void FakeRunner::advance_a_call() {
@@ -116,7 +131,8 @@ CommandResult FakeRunner::attempt(const Request& request) {
   }
   if (verb == "submit" && world_.strikes(Trouble::scheduler_busy, 3)) {
     world_.record("the scheduler is busy");
-    return world_.one_in(2) ? failure("busy") : CommandResult{.status = command_not_reached};
+    if (world_.one_in(3)) return {.status = command_not_reached};
+    return failure(world_.one_in(2) ? "full" : "limit");
   }
 
   const bool changes_something = verb == "submit" || verb == "cancel";
@@ -126,7 +142,7 @@ CommandResult FakeRunner::attempt(const Request& request) {
   const size_t fate = world_.below(3);
   if (fate == 0) perform(request);
   if (fate == 1 && changes_something) late_requests_.push_back(request);
-  return failure("timed out");
+  return failure(verb == "submit" && world_.one_in(2) ? "odd" : "timed out");
 }
 
 std::string FakeRunner::perform(const Request& request) {
@@ -137,6 +153,12 @@ std::string FakeRunner::perform(const Request& request) {
     listings_.push_back(scheduler_.list());
     return std::to_string(listings_.size() - 1);
   }
+  if (words.at(0) == "records") {
+    world_.record("the books are asked");
+    listings_.push_back(scheduler_.books());
+    return std::to_string(listings_.size() - 1);
+  }
+  if (words.at(0) == "config") return std::to_string(scheduler_.starts());
   if (words.at(0) == "cancel") {
     for (size_t i = 1; i < words.size(); ++i) scheduler_.cancel(request.account, words[i]);
   }

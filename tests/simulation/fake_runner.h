@@ -24,14 +24,26 @@ class FakeRunner : public CommandRunner, public BatchDriver {
   Query<SchedulerConfig> config() const override;
   Query<std::vector<ListedJob>> jobs() const override;
   Query<std::vector<ListedNode>> nodes() const override;
-  Command submit(const Job& job, const Placement& placement) const override;
+  Query<std::vector<Partition>> partitions() const override {
+    return nothing_from<std::vector<Partition>>("partitions");
+  }
+  Query<std::vector<ListedReservation>> reservations() const override {
+    return nothing_from<std::vector<ListedReservation>>("reservations");
+  }
+  Query<std::vector<ListedJob>> records(const Strings& ids) const override;
+  Query<EntitlementsByAccount> entitlements() const override {
+    return nothing_from<EntitlementsByAccount>("entitlements");
+  }
+  SubmitCommand submit(const Job& job, const Placement& placement) const override;
   std::optional<std::string> submitted_id(std::string_view output) const override {
     return std::string(output);
   }
   Command cancel(const Strings& ids) const override;
   Command release(const std::string& id) const override { return {{"release", id}}; }
   Command unpin(const std::string& id) const override { return {{"unpin", id}}; }
-  ErrorClass classify(std::string_view errors) const override;
+  Strings ignored_in(const JobSpec& /*spec*/, const SchedulerConfig* /*config*/) const override { return {}; }
+  CommandError classify(std::string_view errors) const override;
+  std::optional<Ending> cause_in(std::string_view messages, const std::string& id) const override;
 
   // Takes one call one step further.
   void advance_a_call();
@@ -57,6 +69,11 @@ class FakeRunner : public CommandRunner, public BatchDriver {
     Strings words;
   };
 
+  template <class Result>
+  static Query<Result> nothing_from(const char* verb) {
+    return {Command{{verb}}, [](const std::string& /*output*/) { return Result(); }};
+  }
+
   void advance(std::list<Call>::iterator call);
   CommandResult attempt(const Request& request);
   std::string perform(const Request& request);
@@ -65,7 +82,7 @@ class FakeRunner : public CommandRunner, public BatchDriver {
   FakeScheduler& scheduler_;
   std::list<Call> calls_;
   std::vector<Request> late_requests_;
-  std::vector<std::vector<ListedJob>> listings_;  // The output of "jobs" is a place in this.
+  std::vector<std::vector<ListedJob>> listings_;  // The output of "jobs" or "records" is a place in this.
 };
 
 }  // namespace besd::simulation

@@ -35,6 +35,12 @@ std::vector<ListedJob> FakeScheduler::list() {
   });
   if (purged > 0) world_.record("the scheduler purges ended jobs");
   std::vector<ListedJob> rows;
+  // As when a site makes jobs private. It is for one listing only, since the settings here never say so.
+  if (!was_hidden_ && world_.strikes(Trouble::hidden_listing, 10)) {
+    world_.record("a listing hides every job");
+    was_hidden_ = true;
+    return rows;
+  }
   rows.reserve(copies_.size());
   for (const Copy& copy : copies_) rows.push_back(copy.row);
   return rows;
@@ -50,7 +56,7 @@ FolderReport FakeScheduler::inspect(const FolderCheck& check) {
     found.notes = check.closing_note;
   }
   if (!found.claimed || world_.planted == PlantedFault::claim_is_not_seen) return {FolderReport::unclaimed};
-  return {FolderReport::claimed, found.notes};
+  return {FolderReport::claimed, found.notes, found.messages};
 }
 
 void FakeScheduler::advance_a_job() {
@@ -100,6 +106,24 @@ void FakeScheduler::fail_a_node() {
   end(*copy, Ending::failed(reason::node_failure, "its node failed"));
 }
 
+void FakeScheduler::preempt() {
+  Copy* copy = pick_live_copy();
+  if (copy == nullptr || copy->stage == Stage::waiting || copy->row.directory.empty() || !is_up_) return;
+  world_.record("a job is preempted", copy->row.id);
+  Folder& its = folder(copy->row.directory);
+  if (copy->stage == Stage::claimed) its.killed = true;
+  if (copy->stage == Stage::running) {
+    its.preempted = true;
+    its.messages = copy->row.id + " preempted";
+    note(*copy, fmt::format("terminated\nexit 143 {}", to_milliseconds(world_.wall())));
+  }
+  ListedJob& row = copy->row;
+  ++row.restarts;
+  row.event = {.waiting_for = "its turn", .local_id = row.id, .scheduler_key = row.key, .requeued = true};
+  copy->stage = Stage::waiting;
+  books_.push_back(row);
+}
+
 void FakeScheduler::save_state() {
   if (!is_up_) return;
   for (Copy& copy : copies_) copy.saved = true;
@@ -109,6 +133,7 @@ void FakeScheduler::save_state() {
 void FakeScheduler::crash() {
   world_.record("the scheduler crashes");
   is_up_ = false;
+  ++starts_;
   next_id_ = saved_next_id_;
   for (const Copy& copy : copies_) {
     if (copy.saved) continue;
@@ -149,7 +174,8 @@ void FakeScheduler::claim(Copy& copy) {
 
 void FakeScheduler::run_program(Copy& copy) {
   world_.record("a program runs", copy.row.id);
-  note(copy, fmt::format("start {} n1 {}", to_milliseconds(world_.wall()), copy.row.id));
+  note(copy,
+       fmt::format("start {} n1 {} {}", to_milliseconds(world_.wall()), copy.row.id, copy.row.restarts));
   ++folder(copy.row.directory).runs;
   copy.stage = Stage::running;
 }
@@ -175,6 +201,7 @@ void FakeScheduler::end(Copy& copy, const Ending& ending) {
   copy.row.event.kind = Event::exited;
   copy.row.event.at = world_.wall();
   copy.row.event.ending = ending;
+  books_.push_back(copy.row);
 }
 
 void FakeScheduler::note(const Copy& copy, const std::string& line) {

@@ -15,29 +15,35 @@ constexpr Duration ended_jobs_listed_for = 300s;
 struct Folder {
   bool claimed = false;
   std::string notes;
+  std::string messages;
 
   int runs = 0;
   std::optional<int> exit_code;  // Set if the program came to its own end.
   bool refused = false;
   bool cancelled_by_operator = false;
-  bool killed = false;   // With its node, or by a scheduler that had forgotten it.
+  bool killed = false;  // With its node, or by a scheduler that had forgotten it.
+  bool preempted = false;
   bool dropped = false;  // The scheduler forgot a copy that was waiting.
 };
 
 class FakeScheduler {
  public:
-  explicit FakeScheduler(World& world) : world_(world) {}
+  explicit FakeScheduler(World& world) : keeps_books(world.one_in(2)), world_(world) {}
 
   // What commands and bes-runner do. An empty folder makes a job that is not the service's.
   std::string submit(const std::string& account, const std::string& token, const std::string& folder);
   void cancel(const std::string& account, const std::string& id);
   std::vector<ListedJob> list();
+  const std::vector<ListedJob>& books() const { return books_; }
+  int starts() const { return starts_; }
   FolderReport inspect(const FolderCheck& check);
 
   // What happens by itself. Each picks a job at random.
   void advance_a_job();
   void cancel_as_operator();
   void fail_a_node();
+  // It goes back to the queue, whether it has begun or not.
+  void preempt();
   void save_state();
   // It comes back without the jobs that came since the last save, and gives their ids out again.
   void crash();
@@ -46,6 +52,8 @@ class FakeScheduler {
   bool is_up() const { return is_up_; }
   bool is_idle() const;
   Folder& folder(const std::string& path) { return folders_[path]; }
+
+  const bool keeps_books;
 
  private:
   enum class Stage { waiting, launched, claimed, running, exited, ended };
@@ -69,6 +77,9 @@ class FakeScheduler {
   World& world_;
   std::vector<Copy> copies_;
   std::map<std::string, Folder> folders_;
+  std::vector<ListedJob> books_;  // A record for each time that a copy left its nodes or the queue.
+  bool was_hidden_ = false;
+  int starts_ = 1;
   int next_id_ = 1;
   int saved_next_id_ = 1;
   bool is_up_ = true;

@@ -51,6 +51,7 @@ void Schedule::make_trouble() {
   if (service_ && world_.strikes(Trouble::client_cancel, 100)) cancel();
   if (world_.strikes(Trouble::operator_cancel, 200)) scheduler_.cancel_as_operator();
   if (world_.strikes(Trouble::node_failure, 200)) scheduler_.fail_a_node();
+  if (world_.strikes(Trouble::preemption, 60)) scheduler_.preempt();
   if (world_.strikes(Trouble::long_pause, 200)) pause(ended_jobs_listed_for + 10s);
   if (scheduler_.is_up() && world_.strikes(Trouble::outside_job, 150)) scheduler_.submit("ann", "", "");
   if (scheduler_.is_up() && world_.strikes(Trouble::scheduler_outage, 150)) {

@@ -15,7 +15,7 @@ constexpr Duration poll_interval = 5s;
 class SimulatedService : private Backend {
  public:
   SimulatedService(World& world, StoreWriter& store, FakeRunner& runner, EngineListener listener)
-      : status_(world, ""),
+      : status_(world, settings_),
         writer_(store),
         engine_(writer_, *this, *this, world, std::move(listener)),
         tracker_({world, runner, runner, status_, settings_}, nodes_, engine_) {

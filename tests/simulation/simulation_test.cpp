@@ -76,12 +76,16 @@ TEST(no_job_is_lost_or_run_twice) {
 
 TEST(the_schedules_meet_every_trouble_and_every_outcome) {
   Trial trial = try_seeds(1, 500, PlantedFault::none);
-  for (const char* what :
-       {"the service crashes", "an answer is lost", "a request arrives late", "the scheduler is busy",
-        "the scheduler drops a job", "the scheduler purges ended jobs", "the wall clock is stepped",
-        "a folder is away", "a folder is closed", "a script finds its folder claimed", "outcome: finished",
-        "outcome: exit code", "outcome: cancelled", "outcome: refused", "outcome: killed", "outcome: lost",
-        "outcome: an outside job is shown"})
+  for (const char* what : {"the service crashes",       "an answer is lost",
+                           "a request arrives late",    "the scheduler is busy",
+                           "the scheduler drops a job", "the scheduler purges ended jobs",
+                           "the wall clock is stepped", "a folder is away",
+                           "a folder is closed",        "a script finds its folder claimed",
+                           "outcome: finished",         "outcome: exit code",
+                           "outcome: cancelled",        "outcome: refused",
+                           "outcome: killed",           "outcome: lost",
+                           "outcome: preempted",        "the books are asked",
+                           "a listing hides every job", "outcome: an outside job is shown"})
     CPPUNIT_ASSERT_MESSAGE(what, trial.counts[what] > 0);
 }
 

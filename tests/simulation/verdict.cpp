@@ -15,6 +15,7 @@ std::string_view outcome_of(const Activity& activity) {
   if (activity.reason.code == reason::exit_code) return "outcome: exit code";
   if (activity.reason.code == reason::start_failed) return "outcome: refused";
   if (activity.reason.code == reason::lost) return "outcome: lost";
+  if (activity.reason.code == reason::preempted) return "outcome: preempted";
   return "outcome: killed";
 }
 
@@ -53,6 +54,7 @@ bool Schedule::is_explained(const Activity& activity, const Accepted& accepted) 
   if (activity.state == State::cancelled) return accepted.cancel_acknowledged || truth.cancelled_by_operator;
   if (code == reason::exit_code) return truth.exit_code && truth.exit_code == activity.exit_code;
   if (code == reason::node_failure) return truth.killed;
+  if (code == reason::preempted) return truth.preempted;
   if (code == reason::signal) return truth.cancelled_by_operator && !truth.exit_code;
   if (code == reason::start_failed) return truth.refused && truth.runs == 0;
 

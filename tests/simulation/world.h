@@ -23,6 +23,8 @@ enum class Trouble {
   client_cancel,
   operator_cancel,
   node_failure,
+  preemption,
+  hidden_listing,
   outside_job,
   count
 };

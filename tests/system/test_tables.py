@@ -35,6 +35,8 @@ NODE_TERMS = {
 }
 # These add to each item, and are tried with the fields and the metrics.
 DETAIL_TERMS = {"besd:Summaries", "af:NodeStatus"}
+# These need a scheduler, and are tried in cluster/test_site.py.
+SITE_TERMS = {"besd:Partition", "besd:Partitions", "besd:Why"}
 
 
 def in_schema(file, path):
@@ -66,7 +68,7 @@ class Tables(ServiceTest):
         served = set(re.findall(r"\b[A-Z]\w+", str(caught.exception).split("the terms are")[1]))
         declared = in_schema("hpcp-af.xsd", "//*[@name='AdvancedFilterType']//x:element/@*[name()='name' or name()='ref']")
         self.assertEqual(served, local_names(declared))
-        self.assertEqual(served, local_names({*ACTIVITY_TERMS, *NODE_TERMS, *DETAIL_TERMS}))
+        self.assertEqual(served, local_names({*ACTIVITY_TERMS, *NODE_TERMS, *DETAIL_TERMS, *SITE_TERMS}))
         self.assertEqual(served, set(re.findall(r"(?m)^\| `<[\w-]+:(\w+)", doc("filter.md"))))
 
     def test_every_parameter_of_a_url_is_in_the_docs(self):

@@ -11,25 +11,65 @@ namespace besd {
 
 namespace {
 
-constexpr size_t longest_notes = 4096;
+// The notes hold the job's list of nodes.
+constexpr off_t longest_file = 1 << 20;
+constexpr off_t longest_messages = 16 << 10;
+// Past this, a file that is missing was removed, and is not late.
+constexpr Duration longest_lateness = 10min;
 
-void close_if_unclaimed(const Path& folder, const std::string& note) {
-  if (std::filesystem::exists(folder / "claim")) return;
+// False if somebody else has claimed it. The server decides that, whatever this machine's cache says.
+bool try_to_close(const Path& folder, const std::string& note) {
+  if (std::filesystem::exists(folder / "claim")) return false;
   make_own_folder(folder);
   const int made = mkdir((folder / "claim").c_str(), 0700);
-  if (made != 0 && errno == EEXIST) return;
+  if (made != 0 && errno == EEXIST) return false;
   checked(made, "cannot claim", folder.native());
   write_all(open_file(folder / "claim/notes", O_WRONLY | O_CREAT).get(), note);
   sync_folder(folder);
+  return true;
 }
 
-std::string notes_in(const Path& folder) {
-  const Path file = folder / "claim/notes";
+// Empty if it is not a regular file.
+std::string start_of(const Path& file, off_t most) {
   if (!std::filesystem::is_regular_file(file)) return "";
-  std::string notes(longest_notes, '\0');
   const Descriptor opened = open_file(file, O_RDONLY | O_NONBLOCK);
-  notes.resize(checked(read(opened.get(), notes.data(), notes.size()), "cannot read", file.native()));
-  return notes;
+  std::string text(std::clamp<off_t>(lseek(opened.get(), 0, SEEK_END), 0, most), '\0');
+  text.resize(checked(pread(opened.get(), text.data(), text.size(), 0), "cannot read", file.native()));
+  return text;
+}
+
+// The size that the script saw of each of the job's outputs. Each record is "SIZE NAME", and ends in a zero
+// byte.
+std::map<Path, off_t> sizes_at_end(const Path& folder) {
+  const Path file = folder / "claim/sizes";
+  std::map<Path, off_t> sizes;
+  const std::string text = start_of(file, longest_file);
+  if (text.empty()) return sizes;
+  const auto age = std::filesystem::file_time_type::clock::now() - std::filesystem::last_write_time(file);
+  if (age > longest_lateness) return sizes;
+  for (const auto record : split(text, std::string_view("\0", 1))) {
+    const size_t space = record.find(' ');
+    if (const auto size = parse_number<off_t>(record.substr(0, space)))
+      sizes[record.substr(space + 1)] = *size;
+  }
+  return sizes;
+}
+
+// Opening a file makes NFS ask the server for its size.
+bool lags_behind(const Path& file, off_t size_at_end, const Path& folder) {
+  const Descriptor opened(open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (!opened) return errno == ENOENT;
+  // Anywhere else, another job may have written the same file since.
+  const bool is_own = stays_inside_folder(file.lexically_relative(folder).native());
+  struct stat status{};
+  return is_own && fstat(opened.get(), &status) == 0 && S_ISREG(status.st_mode) &&
+         status.st_size < size_at_end;
+}
+
+bool has_late_output(const Path& folder) {
+  return std::ranges::any_of(sizes_at_end(folder), [&](const auto& noted) {
+    return lags_behind(noted.first, noted.second, folder);
+  });
 }
 
 Json inspect_folder(const Path& folder, const std::string& closing_note) {
@@ -40,13 +80,15 @@ Json inspect_folder(const Path& folder, const std::string& closing_note) {
       found["away"] = true;
       return found;
     }
-    if (!closing_note.empty()) close_if_unclaimed(folder, closing_note);
+    const bool was_closed = !closing_note.empty() && try_to_close(folder, closing_note);
     if (!std::filesystem::exists(folder)) {
       found["missing"] = true;
       return found;
     }
-    found["claimed"] = std::filesystem::exists(folder / "claim");
-    found["text"] = notes_in(folder);
+    found["claimed"] = !closing_note.empty() || std::filesystem::exists(folder / "claim");
+    found["text"] = was_closed ? closing_note : start_of(folder / "claim/notes", longest_file);
+    found["messages"] = start_of(folder / scheduler_messages_name, longest_messages);
+    found["is_late"] = has_late_output(folder);
   } catch (const std::runtime_error& error) {
     found[is_transient(error) ? "away" : "unreadable"] = true;
   }
@@ -54,6 +96,12 @@ Json inspect_folder(const Path& folder, const std::string& closing_note) {
 }
 
 }  // namespace
+
+bool is_late(const JobFolder& folder, const Path& output) {
+  const auto sizes = sizes_at_end(folder.root());
+  const auto noted = sizes.find(output);
+  return noted != sizes.end() && noted->second > 0 && lags_behind(output, noted->second, folder.root());
+}
 
 Json read_batch_notes(const Json& request) {
   const auto folders = request.at("folders").get<Strings>();

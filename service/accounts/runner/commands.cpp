@@ -1,4 +1,5 @@
 // Running a scheduler's commands as the account.
+#include <fcntl.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -16,11 +17,22 @@ bool caller_has_gone() {
   return poll(&caller, 1, 0) > 0;
 }
 
+void prepare_for_submit(const Json& requested) {
+  const RequestedJob job(requested);
+  prepare_folder(job.folder);
+  // NFS would remember a look at a stream that is not there yet, and hide it for up to a minute.
+  if (job.spec.output.empty()) open_file(job.folder.output(), O_WRONLY | O_CREAT | O_NONBLOCK, 0666);
+  if (job.spec.error.empty()) open_file(job.folder.error(), O_WRONLY | O_CREAT | O_NONBLOCK, 0666);
+  for (const auto& [name, text] : requested.value("files", std::map<std::string, std::string>()))
+    write_file_atomically(job.folder.root() / name, text);
+}
+
 CommandResult run_requested(const Json& requested, const Strings& environment) {
   try {
-    if (requested.contains("folder")) prepare_folder(RequestedJob(requested).folder);
+    if (requested.contains("folder")) prepare_for_submit(requested);
     Command command{requested.at("arguments").get<Strings>(), environment, requested.value("input", "")};
     command.deadline = Duration(requested.value("milliseconds", command.deadline.count()));
+    command.signs_of_waiting = requested.value("signs_of_waiting", Strings());
     return run_command(command);
   } catch (const std::exception& error) {
     return {.status = is_transient(error) ? -1 : command_not_started, .errors = error.what()};
@@ -39,6 +51,7 @@ std::map<std::string, std::string> clean_environment(const Json& request) {
 Json run_commands(const Json& request) {
   Json results = Json::array();
   const Strings environment = as_variables(clean_environment(request));
+  const SteadyTime began = steady_now();
   for (const Json& command : request.at("commands")) {
     // The next besd will submit these itself.
     if (caller_has_gone()) break;
@@ -46,6 +59,8 @@ Json run_commands(const Json& request) {
     results.push_back({{"status", result.status}, {"output", result.output}, {"errors", result.errors}});
     // If the scheduler is down, each of the rest would take as long to find that out.
     if (result.status != 0) break;
+    const auto turn = request.find("turn_milliseconds");
+    if (turn != request.end() && steady_now() - began > Duration(turn->get<std::int64_t>())) break;
   }
   return {{"results", results}};
 }

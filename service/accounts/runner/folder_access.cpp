@@ -45,6 +45,13 @@ Descriptor open_stream(const JobFolder& folder, const Path& stream) {
   return open_file(stream, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
 }
 
+bool is_deleted_at_end(const RequestedJob& job, const Path& file) {
+  return std::ranges::any_of(job.spec.transfers, [&](const Transfer& transfer) {
+    return transfer.delete_at_end &&
+           (job.folder.working_directory() / transfer.file).lexically_normal() == file;
+  });
+}
+
 // The regular files' names, each ended by a zero byte. Links are not followed.
 std::string list_files(const Path& folder) {
   std::string list;
@@ -106,7 +113,10 @@ Json read_job_file(const Json& request) {
   if (stream.empty()) {
     file = open_beneath(job.folder.files(), name, O_RDONLY);
   } else {
-    file = open_stream(job.folder, stream == "stdout" ? job.folder.output() : job.folder.error());
+    const Path path = stream == "stdout" ? job.folder.output() : job.folder.error();
+    const bool should_be_whole = request.value("has_run", false) && !is_deleted_at_end(job, path);
+    if (should_be_whole && is_late(job.folder, path)) return {{"data", ""}, {"size", 0}, {"is_late", true}};
+    file = open_stream(job.folder, path);
   }
   if (!file) return {{"data", ""}, {"size", 0}};
   const off_t size = size_of_regular(file, name);

@@ -36,11 +36,15 @@ Json write_job_file(const Json& request);
 Json delete_staged_files(const Json& request);
 Json remove_job_folder(const Json& request);
 Json kill_leftovers(const Json& request);
-// Runs commands until one fails, each with the clean environment, after making any job folder that it names.
+// Runs commands until one fails or the turn is over, each with the clean environment, after making any job
+// folder that it names.
 Json run_commands(const Json& request);
 // What a batch script left in each folder. Where a closing note is given, an unclaimed folder is claimed
 // first.
 Json read_batch_notes(const Json& request);
+
+// Whether this machine sees less of the output than the batch script saw at its end.
+bool is_late(const JobFolder& folder, const Path& output);
 
 // Makes the folder, private to this account, and refuses one that someone else made.
 void make_own_folder(const Path& folder);

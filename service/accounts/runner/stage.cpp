@@ -36,7 +36,8 @@ class StagingTask {
         task_(task),
         notes_(request.at("notes")),
         credentials_(decode_credentials(request.at("credentials").get<std::string>())),
-        mover_(decode_staging_rules(request.at("rules").get<std::string>()), task) {
+        mover_(decode_staging_rules(request.at("rules").get<std::string>()), task),
+        patience_(request.value("patience_milliseconds", 0)) {
     prepare_folder(job_.folder);
   }
 
@@ -118,7 +119,18 @@ class StagingTask {
     std::filesystem::remove(partial);
   }
 
+  // A file that another machine wrote may take a moment to show here.
+  void wait_for_file(const Path& file) {
+    constexpr Duration pause = 200ms;
+    std::error_code ignored;
+    while (patience_ > 0ms && !std::filesystem::exists(std::filesystem::symlink_status(file, ignored))) {
+      if (task_.told_to_stop(static_cast<int>(pause.count()))) throw TransferStopped();
+      patience_ -= pause;
+    }
+  }
+
   void stage_out(const Transfer& transfer, const std::string& step) {
+    wait_for_file(job_.folder.working_directory() / transfer.file);
     const Descriptor file = open_beneath(job_.folder.working_directory(), transfer.file, O_RDONLY);
     struct stat status{};
     if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) fail("it is not a regular file");
@@ -145,6 +157,7 @@ class StagingTask {
   Json notes_;
   Credentials credentials_;
   FileMover mover_;
+  Duration patience_;  // What is left of it, for all the outputs together.
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include "service/model/activity/lifecycle.h"
 #include "service/model/activity/scheduler_contact.h"
+#include "service/model/placement/site.h"
 
 namespace besd {
 
@@ -41,8 +42,13 @@ class Backend : public Executor {
  public:
   // "local" or "slurm". It is stored with each activity that the back end is given.
   virtual std::string name() const = 0;
-  // Fills in what the scheduler would assume, such as its default partition.
-  virtual Requirements with_defaults(Requirements needs) const { return needs; }
+  // Never null. Until a scheduler has answered, they are those of a machine that has none.
+  virtual std::shared_ptr<const SiteRules> site_rules() const {
+    static const auto none = std::make_shared<const SiteRules>();
+    return none;
+  }
+  // What the job says that this back end will not act on, each as "element: why".
+  virtual Strings ignored_in(const JobSpec& /*spec*/) const { return {}; }
   // Nothing if there is no separate scheduler.
   virtual std::optional<SchedulerContact> contact() const { return std::nullopt; }
   // True if the scheduler hides each account's jobs from the others.

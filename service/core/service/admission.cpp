@@ -4,7 +4,6 @@
 
 #include "common/accounts.h"
 #include "service/model/activity/refusal.h"
-#include "service/model/placement/fit.h"
 
 namespace besd {
 
@@ -58,12 +57,8 @@ void resolve_programs(JobSpec& spec, const ServiceSettings& settings) {
   }
 }
 
-void refuse_if_it_can_never_fit(const Requirements& needs, const Snapshot& snapshot) {
-  const Nodes nodes = select_nodes(snapshot, {});
-  // Until the scheduler has first answered, there is nothing to judge by. The executor looks again later.
-  if (std::ranges::all_of(nodes, [](const Node* node) { return node->state() == NodeState::unscheduled; }))
-    return;
-  if (!could_ever_fit(needs, nodes)) refuse_feature(explain_never(needs, nodes));
+void refuse_if_it_can_never_fit(const JobSpec& spec, const Snapshot& snapshot, const SiteRules& rules) {
+  if (const auto refusal = certain_refusal(spec, select_nodes(snapshot, {}), rules)) refuse_feature(*refusal);
 }
 
 }  // namespace besd

@@ -4,6 +4,7 @@
 #include "dynattrs/model/node_query.h"
 #include "service/core/service/settings.h"
 #include "service/model/activity/caller.h"
+#include "service/model/placement/site.h"
 
 namespace besd {
 
@@ -12,6 +13,6 @@ std::string choose_account(const Caller& caller, const JobSpec& spec);
 // Looks up the application and the parallel launcher, so that a later change of settings cannot alter the
 // job.
 void resolve_programs(JobSpec& spec, const ServiceSettings& settings);
-void refuse_if_it_can_never_fit(const Requirements& needs, const Snapshot& snapshot);
+void refuse_if_it_can_never_fit(const JobSpec& spec, const Snapshot& snapshot, const SiteRules& rules);
 
 }  // namespace besd

@@ -43,7 +43,7 @@ Job admit(const ServiceParts& parts, const Caller& caller, JobSpec spec) {
   parts.stager.admit(spec);
   if (!spec.executable.empty()) {
     parts.backend.admit(spec);
-    refuse_if_it_can_never_fit(parts.backend.with_defaults(spec.needs), *parts.nodes.snapshot());
+    refuse_if_it_can_never_fit(spec, *parts.nodes.snapshot(), *parts.backend.site_rules());
   }
   return {std::move(activity), random_token(), parts.settings.jobs_folder, std::move(spec)};
 }
@@ -110,6 +110,12 @@ void Service::submit(const Caller& caller, Submission submission, const Reply<Ac
                        [&parts = parts_, caller, submission = std::move(submission), reply]() mutable {
                          commit_submission(parts, caller, std::move(submission), reply);
                        });
+}
+
+Strings Service::ignored_in(const Submission& submission) const {
+  Strings ignored = submission.findings.texts(Finding::ignored);
+  std::ranges::move(parts_.backend.ignored_in(submission.spec), std::back_inserter(ignored));
+  return ignored;
 }
 
 void Service::terminate(const Caller& caller, std::vector<ActivityId> ids,

@@ -34,9 +34,15 @@ FilePiece read_piece(const ServiceParts& parts, const Caller& caller, ActivityId
   Json request = job_request("read", job);
   if (!range.name.empty()) request["name"] = range.name;
   if (!range.stream.empty()) request["stream"] = range.stream;
+  request["has_run"] = job.activity.has_ended() || job.activity.phase == Phase::staging_out;
   request["offset"] = std::min<Count>(range.offset, unbounded);
   request["length"] = std::min(range.length, largest_file_piece);
   const Json answer = ask_runner(parts, job, request);
+  if (answer.value("is_late", false)) {
+    refuse(Refusal::unavailable,
+           "activity {} wrote more to its {} than this machine can see yet; try again later", id,
+           range.stream);
+  }
   return {answer.at("data").get<std::string>(), answer.at("size").get<Count>()};
 }
 

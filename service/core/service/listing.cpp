@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "common/accounts.h"
-#include "service/core/service/service_parts.h"
+#include "service/core/service/node_listing.h"
 
 namespace besd {
 
@@ -41,42 +41,6 @@ void list_activities(const ServiceParts& parts, const StoreReader& store, const 
   }
 }
 
-void list_nodes(const ServiceParts& parts, const StoreReader& store, const Filter& filter,
-                FilterAnswer& answer) {
-  const bool unheard = answer.scheduler && !answer.scheduler->polled_at;
-  const bool needs_allocations =
-      filter.fits || filter.nodes.compaction.value_or(Compaction::all) != Compaction::all;
-  if (unheard && (answer.snapshot->empty() || needs_allocations)) {
-    constexpr const char* why =
-        "the scheduler has not answered since the service started, so its nodes are not known; try again "
-        "later";
-    if (filter.given) throw Refusal(Refusal::unavailable, why);
-    answer.list_omitted = why;
-    return;
-  }
-  answer.node_query = filter.nodes;
-  Nodes nodes = select_nodes(*answer.snapshot, filter.nodes);
-  if (filter.fits) {
-    Fit fit = find_fit(parts.backend.with_defaults(*filter.fits), nodes);
-    answer.verdict = std::move(fit.verdict);
-    nodes = std::move(fit.nodes);
-    rank_nodes(nodes, filter.rank, answer.now);
-  }
-  answer.matched_nodes = nodes.size();
-  if (!filter.lists_nodes()) return;
-  if (filter.nodes.compaction) {
-    answer.groups = group_nodes(nodes);
-    return;
-  }
-  answer.nodes = std::move(nodes);
-  if (filter.nodes.status && !filter.activities.visible_keys.empty()) {
-    auto& visible = answer.visible_activities.emplace();
-    const ActivityQuery unfinished{.visible_keys = filter.activities.visible_keys,
-                                   .states = {State::pending, State::running}};
-    for (const ListedActivity& own : store.find(unfinished, unbounded)) visible.insert(own.id);
-  }
-}
-
 void enforce_size(const ServiceParts& parts, const Filter& filter, FilterAnswer& answer) {
   size_t entries = answer.activities.size() + answer.resource_count();
   for (const Node* node : answer.nodes) {
@@ -106,11 +70,12 @@ Filter for_caller(const ServiceParts& parts, const Caller& caller, Filter filter
   return filter;
 }
 
-Look<SharedAnswer> look_once(const ServiceParts& parts, const Filter& filter) {
+Look<SharedAnswer> look_once(const ServiceParts& parts, const Caller& caller, const Filter& filter) {
   const auto store = parts.store.read();
   const auto answer = std::make_shared<FilterAnswer>();
   answer->now = steady_now();
-  answer->snapshot = parts.nodes.snapshot();
+  const NodeListing nodes(parts, caller, filter, *store);
+  answer->snapshot = nodes.snapshot();
   answer->scheduler = parts.backend.contact();
   answer->total_nodes = answer->snapshot->size();
   answer->accepting = store->accepting();
@@ -118,7 +83,7 @@ Look<SharedAnswer> look_once(const ServiceParts& parts, const Filter& filter) {
   answer->cluster = view_of_cluster(*answer->snapshot, filter.nodes, answer->now);
   answer->cluster.name = host_name();
   if (filter.lists_activities()) list_activities(parts, *store, filter, *answer);
-  if (filter.lists_nodes() || filter.fits) list_nodes(parts, *store, filter, *answer);
+  nodes.add_to(*answer);
   enforce_size(parts, filter, *answer);
   // This holds the transaction open until the reply has been sent, so it is set only where it is needed.
   if (filter.summaries && !answer->activities.empty())
@@ -150,7 +115,7 @@ void Service::list(const Caller& caller, Filter filter, Reply<SharedAnswer> repl
   const Count wait_seconds = std::min<Count>(filter.wait_seconds, parts_.settings.longest_wait_seconds);
   auto look = [&parts = parts_, caller, filter = std::move(filter)] {
     authorize(caller, Action::list);
-    return look_once(parts, for_caller(parts, caller, filter));
+    return look_once(parts, caller, for_caller(parts, caller, filter));
   };
   long_poll<SharedAnswer>({parts_.changes, parts_.pools.listings, steady_now() + from_seconds(wait_seconds),
                            ChangeFeed::Pace::gathered, std::move(look), std::move(reply)});

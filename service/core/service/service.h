@@ -73,6 +73,8 @@ class Service {
 
   // changing.cpp
   void submit(const Caller& caller, Submission submission, const Reply<ActivityId>& reply) const;
+  // What is kept of the job but not acted on, for the reply to its submission.
+  Strings ignored_in(const Submission& submission) const;
   // Waits a few seconds for the jobs to go. An answer is the activity if it is cancelled by then.
   void terminate(const Caller& caller, std::vector<ActivityId> ids,
                  const Reply<Answers<Activity>>& reply) const;
@@ -86,7 +88,7 @@ class Service {
   std::optional<SchedulerContact> scheduler_contact() const;
   std::string backend_name() const;
 
-  // listing.cpp. If the filter asks to, it waits for a change.
+  // listing.cpp and node_listing.cpp. If the filter asks to, it waits for a change.
   void list(const Caller& caller, Filter filter, Reply<std::shared_ptr<const FilterAnswer>> reply) const;
 
   // job_files.cpp

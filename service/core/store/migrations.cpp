@@ -87,6 +87,7 @@ ALTER TABLE activity ADD COLUMN requested_gpus INTEGER;
 ALTER TABLE activity ADD COLUMN requested_wall_time INTEGER;
 ALTER TABLE activity ADD COLUMN backend TEXT;
 ALTER TABLE activity ADD COLUMN backend_note TEXT;
+ALTER TABLE activity ADD COLUMN estimated_start INTEGER;
 CREATE INDEX activity_by_parent ON activity (parent) WHERE parent IS NOT NULL;
 CREATE INDEX activity_by_local_id ON activity (local_id) WHERE local_id IS NOT NULL;
 

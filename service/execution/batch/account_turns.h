@@ -29,13 +29,15 @@ class AccountTurns {
   }
 
   // The batch counts as under way until finished() is called for it.
-  std::optional<Batch> next(SteadyTime now) {
+  std::optional<Batch> next(SteadyTime now) { return next(now, batch_size_); }
+
+  std::optional<Batch> next(SteadyTime now, size_t most_items) {
     if (under_way_ >= most_under_way_) return std::nullopt;
     auto candidate = accounts_.upper_bound(last_served_);
     for (size_t tried = 0; tried < accounts_.size(); ++tried, ++candidate) {
       if (candidate == accounts_.end()) candidate = accounts_.begin();
       auto& [name, account] = *candidate;
-      if (is_ready(account, now) && !pauses_.paused(name, now)) return take(name, account, now);
+      if (is_ready(account, now) && !pauses_.paused(name, now)) return take(name, account, now, most_items);
     }
     return std::nullopt;
   }
@@ -44,6 +46,8 @@ class AccountTurns {
     --accounts_.at(account).under_way;
     --under_way_;
   }
+
+  size_t under_way() const { return under_way_; }
 
  private:
   struct AccountWork {
@@ -60,9 +64,9 @@ class AccountTurns {
     return account.under_way == 1 && now - account.last_began > stuck_after;
   }
 
-  Batch take(const std::string& name, AccountWork& account, SteadyTime now) {
+  Batch take(const std::string& name, AccountWork& account, SteadyTime now, size_t most_items) {
     Batch batch{name};
-    while (!account.waiting.empty() && batch.items.size() < batch_size_)
+    while (!account.waiting.empty() && batch.items.size() < most_items)
       batch.items.push_back(std::move(account.waiting.extract(account.waiting.begin()).value()));
     ++account.under_way;
     ++under_way_;

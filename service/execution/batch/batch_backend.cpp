@@ -1,7 +1,5 @@
 #include "service/execution/batch/batch_backend.h"
 
-#include "service/model/activity/refusal.h"
-
 namespace besd {
 
 BatchBackend::BatchBackend(BatchSettings settings, std::unique_ptr<const BatchDriver> driver,
@@ -10,7 +8,7 @@ BatchBackend::BatchBackend(BatchSettings settings, std::unique_ptr<const BatchDr
       settings_(std::move(settings)),
       driver_(std::move(driver)),
       nodes_(nodes),
-      status_(clock_, settings_.privacy_file),
+      status_(clock_, settings_),
       runner_(runner, [this] { wake(); }) {}
 
 void BatchBackend::begin(EventSink& events) {
@@ -26,23 +24,6 @@ void BatchBackend::stop() {
   runner_.stop();
   // A submit that was answered meanwhile is recorded, so that the next start need not look for it.
   runner_.deliver();
-}
-
-void BatchBackend::admit(const JobSpec& spec) const {
-  const auto config = status_.config();
-  if (!config || !spec.wall_seconds) return;
-  const std::string partition = config->with_defaults(spec.needs).partition;
-  const auto longest = config->longest_seconds.find(partition);
-  if (longest == config->longest_seconds.end() || *spec.wall_seconds <= longest->second) return;
-  const std::string feature = fmt::format("WallTimeLimit: the partition {} allows at most {}", partition,
-                                          human_duration(from_seconds(longest->second)));
-  throw Refusal(Refusal::unsupported, feature, {feature});
-}
-
-Requirements BatchBackend::with_defaults(Requirements needs) const {
-  const auto config = status_.config();
-  if (!config) return needs;
-  return config->with_defaults(std::move(needs));
 }
 
 void BatchBackend::work() {

@@ -17,8 +17,12 @@ class BatchBackend : public WithMailbox<Backend> {
 
   // Any thread may call these.
   std::string name() const override { return lower(driver_->name()); }
-  void admit(const JobSpec& spec) const override;
-  Requirements with_defaults(Requirements needs) const override;
+  // What a batch scheduler cannot run is known from its rules, which the service applies.
+  void admit(const JobSpec& /*spec*/) const override {}
+  std::shared_ptr<const SiteRules> site_rules() const override { return status_.rules(); }
+  Strings ignored_in(const JobSpec& spec) const override {
+    return driver_->ignored_in(spec, status_.config().get());
+  }
   std::optional<SchedulerContact> contact() const override { return status_.contact(); }
   bool keeps_jobs_private() const override { return status_.keeps_jobs_private(); }
 

@@ -9,14 +9,57 @@ namespace besd {
 
 namespace {
 
-void respell_models(std::vector<Resource>& resources, const Nodes& nodes) {
-  for (Resource& wanted : resources) {
-    for (const Node* node : nodes) {
-      for (const Resource& known : node->inventory->resources) {
-        if (known.kind == wanted.kind && same_ignoring_case(known.model, wanted.model))
-          wanted.model = known.model;
-      }
+// Spells each model as the nodes do, and assumes the default partition if that can hold the job.
+Requirements as_the_scheduler_reads(const Requirements& needs, const Nodes& nodes, const SiteRules& rules) {
+  const auto partitions = rules.partitions_for(needs);
+  if (needs.partition.empty() && !partitions.empty()) {
+    Requirements in_default = needs;
+    in_default.partition = partitions.front()->name;
+    in_default = with_models_respelt(std::move(in_default), nodes);
+    if (could_ever_fit(in_default, nodes)) return in_default;
+  }
+  return with_models_respelt(needs, nodes);
+}
+
+// With a list of partitions, it is not known whose defaults will apply.
+Requirements with_site_defaults(const Requirements& needs, const SiteRules& rules) {
+  const auto partitions = rules.partitions_for(needs);
+  const bool is_settled = !needs.partition.empty() && partitions.size() == 1;
+  return with_defaults(needs, is_settled ? partitions.front() : nullptr, rules);
+}
+
+Shape shape_at_site(const Requirements& needs, const Nodes& nodes, const SiteRules& rules) {
+  const bool some_are_hidden = rules.hides_all_nodes || !rules.hidden_nodes.empty();
+  const bool is_free_to_spread = !needs.nodes && !needs.processors_per_node;
+  const bool has_several_tasks = needs.total_processors() > needs.processors_per_task;
+  // We cannot tell whether a hidden node would hold it, so the scheduler is left to say.
+  if (some_are_hidden && is_free_to_spread && has_several_tasks && !could_ever_fit(needs, nodes))
+    return spread_shape(needs);
+  return shape_of(needs, nodes);
+}
+
+// Whether the job asks for something that only the exclusion of nodes can give it.
+bool needs_exclusions(const Requirements& needs) {
+  return !needs.hosts.empty() || needs.processor_hz || needs.network_bits_per_second ||
+         needs.virtual_memory || needs.virtual_memory_per_node;
+}
+
+void exclude_unsuitable(Placement& placement, const Requirements& needs, Nodes nodes,
+                        const SiteRules& rules) {
+  for (const auto& stand_in : rules.hidden_nodes) nodes.push_back(stand_in.get());
+  placement.may_be_any_kind = nodes.empty();
+  for (const Node* node : nodes) {
+    if (!suits(needs, *node)) {
+      placement.excluded.push_back(node->name);
+    } else if (node->allocation->never_booted) {
+      placement.may_be_any_kind = true;
     }
+  }
+  const bool none_is_left = placement.excluded.size() == nodes.size();
+  if (rules.hides_all_nodes && none_is_left && needs_exclusions(needs)) {
+    refuse(Refusal::unsupported,
+           "the scheduler does not let the service see its nodes, so it cannot find those that the job asks "
+           "for");
   }
 }
 
@@ -46,40 +89,48 @@ void Cluster::add_activity(ActivityId id, const std::string& hostlist) {
   }
 }
 
-Placement Cluster::place(const Job& job, const Requirements& needs, Policy policy, SteadyTime now) {
+Placement Cluster::place(const Job& job, const SiteRules& rules, Policy policy, const Clock& clock) {
   const auto snapshot = cache_.snapshot();
   Nodes nodes = select_nodes(*snapshot, {});
-  std::erase_if(nodes, [](const Node* node) { return node->state() == NodeState::unscheduled; });
-  if (!could_ever_fit(needs, nodes)) throw Refusal(Refusal::unsupported, explain_never(needs, nodes));
+  std::erase_if(nodes, [](const Node* node) {
+    return node->state().value_or(NodeState::unscheduled) == NodeState::unscheduled;
+  });
+  if (const auto refusal = certain_refusal(job.spec, nodes, rules))
+    throw Refusal(Refusal::unsupported, *refusal);
 
-  Placement placement{shape_of(needs, nodes), needs.resources};
-  respell_models(placement.resources, nodes);
+  const Requirements needs = as_the_scheduler_reads(job.spec.needs, nodes, rules);
+  Placement placement{shape_at_site(with_site_defaults(needs, rules), nodes, rules), needs.resources};
   // Where the job names no memory, the scheduler applies its own default.
-  if (job.spec.needs.memory_on_one_node() == 0) {
+  if (needs.memory_on_one_node() == 0) {
     placement.shape.memory_per_node = 0;
     placement.shape.memory_per_processor = 0;
   }
 
   // The scheduler checks the partition and its own features. For the rest, we exclude nodes.
-  Requirements ours_to_check = needs;
-  ours_to_check.partition.clear();
-  ours_to_check.traits.clear();
+  Requirements ours_to_check = beyond_the_scheduler(needs);
   for (const auto& trait : needs.traits) {
     Strings& traits = is_feature(trait, nodes) ? placement.features : ours_to_check.traits;
     traits.push_back(trait);
   }
-  for (const Node* node : nodes) {
-    if (!suits(ours_to_check, *node)) placement.excluded.push_back(node->name);
-  }
+  exclude_unsuitable(placement, ours_to_check, nodes, rules);
 
   if (policy == Policy::scheduler || placement.shape.nodes != 1U) return placement;
-  Nodes fitting = find_fit(needs, nodes).nodes;
-  if (fitting.empty()) return placement;
-  rank_nodes(fitting, policy, now);
-  placement.node = fitting.front()->name;
-  reservations_[job.activity.id] = {placement.node, needs};
-  publish(nodes_.at(placement.node));
+  placement.node = steer(job, needs, nodes, rules, policy, clock);
   return placement;
+}
+
+// The best node where the job fits now. Empty if there is none.
+std::string Cluster::steer(const Job& job, const Requirements& needs, const Nodes& nodes,
+                           const SiteRules& rules, Policy policy, const Clock& clock) {
+  // Looking up the account's groups could block. If the scheduler refuses the node, the job goes unsteered.
+  const FitQuestion question{needs, job.spec.wall_seconds, {}, clock.wall()};
+  Nodes fitting = fit_at_site(question, nodes, rules).nodes;
+  if (fitting.empty()) return "";
+  rank_nodes(fitting, policy, clock.steady());
+  const std::string& name = fitting.front()->name;
+  steered_[job.activity.id] = {name, with_site_defaults(needs, rules)};
+  publish(nodes_.at(name));
+  return name;
 }
 
 // Whether the scheduler knows of the trait on every node that has it.
@@ -91,12 +142,12 @@ bool Cluster::is_feature(const std::string& trait, const Nodes& nodes) const {
 
 void Cluster::publish(const ListedNode& node) {
   Allocation allocation = node.allocation;
-  for (const auto& [id, reservation] : reservations_) {
-    if (reservation.node == node.name) allocate(allocation, reservation.needs, node.inventory);
+  for (const auto& [id, steered] : steered_) {
+    if (steered.node == node.name) allocate(allocation, steered.needs, node.inventory);
   }
   // A job that started between the listing of jobs and that of nodes is counted twice until the next.
   allocation.processors = std::min(allocation.processors, node.inventory.processors.value_or(0));
-  cache_.schedule(node.name, node.inventory, allocation, node.sample, updated_at_);
+  cache_.schedule(node.name, node.inventory, allocation, node.sample, updated_at_.value());
 }
 
 }  // namespace besd

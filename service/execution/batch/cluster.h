@@ -14,28 +14,31 @@ class Cluster {
 
   void update(std::vector<ListedNode> nodes,
               const std::map<std::string, std::vector<ActivityId>>& activities_by_node);
+  bool is_known() const { return updated_at_.has_value(); }
   // Names a running activity on its nodes, until the next update.
   void add_activity(ActivityId id, const std::string& hostlist);
 
   // Chooses how to ask for the job. If that names a node, the job is counted there at once.
-  // `needs` is the job's, with the scheduler's defaults. Throws a Refusal if it can never run.
-  Placement place(const Job& job, const Requirements& needs, Policy policy, SteadyTime now);
+  // Throws a Refusal if it is certain that the job can never run.
+  Placement place(const Job& job, const SiteRules& rules, Policy policy, const Clock& clock);
   // Takes effect with the next update, which has the scheduler's own count if the job has started.
-  void release(ActivityId id) { reservations_.erase(id); }
+  void release(ActivityId id) { steered_.erase(id); }
 
  private:
-  struct Reservation {
+  struct Steered {
     std::string node;
     Requirements needs;
   };
 
   bool is_feature(const std::string& trait, const Nodes& nodes) const;
+  std::string steer(const Job& job, const Requirements& needs, const Nodes& nodes, const SiteRules& rules,
+                    Policy policy, const Clock& clock);
   void publish(const ListedNode& node);
 
   NodeCache& cache_;
   std::map<std::string, ListedNode> nodes_;
-  SteadyTime updated_at_;
-  std::map<ActivityId, Reservation> reservations_;
+  std::optional<SteadyTime> updated_at_;
+  std::map<ActivityId, Steered> steered_;
 };
 
 }  // namespace besd

@@ -8,11 +8,13 @@
 namespace besd {
 
 // Each kind of work has its own threads, so that it never waits behind another kind.
-enum class Purpose { poll, cancel, submit };
+// A lookup is a question that polls must not wait for, such as one that is asked as a user.
+enum class Purpose { poll, lookup, cancel, submit };
 
 struct AccountCommand {
   Command command;
-  std::shared_ptr<const Job> job;  // If set, its folder is made first.
+  std::shared_ptr<const Job> job;  // If set, its folder is made first, and gets these files.
+  std::map<std::string, std::string> files;
 };
 
 // The status of a command that was certainly not started, for a cause that may pass.
@@ -34,6 +36,8 @@ struct FolderReport {
 
   Kind kind = away;
   std::string notes;
+  std::string messages;  // The scheduler's, to the job.
+  bool is_late = false;  // This machine cannot yet see all the output that the script saw at its end.
 };
 
 class CommandRunner {
@@ -42,8 +46,8 @@ class CommandRunner {
 
   virtual ~CommandRunner() = default;
 
-  // In order, as the account, or as the service if that is empty. It stops after the first failure,
-  // so a command that has no result was not started.
+  // In order, as the account, or as the service if that is empty. It stops after the first failure, or
+  // once the account has had its turn, so a command that has no result was not started.
   virtual void run(Purpose purpose, const std::string& account, std::vector<AccountCommand> commands,
                    std::function<void(Results)> done) = 0;
   // One report for each check.
@@ -54,11 +58,38 @@ class CommandRunner {
 };
 
 // For a result that is not a success.
-inline ErrorClass class_of(const CommandResult& failure, const BatchDriver& driver) {
-  if (failure.status == command_not_started) return ErrorClass::refused;
-  if (failure.status == command_not_reached) return ErrorClass::later;
-  if (failure.status <= 0) return ErrorClass::unclear;
-  return driver.classify(failure.errors);
+CommandError error_of(const CommandResult& failure, const BatchDriver& driver);
+// What it said, cut to a length that suits a log or a job's reason.
+std::string words_of(const CommandResult& failure);
+
+struct QueryFailure {
+  std::string text;
+  bool is_refused = false;
+};
+
+// Runs the query's command, and calls back with one or the other.
+template <class Result>
+void ask(CommandRunner& runner, const BatchDriver& driver, Purpose purpose, const std::string& account,
+         Query<Result> query, std::function<void(Result)> answered,
+         std::function<void(const QueryFailure&)> failed) {
+  const Command command = query.command;
+  auto done = [&driver, query = std::move(query), answered = std::move(answered),
+               failed = std::move(failed)](const CommandRunner::Results& results) {
+    const CommandResult& result = results.at(0);
+    if (result.status != 0) {
+      const std::string program = Path(query.command.arguments.at(0)).filename();
+      const bool is_refused = error_of(result, driver).kind == ErrorClass::refused;
+      return failed({program + " failed: " + words_of(result), is_refused});
+    }
+    Result parsed;
+    try {
+      parsed = query.parse(result.output);
+    } catch (const std::exception& error) {
+      return failed({error.what()});
+    }
+    answered(std::move(parsed));
+  };
+  runner.run(purpose, account, {{command}}, std::move(done));
 }
 
 }  // namespace besd

@@ -46,6 +46,14 @@ Conclusion end_as(const TrackedJob& tracked, const Ending& ending, Time now) {
   return {Conclusion::end, event};
 }
 
+// All that a claimed folder tells.
+struct Evidence {
+  ScriptNotes notes;
+  std::optional<Ending> cause;  // From the scheduler's messages.
+  Time now;
+  std::string scheduler;
+};
+
 // The claiming copy may have reached the scheduler after the listing was made, and be running now.
 // So only a listing made after we saw the claim can show that the job is lost.
 Conclusion end_after_second_look(const TrackedJob& tracked, const Ending& ending, Time now) {
@@ -53,51 +61,121 @@ Conclusion end_after_second_look(const TrackedJob& tracked, const Ending& ending
   return end_as(tracked, ending, now);
 }
 
-// The script knows better why a job failed, but only the scheduler knows what it did to the job.
-Event combine(const ListedJob& copy, const Event& noted) {
-  Event event = copy.event;
-  if (copy.ended_by_itself) event.ending = noted.ending;
-  event.at = noted.at;
-  event.started_at = noted.started_at;
-  event.usage.user_time = noted.usage.user_time;
-  event.usage.system_time = noted.usage.system_time;
-  return event;
+// With the script's times and usage, if it got as far as noting them.
+Conclusion end_as_noted(const Evidence& evidence, const Ending& ending) {
+  Event event =
+      evidence.notes.end.value_or(Event{.at = evidence.now, .started_at = evidence.notes.started_at});
+  event.local_id = evidence.notes.copy_id;
+  event.ending = ending;
+  return {Conclusion::end, event};
 }
 
-Conclusion from_claim(const TrackedJob& tracked, const ScriptNotes& notes, Time now,
-                      const std::string& scheduler) {
+bool ran_to_its_own_end(const Evidence& evidence) {
+  return evidence.notes.end && !evidence.notes.was_stopped && !evidence.cause;
+}
+
+// A scheduler's state can be as vague as "failed" or "cancelled" where its message to the job is not.
+Ending sharpened(const Ending& ending, const std::optional<Ending>& cause) {
+  if (!cause || cause->cancelled) return ending;
+  const std::string& code = ending.failure.code;
+  const bool is_vague =
+      ending.cancelled || code == reason::signal || code == reason::exit_code || code == reason::start_failed;
+  return is_vague ? *cause : ending;
+}
+
+// The script knows better why a job failed, but only the scheduler knows what it did to the job.
+Conclusion from_ended_copy(const TrackedJob& tracked, const ListedJob& copy, const Evidence& evidence) {
+  Event event = copy.event;
+  if (const auto& noted = evidence.notes.end) {
+    if (copy.ended_by_itself) event.ending = noted->ending;
+    event.at = noted->at;
+    event.started_at = noted->started_at;
+    event.usage.user_time = noted->usage.user_time;
+    event.usage.system_time = noted->usage.system_time;
+  } else if (event.ending.exit_code && tracked.inspection.may_wait) {
+    // A script that exits has written its notes.
+    return {Conclusion::wait_for_files};
+  } else if (event.ending.exit_code == cannot_claim_status) {
+    const char* why = "an earlier start of the job left no word of how it ended";
+    return end_after_second_look(tracked, Ending::failed(reason::lost, why), evidence.now);
+  }
+  if (!tracked.cancel_requested()) event.ending = sharpened(event.ending, evidence.cause);
+  return {Conclusion::end, event};
+}
+
+Conclusion from_unlisted_copy(const TrackedJob& tracked, const Evidence& evidence) {
+  const std::optional<Event>& noted = evidence.notes.end;
+  // A job that may run again is not over for as long as it may be hidden from us.
+  const bool may_come_back = tracked.job->spec.requeue && tracked.inspection.is_first_miss;
+  if (may_come_back) return {Conclusion::look_again};
+  if (noted && tracked.cancel_requested() && !noted->ending.exit_code)
+    return end_as_noted(evidence, Ending::by_request());
+  if (ran_to_its_own_end(evidence)) return end_as_noted(evidence, noted->ending);
+  if (tracked.inspection.is_first_miss) return {Conclusion::look_again};
+  if (noted && noted->ending.exit_code == 0) return end_as_noted(evidence, noted->ending);
+  if (evidence.cause) return end_as_noted(evidence, *evidence.cause);
+  if (noted) return end_as_noted(evidence, noted->ending);
+  if (!evidence.notes.started_at && tracked.inspection.may_wait) return {Conclusion::wait_for_files};
+  return end_after_second_look(tracked, ending_of_vanished(tracked, evidence.scheduler), evidence.now);
+}
+
+// The scheduler put the job back in its queue after it had begun, and the job did not ask to run again.
+Ending ending_of_requeued(const TrackedJob& tracked, const Evidence& evidence) {
+  if (ran_to_its_own_end(evidence)) return evidence.notes.end->ending;
+  if (tracked.cancel_requested()) return Ending::by_request();
+  // A script that was given no warning went down with its node.
+  Ending ending = Ending::failed(reason::node_failure, "the job's node failed");
+  if (evidence.notes.end)
+    ending = Ending::failed(reason::preempted, evidence.scheduler + " took the job off its nodes");
+  if (evidence.cause && !evidence.cause->cancelled) ending = *evidence.cause;
+  ending.failure.text += "; it runs again only if it is submitted with --requeue";
+  return ending;
+}
+
+Conclusion from_claim(const TrackedJob& tracked, const Evidence& evidence) {
   if (!tracked.inspection.from_listing) return {Conclusion::look_again};
+  const ScriptNotes& notes = evidence.notes;
   const ListedJob* copy = claiming_copy(tracked, notes);
-  if (copy == nullptr) {
-    if (!notes.end) return end_after_second_look(tracked, ending_of_vanished(tracked, scheduler), now);
-    Event event = *notes.end;
-    event.local_id = notes.copy_id;
-    if (tracked.cancel_requested() && !event.ending.exit_code) event.ending = Ending::by_request();
-    return {Conclusion::end, event};
+  if (copy == nullptr) return from_unlisted_copy(tracked, evidence);
+  if (copy->runs_elsewhere && notes.end) return from_unlisted_copy(tracked, evidence);
+
+  const bool was_requeued = notes.started_at && copy->restarts > notes.restarts && !copy->is_leaving;
+  if (was_requeued && !tracked.job->spec.requeue) {
+    Conclusion conclusion = end_as_noted(evidence, ending_of_requeued(tracked, evidence));
+    conclusion.leaves_copy = !copy->has_ended();
+    return conclusion;
   }
-  if (!copy->has_ended()) {
-    const bool is_claimer = notes.started_at && copy->event.kind == Event::started;
-    return {.kind = Conclusion::follow, .event = copy->event, .follows_claimer = is_claimer};
-  }
-  if (notes.end) return {Conclusion::end, combine(*copy, *notes.end)};
-  if (copy->event.ending.exit_code != cannot_claim_status) return {Conclusion::end, copy->event};
-  const char* why = "an earlier start of the job left no word of how it ended";
-  return end_after_second_look(tracked, Ending::failed(reason::lost, why), now);
+  // What the folder holds is of an earlier run.
+  if (was_requeued && copy->has_ended()) return {Conclusion::end, copy->event};
+  if (copy->has_ended()) return from_ended_copy(tracked, *copy, evidence);
+
+  const bool is_claimer = notes.started_at && copy->event.kind == Event::started;
+  return {.kind = Conclusion::follow,
+          .event = copy->event,
+          .follows_claimer = is_claimer,
+          .restarts = notes.started_at ? notes.restarts : tracked.harmless_restarts};
 }
 
 // The notes of a closed folder keep a cancel or a refusal. Any other end is better known from the listing.
-Conclusion from_closed(const TrackedJob& tracked, const Ending& noted, Time now) {
-  if (noted.failure.code != reason::lost) return end_as(tracked, noted, now);
-  return end_as(tracked, tracked.inspection.closing.value_or(noted), now);
+Conclusion from_closed(const TrackedJob& tracked, const Evidence& evidence) {
+  Ending ending = evidence.notes.closed.value();
+  if (ending.failure.code == reason::lost) ending = tracked.inspection.closing.value_or(ending);
+  // After a requeue, the messages are about an earlier attempt.
+  const ListedJob* copy = ended_copy(tracked, tracked.inspection.copies);
+  const bool cause_is_current = copy == nullptr || copy->restarts == 0;
+  if (cause_is_current && !tracked.cancel_requested()) ending = sharpened(ending, evidence.cause);
+  return end_as(tracked, ending, evidence.now);
 }
 
 // No claim was seen. The folder is unclaimed, missing or unreadable.
 Conclusion without_claim(const TrackedJob& tracked, FolderReport::Kind folder, Time now,
                          const std::string& scheduler) {
   const Inspection& inspection = tracked.inspection;
-  if (const ListedJob* live = live_copy(tracked, inspection.copies)) return {Conclusion::follow, live->event};
+  if (const ListedJob* live = live_copy(tracked, inspection.copies))
+    return {.kind = Conclusion::follow, .event = live->event, .restarts = live->restarts};
   // The folder could not be closed, and never can be.
   if (inspection.closing) return end_as(tracked, *inspection.closing, now);
+  if (inspection.is_first_miss) return {Conclusion::look_again};
   // If the scheduler once had the job, only an unclaimed folder proves that it has not run.
   if (folder == FolderReport::unclaimed || tracked.local_id.empty()) return {Conclusion::submit};
   return end_as(tracked, ending_of_vanished(tracked, scheduler), now);
@@ -115,10 +193,13 @@ std::optional<Ending> closing_for(const TrackedJob& tracked, const Copies& copie
                                   const std::string& scheduler) {
   // We cancel no copy before the folder is claimed unless asked to, so this end is the job's own.
   if (const ListedJob* ended = ended_copy(tracked, copies)) {
-    if (ended->event.ending.exit_code != cannot_claim_status) return ended->event.ending;
-    return Ending::failed(
-        reason::start_failed,
-        "the node cannot write in the job's folder; jobs.folder must be on a shared file system");
+    const Ending& ending = ended->event.ending;
+    const bool failed_to_begin =
+        ending.failure.code == reason::exit_code || ending.failure.code == reason::start_failed;
+    if (!failed_to_begin) return ending;
+    return Ending::failed(reason::start_failed,
+                          "the job's script did not begin (" + ending.failure.text +
+                              "); the node must be able to write in jobs.folder, on a shared file system");
   }
   if (!copies.empty()) return std::nullopt;
   if (tracked.cancel_requested()) return Ending::by_request();
@@ -129,12 +210,21 @@ std::optional<Ending> closing_for(const TrackedJob& tracked, const Copies& copie
 }
 
 Conclusion conclude(const TrackedJob& tracked, const FolderReport& folder, Time now,
-                    const std::string& scheduler) {
+                    const BatchDriver& driver) {
+  const std::string scheduler = driver.name();
   if (folder.kind == FolderReport::away) return {Conclusion::look_again};
   if (folder.kind != FolderReport::claimed) return without_claim(tracked, folder.kind, now, scheduler);
-  const ScriptNotes notes = read_script_notes(folder.notes, tracked.job->spec, now, scheduler);
-  if (notes.closed) return from_closed(tracked, *notes.closed, now);
-  Conclusion conclusion = from_claim(tracked, notes, now, scheduler);
+
+  Evidence evidence{.notes = read_script_notes(folder.notes, tracked.job->spec, now, scheduler),
+                    .now = now,
+                    .scheduler = scheduler};
+  const std::string& copy_id = evidence.notes.copy_id.empty() ? tracked.local_id : evidence.notes.copy_id;
+  evidence.cause = driver.cause_in(folder.messages, copy_id);
+  if (evidence.notes.closed) return from_closed(tracked, evidence);
+
+  Conclusion conclusion = from_claim(tracked, evidence);
+  if (conclusion.kind == Conclusion::end && folder.is_late && tracked.inspection.may_wait)
+    conclusion.kind = Conclusion::wait_for_files;
   conclusion.folder_claimed = true;
   return conclusion;
 }

@@ -10,12 +10,14 @@
 namespace besd {
 
 struct Conclusion {
-  enum Kind { follow, submit, look_again, end };
+  enum Kind { follow, submit, look_again, wait_for_files, end };
 
   Kind kind = look_again;
   Event event;  // To follow, the copy's own. To end, the end.
   bool folder_claimed = false;
   bool follows_claimer = false;
+  int restarts = 0;          // To follow, the copy's count.
+  bool leaves_copy = false;  // To end: a copy is still in the queue.
 };
 
 // For a job that the scheduler no longer lists, and that left no result.
@@ -27,6 +29,6 @@ std::optional<Ending> closing_for(const TrackedJob& tracked, const std::vector<L
                                   bool dropped, const std::string& scheduler);
 
 Conclusion conclude(const TrackedJob& tracked, const FolderReport& folder, Time now,
-                    const std::string& scheduler);
+                    const BatchDriver& driver);
 
 }  // namespace besd

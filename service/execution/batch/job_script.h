@@ -2,7 +2,9 @@
 // a POSIX shell, coreutils and util-linux.
 //
 // The script claims the job's folder with mkdir before anything else, so however often it is submitted,
-// the job runs at most once. It notes its start and its end in claim/notes.
+// the job runs at most once. Only if the job asked for it may the copy that claimed come back after a
+// requeue. The script notes its start and its end in claim/notes, and the sizes of its outputs in
+// claim/sizes.
 #pragma once
 
 #include "service/model/activity/lifecycle.h"
@@ -13,9 +15,11 @@ namespace besd {
 struct ScriptVariables {
   std::string_view job_id;
   std::string_view node_list;
+  std::string_view restart_count;
 };
 
-std::string job_script(const Job& job, const ScriptVariables& variables);
+// With `checks_node`, it starts the program only on a node of the system and architecture that the job needs.
+std::string job_script(const Job& job, const ScriptVariables& variables, bool checks_node);
 constexpr int cannot_claim_status = 213;
 
 // The notes of a folder that the service claims itself, so that the job can never start.
@@ -24,6 +28,8 @@ std::string closing_note(const Ending& ending);
 struct ScriptNotes {
   std::optional<Time> started_at;
   std::string copy_id;           // The scheduler's id for the copy that claimed.
+  int restarts = 0;              // That copy's count when it last began.
+  bool was_stopped = false;      // Its end is the scheduler's doing.
   std::optional<Event> end;      // Absent if the script did not get that far.
   std::optional<Ending> closed;  // What closing_note kept: a cancel, a failure to start, or else a loss.
 };

@@ -6,60 +6,21 @@ namespace {
 
 constexpr Duration config_kept_for = 5min;
 constexpr Duration hurried_interval = 200ms;
+constexpr Duration stragglers_awaited_for = 1500ms;
+constexpr const char* reading_config = "reading the scheduler's settings";
 
-std::string failure_text(const Command& command, const CommandResult& result) {
-  const std::string program = Path(command.arguments.at(0)).filename();
-  const std::string& said = result.errors.empty() ? result.output : result.errors;
-  return fmt::format("{} failed: {}", program, clean_text(trim(said)));
-}
+using Jobs = std::vector<ListedJob>;
 
 }  // namespace
 
-template <class Result>
-void Poller::ask(const std::string& account, Query<Result> query, std::function<void(Result)> answered,
-                 std::function<void(const Failure&)> failed) {
-  std::vector<AccountCommand> commands;
-  commands.reserve(query.commands.size());
-  for (const Command& command : query.commands) commands.push_back({command});
-
-  auto done = [this, query = std::move(query), answered = std::move(answered),
-               failed = std::move(failed)](CommandRunner::Results results) {
-    Strings outputs;
-    for (CommandResult& result : results) {
-      if (result.status != 0) {
-        const bool down = result.status > 0 && class_of(result, parts_.driver) == ErrorClass::later;
-        return failed({failure_text(query.commands.at(outputs.size()), result), down});
-      }
-      outputs.push_back(std::move(result.output));
-    }
-    Result parsed;
-    try {
-      parsed = query.parse(outputs);
-    } catch (const std::exception& error) {
-      return failed({error.what()});
-    }
-    answered(std::move(parsed));
-  };
-  parts_.runner.run(Purpose::poll, account, std::move(commands), std::move(done));
-}
-
-template <class Result>
-void Poller::ask_or_give_up(Query<Result> query, std::function<void(Result)> answered) {
-  ask("", std::move(query), std::move(answered), [this](const Failure& failure) { give_up(failure); });
+std::optional<LookStamp> JobListing::look_at(const std::string& account) const {
+  const auto own = own_looks.find(account);
+  return own != own_looks.end() ? own->second : look;
 }
 
 void Poller::step() {
-  const SteadyTime now = parts_.clock.steady();
-  if (listing_ || now < next_poll_) return;
-  ++polls_begun_;
-  listing_ = {.number = polls_begun_, .began = uptime()};
-  began_at_ = now;
-  hurried_ = false;
-  if (now >= config_expires_) {
-    read_config();
-  } else {
-    list_jobs();
-  }
+  deliver_if_ready();
+  if (!listing_ && parts_.clock.steady() >= next_poll_) begin();
 }
 
 void Poller::hurry() {
@@ -67,85 +28,136 @@ void Poller::hurry() {
   next_poll_ = std::min(next_poll_, parts_.clock.steady() + hurried_interval);
 }
 
+void Poller::begin() {
+  const SteadyTime now = parts_.clock.steady();
+  ++polls_begun_;
+  listing_ = {.look = {polls_begun_, now, config_poll_}};
+  hurried_ = false;
+  if (now >= config_expires_) read_config();
+  // The first poll waits for the settings, since no listing can be judged without them.
+  if (parts_.status.config()) list_jobs();
+}
+
 void Poller::read_config() {
-  ask_or_give_up<SchedulerConfig>(parts_.driver.config(), [this](SchedulerConfig config) {
-    parts_.status.set_config(std::move(config));
-    config_expires_ = parts_.clock.steady() + config_kept_for;
-    list_jobs();
-  });
+  if (is_reading_config_) return;
+  is_reading_config_ = true;
+  const auto answered = [this, poll = polls_begun_](SchedulerConfig config) {
+    take_config(std::move(config), poll);
+  };
+  const auto failed = [this](const QueryFailure& failure) {
+    is_reading_config_ = false;
+    if (!parts_.status.config()) return give_up(failure);
+    problems_.failed(reading_config, failure.text);
+  };
+  ask<SchedulerConfig>(parts_.runner, parts_.driver, Purpose::poll, "", parts_.driver.config(), answered,
+                       failed);
+}
+
+void Poller::take_config(SchedulerConfig config, Count poll) {
+  const auto before = parts_.status.config();
+  if (before && before->started_at != config.started_at) ++era_;
+  parts_.status.set_config(std::move(config));
+  is_reading_config_ = false;
+  problems_.worked(reading_config);
+  config_poll_ = poll;
+  config_expires_ = parts_.clock.steady() + config_kept_for;
+  if (!before) list_jobs();
 }
 
 void Poller::list_jobs() {
-  ask_or_give_up<std::vector<ListedJob>>(parts_.driver.jobs(), [this](std::vector<ListedJob> jobs) {
+  const auto answered = [this](Jobs jobs) {
     listing_->jobs = std::move(jobs);
+    deliver_by_ = parts_.clock.steady() + stragglers_awaited_for;
+    answers_awaited_ = 0;
     list_hidden_jobs();
-  });
+    // After the jobs, so that a job which is listed as running is counted on its node.
+    if (!site_.is_reading()) read_site();
+    deliver_if_ready();
+  };
+  const auto failed = [this](const QueryFailure& failure) { give_up(failure); };
+  ask<Jobs>(parts_.runner, parts_.driver, Purpose::poll, "", parts_.driver.jobs(), answered, failed);
 }
 
 // Where jobs are private we may see only our own. A hidden job must not be taken for a vanished one.
 void Poller::list_hidden_jobs() {
-  std::set<std::string> accounts;
-  if (parts_.status.keeps_jobs_private() && !parts_.settings.sees_all_jobs) {
-    accounts = listener_.accounts_with_jobs();
-    accounts.erase(parts_.settings.own_account);
-    for (const ListedJob& job : listing_->jobs) accounts.erase(job.account);
+  if (!parts_.status.keeps_jobs_private() || parts_.settings.sees_all_jobs) return;
+  std::set<std::string> accounts = listener_.accounts_with_jobs();
+  accounts.erase(parts_.settings.own_account);
+  for (const ListedJob& job : listing_->jobs) accounts.erase(job.account);
+  for (const auto& account : accounts) {
+    listing_->own_looks[account] = std::nullopt;
+    if (accounts_asked_.insert(account).second) list_jobs_of(account);
   }
-  accounts_awaited_ = accounts.size();
-  for (const auto& account : accounts) list_jobs_of(account);
-  if (accounts.empty()) list_nodes();
 }
 
 void Poller::list_jobs_of(const std::string& account) {
   const std::string subject = "listing jobs as " + account;
-  const auto count_answer = [this] {
-    --accounts_awaited_;
-    if (accounts_awaited_ == 0) list_nodes();
-  };
-  const auto answered = [=, this](std::vector<ListedJob> jobs) {
-    for (ListedJob& job : jobs) {
-      if (job.account == account) listing_->jobs.push_back(std::move(job));
-    }
+  const LookStamp look = listing_->look;
+  ++answers_awaited_;
+  const auto answered = [=, this](Jobs jobs) {
+    std::erase_if(jobs, [&](const ListedJob& job) { return job.account != account; });
+    own_listings_[account] = {look, std::move(jobs)};
     problems_.worked(subject);
-    count_answer();
+    accounts_asked_.erase(account);
+    count_answer(look.poll);
   };
-  const auto failed = [=, this](const Failure& failure) {
-    listing_->unseen_accounts.insert(account);
+  const auto failed = [=, this](const QueryFailure& failure) {
     problems_.failed(subject, failure.text);
-    count_answer();
+    accounts_asked_.erase(account);
+    count_answer(look.poll);
   };
-  ask<std::vector<ListedJob>>(account, parts_.driver.jobs(), answered, failed);
+  ask<Jobs>(parts_.runner, parts_.driver, Purpose::lookup, account, parts_.driver.jobs(), answered, failed);
 }
 
-// After the jobs, so that a job which is listed as running is counted on its node.
-void Poller::list_nodes() {
-  ask_or_give_up<std::vector<ListedNode>>(parts_.driver.nodes(), [this](std::vector<ListedNode> nodes) {
-    listing_->nodes = std::move(nodes);
-    succeed();
+void Poller::read_site() {
+  ++answers_awaited_;
+  site_.read([this, poll = polls_begun_](std::optional<SiteListing> site) {
+    if (site) nodes_ = std::move(site->nodes).value_or(std::vector<ListedNode>());
+    if (nodes_ && !deliver_by_ && in_contact_) {
+      listener_.take_nodes(std::exchange(nodes_, std::nullopt).value());
+      parts_.status.note_poll(true);
+    }
+    count_answer(poll);
   });
 }
 
-void Poller::succeed() {
-  SchedulerListing listing = std::move(*listing_);
-  schedule_next();
-  in_contact_ = true;
-  last_found_down_.reset();
-  problems_.worked(parts_.driver.name());
-  listener_.take_listing(std::move(listing));
-  parts_.status.note_poll(true);
+// No poll waits for what an earlier one asked.
+void Poller::count_answer(Count poll) {
+  if (poll != polls_begun_) return;
+  --answers_awaited_;
+  deliver_if_ready();
 }
 
-void Poller::give_up(const Failure& failure) {
-  const SteadyTime now = parts_.clock.steady();
-  if (failure.scheduler_is_down) {
-    downtime_ += now - last_found_down_.value_or(began_at_);
-    last_found_down_ = now;
-  } else {
-    last_found_down_.reset();
+void Poller::deliver_if_ready() {
+  if (!deliver_by_) return;
+  if (answers_awaited_ > 0 && parts_.clock.steady() < *deliver_by_) return;
+
+  JobListing listing = std::move(*listing_);
+  for (auto& [account, own] : std::exchange(own_listings_, {})) {
+    const auto look = listing.own_looks.find(account);
+    if (look == listing.own_looks.end()) continue;
+    look->second = own.look;
+    std::ranges::move(own.jobs, std::back_inserter(listing.jobs));
   }
+  schedule_next();
+  in_contact_ = true;
+  has_lost_contact_ = false;
+  problems_.worked(parts_.driver.name());
+  const bool has_nodes = nodes_.has_value();
+  listener_.take_listing(std::move(listing), std::exchange(nodes_, std::nullopt));
+  // Without the nodes, part of the news stays as old as it was.
+  if (has_nodes) parts_.status.note_poll(true);
+}
+
+void Poller::give_up(const QueryFailure& failure) {
   hurried_ = false;
   schedule_next();
   in_contact_ = false;
+  has_lost_contact_ = true;
+  ++era_;
   config_expires_ = SteadyTime::min();  // It may come back with other settings.
+  own_listings_.clear();
+  nodes_.reset();
   problems_.failed(parts_.driver.name(), failure.text);
   listener_.lose_contact();
   parts_.status.note_poll(false);
@@ -153,6 +165,7 @@ void Poller::give_up(const Failure& failure) {
 
 void Poller::schedule_next() {
   listing_.reset();
+  deliver_by_.reset();
   next_poll_ = parts_.clock.steady() + parts_.settings.poll_interval;
   if (hurried_) hurry();
 }

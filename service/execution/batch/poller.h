@@ -1,92 +1,101 @@
 // Asks the scheduler for all jobs and nodes at an interval, however many clients there are.
-// One poll is under way at a time, and gives a whole listing or none. It lives on the tracker's thread.
+//
+// One poll is under way at a time. Once it has the list of jobs, it waits only a moment for the rest, so a
+// slow command holds up nothing but its own news. It lives on the tracker's thread.
 #pragma once
 
 #include <set>
 
-#include "common/log.h"
-#include "service/execution/batch/command_runner.h"
-#include "service/execution/batch/scheduler_status.h"
-#include "service/execution/batch/settings.h"
+#include "service/execution/batch/site_reader.h"
 
 namespace besd {
 
-// What a tracker and its poller work with. Tests replace the first three.
-struct BatchParts {
-  const Clock& clock;
-  const BatchDriver& driver;
-  CommandRunner& runner;
-  SchedulerStatus& status;
-  const BatchSettings& settings;
+// When a list of jobs was asked for.
+struct LookStamp {
+  Count poll = 0;  // Polls are counted as they begin.
+  SteadyTime began;
+  Count config_poll = 0;  // The settings that we had were read after this poll had begun.
 };
 
-struct SchedulerListing {
-  Count number = 0;  // Polls are counted as they begin.
-  SteadyTime began;  // On the clock of Poller::uptime.
+struct JobListing {
+  LookStamp look;
   std::vector<ListedJob> jobs;
-  std::vector<ListedNode> nodes;
-  std::set<std::string> unseen_accounts;  // Their jobs may be hidden, so an absence proves nothing.
+  // For accounts whose jobs are hidden from us, and were listed as that account. Nothing if that failed.
+  std::map<std::string, std::optional<LookStamp>> own_looks;
+
+  // Nothing if the account's jobs may be hidden, so that an absence proves nothing.
+  std::optional<LookStamp> look_at(const std::string& account) const;
 };
 
 class PollListener {
  public:
   virtual ~PollListener() = default;
   virtual std::set<std::string> accounts_with_jobs() const = 0;
-  virtual void take_listing(SchedulerListing listing) = 0;
+  // The nodes are absent if they are slow to come. They are then given by themselves.
+  virtual void take_listing(JobListing listing, std::optional<std::vector<ListedNode>> nodes) = 0;
+  virtual void take_nodes(std::vector<ListedNode> nodes) = 0;
   virtual void lose_contact() = 0;
 };
 
 class Poller {
  public:
-  Poller(BatchParts parts, PollListener& listener) : parts_(parts), listener_(listener) {}
+  Poller(BatchParts parts, PollListener& listener) : parts_(parts), listener_(listener), site_(parts) {}
 
-  // Begins a poll if one is due.
+  // Begins a poll if one is due, and ends one that has waited long enough.
   void step();
   // Brings the next poll forward, for someone who waits for a cancel.
   void hurry();
+  // Reads the scheduler's settings now, since a change in them may explain what a listing lacks.
+  void read_config();
 
   Count polls_begun() const { return polls_begun_; }
   // Whether the last poll was answered.
   bool in_contact() const { return in_contact_; }
-  // A steady clock that stands still while the scheduler is known to be down, and so forgets no job.
-  SteadyTime uptime() const { return parts_.clock.steady() - downtime_; }
+  bool has_lost_contact() const { return has_lost_contact_; }
+  // Grows whenever the scheduler may have restarted.
+  Count era() const { return era_; }
 
  private:
-  struct Failure {
-    std::string text;
-    bool scheduler_is_down = false;
+  struct OwnListing {
+    LookStamp look;
+    std::vector<ListedJob> jobs;
   };
 
-  template <class Result>
-  void ask(const std::string& account, Query<Result> query, std::function<void(Result)> answered,
-           std::function<void(const Failure&)> failed);
-  template <class Result>
-  void ask_or_give_up(Query<Result> query, std::function<void(Result)> answered);
-
   // The steps of one poll, in order.
-  void read_config();
+  void begin();
+  void take_config(SchedulerConfig config, Count poll);
   void list_jobs();
   void list_hidden_jobs();
   void list_jobs_of(const std::string& account);
-  void list_nodes();
-  void succeed();
-  void give_up(const Failure& failure);
+  void read_site();
+  void count_answer(Count poll);
+  void deliver_if_ready();
+  void give_up(const QueryFailure& failure);
   void schedule_next();
 
   const BatchParts parts_;
   PollListener& listener_;
+  SiteReader site_;
   ProblemLog problems_;
 
-  std::optional<SchedulerListing> listing_;  // Of the poll under way.
-  size_t accounts_awaited_ = 0;
+  std::optional<JobListing> listing_;     // Of the poll under way.
+  std::optional<SteadyTime> deliver_by_;  // Set once it has the list of jobs.
+  size_t answers_awaited_ = 0;            // To what it asked after that.
   Count polls_begun_ = 0;
+  Count era_ = 1;
   bool in_contact_ = false;
+  bool has_lost_contact_ = false;  // Unlike the above, it is false until a poll has failed.
   bool hurried_ = false;
   SteadyTime next_poll_ = SteadyTime::min();
+
+  bool is_reading_config_ = false;
+  Count config_poll_ = 0;
   SteadyTime config_expires_ = SteadyTime::min();
-  SteadyTime began_at_;
-  std::optional<SteadyTime> last_found_down_;  // Only if the last poll found it so.
-  SteadyTime::duration downtime_{};
+
+  // These can outlast the poll that asked for them.
+  std::set<std::string> accounts_asked_;
+  std::map<std::string, OwnListing> own_listings_;
+  std::optional<std::vector<ListedNode>> nodes_;
 };
 
 }  // namespace besd

@@ -12,6 +12,8 @@ using Results = CommandRunner::Results;
 
 // For all the commands of one call to bes-runner. Each has its own deadline as well.
 constexpr Duration call_deadline = 180s;
+// A call starts no more commands after this long, so that turns come round however slow the scheduler is.
+constexpr Duration length_of_turn = 500ms;
 
 Results run_as_service(const std::vector<AccountCommand>& commands) {
   Results results;
@@ -19,7 +21,8 @@ Results run_as_service(const std::vector<AccountCommand>& commands) {
     try {
       results.push_back(run_command(one.command));
     } catch (const std::exception& error) {
-      results.push_back({.status = command_not_reached, .errors = error.what()});
+      const int status = is_transient(error) ? command_not_reached : command_not_started;
+      results.push_back({.status = status, .errors = error.what()});
     }
     if (results.back().status != 0) break;
   }
@@ -28,40 +31,23 @@ Results run_as_service(const std::vector<AccountCommand>& commands) {
 
 // One driver's commands share an environment, so the first stands for all.
 Json commands_request(const std::vector<AccountCommand>& commands) {
-  Json request{{"operation", "commands"}, {"environment", Json::object()}};
+  Json request{{"operation", "commands"},
+               {"environment", Json::object()},
+               {"turn_milliseconds", length_of_turn.count()}};
   for (const auto& variable : commands.at(0).command.environment) {
     const size_t equals = variable.find('=');
     request["environment"][variable.substr(0, equals)] = variable.substr(equals + 1);
   }
-  for (const auto& [command, job] : commands) {
+  for (const auto& [command, job, files] : commands) {
     Json item = job ? job_request("submit", *job) : Json::object();
     item["arguments"] = command.arguments;
     item["input"] = command.input;
+    item["files"] = files;
+    item["signs_of_waiting"] = command.signs_of_waiting;
     item["milliseconds"] = command.deadline.count();
     request["commands"].push_back(std::move(item));
   }
   return request;
-}
-
-Results run_as_account(const RunnerClient& runner, const std::string& account,
-                       const std::vector<AccountCommand>& commands) {
-  try {
-    const Json answer = runner.call(account, commands_request(commands), {}, call_deadline);
-    Results results;
-    for (const Json& result : answer.at("results")) {
-      results.push_back({result.at("status").get<int>(), result.at("output").get<std::string>(),
-                         clean_text(trim(result.at("errors").get<std::string>()))});
-    }
-    if (results.empty() || results.size() > commands.size()) fail("bes-runner's answer is malformed");
-    return results;
-  } catch (const RunnerRefused& refused) {
-    return {commands.size(), CommandResult{.status = command_not_started, .errors = refused.what()}};
-  } catch (const RunnerUnreachable& error) {
-    return {CommandResult{.status = command_not_reached, .errors = error.what()}};
-  } catch (const std::exception& error) {
-    // Any of them may have run.
-    return {commands.size(), CommandResult{.errors = error.what()}};
-  }
 }
 
 FolderReport folder_report(const Json& found) {
@@ -69,7 +55,8 @@ FolderReport folder_report(const Json& found) {
   if (found.at("unreadable").get<bool>()) return {FolderReport::unreadable};
   if (found.at("missing").get<bool>()) return {FolderReport::missing};
   if (!found.at("claimed").get<bool>()) return {FolderReport::unclaimed};
-  return {FolderReport::claimed, found.at("text").get<std::string>()};
+  return {FolderReport::claimed, found.at("text").get<std::string>(), found.value("messages", ""),
+          found.value("is_late", false)};
 }
 
 std::vector<FolderReport> inspect_as_account(const RunnerClient& runner, const std::string& account,
@@ -97,6 +84,27 @@ std::vector<FolderReport> inspect_as_account(const RunnerClient& runner, const s
 }
 
 }  // namespace
+
+Results run_as_account(const RunnerClient& runner, const std::string& account,
+                       const std::vector<AccountCommand>& commands) {
+  try {
+    const Json answer = runner.call(account, commands_request(commands), {}, call_deadline);
+    Results results;
+    for (const Json& result : answer.at("results")) {
+      results.push_back({result.at("status").get<int>(), result.at("output").get<std::string>(),
+                         clean_text(trim(result.at("errors").get<std::string>()))});
+    }
+    if (results.empty() || results.size() > commands.size()) fail("bes-runner's answer is malformed");
+    return results;
+  } catch (const RunnerRefused& refused) {
+    return {commands.size(), CommandResult{.status = command_not_started, .errors = refused.what()}};
+  } catch (const RunnerUnreachable& error) {
+    return {CommandResult{.status = command_not_reached, .errors = error.what()}};
+  } catch (const std::exception& error) {
+    // Any of them may have run.
+    return {commands.size(), CommandResult{.errors = error.what()}};
+  }
+}
 
 PooledRunner::PooledRunner(const RunnerClient& runner, std::function<void()> wake)
     : runner_(runner), wake_(std::move(wake)) {}
@@ -155,11 +163,12 @@ void PooledRunner::deliver() {
 
 void PooledRunner::stop() {
   stopping_ = true;
-  for (WorkerPool* pool : {&polls_, &cancels_, &submits_, &folders_}) pool->stop();
+  for (WorkerPool* pool : {&polls_, &lookups_, &cancels_, &submits_, &folders_}) pool->stop();
 }
 
 WorkerPool& PooledRunner::pool_for(Purpose purpose) {
   if (purpose == Purpose::poll) return polls_;
+  if (purpose == Purpose::lookup) return lookups_;
   if (purpose == Purpose::cancel) return cancels_;
   return submits_;
 }

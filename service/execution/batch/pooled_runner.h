@@ -9,6 +9,10 @@
 
 namespace besd {
 
+// What CommandRunner::run does for an account, on the caller's thread.
+CommandRunner::Results run_as_account(const RunnerClient& runner, const std::string& account,
+                                      const std::vector<AccountCommand>& commands);
+
 class PooledRunner : public CommandRunner {
  public:
   // `wake` is called, on a pool's thread, whenever there is something to deliver.
@@ -37,11 +41,12 @@ class PooledRunner : public CommandRunner {
   std::mutex mutex_;  // Guards finished_.
   std::vector<std::function<void()>> finished_;
 
-  // But for polls, the tracker never has more under way than these can run at once.
-  WorkerPool polls_{"batch-poll", 4};
+  // But for lookups, the tracker never has more under way than these can run at once.
+  WorkerPool polls_{"batch-poll", 3};
+  WorkerPool lookups_{"batch-lookup", 8};
   WorkerPool cancels_{"batch-cancel", 8};
   WorkerPool submits_{"batch-submit", 10};
-  WorkerPool folders_{"batch-folders", 8};
+  WorkerPool folders_{"batch-folders", 16};
 };
 
 }  // namespace besd

@@ -4,9 +4,10 @@
 
 namespace besd {
 
-SchedulerStatus::SchedulerStatus(const Clock& clock, Path privacy_file)
+SchedulerStatus::SchedulerStatus(const Clock& clock, const BatchSettings& settings)
     : clock_(clock),
-      privacy_file_(std::move(privacy_file)),
+      privacy_file_(settings.privacy_file),
+      overdue_after_(settings.poll_interval + std::max<Duration>(settings.poll_interval, 5s)),
       // Until the scheduler has ever said, the safe guess.
       private_jobs_(privacy_file_.empty() || try_read_file(privacy_file_) != "public") {}
 
@@ -29,6 +30,12 @@ void SchedulerStatus::set_config(SchedulerConfig config) {
   }
 }
 
+void SchedulerStatus::set_rules(SiteRules rules) {
+  auto shared = std::make_shared<const SiteRules>(std::move(rules));
+  const std::lock_guard lock(mutex_);
+  rules_.swap(shared);
+}
+
 void SchedulerStatus::note_poll(bool answered) {
   const std::lock_guard lock(mutex_);
   contact_.reachable = answered;
@@ -45,10 +52,18 @@ std::shared_ptr<const SchedulerConfig> SchedulerStatus::config() const {
   return config_;
 }
 
+std::shared_ptr<const SiteRules> SchedulerStatus::rules() const {
+  const std::lock_guard lock(mutex_);
+  return rules_;
+}
+
 SchedulerContact SchedulerStatus::contact() const {
   const std::lock_guard lock(mutex_);
   SchedulerContact contact = contact_;
-  if (contact.polled_at) contact.age_seconds = (clock_.steady() - answered_at_) / 1s;
+  if (!contact.polled_at) return contact;
+  const auto age = clock_.steady() - answered_at_;
+  contact.age_seconds = age / 1s;
+  if (age > overdue_after_) contact.reachable = false;
   return contact;
 }
 

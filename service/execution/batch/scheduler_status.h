@@ -4,21 +4,24 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "service/execution/batch/driver.h"
+#include "service/execution/batch/listed.h"
+#include "service/execution/batch/settings.h"
 #include "service/model/activity/scheduler_contact.h"
 
 namespace besd {
 
 class SchedulerStatus {
  public:
-  // The file remembers whether jobs are private, for a start while the scheduler is down. It may be empty.
-  SchedulerStatus(const Clock& clock, Path privacy_file);
+  SchedulerStatus(const Clock& clock, const BatchSettings& settings);
 
   void set_config(SchedulerConfig config);
+  void set_rules(SiteRules rules);
   void note_poll(bool answered);
 
   // Null until the scheduler has answered.
   std::shared_ptr<const SchedulerConfig> config() const;
+  std::shared_ptr<const SiteRules> rules() const;
+  // The scheduler counts as out of reach once a poll is overdue, even if no command has failed yet.
   SchedulerContact contact() const;
   bool keeps_jobs_private() const;
   void wait_for_first_poll(Duration longest) const;
@@ -26,10 +29,12 @@ class SchedulerStatus {
  private:
   const Clock& clock_;
   const Path privacy_file_;
+  const Duration overdue_after_;
 
   mutable std::mutex mutex_;  // Guards all below.
   mutable std::condition_variable polled_;
   std::shared_ptr<const SchedulerConfig> config_;
+  std::shared_ptr<const SiteRules> rules_ = std::make_shared<const SiteRules>();
   bool private_jobs_;
   bool has_tried_ = false;
   SchedulerContact contact_;

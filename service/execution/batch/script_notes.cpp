@@ -42,12 +42,14 @@ struct Exit {
   Duration ran{};
   bool signalled = false;
   bool terminated = false;
+  bool ran_under_timeout = false;  // As in the scripts of store format 1, which name no copy.
 };
 
 Ending ending_of(const Exit& exit, const JobSpec& spec, const std::string& scheduler) {
   // timeout gives 124, or 137 if it had to kill.
   const bool stopped = exit.status == 124 || exit.status == 137 || exit.terminated;
-  if (stopped && spec.wall_seconds && exit.ran + 1s > from_seconds(*spec.wall_seconds))
+  if (exit.ran_under_timeout && stopped && spec.wall_seconds &&
+      exit.ran + 1s > from_seconds(*spec.wall_seconds))
     return Ending::out_of_time(*spec.wall_seconds);
   if (exit.terminated) return Ending::failed(reason::signal, scheduler + " ended the job with SIGTERM");
   // The shell gives 128 plus a signal's number, and says so aloud only if it really was one.
@@ -81,16 +83,19 @@ ScriptNotes read_script_notes(std::string_view text, const JobSpec& spec, Time n
   Exit exit;
   for (const auto line : words(text, "\n")) {
     auto fields = words(line);
-    fields.resize(4);
+    fields.resize(5);
     if (line == "signalled") {
       exit.signalled = true;
     } else if (line == "terminated") {
       exit.terminated = true;
+      notes.was_stopped = true;
     } else if (fields[0] == "start") {
       notes.started_at = noted_time(fields[1], now);
       event.started_at = notes.started_at;
       if (is_hostlist(fields[2])) event.nodes = fields[2];
       notes.copy_id = printable(fields[3].substr(0, 64));
+      notes.restarts = parse_number<int>(fields[4]).value_or(0);
+      exit.ran_under_timeout = notes.copy_id.empty();
     } else if (fields[0] == "cannot") {
       event.ending = Ending::failed(reason::start_failed, clean_text(line));
       notes.end = event;

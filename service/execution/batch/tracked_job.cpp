@@ -20,11 +20,11 @@ constexpr auto moves = std::to_array<std::pair<Tracking, Tracking>>({
     {unsure,      following},    // The one copy listed is the one that we knew.
     {unsure,      inspecting},   // The listing shows anything else.
     {unsure,      ended},        // Its only copy is cancelled, and its folder does not answer.
-    {following,   inspecting},   // Its copy has ended or gone, or there is another.
-    {following,   ended},        // The same, for a job that is not ours and so has no folder.
+    {following,   inspecting},   // Its copy has ended, gone or been requeued, or there is another.
+    {following,   ended},        // It is not ours and has ended, or a cancel has closed its folder.
     {inspecting,  following},    // A copy is waiting or running.
     {inspecting,  unsubmitted},  // No copy is listed, and none has run.
-    {inspecting,  unsure},       // The folder is away, or the case needs a second look.
+    {inspecting,  unsure},       // The folder is away or behind, or the case needs a second look.
     {inspecting,  ended},        // A copy has run, or the folder is closed.
 });
 // clang-format on

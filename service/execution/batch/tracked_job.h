@@ -30,10 +30,40 @@ constexpr const char* awaits_release = "awaits-release";
 
 // What was known when the folder was asked for.
 struct Inspection {
-  bool from_listing = false;  // If not, nothing is known about the copies.
+  bool from_listing = false;   // If not, nothing is known about the copies.
+  bool is_first_miss = false;  // No copy is listed, and that has yet to be confirmed.
+  bool may_wait = false;       // For notes and output that a shared file system does not show yet.
   std::vector<ListedJob> copies;
   // If set, the folder is to be closed unless a copy has claimed it, and this is how the job then ends.
   std::optional<Ending> closing;
+};
+
+// The last time that the job cannot have ended unseen.
+struct Sighting {
+  SteadyTime at;
+  Count era = 0;  // The poller's, or 0 from before this start.
+  bool was_waiting = false;
+};
+
+// What is known of a job that the scheduler had, and no longer lists.
+struct Absence {
+  enum class Books { unasked, asking, answered };
+
+  Count first_poll = 0;
+  SteadyTime since;
+  std::optional<SteadyTime> confirmed_at;  // By a second look.
+  Books books = Books::unasked;
+  std::optional<ListedJob> record;  // Of its end, from the books.
+};
+
+// What its submits have met so far.
+struct SubmitHistory {
+  bool was_steered = false;  // The last one.
+  bool may_steer = true;
+  Duration backoff{};
+  SteadyTime not_before = SteadyTime::min();
+  std::string unknown_error;  // The last, if there is no other outcome since.
+  SteadyTime unknown_since;
 };
 
 class TrackedJob {
@@ -56,13 +86,20 @@ class TrackedJob {
   bool may_have_copies = false;  // There may be one that local_id does not name, now or later.
   bool awaits_release = false;
   bool folder_seen_claimed = false;
-  bool follows_claimer = false;       // The copy that we follow is the one that claimed the folder.
-  std::optional<SteadyTime> seen_at;  // When it last cannot have ended unseen, by Poller::uptime.
-  SteadyTime in_state_since;          // Of following or ended.
-  std::string last_report;            // So that only changes are reported.
-  std::optional<Ending> refusal;      // The scheduler's, until the folder is closed.
-  Inspection inspection;              // While it is inspecting.
-  bool forgotten = false;             // The engine has its end on disk.
+  bool folder_closed = false;    // By a cancel, so that the job can never start.
+  bool follows_claimer = false;  // The copy that we follow is the one that claimed the folder.
+  int harmless_restarts = 0;  // The followed copy's count, when its folder last showed that it had not begun.
+  std::string scheduler_key;  // Of the followed copy.
+  std::optional<Sighting> seen;
+  std::optional<Absence> absence;
+  std::optional<SteadyTime> files_awaited_since;
+  SubmitHistory submits;
+  SteadyTime in_state_since;  // Of following or ended.
+  std::string last_report;    // So that only changes are reported.
+  std::optional<Time> reported_estimate;
+  std::optional<Ending> refusal;  // The scheduler's, until the folder is closed.
+  Inspection inspection;          // While it is inspecting.
+  bool forgotten = false;         // The engine has its end on disk.
 
  private:
   Tracking state_;

@@ -20,11 +20,13 @@ void BatchTracker::recover(const std::shared_ptr<const Job>& job) {
   const Activity& activity = job->activity;
   TrackedJob tracked(job, job->ours() ? Tracking::unsure : Tracking::following);
   tracked.local_id = activity.local_id;
+  tracked.scheduler_key = activity.scheduler_key;
   tracked.may_have_copies = job->ours() && activity.backend_note != batch_note::one_copy;
   tracked.awaits_release = activity.backend_note == batch_note::awaits_release;
   // Only the wall clock spans a restart. If it has gone back, the job's age is unknown.
   const Duration age = parts_.clock.wall() - activity.submitted;
-  if (age >= 0ms) tracked.seen_at = poller_.uptime() - age;
+  if (age >= 0ms) tracked.seen = {parts_.clock.steady() - age};
+  if (activity.cancel_requested && job->ours()) closings_.add(activity.account, activity.id);
   jobs_.emplace(activity.id, std::move(tracked));
 }
 
@@ -33,8 +35,13 @@ void BatchTracker::start(const std::shared_ptr<const Job>& job) {
   if (jobs_.contains(activity.id)) return;
   TrackedJob tracked(job, job->ours() ? Tracking::unsubmitted : Tracking::following);
   tracked.local_id = activity.local_id;
-  jobs_.emplace(activity.id, std::move(tracked));
-  if (job->ours()) submits_.add(activity.account, activity.id);
+  tracked.scheduler_key = activity.scheduler_key;
+  tracked.seen = {parts_.clock.steady(), poller_.era(), activity.phase == Phase::queued};
+  TrackedJob& added = jobs_.emplace(activity.id, std::move(tracked)).first->second;
+  if (job->ours()) {
+    submits_.add(*job);
+    explain_wait(added);
+  }
   // A job that we discovered had no id yet when its nodes were published.
   if (activity.phase == Phase::executing) cluster_.add_activity(activity.id, activity.nodes);
 }
@@ -44,21 +51,18 @@ void BatchTracker::cancel(const std::shared_ptr<const Job>& job) {
   TrackedJob& tracked = jobs_.at(job->activity.id);
   tracked.job = job;
   hurry_until_ = parts_.clock.steady() + hurry_for;
-  switch (tracked.state()) {
-    case Tracking::unsubmitted:
-    case Tracking::submitting:
-      end_unrun(tracked, Ending::by_request());
-      break;
-    case Tracking::following:
-      // After an outage the id may be another job's, so then the cancel waits for a listing.
-      if (poller_.in_contact()) cancels_.add(tracked.account(), tracked.local_id);
-      break;
-    case Tracking::unsure:
-      hurry_for_cancel();
-      break;
-    case Tracking::inspecting:
-    case Tracking::ended:
-      break;
+  const Tracking state = tracked.state();
+  if (state == Tracking::ended) return;
+  if (state == Tracking::unsubmitted || state == Tracking::submitting)
+    return end_unrun(tracked, Ending::by_request());
+
+  // Whatever becomes of the scheduler, a job that has not begun then never will.
+  if (job->ours() && job->activity.phase == Phase::queued) closings_.add(tracked.account(), tracked.id());
+  // After an outage the id may be another job's, so then the cancel waits for a listing.
+  if (state == Tracking::following && poller_.in_contact() && !tracked.absence) {
+    cancels_.add(tracked.account(), tracked.local_id);
+  } else {
+    hurry_for_cancel();
   }
 }
 
@@ -75,9 +79,12 @@ void BatchTracker::step() {
   poller_.step();
   end_overdue_cancels();
   while (const auto batch = inspections_.next(now)) send_inspections(*batch);
+  while (const auto batch = closings_.next(now)) send_closings(*batch);
   if (!poller_.in_contact()) return;
+  while (const auto batch = lookups_.next(now)) send_lookups(*batch);
   while (const auto batch = cancels_.next(now)) send_cancels(*batch);
   while (const auto batch = adjustments_.next(now)) send_adjustments(*batch);
+  if (!cluster_.is_known()) return;
   while (const auto batch = submits_.next(now)) send_submits(*batch);
 }
 
@@ -89,22 +96,29 @@ TrackedJob* BatchTracker::find(ActivityId id, Tracking state) {
 }
 
 void BatchTracker::move(TrackedJob& tracked, Tracking next) {
-  if (tracked.state() == Tracking::unsubmitted) submits_.remove(tracked.account(), tracked.id());
+  if (tracked.state() == Tracking::unsubmitted) submits_.remove(tracked.id());
   if (tracked.state() == Tracking::inspecting) inspections_.remove(tracked.account(), tracked.id());
   tracked.move_to(next, poller_.polls_begun());
 }
 
-void BatchTracker::queue_for_submit(TrackedJob& tracked) {
-  move(tracked, Tracking::unsubmitted);
-  tracked.local_id.clear();
-  tracked.awaits_release = false;
-  cluster_.release(tracked.id());
-  submits_.add(tracked.account(), tracked.id());
+// For a job that is waiting or running. Only a change reaches the engine.
+void BatchTracker::report(TrackedJob& tracked, Event event) {
+  // A scheduler's guess moves a little with each poll.
+  const std::optional<Time>& before = tracked.reported_estimate;
+  if (before && event.estimated_start && std::chrono::abs(*event.estimated_start - *before) <= 1min)
+    event.estimated_start = before;
+  std::string summary = fmt::format("{} {} {} {} {} {}", int{event.kind}, event.local_id, event.scheduler_key,
+                                    event.nodes, event.waiting_for, event.backend_note);
+  if (summary == tracked.last_report && event.estimated_start == before) return;
+  tracked.last_report = std::move(summary);
+  tracked.reported_estimate = event.estimated_start;
+  events_.report(tracked.id(), std::move(event));
 }
 
 void BatchTracker::end(TrackedJob& tracked, Event event) {
   move(tracked, Tracking::ended);
   tracked.in_state_since = parts_.clock.steady();
+  tracked.absence.reset();
   cancelled_.erase(tracked.id());
   cluster_.release(tracked.id());
   event.kind = Event::exited;

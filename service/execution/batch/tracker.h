@@ -7,12 +7,15 @@
 #pragma once
 
 #include "service/core/engine/executor.h"
-#include "service/execution/batch/account_turns.h"
 #include "service/execution/batch/cluster.h"
 #include "service/execution/batch/conclusion.h"
 #include "service/execution/batch/poller.h"
+#include "service/execution/batch/submit_queue.h"
 
 namespace besd {
+
+// A cancel that is certain waits this long for the scheduler and the folder, which add only details.
+constexpr Duration cancel_waits_for_details = 2s;
 
 class BatchTracker : private PollListener {
  public:
@@ -29,46 +32,65 @@ class BatchTracker : private PollListener {
   size_t tracked_count() const { return jobs_.size(); }
 
  private:
-  using CopiesByActivity = std::map<ActivityId, std::vector<const ListedJob*>>;
+  using Copies = std::vector<const ListedJob*>;
+  using CopiesByActivity = std::map<ActivityId, Copies>;
+  using JobBatch = AccountTurns<ActivityId>::Batch;
   enum class Adjustment { release, unpin };
   using AdjustmentOf = std::pair<Adjustment, std::string>;  // With the scheduler's id.
 
   // tracker.cpp: orders, and the moves that every part makes.
   TrackedJob* find(ActivityId id, Tracking state);
   void move(TrackedJob& tracked, Tracking next);
-  void queue_for_submit(TrackedJob& tracked);
+  void report(TrackedJob& tracked, Event event);
   void end(TrackedJob& tracked, Event event);
   void end_unrun(TrackedJob& tracked, const Ending& ending);
   void hurry_for_cancel();
 
-  // tracker_commands.cpp: telling the scheduler things.
-  void send_submits(const AccountTurns<ActivityId>::Batch& batch);
-  void take_submit_result(const std::string& account, ActivityId id, const CommandResult* result);
+  // tracker_submits.cpp: handing jobs to the scheduler.
+  void queue_for_submit(TrackedJob& tracked);
+  void explain_wait(TrackedJob& tracked);
+  void send_submits(const JobBatch& batch);
+  AccountCommand submit_command(TrackedJob& tracked);
+  void take_submit_result(ActivityId id, const CommandResult* result);
+  void take_refusal(TrackedJob& tracked, const std::string& words);
+  void take_unknown_error(TrackedJob& tracked, const std::string& words);
+  void take_obstacle(TrackedJob& tracked, CommandError error, const std::string& words);
+
+  // tracker_commands.cpp: telling it other things.
   void send_cancels(const AccountTurns<std::string>::Batch& batch);
   void send_adjustments(const AccountTurns<AdjustmentOf>::Batch& batch);
   void log_outcome(const std::string& subject, const CommandResult& result);
 
   // tracker_listings.cpp: finding each job in a listing.
   std::set<std::string> accounts_with_jobs() const override;
-  void take_listing(SchedulerListing listing) override;
+  void take_listing(JobListing listing, std::optional<std::vector<ListedNode>> nodes) override;
+  void take_nodes(std::vector<ListedNode> nodes) override;
   void lose_contact() override;
   bool is_copy(const ListedJob& row, const TrackedJob& tracked) const;
-  CopiesByActivity match(const std::vector<ListedJob>& rows,
-                         std::vector<const ListedJob*>& foreign_jobs) const;
-  void discover(const std::vector<const ListedJob*>& foreign_jobs);
-  void publish_nodes(std::vector<ListedNode> nodes, const CopiesByActivity& copies);
+  CopiesByActivity match(const std::vector<ListedJob>& rows, Copies& foreign_jobs) const;
+  void discover(const Copies& foreign_jobs);
+  void note_where_jobs_run(const CopiesByActivity& copies);
 
   // tracker_following.cpp: what to do about what was found.
-  void review(TrackedJob& tracked, const std::vector<const ListedJob*>& copies, SteadyTime listed_at);
-  void review_foreign(TrackedJob& tracked, const std::vector<const ListedJob*>& copies);
-  void cancel_live(const TrackedJob& tracked, const std::vector<const ListedJob*>& copies,
-                   const std::string& spared_id);
+  void review(TrackedJob& tracked, const Copies& copies, const LookStamp& look);
+  void review_ours(TrackedJob& tracked, const Copies& copies);
+  void cancel_live(const TrackedJob& tracked, const Copies& copies, const std::string& spared_id);
   void follow(TrackedJob& tracked, Event event);
   void adjust(TrackedJob& tracked, const ListedJob& copy);
-  bool was_dropped(const TrackedJob& tracked) const;
+
+  // tracker_missing.cpp: jobs that were not found.
+  void review_missing(TrackedJob& tracked, const LookStamp& look);
+  bool confirm_absence(TrackedJob& tracked, const LookStamp& look);
+  bool went_early(const TrackedJob& tracked) const;
+  Event end_of_missing_foreign(const TrackedJob& tracked) const;
+  void send_lookups(const JobBatch& batch);
+  void take_records(const std::vector<ActivityId>& ids, const std::vector<ListedJob>* records);
+
+  // tracker_folders.cpp: reading and closing jobs' folders.
   void inspect(TrackedJob& tracked, Inspection inspection);
-  void send_inspections(const AccountTurns<ActivityId>::Batch& batch);
+  void send_inspections(const JobBatch& batch);
   void act_on(TrackedJob& tracked, Conclusion conclusion);
+  void send_closings(const JobBatch& batch);
   void end_overdue_cancels();
 
   const BatchParts parts_;
@@ -80,14 +102,17 @@ class BatchTracker : private PollListener {
 
   std::map<ActivityId, TrackedJob> jobs_;
   std::set<std::string> listed_keys_;  // Of the last listing. The engine has heard of them all.
+  std::map<std::string, std::vector<ActivityId>> activities_by_node_;
 
-  // Batches share one start of bes-runner, and are small enough that turns come round quickly.
-  AccountTurns<ActivityId> submits_{16, 8};
+  SubmitQueue submits_;
   AccountTurns<AdjustmentOf> adjustments_{16, 2};
   AccountTurns<std::string> cancels_{1000, 8};  // By the scheduler's ids.
   AccountTurns<ActivityId> inspections_{500, 8};
+  AccountTurns<ActivityId> closings_{500, 8};
+  AccountTurns<ActivityId> lookups_{500, 2};  // Those of jobs that are not ours are asked as the service.
+  std::set<std::string> unsteered_accounts_;  // The site does not let them change a job, so a pin would stay.
 
-  // Jobs that the scheduler has cancelled, with when to stop waiting for their folders, and their ends.
+  // Jobs that are sure to end as cancelled, with when to stop waiting for the details, and their ends.
   std::map<ActivityId, std::pair<SteadyTime, Event>> cancelled_;
   SteadyTime hurry_until_ = SteadyTime::min();
 };

@@ -17,6 +17,12 @@ std::string_view token_in_directory(const ListedJob& row) {
   return std::string_view(row.directory).substr(row.directory.rfind('-') + 1);
 }
 
+// A requeue changes a job's key. Without one, another key is another job, which was given the same id.
+bool is_same_foreign_job(const ListedJob& row, const TrackedJob& tracked) {
+  if (row.key == tracked.scheduler_key) return true;
+  return tracked.scheduler_key.starts_with(row.identity) && (row.restarts > 0 || row.is_leaving);
+}
+
 }  // namespace
 
 std::set<std::string> BatchTracker::accounts_with_jobs() const {
@@ -25,19 +31,20 @@ std::set<std::string> BatchTracker::accounts_with_jobs() const {
   return accounts;
 }
 
-void BatchTracker::take_listing(SchedulerListing listing) {
-  std::vector<const ListedJob*> foreign_jobs;
+void BatchTracker::take_listing(JobListing listing, std::optional<std::vector<ListedNode>> nodes) {
+  Copies foreign_jobs;
   CopiesByActivity copies = match(listing.jobs, foreign_jobs);
   // Nodes first, so that whoever sees a job's new state also sees its allocation.
-  publish_nodes(std::move(listing.nodes), copies);
+  note_where_jobs_run(copies);
+  if (nodes) take_nodes(std::move(*nodes));
   discover(foreign_jobs);
   listed_keys_.clear();
   for (const ListedJob& row : listing.jobs) listed_keys_.insert(row.key);
 
   for (auto& [id, tracked] : jobs_) {
-    const bool may_be_hidden = !copies.contains(id) && listing.unseen_accounts.contains(tracked.account());
-    if (may_be_hidden || !tracked.can_learn_from(listing.number)) continue;
-    review(tracked, copies[id], listing.began);
+    if (tracked.state() == Tracking::unsubmitted) explain_wait(tracked);
+    const std::optional<LookStamp> look = listing.look_at(tracked.account());
+    if (look && tracked.can_learn_from(look->poll)) review(tracked, copies[id], *look);
   }
 
   const SteadyTime now = parts_.clock.steady();
@@ -47,10 +54,17 @@ void BatchTracker::take_listing(SchedulerListing listing) {
   });
 }
 
+void BatchTracker::take_nodes(std::vector<ListedNode> nodes) {
+  cluster_.update(std::move(nodes), activities_by_node_);
+}
+
 // The ids in these may soon be other jobs'. The next listing asks again for what is still needed.
 void BatchTracker::lose_contact() {
   cancels_.clear();
   adjustments_.clear();
+  for (auto& [id, tracked] : jobs_) {
+    if (tracked.state() == Tracking::unsubmitted) explain_wait(tracked);
+  }
 }
 
 bool BatchTracker::is_copy(const ListedJob& row, const TrackedJob& tracked) const {
@@ -66,7 +80,7 @@ bool BatchTracker::is_copy(const ListedJob& row, const TrackedJob& tracked) cons
 }
 
 BatchTracker::CopiesByActivity BatchTracker::match(const std::vector<ListedJob>& rows,
-                                                   std::vector<const ListedJob*>& foreign_jobs) const {
+                                                   Copies& foreign_jobs) const {
   std::unordered_map<std::string_view, const TrackedJob*> ours_by_token;
   std::multimap<std::string_view, const TrackedJob*> others_by_id;
   for (const auto& [id, tracked] : jobs_) {
@@ -83,7 +97,7 @@ BatchTracker::CopiesByActivity BatchTracker::match(const std::vector<ListedJob>&
       if (ours != ours_by_token.end() && is_copy(row, *ours->second)) return ours->second;
     }
     for (auto [other, end] = others_by_id.equal_range(row.id); other != end; ++other) {
-      if (other->second->job->activity.scheduler_key.starts_with(row.identity)) return other->second;
+      if (is_same_foreign_job(row, *other->second)) return other->second;
     }
     return nullptr;
   };
@@ -99,7 +113,7 @@ BatchTracker::CopiesByActivity BatchTracker::match(const std::vector<ListedJob>&
   return copies;
 }
 
-void BatchTracker::discover(const std::vector<const ListedJob*>& foreign_jobs) {
+void BatchTracker::discover(const Copies& foreign_jobs) {
   for (const ListedJob* row : foreign_jobs) {
     Activity activity{.owner = {Owner::Kind::account, row->account},
                       .account = row->account,
@@ -112,17 +126,16 @@ void BatchTracker::discover(const std::vector<const ListedJob*>& foreign_jobs) {
   }
 }
 
-void BatchTracker::publish_nodes(std::vector<ListedNode> nodes, const CopiesByActivity& copies) {
-  std::map<std::string, std::vector<ActivityId>> activities_by_node;
+void BatchTracker::note_where_jobs_run(const CopiesByActivity& copies) {
+  activities_by_node_.clear();
   for (const auto& [id, rows] : copies) {
     for (const ListedJob* row : rows) {
       // From now on the scheduler's own count has the job.
       if (row->event.kind != Event::waiting) cluster_.release(id);
       if (row->event.kind != Event::started) continue;
-      for (const auto& node : expand_hostlist(row->event.nodes)) activities_by_node[node].push_back(id);
+      for (const auto& node : expand_hostlist(row->event.nodes)) activities_by_node_[node].push_back(id);
     }
   }
-  cluster_.update(std::move(nodes), activities_by_node);
 }
 
 }  // namespace besd

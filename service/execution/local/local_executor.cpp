@@ -1,7 +1,7 @@
 #include "service/execution/local/local_executor.h"
 
 #include "service/model/activity/refusal.h"
-#include "service/model/placement/fit.h"
+#include "service/model/placement/site.h"
 
 namespace besd {
 
@@ -177,9 +177,10 @@ void LocalExecutor::start_waiting() {
                     .inventory = {collected, &collected->inventory},
                     .allocation = taken,
                     .totals = compute_totals(collected->inventory, taken.get(), nullptr, std::nullopt)};
-    const Verdict verdict = find_fit(job->spec.needs, {&node}).verdict;
+    const Requirements needs = with_models_respelt(job->spec.needs, {&node});
+    const Verdict verdict = find_fit(needs, {&node}).verdict;
     if (verdict.when == When::now) {
-      launch(job, *collected);
+      launch(job, grant_for(needs, *collected), *collected);
     } else if (verdict.when == When::later) {
       const std::pair wait_reason(job->activity.id, "next in line: " + explain(verdict));
       if (wait_reason != last_wait_reason_)
@@ -191,8 +192,8 @@ void LocalExecutor::start_waiting() {
   }
 }
 
-void LocalExecutor::launch(const std::shared_ptr<const Job>& job, const Collected& machine) {
-  const Grant grant = grant_for(job->spec.needs, machine);
+void LocalExecutor::launch(const std::shared_ptr<const Job>& job, const Grant& grant,
+                           const Collected& machine) {
   // Each variable is set, if only to nothing, so that a job sees no device but its own.
   std::map<std::string, std::string> variables;
   for (const Device& device : machine.devices) {

@@ -47,7 +47,7 @@ class LocalExecutor : public WithMailbox<Backend> {
   void follow(Running& running);
   void kill_leftovers(const Job& job);
   void start_waiting();
-  void launch(const std::shared_ptr<const Job>& job, const Collected& machine);
+  void launch(const std::shared_ptr<const Job>& job, const Grant& grant, const Collected& machine);
   Grant grant_for(const Requirements& needs, const Collected& machine) const;
   Allocation allocation(const Inventory& inventory) const;
   std::shared_ptr<const Collected> machine() const;

@@ -7,6 +7,7 @@
 #include "dynattrs/model/hostlist.h"
 #include "service/execution/batch/job_script.h"
 #include "service/execution/slurm/slurm_output.h"
+#include "service/model/activity/job_folder.h"
 
 namespace besd {
 
@@ -51,18 +52,29 @@ void add_choice_of_nodes(Strings& options, const Placement& placement) {
   }
   if (!resources.empty()) add_option(options, "gres", join(resources, ","));
   if (!placement.features.empty()) add_option(options, "constraint", join(placement.features, "&"));
-  if (!placement.excluded.empty()) add_option(options, "exclude", compress_hostlist(placement.excluded));
   if (!placement.node.empty()) add_option(options, "nodelist", placement.node);
 }
 
-bool mentions_any(std::string_view text, std::initializer_list<std::string_view> signs) {
-  return std::ranges::any_of(signs, [&](std::string_view sign) { return contains(text, sign); });
+// One argument holds 128 KiB, so a long list of nodes goes in a file.
+void add_exclusions(SubmitCommand& submit, const Strings& nodes, const Path& folder) {
+  constexpr size_t longest_argument = 64 << 10;
+  constexpr const char* file_name = "excluded-nodes";
+  if (nodes.empty()) return;
+  std::string value = compress_hostlist(nodes, Brackets::only_at_the_end);
+  if (value.size() > longest_argument) {
+    submit.files[file_name] = join(nodes, "\n") + "\n";
+    value = folder / file_name;
+  }
+  add_option(submit.command.arguments, "exclude", value);
 }
+
+std::string unguessable_separator() { return "|" + random_token().substr(0, 16); }
 
 }  // namespace
 
 SlurmDriver::SlurmDriver(const SlurmSettings& settings)
     : programs_(settings.programs.empty() ? folder_of_sbatch() : settings.programs),
+      has_srun_(access((programs_ / "srun").c_str(), X_OK) == 0),
       project_(settings.project) {
   // sbatch passes this on to the job, which finds srun through it.
   environment_.push_back(fmt::format("PATH={}:{}", settings.search_path, programs_.string()));
@@ -76,36 +88,75 @@ Command SlurmDriver::command(const char* program, Strings arguments) const {
   return {std::move(arguments), environment_};
 }
 
+Command SlurmDriver::query_command(const char* program, Strings arguments) const {
+  Command query = command(program, std::move(arguments));
+  query.environment.emplace_back("SLURM_TIME_FORMAT=%s");
+  return query;
+}
+
 Query<SchedulerConfig> SlurmDriver::config() const {
-  const Command settings = command("scontrol", {"show", "config"});
-  const Command partitions = command("scontrol", {"--all", "--oneliner", "show", "partitions"});
-  return {{settings, partitions},
-          [](const Strings& outputs) { return parse_config(outputs.at(0), outputs.at(1)); }};
+  return {query_command("scontrol", {"show", "config"}), parse_config};
 }
 
 Query<std::vector<ListedJob>> SlurmDriver::jobs() const {
-  const std::string separator = "|" + random_token().substr(0, 16);
-  Command squeue = command("squeue", {"--noheader", "--all", "--array", "--states=all", "--sort=i"});
+  const std::string separator = unguessable_separator();
+  Command squeue = query_command("squeue", {"--noheader", "--all", "--array", "--states=all", "--sort=i"});
   // In the environment, since other users can read a command line.
   squeue.environment.push_back("SQUEUE_FORMAT2=" + squeue_format(separator));
-  squeue.environment.emplace_back("SLURM_TIME_FORMAT=%s");
-  const auto parse = [separator](const Strings& outputs) {
-    std::vector<ListedJob> jobs;
-    for (const SlurmJob& row : parse_squeue(outputs.at(0), separator)) jobs.push_back(row.listed());
-    return jobs;
-  };
-  return {{squeue}, parse};
+  return {squeue, [separator](const std::string& output) { return parse_squeue(output, separator); }};
 }
 
 // sinfo takes nine times as long for the same nodes, and knows neither architecture nor system.
 Query<std::vector<ListedNode>> SlurmDriver::nodes() const {
-  return {{command("scontrol", {"--all", "--details", "--oneliner", "show", "nodes"})},
-          [](const Strings& outputs) { return parse_nodes(outputs.at(0), current_time()); }};
+  return {query_command("scontrol", {"--all", "--details", "--oneliner", "show", "nodes"}),
+          [](const std::string& output) { return parse_nodes(output, current_time()); }};
 }
 
-Command SlurmDriver::submit(const Job& job, const Placement& placement) const {
+Query<std::vector<Partition>> SlurmDriver::partitions() const {
+  return {query_command("scontrol", {"--all", "--oneliner", "show", "partitions"}), parse_partitions};
+}
+
+Query<std::vector<ListedReservation>> SlurmDriver::reservations() const {
+  return {query_command("scontrol", {"--oneliner", "show", "reservations"}),
+          [](const std::string& output) { return parse_reservations(output, current_time()); }};
+}
+
+Query<std::vector<ListedJob>> SlurmDriver::records(const Strings& ids) const {
+  const std::string separator = unguessable_separator();
+  Strings options{"--noheader", "--parsable", "--allocations", "--allusers", "--duplicates"};
+  add_option(options, "delimiter", separator);
+  add_option(options, "format", sacct_format);
+  add_option(options, "jobs", join(ids, ","));
+  return {query_command("sacct", std::move(options)),
+          [separator](const std::string& output) { return parse_sacct(output, separator); }};
+}
+
+Query<EntitlementsByAccount> SlurmDriver::entitlements() const {
+  return {query_command("sacctmgr",
+                        {"--noheader", "--parsable2", "show", "associations", "format=User,Account,QOS"}),
+          parse_associations};
+}
+
+std::string SlurmDriver::script_for(const Job& job, const Placement& placement) const {
+  constexpr ScriptVariables variables{
+      .job_id = "SLURM_JOB_ID", .node_list = "SLURM_JOB_NODELIST", .restart_count = "SLURM_RESTART_COUNT"};
+  const Strings& launcher = job.spec.parallel_launcher;
+  if (!has_srun_ || launcher.empty() || launcher.front() != "srun")
+    return job_script(job, variables, placement.may_be_any_kind);
+  // Another installation's srun may come first on the job's path.
+  Job with_our_srun = job;
+  with_our_srun.spec.parallel_launcher.front() = programs_ / "srun";
+  return job_script(with_our_srun, variables, placement.may_be_any_kind);
+}
+
+SubmitCommand SlurmDriver::submit(const Job& job, const Placement& placement) const {
   const JobSpec& spec = job.spec;
-  Strings options{"--parsable", "--no-requeue", "--ignore-pbs", "--export=ALL", "--output=/dev/null"};
+  Strings options{"--parsable", "--ignore-pbs", "--export=ALL", "--open-mode=append"};
+  // Only Slurm's own messages go there. The script gives the program its streams.
+  add_option(options, "output",
+             replace_all(JobFolder(job.folder(), spec).scheduler_messages().native(), "%", "%%"));
+  // Otherwise the site's setting holds, and the claim keeps a job that has begun from running again.
+  if (spec.requeue) options.emplace_back("--requeue");
   // Our own resource limits are a daemon's, not the user's.
   options.emplace_back("--propagate=NONE");
   add_option(options, "comment", job.token);
@@ -114,14 +165,16 @@ Command SlurmDriver::submit(const Job& job, const Placement& placement) const {
              spec.name.empty() ? fmt::format("bes-{}", job.activity.id) : printable(spec.name));
   add_size(options, spec.needs, placement.shape);
   if (spec.wall_seconds) add_option(options, "time", (*spec.wall_seconds + 59) / 60);
-  if (!spec.needs.partition.empty()) add_option(options, "partition", spec.needs.partition);
+  if (!spec.needs.partition.empty()) add_option(options, "partition", join(spec.needs.partitions(), ","));
   if (project_ != ProjectUse::none && !spec.projects.empty())
     add_option(options, name_of(project_), spec.projects.front());
   add_choice_of_nodes(options, placement);
 
-  Command sbatch = command("sbatch", std::move(options));
-  sbatch.input = job_script(job, {.job_id = "SLURM_JOB_ID", .node_list = "SLURM_JOB_NODELIST"});
-  return sbatch;
+  SubmitCommand submit{command("sbatch", std::move(options))};
+  add_exclusions(submit, placement.excluded, job.folder());
+  submit.command.input = script_for(job, placement);
+  submit.command.signs_of_waiting = signs_of_a_full_queue();
+  return submit;
 }
 
 // "17" or "17;cluster", on the last line, since a site's wrapper may print a banner first.
@@ -144,15 +197,26 @@ Command SlurmDriver::unpin(const std::string& id) const {
   return command("scontrol", {"update", "JobId=" + id, "ReqNodeList="});
 }
 
-ErrorClass SlurmDriver::classify(std::string_view errors) const {
-  const std::string text = lower(errors);
-  if (mentions_any(text, {"(connect failure)", "standby mode"})) return ErrorClass::later;
-  // In each of these, the request may have arrived and only its answer be lost.
-  if (mentions_any(text, {"unable to contact", "timed out", "connection", "communication", "socket",
-                          "zero bytes", "munge", "authentication"}))
-    return ErrorClass::unclear;
-  if (contains(text, "temporarily")) return ErrorClass::later;
-  return ErrorClass::refused;
+Strings SlurmDriver::ignored_in(const JobSpec& spec, const SchedulerConfig* config) const {
+  Strings ignored;
+  for (size_t i = 0; i < spec.projects.size(); ++i) {
+    std::string why;
+    if (i > 0) why = "Slurm takes one project for each job";
+    if (project_ == ProjectUse::none) why = "the site has not set backend.project";
+    if (project_ == ProjectUse::wckey && config != nullptr && config->keeps_books && !config->keeps_work_keys)
+      why = "the site has not set TrackWCKey";
+    if (why.empty()) continue;
+    ignored.push_back(
+        fmt::format("JobProject: {} is kept for filters, but will not reach Slurm's books, since {}",
+                    in_quotes(spec.projects[i]), why));
+  }
+  return ignored;
+}
+
+CommandError SlurmDriver::classify(std::string_view errors) const { return classify_slurm_error(errors); }
+
+std::optional<Ending> SlurmDriver::cause_in(std::string_view messages, const std::string& id) const {
+  return cause_in_slurm_messages(messages, id);
 }
 
 }  // namespace besd

@@ -25,17 +25,28 @@ class SlurmDriver : public BatchDriver {
   Query<SchedulerConfig> config() const override;
   Query<std::vector<ListedJob>> jobs() const override;
   Query<std::vector<ListedNode>> nodes() const override;
-  Command submit(const Job& job, const Placement& placement) const override;
+  Query<std::vector<Partition>> partitions() const override;
+  Query<std::vector<ListedReservation>> reservations() const override;
+  Query<std::vector<ListedJob>> records(const Strings& ids) const override;
+  Query<EntitlementsByAccount> entitlements() const override;
+  SubmitCommand submit(const Job& job, const Placement& placement) const override;
   std::optional<std::string> submitted_id(std::string_view output) const override;
   Command cancel(const Strings& ids) const override;
   Command release(const std::string& id) const override;
   Command unpin(const std::string& id) const override;
-  ErrorClass classify(std::string_view errors) const override;
+  Strings ignored_in(const JobSpec& spec, const SchedulerConfig* config) const override;
+  CommandError classify(std::string_view errors) const override;
+  std::optional<Ending> cause_in(std::string_view messages, const std::string& id) const override;
 
- private:
+  // One of Slurm's programs, with the environment that jobs get.
   Command command(const char* program, Strings arguments) const;
 
+ private:
+  Command query_command(const char* program, Strings arguments) const;
+  std::string script_for(const Job& job, const Placement& placement) const;
+
   const Path programs_;
+  const bool has_srun_;
   const ProjectUse project_;
   Strings environment_;
 };

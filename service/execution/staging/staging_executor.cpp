@@ -4,6 +4,17 @@
 
 namespace besd {
 
+namespace {
+
+// How long to wait for outputs that are missing. Only a job that ran well on another machine should have
+// them.
+Duration patience_for(const Activity& activity) {
+  const bool ran_elsewhere = !activity.local_id.empty();
+  return ran_elsewhere && activity.reason.code.empty() ? 10s : 0s;
+}
+
+}  // namespace
+
 StagingExecutor::StagingExecutor(StagingRules rules, size_t most_at_once, Path journals,
                                  const RunnerClient& runner, const CredentialFiles& credentials)
     : WithMailbox("staging", 500ms),
@@ -96,6 +107,7 @@ std::optional<Ending> StagingExecutor::advance(Task& task, bool may_launch) {
                   {"notes", state.notes},
                   {"rules", encode(rules_)},
                   {"credentials", credentials_.load(job.token)}});
+  request["patience_milliseconds"] = patience_for(job.activity).count();
   try {
     task.launched = true;
     journal.launch(runner_, job.activity.account, request, {{"launched", to_milliseconds(current_time())}});

@@ -221,7 +221,12 @@ class ResourceReader {
       findings_.read_from(element, fmt::format("needs.traits.{}", needs_.traits.size()));
       findings_.text_once(element, needs_.traits.emplace_back());
     } else if (element.name() == "Partition") {
-      findings_.text_once(element, needs_.partition);
+      std::string named;
+      findings_.text_once(element, named);
+      if (!needs_.partition.empty() && !named.empty()) needs_.partition += ",";
+      needs_.partition += named;
+    } else if (element.name() == "Requeue") {
+      spec_.requeue = element.trimmed_text().empty() || findings_.boolean(element).value_or(false);
     } else {
       return false;
     }

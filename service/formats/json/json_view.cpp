@@ -34,6 +34,9 @@ Json status_json(const NodeStatus& status) {
   if (status.state) out["state"] = name_of(*status.state);
   put_time(out, "sampledAt", status.sampled_at);
   out["stale"] = status.stale;
+  put(out, "reason", unless_empty(status.reason.text));
+  put(out, "reasonBy", unless_empty(status.reason.by));
+  put_time(out, "reasonSince", status.reason.since);
   out["activities"] = status.activities;
   for (const ProcessorUse& use : status.processors.value_or(std::vector<ProcessorUse>{})) {
     out["processors"].push_back({{"number", use.number}, {"utilization", round_measure(use.utilization)}});
@@ -70,14 +73,32 @@ Json view_json(const NodeView& node) {
   return out;
 }
 
-std::string opening(Json out, const Attributes& attributes, const std::string& list) {
+Json partitions_json(const std::vector<Partition>& partitions) {
+  Json all = Json::array();
+  for (const Partition& partition : partitions) {
+    Json& out = all.emplace_back(Json{{"name", partition.name},
+                                      {"state", name_of(partition.state)},
+                                      {"isDefault", partition.is_default},
+                                      {"open", partition.open_to_caller}});
+    put(out, "hostlist", unless_empty(partition.hostlist));
+    for_each_row(partition_figures,
+                 [&](const auto& row) { put(out, row.name, partition.figures.*row.value); });
+  }
+  return all;
+}
+
+Json with_service_state(Json out, const Attributes& attributes) {
   out["accepting"] = attributes.accepting;
   if (attributes.scheduler) {
     out["scheduler"]["reachable"] = attributes.scheduler->reachable;
     put_time(out["scheduler"], "polledAt", attributes.scheduler->polled_at);
     put(out["scheduler"], "ageSeconds", attributes.scheduler->age_seconds);
   }
-  std::string text = json_text(out);
+  return out;
+}
+
+std::string opening(Json out, const Attributes& attributes, const std::string& list) {
+  std::string text = json_text(with_service_state(std::move(out), attributes));
   text.pop_back();
   return text + ",\"" + list + "\":[";
 }
@@ -93,6 +114,21 @@ std::string activity_json(const Activity& activity, const std::string& foreign_i
 
 std::string node_json(const NodeView& node) { return json_text(view_json(node)); }
 
+Json verdict_json(const Verdict& verdict) {
+  Json out{{"when", name_of(verdict.when)}, {"failed", Json::array()}};
+  for (const FailedConstraint& failure : verdict.failures) {
+    Json& item = out["failed"].emplace_back(Json{
+        {"constraint", name_of(failure.constraint)}, {"nodes", failure.nodes}, {"lasting", failure.lasting}});
+    put(item, "resource", unless_empty(clean_text(failure.resource)));
+  }
+  return out;
+}
+
+std::string partitions_answer_json(const Attributes& attributes) {
+  const Json partitions = partitions_json(attributes.partitions.value_or(std::vector<Partition>{}));
+  return json_text(with_service_state({{"partitions", partitions}}, attributes)) + "\n";
+}
+
 std::string activities_json_opening(const Attributes& attributes) {
   Json out{{"totalActivities", attributes.total_activities}};
   put(out, "matchedActivities", attributes.matched_activities);
@@ -104,14 +140,8 @@ std::string activities_json_opening(const Attributes& attributes) {
 std::string nodes_json_opening(const Attributes& attributes) {
   Json out{{"totalNodes", attributes.total_nodes}, {"cluster", view_json(attributes.cluster)}};
   put(out, "matchedNodes", attributes.matched_nodes);
-  if (attributes.verdict) {
-    out["verdict"] = {{"when", name_of(attributes.verdict->when)}, {"failed", Json::array()}};
-    for (const FailedConstraint& failure : attributes.verdict->failures) {
-      out["verdict"]["failed"].push_back({{"constraint", name_of(failure.constraint)},
-                                          {"nodes", failure.nodes},
-                                          {"lasting", failure.lasting}});
-    }
-  }
+  if (attributes.verdict) out["verdict"] = verdict_json(*attributes.verdict);
+  if (attributes.partitions) out["partitions"] = partitions_json(*attributes.partitions);
   return opening(std::move(out), attributes, "nodes");
 }
 

@@ -1,6 +1,7 @@
 // The JSON of the /api/v1 routes and of "bes --json". Fields may be added, never renamed.
 #pragma once
 
+#include "common/json.h"
 #include "service/model/filter/attributes.h"
 
 namespace besd {
@@ -8,6 +9,9 @@ namespace besd {
 // Another service's activities have no number; their id is the text given.
 std::string activity_json(const Activity& activity, const std::string& foreign_id = "");
 std::string node_json(const NodeView& node);
+Json verdict_json(const Verdict& verdict);
+// The whole answer, with its line end.
+std::string partitions_answer_json(const Attributes& attributes);
 // Each is an object's opening, up to the '[' of its list. "]}" closes it.
 std::string activities_json_opening(const Attributes& attributes);
 std::string nodes_json_opening(const Attributes& attributes);

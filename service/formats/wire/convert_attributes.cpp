@@ -3,6 +3,32 @@
 
 namespace besd {
 
+namespace {
+
+besd__PartitionStatusType* partition_to_wire(SoapContext& context, const Partition& partition) {
+  auto* wire = context.make<besd__PartitionStatusType>();
+  wire->name = partition.name;
+  wire->state = name_of(partition.state);
+  wire->isDefault = partition.is_default;
+  wire->open = partition.open_to_caller;
+  wire->hostlist = unless_empty(partition.hostlist);
+  for_each_row(partition_figures,
+               [&](const auto& row) { row.in_wire(*wire) = partition.figures.*row.value; });
+  return wire;
+}
+
+Partition partition_from_wire(const besd__PartitionStatusType& wire) {
+  Partition partition{.name = wire.name,
+                      .state = from_name<PartitionState>(wire.state).value_or(PartitionState::inactive),
+                      .is_default = wire.isDefault,
+                      .open_to_caller = wire.open,
+                      .hostlist = wire.hostlist.value_or("")};
+  for_each_row(partition_figures, [&](const auto& row) { partition.figures.*row.value = row.in_wire(wire); });
+  return partition;
+}
+
+}  // namespace
+
 besd__SchedulerType* scheduler_to_wire(SoapContext& context, const std::optional<SchedulerContact>& contact) {
   if (!contact) return nullptr;
   auto* wire = context.make<besd__SchedulerType>();
@@ -30,6 +56,10 @@ WireAttributes* attributes_to_wire(SoapContext& context, const Attributes& attri
   wire->besd__ChangeCursor = attributes.change_cursor;
   wire->besd__MatchedActivities = attributes.matched_activities;
   wire->besd__MatchedNodes = attributes.matched_nodes;
+  if (attributes.partitions) {
+    for (const Partition& partition : *attributes.partitions)
+      wire->besd__PartitionStatus.push_back(partition_to_wire(context, partition));
+  }
   if (!attributes.verdict) return wire;
   wire->besd__Verdict = context.make<besd__VerdictType>();
   wire->besd__Verdict->when = name_of(attributes.verdict->when);
@@ -38,6 +68,7 @@ WireAttributes* attributes_to_wire(SoapContext& context, const Attributes& attri
     item->constraint = name_of(failure.constraint);
     item->nodes = failure.nodes;
     item->lasting = failure.lasting;
+    item->resource = unless_empty(clean_text(failure.resource));
   }
   return wire;
 }
@@ -54,12 +85,16 @@ Attributes attributes_from_wire(const WireAttributes& document) {
                         .matched_nodes = document.besd__MatchedNodes};
   if (document.BasicResourceAttributesDocument != nullptr)
     attributes.cluster = node_from_wire(*document.BasicResourceAttributesDocument);
+  for (const auto* item : document.besd__PartitionStatus) {
+    if (!attributes.partitions) attributes.partitions.emplace();
+    attributes.partitions->push_back(partition_from_wire(*item));
+  }
   if (document.besd__Verdict == nullptr) return attributes;
   Verdict& verdict = attributes.verdict.emplace(
       Verdict{from_name<When>(document.besd__Verdict->when).value_or(When::later)});
   for (const auto* item : document.besd__Verdict->Failed) {
     if (const auto constraint = from_name<Constraint>(item->constraint))
-      verdict.failures.push_back({*constraint, item->lasting, item->nodes});
+      verdict.failures.push_back({*constraint, item->lasting, item->nodes, item->resource.value_or("")});
   }
   return attributes;
 }

@@ -82,6 +82,9 @@ WireNodeStatus* write_status(SoapContext& context, const NodeStatus& status) {
   if (status.state) wire->state = name_of(*status.state);
   if (status.sampled_at) wire->sampledAt = format_time(*status.sampled_at);
   wire->stale = status.stale;
+  wire->reason = unless_empty(status.reason.text);
+  wire->reasonBy = unless_empty(status.reason.by);
+  if (status.reason.since) wire->reasonSince = format_time(*status.reason.since);
   wire->Activity.assign(status.activities.begin(), status.activities.end());
   if (!status.processors) return wire;
   wire->Processors = context.make<hpcp_af__ProcessorsType>();
@@ -98,7 +101,9 @@ NodeStatus read_status(const WireNodeStatus& wire) {
                     .sampled_at = parse_time(wire.sampledAt.value_or("")),
                     .stale = wire.stale,
                     .totals = read_totals(wire, wire.NodeTotalResource),
-                    .activities = {wire.Activity.begin(), wire.Activity.end()}};
+                    .activities = {wire.Activity.begin(), wire.Activity.end()},
+                    .reason = {wire.reason.value_or(""), wire.reasonBy.value_or(""),
+                               parse_time(wire.reasonSince.value_or(""))}};
   if (wire.Processors == nullptr) return status;
   auto& processors = status.processors.emplace();
   for (const auto* processor : wire.Processors->Processor)

@@ -34,6 +34,7 @@ constexpr const char* signal = "signal";
 constexpr const char* time_limit = "time-limit";
 constexpr const char* out_of_memory = "out-of-memory";
 constexpr const char* node_failure = "node-failure";
+constexpr const char* preempted = "preempted";
 constexpr const char* staging = "staging";
 constexpr const char* start_failed = "start-failed";
 constexpr const char* lost = "lost";
@@ -86,6 +87,7 @@ struct Activity {
   State state = State::pending;
   Phase phase = Phase::queued;
   bool cancel_requested = false;
+  std::optional<Time> estimated_start;  // The scheduler's guess, while the job waits in its queue.
   std::optional<Time> started;
   std::optional<Time> ended;
   std::optional<int> exit_code;

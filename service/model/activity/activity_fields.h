@@ -54,6 +54,7 @@ inline constexpr std::tuple activity_fields{
     shown(Field<&Activity::state>{"state"},                       BESD_AS(state)),
     shown(Field<&Activity::phase>{"phase"},                       BESD_AS(subState)),
     Field<&Activity::cancel_requested>{"cancel_requested"},
+    shown(Field<&Activity::estimated_start>{"estimated_start"},   BESD_AS(estimatedStart)),
     shown(Field<&Activity::started>{"started"},                   BESD_AS(started)),
     shown(Field<&Activity::ended>{"ended"},                       BESD_AS(ended)),
     shown(Field<&Activity::exit_code>{"exit_code"},               BESD_AS(exitCode)),

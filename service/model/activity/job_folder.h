@@ -9,6 +9,8 @@
 
 namespace besd {
 
+constexpr const char* scheduler_messages_name = "scheduler-messages";
+
 class JobFolder {
  public:
   JobFolder(Path root, const JobSpec& spec) : root_(std::move(root)), spec_(&spec) {}
@@ -21,6 +23,8 @@ class JobFolder {
   Path input() const { return stream(spec_->input, "/dev/null"); }
   Path output() const { return stream(spec_->output, root_ / "stdout"); }
   Path error() const { return stream(spec_->error, root_ / "stderr"); }
+  // What the scheduler itself says to the job, such as why it is killed.
+  Path scheduler_messages() const { return root_ / scheduler_messages_name; }
   // False if the job works among files that were there before it.
   bool works_in_own_folder() const {
     const Path directory = spec_->working_directory;

@@ -18,7 +18,7 @@ BESD_JSON_MEMBERS(Requirements, processors, processors_per_node, nodes, processo
 BESD_JSON_MEMBERS(JobSpec, name, projects, notes, application, application_version, executable, arguments,
                   environment, working_directory, input, output, error, user_name, group_name,
                   parallel_variation, parallel_processes, parallel_launcher, wall_seconds, limits, needs,
-                  transfers, awaited_files)
+                  transfers, awaited_files, requeue)
 namespace {
 
 // Keeps the store small, and a job's digest the same when a later version adds a field.
@@ -33,6 +33,11 @@ void drop_defaults(Json& object, const Json& defaults) {
 bool Range::accepts(double value) const {
   return std::ranges::any_of(
       intervals, [&](const auto& bounds) { return bounds.first <= value && value <= bounds.second; });
+}
+
+Strings Requirements::partitions() const {
+  const auto names = words(partition, ", ");
+  return {names.begin(), names.end()};
 }
 
 bool JobSpec::runs(std::string_view file) const {

@@ -30,10 +30,11 @@ struct Requirements {
   std::string os;
   std::string os_version;
   std::string architecture;
-  std::string partition;
+  std::string partition;  // Several are joined by commas, and any of them will do.
   Strings traits;
   std::vector<Resource> resources;  // On each node. An empty model is any model.
 
+  Strings partitions() const;
   Count memory_on_one_node() const { return std::max(memory_per_node.value_or(0), memory.value_or(0)); }
   Count total_processors() const {
     return processors.value_or(nodes.value_or(1) * processors_per_node.value_or(1));
@@ -80,6 +81,7 @@ struct JobSpec {
   Count parallel_processes = 0;
   Strings parallel_launcher;
   MaybeCount wall_seconds;
+  bool requeue = false;  // It may run again from its start, if the scheduler takes it off its nodes.
   std::map<std::string, Count> limits;  // By the names of prlimit's options: "cpu", "nofile".
   Requirements needs;
   std::vector<Transfer> transfers;

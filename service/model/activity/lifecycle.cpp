@@ -108,12 +108,14 @@ void record_backend_facts(Activity& activity, const Event& event) {
 
 void wait_in_queue(Activity& activity, const Event& event) {
   if (activity.phase == Phase::executing) {
-    // Only a job submitted straight to the scheduler is ever put back in the queue.
-    if (activity.owner.kind != Owner::Kind::account) return;
-    activity.state = State::pending;
+    // BES has no way back from Running, so only a job that was not submitted through it takes one.
+    const bool is_foreign = activity.owner.kind == Owner::Kind::account;
+    if (!is_foreign && !event.requeued) return;
+    if (is_foreign) activity.state = State::pending;
   }
   activity.phase = Phase::queued;
   activity.started.reset();
+  activity.estimated_start = event.estimated_start;
   if (!event.waiting_for.empty()) activity.reason = {reason::waiting, event.waiting_for};
 }
 
@@ -127,10 +129,12 @@ void record_usage(Activity& activity, const Event& event) {
 void apply_from_backend(Activity& activity, const Event& event) {
   if (activity.phase != Phase::queued && activity.phase != Phase::executing) return;
   record_backend_facts(activity, event);
+  activity.estimated_start.reset();
   if (event.kind == Event::waiting) {
     wait_in_queue(activity, event);
   } else if (event.kind == Event::started) {
     enter(activity, Phase::executing, event.at);
+    if (!event.waiting_for.empty()) activity.reason = {reason::waiting, event.waiting_for};
   } else {
     record_usage(activity, event);
     finish_step(activity, executes, event);

@@ -28,12 +28,16 @@ struct Event {
 
   // From a back end. Whatever is empty leaves the activity's value as it is.
   std::optional<Time> started_at;
-  std::string waiting_for;
+  std::string waiting_for;  // With `started`, it says that the job is suspended.
   std::string nodes;
   std::string local_id;
   std::string scheduler_key;
   std::string backend_note;
   Usage usage;
+
+  // With `waiting`.
+  std::optional<Time> estimated_start;
+  bool requeued = false;  // The scheduler has put it back in the queue.
 };
 
 // Sets a new activity's steps and first phase.

@@ -81,8 +81,9 @@ Resource parse_resource(std::string_view text) {
   return resource;
 }
 
-Requirements parse_needs(std::string_view text) {
-  Requirements needs;
+JobSpec parse_needs(std::string_view text) {
+  JobSpec spec;
+  Requirements& needs = spec.needs;
   for (const auto item : words(text, ",")) {
     const std::string_view word = split(item, ":")[0];
     const std::string_view value = item.substr(std::min(word.size() + 1, item.size()));
@@ -95,12 +96,15 @@ Requirements parse_needs(std::string_view text) {
     } else if (word == "trait") {
       needs.traits.emplace_back(value);
     } else if (word == "partition") {
-      needs.partition = value;
+      if (!needs.partition.empty()) needs.partition += ",";
+      needs.partition += value;
+    } else if (word == "time") {
+      spec.wall_seconds = parse_duration(value);
     } else {
       needs.resources.push_back(parse_resource(item));
     }
   }
-  return needs;
+  return spec;
 }
 
 }  // namespace besd

@@ -13,6 +13,6 @@ Count parse_duration(std::string_view text);
 // "KIND:N" or "KIND:MODEL:N".
 Resource parse_resource(std::string_view text);
 // "cpus:8,mem:4G,nodes:2,trait:bigmem,partition:main,gpu:a100:2". Any other first word is a resource's kind.
-Requirements parse_needs(std::string_view text);
+JobSpec parse_needs(std::string_view text);
 
 }  // namespace besd

@@ -5,6 +5,7 @@
 #include "service/model/activity/activity.h"
 #include "service/model/activity/scheduler_contact.h"
 #include "service/model/placement/fit.h"
+#include "service/model/placement/partition.h"
 
 namespace besd {
 
@@ -16,6 +17,7 @@ struct Attributes {
   NodeView cluster;
   std::optional<SchedulerContact> scheduler;
   std::optional<Verdict> verdict;
+  std::optional<std::vector<Partition>> partitions;
   std::optional<std::string> list_omitted;
   std::optional<std::string> next_cursor;
   std::optional<std::string> change_cursor;

@@ -28,7 +28,10 @@ struct Filter {
 
   NodeQuery nodes;
   std::optional<Requirements> fits;
+  MaybeCount fits_for_seconds;
   Policy rank = Policy::scheduler;
+  std::optional<ActivityId> why;  // The waiting activity to give a verdict on.
+  bool partitions = false;
 
   Strings single_terms_seen;
 };

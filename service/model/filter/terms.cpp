@@ -143,10 +143,29 @@ void add_fits(Filter& filter, const TermValue& value) {
   Findings findings;
   validate_needs(value.needs, findings);
   if (findings.forbid_the_job()) fail("{}", join(findings.texts(Finding::invalid), "; "));
+  if (filter.why) fail("it cannot be combined with Why");
   filter.fits = value.needs;
+  if (const auto seconds = value.part("seconds")) {
+    filter.fits_for_seconds = whole_number(*seconds);
+    if (filter.fits_for_seconds == 0U || filter.fits_for_seconds > longest_wall_seconds)
+      fail("its seconds must be from 1 to {}", longest_wall_seconds);
+  }
   const std::string_view rank = value.part("rank").value_or("");
   if (!rank.empty()) filter.rank = keyword<Policy>(rank);
 }
+
+void add_why(Filter& filter, const TermValue& value) {
+  if (filter.fits) fail("it cannot be combined with Fits");
+  filter.why = whole_number(value.text);
+}
+
+void add_partition(Filter& filter, const TermValue& value) {
+  const Strings names = Requirements{.partition = value.text}.partitions();
+  if (names.empty()) fail("it needs a value");
+  filter.nodes.partitions.insert(filter.nodes.partitions.end(), names.begin(), names.end());
+}
+
+void add_partitions(Filter& filter, const TermValue& value) { filter.partitions = flag("it", value.text); }
 
 std::string state_spelling(const std::string& text) { return name_of(keyword<State>(text)); }
 
@@ -195,7 +214,11 @@ const std::vector<FilterTerm>& filter_terms() {
       {.name = "NodeName", .space = own, .about = nodes, .parameter = "name", .apply = add_node_name},
       {.name = "Trait", .space = own, .about = nodes, .parameter = "trait", .apply = add_trait},
       {.name = "Fits", .space = own, .about = nodes, .parameter = "fits", .apply = add_fits,
-       .spelling = Spelling::needs, .parts = {{attribute, "rank", "rank"}}, .once = true},
+       .spelling = Spelling::needs, .parts = {{attribute, "rank", "rank"}, {attribute, "seconds"}}, .once = true},
+      {.name = "Why", .space = own, .about = nodes, .parameter = "why", .apply = add_why, .once = true},
+      {.name = "Partition", .space = own, .about = nodes, .parameter = "partition", .apply = add_partition},
+      {.name = "Partitions", .space = own, .about = nodes, .parameter = "partitions", .apply = add_partitions,
+       .once = true, .false_means_absent = true},
   };
   // clang-format on
   return terms;

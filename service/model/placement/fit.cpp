@@ -42,16 +42,24 @@ bool has_architecture(const Requirements& needs, const Inventory& has) {
   return name == needs.architecture;
 }
 
+bool is_in_partition(const Requirements& needs, const Inventory& has) {
+  if (needs.partition.empty() || contains(has.partitions, needs.partition)) return true;
+  const bool is_list = needs.partition.find_first_of(", ") != std::string::npos;
+  return is_list && contains_any(has.partitions, needs.partitions());
+}
+
 ConstraintSet wrong_kind(const Requirements& needs, const Node& node) {
   const Inventory& has = *node.inventory;
   ConstraintSet failed;
   mark(failed, Constraint::scheduled, node.state() != NodeState::unscheduled);
   if (failed.any()) return failed;
-  mark(failed, Constraint::partition, needs.partition.empty() || contains(has.partitions, needs.partition));
+  mark(failed, Constraint::partition, is_in_partition(needs, has));
   mark(failed, Constraint::host,
        needs.hosts.empty() || std::ranges::binary_search(needs.hosts, lower(node.name)));
-  mark(failed, Constraint::os, has_os(needs, has) && has_os_version(needs, has));
-  mark(failed, Constraint::architecture, has_architecture(needs, has));
+  // Such a node may be of any kind, so the job's script looks for itself.
+  const bool is_unknown = node.allocation && node.allocation->never_booted && has.architecture.empty();
+  mark(failed, Constraint::os, is_unknown || (has_os(needs, has) && has_os_version(needs, has)));
+  mark(failed, Constraint::architecture, is_unknown || has_architecture(needs, has));
   mark(failed, Constraint::speed, within(needs.processor_hz, has.processor_hz));
   mark(failed, Constraint::network, within(needs.network_bits_per_second, has.network_bits_per_second));
   for (const auto& trait : needs.traits) mark(failed, Constraint::trait, contains(has.traits, trait));
@@ -74,9 +82,10 @@ Room whole_of(const Node& node) {
   return {node.totals.processors_configured.value_or(0), node.totals.memory_configured.value_or(0), &none};
 }
 
-Room left_on(const Node& node) {
-  return {node.totals.processors_available.value_or(0), node.totals.memory_unallocated.value_or(0),
-          &node.allocation->resources};
+Room left_on(const Node& node, Count reserved) {
+  const Count configured = node.totals.processors_configured.value_or(0);
+  const Count taken = std::min(configured, node.allocation->processors + reserved);
+  return {configured - taken, node.totals.memory_unallocated.value_or(0), &node.allocation->resources};
 }
 
 ConstraintSet too_small(const Requirements& needs, const Shape& shape, const Node& node, const Room& room) {
@@ -97,47 +106,80 @@ Count usable_processors(const Shape& shape, const Room& room) {
 }
 
 // Whether nodes with these numbers of usable processors can hold the job between them.
-bool enough(const Shape& shape, std::vector<Count> offers) {
-  if (shape.nodes) {
-    if (offers.size() < *shape.nodes) return false;
+bool enough(const Shape& shape, MaybeCount most_nodes, std::vector<Count> offers) {
+  if (shape.nodes && offers.size() < *shape.nodes) return false;
+  const Count taken = shape.nodes.value_or(most_nodes.value_or(offers.size()));
+  if (taken < offers.size()) {
     // Only the largest offers count, one for each node that the job takes.
-    const auto last_taken = offers.begin() + static_cast<std::ptrdiff_t>(*shape.nodes - 1);
-    std::ranges::nth_element(offers, last_taken, std::greater());
-    offers.resize(*shape.nodes);
+    std::ranges::nth_element(offers, offers.begin() + static_cast<std::ptrdiff_t>(taken), std::greater());
+    offers.resize(taken);
   }
   return std::reduce(offers.begin(), offers.end()) >= shape.processors;
 }
 
-When earliest_start(const Shape& shape, const std::vector<Count>& offers_now,
+When earliest_start(const Shape& shape, MaybeCount most_nodes, const std::vector<Count>& offers_now,
                     const std::vector<Count>& offers_ever) {
-  if (enough(shape, offers_now)) return When::now;
-  if (enough(shape, offers_ever)) return When::later;
+  if (enough(shape, most_nodes, offers_now)) return When::now;
+  if (enough(shape, most_nodes, offers_ever)) return When::later;
   return When::never;
 }
 
-// How many nodes fail each constraint, and whether they fail it for good.
-using FailureCounts = std::map<std::pair<Constraint, bool>, Count>;
+// How many nodes fail each constraint: whether they fail it for good, and for want of which resource.
+using FailureCounts = std::map<std::tuple<Constraint, bool, std::string>, Count>;
 
-void count_failures(FailureCounts& counts, const ConstraintSet& failed, bool lasting) {
+std::string resource_name(const Resource& resource) {
+  return resource.model.empty() ? resource.kind : resource.kind + ":" + resource.model;
+}
+
+// The first that the node cannot give, after those before it.
+std::string short_resource(const Requirements& needs, const Node& node, const Room& room) {
+  std::vector<Resource> so_far;
+  for (const Resource& need : needs.resources) {
+    so_far.push_back(need);
+    if (!take_resources(so_far, node.inventory->resources, *room.allocated_resources)) break;
+  }
+  return resource_name(so_far.back());
+}
+
+void count_failures(FailureCounts& counts, const ConstraintSet& failed, bool lasting,
+                    const Requirements& needs, const Node& node) {
   for (size_t i = 0; i < failed.size(); ++i) {
-    if (failed[i]) ++counts[{static_cast<Constraint>(i), lasting}];
+    if (!failed[i]) continue;
+    const auto constraint = static_cast<Constraint>(i);
+    std::string resource;
+    if (constraint == Constraint::resource)
+      resource = short_resource(needs, node, lasting ? whole_of(node) : left_on(node, 0));
+    ++counts[{constraint, lasting, std::move(resource)}];
   }
 }
 
 // What the node would fail even if it were empty and up.
-ConstraintSet lasting_failures(const Requirements& needs, const Shape& shape, const Node& node) {
+ConstraintSet lasting_failures(const Requirements& needs, const Shape& shape, const Node& node,
+                               const Conditions& conditions) {
   ConstraintSet failed = wrong_kind(needs, node);
-  if (node.state() != NodeState::unscheduled) failed |= too_small(needs, shape, node, whole_of(node));
+  if (node.state() == NodeState::unscheduled) return failed;
+  failed |= too_small(needs, shape, node, whole_of(node));
+  if (!is_in_partition(needs, *node.inventory)) return failed;
+  for (const Constraint constraint : conditions.lasting) mark(failed, constraint, false);
   return failed;
 }
 
-// What waiting can cure. A node that is not up fails for that reason alone.
-ConstraintSet transient_failures(const Requirements& needs, const Shape& shape, const Node& node) {
+// What waiting can cure. A node that starts no jobs at all fails for that reason alone.
+ConstraintSet transient_failures(const Requirements& needs, const Shape& shape, const Node& node,
+                                 const Conditions& conditions) {
   ConstraintSet failed;
   mark(failed, Constraint::state, node.state() == NodeState::up);
   if (failed.any()) return failed;
-  failed = too_small(needs, shape, node, left_on(node));
+  for (const Constraint constraint : conditions.passing) mark(failed, constraint, false);
+  mark(failed, Constraint::partition_state, !node.allocation->closed);
+  if (failed.any()) return failed;
+
+  failed = too_small(needs, shape, node, left_on(node, 0));
   mark(failed, Constraint::exclusive, !needs.exclusive || node.allocation->processors == 0);
+  const Count reserved = node.allocation->processors_reserved(conditions.ends_by);
+  if (reserved == 0 || failed.any()) return failed;
+  const bool fits_beside = left_on(node, reserved).processors >= shape.least_processors_per_node;
+  mark(failed, Constraint::reservation, fits_beside && !needs.exclusive);
   return failed;
 }
 
@@ -157,21 +199,39 @@ Shape shape_on(Count nodes, const Requirements& needs) {
           .memory_per_node = std::max(needs.memory_per_node.value_or(0), share_of_memory)};
 }
 
-std::string_view wording(const FailedConstraint& failure) {
+std::string wording(const FailedConstraint& failure) {
   // In the order of Constraint.
-  constexpr auto wordings = std::to_array<std::string_view>(
-      {"not scheduled here", "outside the partition", "not among the candidate hosts",
-       "with another or unknown operating system", "with another or unknown architecture",
-       "with another or unknown processor speed", "with another or unknown network speed", "without a trait",
-       "not up", "not empty", "with too few processors", "with too little memory",
-       "with too little virtual memory", "without enough of a resource",
-       "that would suit but cannot hold the job between them"});
+  constexpr auto wordings =
+      std::to_array<std::string_view>({"not scheduled here",
+                                       "outside the partition",
+                                       "not among the candidate hosts",
+                                       "with another or unknown operating system",
+                                       "with another or unknown architecture",
+                                       "with another or unknown processor speed",
+                                       "with another or unknown network speed",
+                                       "without a trait",
+                                       "not up",
+                                       "not empty",
+                                       "with too few processors",
+                                       "with too little memory",
+                                       "with too little virtual memory",
+                                       "without enough of a resource",
+                                       "that would suit but cannot hold the job between them",
+                                       "reserved before the job would end",
+                                       "in a partition that is not up",
+                                       "in a partition that is closed to you",
+                                       "in a partition with a shorter time limit",
+                                       "in a partition that allows no job of this size",
+                                       "that could hold it once the scheduler lets it start"});
+  static_assert(wordings.size() == names_of<Constraint>.size());
+  if (!failure.resource.empty() && failure.lasting) return "without enough " + printable(failure.resource);
+  if (!failure.resource.empty()) return fmt::format("with too few {} available", printable(failure.resource));
   if (!failure.lasting) {
     if (failure.constraint == Constraint::processors) return "with too few processors available";
     if (failure.constraint == Constraint::memory) return "with too little memory unallocated";
     if (failure.constraint == Constraint::resource) return "with too few of a resource available";
   }
-  return wordings.at(static_cast<size_t>(failure.constraint));
+  return std::string(wordings.at(static_cast<size_t>(failure.constraint)));
 }
 
 }  // namespace
@@ -185,7 +245,11 @@ Shape shape_of(const Requirements& needs, const Nodes& nodes) {
   const Shape single = shape_on(1, needs);
   if (total <= needs.processors_per_task || any_node_holds(needs, single, nodes)) return single;
   const auto suitable = std::ranges::count_if(nodes, [&](const Node* node) { return suits(needs, *node); });
-  if (suitable < 2) return single;
+  return suitable < 2 ? single : spread_shape(needs);
+}
+
+Shape spread_shape(const Requirements& needs) {
+  const Count total = needs.total_processors();
   return {.nodes = std::nullopt,
           .processors = total,
           .least_processors_per_node = needs.processors_per_task,
@@ -193,39 +257,43 @@ Shape shape_of(const Requirements& needs, const Nodes& nodes) {
           .memory_per_processor = divide_up(needs.memory.value_or(0), total)};
 }
 
-Fit find_fit(const Requirements& needs, const Nodes& nodes) {
+Fit find_fit(const Requirements& needs, const Nodes& nodes, const Conditions& conditions) {
   const Shape shape = shape_of(needs, nodes);
   FailureCounts counts;
   Fit fit;
   std::vector<Count> offers_ever;
   std::vector<Count> offers_now;
   for (const Node* node : nodes) {
-    const ConstraintSet lasting = lasting_failures(needs, shape, *node);
+    const ConstraintSet lasting = lasting_failures(needs, shape, *node, conditions);
     if (lasting.any()) {
-      count_failures(counts, lasting, /*lasting=*/true);
+      count_failures(counts, lasting, /*lasting=*/true, needs, *node);
       continue;
     }
     offers_ever.push_back(usable_processors(shape, whole_of(*node)));
 
-    const ConstraintSet transient = transient_failures(needs, shape, *node);
+    const ConstraintSet transient = transient_failures(needs, shape, *node, conditions);
     if (transient.any()) {
-      count_failures(counts, transient, /*lasting=*/false);
+      count_failures(counts, transient, /*lasting=*/false, needs, *node);
       continue;
     }
-    offers_now.push_back(usable_processors(shape, left_on(*node)));
+    const Count reserved = node->allocation->processors_reserved(conditions.ends_by);
+    offers_now.push_back(usable_processors(shape, left_on(*node, reserved)));
     fit.nodes.push_back(node);
   }
 
-  fit.verdict.when = earliest_start(shape, offers_now, offers_ever);
+  fit.verdict.when = earliest_start(shape, conditions.most_nodes, offers_now, offers_ever);
   // Nodes that pass one by one can still be too few together, and the verdict must say so.
   if (fit.verdict.when == When::never && !offers_ever.empty()) {
     const Constraint shortage = shape.nodes ? Constraint::node_count : Constraint::processors;
-    counts[{shortage, true}] += offers_ever.size();
+    counts[{shortage, true, ""}] += offers_ever.size();
   }
   if (fit.verdict.when == When::later && !offers_now.empty())
-    counts[{Constraint::node_count, false}] = offers_now.size();
+    counts[{Constraint::node_count, false, ""}] = offers_now.size();
   if (fit.verdict.when != When::now) fit.nodes.clear();
-  for (const auto& [key, count] : counts) fit.verdict.failures.push_back({key.first, key.second, count});
+  for (const auto& [key, count] : counts) {
+    const auto& [constraint, lasting, resource] = key;
+    fit.verdict.failures.push_back({constraint, lasting, count, resource});
+  }
   return fit;
 }
 
@@ -279,11 +347,8 @@ std::string explain_never(const Requirements& needs, const Nodes& nodes) {
   if (needs.nodes) asks.push_back(fmt::format("{} nodes", *needs.nodes));
   if (needs.memory_on_one_node() > 0)
     asks.push_back(human_bytes(static_cast<double>(needs.memory_on_one_node())) + " of memory");
-  for (const Resource& resource : needs.resources) {
-    std::string name = resource.kind;
-    if (!resource.model.empty()) name += ":" + resource.model;
-    mention(fmt::format("{} of the resource", resource.count), name);
-  }
+  for (const Resource& resource : needs.resources)
+    mention(fmt::format("{} of the resource", resource.count), resource_name(resource));
   mention("the trait", join(needs.traits, ","));
   mention("CandidateHosts", join(needs.hosts, ","));
   mention("OperatingSystem", std::string(trim(needs.os + " " + needs.os_version)));

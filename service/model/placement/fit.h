@@ -22,12 +22,20 @@ enum class Constraint {
   memory,
   virtual_memory,
   resource,
-  node_count
+  node_count,
+  reservation,
+  partition_state,
+  access,
+  time_limit,
+  size_limit,
+  scheduler
 };
 template <>
 inline constexpr auto names_of<Constraint> = std::to_array<std::string_view>(
-    {"scheduled", "partition", "host", "os", "architecture", "speed", "network", "trait", "state",
-     "exclusive", "processors", "memory", "virtual-memory", "resource", "node-count"});
+    {"scheduled",      "partition",  "host",       "os",          "architecture",    "speed",
+     "network",        "trait",      "state",      "exclusive",   "processors",      "memory",
+     "virtual-memory", "resource",   "node-count", "reservation", "partition-state", "access",
+     "time-limit",     "size-limit", "scheduler"});
 
 enum class When { now, later, never };
 template <>
@@ -37,6 +45,7 @@ struct FailedConstraint {
   Constraint constraint = Constraint::scheduled;
   bool lasting = false;  // False if waiting can cure it.
   Count nodes = 0;
+  std::string resource;  // For Constraint::resource, which one is short: "gpu:a100".
 };
 
 struct Verdict {
@@ -58,9 +67,19 @@ struct Fit {
   Nodes nodes;  // Those that could take their part now.
 };
 
+// What a partition adds to a job's own needs. Each of its nodes fails the constraints that are listed.
+struct Conditions {
+  std::vector<Constraint> lasting;
+  std::vector<Constraint> passing;
+  Time ends_by = Time::max();  // A reservation that begins before this keeps the job from starting now.
+  MaybeCount most_nodes;
+};
+
 // A job that states only a total stays on one node if any node could hold it.
 Shape shape_of(const Requirements& needs, const Nodes& nodes);
-Fit find_fit(const Requirements& needs, const Nodes& nodes);
+// Over as many nodes as the job turns out to need.
+Shape spread_shape(const Requirements& needs);
+Fit find_fit(const Requirements& needs, const Nodes& nodes, const Conditions& conditions = {});
 // Quick when the answer is yes.
 bool could_ever_fit(const Requirements& needs, const Nodes& nodes);
 // Whether the node is of the kind that the job asks for, whatever its size.

@@ -11,7 +11,7 @@ namespace {
 
 void create_activity(const SharedExchange& exchange) {
   Submission submission = read_submission(exchange->envelope.operation);
-  const auto fill = [exchange, ignored = submission.findings.texts(Finding::ignored)](
+  const auto fill = [exchange, ignored = exchange->service().ignored_in(submission)](
                         SoapContext& context, bes__CreateActivityResponseType& reply, ActivityId id) {
     reply.ActivityIdentifier = reference_to_wire(context, exchange->address, std::to_string(id));
     reply.besd__Ignored = ignored;

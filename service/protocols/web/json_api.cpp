@@ -35,6 +35,8 @@ std::vector<Route> JsonApi::routes() {
        [this](const SharedVisit& visit) { list(FilterTerm::activities, visit); }, &pools_.listings},
       {"GET", "/api/v1/nodes", Route::needs_login, "nodes",
        [this](const SharedVisit& visit) { list(FilterTerm::nodes, visit); }, &pools_.listings},
+      {"GET", "/api/v1/partitions", Route::needs_login, "partitions",
+       [this](const SharedVisit& visit) { list_partitions(visit); }},
       {"PUT", "/api/v1/nodes/{name...}", Route::needs_login, "report",
        [this](const SharedVisit& visit) { report_node(visit); }, &pools_.parsing, large_report},
       {"DELETE", "/api/v1/nodes/{name...}", Route::needs_login, "other",
@@ -52,6 +54,16 @@ void JsonApi::list(FilterTerm::About about, const SharedVisit& visit) {
     return response;
   };
   service_.list(visit->caller, std::move(filter), responding_with<SharedAnswer>(visit, make_response));
+}
+
+void JsonApi::list_partitions(const SharedVisit& visit) const {
+  Service::check_access(visit->caller, Action::list);
+  if (!visit->request.query.empty()) refuse(Refusal::unsupported, "this route takes no parameters");
+  const Filter filter{.given = true, .want_activities = false, .want_nodes = false, .partitions = true};
+  const auto make_response = [](const SharedAnswer& answer) {
+    return Response{200, "application/json", partitions_answer_json(*answer)};
+  };
+  service_.list(visit->caller, filter, responding_with<SharedAnswer>(visit, make_response));
 }
 
 BodySection JsonApi::activity_list(const SharedAnswer& answer) {

@@ -22,6 +22,7 @@ class JsonApi {
   void list(FilterTerm::About about, const SharedVisit& visit);
   BodySection activity_list(const SharedAnswer& answer);
   BodySection node_list(const SharedAnswer& answer);
+  void list_partitions(const SharedVisit& visit) const;
   void report_node(const SharedVisit& visit) const;
   void forget_node(const SharedVisit& visit) const;
 

@@ -51,9 +51,11 @@ void read_range(const FilterTerm& term, std::string_view text, TermValue& value)
   if (!trim(ends.back()).empty()) value.parts["End"] = ends.back();
 }
 
-Requirements read_needs(const FilterTerm& term, std::string_view text) {
+void read_needs(const FilterTerm& term, std::string_view text, TermValue& value) {
   try {
-    return parse_needs(text);
+    const JobSpec asked = parse_needs(text);
+    value.needs = asked.needs;
+    if (asked.wall_seconds) value.parts["seconds"] = std::to_string(*asked.wall_seconds);
   } catch (const std::runtime_error& error) {
     refuse_value(std::string(term.parameter), error.what());
   }
@@ -69,7 +71,7 @@ void add_as_spelt(Filter& filter, const FilterTerm& term, const std::string& tex
       read_range(term, text, value);
       break;
     case Spelling::needs:
-      value.needs = read_needs(term, text);
+      read_needs(term, text, value);
       break;
     case Spelling::comma_list:
       for (const auto item : split(text, ",")) {

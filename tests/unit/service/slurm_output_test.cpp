@@ -9,11 +9,11 @@ namespace {
 Event event_of(std::string_view state, std::string_view exit_code) {
   const auto jobs = parse_squeue(
       fmt::format(
-          "7|S1000|Sann|S{}|S{}|S100|S110|S120|Sn[1-2]|S4|SNone|S|S(null)|Sa\n8|0|root|S(null)|S/|S\n", state,
-          exit_code),
+          "7|S1000|Sann|S{}|S{}|S100|S110|S120|Sn[1-2]|S4|SNone|S|S(null)|Sa\n8|0|root|S(null)|S/|S0|S\n",
+          state, exit_code),
       "|S");
   CHECK(jobs.size() == 1 && jobs[0].name == "a\n8|0|root");
-  return jobs[0].event();
+  return jobs[0].event;
 }
 
 std::string gres_text(std::string_view text) {
@@ -59,7 +59,7 @@ TEST(nodes_of_both_generations) {
       Time(5ms));
   CHECK(nodes.size() == 2 && nodes[0].inventory.os_version == "6.1" &&
         nodes[0].inventory.partitions == Strings{"p", "q"});
-  CHECK(nodes[0].allocation == Allocation{NodeState::draining, 3, 512 << 20, {1, 0}} &&
+  CHECK(nodes[0].allocation == Allocation{NodeState::draining, 3, 512 << 20, {1, 0}, {}, {}, {"CPUTot=9"}} &&
         nodes[0].sample.value().load_average == 1.5);
   CHECK(nodes[1].allocation.state == NodeState::down && !nodes[1].sample &&
         nodes[1].inventory.traits.empty() && nodes[1].inventory.processors == 8U);

@@ -3,6 +3,7 @@
 /**
  * @typedef {{kind: string, model?: string, configured: number, available?: number, utilization?: number}} ResourceTotals
  * @typedef {{state?: string, stale?: boolean, sampledAt?: string, nodesMeasured?: number,
+ *   reason?: string, reasonBy?: string, reasonSince?: string,
  *   processorsConfigured?: number, processorsAllocated?: number, processorsAvailable?: number,
  *   processorsBusy?: number, processorUtilization?: number, loadAverage?: number,
  *   memoryConfigured?: number, memoryAllocated?: number, memoryUnallocated?: number,

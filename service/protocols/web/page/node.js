@@ -17,9 +17,12 @@ export async function nodeView(query) {
   const silence = when ? `This node has been silent since ${when}.` : "This node has not reported since the service started.";
   const note = status.stale ? silence : bars.length ? `Measured ${when}. Five-minute load average ${count(status.loadAverage)}.` : "No agent measures this node's processors.";
   const history = make("a", { id: "history", href: address({ view: "activities", onNode: name }) }, "All that ran here");
+  const signed = status.reasonSince ? ` (${status.reasonBy}, since ${new Date(status.reasonSince).toLocaleString()})` : "";
+  const reason = status.reason ? [make("p", { id: "reason" }, status.reason + signed)] : [];
   const content = [
     make("h1", {}, node.name, badge(status.state ?? "unknown"), status.stale ? badge("stale") : ""),
     make("p", { class: "soft" }, hardware(node)),
+    ...reason,
     make("div", { class: "tiles" }, ...capacityTiles(status)),
     make("section", { class: "card" }, make("h2", {}, "Each processor"), make("p", { class: "soft" }, note), make("div", { class: "processors" }, ...bars)),
     make("section", { class: "card" }, make("h2", {}, "Running here"), activityTable(running.activities), make("p", {}, history)),

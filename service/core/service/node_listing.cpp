@@ -1,0 +1,121 @@
+#include "service/core/service/node_listing.h"
+
+#include <algorithm>
+
+#include "common/accounts.h"
+
+namespace besd {
+
+namespace {
+
+Submitter submitter_for(const std::string& account, const SiteRules& rules) {
+  const auto asks_for_group = [](const Partition& one) { return !one.access.allowed_groups.empty(); };
+  if (account.empty() || std::ranges::none_of(rules.partitions, asks_for_group)) return {account};
+  return {account, groups_of(account)};
+}
+
+std::string default_account(const Caller& caller) {
+  return caller.accounts.empty() ? "" : caller.accounts.front();
+}
+
+bool is_unheard(const FilterAnswer& answer) { return answer.scheduler && !answer.scheduler->polled_at; }
+
+}  // namespace
+
+NodeListing::NodeListing(const ServiceParts& parts, const Caller& caller, const Filter& filter,
+                         const StoreReader& store)
+    : parts_(parts),
+      caller_(caller),
+      filter_(filter),
+      store_(store),
+      rules_(parts.backend.site_rules()),
+      submitter_(submitter_for(default_account(caller), *rules_)),
+      everyones_snapshot_(parts.nodes.snapshot()),
+      snapshot_(everyones_snapshot_) {
+  // The caller's view costs a copy of each closed node, and shows only in these.
+  if (filter.nodes.status || filter.nodes.compaction) snapshot_ = as_seen_by(submitter_, snapshot_, *rules_);
+}
+
+void NodeListing::add_to(FilterAnswer& answer) const {
+  if (filter_.partitions) add_partitions(answer);
+  if (!filter_.lists_nodes() && !filter_.fits && !filter_.why) return;
+  if (const auto problem = why_nodes_are_unknown(answer)) {
+    if (filter_.given) throw Refusal(Refusal::unavailable, *problem);
+    answer.list_omitted = problem;
+    return;
+  }
+
+  answer.node_query = filter_.nodes;
+  Nodes nodes = select_nodes(*snapshot_, filter_.nodes);
+  if (filter_.fits) {
+    const FitQuestion question{*filter_.fits, filter_.fits_for_seconds, submitter_, current_time()};
+    Fit fit = fit_at_site(question, nodes, *rules_);
+    answer.verdict = std::move(fit.verdict);
+    nodes = std::move(fit.nodes);
+    rank_nodes(nodes, filter_.rank, answer.now);
+  }
+  // The job's account may not be the caller's.
+  if (filter_.why)
+    answer.verdict = fit_of_waiting(*filter_.why, select_nodes(*everyones_snapshot_, filter_.nodes)).verdict;
+  answer.matched_nodes = nodes.size();
+  if (filter_.lists_nodes()) add_nodes(std::move(nodes), answer);
+}
+
+std::optional<std::string> NodeListing::why_nodes_are_unknown(const FilterAnswer& answer) const {
+  if (rules_->hides_all_nodes)
+    return "the scheduler does not let the service see its nodes; \"besd check\" gives the cure";
+  const bool selects_by_use = filter_.nodes.compaction.value_or(Compaction::all) != Compaction::all;
+  const bool needs_allocations = filter_.fits || filter_.why || selects_by_use;
+  if (!is_unheard(answer) || (!snapshot_->empty() && !needs_allocations)) return std::nullopt;
+  return "the scheduler has not answered since the service started, so its nodes are not known; try again "
+         "later";
+}
+
+void NodeListing::add_partitions(FilterAnswer& answer) const {
+  if (is_unheard(answer)) {
+    refuse(Refusal::unavailable,
+           "the scheduler has not answered since the service started, so its partitions are not known; try "
+           "again later");
+  }
+  if (rules_->hides_partitions) {
+    refuse(Refusal::unavailable,
+           "the scheduler does not let the service see its partitions; \"besd check\" gives the cure");
+  }
+  answer.partitions = partitions_seen_by(submitter_, *snapshot_, *rules_);
+}
+
+// The verdict agrees with the fact that the job waits: it is never "now", and "never" only if that is
+// certain.
+Fit NodeListing::fit_of_waiting(ActivityId id, const Nodes& nodes) const {
+  const Job job = store_.job(parts_.permitted(caller_, Action::read_contents, store_, id));
+  if (job.activity.phase != Phase::queued)
+    refuse_value("Why", fmt::format("activity {} is not waiting in the queue", id));
+  if (!job.ours())
+    refuse_value("Why",
+                 fmt::format("activity {} went straight to the scheduler, so its needs are not known", id));
+
+  const FitQuestion question{job.spec.needs, job.spec.wall_seconds,
+                             submitter_for(job.activity.account, *rules_), current_time(),
+                             rules_->may_lift_limits};
+  Fit fit = fit_at_site(question, nodes, *rules_);
+  Verdict& verdict = fit.verdict;
+  if (verdict.when == When::now) verdict = {When::later, {{Constraint::scheduler, false, fit.nodes.size()}}};
+  const bool is_certain = !rules_->rewrites_jobs && rules_->hidden_nodes.empty();
+  if (!is_certain) verdict.when = When::later;
+  return fit;
+}
+
+void NodeListing::add_nodes(Nodes nodes, FilterAnswer& answer) const {
+  if (filter_.nodes.compaction) {
+    answer.groups = group_nodes(nodes);
+    return;
+  }
+  answer.nodes = std::move(nodes);
+  const Strings& visible_keys = filter_.activities.visible_keys;
+  if (!filter_.nodes.status || visible_keys.empty()) return;
+  auto& visible = answer.visible_activities.emplace();
+  const ActivityQuery unfinished{.visible_keys = visible_keys, .states = {State::pending, State::running}};
+  for (const ListedActivity& own : store_.find(unfinished, unbounded)) visible.insert(own.id);
+}
+
+}  // namespace besd

@@ -1,0 +1,34 @@
+// The part of a filter's answer that is about nodes and partitions, as one caller sees them.
+#pragma once
+
+#include "service/core/service/service_parts.h"
+
+namespace besd {
+
+class NodeListing {
+ public:
+  NodeListing(const ServiceParts& parts, const Caller& caller, const Filter& filter,
+              const StoreReader& store);
+
+  // Nothing is available on a node whose partitions are closed to the caller.
+  const std::shared_ptr<const Snapshot>& snapshot() const { return snapshot_; }
+  // The answer has the snapshot and the scheduler's contact already.
+  void add_to(FilterAnswer& answer) const;
+
+ private:
+  std::optional<std::string> why_nodes_are_unknown(const FilterAnswer& answer) const;
+  void add_partitions(FilterAnswer& answer) const;
+  Fit fit_of_waiting(ActivityId id, const Nodes& nodes) const;
+  void add_nodes(Nodes nodes, FilterAnswer& answer) const;
+
+  const ServiceParts& parts_;
+  const Caller& caller_;
+  const Filter& filter_;
+  const StoreReader& store_;
+  const std::shared_ptr<const SiteRules> rules_;
+  const Submitter submitter_;
+  const std::shared_ptr<const Snapshot> everyones_snapshot_;
+  std::shared_ptr<const Snapshot> snapshot_;
+};
+
+}  // namespace besd

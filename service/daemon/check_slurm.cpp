@@ -1,0 +1,164 @@
+#include "service/daemon/check_slurm.h"
+
+#include <unistd.h>
+
+#include "common/accounts.h"
+#include "common/failure.h"
+#include "dynattrs/model/hostlist.h"
+#include "service/execution/batch/pooled_runner.h"
+#include "service/execution/batch/site_listing.h"
+
+namespace besd {
+
+namespace {
+
+// Nothing if Slurm refuses to tell us.
+template <class Result>
+std::optional<Result> try_query(const SlurmDriver& driver, const Query<Result>& query) {
+  const CommandResult result = run_command(query.command);
+  if (result.status == 0) return query.parse(result.output);
+  if (error_of(result, driver).kind == ErrorClass::refused) return std::nullopt;
+  fail("{} failed: {}", query.command.arguments.at(0), words_of(result));
+}
+
+SchedulerConfig read_config(const SlurmDriver& driver) {
+  auto config = try_query(driver, driver.config());
+  if (!config) fail("Slurm does not let this account read its settings");
+  return std::move(*config);
+}
+
+// What Slurm says of itself, and what that means for jobs.
+class SlurmSite {
+ public:
+  explicit SlurmSite(const Settings& settings)
+      : settings_(settings),
+        driver_(settings.slurm),
+        config_(read_config(driver_)),
+        listing_{try_query(driver_, driver_.nodes()), try_query(driver_, driver_.partitions())} {}
+
+  std::string check_nodes() const {
+    if (!listing_.nodes) {
+      fail("PrivateData=nodes hides Slurm's nodes, so besd cannot list them or say where a job fits; {}",
+           cure_for("nodes"));
+    }
+    Strings hidden;
+    for (const auto& node : rules_of(listing_, config_, {}).hidden_nodes) hidden.push_back(node->name);
+    if (!hidden.empty()) {
+      fail(
+          "Slurm hides {} nodes that are powered down ({}), so besd cannot list them; add cloud to "
+          "PrivateData in "
+          "slurm.conf, which shows them",
+          hidden.size(), in_quotes(compress_hostlist(hidden)));
+    }
+    return fmt::format("Slurm answers, with {} nodes", listing_.nodes->size());
+  }
+
+  std::string check_partitions() const {
+    if (!listing_.partitions) {
+      fail(
+          "PrivateData=partitions hides Slurm's partitions, so besd cannot list them or count their limits; "
+          "{}",
+          cure_for("partitions"));
+    }
+    return fmt::format("partitions in Slurm: {}", listing_.partitions->size());
+  }
+
+  std::string check_private_jobs() const {
+    if (!config_.private_jobs) return "";
+    return "PrivateData=jobs is set, so unless besd's account is a Slurm operator, it asks once for each "
+           "account with jobs";
+  }
+
+  // An srun of another release cannot talk to this Slurm.
+  std::string check_srun() const {
+    const Command ours = driver_.command("sbatch", {"--version"});
+    const Path programs = Path(ours.arguments.at(0)).parent_path();
+    const std::string search_path = settings_.slurm.search_path + ":" + programs.string();
+    for (const Path folder : words(search_path, ":")) {
+      const Path srun = folder / "srun";
+      if (access(srun.c_str(), X_OK) != 0) continue;
+      std::error_code missing;
+      if (std::filesystem::equivalent(srun, programs / "srun", missing)) break;
+      const CommandResult theirs = run_command({{srun, "--version"}, ours.environment});
+      if (theirs.status == 0 && contains(run_command(ours).output, trim(theirs.output)) &&
+          !trim(theirs.output).empty())
+        break;
+      fail(
+          "jobs find a second srun, {}, which is not of the release in {}, so those that call it would fail; "
+          "put {} "
+          "first in jobs.path",
+          srun.string(), programs.string(), programs.string());
+    }
+    return "";
+  }
+
+  std::string check_books() const {
+    if (!config_.keeps_books) return "";
+    // Any id will do. Only an answer matters.
+    try {
+      if (!try_query(driver_, driver_.records({"1"}))) fail("it is not allowed");
+    } catch (const std::exception& error) {
+      fail(
+          "sacct does not answer, so a job that Slurm has forgotten waits for it; check slurmdbd, and that "
+          "sacct lies "
+          "beside sbatch ({})",
+          error.what());
+    }
+    if (settings_.slurm.project != ProjectUse::none) return "sacct answers";
+    return R"(sacct answers; a job's project reaches Slurm's books only with backend.project = "account")";
+  }
+
+  std::string try_job_as(const std::string& account) const {
+    const Command trial = driver_.command("sbatch", {"--test-only", "--chdir=/", "--wrap=true"});
+    const CommandResult result = run_as_account(RunnerClient(settings_.launcher), account, {{trial}}).at(0);
+    if (result.status == 0) return "Slurm would take a job from " + account;
+    // These have their own checks.
+    if (result.status == command_not_started || result.status == command_not_reached) return "";
+    const std::string said = replace_all(words_of(result), "\n", " ");
+    if (contains(said, "SubmitJob")) return account + " is at its submit limit, so its jobs will wait";
+    if (!contains(lower(said), "account") && !contains(lower(said), "project"))
+      fail("Slurm would not take a plain job from {}; mend what it names, or tell users what to add: {}",
+           account, said);
+    const bool passes_project = settings_.slurm.project == ProjectUse::account;
+    fail(
+        "Slurm requires an account for the jobs of {0}; give one with \"sacctmgr add user {0} "
+        "account=NAME\"{1}: {2}",
+        account,
+        passes_project ? ", or have each job name its project"
+                       : R"(, and set backend.project = "account" so that a job's project is its account)",
+        said);
+  }
+
+ private:
+  std::string cure_for(std::string_view what) const {
+    return fmt::format(
+        "take {} out of PrivateData, or make besd an operator with \"sacctmgr modify user {} set "
+        "adminlevel=operator\"",
+        what, account_of(geteuid()).name);
+  }
+
+  const Settings& settings_;
+  const SlurmDriver driver_;
+  const SchedulerConfig config_;
+  const SiteListing listing_;
+};
+
+}  // namespace
+
+std::vector<Check> slurm_checks(const Settings& settings, const Strings& accounts) {
+  const auto site = std::make_shared<const SlurmSite>(settings);
+  std::vector<Check> checks;
+  for (const auto look : {&SlurmSite::check_nodes, &SlurmSite::check_partitions,
+                          &SlurmSite::check_private_jobs, &SlurmSite::check_srun, &SlurmSite::check_books}) {
+    checks.emplace_back([site, look] { return std::invoke(look, *site); });
+  }
+  for (const auto& account : accounts)
+    checks.emplace_back([site, account] { return site->try_job_as(account); });
+  return checks;
+}
+
+std::string slurm_account(const Settings& settings) {
+  return read_config(SlurmDriver(settings.slurm)).own_account;
+}
+
+}  // namespace besd

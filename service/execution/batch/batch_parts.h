@@ -1,0 +1,18 @@
+// What a tracker and its pollers work with. Tests replace the first three.
+#pragma once
+
+#include "service/execution/batch/command_runner.h"
+#include "service/execution/batch/scheduler_status.h"
+#include "service/execution/batch/settings.h"
+
+namespace besd {
+
+struct BatchParts {
+  const Clock& clock;
+  const BatchDriver& driver;
+  CommandRunner& runner;
+  SchedulerStatus& status;
+  const BatchSettings& settings;
+};
+
+}  // namespace besd

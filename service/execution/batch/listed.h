@@ -1,0 +1,70 @@
+// What a scheduler says of its jobs, its nodes and itself, in words that fit any scheduler.
+#pragma once
+
+#include "service/model/activity/lifecycle.h"
+#include "service/model/placement/site.h"
+
+namespace besd {
+
+// One job as the scheduler lists it, ours or not.
+struct ListedJob {
+  std::string id;
+  std::string key;       // Tells it from a later job with the same id.
+  std::string identity;  // The start of the key, which stays the same if the job is put back in the queue.
+  std::string uid;
+  std::string account;
+  std::string name;
+  std::string project;
+  std::string comment;    // Of a job that we submitted, its token.
+  std::string directory;  // Of a job that we submitted, its folder.
+  Time submitted;
+  int restarts = 0;  // How often it was put back in the queue.
+  bool held_by_user = false;
+  bool pinned = false;           // It may run only on nodes that were named.
+  bool is_leaving = false;       // It is being cleared off its nodes, and it is too early to say why.
+  bool runs_elsewhere = false;   // Another cluster has started it, and this one will say no more.
+  bool ended_by_itself = false;  // Its script exited, and the scheduler did nothing to it.
+  Event event;                   // What the listing says has happened: waiting, started or exited.
+
+  bool has_ended() const { return event.kind == Event::exited; }
+};
+
+struct ListedNode {
+  std::string name;
+  Inventory inventory;
+  Allocation allocation;
+  std::optional<Sample> sample;
+  Strings features;  // The traits that the scheduler itself can select by.
+  Count processors_per_core = 1;
+  bool is_reserved = false;  // This shows even where the reservations themselves are hidden.
+};
+
+struct ListedReservation {
+  std::string name;
+  std::optional<Time> from;  // Absent if it has begun.
+  std::string hostlist;
+  std::map<std::string, Count> cores;  // On each node that it does not take whole.
+};
+
+// A part that the scheduler would not let us see is absent.
+struct SiteListing {
+  std::optional<std::vector<ListedNode>> nodes;
+  std::optional<std::vector<Partition>> partitions;
+  std::optional<std::vector<ListedReservation>> reservations;
+};
+
+using EntitlementsByAccount = std::map<std::string, Entitlements>;
+
+struct SchedulerConfig {
+  std::string started_at;  // It is only compared, to notice a restart.
+  bool private_jobs = false;
+  bool keeps_books = false;  // It has a record of each job that outlives the listing.
+  bool keeps_work_keys = false;
+  bool rewrites_jobs = false;
+  Duration ended_jobs_listed_for = 300s;  // Zero is for ever.
+  MaybeCount default_memory_per_processor;
+  MaybeCount default_memory_per_node;
+  std::string own_account;  // The account that the scheduler runs as.
+};
+
+}  // namespace besd

@@ -1,0 +1,100 @@
+#include "service/execution/batch/submit_queue.h"
+
+namespace besd {
+
+namespace {
+
+// For this long after the queue was full, room is scarce, so each turn is for one job.
+constexpr Duration crowded_for = 10s;
+// Then turns do not overlap either, unless one seems stuck.
+constexpr Duration stuck_after = 1s;
+
+}  // namespace
+
+SubmitQueue::LaneName SubmitQueue::lane_of(const Job& job) {
+  const Strings& projects = job.spec.projects;
+  return {job.activity.account, job.spec.needs.partition, projects.empty() ? "" : projects.front()};
+}
+
+void SubmitQueue::add(const Job& job, SteadyTime not_before) {
+  const ActivityId id = job.activity.id;
+  entries_[id] = {lane_of(job), not_before};
+  if (not_before == SteadyTime::min()) {
+    enter_lane(id, lane_of(job));
+  } else {
+    delayed_.emplace(not_before, id);
+  }
+}
+
+void SubmitQueue::remove(ActivityId id) {
+  const auto removed = entries_.extract(id);
+  if (!removed) return;
+  const Entry& entry = removed.mapped();
+  delayed_.erase({entry.not_before, id});
+  turns_.remove(entry.lane.account, id);
+  const auto lane = lanes_.find(entry.lane);
+  if (lane == lanes_.end()) return;
+  lane->second.jobs.erase(id);
+  if (lane->second.jobs.empty()) lanes_.erase(lane);
+}
+
+std::optional<SubmitQueue::Batch> SubmitQueue::next(SteadyTime now) {
+  reopen_what_is_due(now);
+  const bool is_crowded = now < crowded_until_;
+  if (is_crowded && turns_.under_way() > 0 && now - last_began_ < stuck_after) return std::nullopt;
+  auto batch = is_crowded ? turns_.next(now, 1) : turns_.next(now);
+  if (!batch) return std::nullopt;
+  last_began_ = now;
+  for (const ActivityId id : batch->items) remove(id);
+  return batch;
+}
+
+void SubmitQueue::note_success(const Job& job) {
+  full_queue_.erase(job.activity.account);
+  // There is room, so those who wait for it have their turns now, and this account does not take it all.
+  if (last_began_ < crowded_until_) {
+    for (const auto& [account, why] : full_queue_) turns_.pause(account, SteadyTime::min());
+  }
+  if (const auto lane = lanes_.find(lane_of(job)); lane != lanes_.end()) lane->second.limit.clear();
+}
+
+void SubmitQueue::note_limit(const Job& job, std::string why, SteadyTime retry_at) {
+  Lane& lane = lanes_[lane_of(job)];
+  lane.limit = std::move(why);
+  lane.closed_until = retry_at;
+  for (const ActivityId id : lane.jobs) turns_.remove(job.activity.account, id);
+}
+
+void SubmitQueue::note_full_queue(const Job& job, std::string why, SteadyTime retry_at) {
+  full_queue_[job.activity.account] = std::move(why);
+  turns_.pause(job.activity.account, retry_at);
+  crowded_until_ = retry_at + crowded_for;
+}
+
+std::string SubmitQueue::obstacle_for(const Job& job) const {
+  const auto lane = lanes_.find(lane_of(job));
+  if (lane != lanes_.end() && !lane->second.limit.empty()) return lane->second.limit;
+  const auto full = full_queue_.find(job.activity.account);
+  return full != full_queue_.end() ? full->second : "";
+}
+
+void SubmitQueue::enter_lane(ActivityId id, const LaneName& name) {
+  Lane& lane = lanes_[name];
+  lane.jobs.insert(id);
+  if (!lane.closed_until) turns_.add(name.account, id);
+}
+
+void SubmitQueue::reopen_what_is_due(SteadyTime now) {
+  while (!delayed_.empty() && delayed_.begin()->first <= now) {
+    const ActivityId id = delayed_.begin()->second;
+    delayed_.erase(delayed_.begin());
+    enter_lane(id, entries_.at(id).lane);
+  }
+  for (auto& [name, lane] : lanes_) {
+    if (!lane.closed_until || now < *lane.closed_until) continue;
+    lane.closed_until.reset();
+    for (const ActivityId id : lane.jobs) turns_.add(name.account, id);
+  }
+}
+
+}  // namespace besd

@@ -1,0 +1,69 @@
+// The jobs that wait to be submitted, and whose turn it is.
+//
+// A trouble holds up only the jobs that would meet it too: a submit limit those of one lane, and an
+// unknown error that job alone. Each account finds out for itself that the queue is full, since a site's
+// filter can say so to just one. Whatever waits is tried again with one command, however many jobs there are.
+#pragma once
+
+#include "service/execution/batch/account_turns.h"
+#include "service/model/activity/activity.h"
+
+namespace besd {
+
+class SubmitQueue {
+ public:
+  using Batch = AccountTurns<ActivityId>::Batch;
+
+  void add(const Job& job, SteadyTime not_before = SteadyTime::min());
+  void remove(ActivityId id);
+
+  // The batch counts as under way until finished() is called for it.
+  std::optional<Batch> next(SteadyTime now);
+  void finished(const std::string& account) { turns_.finished(account); }
+  void pause(const std::string& account, SteadyTime until) { turns_.pause(account, until); }
+
+  // What came of a submit.
+  void note_success(const Job& job);
+  void note_limit(const Job& job, std::string why, SteadyTime retry_at);
+  void note_full_queue(const Job& job, std::string why, SteadyTime retry_at);
+
+  // What the job waits for. Empty if only for its turn.
+  std::string obstacle_for(const Job& job) const;
+
+ private:
+  // A scheduler counts its limits by some of these.
+  struct LaneName {
+    std::string account;
+    std::string partition;
+    std::string project;
+    auto operator<=>(const LaneName&) const = default;
+  };
+
+  struct Lane {
+    std::set<ActivityId> jobs;  // They are also in turns_, unless the lane is closed.
+    std::string limit;          // The scheduler's words, until it takes a job from this lane again.
+    std::optional<SteadyTime> closed_until;
+  };
+
+  struct Entry {
+    LaneName lane;
+    SteadyTime not_before;
+  };
+
+  static LaneName lane_of(const Job& job);
+  void enter_lane(ActivityId id, const LaneName& name);
+  void reopen_what_is_due(SteadyTime now);
+
+  std::map<ActivityId, Entry> entries_;
+  std::set<std::pair<SteadyTime, ActivityId>> delayed_;  // These are in no lane yet.
+  std::map<LaneName, Lane> lanes_;                       // Only those that have jobs.
+  // Batches share one start of bes-runner, and are small enough that turns come round quickly.
+  AccountTurns<ActivityId> turns_{16, 8};
+
+  // By account, the scheduler's words for a full queue, until it takes a job of that account again.
+  std::map<std::string, std::string> full_queue_;
+  SteadyTime crowded_until_ = SteadyTime::min();
+  SteadyTime last_began_;
+};
+
+}  // namespace besd

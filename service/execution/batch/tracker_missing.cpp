@@ -1,0 +1,123 @@
+// The part of BatchTracker that deals with a job which the scheduler had, and no longer lists.
+//
+// One listing proves nothing, since the site may just have made jobs private. An absence counts once a second
+// look with fresh settings confirms it, and the scheduler's books, if it keeps any, have been asked.
+#include "service/execution/batch/tracker.h"
+
+namespace besd {
+
+namespace {
+
+// Books that stay away for longer are done without.
+constexpr Duration books_awaited_for = 30min;
+
+// Ids are given out again, so the books can hold several jobs under one.
+bool is_record_of(const ListedJob& record, const TrackedJob& tracked) {
+  if (tracked.job->ours()) return record.directory == tracked.job->folder();
+  return tracked.scheduler_key.starts_with(record.identity) &&
+         record.submitted >= tracked.job->activity.submitted;
+}
+
+}  // namespace
+
+void BatchTracker::review_missing(TrackedJob& tracked, const LookStamp& look) {
+  const bool is_confirmed = confirm_absence(tracked, look);
+  if (!tracked.job->ours()) {
+    if (is_confirmed) end(tracked, end_of_missing_foreign(tracked));
+    return;
+  }
+
+  Inspection inspection{.from_listing = true, .is_first_miss = !is_confirmed};
+  if (const auto& record = tracked.absence->record; record && is_confirmed) inspection.copies = {*record};
+  // Only a crash makes the scheduler forget a job sooner than it would one that was cancelled.
+  const bool dropped = is_confirmed && went_early(tracked) && tracked.seen->era != poller_.era();
+  if (is_confirmed || tracked.cancel_requested())
+    inspection.closing = closing_for(tracked, inspection.copies, dropped, scheduler_);
+  inspect(tracked, std::move(inspection));
+}
+
+bool BatchTracker::confirm_absence(TrackedJob& tracked, const LookStamp& look) {
+  const SteadyTime now = parts_.clock.steady();
+  if (!tracked.absence) tracked.absence = {.first_poll = poller_.polls_begun(), .since = now};
+  Absence& absence = *tracked.absence;
+
+  const bool is_second_look = look.poll > absence.first_poll && look.config_poll >= absence.first_poll;
+  if (is_second_look && !absence.confirmed_at) absence.confirmed_at = now;
+  if (!absence.confirmed_at) poller_.read_config();
+  if (tracked.cancel_requested()) hurry_for_cancel();
+
+  const bool needs_books = parts_.status.config()->keeps_books && !tracked.cancel_requested() &&
+                           absence.books != Absence::Books::answered &&
+                           now - absence.since < books_awaited_for;
+  if (needs_books && absence.books == Absence::Books::unasked) {
+    absence.books = Absence::Books::asking;
+    lookups_.add(tracked.job->ours() ? tracked.account() : "", tracked.id());
+  }
+  return absence.confirmed_at && !needs_books;
+}
+
+// Whether it went sooner than the scheduler forgets a job that has ended.
+bool BatchTracker::went_early(const TrackedJob& tracked) const {
+  if (!tracked.seen) return false;
+  const Duration listed_for = parts_.status.config()->ended_jobs_listed_for;
+  return listed_for == 0ms || tracked.absence->confirmed_at.value() - tracked.seen->at < listed_for;
+}
+
+Event BatchTracker::end_of_missing_foreign(const TrackedJob& tracked) const {
+  if (const auto& record = tracked.absence->record) return record->event;
+  // The waiting elements of an array share one entry, so one that is cancelled leaves none behind.
+  const bool was_cancelled =
+      went_early(tracked) && tracked.seen->was_waiting && tracked.seen->era == poller_.era();
+  const Ending ending = was_cancelled ? Ending::by_request() : ending_of_vanished(tracked, scheduler_);
+  return {Event::exited, parts_.clock.wall(), ending};
+}
+
+void BatchTracker::send_lookups(const JobBatch& batch) {
+  Strings local_ids;
+  for (const ActivityId id : batch.items) {
+    const auto found = jobs_.find(id);
+    if (found != jobs_.end() && found->second.absence) local_ids.push_back(found->second.local_id);
+  }
+  if (local_ids.empty()) return lookups_.finished(batch.account);
+
+  const std::string subject = "asking " + scheduler_ + "'s books";
+  const auto answered = [this, batch, subject](const std::vector<ListedJob>& records) {
+    lookups_.finished(batch.account);
+    problems_.worked(subject);
+    take_records(batch.items, &records);
+  };
+  const auto failed = [this, batch, subject](const QueryFailure& failure) {
+    lookups_.finished(batch.account);
+    problems_.failed(subject, failure.text);
+    const std::vector<ListedJob> none;
+    take_records(batch.items, failure.is_refused ? &none : nullptr);
+  };
+  ask<std::vector<ListedJob>>(parts_.runner, parts_.driver, Purpose::lookup, batch.account,
+                              parts_.driver.records(local_ids), answered, failed);
+}
+
+// Without records, the books are asked again after the next listing.
+void BatchTracker::take_records(const std::vector<ActivityId>& ids, const std::vector<ListedJob>* records) {
+  std::multimap<std::string_view, const ListedJob*> by_id;
+  if (records != nullptr) {
+    for (const ListedJob& record : *records) by_id.emplace(record.id, &record);
+  }
+  for (const ActivityId id : ids) {
+    const auto found = jobs_.find(id);
+    if (found == jobs_.end() || !found->second.absence) continue;
+    TrackedJob& tracked = found->second;
+    Absence& absence = *tracked.absence;
+    absence.books = records != nullptr ? Absence::Books::answered : Absence::Books::unasked;
+
+    // Each requeue adds a record.
+    std::vector<const ListedJob*> own;
+    for (auto [entry, last] = by_id.equal_range(tracked.local_id); entry != last; ++entry) {
+      if (is_record_of(*entry->second, tracked)) own.push_back(entry->second);
+    }
+    if (own.empty() || !own.back()->has_ended()) continue;
+    absence.record = *own.back();
+    absence.record->restarts = static_cast<int>(own.size()) - 1;
+  }
+}
+
+}  // namespace besd

@@ -1,0 +1,143 @@
+// The part of BatchTracker that hands jobs to the scheduler. A job fails here only for a lasting refusal.
+// It waits out anything else, and its reason says what it waits for.
+#include "service/execution/batch/tracker.h"
+
+namespace besd {
+
+namespace {
+
+constexpr Duration longest_backoff = 5min;
+// The same unknown error for this long, from a scheduler that answers polls, is taken for a refusal.
+constexpr Duration unknown_error_borne_for = 30min;
+
+Duration retry_interval(const BatchSettings& settings) {
+  return std::clamp<Duration>(settings.poll_interval, 1s, 10s);
+}
+
+}  // namespace
+
+void BatchTracker::queue_for_submit(TrackedJob& tracked) {
+  move(tracked, Tracking::unsubmitted);
+  tracked.local_id.clear();
+  tracked.awaits_release = false;
+  tracked.harmless_restarts = 0;
+  tracked.absence.reset();
+  cluster_.release(tracked.id());
+  submits_.add(*tracked.job, tracked.submits.not_before);
+}
+
+// For a job that the scheduler does not have yet.
+void BatchTracker::explain_wait(TrackedJob& tracked) {
+  std::string obstacle = submits_.obstacle_for(*tracked.job);
+  if (poller_.has_lost_contact()) obstacle = "waiting for " + scheduler_ + " to answer";
+  if (!obstacle.empty()) report(tracked, {.waiting_for = std::move(obstacle)});
+}
+
+void BatchTracker::send_submits(const JobBatch& batch) {
+  std::vector<ActivityId> ids;
+  std::vector<AccountCommand> commands;
+  for (const ActivityId id : batch.items) {
+    TrackedJob& tracked = jobs_.at(id);
+    try {
+      commands.push_back(submit_command(tracked));
+    } catch (const std::exception& error) {
+      end_unrun(tracked, Ending::failed(reason::start_failed, error.what()));
+      continue;
+    }
+    ids.push_back(id);
+    move(tracked, Tracking::submitting);
+    tracked.seen = {parts_.clock.steady(), poller_.era()};
+  }
+  if (ids.empty()) return submits_.finished(batch.account);
+
+  auto done = [this, account = batch.account, ids](const CommandRunner::Results& results) {
+    submits_.finished(account);
+    for (size_t i = 0; i < ids.size(); ++i)
+      take_submit_result(ids[i], i < results.size() ? &results[i] : nullptr);
+  };
+  parts_.runner.run(Purpose::submit, batch.account, std::move(commands), std::move(done));
+}
+
+AccountCommand BatchTracker::submit_command(TrackedJob& tracked) {
+  const bool may_steer = tracked.submits.may_steer && !unsteered_accounts_.contains(tracked.account());
+  const Policy policy = may_steer ? parts_.settings.policy : Policy::scheduler;
+  const Placement placement = cluster_.place(*tracked.job, *parts_.status.rules(), policy, parts_.clock);
+  tracked.submits.was_steered = !placement.node.empty();
+  SubmitCommand submit = parts_.driver.submit(*tracked.job, placement);
+  return {std::move(submit.command), tracked.job, std::move(submit.files)};
+}
+
+// The result is null if the command was not started.
+void BatchTracker::take_submit_result(ActivityId id, const CommandResult* result) {
+  TrackedJob* tracked = find(id, Tracking::submitting);
+  // It was cancelled meanwhile. The next listing shows any copy, which is then cancelled too.
+  if (tracked == nullptr) return hurry_for_cancel();
+  if (result == nullptr) return queue_for_submit(*tracked);
+
+  const auto local_id = result->status == 0 ? parts_.driver.submitted_id(result->output) : std::nullopt;
+  if (local_id) {
+    problems_.worked("submitting as " + tracked->account());
+    submits_.note_success(*tracked->job);
+    tracked->submits = {.may_steer = tracked->submits.may_steer};
+    move(*tracked, Tracking::following);
+    follow(*tracked, {.waiting_for = "submitted to " + scheduler_, .local_id = *local_id});
+    return;
+  }
+
+  const CommandError error = error_of(*result, parts_.driver);
+  const std::string words = words_of(*result);
+  if (error.kind == ErrorClass::refused) return take_refusal(*tracked, words);
+  // A command that was stopped, or that tries again by itself, may have got through after all.
+  const bool did_nothing = result->status == command_not_reached || error.obstacle == Obstacle::submit_limit;
+  if (!did_nothing) tracked->may_have_copies = true;
+  if (error.obstacle == Obstacle::unknown) return take_unknown_error(*tracked, words);
+  take_obstacle(*tracked, error, words);
+}
+
+void BatchTracker::take_refusal(TrackedJob& tracked, const std::string& words) {
+  if (!tracked.submits.was_steered) return end_unrun(tracked, Ending::failed(reason::start_failed, words));
+  // It may be our choice of node that was refused.
+  tracked.submits.may_steer = false;
+  queue_for_submit(tracked);
+}
+
+void BatchTracker::take_unknown_error(TrackedJob& tracked, const std::string& words) {
+  const SteadyTime now = parts_.clock.steady();
+  SubmitHistory& history = tracked.submits;
+  if (history.unknown_error != words) history.unknown_since = now;
+  history.unknown_error = words;
+  if (now - history.unknown_since >= unknown_error_borne_for)
+    return end_unrun(tracked, Ending::failed(reason::start_failed, words));
+
+  history.backoff = std::clamp(2 * history.backoff, retry_interval(parts_.settings), longest_backoff);
+  history.not_before = now + history.backoff;
+  problems_.failed("submitting as " + tracked.account(), words);
+  move(tracked, Tracking::unsure);
+  report(tracked, {.waiting_for = "waiting to submit it again after an unclear answer: " + words});
+}
+
+void BatchTracker::take_obstacle(TrackedJob& tracked, CommandError error, const std::string& words) {
+  const SteadyTime retry_at = parts_.clock.steady() + retry_interval(parts_.settings);
+  tracked.submits.unknown_error.clear();
+  if (error.kind == ErrorClass::later) {
+    queue_for_submit(tracked);
+  } else {
+    move(tracked, Tracking::unsure);
+  }
+
+  std::string why;
+  if (error.obstacle == Obstacle::submit_limit) {
+    why = fmt::format("waiting for room under {}'s submit limit: {}", scheduler_, words);
+    submits_.note_limit(*tracked.job, why, retry_at);
+  } else if (error.obstacle == Obstacle::queue_full) {
+    why = fmt::format("waiting for room, since {}'s queue is full: {}", scheduler_, words);
+    submits_.note_full_queue(*tracked.job, why, retry_at);
+  } else {
+    why = fmt::format("waiting for {} to answer: {}", scheduler_, words);
+    submits_.pause(tracked.account(), retry_at);
+  }
+  if (error.obstacle != Obstacle::submit_limit) problems_.failed("submitting as " + tracked.account(), words);
+  report(tracked, {.waiting_for = std::move(why)});
+}
+
+}  // namespace besd

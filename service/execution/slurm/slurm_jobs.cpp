@@ -1,0 +1,209 @@
+// Jobs, as squeue and sacct print them. A job's state outranks its exit code.
+#include "common/failure.h"
+#include "service/execution/slurm/slurm_output.h"
+#include "service/execution/slurm/slurm_text.h"
+
+namespace besd {
+
+namespace {
+
+constexpr auto squeue_fields = std::to_array<std::string_view>(
+    {"JobArrayID", "UserID", "UserName", "State", "exit_code", "SubmitTime", "StartTime", "EndTime",
+     "NodeList", "NumCPUs", "Reason", "ReqNodes", "Account", "Name", "Comment", "WorkDir", "RestartCnt"});
+constexpr size_t sacct_field_count = 10;
+
+struct SlurmJob {
+  std::string id;  // "17", or "17_3" in an array.
+  std::string uid;
+  std::string user;
+  std::string state;
+  int exit_code = 0;
+  int signal = 0;
+  Time submitted;
+  std::optional<Time> started;
+  std::optional<Time> ended;
+  std::string nodes;
+  std::optional<std::int64_t> processors;
+  std::string reason;
+  std::string required_nodes;
+  std::string account;
+  std::string name;
+  std::string comment;
+  std::string directory;
+  int restarts = 0;
+};
+
+std::string field_text(std::string_view field) { return clean_text(unless_null(trim(field))); }
+
+// "7:0" in later releases; 22.05 prints the raw wait status, 1792.
+void read_exit_code(std::string_view text, SlurmJob& job) {
+  const auto parts = split(text, ":");
+  const auto first = parse_number<std::int64_t>(parts[0]).value_or(0);
+  if (parts.size() > 1) {
+    job.exit_code = static_cast<int>(first);
+    job.signal = parse_number<int>(parts[1]).value_or(0);
+  } else {
+    job.exit_code = static_cast<int>((first >> 8) & 0xff);
+    job.signal = static_cast<int>(first & 0x7f);
+  }
+}
+
+std::optional<Ending> ending_of(const SlurmJob& job) {
+  const std::string_view state = split(job.state, " ")[0];
+  const std::string said = "Slurm reports " + job.state;
+  if (state == "COMPLETED") return Ending::exited(0);
+  if (state == "CANCELLED") return Ending::by_request();
+  if (state == "TIMEOUT" || state == "DEADLINE") return Ending::failed(reason::time_limit, said);
+  if (state == "OUT_OF_MEMORY") return Ending::failed(reason::out_of_memory, said);
+  if (state == "NODE_FAIL" || state == "BOOT_FAIL") return Ending::failed(reason::node_failure, said);
+  if (state == "PREEMPTED") return Ending::failed(reason::preempted, said);
+  if (state != "FAILED" && state != "LAUNCH_FAILED") return std::nullopt;
+  if (job.reason == "JobLaunchFailure" && job.signal > 32)
+    return Ending::failed(reason::start_failed, said + " (JobLaunchFailure)");
+  if (job.signal != 0) return Ending::signalled(job.signal);
+  if (job.exit_code != 0) return Ending::exited(job.exit_code);
+  return Ending::failed(reason::start_failed, fmt::format("{} ({})", said, job.reason));
+}
+
+bool is_in_queue(const SlurmJob& job) {
+  return job.state == "PENDING" || job.state.starts_with("REQUEUE") || job.state.ends_with("_HOLD") ||
+         job.state == "SPECIAL_EXIT";
+}
+
+// It has nodes, but its script has not been started, and Slurm may yet take them back.
+bool is_being_set_up(const SlurmJob& job) {
+  return job.state == "CONFIGURING" || (job.state == "RUNNING" && job.reason == "Prolog");
+}
+
+bool is_leaving(const SlurmJob& job) { return job.state == "COMPLETING" || job.state == "REQUEUED"; }
+
+std::string waiting_text(const SlurmJob& job) {
+  if (job.state == "CONFIGURING") return "Slurm: its nodes are being made ready";
+  if (job.reason.empty()) return "Slurm: not yet considered";
+  if (job.reason == "JobHeldUser") return "Slurm: JobHeldUser (held until its owner releases it)";
+  if (job.reason == "JobHeldAdmin") return "Slurm: JobHeldAdmin (held until an administrator releases it)";
+  if (job.reason == "launch failed requeued held")
+    return "Slurm: launch failed requeued held (a node's prolog or slurmd failed, and the job is held until "
+           "it is released)";
+  return "Slurm: " + job.reason;
+}
+
+// Slurm can give an id out twice, so an id alone is no identity. A requeued job gets a new submit time.
+std::string identity_of(const SlurmJob& job) { return fmt::format("{} {} ", job.id, job.uid); }
+std::string key_of(const SlurmJob& job) {
+  return identity_of(job) + std::to_string(job.submitted.time_since_epoch() / 1s);
+}
+
+Event event_of(const SlurmJob& job) {
+  Event event{.at = current_time(), .local_id = job.id, .scheduler_key = key_of(job)};
+  if (is_in_queue(job) || is_being_set_up(job)) {
+    event.waiting_for = waiting_text(job);
+    event.requeued = job.restarts > 0 && !is_leaving(job);
+    if (job.state == "PENDING") event.estimated_start = job.started;
+    return event;
+  }
+  // In a federation, the cluster where a job was submitted says this once another has started it.
+  if (job.state == "REVOKED") {
+    event.kind = Event::started;
+    return event;
+  }
+  if (!job.nodes.empty()) {
+    event.kind = Event::started;
+    event.started_at = job.started;
+    event.nodes = job.nodes;
+    event.usage.processors = job.processors;
+  }
+  if (job.state == "SUSPENDED") event.waiting_for = "Slurm: suspended";
+  if (job.state == "STOPPED") event.waiting_for = "Slurm: suspended by SIGSTOP";
+  if (const auto ending = ending_of(job)) {
+    event.kind = Event::exited;
+    event.at = job.ended.value_or(event.at);
+    event.ending = *ending;
+  }
+  return event;
+}
+
+ListedJob listed(const SlurmJob& job) {
+  return {.id = job.id,
+          .key = key_of(job),
+          .identity = identity_of(job),
+          .uid = job.uid,
+          .account = job.user.empty() ? job.uid : job.user,
+          .name = job.name,
+          .project = job.account,
+          .comment = job.comment,
+          .directory = job.directory,
+          .submitted = job.submitted,
+          .restarts = job.restarts,
+          .held_by_user = job.state == "PENDING" && job.reason == "JobHeldUser",
+          .pinned = job.state == "PENDING" && !job.required_nodes.empty(),
+          .is_leaving = is_leaving(job),
+          .runs_elsewhere = job.state == "REVOKED",
+          .ended_by_itself = job.state == "COMPLETED" || job.state == "FAILED",
+          .event = event_of(job)};
+}
+
+// The output's fields, which must make whole rows.
+std::vector<std::string_view> fields_in(std::string_view output, std::string_view separator, size_t in_a_row,
+                                        std::string_view program) {
+  auto fields = split(output, separator);
+  if (fields.size() % in_a_row != 1 || !trim(fields.back()).empty())
+    fail("{} printed something unexpected: {}", program, in_quotes(output));
+  fields.pop_back();
+  return fields;
+}
+
+}  // namespace
+
+std::string squeue_format(std::string_view separator) {
+  Strings fields;
+  for (const auto field : squeue_fields) fields.push_back(fmt::format("{}:{}", field, separator));
+  return join(fields, ",");
+}
+
+std::vector<ListedJob> parse_squeue(std::string_view output, std::string_view separator) {
+  const auto fields = fields_in(output, separator, squeue_fields.size(), "squeue");
+  std::vector<ListedJob> jobs;
+  for (auto field = fields.begin(); field != fields.end(); field += squeue_fields.size()) {
+    SlurmJob job{.id = field_text(field[0]),
+                 .uid = field_text(field[1]),
+                 .user = field_text(field[2]),
+                 .state = field_text(field[3]),
+                 .submitted = slurm_time(field[5]).value_or(Time()),
+                 .started = slurm_time(field[6]),
+                 .ended = slurm_time(field[7]),
+                 .nodes = field_text(field[8]),
+                 .processors = parse_number<std::int64_t>(field[9]),
+                 .reason = field_text(field[10]),
+                 .required_nodes = field_text(field[11]),
+                 .account = field_text(field[12]),
+                 .name = clean_text(trim(field[13])),
+                 .comment = field_text(field[14]),
+                 .directory = std::string(field[15]),
+                 .restarts = parse_number<int>(field[16]).value_or(0)};
+    read_exit_code(field[4], job);
+    jobs.push_back(listed(job));
+  }
+  return jobs;
+}
+
+std::vector<ListedJob> parse_sacct(std::string_view output, std::string_view separator) {
+  const auto fields = fields_in(output, separator, sacct_field_count, "sacct");
+  std::vector<ListedJob> jobs;
+  for (auto field = fields.begin(); field != fields.end(); field += sacct_field_count) {
+    SlurmJob job{.id = field_text(field[0]),
+                 .uid = field_text(field[1]),
+                 .state = field_text(field[2]),
+                 .submitted = slurm_time(field[4]).value_or(Time()),
+                 .started = slurm_time(field[5]),
+                 .ended = slurm_time(field[6]),
+                 .nodes = field_text(field[7]),
+                 .processors = parse_number<std::int64_t>(field[8]),
+                 .directory = std::string(field[9])};
+    read_exit_code(field[3], job);
+    jobs.push_back(listed(job));
+  }
+  return jobs;
+}
+
+}  // namespace besd

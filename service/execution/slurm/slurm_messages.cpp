@@ -1,0 +1,112 @@
+// What Slurm's messages mean. Only those that are known to last are refusals; any other error is unclear.
+#include <algorithm>
+
+#include "service/execution/slurm/slurm_output.h"
+#include "service/execution/slurm/slurm_text.h"
+
+namespace besd {
+
+namespace {
+
+// All of these take lower case.
+std::optional<CommandError> trouble_on_the_way(std::string_view text) {
+  if (mentions_any(text, {"(connect failure)", "standby mode", "rate limit"}))
+    return CommandError{ErrorClass::later, Obstacle::no_contact};
+  // In each of these, the request may have arrived and only its answer be lost.
+  if (mentions_any(text, {"unable to contact", "timed out", "connection", "communication", "socket",
+                          "zero bytes", "munge", "authentication", "protocol", "transport endpoint",
+                          "broken pipe", "unexpected message", "insane message"}))
+    return CommandError{ErrorClass::unclear, Obstacle::no_contact};
+  return std::nullopt;
+}
+
+bool is_lasting(std::string_view verdict) {
+  // "Unspecified error" is what a site's filter gives when it refuses a job in its own words.
+  return mentions_any(verdict, {"unspecified error",
+                                "invalid",
+                                "denied",
+                                "not permitted",
+                                "not available",
+                                "not supported",
+                                "can not be satisfied",
+                                "exceeds",
+                                "too long",
+                                "too large",
+                                "more processors",
+                                "no partition",
+                                "required",
+                                "only batch jobs",
+                                "missing",
+                                "duplicate",
+                                "not allowed",
+                                "specification",
+                                "not authorized",
+                                "dependency problem"});
+}
+
+// `before` is all that came before the verdict. Most of it is the site's own words, which prove nothing.
+CommandError classify_verdict(std::string_view before, std::string_view verdict) {
+  if (const auto trouble = trouble_on_the_way(verdict)) return *trouble;
+  if (mentions_any(verdict, {"temporarily", "try again"})) return {ErrorClass::later, Obstacle::queue_full};
+  if (contains(verdict, "accounting/qos policy")) {
+    // The verdict is the same for every limit. The line before names one, such as
+    // QOSMaxSubmitJobPerUserLimit.
+    if (mentions_any(before, {"maxsubmitjob", "grpsubmitjob"}))
+      return {ErrorClass::later, Obstacle::submit_limit};
+    return {contains(trim(before), "\n") ? ErrorClass::refused : ErrorClass::unclear};
+  }
+  return {is_lasting(verdict) ? ErrorClass::refused : ErrorClass::unclear};
+}
+
+}  // namespace
+
+const Strings& signs_of_a_full_queue() {
+  static const Strings signs{"sleeping and retrying", "temporarily disabled, retrying"};
+  return signs;
+}
+
+CommandError classify_slurm_error(std::string_view errors) {
+  const std::string text = lower(errors);
+  const std::string_view all = text;
+  constexpr std::string_view opening = "batch job submission failed:";
+  if (const size_t at = all.rfind(opening); at != std::string_view::npos)
+    return classify_verdict(all.substr(0, at), split(all.substr(at + opening.size()), "\n").front());
+
+  const auto is_shown = [&](const std::string& sign) { return contains(all, sign); };
+  if (std::ranges::any_of(signs_of_a_full_queue(), is_shown))
+    return {ErrorClass::later, Obstacle::queue_full};
+  if (const auto trouble = trouble_on_the_way(all)) return *trouble;
+  // sbatch refuses some jobs without asking the controller. The rest are other commands' refusals.
+  const bool is_refusal = mentions_any(
+      all, {"sbatch: error: invalid", "cli_filter plugin terminated", "mutually exclusive",
+            "access/permission denied", "unspecified error for job", "accounting storage is disabled"});
+  return {is_refusal ? ErrorClass::refused : ErrorClass::unclear};
+}
+
+std::optional<Ending> cause_in_slurm_messages(std::string_view messages, const std::string& id) {
+  const std::string text = lower(messages);
+  if (mentions_any(text, {"exceeded job memory limit", "exceeded memory limit", "oom-kill", "oom_kill"}))
+    return Ending::failed(reason::out_of_memory,
+                          "Slurm killed the job for using more memory than it asked for");
+  if (contains(text, "error running slurm prolog"))
+    return Ending::failed(reason::start_failed,
+                          "the prolog of the job's node failed, so Slurm did not start it");
+
+  // "*** JOB 17 ON n1 CANCELLED AT 2026-12-25T11:00:00 DUE TO PREEMPTION ***". A spare copy can write one
+  // too.
+  const size_t at = text.find("*** job " + id + " on ");
+  if (at == std::string::npos) return std::nullopt;
+  const std::string_view line = split(std::string_view(text).substr(at), "\n").front();
+  if (contains(line, "due to time limit"))
+    return Ending::failed(reason::time_limit, "Slurm ended the job at its time limit");
+  if (contains(line, "due to preemption"))
+    return Ending::failed(reason::preempted, "Slurm preempted the job");
+  if (contains(line, "due to job requeue"))
+    return Ending::failed(reason::preempted, "Slurm put the job back in its queue");
+  if (contains(line, "due to node failure"))
+    return Ending::failed(reason::node_failure, "one of the job's nodes failed");
+  if (contains(line, "cancelled")) return Ending::by_request();
+  return std::nullopt;
+}
+
+}  // namespace besd

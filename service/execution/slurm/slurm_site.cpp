@@ -1,0 +1,133 @@
+// A site's settings, partitions, reservations and associations.
+#include "common/failure.h"
+#include "dynattrs/model/hostlist.h"
+#include "service/execution/slurm/slurm_output.h"
+#include "service/execution/slurm/slurm_text.h"
+
+namespace besd {
+
+namespace {
+
+// An outage must not be taken for an empty list, so output that is empty must say that it is.
+std::vector<std::string_view> lines_starting(std::string_view output, std::string_view start,
+                                             std::string_view if_none) {
+  auto found = split(output, "\n");
+  std::erase_if(found, [&](std::string_view line) { return !line.starts_with(start); });
+  if (found.empty() && !contains(output, if_none))
+    fail("scontrol printed something unexpected: {}", in_quotes(output));
+  return found;
+}
+
+MaybeCount unless_zero(MaybeCount count) { return count == 0U ? std::nullopt : count; }
+
+Strings unless_all(Strings names) { return names == Strings{"ALL"} ? Strings{} : names; }
+
+PartitionState partition_state(std::string_view state) {
+  if (state == "UP") return PartitionState::up;
+  if (state == "DOWN") return PartitionState::down;
+  if (state == "DRAIN") return PartitionState::draining;
+  return PartitionState::inactive;
+}
+
+Partition parse_partition(const SlurmRecord& record) {
+  return {.name = printable(record["PartitionName"]),
+          .state = partition_state(record["State"]),
+          .is_default = record["Default"] == "YES",
+          .gives_whole_nodes = record["OverSubscribe"] == "EXCLUSIVE" || record["Exclusive"] == "NODE",
+          .hostlist = printable(record["Nodes"]),
+          .figures = {.node_count = record.count("TotalNodes"),
+                      .processors = record.count("TotalCPUs"),
+                      .max_seconds = slurm_duration(record["MaxTime"]),
+                      .default_seconds = slurm_duration(record["DefaultTime"]),
+                      .min_nodes = unless_zero(record.count("MinNodes")),
+                      .max_nodes = record.count("MaxNodes"),
+                      .max_processors_per_node = record.count("MaxCPUsPerNode"),
+                      .default_memory_per_processor = unless_zero(record.bytes("DefMemPerCPU")),
+                      .default_memory_per_node = unless_zero(record.bytes("DefMemPerNode")),
+                      .max_memory_per_processor = unless_zero(record.bytes("MaxMemPerCPU")),
+                      .max_memory_per_node = unless_zero(record.bytes("MaxMemPerNode"))},
+          .access = {.root_only = record["RootOnly"] == "YES",
+                     .needs_reservation = record["ReqResv"] == "YES",
+                     .allowed_groups = unless_all(record.list("AllowGroups")),
+                     .allowed_projects = unless_all(record.list("AllowAccounts")),
+                     .denied_projects = record.list("DenyAccounts"),
+                     .allowed_qualities = unless_all(record.list("AllowQos")),
+                     .denied_qualities = record.list("DenyQos")}};
+}
+
+// A node that is reserved only in part is followed by its cores: "NodeName=n1 CoreIDs=0-1,4".
+std::map<std::string, Count> reserved_cores(std::string_view line) {
+  std::map<std::string, Count> cores;
+  std::string_view node;
+  for (const auto word : words(line)) {
+    const SlurmRecord pair(word);
+    if (word.starts_with("NodeName=")) node = pair["NodeName"];
+    const std::string_view ids = pair["CoreIDs"];
+    if (!ids.empty()) cores[std::string(node)] = expand_hostlist(fmt::format("[{}]", ids)).size();
+  }
+  return cores;
+}
+
+}  // namespace
+
+SchedulerConfig parse_config(std::string_view output) {
+  SchedulerConfig config;
+  for (const auto line : lines(output)) {
+    const auto fields = words(line, " =");
+    if (fields.size() < 2) continue;
+    const std::string_view key = fields[0];
+    const std::string_view value = unless_null(fields[1]);
+    const MaybeCount number = parse_number<Count>(value);
+    if (key == "BOOT_TIME") config.started_at = value;
+    if (key == "PrivateData") config.private_jobs = contains(lower(value), "jobs");
+    if (key == "AccountingStorageType") config.keeps_books = contains(value, "slurmdbd");
+    if (key == "TrackWCKey") config.keeps_work_keys = same_ignoring_case(value, "yes");
+    if ((key == "JobSubmitPlugins" || key == "CliFilterPlugins") && !value.empty())
+      config.rewrites_jobs = true;
+    if (key == "MinJobAge") config.ended_jobs_listed_for = from_seconds(number.value_or(0));
+    if (key == "SlurmUser") config.own_account = split(value, "(").front();
+    if (key == "DefMemPerCPU" && number > 0U) config.default_memory_per_processor = *number << 20;
+    if (key == "DefMemPerNode" && number > 0U) config.default_memory_per_node = *number << 20;
+  }
+  if (config.own_account.empty()) fail("scontrol printed something unexpected: {}", in_quotes(output));
+  return config;
+}
+
+std::vector<Partition> parse_partitions(std::string_view output) {
+  std::vector<Partition> partitions;
+  for (const auto line : lines_starting(output, "PartitionName=", "No partitions"))
+    partitions.push_back(parse_partition(SlurmRecord(line)));
+  return partitions;
+}
+
+std::vector<ListedReservation> parse_reservations(std::string_view output, Time now) {
+  std::vector<ListedReservation> reservations;
+  for (const auto line : lines_starting(output, "ReservationName=", "No reservations")) {
+    const SlurmRecord record(line);
+    ListedReservation reservation{.name = clean_text(record["ReservationName"]),
+                                  .hostlist = std::string(record["Nodes"]),
+                                  .cores = reserved_cores(line)};
+    if (record["State"] != "ACTIVE") {
+      const bool is_over = slurm_time(record["EndTime"]).value_or(Time::max()) <= now;
+      if (is_over) continue;
+      reservation.from = slurm_time(record["StartTime"]);
+    }
+    reservations.push_back(std::move(reservation));
+  }
+  return reservations;
+}
+
+// "ann|physics|normal,long" for each association of a user.
+EntitlementsByAccount parse_associations(std::string_view output) {
+  EntitlementsByAccount all;
+  for (const auto line : lines(output)) {
+    const auto fields = split(line, "|");
+    if (fields.size() != 3 || fields[0].empty()) continue;
+    Entitlements& entitled = all[std::string(fields[0])];
+    entitled.projects.emplace_back(fields[1]);
+    for (const auto quality : words(fields[2], ",")) entitled.qualities.emplace_back(quality);
+  }
+  return all;
+}
+
+}  // namespace besd

@@ -1,0 +1,77 @@
+// Fitting a job under a scheduler's own rules: its partitions, their defaults and limits, and who may use
+// them.
+//
+// The scheduler decides. An answer about where a job fits is our best reading of its rules, but a job is
+// refused only if nothing that we cannot see could let it run.
+#pragma once
+
+#include <map>
+
+#include "service/model/placement/fit.h"
+#include "service/model/placement/partition.h"
+
+namespace besd {
+
+// What the scheduler's books let an account use.
+struct Entitlements {
+  Strings projects;
+  Strings qualities;
+};
+
+// As it is made, this describes a machine with no scheduler.
+struct SiteRules {
+  std::vector<Partition> partitions;
+  MaybeCount default_memory_per_processor;
+  MaybeCount default_memory_per_node;
+  std::map<std::string, Entitlements> entitlements;  // By account. One that is absent is not known.
+  bool rewrites_jobs = false;                        // A filter of the site's may change any request.
+  bool may_lift_limits = false;                      // A quality of service may override a partition's.
+
+  // Stand-ins for the nodes that a partition names and the scheduler does not list.
+  Snapshot hidden_nodes;
+  bool hides_all_nodes = false;
+  bool hides_partitions = false;
+
+  const Partition* find_partition(std::string_view name) const;
+  // Those that the job names, or else the default one. Empty if they are not known.
+  std::vector<const Partition*> partitions_for(const Requirements& needs) const;
+};
+
+// Whom a question is asked for. With no account, every partition counts as open.
+struct Submitter {
+  std::string account;
+  Strings groups;
+};
+
+bool is_open_to(const Partition& partition, const Submitter& submitter, const SiteRules& rules);
+
+// Fills in what the scheduler would assume. The partition may be null.
+Requirements with_defaults(Requirements needs, const Partition* partition, const SiteRules& rules);
+
+// Gives each model as the nodes spell it. Of several that a name could mean, it takes the one with most room.
+Requirements with_models_respelt(Requirements needs, const Nodes& nodes);
+
+struct FitQuestion {
+  Requirements needs;
+  MaybeCount wall_seconds;
+  Submitter submitter;
+  Time now;
+  bool ignores_limits = false;  // Those of partitions, on time and size.
+};
+
+// The best answer that any of the job's partitions gives.
+Fit fit_at_site(const FitQuestion& question, const Nodes& nodes, const SiteRules& rules);
+
+// The part of a job's needs that no scheduler can be told, so that we must exclude the nodes that fail it.
+Requirements beyond_the_scheduler(Requirements needs);
+
+// Why the job can never run. Nothing if it can, or if we cannot be certain.
+std::optional<std::string> certain_refusal(const JobSpec& spec, const Nodes& nodes, const SiteRules& rules);
+
+// The nodes, with nothing available on those that only closed partitions hold.
+std::shared_ptr<const Snapshot> as_seen_by(const Submitter& submitter, std::shared_ptr<const Snapshot> nodes,
+                                           const SiteRules& rules);
+std::vector<Partition> partitions_seen_by(const Submitter& submitter, const Snapshot& nodes,
+                                          const SiteRules& rules);
+
+}  // namespace besd
