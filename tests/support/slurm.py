@@ -49,14 +49,14 @@ def restart_with(settings):
     until(lambda: not run("squeue", "-h", "-a").stdout, "jobs to go")
     stop_daemons("slurmctld", *(f"slurmd-{node}" for node in NODES))
     (CLUSTER / "etc/slurm.conf").write_text(settings)
-    for node in NODES:
-        for remembered in (CLUSTER / "spool" / node).glob("cred_state*"):
-            remembered.unlink()
+    for folder in ("state", *(f"spool/{node}" for node in NODES)):
+        shutil.rmtree(CLUSTER / folder)
+        (CLUSTER / folder).mkdir()
     run(*PLAINLY, "slurmctld", "-c")
     until(lambda: "UP" in run("scontrol", "ping", check=False).stdout, "slurmctld")
     for node in NODES:
         run(*PLAINLY, "slurmd", "-N", node)
-    until(lambda: run("sinfo", "-h", "-N", "-p", "main", "-o", "%T").stdout.split() == ["idle"] * 4, "the nodes")
+    until(lambda: set(run("sinfo", "-h", "-n", ",".join(NODES), "-o", "%T").stdout.split()) - {"n/a"} == {"idle"}, "the nodes")
 
 
 def start_books(cleanups):

@@ -34,7 +34,7 @@ const ListedJob* claiming_copy(const TrackedJob& tracked, const ScriptNotes& not
     return named != copies.end() ? &*named : nullptr;
   }
   const auto followed = std::ranges::find(copies, tracked.local_id, &ListedJob::id);
-  if (notes.started_at && followed != copies.end()) return &*followed;
+  if (notes.has_begun && followed != copies.end()) return &*followed;
   if (const ListedJob* live = live_copy(tracked, copies)) return live;
   return ended_copy(tracked, copies);
 }
@@ -115,7 +115,7 @@ Conclusion from_unlisted_copy(const TrackedJob& tracked, const Evidence& evidenc
   if (noted && noted->ending.exit_code == 0) return end_as_noted(evidence, noted->ending);
   if (evidence.cause) return end_as_noted(evidence, *evidence.cause);
   if (noted) return end_as_noted(evidence, noted->ending);
-  if (!evidence.notes.started_at && tracked.inspection.may_wait) return {Conclusion::wait_for_files};
+  if (!evidence.notes.has_begun && tracked.inspection.may_wait) return {Conclusion::wait_for_files};
   return end_after_second_look(tracked, ending_of_vanished(tracked, evidence.scheduler), evidence.now);
 }
 
@@ -139,7 +139,7 @@ Conclusion from_claim(const TrackedJob& tracked, const Evidence& evidence) {
   if (copy == nullptr) return from_unlisted_copy(tracked, evidence);
   if (copy->runs_elsewhere && notes.end) return from_unlisted_copy(tracked, evidence);
 
-  const bool was_requeued = notes.started_at && copy->restarts > notes.restarts && !copy->is_leaving;
+  const bool was_requeued = notes.has_begun && copy->restarts > notes.restarts && !copy->is_leaving;
   if (was_requeued && !tracked.job->spec.requeue) {
     Conclusion conclusion = end_as_noted(evidence, ending_of_requeued(tracked, evidence));
     conclusion.leaves_copy = !copy->has_ended();
@@ -149,11 +149,11 @@ Conclusion from_claim(const TrackedJob& tracked, const Evidence& evidence) {
   if (was_requeued && copy->has_ended()) return {Conclusion::end, copy->event};
   if (copy->has_ended()) return from_ended_copy(tracked, *copy, evidence);
 
-  const bool is_claimer = notes.started_at && copy->event.kind == Event::started;
+  const bool is_claimer = notes.has_begun && copy->event.kind == Event::started;
   return {.kind = Conclusion::follow,
           .event = copy->event,
           .follows_claimer = is_claimer,
-          .restarts = notes.started_at ? notes.restarts : tracked.harmless_restarts};
+          .restarts = notes.has_begun ? notes.restarts : tracked.harmless_restarts};
 }
 
 // The notes of a closed folder keep a cancel or a refusal. Any other end is better known from the listing.

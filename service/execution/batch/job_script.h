@@ -26,12 +26,13 @@ constexpr int cannot_claim_status = 213;
 std::string closing_note(const Ending& ending);
 
 struct ScriptNotes {
-  std::optional<Time> started_at;
-  std::string copy_id;           // The scheduler's id for the copy that claimed.
-  int restarts = 0;              // That copy's count when it last began.
-  bool was_stopped = false;      // Its end is the scheduler's doing.
-  std::optional<Event> end;      // Absent if the script did not get that far.
-  std::optional<Ending> closed;  // What closing_note kept: a cancel, a failure to start, or else a loss.
+  bool has_begun = false;
+  std::optional<Time> started_at;  // Absent if the node's clock is far from ours.
+  std::string copy_id;             // The scheduler's id for the copy that claimed.
+  int restarts = 0;                // That copy's count when it last began.
+  bool was_stopped = false;        // Its end is the scheduler's doing.
+  std::optional<Event> end;        // Absent if the script did not get that far.
+  std::optional<Ending> closed;    // What closing_note kept: a cancel, a failure to start, or else a loss.
 };
 
 // The job's user can write the file, so nothing in it is trusted to be well formed.

@@ -43,7 +43,8 @@ struct ListedReservation {
   std::string name;
   std::optional<Time> from;  // Absent if it has begun.
   std::string hostlist;
-  std::map<std::string, Count> cores;  // On each node that it does not take whole.
+  MaybeCount processors;               // In all.
+  std::map<std::string, Count> cores;  // On each node that it does not take whole, where the scheduler says.
 };
 
 // A part that the scheduler would not let us see is absent.

@@ -90,6 +90,7 @@ ScriptNotes read_script_notes(std::string_view text, const JobSpec& spec, Time n
       exit.terminated = true;
       notes.was_stopped = true;
     } else if (fields[0] == "start") {
+      notes.has_begun = true;
       notes.started_at = noted_time(fields[1], now);
       event.started_at = notes.started_at;
       if (is_hostlist(fields[2])) event.nodes = fields[2];

@@ -36,6 +36,7 @@ void mark_reserved(std::vector<ListedNode>& nodes, const std::vector<ListedReser
       if (found == by_name.end()) continue;
       ListedNode& node = *found->second;
       Count processors = node.inventory.processors.value_or(0);
+      processors = std::min(processors, reservation.processors.value_or(processors));
       if (const auto part = reservation.cores.find(name); part != reservation.cores.end())
         processors = part->second * node.processors_per_core;
       node.allocation.reserved.push_back({reservation.from, processors});

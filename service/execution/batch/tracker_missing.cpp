@@ -14,8 +14,7 @@ constexpr Duration books_awaited_for = 30min;
 // Ids are given out again, so the books can hold several jobs under one.
 bool is_record_of(const ListedJob& record, const TrackedJob& tracked) {
   if (tracked.job->ours()) return record.directory == tracked.job->folder();
-  return tracked.scheduler_key.starts_with(record.identity) &&
-         record.submitted >= tracked.job->activity.submitted;
+  return record.key == tracked.scheduler_key;
 }
 
 }  // namespace

@@ -62,7 +62,8 @@ void add_exclusions(SubmitCommand& submit, const Strings& nodes, const Path& fol
   if (nodes.empty()) return;
   std::string value = compress_hostlist(nodes, Brackets::only_at_the_end);
   if (value.size() > longest_argument) {
-    submit.files[file_name] = join(nodes, "\n") + "\n";
+    // sbatch sizes its buffer by the lines, and leaves no room for commas that they do not have.
+    submit.files[file_name] = join(nodes, ",\n") + ",\n";
     value = folder / file_name;
   }
   add_option(submit.command.arguments, "exclude", value);

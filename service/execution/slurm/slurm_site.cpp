@@ -55,7 +55,12 @@ Partition parse_partition(const SlurmRecord& record) {
                      .denied_qualities = record.list("DenyQos")}};
 }
 
-// A node that is reserved only in part is followed by its cores: "NodeName=n1 CoreIDs=0-1,4".
+// "TRES=cpu=4".
+MaybeCount reserved_processors(const SlurmRecord& record) {
+  return SlurmRecord(split(record["TRES"], ",").front()).count("cpu");
+}
+
+// "NodeName=n1 CoreIDs=0-1,4" for a node that is reserved only in part. 22.05 often leaves these out.
 std::map<std::string, Count> reserved_cores(std::string_view line) {
   std::map<std::string, Count> cores;
   std::string_view node;
@@ -106,6 +111,7 @@ std::vector<ListedReservation> parse_reservations(std::string_view output, Time 
     const SlurmRecord record(line);
     ListedReservation reservation{.name = clean_text(record["ReservationName"]),
                                   .hostlist = std::string(record["Nodes"]),
+                                  .processors = reserved_processors(record),
                                   .cores = reserved_cores(line)};
     if (record["State"] != "ACTIVE") {
       const bool is_over = slurm_time(record["EndTime"]).value_or(Time::max()) <= now;

@@ -2,6 +2,7 @@
 #include <rapidcheck.h>
 
 #include "dynattrs/cache/node_cache.h"
+#include "dynattrs/model/device_models.h"
 #include "dynattrs/model/hostlist.h"
 #include "dynattrs/model/view.h"
 #include "tests/unit/support/unit.h"
@@ -99,4 +100,14 @@ TEST(compressing_then_expanding_gives_the_same_set) {
     const Strings again = expand_hostlist(compress_hostlist({names.begin(), names.end()}));
     RC_ASSERT(again.size() == names.size() && std::set(again.begin(), again.end()) == names);
   }));
+}
+
+TEST(a_hostlist_for_slurm_has_brackets_only_at_the_end) {
+  CHECK_TEXT(compress_hostlist({"a1b", "a2b", "c1", "c2"}, Brackets::only_at_the_end), "a1b,a2b,c[1-2]");
+}
+
+TEST(a_model_is_named_by_its_words) {
+  CHECK(names_model("A100", "nvidia_a100-sxm4-40gb") && names_model("t4", "tesla_t4"));
+  CHECK(!names_model("a10", "nvidia_a100-sxm4-40gb") && !names_model("a100-80gb", "nvidia_a100-sxm4-40gb"));
+  CHECK(!names_model("a100", "nvidia_a100_3g.20gb"));
 }

@@ -65,3 +65,64 @@ TEST(nodes_of_both_generations) {
         nodes[1].inventory.traits.empty() && nodes[1].inventory.processors == 8U);
   CHECK_HAS(error_of([] { parse_nodes("", Time()); }), "no nodes");
 }
+
+TEST(waiting_suspended_and_revoked_jobs_have_not_ended) {
+  CHECK_HAS(event_of("SUSPENDED", "0").waiting_for, "suspended");
+  CHECK(event_of("SUSPENDED", "0").kind == Event::started && event_of("REVOKED", "0").kind == Event::started);
+  CHECK(event_of("CONFIGURING", "0").kind == Event::waiting);
+  CHECK(event_of("PENDING", "0").estimated_start == from_unix_seconds(110));
+  CHECK_TEXT(event_of("PREEMPTED", "0:15").ending.failure.code, "preempted");
+}
+
+TEST(shares_of_gpus_in_both_generations) {
+  const std::vector<Resource> present{{"gpu", "a100", 4}, {"shard", "a100", 16}};
+  using Taken = std::vector<Count>;
+  CHECK(resources_taken(present, "gpu:a100:1(IDX:3),shard:a100:2(IDX:0-1)") == Taken{3, 12});
+  CHECK(resources_taken(present, "gpu:a100:1(IDX:3),shard:a100:5(3/4,2/4,0/4,-/4)") == Taken{3, 9});
+  CHECK(resources_taken(present, "gpu:a100:0(IDX:N/A),shard:a100:0(0/4,0/4,0/4,0/4)") == Taken{0, 0});
+  CHECK(resources_taken({{"gpu", "t4", 2}, {"mps", "", 200}}, "gpu:t4:0(IDX:N/A),mps:t4:1(IDX:0)") ==
+        Taken{1, 100});
+}
+
+TEST(reservations_in_part_later_and_over) {
+  const auto found = parse_reservations(
+      "ReservationName=a StartTime=1 EndTime=900 Nodes=n[1-2] NodeName=n1 CoreIDs=0-2,7 TRES=cpu=12 "
+      "State=ACTIVE\n"
+      "ReservationName=b StartTime=500 EndTime=900 Nodes=n3 TRES=cpu=8,gres/gpu=1 State=INACTIVE\n"
+      "ReservationName=c StartTime=1 EndTime=2 Nodes=n4 State=INACTIVE\n",
+      from_unix_seconds(100));
+  CHECK(found.size() == 2 && !found[0].from && found[0].cores.at("n1") == 4);
+  CHECK(found[1].from == from_unix_seconds(500) && found[1].processors == 8U);
+  CHECK(parse_reservations("No reservations in the system\n", Time()).empty());
+  CHECK_HAS(error_of([] { parse_reservations("", Time()); }), "unexpected");
+}
+
+TEST(only_slurms_own_verdict_says_whether_an_error_lasts) {
+  const auto meaning = [](const std::string& before, const std::string& verdict) {
+    const CommandError error =
+        classify_slurm_error(before + "sbatch: error: Batch job submission failed: " + verdict + "\n");
+    return std::pair(error.kind, error.obstacle);
+  };
+  using enum ErrorClass;
+  const std::string policy =
+      "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)";
+  for (const std::string limit :
+       {"AssocMaxSubmitJobLimit", "QOSGrpSubmitJobsLimit", "MaxSubmitJobsPerAccount"})
+    CHECK(meaning("sbatch: error: " + limit + "\n", policy) == std::pair(later, Obstacle::submit_limit));
+  CHECK(meaning("sbatch: error: QOSMaxWallDurationPerJobLimit\n", policy).first == refused);
+  CHECK(meaning("", policy).first == unclear);
+  CHECK(meaning("sbatch: error: temporarily closed; the connection timed out\n", "Unspecified error").first ==
+        refused);
+  CHECK(meaning("sbatch: error: invalid, denied\n", "Zero Bytes were transmitted or received") ==
+        std::pair(unclear, Obstacle::no_contact));
+  CHECK(meaning("", "Resource temporarily unavailable") == std::pair(later, Obstacle::queue_full));
+  CHECK(meaning("", "Rate limit exceeded, please retry momentarily").first == later);
+  CHECK(meaning("", "Words of a later release") == std::pair(unclear, Obstacle::unknown));
+}
+
+TEST(a_message_to_another_copy_is_no_cause) {
+  const std::string messages =
+      "slurmstepd: error: *** JOB 17 ON n1 CANCELLED AT 2026-12-25T11:00:00 DUE TO TIME LIMIT ***\n";
+  CHECK_TEXT(cause_in_slurm_messages(messages, "17").value().failure.code, "time-limit");
+  CHECK(!cause_in_slurm_messages(messages, "1"));
+}

@@ -1,0 +1,57 @@
+#include "service/execution/batch/submit_queue.h"
+
+#include <fmt/format.h>
+
+#include "tests/unit/support/unit.h"
+
+namespace {
+
+Job queued_job(ActivityId id, const std::string& account, const std::string& project = "") {
+  return {.activity = {.id = id, .account = account}, .spec = {.projects = {project}}};
+}
+
+// Takes the next turn, and ends it.
+std::string turn_at(SubmitQueue& queue, Duration at) {
+  const auto batch = queue.next(SteadyTime(at));
+  if (!batch) return "nothing";
+  queue.finished(batch->account);
+  return fmt::format("{}", fmt::join(batch->items, ","));
+}
+
+}  // namespace
+
+TEST(a_submit_limit_closes_one_lane_for_a_while) {
+  SubmitQueue queue;
+  const Job limited = queued_job(1, "ann", "small");
+  for (const Job& job : {limited, queued_job(2, "ann", "small"), queued_job(3, "ann", "large")})
+    queue.add(job);
+  queue.note_limit(limited, "the limit", SteadyTime(5s));
+  queue.add(queued_job(4, "ann", "small"));
+  queue.remove(2);
+  CHECK_TEXT(queue.obstacle_for(limited), "the limit");
+  CHECK_TEXT(queue.obstacle_for(queued_job(3, "ann", "large")), "");
+  CHECK_TEXT(turn_at(queue, 1s), "3");
+  CHECK_TEXT(turn_at(queue, 4s), "nothing");
+  CHECK_TEXT(turn_at(queue, 5s), "1,4");
+}
+
+TEST(scarce_room_goes_to_each_account_in_turn) {
+  SubmitQueue queue;
+  for (const ActivityId id : {1, 2, 3}) queue.add(queued_job(id, "ann"));
+  for (const ActivityId id : {4, 5}) queue.add(queued_job(id, "bob"));
+  queue.note_full_queue(queued_job(1, "ann"), "full", SteadyTime(5s));
+  queue.note_full_queue(queued_job(4, "bob"), "full", SteadyTime(9s));
+  CHECK_TEXT(turn_at(queue, 4s), "nothing");
+  CHECK_TEXT(turn_at(queue, 5s), "1");
+  queue.note_success(queued_job(1, "ann"));
+  CHECK_TEXT(turn_at(queue, 5s), "4");
+  CHECK_TEXT(turn_at(queue, 5s), "2");
+}
+
+TEST(a_job_that_backs_off_lets_the_others_pass) {
+  SubmitQueue queue;
+  queue.add(queued_job(1, "ann"), SteadyTime(3s));
+  queue.add(queued_job(2, "ann"));
+  CHECK_TEXT(turn_at(queue, 1s), "2");
+  CHECK_TEXT(turn_at(queue, 3s), "1");
+}
