@@ -69,7 +69,7 @@ class SlurmDecides(SlurmTest):
         self.await_reason(again, "BeginTime")
         gate.touch()
         run("scontrol", "update", f"JobId={self.local_id(again)}", "StartTime=now")
-        self.assertEqual(self.admin.wait(again)[0], "Finished")
+        self.assertEqual(self.admin.wait(again)[0], "Finished", self.admin.reason(again))
         self.assertEqual((self.admin.read(once), self.admin.read(again)), (b"run\n", b"run\nrun\n"))
 
     def test_a_job_that_the_site_requeues_for_its_exit_code_ends_with_that_code(self):
@@ -158,7 +158,8 @@ class TrueNames(SlurmTest):
 
     def test_a_job_cancelled_and_purged_while_besd_is_cut_off_does_not_run(self):
         self.configure("MinJobAge=2\nSchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1")
-        cut_off = 'if [ -e cut ]; then echo "Unable to contact slurm controller (connect failure)" >&2; exit 1; fi; exec $REAL "$@"'
+        words = "Unable to contact slurm controller (connect failure)"
+        cut_off = f'if [ -e cut ]; then echo "{words}" >&2; exit 1; fi; exec $REAL "$@"'
         self.serve_wrapped(sbatch='echo >>submits; exec $REAL --hold "$@"', squeue=cut_off)
         id = self.admin.submit(job("true"))
         local = self.local_id(id)

@@ -119,7 +119,7 @@ class Availability(SiteTest):
 class NeverRefusingWhatSlurmWouldRun(SiteTest):
     def test_hidden_nodes_and_odd_names_at_ten_thousand_nodes(self):
         many = "x[1000-1199]c[0-4]s[0-9]b0n[0]"
-        nodes = f"NodeName={many} Port=17999 State=CLOUD CPUs=99\nPartitionName=cloud Nodes={many}"
+        nodes = f"NodeName={many} Port=17999 State=CLOUD RealMemory=999\nPartitionName=cloud Nodes={many}"
         self.configure(CLOUD + nodes)
         self.serve()
         self.assertEqual(self.admin.output(job("printenv", "SLURMD_NODENAME", resources=on("gpub"))), b"gpub\n")
@@ -128,10 +128,11 @@ class NeverRefusingWhatSlurmWouldRun(SiteTest):
         run("scontrol", "update", "NodeName=x1007c3s1b0n0", "State=DOWN", "Reason=never-boots")
 
     def test_a_node_that_has_never_booted_may_be_of_any_kind(self):
-        self.configure(CLOUD + "PrivateData=cloud\nNodeName=c1 Port=17999 State=CLOUD RealMemory=999\nPartitionName=cloud Nodes=c1")
+        node = "NodeName=c1 Port=17999 State=CLOUD RealMemory=999\nPartitionName=cloud Nodes=c1"
+        self.configure(CLOUD + "PrivateData=cloud\n" + node)
         self.serve()
-        arm = tag("jsdl:CPUArchitecture", tag("jsdl:CPUArchitectureName", "parisc"))
-        id = self.admin.submit(job("true", resources=arm + tag("besd:Partition", "cloud")))
+        kind = tag("jsdl:CPUArchitecture", tag("jsdl:CPUArchitectureName", "parisc"))
+        id = self.admin.submit(job("true", resources=kind + tag("besd:Partition", "cloud")))
         self.await_reason(id, "being made ready")
         run("scontrol", "update", "NodeName=c1", "State=DOWN", "Reason=never-boots")
 

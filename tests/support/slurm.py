@@ -36,6 +36,7 @@ def stop_daemons(*names, how=signal.SIGTERM):
 
 def stop_controller(how=signal.SIGTERM):
     stop_daemons("slurmctld", how=how)
+    until(lambda: not run("ss", "-Hltn", "sport = :16817").stdout, "its port to close")
 
 
 def start_controller(*options):

@@ -24,6 +24,9 @@ class AccountTurns {
   void remove(const std::string& account, const Item& item) { accounts_[account].waiting.erase(item); }
   void pause(const std::string& account, SteadyTime until) { pauses_.pause(account, until); }
 
+  // For an account whose last turn came to nothing through no fault of its own.
+  void give_next_turn_to(const std::string& account) { first_to_ask_ = account; }
+
   void clear() {
     for (auto& [name, account] : accounts_) account.waiting.clear();
   }
@@ -33,7 +36,7 @@ class AccountTurns {
 
   std::optional<Batch> next(SteadyTime now, size_t most_items) {
     if (under_way_ >= most_under_way_) return std::nullopt;
-    auto candidate = accounts_.upper_bound(last_served_);
+    auto candidate = accounts_.lower_bound(first_to_ask_);
     for (size_t tried = 0; tried < accounts_.size(); ++tried, ++candidate) {
       if (candidate == accounts_.end()) candidate = accounts_.begin();
       auto& [name, account] = *candidate;
@@ -71,7 +74,7 @@ class AccountTurns {
     ++account.under_way;
     ++under_way_;
     account.last_began = now;
-    last_served_ = name;
+    first_to_ask_ = name + '\0';  // The next name in order.
     return batch;
   }
 
@@ -79,7 +82,7 @@ class AccountTurns {
   const size_t most_under_way_;
   std::map<std::string, AccountWork> accounts_;
   AccountPauses pauses_;
-  std::string last_served_;
+  std::string first_to_ask_;
   size_t under_way_ = 0;
 };
 

@@ -1,5 +1,7 @@
 #include "service/execution/batch/submit_queue.h"
 
+#include <utility>
+
 namespace besd {
 
 namespace {
@@ -40,6 +42,7 @@ void SubmitQueue::remove(ActivityId id) {
 
 std::optional<SubmitQueue::Batch> SubmitQueue::next(SteadyTime now) {
   reopen_what_is_due(now);
+  if (now < full_until_) return std::nullopt;
   const bool is_crowded = now < crowded_until_;
   if (is_crowded && turns_.under_way() > 0 && now - last_began_ < stuck_after) return std::nullopt;
   auto batch = is_crowded ? turns_.next(now, 1) : turns_.next(now);
@@ -50,10 +53,12 @@ std::optional<SubmitQueue::Batch> SubmitQueue::next(SteadyTime now) {
 }
 
 void SubmitQueue::note_success(const Job& job) {
-  full_queue_.erase(job.activity.account);
+  waits_for_room_.erase(job.activity.account);
+  const auto passed_over = waits_for_room_.find(std::exchange(last_without_room_, ""));
+  if (passed_over != waits_for_room_.end()) ++passed_over->second.times_passed_over;
   // There is room, so those who wait for it have their turns now, and this account does not take it all.
-  if (last_began_ < crowded_until_) {
-    for (const auto& [account, why] : full_queue_) turns_.pause(account, SteadyTime::min());
+  for (const auto& [account, wait] : waits_for_room_) {
+    if (!wait.is_singled_out()) turns_.pause(account, SteadyTime::min());
   }
   if (const auto lane = lanes_.find(lane_of(job)); lane != lanes_.end()) lane->second.limit.clear();
 }
@@ -66,16 +71,26 @@ void SubmitQueue::note_limit(const Job& job, std::string why, SteadyTime retry_a
 }
 
 void SubmitQueue::note_full_queue(const Job& job, std::string why, SteadyTime retry_at) {
-  full_queue_[job.activity.account] = std::move(why);
-  turns_.pause(job.activity.account, retry_at);
+  const std::string& account = job.activity.account;
+  WaitForRoom& wait = waits_for_room_[account];
+  wait.why = std::move(why);
+  turns_.pause(account, retry_at);
+  if (wait.is_singled_out()) return;
+
   crowded_until_ = retry_at + crowded_for;
+  // The room has just run out, so everyone waits, and this account is first in line for the next.
+  if (last_without_room_.empty()) {
+    full_until_ = retry_at;
+    turns_.give_next_turn_to(account);
+  }
+  last_without_room_ = account;
 }
 
 std::string SubmitQueue::obstacle_for(const Job& job) const {
   const auto lane = lanes_.find(lane_of(job));
   if (lane != lanes_.end() && !lane->second.limit.empty()) return lane->second.limit;
-  const auto full = full_queue_.find(job.activity.account);
-  return full != full_queue_.end() ? full->second : "";
+  const auto wait = waits_for_room_.find(job.activity.account);
+  return wait != waits_for_room_.end() ? wait->second.why : "";
 }
 
 void SubmitQueue::enter_lane(ActivityId id, const LaneName& name) {

@@ -50,6 +50,14 @@ class SubmitQueue {
     SteadyTime not_before;
   };
 
+  struct WaitForRoom {
+    std::string why;
+    int times_passed_over = 0;  // The very next submit, another account's, was taken.
+
+    // The queue is full for this account alone, so nobody else should wait for it.
+    bool is_singled_out() const { return times_passed_over >= 3; }
+  };
+
   static LaneName lane_of(const Job& job);
   void enter_lane(ActivityId id, const LaneName& name);
   void reopen_what_is_due(SteadyTime now);
@@ -60,8 +68,9 @@ class SubmitQueue {
   // Batches share one start of bes-runner, and are small enough that turns come round quickly.
   AccountTurns<ActivityId> turns_{16, 8};
 
-  // By account, the scheduler's words for a full queue, until it takes a job of that account again.
-  std::map<std::string, std::string> full_queue_;
+  std::map<std::string, WaitForRoom> waits_for_room_;  // By account, until a job of its is taken.
+  std::string last_without_room_;                      // Empty if a job has been taken since.
+  SteadyTime full_until_ = SteadyTime::min();
   SteadyTime crowded_until_ = SteadyTime::min();
   SteadyTime last_began_;
 };

@@ -48,6 +48,27 @@ TEST(scarce_room_goes_to_each_account_in_turn) {
   CHECK_TEXT(turn_at(queue, 5s), "2");
 }
 
+TEST(an_account_that_alone_finds_the_queue_full_soon_holds_up_nobody) {
+  SubmitQueue queue;
+  const Job refused = queued_job(1, "ann");
+  queue.add(refused);
+  for (ActivityId id = 2; id <= 100; ++id) queue.add(queued_job(id, "bob"));
+  size_t taken = 0;
+  for (SteadyTime now(0s); now < SteadyTime(30s); now += 100ms) {
+    const auto batch = queue.next(now);
+    if (!batch) continue;
+    queue.finished(batch->account);
+    if (batch->account == "ann") {
+      queue.add(refused);
+      queue.note_full_queue(refused, "full", now + 5s);
+    } else {
+      taken += batch->items.size();
+      queue.note_success(queued_job(2, "bob"));
+    }
+  }
+  CHECK(taken == 99);
+}
+
 TEST(a_job_that_backs_off_lets_the_others_pass) {
   SubmitQueue queue;
   queue.add(queued_job(1, "ann"), SteadyTime(3s));
