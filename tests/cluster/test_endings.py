@@ -68,7 +68,8 @@ class SlurmDecides(SlurmTest):
 
         self.await_reason(again, "BeginTime")
         gate.touch()
-        run("scontrol", "update", f"JobId={self.local_id(again)}", "StartTime=now")
+        # slurmd refuses a start in the second in which it revoked the last one.
+        run("scontrol", "update", f"JobId={self.local_id(again)}", "StartTime=now+3")
         self.assertEqual(self.admin.wait(again)[0], "Finished", self.admin.reason(again))
         self.assertEqual((self.admin.read(once), self.admin.read(again)), (b"run\n", b"run\nrun\n"))
 

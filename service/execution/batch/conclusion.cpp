@@ -46,6 +46,16 @@ Conclusion end_as(const TrackedJob& tracked, const Ending& ending, Time now) {
   return {Conclusion::end, event};
 }
 
+// The program runs only after the script has left its notes, so an exit code without them is not the
+// program's.
+Ending ending_without_notes(const Ending& listed) {
+  const std::string& code = listed.failure.code;
+  if (code != reason::exit_code && code != reason::start_failed) return listed;
+  return Ending::failed(reason::start_failed,
+                        "the job's script did not begin (" + listed.failure.text +
+                            "); the node must be able to write in jobs.folder, on a shared file system");
+}
+
 // All that a claimed folder tells.
 struct Evidence {
   ScriptNotes notes;
@@ -132,6 +142,14 @@ Ending ending_of_requeued(const TrackedJob& tracked, const Evidence& evidence) {
   return ending;
 }
 
+// The job may run again, and has ended, but its folder tells only of an earlier run.
+Conclusion from_unnoted_run(const TrackedJob& tracked, const ListedJob& copy) {
+  if (copy.event.ending.exit_code && tracked.inspection.may_wait) return {Conclusion::wait_for_files};
+  Event event = copy.event;
+  event.ending = ending_without_notes(event.ending);
+  return {Conclusion::end, event};
+}
+
 Conclusion from_claim(const TrackedJob& tracked, const Evidence& evidence) {
   if (!tracked.inspection.from_listing) return {Conclusion::look_again};
   const ScriptNotes& notes = evidence.notes;
@@ -145,8 +163,7 @@ Conclusion from_claim(const TrackedJob& tracked, const Evidence& evidence) {
     conclusion.leaves_copy = !copy->has_ended();
     return conclusion;
   }
-  // What the folder holds is of an earlier run.
-  if (was_requeued && copy->has_ended()) return {Conclusion::end, copy->event};
+  if (was_requeued && copy->has_ended()) return from_unnoted_run(tracked, *copy);
   if (copy->has_ended()) return from_ended_copy(tracked, *copy, evidence);
 
   const bool is_claimer = notes.has_begun && copy->event.kind == Event::started;
@@ -192,15 +209,7 @@ Ending ending_of_vanished(const TrackedJob& tracked, const std::string& schedule
 std::optional<Ending> closing_for(const TrackedJob& tracked, const Copies& copies, bool dropped,
                                   const std::string& scheduler) {
   // We cancel no copy before the folder is claimed unless asked to, so this end is the job's own.
-  if (const ListedJob* ended = ended_copy(tracked, copies)) {
-    const Ending& ending = ended->event.ending;
-    const bool failed_to_begin =
-        ending.failure.code == reason::exit_code || ending.failure.code == reason::start_failed;
-    if (!failed_to_begin) return ending;
-    return Ending::failed(reason::start_failed,
-                          "the job's script did not begin (" + ending.failure.text +
-                              "); the node must be able to write in jobs.folder, on a shared file system");
-  }
+  if (const ListedJob* ended = ended_copy(tracked, copies)) return ending_without_notes(ended->event.ending);
   if (!copies.empty()) return std::nullopt;
   if (tracked.cancel_requested()) return Ending::by_request();
   if (tracked.refusal) return tracked.refusal;
