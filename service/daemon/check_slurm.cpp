@@ -37,29 +37,23 @@ class SlurmSite {
         listing_{try_query(driver_, driver_.nodes()), try_query(driver_, driver_.partitions())} {}
 
   std::string check_nodes() const {
-    if (!listing_.nodes) {
-      fail("PrivateData=nodes hides Slurm's nodes, so besd cannot list them or say where a job fits; {}",
-           cure_for("nodes"));
-    }
+    if (!listing_.nodes) fail("PrivateData=nodes keeps besd from listing nodes; {}", cure_for("nodes"));
     Strings hidden;
     for (const auto& node : rules_of(listing_, config_, {}).hidden_nodes) hidden.push_back(node->name);
-    if (!hidden.empty()) {
-      fail(
-          "Slurm hides {} nodes that are powered down ({}), so besd cannot list them; add cloud to "
-          "PrivateData in "
-          "slurm.conf, which shows them",
-          hidden.size(), in_quotes(compress_hostlist(hidden)));
+    if (hidden.empty()) return fmt::format("Slurm answers, with {} nodes", listing_.nodes->size());
+
+    const std::string which =
+        fmt::format("{} nodes ({})", hidden.size(), in_quotes(compress_hostlist(hidden)));
+    if (config_.hides_sleeping_nodes) {
+      constexpr const char* cure = "add cloud to PrivateData in slurm.conf, which shows them";
+      fail("Slurm hides {} that are powered down, so besd cannot list them; {}", which, cure);
     }
-    return fmt::format("Slurm answers, with {} nodes", listing_.nodes->size());
+    return fmt::format("Slurm answers, and does not list {}, which may be of the state FUTURE", which);
   }
 
   std::string check_partitions() const {
-    if (!listing_.partitions) {
-      fail(
-          "PrivateData=partitions hides Slurm's partitions, so besd cannot list them or count their limits; "
-          "{}",
-          cure_for("partitions"));
-    }
+    if (!listing_.partitions)
+      fail("PrivateData=partitions keeps besd from listing partitions; {}", cure_for("partitions"));
     return fmt::format("partitions in Slurm: {}", listing_.partitions->size());
   }
 
@@ -83,11 +77,9 @@ class SlurmSite {
       if (theirs.status == 0 && contains(run_command(ours).output, trim(theirs.output)) &&
           !trim(theirs.output).empty())
         break;
-      fail(
-          "jobs find a second srun, {}, which is not of the release in {}, so those that call it would fail; "
-          "put {} "
-          "first in jobs.path",
-          srun.string(), programs.string(), programs.string());
+      const std::string cure = fmt::format("put {} first in jobs.path", programs.string());
+      fail("jobs find a second srun, {}, of another release, and would fail with it; {}", srun.string(),
+           cure);
     }
     return "";
   }
@@ -98,11 +90,8 @@ class SlurmSite {
     try {
       if (!try_query(driver_, driver_.records({"1"}))) fail("it is not allowed");
     } catch (const std::exception& error) {
-      fail(
-          "sacct does not answer, so a job that Slurm has forgotten waits for it; check slurmdbd, and that "
-          "sacct lies "
-          "beside sbatch ({})",
-          error.what());
+      constexpr const char* cure = "check that slurmdbd runs, and that sacct lies beside sbatch";
+      fail("jobs that Slurm has forgotten wait for sacct, which does not answer; {}: {}", cure, error.what());
     }
     if (settings_.slurm.project != ProjectUse::none) return "sacct answers";
     return R"(sacct answers; a job's project reaches Slurm's books only with backend.project = "account")";
@@ -116,17 +105,18 @@ class SlurmSite {
     if (result.status == command_not_started || result.status == command_not_reached) return "";
     const std::string said = replace_all(words_of(result), "\n", " ");
     if (contains(said, "SubmitJob")) return account + " is at its submit limit, so its jobs will wait";
-    if (!contains(lower(said), "account") && !contains(lower(said), "project"))
-      fail("Slurm would not take a plain job from {}; mend what it names, or tell users what to add: {}",
-           account, said);
-    const bool passes_project = settings_.slurm.project == ProjectUse::account;
-    fail(
-        "Slurm requires an account for the jobs of {0}; give one with \"sacctmgr add user {0} "
-        "account=NAME\"{1}: {2}",
-        account,
-        passes_project ? ", or have each job name its project"
-                       : R"(, and set backend.project = "account" so that a job's project is its account)",
-        said);
+    // Every limit of a site's is called a policy of accounting.
+    const std::string cause = replace_all(lower(said), "accounting", "");
+    if (!contains(cause, "account") && !contains(cause, "project"))
+      fail("Slurm would not take a plain job from {}; mend what it names, or tell users: {}", account, said);
+
+    std::string cure = fmt::format(R"(give one with "sacctmgr add user {} account=NAME")", account);
+    if (settings_.slurm.project == ProjectUse::account) {
+      cure += ", or have each job name its project";
+    } else {
+      cure += R"(, and set backend.project = "account" so that a job's project is its account)";
+    }
+    fail("Slurm requires an account for the jobs of {}; {}: {}", account, cure, said);
   }
 
  private:

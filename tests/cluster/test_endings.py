@@ -150,11 +150,9 @@ class TrueNames(SlurmTest):
         self.serve_wrapped(squeue='if rm hide 2>/dev/null; then exit 0; fi; echo >>polls; exec $REAL "$@"')
         ours = self.start()["id"]
         outside = self.outside_job(sbatch("--hold", "--wrap=true"))
-        polls = self.service.folder / "polls"
         (self.service.folder / "hide").touch()
         until(lambda: not (self.service.folder / "hide").exists(), "the empty listing")
-        before = len(polls.read_text())
-        until(lambda: len(polls.read_text()) > before + 3, "some polls")
+        self.await_polls()
         self.assertEqual([self.admin.status(id)[0] for id in (ours, outside)], ["Running", "Pending"])
 
     def test_a_job_cancelled_and_purged_while_besd_is_cut_off_does_not_run(self):
@@ -215,6 +213,13 @@ class LateFiles(SlurmTest):
                 self.assertEqual(self.admin.wait(id), ("Finished", "0", ""))
                 self.assertEqual((self.admin.read(id), target.read_text()), (b"result\n", "result\n"))
                 self.doCleanups()
+
+    def test_a_killed_jobs_missing_output_is_never_read_as_empty(self):
+        self.serve()
+        output = self.service.folder / "output"
+        id = self.admin.submit(shell(f"echo last words; rm {output}; kill -KILL $PPID", application=tag("posix:Output", output)))
+        self.assertEqual(self.admin.wait(id)[2], "signal")
+        self.assertFault(None, "can see yet", self.admin.read, id)
 
     def test_output_that_stays_short_is_never_read_as_empty(self):
         id, folder = self.finish_unseen("backend.file_wait_seconds = 0.5")

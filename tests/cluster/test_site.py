@@ -1,5 +1,6 @@
 """What is available is what Slurm would start, and besd says what Slurm knows."""
 import json
+import re
 
 from support.service import ME, needs_accounts, run
 from support.slurm import CLUSTER, SlurmTest, in_slurm, on
@@ -87,6 +88,22 @@ class Availability(SiteTest):
         status = self.admin.nodes()["small"]["status"]
         self.assertEqual((status["processorsAvailable"], status["memoryUnallocated"]), (6, 12 << 30))
         self.assertEqual(self.start(on("small") + exactly("IndividualPhysicalMemory", 12 << 30))["nodes"], "small")
+
+    def test_with_no_default_a_job_needs_all_of_a_nodes_memory(self):
+        self.configure(change=lambda text: text.replace("DefMemPerCPU=512\n", ""))
+        self.serve()
+        self.start(on("small") + exactly("IndividualPhysicalMemory", 100 << 20))
+        self.assertEqual(self.fit("--hosts", "small"), ("later", {"memory"}))
+        self.assertEqual(self.fit("--hosts", "small", "--mem", "1G"), ("now", set()))
+
+    def test_a_name_for_two_models_takes_the_one_whose_nodes_hold_the_job(self):
+        def rename(text):
+            return re.sub(r"(?<=[:=])(a100|t4)\b", lambda found: {"a100": "a100_40gb", "t4": "a100_80gb"}[found[1]], text)
+
+        self.configure(change=lambda text: rename(text).replace("RealMemory=49152", "RealMemory=99000"), gres=rename)
+        self.serve()
+        gpu = tag("besd:Resource", 1, kind="gpu", model="a100")
+        self.assertEqual(self.start(gpu + exactly("IndividualPhysicalMemory", 80 << 30))["nodes"], "gpub")
 
     def test_a_gpu_is_given_whole_or_in_shards(self):
         self.configure(
@@ -191,6 +208,7 @@ class WhatSlurmKnows(SiteTest):
 
 class Check(SiteTest):
     def test_a_sound_site_has_no_problem(self):
+        self.configure("NodeName=later Port=17999 State=FUTURE\nPartitionName=planned Nodes=later")
         self.serve()
         self.assertEqual(self.problems(), "")
         self.assertIn("Slurm would take a job", self.service.besd("check").stdout)

@@ -116,6 +116,19 @@ class Placement(SlurmTest):
         self.service.start()
         self.assertNotEqual(self.start()["nodes"], "small")
 
+    def test_a_pin_that_someone_else_set_stays(self):
+        settings = 'placement = {policy = "best-fit", steer_seconds = 0.1}'
+        self.serve_wrapped(settings, sbatch='exec $REAL --hold "$@"', squeue='echo >>polls; exec $REAL "$@"')
+        local = self.local_id(self.admin.submit(job("true")))
+        run("scontrol", "update", f"JobId={local}", "ReqNodeList=")
+        until(lambda: "small" not in in_slurm(local, "ReqNodes"))
+        self.await_polls()
+        run("scontrol", "update", f"JobId={local}", "ReqNodeList=big")
+        self.await_polls()
+        self.service.restart()
+        self.await_polls()
+        self.assertEqual(in_slurm(local, "ReqNodes"), "big")
+
     def test_fits_ranks_and_counts(self):
         self.serve()
         for rank, order in (("best-fit", ["big", "gpub", "gpua"]), ("largest-first", ["big", "gpua", "gpub"])):

@@ -4,7 +4,7 @@ import signal
 import socket
 
 from support.service import needs_accounts, run
-from support.slurm import CLUSTER, SlurmTest, on, sbatch, start_controller, stop_controller
+from support.slurm import CLUSTER, SlurmTest, in_slurm, on, sbatch, start_controller, stop_controller
 from support.soap import job, shell, until
 
 PASS_ON = 'exec $REAL "$@"'
@@ -32,6 +32,44 @@ class PassingTroubles(SlurmTest):
         self.assertEqual(self.admin.wait(self.admin.submit(job("true")))[0], "Finished")
         (self.service.folder / "fixed").touch()
         self.assertEqual(self.admin.wait(odd)[0], "Finished")
+
+    def test_a_sites_words_are_not_taken_for_an_outage(self):
+        self.serve_wrapped(sbatch=failing("odd", "connection refused: give --ntasks-per-socket", "cli_filter plugin terminated"))
+        self.assertEqual(self.admin.wait(self.admin.submit(job("true", name="odd")))[2], "start-failed")
+
+    def test_a_job_that_alone_gets_no_answer_is_passed(self):
+        self.serve_wrapped(sbatch=failing("odd", "Unable to contact slurm controller (connect failure)"))
+        self.await_reason(self.admin.submit(job("true", name="odd")), "to answer")
+        self.assertEqual(self.admin.wait(self.admin.submit(job("true")))[0], "Finished")
+
+    def send_late_copy(self, then):
+        """The first sbatch seems to fail. Gives the activity, and a function that lets that copy arrive after all."""
+        first = "cat >script; printf '%s\\0' \"$@\" >options; echo Socket timed out >&2; exit 1"
+        self.serve_wrapped(sbatch=f"if [ ! -e options ]; then {first}; fi; {then}")
+        id = self.admin.submit(job("touch", str(self.service.folder / "ran")))
+
+        def arrive(*more):
+            options = (self.service.folder / "options").read_text().split("\0")[:-1]
+            return sbatch(*options, *more, self.service.folder / "script")
+
+        return id, arrive
+
+    def test_a_late_copy_is_followed_while_the_job_waits_to_be_submitted_again(self):
+        id, arrive = self.send_late_copy(failing("", "MaxSubmitJobs", "Batch job submission failed: accounting/QOS policy"))
+        self.await_reason(id, "submit limit")
+        late = arrive("--hold")
+        self.assertEqual(self.local_id(id), late)
+        run("scancel", late)
+        (self.service.folder / "fixed").touch()
+        self.assertEqual((self.admin.wait(id)[0], (self.service.folder / "ran").exists()), ("Cancelled", False))
+
+    def test_a_hold_on_one_copy_holds_the_job(self):
+        id, arrive = self.send_late_copy('exec $REAL --hold "$@"')
+        held = self.local_id(id)
+        spare = arrive("--begin=now+1hour")
+        until(lambda: in_slurm(spare, "State") == "CANCELLED", "the spare copy to be cancelled")
+        run("scontrol", "release", held)
+        self.assertEqual(self.admin.wait(id)[0], "Finished")
 
     def test_a_banner_before_the_id(self):
         self.serve_wrapped(sbatch=f"echo Welcome; echo 2026; {PASS_ON}")

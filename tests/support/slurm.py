@@ -124,6 +124,12 @@ class SlurmTest(ServiceTest):
         until(lambda: part in self.admin.reason(id) or self.admin.status(id)[2] not in ("", "waiting"), f"the reason {part}")
         self.assertIn(part, self.admin.reason(id))
 
+    def await_polls(self):
+        """For a service whose squeue adds a line to the file "polls"."""
+        polls = self.service.folder / "polls"
+        before = len(polls.read_text())
+        until(lambda: len(polls.read_text()) > before + 3, "some polls")
+
     def outside_job(self, local_id):
         """The newest activity for a job that went straight to Slurm."""
         def found():

@@ -99,6 +99,9 @@ Json inspect_folder(const Path& folder, const std::string& closing_note) {
 
 bool is_late(const JobFolder& folder, const Path& output) {
   const auto sizes = sizes_at_end(folder.root());
+  // A script that was killed noted no sizes. It makes the file "shell" after it has made both streams.
+  if (sizes.empty())
+    return std::filesystem::exists(folder.root() / "claim/shell") && lags_behind(output, 0, folder.root());
   const auto noted = sizes.find(output);
   return noted != sizes.end() && noted->second > 0 && lags_behind(output, noted->second, folder.root());
 }

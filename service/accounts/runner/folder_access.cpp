@@ -114,7 +114,7 @@ Json read_job_file(const Json& request) {
     file = open_beneath(job.folder.files(), name, O_RDONLY);
   } else {
     const Path path = stream == "stdout" ? job.folder.output() : job.folder.error();
-    const bool should_be_whole = request.value("has_run", false) && !is_deleted_at_end(job, path);
+    const bool should_be_whole = request.value("has_just_run", false) && !is_deleted_at_end(job, path);
     if (should_be_whole && is_late(job.folder, path)) return {{"data", ""}, {"size", 0}, {"is_late", true}};
     file = open_stream(job.folder, path);
   }

@@ -34,7 +34,9 @@ FilePiece read_piece(const ServiceParts& parts, const Caller& caller, ActivityId
   Json request = job_request("read", job);
   if (!range.name.empty()) request["name"] = range.name;
   if (!range.stream.empty()) request["stream"] = range.stream;
-  request["has_run"] = job.activity.has_ended() || job.activity.phase == Phase::staging_out;
+  // Output that is missing any later was removed, and is not merely late.
+  const bool has_just_ended = job.activity.ended && current_time() - *job.activity.ended < 10min;
+  request["has_just_run"] = has_just_ended || job.activity.phase == Phase::staging_out;
   request["offset"] = std::min<Count>(range.offset, unbounded);
   request["length"] = std::min(range.length, largest_file_piece);
   const Json answer = ask_runner(parts, job, request);

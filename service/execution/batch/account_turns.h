@@ -59,11 +59,13 @@ class AccountTurns {
     SteadyTime last_began;
   };
 
-  // One batch at a time keeps an account's work in order. A second may pass one that seems stuck.
-  static bool is_ready(const AccountWork& account, SteadyTime now) {
+  // One batch at a time keeps an account's work in order. A second may pass one that seems stuck, but only
+  // while half the places are left for others.
+  bool is_ready(const AccountWork& account, SteadyTime now) const {
     constexpr Duration stuck_after = 1s;
     if (account.waiting.empty()) return false;
     if (account.under_way == 0) return true;
+    if (2 * under_way_ > most_under_way_) return false;
     return account.under_way == 1 && now - account.last_began > stuck_after;
   }
 

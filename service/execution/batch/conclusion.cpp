@@ -113,18 +113,31 @@ Conclusion from_ended_copy(const TrackedJob& tracked, const ListedJob& copy, con
   return {Conclusion::end, event};
 }
 
-Conclusion from_unlisted_copy(const TrackedJob& tracked, const Evidence& evidence) {
+// The end that the folder shows beyond doubt, whatever the scheduler may yet say.
+std::optional<Ending> certain_end(const TrackedJob& tracked, const Evidence& evidence) {
   const std::optional<Event>& noted = evidence.notes.end;
-  // A job that may run again is not over for as long as it may be hidden from us.
-  const bool may_come_back = tracked.job->spec.requeue && tracked.inspection.is_first_miss;
-  if (may_come_back) return {Conclusion::look_again};
-  if (noted && tracked.cancel_requested() && !noted->ending.exit_code)
-    return end_as_noted(evidence, Ending::by_request());
-  if (ran_to_its_own_end(evidence)) return end_as_noted(evidence, noted->ending);
-  if (tracked.inspection.is_first_miss) return {Conclusion::look_again};
-  if (noted && noted->ending.exit_code == 0) return end_as_noted(evidence, noted->ending);
-  if (evidence.cause) return end_as_noted(evidence, *evidence.cause);
-  if (noted) return end_as_noted(evidence, noted->ending);
+  if (!noted) return std::nullopt;
+  if (tracked.cancel_requested() && !noted->ending.exit_code) return Ending::by_request();
+  if (ran_to_its_own_end(evidence)) return noted->ending;
+  return std::nullopt;
+}
+
+// For a job that was interfered with. A success stands; otherwise the scheduler's message says most.
+std::optional<Ending> likeliest_end(const Evidence& evidence) {
+  const std::optional<Event>& noted = evidence.notes.end;
+  if (!noted) return evidence.cause;
+  if (noted->ending.exit_code == 0) return noted->ending;
+  return evidence.cause.value_or(noted->ending);
+}
+
+Conclusion from_unlisted_copy(const TrackedJob& tracked, const Evidence& evidence) {
+  const std::optional<Ending> certain = certain_end(tracked, evidence);
+  // Until its absence is confirmed, the job may only be hidden from us, and one that asked to may run again.
+  if (tracked.inspection.is_first_miss && (!certain || tracked.job->spec.requeue))
+    return {Conclusion::look_again};
+  if (certain) return end_as_noted(evidence, *certain);
+  if (const auto likeliest = likeliest_end(evidence)) return end_as_noted(evidence, *likeliest);
+  // A script writes its first note as soon as it has claimed the folder.
   if (!evidence.notes.has_begun && tracked.inspection.may_wait) return {Conclusion::wait_for_files};
   return end_after_second_look(tracked, ending_of_vanished(tracked, evidence.scheduler), evidence.now);
 }

@@ -20,7 +20,8 @@ struct ListedJob {
   Time submitted;
   int restarts = 0;  // How often it was put back in the queue.
   bool held_by_user = false;
-  bool pinned = false;           // It may run only on nodes that were named.
+  bool is_held = false;          // By anyone.
+  std::string pinned_to;         // The nodes that it must run on, if any were named.
   bool is_leaving = false;       // It is being cleared off its nodes, and it is too early to say why.
   bool runs_elsewhere = false;   // Another cluster has started it, and this one will say no more.
   bool ended_by_itself = false;  // Its script exited, and the scheduler did nothing to it.
@@ -62,6 +63,8 @@ struct SchedulerConfig {
   bool keeps_books = false;  // It has a record of each job that outlives the listing.
   bool keeps_work_keys = false;
   bool rewrites_jobs = false;
+  bool allocates_memory = false;
+  bool hides_sleeping_nodes = false;
   Duration ended_jobs_listed_for = 300s;  // Zero is for ever.
   MaybeCount default_memory_per_processor;
   MaybeCount default_memory_per_node;

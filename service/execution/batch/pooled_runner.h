@@ -43,10 +43,10 @@ class PooledRunner : public CommandRunner {
 
   // But for lookups, the tracker never has more under way than these can run at once.
   WorkerPool polls_{"batch-poll", 3};
-  WorkerPool lookups_{"batch-lookup", 8};
-  WorkerPool cancels_{"batch-cancel", 8};
-  WorkerPool submits_{"batch-submit", 10};
-  WorkerPool folders_{"batch-folders", 16};
+  WorkerPool lookups_{"batch-lookup", 16};
+  WorkerPool cancels_{"batch-cancel", 16};
+  WorkerPool submits_{"batch-submit", 20};
+  WorkerPool folders_{"batch-folders", 24};
 };
 
 }  // namespace besd

@@ -66,7 +66,7 @@ class SubmitQueue {
   std::set<std::pair<SteadyTime, ActivityId>> delayed_;  // These are in no lane yet.
   std::map<LaneName, Lane> lanes_;                       // Only those that have jobs.
   // Batches share one start of bes-runner, and are small enough that turns come round quickly.
-  AccountTurns<ActivityId> turns_{16, 8};
+  AccountTurns<ActivityId> turns_{16, 16};
 
   std::map<std::string, WaitForRoom> waits_for_room_;  // By account, until a job of its is taken.
   std::string last_without_room_;                      // Empty if a job has been taken since.

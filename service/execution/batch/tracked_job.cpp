@@ -12,6 +12,7 @@ using enum Tracking;
 constexpr auto moves = std::to_array<std::pair<Tracking, Tracking>>({
     {unsubmitted, submitting},   // Its account's turn has come.
     {unsubmitted, inspecting},   // It is cancelled or refused, and an earlier copy may yet turn up.
+    {unsubmitted, unsure},       // An earlier copy has turned up after all.
     {unsubmitted, ended},        // It is cancelled or refused, and was never submitted.
     {submitting,  following},    // The scheduler took it.
     {submitting,  unsubmitted},  // The scheduler said "later", or the command was not reached.
@@ -40,9 +41,20 @@ void TrackedJob::move_to(Tracking next, Count polls_begun) {
   polls_before_move_ = polls_begun;
 }
 
-const char* TrackedJob::note_to_store() const {
+std::string TrackedJob::note_to_store() const {
   if (awaits_release) return batch_note::awaits_release;
-  return may_have_copies ? batch_note::several_copies : batch_note::one_copy;
+  const std::string copies = may_have_copies ? batch_note::several_copies : batch_note::one_copy;
+  const std::string node = steered_to.value_or("");
+  return node.empty() ? copies : copies + " " + node;
+}
+
+void TrackedJob::take_stored_note(std::string_view note) {
+  const auto parts = split(note, " ");
+  may_have_copies = parts[0] != batch_note::one_copy;
+  awaits_release = parts[0] == batch_note::awaits_release;
+  const bool tells_of_steering = parts[0] == batch_note::one_copy || parts[0] == batch_note::several_copies;
+  steered_to.reset();
+  if (tells_of_steering) steered_to = parts.size() > 1 ? parts[1] : "";
 }
 
 }  // namespace besd

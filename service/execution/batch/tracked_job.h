@@ -4,6 +4,8 @@
 // several, which is harmless: only the one that claims the job's folder runs the program.
 #pragma once
 
+#include <set>
+
 #include "service/execution/batch/driver.h"
 
 namespace besd {
@@ -20,7 +22,8 @@ template <>
 inline constexpr auto names_of<Tracking> = std::to_array<std::string_view>(
     {"unsubmitted", "submitting", "unsure", "following", "inspecting", "ended"});
 
-// The values of Activity::backend_note. They are stored.
+// The values of Activity::backend_note. They are stored. After a space, the first two may name a steered
+// job's node.
 namespace batch_note {
 constexpr const char* one_copy = "one-copy";
 constexpr const char* several_copies = "several-copies";
@@ -53,12 +56,13 @@ struct Absence {
   SteadyTime since;
   std::optional<SteadyTime> confirmed_at;  // By a second look.
   Books books = Books::unasked;
+  bool books_may_lag = false;  // They were away, or still have the job as unfinished.
+  std::optional<SteadyTime> first_answered_at;
   std::optional<ListedJob> record;  // Of its end, from the books.
 };
 
 // What its submits have met so far.
 struct SubmitHistory {
-  bool was_steered = false;  // The last one.
   bool may_steer = true;
   Duration backoff{};
   SteadyTime not_before = SteadyTime::min();
@@ -79,12 +83,17 @@ class TrackedJob {
   ActivityId id() const { return job->activity.id; }
   const std::string& account() const { return job->activity.account; }
   bool cancel_requested() const { return job->activity.cancel_requested; }
-  const char* note_to_store() const;
+  std::string note_to_store() const;
+  void take_stored_note(std::string_view note);
 
   std::shared_ptr<const Job> job;
   std::string local_id;          // The scheduler's id for the copy that we follow. Empty if there is none.
   bool may_have_copies = false;  // There may be one that local_id does not name, now or later.
   bool awaits_release = false;
+  // The node that our policy pinned it to. Empty if none, and absent if a restart came before that was
+  // stored.
+  std::optional<std::string> steered_to = "";
+  std::set<std::string> withdrawn;  // The keys of copies that we cancelled, which say nothing about the job.
   bool folder_seen_claimed = false;
   bool folder_closed = false;    // By a cancel, so that the job can never start.
   bool follows_claimer = false;  // The copy that we follow is the one that claimed the folder.

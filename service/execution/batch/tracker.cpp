@@ -21,8 +21,7 @@ void BatchTracker::recover(const std::shared_ptr<const Job>& job) {
   TrackedJob tracked(job, job->ours() ? Tracking::unsure : Tracking::following);
   tracked.local_id = activity.local_id;
   tracked.scheduler_key = activity.scheduler_key;
-  tracked.may_have_copies = job->ours() && activity.backend_note != batch_note::one_copy;
-  tracked.awaits_release = activity.backend_note == batch_note::awaits_release;
+  if (job->ours()) tracked.take_stored_note(activity.backend_note);
   // Only the wall clock spans a restart. If it has gone back, the job's age is unknown.
   const Duration age = parts_.clock.wall() - activity.submitted;
   if (age >= 0ms) tracked.seen = {parts_.clock.steady() - age};

@@ -72,8 +72,9 @@ class BatchTracker : private PollListener {
   void note_where_jobs_run(const CopiesByActivity& copies);
 
   // tracker_following.cpp: what to do about what was found.
-  void review(TrackedJob& tracked, const Copies& copies, const LookStamp& look);
+  void review(TrackedJob& tracked, Copies copies, const LookStamp& look);
   void review_ours(TrackedJob& tracked, const Copies& copies);
+  void withdraw_beside_hold(TrackedJob& tracked, const Copies& copies);
   void cancel_live(const TrackedJob& tracked, const Copies& copies, const std::string& spared_id);
   void follow(TrackedJob& tracked, Event event);
   void adjust(TrackedJob& tracked, const ListedJob& copy);
@@ -105,11 +106,11 @@ class BatchTracker : private PollListener {
   std::map<std::string, std::vector<ActivityId>> activities_by_node_;
 
   SubmitQueue submits_;
-  AccountTurns<AdjustmentOf> adjustments_{16, 2};
-  AccountTurns<std::string> cancels_{1000, 8};  // By the scheduler's ids.
-  AccountTurns<ActivityId> inspections_{500, 8};
+  AccountTurns<AdjustmentOf> adjustments_{16, 4};
+  AccountTurns<std::string> cancels_{1000, 16};  // By the scheduler's ids.
+  AccountTurns<ActivityId> inspections_{500, 16};
   AccountTurns<ActivityId> closings_{500, 8};
-  AccountTurns<ActivityId> lookups_{500, 2};  // Those of jobs that are not ours are asked as the service.
+  AccountTurns<ActivityId> lookups_{500, 8};  // Those of jobs that are not ours are asked as the service.
   std::set<std::string> unsteered_accounts_;  // The site does not let them change a job, so a pin would stay.
 
   // Jobs that are sure to end as cancelled, with when to stop waiting for the details, and their ends.

@@ -15,8 +15,12 @@ bool speaks_for_itself(const ListedJob& copy, const TrackedJob& tracked) {
 
 }  // namespace
 
-void BatchTracker::review(TrackedJob& tracked, const Copies& copies, const LookStamp& look) {
+void BatchTracker::review(TrackedJob& tracked, Copies copies, const LookStamp& look) {
   if (tracked.state() == Tracking::ended) return cancel_live(tracked, copies, "");
+  std::erase_if(copies, [&](const ListedJob* copy) {
+    return copy->has_ended() && tracked.withdrawn.contains(copy->key);
+  });
+  if (tracked.state() == Tracking::unsubmitted && !copies.empty()) move(tracked, Tracking::unsure);
   if (tracked.state() != Tracking::following && tracked.state() != Tracking::unsure) return;
   if (copies.empty() && !tracked.local_id.empty()) return review_missing(tracked, look);
 
@@ -40,6 +44,8 @@ void BatchTracker::review_ours(TrackedJob& tracked, const Copies& copies) {
     if (!copy->has_ended()) adjust(tracked, *copy);
   }
 
+  withdraw_beside_hold(tracked, copies);
+
   const bool is_live = followed != nullptr && !followed->has_ended();
   if (is_live && speaks_for_itself(*followed, tracked) && (copies.size() == 1 || tracked.follows_claimer)) {
     if (tracked.state() == Tracking::unsure) move(tracked, Tracking::following);
@@ -56,6 +62,16 @@ void BatchTracker::review_ours(TrackedJob& tracked, const Copies& copies) {
   for (const ListedJob* copy : copies) inspection.copies.push_back(*copy);
   inspection.closing = closing_for(tracked, inspection.copies, /*dropped=*/false, scheduler_);
   inspect(tracked, std::move(inspection));
+}
+
+// A hold on one copy is meant for the job, so no other may start it.
+void BatchTracker::withdraw_beside_hold(TrackedJob& tracked, const Copies& copies) {
+  if (std::ranges::none_of(copies, &ListedJob::is_held)) return;
+  for (const ListedJob* copy : copies) {
+    if (copy->is_held || copy->event.kind != Event::waiting || copy->is_leaving) continue;
+    tracked.withdrawn.insert(copy->key);
+    cancels_.add(tracked.account(), copy->id);
+  }
 }
 
 void BatchTracker::cancel_live(const TrackedJob& tracked, const Copies& copies,
@@ -84,7 +100,11 @@ void BatchTracker::adjust(TrackedJob& tracked, const ListedJob& copy) {
   if (copy.event.kind != Event::waiting || tracked.cancel_requested()) return;
   if (tracked.awaits_release) adjustments_.add(tracked.account(), {Adjustment::release, copy.id});
 
-  const bool steered = copy.pinned && parts_.settings.policy != Policy::scheduler;
+  const bool steers = parts_.settings.policy != Policy::scheduler;
+  if (!tracked.steered_to) tracked.steered_to = steers ? copy.pinned_to : "";
+  // Any other pin is somebody else's.
+  if (copy.id == tracked.local_id && copy.pinned_to != tracked.steered_to) tracked.steered_to = "";
+  const bool steered = !copy.pinned_to.empty() && copy.pinned_to == tracked.steered_to;
   if (!steered || parts_.clock.steady() - tracked.in_state_since <= parts_.settings.steer_for) return;
   cluster_.release(tracked.id());
   if (!unsteered_accounts_.contains(tracked.account()))

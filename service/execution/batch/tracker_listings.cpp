@@ -44,7 +44,7 @@ void BatchTracker::take_listing(JobListing listing, std::optional<std::vector<Li
   for (auto& [id, tracked] : jobs_) {
     if (tracked.state() == Tracking::unsubmitted) explain_wait(tracked);
     const std::optional<LookStamp> look = listing.look_at(tracked.account());
-    if (look && tracked.can_learn_from(look->poll)) review(tracked, copies[id], *look);
+    if (look && tracked.can_learn_from(look->poll)) review(tracked, std::move(copies[id]), *look);
   }
 
   const SteadyTime now = parts_.clock.steady();

@@ -10,6 +10,8 @@ namespace {
 
 // Books that stay away for longer are done without.
 constexpr Duration books_awaited_for = 30min;
+// After an outage, the scheduler takes a while to tell them all that they missed.
+constexpr Duration books_catch_up_in = 2min;
 
 // Ids are given out again, so the books can hold several jobs under one.
 bool is_record_of(const ListedJob& record, const TrackedJob& tracked) {
@@ -44,6 +46,11 @@ bool BatchTracker::confirm_absence(TrackedJob& tracked, const LookStamp& look) {
   if (is_second_look && !absence.confirmed_at) absence.confirmed_at = now;
   if (!absence.confirmed_at) poller_.read_config();
   if (tracked.cancel_requested()) hurry_for_cancel();
+
+  const bool may_yet_learn = absence.books == Absence::Books::answered && absence.books_may_lag &&
+                             !absence.record && now - absence.first_answered_at.value() < books_catch_up_in;
+  const bool may_be_purged = !absence.confirmed_at || !went_early(tracked);
+  if (may_yet_learn && may_be_purged) absence.books = Absence::Books::unasked;
 
   const bool needs_books = parts_.status.config()->keeps_books && !tracked.cancel_requested() &&
                            absence.books != Absence::Books::answered &&
@@ -106,14 +113,24 @@ void BatchTracker::take_records(const std::vector<ActivityId>& ids, const std::v
     if (found == jobs_.end() || !found->second.absence) continue;
     TrackedJob& tracked = found->second;
     Absence& absence = *tracked.absence;
-    absence.books = records != nullptr ? Absence::Books::answered : Absence::Books::unasked;
+    if (records == nullptr) {
+      absence.books = Absence::Books::unasked;
+      absence.books_may_lag = true;
+      continue;
+    }
+    absence.books = Absence::Books::answered;
+    if (!absence.first_answered_at) absence.first_answered_at = parts_.clock.steady();
 
     // Each requeue adds a record.
     std::vector<const ListedJob*> own;
     for (auto [entry, last] = by_id.equal_range(tracked.local_id); entry != last; ++entry) {
       if (is_record_of(*entry->second, tracked)) own.push_back(entry->second);
     }
-    if (own.empty() || !own.back()->has_ended()) continue;
+    if (own.empty()) continue;
+    if (!own.back()->has_ended()) {
+      absence.books_may_lag = true;
+      continue;
+    }
     absence.record = *own.back();
     absence.record->restarts = static_cast<int>(own.size()) - 1;
   }

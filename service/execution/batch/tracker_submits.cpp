@@ -6,12 +6,16 @@ namespace besd {
 
 namespace {
 
-constexpr Duration longest_backoff = 5min;
 // The same unknown error for this long, from a scheduler that answers polls, is taken for a refusal.
 constexpr Duration unknown_error_borne_for = 30min;
 
 Duration retry_interval(const BatchSettings& settings) {
   return std::clamp<Duration>(settings.poll_interval, 1s, 10s);
+}
+
+void back_off(SubmitHistory& history, SteadyTime now, Duration shortest, Duration longest) {
+  history.backoff = std::clamp(2 * history.backoff, shortest, longest);
+  history.not_before = now + history.backoff;
 }
 
 }  // namespace
@@ -62,7 +66,7 @@ AccountCommand BatchTracker::submit_command(TrackedJob& tracked) {
   const bool may_steer = tracked.submits.may_steer && !unsteered_accounts_.contains(tracked.account());
   const Policy policy = may_steer ? parts_.settings.policy : Policy::scheduler;
   const Placement placement = cluster_.place(*tracked.job, *parts_.status.rules(), policy, parts_.clock);
-  tracked.submits.was_steered = !placement.node.empty();
+  tracked.steered_to = placement.node;
   SubmitCommand submit = parts_.driver.submit(*tracked.job, placement);
   return {std::move(submit.command), tracked.job, std::move(submit.files)};
 }
@@ -95,7 +99,8 @@ void BatchTracker::take_submit_result(ActivityId id, const CommandResult* result
 }
 
 void BatchTracker::take_refusal(TrackedJob& tracked, const std::string& words) {
-  if (!tracked.submits.was_steered) return end_unrun(tracked, Ending::failed(reason::start_failed, words));
+  if (tracked.steered_to.value_or("").empty())
+    return end_unrun(tracked, Ending::failed(reason::start_failed, words));
   // It may be our choice of node that was refused.
   tracked.submits.may_steer = false;
   queue_for_submit(tracked);
@@ -109,8 +114,7 @@ void BatchTracker::take_unknown_error(TrackedJob& tracked, const std::string& wo
   if (now - history.unknown_since >= unknown_error_borne_for)
     return end_unrun(tracked, Ending::failed(reason::start_failed, words));
 
-  history.backoff = std::clamp(2 * history.backoff, retry_interval(parts_.settings), longest_backoff);
-  history.not_before = now + history.backoff;
+  back_off(history, now, retry_interval(parts_.settings), 5min);
   problems_.failed("submitting as " + tracked.account(), words);
   move(tracked, Tracking::unsure);
   report(tracked, {.waiting_for = "waiting to submit it again after an unclear answer: " + words});
@@ -119,6 +123,9 @@ void BatchTracker::take_unknown_error(TrackedJob& tracked, const std::string& wo
 void BatchTracker::take_obstacle(TrackedJob& tracked, CommandError error, const std::string& words) {
   const SteadyTime retry_at = parts_.clock.steady() + retry_interval(parts_.settings);
   tracked.submits.unknown_error.clear();
+  // If it is only this job that cannot get through, the account's others must get past it.
+  if (error.obstacle == Obstacle::no_contact)
+    back_off(tracked.submits, parts_.clock.steady(), retry_interval(parts_.settings), 30s);
   if (error.kind == ErrorClass::later) {
     queue_for_submit(tracked);
   } else {

@@ -10,11 +10,14 @@ namespace {
 
 // All of these take lower case.
 std::optional<CommandError> trouble_on_the_way(std::string_view text) {
-  if (mentions_any(text, {"(connect failure)", "standby mode", "rate limit"}))
+  if (mentions_any(text, {"(connect failure)", "standby mode", "rate limit exceeded"}))
     return CommandError{ErrorClass::later, Obstacle::no_contact};
   // In each of these, the request may have arrived and only its answer be lost.
-  if (mentions_any(text, {"unable to contact", "timed out", "connection", "communication", "socket",
-                          "zero bytes", "munge", "authentication", "protocol", "transport endpoint",
+  if (mentions_any(text, {"unable to contact slurm", "socket timed out", "connection timed out",
+                          "connection refused", "connection reset", "communication connection failure",
+                          "message send failure", "message receive failure", "communication shutdown failure",
+                          "missing socket", "zero bytes were", "munge", "authentication error",
+                          "authentication credential", "protocol version", "transport endpoint",
                           "broken pipe", "unexpected message", "insane message"}))
     return CommandError{ErrorClass::unclear, Obstacle::no_contact};
   return std::nullopt;
@@ -53,7 +56,8 @@ CommandError classify_verdict(std::string_view before, std::string_view verdict)
     // QOSMaxSubmitJobPerUserLimit.
     if (mentions_any(before, {"maxsubmitjob", "grpsubmitjob"}))
       return {ErrorClass::later, Obstacle::submit_limit};
-    return {contains(trim(before), "\n") ? ErrorClass::refused : ErrorClass::unclear};
+    const bool has_line_before = contains(trim(before), "\n");
+    return {has_line_before ? ErrorClass::refused : ErrorClass::unclear};
   }
   return {is_lasting(verdict) ? ErrorClass::refused : ErrorClass::unclear};
 }
@@ -75,7 +79,8 @@ CommandError classify_slurm_error(std::string_view errors) {
   const auto is_shown = [&](const std::string& sign) { return contains(all, sign); };
   if (std::ranges::any_of(signs_of_a_full_queue(), is_shown))
     return {ErrorClass::later, Obstacle::queue_full};
-  if (const auto trouble = trouble_on_the_way(all)) return *trouble;
+  const std::string_view last_line = split(trim(all), "\n").back();
+  if (const auto trouble = trouble_on_the_way(last_line)) return *trouble;
   // sbatch refuses some jobs without asking the controller. The rest are other commands' refusals.
   const bool is_refusal = mentions_any(
       all, {"sbatch: error: invalid", "cli_filter plugin terminated", "mutually exclusive",

@@ -77,6 +77,8 @@ std::map<std::string, Count> reserved_cores(std::string_view line) {
 
 SchedulerConfig parse_config(std::string_view output) {
   SchedulerConfig config;
+  bool powers_nodes_down = false;
+  bool shows_cloud = false;
   for (const auto line : lines(output)) {
     const auto fields = words(line, " =");
     if (fields.size() < 2) continue;
@@ -85,6 +87,9 @@ SchedulerConfig parse_config(std::string_view output) {
     const MaybeCount number = parse_number<Count>(value);
     if (key == "BOOT_TIME") config.started_at = value;
     if (key == "PrivateData") config.private_jobs = contains(lower(value), "jobs");
+    if (key == "PrivateData") shows_cloud = contains(lower(value), "cloud");
+    if (key == "SuspendProgram") powers_nodes_down = !value.empty();
+    if (key == "SelectTypeParameters") config.allocates_memory = contains(lower(value), "memory");
     if (key == "AccountingStorageType") config.keeps_books = contains(value, "slurmdbd");
     if (key == "TrackWCKey") config.keeps_work_keys = same_ignoring_case(value, "yes");
     if ((key == "JobSubmitPlugins" || key == "CliFilterPlugins") && !value.empty())
@@ -95,6 +100,7 @@ SchedulerConfig parse_config(std::string_view output) {
     if (key == "DefMemPerNode" && number > 0U) config.default_memory_per_node = *number << 20;
   }
   if (config.own_account.empty()) fail("scontrol printed something unexpected: {}", in_quotes(output));
+  config.hides_sleeping_nodes = powers_nodes_down && !shows_cloud;
   return config;
 }
 

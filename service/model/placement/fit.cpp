@@ -176,6 +176,7 @@ ConstraintSet transient_failures(const Requirements& needs, const Shape& shape, 
 
   failed = too_small(needs, shape, node, left_on(node, 0));
   mark(failed, Constraint::exclusive, !needs.exclusive || node.allocation->processors == 0);
+  mark(failed, Constraint::memory, !conditions.takes_all_memory || node.allocation->memory_bytes == 0);
   const Count reserved = node.allocation->processors_reserved(conditions.ends_by);
   if (reserved == 0 || failed.any()) return failed;
   const bool fits_beside = left_on(node, reserved).processors >= shape.least_processors_per_node;

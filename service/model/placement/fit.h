@@ -73,6 +73,7 @@ struct Conditions {
   std::vector<Constraint> passing;
   Time ends_by = Time::max();  // A reservation that begins before this keeps the job from starting now.
   MaybeCount most_nodes;
+  bool takes_all_memory = false;
 };
 
 // A job that states only a total stays on one node if any node could hold it.

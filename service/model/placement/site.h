@@ -24,8 +24,9 @@ struct SiteRules {
   MaybeCount default_memory_per_processor;
   MaybeCount default_memory_per_node;
   std::map<std::string, Entitlements> entitlements;  // By account. One that is absent is not known.
-  bool rewrites_jobs = false;                        // A filter of the site's may change any request.
-  bool may_lift_limits = false;                      // A quality of service may override a partition's.
+  bool allocates_memory = false;  // With no default, a job that names no memory then takes all of its nodes'.
+  bool rewrites_jobs = false;     // A filter of the site's may change any request.
+  bool may_lift_limits = false;   // A quality of service may override a partition's.
 
   // Stand-ins for the nodes that a partition names and the scheduler does not list.
   Snapshot hidden_nodes;
@@ -48,7 +49,8 @@ bool is_open_to(const Partition& partition, const Submitter& submitter, const Si
 // Fills in what the scheduler would assume. The partition may be null.
 Requirements with_defaults(Requirements needs, const Partition* partition, const SiteRules& rules);
 
-// Gives each model as the nodes spell it. Of several that a name could mean, it takes the one with most room.
+// Gives each model as the nodes spell it. Of several that a name could mean, it takes the one where the job
+// fits soonest.
 Requirements with_models_respelt(Requirements needs, const Nodes& nodes);
 
 struct FitQuestion {

@@ -10,26 +10,27 @@ namespace besd {
 
 namespace {
 
-// Larger is better: the most that one node has available now, if that is enough, and then the most that one
-// has.
-using Room = std::pair<Count, Count>;
+// With this as its only counted resource.
+When when_with(const Resource& resource, Requirements needs, const Nodes& nodes) {
+  needs.resources = {resource};
+  return find_fit(needs, nodes).verdict.when;
+}
 
 std::string best_spelling(const Resource& wanted, const Requirements& needs, const Nodes& nodes) {
-  std::map<std::string, Room> rooms;
-  std::map<std::string_view, bool> is_meant;
+  std::set<std::string_view> models;
   for (const Node* node : nodes) {
-    for (const ResourceTotals& has : node->totals.resources) {
+    for (const Resource& has : node->inventory->resources) {
       if (has.kind != wanted.kind) continue;
       if (same_ignoring_case(has.model, wanted.model)) return has.model;
-      if (!is_meant.contains(has.model)) is_meant[has.model] = names_model(wanted.model, has.model);
-      if (!is_meant[has.model] || !suits(needs, *node)) continue;
-      const Count available = has.available.value_or(0);
-      Room& room = rooms[has.model];
-      room = std::max(room, Room(available >= wanted.count ? available : 0, has.configured));
+      models.insert(has.model);
     }
   }
-  if (rooms.empty()) return wanted.model;
-  return std::ranges::max_element(rooms, {}, [](const auto& entry) { return entry.second; })->first;
+  std::erase_if(models, [&](std::string_view model) { return !names_model(wanted.model, model); });
+  if (models.empty()) return wanted.model;
+  const auto start = [&](std::string_view model) {
+    return when_with({wanted.kind, std::string(model), wanted.count}, needs, nodes);
+  };
+  return std::string(*std::ranges::min_element(models, {}, start));
 }
 
 bool breaks_size_limits(const Requirements& needs, const Shape& shape, const PartitionFigures& limits) {
@@ -55,6 +56,8 @@ Fit fit_in(const Partition* partition, const FitQuestion& question, const Nodes&
 
   const PartitionFigures& figures = partition->figures;
   Conditions conditions{.ends_by = latest_end(question, figures)};
+  const bool has_ceiling = figures.max_memory_per_node || figures.max_memory_per_processor;
+  conditions.takes_all_memory = rules.allocates_memory && needs.memory_on_one_node() == 0 && !has_ceiling;
   if (partition->state != PartitionState::up) conditions.passing.push_back(Constraint::partition_state);
   if (!is_open_to(*partition, question.submitter, rules)) conditions.lasting.push_back(Constraint::access);
   if (!question.ignores_limits) {

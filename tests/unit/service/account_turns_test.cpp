@@ -32,6 +32,18 @@ TEST(accounts_take_turns_and_one_that_is_stuck_holds_up_no_other) {
   CHECK_TEXT(next_of(turns, 9s), "di 10");
 }
 
+TEST(stuck_accounts_leave_half_the_places_to_others) {
+  AccountTurns<int> turns(1, 4);
+  for (const char* account : {"ann", "bob", "cy"}) {
+    turns.add(account, 1);
+    turns.add(account, 2);
+    CHECK(turns.next(SteadyTime(0s)).has_value());
+  }
+  CHECK_TEXT(next_of(turns, 9s), "nothing");
+  turns.add("di", 3);
+  CHECK_TEXT(next_of(turns, 9s), "di 3");
+}
+
 TEST(a_paused_account_keeps_its_work) {
   AccountTurns<int> turns(2, 4);
   turns.add("ann", 1);
