@@ -24,6 +24,23 @@ class Operations(ServiceTest):
         self.assertEqual(result.returncode, 1)
         self.assertIn("another besd", result.stderr)
 
+    def preloading(self, *options):
+        library = self.service.folder / "odd.so"
+        run("cc", "-shared", "-fPIC", *options, "-o", library, ROOT / "tests/support/odd_file_system.c")
+        return {**os.environ, "LD_PRELOAD": str(library)}
+
+    def test_a_state_folder_that_cannot_be_locked_is_named(self):
+        self.service.stop()
+        result = self.service.besd("--listen", "127.0.0.1:0", check=False, env=self.preloading("-DWITHOUT_LOCKS"))
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("cannot be locked (No locks available)", result.stderr)
+
+    def test_a_state_folder_on_nfs_is_named(self):
+        self.service.environment = self.preloading()
+        self.service.restart()
+        self.assertIn("lies on NFS", self.service.log())
+        self.assertRegex(self.service.besd("check", check=False, env=self.service.environment).stdout, "PROBLEM .* lies on NFS")
+
     def test_each_item_gets_its_own_answer_in_order(self):
         id = self.admin.submit(job("sleep", "600"))
         for operation in ("bes:GetActivityStatuses", "bes:GetActivityDocuments", "bes:TerminateActivities"):
