@@ -120,7 +120,7 @@ class SlurmSite {
   }
 
  private:
-  std::string cure_for(std::string_view what) const {
+  static std::string cure_for(std::string_view what) {
     return fmt::format(
         "take {} out of PrivateData, or make besd an operator with \"sacctmgr modify user {} set "
         "adminlevel=operator\"",

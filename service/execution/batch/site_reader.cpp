@@ -20,7 +20,7 @@ bool asks_the_books(const Partition& partition) {
 
 template <class Part>
 void SiteReader::read_part(Query<Part> query, std::optional<Part> SiteListing::* part,
-                           std::function<void()> then) {
+                           const std::function<void()>& then) {
   const auto answered = [this, part, then](Part found) {
     listing_.*part = std::move(found);
     then();

@@ -20,7 +20,8 @@ class SiteReader {
 
  private:
   template <class Part>
-  void read_part(Query<Part> query, std::optional<Part> SiteListing::* part, std::function<void()> then);
+  void read_part(Query<Part> query, std::optional<Part> SiteListing::* part,
+                 const std::function<void()>& then);
   void finish();
   void refresh_entitlements(const std::vector<Partition>& partitions);
 

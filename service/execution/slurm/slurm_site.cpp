@@ -20,7 +20,7 @@ std::vector<std::string_view> lines_starting(std::string_view output, std::strin
 
 MaybeCount unless_zero(MaybeCount count) { return count == 0U ? std::nullopt : count; }
 
-Strings unless_all(Strings names) { return names == Strings{"ALL"} ? Strings{} : names; }
+Strings unless_all(const Strings& names) { return names == Strings{"ALL"} ? Strings{} : names; }
 
 PartitionState partition_state(std::string_view state) {
   if (state == "UP") return PartitionState::up;
