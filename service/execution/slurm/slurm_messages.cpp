@@ -10,15 +10,32 @@ namespace {
 
 // All of these take lower case.
 std::optional<CommandError> trouble_on_the_way(std::string_view text) {
-  if (mentions_any(text, {"(connect failure)", "standby mode", "rate limit exceeded"}))
+  if (mentions_any(text, {"(connect failure)", "standby mode", "rate limit exceeded", "can't find an address",
+                          "system submissions disabled", "i/o error writing script"}))
     return CommandError{ErrorClass::later, Obstacle::no_contact};
   // In each of these, the request may have arrived and only its answer be lost.
-  if (mentions_any(text, {"unable to contact slurm", "socket timed out", "connection timed out",
-                          "connection refused", "connection reset", "communication connection failure",
-                          "message send failure", "message receive failure", "communication shutdown failure",
-                          "missing socket", "zero bytes were", "munge", "authentication error",
-                          "authentication credential", "protocol version", "transport endpoint",
-                          "broken pipe", "unexpected message", "insane message"}))
+  if (mentions_any(text, {"unable to contact slurm",
+                          "socket timed out",
+                          "connection timed out",
+                          "connection refused",
+                          "connection reset",
+                          "communication connection failure",
+                          "message send failure",
+                          "message receive failure",
+                          "communication shutdown failure",
+                          "missing socket",
+                          "zero bytes were",
+                          "munge",
+                          "authentication error",
+                          "authentication credential",
+                          "authentication agent",
+                          "incompatible versions",
+                          "zero length message",
+                          "send entire message",
+                          "transport endpoint",
+                          "broken pipe",
+                          "unexpected message",
+                          "insane message"}))
     return CommandError{ErrorClass::unclear, Obstacle::no_contact};
   return std::nullopt;
 }
@@ -44,7 +61,11 @@ bool is_lasting(std::string_view verdict) {
                                 "not allowed",
                                 "specification",
                                 "not authorized",
-                                "dependency problem"});
+                                "dependency problem",
+                                "not in this partition",
+                                "more tasks than",
+                                "unsupported",
+                                "cannot request"});
 }
 
 // `before` is all that came before the verdict. Most of it is the site's own words, which prove nothing.

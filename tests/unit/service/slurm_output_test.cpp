@@ -117,6 +117,8 @@ TEST(only_slurms_own_verdict_says_whether_an_error_lasts) {
         std::pair(unclear, Obstacle::no_contact));
   CHECK(meaning("", "Resource temporarily unavailable") == std::pair(later, Obstacle::queue_full));
   CHECK(meaning("", "Rate limit exceeded, please retry momentarily").first == later);
+  CHECK(meaning("", "System submissions disabled").first == later);
+  CHECK(meaning("", "Requested nodes not in this partition").first == refused);
   CHECK(meaning("", "Words of a later release") == std::pair(unclear, Obstacle::unknown));
 }
 
