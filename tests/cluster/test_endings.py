@@ -1,5 +1,7 @@
 """Slurm decides what becomes of a job, and each end gets its true name."""
+import os
 import signal
+import unittest
 
 from support.service import run
 from support.slurm import CLUSTER, PLAINLY, SlurmTest, in_slurm, on, restart_with, sbatch, stop_daemons
@@ -107,6 +109,7 @@ class TrueNames(SlurmTest):
         id = self.admin.submit(job("python3", "-c", hog, resources=exactly("IndividualPhysicalMemory", 32 << 20)))
         self.assertEqual(self.admin.wait(id), ("Failed", "", "out-of-memory"))
 
+    @unittest.skipUnless(os.geteuid() == 0, "only a slurmd that is root tells a job that its prolog failed")
     def test_a_prolog_failure_where_jobs_are_not_requeued(self):
         self.configure(f"Prolog={self.script('prolog', 'exit 1')}\nJobRequeue=0")
         self.serve()
