@@ -74,6 +74,16 @@ TEST(no_job_is_lost_or_run_twice) {
   for (const auto& [what, count] : trial.counts) std::cout << fmt::format("{:>9} {}\n", count, what);
 }
 
+// In each, a cancel meets a copy that has claimed the folder and not yet written its name there.
+TEST(rare_races_between_a_cancel_and_a_late_copy) {
+  for (const unsigned seed : {56741U, 121721U, 244427U})
+    CHECK_TEXT(try_seeds(seed, seed, PlantedFault::none).violation, "");
+}
+
+TEST(a_finished_job_whose_copy_lingers_through_a_crash_stays_finished) {
+  CHECK_TEXT(try_seeds(250556, 250556, PlantedFault::none).violation, "");
+}
+
 TEST(the_schedules_meet_every_trouble_and_every_outcome) {
   Trial trial = try_seeds(1, 500, PlantedFault::none);
   for (const char* what : {"the service crashes",       "an answer is lost",

@@ -107,7 +107,9 @@ Conclusion from_ended_copy(const TrackedJob& tracked, const ListedJob& copy, con
     return {Conclusion::wait_for_files};
   } else if (event.ending.exit_code == cannot_claim_status) {
     const char* why = "an earlier start of the job left no word of how it ended";
-    return end_after_second_look(tracked, Ending::failed(reason::lost, why), evidence.now);
+    const Ending ending =
+        tracked.cancel_requested() ? Ending::by_request() : Ending::failed(reason::lost, why);
+    return end_after_second_look(tracked, ending, evidence.now);
   }
   if (!tracked.cancel_requested()) event.ending = sharpened(event.ending, evidence.cause);
   return {Conclusion::end, event};
@@ -168,6 +170,9 @@ Conclusion from_claim(const TrackedJob& tracked, const Evidence& evidence) {
   const ScriptNotes& notes = evidence.notes;
   const ListedJob* copy = claiming_copy(tracked, notes);
   if (copy == nullptr) return from_unlisted_copy(tracked, evidence);
+  // A claim with no name in it yet may be that of a copy which is newer than the listing.
+  const bool may_be_anothers = !notes.has_begun && tracked.may_have_copies && !tracked.folder_seen_claimed;
+  if (may_be_anothers && copy->has_ended()) return {Conclusion::look_again};
   if (copy->runs_elsewhere && notes.end) return from_unlisted_copy(tracked, evidence);
 
   const bool was_requeued = notes.has_begun && copy->restarts > notes.restarts && !copy->is_leaving;

@@ -16,13 +16,18 @@ bool speaks_for_itself(const ListedJob& copy, const TrackedJob& tracked) {
 }  // namespace
 
 void BatchTracker::review(TrackedJob& tracked, Copies copies, const LookStamp& look) {
-  if (tracked.state() == Tracking::ended) return cancel_live(tracked, copies, "");
+  if (tracked.state() == Tracking::ended) {
+    // Until the end is on disk, a restart would take our cancel of a lingering copy for the job's end.
+    if (tracked.forgotten) cancel_live(tracked, copies, "");
+    return;
+  }
   std::erase_if(copies, [&](const ListedJob* copy) {
     return copy->has_ended() && tracked.withdrawn.contains(copy->key);
   });
   if (tracked.state() == Tracking::unsubmitted && !copies.empty()) move(tracked, Tracking::unsure);
   if (tracked.state() != Tracking::following && tracked.state() != Tracking::unsure) return;
-  if (copies.empty() && !tracked.local_id.empty()) return review_missing(tracked, look);
+  const bool has_had_a_copy = !tracked.local_id.empty() || tracked.folder_seen_claimed;
+  if (copies.empty() && has_had_a_copy) return review_missing(tracked, look);
 
   tracked.absence.reset();
   if (tracked.cancel_requested()) cancel_live(tracked, copies, "");

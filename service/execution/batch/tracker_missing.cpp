@@ -52,8 +52,8 @@ bool BatchTracker::confirm_absence(TrackedJob& tracked, const LookStamp& look) {
   const bool may_be_purged = !absence.confirmed_at || !went_early(tracked);
   if (may_yet_learn && may_be_purged) absence.books = Absence::Books::unasked;
 
-  const bool needs_books = parts_.status.config()->keeps_books && !tracked.cancel_requested() &&
-                           absence.books != Absence::Books::answered &&
+  const bool needs_books = parts_.status.config()->keeps_books && !tracked.local_id.empty() &&
+                           !tracked.cancel_requested() && absence.books != Absence::Books::answered &&
                            now - absence.since < books_awaited_for;
   if (needs_books && absence.books == Absence::Books::unasked) {
     absence.books = Absence::Books::asking;
