@@ -85,9 +85,10 @@ besd_library(store service/core/store activity ${SQLITECPP} SQLite::SQLite3)
 besd_library(engine service/core/engine store placement)
 besd_library(service service/core/service engine filter cache report runner_client)
 
-besd_library(local service/execution/local runner_client cache probes placement)
 besd_library(batch service/execution/batch runner_client cache placement)
 besd_library(slurm service/execution/slurm batch)
+besd_library(folders service/execution/folders batch)
+besd_library(local service/execution/local folders probes)
 besd_library(staging service/execution/staging runner_client placement)
 
 besd_library(xml service/formats/xml common embedded LibXml2::LibXml2 XercesC::XercesC)

@@ -48,6 +48,11 @@ Json id_json(const std::string& id) {
   return Json::parse(id.substr(id.find_first_not_of('0')));
 }
 
+// It is the same document to any XML reader.
+std::string xml_for_terminal(std::string xml) {
+  return with_terminal_commands_escaped(std::move(xml), "&#x{:x};");
+}
+
 std::string seconds_text(double seconds) {
   if (seconds < 60) return fmt::format("{:.2f}s", seconds);
   return human_duration(from_seconds(seconds));
@@ -152,7 +157,7 @@ int show_documents(const GlobalOptions& global, const Strings& ids) {
   const bool all_found =
       for_each_answer(ids, service.documents(ids), [&](const auto& id, const std::string& document) {
         results.push_back({{"id", id_json(id)}, {"document", document}});
-        if (!global.json) std::cout << document << '\n';
+        if (!global.json) std::cout << xml_for_terminal(document) << '\n';
       });
   if (global.json) std::cout << json_text({{"activities", results}}) << '\n';
   return all_found ? 0 : 1;
@@ -164,7 +169,7 @@ int show_usage(const GlobalOptions& global, const Strings& ids, bool xml) {
   Json results = Json::array();
   Strings records;
   const bool all_found = for_each_answer(ids, service.usage(ids), [&](const auto& id, UsageRecord record) {
-    records.push_back(record.xml);
+    records.push_back(xml_for_terminal(record.xml));
     Json result{{"id", id_json(id)}, {"status", record.values["Status"]}};
     Strings row{id, record.values["Status"]};
     for (const auto& [element_name, key] :

@@ -50,9 +50,7 @@ int show_identity(const GlobalOptions& global);
 
 // files.cpp
 int get_files(const GlobalOptions& global, const Strings& arguments, const Path& folder);
-// The name that a local file has in the job's folder.
-std::string name_in_job(const Path& file);
-void upload_file(RemoteService& service, const std::string& id, const Path& file);
+// Whatever the file held before stays until the whole new one has come.
 void download_file(RemoteService& service, const std::string& id, const std::string& name, const Path& file);
 
 // nodes.cpp

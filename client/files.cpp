@@ -1,11 +1,13 @@
-// These functions move a user's own files to and from a job's folder, through the service.
+// These functions fetch files from a job's folder, through the service.
 #include <iostream>
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "client/commands.h"
+#include "client/interrupt.h"
 #include "client/output.h"
+#include "common/bytes.h"
+#include "common/draft.h"
 #include "common/failure.h"
 #include "common/json.h"
 
@@ -13,110 +15,157 @@ namespace besd {
 
 namespace {
 
-constexpr Count upload_piece = 2 << 20;
-
-// One line that counts up on a terminal; elsewhere only its last state.
-void show_progress(std::string_view verb, const std::string& name, Count done, Count size) {
-  const bool terminal = isatty(STDERR_FILENO) != 0;
-  const bool complete = done >= size;
-  if (!terminal && !complete) return;
-  const Count percent = complete ? 100 : 100 * done / size;
-  std::string line;
-  if (terminal) line = "\r\x1b[K";  // Erases the line that was shown before.
-  line +=
-      fmt::format("bes: {} {}: {} of {} ({}%)", verb, printable(name), human_bytes(static_cast<double>(done)),
-                  human_bytes(static_cast<double>(size)), percent);
-  if (complete) line += '\n';
-  std::cerr << line;
-}
-
-Strings files_of(RemoteService& service, const std::string& id) {
-  const FilePart listing = service.read_file(id, "files", "", 0);
-  if (listing.data.size() < listing.size)
-    fail("activity {} has too many files to list; name the ones that you want", id);
-  const auto names = words(listing.data, std::string_view("\0", 1));
+// The stream is "files" or "others".
+Strings names_in(RemoteService& service, const std::string& id, const std::string& stream) {
+  std::string list;
+  while (true) {
+    FilePart part;
+    with_retries([&] { part = service.read_file(id, stream, "", list.size()); });
+    list += part.data;
+    if (part.data.empty() || list.size() >= part.size) break;
+  }
+  const auto names = words(list, std::string_view("\0", 1));
   return {names.begin(), names.end()};
 }
 
-// Adds the path of each fetched file to `written`.
+// As far as the draft goes.
+bool agrees_at(const Draft& draft, Count offset, std::string_view data) {
+  std::string held(data.size(), '\0');
+  held.resize(checked(pread(draft.descriptor(), held.data(), held.size(), static_cast<off_t>(offset)),
+                      "cannot read"));
+  return data.starts_with(held);
+}
+
+// One file of a job, which may still be writing it.
+class Download {
+ public:
+  Download(RemoteService& service, const std::string& id, const std::string& name)
+      : service_(service), id_(id), name_(name) {}
+
+  // The result is what the file held at one moment. Either it did not change while it was read, or a second
+  // pass finds all that the first did, as it does in a log that only grows.
+  void into(const Path& file) {
+    constexpr int most_passes = 3;
+    FilePart first = read(0);
+    // Nothing is made here until the service has shown that the file exists.
+    if (file.has_parent_path()) std::filesystem::create_directories(file.parent_path());
+    Draft draft(file, random_token());
+    for (int passes = 1;; ++passes) {
+      const off_t held = draft.size();
+      const Pass pass = make_pass(draft, std::move(first));
+      if (pass.is_one_version) break;
+      if (held > 0 && pass.confirms_draft && draft.size() >= held) {
+        draft.truncate(held);
+        break;
+      }
+      if (passes == most_passes) fail("{} keeps changing; fetch it when the job has ended", in_quotes(name_));
+      first = read(0);
+    }
+    draft.put_in_place();
+    show_progress("fetched", name_, draft.size(), draft.size());
+  }
+
+ private:
+  struct Pass {
+    bool is_one_version = true;
+    bool confirms_draft = true;  // It found the same bytes as the draft held.
+  };
+
+  FilePart read(Count offset) const {
+    throw_if_interrupted();
+    FilePart part;
+    with_retries([&] { part = service_.read_file(id_, "", name_, offset); });
+    return part;
+  }
+
+  // Fills the draft with as much as the file had when its first part was read.
+  Pass make_pass(const Draft& draft, FilePart part) const {
+    const std::string version = part.version;
+    const Count size = part.size;
+    Pass pass;
+    Count offset = 0;
+    while (true) {
+      if (part.version != version || version.starts_with("changing-")) pass.is_one_version = false;
+      if (!agrees_at(draft, offset, part.data)) pass.confirms_draft = false;
+      draft.write_at(static_cast<off_t>(offset), part.data);
+      offset += part.data.size();
+      if (offset >= size || part.data.empty()) break;
+      show_progress("fetched", name_, offset, size);
+      part = read(offset);
+    }
+    draft.truncate(static_cast<off_t>(offset));
+    return pass;
+  }
+
+  RemoteService& service_;
+  const std::string& id_;
+  const std::string& name_;
+};
+
+struct Fetched {
+  Strings written;
+  Strings left_out;
+  bool has_failure = false;
+};
+
+// One file's failure costs the others nothing.
 void download_into(const Path& folder, RemoteService& service, const std::string& id, const Strings& names,
-                   Strings& written) {
-  if (names.empty()) say(fmt::format("activity {} has no files; for its output, see: bes logs {}", id, id));
+                   Fetched& fetched) {
   for (const auto& name : names) {
-    if (!stays_inside_folder(name)) fail("{} leads out of the job's folder", in_quotes(name));
     const Path file = (folder / name).lexically_normal();
-    download_file(service, id, name, file);
-    written.push_back(file.string());
+    try {
+      if (!stays_inside_folder(name)) fail("{} leads out of the job's folder", in_quotes(name));
+      download_file(service, id, name, file);
+      fetched.written.push_back(file.string());
+    } catch (const Unreachable&) {
+      throw;
+    } catch (const std::runtime_error& error) {
+      say(error.what());
+      fetched.left_out.push_back(file.string());
+      fetched.has_failure = true;
+    }
+  }
+}
+
+// Names that the user did not choose go into a folder of their own, where they replace nothing else.
+void download_all(const Path& parent, RemoteService& service, const std::string& id, Fetched& fetched) {
+  const Path folder = parent / ("activity-" + id);
+  const Strings names = names_in(service, id, "files");
+  if (names.empty()) say(fmt::format("activity {} has no files; for its output, see: bes logs {}", id, id));
+  download_into(folder, service, id, names, fetched);
+  for (const auto& name : names_in(service, id, "others")) {
+    say(fmt::format("left out {}: it is neither a file nor a link to one in the job's folder",
+                    in_quotes(name)));
+    fetched.left_out.push_back((folder / name).lexically_normal());
   }
 }
 
 }  // namespace
 
-std::string name_in_job(const Path& file) {
-  const std::string plain = file.lexically_normal();
-  return stays_inside_folder(plain) ? plain : file.filename().string();
-}
-
-void upload_file(RemoteService& service, const std::string& id, const Path& file) {
-  const Descriptor source = open_file(file, O_RDONLY);
-  const Count size = std::filesystem::file_size(file);
-  const std::string name = name_in_job(file);
-  std::string piece;
-  Count offset = 0;
-  bool last = false;
-  // An empty file is sent too, as one empty piece.
-  while (!last) {
-    piece.resize(std::min(upload_piece, size - offset));
-    const ssize_t count = pread(source.get(), piece.data(), piece.size(), static_cast<off_t>(offset));
-    if (count != std::ssize(piece)) fail("{} changed while it was being sent", file.string());
-    last = offset + piece.size() == size;
-    with_retries([&] { service.write_file(id, name, offset, piece, last); });
-    offset += piece.size();
-    show_progress("sent", name, offset, size);
-  }
-}
-
 void download_file(RemoteService& service, const std::string& id, const std::string& name, const Path& file) {
-  // Fetched aside, so that a failure leaves an earlier file of that name whole.
-  const Path draft = file.string() + ".part";
-  Descriptor target;
-  Count offset = 0;
-  bool more = true;
-  while (more) {
-    FilePart part;
-    with_retries([&] { part = service.read_file(id, "", name, offset); });
-    // Nothing is made here until the service has shown that the file exists.
-    if (!target) {
-      if (file.has_parent_path()) std::filesystem::create_directories(file.parent_path());
-      target = open_file(draft, O_WRONLY | O_CREAT | O_TRUNC, 0666);
-    }
-    write_all(target.get(), part.data);
-    offset += part.data.size();
-    more = offset < part.size && !part.data.empty();
-    show_progress("fetched", name, offset, more ? part.size : offset);
-  }
-  std::filesystem::rename(draft, file);
+  catch_next_interrupt();
+  Download(service, id, name).into(file);
 }
 
 int get_files(const GlobalOptions& global, const Strings& arguments, const Path& folder) {
   RemoteService service(global);
   const bool only_ids = std::ranges::all_of(
       arguments, [](const std::string& text) { return parse_number<ActivityId>(text).has_value(); });
-  Strings written;
+  Fetched fetched;
   if (only_ids) {
-    // Names that the user did not choose go into a folder of their own, where they replace nothing else.
-    for (const auto& id : arguments)
-      download_into(folder / ("activity-" + id), service, id, files_of(service, id), written);
+    for (const auto& id : arguments) download_all(folder, service, id, fetched);
   } else {
     const Strings names(arguments.begin() + 1, arguments.end());
-    download_into(folder, service, arguments[0], names, written);
+    download_into(folder, service, arguments[0], names, fetched);
   }
   if (global.json) {
-    std::cout << json_text({{"files", written}}) << '\n';
+    Json result{{"files", fetched.written}};
+    if (!fetched.left_out.empty()) result["leftOut"] = fetched.left_out;
+    std::cout << json_text(result) << '\n';
   } else {
-    for (const auto& file : written) std::cout << printable(file) << '\n';
+    for (const auto& file : fetched.written) std::cout << printable(file) << '\n';
   }
-  return 0;
+  return fetched.has_failure ? 1 : 0;
 }
 
 }  // namespace besd

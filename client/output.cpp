@@ -89,6 +89,20 @@ void Table::print() const {
 
 void say(std::string_view message) { std::cerr << "bes: " + printable(message) + "\n"; }
 
+void show_progress(std::string_view verb, const std::string& name, Count done, Count size) {
+  const bool terminal = isatty(STDERR_FILENO) != 0;
+  const bool complete = done >= size;
+  if (!terminal && !complete) return;
+  const Count percent = complete ? 100 : 100 * done / size;
+  std::string line;
+  if (terminal) line = "\r\x1b[K";  // Erases the line that was shown before.
+  line +=
+      fmt::format("bes: {} {}: {} of {} ({}%)", verb, printable(name), human_bytes(static_cast<double>(done)),
+                  human_bytes(static_cast<double>(size)), percent);
+  if (complete) line += '\n';
+  std::cerr << line;
+}
+
 void say_if_old(const std::optional<SchedulerContact>& scheduler) {
   if (!scheduler || scheduler->reachable) return;
   if (scheduler->age_seconds) {

@@ -20,6 +20,8 @@ class Table {
 
 // To standard error.
 void say(std::string_view message);
+// One line that counts up on a terminal; elsewhere only its last state.
+void show_progress(std::string_view verb, const std::string& name, Count done, Count size);
 // Warns if the answer is from before an outage of the scheduler.
 void say_if_old(const std::optional<SchedulerContact>& scheduler);
 void print_json_list(const std::string& opening, const Strings& items);

@@ -76,6 +76,10 @@ std::string error_in(const HttpAnswer& answer) {
 
 }  // namespace
 
+bool is_plain_name(std::string_view name) {
+  return with_controls_escaped(name) == name && trim(name) == name;
+}
+
 std::string basic_filter(bool activities, bool nodes) {
   return fmt::format(
       "<hpcp-bp:BasicFilter>"
@@ -99,15 +103,19 @@ void RemoteService::call(Stub stub, std::string_view action, Request& request, R
   gsoap->header->wsa__Action = action;
   gsoap->header->wsa__To = settings_.endpoint;
   gsoap->header->__any = security_header(settings_);
+  bool may_pass = false;
   // gSOAP only writes and parses. The message is posted when it first asks for the reply.
   context_->on_first_read([&](const std::string& message) -> std::string_view {
     HttpAnswer answer = post_soap(https_, settings_.endpoint, action, message);
     if (answer.status == 503) throw Unreachable(error_in(answer));
     if (!contains(answer.body.substr(0, 4096), "Envelope")) fail("{}", error_in(answer));
+    may_pass = answer.may_pass;
     raw_reply_ = std::move(answer.body);
     return raw_reply_;
   });
-  if (stub(gsoap, "", "", &request, reply) != SOAP_OK) fail("{}", context_->error_text());
+  if (stub(gsoap, "", "", &request, reply) == SOAP_OK) return;
+  if (may_pass) throw Unreachable(context_->error_text());
+  fail("{}", context_->error_text());
 }
 
 template <class T, class Request, class Reply, class Stub, class Read>
@@ -137,19 +145,21 @@ std::vector<Item<T>> RemoteService::call_for_each(Stub stub, std::string_view ac
   return items;
 }
 
-Submitted RemoteService::submit(const std::string& job, const std::string& key,
-                                const Strings& awaited_files) {
+Submitted RemoteService::submit(const std::string& job, const SubmitKey& key, const Strings& awaited_files) {
   context_->reset();
   bes__ActivityDocumentType document;
   document.__any = job;
-  document.besd__SubmitKey = unless_empty(key);
+  document.besd__SubmitKey = unless_empty(key.key);
+  document.besd__InputDigest = unless_empty(key.input_digest);
   document.besd__AwaitFile = awaited_files;
   bes__CreateActivityType request;
   request.ActivityDocument = &document;
   bes__CreateActivityResponseType reply;
   call(soap_call___bes__CreateActivity, factory_action("CreateActivity"), request, reply);
   const ActivityId id = id_in(reply.ActivityIdentifier);
-  if (id > 0) return {std::to_string(id), reply.besd__Ignored};
+  if (reply.besd__Repeated == true)
+    return {std::to_string(id), reply.besd__Ignored, true, reply.besd__AwaitFile};
+  if (id > 0) return {std::to_string(id), reply.besd__Ignored, false, awaited_files};
   RawReply raw(raw_reply_);
   return {foreign_id(raw.item(0)), reply.besd__Ignored};
 }
@@ -267,11 +277,16 @@ FilePart RemoteService::read_file(const std::string& id, const std::string& stre
   besd__ReadActivityFileType request;
   request.ActivityIdentifier = reference_for(*context_, settings_.endpoint, id);
   request.Stream = unless_empty(stream);
-  request.Name = unless_empty(name);
+  if (is_plain_name(name)) {
+    request.Name = unless_empty(name);
+  } else {
+    request.EncodedName = to_base64(name);
+  }
+  if (!name.empty()) request.WithVersion = true;
   request.Offset = offset;
   besd__ReadActivityFileResponseType reply;
   call(soap_call___bes__ReadActivityFile, own_action("ReadActivityFile"), request, reply);
-  return {{reply.Data.__ptr, reply.Data.__ptr + reply.Data.__size}, reply.Size};
+  return {{reply.Data.__ptr, reply.Data.__ptr + reply.Data.__size}, reply.Size, reply.Version.value_or("")};
 }
 
 void RemoteService::write_file(const std::string& id, const std::string& name, Count offset,

@@ -20,6 +20,13 @@ using Item = tl::expected<T, std::string>;
 struct Submitted {
   std::string id;
   Strings ignored;
+  bool is_repeat = false;  // The key gave an earlier activity.
+  Strings awaited_files;   // Those that have yet to come.
+};
+
+struct SubmitKey {
+  std::string key;
+  std::string input_digest;
 };
 
 struct FilterReply : Attributes {
@@ -39,6 +46,7 @@ struct Identity {
 struct FilePart {
   std::string data;
   Count size = 0;
+  std::string version;  // Of a file that was asked for by name.
 };
 
 struct UsageRecord {
@@ -51,7 +59,7 @@ class RemoteService {
   explicit RemoteService(const GlobalOptions& options);
   ~RemoteService();
 
-  Submitted submit(const std::string& job, const std::string& key, const Strings& awaited_files);
+  Submitted submit(const std::string& job, const SubmitKey& key, const Strings& awaited_files);
   std::vector<Item<Activity>> statuses(const Strings& ids);
   std::vector<Item<bool>> terminate(const Strings& ids);
   std::vector<Item<std::string>> documents(const Strings& ids);
@@ -84,6 +92,8 @@ class RemoteService {
   std::optional<SchedulerContact> scheduler_;
 };
 
+// Whether a file's name passes through XML as it is.
+bool is_plain_name(std::string_view name);
 std::string basic_filter(bool activities, bool nodes);
 
 }  // namespace besd

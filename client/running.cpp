@@ -1,12 +1,12 @@
 // These commands submit jobs, and follow them to their end.
-#include <csignal>
 #include <iostream>
-#include <set>
 #include <thread>
 
 #include <unistd.h>
 
 #include "client/commands.h"
+#include "client/inputs.h"
+#include "client/interrupt.h"
 #include "client/output.h"
 #include "common/bytes.h"
 #include "common/failure.h"
@@ -16,8 +16,6 @@
 namespace besd {
 
 namespace {
-
-volatile std::sig_atomic_t interrupted = 0;
 
 std::string job_text(const SubmitOptions& options) {
   if (options.file.empty()) return make_job(options.job);
@@ -30,38 +28,56 @@ std::string job_text(const SubmitOptions& options) {
   }
 }
 
-// A repeat with the user's own key can give an activity that has already started with its files.
-bool awaits_files(RemoteService& service, const SubmitOptions& options, const std::string& id) {
-  if (options.key.empty()) return true;
-  const Activity activity = service.statuses({id}).at(0).value_or(Activity{});
-  return activity.state == State::pending;
+void cancel(RemoteService& service, const std::string& id) {
+  say("cancelling activity " + id);
+  for_each_answer({id}, service.terminate({id}), [](const std::string& /*id*/, bool /*gone*/) {});
 }
 
-std::string submit_with_files(RemoteService& service, const SubmitOptions& options, const std::string& key) {
-  const std::string job = job_text(options);
-  Strings awaited;
-  for (const auto& file : options.job.inputs) {
-    if (!std::filesystem::is_regular_file(file) || access(file.c_str(), R_OK) != 0)
-      fail("--in {}: it is not a readable file", file);
-    if (contains(awaited, name_in_job(file)))
-      fail("--in {}: another file is also called {}", file, name_in_job(file));
-    awaited.push_back(name_in_job(file));
+// A job that lacks an input can never run, so it is cancelled. With the user's own key it is kept after a
+// failure, since the same command can then go on where this one stopped.
+void upload_inputs(RemoteService& service, const Inputs& inputs, const Submitted& submitted,
+                   bool has_own_key) {
+  try {
+    for (const auto& name : submitted.awaited_files) inputs.upload(service, submitted.id, name);
+    if (!submitted.awaited_files.empty()) throw_if_interrupted();
+  } catch (const Interrupted&) {
+    cancel(service, submitted.id);
+    throw;
+  } catch (const Unreachable&) {
+    throw;
+  } catch (const std::runtime_error& error) {
+    say(error.what());
+    if (has_own_key)
+      fail("activity {} still awaits its files; give the command again, or cancel it", submitted.id);
+    cancel(service, submitted.id);
+    fail("the job did not run");
   }
+}
+
+// `key` is the user's own, or one that only makes it safe to ask twice.
+Submitted submit_with_files(RemoteService& service, const SubmitOptions& options, const std::string& key) {
+  const std::string job = job_text(options);
+  const Inputs inputs(options.job.inputs);
+  const Strings awaited = inputs.names();
   if ((!key.empty() || !awaited.empty()) && !service.is_besd())
     fail("this service has neither submit keys nor uploads");
+  const bool has_own_key = !options.key.empty();
+  const SubmitKey submit_key{key, has_own_key ? inputs.digest() : ""};
+
+  if (!awaited.empty()) catch_next_interrupt();
   Submitted submitted;
-  const auto submit = [&] { submitted = service.submit(job, key, awaited); };
-  // Only a key makes it safe to ask twice.
+  const auto submit = [&] { submitted = service.submit(job, submit_key, awaited); };
   if (key.empty()) {
     submit();
   } else {
     with_retries(submit);
   }
   for (const auto& ignored : submitted.ignored) say("ignored " + ignored);
-  for (const auto& file : options.job.inputs) {
-    if (awaits_files(service, options, submitted.id)) upload_file(service, submitted.id, file);
-  }
-  return submitted.id;
+  if (submitted.is_repeat && has_own_key)
+    say(fmt::format("the key {} gave the earlier activity {}, and nothing new was submitted", in_quotes(key),
+                    submitted.id));
+  upload_inputs(service, inputs, submitted, has_own_key);
+  return submitted;
 }
 
 // Keeps the states of some activities current, asking only for what has changed.
@@ -154,21 +170,9 @@ Activity follow_output(RemoteService& service, const std::string& id, bool copy_
     const Activity activity = follower.latest.begin()->second;
     if (copy_output && activity.state != State::pending) with_retries([&] { copier.catch_up(); });
     if (activity.has_ended()) return activity;
-    if (interrupted != 0) {
-      interrupted = 0;
-      say("cancelling activity " + id);
-      service.terminate({id});
-    }
+    if (take_interrupt()) cancel(service, id);
     with_retries([&] { follower.wait_for_news(1); });
   }
-}
-
-// The first Ctrl-C is noted, so that the job can be cancelled. A second one ends this program.
-void catch_first_interrupt() {
-  struct sigaction once{};
-  once.sa_handler = [](int /*signal*/) { interrupted = 1; };
-  once.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  sigaction(SIGINT, &once, nullptr);
 }
 
 // The job's own code, but never 0 for a job that did not finish.
@@ -188,7 +192,8 @@ void with_retries(const std::function<void()>& call) {
       call();
       return;
     } catch (const Unreachable& error) {
-      if (steady_now() > give_up || interrupted != 0) throw;
+      throw_if_interrupted();
+      if (steady_now() > give_up) throw;
       if (!has_said) say(fmt::format("{}; trying again", error.what()));
       has_said = true;
       std::this_thread::sleep_for(500ms);
@@ -202,11 +207,13 @@ int submit_job(const GlobalOptions& global, const SubmitOptions& options) {
     return 0;
   }
   RemoteService service(global);
-  const std::string id = submit_with_files(service, options, options.key);
+  const Submitted submitted = submit_with_files(service, options, options.key);
+  const std::string& id = submitted.id;
   if (global.json) {
     const auto number = parse_number<ActivityId>(id);
-    const Json value = number ? Json(*number) : Json(id);
-    std::cout << json_text({{"id", value}}) << '\n';
+    Json result{{"id", number ? Json(*number) : Json(id)}};
+    if (submitted.is_repeat) result["repeated"] = true;
+    std::cout << json_text(result) << '\n';
   } else {
     std::cout << id << '\n';
   }
@@ -221,11 +228,18 @@ int run_job(const GlobalOptions& global, const SubmitOptions& options) {
   // With a key, the submission can be tried again safely.
   std::string key = options.key;
   if (key.empty() && besd) key = random_token();
-  const std::string id = submit_with_files(service, options, key);
-  catch_first_interrupt();
+  const std::string id = submit_with_files(service, options, key).id;
+  catch_next_interrupt();
 
   const bool copy_output = besd && !global.json;
-  const Activity ended = follow_output(service, id, copy_output);
+  Activity ended;
+  try {
+    ended = follow_output(service, id, copy_output);
+  } catch (const Interrupted&) {
+    // Ctrl-C came while a request was being tried again. The service may still take a cancel.
+    cancel(service, id);
+    throw;
+  }
   int code = exit_code_for(ended);
   if (ended.state != State::finished && ended.reason.code != reason::exit_code) {
     std::string message = fmt::format("activity {} ended as {}", id, name_of(ended.state));

@@ -97,6 +97,14 @@ std::string file_stamp(const Path& path) {
                      status.st_ctim.tv_nsec);
 }
 
+std::string birth_stamp(const Path& path) {
+  struct statx status{};
+  if (statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_BTIME, &status) != 0)
+    return "missing";
+  // Where the file system records no birth, the kernel gives zero.
+  return fmt::format("{} {} {}", status.stx_ino, status.stx_btime.tv_sec, status.stx_btime.tv_nsec);
+}
+
 Path sibling_program(std::string_view name) {
   return std::filesystem::read_symlink("/proc/self/exe").parent_path() / name;
 }

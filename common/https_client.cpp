@@ -88,6 +88,9 @@ HttpAnswer HttpsClient::send(const char* method, const std::string& url, const S
   }
   if (code != CURLE_OK) throw Unreachable(fmt::format("no answer from {}: {}", url, cause.data()));
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer.status);
+  curl_off_t retry_after = 0;
+  curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after);
+  answer.may_pass = retry_after > 0;
   return answer;
 }
 

@@ -24,9 +24,10 @@ Path default_state_folder();
 struct HttpAnswer {
   long status = 0;
   std::string body;
+  bool may_pass = false;  // It has a Retry-After.
 };
 
-// No answer came, so the request may or may not have been carried out.
+// No answer came, or one that says to try again. The request may or may not have been carried out.
 struct Unreachable : std::runtime_error {
   using std::runtime_error::runtime_error;
 };

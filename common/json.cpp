@@ -1,5 +1,7 @@
 #include "common/json.h"
 
+#include "common/text.h"
+
 namespace besd {
 
 namespace {
@@ -44,7 +46,8 @@ class DepthCheck final : public Json::json_sax_t {
 }  // namespace
 
 std::string json_text(const Json& value, int indent) {
-  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+  std::string text = value.dump(indent, ' ', false, Json::error_handler_t::replace);
+  return with_terminal_commands_escaped(std::move(text), "\\u{:04x}");
 }
 
 Json parse_shallow(std::string_view bytes, Json::input_format_t format) {

@@ -28,6 +28,23 @@ bool is_xml_character(char32_t code, size_t length) {
   return true;
 }
 
+// For a sequence of two bytes or more.
+char32_t code_of(std::string_view sequence) {
+  char32_t code = static_cast<unsigned char>(sequence[0]) & (0x7FU >> sequence.size());
+  for (const unsigned char next : sequence.substr(1)) code = code << 6 | (next & 0x3F);
+  return code;
+}
+
+bool is_continuation(unsigned char byte) { return (byte & 0xC0) == 0x80; }
+
+// DEL, the C1 controls, the line separators, and whatever sets the direction of writing.
+bool commands_terminal(char32_t code) {
+  if (code >= 0x7F && code < 0xA0) return true;
+  if (code >= 0x2028 && code <= 0x202E) return true;
+  if (code >= 0x2066 && code <= 0x2069) return true;
+  return code == 0x061C || code == 0x200E || code == 0x200F;
+}
+
 // The length of the character that starts the text, or 0 if XML has no such character.
 size_t xml_character_length(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
@@ -37,13 +54,8 @@ size_t xml_character_length(std::string_view text) {
   }
   const size_t length = sequence_length(lead);
   if (length == 0 || text.size() < length) return 0;
-  char32_t code = lead & (0x7FU >> length);
-  for (const unsigned char next : text.substr(1, length - 1)) {
-    const bool continuation = (next & 0xC0) == 0x80;
-    if (!continuation) return 0;
-    code = code << 6 | (next & 0x3F);
-  }
-  return is_xml_character(code, length) ? length : 0;
+  if (!std::ranges::all_of(text.substr(1, length - 1), is_continuation)) return 0;
+  return is_xml_character(code_of(text.substr(0, length)), length) ? length : 0;
 }
 
 }  // namespace
@@ -148,7 +160,7 @@ std::string clean_text(std::string_view text) {
   return result;
 }
 
-std::string printable(std::string_view text) {
+std::string with_controls_escaped(std::string_view text) {
   std::string result;
   result.reserve(text.size());
   while (!text.empty()) {
@@ -165,6 +177,38 @@ std::string printable(std::string_view text) {
     }
   }
   return result;
+}
+
+std::string printable(std::string_view text) {
+  return with_terminal_commands_escaped(with_controls_escaped(text), "\\u{:04x}");
+}
+
+std::string with_terminal_commands_escaped(std::string text, std::string_view format) {
+  if (std::ranges::all_of(text, [](unsigned char c) { return c < 0x7F; })) return text;
+  std::string result;
+  for (std::string_view rest = text; !rest.empty();) {
+    const size_t length = std::max<size_t>(1, xml_character_length(rest));
+    const std::string_view character = rest.substr(0, length);
+    const char32_t code = length > 1 ? code_of(character) : static_cast<unsigned char>(character[0]);
+    if (commands_terminal(code)) {
+      result += fmt::format(fmt::runtime(format), std::uint32_t{code});
+    } else {
+      result += character;
+    }
+    rest.remove_prefix(length);
+  }
+  return result;
+}
+
+std::string shortened(std::string text, size_t longest) {
+  if (text.size() <= longest) return text;
+  constexpr std::string_view gap = " ... ";
+  const size_t kept = (longest - gap.size()) / 2;
+  size_t head_end = kept;
+  while (head_end > 0 && is_continuation(text[head_end])) --head_end;
+  size_t tail_start = text.size() - kept;
+  while (tail_start < text.size() && is_continuation(text[tail_start])) ++tail_start;
+  return fmt::format("{}{}{}", text.substr(0, head_end), gap, text.substr(tail_start));
 }
 
 std::string in_quotes(std::string_view text) {

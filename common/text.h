@@ -28,8 +28,16 @@ bool contains_any(const Strings& list, const Strings& items);
 
 // Replaces whatever XML 1.0 cannot carry (bad UTF-8, most control characters) with U+FFFD.
 std::string clean_text(std::string_view text);
-// Escapes control characters, so that text cannot forge a log line or drive a terminal.
+// Escapes control characters and bad UTF-8. Certificate subjects are stored in this form.
+std::string with_controls_escaped(std::string_view text);
+// That, and the characters that change the direction of writing, so that text cannot forge a log line or
+// drive a terminal.
 std::string printable(std::string_view text);
+// For JSON or XML, whose own rules let through some characters that a terminal would obey. `format` spells
+// the number of each such character.
+std::string with_terminal_commands_escaped(std::string text, std::string_view format);
+// If the text is longer than that, its middle is left out.
+std::string shortened(std::string text, size_t longest);
 // The start of a value, in quotes, for an error message.
 std::string in_quotes(std::string_view text);
 // "1.5G": binary units.

@@ -31,9 +31,10 @@ class Reporter {
 
   bool send(const Collected& collected) {
     try {
-      HttpAnswer answer = put(collected);
+      // An inventory that may lack its GPUs must not replace the one that besd has.
+      HttpAnswer answer = put(collected, collected.is_complete && acknowledged_ != collected.inventory);
       // besd does not have this node's inventory. The second report carries it.
-      if (answer.status == 409) answer = put(collected);
+      if (answer.status == 409) answer = put(collected, /*with_inventory=*/true);
       if (answer.status != 204) fail("HTTP {}: {}", answer.status, trim(answer.body));
       problems_.worked("reporting");
       return true;
@@ -44,13 +45,13 @@ class Reporter {
   }
 
  private:
-  HttpAnswer put(const Collected& collected) {
+  HttpAnswer put(const Collected& collected, bool with_inventory) {
     Report report{.sample = collected.sample};
-    if (acknowledged_ != collected.inventory) report.inventory = collected.inventory;
+    if (with_inventory) report.inventory = collected.inventory;
     // If this report fails in any way, the next one carries the inventory.
     acknowledged_.reset();
     HttpAnswer answer = client_.send("PUT", url_, {"Content-Type: application/json"}, write_report(report));
-    if (answer.status == 204) acknowledged_ = collected.inventory;
+    if (answer.status == 204 && collected.is_complete) acknowledged_ = collected.inventory;
     return answer;
   }
 
@@ -87,7 +88,11 @@ void run_agent(const AgentOptions& options) {
   collector.collect(current_time());
   if (options.once) {
     std::this_thread::sleep_for(Seconds(options.interval > 0 ? options.interval : 1));
-    const Collected collected = collector.collect(current_time());
+    Collected collected = collector.collect(current_time());
+    while (!collected.is_complete) {
+      std::this_thread::sleep_for(1s);
+      collected = collector.collect(current_time());
+    }
     std::cout << write_report({collected.inventory, collected.sample}, 2) << '\n';
     return;
   }

@@ -129,9 +129,8 @@ void NodeCache::merge_inventories(Entry& entry) {
   if (entry.scheduled && entry.reported)
     entry.merged = std::make_shared<const Inventory>(merge(*entry.scheduled, *entry.reported));
 
-  const std::string hardware_class = hardware_class_key(*entry.merged);
-  entry.hardware_class =
-      hardware_classes_.try_emplace(hardware_class, hardware_classes_.size()).first->second;
+  // A digest, since a table of classes would grow for as long as a node's traits keep changing.
+  entry.hardware_class = std::hash<std::string>()(hardware_class_key(*entry.merged));
   const std::string key =
       fmt::format("{} {} {}", entry.hardware_class, entry.merged->memory_bytes.value_or(0),
                   entry.merged->processor_hz.value_or(0));
@@ -144,6 +143,8 @@ void NodeCache::merge_inventories(Entry& entry) {
     candidate = existing ? std::next(candidate) : shared_.erase(candidate);
   }
   shared_.emplace(key, entry.merged);
+  if (shared_.size() > 4 * entries_.size())
+    std::erase_if(shared_, [](const auto& keyed) { return keyed.second.expired(); });
 }
 
 std::shared_ptr<const Node> NodeCache::make_node(const std::string& name, const Entry& entry) const {

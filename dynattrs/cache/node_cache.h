@@ -62,7 +62,6 @@ class NodeCache {
   mutable std::map<std::string, Entry> entries_;
   // Equal inventories are shared, which saves memory and makes grouping cheap.
   std::multimap<std::string, std::weak_ptr<const Inventory>> shared_;
-  std::map<std::string, Count> hardware_classes_;
   mutable Count versions_ = 0;
   mutable Snapshot current_;
   mutable bool membership_changed_ = false;

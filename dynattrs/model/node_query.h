@@ -17,7 +17,6 @@ inline constexpr auto names_of<Compaction> = std::to_array<std::string_view>({"a
 
 struct NodeQuery {
   std::optional<std::set<std::string>> names;
-  size_t names_given = 0;  // Repeats included.
   Strings traits;
   Strings partitions;  // Any of them.
   std::optional<Compaction> compaction;

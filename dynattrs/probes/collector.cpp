@@ -1,5 +1,6 @@
 #include "dynattrs/probes/collector.h"
 
+#include <algorithm>
 #include <thread>
 
 #include "common/failure.h"
@@ -13,7 +14,11 @@ namespace besd {
 
 namespace {
 
-constexpr std::chrono::seconds probe_deadline(3);
+constexpr Duration probe_deadline = 3s;
+// Well below the deadline, so that a probe which takes about that long is not logged again and again.
+constexpr Duration quick_again_within = 1s;
+// Two calls of half a minute each. A probe that takes longer is stuck.
+constexpr Duration first_answer_awaited_for = 70s;
 constexpr Duration topology_kept_for = 10min;
 
 template <class Number>
@@ -59,6 +64,16 @@ void drop_repeated_devices(Devices& devices) {
     return !is_new;
   });
   if (repeats > 0) fail("{} are declared twice, and counted once", repeats);
+}
+
+// A card's model can depend on the other cards' sizes. It must not change because one of them has failed.
+void keep_known_models(Devices& devices, const Devices& earlier) {
+  for (Device& device : devices) {
+    const auto known = std::ranges::find(earlier, device.id, &Device::id);
+    if (!device.has_unique_id() || known == earlier.end() || !known->memory_bytes) continue;
+    device.model = known->model;
+    if (!device.memory_bytes) device.memory_bytes = known->memory_bytes;
+  }
 }
 
 void add_declared(Collected& collected, const Declared& declared) {
@@ -118,8 +133,12 @@ void Collector::collect_memory(Collected& collected) {
   const MemoryReading memory = parse_meminfo(read_file(settings_.root / "proc/meminfo"));
   collected.inventory.memory_bytes = memory.total;
   collected.inventory.swap_bytes = memory.swap_total;
-  collected.sample.memory_free_bytes = memory.free;
-  if (memory.free) collected.sample.memory_free_source = memory.source;
+  if (memory.free && memory.total) {
+    const std::string arcstats = try_read_file(settings_.root / "proc/spl/kstat/zfs/arcstats").value_or("");
+    collected.sample.memory_free_bytes =
+        std::min(*memory.total, *memory.free + shrinkable_zfs_cache(arcstats));
+    collected.sample.memory_free_source = memory.source;
+  }
   collected.sample.swap_free_bytes = memory.swap_free;
 }
 
@@ -150,7 +169,7 @@ void Collector::apply_cgroup(Collected& collected) const {
 
 void Collector::start_slow_probes(Time now) {
   std::map<std::string, std::function<Declared()>> wanted{
-      {"gpu (NVIDIA)", [] { return Declared{.devices = read_nvidia_gpus()}; }},
+      {"gpu (NVIDIA)", read_nvidia_gpus},
       {"gpu (AMD)", [root = settings_.root] { return Declared{.devices = read_amd_gpus(root)}; }}};
   for (const Path& file : site_files_in(settings_.resource_folder)) {
     wanted["site file " + file.string()] = [file, now] { return read_site_file(file, now); };
@@ -159,9 +178,12 @@ void Collector::start_slow_probes(Time now) {
   for (const auto& [name, read] : wanted) {
     SlowProbe& probe = slow_probes_[name];
     // One at a time: a probe that is stuck is waited for, not joined by another.
-    probe.overdue = probe.running.valid();
-    if (probe.overdue) continue;
-    std::packaged_task<Declared()> task(read);
+    if (probe.running.valid()) continue;
+    probe.began = steady_now();
+    std::packaged_task task([read = read] {
+      Declared declared = read();
+      return std::pair(std::move(declared), steady_now());
+    });
     probe.running = task.get_future();
     std::thread([task = std::move(task)]() mutable {
       name_this_thread("probe");
@@ -171,22 +193,37 @@ void Collector::start_slow_probes(Time now) {
 }
 
 void Collector::finish_slow_probes(Collected& collected) {
-  const auto now = std::chrono::steady_clock::now();
-  for (auto& named : slow_probes_) {
-    SlowProbe& probe = named.second;
-    // If it fails, its devices stay and their measurements go.
+  const SteadyTime now = steady_now();
+  for (auto& [name, probe] : slow_probes_) {
+    // Without a new answer, its devices stay and their measurements go.
     for (Device& device : probe.last.devices) {
       device.utilization.reset();
       device.memory_used_bytes.reset();
     }
-    attempt(named.first, [&] {
-      // An overdue probe has had its time, and must not delay every later round.
-      const auto deadline = probe.overdue ? now : now + probe_deadline;
-      if (probe.running.wait_until(deadline) != std::future_status::ready) fail("it does not answer");
-      probe.last = probe.running.get();
-    });
+    const SteadyTime deadline = probe.is_slow ? now : now + probe_deadline;
+    if (probe.running.wait_until(deadline) == std::future_status::ready) {
+      take_answer(name, probe);
+    } else {
+      probe.is_slow = true;
+      problems_.failed("slow probe " + name, "it does not answer in time; what it last found stays");
+    }
+    if (!probe.has_answered && now - probe.began < first_answer_awaited_for) collected.is_complete = false;
     add_declared(collected, probe.last);
   }
+}
+
+void Collector::take_answer(const std::string& name, SlowProbe& probe) {
+  probe.has_answered = true;
+  attempt(name, [&] {
+    auto [declared, answered_at] = probe.running.get();
+    keep_known_models(declared.devices, probe.last.devices);
+    probe.last = std::move(declared);
+    if (answered_at - probe.began < quick_again_within) {
+      probe.is_slow = false;
+      problems_.worked("slow probe " + name);
+    }
+    if (!probe.last.problem.empty()) fail("{}", probe.last.problem);
+  });
 }
 
 }  // namespace besd

@@ -25,6 +25,7 @@ struct Collected {
   Inventory inventory;
   Sample sample;
   Devices devices;
+  bool is_complete = true;  // False while a probe's first answer is awaited, so that devices may be missing.
 };
 
 // There is no lock: only one thread at a time may call collect, and all members belong to it. The
@@ -39,8 +40,10 @@ class Collector {
  private:
   // A probe that can block in a driver or on a file server, and so runs on a thread of its own.
   struct SlowProbe {
-    std::future<Declared> running;
-    bool overdue = false;  // Still running from an earlier round.
+    std::future<std::pair<Declared, SteadyTime>> running;  // With the time at which it answered.
+    SteadyTime began;
+    bool is_slow = false;  // It has missed its deadline, so no round waits for it.
+    bool has_answered = false;
     Declared last;
   };
 
@@ -50,6 +53,7 @@ class Collector {
   void apply_cgroup(Collected& collected) const;
   void start_slow_probes(Time now);
   void finish_slow_probes(Collected& collected);
+  void take_answer(const std::string& name, SlowProbe& probe);
 
   CollectorSettings settings_;
   ProblemLog problems_;

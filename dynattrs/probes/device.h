@@ -14,6 +14,9 @@ struct Device {
   MaybeCount memory_bytes;
   MaybeCount memory_used_bytes;
   std::optional<double> utilization;
+
+  // NVIDIA's ids name one card in all the world. Any other may only be a position.
+  bool has_unique_id() const { return id.starts_with("GPU-") || id.starts_with("MIG-"); }
 };
 using Devices = std::vector<Device>;
 

@@ -1,5 +1,6 @@
 #include "dynattrs/probes/gpu.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -30,11 +31,44 @@ std::optional<double> fraction_of_percent(MaybeCount percent) {
   return static_cast<double>(*percent) / 100;
 }
 
-std::string nvidia_smi(Strings arguments) {
+// Without persistence mode, a call can take half a minute.
+CommandResult nvidia_smi(Strings arguments) {
   arguments.insert(arguments.begin(), "nvidia-smi");
-  CommandResult result = run_command({arguments, current_environment(), "", std::chrono::seconds(20)});
-  if (result.status != 0) fail("nvidia-smi failed: {}", in_quotes(trim(result.errors + result.output)));
-  return std::move(result.output);
+  return run_command({arguments, current_environment(), "", 60s});
+}
+
+// Of every GPU, or of the one with that UUID.
+CommandResult query_nvidia(const std::string& uuid = "") {
+  Strings arguments{"--query-gpu=uuid,memory.total,memory.used,utilization.gpu,mig.mode.current",
+                    "--format=csv,noheader,nounits"};
+  if (!uuid.empty()) arguments.insert(arguments.end(), {"-i", uuid});
+  return nvidia_smi(std::move(arguments));
+}
+
+std::string words_of(const CommandResult& result) { return in_quotes(trim(result.errors + result.output)); }
+
+bool tells_of_dead_gpu(std::string_view text) {
+  const std::string words = lower(text);
+  return contains(words, "unable to determine the device handle") || contains(words, "gpu is lost") ||
+         contains(words, "requires reset") || contains(words, "unknown error");
+}
+
+// One dead GPU fails a query of all, so each is asked alone. If none answers while the listing
+// already lacks one, that one is to blame.
+std::string query_each_nvidia(std::string_view listing, bool lacks_one) {
+  std::string answered;
+  std::string failed;
+  for (const auto line : lines(listing)) {
+    const std::string uuid(text_between(line, "(UUID: ", ")"));
+    if (!line.starts_with("GPU ") || uuid.empty()) continue;
+    const CommandResult result = query_nvidia(uuid);
+    if (result.status == 0) {
+      answered += result.output + "\n";
+    } else if (tells_of_dead_gpu(result.output + result.errors)) {
+      failed += uuid + ", [GPU is lost],,,\n";
+    }
+  }
+  return answered.empty() && lacks_one ? "" : answered + failed;
 }
 
 // By vendor and driver: a management controller's VGA is no GPU, and an accelerator's class is not "display".
@@ -58,9 +92,10 @@ struct NvidiaRow {
   MaybeCount memory_used_bytes;
   std::optional<double> utilization;
   bool mig_mode = false;
+  bool is_dead = false;
 };
 
-// By UUID. The columns are those that read_nvidia_gpus asks for.
+// By UUID. The columns are those that query_nvidia asks for.
 std::map<std::string_view, NvidiaRow> parse_nvidia_table(std::string_view table) {
   std::map<std::string_view, NvidiaRow> rows;
   for (const auto line : lines(table)) {
@@ -71,6 +106,8 @@ std::map<std::string_view, NvidiaRow> parse_nvidia_table(std::string_view table)
     row.memory_used_bytes = mebibytes(fields[2]);
     row.utilization = fraction_of_percent(parse_number<Count>(trim(fields[3])));
     row.mig_mode = trim(fields[4]) == "Enabled";
+    // A healthy GPU can lack one figure, but always knows its own memory.
+    row.is_dead = tells_of_dead_gpu(fields[1]) || contains(lower(line), "requires reset");
   }
   return rows;
 }
@@ -109,6 +146,7 @@ Devices parse_nvidia_smi(std::string_view listing, std::string_view table) {
   const auto rows = parse_nvidia_table(table);
   Devices devices;
   Device whole;  // The GPU listed last. Its MIG slices follow it.
+  bool whole_is_dead = false;
   for (const auto line : lines(listing)) {
     const std::string uuid(text_between(line, "(UUID: ", ")"));
     const auto fields = words(line);
@@ -121,9 +159,10 @@ Devices parse_nvidia_smi(std::string_view listing, std::string_view table) {
                .memory_bytes = row.memory_bytes,
                .memory_used_bytes = row.memory_used_bytes,
                .utilization = row.utilization};
+      whole_is_dead = row.is_dead || uuid.empty();
       // In MIG mode the whole GPU runs nothing, even before it is cut.
-      if (!row.mig_mode) devices.push_back(whole);
-    } else if (fields.size() > 1 && fields[0] == "MIG") {
+      if (!row.mig_mode && !whole_is_dead) devices.push_back(whole);
+    } else if (fields.size() > 1 && fields[0] == "MIG" && !whole_is_dead) {
       std::erase_if(devices, [&](const Device& device) { return device.id == whole.id; });
       devices.push_back({"gpu", fmt::format("{}_{}", whole.model, fields[1]), nvidia_variable, uuid});
     }
@@ -132,17 +171,29 @@ Devices parse_nvidia_smi(std::string_view listing, std::string_view table) {
   return devices;
 }
 
-Devices read_nvidia_gpus() {
+Declared read_nvidia_gpus() {
+  CommandResult listing;
   try {
-    const std::string listing = nvidia_smi({"-L"});
-    const std::string table =
-        nvidia_smi({"--query-gpu=uuid,memory.total,memory.used,utilization.gpu,mig.mode.current",
-                    "--format=csv,noheader,nounits"});
-    return parse_nvidia_smi(listing, table);
+    listing = nvidia_smi({"-L"});
   } catch (const std::system_error& error) {
     if (error.code() == std::errc::no_such_file_or_directory) return {};
     throw;
   }
+  const bool lacks_one = tells_of_dead_gpu(listing.output + listing.errors);
+  if (listing.status < 0 || (listing.status != 0 && !lacks_one))
+    fail("nvidia-smi failed: {}", words_of(listing));
+
+  const CommandResult all = query_nvidia();
+  if (all.status < 0) fail("nvidia-smi failed: {}", words_of(all));
+  const std::string table = all.status == 0 ? all.output : query_each_nvidia(listing.output, lacks_one);
+  Declared found{.devices = parse_nvidia_smi(listing.output, table)};
+  const auto is_dead = [](const auto& row) { return row.second.is_dead; };
+  if (lacks_one || std::ranges::any_of(parse_nvidia_table(table), is_dead)) {
+    found.problem = "a GPU has failed, and is left out: " + words_of(lacks_one ? listing : all);
+  } else if (all.status != 0) {
+    found.problem = "nvidia-smi failed: " + words_of(all);
+  }
+  return found;
 }
 
 Devices read_amd_gpus(const Path& root) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/files.h"
-#include "dynattrs/probes/device.h"
+#include "dynattrs/probes/site_files.h"
 
 namespace besd {
 
@@ -11,8 +11,8 @@ std::string short_gpu_model(std::string_view product_name);
 // `listing` is from "nvidia-smi -L", `table` from its CSV query. A GPU cut into MIG slices
 // appears only as its slices.
 Devices parse_nvidia_smi(std::string_view listing, std::string_view table);
-// None if nvidia-smi is not installed. Throws if it fails.
-Devices read_nvidia_gpus();
+// None if nvidia-smi is not installed. A GPU that has failed is left out. Throws if nothing can be told.
+Declared read_nvidia_gpus();
 Devices read_amd_gpus(const Path& root);
 
 }  // namespace besd

@@ -56,4 +56,17 @@ MemoryReading parse_meminfo(std::string_view text) {
   return reading;
 }
 
+Count shrinkable_zfs_cache(std::string_view arcstats) {
+  MaybeCount size;
+  MaybeCount floor;
+  for (const auto line : lines(arcstats)) {
+    const auto fields = words(line);  // Name, type and value.
+    if (fields.size() != 3) continue;
+    if (fields[0] == "size") size = parse_number<Count>(fields[2]);
+    if (fields[0] == "c_min") floor = parse_number<Count>(fields[2]);
+  }
+  if (!size || !floor || *size < *floor) return 0;
+  return *size - *floor;
+}
+
 }  // namespace besd

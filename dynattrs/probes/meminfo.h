@@ -16,6 +16,8 @@ struct MemoryReading {
 };
 
 MemoryReading parse_meminfo(std::string_view text);
+// From /proc/spl/kstat/zfs/arcstats: what ZFS would give back. The kernel counts none of it as available.
+Count shrinkable_zfs_cache(std::string_view arcstats);
 
 // Lines of "name value" or "name: value kB", as the kernel's statistics files have them, in bytes.
 class KernelCounters {

@@ -10,6 +10,7 @@ namespace besd {
 struct Declared {
   Strings traits;
   Devices devices;
+  std::string problem;  // Why some devices or measurements are missing.
 };
 
 // The keys `traits` and `resources` of a table.

@@ -125,8 +125,6 @@ void revoke_certificate(const Settings& settings, const std::string& subject) {
   if (revoked == 0) fail("no certificate with the subject {} was issued here", parsed.text());
 }
 
-void back_up(const Settings& settings, const Path& copy) { back_up_store(settings.store_file(), copy); }
-
 void roll_back(const Settings& settings) {
   const ActAsStateOwner owner(settings);
   const Descriptor lock = claim_state_folder(settings);

@@ -88,8 +88,7 @@ class Checker {
     check([&] { return fmt::format("password users read: {}", UserFile(settings_.state).load().size()); });
     if (settings_.auth.map_file.empty()) return;
     check([&] {
-      const GridMap map = parse_grid_map(read_file(settings_.auth.map_file), settings_.auth.map_file);
-      Strings problems;
+      auto [map, problems] = parse_grid_map(read_file(settings_.auth.map_file), settings_.auth.map_file);
       for (const auto& [subject, accounts] : map) {
         for (const auto& name : settings_.auth.several_accounts ? accounts : Strings{}) {
           if (const auto problem = problem_with(name))
@@ -163,7 +162,7 @@ class Checker {
     for (const auto& [name, user] : UserFile(settings_.state).load())
       all.insert(user.account.empty() ? name : user.account);
     if (const Path& file = settings_.auth.map_file; !file.empty()) {
-      for (const auto& [subject, accounts] : parse_grid_map(read_file(file), file))
+      for (const auto& [subject, accounts] : parse_grid_map(read_file(file), file).map)
         all.insert(accounts.begin(), accounts.end());
     }
     Strings first(all.begin(), all.end());
@@ -214,6 +213,7 @@ bool check_installation(const Settings& settings, const Path& certificate) {
   if (!std::filesystem::exists(Authority(settings.state).certificate_file()))
     fail("besd has not yet been started with the state folder {}; start it once, or give --config or --state",
          settings.state.string());
+  for (const auto& idle : settings.without_effect) std::cout << "WARNING  " << idle << '\n';
   Checker checker(settings);
   checker.check_permissions();
   checker.check_certificates();

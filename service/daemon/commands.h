@@ -6,7 +6,7 @@
 namespace besd {
 
 // Returns after SIGTERM or SIGINT.
-void serve(const Settings& settings);
+void serve(Settings settings);
 
 void add_user(const Settings& settings, const std::string& name, const std::string& account,
               bool administrator);
@@ -14,7 +14,8 @@ void remove_user(const Settings& settings, const std::string& name);
 void issue_certificate(const Settings& settings, const std::string& subject, const std::string& prefix,
                        Role role, int days);
 void revoke_certificate(const Settings& settings, const std::string& subject);
-void back_up(const Settings& settings, const Path& copy);
+void back_up(const Settings& settings, const Path& backup);
+void restore(const Settings& settings, const Path& backup);
 void roll_back(const Settings& settings);
 // Prints each finding. False if any needs attention. The certificate, if given, is looked up as a caller.
 bool check_installation(const Settings& settings, const Path& certificate);

@@ -22,7 +22,7 @@ std::unique_ptr<Backend> make_backend(const Settings& settings, NodeCache& nodes
 Daemon::Daemon(const Settings& settings, HttpServer& server)
     : settings_(settings),
       server_(server),
-      store_(settings.store_file()),
+      store_(settings.store_file(), settings.service.kept_for()),
       password_(provision(settings)),
       writer_(store_.writer()),
       changes_(store_.read()->last_change()),
@@ -32,10 +32,11 @@ Daemon::Daemon(const Settings& settings, HttpServer& server)
       backend_(make_backend(settings, nodes_, runner_)),
       stager_(settings.staging, settings.transfers_at_once, settings.state / "staging", runner_,
               credentials_),
-      engine_(writer_, *backend_, stager_, clock_, engine_listener()),
+      engine_(writer_, *backend_, stager_, clock_, engine_listener(), &store_),
       parts_{settings.service, store_,  writer_, engine_,      changes_, nodes_,
              *backend_,        stager_, runner_, credentials_, pools_},
-      housekeeper_(parts_),
+      leftovers_(parts_),
+      housekeeper_(parts_, leftovers_, clock_, settings.state / "clock"),
       service_(parts_),
       authenticator_(settings.auth),
       soap_{service_, authenticator_, pools_, settings.requests},
@@ -49,7 +50,9 @@ Daemon::Daemon(const Settings& settings, HttpServer& server)
 Daemon::~Daemon() {
   authenticator_.stop();
   pools_.stop();
+  folder_watch_.reset();
   housekeeper_.stop();
+  leftovers_.stop();
   backend_->stop();
   stager_.stop();
   writer_.stop();
@@ -58,7 +61,7 @@ Daemon::~Daemon() {
 void Daemon::start() {
   load_tls();
   persist_inventories(store_, writer_, nodes_);
-  engine_.recover(*store_.read());
+  const auto unfinished = engine_.recover(*store_.read());
   // Both take what was recovered before the writer can hand them anything new.
   stager_.begin(engine_);
   backend_->begin(engine_);
@@ -70,10 +73,11 @@ void Daemon::start() {
     log_warning("starting with a store that cannot be written");
   }
   housekeeper_.start();
+  watch_folders(unfinished);
 
   server_.start(
       [this](Request request, Respond respond) { router_.handle(std::move(request), std::move(respond)); },
-      pools_.listings);
+      pools_.replies, pools_.unread_replies);
   write_client_settings(settings_, server_.port(), password_);
 }
 
@@ -95,9 +99,9 @@ void Daemon::finish_requests() {
 }
 
 EngineListener Daemon::engine_listener() {
-  return {[this](std::int64_t change) { changes_.publish(change); },
+  return {[this](const Activity& changed) { changes_.publish(changed); },
           [this](const std::shared_ptr<const Job>& job, Phase last_phase) {
-            housekeeper_.clean_up_after(job, last_phase);
+            leftovers_.clean_up_after(job, last_phase);
           }};
 }
 
@@ -106,6 +110,24 @@ RouterSettings Daemon::router_settings() {
     metrics_.count_request(response.operation, response.status, took.count());
   };
   return {settings_.public_url, static_cast<size_t>(settings_.http.body_bytes), count};
+}
+
+void Daemon::watch_folders(const std::vector<std::shared_ptr<const Job>>& unfinished) {
+  std::vector<WatchedJob> watched;
+  for (const auto& job : unfinished) {
+    if (!job->ours()) continue;
+    const Activity& activity = job->activity;
+    // After a restore, nothing else would look at a waiting job until its files came, or its turn.
+    const bool is_queued_here = activity.phase == Phase::queued && settings_.backend == BackendKind::local;
+    if (engine_.is_stranded(activity)) {
+      watched.push_back({job, SteadyTime::max()});
+    } else if (store_.was_restored() && activity.phase == Phase::awaiting_files) {
+      watched.push_back({job, steady_now() + from_seconds(settings_.service.await_seconds)});
+    } else if (store_.was_restored() && is_queued_here) {
+      watched.push_back({job, steady_now()});
+    }
+  }
+  if (!watched.empty()) folder_watch_.emplace(runner_, engine_, watched);
 }
 
 void Daemon::add_routes() {

@@ -4,6 +4,7 @@
 
 #include "service/core/service/housekeeper.h"
 #include "service/daemon/settings.h"
+#include "service/execution/folders/folder_watch.h"
 #include "service/execution/staging/staging_executor.h"
 #include "service/protocols/routes/router.h"
 #include "service/protocols/soap/endpoint.h"
@@ -27,6 +28,7 @@ class Daemon {
  private:
   EngineListener engine_listener();
   RouterSettings router_settings();
+  void watch_folders(const std::vector<std::shared_ptr<const Job>>& unfinished);
   void add_routes();
   void load_tls();
   ServerGauges gauges();
@@ -50,7 +52,9 @@ class Daemon {
 
   Engine engine_;
   const ServiceParts parts_;
+  Leftovers leftovers_;
   Housekeeper housekeeper_;
+  std::optional<FolderWatch> folder_watch_;
   const Service service_;
 
   Authenticator authenticator_;

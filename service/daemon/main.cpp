@@ -70,10 +70,14 @@ int main(int argc, char** argv) {
     if (!check_installation(settings(), file)) throw CLI::RuntimeError(1);
   });
 
-  CLI::App* backup =
-      app.add_subcommand("backup", "Copy the store to a new file, also while the service runs");
+  CLI::App* backup = app.add_subcommand(
+      "backup", "Save the store, the keys and the users in a new file, also while the service runs");
   backup->add_option("FILE", file)->required();
   backup->callback([&] { back_up(settings(), file); });
+  CLI::App* put_back =
+      app.add_subcommand("restore", "Put a backup in the state folder. Stop the service first");
+  put_back->add_option("FILE", file)->required();
+  put_back->callback([&] { restore(settings(), file); });
   app.add_subcommand("rollback", "Put the store back in the format that it had before the upgrade")
       ->callback([&] { roll_back(settings()); });
   return run_command_line(app, argc, argv);

@@ -38,7 +38,7 @@ int next_signal(const sigset_t& signals) {
   return signal;
 }
 
-HttpLimits within_descriptor_limit(HttpLimits limits) {
+void fit_to_descriptor_limit(Settings& settings) {
   constexpr std::int64_t kept_for_the_rest = 300;
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
@@ -46,9 +46,9 @@ HttpLimits within_descriptor_limit(HttpLimits limits) {
   setrlimit(RLIMIT_NOFILE, &files);
   const std::int64_t room = std::max<std::int64_t>(
       16, static_cast<std::int64_t>(std::min<rlim_t>(files.rlim_max, 1 << 30)) - kept_for_the_rest);
-  if (room < limits.connections) log_warning("the limit on open files allows only {} connections", room);
-  limits.connections = std::min(limits.connections, room);
-  return limits;
+  if (room < settings.http.connections)
+    log_warning("the limit on open files allows only {} connections", room);
+  settings.limit_connections_to(room);
 }
 
 void check_privilege(const Settings& settings, const HttpServer& server) {
@@ -78,11 +78,13 @@ void announce_ready() {
 
 }  // namespace
 
-void serve(const Settings& settings) {
+void serve(Settings settings) {
   const sigset_t signals = prepare_process();
   const Descriptor lock = claim_state_folder(settings);
-  HttpServer server(settings.host, settings.port, within_descriptor_limit(settings.http));
+  fit_to_descriptor_limit(settings);
+  HttpServer server(settings.host, settings.port, settings.http);
   check_privilege(settings, server);
+  for (const auto& idle : settings.without_effect) log_warning("{}", idle);
   if (!std::filesystem::is_directory(settings.service.jobs_folder))
     fail("jobs.folder {} does not exist; make it with mode 1733", settings.service.jobs_folder);
 

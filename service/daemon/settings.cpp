@@ -128,6 +128,11 @@ void read_staging(const SettingsTable& staging, Settings& settings) {
   staging.get("ca_file", ca_file);
   rules.known_hosts = known_hosts;
   rules.ca_file = ca_file;
+  staging.get("proxy", rules.proxy);
+  const Uri proxy = Uri::parse(rules.proxy);
+  if (!rules.proxy.empty() && (!proxy.problem.empty() || (proxy.scheme != "http" && proxy.scheme != "https")))
+    staging.refuse("proxy", "must be http://HOST:PORT or https://HOST:PORT");
+  staging.get("no_proxy", rules.no_proxy);
   staging.get("max_bytes", rules.max_bytes, 1, std::int64_t{1} << 60);
   staging.get("max_seconds", rules.max_seconds);
   staging.get("retries", rules.retries, 0, 100);
@@ -140,6 +145,8 @@ void read_limits(const SettingsTable& limits, Settings& settings) {
   const std::map<const char*, std::int64_t*> all{
       {"body_bytes", &settings.http.body_bytes},
       {"connections", &settings.http.connections},
+      {"connections_per_caller", &settings.auth.connections_per_caller},
+      {"waits_per_caller", &settings.service.most_long_polls_per_caller},
       {"handshake_seconds", &settings.http.handshake_seconds},
       {"header_seconds", &settings.http.header_seconds},
       {"body_seconds", &settings.http.body_seconds},
@@ -151,12 +158,44 @@ void read_limits(const SettingsTable& limits, Settings& settings) {
       {"wait_seconds", &settings.service.longest_wait_seconds},
       {"failed_logins_per_minute", &settings.auth.failed_logins_per_minute}};
   for (const auto& [key, target] : all) limits.get(key, *target);
+  settings.has_own_connection_share = limits.has("connections_per_caller");
+  limits.get("description_bytes_per_owner", settings.service.most_description_bytes_per_owner, 1,
+             std::int64_t{1} << 60);
   // Past these, the stack and SQLite's own limits would be the ones to give way.
   limits.get("nesting", settings.requests.nesting, 8, 1000);
   limits.get("filter_terms", settings.requests.filter_terms, 1, 900);
 }
 
+// They are only reported, since a file that one release took must work with the next.
+Strings keys_without_effect(const SettingsTable& file, const Settings& settings) {
+  Strings found;
+  const auto note = [&](std::string_view table, const Strings& keys, std::string_view why) {
+    for (const auto& key : keys) {
+      if (file.table(table).has(key)) found.push_back(fmt::format("{}.{} has no effect {}", table, key, why));
+    }
+  };
+  if (settings.backend == BackendKind::local) {
+    const char* why = "on the local back end";
+    note("backend", {"poll_seconds", "file_wait_seconds", "programs", "slurm_conf", "project"}, why);
+    note("placement", {"policy", "steer_seconds"}, why);
+  } else {
+    note("nodes", {"sample_seconds"}, "on Slurm, where the agents measure");
+    if (settings.batch.policy == Policy::scheduler)
+      note("placement", {"steer_seconds"}, "while placement.policy leaves the choice to the scheduler");
+  }
+  if (settings.auth.pam_service.empty()) note("accounts", {"pam_folder"}, "without accounts.pam_service");
+  if (settings.staging.proxy.empty()) note("staging", {"no_proxy"}, "without staging.proxy");
+  return found;
+}
+
 }  // namespace
+
+void Settings::limit_connections_to(std::int64_t most) {
+  http.connections = std::min(http.connections, most);
+  if (!has_own_connection_share)
+    auth.connections_per_caller =
+        std::clamp<std::int64_t>(http.connections / 2, 2, auth.connections_per_caller);
+}
 
 bool Settings::set_address(std::string_view text) {
   const size_t colon = text.rfind(':');
@@ -183,6 +222,7 @@ Settings Settings::load(const CommandLineSettings& given) {
   read_staging(file.table("staging"), settings);
   read_limits(file.table("limits"), settings);
   file.refuse_unknown_keys();
+  settings.without_effect = keys_without_effect(file, settings);
 
   settings.set_address(given.listen);
   settings.state = std::filesystem::weakly_canonical(

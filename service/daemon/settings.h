@@ -35,6 +35,8 @@ struct Settings {
   BackendKind backend = BackendKind::local;
   double stale_after_seconds = 60;
   std::int64_t transfers_at_once = 16;
+  bool has_own_connection_share = false;  // The site has set limits.connections_per_caller.
+  Strings without_effect;  // A sentence for each key that is set, and that the other settings make idle.
 
   HttpLimits http;
   RequestLimits requests;
@@ -48,6 +50,8 @@ struct Settings {
   static Settings load(const CommandLineSettings& given);
   // False if the text is not HOST:PORT.
   bool set_address(std::string_view text);
+  // Unless the site says otherwise, one caller gets at most half of them.
+  void limit_connections_to(std::int64_t most);
   Path store_file() const { return state / "besd.db"; }
   Path server_certificate() const { return certificate.empty() ? state / "server.crt" : certificate; }
   Path server_key() const { return certificate.empty() ? state / "server.key" : key; }

@@ -4,6 +4,7 @@ import statistics
 import time
 
 from bench.tools import row
+from support.pressure import HungFolder
 from support.service import run
 from support.slurm import CLUSTER, SlurmTest, restart_with
 from support.soap import exactly, job, until
@@ -16,16 +17,6 @@ def seconds(action):
     began = time.monotonic()
     assert action()
     return time.monotonic() - began
-
-
-@contextlib.contextmanager
-def hung(folder):
-    """Covers the folder with a file system whose server never answers."""
-    with open("/dev/fuse", "r+b", buffering=0) as server:
-        options = f"fd={server.fileno()},rootmode=40000,user_id=0,group_id=0,allow_other"
-        run("mount", "-i", "--no-canonicalize", "-t", "fuse", "-o", options, "silent", folder, pass_fds=[server.fileno()])
-        yield
-    run("umount", "--lazy", folder)
 
 
 class Site(SlurmTest):
@@ -64,7 +55,8 @@ with Site() as site:
 with Site() as site:
     stuck = site.ann.submit(job("sleep", "600"))
     site.ann.wait(stuck, "Running")
-    with hung(next(folder for folder in (site.service.folder / "jobs").iterdir() if folder.owner() == "user1")):
+    own = next(folder for folder in (site.service.folder / "jobs").iterdir() if folder.owner() == "user1")
+    with contextlib.closing(HungFolder(own)):
         run("scancel", site.ann.summary(stuck)["localId"])
         site.ann.submit(job("true"))
         site.time_cancels("A cancel beside another account's hung folder")

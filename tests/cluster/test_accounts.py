@@ -40,6 +40,26 @@ class Accounts(ServiceTest):
         self.assertEqual(self.bob.wait(id)[2], "start-failed")
         self.assertFault("InvalidRequestMessage", "Permission denied", self.bob.read, id)
 
+    def test_bes_run_outlasts_a_restart_of_the_launcher(self):
+        cert, key = self.service.issue("ann")
+        settings = self.service.client_settings("ann.toml", cert=cert, key=key)
+        (self.service.folder / "f").write_bytes(bytes(5 << 20))
+        script, gate = self.gated("wc -c <f")
+        self.service.kill_launcher()
+        command = (self.service.bin / "bes", "--config", settings, "run", "--in", "f", "--", "sh", "-c", "echo up; " + script)
+        client = self.background(*command, cwd=self.service.folder, stdout=-1, stderr=-1, text=True)
+
+        def outlasts_outage():
+            next(line for line in client.stderr if "cannot be reached just now" in line and "trying again" in line)
+            self.service.start_launcher()
+
+        outlasts_outage()
+        self.assertEqual(client.stdout.readline(), "up\n")
+        self.service.kill_launcher()
+        outlasts_outage()
+        gate.touch()
+        self.assertEqual((client.wait(60), client.stdout.read()), (0, f"{5 << 20}\n"))
+
     def test_root_and_system_accounts_are_refused(self):
         for name in ("rooted", "system"):
             client = self.service.holder(name)

@@ -16,6 +16,11 @@ class Jobs(ServiceTest):
         words = ["  two  words ", "", "$(date)'\"`x`\\", ":", "a\r\nb", "\n#PBS -l nodes=99\n#SBATCH -N9", "%j", "naïve 計算"]
         self.assertEqual(self.admin.output(job("printf", "[%s]", *words)).decode(), "".join(f"[{word}]" for word in words))
 
+    def test_a_reason_is_short_however_long_its_cause(self):
+        id = self.admin.submit(job("x" * 70000))
+        self.assertEqual(self.admin.wait(id)[2], "start-failed")
+        self.assertRegex(self.admin.reason(id), r"^cannot run x{500,1000} \.\.\. x{500,1000}: .{10,60}$")
+
     def test_environment_is_the_jobs_own_and_clean(self):
         self.service.environment["SECRET_OF_THE_DAEMON"] = "1"
         self.service.restart()

@@ -1,112 +1,12 @@
 """Staging, against real HTTP, FTP and SSH servers on loopback. This runs on both back ends."""
-import http.server
 import os
-import socket
-import ssl
-import sys
-import threading
 
-from support.pki import Holder
-from support.service import ME, ServiceTest, run
-from support.soap import find, job, shell, tag, until
-
-BIG = bytes(range(256)) * 4096
-FTP_SERVER = """
-import sys
-from pyftpdlib import authorizers, handlers, servers
-handler = handlers.TLS_FTPHandler
-# pyftpdlib 1.5.7 does not read a data connection's handshake if it comes before the command, as libcurl's does.
-readable = handlers.TLS_DTPHandler.readable
-handlers.TLS_DTPHandler.readable = lambda self: self._ssl_accepting or readable(self)
-handler.certfile, handler.authorizer = sys.argv[2], authorizers.DummyAuthorizer()
-handler.authorizer.add_user("ann", "p@ss word", sys.argv[1], perm="elradw")
-server = servers.FTPServer(("127.0.0.1", 0), handler)
-print(server.address[1], flush=True)
-server.serve_forever()
-"""
+from support.service import ME, run
+from support.soap import job, shell, tag, until
+from support.staging import BIG, DELETE, StagingTest, credential, flag, staging
 
 
-def staging(name, source=None, target=None, more=""):
-    ends = (("jsdl:Source", source), ("jsdl:Target", target))
-    places = "".join(tag(end, tag("jsdl:URI", uri)) for end, uri in ends if uri)
-    return tag("jsdl:DataStaging", tag("jsdl:FileName", name) + places + more)
-
-
-def credential(user, password):
-    token = tag("wsse:UsernameToken", tag("wsse:Username", user) + tag("wsse:Password", password))
-    return tag("Credential", token, xmlns="http://schemas.ogf.org/hpcp/2007/11/ac")
-
-
-def flag(value):
-    return tag("jsdl:CreationFlag", value)
-
-
-DELETE = tag("jsdl:DeleteOnTermination", "true")
-
-
-class Files(http.server.BaseHTTPRequestHandler):
-    def answer(self, status, body=b"", length=None, **headers):
-        self.send_response(status)
-        for name, value in {"Content-Length": length or len(body), **headers}.items():
-            self.send_header(name.replace("_", "-"), value)
-        self.end_headers()
-        self.wfile.write(body)
-
-    def do_GET(self):
-        self.server.asked.append((self.path, self.headers["Range"], self.headers["Authorization"]))
-        if self.path.startswith("/to/"):
-            self.answer(302, b"moved", Location=self.path[4:])
-        elif self.path == "/busy":
-            self.answer(503)
-        elif self.headers["Range"]:
-            start = int(self.headers["Range"][6:-1])
-            self.answer(206, BIG[start:], Content_Range=f"bytes {start}-{len(BIG) - 1}/{len(BIG)}")
-        elif self.path in ("/cut", "/stall"):
-            self.answer(200, BIG[:1000], len(BIG))
-            if self.path == "/stall":
-                self.server.released.wait()
-                self.wfile.write(BIG[1000:])
-        else:
-            self.answer(*((200, self.server.files[self.path]) if self.path in self.server.files else (404,)))
-
-    def do_PUT(self):
-        self.server.files[self.path] = self.rfile.read(int(self.headers["Content-Length"]))
-        self.answer(300 if self.path == "/undecided" else 201)
-
-    def log_message(self, *arguments):
-        pass
-
-
-class Staging(ServiceTest):
-    def serve(self, settings=""):
-        self.prepare('staging = {allow_loopback = true, ca_file = "ca.pem", known_hosts = "known_hosts"%s}' % settings)
-        self.folder = self.service.folder
-        authority = Holder(self.folder, "CN=Site")
-        (self.folder / "ca.pem").write_bytes(authority.chain)
-        self.host = authority.issue_for_loopback()
-        self.service.start()
-
-    def web(self, tls=False):
-        server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Files)
-        server.files, server.asked, server.released = {"/a": b"A\n", "/big": BIG}, [], threading.Event()
-        server.handle_error = lambda *arguments: None
-        if tls:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(self.host.file)
-            server.socket = context.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        for step in (server.server_close, server.shutdown, server.released.set):
-            self.addCleanup(step)
-        return server, f"http{'s' * tls}://127.0.0.1:{server.server_port}"
-
-    def failure(self, transfers):
-        id = self.admin.submit(shell("echo >out", rest=transfers))
-        self.assertEqual(self.admin.wait(id)[::2], ("Failed", "staging"))
-        return self.admin.reason(id)
-
-    def sub_state(self, id):
-        return find(self.admin.one("bes:GetActivityStatuses", id), "local-name(bes:ActivityStatus/fs:*)")
-
+class Staging(StagingTest):
     def test_http_and_https_in_and_out(self):
         self.serve()
         for server, url in (self.web(), self.web(tls=True)):
@@ -120,8 +20,7 @@ class Staging(ServiceTest):
     def test_ftp_and_ftps_with_a_credential_that_is_never_kept(self):
         self.serve()
         (self.folder / "in").write_text("by ftp\n")
-        server = self.background(sys.executable, "-c", FTP_SERVER, self.folder, self.host.file, stdout=-1, stderr=-3)
-        address = f"127.0.0.1:{int(server.stdout.readline())}"
+        address = self.ftp(permissions="elradw")
         script, gate = self.gated()
         login = credential("ann", "p@ss word")
         transfers = staging("f", f"ftp://ann:p%40ss%20word@{address}/in") + staging(
@@ -151,25 +50,12 @@ class Staging(ServiceTest):
             self.assertNotRegex(content, b"ss word|ss%20word")
 
     def test_sftp_and_scp(self):
-        if os.geteuid() != 0:
-            self.skipTest("sshd checks passwords only as root")
         self.serve()
-        run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", self.folder / "host")
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        # sshd gets its own shadow file, in a mount namespace of its own.
-        (self.folder / "shadow").write_text(f"{ME}:{run('openssl', 'passwd', '-6', 'sesame').stdout.strip()}:20000::::::\n")
-        settings = [f"ListenAddress 127.0.0.1:{port}", f"HostKey {self.folder}/host", "PermitRootLogin yes", "PidFile none"]
-        (self.folder / "sshd").write_text("\n".join(settings + ["Subsystem sftp internal-sftp"]))
-        mounts = f"mount --bind {self.folder}/shadow /etc/shadow && mount -t tmpfs none /run && mkdir -m 755 /run/sshd"
-        server = self.background(
-            "unshare", "-m", "sh", "-c", f"{mounts} && exec /usr/sbin/sshd -De -f {self.folder}/sshd", stderr=-1
-        )
-        self.assertIn(b"listening", server.stderr.readline())
+        port = self.sshd()
         (self.folder / "in").write_bytes(BIG)
         login, place = credential(ME, "sesame"), f"127.0.0.1:{port}{self.folder}"
         self.assertIn("known_hosts", self.failure(staging("f", f"sftp://{place}/in", None, login)))
-        (self.folder / "known_hosts").write_text(f"[127.0.0.1]:{port} {(self.folder / 'host.pub').read_text()}")
+        self.trust_sshd(port)
         for scheme in ("sftp", "scp"):
             self.admin.output(job(rest=staging("f", f"{scheme}://{place}/in", f"{scheme}://{place}/{scheme}.out", login)))
             self.assertEqual((self.folder / f"{scheme}.out").read_bytes(), BIG)
@@ -252,7 +138,7 @@ class Staging(ServiceTest):
         self.serve()
         place, there = self.own_directory()
         _, url = self.web()
-        nowhere, saved = f"file://{self.folder}/no/such/folder", f"file://{self.folder}/saved"
+        nowhere, saved = f"file://{self.folder}/in/is/no/folder", f"file://{self.folder}/saved"
         transfers = staging("./twice", None, nowhere) + staging("twice", None, saved, DELETE)
         transfers += staging("link", None, nowhere) + staging("linked", more=DELETE)
         transfers += staging("itself", None, f"file://{place}/itself", DELETE) + staging("good", None, saved, DELETE)

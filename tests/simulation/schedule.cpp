@@ -76,7 +76,7 @@ void Schedule::submit() {
     world_.record("a job is accepted", job.folder());
     accepted_[job.activity.id] = {job.folder(), world_.steady()};
   };
-  service_->engine().submit(job, {}, unbounded, acknowledge);
+  service_->engine().submit(job, {}, {unbounded}, acknowledge);
 }
 
 void Schedule::cancel() {
@@ -93,7 +93,7 @@ void Schedule::cancel() {
 
 void Schedule::start_service() {
   world_.record("the service starts");
-  const auto changed = [](std::int64_t /*change*/) {};
+  const auto changed = [](const Activity& /*activity*/) {};
   const auto ended = [this](const std::shared_ptr<const Job>& job, Phase /*last*/) { note_end(*job); };
   service_.emplace(world_, store_, runner_, EngineListener{changed, ended});
 }

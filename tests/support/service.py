@@ -47,6 +47,7 @@ class Service:
         self.bin, self.port, self.process, self.launcher, self.clients = BIN, 0, None, None, []
         self.account = "besd" if several_accounts else None
         self.environment = dict(os.environ)
+        self.wrapper = []  # A command that ends by running besd in its own place.
         if slurm:
             settings = f'backend.kind = "slurm"\nbackend.poll_seconds = {poll}\n' + settings
         if several_accounts:
@@ -74,7 +75,7 @@ class Service:
         starts = self.log().count("listening on")
         command = [self.bin / "besd", "--config", self.config, "--state", self.state, "--listen", f"127.0.0.1:{self.port}"]
         with open(self.folder / "log", "a") as log:
-            self.process = subprocess.Popen(command, stderr=log, env=self.environment, **as_account(self.account))
+            self.process = subprocess.Popen(self.wrapper + command, stderr=log, env=self.environment, **as_account(self.account))
         until(lambda: self.log().count("listening on") > starts or self.process.poll() is not None, "besd to start")
         assert self.process.poll() is None, self.log()
         self.settings = tomllib.loads((self.state / "client.toml").read_text())
@@ -169,6 +170,13 @@ class ServiceTest(unittest.TestCase):
         self.assertEqual(caught.exception.kind, kind + "Fault" if kind else "", str(caught.exception))
         self.assertIn(naming, str(caught.exception))
         return caught.exception.element
+
+    def small_disk(self, folder, megabytes):
+        folder.mkdir()
+        mount = ("mount", "-t", "tmpfs", "-o", f"size={megabytes}m,mode=700", "none", folder)
+        if os.geteuid() != 0 or run(*mount, check=False).returncode:
+            self.skipTest("a small file system can be mounted only by root")
+        self.addCleanup(run, "umount", "-l", folder)
 
     def gated(self, then="true"):
         """A script that waits until the file given beside it exists."""

@@ -2,6 +2,7 @@
 import csv
 import http.server
 import json
+import os
 import socket
 import ssl
 import sys
@@ -14,10 +15,10 @@ from support.soap import NS, REFERENCE, ROOT, XMLNS, etree, find, job, reference
 
 
 class Toolkits(ServiceTest):
-    def example(self, *command):
+    def example(self, *command, **options):
         self.serve()
         settings = self.service.settings
-        return run(*command, settings["endpoint"], settings["ca"], settings["user"], settings["password"]).stdout
+        return run(*command, settings["endpoint"], settings["ca"], settings["user"], settings["password"], **options).stdout
 
     def test_zeep(self):
         self.assertRegex(
@@ -27,6 +28,16 @@ class Toolkits(ServiceTest):
 
     def test_php(self):
         self.assertEqual(self.example("php", ROOT / "docs/examples/client.php"), "1 Finished\nmatched 1\n")
+
+    def test_node_soap(self):
+        modules = ROOT / "tests/node/node_modules"
+        if not modules.exists():
+            self.skipTest("node-soap is not installed; scripts/test installs it")
+        said = self.example("node", ROOT / "docs/examples/client.js", env={**os.environ, "NODE_PATH": str(modules)})
+        self.assertRegex(said, r"1 (Pending|Running)\n1 terminated true")
+
+    def test_soap_lite(self):
+        self.assertRegex(self.example("perl", ROOT / "docs/examples/client.pl"), r"1 (Pending|Running)\n1 terminated (true|1)")
 
     def test_curl(self):
         self.assertIn("GroupTotalProcessorsAvailable", self.example(ROOT / "docs/examples/client.sh"))
@@ -61,6 +72,32 @@ class Habits(ServiceTest):
             self.assertEqual(
                 text(self.admin.call("besd:WhoAmI", header=header, path="/bes?res=default"), "besd:Owner"), owner
             )
+
+    def package(self, envelope, *attachments):
+        """As JAX-WS sends a request with MTOM, but with the envelope last, which `start` allows."""
+        parts = [(f"part{n}@example", data) for n, data in enumerate(attachments)] + [("root*1@example", envelope)]
+        header = b"--uuid:1\r\nContent-Id: <%s>\r\nContent-Transfer-Encoding: binary\r\n\r\n"
+        return b"".join(header % name.encode() + data + b"\r\n" for name, data in parts) + b"--uuid:1--"
+
+    def test_mtom(self):
+        kind = 'multipart/related; start="<root*1@example>"; type="application/xop+xml"; boundary="uuid:1"'
+        headers = {"Content-Type": kind}
+        id = self.admin.submit(job("cat", "a"), tag("besd:AwaitFile", "a"))
+        include = '<xop:Include xmlns:xop="http://www.w3.org/2004/08/xop/include" href="cid:part0%40example"/>'
+        piece = tag("besd:Name", "a") + tag("besd:Offset", 0) + tag("besd:Data", include) + tag("besd:Last", "true")
+        envelope = self.admin.envelope("besd:WriteActivityFile", references(id, prefix="besd") + piece)
+        data = bytes(range(256)) + b"\r\n--uuid:\r\n\r\n"
+        for body, problem in ((self.package(envelope), "no unused part"), (self.package(envelope, data)[:-12], "closing")):
+            self.assertFault("InvalidRequestMessage", problem, self.admin.post, body, headers=headers)
+        self.admin.post(self.package(envelope, data), headers=headers)
+        self.admin.wait(id)
+        self.assertEqual(self.admin.read(id), data)
+
+    def test_a_reference_is_ours_only_in_a_namespace_that_could_be(self):
+        id = self.admin.submit(job("true"))
+        for name, is_ours in (("wsa:ActivityId", True), ("ActivityId", True), ("jsdl:ActivityId", False)):
+            reply = self.admin.call("bes:GetActivityStatuses", references(id).replace("besd:ActivityId", name))
+            self.assertEqual(bool(find(reply, ".//bes:ActivityStatus")), is_ours, name)
 
     def test_connection_close_ends_with_close_notify(self):
         self.admin.context.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF

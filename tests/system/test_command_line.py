@@ -69,6 +69,22 @@ class CommandLine(ServiceTest):
         subprocess.run(self.command + ["jobs"], stdout=theirs, env={"TERM": "xterm"}, check=True)
         self.assertIn(b"\x1b[32mFinished", until(lambda: os.read(ours, 9999)))
 
+    def test_no_control_or_direction_character_reaches_the_terminal(self):
+        name = "a\x9b31m\u202eb"
+        id = self.admin.submit(job(name, name=name))
+        self.admin.wait(id)
+        for command in ("jobs", "status 1", "why 1", "show 1", "usage 1"):
+            for form in ([], ["--json"]):
+                self.assertNotRegex(self.service.bes(*form, *command.split()).stdout, "[\x9b\u202e]", command)
+        self.assertNotRegex(self.service.bes("usage", "--xml", id).stdout, "[\x9b\u202e]")
+        self.assertEqual(json.loads(self.service.bes("--json", "jobs").stdout)["activities"][0]["name"], name)
+
+    def test_a_setting_that_has_no_effect_is_reported(self):
+        self.service.config.write_text('placement.policy = "best-fit"')
+        self.service.restart()
+        for said in (self.service.log(), self.service.besd("check").stdout):
+            self.assertIn("placement.policy has no effect on the local back end", said)
+
     def test_wrong_usage_and_refusals(self):
         for words, code, message in [
             (["run"], 2, "COMMAND"),

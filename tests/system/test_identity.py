@@ -63,6 +63,14 @@ class Site(ServiceTest):
         self.service.reload()
         self.refused(self.ann, "CRL has expired")
 
+    def test_a_bad_line_of_the_map_costs_only_that_line(self):
+        self.map.write_text(f'"/CN=Unclosed {ME}\n/CN=New {ME}\n')
+        for times, take_up in enumerate((self.service.reload, self.service.restart), start=1):
+            take_up()
+            self.assertEqual(who(self.service.client(self.authority.issue("CN=New").file)), ("/CN=New", "user"))
+            self.refused(self.ann, "not mapped")
+            self.assertEqual(self.service.log().count("grid-mapfile:1: the quotation mark is not closed"), times)
+
     def test_a_bad_file_keeps_the_old_one_and_check_says_why(self):
         self.assertIn(f"runs as {ME}", self.service.besd("check", "--cert", self.ann.proxy().file).stdout)
         self.map.write_text('\n"/CN=Unclosed ann\n')

@@ -3,7 +3,7 @@ import json
 import os
 
 from support.service import BIN, ServiceTest, run
-from support.soap import find, shell, tag, text, until
+from support.soap import find, job, shell, tag, text, until
 
 GIB = 2**30
 A100 = {"kind": "gpu", "model": "a100"}
@@ -62,17 +62,94 @@ class ThisMachine(ServiceTest):
         gate.touch()
         until(lambda: totals()["gpu"]["available"] == 3, "the devices to come back")
 
-    def test_a_hung_probe_costs_only_its_own_values(self):
-        self.prepare('nodes = {name = "here", sample_seconds = 0.1}')
+    def install_nvidia_smi(self, script):
         program = self.service.folder / "nvidia-smi"
-        script, gate = self.gated("echo 'GPU 0: Tesla T4 (UUID: GPU-1)'")
-        program.write_text(f"#!/bin/sh\necho >>{program}.calls\n{script}\n")
+        program.write_text("#!/bin/sh\n" + script)
         program.chmod(0o755)
         self.service.environment["PATH"] = f"{self.service.folder}:{os.environ['PATH']}"
+
+    def gpus(self):
+        return sum(resource["count"] for resource in self.admin.nodes()["here"].get("resources", []))
+
+    def test_a_dead_gpu_costs_only_itself_and_is_not_handed_out(self):
+        self.prepare('nodes = {name = "here", sample_seconds = 0.1}')
+        dead = self.service.folder / "dead"
+        self.install_nvidia_smi(
+            f"""lost() {{ echo 'Unable to determine the device handle for gpu 0000:01:00.0: Unknown Error'; exit 255; }}
+            case "$*" in
+              -L) echo 'GPU 0: Tesla T4 (UUID: GPU-0)'; echo 'GPU 1: Tesla T4 (UUID: GPU-1)' ;;
+              *GPU-1) echo 'GPU-1, 15360, 1, 50, [N/A]' ;;
+              *) [ -e {dead} ] && lost; echo 'GPU-0, 15360, 1, 50, [N/A]'; echo 'GPU-1, 15360, 1, 50, [N/A]' ;;
+            esac"""
+        )
+        self.service.start()
+        self.assertEqual(self.gpus(), 2)
+        dead.touch()
+        until(lambda: self.gpus() == 1, "the dead one to go")
+        asks = tag("besd:Resource", 1, kind="gpu")
+        self.assertEqual(self.admin.output(shell("echo $CUDA_VISIBLE_DEVICES", resources=asks)), b"GPU-1\n")
+        self.assertEqual(self.admin.nodes()["here"]["status"]["resources"][0]["utilization"], 0.5)
+        self.assertEqual(self.service.log().count("a GPU has failed"), 1)
+
+    def test_a_gpu_stays_its_jobs_when_another_dies_and_a_lone_dead_one_goes(self):
+        self.prepare('nodes = {name = "here", sample_seconds = 0.1}')
+        folder = self.service.folder
+        self.install_nvidia_smi(
+            f"""row() {{ if [ -e {folder}/dead$1 ]; then echo 'GPU is lost'; exit 15; fi; echo "GPU-$1, $2, 1, 0, [N/A]"; }}
+            case "$*" in
+              -L) echo 'GPU 0: NVIDIA A100 (UUID: GPU-0)'; echo 'GPU 1: NVIDIA A100 (UUID: GPU-1)' ;;
+              *GPU-0) row 0 40960 ;;
+              *GPU-1) row 1 81920 ;;
+              *) row 0 40960; row 1 81920 ;;
+            esac"""
+        )
+        self.service.start()
+        holder = self.admin.submit(job("sleep", "600", resources=tag("besd:Resource", 1, kind="gpu", model="a100_80gb")))
+        self.admin.wait(holder, "Running")
+        (folder / "dead0").touch()
+        until(lambda: self.gpus() == 1, "the dead one to go")
+        for model in ("a100_80gb", "a100"):
+            left = self.admin.nodes()["here"]["status"]["resources"]
+            self.assertEqual([(one["model"], one["available"]) for one in left], [(model, 0)])
+            self.service.restart()
+        self.admin.terminate(holder)
+        (folder / "dead1").touch()
+        until(lambda: self.gpus() == 0, "the last one to go")
+        self.assertEqual(self.admin.output(shell("echo ${CUDA_VISIBLE_DEVICES-all}")), b"\n")
+
+    def test_a_slow_nvidia_smi_loses_no_gpu_and_is_logged_once(self):
+        self.prepare('nodes = {name = "here", sample_seconds = 0.1}')
+        calls = self.service.folder / "calls"
+        self.install_nvidia_smi(f"echo >>{calls}; sleep 2; echo 'GPU 0: Tesla T4 (UUID: GPU-0)'")
+        self.service.start()
+        self.assertEqual(self.admin.output(shell("echo ${CUDA_VISIBLE_DEVICES-all}")), b"\n")
+        early = self.admin.submit(shell("true", resources=tag("besd:Resource", 1, kind="gpu")))
+        self.assertEqual(self.admin.wait(early)[0], "Finished")
+        until(lambda: self.gpus() == 1 and calls.stat().st_size >= 5, "a second answer")
+        self.assertEqual(self.service.log().count("NVIDIA"), 1)
+        self.service.restart()
+        self.assertEqual(self.gpus(), 1)
+        report = json.loads(run(BIN / "bes-agent", "--once", env=self.service.environment).stdout)
+        self.assertEqual(report["inventory"]["resources"][0]["model"], "t4")
+
+    def test_what_zfs_would_give_back_is_free_memory(self):
+        proc = self.prepare().folder / "proc"
+        (proc / "spl/kstat/zfs").mkdir(parents=True)
+        (proc / "meminfo").write_text(f"MemTotal: {64 << 20} kB\nMemAvailable: {8 << 20} kB\n")
+        for size, free in ((30, 36), (1, 8), (100, 64)):
+            (proc / "spl/kstat/zfs/arcstats").write_text(f"name type data\nc_min 4 {2 * GIB}\nsize 4 {size * GIB}\n")
+            report = json.loads(run(BIN / "bes-agent", "--once", "--interval", "0.01", "--root", proc.parent).stdout)
+            self.assertEqual(report["sample"]["memory_free_bytes"], free * GIB)
+
+    def test_a_hung_probe_costs_only_its_own_values(self):
+        self.prepare('nodes = {name = "here", sample_seconds = 0.1}')
+        calls = self.service.folder / "calls"
+        script, gate = self.gated("echo 'GPU 0: Tesla T4 (UUID: GPU-1)'")
+        self.install_nvidia_smi(f"echo >>{calls}\n{script}\n")
         self.service.start()
         first = self.admin.nodes()["here"]["status"]["sampledAt"]
         until(lambda: self.admin.nodes()["here"]["status"]["sampledAt"] != first, "more samples")
-        self.assertEqual((self.service.log().count("NVIDIA"), program.with_suffix(".calls").read_text()), (1, "\n"))
+        self.assertEqual((self.service.log().count("NVIDIA"), calls.read_text()), (1, "\n"))
         gate.touch()
         until(lambda: self.admin.nodes()["here"]["resources"] == [{"kind": "gpu", "model": "t4", "count": 1}], "the GPU")
 

@@ -2,11 +2,12 @@
 import os
 import resource
 import shutil
+import signal
 import sqlite3
 from contextlib import closing
 
 from support.service import ServiceTest, run
-from support.soap import Fault, job, shell, until
+from support.soap import Fault, job, shell, tag, until
 
 
 class Disk(ServiceTest):
@@ -34,15 +35,47 @@ class Disk(ServiceTest):
         limit = (self.service.process.pid, resource.RLIMIT_FSIZE)
         self.outage(lambda: resource.prlimit(*limit, (4096, -1)), lambda: resource.prlimit(*limit, (-1, -1)))
 
-    def test_a_full_disk(self):
+    def on_small_disk(self):
         self.prepare()
-        state = self.service.state
-        state.mkdir()
-        if os.geteuid() != 0 or run("mount", "-t", "tmpfs", "-o", "size=8m,mode=700", "none", state, check=False).returncode:
-            self.skipTest("a small file system can be mounted only by root")
-        self.addCleanup(run, "umount", "-l", state)
+        self.small_disk(self.service.state, 32)
         self.service.start()
-        self.outage(lambda: run("dd", "if=/dev/zero", f"of={state}/filler", check=False), (state / "filler").unlink)
+
+    def fill(self):
+        run("dd", "if=/dev/zero", f"of={self.service.state}/filler", "oflag=append", "conv=notrunc", check=False)
+
+    def test_a_full_disk(self):
+        self.on_small_disk()
+        self.outage(self.fill, (self.service.state / "filler").unlink)
+
+    def test_on_a_full_disk_besd_starts_and_cancels(self):
+        self.on_small_disk()
+        running = self.admin.submit(job("sleep", "600"))
+        self.admin.wait(running, "Running")
+        waiting = [self.admin.submit(job("true"), tag("besd:AwaitFile", "f")) for _ in range(200)]
+        for how, ids in ((signal.SIGKILL, waiting[:100]), (signal.SIGTERM, waiting[100:] + [running])):
+            self.service.stop(how)
+            self.fill()
+            self.service.start()
+            self.fill()
+            self.assertEqual({self.admin.terminate(id) for id in ids}, {"true"})
+
+    def test_an_upload_that_is_too_large_gives_back_all_that_it_took(self):
+        self.on_small_disk()
+        (self.service.folder / "big").write_bytes(bytes(40 << 20))
+        result = self.service.bes("submit", "--in", self.service.folder / "big", "--", "true", check=False)
+        self.assertIn("disk is full", result.stderr)
+        self.assertEqual((result.returncode, self.admin.status(1)[0]), (1, "Cancelled"))
+        self.assertGreater(shutil.disk_usage(self.service.state).free, 20 << 20)
+        self.assertEqual(self.admin.output(job("echo", "again")), b"again\n")
+
+    def test_cancelling_the_job_that_filled_the_disk_frees_it(self):
+        self.on_small_disk()
+        id = self.admin.submit(shell("echo kept >small; while :; do cat /dev/zero >>huge; sleep 0.05; done 2>/dev/null"))
+        until(lambda: shutil.disk_usage(self.service.state).free == 0, "a full disk")
+        self.assertEqual(self.admin.terminate(id), "true")
+        until(lambda: b"'files/huge' was removed" in self.admin.read(id, "stderr"), "the removal")
+        self.assertEqual(self.admin.read(id, "files"), b"small\0")
+        until(lambda: self.service.bes("run", "--", "true", check=False).returncode == 0, "room for a job")
 
 
 class Files(ServiceTest):
@@ -76,6 +109,24 @@ class Files(ServiceTest):
         shutil.copy(copy, self.store)
         self.service.start()
         self.assertEqual((self.admin.ids(""), self.admin.status(1)[0]), ([1], "Finished"))
+        self.assertGreater(self.admin.submit(job("true")), 2)
+
+    def test_a_clock_that_has_jumped_deletes_nothing(self):
+        awaiting = self.admin.submit(job("true"), tag("besd:AwaitFile", "f"))
+        self.service.stop()
+        # To besd, a past that has moved back a year is a clock that has jumped forward.
+        year = 365 * 86400 * 1000
+        with closing(sqlite3.connect(self.store)) as database, database:
+            database.execute("UPDATE activity SET submitted = submitted - ?1, ended = ended - ?1", (year,))
+        clock = self.service.state / "clock"
+        clock.write_text(f"{int(clock.read_text().split()[0]) - year}\n")
+        for _ in range(2):
+            saved = clock.stat().st_ino
+            self.service.start()
+            until(lambda: clock.stat().st_ino != saved, "the first round of housekeeping")
+            self.admin.output(job("true"))
+            self.assertEqual((self.admin.status(1)[0], self.admin.status(awaiting)[0]), ("Finished", "Pending"))
+            self.service.stop()
 
     def test_old_activities_go_with_their_folders_and_ids_are_not_reused(self):
         self.admin.output(shell("mkdir locked; touch locked/f; chmod 0 locked"))

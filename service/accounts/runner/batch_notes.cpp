@@ -67,6 +67,8 @@ bool lags_behind(const Path& file, off_t size_at_end, const Path& folder) {
 }
 
 bool has_late_output(const Path& folder) {
+  // After a restore, an output may have been staged out and deleted already.
+  if (std::filesystem::exists(folder / "staged-out")) return false;
   return std::ranges::any_of(sizes_at_end(folder), [&](const auto& noted) {
     return lags_behind(noted.first, noted.second, folder);
   });

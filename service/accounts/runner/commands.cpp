@@ -1,6 +1,5 @@
 // Running a scheduler's commands as the account.
 #include <fcntl.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include "common/accounts.h"
@@ -11,11 +10,6 @@
 namespace besd {
 
 namespace {
-
-bool caller_has_gone() {
-  pollfd caller{STDIN_FILENO, POLLRDHUP, 0};
-  return poll(&caller, 1, 0) > 0;
-}
 
 void prepare_for_submit(const Json& requested) {
   const RequestedJob job(requested);

@@ -83,8 +83,12 @@ bool was_made_by_job(const JobFolder& folder, const std::string& file) {
   const Path mark = folder.made_mark(file);
   if (!std::filesystem::exists(mark)) return false;
   if (leads_through_link(folder.working_directory(), file)) return false;
-  return !is_older(folder.working_directory() / file, mark);
+  const Path place = folder.working_directory() / file;
+  const bool was_our_draft = read_file(mark) == birth_stamp(place);
+  return was_our_draft || !is_older(place, mark);
 }
+
+}  // namespace
 
 void remove_if_made(const RequestedJob& job, const std::string& file) {
   if (job.folder.works_in_own_folder()) {
@@ -94,14 +98,15 @@ void remove_if_made(const RequestedJob& job, const std::string& file) {
   }
 }
 
-}  // namespace
-
-void mark_if_new(const RequestedJob& job, const std::string& file) {
+void mark_if_new(const RequestedJob& job, const std::string& file, const Path& draft) {
   if (job.folder.works_in_own_folder()) return;
   struct stat status{};
   const Path place = job.folder.working_directory() / file;
   const bool name_is_free = lstat(place.c_str(), &status) != 0 && errno == ENOENT;
-  if (name_is_free) open_file(job.folder.made_mark(file), O_WRONLY | O_CREAT);
+  if (!name_is_free) return;
+  const Descriptor mark = open_file(job.folder.made_mark(file), O_WRONLY | O_CREAT | O_TRUNC);
+  // A draft is older than its mark, so the mark names it.
+  if (!draft.empty()) write_all(mark.get(), birth_stamp(draft));
 }
 
 void mark_all_new(const RequestedJob& job) {

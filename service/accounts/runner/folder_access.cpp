@@ -1,4 +1,4 @@
-// Reading, writing and removing a job's files. No name that a client chose leads out of the job's folder.
+// Reading and removing a job's files. No name that a client chose leads out of the job's folder.
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
@@ -6,21 +6,34 @@
 #include <unistd.h>
 
 #include "common/failure.h"
-#include "service/accounts/runner/deletion.h"
 #include "service/accounts/runner/operations.h"
 
 namespace besd {
 
 namespace {
 
-Descriptor open_under(const Descriptor& folder, const Path& name, int flags, mode_t mode) {
+// Negative, with errno set, if it cannot be opened.
+int open_under(const Descriptor& folder, const Path& name, int flags) {
   // O_NONBLOCK, so that a pipe put in a file's place cannot hang us.
-  open_how how{.flags = static_cast<__u64>(flags | O_CLOEXEC | O_NONBLOCK),
-               .mode = (flags & O_CREAT) != 0 ? mode : 0,
+  if (flags != O_PATH) flags |= O_NONBLOCK;
+  open_how how{.flags = static_cast<__u64>(flags | O_CLOEXEC),
                .resolve = RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS};
-  const auto opened = static_cast<int>(syscall(SYS_openat2, folder.get(), name.c_str(), &how, sizeof how));
-  if (opened < 0 && errno == EXDEV) fail("{} leads out of the job's folder", in_quotes(name.native()));
-  return Descriptor(checked(opened, "cannot open", in_quotes(name.native())));
+  return static_cast<int>(syscall(SYS_openat2, folder.get(), name.c_str(), &how, sizeof how));
+}
+
+Descriptor open_top(const Path& folder) {
+  return open_file(folder, O_RDONLY | O_DIRECTORY | (folder.filename() == "files" ? O_NOFOLLOW : 0));
+}
+
+[[noreturn]] void refuse_way_out(const Path& name) {
+  fail("{} leads out of the job's folder", in_quotes(name.native()));
+}
+
+// The name with its links followed. Throws if that is not under the folder.
+Path real_name_beneath(const Path& folder, const Path& name) {
+  Path real = with_links_followed(folder / name).lexically_relative(std::filesystem::canonical(folder));
+  if (!stays_inside_folder(real.native())) refuse_way_out(name);
+  return real;
 }
 
 off_t size_of_regular(const Descriptor& file, std::string_view name) {
@@ -52,15 +65,41 @@ bool is_deleted_at_end(const RequestedJob& job, const Path& file) {
   });
 }
 
-// The regular files' names, each ended by a zero byte. Links are not followed.
-std::string list_files(const Path& folder) {
+bool is_link_to_own_file(const Path& folder, const Path& name) {
+  try {
+    size_of_regular(open_beneath(folder, name, O_PATH), name.native());
+    return true;
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
+// Names, each ended by a zero byte: of the files that can be read, or else of all that cannot, such as pipes,
+// closed or empty folders, and links to anything but a file in this folder.
+std::string list_names(const Path& folder, bool readable) {
+  namespace fs = std::filesystem;
   std::string list;
-  if (!std::filesystem::is_directory(std::filesystem::symlink_status(folder))) return list;
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
-    if (std::filesystem::is_regular_file(entry.symlink_status()))
-      list += entry.path().lexically_relative(folder).native() + '\0';
+  if (!fs::is_directory(fs::symlink_status(folder))) return list;
+  for (const auto& entry :
+       fs::recursive_directory_iterator(folder, fs::directory_options::skip_permission_denied)) {
+    std::error_code gone;
+    const fs::file_status status = entry.symlink_status(gone);
+    const bool is_open_folder = fs::is_directory(status) && access(entry.path().c_str(), R_OK) == 0;
+    if ((is_open_folder && !fs::is_empty(entry, gone)) || Draft::is_draft(entry)) continue;
+    const Path name = entry.path().lexically_relative(folder);
+    const bool is_file =
+        fs::is_regular_file(status) || (fs::is_symlink(status) && is_link_to_own_file(folder, name));
+    if (is_file == readable) list += name.native() + '\0';
   }
   return list;
+}
+
+// Differs whenever the file was written or replaced.
+std::string version_of(const Descriptor& file) {
+  struct stat status{};
+  checked(fstat(file.get(), &status), "cannot read");
+  return fmt::format("{}-{}-{}.{}", status.st_ino, status.st_size, status.st_ctim.tv_sec,
+                     status.st_ctim.tv_nsec);
 }
 
 void allow_removal(const Path& folder) {
@@ -87,24 +126,28 @@ void prepare_folder(const JobFolder& folder) {
     std::filesystem::create_directories(folder.working_directory());
 }
 
-Descriptor open_beneath(const Path& folder, const Path& name, int flags, mode_t mode) {
-  const Descriptor top =
-      open_file(folder, O_RDONLY | O_DIRECTORY | (folder.filename() == "files" ? O_NOFOLLOW : 0));
-  if ((flags & O_CREAT) == 0) return open_under(top, name, flags, mode);
-  Path above = ".";
-  for (const Path& step : name.parent_path()) {
-    mkdirat(open_under(top, above, O_RDONLY | O_DIRECTORY, 0).get(), step.c_str(), 0777);
-    above /= step;
-  }
-  return open_under(top, name, flags, mode);
+Descriptor open_beneath(const Path& folder, const Path& name, int flags) {
+  const Descriptor top = open_top(folder);
+  int opened = open_under(top, name, flags);
+  // The kernel refuses every absolute link, even one that leads back in.
+  if (opened < 0 && errno == EXDEV) opened = open_under(top, real_name_beneath(folder, name), flags);
+  if (opened < 0 && errno == EXDEV) refuse_way_out(name);
+  return Descriptor(checked(opened, "cannot open", in_quotes(name.native())));
+}
+
+Path place_beneath(const Path& folder, const Path& name) {
+  open_top(folder);
+  Path place = folder / real_name_beneath(folder, name);
+  std::filesystem::create_directories(place.parent_path());
+  return place;
 }
 
 Json read_job_file(const Json& request) {
   const RequestedJob job(request);
   const std::string stream = request.value("stream", "");
   const std::string name = request.value("name", stream);
-  if (stream == "files") {
-    const std::string list = list_files(job.folder.files());
+  if (stream == "files" || stream == "others") {
+    const std::string list = list_names(job.folder.files(), /*readable=*/stream == "files");
     return {{"data", list.substr(std::min(list.size(), request.at("offset").get<size_t>()),
                                  request.at("length").get<size_t>())},
             {"size", list.size()}};
@@ -121,30 +164,12 @@ Json read_job_file(const Json& request) {
   if (!file) return {{"data", ""}, {"size", 0}};
   const off_t size = size_of_regular(file, name);
   const off_t offset = std::min(request.at("offset").get<off_t>(), size);
-  return {{"data", read_range(file, offset, std::min(request.at("length").get<off_t>(), size - offset))},
-          {"size", size}};
-}
-
-Json write_job_file(const Json& request) {
-  const RequestedJob job(request);
-  prepare_folder(job.folder);
-  const auto name = request.at("name").get<std::string>();
-  const auto offset = request.at("offset").get<off_t>();
-  const auto& data = request.at("data").get_ref<const std::string&>();
-  mark_if_new(job, name);
-  const Descriptor file = open_beneath(job.folder.working_directory(), name, O_WRONLY | O_CREAT,
-                                       job.spec.runs(name) ? 0777 : 0666);
-  const off_t size = size_of_regular(file, name);
-  if (offset > size)
-    fail("the piece starts at {}, but {} has only {} bytes so far", offset, in_quotes(name), size);
-  lseek(file.get(), offset, SEEK_SET);
-  write_all(file.get(), data);
-  const off_t end = offset + static_cast<off_t>(data.size());
-  if (request.value("last", false)) {
-    checked(ftruncate(file.get(), end), "cannot write", name);
-    checked(fsync(file.get()), "cannot write", name);
-  }
-  return {{"size", end}};
+  const std::string version = version_of(file);
+  std::string data = read_range(file, offset, std::min(request.at("length").get<off_t>(), size - offset));
+  // If it was written meanwhile, the piece is of no version at all.
+  return {{"data", std::move(data)},
+          {"size", size},
+          {"version", version_of(file) == version ? version : "changing-" + random_token()}};
 }
 
 Json remove_job_folder(const Json& request) {

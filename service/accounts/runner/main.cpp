@@ -49,17 +49,28 @@ Json start_task(Task task, const Message& message) {
   _exit(0);
 }
 
+// While this lives, we end as soon as besd hangs up, so that runners do not pile up on a hung file system.
+// The kernel then sends SIGIO, which kills even a process that waits for NFS.
+struct EndWithCaller {
+  EndWithCaller() {
+    fcntl(STDIN_FILENO, F_SETOWN, getpid());
+    fcntl(STDIN_FILENO, F_SETFL, O_ASYNC);
+    if (caller_has_gone()) _exit(1);
+  }
+  ~EndWithCaller() { fcntl(STDIN_FILENO, F_SETFL, 0); }
+};
+
 Json carry_out(const Message& message) {
-  static const std::map<std::string, Json (*)(const Json&)> operations{{"read", read_job_file},
-                                                                       {"write", write_job_file},
-                                                                       {"delete-staged", delete_staged_files},
-                                                                       {"remove", remove_job_folder},
-                                                                       {"kill-leftovers", kill_leftovers},
-                                                                       {"commands", run_commands},
-                                                                       {"batch-notes", read_batch_notes}};
+  static const std::map<std::string, Json (*)(const Json&)> operations{
+      {"read", read_job_file},       {"write", write_job_file},
+      {"discard", discard_files},    {"delete-staged", delete_staged_files},
+      {"remove", remove_job_folder}, {"kill-leftovers", kill_leftovers},
+      {"commands", run_commands},    {"batch-notes", read_batch_notes}};
   const auto operation = message.body.at("operation").get<std::string>();
   if (operation == "run") return start_task(shepherd_job, message);
   if (operation == "stage") return start_task(stage_files, message);
+  std::optional<EndWithCaller> guard;
+  if (operation == "read" || operation == "write") guard.emplace();
   return operations.at(operation)(message.body);
 }
 
@@ -93,6 +104,11 @@ void serve_request() {
 }
 
 }  // namespace
+
+bool caller_has_gone() {
+  pollfd caller{STDIN_FILENO, POLLRDHUP, 0};
+  return poll(&caller, 1, 0) > 0;
+}
 
 bool TaskFiles::told_to_stop(int milliseconds) const {
   pollfd pipe{stop_pipe, POLLIN, 0};

@@ -1,6 +1,7 @@
 // What bes-runner can be asked to do. It always runs as the job's account.
 #pragma once
 
+#include "common/draft.h"
 #include "service/accounts/runner_client/channel.h"
 #include "service/model/activity/job_folder.h"
 #include "service/model/activity/lifecycle.h"
@@ -27,12 +28,17 @@ struct TaskFiles {
   bool told_to_stop(int milliseconds = 0) const;
 };
 
+// Whether besd has stopped waiting for the answer.
+bool caller_has_gone();
+
 // Tasks. Each gives the note that ends its journal.
 Json shepherd_job(const Json& request, const TaskFiles& task);
 Json stage_files(const Json& request, const TaskFiles& task);
 
 Json read_job_file(const Json& request);
 Json write_job_file(const Json& request);
+// For a job that has ended: removes what was on its way, and whatever else the request names.
+Json discard_files(const Json& request);
 Json delete_staged_files(const Json& request);
 Json remove_job_folder(const Json& request);
 Json kill_leftovers(const Json& request);
@@ -50,8 +56,14 @@ bool is_late(const JobFolder& folder, const Path& output);
 void make_own_folder(const Path& folder);
 // That, and the working directory if it is inside.
 void prepare_folder(const JobFolder& folder);
-// Opens a name under a folder. No "..", link or mount can lead out of it. Writing makes missing folders.
-Descriptor open_beneath(const Path& folder, const Path& name, int flags, mode_t mode = 0666);
+// Opens a name that exists under a folder. No "..", link or mount can lead out of it.
+Descriptor open_beneath(const Path& folder, const Path& name, int flags);
+// Where a file of that name is to be written, under the same rule. Makes missing folders.
+Path place_beneath(const Path& folder, const Path& name);
+// Throws if that many more bytes would take the last of the disk that holds the file.
+void require_room(const Path& file, off_t bytes);
+// Puts an uploaded or fetched file in the working directory, under that name.
+void deliver(const RequestedJob& job, const std::string& name, Draft& draft);
 // HOME, USER and LOGNAME, then the request's own "environment".
 std::map<std::string, std::string> clean_environment(const Json& request);
 

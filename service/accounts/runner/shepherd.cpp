@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -74,8 +75,9 @@ void become_job(const Json& request, const RequestedJob& job) {
   environ = variable_pointers.data();
 
   Strings command = job.spec.parallel_launcher;
+  std::error_code unusable;
   const bool staged_here =
-      !contains(job.spec.executable, "/") && std::filesystem::is_regular_file(job.spec.executable);
+      !contains(job.spec.executable, "/") && std::filesystem::is_regular_file(job.spec.executable, unusable);
   command.push_back(staged_here ? "./" + job.spec.executable : job.spec.executable);
   command.insert(command.end(), job.spec.arguments.begin(), job.spec.arguments.end());
   const std::vector<char*> arguments = c_strings(command);
@@ -112,7 +114,8 @@ class Shepherd {
         close(task_.journal);
         become_job(request, job_);
       } catch (const std::exception& error) {
-        write_all(child_end.get(), error.what());
+        // Nobody reads the pipe until we are gone, so the text must fit in it.
+        write_all(child_end.get(), shortened(error.what(), longest_reason));
       }
       _exit(127);
     }
@@ -183,6 +186,28 @@ class Shepherd {
   std::optional<int> main_status_;
 };
 
+// The journal goes once the end is in the store. The claim stays, so the job cannot run again after a
+// restore.
+bool claim_folder(const JobFolder& folder) {
+  // The shepherds of store format 1 made no claim, but only a start makes these.
+  if (std::filesystem::exists(folder.root() / "stdout") || std::filesystem::exists(folder.root() / "stderr"))
+    return false;
+  const int made = mkdir(folder.claim().c_str(), 0700);
+  if (made != 0 && errno == EEXIST) return false;
+  checked(made, "cannot claim", folder.root().native());
+  return true;
+}
+
+// In the form of a batch script's notes, so that either back end can read them.
+void note_in_folder(const JobFolder& folder, const std::string& line) {
+  try {
+    write_all(open_file(folder.claim() / "notes", O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK).get(),
+              line + "\n");
+  } catch (const std::system_error&) {
+    return;  // The disk may be full. The journal still gets the result.
+  }
+}
+
 std::int64_t milliseconds_of(const timeval& time) { return time.tv_sec * 1000 + time.tv_usec / 1000; }
 
 }  // namespace
@@ -191,13 +216,23 @@ Json shepherd_job(const Json& request, const TaskFiles& task) {
   try {
     const RequestedJob job(request);
     prepare_folder(job.folder);
+    if (!claim_folder(job.folder)) {
+      Json result = ending_note(
+          Ending::failed(reason::lost, "an earlier start of the job left no word of how it ended"));
+      result["was_claimed"] = true;
+      return result;
+    }
+    note_in_folder(job.folder,
+                   fmt::format("start {} - {} 0", to_milliseconds(current_time()), shepherd_copy_id));
     mark_all_new(job);
     Json result = ending_note(Shepherd(job, task).run(request));
     rusage usage{};
     getrusage(RUSAGE_CHILDREN, &usage);
     result.update({{"user_time", milliseconds_of(usage.ru_utime)},
                    {"system_time", milliseconds_of(usage.ru_stime)},
-                   {"peak_memory", usage.ru_maxrss * 1024}});
+                   {"peak_memory", usage.ru_maxrss * 1024},
+                   {"at", to_milliseconds(current_time())}});
+    note_in_folder(job.folder, "result " + json_text(result));
     return result;
   } catch (const std::exception& error) {
     return ending_note(Ending::failed(reason::start_failed, error.what()));

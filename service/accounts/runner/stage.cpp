@@ -1,6 +1,7 @@
 // A job's transfers in one direction. Each one done is noted in the journal, so that a task that
 // was lost can be started again and go on where it was.
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,13 +14,6 @@
 namespace besd {
 
 namespace {
-
-void copy_contents(const Descriptor& from, const Descriptor& to) {
-  off_t offset = 0;
-  while (checked(sendfile(to.get(), from.get(), &offset, 1 << 30), "cannot copy") > 0) {
-  }
-  checked(fsync(to.get()), "cannot write");
-}
 
 // Anyone may read a reason, and a URI's path or query can be a secret, so only the server is named.
 std::string failure_text(const std::string& file, std::string_view direction, const std::string& uri,
@@ -36,11 +30,32 @@ class StagingTask {
         task_(task),
         notes_(request.at("notes")),
         credentials_(decode_credentials(request.at("credentials").get<std::string>())),
-        mover_(decode_staging_rules(request.at("rules").get<std::string>()), task),
+        terms_{decode_staging_rules(request.at("rules").get<std::string>()), task, job_.folder.root()},
         patience_(request.value("patience_milliseconds", 0)) {
     prepare_folder(job_.folder);
   }
 
+  // The journal goes once the phase's end is in the store. The folder keeps the result, so that no file is
+  // moved again after a restore.
+  Json run(bool inwards) {
+    const Path record = job_.folder.root() / (inwards ? "staged-in" : "staged-out");
+    Json result = parse_shallow(try_read_file(record).value_or(""));
+    if (result.is_object()) return ending_note(ending_from(result));
+    if (inwards && std::filesystem::exists(job_.folder.claim())) return ending_note({});
+    try {
+      result = ending_note(inwards ? stage_all_in() : stage_all_out());
+    } catch (const TransferStopped&) {
+      result = ending_note(Ending::by_request());
+    }
+    try {
+      write_all(open_file(record, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK).get(), json_text(result));
+    } catch (const std::system_error&) {
+      return result;  // The disk may be full. The journal still gets the result.
+    }
+    return result;
+  }
+
+ private:
   // Stops at the first failure.
   Ending stage_all_in() {
     for (size_t index = 0; index < job_.spec.transfers.size(); ++index) {
@@ -78,7 +93,6 @@ class StagingTask {
     return Ending::failed(reason::staging, join(failures, "; "));
   }
 
- private:
   RemoteFile remote(const std::string& uri, const std::string& step) const {
     RemoteFile file{absolute_uri(uri, job_.folder)};
     // Opening a pipe or a device could block for ever, beyond any time limit.
@@ -90,33 +104,70 @@ class StagingTask {
     return file;
   }
 
-  // Puts `from` after what `to` held before this step, however often the step is repeated.
-  void append_once(const Descriptor& from, const Descriptor& to, const std::string& step) {
-    const auto start = notes_.value("size before " + step, lseek(to.get(), 0, SEEK_END));
+  // Writes at the position that `to` has, in pieces, so that a cancel or a full disk is noticed.
+  void copy_contents(int from, int to, const Path& name_of_to) const {
+    constexpr off_t piece = 4 << 20;
+    const off_t size = lseek(from, 0, SEEK_END);
+    for (off_t offset = 0; offset < size;) {
+      if (task_.told_to_stop()) throw TransferStopped();
+      const off_t count = std::min(piece, size - offset);
+      require_room(name_of_to, count);
+      if (checked(sendfile(to, from, &offset, count), "cannot copy") == 0)
+        fail("it shrank while it was copied");
+    }
+  }
+
+  // Puts `from` after what the file held before this step, however often the step is repeated. A failure
+  // takes back what was added.
+  void append_once(int from, const Path& file, const std::string& step) {
+    const Descriptor to = open_file(file, O_WRONLY | O_CREAT | O_NONBLOCK, 0666);
+    // Other jobs may append to it too. Where the file system has no locks, nothing can keep them apart.
+    while (flock(to.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+      if (task_.told_to_stop(20)) throw TransferStopped();
+    }
+    const off_t size = lseek(to.get(), 0, SEEK_END);
+    const auto start = notes_.value("size before " + step, size);
+    if (size < start || size > start + lseek(from, 0, SEEK_END))
+      fail("the transfer broke off, and something else has changed the file since");
     append_note(task_.journal, {{"size before " + step, start}});
     checked(ftruncate(to.get(), start), "cannot write");
     lseek(to.get(), start, SEEK_SET);
-    copy_contents(from, to);
+    try {
+      copy_contents(from, to.get(), file);
+      checked(fsync(to.get()), "cannot write");
+    } catch (...) {
+      std::ignore = ftruncate(to.get(), start);
+      throw;
+    }
   }
 
-  // The file is fetched aside, so that a job never sees half of one.
-  void stage_in(const Transfer& transfer, const std::string& step) {
-    const Path directory = job_.folder.working_directory();
-    const bool begun = notes_.contains("size before " + step);
-    if (transfer.creation == Creation::keep && !begun && std::filesystem::exists(directory / transfer.file)) {
+  // A file that is there once the step has begun is this step's own.
+  void refuse_to_overwrite(const Path& file, Creation creation, const std::string& step) const {
+    const bool has_begun = notes_.contains("size before " + step);
+    if (creation == Creation::keep && !has_begun && std::filesystem::exists(file))
       fail("the file exists, and CreationFlag is dontOverwrite");
+  }
+
+  // Looks again, since the file may have appeared during the transfer.
+  void take_free_name(const Path& file, Creation creation, const std::string& step) const {
+    refuse_to_overwrite(file, creation, step);
+    if (creation == Creation::keep) append_note(task_.journal, {{"size before " + step, 0}});
+  }
+
+  void stage_in(const Transfer& transfer, const std::string& step) {
+    const Path place = place_beneath(job_.folder.working_directory(), transfer.file);
+    refuse_to_overwrite(place, transfer.creation, step);
+    Draft draft(place, terms_.writer);
+    download(terms_, remote(transfer.source, step), draft);
+    if (transfer.creation == Creation::append && std::filesystem::exists(place)) {
+      append_once(draft.descriptor(), place, step);
+    } else {
+      take_free_name(place, transfer.creation, step);
+      // Repeated, this append would find a file, and must replace it.
+      if (transfer.creation == Creation::append) append_note(task_.journal, {{"size before " + step, 0}});
+      deliver(job_, transfer.file, draft);
     }
-    const Path partial = job_.folder.root() / replace_all(step, " ", "-");
-    const Descriptor fetched = open_file(partial, O_RDWR | O_CREAT | O_NOFOLLOW, 0666);
-    if (!begun) mover_.download(remote(transfer.source, step), fetched.get());
-    checked(fsync(fetched.get()), "cannot write");
-    mark_if_new(job_, transfer.file);
-    const Descriptor file = open_beneath(
-        directory, transfer.file, O_WRONLY | O_CREAT | (transfer.creation == Creation::append ? 0 : O_TRUNC));
-    append_once(fetched, file, step);
-    if (job_.spec.runs(transfer.file)) fchmod(file.get(), 0755);
     append_note(task_.journal, {{"done " + step, true}});
-    std::filesystem::remove(partial);
   }
 
   // A file that another machine wrote may take a moment to show here.
@@ -134,29 +185,45 @@ class StagingTask {
     const Descriptor file = open_beneath(job_.folder.working_directory(), transfer.file, O_RDONLY);
     struct stat status{};
     if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) fail("it is not a regular file");
+    terms_.require_allowed_size(status.st_size);
     const RemoteFile target = remote(transfer.target, step);
-    const bool begun = notes_.contains("begun " + step);
-    if (const auto path = local_path(target.uri)) {
-      std::error_code missing;
-      if (std::filesystem::equivalent(*path, job_.folder.working_directory() / transfer.file, missing))
-        return;
-      // libcurl cannot append to a local file.
-      if (transfer.creation == Creation::append) {
-        append_once(file, open_file(*path, O_WRONLY | O_CREAT, 0666), step);
-        return;
-      }
+    if (const auto path = local_path(target.uri)) return copy_out(file, transfer, *path, step);
+    if (transfer.creation == Creation::append) {
+      if (notes_.contains("begun " + step))
+        fail("the transfer broke off, and repeating an append could double the data");
+      append_note(task_.journal, {{"begun " + step, true}});
     }
-    if (begun && transfer.creation == Creation::append)
-      fail("the transfer broke off, and repeating an append could double the data");
-    append_note(task_.journal, {{"begun " + step, true}});
-    mover_.upload(file.get(), target, transfer.creation);
+    upload(terms_, file.get(), target, transfer.creation);
+  }
+
+  void copy_out(const Descriptor& file, const Transfer& transfer, const Path& target,
+                const std::string& step) {
+    std::error_code missing;
+    const bool is_itself =
+        std::filesystem::equivalent(target, job_.folder.working_directory() / transfer.file, missing);
+    if (is_itself || target == "/dev/null") return;
+    std::error_code error;
+    std::filesystem::create_directories(target.parent_path(), error);
+    if (error) fail("cannot make its folder: {}", error.message());
+    if (transfer.creation == Creation::append) return append_once(file.get(), target, step);
+    refuse_to_overwrite(target, transfer.creation, step);
+    if (access(with_links_followed(target).parent_path().c_str(), W_OK) != 0 &&
+        std::filesystem::exists(target)) {
+      // No draft can be made beside it.
+      return copy_contents(file.get(), open_file(target, O_WRONLY | O_TRUNC | O_NONBLOCK).get(), target);
+    }
+    Draft draft(target, terms_.writer);
+    draft.truncate(0);
+    copy_contents(file.get(), draft.descriptor(), draft.path());
+    take_free_name(target, transfer.creation, step);
+    draft.put_in_place();
   }
 
   RequestedJob job_;
   TaskFiles task_;
   Json notes_;
   Credentials credentials_;
-  FileMover mover_;
+  TransferTerms terms_;
   Duration patience_;  // What is left of it, for all the outputs together.
 };
 
@@ -164,11 +231,7 @@ class StagingTask {
 
 Json stage_files(const Json& request, const TaskFiles& task) {
   try {
-    StagingTask stager(request, task);
-    const bool inwards = request.at("inwards").get<bool>();
-    return ending_note(inwards ? stager.stage_all_in() : stager.stage_all_out());
-  } catch (const TransferStopped&) {
-    return ending_note(Ending::by_request());
+    return StagingTask(request, task).run(request.at("inwards").get<bool>());
   } catch (const std::exception& error) {
     return ending_note(Ending::failed(reason::staging, error.what()));
   }

@@ -18,18 +18,18 @@ std::string absolute_uri(const std::string& uri, const JobFolder& folder);
 // Nothing unless the scheme is "file".
 std::optional<Path> local_path(const std::string& uri);
 
-// Each retries what may pass, and throws with the cause, or TransferStopped.
-class FileMover {
- public:
-  FileMover(StagingRules rules, const TaskFiles& task) : rules_(std::move(rules)), task_(task) {}
+// What every transfer of one task works within.
+struct TransferTerms {
+  StagingRules rules;
+  TaskFiles task;
+  std::string writer;  // Tells this job's drafts from another's.
 
-  // Continues from what the file already holds, where the server can.
-  void download(const RemoteFile& remote, int file) const;
-  void upload(int file, const RemoteFile& remote, Creation creation) const;
-
- private:
-  StagingRules rules_;
-  TaskFiles task_;
+  void require_allowed_size(off_t bytes) const;
 };
+
+// Both retry what may pass, and throw with the cause, or TransferStopped.
+void download(const TransferTerms& terms, const RemoteFile& source, const Draft& draft);
+// Not for a target on this machine.
+void upload(const TransferTerms& terms, int file, const RemoteFile& target, Creation creation);
 
 }  // namespace besd

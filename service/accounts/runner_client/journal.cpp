@@ -28,6 +28,15 @@ TaskState Journal::inspect() const {
   return state;
 }
 
+bool Journal::is_at_work() const {
+  const Descriptor file(open(file_.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file || flock(file.get(), LOCK_SH | LOCK_NB) == 0) return false;
+  // The result is the last line. If it is longer than this, it is found once the task is gone.
+  constexpr off_t tail = 8 << 10;
+  lseek(file.get(), std::max<off_t>(0, lseek(file.get(), 0, SEEK_END) - tail), SEEK_SET);
+  return !contains(read_all(file.get()), "\n{\"result\":");
+}
+
 void Journal::launch(const RunnerClient& runner, const std::string& account, const Json& request,
                      const Json& note) const {
   const Descriptor file = open_file(file_, O_RDWR | O_CREAT | O_APPEND);
@@ -36,6 +45,8 @@ void Journal::launch(const RunnerClient& runner, const std::string& account, con
   if (!contains(read_all(file.get()), "\"claim\""))
     checked(ftruncate(file.get(), 0), "cannot write", file_.native());
   write_all(file.get(), "\n" + json_text(note) + "\n");
+  // Room for the result, so that a job which has filled the disk can still be cancelled.
+  fallocate(file.get(), FALLOC_FL_KEEP_SIZE, 0, 8 << 10);
   if (mkfifo(stop_pipe_.c_str(), 0600) != 0 && errno != EEXIST)
     checked(-1, "cannot make", stop_pipe_.native());
   sync_folder(file_.parent_path());
@@ -59,23 +70,42 @@ void append_note(int journal, const Json& note) {
   checked(fdatasync(journal), "cannot write the journal");
 }
 
-void remove_other_journals(const Path& folder, const std::set<std::string>& kept) {
+Strings remove_other_journals(const Path& folder, const std::set<std::string>& kept) {
+  Strings at_work;
   for (const Path& file : entries_of(folder)) {
-    if (!kept.contains(file.stem().stem())) unlink(file.c_str());
+    if (kept.contains(file.stem().stem())) continue;
+    const bool is_pipe = file.extension() == ".stop";
+    const std::string name = is_pipe ? file.stem() : file.filename();
+    if (!Journal(folder, name).is_at_work()) {
+      unlink(file.c_str());
+    } else if (!is_pipe) {
+      at_work.push_back(name);
+    }
   }
+  return at_work;
 }
 
 Json ending_note(const Ending& ending) {
   return {{"exit_code", ending.exit_code},
           {"code", ending.failure.code},
-          {"text", ending.failure.text},
+          {"text", shortened(ending.failure.text, longest_reason)},
           {"cancelled", ending.cancelled}};
 }
 
 Ending ending_from(const Json& note) {
   return {note.at("exit_code").get<std::optional<int>>(),
-          {clean_text(note.value("code", "")), clean_text(note.value("text", ""))},
+          {clean_text(note.value("code", "").substr(0, 32)), clean_text(note.value("text", ""))},
           note.value("cancelled", false)};
+}
+
+Event exit_event_from(const Json& result) {
+  Event event{Event::exited, from_milliseconds(result.at("at").get<std::int64_t>()), ending_from(result)};
+  if (result.contains("user_time")) event.usage.user_time = Duration(result["user_time"].get<std::int64_t>());
+  if (result.contains("system_time"))
+    event.usage.system_time = Duration(result["system_time"].get<std::int64_t>());
+  if (result.contains("peak_memory"))
+    event.usage.peak_memory_bytes = result["peak_memory"].get<std::int64_t>();
+  return event;
 }
 
 JournalWatch::JournalWatch(const Path& folder, std::function<void()> changed)

@@ -29,6 +29,8 @@ class Journal {
       : file_(folder / name), stop_pipe_(folder / (name + ".stop")) {}
 
   TaskState inspect() const;
+  // Alive and with no result yet. Unlike inspect, it costs the same however long the journal is.
+  bool is_at_work() const;
   // Does nothing if the task is alive. The runner gets the journal, then a pipe that tells it to stop.
   void launch(const RunnerClient& runner, const std::string& account, const Json& request,
               const Json& note) const;
@@ -42,11 +44,16 @@ class Journal {
 
 // Returns once the note is on disk.
 void append_note(int journal, const Json& note);
-// Removes the journals in the folder, but for those whose names, up to any dot, are given.
-void remove_other_journals(const Path& folder, const std::set<std::string>& kept);
+// Removes the journals in the folder, but for those whose names, up to any dot, are given. Those of tasks
+// that are still at work stay too, and it gives their names.
+Strings remove_other_journals(const Path& folder, const std::set<std::string>& kept);
 
 Json ending_note(const Ending& ending);
 Ending ending_from(const Json& note);
+// From a shepherd's result.
+Event exit_event_from(const Json& result);
+// What a shepherd calls itself in a job's folder, where a batch script gives its scheduler's id.
+constexpr std::string_view shepherd_copy_id = "local";
 
 // Calls back, on its own thread, whenever a journal in the folder is written.
 class JournalWatch {

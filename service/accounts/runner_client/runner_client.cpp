@@ -22,7 +22,9 @@ void set_deadline(int socket, Duration deadline) {
   setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
 }
 
-Json exchange(int socket, const Json& request, const std::vector<int>& descriptors, Duration deadline) {
+Json exchange(int socket, const Json& request, const std::vector<int>& descriptors, Duration deadline,
+              const std::stop_token& give_up) {
+  const std::stop_callback hang_up(give_up, [socket] { shutdown(socket, SHUT_RDWR); });
   set_deadline(socket, deadline);
   send_message(socket, request, descriptors);
   Json answer = receive_message(socket).body;
@@ -46,7 +48,7 @@ RunnerClient::RunnerClient(Path launcher_socket)
     : launcher_socket_(std::move(launcher_socket)), program_(sibling_program("bes-runner")) {}
 
 Json RunnerClient::call(const std::string& account, const Json& request, const std::vector<int>& descriptors,
-                        Duration deadline) const {
+                        Duration deadline, const std::stop_token& give_up) const {
   if (!launcher_socket_.empty()) {
     Descriptor socket;
     try {
@@ -56,7 +58,7 @@ Json RunnerClient::call(const std::string& account, const Json& request, const s
     } catch (const std::runtime_error& error) {
       throw RunnerUnreachable(error.what());
     }
-    return exchange(socket.get(), request, descriptors, deadline);
+    return exchange(socket.get(), request, descriptors, deadline, give_up);
   }
 
   const Account self = account_of(geteuid());
@@ -70,7 +72,7 @@ Json RunnerClient::call(const std::string& account, const Json& request, const s
   const Descriptor nowhere = open_file("/dev/null", O_RDWR);
   const OwnRunner runner{spawn_process({program_}, {}, theirs.get(), nowhere.get(), nowhere.get())};
   theirs.close();
-  return exchange(ours.get(), request, descriptors, deadline);
+  return exchange(ours.get(), request, descriptors, deadline, give_up);
 }
 
 Descriptor RunnerClient::connect_to_launcher(const std::string& account) const {
@@ -89,7 +91,9 @@ Descriptor RunnerClient::connect_to_launcher(const std::string& account) const {
 }
 
 Json job_request(std::string_view operation, const Job& job) {
-  return {{"operation", operation}, {"folder", job.folder()}, {"spec", encode(job.spec)}};
+  return {{"operation", operation},
+          {"folder", job.folder()},
+          {"spec", job.read_spec ? encode(job.read_spec()) : encode(job.spec)}};
 }
 
 }  // namespace besd

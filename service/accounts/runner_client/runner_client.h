@@ -25,7 +25,7 @@ class RunnerClient {
   explicit RunnerClient(Path launcher_socket);
 
   Json call(const std::string& account, const Json& request, const std::vector<int>& descriptors = {},
-            Duration deadline = 60s) const;
+            Duration deadline = 60s, const std::stop_token& give_up = {}) const;
 
  private:
   Descriptor connect_to_launcher(const std::string& account) const;

@@ -4,14 +4,13 @@ namespace besd {
 
 namespace {
 
-void check_room(const StoreReader& store, const Owner& owner, Count most_unfinished) {
-  if (!store.accepting())
-    refuse(Refusal::not_accepting, "an administrator has stopped the service from accepting new activities");
-  const Count unfinished =
-      store.total({owner.key()}, State::pending) + store.total({owner.key()}, State::running);
-  if (unfinished >= most_unfinished) {
-    refuse(Refusal::not_accepting, "{} already has {} unfinished activities (limits.unfinished_per_owner)",
-           owner.name, most_unfinished);
+// A failure to read may pass, and must not fail the job.
+JobSpec read_spec(const Store& store, ActivityId id) {
+  try {
+    return store.read()->job({.id = id}).spec;
+  } catch (const std::runtime_error& error) {
+    throw std::system_error(EIO, std::generic_category(),
+                            std::string("cannot read the store: ") + error.what());
   }
 }
 
@@ -43,45 +42,63 @@ std::optional<ActivityId> earlier_submission(const StoreReader& store, const Own
     refuse_value("besd:SubmitKey", fmt::format("{} was already used for a different job, activity {}",
                                                in_quotes(form.key), id));
   }
+  // A key that was stored without a digest, or is repeated without one, covers only the job.
+  const std::string inputs = form.input_digest.empty() ? "" : store.input_digest(id);
+  if (!inputs.empty() && inputs != form.input_digest) {
+    refuse_value(
+        "besd:SubmitKey",
+        fmt::format("the key {} was already used for activity {}, whose input files had other contents",
+                    in_quotes(form.key), id));
+  }
   return id;
 }
 
 Engine::Engine(Writer& writer, Backend& backend, Executor& stager, const Clock& clock,
-               EngineListener listener)
+               EngineListener listener, const Store* store)
     : writer_(writer),
       backend_(backend),
       stager_(stager),
       clock_(clock),
       listener_(std::move(listener)),
-      backend_name_(backend.name()) {}
+      backend_name_(backend.name()),
+      store_(store) {}
 
-void Engine::recover(const StoreReader& store) {
+std::vector<std::shared_ptr<const Job>> Engine::recover(const StoreReader& store) {
+  std::vector<std::shared_ptr<const Job>> jobs;
   std::map<std::string, Count> of_other_backends;
   for (const ListedActivity& listed : store.find({.states = {State::pending, State::running}}, unbounded)) {
-    const auto job = std::make_shared<const Job>(store.job(find_activity(store, listed.id)));
-    const Activity& activity = job->activity;
-    if (is_with_backend(activity.phase) && executor_of(activity) == nullptr)
-      ++of_other_backends[activity.backend];
-    hand_over(job);
+    jobs.push_back(in_outline(store.job(find_activity(store, listed.id))));
+    const Activity& activity = jobs.back()->activity;
+    description_bytes_[activity.owner.key()] += store.description_size(activity.id);
+    if (is_stranded(activity)) ++of_other_backends[activity.backend];
+    hand_over(jobs.back());
   }
   for (const auto& [backend, count] : of_other_backends) {
-    log_warning("{} unfinished activities belong to the {} back end, and stay as they are until it is back",
-                count, backend);
+    log_warning(
+        "{} unfinished activities belong to the {} back end, and stay as they are until they end or it is "
+        "back",
+        count, backend);
   }
+  return jobs;
 }
 
-void Engine::submit(Job job, SubmittedForm form, Count most_unfinished, Reply<Submitted> reply) {
+bool Engine::is_stranded(const Activity& activity) const {
+  return is_with_backend(activity.phase) && executor_of(activity) == nullptr;
+}
+
+void Engine::submit(Job job, SubmittedForm form, OwnerLimits limits, Reply<Submitted> reply) {
   auto change = [this, admitted = std::move(job), form = std::move(form),
-                 most_unfinished](Transaction& transaction) -> Submitted {
+                 limits](Transaction& transaction) -> Submitted {
     const Owner& owner = admitted.activity.owner;
     if (const auto earlier = earlier_submission(transaction.store, owner, form)) return {*earlier, false};
-    check_room(transaction.store, owner, most_unfinished);
+    check_room(transaction.store, owner, limits);
     Job stored = admitted;
     stored.activity.submitted = clock_.wall();
     begin_lifecycle(stored.activity, stored.spec);
     assign_backend(stored.activity);
     transaction.store.insert(stored, form);
     const ActivityId id = stored.activity.id;
+    count_description(transaction, stored.activity, +1);
     hand_over_after_commit(transaction, std::move(stored));
     return {id};
   };
@@ -105,12 +122,11 @@ void Engine::cancel(std::vector<ActivityId> ids, std::function<void(const Activi
   writer_.write<Answers<Activity>>(std::move(change), std::move(reply));
 }
 
-void Engine::note_arrival(const Job& job, const std::string& file) {
+void Engine::note_arrival(const Arrival& arrival) {
   writer_.write_and_wait([&](Transaction& transaction) {
-    const Activity activity = find_activity(transaction.store, job.activity.id);
-    transaction.store.note_arrival(activity.id, file);
-    const bool all_here =
-        transaction.store.arrived_files(activity.id).size() == job.spec.awaited_files.size();
+    const Activity activity = find_activity(transaction.store, arrival.id);
+    transaction.store.note_arrival(activity.id, arrival.file, arrival.piece_digest);
+    const bool all_here = transaction.store.arrived_count(activity.id) == arrival.awaited_count;
     if (all_here) apply_event(transaction, activity, {Event::awaited, clock_.wall()});
   });
 }
@@ -134,6 +150,46 @@ void Engine::discover(Activity activity, Event event, std::string token) {
       });
 }
 
+void Engine::check_room(const StoreWriter& store, const Owner& owner, const OwnerLimits& limits) const {
+  if (!store.accepting())
+    refuse(Refusal::not_accepting, "an administrator has stopped the service from accepting new activities");
+  if (store.is_short_of_space()) {
+    refuse(Refusal::not_accepting,
+           "the store cannot be written except to end jobs, since its disk is full; try again later");
+  }
+  const Count unfinished =
+      store.total({owner.key()}, State::pending) + store.total({owner.key()}, State::running);
+  if (unfinished >= limits.activities) {
+    refuse(Refusal::not_accepting, "{} already has {} unfinished activities (limits.unfinished_per_owner)",
+           owner.name, limits.activities);
+  }
+  const auto bytes = description_bytes_.find(owner.key());
+  if (bytes != description_bytes_.end() && bytes->second >= limits.description_bytes) {
+    refuse(
+        Refusal::not_accepting,
+        "the descriptions of {}'s unfinished activities already take {} (limits.description_bytes_per_owner)",
+        owner.name, human_bytes(static_cast<double>(bytes->second)));
+  }
+}
+
+void Engine::count_description(Transaction& transaction, const Activity& activity, int sign) {
+  const std::int64_t bytes = sign * transaction.store.description_size(activity.id);
+  transaction.after_commit.emplace_back(
+      [this, key = activity.owner.key(), bytes] { description_bytes_[key] += bytes; });
+}
+
+// A queue may hold a great many jobs, each of some megabytes.
+std::shared_ptr<const Job> Engine::in_outline(Job job) const {
+  if (store_ != nullptr && job.ours()) {
+    // Moved away first, since assigning an empty string would keep a long one's memory.
+    JobSpec outline = job.spec.outline();
+    const JobSpec whole = std::move(job.spec);
+    job.spec = std::move(outline);
+    job.read_spec = [store = store_, id = job.activity.id] { return read_spec(*store, id); };
+  }
+  return std::make_shared<const Job>(std::move(job));
+}
+
 void Engine::assign_backend(Activity& activity) const {
   if (activity.backend.empty() && is_with_backend(activity.phase)) activity.backend = backend_name_;
 }
@@ -149,7 +205,7 @@ Executor* Engine::executor_of(const Activity& activity) const {
 void Engine::cancel_one(Transaction& transaction, const Activity& activity) {
   Event event{Event::cancel, clock_.wall()};
   // Nothing here can stop a job of another back end, so all that we can do is give it up.
-  if (is_with_backend(activity.phase) && executor_of(activity) == nullptr) {
+  if (is_stranded(activity)) {
     event.kind = Event::exited;
     event.ending = Ending::failed(
         reason::lost, fmt::format("it was given up, and may still run: it belongs to the {} back end, which "
@@ -169,24 +225,25 @@ void Engine::apply_event(Transaction& transaction, const Activity& before, const
   const bool leaves_executor = changes_executor(before.phase, after.phase);
   const bool newly_cancelled = after.cancel_requested && !before.cancel_requested;
   if (!leaves_executor && !newly_cancelled) {
-    transaction.after_commit.emplace_back([this, change = after.change] { listener_.changed(change); });
+    transaction.after_commit.emplace_back([this, after = std::move(after)] { listener_.changed(after); });
     return;
   }
 
-  const auto job = std::make_shared<const Job>(transaction.store.job(std::move(after)));
+  if (after.has_ended()) count_description(transaction, after, -1);
+  const auto job = in_outline(transaction.store.job(std::move(after)));
   Executor* left = leaves_executor ? executor_of(before) : nullptr;
   transaction.after_commit.emplace_back([this, job, left, last_phase = before.phase] {
     if (left != nullptr) left->forget(job->activity);
     if (job->activity.has_ended()) listener_.ended(job, last_phase);
     hand_over(job);
-    listener_.changed(job->activity.change);
+    listener_.changed(job->activity);
   });
 }
 
 void Engine::hand_over_after_commit(Transaction& transaction, Job job) {
-  transaction.after_commit.emplace_back([this, job = std::make_shared<const Job>(std::move(job))] {
+  transaction.after_commit.emplace_back([this, job = in_outline(std::move(job))] {
     hand_over(job);
-    listener_.changed(job->activity.change);
+    listener_.changed(job->activity);
   });
 }
 

@@ -1,7 +1,7 @@
 // Everything that changes an activity. Commit, then act, and acknowledge nothing uncommitted.
 //
-// The engine keeps no state and has no thread. Any thread may call it; the work, the orders to executors
-// and the replies all happen on the writer's thread.
+// The engine has no thread, and keeps only a tally that the store can give again. Any thread may call it; the
+// work, the orders to executors and the replies all happen on the writer's thread.
 #pragma once
 
 #include "service/core/engine/executor.h"
@@ -11,7 +11,7 @@ namespace besd {
 
 // Told of what has been committed. Neither may block.
 struct EngineListener {
-  std::function<void(std::int64_t change)> changed;
+  std::function<void(const Activity&)> changed;
   std::function<void(std::shared_ptr<const Job> job, Phase last_phase)> ended;
 };
 
@@ -20,25 +20,47 @@ struct Submitted {
   bool is_new = true;  // False if the submit key gave an earlier activity.
 };
 
+// What one owner's unfinished activities may come to.
+struct OwnerLimits {
+  Count activities = 0;
+  std::int64_t description_bytes = unbounded;
+};
+
+// A piece that completes one of a job's awaited files.
+struct Arrival {
+  ActivityId id = 0;
+  std::string file;
+  std::string piece_digest;
+  Count awaited_count = 0;
+};
+
 class Engine : public EventSink {
  public:
-  Engine(Writer& writer, Backend& backend, Executor& stager, const Clock& clock, EngineListener listener);
+  // With a store to read them from again, executors are given only the outlines of jobs.
+  Engine(Writer& writer, Backend& backend, Executor& stager, const Clock& clock, EngineListener listener,
+         const Store* store = nullptr);
 
-  // Hands each unfinished activity to its executor again. Call it before the writer starts.
-  void recover(const StoreReader& store);
+  // Hands each unfinished activity to its executor again, and gives them all. Call it before the writer
+  // starts.
+  std::vector<std::shared_ptr<const Job>> recover(const StoreReader& store);
+  // Whether it belongs to a back end that the service no longer uses.
+  bool is_stranded(const Activity& activity) const;
 
   // The job has been validated and admitted.
-  void submit(Job job, SubmittedForm form, Count most_unfinished, Reply<Submitted> reply);
+  void submit(Job job, SubmittedForm form, OwnerLimits limits, Reply<Submitted> reply);
   // `permit` throws a Refusal for an activity that must be left alone. An answer is the activity as it was.
   void cancel(std::vector<ActivityId> ids, std::function<void(const Activity&)> permit,
               Reply<Answers<Activity>> reply);
   // This one holds the thread until the arrival is on disk.
-  void note_arrival(const Job& job, const std::string& file);
+  void note_arrival(const Arrival& arrival);
 
   void report(ActivityId id, Event event) override;
   void discover(Activity activity, Event event, std::string token) override;
 
  private:
+  void check_room(const StoreWriter& store, const Owner& owner, const OwnerLimits& limits) const;
+  void count_description(Transaction& transaction, const Activity& activity, int sign);
+  std::shared_ptr<const Job> in_outline(Job job) const;
   void assign_backend(Activity& activity) const;
   Executor* executor_of(const Activity& activity) const;
   void cancel_one(Transaction& transaction, const Activity& activity);
@@ -52,6 +74,8 @@ class Engine : public EventSink {
   const Clock& clock_;
   const EngineListener listener_;
   const std::string backend_name_;
+  const Store* const store_;
+  std::map<std::string, std::int64_t> description_bytes_;  // Of unfinished activities, by their owners' keys.
 };
 
 // Throws a Refusal if there is no such activity.

@@ -51,11 +51,13 @@ void Writer::commit_next() {
     }
   }
   if (batch.empty()) return;
-  try {
-    commit(batch);
-  } catch (const StoreFailure& failure) {
-    store_.roll_back();
-    put_back(batch, failure);
+  while (true) {
+    try {
+      return commit(batch);
+    } catch (const StoreFailure& failure) {
+      store_.roll_back();
+      if (!store_.draw_on_reserve()) return put_back(batch, failure);
+    }
   }
 }
 

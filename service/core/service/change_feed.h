@@ -1,47 +1,68 @@
-// Wakes whoever waits for an activity to change. A subscriber holds no thread.
+// Wakes whoever waits for an activity to change. A subscriber holds no thread, and is woken only by a change
+// that concerns it.
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <functional>
 #include <mutex>
 #include <thread>
 #include <vector>
 
-#include "common/clock.h"
+#include "service/model/activity/activity.h"
 
 namespace besd {
 
 class ChangeFeed {
  public:
-  // Each wake runs a query, so after waking many subscribers the feed gathers changes for a while.
+  // Each wake runs a query, so after waking many of a caller's subscribers the feed gathers changes for a
+  // while.
   enum class Pace { gathered, at_once };
 
-  struct Subscriber {
-    std::int64_t seen;
+  struct Interest {
+    std::string caller;
+    std::stop_token gone;
     SteadyTime deadline;
-    Pace pace;
-    // Called once, on the feed's thread: after a later change, at the deadline, or when the feed closes.
+    Pace pace = Pace::gathered;
+    // Asked on the feed's thread, of the activity as the change left it.
+    std::function<bool(const Activity&)> is_concerned;
+  };
+
+  struct Subscriber {
+    std::shared_ptr<const Interest> interest;
+    std::int64_t seen = 0;
+    // Called once, on the feed's thread: after a later change, at the deadline, or when the client has gone
+    // or the feed closes.
     std::function<void()> wake;
+    bool has_news = false;
   };
 
   explicit ChangeFeed(std::int64_t latest);
 
-  void publish(std::int64_t change);
+  // In the order of their change numbers.
+  void publish(const Activity& changed);
   void subscribe(Subscriber subscriber);
   void close();
   bool closed() const;
 
  private:
-  SteadyTime due_at(const Subscriber& subscriber) const;
   void run(const std::stop_token& stop);
+  void take_news(std::vector<Activity> changes, std::vector<Subscriber> newcomers);
+  SteadyTime due_at(const Subscriber& subscriber) const;
+  void wake_due(bool all);
 
-  mutable std::mutex mutex_;  // Guards all below.
-  std::condition_variable_any changed_;
-  bool has_news_ = false;  // Since the thread last looked.
-  std::int64_t latest_;
+  mutable std::mutex mutex_;  // Guards these four.
+  std::condition_variable_any posted_;
+  std::vector<Activity> new_changes_;
+  std::vector<Subscriber> new_subscribers_;
   bool closed_ = false;
-  SteadyTime gathering_until_;
+
+  // The feed's thread has these.
+  std::deque<Activity> recent_;  // For one that subscribes just after a change that it has not seen.
+  std::int64_t forgotten_up_to_;
   std::vector<Subscriber> subscribers_;
+  std::map<std::string, SteadyTime> gathering_until_;  // By caller.
+
   std::jthread thread_;
 };
 

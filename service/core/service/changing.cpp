@@ -17,6 +17,12 @@ void validate(Submission& submission) {
     submission.findings.add_about("key", Finding::invalid,
                                   fmt::format("it must have 1 to {} bytes", longest_submit_key));
   }
+  if (submission.input_digest.size() > longest_submit_key) {
+    submission.findings.add_about("input_digest", Finding::invalid,
+                                  fmt::format("it is longer than {} bytes", longest_submit_key));
+  }
+  if (!submission.input_digest.empty() && !submission.key)
+    submission.findings.add_about("input_digest", Finding::invalid, "it has no effect without a submit key");
   submission.findings.refuse_if_any();
 }
 
@@ -32,7 +38,14 @@ JobSpec with_awaited_files_sorted(JobSpec spec) {
 SubmittedForm form_of(Submission& submission) {
   SubmittedForm form{std::move(submission.document), submission.key.value_or("")};
   if (submission.key) form.digest = sha256_hex(encode(with_awaited_files_sorted(submission.spec)));
+  form.input_digest = submission.input_digest;
   return form;
+}
+
+Receipt receipt_for_repeat(const StoreReader& store, ActivityId id) {
+  Activity activity = find_activity(store, id);
+  if (activity.phase != Phase::awaiting_files) return {id, true};
+  return {id, true, store.files_to_come(store.job(std::move(activity)))};
 }
 
 Job admit(const ServiceParts& parts, const Caller& caller, JobSpec spec) {
@@ -50,14 +63,15 @@ Job admit(const ServiceParts& parts, const Caller& caller, JobSpec spec) {
 
 // Replies, unless it throws.
 void commit_submission(const ServiceParts& parts, const Caller& caller, Submission submission,
-                       const Reply<ActivityId>& reply) {
+                       const Reply<Receipt>& reply) {
   authorize(caller, Action::submit);
   SubmittedForm form = form_of(submission);
   // A retry gets its first answer, even if the job would be refused by now.
   const bool was_read_whole = !submission.findings.forbid_the_job();
   if (was_read_whole) {
-    if (const auto earlier = earlier_submission(*parts.store.read(), caller.owner, form))
-      return reply(*earlier);
+    const auto store = parts.store.read();
+    if (const auto earlier = earlier_submission(*store, caller.owner, form))
+      return reply(receipt_for_repeat(*store, *earlier));
   }
 
   validate(submission);
@@ -67,11 +81,15 @@ void commit_submission(const ServiceParts& parts, const Caller& caller, Submissi
                                 account = job.activity.account](Answer<Submitted> submitted) {
     if (!submitted || !submitted->is_new) parts.credentials.erase(token);
     if (!submitted) return reply(tl::unexpected(submitted.error()));
-    if (submitted->is_new) audit(caller, fmt::format("submit activity {} as {}", submitted->id, account));
-    reply(submitted->id);
+    if (!submitted->is_new)
+      return reply(answer_or_failure([&] { return receipt_for_repeat(*parts.store.read(), submitted->id); }));
+    audit(caller, fmt::format("submit activity {} as {}", submitted->id, account));
+    reply(Receipt{submitted->id});
   };
-  parts.engine.submit(std::move(job), std::move(form), parts.settings.most_unfinished_per_owner,
-                      replying_on(parts.pools.changes, std::move(committed)));
+  const OwnerLimits limits{static_cast<Count>(parts.settings.most_unfinished_per_owner),
+                           parts.settings.most_description_bytes_per_owner};
+  parts.engine.submit(std::move(job), std::move(form), limits,
+                      replying_on(parts.pools.changes, caller, std::move(committed)));
 }
 
 Answer<Activity> termination_answer(const Answer<Activity>& now) {
@@ -84,10 +102,22 @@ Answer<Activity> termination_answer(const Answer<Activity>& now) {
   return tl::unexpected(Refusal::about(*now, Refusal::eventually, why));
 }
 
-void wait_for_ends(const ServiceParts& parts, Answers<Activity> activities, Reply<Answers<Activity>> reply) {
+void wait_for_ends(const ServiceParts& parts, const Caller& caller, Answers<Activity> activities,
+                   Reply<Answers<Activity>> reply) {
   // While the scheduler is away nothing will end, so the client is told at once.
   const auto contact = parts.backend.contact();
   const Duration wait = contact && !contact->reachable ? 0ms : terminate_waits_for;
+
+  std::set<ActivityId> ids;
+  for (const Answer<Activity>& activity : activities) {
+    if (activity) ids.insert(activity->id);
+  }
+  ChangeFeed::Interest interest{.caller = caller.owner.key(),
+                                .deadline = steady_now() + wait,
+                                .pace = ChangeFeed::Pace::at_once,
+                                .is_concerned = [ids = std::move(ids)](const Activity& changed) {
+                                  return changed.has_ended() && ids.contains(changed.id);
+                                }};
 
   auto look = [&parts, latest = std::make_shared<Answers<Activity>>(std::move(activities))] {
     const auto store = parts.store.read();
@@ -99,17 +129,17 @@ void wait_for_ends(const ServiceParts& parts, Answers<Activity> activities, Repl
     }
     return found;
   };
-  long_poll<Answers<Activity>>({parts.changes, parts.pools.changes, steady_now() + wait,
-                                ChangeFeed::Pace::at_once, std::move(look), std::move(reply)});
+  long_poll<Answers<Activity>>(
+      {parts.changes, parts.pools.changes, std::move(interest), std::move(look), std::move(reply)});
 }
 
 }  // namespace
 
-void Service::submit(const Caller& caller, Submission submission, const Reply<ActivityId>& reply) const {
-  start_on<ActivityId>(parts_.pools.changes, reply,
-                       [&parts = parts_, caller, submission = std::move(submission), reply]() mutable {
-                         commit_submission(parts, caller, std::move(submission), reply);
-                       });
+void Service::submit(const Caller& caller, Submission submission, const Reply<Receipt>& reply) const {
+  start_on<Receipt>(parts_.pools.changes, caller, reply,
+                    [&parts = parts_, caller, submission = std::move(submission), reply]() mutable {
+                      commit_submission(parts, caller, std::move(submission), reply);
+                    });
 }
 
 Strings Service::ignored_in(const Submission& submission) const {
@@ -128,12 +158,13 @@ void Service::terminate(const Caller& caller, std::vector<ActivityId> ids,
       if (activity && !activity->has_ended())
         audit(caller, fmt::format("terminate activity {}", activity->id));
     }
-    wait_for_ends(parts, std::move(*before), reply);
+    wait_for_ends(parts, caller, std::move(*before), reply);
   };
-  start_on(parts_.pools.changes, reply, [&parts = parts_, caller, ids = std::move(ids), permit, committed] {
-    authorize(caller, Action::terminate);
-    parts.engine.cancel(ids, permit, replying_on(parts.pools.changes, committed));
-  });
+  start_on(parts_.pools.changes, caller, reply,
+           [&parts = parts_, caller, ids = std::move(ids), permit, committed] {
+             authorize(caller, Action::terminate);
+             parts.engine.cancel(ids, permit, replying_on(parts.pools.changes, caller, committed));
+           });
 }
 
 void Service::set_accepting(const Caller& caller, bool accepting, const Reply<Done>& reply) const {
@@ -145,9 +176,9 @@ void Service::set_accepting(const Caller& caller, bool accepting, const Reply<Do
     if (done) audit(caller, accepting ? "start accepting new activities" : "stop accepting new activities");
     reply(std::move(done));
   };
-  start_on(parts_.pools.changes, reply, [&parts = parts_, caller, change, committed] {
+  start_on(parts_.pools.changes, caller, reply, [&parts = parts_, caller, change, committed] {
     authorize(caller, Action::manage);
-    parts.writer.write<Done>(change, replying_on(parts.pools.changes, committed));
+    parts.writer.write<Done>(change, replying_on(parts.pools.changes, caller, committed));
   });
 }
 

@@ -13,8 +13,9 @@ struct FilterAnswer : Attributes {
   SteadyTime now;
 
   std::vector<ListedActivity> activities;
-  // Gives a listed activity as it was when it was listed. Null unless the filter asked for summaries.
-  std::function<Activity(ActivityId)> summary_of;
+  // Gives a listed activity as it was when it was listed. If the client is slow and the store is busy, it
+  // gives it as it is now, and nothing if it has been removed. Null unless the filter asked for summaries.
+  std::function<std::optional<Activity>(ActivityId)> summary_of;
 
   std::shared_ptr<const Snapshot> snapshot;
   NodeQuery node_query;

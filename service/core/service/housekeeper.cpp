@@ -4,12 +4,11 @@
 
 namespace besd {
 
-Housekeeper::Housekeeper(const ServiceParts& parts) : parts_(parts) {
-  const auto store = parts_.store.read();
-  for (const auto& token : parts_.credentials.tokens()) {
-    if (!store->is_unfinished(token)) parts_.credentials.erase(token);
-  }
-}
+Housekeeper::Housekeeper(const ServiceParts& parts, Leftovers& leftovers, const Clock& clock, Path clock_file)
+    : parts_(parts),
+      leftovers_(leftovers),
+      ages_(clock, std::move(clock_file), parts.store.read()->latest_time(),
+            std::max(parts.settings.kept_for(), from_seconds(parts.settings.await_seconds))) {}
 
 void Housekeeper::start() {
   ticker_.emplace("housekeeper", 1s, [this] { make_round(); });
@@ -17,45 +16,36 @@ void Housekeeper::start() {
 
 void Housekeeper::stop() {
   ticker_.reset();
-  deletions_.stop();
-}
-
-void Housekeeper::clean_up_after(const std::shared_ptr<const Job>& job, Phase last_phase) {
-  if (job->spec.transfers.empty()) return;
-  parts_.credentials.erase(job->token);
-  const bool asks_for_deletion = std::ranges::any_of(job->spec.transfers, &Transfer::delete_at_end);
-  // Staging out deletes for itself, if it runs to its end.
-  const bool staged_out = last_phase == Phase::staging_out && job->activity.state != State::cancelled;
-  // A job of another back end was only given up, and may still need its files.
-  const bool may_still_run =
-      job->activity.reason.code == reason::lost && job->activity.backend != parts_.backend.name();
-  if (!asks_for_deletion || staged_out || may_still_run) return;
-  deletions_.post(
-      [this, job] { parts_.runner.call(job->activity.account, job_request("delete-staged", *job)); });
+  stopping_.request_stop();
+  removals_.stop();
 }
 
 void Housekeeper::make_round() {
+  // First, since these may be what frees a full disk.
+  leftovers_.try_again();
+  remove_old_activities();
+  parts_.store.space().refill();
+  expire_uploads();
+  if (parts_.writer.healthy()) return;
   try {
-    // First, since removing folders may be what frees a full disk.
-    remove_old_activities();
-    if (!parts_.writer.healthy())
-      parts_.writer.write_and_wait([](Transaction& transaction) { transaction.store.touch(); });
-    expire_uploads();
+    parts_.writer.write_and_wait([](Transaction& transaction) { transaction.store.touch(); });
   } catch (const Refusal&) {
-    return;  // The store cannot be written, which the writer has logged.
+    return;  // The store still cannot be written, which the writer has logged.
   }
 }
 
-// By the wall clock, since the wait must span a restart.
 void Housekeeper::expire_uploads() {
   const Duration longest = from_seconds(parts_.settings.await_seconds);
+  const Time submitted_before = ages_.cutoff(longest);
+  if (!parts_.writer.healthy()) return;  // Each round would only queue the same events again.
+  // After a restore the wait begins anew, since only a job's folder can say that its files did come.
+  if (parts_.store.was_restored() && steady_now() - began_ < longest) return;
   const auto store = parts_.store.read();
-  for (const ActivityId id : store->awaiting_since_before(current_time() - longest)) {
-    const Strings arrived = store->arrived_files(id);
-    Strings missing = store->job(find_activity(*store, id)).spec.awaited_files;
-    std::erase_if(missing, [&](const std::string& file) { return contains(arrived, file); });
-    const std::string text = fmt::format("{} was not uploaded within {} (staging.await_seconds)",
-                                         join(missing, ", "), human_duration(longest));
+  for (const ActivityId id : store->awaiting_since_before(submitted_before)) {
+    const Strings missing = store->files_to_come(store->job(find_activity(*store, id)));
+    const std::string text =
+        fmt::format("{} was not uploaded within {} (staging.await_seconds)",
+                    shortened(join(missing, ", "), longest_reason / 2), human_duration(longest));
     parts_.engine.report(id, {Event::awaited, current_time(), Ending::failed(reason::staging, text)});
   }
 }
@@ -63,43 +53,52 @@ void Housekeeper::expire_uploads() {
 void Housekeeper::remove_old_activities() {
   constexpr size_t batch_size = 500;
   if (parts_.settings.keep_days == 0) return;
-  const Time ended_before = current_time() - from_seconds(parts_.settings.keep_days * 86400);
-  std::map<std::string, std::vector<Job>> by_account;
-  {
-    const auto store = parts_.store.read();
-    for (const ActivityId id : store->ended_before(ended_before, skipped_, batch_size)) {
-      Job job = store->job(find_activity(*store, id));
-      by_account[job.activity.account].push_back(std::move(job));
-    }
-  }
-  if (by_account.empty()) skipped_ = 0;
+  const auto store = parts_.store.read();
+  const auto ids = store->ended_before(ages_.cutoff(parts_.settings.kept_for()), skipped_, batch_size);
+  // One that is not gone by the next sweep is tried again then.
+  skipped_ = ids.size() < batch_size ? 0 : skipped_ + batch_size;
 
-  for (const auto& [account, jobs] : by_account) {
-    // Folders first: after a crash in between, the activity is still there to be removed again.
-    if (!remove_folders(account, jobs)) {
-      skipped_ += jobs.size();
-      continue;
-    }
-    parts_.writer.write_and_wait([&removed = jobs](Transaction& transaction) {
-      for (const Job& job : removed) transaction.store.remove(job.activity.id);
+  std::map<std::string, std::vector<Expired>> by_account;
+  for (const ActivityId id : ids) {
+    Activity activity = find_activity(*store, id);
+    if (removing_.of(activity.account) > 0) continue;
+    const Job job = store->job(std::move(activity));
+    by_account[job.activity.account].push_back({id, job.ours() ? job.folder() : ""});
+  }
+  for (auto& [name, expired] : by_account) {
+    removals_.post(name, [this, account = name, activities = std::move(expired),
+                          busy = removing_.add(name, 1)] { remove(account, activities); });
+  }
+}
+
+void Housekeeper::remove(const std::string& account, const std::vector<Expired>& activities) {
+  // Folders first: after a crash in between, the activity is still there to be removed again.
+  if (stopping_.stop_requested() || !remove_folders(account, activities)) return;
+  try {
+    parts_.writer.write_and_wait([&](Transaction& transaction) {
+      for (const Expired& activity : activities) transaction.store.remove(activity.id);
     });
+  } catch (const Refusal&) {
+    return;  // The store cannot be written, which the writer has logged.
   }
 }
 
 // False if it is worth trying again later.
-bool Housekeeper::remove_folders(const std::string& account, const std::vector<Job>& jobs) {
+bool Housekeeper::remove_folders(const std::string& account, const std::vector<Expired>& activities) {
   Strings folders;
-  for (const Job& job : jobs) {
-    if (job.ours()) folders.push_back(job.folder());
+  for (const Expired& activity : activities) {
+    if (!activity.folder.empty()) folders.push_back(activity.folder);
   }
   if (folders.empty()) return true;
+  const std::string subject = "removing old folders of " + account;
   try {
-    parts_.runner.call(account, {{"operation", "remove"}, {"folders", folders}}, {}, 1h);
-    problems_.worked("removing old folders");
+    parts_.runner.call(account, {{"operation", "remove"}, {"folders", folders}}, {}, 1h,
+                       stopping_.get_token());
+    problems_.worked(subject);
   } catch (const RunnerRefused& refused) {
     log_warning("some old folders of {} stay: {}", account, refused.what());
   } catch (const std::exception& error) {
-    problems_.failed("removing old folders", error.what());
+    problems_.failed(subject, error.what());
     return false;
   }
   return true;

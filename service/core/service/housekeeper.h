@@ -1,34 +1,45 @@
-// What must be tidied with nobody asking: jobs whose files never came, old activities, and what an
-// ended job leaves behind.
+// What must be seen to with nobody asking: jobs whose files never came, old activities, and the store's
+// reserve.
 #pragma once
 
-#include "service/core/service/service_parts.h"
+#include "service/core/service/age_clock.h"
+#include "service/core/service/leftovers.h"
 
 namespace besd {
 
 class Housekeeper {
  public:
-  // Erases the passwords that no unfinished job needs, so it must be made before any job is submitted.
-  explicit Housekeeper(const ServiceParts& parts);
+  Housekeeper(const ServiceParts& parts, Leftovers& leftovers, const Clock& clock, Path clock_file);
 
   void start();
   void stop();
-  // Returns at once. Any thread may call it.
-  void clean_up_after(const std::shared_ptr<const Job>& job, Phase last_phase);
 
  private:
+  // An ended activity that is old enough to go.
+  struct Expired {
+    ActivityId id;
+    std::string folder;  // Empty if it has none.
+  };
+
   void make_round();
   void expire_uploads();
   void remove_old_activities();
-  bool remove_folders(const std::string& account, const std::vector<Job>& jobs);
+  void remove(const std::string& account, const std::vector<Expired>& activities);
+  bool remove_folders(const std::string& account, const std::vector<Expired>& activities);
 
   const ServiceParts& parts_;
-  WorkerPool deletions_{"deletions", 1};
+  Leftovers& leftovers_;
+  const SteadyTime began_ = steady_now();
+  ProblemLog problems_;
+  std::stop_source stopping_;
 
   // The thread "housekeeper" has these.
-  size_t skipped_ = 0;  // Old activities whose folders cannot be removed now.
-  ProblemLog problems_;
+  AgeClock ages_;
+  size_t skipped_ = 0;  // Old activities that this sweep of the store has passed over.
 
+  // Folders are removed on other threads, so that one account's hung folder holds up nothing else.
+  Ledger removing_;  // By account.
+  WorkerPool removals_{"removals", 8, 1};
   std::optional<Ticker> ticker_;
 };
 

@@ -1,4 +1,5 @@
 // Reading and writing a job's files. bes-runner opens them, as the job's account.
+#include "common/bytes.h"
 #include "service/accounts/runner_client/runner_client.h"
 #include "service/core/service/service_parts.h"
 
@@ -6,66 +7,113 @@ namespace besd {
 
 namespace {
 
-Job permitted_job(const ServiceParts& parts, const Caller& caller, Action action, ActivityId id) {
+struct PermittedJob {
+  Activity activity;
+  std::shared_ptr<const FileTerms> terms;
+};
+
+PermittedJob permitted_job(const ServiceParts& parts, const Caller& caller, Action action, ActivityId id) {
   authorize(caller, action);
   const auto store = parts.store.read();
-  Job job = store->job(parts.permitted(caller, action, *store, id));
-  if (!job.ours())
+  Activity activity = parts.permitted(caller, action, *store, id);
+  auto terms = parts.file_terms.of(*store, activity);
+  if (!terms->job.ours())
     refuse(Refusal::invalid,
            "activity {} was submitted straight to the scheduler, so the service does not know its files", id);
-  return job;
+  return {std::move(activity), std::move(terms)};
 }
 
-Json ask_runner(const ServiceParts& parts, const Job& job, const Json& request) {
+Json ask_runner(const ServiceParts& parts, const Caller& caller, const Activity& activity,
+                const Json& request) {
   try {
-    return parts.runner.call(job.activity.account, request);
+    return parts.runner.call(activity.account, request, {}, 60s, caller.gone);
   } catch (const RunnerRefused& refused) {
-    refuse(Refusal::invalid, "activity {}: {}", job.activity.id, refused.what());
+    refuse(Refusal::invalid, "activity {}: {}", activity.id, refused.what());
+  } catch (const std::runtime_error& error) {
+    refuse(Refusal::unavailable, "the files of activity {} cannot be reached just now: {}", activity.id,
+           error.what());
   }
 }
 
-FilePiece read_piece(const ServiceParts& parts, const Caller& caller, ActivityId id, const FileRange& range) {
-  const Job job = permitted_job(parts, caller, Action::read_contents, id);
+void validate_range(const FileRange& range) {
   if (range.stream.empty() == range.name.empty()) refuse_value("Stream", "give either a Stream or a Name");
-  if (!contains(Strings{"", "stdout", "stderr", "files"}, range.stream))
-    refuse_value("Stream", "it must be stdout, stderr or files");
+  if (!contains(Strings{"", "stdout", "stderr", "files", "others"}, range.stream))
+    refuse_value("Stream", "it must be stdout, stderr, files or others");
+  if (range.name.find('\0') != std::string::npos) refuse_value("Name", "it holds a zero byte");
   if (range.stream.empty() && !stays_inside_folder(range.name))
     refuse_value("Name", in_quotes(range.name) + " leads out of the job's folder");
-  Json request = job_request("read", job);
+}
+
+FilePiece read_piece(const ServiceParts& parts, const Caller& caller, ActivityId id, const FileRange& range) {
+  const auto [activity, terms] = permitted_job(parts, caller, Action::read_contents, id);
+  validate_range(range);
+  Json request = job_request("read", terms->job);
   if (!range.name.empty()) request["name"] = range.name;
   if (!range.stream.empty()) request["stream"] = range.stream;
   // Output that is missing any later was removed, and is not merely late.
-  const bool has_just_ended = job.activity.ended && current_time() - *job.activity.ended < 10min;
-  request["has_just_run"] = has_just_ended || job.activity.phase == Phase::staging_out;
+  const bool has_just_ended = activity.ended && current_time() - *activity.ended < 10min;
+  request["has_just_run"] = has_just_ended || activity.phase == Phase::staging_out;
   request["offset"] = std::min<Count>(range.offset, unbounded);
   request["length"] = std::min(range.length, largest_file_piece);
-  const Json answer = ask_runner(parts, job, request);
+  Json answer = ask_runner(parts, caller, activity, request);
   if (answer.value("is_late", false)) {
     refuse(Refusal::unavailable,
            "activity {} wrote more to its {} than this machine can see yet; try again later", id,
            range.stream);
   }
-  return {answer.at("data").get<std::string>(), answer.at("size").get<Count>()};
+  return {std::move(answer.at("data").get_ref<std::string&>()), answer.at("size").get<Count>(),
+          clean_text(answer.value("version", ""))};
+}
+
+std::string digest_of(const Upload& upload) {
+  return sha256_hex(fmt::format("{} {} {}", upload.offset, sha256_hex(upload.data), upload.name));
+}
+
+// The last piece may come again because its answer was lost. Other contents mean that a submit key was
+// repeated with another input, and must not pass for delivered.
+void require_repeat(const StoreReader& store, ActivityId id, const Upload& upload) {
+  if (!upload.last) refuse(Refusal::invalid, "{} has already been uploaded", in_quotes(upload.name));
+  if (store.may_be_last_piece(id, digest_of(upload))) return;
+  refuse(Refusal::invalid,
+         "{} has already been uploaded with other contents; a changed input needs a new submit key",
+         in_quotes(upload.name));
+}
+
+void require_awaiting(const Activity& activity) {
+  if (activity.phase == Phase::awaiting_files) return;
+  refuse(Refusal::invalid, "activity {} is {} and no longer awaits files", activity.id,
+         name_of(activity.state));
+}
+
+// The job may have been cancelled, and tidied up, while the piece was being written.
+void take_back_if_ended(const ServiceParts& parts, const Caller& caller, ActivityId id) {
+  const Activity now = find_activity(*parts.store.read(), id);
+  if (!now.has_ended() || now.started) return;
+  Json request = job_request("discard", parts.store.read()->job(now));
+  request["inputs"] = now.state == State::cancelled;
+  ask_runner(parts, caller, now, request);
+  require_awaiting(now);
 }
 
 Count write_piece(const ServiceParts& parts, const Caller& caller, ActivityId id, const Upload& upload) {
-  const Job job = permitted_job(parts, caller, Action::upload, id);
-  if (!contains(job.spec.awaited_files, upload.name))
+  const auto [activity, terms] = permitted_job(parts, caller, Action::upload, id);
+  if (!terms->awaited.contains(upload.name))
     refuse_value("Name", fmt::format("activity {} does not await {}", id, in_quotes(upload.name)));
   const auto largest = static_cast<Count>(parts.settings.largest_upload_bytes);
   if (upload.offset > largest || upload.offset + upload.data.size() > largest)
     refuse_value("Offset", fmt::format("a file may have at most {} bytes (staging.max_bytes)", largest));
-  if (contains(parts.store.read()->arrived_files(id), upload.name)) {
-    if (upload.last) return upload.offset + upload.data.size();  // The answer to this piece was lost.
-    refuse(Refusal::invalid, "{} has already been uploaded", in_quotes(upload.name));
+  if (const auto store = parts.store.read(); store->has_arrived(id, upload.name)) {
+    require_repeat(*store, id, upload);
+    return upload.offset + upload.data.size();
   }
-  if (job.activity.phase != Phase::awaiting_files)
-    refuse(Refusal::invalid, "activity {} is {} and no longer awaits files", id, name_of(job.activity.state));
-  Json request = job_request("write", job);
+  require_awaiting(activity);
+
+  Json request = job_request("write", terms->job);
   request.update(
       {{"name", upload.name}, {"offset", upload.offset}, {"data", upload.data}, {"last", upload.last}});
-  const auto size = ask_runner(parts, job, request).at("size").get<Count>();
-  if (upload.last) parts.engine.note_arrival(job, upload.name);
+  const auto size = ask_runner(parts, caller, activity, request).at("size").get<Count>();
+  take_back_if_ended(parts, caller, id);
+  if (upload.last) parts.engine.note_arrival({id, upload.name, digest_of(upload), terms->awaited.size()});
   return size;
 }
 
@@ -75,14 +123,14 @@ void Service::read_file(const Caller& caller, ActivityId id, FileRange range, Re
   auto read = [&parts = parts_, caller, id, range = std::move(range)] {
     return read_piece(parts, caller, id, range);
   };
-  answer_on<FilePiece>(parts_.pools.files, std::move(read), std::move(reply));
+  answer_on<FilePiece>(parts_.pools.files, caller, std::move(read), std::move(reply));
 }
 
 void Service::write_file(const Caller& caller, ActivityId id, Upload upload, Reply<Count> reply) const {
   auto write = [&parts = parts_, caller, id, upload = std::move(upload)] {
     return write_piece(parts, caller, id, upload);
   };
-  answer_on<Count>(parts_.pools.files, std::move(write), std::move(reply));
+  answer_on<Count>(parts_.pools.files, caller, std::move(write), std::move(reply));
 }
 
 }  // namespace besd

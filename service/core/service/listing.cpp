@@ -2,7 +2,9 @@
 #include <algorithm>
 
 #include "common/accounts.h"
+#include "dynattrs/model/hostlist.h"
 #include "service/core/service/node_listing.h"
+#include "service/core/store/lasting_view.h"
 
 namespace besd {
 
@@ -70,6 +72,15 @@ Filter for_caller(const ServiceParts& parts, const Caller& caller, Filter filter
   return filter;
 }
 
+Filter with_node_names(Filter filter) {
+  for (const auto& hostlist : filter.node_hostlists) {
+    if (!filter.nodes.names) filter.nodes.names.emplace();
+    std::ranges::move(expand_hostlist(hostlist),
+                      std::inserter(*filter.nodes.names, filter.nodes.names->end()));
+  }
+  return filter;
+}
+
 Look<SharedAnswer> look_once(const ServiceParts& parts, const Caller& caller, const Filter& filter) {
   const auto store = parts.store.read();
   const auto answer = std::make_shared<FilterAnswer>();
@@ -85,13 +96,16 @@ Look<SharedAnswer> look_once(const ServiceParts& parts, const Caller& caller, co
   if (filter.lists_activities()) list_activities(parts, *store, filter, *answer);
   nodes.add_to(*answer);
   enforce_size(parts, filter, *answer);
-  // This holds the transaction open until the reply has been sent, so it is set only where it is needed.
+
+  const std::int64_t last_change = store->last_change();
   if (filter.summaries && !answer->activities.empty())
-    answer->summary_of = [store](ActivityId id) { return find_activity(*store, id); };
+    answer->summary_of = [view = parts.store.make_lasting(store)](ActivityId id) {
+      return view->activity(id);
+    };
 
   const bool is_later_page = filter.change_mark.has_value();
   const bool has_news = !answer->activities.empty() || answer->matched_activities.value_or(0) > 0;
-  return {answer, has_news || is_later_page, store->last_change()};
+  return {answer, has_news || is_later_page, last_change};
 }
 
 }  // namespace
@@ -113,12 +127,33 @@ MaybeCount FilterAnswer::resource_stamp(size_t index) const {
 
 void Service::list(const Caller& caller, Filter filter, Reply<SharedAnswer> reply) const {
   const Count wait_seconds = std::min<Count>(filter.wait_seconds, parts_.settings.longest_wait_seconds);
-  auto look = [&parts = parts_, caller, filter = std::move(filter)] {
+  const std::string key = caller.owner.key();
+  Ledger::Entry place;
+  if (wait_seconds > 0) {
+    const std::int64_t most = parts_.settings.most_long_polls_per_caller;
+    place = parts_.pools.long_polls.add_within(key, 1, most);
+    if (!place) {
+      const std::string why =
+          fmt::format("{} already has {} calls that wait for a change (limits.waits_per_caller)",
+                      caller.owner.name, most);
+      return reply(tl::unexpected(Refusal(Refusal::unavailable, why)));
+    }
+  }
+
+  const ActivityQuery query = for_caller(parts_, caller, filter).activities;
+  ChangeFeed::Interest interest{
+      .caller = key,
+      .gone = caller.gone,
+      .deadline = steady_now() + from_seconds(wait_seconds),
+      .is_concerned = [query](const Activity& changed) { return query.may_match(changed); }};
+  // Each look asks anew what the caller may see, since the scheduler's privacy can change.
+  auto look = [&parts = parts_, caller, as_given = std::make_shared<const Filter>(std::move(filter)),
+               place = std::move(place)] {
     authorize(caller, Action::list);
-    return look_once(parts, caller, for_caller(parts, caller, filter));
+    return look_once(parts, caller, with_node_names(for_caller(parts, caller, *as_given)));
   };
-  long_poll<SharedAnswer>({parts_.changes, parts_.pools.listings, steady_now() + from_seconds(wait_seconds),
-                           ChangeFeed::Pace::gathered, std::move(look), std::move(reply)});
+  long_poll<SharedAnswer>(
+      {parts_.changes, parts_.pools.listings, std::move(interest), std::move(look), std::move(reply)});
 }
 
 }  // namespace besd

@@ -46,6 +46,7 @@ void NodeListing::add_to(FilterAnswer& answer) const {
   }
 
   answer.node_query = filter_.nodes;
+  answer.node_query.names.reset();  // They can be many, and the answer is kept until it has been read.
   Nodes nodes = select_nodes(*snapshot_, filter_.nodes);
   if (filter_.fits) {
     const FitQuestion question{*filter_.fits, filter_.fits_for_seconds, submitter_, current_time()};

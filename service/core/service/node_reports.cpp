@@ -44,7 +44,7 @@ bool Service::report_node(const Caller& caller, const std::string& node, std::st
 
 void Service::forget_node(const Caller& caller, const std::string& node,
                           const Reply<NodeCache::Forgotten>& reply) const {
-  start_on(parts_.pools.changes, reply, [&parts = parts_, caller, node, reply] {
+  start_on(parts_.pools.changes, caller, reply, [&parts = parts_, caller, node, reply] {
     authorize(caller, Action::manage);
     const NodeCache::Forgotten result = parts.nodes.forget(node);
     if (result == NodeCache::Forgotten::unknown) return reply(result);
@@ -52,7 +52,7 @@ void Service::forget_node(const Caller& caller, const std::string& node,
     // An empty change follows the cache's own to the disk. If that fails, the cache's is kept for later.
     const Reply<Done> saved = [result, reply](const Answer<Done>& /*either_way*/) { reply(result); };
     parts.writer.write<Done>([](Transaction& /*nothing*/) { return Done{}; },
-                             replying_on(parts.pools.changes, saved));
+                             replying_on(parts.pools.changes, caller, saved));
   });
 }
 

@@ -62,7 +62,12 @@ Answers<DocumentedActivity> Service::documents(const Caller& caller,
 
 Answers<Job> Service::usage(const Caller& caller, const std::vector<ActivityId>& ids) const {
   const auto ended_job = [](const StoreReader& store, Activity activity) {
-    if (activity.has_ended()) return store.job(std::move(activity));
+    if (activity.has_ended()) {
+      // Of its description, which may be large, a record needs only the projects.
+      Job job = store.job(std::move(activity));
+      return Job{
+          std::move(job.activity), job.token, job.jobs_folder, {.projects = std::move(job.spec.projects)}};
+    }
     const std::string why =
         fmt::format("activity {} has not ended, so it has no usage record yet", activity.id);
     throw Refusal::about(activity, Refusal::wrong_state, why);

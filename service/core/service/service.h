@@ -26,7 +26,15 @@ struct Submission {
   Document document;  // With no password in it.
   Credentials credentials;
   std::optional<std::string> key;
+  std::string
+      input_digest;   // Of the inputs' contents, for the key to cover. The client chooses how it is made.
   Findings findings;  // The reader's own.
+};
+
+struct Receipt {
+  ActivityId id = 0;
+  bool is_repeat = false;  // The key gave an earlier activity.
+  Strings files_to_come;   // Only for a repeat.
 };
 
 struct DocumentedActivity {
@@ -37,7 +45,7 @@ struct DocumentedActivity {
 constexpr Count largest_file_piece = 4 << 20;
 
 struct FileRange {
-  std::string stream;  // "stdout", "stderr" or "files", the list of them; or else a name.
+  std::string stream;  // "stdout" or "stderr"; the list "files" or "others"; or else a name.
   std::string name;
   Count offset = 0;
   Count length = largest_file_piece;
@@ -46,6 +54,7 @@ struct FileRange {
 struct FilePiece {
   std::string data;
   Count file_size = 0;
+  std::string version;  // Equal only for pieces of the same contents.
 };
 
 // A piece of an awaited file. It can be sent again.
@@ -72,7 +81,7 @@ class Service {
   static void check_access(const Caller& caller, Action action) { authorize(caller, action); }
 
   // changing.cpp
-  void submit(const Caller& caller, Submission submission, const Reply<ActivityId>& reply) const;
+  void submit(const Caller& caller, Submission submission, const Reply<Receipt>& reply) const;
   // What is kept of the job but not acted on, for the reply to its submission.
   Strings ignored_in(const Submission& submission) const;
   // Waits a few seconds for the jobs to go. An answer is the activity if it is cancelled by then.

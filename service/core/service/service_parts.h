@@ -3,6 +3,7 @@
 
 #include "service/accounts/runner_client/credential_files.h"
 #include "service/core/engine/engine.h"
+#include "service/core/service/file_terms.h"
 #include "service/core/service/service.h"
 #include "service/core/service/waiting.h"
 
@@ -22,6 +23,7 @@ struct ServiceParts {
   const RunnerClient& runner;
   const CredentialFiles& credentials;
   WorkerPools& pools;
+  const FileTermsCache file_terms;
 
   bool private_listing() const;
   // The keys of the owners whose activities the caller may list. Empty means everyone's.

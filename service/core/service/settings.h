@@ -25,9 +25,13 @@ struct ServiceSettings {
   double keep_days = 30;  // 0 keeps for ever.
   std::int64_t await_seconds = 3600;
   std::int64_t most_unfinished_per_owner = 100'000;
+  std::int64_t most_description_bytes_per_owner = std::int64_t{1} << 30;
+  std::int64_t most_long_polls_per_caller = 1000;
   std::int64_t most_listed = 200'000;
   std::int64_t longest_wait_seconds = 300;
   std::int64_t largest_upload_bytes = std::int64_t{1} << 40;
+
+  Duration kept_for() const { return from_seconds(keep_days * 86400); }
 };
 
 }  // namespace besd

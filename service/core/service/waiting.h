@@ -20,15 +20,18 @@ auto answer_or_failure(const Work& work) -> Answer<decltype(work())> {
   }
 }
 
+// For work that nobody needs once its client has gone.
 template <class T>
-void answer_on(WorkerPool& pool, std::function<T()> work, Reply<T> reply) {
-  pool.post([work = std::move(work), reply = std::move(reply)] { reply(answer_or_failure(work)); });
+void answer_on(WorkerPool& pool, const Caller& caller, std::function<T()> work, Reply<T> reply) {
+  pool.post_unless(
+      caller.gone, caller.owner.key(), [work = std::move(work), reply] { reply(answer_or_failure(work)); },
+      [reply] { reply(tl::unexpected(client_has_gone())); });
 }
 
 // For work that takes several steps. `start` sees to it that the reply is made, unless it throws.
 template <class T, class Start>
-void start_on(WorkerPool& pool, Reply<T> reply, Start start) {
-  pool.post([reply = std::move(reply), start = std::move(start)]() mutable {
+void start_on(WorkerPool& pool, const Caller& caller, Reply<T> reply, Start start) {
+  pool.post(caller.owner.key(), [reply = std::move(reply), start = std::move(start)]() mutable {
     const Answer<Done> started = answer_or_failure([&] {
       start();
       return Done{};
@@ -39,9 +42,9 @@ void start_on(WorkerPool& pool, Reply<T> reply, Start start) {
 
 // Keeps the writer's thread free of whatever a reply goes on to do.
 template <class T>
-Reply<T> replying_on(WorkerPool& pool, Reply<T> reply) {
-  return [&pool, reply = std::move(reply)](Answer<T> answer) {
-    pool.post([reply, answer = std::move(answer)]() mutable { reply(std::move(answer)); });
+Reply<T> replying_on(WorkerPool& pool, const Caller& caller, Reply<T> reply) {
+  return [&pool, key = caller.owner.key(), reply = std::move(reply)](Answer<T> answer) {
+    pool.post(key, [reply, answer = std::move(answer)]() mutable { reply(std::move(answer)); });
   };
 }
 
@@ -53,26 +56,28 @@ struct Look {
   std::int64_t last_change = 0;  // Of the store, as it was looked at.
 };
 
-// Looks now and after each change, and replies with the first look that is enough or comes at the deadline.
+// Looks now and after each change of interest, and replies with the first look that is enough or comes at the
+// deadline.
 template <class T>
 struct LongPoll {
   ChangeFeed& changes;
   WorkerPool& pool;
-  SteadyTime deadline;
-  ChangeFeed::Pace pace;
+  ChangeFeed::Interest interest;
   std::function<Look<T>()> look;
   Reply<T> reply;
 };
 
 template <class T>
 void run_long_poll(const std::shared_ptr<LongPoll<T>>& poll) {
-  poll->pool.post([poll] {
+  const auto look_now = [poll] {
     Answer<Look<T>> look = answer_or_failure(poll->look);
     if (!look) return poll->reply(tl::unexpected(look.error()));
-    const bool may_wait = steady_now() < poll->deadline && !poll->changes.closed();
+    const bool may_wait = steady_now() < poll->interest.deadline && !poll->changes.closed();
     if (look->is_enough || !may_wait) return poll->reply(std::move(look->found));
-    poll->changes.subscribe({look->last_change, poll->deadline, poll->pace, [poll] { run_long_poll(poll); }});
-  });
+    poll->changes.subscribe({{poll, &poll->interest}, look->last_change, [poll] { run_long_poll(poll); }});
+  };
+  poll->pool.post_unless(poll->interest.gone, poll->interest.caller, look_now,
+                         [poll] { poll->reply(tl::unexpected(client_has_gone())); });
 }
 
 template <class T>

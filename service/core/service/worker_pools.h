@@ -1,19 +1,37 @@
-// The threads that serve requests. Each kind of work has its own, so that none waits behind another kind.
+// The threads that serve requests. Each kind of work has its own, so that none waits behind another kind, and
+// each caller has a share of them, so that none waits long behind another caller. A caller is an owner's key.
 // Nothing here waits for a commit or for a job: those requests hold no thread.
 #pragma once
 
+#include <algorithm>
+
+#include "common/ledger.h"
 #include "common/threads.h"
 
 namespace besd {
 
 struct WorkerPools {
-  WorkerPool parsing{"parsing", 2};    // Large request bodies.
-  WorkerPool listings{"listings", 3};  // Reading much of the store, and making long replies.
-  WorkerPool changes{"changes", 4};    // Submits, cancels and administration, before and after their commits.
-  WorkerPool files{"files", 32};       // Waiting for bes-runner to read or write a job's file.
+  // Of work that only computes, one caller may keep half of the processors busy.
+  const size_t share = std::clamp(std::thread::hardware_concurrency() / 2, 1U, 4U);
+
+  Ledger unread_replies;  // Bytes.
+  Ledger long_polls;
+
+  // Whatever can make a large reply waits while its caller has many unread.
+  const WorkerPool::HoldsBack has_much_unread = [this](const std::string& caller) {
+    const bool is_memory_short = unread_replies.total() > 192 << 20;
+    return unread_replies.of(caller) > (is_memory_short ? 1 << 20 : 32 << 20);
+  };
+
+  WorkerPool parsing{"parsing", 3 * share, share};                     // Large request bodies.
+  WorkerPool listings{"listings", 4 * share, share, has_much_unread};  // Reading much of the store.
+  WorkerPool replies{"replies", 3 * share, share};                     // The later pieces of long replies.
+  WorkerPool changes{"changes", 4 * share,
+                     share};  // Submits, cancels and administration, around their commits.
+  WorkerPool files{"files", 64, 4, has_much_unread};  // Waiting for bes-runner to read or write a job's file.
 
   void stop() {
-    for (WorkerPool* pool : {&parsing, &listings, &changes, &files}) pool->stop();
+    for (WorkerPool* pool : {&parsing, &listings, &replies, &changes, &files}) pool->stop();
   }
 };
 

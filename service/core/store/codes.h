@@ -7,7 +7,13 @@
 namespace besd {
 
 // The kinds of row in the label table.
-enum LabelKind : int { project_label = 0, node_label = 1, arrived_label = 2 };
+enum LabelKind : int {
+  project_label = 0,
+  node_label = 1,
+  arrived_label = 2,       // An awaited file that has come.
+  last_piece_label = 3,    // The digest of such a file's last piece.
+  input_digest_label = 4,  // What the submit key covers besides the job.
+};
 
 // clang-format off
 constexpr std::int64_t stored_code(State state) {

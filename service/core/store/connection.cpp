@@ -15,7 +15,7 @@ bool Rows::next() {
 }
 
 Connection::Connection(const Path& file, int flags)
-    : database_(file.string(), flags | SQLite::OPEN_NOMUTEX, 10'000) {
+    : database_(file.string(), flags | SQLite::OPEN_NOMUTEX, busy_timeout_milliseconds) {
   // Sorting in memory keeps reads working when the disk is full.
   database_.exec("PRAGMA temp_store = MEMORY");
 }

@@ -16,6 +16,8 @@ using SqlValues = std::vector<SqlValue>;
 
 inline SqlValue or_null(const std::string& text) { return text.empty() ? SqlValue() : SqlValue(text); }
 
+constexpr int busy_timeout_milliseconds = 10'000;
+
 // "?,?,?"
 std::string placeholders(size_t count);
 

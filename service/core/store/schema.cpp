@@ -55,6 +55,10 @@ void refill(const Path& old_store, const Path& new_store) {
     database.exec(
         fmt::format("DELETE FROM main.{0}; INSERT INTO main.{0} SELECT {1} FROM newer.{0}", table, columns));
   }
+  // If the copy was made from a backup, the next upgrade must not take it for one.
+  database.exec("PRAGMA secure_delete = ON");
+  for (const char* table : {"backup", "backup_file", "backup_folder"})
+    database.exec(fmt::format("DROP TABLE IF EXISTS main.{}", table));
   transaction.commit();
 }
 
@@ -165,6 +169,14 @@ size_t roll_back_store(const Path& file) {
   std::filesystem::rename(draft, file);
   sync_folder(file.parent_path());
   return format;
+}
+
+void require_usable_store(const Path& file) {
+  if (const auto damage = find_damage(file)) fail("it is damaged ({})", printable(*damage));
+  Connection connection(file, SQLite::OPEN_READONLY);
+  if (connection.number("PRAGMA application_id") != application_id) fail("it is not a besd store");
+  if (connection.number("PRAGMA user_version") > std::ssize(store_migrations()))
+    fail("it is from a newer besd");
 }
 
 std::optional<std::string> find_damage(const Path& file) {

@@ -21,6 +21,8 @@ void prepare_store(const Path& file, std::span<const char* const> migrations = s
 // Goes back to the format of the copy that the last migration kept, with every activity as it stands now.
 // The store is kept as FILE.rolled-back. Nothing may have it open. Gives the format.
 size_t roll_back_store(const Path& file);
+// Throws unless the file is a whole store, in a format that this release reads.
+void require_usable_store(const Path& file);
 // Reads every page. Gives the first damage that it finds.
 std::optional<std::string> find_damage(const Path& file);
 // A consistent copy, also while the service runs. It has no epoch, and gets a new one when it is opened.

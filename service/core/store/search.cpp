@@ -247,19 +247,16 @@ std::vector<ListedActivity> StoreReader::find(const ActivityQuery& query, size_t
 
 Count StoreReader::count(const ActivityQuery& query) const {
   const std::vector<Term> terms = terms_of(query, last_change());
-  // Paths can overlap, as when an activity has two of the projects asked for.
-  std::vector<bool> seen;
-  Count count = 0;
-  for (const SearchPath& path : choose_driver(connection(), terms, query.after).paths) {
+  std::vector<ActivityId> ids;
+  const std::vector<SearchPath>& paths = choose_driver(connection(), terms, query.after).paths;
+  for (const SearchPath& path : paths) {
     const Sql sql = select_along(path, "a.id", all_of(terms), query.after);
-    for (Rows rows = connection().query(sql.text, sql.values); rows.next();) {
-      const auto id = static_cast<size_t>(rows.number(0));
-      if (id >= seen.size()) seen.resize(2 * id);
-      if (!seen[id]) ++count;
-      seen[id] = true;
-    }
+    for (Rows rows = connection().query(sql.text, sql.values); rows.next();) ids.push_back(rows.number(0));
   }
-  return count;
+  if (paths.size() == 1) return ids.size();
+  // Paths can overlap, as when an activity has two of the projects asked for.
+  std::ranges::sort(ids);
+  return ids.size() - std::ranges::unique(ids).size();
 }
 
 }  // namespace besd

@@ -2,11 +2,15 @@
 
 #include "service/core/store/activity_row.h"
 #include "service/core/store/codes.h"
+#include "service/core/store/lasting_view.h"
 #include "service/core/store/schema.h"
 
 namespace besd {
 
 namespace {
+
+constexpr const char* has_label = "SELECT 1 FROM label WHERE id = ? AND kind = ? AND value = ?";
+constexpr const char* count_labels = "SELECT count(*) FROM label WHERE id = ? AND kind = ?";
 
 std::vector<ActivityId> ids_in(Rows rows) {
   std::vector<ActivityId> ids;
@@ -16,9 +20,11 @@ std::vector<ActivityId> ids_in(Rows rows) {
 
 }  // namespace
 
-Store::Store(const Path& file) : file_(file) {
+Store::Store(const Path& file, Duration activities_kept_for) : file_(file), space_(file) {
   prepare_store(file);
-  writer_ = std::make_unique<StoreWriter>(std::make_unique<Connection>(file, SQLite::OPEN_READWRITE));
+  writer_ = std::make_unique<StoreWriter>(std::make_unique<Connection>(file, SQLite::OPEN_READWRITE), this);
+  was_restored_ = writer_->finish_restore(activities_kept_for);
+  space_.refill();
 }
 
 Store::~Store() = default;
@@ -39,6 +45,28 @@ std::shared_ptr<const StoreReader> Store::read() const {
             const std::lock_guard lock(idle->mutex);
             if (reusable && idle->readers.size() < most_idle) idle->readers.push_back(std::move(owned));
           }};
+}
+
+std::shared_ptr<const LastingView> Store::make_lasting(std::shared_ptr<const StoreReader> reader) const {
+  // Each holds a connection, with its cache.
+  constexpr size_t most_views = 16;
+  auto view = std::make_shared<LastingView>(*this, std::move(reader));
+  const std::lock_guard lock(views_mutex_);
+  std::erase_if(views_, [](const auto& one) { return one.expired(); });
+  if (views_.size() == most_views) {
+    if (const auto oldest = views_.front().lock()) oldest->let_go();
+    views_.pop_front();
+  }
+  views_.push_back(view);
+  return view;
+}
+
+void Store::end_lasting_views() const {
+  const std::lock_guard lock(views_mutex_);
+  for (const auto& one : views_) {
+    if (const auto view = one.lock()) view->let_go();
+  }
+  views_.clear();
 }
 
 StoreReader::StoreReader(std::unique_ptr<Connection> connection) : connection_(std::move(connection)) {}
@@ -69,13 +97,36 @@ std::optional<Document> StoreReader::document(ActivityId id) const {
   return Document{row.text(0), row.text(1)};
 }
 
-Strings StoreReader::arrived_files(ActivityId id) const {
-  Strings files;
-  for (Rows rows =
-           connection().query("SELECT value FROM label WHERE id = ? AND kind = ?", {id, arrived_label});
-       rows.next();)
-    files.push_back(rows.text(0));
+std::string StoreReader::input_digest(ActivityId id) const {
+  Rows row =
+      connection().query("SELECT value FROM label WHERE id = ? AND kind = ?", {id, input_digest_label});
+  return row.next() ? row.text(0) : "";
+}
+
+std::int64_t StoreReader::description_size(ActivityId id) const {
+  return connection().number("SELECT length(spec) + length(CAST(document AS BLOB)) FROM job WHERE id = ?",
+                             {id});
+}
+
+Strings StoreReader::files_to_come(const Job& job) const {
+  Strings files = job.spec.awaited_files;
+  std::erase_if(files, [&](const std::string& file) { return has_arrived(job.activity.id, file); });
   return files;
+}
+
+bool StoreReader::has_arrived(ActivityId id, const std::string& file) const {
+  return connection().number(has_label, {id, arrived_label, file}) != 0;
+}
+
+Count StoreReader::arrived_count(ActivityId id) const {
+  return connection().number(count_labels, {id, arrived_label});
+}
+
+// Store format 1 kept no digests.
+bool StoreReader::may_be_last_piece(ActivityId id, const std::string& digest) const {
+  if (connection().number(has_label, {id, last_piece_label, digest}) != 0) return true;
+  return connection().number(count_labels, {id, last_piece_label}) <
+         connection().number(count_labels, {id, arrived_label});
 }
 
 Count StoreReader::total(const Strings& owner_keys, std::optional<State> state) const {
@@ -103,6 +154,12 @@ std::vector<ActivityId> StoreReader::awaiting_since_before(Time time) const {
 }
 
 std::int64_t StoreReader::last_change() const { return connection().number("SELECT change FROM service"); }
+
+std::optional<Time> StoreReader::latest_time() const {
+  const std::int64_t latest = connection().number("SELECT max(max(last_submitted, last_ended)) FROM span");
+  if (latest == 0) return std::nullopt;
+  return from_milliseconds(latest);
+}
 
 bool StoreReader::accepting() const { return connection().number("SELECT accepting FROM service") != 0; }
 

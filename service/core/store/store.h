@@ -1,14 +1,18 @@
 // Activities and node inventories in SQLite (WAL mode): one writer, and any number of readers.
 #pragma once
 
+#include <deque>
 #include <mutex>
 
 #include "common/files.h"
+#include "service/core/store/store_space.h"
 #include "service/model/filter/activity_query.h"
 
 namespace besd {
 
 class Connection;
+class LastingView;
+class Store;
 
 // The disk is full, read-only or failing, or the file is damaged.
 struct StoreFailure : std::runtime_error {
@@ -35,7 +39,17 @@ class StoreReader {
   std::optional<std::pair<ActivityId, std::string>> find_submit_key(const Owner& owner,
                                                                     const std::string& key) const;
 
-  Strings arrived_files(ActivityId id) const;
+  // Empty if the submit had none.
+  std::string input_digest(ActivityId id) const;
+  // The bytes that its description takes in the store.
+  std::int64_t description_size(ActivityId id) const;
+
+  // Those of the job's awaited files that have not come.
+  Strings files_to_come(const Job& job) const;
+  bool has_arrived(ActivityId id, const std::string& file) const;
+  Count arrived_count(ActivityId id) const;
+  // False if an arrived file's last piece is known to have been another.
+  bool may_be_last_piece(ActivityId id, const std::string& digest) const;
 
   // The first `most` matches, in id order.
   std::vector<ListedActivity> find(const ActivityQuery& query, size_t most) const;
@@ -46,6 +60,8 @@ class StoreReader {
   std::vector<ActivityId> awaiting_since_before(Time time) const;
 
   std::int64_t last_change() const;
+  // The last that any activity was submitted or ended.
+  std::optional<Time> latest_time() const;
   bool accepting() const;
   // Changes when the store is restored from a backup, after which ids and cursors may mean something else.
   std::string epoch() const;
@@ -65,17 +81,25 @@ struct SubmittedForm {
   Document document;
   std::string key;
   std::string digest;
+  std::string input_digest;
 };
 
 class StoreWriter : public StoreReader {
  public:
-  // The connection is to a store of the present format.
-  explicit StoreWriter(std::unique_ptr<Connection> to_store);
+  // The connection is to a store of the present format. One that is only in memory belongs to no Store.
+  explicit StoreWriter(std::unique_ptr<Connection> to_store, const Store* store = nullptr);
+
+  // backup.cpp. False, and nothing is done, unless the file is a backup that has been put in the store's
+  // place.
+  bool finish_restore(Duration activities_kept_for);
 
   void begin();
   // False if there was nothing to write, which proves nothing about the disk.
   bool commit();
   void roll_back();
+  // After a failure: true if the disk is full, and room has been made for another try.
+  bool draw_on_reserve();
+  bool is_short_of_space() const;
 
   // These set the activity's change number, and insert also its id.
   void insert(Activity& activity);
@@ -83,7 +107,7 @@ class StoreWriter : public StoreReader {
   // `before` is what the store holds.
   void update(Activity& activity, const Activity& before);
   void remove(ActivityId id);
-  void note_arrival(ActivityId id, const std::string& file);
+  void note_arrival(ActivityId id, const std::string& file, const std::string& last_piece_digest);
   void set_accepting(bool accepting);
   // A real write that changes no answer, to find out whether writing works.
   void touch();
@@ -95,19 +119,31 @@ class StoreWriter : public StoreReader {
 
  private:
   void add_labels(ActivityId id, int kind, const Strings& values);
+  void keep_log_short();
+  void give_up_untraceable_jobs(bool may_be_expired);
 
+  const Store* const store_;
   int changes_at_begin_ = 0;
+  std::int64_t log_cut_at_ = longest_log;
 };
 
 class Store {
  public:
-  explicit Store(const Path& file);
+  // A time of zero is for ever.
+  explicit Store(const Path& file, Duration activities_kept_for = {});
   ~Store();
 
   // For one thread at a time.
   StoreWriter& writer() { return *writer_; }
   // Sees the store as it was at its first read, for as long as it is held.
   std::shared_ptr<const StoreReader> read() const;
+  // The view takes the reader over, and nothing else may go on using it.
+  std::shared_ptr<const LastingView> make_lasting(std::shared_ptr<const StoreReader> reader) const;
+  void end_lasting_views() const;
+
+  StoreSpace& space() const { return space_; }
+  // Whether this is its first opening since it was restored from a backup.
+  bool was_restored() const { return was_restored_; }
 
  private:
   struct IdleReaders {
@@ -116,7 +152,11 @@ class Store {
   };
 
   Path file_;
+  mutable StoreSpace space_;
+  mutable std::mutex views_mutex_;  // Guards views_.
+  mutable std::deque<std::weak_ptr<LastingView>> views_;
   std::unique_ptr<StoreWriter> writer_;
+  bool was_restored_ = false;
   // Shared with each reader in use, since a reply that was never sent can outlive the store.
   const std::shared_ptr<IdleReaders> idle_ = std::make_shared<IdleReaders>();
 };

@@ -1,6 +1,6 @@
 // Every change to the store. The triggers of migrations.cpp keep the counts and the bounds.
-#include "common/bytes.h"
-#include "common/log.h"
+#include <fmt/core.h>
+
 #include "dynattrs/model/hostlist.h"
 #include "service/core/store/activity_row.h"
 #include "service/core/store/codes.h"
@@ -15,16 +15,13 @@ std::string stored_submit_key(const Owner& owner, const std::string& key) { retu
 
 }  // namespace
 
-StoreWriter::StoreWriter(std::unique_ptr<Connection> to_store) : StoreReader(std::move(to_store)) {
+StoreWriter::StoreWriter(std::unique_ptr<Connection> to_store, const Store* store)
+    : StoreReader(std::move(to_store)), store_(store) {
   SQLite::Database& database = connection().database();
   database.exec("PRAGMA journal_mode = WAL");
   database.exec("PRAGMA synchronous = FULL");  // An acknowledged job must survive a power cut.
-  database.exec("PRAGMA journal_size_limit = 67108864");
+  database.exec(fmt::format("PRAGMA journal_size_limit = {}", longest_log));
   database.exec("PRAGMA cache_size = -16384");
-  // A backup has no epoch, so that each restore of it gets a new one.
-  if (!epoch().empty()) return;
-  connection().run("UPDATE service SET epoch = ?", {random_token()});
-  log_warning("the store has been restored from a backup, and now has the epoch {}", epoch());
 }
 
 void StoreWriter::begin() {
@@ -34,8 +31,33 @@ void StoreWriter::begin() {
 
 bool StoreWriter::commit() {
   connection().run("COMMIT");
+  if (store_ != nullptr) keep_log_short();
   return connection().database().getTotalChanges() != changes_at_begin_;
 }
+
+// The log starts again only at a moment when nobody is reading it, which under load may never come by itself.
+void StoreWriter::keep_log_short() {
+  // On a full disk the same few blocks must serve every commit.
+  if (is_short_of_space()) connection().database().tryExec("PRAGMA wal_checkpoint(PASSIVE)");
+  const std::int64_t size = store_->space().log_size();
+  if (size <= longest_log) log_cut_at_ = longest_log;
+  if (size <= log_cut_at_) return;
+  store_->end_lasting_views();
+  SQLite::Database& database = connection().database();
+  database.setBusyTimeout(250);
+  database.tryExec("PRAGMA wal_checkpoint(RESTART)");
+  database.setBusyTimeout(busy_timeout_milliseconds);
+  // A reader that we cannot end, such as a backup, must not hold up every commit.
+  log_cut_at_ = size + longest_log / 2;
+}
+
+bool StoreWriter::draw_on_reserve() {
+  if (store_ == nullptr || !store_->space().draw()) return false;
+  connection().database().tryExec("PRAGMA wal_checkpoint(PASSIVE)");
+  return true;
+}
+
+bool StoreWriter::is_short_of_space() const { return store_ != nullptr && store_->space().is_short(); }
 
 void StoreWriter::roll_back() {
   // SQLite rolls back by itself after some errors, and then this has nothing to do.
@@ -60,6 +82,7 @@ void StoreWriter::insert(Activity& activity) {
 void StoreWriter::insert(Job& job, const SubmittedForm& form) {
   insert(job.activity);
   add_labels(job.activity.id, project_label, job.spec.projects);
+  if (!form.input_digest.empty()) add_labels(job.activity.id, input_digest_label, {form.input_digest});
   const SqlValue key = form.key.empty() ? SqlValue() : stored_submit_key(job.activity.owner, form.key);
   connection().run(
       "INSERT INTO job (id, token, jobs_folder, submit_key, digest, spec, document, media_type) "
@@ -91,8 +114,9 @@ void StoreWriter::update(Activity& activity, const Activity& before) {
 
 void StoreWriter::remove(ActivityId id) { connection().run("DELETE FROM activity WHERE id = ?", {id}); }
 
-void StoreWriter::note_arrival(ActivityId id, const std::string& file) {
+void StoreWriter::note_arrival(ActivityId id, const std::string& file, const std::string& last_piece_digest) {
   add_labels(id, arrived_label, {file});
+  add_labels(id, last_piece_label, {last_piece_digest});
 }
 
 void StoreWriter::set_accepting(bool accepting) {

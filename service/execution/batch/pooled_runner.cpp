@@ -59,6 +59,8 @@ FolderReport folder_report(const Json& found) {
           found.value("is_late", false)};
 }
 
+}  // namespace
+
 std::vector<FolderReport> inspect_as_account(const RunnerClient& runner, const std::string& account,
                                              const std::vector<FolderCheck>& checks) {
   static ProblemLog problems;
@@ -82,8 +84,6 @@ std::vector<FolderReport> inspect_as_account(const RunnerClient& runner, const s
     return {checks.size(), FolderReport{FolderReport::away}};
   }
 }
-
-}  // namespace
 
 Results run_as_account(const RunnerClient& runner, const std::string& account,
                        const std::vector<AccountCommand>& commands) {

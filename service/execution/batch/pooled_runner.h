@@ -13,6 +13,10 @@ namespace besd {
 CommandRunner::Results run_as_account(const RunnerClient& runner, const std::string& account,
                                       const std::vector<AccountCommand>& commands);
 
+// Holds this thread. There is one report for each check, whatever goes wrong.
+std::vector<FolderReport> inspect_as_account(const RunnerClient& runner, const std::string& account,
+                                             const std::vector<FolderCheck>& checks);
+
 class PooledRunner : public CommandRunner {
  public:
   // `wake` is called, on a pool's thread, whenever there is something to deliver.

@@ -1,11 +1,12 @@
-// Reading what job_script() and closing_note() write. Scripts outlive an upgrade, so a line may gain
-// fields at its end, and never lose one.
+// Reading what job_script(), closing_note() and a shepherd write. Scripts outlive an upgrade, so a line may
+// gain fields at its end, and never lose one.
 #include <algorithm>
 #include <cmath>
 
 #include <fmt/core.h>
 
 #include "dynattrs/model/hostlist.h"
+#include "service/accounts/runner_client/journal.h"
 #include "service/execution/batch/job_script.h"
 
 namespace besd {
@@ -57,6 +58,18 @@ Ending ending_of(const Exit& exit, const JobSpec& spec, const std::string& sched
   return Ending::exited(exit.status);
 }
 
+// The job ran on the local back end.
+std::optional<Event> read_shepherds_result(std::string_view json, std::optional<Time> started_at, Time now) {
+  try {
+    Event event = exit_event_from(parse_shallow(json));
+    event.at = std::clamp(event.at, Time(), now);
+    event.started_at = started_at;
+    return event;
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
+
 std::optional<Ending> read_closing(std::string_view text) {
   if (text.starts_with("closed cancelled")) return Ending::by_request();
   for (const char* code : {reason::start_failed, reason::lost}) {
@@ -93,10 +106,14 @@ ScriptNotes read_script_notes(std::string_view text, const JobSpec& spec, Time n
       notes.has_begun = true;
       notes.started_at = noted_time(fields[1], now);
       event.started_at = notes.started_at;
-      if (is_hostlist(fields[2])) event.nodes = fields[2];
+      if (fields[2] != "-" && is_hostlist(fields[2])) event.nodes = fields[2];
       notes.copy_id = printable(fields[3].substr(0, 64));
       notes.restarts = parse_number<int>(fields[4]).value_or(0);
       exit.ran_under_timeout = notes.copy_id.empty();
+    } else if (fields[0] == "result" && notes.copy_id == shepherd_copy_id) {
+      notes.end =
+          read_shepherds_result(line.substr(line.find("result") + fields[0].size()), notes.started_at, now);
+      break;
     } else if (fields[0] == "cannot") {
       event.ending = Ending::failed(reason::start_failed, clean_text(line));
       notes.end = event;

@@ -1,5 +1,6 @@
 // The part of BatchTracker that hands jobs to the scheduler. A job fails here only for a lasting refusal.
 // It waits out anything else, and its reason says what it waits for.
+#include "common/failure.h"
 #include "service/execution/batch/tracker.h"
 
 namespace besd {
@@ -45,7 +46,12 @@ void BatchTracker::send_submits(const JobBatch& batch) {
     try {
       commands.push_back(submit_command(tracked));
     } catch (const std::exception& error) {
-      end_unrun(tracked, Ending::failed(reason::start_failed, error.what()));
+      if (is_transient(error)) {
+        submits_.remove(id);
+        submits_.add(*tracked.job, parts_.clock.steady() + retry_interval(parts_.settings));
+      } else {
+        end_unrun(tracked, Ending::failed(reason::start_failed, error.what()));
+      }
       continue;
     }
     ids.push_back(id);
@@ -65,10 +71,11 @@ void BatchTracker::send_submits(const JobBatch& batch) {
 AccountCommand BatchTracker::submit_command(TrackedJob& tracked) {
   const bool may_steer = tracked.submits.may_steer && !unsteered_accounts_.contains(tracked.account());
   const Policy policy = may_steer ? parts_.settings.policy : Policy::scheduler;
-  const Placement placement = cluster_.place(*tracked.job, *parts_.status.rules(), policy, parts_.clock);
+  const auto job = std::make_shared<const Job>(tracked.job->whole());
+  const Placement placement = cluster_.place(*job, *parts_.status.rules(), policy, parts_.clock);
   tracked.steered_to = placement.node;
-  SubmitCommand submit = parts_.driver.submit(*tracked.job, placement);
-  return {std::move(submit.command), tracked.job, std::move(submit.files)};
+  SubmitCommand submit = parts_.driver.submit(*job, placement);
+  return {std::move(submit.command), job, std::move(submit.files)};
 }
 
 // The result is null if the command was not started.

@@ -1,5 +1,7 @@
 #include "service/execution/local/local_executor.h"
 
+#include "service/execution/batch/pooled_runner.h"
+#include "service/execution/folders/folder_watch.h"
 #include "service/model/activity/refusal.h"
 #include "service/model/placement/site.h"
 
@@ -9,19 +11,14 @@ namespace {
 
 Strings name_of_device(const Device& device) { return {device.kind, device.model, device.id}; }
 
+bool names_device(const Strings& name, const Device& device) {
+  return name == name_of_device(device) || (device.has_unique_id() && name.at(2) == device.id);
+}
+
 Event shepherd_event(const TaskState& state) {
-  Event event{Event::started, current_time()};
+  Event event =
+      state.finished() ? exit_event_from(state.notes["result"]) : Event{Event::started, current_time()};
   if (state.claimed()) event.started_at = from_milliseconds(state.notes["claim"].get<std::int64_t>());
-  if (!state.finished()) return event;
-  const Json& result = state.notes["result"];
-  event.kind = Event::exited;
-  event.at = from_milliseconds(result.at("at").get<std::int64_t>());
-  event.ending = ending_from(result);
-  if (result.contains("user_time")) event.usage.user_time = Duration(result["user_time"].get<std::int64_t>());
-  if (result.contains("system_time"))
-    event.usage.system_time = Duration(result["system_time"].get<std::int64_t>());
-  if (result.contains("peak_memory"))
-    event.usage.peak_memory_bytes = result["peak_memory"].get<std::int64_t>();
   return event;
 }
 
@@ -42,6 +39,11 @@ void LocalExecutor::admit(const JobSpec& spec) const {
                   {"besd:Partition"});
 }
 
+std::shared_ptr<const SiteRules> LocalExecutor::site_rules() const {
+  static const auto devices_unknown = std::make_shared<const SiteRules>(SiteRules{.may_gain_devices = true});
+  return machine()->is_complete ? Backend::site_rules() : devices_unknown;
+}
+
 void LocalExecutor::begin(EventSink& events) {
   // Two readings, so that the first answer already has utilisations.
   collector_.collect(current_time());
@@ -50,7 +52,8 @@ void LocalExecutor::begin(EventSink& events) {
   for (const Order& order : take_orders()) take_over(order.job);
   std::set<std::string> tokens;
   for (const auto& entry : running_) tokens.insert(entry.second.job->token);
-  remove_other_journals(settings_.journals, tokens);
+  for (const auto& token : remove_other_journals(settings_.journals, tokens))
+    orphans_[token] = grant_in(Journal(settings_.journals, token).inspect().notes);
   publish();
   nodes_.keep_scheduled({settings_.node_name});
   WithMailbox::begin(events);
@@ -68,7 +71,7 @@ void LocalExecutor::stop() {
 
 void LocalExecutor::measure() {
   auto collected = std::make_shared<const Collected>(collector_.collect(current_time()));
-  nodes_.report(settings_.node_name, {collected->inventory, collected->sample});
+  nodes_.report(settings_.node_name, {shown_inventory(*collected), collected->sample});
   const std::lock_guard lock(machine_mutex_);
   machine_ = std::move(collected);
 }
@@ -82,11 +85,12 @@ void LocalExecutor::work() {
   for (const Order& order : take_orders()) {
     if (order.kind != Order::forget) {
       take_over(order.job);
-    } else if (const auto ended = ended_.extract(order.id)) {
-      Journal(settings_.journals, ended.mapped()).remove();
+    } else {
+      drop(order.id);
     }
   }
   try {
+    follow_orphans();
     follow_running();
     start_waiting();
   } catch (const std::exception& error) {
@@ -109,9 +113,30 @@ void LocalExecutor::take_over(const std::shared_ptr<const Job>& job) {
   }
   // What became of it is for follow_running to find out.
   waiting_.erase(id);
-  running_[id] = {job,
-                  {notes.value("processors", Count{0}), notes.value("memory", Count{0}),
-                   notes.value("devices", std::vector<Strings>{})}};
+  orphans_.erase(job->token);
+  running_[id] = {job, grant_in(notes)};
+}
+
+// After a restore, its end may have been found in its folder while we still had it.
+void LocalExecutor::drop(ActivityId id) {
+  waiting_.erase(id);
+  if (const auto running = running_.extract(id))
+    orphans_[running.mapped().job->token] = running.mapped().grant;
+  if (const auto ended = ended_.extract(id)) Journal(settings_.journals, ended.mapped()).remove();
+}
+
+LocalExecutor::Grant LocalExecutor::grant_in(const Json& notes) {
+  return {notes.value("processors", Count{0}), notes.value("memory", Count{0}),
+          notes.value("devices", std::vector<Strings>{})};
+}
+
+void LocalExecutor::follow_orphans() {
+  std::erase_if(orphans_, [this](const auto& orphan) {
+    const Journal journal(settings_.journals, orphan.first);
+    if (journal.is_at_work()) return false;
+    journal.remove();
+    return true;
+  });
 }
 
 void LocalExecutor::follow_running() {
@@ -139,23 +164,41 @@ void LocalExecutor::follow(Running& running) {
     return;
   }
 
-  running_.erase(activity.id);
   const bool has_run = state.claimed() || activity.phase == Phase::executing;
+  const bool was_claimed = state.finished() && state.notes["result"].value("was_claimed", false);
+  if (has_run && (!state.finished() || was_claimed)) {
+    const auto found = end_without_result(*job, event, was_claimed);
+    if (!found) return;
+    event = *found;
+  }
+  running_.erase(activity.id);
   if (!has_run && !activity.cancel_requested) {
     waiting_[activity.id] = job;
     return;
   }
-  if (!has_run) {
-    event.ending = Ending::by_request();
-  } else if (!state.finished()) {
-    const char* why = "the job's shepherd was killed, or the machine restarted, before the job ended";
-    event.ending = Ending::failed(reason::lost, why);
-    kill_leftovers(*job);
-  }
+  if (!has_run) event.ending = Ending::by_request();
   event.kind = Event::exited;
   // Whoever sees the job's end must see its processors free.
   publish();
   report(*job, event);
+}
+
+// The journal does not say how the job ended. After a restore its folder does, and otherwise it was lost.
+// Nothing if the folder cannot be read just now.
+std::optional<Event> LocalExecutor::end_without_result(const Job& job, Event known, bool was_claimed) {
+  const std::string& account = job.activity.account;
+  if (pauses_.paused(account)) return std::nullopt;
+  const FolderReport folder = inspect_as_account(runner_, account, {{job.folder()}}).front();
+  if (folder.kind == FolderReport::away && std::filesystem::exists(job.jobs_folder)) {
+    pauses_.pause(account);
+    return std::nullopt;
+  }
+  if (auto noted = noted_end(folder, job)) return noted;
+  if (was_claimed) return known;
+  const char* why = "the job's shepherd was killed, or the machine restarted, before the job ended";
+  known.ending = Ending::failed(reason::lost, why);
+  kill_leftovers(job);
+  return known;
 }
 
 void LocalExecutor::kill_leftovers(const Job& job) {
@@ -172,7 +215,7 @@ void LocalExecutor::start_waiting() {
     ++next;  // launch() erases the entry.
     if (pauses_.paused(job->activity.account)) continue;
     const auto collected = machine();
-    const auto taken = std::make_shared<const Allocation>(allocation(collected->inventory));
+    const auto taken = std::make_shared<const Allocation>(allocation(collected->inventory, *collected));
     const Node node{.name = settings_.node_name,
                     .inventory = {collected, &collected->inventory},
                     .allocation = taken,
@@ -196,6 +239,8 @@ void LocalExecutor::launch(const std::shared_ptr<const Job>& job, const Grant& g
                            const Collected& machine) {
   // Each variable is set, if only to nothing, so that a job sees no device but its own.
   std::map<std::string, std::string> variables;
+  for (const auto& variable : device_variables_) variables[variable];
+  if (!machine.is_complete) variables.insert({{nvidia_variable, ""}, {amd_variable, ""}});
   for (const Device& device : machine.devices) {
     if (device.variable.empty()) continue;
     std::string& ids = variables[device.variable];
@@ -233,16 +278,18 @@ LocalExecutor::Grant LocalExecutor::grant_for(const Requirements& needs, const C
   const Inventory& inventory = machine.inventory;
   Grant grant{needs.exclusive ? inventory.processors.value_or(0) : needs.total_processors(),
               needs.memory_on_one_node()};
-  std::set<Strings> in_use;
-  for (const auto& entry : running_)
-    in_use.insert(entry.second.grant.devices.begin(), entry.second.grant.devices.end());
-  auto wanted = take_resources(needs.resources, inventory.resources, allocation(inventory).resources)
+  std::vector<Strings> held;
+  for (const Grant* other : grants()) std::ranges::copy(other->devices, std::back_inserter(held));
+  const auto is_in_use = [&](const Device& device) {
+    return std::ranges::any_of(held, [&](const Strings& name) { return names_device(name, device); });
+  };
+  auto wanted = take_resources(needs.resources, inventory.resources, allocation(inventory, machine).resources)
                     .value_or(std::vector<Count>{});
   for (size_t i = 0; i < wanted.size(); ++i) {
     for (const Device& device : machine.devices) {
       const bool suitable =
           device.kind == inventory.resources[i].kind && device.model == inventory.resources[i].model;
-      if (wanted[i] == 0 || !suitable || in_use.contains(name_of_device(device))) continue;
+      if (wanted[i] == 0 || !suitable || is_in_use(device)) continue;
       grant.devices.push_back(name_of_device(device));
       --wanted[i];
     }
@@ -250,14 +297,27 @@ LocalExecutor::Grant LocalExecutor::grant_for(const Requirements& needs, const C
   return grant;
 }
 
-Allocation LocalExecutor::allocation(const Inventory& inventory) const {
+std::vector<const LocalExecutor::Grant*> LocalExecutor::grants() const {
+  std::vector<const Grant*> all;
+  for (const auto& entry : running_) all.push_back(&entry.second.grant);
+  for (const auto& entry : orphans_) all.push_back(&entry.second);
+  return all;
+}
+
+Allocation LocalExecutor::allocation(const Inventory& inventory, const Collected& machine) const {
   Allocation sum{.resources = std::vector<Count>(inventory.resources.size())};
   for (const auto& [id, running] : running_) {
-    if (running.grant.processors == 0) continue;
-    sum.processors += running.grant.processors;
-    sum.memory_bytes += running.grant.memory_bytes;
-    sum.activities.push_back(id);
-    for (const Strings& device : running.grant.devices) {
+    if (running.grant.processors > 0) sum.activities.push_back(id);
+  }
+  for (const Grant* grant : grants()) {
+    sum.processors += grant->processors;
+    sum.memory_bytes += grant->memory_bytes;
+    for (Strings device : grant->devices) {
+      const auto present =
+          std::ranges::find_if(machine.devices, [&](const Device& one) { return names_device(device, one); });
+      // A job that holds a dead device takes nothing from the living.
+      if (present == machine.devices.end() && machine.is_complete) continue;
+      if (present != machine.devices.end()) device = name_of_device(*present);
       for (size_t i = 0; i < inventory.resources.size(); ++i) {
         if (inventory.resources[i].kind == device.at(0) && inventory.resources[i].model == device.at(1))
           ++sum.resources[i];
@@ -267,13 +327,25 @@ Allocation LocalExecutor::allocation(const Inventory& inventory) const {
   return sum;
 }
 
+// Until a slow probe has answered, the devices are those that were known before the restart.
+Inventory LocalExecutor::shown_inventory(const Collected& collected) const {
+  Inventory inventory = collected.inventory;
+  const auto earlier = collected.is_complete ? nullptr : nodes_.reported_inventory(settings_.node_name);
+  if (earlier) inventory.resources = earlier->resources;
+  return inventory;
+}
+
 void LocalExecutor::publish() {
   const auto collected = machine();
-  nodes_.schedule(settings_.node_name, collected->inventory, allocation(collected->inventory));
+  for (const Device& device : collected->devices) {
+    if (!device.variable.empty()) device_variables_.insert(device.variable);
+  }
+  const Inventory inventory = shown_inventory(*collected);
+  nodes_.schedule(settings_.node_name, inventory, allocation(inventory, *collected));
 }
 
 void LocalExecutor::report(const Job& job, Event event) {
-  if (event.started_at) event.nodes = settings_.node_name;
+  if (event.started_at && event.nodes.empty()) event.nodes = settings_.node_name;
   if (event.kind == Event::exited) ended_[job.activity.id] = job.token;
   events().report(job.activity.id, std::move(event));
 }

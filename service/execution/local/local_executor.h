@@ -26,6 +26,7 @@ class LocalExecutor : public WithMailbox<Backend> {
   void begin(EventSink& events) override;
   void stop() override;
   std::string name() const override { return "local"; }
+  std::shared_ptr<const SiteRules> site_rules() const override;
 
  private:
   // What a job holds. It is noted in the journal, so that a restart knows it.
@@ -40,17 +41,24 @@ class LocalExecutor : public WithMailbox<Backend> {
     bool start_reported = false;
   };
 
+  static Grant grant_in(const Json& notes);
+
   void work() override;
   void measure();
   void take_over(const std::shared_ptr<const Job>& job);
   void follow_running();
   void follow(Running& running);
+  std::optional<Event> end_without_result(const Job& job, Event known, bool was_claimed);
   void kill_leftovers(const Job& job);
+  void drop(ActivityId id);
+  void follow_orphans();
   void start_waiting();
   void launch(const std::shared_ptr<const Job>& job, const Grant& grant, const Collected& machine);
   Grant grant_for(const Requirements& needs, const Collected& machine) const;
-  Allocation allocation(const Inventory& inventory) const;
+  std::vector<const Grant*> grants() const;
+  Allocation allocation(const Inventory& inventory, const Collected& machine) const;
   std::shared_ptr<const Collected> machine() const;
+  Inventory shown_inventory(const Collected& collected) const;
   void publish();
   void report(const Job& job, Event event);
 
@@ -67,6 +75,9 @@ class LocalExecutor : public WithMailbox<Backend> {
   std::map<ActivityId, std::shared_ptr<const Job>> waiting_;
   std::map<ActivityId, Running> running_;
   std::map<ActivityId, std::string> ended_;  // Their tokens, until the ends are on disk.
+  // By token. Jobs that a restored store does not know keep what they hold until they end.
+  std::map<std::string, Grant> orphans_;
+  std::set<std::string> device_variables_;  // Of every device seen so far, dead ones too.
   std::pair<ActivityId, std::string> last_wait_reason_;
 
   AccountPauses pauses_;

@@ -13,6 +13,13 @@ Duration patience_for(const Activity& activity) {
   return ran_elsewhere && activity.reason.code.empty() ? 10s : 0s;
 }
 
+// One owner may have half of the places. One with nothing under way always gets a place, so that others' slow
+// transfers cannot shut it out.
+bool has_place(const std::multiset<std::string>& busy, const std::string& owner, size_t places) {
+  const size_t held = busy.count(owner);
+  return held == 0 || (busy.size() < places && held < (places + 1) / 2);
+}
+
 }  // namespace
 
 StagingExecutor::StagingExecutor(StagingRules rules, size_t most_at_once, Path journals,
@@ -65,14 +72,13 @@ void StagingExecutor::work() {
 
   std::multiset<std::string> busy;
   for (const auto& entry : tasks_) {
-    if (entry.second.launched && !entry.second.reported) busy.insert(entry.second.job->activity.account);
+    if (entry.second.launched && !entry.second.reported) busy.insert(entry.second.job->activity.owner.key());
   }
   for (auto& [id, task] : tasks_) {
     const std::string& account = task.job->activity.account;
     if (task.reported || pauses_.paused(account)) continue;
-    // An account with nothing under way always gets a place, so that another's slow transfers cannot shut it
-    // out.
-    const bool may_launch = busy.size() < most_at_once_ || !busy.contains(account);
+    const std::string owner = task.job->activity.owner.key();
+    const bool may_launch = has_place(busy, owner, most_at_once_);
     try {
       const bool was_launched = task.launched;
       if (const auto ending = advance(task, may_launch)) {
@@ -80,7 +86,7 @@ void StagingExecutor::work() {
         const bool inwards = task.job->activity.phase == Phase::staging_in;
         events().report(id, {inwards ? Event::staged_in : Event::staged_out, current_time(), *ending});
       }
-      if (task.launched && !was_launched) busy.insert(account);
+      if (task.launched && !was_launched) busy.insert(owner);
     } catch (const std::exception& error) {
       problems_.failed("staging", error.what());
       pauses_.pause(account);
@@ -92,7 +98,9 @@ std::optional<Ending> StagingExecutor::advance(Task& task, bool may_launch) {
   constexpr int most_launches = 5;
   const Job& job = *task.job;
   const Journal journal = journal_of(job);
-  const TaskState state = task.launched ? journal.inspect() : TaskState{};
+  // The journal grows with each file, so it is read whole only once the task has stopped.
+  TaskState state;
+  if (task.launched) state = journal.is_at_work() ? TaskState{.alive = true} : journal.inspect();
   if (state.finished()) return ending_from(state.notes["result"]);
   if (state.alive && job.activity.cancel_requested) journal.ask_to_stop();
   if (state.alive) return std::nullopt;

@@ -14,7 +14,13 @@ constexpr Count most_processes = 10'000'000;
 // XML cannot carry every byte, so besd:encoding="base64" may stand on an argument or a variable.
 std::string exact_bytes(XmlElement element, XmlFindings& findings) {
   if (!element.children().empty()) findings.invalid(element, "it must hold only text");
-  if (element.attribute("encoding") != "base64") return element.text();
+  const auto encoding = element.attribute("encoding");
+  if (!same_ignoring_case(encoding.value_or(""), "base64")) {
+    if (element.has_attribute_in(ns::own, "encoding"))
+      findings.invalid(element, fmt::format("its besd:encoding is {}, and only base64 is known",
+                                            in_quotes(encoding.value_or(""))));
+    return element.text();
+  }
   const auto bytes = from_base64(element.trimmed_text());
   if (!bytes) findings.invalid(element, "it is not base64");
   return bytes.value_or("");

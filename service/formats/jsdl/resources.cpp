@@ -30,6 +30,10 @@ std::optional<double> least_amount_in(double from, double to) {
   return std::nullopt;
 }
 
+std::optional<double> parse_double(std::string_view text) {
+  return parse_number<double>(text.starts_with('+') ? text.substr(1) : text);
+}
+
 class ResourceReader {
  public:
   ResourceReader(JobSpec& spec, XmlFindings& findings)
@@ -59,7 +63,7 @@ class ResourceReader {
  private:
   double number(XmlElement element) {
     const std::string text = element.trimmed_text();
-    const auto value = parse_number<double>(text.starts_with('+') ? text.substr(1) : text);
+    const auto value = parse_double(text);
     if (value && !std::isnan(*value)) return *value;
     findings_.invalid(element,
                       in_quotes(text) + " is not a number; write it with a point and no unit, like 1.5e9");
@@ -69,8 +73,19 @@ class ResourceReader {
   // An exclusive bound becomes the next number in the direction of `inwards`.
   double bound(XmlElement element, double inwards) {
     const double value = number(element);
-    const bool exclusive = parse_boolean(element.attribute("exclusiveBound").value_or("")).value_or(false);
-    return exclusive ? std::nextafter(value, inwards) : value;
+    const std::string text = element.attribute("exclusiveBound").value_or("false");
+    const auto exclusive = parse_boolean(text);
+    if (!exclusive)
+      findings_.invalid(element, "its exclusiveBound " + in_quotes(text) + " is not true or false");
+    return exclusive == true ? std::nextafter(value, inwards) : value;
+  }
+
+  double epsilon_of(XmlElement exact) {
+    const std::string text = exact.attribute("epsilon").value_or("0");
+    const auto value = parse_double(text);
+    if (value && *value >= 0) return *value;
+    findings_.invalid(exact, "its epsilon " + in_quotes(text) + " is not a number of 0 or more");
+    return 0;
   }
 
   Range range(XmlElement element) {
@@ -82,7 +97,7 @@ class ResourceReader {
       const XmlElement to = part.child("UpperBound");
       if (part.name() == "Exact") {
         const double value = number(part);
-        const double epsilon = parse_number<double>(part.attribute("epsilon").value_or("")).value_or(0);
+        const double epsilon = epsilon_of(part);
         range.intervals.emplace_back(value - epsilon, value + epsilon);
       } else if (part.name() == "UpperBoundedRange") {
         upper = bound(part, -endless);

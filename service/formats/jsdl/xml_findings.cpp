@@ -50,6 +50,8 @@ void XmlFindings::unread(XmlElement element) {
 void XmlFindings::text_once(XmlElement element, std::string& target) {
   std::string text = element.trimmed_text();
   if (!element.children().empty()) invalid(element, "it must hold only text");
+  if (element.has_attribute_in(ns::own, "encoding"))
+    unsupported(element, "besd:encoding may stand only on an Argument or an Environment");
   if (!target.empty() && !text.empty() && target != text)
     invalid(element, fmt::format("it is given twice, as {} and {}", in_quotes(target), in_quotes(text)));
   if (!text.empty()) target = std::move(text);

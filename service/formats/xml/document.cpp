@@ -185,10 +185,19 @@ std::string XmlElement::text() const { return node_ != nullptr ? text_under(node
 std::optional<std::string> XmlElement::attribute(std::string_view named) const {
   if (node_ == nullptr) return std::nullopt;
   for (const xmlAttr* attribute = node_->properties; attribute != nullptr; attribute = attribute->next) {
-    if (same_ignoring_case(view(attribute->name), named))
+    // Some toolkits put xsi:type on every value. It is never the Type of a password.
+    const bool is_schemas =
+        attribute->ns != nullptr && view(attribute->ns->href).ends_with("/XMLSchema-instance");
+    if (!is_schemas && same_ignoring_case(view(attribute->name), named))
       return std::string(trim(text_under(attribute->children)));
   }
   return std::nullopt;
+}
+
+bool XmlElement::has_attribute_in(std::string_view in_space, std::string_view named) const {
+  const std::string space(in_space);
+  const std::string name(named);
+  return xmlHasNsProp(node_, xml_chars(name), xml_chars(space)) != nullptr;
 }
 
 std::vector<std::pair<std::string, std::string>> XmlElement::plain_attributes() const {

@@ -43,11 +43,13 @@ class XmlElement {
   // Its own text, exactly.
   std::string text() const;
   std::string trimmed_text() const { return std::string(trim(text())); }
-  // By local name, in any namespace and letter case.
+  // By local name, in any letter case, and in any namespace but that of xsi:type.
   std::optional<std::string> attribute(std::string_view named) const;
+  bool has_attribute_in(std::string_view in_space, std::string_view named) const;
   // Local names and values, but for XML's own, such as xsi:type.
   std::vector<std::pair<std::string, std::string>> plain_attributes() const;
 
+  // In place of all that it holds.
   void set_text(const std::string& text) const;
   void move_to_space(std::string_view space, std::string prefix) const;
   // As UTF-8, with every namespace that it needs declared.

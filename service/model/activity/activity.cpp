@@ -27,6 +27,11 @@ std::optional<std::string> sub_state_of(Phase phase) {
   return std::nullopt;
 }
 
+Job Job::whole() const {
+  if (!read_spec) return *this;
+  return {activity, token, jobs_folder, read_spec(), dependencies};
+}
+
 // Where the number of nodes is open, what is asked of each node is counted once.
 Requested Requested::by(const JobSpec& spec) {
   Requested requested;

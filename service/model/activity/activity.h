@@ -2,6 +2,8 @@
 // Only lifecycle.h changes one. Each member has a row in activity_fields.h.
 #pragma once
 
+#include <functional>
+
 #include "service/model/activity/caller.h"
 #include "service/model/activity/job_spec.h"
 
@@ -40,6 +42,9 @@ constexpr const char* start_failed = "start-failed";
 constexpr const char* lost = "lost";
 constexpr const char* waiting = "waiting";
 }  // namespace reason
+
+// A reason goes into every listing, and may quote a user's own text.
+constexpr size_t longest_reason = 2000;
 
 struct Reason {
   std::string code;  // Empty if there is none.
@@ -127,7 +132,10 @@ struct Job {
   std::string jobs_folder;
   JobSpec spec;
   std::vector<Dependency> dependencies;
+  // If this is set, `spec` is only an outline, and this reads the whole from the store. It may throw.
+  std::function<JobSpec()> read_spec;
 
+  Job whole() const;
   bool ours() const { return !token.empty(); }
   std::string folder() const { return jobs_folder + "/" + std::to_string(activity.id) + "-" + token; }
 };

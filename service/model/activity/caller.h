@@ -1,6 +1,8 @@
 // Who is asking, and whose an activity is.
 #pragma once
 
+#include <stop_token>
+
 #include "common/names.h"
 
 namespace besd {
@@ -35,6 +37,7 @@ struct Caller {
   Strings accounts;  // The default first.
   std::string node;  // For Role::node.
   std::string source;
+  std::stop_token gone;  // Set once the client has hung up, so that nothing need be read or awaited for it.
 
   // The keys of the owners whose activities are this caller's own.
   Strings own_keys() const;

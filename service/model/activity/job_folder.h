@@ -25,6 +25,8 @@ class JobFolder {
   Path error() const { return stream(spec_->error, root_ / "stderr"); }
   // What the scheduler itself says to the job, such as why it is killed.
   Path scheduler_messages() const { return root_ / scheduler_messages_name; }
+  // Whoever makes this folder first decides whether the job runs, on every back end. It outlasts a restore.
+  Path claim() const { return root_ / "claim"; }
   // False if the job works among files that were there before it.
   bool works_in_own_folder() const {
     const Path directory = spec_->working_directory;

@@ -40,6 +40,13 @@ Strings Requirements::partitions() const {
   return {names.begin(), names.end()};
 }
 
+JobSpec JobSpec::outline() const {
+  JobSpec kept{.wall_seconds = wall_seconds, .requeue = requeue, .needs = needs};
+  Strings().swap(kept.needs.hosts);
+  if (!projects.empty()) kept.projects = {projects.front()};
+  return kept;
+}
+
 bool JobSpec::runs(std::string_view file) const {
   return std::filesystem::path(executable).lexically_normal() ==
          std::filesystem::path(file).lexically_normal();

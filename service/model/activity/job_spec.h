@@ -87,6 +87,8 @@ struct JobSpec {
   std::vector<Transfer> transfers;
   Strings awaited_files;
 
+  // What is needed to keep the job in a queue and to follow it. Its size does not grow with the job's.
+  JobSpec outline() const;
   // Whether the named file of the job's folder is its executable.
   bool runs(std::string_view file) const;
   void tighten_limit(const std::string& limit, Count value) {

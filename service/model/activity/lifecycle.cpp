@@ -194,6 +194,7 @@ void apply(Activity& activity, const Event& event) {
       apply_from_backend(activity, event);
       break;
   }
+  activity.reason.text = shortened(std::move(activity.reason.text), longest_reason);
 }
 
 }  // namespace besd

@@ -56,6 +56,8 @@ template <class... Args>
   throw Refusal(Refusal::invalid, fmt::format("{}: {}", element, problem), {element});
 }
 
+inline Refusal client_has_gone() { return {Refusal::unavailable, "the client has closed its connection"}; }
+
 // A result, or why there is none.
 template <class T>
 using Answer = tl::expected<T, Refusal>;

@@ -9,7 +9,17 @@
 namespace besd {
 
 BESD_JSON_MEMBERS(StagingRules, schemes, hosts, allow_loopback, allow_link_local, accept_unknown_ssh_hosts,
-                  known_hosts, ca_file, max_bytes, max_seconds, retries)
+                  known_hosts, ca_file, proxy, no_proxy, max_bytes, max_seconds, retries)
+
+namespace {
+
+bool matches_any(const Strings& patterns, const std::string& host) {
+  return std::ranges::any_of(patterns, [&](const std::string& pattern) {
+    return fnmatch(pattern.c_str(), host.c_str(), FNM_CASEFOLD) == 0;
+  });
+}
+
+}  // namespace
 
 const Strings& supported_schemes() {
   static const Strings schemes{"file", "http", "https", "ftp", "ftps", "sftp", "scp"};
@@ -23,15 +33,16 @@ Uri parse_staging_uri(std::string_view text) {
   return uri;
 }
 
+bool StagingRules::uses_proxy(const Uri& uri) const {
+  return !proxy.empty() && uri.scheme.starts_with("http") && !matches_any(no_proxy, uri.host);
+}
+
 std::optional<std::string> StagingRules::judge_uri(const Uri& uri) const {
   if (!contains(schemes, uri.scheme))
     return fmt::format("this site does not allow the URI scheme {} (staging.schemes)", in_quotes(uri.scheme));
   if (!uri.problem.empty()) return uri.problem;
   if (uri.scheme == "file") return std::nullopt;
-  const auto matches = [&](const std::string& pattern) {
-    return fnmatch(pattern.c_str(), uri.host.c_str(), FNM_CASEFOLD) == 0;
-  };
-  if (!hosts.empty() && std::ranges::none_of(hosts, matches)) {
+  if (!hosts.empty() && !matches_any(hosts, uri.host)) {
     return fmt::format("this site does not allow the host {} (staging.hosts)", in_quotes(uri.host));
   }
   return judge_address(uri.host);

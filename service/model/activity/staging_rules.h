@@ -22,10 +22,13 @@ struct StagingRules {
   bool accept_unknown_ssh_hosts = false;
   std::string known_hosts;
   std::string ca_file;
+  std::string proxy;  // For http and https.
+  Strings no_proxy;   // Patterns, for the hosts that are reached directly.
   std::int64_t max_bytes = std::int64_t{1} << 40;
   std::int64_t max_seconds = 86400;
   std::int64_t retries = 3;
 
+  bool uses_proxy(const Uri& uri) const;
   // Each gives the objection, or nothing.
   std::optional<std::string> judge_uri(const Uri& uri) const;
   // For the numeric address that a name resolved to. Anything else has no objection.

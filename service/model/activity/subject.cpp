@@ -3,7 +3,11 @@
 #include <algorithm>
 #include <map>
 
+#include <openssl/asn1.h>
+#include <openssl/objects.h>
+
 #include "common/failure.h"
+#include "common/handle.h"
 
 namespace besd {
 
@@ -21,7 +25,7 @@ std::map<std::string, std::string> attribute_spellings() {
         "OU organizationalUnitName 2.5.4.11", "DC domainComponent 0.9.2342.19200300.100.1.25",
         "UID userId 0.9.2342.19200300.100.1.1", "emailAddress Email E 1.2.840.113549.1.9.1",
         "SN surname 2.5.4.4", "GN givenName 2.5.4.42", "serialNumber 2.5.4.5", "street streetAddress",
-        "title", "postalCode", "unstructuredName", "description", "dnQualifier", "initials"}) {
+        "title T", "postalCode", "unstructuredName", "description", "dnQualifier DNQ", "initials"}) {
     const auto spellings = words(row);
     for (const auto spelling : spellings) names[lower(spelling)] = spellings.front();
   }
@@ -33,6 +37,35 @@ std::optional<std::string> known_attribute(std::string_view spelling) {
   const auto found = names.find(lower(spelling));
   if (found == names.end()) return std::nullopt;
   return found->second;
+}
+
+// Java writes an attribute that it has no word for as "2.5.4.97" or "OID.2.5.4.97".
+std::string attribute_spelt(std::string_view spelling) {
+  std::string name = lower(spelling);
+  if (name.starts_with("oid.")) name.erase(0, 4);
+  if (name == "generation") return "generationqualifier";
+  const bool is_number = name.find_first_not_of("0123456789.") == std::string::npos;
+  if (const int id = is_number ? OBJ_txt2nid(name.c_str()) : NID_undef; id != NID_undef)
+    name = lower(OBJ_nid2sn(id));
+  return known_attribute(name).value_or(name);
+}
+
+void free_openssl_bytes(unsigned char* bytes) { OPENSSL_free(bytes); }
+
+// RFC 4514 writes a value as '#' and its DER encoding in hexadecimal. Nothing if it is not that.
+std::optional<std::string> decode_hexadecimal_value(const std::string& value) {
+  if (!value.starts_with('#')) return std::nullopt;
+  long size = 0;
+  const Handle<unsigned char, free_openssl_bytes> der(OPENSSL_hexstr2buf(value.substr(1).c_str(), &size));
+  const unsigned char* next = der.get();
+  const Handle<ASN1_STRING, ASN1_STRING_free> string(der ? d2i_ASN1_PRINTABLE(nullptr, &next, size)
+                                                         : nullptr);
+  if (!string || next != der.get() + size) return std::nullopt;
+  unsigned char* bytes = nullptr;
+  const int length = ASN1_STRING_to_UTF8(&bytes, string.get());
+  const Handle<unsigned char, free_openssl_bytes> owned(bytes);
+  if (length < 0) return std::nullopt;
+  return std::string(bytes, bytes + length);
 }
 
 // The attribute's name, if the text starts with one and an equals sign.
@@ -65,7 +98,7 @@ std::string take_attribute(std::string_view& text) {
   const auto name = leading_attribute(text);
   if (!name) fail("expected an attribute such as CN= at {}", in_quotes(text));
   text.remove_prefix(text.find('=') + 1);
-  return known_attribute(*name).value_or(lower(*name));
+  return attribute_spelt(*name);
 }
 
 // Old tools leave the slash in "CN=host/node" unescaped, so only one before "NAME=" separates.
@@ -123,7 +156,10 @@ std::vector<SubjectPart> parse_commas(std::string_view text) {
   std::vector<SubjectPart> parts;
   while (!text.empty()) {
     std::string attribute = take_attribute(text);
-    parts.emplace_back(std::move(attribute), take_value(text));
+    const bool may_be_encoded = trim(text).starts_with('#');
+    std::string value = take_value(text);
+    if (may_be_encoded) value = decode_hexadecimal_value(value).value_or(value);
+    parts.emplace_back(std::move(attribute), std::move(value));
   }
   // "A=1, B=2" is printed forwards by newer OpenSSL and backwards by Java; the attributes tell which.
   const auto specific = [](const SubjectPart& part) {
@@ -163,7 +199,7 @@ std::string Subject::text() const {
     std::string escaped = value;
     for (const char* special : {"\\", "/", "+"})
       escaped = replace_all(escaped, special, fmt::format("\\{}", special));
-    escaped = printable(replace_all(escaped, "\n", "\\x0a"));
+    escaped = with_controls_escaped(replace_all(escaped, "\n", "\\x0a"));
     if (escaped.ends_with(' ')) escaped.replace(escaped.size() - 1, 1, "\\x20");
     text += fmt::format("/{}={}", attribute, escaped);
   }

@@ -42,6 +42,9 @@ struct ActivityQuery {
   std::vector<TimeRange> times;
   std::optional<std::int64_t> changed_after;
   ActivityId after = 0;
+
+  // False only if it certainly does not match. The store has the last word.
+  bool may_match(const Activity& activity) const;
 };
 
 }  // namespace besd

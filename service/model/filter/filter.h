@@ -26,6 +26,9 @@ struct Filter {
   // While changes are being paged: the latest change when the first page was read.
   std::optional<std::int64_t> change_mark;
 
+  // A short hostlist can stand for many names, so `nodes` gets them only while the filter is being answered.
+  Strings node_hostlists;
+  size_t node_names_given = 0;  // Repeats included.
   NodeQuery nodes;
   std::optional<Requirements> fits;
   MaybeCount fits_for_seconds;

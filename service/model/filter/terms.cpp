@@ -129,12 +129,10 @@ void add_node_status(Filter& filter, const TermValue& value) {
 }
 
 void add_node_name(Filter& filter, const TermValue& value) {
-  NodeQuery& query = filter.nodes;
   // Counted before merging, so that repeating a large list cannot multiply the work.
-  const Strings names = expand_hostlist(not_empty(value), most_hostlist_names - query.names_given);
-  query.names_given += names.size();
-  if (!query.names) query.names.emplace();
-  query.names->insert(names.begin(), names.end());
+  const size_t names_left = most_hostlist_names - filter.node_names_given;
+  filter.node_names_given += expand_hostlist(not_empty(value), names_left).size();
+  filter.node_hostlists.push_back(value.text);
 }
 
 void add_trait(Filter& filter, const TermValue& value) { filter.nodes.traits.push_back(not_empty(value)); }

@@ -27,6 +27,7 @@ struct SiteRules {
   bool allocates_memory = false;  // With no default, a job that names no memory then takes all of its nodes'.
   bool rewrites_jobs = false;     // A filter of the site's may change any request.
   bool may_lift_limits = false;   // A quality of service may override a partition's.
+  bool may_gain_devices = false;  // A probe has yet to say which there are.
 
   // Stand-ins for the nodes that a partition names and the scheduler does not list.
   Snapshot hidden_nodes;

@@ -147,7 +147,8 @@ std::optional<std::string> certain_refusal(const JobSpec& spec, const Nodes& nod
   }
 
   // No default is applied, since a wrapper around the scheduler's command may choose another.
-  const Requirements needs = with_models_respelt(spec.needs, nodes);
+  Requirements needs = with_models_respelt(spec.needs, nodes);
+  if (rules.may_gain_devices) needs.resources.clear();
   if (!could_ever_fit(needs, nodes)) return explain_never(needs, nodes);
   return refusal_of_time(spec, rules);
 }

@@ -58,8 +58,12 @@ Strings Authenticator::load(bool site_files_too) {
     });
   if (site_files_too && !settings_.map_file.empty()) {
     attempt([&] {
-      site->map =
-          std::make_shared<const GridMap>(parse_grid_map(read_file(settings_.map_file), settings_.map_file));
+      MapFile file = parse_grid_map(read_file(settings_.map_file), settings_.map_file);
+      for (const auto& problem : file.problems) log_error("{}; this line maps nobody", problem);
+      // A file with no good line at all was spoilt as a whole, and must not shut everyone out.
+      const bool is_spoilt = file.map.empty() && !file.problems.empty() && !site->map->empty();
+      if (is_spoilt) fail("{} has no good line", settings_.map_file.string());
+      site->map = std::make_shared<const GridMap>(std::move(file.map));
     });
   }
   site_ = std::move(site);
@@ -79,13 +83,44 @@ std::shared_ptr<const Authenticator::Site> Authenticator::current() {
 
 void Authenticator::identify(const std::shared_ptr<Peer>& peer, std::optional<Login> login,
                              Reply<Caller> done) {
+  find_caller(peer, std::move(login), [this, peer, done = std::move(done)](Answer<Caller> caller) {
+    done(caller ? give_place(*peer, std::move(*caller)) : std::move(caller));
+  });
+}
+
+// An administrator can always get in, and may stand for every node's agent.
+Answer<Caller> Authenticator::give_place(Peer& peer, Caller caller) const {
+  if (std::string key = caller.owner.key(); key != peer.caller_key || !peer.place) {
+    peer.caller_key = std::move(key);
+    const bool is_bounded = caller.role != Role::administrator;
+    peer.place =
+        connections_.add_within(peer.caller_key, is_bounded ? 1 : 0, settings_.connections_per_caller);
+  }
+  if (!peer.place) {
+    return tl::unexpected(Refusal(Refusal::unavailable,
+                                  fmt::format("{} already has {} connections (limits.connections_per_caller)",
+                                              caller.owner.name, settings_.connections_per_caller)));
+  }
+  if (!peer.book_body(peer.body_size)) {
+    const std::string why = caller.owner.name + " has too many large requests under way; try again later";
+    return tl::unexpected(Refusal(Refusal::unavailable, why));
+  }
+  caller.gone = peer.gone.get_token();
+  return caller;
+}
+
+void Authenticator::find_caller(const std::shared_ptr<Peer>& peer, std::optional<Login> login,
+                                Reply<Caller> done) {
   if (!login) return done(answer_of([&] { return identify_certificate(*peer); }));
   if (auto caller = judge_login(*peer, *login, false)) return done(std::move(*caller));
-  if (hashing_.waiting() >= most_waiting_logins) {
+  // On a head node everyone has the same address, so the name is part of whose turn it is.
+  const std::string turn = peer->address + " " + login->name.substr(0, 128);
+  if (hashing_.waiting() >= most_waiting_logins || hashing_.waiting(turn) >= most_waiting_logins / 4) {
     const char* why = "too many logins are waiting to be checked; try again later";
     return done(tl::unexpected(Refusal(Refusal::unavailable, why)));
   }
-  hashing_.post([this, peer, login = std::move(*login), done = std::move(done)] {
+  hashing_.post(turn, [this, peer, login = std::move(*login), done = std::move(done)] {
+    if (peer->gone.stop_requested()) return done(tl::unexpected(client_has_gone()));
     done(judge_login(*peer, login, true).value_or(denied("the login could not be checked")));
   });
 }

@@ -29,6 +29,7 @@ struct AuthSettings {
   bool several_accounts = false;
   std::int64_t failed_logins_per_minute = 20;
   std::int64_t password_cache_seconds = 60;
+  std::int64_t connections_per_caller = 2000;
 };
 
 struct Login {
@@ -67,6 +68,8 @@ class Authenticator {
   Caller caller_for(const std::string& login, const Site& site) const;
   bool check_password(const Login& login, const Site& site, const std::string& source) const;
   std::string proof_of(const Login& login, const Site& site) const;
+  void find_caller(const std::shared_ptr<Peer>& peer, std::optional<Login> login, Reply<Caller> done);
+  Answer<Caller> give_place(Peer& peer, Caller caller) const;
   // Nothing if only hashing can tell.
   std::optional<Answer<Caller>> judge_login(Peer& peer, const Login& login, bool may_hash);
 
@@ -76,6 +79,7 @@ class Authenticator {
   const std::string own_account_;
   const std::string secret_;
   LoginMemory memory_;
+  Ledger connections_;
 
   std::mutex mutex_;  // Guards site_, which is replaced whole and never changed.
   std::shared_ptr<const Site> site_ = std::make_shared<const Site>();

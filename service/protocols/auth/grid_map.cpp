@@ -36,54 +36,64 @@ std::pair<std::string, std::string_view> split_entry(std::string_view line) {
   return {std::string(line.substr(1, end - 1)), line.substr(end + 1)};
 }
 
+// A name with a space in it stands in quotation marks, or it could be the rest of an unquoted subject.
+std::string read_account(std::string_view text) {
+  const bool is_quoted = text.size() > 1 && text.starts_with('"') && text.ends_with('"');
+  const std::string_view account = is_quoted ? text.substr(1, text.size() - 2) : text;
+  if (account.starts_with('.')) fail("pool accounts such as {} are not supported", in_quotes(account));
+  if (!is_account_name(account) || (!is_quoted && contains(account, " "))) {
+    fail("{} is not an account name; put the subject in quotation marks, and commas between accounts",
+         in_quotes(account));
+  }
+  return std::string(account);
+}
+
 void read_entry(std::string_view line, GridMap& map) {
-  if (line.find('\0') != std::string_view::npos) fail("it holds zero bytes; save the file as UTF-8");
   const auto [spelling, rest] = split_entry(line);
   if (clean_text(spelling) != spelling)
     fail("the subject is not UTF-8; save the file as UTF-8, or write the bytes like \\xC3\\xB8");
   const std::string subject = Subject::parse(spelling).text();
-  const std::string_view list = trim(rest.substr(0, rest.find('#')));
-  if (list.empty()) fail("no account follows the subject");
+  Strings named;
+  for (const auto item : words(trim(rest.substr(0, rest.find('#'))), ","))
+    named.push_back(read_account(trim(item)));
+  if (named.empty()) fail("no account follows the subject");
+  // Only a line that is good throughout adds anything.
   Strings& accounts = map[subject];
-  for (const auto item : words(list, ",")) {
-    const std::string_view account = trim(item);
-    if (account.starts_with('.')) fail("pool accounts such as {} are not supported", in_quotes(account));
-    if (!is_account_name(account))
-      fail("{} is not an account name; put the subject in quotation marks, and commas between accounts",
-           in_quotes(account));
-    if (!contains(accounts, account)) accounts.emplace_back(account);
+  for (const auto& account : named) {
+    if (!contains(accounts, account)) accounts.push_back(account);
   }
-  if (accounts.empty()) fail("no account follows the subject");
 }
 
 }  // namespace
 
 bool is_account_name(std::string_view name) {
-  if (name.empty() || name.size() > 128 || name[0] == '-') return false;
+  if (name.empty() || name.size() > 128 || name[0] == '-' || trim(name) != name) return false;
   const auto allowed = [](unsigned char c) {
-    return std::isalnum(c) != 0 || c == '.' || c == '_' || c == '-' || c == '@';
+    constexpr std::string_view punctuation = "._-@\\+^$' ";
+    return c >= 0x80 || std::isalnum(c) != 0 ||
+           punctuation.find(static_cast<char>(c)) != std::string_view::npos;
   };
-  return std::ranges::all_of(name, allowed);
+  return std::ranges::all_of(name, allowed) && printable(name) == name;
 }
 
-GridMap parse_grid_map(std::string_view text, const std::string& file_name) {
-  constexpr size_t most_errors = 50;
-  GridMap map;
-  Strings errors;
+MapFile parse_grid_map(std::string_view text, const std::string& file_name) {
+  constexpr size_t most_problems = 50;
+  const bool is_wide = text.substr(0, 4).find('\0') != std::string_view::npos;
+  if (is_wide) fail("{}:1: it holds zero bytes; save the file as UTF-8", file_name);
+  MapFile file;
   int number = 0;
   for (const auto raw : lines(text)) {
     ++number;
     const std::string_view line = trim(raw);
     if (line.empty() || line.starts_with('#')) continue;
     try {
-      read_entry(line, map);
+      read_entry(line, file.map);
     } catch (const std::runtime_error& error) {
-      if (errors.size() < most_errors)
-        errors.push_back(fmt::format("{}:{}: {}", file_name, number, error.what()));
+      if (file.problems.size() < most_problems)
+        file.problems.push_back(fmt::format("{}:{}: {}", file_name, number, error.what()));
     }
   }
-  if (!errors.empty()) fail("{}", join(errors, "\n"));
-  return map;
+  return file;
 }
 
 }  // namespace besd

@@ -32,7 +32,7 @@ Strings& find_or_add_user(Records& records, const std::string& name) {
 
 void check_user_name(const std::string& name) {
   if (!is_account_name(name))
-    fail("{} cannot be a name: use letters, digits, '.', '_', '-' and '@'", in_quotes(name));
+    fail("{} cannot be a name: use letters, digits, spaces and . _ - @ \\ + ^ $ '", in_quotes(name));
 }
 
 std::string hash_with(const std::string& password, const char* setting) {

@@ -4,6 +4,9 @@
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http.hpp>
 #include <boost/beast/ssl/ssl_stream.hpp>
+#include <linux/sockios.h>
+#include <poll.h>
+#include <sys/ioctl.h>
 
 #include "common/log.h"
 #include "service/protocols/http/tls.h"
@@ -19,6 +22,16 @@ using SteadyClock = std::chrono::steady_clock;
 
 // Only bodies larger than this count towards the limit on all bodies held, so small ones are never refused.
 constexpr std::int64_t small_body = 64 << 10;
+// So that a caller who has used up its share can still ask and cancel.
+constexpr std::int64_t uncounted_body = 8 << 10;
+
+// A request that has come this much further gets limits.body_seconds anew.
+constexpr std::int64_t body_stride = 256 << 10;
+// A client may close its sending side and still wait for the answer, so a quick answer is never given up.
+constexpr Duration hang_up_heeded_after = 1s;
+// Until its first request shows a caller, a connection counts towards no share. So when places or memory are
+// short, it is given only this long.
+constexpr Duration stranger_borne_for = 2s;
 
 // Gives the number of connections, this one included.
 std::int64_t count_connection(ServerState& server) { return ++server.connections; }
@@ -36,7 +49,6 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
   }
 
   ~TlsConnection() override {
-    release_body();
     loop_.connections.erase(this);
     --server_.connections;
   }
@@ -51,8 +63,17 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     stream_.async_handshake(asio::ssl::stream_base::server, then(&TlsConnection::on_handshake));
   }
 
-  void check_deadline(SteadyClock::time_point now) override {
-    if (stage_ != Stage::handling && now >= deadline_) interrupt();
+  void check(SteadyClock::time_point now) override {
+    if (stage_ == Stage::handling) {
+      if (now - request_came_ >= hang_up_heeded_after && has_hung_up()) peer_->gone.request_stop();
+    } else if (now >= deadline_ && stage_ == Stage::reply && reply_is_moving()) {
+      enter(Stage::reply, server_.limits.body_seconds);
+    } else if (now >= deadline_) {
+      interrupt();
+    } else if (is_stranger_in_the_way(now)) {
+      is_in_the_way_ = true;
+      interrupt();
+    }
   }
 
   void close_if_idle() override {
@@ -87,8 +108,31 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     stream_.next_layer().cancel(ignored);
   }
 
+  bool has_hung_up() {
+    pollfd socket{stream_.next_layer().native_handle(), POLLRDHUP, 0};
+    return poll(&socket, 1, 0) > 0;
+  }
+
+  // The kernel's buffer can hold megabytes, so a slow reader may take long to make room for our next write.
+  bool reply_is_moving() {
+    int unsent = 0;
+    ioctl(stream_.next_layer().native_handle(), SIOCOUTQ, &unsent);
+    const bool has_changed = unsent != reply_->unsent_at_last_look;
+    reply_->unsent_at_last_look = unsent;
+    return has_changed;
+  }
+
+  bool is_stranger_in_the_way(SteadyClock::time_point now) const {
+    if (!peer_->caller_key.empty() || now - request_came_ < stranger_borne_for) return false;
+    if (stage_ == Stage::reply || stage_ == Stage::closing) return false;
+    if (server_.connections >= server_.limits.connections) return true;
+    return peer_->body && server_.large_bodies.of(peer_->share()) > peer_->body_bytes_per_caller;
+  }
+
   void on_handshake(ErrorCode error, size_t /*bytes*/) {
     if (error) return;
+    peer_->bodies = &server_.large_bodies;
+    peer_->body_bytes_per_caller = bodies_held_by_one_caller * server_.limits.body_bytes;
     peer_->chain = peer_chain(stream_.native_handle());
     await_request();
   }
@@ -121,6 +165,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     const auto size = parser_->content_length().value_or(0);
     if (std::cmp_greater(size, server_.limits.body_bytes)) return refuse_unreadable(http::error::body_limit);
     enter(Stage::body, server_.limits.body_seconds);
+    body_strides_ = 0;
     if (parser_->is_done()) return on_body({}, 0);
     parser_->eager(true);
     const bool client_waits = boost::beast::iequals(parser_->get()[http::field::expect], "100-continue");
@@ -138,12 +183,16 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     if (error) return refuse_unreadable(error);
     // Only bytes that have arrived count, so announcing a large body holds nobody up.
     const std::int64_t size = std::ssize(parser_->get().body());
-    if (size > small_body) {
-      buffer_.reserve(small_body);
-      server_.body_bytes_held += size - body_held_;
-      body_held_ = size;
-      if (server_.body_bytes_held > bodies_held_at_once * server_.limits.body_bytes)
-        return refuse(503, too_many_large_requests);
+    if (size > small_body) buffer_.reserve(small_body);
+    if (size > uncounted_body) {
+      const bool is_within_share = peer_->book_body(size);
+      const bool is_full = server_.large_bodies.total() > bodies_held_at_once * server_.limits.body_bytes;
+      // Strangers at one address may be many people, so check() turns away only those that are slow.
+      if ((is_full && size > small_body) || !is_within_share) return refuse(503, too_many_large_requests);
+    }
+    if (size / body_stride > body_strides_) {
+      body_strides_ = size / body_stride;
+      enter(Stage::body, server_.limits.body_seconds);
     }
     if (!parser_->is_done()) return read_body({}, 0);
     handle_request();
@@ -170,11 +219,15 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
                     .peer = peer_,
                     .received = current_time()};
     stage_ = Stage::handling;
+    request_came_ = SteadyClock::now();
     kept_ = shared_from_this();
     server_.handler(std::move(request), [this](Response response) {
-      asio::post(loop_.context, [this, response = std::move(response)]() mutable {
+      // Counted on the worker's thread, before it takes this caller's next request.
+      const auto bytes = static_cast<std::int64_t>(response.body.capacity() + response.bytes_behind);
+      Ledger::Entry unread = server_.unread_replies.add(peer_->share(), bytes);
+      asio::post(loop_.context, [this, response = std::move(response), unread = std::move(unread)]() mutable {
         const std::shared_ptr<TlsConnection> self = std::move(kept_);
-        send(std::move(response));
+        send(std::move(response), std::move(unread));
       });
     });
   }
@@ -184,6 +237,9 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
       return refuse(413, fmt::format("the body is larger than {} bytes (limits.body_bytes)",
                                      server_.limits.body_bytes));
     if (error == http::error::header_limit) return refuse(431, "the header is larger than 32 KiB");
+    if (is_in_the_way_ && peer_->body) return refuse(503, too_many_large_requests);
+    if (is_in_the_way_)
+      return refuse(503, "the request is slow, and the service is short of connections (limits.connections)");
     if (interrupted_ && stage_ == Stage::header)
       return refuse(408, fmt::format("the header took more than {} s (limits.header_seconds)",
                                      server_.limits.header_seconds));
@@ -201,14 +257,12 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     send({.status = status, .body = why + "\n"});
   }
 
-  void release_body() {
-    server_.body_bytes_held -= body_held_;
-    body_held_ = 0;
-  }
-
-  void send(Response response) {
-    release_body();
+  void send(Response response, Ledger::Entry unread = nullptr) {
+    peer_->book_body(0);
+    const bool is_past_callers_share = !peer_->caller_key.empty() && !peer_->place;
+    if (is_past_callers_share) keep_alive_ = false;
     reply_ = std::make_unique<Reply>();
+    reply_->unread = std::move(unread);
     auto& message = reply_->message;
     message.version(version_);
     message.result(response.status);
@@ -235,12 +289,18 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     body.data = reply_->piece.empty() ? nullptr : reply_->piece.data();
     body.size = reply_->piece.size();
     body.more = reply_->more != nullptr;
+    send_some();
+  }
+
+  void send_some() {
     enter(Stage::reply, server_.limits.body_seconds);
-    http::async_write(stream_, reply_->serializer, then(&TlsConnection::on_sent));
+    reply_->unsent_at_last_look = -1;
+    http::async_write_some(stream_, reply_->serializer, then(&TlsConnection::on_sent));
   }
 
   void on_sent(ErrorCode error, size_t /*bytes*/) {
     if (error == http::error::need_buffer) return make_piece();
+    if (!error && !reply_->serializer.is_done()) return send_some();
     reply_.reset();
     if (error) return;
     if (keep_alive_ && !server_.draining) {
@@ -253,7 +313,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
   void make_piece() {
     stage_ = Stage::handling;
     kept_ = shared_from_this();
-    server_.pieces->post([this] {
+    server_.pieces->post(peer_->share(), [this] {
       bool made = true;
       reply_->piece.clear();
       try {
@@ -294,6 +354,8 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     http::response_serializer<http::buffer_body> serializer{message};
     std::string piece;
     std::function<bool(std::string&)> more;
+    Ledger::Entry unread;
+    int unsent_at_last_look = -1;
   };
 
   // The loop's thread guards every member. The one exception is Stage::handling, in which that thread
@@ -310,9 +372,11 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
   std::shared_ptr<TlsConnection> kept_;
   Stage stage_ = Stage::handshake;
   SteadyClock::time_point deadline_;
-  std::int64_t body_held_ = 0;  // This connection's part of ServerState::body_bytes_held.
-  unsigned version_ = 11;       // Beast's number for HTTP/1.1.
+  SteadyClock::time_point request_came_ = SteadyClock::now();  // Before the first, when the connection did.
+  std::int64_t body_strides_ = 0;
+  unsigned version_ = 11;  // Beast's number for HTTP/1.1.
   bool interrupted_ = false;
+  bool is_in_the_way_ = false;
   bool discarding_ = false;
   bool keep_alive_ = false;
   bool head_only_ = false;

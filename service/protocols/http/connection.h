@@ -18,7 +18,8 @@ namespace besd {
 class ClientConnection {
  public:
   virtual ~ClientConnection() = default;
-  virtual void check_deadline(std::chrono::steady_clock::time_point now) = 0;
+  // For its deadline, and for a client that has gone.
+  virtual void check(std::chrono::steady_clock::time_point now) = 0;
   virtual void close_if_idle() = 0;
 };
 
@@ -32,7 +33,8 @@ struct ServerState {
   // Any thread may change these.
   std::atomic<bool> draining = false;
   std::atomic<std::int64_t> connections = 0;
-  std::atomic<std::int64_t> body_bytes_held = 0;
+  Ledger large_bodies;    // Bytes.
+  Ledger unread_replies;  // Bytes.
 };
 
 // One network thread's share. Only that thread touches `connections`; any thread may post to `context`.

@@ -4,6 +4,11 @@ namespace besd {
 
 void set_long_body(Response& response, std::vector<BodySection> sections) {
   static constexpr size_t piece_size = 256 << 10;
+  // Capped, so that a client can make other requests while it reads one huge list.
+  constexpr size_t bytes_for_each_item = 256;
+  for (const BodySection& section : sections) response.bytes_behind += section.items * bytes_for_each_item;
+  response.bytes_behind = std::min<size_t>(response.bytes_behind, 8 << 20);
+
   auto more = [sections = std::move(sections), section = size_t{0},
                item = size_t{0}](std::string& body) mutable {
     for (; section < sections.size(); ++section, item = 0) {
@@ -18,7 +23,11 @@ void set_long_body(Response& response, std::vector<BodySection> sections) {
     return false;
   };
   response.body.clear();
-  if (more(response.body)) response.more = std::move(more);
+  if (more(response.body)) {
+    response.more = std::move(more);
+  } else {
+    response.bytes_behind = 0;
+  }
 }
 
 }  // namespace besd

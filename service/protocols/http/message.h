@@ -29,7 +29,8 @@ struct Response {
   // If set, the body goes on. Each call appends a piece, and says whether there is more.
   std::function<bool(std::string&)> more;
   std::vector<std::pair<std::string, std::string>> headers;
-  std::string operation;  // For the metrics. One of a fixed few.
+  std::string operation;    // For the metrics. One of a fixed few.
+  size_t bytes_behind = 0;  // About how much memory `more` holds.
 };
 
 // Some text, then a list whose items are made only as they are sent.
@@ -42,8 +43,10 @@ struct BodySection {
 // Makes the first piece now, so that a short body is sent whole, with its length.
 void set_long_body(Response& response, std::vector<BodySection> sections);
 
-// Large request bodies, in all, may come to this many of the largest allowed.
+// Large request bodies, in all, may come to this many of the largest allowed, and one caller's to a quarter
+// of that.
 constexpr std::int64_t bodies_held_at_once = 16;
+constexpr std::int64_t bodies_held_by_one_caller = bodies_held_at_once / 4;
 constexpr const char* too_many_large_requests =
     "too many large requests are arriving at once; try again later";
 

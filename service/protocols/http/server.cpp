@@ -25,7 +25,7 @@ struct LoopThread {
   void sweep(const ServerState& server) {
     const auto now = std::chrono::steady_clock::now();
     for (ClientConnection* connection : loop.connections) {
-      connection->check_deadline(now);
+      connection->check(now);
       if (server.draining) connection->close_if_idle();
     }
     timer.expires_after(std::chrono::milliseconds(server.draining ? 10 : 250));
@@ -109,7 +109,8 @@ void HttpServer::use_tls(const std::shared_ptr<SSL_CTX>& context) {
   parts_->tls = std::make_shared<net::ssl::context>(context.get());
 }
 
-void HttpServer::start(Handler handler, WorkerPool& pieces) {
+void HttpServer::start(Handler handler, WorkerPool& pieces, const Ledger& unread_replies) {
+  parts_->state.unread_replies = unread_replies;
   parts_->state.handler = std::move(handler);
   parts_->state.pieces = &pieces;
   parts_->accept();

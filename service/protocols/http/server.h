@@ -10,7 +10,7 @@ struct HttpLimits {
   std::int64_t connections = 16'000;
   std::int64_t handshake_seconds = 10;
   std::int64_t header_seconds = 10;
-  std::int64_t body_seconds = 60;  // Also for each piece of a reply.
+  std::int64_t body_seconds = 60;  // For each 256 KiB of a request, and for a reply to make any progress.
   std::int64_t idle_seconds = 120;
 };
 
@@ -25,8 +25,9 @@ class HttpServer {
   size_t connections() const;
   // For connections from now on.
   void use_tls(const std::shared_ptr<SSL_CTX>& context);
-  // Long bodies are made on `pieces`.
-  void start(Handler handler, WorkerPool& pieces);
+  // Long bodies are made on `pieces`. Each reply stands in the ledger, under its caller, until it has been
+  // sent.
+  void start(Handler handler, WorkerPool& pieces, const Ledger& unread_replies);
   // Takes no more connections or requests, and returns when those in flight are answered.
   void drain();
 

@@ -11,6 +11,11 @@
 
 namespace besd {
 
+struct Fragment {
+  std::string text;
+  bool is_as_stamped = true;  // False if the item has changed since its stamp was read.
+};
+
 class FragmentCache {
  public:
   // A stamp stands for one content for ever. With none, the item is made and not kept.
@@ -21,9 +26,9 @@ class FragmentCache {
       body += slot.text;
       return;
     }
-    const std::string text = make();
+    const auto [text, is_as_stamped] = make();
     body += text;
-    if (!stamp || text.size() > longest_kept) return;
+    if (!stamp || !is_as_stamped || text.size() > longest_kept) return;
     const std::lock_guard lock(mutex_);
     slot.stamp = stamp;
     slot.text = text;

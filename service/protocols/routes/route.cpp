@@ -31,12 +31,16 @@ Response error_response(int status, std::string_view message) {
   return {status, "application/json", json_text({{"error", message}}) + "\n"};
 }
 
+void invite_retry(Response& response) { response.headers.emplace_back("Retry-After", "1"); }
+
 Response refusal_response(const Refusal& refusal) {
   int status = 400;
   if (refusal.kind() == Refusal::not_authorized) status = 403;
   if (refusal.kind() == Refusal::internal) status = 500;
   if (refusal.kind() == Refusal::unavailable) status = 503;
-  return error_response(status, refusal.what());
+  Response response = error_response(status, refusal.what());
+  if (refusal.kind() == Refusal::unavailable) invite_retry(response);
+  return response;
 }
 
 Response wrong_method(const std::string& allowed) {

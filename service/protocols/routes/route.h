@@ -42,6 +42,8 @@ std::optional<std::map<std::string, std::string>> match_path(std::string_view pa
 
 // {"error": "..."}
 Response error_response(int status, std::string_view message);
+// Says that the trouble may pass, and that the same request can safely be sent again.
+void invite_retry(Response& response);
 Response refusal_response(const Refusal& refusal);
 Response wrong_method(const std::string& allowed);
 

@@ -1,6 +1,7 @@
 #include "service/protocols/routes/router.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "common/bytes.h"
 #include "common/log.h"
@@ -34,6 +35,14 @@ bool is_from_another_site(const Visit& visit) {
   return !same_ignoring_case(origin, "https://" + visit.request.host);
 }
 
+// Strangers at one address may be many people. Their requests take turns by size, so that none waits long
+// behind much larger ones.
+std::string lane_of(const Request& request) {
+  const Peer& peer = *request.peer;
+  if (!peer.caller_key.empty()) return peer.caller_key;
+  return fmt::format("{} {}", peer.share(), std::bit_width(request.body.size()) / 2);
+}
+
 void run_handler(const Route& route, const SharedVisit& visit) {
   try {
     route.handle(visit);
@@ -53,7 +62,7 @@ void dispatch(const Route& route, const SharedVisit& visit) {
   if (route.pool == nullptr || visit->request.body.size() < route.pool_from_bytes) {
     run_handler(route, visit);
   } else {
-    route.pool->post([&route, visit] { run_handler(route, visit); });
+    route.pool->post(lane_of(visit->request), [&route, visit] { run_handler(route, visit); });
   }
 }
 
@@ -77,14 +86,15 @@ void Router::handle(Request request, Respond respond) {
   if (encoding.empty() || encoding == "identity") {
     find_route(visit);
   } else if (encoding == "gzip" || encoding == "deflate") {
-    parsing_.post([this, visit] { inflate(visit); });
+    parsing_.post(lane_of(visit->request), [this, visit] { inflate(visit); });
   } else {
     visit->respond(error_response(415, "Content-Encoding must be gzip or deflate"));
   }
 }
 
 void Router::inflate(const SharedVisit& visit) {
-  if (inflated_bytes_held_ >= bodies_held_at_once * settings_.body_bytes)
+  Peer& peer = *visit->request.peer;
+  if (peer.bodies->total() >= bodies_held_at_once * static_cast<std::int64_t>(settings_.body_bytes))
     return visit->respond(error_response(503, too_many_large_requests));
   std::optional<std::string> body;
   try {
@@ -98,13 +108,8 @@ void Router::inflate(const SharedVisit& visit) {
     return visit->respond(error_response(413, why));
   }
 
-  const size_t size = body->size();
-  inflated_bytes_held_ += size;
+  if (!peer.book_body(std::ssize(*body))) return visit->respond(error_response(503, too_many_large_requests));
   visit->request.body = std::move(*body);
-  visit->respond = [this, size, respond = std::move(visit->respond)](Response response) {
-    inflated_bytes_held_ -= size;
-    respond(std::move(response));
-  };
   find_route(visit);
 }
 
@@ -134,8 +139,10 @@ void Router::authenticate(const Route& route, const SharedVisit& visit) const {
       return dispatch(route, visit);
     }
     Response response = refusal_response(caller.error());
-    if (response.status == 403) response.status = 401;
-    response.headers = {{"WWW-Authenticate", R"(Basic realm="besd", charset="UTF-8")"}};
+    if (response.status == 403) {
+      response.status = 401;
+      response.headers = {{"WWW-Authenticate", R"(Basic realm="besd", charset="UTF-8")"}};
+    }
     visit->respond(std::move(response));
   };
   authenticator_.identify(visit->request.peer, basic_login(visit->request.authorization), identified);

@@ -2,8 +2,6 @@
 // It knows no protocol. Routes are added before the server starts, and only read after that.
 #pragma once
 
-#include <atomic>
-
 #include "service/protocols/auth/authenticator.h"
 #include "service/protocols/routes/route.h"
 
@@ -33,7 +31,6 @@ class Router {
   Authenticator& authenticator_;
   WorkerPool& parsing_;
   std::vector<Route> routes_;
-  std::atomic<size_t> inflated_bytes_held_ = 0;
 };
 
 }  // namespace besd

@@ -8,12 +8,16 @@ namespace besd {
 
 namespace {
 
-void read_beside_job(XmlElement element, JobReading& reading, std::optional<std::string>& key) {
+void read_beside_job(XmlElement element, JobReading& reading, std::optional<std::string>& key,
+                     std::string& input_digest) {
   Strings& awaited = reading.spec.awaited_files;
   if (element.is(ns::own, "SubmitKey")) {
     if (!key) key.emplace();
     reading.findings.read_from(element, "key");
     reading.findings.text_once(element, *key);
+  } else if (element.is(ns::own, "InputDigest")) {
+    reading.findings.read_from(element, "input_digest");
+    reading.findings.text_once(element, input_digest);
   } else if (element.is(ns::own, "AwaitFile")) {
     reading.findings.read_from(element, fmt::format("awaited_files.{}", awaited.size()));
     awaited.push_back(element.trimmed_text());
@@ -41,15 +45,17 @@ Submission read_submission(XmlElement request) {
 
   JobReading reading = read_job(definition);
   std::optional<std::string> key;
+  std::string input_digest;
   for (const XmlElement parent : {request, document}) {
     for (const XmlElement element : parent.children()) {
-      if (element != document && element != definition) read_beside_job(element, reading, key);
+      if (element != document && element != definition) read_beside_job(element, reading, key, input_digest);
     }
   }
   return {.spec = std::move(reading.spec),
           .document = {definition.serialise(), jsdl_media_type},
           .credentials = std::move(reading.credentials),
           .key = std::move(key),
+          .input_digest = std::move(input_digest),
           .findings = std::move(reading.findings)};
 }
 

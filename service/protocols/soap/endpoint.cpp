@@ -1,6 +1,7 @@
 #include "service/protocols/soap/endpoint.h"
 
 #include "generated/embedded.h"
+#include "service/protocols/soap/mtom.h"
 #include "service/protocols/soap/operations.h"
 
 namespace besd {
@@ -9,25 +10,37 @@ namespace {
 
 // Larger requests leave the network thread.
 constexpr size_t small_request = 8 << 10;
-// A tree takes many times its text's size, so a larger one is not kept while a password waits to be checked.
+// The tree of a larger one is not kept while a password waits to be checked.
 constexpr size_t tree_kept_up_to = 64 << 10;
 constexpr const char* xml_type = "text/xml; charset=utf-8";
 
 // Types that a web page can post to another site unasked are not among these.
 bool is_xml_type(std::string_view content_type) {
   const std::string type = lower(trim(split(content_type, ";")[0]));
-  return type == "text/xml" || type == "application/xml" || type == "application/soap+xml";
+  return type == "text/xml" || type == "application/xml" || type == "application/soap+xml" ||
+         is_mime_package(type);
 }
 
 size_t size_of(const Exchange& exchange) { return exchange.visit->request.body.size(); }
 
 void read_envelope(Exchange& exchange) {
   const RequestLimits& limits = exchange.endpoint.limits;
-  exchange.document.emplace(exchange.visit->request.body, limits.nesting);
-  exchange.envelope.read(exchange.document->root(), exchange.visit->request.received,
+  const Request& request = exchange.visit->request;
+  const auto deepest = static_cast<int>(limits.nesting);
+  exchange.document = is_mime_package(request.content_type)
+                          ? read_mime_package(request.content_type, request.body, deepest)
+                          : XmlDocument(request.body, deepest);
+  exchange.envelope.read(exchange.document->root(), request.received,
                          from_seconds(limits.clock_skew_seconds));
+  exchange.operation_space = exchange.envelope.operation.space();
   if (const Operation* operation = find_operation(exchange.envelope.operation))
     exchange.operation_name = operation->name;
+}
+
+// A tree takes many times its text's size, so a request that must wait is read again in its turn.
+void drop_tree(Exchange& exchange) {
+  exchange.envelope.operation = {};
+  exchange.document.reset();
 }
 
 // Null for this thread.
@@ -47,13 +60,24 @@ void start_operation(const SharedExchange& exchange) {
   Service::check_access(exchange->caller, operation->action);
   WorkerPool* pool = pool_for(*operation, *exchange);
   if (pool == nullptr) return operation->run(exchange);
-  pool->post([exchange, operation] { exchange->attempt([&] { operation->run(exchange); }); });
+
+  const std::string caller = exchange->caller.owner.key();
+  if (size_of(*exchange) > small_request && pool->waiting(caller) > 0) drop_tree(*exchange);
+  const auto run = [exchange, operation] {
+    exchange->attempt([&] {
+      if (!exchange->document) read_envelope(*exchange);
+      operation->run(exchange);
+    });
+  };
+  const bool only_reads = operation->cost != Operation::light;
+  pool->post_unless(only_reads ? exchange->caller.gone : std::stop_token(), caller, run,
+                    [exchange] { exchange->attempt([] { throw client_has_gone(); }); });
 }
 
 void go_on_as(const SharedExchange& exchange, Answer<Caller> caller) {
   exchange->caller = value_of(std::move(caller));
   if (exchange->document) return start_operation(exchange);
-  exchange->endpoint.pools.parsing.post([exchange] {
+  exchange->endpoint.pools.parsing.post(exchange->caller.owner.key(), [exchange] {
     exchange->attempt([&] {
       read_envelope(*exchange);
       start_operation(exchange);
@@ -66,10 +90,7 @@ void serve_request(SoapEndpoint& endpoint, const SharedVisit& visit) {
     return visit->respond(error_response(415, "SOAP needs Content-Type: text/xml"));
   const auto exchange = std::make_shared<Exchange>(endpoint, visit);
   if (!exchange->attempt([&] { read_envelope(*exchange); })) return;
-  if (exchange->envelope.login && size_of(*exchange) > tree_kept_up_to) {
-    exchange->envelope.operation = {};
-    exchange->document.reset();
-  }
+  if (exchange->envelope.login && size_of(*exchange) > tree_kept_up_to) drop_tree(*exchange);
   endpoint.authenticator.identify(visit->request.peer, exchange->envelope.login,
                                   [exchange](Answer<Caller> caller) {
                                     exchange->attempt([&] { go_on_as(exchange, std::move(caller)); });

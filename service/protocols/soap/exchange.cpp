@@ -26,10 +26,21 @@ bool Exchange::attempt(const std::function<void()>& step) {
   try {
     step();
     return true;
+  } catch (const Refusal& refusal) {
+    // A service that takes no jobs may stay so for long, which its client should hear at once.
+    const bool may_pass = refusal.kind() == Refusal::unavailable && operation_name != "CreateActivity";
+    send_fault(std::current_exception(), may_pass);
+    return false;
   } catch (const std::exception&) {
-    send_fault(std::current_exception());
+    send_fault(std::current_exception(), /*may_pass=*/false);
     return false;
   }
+}
+
+void Exchange::free_request() {
+  envelope.operation = {};
+  document.reset();
+  std::string().swap(visit->request.body);
 }
 
 SoapContext& Exchange::fresh_context() {
@@ -40,7 +51,7 @@ SoapContext& Exchange::fresh_context() {
 
 // With the prefixes of generated/typemap.dat.
 std::string Exchange::operation_tag() const {
-  const std::string_view space = envelope.operation.space();
+  const std::string_view space = operation_space;
   if (space == ns::factory) return "bes:" + operation_name;
   if (space == ns::management) return "bes-mgmt:" + operation_name;
   return "besd:" + operation_name;
@@ -48,7 +59,7 @@ std::string Exchange::operation_tag() const {
 
 // WS-Addressing's name for a message. The faults of our own operations are the factory's.
 std::string Exchange::action(std::string_view name) const {
-  const std::string_view space = envelope.operation.space();
+  const std::string_view space = operation_space;
   if (space == ns::management) return fmt::format("{}/BESManagementPortType/{}", space, name);
   if (space == ns::own && name != "Fault") return fmt::format("{}/BesdPortType/{}", space, name);
   return fmt::format("{}/BESFactoryPortType/{}", ns::factory, name);
@@ -71,11 +82,11 @@ void Exchange::write_reply(SoapContext& context, const std::function<int(const c
   send(200, std::move(body));
 }
 
-void Exchange::send_fault(const std::exception_ptr& error) {
+void Exchange::send_fault(const std::exception_ptr& error, bool may_pass) {
   SoapContext& context = fresh_context();
   lists = nullptr;
   context.get()->fault = fault_for(context, *this, error);
-  send(500, write_envelope(context, "Fault", [&] { return soap_putfault(context.get()); }));
+  send(500, write_envelope(context, "Fault", [&] { return soap_putfault(context.get()); }), may_pass);
 }
 
 std::string Exchange::write_envelope(SoapContext& context, const std::string& name,
@@ -100,10 +111,11 @@ std::string Exchange::write_envelope(SoapContext& context, const std::string& na
   return context.take_output();
 }
 
-void Exchange::send(int status, std::string body) {
+void Exchange::send(int status, std::string body, bool may_pass) {
   if (is_legacy_address(address)) body = with_legacy_names(std::move(body));
   Response response{status, "text/xml; charset=utf-8", std::move(body)};
   response.operation = operation_name;
+  if (may_pass) invite_retry(response);
   if (lists) add_lists(response, *this);
   visit->respond(std::move(response));
 }

@@ -25,6 +25,9 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   template <class WireReply, class Result, class Fill>
   Reply<Result> reply_later(Fill fill);
 
+  // For an operation that may wait long, once it has read all that it needs.
+  void free_request();
+
   // Sends a fault if the step throws, and then gives false.
   bool attempt(const std::function<void()>& step);
 
@@ -34,6 +37,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   std::optional<XmlDocument> document;
   Envelope envelope;
   std::string operation_name;  // Empty until it is known to be one of ours.
+  std::string operation_space;
   Caller caller;
   std::shared_ptr<const FilterAnswer> lists;  // To go into the reply where gSOAP left them empty.
 
@@ -43,10 +47,10 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   std::string action(std::string_view name) const;
   void read_operation(SoapContext& context, const std::function<bool(const char* tag)>& get) const;
   void write_reply(SoapContext& context, const std::function<int(const char* tag)>& put);
-  void send_fault(const std::exception_ptr& error);
+  void send_fault(const std::exception_ptr& error, bool may_pass);
   std::string write_envelope(SoapContext& context, const std::string& name,
                              const std::function<int()>& put_body) const;
-  void send(int status, std::string body);
+  void send(int status, std::string body, bool may_pass = false);
 };
 
 using SharedExchange = std::shared_ptr<Exchange>;

@@ -24,6 +24,15 @@ std::string take_through(std::string& text, std::string_view marker) {
   return head;
 }
 
+// Empty if the activity has been removed since it was listed.
+Fragment summary_fragment(const FilterAnswer& answer, const ListedActivity& listed) {
+  const auto activity = answer.summary_of(listed.id);
+  if (!activity) return {"", false};
+  SoapContext& writer = fragment_context();
+  return {writer.fragment(*summary_to_wire(writer, *activity), "wsa:Metadata"),
+          activity->change == listed.change};
+}
+
 // References differ only in the id and the summary, so one with the id "?" is cut round those.
 BodySection activity_section(std::string before, const Exchange& exchange) {
   SoapContext& context = fragment_context();
@@ -37,11 +46,7 @@ BodySection activity_section(std::string before, const Exchange& exchange) {
             const ListedActivity& listed = answer->activities[index];
             body.append(opening).append(std::to_string(listed.id)).append(middle);
             if (answer->summary_of) {
-              cache.append(listed.id, listed.change, body, [&] {
-                SoapContext& writer = fragment_context();
-                return writer.fragment(*summary_to_wire(writer, answer->summary_of(listed.id)),
-                                       "wsa:Metadata");
-              });
+              cache.append(listed.id, listed.change, body, [&] { return summary_fragment(*answer, listed); });
             }
             body += closing;
           }};
@@ -52,8 +57,9 @@ BodySection node_section(std::string before, const Exchange& exchange) {
           [answer = exchange.lists, &cache = exchange.endpoint.nodes](size_t index, std::string& body) {
             cache.append(index, answer->resource_stamp(index), body, [&] {
               SoapContext& writer = fragment_context();
-              return writer.fragment(*node_to_wire(writer, answer->resource(index)), "bes:ContainedResource",
-                                     "bes:BasicResourceAttributesDocumentType");
+              return Fragment{writer.fragment(*node_to_wire(writer, answer->resource(index)),
+                                              "bes:ContainedResource",
+                                              "bes:BasicResourceAttributesDocumentType")};
             });
           }};
 }

@@ -1,5 +1,6 @@
 #include "service/protocols/soap/operations.h"
 
+#include "common/bytes.h"
 #include "service/protocols/soap/documents.h"
 #include "service/protocols/soap/faults.h"
 #include "service/protocols/soap/filter_reader.h"
@@ -12,12 +13,16 @@ namespace {
 void create_activity(const SharedExchange& exchange) {
   Submission submission = read_submission(exchange->envelope.operation);
   const auto fill = [exchange, ignored = exchange->service().ignored_in(submission)](
-                        SoapContext& context, bes__CreateActivityResponseType& reply, ActivityId id) {
-    reply.ActivityIdentifier = reference_to_wire(context, exchange->address, std::to_string(id));
+                        SoapContext& context, bes__CreateActivityResponseType& reply,
+                        const Receipt& receipt) {
+    reply.ActivityIdentifier = reference_to_wire(context, exchange->address, std::to_string(receipt.id));
     reply.besd__Ignored = ignored;
+    if (receipt.is_repeat) reply.besd__Repeated = true;
+    reply.besd__AwaitFile = receipt.files_to_come;
   };
+  exchange->free_request();
   exchange->service().submit(exchange->caller, std::move(submission),
-                             exchange->reply_later<bes__CreateActivityResponseType, ActivityId>(fill));
+                             exchange->reply_later<bes__CreateActivityResponseType, Receipt>(fill));
 }
 
 void get_statuses(const SharedExchange& exchange) {
@@ -78,6 +83,7 @@ void get_attributes(const SharedExchange& exchange) {
     document->LocalResourceManagerType = "urn:besd:manager:" + exchange->service().backend_name();
     reply.FactoryResourceAttributesDocument = document;
   };
+  exchange->free_request();
   exchange->service().list(exchange->caller, std::move(filter),
                            exchange->reply_later<WireReply, SharedAnswer>(fill));
 }
@@ -99,19 +105,32 @@ void who_am_i(const SharedExchange& exchange) {
   });
 }
 
+std::string name_in(const besd__ReadActivityFileType& request) {
+  if (!request.EncodedName) return request.Name.value_or("");
+  if (request.Name) refuse_value("EncodedName", "give either a Name or an EncodedName");
+  const auto name = from_base64(trim(*request.EncodedName));
+  if (!name) refuse_value("EncodedName", "it is not base64");
+  return *name;
+}
+
 void read_file(const SharedExchange& exchange) {
   using WireReply = besd__ReadActivityFileResponseType;
   const auto& request = exchange->read<besd__ReadActivityFileType>();
+  const ActivityId id = id_in(exchange->envelope.operation.child("ActivityIdentifier"));
   FileRange range{.stream = lower(trim(request.Stream.value_or(""))),
-                  .name = request.Name.value_or(""),
+                  .name = name_in(request),
                   .offset = request.Offset.value_or(0),
                   .length = request.Length.value_or(largest_file_piece)};
-  const auto fill = [](SoapContext& /*context*/, WireReply& reply, FilePiece& piece) {
+  // Only if it was asked for, since a client with the first release's schema would refuse it.
+  const auto fill = [with_version = request.WithVersion == true](SoapContext& /*context*/, WireReply& reply,
+                                                                 FilePiece& piece) {
     reply.Data.__ptr = reinterpret_cast<unsigned char*>(piece.data.data());
     reply.Data.__size = static_cast<int>(piece.data.size());
     reply.Size = piece.file_size;
+    if (with_version) reply.Version = piece.version;
   };
-  exchange->service().read_file(exchange->caller, id_in(request.ActivityIdentifier), std::move(range),
+  exchange->free_request();
+  exchange->service().read_file(exchange->caller, id, std::move(range),
                                 exchange->reply_later<WireReply, FilePiece>(fill));
 }
 
@@ -121,7 +140,9 @@ void write_file(const SharedExchange& exchange) {
   const std::string_view data(reinterpret_cast<const char*>(request.Data.__ptr), request.Data.__size);
   Upload upload{std::string(trim(request.Name)), request.Offset, std::string(data), request.Last};
   const auto fill = [](SoapContext& /*context*/, WireReply& reply, Count size) { reply.Size = size; };
-  exchange->service().write_file(exchange->caller, id_in(request.ActivityIdentifier), std::move(upload),
+  const ActivityId id = id_in(exchange->envelope.operation.child("ActivityIdentifier"));
+  exchange->free_request();
+  exchange->service().write_file(exchange->caller, id, std::move(upload),
                                  exchange->reply_later<WireReply, Count>(fill));
 }
 

@@ -13,6 +13,19 @@ bool is_extension(XmlElement item, std::string_view operation_space) {
 
 }  // namespace
 
+// A toolkit that keeps no namespaces, such as node-soap, sends our element back in its parent's, or in none.
+ActivityId id_in(XmlElement reference) {
+  const XmlElement parameters = reference.child("ReferenceParameters");
+  for (const XmlElement parameter : parameters.children()) {
+    const std::string_view space = parameter.space();
+    const bool may_be_ours =
+        space == ns::own || space == parameters.space() || space == reference.space() || space.empty();
+    if (may_be_ours && parameter.name() == "ActivityId")
+      return parse_number<ActivityId>(parameter.trimmed_text()).value_or(0);
+  }
+  return 0;
+}
+
 std::vector<ActivityId> ids_in(const Exchange& exchange, const std::vector<WireReference*>& references) {
   const std::string_view space = exchange.envelope.operation.space();
   const std::vector<XmlElement> items = exchange.envelope.operation.children();
@@ -32,7 +45,7 @@ std::vector<ActivityId> ids_in(const Exchange& exchange, const std::vector<WireR
   }
   std::vector<ActivityId> ids;
   ids.reserve(references.size());
-  for (const WireReference* reference : references) ids.push_back(id_in(reference));
+  for (size_t i = 0; i < references.size(); ++i) ids.push_back(id_in(items.at(i)));
   return ids;
 }
 

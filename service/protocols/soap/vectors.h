@@ -5,6 +5,8 @@
 
 namespace besd {
 
+// 0 if the endpoint reference is not one of ours.
+ActivityId id_in(XmlElement reference);
 // In order. 0 stands for a reference that is not one of ours.
 std::vector<ActivityId> ids_in(const Exchange& exchange, const std::vector<WireReference*>& references);
 // Each reference as its answer repeats it.

@@ -67,11 +67,22 @@ void JsonApi::list_partitions(const SharedVisit& visit) const {
 }
 
 BodySection JsonApi::activity_list(const SharedAnswer& answer) {
-  const auto append_item = [this, answer](size_t index, std::string& body) {
-    if (index > 0) body += ',';
+  const auto append_item = [this, answer, is_first = true](size_t index, std::string& body) mutable {
+    const size_t start = body.size();
+    if (!is_first) body += ',';
     const ListedActivity& listed = answer->activities[index];
-    activities_.append(listed.id, listed.change, body,
-                       [&] { return activity_json(answer->summary_of(listed.id)); });
+    bool is_gone = false;
+    activities_.append(listed.id, listed.change, body, [&]() -> Fragment {
+      const auto activity = answer->summary_of(listed.id);
+      is_gone = !activity;
+      if (!activity) return {"", false};
+      return {activity_json(*activity), activity->change == listed.change};
+    });
+    if (is_gone) {
+      body.resize(start);
+    } else {
+      is_first = false;
+    }
   };
   return {activities_json_opening(*answer), answer->activities.size(), append_item};
 }
@@ -80,7 +91,7 @@ BodySection JsonApi::node_list(const SharedAnswer& answer) {
   const auto append_item = [this, answer](size_t index, std::string& body) {
     if (index > 0) body += ',';
     nodes_.append(index, answer->resource_stamp(index), body,
-                  [&] { return node_json(answer->resource(index)); });
+                  [&] { return Fragment{node_json(answer->resource(index))}; });
   };
   return {nodes_json_opening(*answer), answer->resource_count(), append_item};
 }

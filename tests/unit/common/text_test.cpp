@@ -1,6 +1,8 @@
+#include <fmt/core.h>
 #include <rapidcheck.h>
 
 #include "common/clock.h"
+#include "common/json.h"
 #include "service/formats/xml/document.h"
 #include "service/model/activity/needs_text.h"
 #include "tests/unit/support/unit.h"
@@ -27,4 +29,19 @@ TEST(sizes_and_durations_as_people_type_them) {
   CHECK(parse_duration("1h30m") == 5400 && parse_duration("01:30:00") == 5400 && parse_duration("90") == 90);
   CHECK_HAS(error_of([] { parse_size("4096"); }), "unit");
   CHECK_HAS(error_of([] { parse_duration("10:00"); }), "not a length of time");
+}
+
+TEST(nothing_that_a_terminal_obeys_is_left_in_text_or_json) {
+  for (const char32_t code : {0x9BU, 0x61CU, 0x200FU, 0x2028U, 0x202EU, 0x2066U}) {
+    const std::string escaped = fmt::format("\"a\\u{:04x}b\"", std::uint32_t{code});
+    const auto text = Json::parse(escaped).get<std::string>();
+    CHECK_TEXT(json_text(text), escaped);
+    CHECK(std::ranges::all_of(printable(text), [](char c) { return c >= ' ' && c <= '~'; }));
+  }
+  CHECK_TEXT(printable("Jörg שלום"), "Jörg שלום");
+}
+
+TEST(a_long_text_loses_its_middle_and_no_half_of_a_character) {
+  CHECK_TEXT(shortened("short", 15), "short");
+  CHECK_TEXT(shortened("öööööööööö", 15), "öö ... öö");
 }

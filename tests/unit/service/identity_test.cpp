@@ -29,17 +29,41 @@ TEST(no_value_can_pose_as_more_of_a_subject) {
 
 TEST(a_map_file_as_sites_write_it) {
   const GridMap map = parse_grid_map(
-      "\xEF\xBB\xBF# note\r\n\r\n\"/O=Lab, Inc/CN=Ann\"\tann, lab # \"why\"\r\n/CN=Bob "
-      "bob\r\n\"CN=Ann,O=Lab\\, Inc\" extra\n\"O = \"#1, Inc\", CN = Cy\" cy",
-      "map");
+                          "\xEF\xBB\xBF# note\r\n\r\n\"/O=Lab, Inc/CN=Ann\"\tann, lab # \"why\"\r\n/CN=Bob "
+                          "bob\r\n\"CN=Ann,O=Lab\\, Inc\" extra\n\"O = \"#1, Inc\", CN = Cy\" cy",
+                          "map")
+                          .map;
   CHECK(map == GridMap{{"/O=Lab, Inc/CN=Ann", {"ann", "lab", "extra"}},
                        {"/CN=Bob", {"bob"}},
                        {"/O=#1, Inc/CN=Cy", {"cy"}}});
-  const std::string errors =
-      error_of([] { parse_grid_map("\"/CN=A\n/CN=Two Words two\n\n\"/CN=B\"\n/CN=C .pool", "map"); });
+}
+
+TEST(a_bad_line_of_the_map_costs_only_itself) {
+  const MapFile file =
+      parse_grid_map("\"/CN=A\n/CN=Two Words two\n/CN=Good good\n\"/CN=B\"\n/CN=C cy,.pool", "map");
+  CHECK(file.map == GridMap{{"/CN=Good", {"good"}}});
   for (const char* expected :
        {"map:1: the quotation", "map:2: 'Words two'", "map:4: no account", "map:5: pool"})
-    CHECK_HAS(errors, expected);
+    CHECK_HAS(join(file.problems, "\n"), expected);
+}
+
+TEST(account_names_as_directory_services_give_them) {
+  const MapFile file = parse_grid_map(R"(/CN=A LAB\ann, ann@lab.org, "Ann Lee", n1$, LAB+jörg)", "map");
+  CHECK_TEXT(join(file.map.at("/CN=A"), "|"), R"(LAB\ann|ann@lab.org|Ann Lee|n1$|LAB+jörg)");
+  for (const char* bad : {"a:b", "a/b", "a\tb", "a\nb", "-a", "a=b", " a", "a\xFF"})
+    CHECK(!is_account_name(bad));
+}
+
+TEST(subjects_as_java_prints_them) {
+  for (const char* spelling :
+       {"1.2.840.113549.1.9.1=#16056b40612e62,CN=Kim,2.5.4.97=#0c03562d31,2.5.4.12=#13024472,DC=org",
+        "OID.1.2.840.113549.1.9.1=k@a.b, CN=Kim, OID.2.5.4.97=V-1, OID.2.5.4.12=Dr, "
+        "OID.0.9.2342.19200300.100.1.25=org",
+        "EMAILADDRESS=k@a.b, CN=Kim, OID.2.5.4.97=V-1, T=Dr, DC=org"}) {
+    CHECK_TEXT(Subject::parse(spelling).text(),
+               "/DC=org/title=Dr/organizationidentifier=V-1/CN=Kim/emailAddress=k@a.b");
+  }
+  CHECK_TEXT(Subject::parse(R"(CN=\#13024472,O=#1)").text(), "/O=#1/CN=#13024472");
 }
 
 TEST(a_distant_source_gets_no_more_tries_than_its_limit) {

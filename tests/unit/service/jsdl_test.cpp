@@ -95,3 +95,16 @@ TEST(nothing_is_dropped_silently) {
       "<DataStaging><FileName>f</FileName><Source><URI>ftp://u:se/cret@h/f</URI></Source></DataStaging>"));
   CHECK(contains(in_uri, "%2F") && !contains(in_uri, "cret"));
 }
+
+TEST(an_attribute_that_would_have_no_effect_is_reported) {
+  const auto with_encoding = [](const char* element, const char* encoding) {
+    return with_program(
+        "", fmt::format(R"(<p:{0} xmlns:b="{1}" b:encoding="{2}">eA==</p:{0}>)", element, ns::own, encoding));
+  };
+  CHECK(with_encoding("Argument", "BASE64").spec.arguments == Strings{"x"});
+  CHECK_HAS(refusal_of(with_encoding("Argument", "hex")), "'hex', and only base64 is known");
+  CHECK_HAS(refusal_of(with_encoding("Output", "base64")), "only on an Argument");
+  for (const char* range : {R"(<Exact epsilon="1,5">2</Exact>)", R"(<Exact epsilon="-1">2</Exact>)",
+                            R"(<LowerBoundedRange exclusiveBound="yes">2</LowerBoundedRange>)"})
+    CHECK_HAS(error_of([&] { needs_of(fmt::format("<TotalCPUCount>{}</TotalCPUCount>", range)); }), "is not");
+}

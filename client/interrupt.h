@@ -1,0 +1,18 @@
+// Ctrl-C. The first is only noted, so that a command can tidy up. A second one ends this program.
+#pragma once
+
+#include <exception>
+
+namespace besd {
+
+// Not a runtime_error, so that it passes the handlers that go on with the next file.
+struct Interrupted : std::exception {
+  const char* what() const noexcept override { return "interrupted"; }
+};
+
+void catch_next_interrupt();
+// Says so only once.
+bool take_interrupt();
+void throw_if_interrupted();
+
+}  // namespace besd

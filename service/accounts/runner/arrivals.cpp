@@ -1,0 +1,90 @@
+// Files on their way into a job's working directory. Each is a draft until it is whole.
+#include <utility>
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/disk.h"
+#include "common/failure.h"
+#include "service/accounts/runner/deletion.h"
+
+namespace besd {
+
+namespace {
+
+// Says that the last of several pieces has come, in case it comes again because its answer was lost.
+Path whole_mark(const JobFolder& folder, const std::string& name) {
+  return folder.root() / ("whole-" + sha256_hex(name));
+}
+
+// Store format 1 wrote an upload under its own name, so one that spans the upgrade is taken over.
+void take_over_partial_upload(const RequestedJob& job, const Path& place, const Path& draft) {
+  if (job.folder.works_in_own_folder()) rename(place.c_str(), draft.c_str());
+}
+
+}  // namespace
+
+void require_room(const Path& file, off_t bytes) {
+  const DiskSpace space = DiskSpace::of(file);
+  // So that a job with a small script can still run on a disk that others have nearly filled.
+  const bool is_small = std::filesystem::file_size(file) + bytes <= 64 << 10;
+  if (is_small || space.has_room_for(bytes)) return;
+  fail("its disk is full, but for the last {} that are kept for everyone's small files",
+       human_bytes(static_cast<double>(space.margin)));
+}
+
+void deliver(const RequestedJob& job, const std::string& name, Draft& draft) {
+  if (job.spec.runs(name)) fchmod(draft.descriptor(), 0755);
+  mark_if_new(job, name, draft.path());
+  draft.put_in_place();
+}
+
+Json write_job_file(const Json& request) {
+  const RequestedJob job(request);
+  prepare_folder(job.folder);
+  if (std::filesystem::exists(job.folder.claim()))
+    fail("the job has already run or been cancelled, so its files stay as they are");
+  const auto name = request.at("name").get<std::string>();
+  const auto offset = request.at("offset").get<off_t>();
+  const auto& data = request.at("data").get_ref<const std::string&>();
+  const bool is_last = request.value("last", false);
+  const off_t end = offset + std::ssize(data);
+
+  const Path place = place_beneath(job.folder.working_directory(), name);
+  const std::string& writer = job.folder.root().native();
+  // Two clients with the same submit key may both be sending the file.
+  const Descriptor turn = open_file(job.folder.root(), O_RDONLY | O_DIRECTORY);
+  flock(turn.get(), LOCK_EX);
+  const Path begun = Draft::path_for(place, writer);
+  const bool has_draft = std::filesystem::exists(begun);
+  const bool follows_draft = has_draft && std::cmp_less_equal(offset, std::filesystem::file_size(begun));
+  if (offset > 0 && !follows_draft && std::filesystem::exists(whole_mark(job.folder, name)))
+    return {{"size", end}};
+  if (offset > 0 && !has_draft) take_over_partial_upload(job, place, begun);
+
+  Draft draft(place, writer);
+  if (offset > draft.size()) {
+    draft.keep();
+    fail("the piece starts at {}, but {} has only {} bytes so far", offset, in_quotes(name), draft.size());
+  }
+  // If there is no room the draft goes, which gives back all that it took.
+  try {
+    require_room(draft.path(), std::max<off_t>(0, end - draft.size()));
+    draft.write_at(offset, data);
+  } catch (const std::runtime_error& error) {
+    if (!is_transient(error)) fail("cannot store {}: {}", in_quotes(name), error.what());
+    draft.keep();
+    throw;
+  }
+  draft.keep();
+  if (!is_last) return {{"size", end}};
+
+  draft.truncate(end);
+  if (offset > 0) open_file(whole_mark(job.folder, name), O_WRONLY | O_CREAT);
+  deliver(job, name, draft);
+  return {{"size", end}};
+}
+
+}  // namespace besd

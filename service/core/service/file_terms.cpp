@@ -1,0 +1,54 @@
+#include "service/core/service/file_terms.h"
+
+#include "service/model/activity/job_folder.h"
+
+namespace besd {
+
+namespace {
+
+constexpr size_t most_bytes_kept = 16 << 20;
+
+JobSpec places_in(const JobSpec& spec) {
+  JobSpec places{.executable = spec.executable,
+                 .working_directory = spec.working_directory,
+                 .output = spec.output,
+                 .error = spec.error};
+  // A stream that the job had deleted is not merely late.
+  const JobFolder folder("/", spec);
+  for (const Transfer& transfer : spec.transfers) {
+    if (!transfer.delete_at_end) continue;
+    const Path file = (folder.working_directory() / transfer.file).lexically_normal();
+    if (file == folder.output() || file == folder.error())
+      places.transfers.push_back({.file = transfer.file, .delete_at_end = true});
+  }
+  return places;
+}
+
+size_t bytes_of(const FileTerms& terms) {
+  size_t bytes = sizeof terms + encode(terms.job.spec).size();
+  for (const auto& name : terms.awaited) bytes += 2 * sizeof(std::string) + name.size();
+  return bytes;
+}
+
+}  // namespace
+
+std::shared_ptr<const FileTerms> FileTermsCache::of(const StoreReader& store,
+                                                    const Activity& activity) const {
+  if (const std::lock_guard lock(mutex_); kept_.contains(activity.id)) return kept_.at(activity.id);
+
+  const Job job = store.job(activity);
+  const Strings& awaited = job.spec.awaited_files;
+  auto terms = std::make_shared<const FileTerms>(FileTerms{
+      {activity, job.token, job.jobs_folder, places_in(job.spec)}, {awaited.begin(), awaited.end()}});
+  const size_t bytes = bytes_of(*terms);
+
+  const std::lock_guard lock(mutex_);
+  if (bytes_ + bytes > most_bytes_kept) {
+    kept_.clear();
+    bytes_ = 0;
+  }
+  if (kept_.emplace(activity.id, terms).second) bytes_ += bytes;
+  return terms;
+}
+
+}  // namespace besd

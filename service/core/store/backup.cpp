@@ -1,0 +1,162 @@
+#include "service/core/store/backup.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "common/bytes.h"
+#include "common/draft.h"
+#include "common/failure.h"
+#include "common/log.h"
+#include "service/core/store/codes.h"
+#include "service/core/store/connection.h"
+#include "service/core/store/schema.h"
+#include "service/core/store/store.h"
+#include "service/model/activity/lifecycle.h"
+
+namespace besd {
+
+namespace {
+
+// last_id is the highest that the replaced store gave out.
+constexpr const char* backup_tables = R"(
+CREATE TABLE IF NOT EXISTS backup (taken INTEGER, last_id INTEGER);
+CREATE TABLE IF NOT EXISTS backup_file (name TEXT PRIMARY KEY, content BLOB);
+CREATE TABLE IF NOT EXISTS backup_folder (path TEXT PRIMARY KEY, stamp TEXT);
+)";
+constexpr const char* select_last_id = "SELECT seq FROM sqlite_sequence WHERE name = 'activity'";
+
+std::string first_text(Connection& connection, const std::string& sql, const SqlValues& values = {}) {
+  Rows row = connection.query(sql, values);
+  return row.next() ? row.text(0) : "";
+}
+
+std::string stamp_of_folder(const Path& folder) {
+  std::error_code missing;
+  const Path real = std::filesystem::canonical(folder, missing);
+  return missing ? "" : birth_stamp(real);
+}
+
+// A plain copy of a store does not say when it was taken. It cannot have been before its last submit.
+void provide_backup_tables(Connection& connection) {
+  connection.database().exec(backup_tables);
+  if (connection.number("SELECT count(*) FROM backup") > 0) return;
+  connection.run("INSERT INTO backup (taken) SELECT max(last_submitted) FROM span");
+}
+
+void fill_backup(Connection& backup, Time taken, const SavedFiles& files) {
+  backup.run("BEGIN");
+  // A store that was restored, and has not been opened since, is still as old as its own backup.
+  const bool is_older_backup = backup.database().tableExists("backup");
+  provide_backup_tables(backup);
+  if (!is_older_backup) backup.run("UPDATE backup SET taken = ?", {to_milliseconds(taken)});
+  for (const auto& [name, content] : files)
+    backup.run("INSERT OR REPLACE INTO backup_file VALUES (?, CAST(? AS BLOB))", {name, content});
+  Strings folders;
+  for (Rows rows =
+           backup.query("SELECT DISTINCT jobs_folder FROM activity JOIN job USING (id) WHERE ended IS NULL");
+       rows.next();)
+    folders.push_back(rows.text(0));
+  for (const auto& folder : folders)
+    backup.run("INSERT OR IGNORE INTO backup_folder VALUES (?, ?)", {folder, stamp_of_folder(folder)});
+  backup.run("COMMIT");
+}
+
+void note_last_id(Connection& backup, const Path& store) {
+  if (!std::filesystem::exists(store)) return;
+  try {
+    if (find_damage(store)) return;
+    Connection replaced(store, SQLite::OPEN_READONLY);
+    backup.run("UPDATE backup SET last_id = max(coalesce(last_id, 0), ?)", {replaced.number(select_last_id)});
+  } catch (const std::runtime_error&) {
+    return;  // It is beyond reading, which may be why it is being restored.
+  }
+}
+
+// Even the replaced store may be an old one, so one id is skipped for each millisecond since the backup.
+// No site submits that fast for long, and a later restore of the same backup starts higher still.
+void skip_used_ids(Connection& connection, Duration age) {
+  constexpr std::int64_t skipped_if_age_is_unknown = 1'000'000'000;
+  std::int64_t last_id = connection.number(select_last_id);
+  last_id += age > 0ms ? age / 1ms : skipped_if_age_is_unknown;
+  last_id = std::max(last_id, connection.number("SELECT last_id FROM backup"));
+  connection.run("DELETE FROM sqlite_sequence WHERE name = 'activity'");
+  connection.run("INSERT INTO sqlite_sequence VALUES ('activity', ?)", {last_id});
+}
+
+}  // namespace
+
+void write_backup(const Path& store, const SavedFiles& files, const Path& backup) {
+  if (std::filesystem::exists(backup)) fail("{} exists; remove it, or choose another name", backup.string());
+  const Path draft = Draft::path_for(backup, random_token());
+  const Time taken = current_time();
+  back_up_store(store, draft);
+  try {
+    Connection copy(draft, SQLite::OPEN_READWRITE);
+    fill_backup(copy, taken, files);
+    std::filesystem::rename(draft, backup);
+  } catch (const std::exception& error) {
+    std::filesystem::remove(draft);
+    fail("the backup to {} failed: {}", backup.string(), error.what());
+  }
+  sync_folder(draft.parent_path());
+}
+
+SavedFiles prepare_restore(const Path& copy, const Path& store) {
+  require_usable_store(copy);
+  Connection backup(copy, SQLite::OPEN_READWRITE);
+  provide_backup_tables(backup);
+  note_last_id(backup, store);
+  SavedFiles files;
+  for (Rows rows = backup.query("SELECT name, content FROM backup_file"); rows.next();)
+    files[rows.text(0)] = rows.text(1);
+  return files;
+}
+
+bool StoreWriter::finish_restore(Duration activities_kept_for) {
+  const bool is_backup = epoch().empty() || connection().database().tableExists("backup");
+  if (!is_backup) return false;
+
+  begin();
+  provide_backup_tables(connection());
+  const std::int64_t taken = connection().number("SELECT taken FROM backup");
+  const Duration age = taken > 0 ? current_time() - from_milliseconds(taken) : 0ms;
+  skip_used_ids(connection(), age);
+  give_up_untraceable_jobs(activities_kept_for > 0ms && age > activities_kept_for);
+  // The keys have their own files, and must not linger in the store's free pages.
+  connection().database().exec(
+      "PRAGMA secure_delete = ON; DROP TABLE backup; DROP TABLE backup_file; DROP TABLE backup_folder");
+  connection().run("UPDATE service SET epoch = ?", {random_token()});
+  commit();
+  log_warning("the store has been restored from a backup, and now has the epoch {}; new ids start at {}",
+              epoch(), connection().number(select_last_id) + 1);
+  return true;
+}
+
+// A job that was waiting may have run since. Its folder would show that, unless the folder is lost too, or
+// has had time to expire. A job that a scheduler has is left to its tracker, which never runs one twice.
+void StoreWriter::give_up_untraceable_jobs(bool may_be_expired) {
+  std::vector<std::pair<ActivityId, std::string>> waiting;
+  for (Rows rows = connection().query(
+           "SELECT id, jobs_folder FROM activity JOIN job USING (id) WHERE phase IN (?, ?, ?) AND local_id "
+           "IS NULL",
+           {stored_code(Phase::awaiting_files), stored_code(Phase::staging_in), stored_code(Phase::queued)});
+       rows.next();)
+    waiting.emplace_back(rows.number(0), rows.text(1));
+
+  const Ending lost = Ending::failed(
+      reason::lost,
+      "the store was restored from a backup, and no folder is left to show whether the job has run since");
+  for (const auto& [id, folder] : waiting) {
+    const std::string then =
+        first_text(connection(), "SELECT stamp FROM backup_folder WHERE path = ?", {folder});
+    if (!may_be_expired && !then.empty() && then == stamp_of_folder(folder)) continue;
+    const Activity before = activity(id).value();
+    Activity after = before;
+    // Only the one that ends its present phase has any effect.
+    for (const Event::Kind kind : {Event::awaited, Event::staged_in, Event::exited})
+      apply(after, {kind, current_time(), lost});
+    update(after, before);
+  }
+}
+
+}  // namespace besd

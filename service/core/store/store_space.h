@@ -1,0 +1,43 @@
+// Disk space that only the store can use, so that cancels and the ends of jobs are recorded on a full disk,
+// and besd can start there. The write-ahead log has blocks set aside beyond its end. When those run out, the
+// file "reserve" gives up a slice of its own. Any thread may call this.
+#pragma once
+
+#include <mutex>
+
+#include "common/files.h"
+
+namespace besd {
+
+// Past this size, readers are made to let go of the log, and SQLite cuts it back.
+constexpr std::int64_t longest_log = 16 << 20;
+
+class StoreSpace {
+ public:
+  // Make it before the store is opened. On a full disk it frees enough for that.
+  explicit StoreSpace(const Path& store_file);
+
+  // Sets aside what is missing, if there is room.
+  void refill();
+  // False unless the disk is full, and there was a slice left to give.
+  bool draw();
+  // While this is so, the store takes no new jobs.
+  bool is_short() const;
+  std::int64_t log_size() const;
+  bool is_on_same_disk(const Path& folder) const;
+
+ private:
+  std::int64_t reserved() const;
+  void set_aside_for_log(std::int64_t size) const;
+
+  const Path folder_;
+  const Path log_;
+  const Path reserve_;
+  const std::int64_t whole_size_;
+  const std::int64_t slice_;
+
+  mutable std::mutex mutex_;  // Guards is_drawn_on_, and the size of the reserve.
+  bool is_drawn_on_ = false;
+};
+
+}  // namespace besd

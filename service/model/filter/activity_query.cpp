@@ -1,0 +1,30 @@
+#include "service/model/filter/activity_query.h"
+
+#include <algorithm>
+
+namespace besd {
+
+namespace {
+
+template <class Values, class Value>
+bool allows(const Values& wanted, const Value& value) {
+  return wanted.empty() || std::ranges::find(wanted, value) != wanted.end();
+}
+
+}  // namespace
+
+bool ActivityQuery::may_match(const Activity& activity) const {
+  const auto holds_id = [&](const IdRange& range) {
+    return range.first <= activity.id && activity.id <= range.last;
+  };
+  if (activity.id <= after || (!ids.empty() && std::ranges::none_of(ids, holds_id))) return false;
+  if (!allows(states, activity.state) || !allows(accounts, activity.account) || !allows(names, activity.name))
+    return false;
+  // An activity tells only its first project, and its nodes only as a hostlist.
+  if (!projects.empty() && activity.project.empty()) return false;
+  if (!nodes.empty() && activity.nodes.empty()) return false;
+  const std::string owner = activity.owner.key();
+  return allows(owner_keys, owner) && allows(visible_keys, owner);
+}
+
+}  // namespace besd
