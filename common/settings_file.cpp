@@ -8,14 +8,14 @@
 
 namespace besd {
 
-namespace {
-
 struct TomlFile {
   Path path;
   toml::table root;
   toml::table empty;
   std::set<const toml::node*> asked_for;
 };
+
+namespace {
 
 void refuse_unknown_in(const TomlFile& file, const toml::node& node, const std::string& prefix) {
   if (const auto* array = node.as_array()) {

@@ -16,6 +16,8 @@ namespace net = boost::asio;
 constexpr std::int64_t refusals_at_once = 64;
 constexpr std::chrono::seconds longest_drain(30);
 
+}  // namespace
+
 struct LoopThread {
   NetworkLoop loop;
   net::steady_timer timer{loop.context};
@@ -32,8 +34,6 @@ struct LoopThread {
     timer.async_wait([this, &server](boost::system::error_code /*cancelled*/) { sweep(server); });
   }
 };
-
-}  // namespace
 
 struct HttpServer::Parts {
   ServerState state;
