@@ -1,10 +1,12 @@
 // These commands list, inspect and cancel activities.
 #include <iostream>
+#include <set>
 
 #include "client/commands.h"
 #include "client/output.h"
 #include "common/failure.h"
 #include "common/json.h"
+#include "service/model/activity/lifecycle.h"
 
 namespace besd {
 
@@ -12,7 +14,7 @@ namespace {
 
 // Every match, a page at a time.
 FilterReply find_all(RemoteService& service, const std::string& terms) {
-  const std::string page = terms + element("besd:Summaries", "") + element("besd:Limit", "20000");
+  const std::string page = terms + element("besd:Requests", "") + element("besd:Limit", "20000");
   FilterReply all = service.attributes(advanced_filter(page));
   if (!service.is_besd()) fail("this service does not have the Advanced Filter");
   while (all.next_cursor) {
@@ -27,7 +29,7 @@ FilterReply find_all(RemoteService& service, const std::string& terms) {
 
 FilterReply find_page(RemoteService& service, const std::string& terms, unsigned limit) {
   const std::string page =
-      terms + element("besd:Summaries", "") + element("besd:Limit", std::to_string(limit));
+      terms + element("besd:Requests", "") + element("besd:Limit", std::to_string(limit));
   return service.attributes(advanced_filter(page));
 }
 
@@ -67,15 +69,41 @@ std::optional<double> seconds_in(const UsageRecord& record, const std::string& k
   return parse_number<double>(text.substr(2, text.size() - 3));
 }
 
+// An array stands for its elements. Of those, and of what a filter selects, only the ones that have ended
+// count.
+Strings ids_with_usage(RemoteService& service, const Strings& named, const ActivitySelection& selection) {
+  Strings ids;
+  const auto add_ended = [&](const std::string& terms) {
+    Count unfinished = 0;
+    for (const Activity& job : find_all(service, terms).activities) {
+      if (job.is_array()) continue;
+      if (job.has_ended()) ids.push_back(std::to_string(job.id));
+      if (!job.has_ended()) ++unfinished;
+    }
+    if (unfinished > 0) say(fmt::format("{} jobs have not ended, and are left out", unfinished));
+  };
+  if (named.empty()) add_ended(activity_terms(selection));
+  const std::vector<Item<Activity>> items = with_summaries(service, named);
+  for (size_t i = 0; i < items.size(); ++i) {
+    if (items[i] && items[i]->is_array()) {
+      add_ended(element("besd:InArray", named[i]));
+    } else {
+      ids.push_back(named[i]);
+    }
+  }
+  return ids;
+}
+
 }  // namespace
 
 int list_jobs(const GlobalOptions& global, const ListOptions& options) {
   RemoteService service(global);
   std::string terms = activity_terms(options.selection);
-  if (terms.empty() && !options.count && !service.is_besd()) {
+  if (terms.empty() && !options.count && !options.newest_first && !service.is_besd()) {
     const FilterReply everything = service.attributes(basic_filter(/*activities=*/true, /*nodes=*/false));
     return show_status(service, everything.ids, global.json);
   }
+  if (options.newest_first) terms += element("besd:NewestFirst", "");
   if (!options.after.empty()) terms += element("besd:After", options.after);
   const FilterReply reply = find_listed(service, terms, options);
   if (!service.is_besd()) fail("this service does not have the Advanced Filter");
@@ -84,7 +112,7 @@ int list_jobs(const GlobalOptions& global, const ListOptions& options) {
     std::cout << reply.matched_activities.value_or(0) << '\n';
     return 0;
   }
-  print_activities(reply, reply.ids, reply.activities, global.json);
+  print_activities(reply, reply.ids, reply.activities, global.json, options.is_long);
   if (reply.next_cursor && !global.json) say("there are more; continue with --after " + *reply.next_cursor);
   return 0;
 }
@@ -103,7 +131,28 @@ std::vector<Item<Activity>> with_summaries(RemoteService& service, const Strings
   return items;
 }
 
-int show_status(RemoteService& service, const Strings& ids, bool json) {
+Strings ids_selected(RemoteService& service, const ActivitySelection& selection) {
+  Strings ids = find_all(service, activity_terms(selection)).ids;
+  if (ids.empty()) say("no activity matches");
+  return ids;
+}
+
+std::vector<Activity> jobs_of(RemoteService& service, const Strings& ids) {
+  std::vector<Activity> jobs;
+  std::set<ActivityId> seen;
+  for (const Item<Activity>& item : with_summaries(service, ids)) {
+    if (!item) fail("{}", item.error());
+    if (item->id == 0) fail("only besd gives a job's files and output");
+    const auto members = item->is_array()
+                             ? find_all(service, element("besd:InArray", std::to_string(item->id))).activities
+                             : std::vector{*item};
+    std::ranges::copy_if(members, std::back_inserter(jobs),
+                         [&](const Activity& job) { return seen.insert(job.id).second; });
+  }
+  return jobs;
+}
+
+int show_status(RemoteService& service, const Strings& ids, bool json, bool is_long) {
   Strings found;
   std::vector<Activity> activities;
   const bool all_found =
@@ -119,13 +168,36 @@ int show_status(RemoteService& service, const Strings& ids, bool json) {
   print_activities({.accepting = details.accepting,
                     .total_activities = details.total_activities,
                     .scheduler = details.scheduler},
-                   found, activities, json);
+                   found, activities, json, is_long);
   return all_found ? 0 : 1;
 }
 
-int show_status(const GlobalOptions& global, const Strings& ids) {
+int show_status(const GlobalOptions& global, const Strings& ids, bool is_long) {
   RemoteService service(global);
-  return show_status(service, ids, global.json);
+  return show_status(service, ids, global.json, is_long);
+}
+
+void cancel_one(RemoteService& service, const std::string& id) {
+  say("cancelling activity " + id);
+  for_each_answer({id}, service.terminate({id}), [](const std::string& /*id*/, bool /*gone*/) {});
+}
+
+int hold_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection& selection, bool held) {
+  RemoteService service(global);
+  if (ids.empty()) {
+    for (const Activity& activity : find_all(service, activity_terms(selection)).activities) {
+      if (is_waiting(activity) && activity.held != held && !activity.is_array())
+        ids.push_back(std::to_string(activity.id));
+    }
+    if (ids.empty()) say(held ? "no activity that matches can be held" : "no activity that matches is held");
+  }
+  Json results = Json::array();
+  const bool all_taken = for_each_answer(ids, service.set_held(ids, held), [&](const auto& id, bool is_held) {
+    results.push_back({{"id", id_json(id)}, {"held", is_held}});
+    if (!global.json) std::cout << id << (is_held ? " held\n" : " released\n");
+  });
+  if (global.json) std::cout << json_text({{"activities", results}}) << '\n';
+  return all_taken ? 0 : 1;
 }
 
 int cancel_jobs(const GlobalOptions& global, Strings ids, ActivitySelection selection, bool dry_run) {
@@ -133,9 +205,12 @@ int cancel_jobs(const GlobalOptions& global, Strings ids, ActivitySelection sele
   if (ids.empty()) {
     if (selection.states.empty()) selection.states = {"Pending", "Running"};
     FilterReply matches = find_all(service, activity_terms(selection));
+    // An array would take with it the elements that do not match.
     for (const Activity& activity : matches.activities) {
-      if (!activity.has_ended()) ids.push_back(std::to_string(activity.id));
+      if (!activity.has_ended() && !activity.is_array()) ids.push_back(std::to_string(activity.id));
     }
+    if (ids.empty() && std::ranges::any_of(matches.activities, &Activity::is_array))
+      say("a filter selects the elements of arrays; to cancel a whole array, give its id");
   }
   if (dry_run || ids.empty()) {
     say(fmt::format("{} {} activities", dry_run ? "would cancel" : "cancelled", ids.size()));
@@ -163,8 +238,9 @@ int show_documents(const GlobalOptions& global, const Strings& ids) {
   return all_found ? 0 : 1;
 }
 
-int show_usage(const GlobalOptions& global, const Strings& ids, bool xml) {
+int show_usage(const GlobalOptions& global, Strings ids, const ActivitySelection& selection, bool xml) {
   RemoteService service(global);
+  ids = ids_with_usage(service, ids, selection);
   Table table({">ID", "STATUS", ">WALL", ">USER CPU", ">SYSTEM CPU", ">PEAK MEMORY", ">CPUS", ">NODES"});
   Json results = Json::array();
   Strings records;

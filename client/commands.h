@@ -5,12 +5,13 @@
 
 #include "client/remote_service.h"
 #include "client/requests.h"
+#include "service/model/activity/file_entries.h"
 
 namespace besd {
 
 struct SubmitOptions {
   JobOptions job;
-  std::string file;
+  std::string document;  // JSDL. The options above are then changes to it.
   std::string key;
   bool print_jsdl = false;
 };
@@ -18,8 +19,22 @@ struct SubmitOptions {
 struct ListOptions {
   ActivitySelection selection;
   bool count = false;
+  bool newest_first = false;
+  bool is_long = false;
   unsigned limit = 0;
   std::string after;
+};
+
+struct GetOptions {
+  Strings arguments;
+  ActivitySelection selection;
+  Path folder = ".";
+  bool with_inputs = false;
+};
+
+struct LogOptions {
+  bool follow = false;
+  std::optional<Count> tail;  // Lines.
 };
 
 struct NodeOptions {
@@ -31,27 +46,46 @@ struct NodeOptions {
   bool odd = false;
 };
 
-// running.cpp
+// submitting.cpp
+// Takes the command's first word for a script or, if that is allowed, for JSDL. True for JSDL.
+bool take_job_file(SubmitOptions& options, bool may_be_jsdl);
 int submit_job(const GlobalOptions& global, const SubmitOptions& options);
 int run_job(const GlobalOptions& global, const SubmitOptions& options);
-int wait_for_jobs(const GlobalOptions& global, const Strings& ids);
-int show_logs(const GlobalOptions& global, const Strings& ids, bool follow);
+int rerun_job(const GlobalOptions& global, const std::string& id, bool only_failed, SubmitOptions options);
+
+// following.cpp
+int wait_for_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection& selection);
+int show_logs(const GlobalOptions& global, const Strings& ids, const LogOptions& options);
+// Cancels it on Ctrl-C, and gives it as it ended.
+Activity see_to_its_end(RemoteService& service, const std::string& id, bool copy_output);
 
 // activities.cpp
 int list_jobs(const GlobalOptions& global, const ListOptions& options);
-int show_status(const GlobalOptions& global, const Strings& ids);
-int show_status(RemoteService& service, const Strings& ids, bool json);
+int show_status(const GlobalOptions& global, const Strings& ids, bool is_long);
+int show_status(RemoteService& service, const Strings& ids, bool json, bool is_long = false);
 // The statuses, and from besd all else that it lists of each activity.
 std::vector<Item<Activity>> with_summaries(RemoteService& service, const Strings& ids);
+Strings ids_selected(RemoteService& service, const ActivitySelection& selection);
+// Each array gives way to its elements, and no job comes twice. Throws if an id is unknown.
+std::vector<Activity> jobs_of(RemoteService& service, const Strings& ids);
+void cancel_one(RemoteService& service, const std::string& id);
 int cancel_jobs(const GlobalOptions& global, Strings ids, ActivitySelection selection, bool dry_run);
+int hold_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection& selection, bool held);
 int show_documents(const GlobalOptions& global, const Strings& ids);
-int show_usage(const GlobalOptions& global, const Strings& ids, bool xml);
+int show_usage(const GlobalOptions& global, Strings ids, const ActivitySelection& selection, bool xml);
 int show_identity(const GlobalOptions& global);
 
 // files.cpp
-int get_files(const GlobalOptions& global, const Strings& arguments, const Path& folder);
-// Whatever the file held before stays until the whole new one has come.
-void download_file(RemoteService& service, const std::string& id, const std::string& name, const Path& file);
+struct Fetched {
+  Strings written;
+  Strings left_out;
+  bool has_failure = false;
+};
+int get_files(const GlobalOptions& global, const GetOptions& options);
+// The paths are where the user wants the files, and may be folders or patterns.
+Fetched fetch_outputs(RemoteService& service, const std::string& id, const Strings& paths);
+// download.cpp. Whatever the file held before stays until the whole new one has come.
+void download_file(RemoteService& service, const std::string& id, const FileEntry& entry, const Path& file);
 
 // nodes.cpp
 int list_nodes(const GlobalOptions& global, const NodeOptions& options);
@@ -66,7 +100,8 @@ int explain_jobs(const GlobalOptions& global, const Strings& ids);
 // validate.cpp
 int validate_files(const GlobalOptions& global, const Strings& files, bool strict);
 
-// Tries again for a while if the service does not answer, as during a restart.
-void with_retries(const std::function<void()>& call);
+// Tries again for a while if the service does not answer, as during a restart. That while begins anew
+// whenever `progress` has risen.
+void with_retries(const std::function<void()>& call, const std::function<Count()>& progress = {});
 
 }  // namespace besd

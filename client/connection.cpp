@@ -22,14 +22,33 @@ Path find_settings_file(const GlobalOptions& options) {
   fail("found no settings in {} or {}; start besd, or give --config", own.string(), service.string());
 }
 
+// Every profile is read, so that a misspelt key in any is noticed.
+ClientSettings read_profile(const SettingsTable& file, std::string name) {
+  std::string usual;
+  file.get("profile", usual);
+  if (name.empty()) name = usual;
+  const SettingsTable tables = file.table("profiles");
+  const Strings names = tables.keys();
+  std::map<std::string, ClientSettings> profiles;
+  for (const auto& one : names) profiles[one] = ClientSettings::read(tables.table(one));
+  if (names.empty() || file.has("endpoint")) profiles[""] = ClientSettings::read(file);
+  if (profiles.contains(name)) return profiles[name];
+  const std::string known = names.empty() ? "none" : join(names, ", ");
+  if (name.empty()) fail("choose a profile with --profile: {}", known);
+  fail("there is no profile {}; the settings have: {}", in_quotes(name), known);
+}
+
 }  // namespace
 
 ClientSettings find_client_settings(const GlobalOptions& options) {
   ClientSettings settings;
   if (const Path path = find_settings_file(options); !path.empty()) {
     const SettingsTable file = SettingsTable::load(path);
-    settings = ClientSettings::read(file);
+    settings =
+        read_profile(file, options.profile.empty() ? environment_value("BES_PROFILE") : options.profile);
     file.refuse_unknown_keys();
+  } else if (!options.profile.empty()) {
+    fail("there are no settings, and so no profile {}", in_quotes(options.profile));
   }
   if (!options.endpoint.empty()) settings.endpoint = options.endpoint;
   if (!settings.endpoint.starts_with("https://")) fail("the endpoint must start with https://");

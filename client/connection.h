@@ -7,11 +7,13 @@ namespace besd {
 
 struct GlobalOptions {
   std::string config;
+  std::string profile;
   std::string endpoint;
   bool json = false;
 };
 
 // From --config, $BES_CONFIG, the user's configuration folder or besd's default state folder.
+// A profile is a table of that file, named by --profile, $BES_PROFILE or the key "profile".
 // $X509_USER_PROXY replaces the certificate.
 ClientSettings find_client_settings(const GlobalOptions& options);
 // The WS-Security header for a password. Empty if a certificate is used.

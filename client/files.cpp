@@ -1,13 +1,13 @@
-// These functions fetch files from a job's folder, through the service.
+// These functions choose files from a job's folder, and give each its place here.
 #include <iostream>
 
+#include <fnmatch.h>
 #include <unistd.h>
 
 #include "client/commands.h"
+#include "client/inputs.h"
 #include "client/interrupt.h"
 #include "client/output.h"
-#include "common/bytes.h"
-#include "common/draft.h"
 #include "common/failure.h"
 #include "common/json.h"
 
@@ -15,149 +15,182 @@ namespace besd {
 
 namespace {
 
-// The stream is "files" or "others".
-Strings names_in(RemoteService& service, const std::string& id, const std::string& stream) {
-  std::string list;
+namespace fs = std::filesystem;
+
+std::vector<FileEntry> entries_in(RemoteService& service, const std::string& id) {
+  std::string records;
   while (true) {
     FilePart part;
-    with_retries([&] { part = service.read_file(id, stream, "", list.size()); });
-    list += part.data;
-    if (part.data.empty() || list.size() >= part.size) break;
+    with_retries([&] { part = service.read_file(id, "entries", "", records.size()); });
+    records += part.data;
+    if (part.data.empty() || records.size() >= part.size) break;
   }
-  const auto names = words(list, std::string_view("\0", 1));
-  return {names.begin(), names.end()};
+  return parse_entries(records);
 }
 
-// As far as the draft goes.
-bool agrees_at(const Draft& draft, Count offset, std::string_view data) {
-  std::string held(data.size(), '\0');
-  held.resize(checked(pread(draft.descriptor(), held.data(), held.size(), static_cast<off_t>(offset)),
-                      "cannot read"));
-  return data.starts_with(held);
+// A folder that matches brings all that it holds.
+bool is_wanted(const std::string& name, const std::string& pattern) {
+  if (pattern == "." || name == pattern || name.starts_with(pattern + "/")) return true;
+  return fnmatch(pattern.c_str(), name.c_str(), FNM_PATHNAME | FNM_PERIOD | FNM_LEADING_DIR) == 0;
 }
 
-// One file of a job, which may still be writing it.
-class Download {
- public:
-  Download(RemoteService& service, const std::string& id, const std::string& name)
-      : service_(service), id_(id), name_(name) {}
-
-  // The result is what the file held at one moment. Either it did not change while it was read, or a second
-  // pass finds all that the first did, as it does in a log that only grows.
-  void into(const Path& file) {
-    constexpr int most_passes = 3;
-    FilePart first = read(0);
-    // Nothing is made here until the service has shown that the file exists.
-    if (file.has_parent_path()) std::filesystem::create_directories(file.parent_path());
-    Draft draft(file, random_token());
-    for (int passes = 1;; ++passes) {
-      const off_t held = draft.size();
-      const Pass pass = make_pass(draft, std::move(first));
-      if (pass.is_one_version) break;
-      if (held > 0 && pass.confirms_draft && draft.size() >= held) {
-        draft.truncate(held);
-        break;
-      }
-      if (passes == most_passes) fail("{} keeps changing; fetch it when the job has ended", in_quotes(name_));
-      first = read(0);
-    }
-    draft.put_in_place();
-    show_progress("fetched", name_, draft.size(), draft.size());
+// The job chose these names, and a link that an earlier fetch made must not lead one anywhere else.
+void clear_way(const Path& folder, const Path& name, size_t chosen_by_user) {
+  if (!stays_inside_folder(name.native())) fail("{} leads out of the job's folder", in_quotes(name.native()));
+  Path place = folder;
+  size_t depth = 0;
+  for (const Path& step : name) {
+    place /= step;
+    if (++depth > chosen_by_user && fs::is_symlink(place)) fs::remove(place);
   }
-
- private:
-  struct Pass {
-    bool is_one_version = true;
-    bool confirms_draft = true;  // It found the same bytes as the draft held.
-  };
-
-  FilePart read(Count offset) const {
-    throw_if_interrupted();
-    FilePart part;
-    with_retries([&] { part = service_.read_file(id_, "", name_, offset); });
-    return part;
-  }
-
-  // Fills the draft with as much as the file had when its first part was read.
-  Pass make_pass(const Draft& draft, FilePart part) const {
-    const std::string version = part.version;
-    const Count size = part.size;
-    Pass pass;
-    Count offset = 0;
-    while (true) {
-      if (part.version != version || version.starts_with("changing-")) pass.is_one_version = false;
-      if (!agrees_at(draft, offset, part.data)) pass.confirms_draft = false;
-      draft.write_at(static_cast<off_t>(offset), part.data);
-      offset += part.data.size();
-      if (offset >= size || part.data.empty()) break;
-      show_progress("fetched", name_, offset, size);
-      part = read(offset);
-    }
-    draft.truncate(static_cast<off_t>(offset));
-    return pass;
-  }
-
-  RemoteService& service_;
-  const std::string& id_;
-  const std::string& name_;
-};
-
-struct Fetched {
-  Strings written;
-  Strings left_out;
-  bool has_failure = false;
-};
+}
 
 // One file's failure costs the others nothing.
-void download_into(const Path& folder, RemoteService& service, const std::string& id, const Strings& names,
-                   Fetched& fetched) {
-  for (const auto& name : names) {
-    const Path file = (folder / name).lexically_normal();
+class Fetcher {
+ public:
+  explicit Fetcher(RemoteService& service) : service_(service) { catch_next_interrupt(); }
+
+  void fetch_all(const std::string& id, const Path& folder, bool with_inputs) {
+    std::vector<FileEntry> entries = entries_in(service_, id);
+    if (!with_inputs) std::erase_if(entries, [](const FileEntry& entry) { return entry.is_input; });
+    fetch(id, entries, folder, 0);
+  }
+
+  // Each pattern comes with the folder that its names are under.
+  void fetch_matches(const std::string& id, const std::vector<std::pair<std::string, Path>>& patterns) {
+    const std::vector<FileEntry> all = entries_in(service_, id);
+    for (const auto& [pattern, folder] : patterns) {
+      std::vector<FileEntry> matches;
+      std::ranges::copy_if(all, std::back_inserter(matches), [&, &wanted = pattern](const FileEntry& entry) {
+        return is_wanted(entry.name, wanted);
+      });
+      // A link that is named is followed. If the name is not listed at all, the service says why.
+      const bool is_named_link =
+          matches.size() == 1 && matches[0].name == pattern && matches[0].kind == EntryKind::link;
+      if (is_named_link || (matches.empty() && pattern != ".")) {
+        attempt(folder / pattern, [&, &name = pattern, &under = folder] {
+          download_file(service_, id, {.name = name}, (under / name).lexically_normal());
+        });
+        continue;
+      }
+      const Path typed = pattern.find_first_of("*?[") == std::string::npos && pattern != "." ? pattern : "";
+      fetch(id, matches, folder, std::distance(typed.begin(), typed.end()));
+    }
+  }
+
+  const Fetched& fetched() const { return fetched_; }
+
+ private:
+  void fetch(const std::string& id, const std::vector<FileEntry>& entries, const Path& folder,
+             size_t chosen_by_user) {
+    std::vector<std::pair<Path, unsigned>> new_folders;
+    for (const FileEntry& entry : entries) {
+      const Path file = (folder / entry.name).lexically_normal();
+      if (entry.kind == EntryKind::other) {
+        say(fmt::format("left out {}: it is not a file, a link or a folder that can be read",
+                        in_quotes(entry.name)));
+        fetched_.left_out.push_back(file);
+        continue;
+      }
+      attempt(entry.kind == EntryKind::folder ? Path() : file, [&] {
+        clear_way(folder, entry.name, chosen_by_user);
+        if (entry.kind == EntryKind::file) download_file(service_, id, entry, file);
+        if (entry.kind == EntryKind::link) make_link(entry.target, file);
+        if (entry.kind == EntryKind::folder && fs::create_directories(file))
+          new_folders.emplace_back(file, entry.mode);
+      });
+    }
+    // Last, and the inner ones first, since a mode may forbid writing.
+    for (auto made = new_folders.rbegin(); made != new_folders.rend(); ++made)
+      fs::permissions(made->first, static_cast<fs::perms>(made->second));
+  }
+
+  static void make_link(const std::string& target, const Path& file) {
+    if (file.has_parent_path()) fs::create_directories(file.parent_path());
+    if (fs::is_regular_file(fs::symlink_status(file))) fs::remove(file);
+    fs::create_symlink(target, file);
+  }
+
+  // The path is empty for a folder, which is not reported.
+  void attempt(const Path& file, const std::function<void()>& step) {
     try {
-      if (!stays_inside_folder(name)) fail("{} leads out of the job's folder", in_quotes(name));
-      download_file(service, id, name, file);
-      fetched.written.push_back(file.string());
+      step();
+      if (!file.empty()) fetched_.written.push_back(file.lexically_normal());
     } catch (const Unreachable&) {
       throw;
     } catch (const std::runtime_error& error) {
       say(error.what());
-      fetched.left_out.push_back(file.string());
-      fetched.has_failure = true;
+      if (!file.empty()) fetched_.left_out.push_back(file.lexically_normal());
+      fetched_.has_failure = true;
     }
   }
-}
+
+  RemoteService& service_;
+  Fetched fetched_;
+};
 
 // Names that the user did not choose go into a folder of their own, where they replace nothing else.
-void download_all(const Path& parent, RemoteService& service, const std::string& id, Fetched& fetched) {
-  const Path folder = parent / ("activity-" + id);
-  const Strings names = names_in(service, id, "files");
-  if (names.empty()) say(fmt::format("activity {} has no files; for its output, see: bes logs {}", id, id));
-  download_into(folder, service, id, names, fetched);
-  for (const auto& name : names_in(service, id, "others")) {
-    say(fmt::format("left out {}: it is neither a file nor a link to one in the job's folder",
-                    in_quotes(name)));
-    fetched.left_out.push_back((folder / name).lexically_normal());
+Path own_folder_of(const Activity& activity) {
+  const Path top = fmt::format("activity-{}", activity.parent.value_or(activity.id));
+  return activity.parent ? top / std::to_string(activity.array_index.value_or(0)) : top;
+}
+
+// An array's elements would otherwise replace each other's.
+void fetch_named(Fetcher& fetcher, RemoteService& service, const std::string& id, const Strings& names,
+                 const Path& folder, bool are_local_paths) {
+  for (const Activity& job : jobs_of(service, {id})) {
+    const bool is_of_array = job.id != parse_number<ActivityId>(id);
+    if (is_of_array && !job.started) continue;
+    std::vector<std::pair<std::string, Path>> patterns;
+    for (const auto& name : names) {
+      if (!are_local_paths && name != "." && !stays_inside_folder(name))
+        fail("{} leads out of the job's folder", in_quotes(name));
+      const std::string in_job = name_in_job(name);
+      const bool is_elsewhere = are_local_paths && name != "." && !stays_inside_folder(name);
+      const Path place =
+          is_elsewhere ? (fs::absolute(name).lexically_normal() / "").parent_path().parent_path() : folder;
+      patterns.emplace_back(in_job, is_of_array ? place / own_folder_of(job) : place);
+    }
+    fetcher.fetch_matches(std::to_string(job.id), patterns);
   }
 }
 
 }  // namespace
 
-void download_file(RemoteService& service, const std::string& id, const std::string& name, const Path& file) {
-  catch_next_interrupt();
-  Download(service, id, name).into(file);
+Fetched fetch_outputs(RemoteService& service, const std::string& id, const Strings& paths) {
+  Fetcher fetcher(service);
+  if (!paths.empty()) fetch_named(fetcher, service, id, paths, ".", /*are_local_paths=*/true);
+  return fetcher.fetched();
 }
 
-int get_files(const GlobalOptions& global, const Strings& arguments, const Path& folder) {
+int get_files(const GlobalOptions& global, const GetOptions& options) {
   RemoteService service(global);
-  const bool only_ids = std::ranges::all_of(
-      arguments, [](const std::string& text) { return parse_number<ActivityId>(text).has_value(); });
-  Fetched fetched;
-  if (only_ids) {
-    for (const auto& id : arguments) download_all(folder, service, id, fetched);
+  Fetcher fetcher(service);
+  const Strings& arguments = options.arguments;
+  const auto is_id = [](const std::string& text) { return parse_number<ActivityId>(text).has_value(); };
+  const bool by_filter = !activity_terms(options.selection).empty();
+  if (by_filter && !arguments.empty()) {
+    for (const Activity& job : jobs_of(service, ids_selected(service, options.selection))) {
+      std::vector<std::pair<std::string, Path>> patterns;
+      for (const auto& name : arguments)
+        patterns.emplace_back(name_in_job(name), options.folder / own_folder_of(job));
+      if (job.started) fetcher.fetch_matches(std::to_string(job.id), patterns);
+    }
+  } else if (by_filter || std::ranges::all_of(arguments, is_id)) {
+    for (const Activity& job :
+         jobs_of(service, by_filter ? ids_selected(service, options.selection) : arguments)) {
+      const bool is_named = !by_filter && contains(arguments, std::to_string(job.id));
+      const Path own = is_named ? Path(fmt::format("activity-{}", job.id)) : own_folder_of(job);
+      fetcher.fetch_all(std::to_string(job.id), options.folder / own, options.with_inputs);
+    }
+    if (fetcher.fetched().written.empty())
+      say("the job has no files of its own; for its output, see: bes logs");
   } else {
-    const Strings names(arguments.begin() + 1, arguments.end());
-    download_into(folder, service, arguments[0], names, fetched);
+    fetch_named(fetcher, service, arguments[0], {arguments.begin() + 1, arguments.end()}, options.folder,
+                /*are_local_paths=*/false);
   }
+
+  const Fetched& fetched = fetcher.fetched();
   if (global.json) {
     Json result{{"files", fetched.written}};
     if (!fetched.left_out.empty()) result["leftOut"] = fetched.left_out;

@@ -1,80 +1,225 @@
 #include "client/inputs.h"
 
+#include <set>
+
 #include <fcntl.h>
+#include <glob.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
-#include "client/commands.h"
 #include "client/interrupt.h"
 #include "client/output.h"
+#include "client/sending.h"
 #include "common/bytes.h"
 #include "common/failure.h"
+#include "common/process.h"
+#include "service/model/activity/job_folder.h"
 
 namespace besd {
 
 namespace {
 
+namespace fs = std::filesystem;
+
 // The digest is made of the pieces' own, so a change here would spoil every submit key.
-constexpr Count piece_size = 2 << 20;
+constexpr Count digest_piece = 2 << 20;
+constexpr Count goes_singly_from = 1 << 20;
+constexpr size_t most_named_singly = 100;
+// An archive is held in memory, and starts again if its connection breaks in a later command.
+constexpr Count largest_archive = 64 << 20;
+constexpr Count bytes_for_each_member = 1024;
 
-}  // namespace
+std::string archive_name(size_t number) { return fmt::format(".bes-archive-{}", number); }
 
-std::string name_in_job(const Path& file) {
-  const std::string plain = file.lexically_normal();
-  return stays_inside_folder(plain) ? plain : file.filename().string();
+Path without_last_slash(const Path& path) {
+  const Path plain = path.lexically_normal();
+  return plain.has_filename() || !plain.has_relative_path() ? plain : plain.parent_path();
 }
 
-Inputs::Inputs(const Strings& files) {
-  for (const auto& file : files) {
-    if (!std::filesystem::is_regular_file(file) || access(file.c_str(), R_OK) != 0)
-      fail("--in {}: it is not a readable file", printable(file));
-    const std::string name = name_in_job(file);
-    if (!is_plain_name(name)) {
-      fail("--in {}: the name must be UTF-8, with no control character and no space at either end",
-           in_quotes(file));
-    }
-    const bool is_new = by_name_.emplace(name, Input{file, file_stamp(file)}).second;
-    if (!is_new) fail("--in {}: another file is also called {}", file, name);
-  }
+// A name that exists stands for itself, whatever characters it has.
+Strings files_named(const std::string& argument) {
+  if (fs::exists(fs::symlink_status(argument))) return {argument};
+  glob_t found{};
+  glob(argument.c_str(), 0, nullptr, &found);
+  Strings files(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  if (files.empty())
+    fail("--in {}: it is not a readable file or folder, and matches none", printable(argument));
+  return files;
 }
 
-Strings Inputs::names() const {
-  Strings all;
-  for (const auto& entry : by_name_) all.push_back(entry.first);
-  return all;
+unsigned mode_of(const Path& file) {
+  return static_cast<unsigned>(fs::status(file).permissions() & fs::perms::all);
 }
 
-std::string Inputs::digest() const {
-  std::string digest;
-  for (const auto& [name, input] : by_name_) {
-    digest = sha256_hex(digest + name);
-    input.for_each_piece([&](Count /*offset*/, std::string_view piece, Count /*size*/) {
-      digest = sha256_hex(digest + sha256_hex(piece));
-    });
+Descriptor memory_file() {
+  return Descriptor(checked(memfd_create("bes", MFD_CLOEXEC), "cannot keep a file in memory"));
+}
+
+std::string digest_with_file(std::string digest, const Path& file) {
+  const Descriptor source = open_file(file, O_RDONLY);
+  const Count size = fs::file_size(file);
+  std::string piece;
+  // An empty file is one empty piece.
+  for (Count offset = 0; offset == 0 || offset < size; offset += digest_piece) {
+    throw_if_interrupted();
+    piece.resize(std::min(digest_piece, size - offset));
+    piece.resize(checked(pread(source.get(), piece.data(), piece.size(), static_cast<off_t>(offset)),
+                         "cannot read", file.native()));
+    digest = sha256_hex(digest + sha256_hex(piece));
   }
   return digest;
 }
 
-void Inputs::upload(RemoteService& service, const std::string& id, const std::string& name) const {
-  by_name_.at(name).for_each_piece([&](Count offset, std::string_view piece, Count size) {
-    const Count end = offset + piece.size();
-    with_retries([&] { service.write_file(id, name, offset, piece, /*last=*/end == size); });
-    show_progress("sent", name, end, size);
-  });
+}  // namespace
+
+std::string name_in_job(const Path& file) {
+  const Path plain = without_last_slash(file);
+  if (plain == "." || stays_inside_folder(plain.native())) return plain;
+  return without_last_slash(fs::absolute(plain)).filename();
 }
 
-void Inputs::Input::for_each_piece(const std::function<void(Count, std::string_view, Count)>& use) const {
-  const Descriptor source = open_file(file, O_RDONLY);
-  const Count size = std::filesystem::file_size(file);
-  std::string piece;
-  for (Count offset = 0; offset == 0 || offset < size; offset += piece_size) {
-    throw_if_interrupted();
-    piece.resize(std::min(piece_size, size - offset));
-    const ssize_t count = pread(source.get(), piece.data(), piece.size(), static_cast<off_t>(offset));
-    checked(count, "cannot read", file.native());
-    if (count != std::ssize(piece) || file_stamp(file) != stamp)
-      fail("{} changed while it was being sent", file.string());
-    use(offset, piece, size);
+Inputs::Inputs(const Strings& arguments, const std::string& standard_input, bool has_key) {
+  for (const auto& argument : arguments) {
+    const Strings files = files_named(argument);
+    const bool is_one_of_many =
+        files.front() != argument || (!has_key && arguments.size() > most_named_singly);
+    for (const auto& file : files) add_named(file, is_one_of_many);
   }
+  // Last, since a folder's mode may forbid putting anything into it.
+  for (const auto& [base, member] : folders_) add_member(base, member, 0);
+  if (standard_input.empty()) return;
+
+  Path file = standard_input;
+  if (standard_input == "-" || !fs::is_regular_file(file)) {
+    piped_ = memory_file();
+    write_all(piped_.get(), standard_input == "-" ? read_all(STDIN_FILENO) : read_file(file));
+    file = fmt::format("/proc/self/fd/{}", piped_.get());
+  }
+  take_name(standard_input_name, fs::is_symlink(file) && !piped_ ? fs::canonical(file) : file);
+  singles_.emplace_back(standard_input_name);
+}
+
+// A link that is named is followed.
+void Inputs::add_named(const Path& argument, bool is_one_of_many) {
+  const std::string name = name_in_job(argument);
+  const bool keeps_its_path = name == without_last_slash(argument);
+  const Path base = keeps_its_path ? Path(".") : without_last_slash(fs::absolute(argument)).parent_path();
+  if (name.empty() || access(argument.c_str(), R_OK) != 0)
+    fail("--in {}: it is not a readable file or folder", printable(argument.native()));
+  const fs::file_type type = fs::status(argument).type();
+  if (type != fs::file_type::directory) {
+    const bool is_link = fs::is_symlink(argument);
+    if (type != fs::file_type::regular)
+      fail("--in {}: it is not a readable file or folder", printable(argument.native()));
+    if (is_link && !is_plain_name(name))
+      fail("--in {}: a link's name must be UTF-8, with no control character and no space at either end",
+           in_quotes(name));
+    return add_entry(base, name, type, is_link || !is_one_of_many);
+  }
+  if (name != ".") add_entry(base, name, type, false);
+  for (const auto& entry : fs::recursive_directory_iterator(base / name)) {
+    const Path inner = entry.path().lexically_normal().lexically_relative(base);
+    add_entry(base, inner, entry.symlink_status().type(), false);
+  }
+}
+
+void Inputs::add_entry(const Path& base, const std::string& name, fs::file_type type, bool goes_singly) {
+  const Path file = (base / name).lexically_normal();
+  if (const auto known = all_.find(name); known != all_.end() && known->second.file == file) return;
+  if (type == fs::file_type::directory) {
+    take_name(name, file);
+    // The dot takes tar through a link that was named.
+    folders_.emplace_back(base, name + "/.");
+  } else if (type == fs::file_type::symlink) {
+    take_name(name, file);
+    add_member(base, name, 0);
+  } else if (type == fs::file_type::regular) {
+    if (access(file.c_str(), R_OK) != 0) fail("--in {}: it is not a readable file", printable(file.native()));
+    take_name(name, file);
+    const Count size = fs::file_size(file);
+    const bool is_single = (goes_singly || size >= goes_singly_from) && is_plain_name(name);
+    if (is_single) singles_.push_back(name);
+    if (!is_single) add_member(base, name, size);
+  } else {
+    say(fmt::format("left out {}: it is not a file, a folder or a link", in_quotes(file.native())));
+  }
+}
+
+void Inputs::add_member(const Path& base, const std::string& member, Count bytes) {
+  if (archives_.empty() || archives_.back().base != base || archives_.back().bytes >= largest_archive)
+    archives_.push_back({base});
+  archives_.back().members.push_back(member);
+  archives_.back().bytes += bytes + bytes_for_each_member;
+}
+
+void Inputs::take_name(const std::string& name, const Path& file) {
+  const bool is_new = all_.emplace(name, Input{file, file_stamp(file)}).second;
+  if (!is_new) fail("--in {}: another file is also called {}", file.string(), name);
+}
+
+Awaited Inputs::awaited() const {
+  Awaited names{singles_};
+  for (size_t number = 0; number < archives_.size(); ++number) names.archives.push_back(archive_name(number));
+  return names;
+}
+
+std::string Inputs::digest() const {
+  const std::set<std::string> singles(singles_.begin(), singles_.end());
+  std::string digest;
+  for (const auto& [name, input] : all_) {
+    digest = sha256_hex(digest + name);
+    if (!singles.contains(name) && fs::is_symlink(input.file) && !fs::is_directory(input.file)) {
+      digest = sha256_hex(digest + " link " + fs::read_symlink(input.file).native());
+    } else if (!fs::is_directory(input.file)) {
+      digest = digest_with_file(std::move(digest), input.file);
+    }
+  }
+  return digest;
+}
+
+void Inputs::upload(RemoteService& service, const Submitted& submitted) const {
+  const std::set<std::string> to_come(submitted.awaited_files.begin(), submitted.awaited_files.end());
+  for (const auto& name : singles_) {
+    if (!to_come.contains(name)) continue;
+    const Input& input = all_.at(name);
+    const auto check = [&input] {
+      if (file_stamp(input.file) != input.stamp)
+        fail("{} changed while it was being sent", input.file.string());
+    };
+    check();
+    const Descriptor source = open_file(input.file, O_RDONLY);
+    const bool is_stdin = name == standard_input_name;
+    // A repeated key has shown that the contents are the same.
+    send_file(service, submitted.id,
+              {name, is_stdin ? "the standard input" : name, source.get(),
+               is_stdin ? 0600 : mode_of(input.file), check, submitted.is_repeat});
+  }
+  for (size_t number = 0; number < archives_.size(); ++number) {
+    if (to_come.contains(archive_name(number))) send_archive(service, submitted.id, number);
+  }
+}
+
+void Inputs::send_archive(RemoteService& service, const std::string& id, size_t number) const {
+  const Archive& archive = archives_[number];
+  const Command tar{{"tar", "--create", "--file=-", "--format=gnu", "--hard-dereference", "--no-recursion",
+                     "--directory", fs::absolute(archive.base), "--null", "--files-from=-"},
+                    {},
+                    join(archive.members, std::string_view("\0", 1)) + '\0',
+                    1h};
+  const CommandResult packed = run_command(tar);
+  throw_if_interrupted();
+  if (packed.status != 0) fail("the inputs cannot be packed: {}", trim(packed.errors));
+  for (const auto& member : archive.members) {
+    const auto input = all_.find(member);
+    if (input != all_.end() && file_stamp(input->second.file) != input->second.stamp)
+      fail("{} changed while it was being sent", input->second.file.string());
+  }
+  const Descriptor source = memory_file();
+  write_all(source.get(), packed.output);
+  send_file(
+      service, id,
+      {archive_name(number), fmt::format("{} files and folders", archive.members.size()), source.get()});
 }
 
 }  // namespace besd

@@ -1,4 +1,5 @@
-// The local files that a job is sent with.
+// The local files that a job is sent with. Large files go singly, as do a few that are named one by one. All
+// else, with folders and links, goes in tar archives, since each request starts a process at the service.
 #pragma once
 
 #include <functional>
@@ -8,31 +9,44 @@
 
 namespace besd {
 
-// The name that a local file has in the job's folder.
+// The name that a local file or folder has in the job's folder.
 std::string name_in_job(const Path& file);
 
 class Inputs {
  public:
-  // Throws unless each can be sent.
-  explicit Inputs(const Strings& files);
+  // Each is a file, a folder or a pattern. Throws unless all can be sent. With a submit key, a file that is
+  // named always goes singly, as it did when an older bes used that key.
+  Inputs(const Strings& arguments, const std::string& standard_input, bool has_key);
 
-  Strings names() const;
+  Awaited awaited() const;
   // Of all their names and contents. Empty if there are no files.
   std::string digest() const;
-  // Throws if the file has changed since this object was made, before the service can take it for whole.
-  void upload(RemoteService& service, const std::string& id, const std::string& name) const;
+  // Throws if a file has changed since this object was made, before the service can take it for whole.
+  void upload(RemoteService& service, const Submitted& submitted) const;
 
  private:
   struct Input {
     Path file;
     std::string stamp;
-
-    // An empty file is one empty piece.
-    void for_each_piece(
-        const std::function<void(Count offset, std::string_view piece, Count size)>& use) const;
+  };
+  struct Archive {
+    Path base;
+    Strings members;  // Under the base. They have the same names in the job.
+    Count bytes = 0;
   };
 
-  std::map<std::string, Input> by_name_;
+  void add_named(const Path& argument, bool is_one_of_many);
+  void add_entry(const Path& base, const std::string& name, std::filesystem::file_type type,
+                 bool goes_singly);
+  void add_member(const Path& base, const std::string& member, Count bytes);
+  void take_name(const std::string& name, const Path& file);
+  void send_archive(RemoteService& service, const std::string& id, size_t number) const;
+
+  std::map<std::string, Input> all_;  // By their names in the job.
+  Strings singles_;
+  std::vector<Archive> archives_;
+  std::vector<std::pair<Path, std::string>> folders_;
+  Descriptor piped_;
 };
 
 }  // namespace besd

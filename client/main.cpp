@@ -5,7 +5,11 @@
 
 #include "client/commands.h"
 #include "client/conformance/suite.h"
+#include "client/mistakes.h"
+#include "client/output.h"
 #include "common/command_line.h"
+#include "common/json.h"
+#include "service/model/activity/array_indexes.h"
 #include "service/model/activity/needs_text.h"
 
 namespace besd {
@@ -19,8 +23,9 @@ struct Arguments {
   NodeOptions nodes;
   Strings words;
   std::string rank = "best-fit";
-  std::string folder = ".";
-  bool follow = false;
+  GetOptions get;
+  LogOptions logs;
+  bool only_failed = false;
   bool dry_run = false;
   bool xml = false;
   bool strict = false;
@@ -74,24 +79,59 @@ void add_needs(CLI::App* command, JobOptions& job) {
   single(command, "--hosts", job.hosts, "HOSTLIST", "Run only on these nodes");
   single(command, "--partition", job.partition, "NAME[,NAME...]",
          "The Slurm partition, or several that will do");
-  single(command, "--time", job.time, "TIME", "The wall-time limit, such as 10m")
+  single(command, "--time", job.time, "TIME", "The wall-time limit, such as 10m, 10:00 or 1-00:00:00")
       ->check(parsed_by(parse_duration));
   command->add_flag("--exclusive", job.exclusive, "Share no node with another job");
 }
 
+void add_site_options(CLI::App* command, JobOptions& job) {
+  const auto count = [&](const char* name, unsigned& value, const char* description) {
+    command->add_option(name, value, description)->option_text("N")->check(CLI::Range(1, 10'000'000));
+  };
+  count("--tasks", job.tasks, "Tasks in all, for srun or mpiexec to start");
+  count("--tasks-per-node", job.tasks_per_node, "Tasks on each node");
+  count("--cpus-per-task", job.cpus_per_task, "Processors for each task");
+  single(command, "--qos", job.qos, "NAME", "The Slurm quality of service");
+  single(command, "--reservation", job.reservation, "NAME", "The Slurm reservation");
+  repeatable(command, "--sbatch", job.sbatch_options, "=OPTION",
+             "Any other option of sbatch, as in --sbatch=--mail-type=END");
+  command->add_flag("--login", job.login, "Start in your login environment, as a script always does");
+}
+
+void add_relations(CLI::App* command, JobOptions& job) {
+  single(command, "--array", job.array, "INDEXES", "Run it once for each, such as 1-500%20 or 0,4,8-20:2")
+      ->check(parsed_by(ArrayIndexes::parse));
+  repeatable(command, "--after", job.after, "ID,...", "Start when these have finished")
+      ->delimiter(',')
+      ->check(CLI::PositiveNumber);
+  repeatable(command, "--after-any", job.after_any, "ID,...", "Start when these have ended in any way")
+      ->delimiter(',')
+      ->check(CLI::PositiveNumber);
+  repeatable(command, "--in-from", job.handovers, "ID:PATH",
+             "Take files from an earlier job, once it has finished")
+      ->check(parsed_by([](const std::string& text) { make_job({.handovers = {text}}); }));
+  command->add_flag("--hold", job.held, "Do not start until it is released");
+}
+
 void add_job(CLI::App* command, SubmitOptions& submit) {
   add_needs(command, submit.job);
+  add_site_options(command, submit.job);
+  add_relations(command, submit.job);
   command->add_flag("--requeue", submit.job.requeue,
                     "Let it run again from its start if it is preempted or its node fails");
   single(command, "--name", submit.job.name, "NAME", "The job's name");
-  single(command, "--project", submit.job.project, "NAME", "The job's project");
-  single(command, "--account", submit.job.account, "NAME", "Which of your accounts it runs as");
+  single(command, "--project", submit.job.project, "NAME",
+         "The job's project, which sbatch calls its account");
+  single(command, "--account", submit.job.account, "NAME", "Which of your Unix accounts it runs as");
   single(command, "--chdir", submit.job.directory, "DIR",
          "The working directory, such as \"$PWD\" (default: a new folder)");
   repeatable(command, "--env", submit.job.variables, "NAME=VALUE", "An environment variable")
       ->check(
           parsed_by([](const std::string& text) { make_job({.command = {"true"}, .variables = {text}}); }));
-  repeatable(command, "--in", submit.job.inputs, "FILE", "Upload a file before the job starts");
+  repeatable(command, "--in", submit.job.inputs, "PATH",
+             "Upload a file, a folder or a pattern before the job starts");
+  single(command, "--stdin", submit.job.standard_input, "FILE",
+         "The job's standard input, or - for this one");
   single(command, "--key", submit.key, "K", "Makes a repeat safe: the same key gives the same activity");
 }
 
@@ -101,9 +141,11 @@ void add_selection(CLI::App* command, ActivitySelection& selection) {
   command->add_flag("--mine", selection.mine, "Those that you submitted");
   repeatable(command, "--state", selection.states, "S,S", "Pending, Running, Finished, Failed or Cancelled")
       ->delimiter(',');
-  repeatable(command, "--name", selection.names, "NAME", "By job name");
+  repeatable(command, "--name", selection.names, "NAME", "By job name, or a pattern such as 'scan-*'");
+  repeatable(command, "--array", selection.arrays, "ID", "The elements of an array")->delimiter(',');
+  repeatable(command, "--local-id", selection.local_ids, "ID", "By Slurm's id")->delimiter(',');
   repeatable(command, "--project", selection.projects, "NAME", "By project");
-  repeatable(command, "--node", selection.nodes, "NAME", "Those that run or ran on a node");
+  repeatable(command, "--node", selection.nodes, "HOSTLIST", "Those that run or ran on any of these nodes");
   repeatable(command, "--ids", selection.ids, "A-B", "By id; either end may be left out")
       ->delimiter(',')
       ->check(parsed_by([](const std::string& text) { activity_terms({.ids = {text}}); }));
@@ -116,47 +158,69 @@ void add_selection(CLI::App* command, ActivitySelection& selection) {
       ->check(CLI::IsMember({"submitted", "active", "ended"}, CLI::ignore_case));
 }
 
-// What stands before "--" is a file; a job file already says all that the other options would.
-int submit_file_or_command(const CLI::App* command, Arguments& given, bool has_separator) {
-  Strings& words = given.submit.job.command;
-  if (words.empty() || (!has_separator && words.size() > 1))
-    throw CLI::ValidationError("give a JSDL FILE, or -- and a COMMAND");
-  if (!has_separator) {
-    given.submit.file = words[0];
-    const Strings allowed_with_file{"--key", "--in", "--print-jsdl"};
-    for (const CLI::Option* option : command->get_options()) {
-      const bool used = option->count() > 0 && option->nonpositional();
-      if (used && !contains(allowed_with_file, option->get_name())) {
-        throw CLI::ValidationError(option->get_name() + " cannot be combined with a JSDL file");
-      }
-    }
+// A job file already says all that the other options would.
+void refuse_options_beside_jsdl(const CLI::App& command) {
+  const Strings allowed{"--key",   "--in",        "--print-jsdl", "--array",
+                        "--after", "--after-any", "--in-from",    "--hold"};
+  for (const CLI::Option* option : command.get_options()) {
+    const bool used = option->count() > 0 && option->nonpositional();
+    if (used && !contains(allowed, option->get_name()))
+      throw CLI::ValidationError(option->get_name() + " cannot be combined with a JSDL file");
   }
-  return submit_job(given.global, given.submit);
 }
 
-void add_job_commands(CLI::App& app, Arguments& given,
-                      const std::optional<Strings>& command_after_separator) {
-  CLI::App* run =
-      add_command(app, "run", "Submit -- COMMAND, wait, print the output and exit with the job's code", [&] {
-        if (command_after_separator) given.submit.job.command = *command_after_separator;
-        if (given.submit.job.command.empty()) throw CLI::RequiredError("-- COMMAND");
+// What stands before "--" is a file. What follows it is a command, or else the arguments of that script.
+void take_job(const CLI::App& command, Arguments& given, const std::optional<Strings>& after_separator) {
+  Strings& words = given.submit.job.command;
+  const bool is_submit = command.get_name() == "submit";
+  const bool has_file = !words.empty();
+  if (after_separator) words.insert(words.end(), after_separator->begin(), after_separator->end());
+  if (words.empty())
+    throw CLI::ValidationError(is_submit ? "give a SCRIPT, a JSDL FILE, or -- and a COMMAND"
+                                         : "give a SCRIPT, or -- and a COMMAND");
+  if (!has_file) return;
+  if (words[0] != "-" && !std::filesystem::exists(words[0])) {
+    if (!is_submit || words.size() > 1)
+      throw CLI::ValidationError("there is no file " + in_quotes(words[0]) +
+                                 ". For a command and its options, put -- before them.");
+    if (words[0].ends_with(".jsdl") || words[0].ends_with(".xml")) refuse_options_beside_jsdl(command);
+  }
+  if (take_job_file(given.submit, is_submit)) refuse_options_beside_jsdl(command);
+}
+
+void add_job_commands(CLI::App& app, Arguments& given, const std::optional<Strings>& after_separator) {
+  CLI::App* run = add_command(
+      app, "run", "Submit a SCRIPT or -- COMMAND, wait, print the output and exit with the job's code", [&] {
+        take_job(*app.get_subcommand("run"), given, after_separator);
         return run_job(given.global, given.submit);
       });
   add_job(run, given.submit);
-  repeatable(run, "--out", given.submit.job.outputs, "FILE",
-             "Fetch a file from the job's own folder when it has ended")
+  repeatable(run, "--out", given.submit.job.outputs, "PATH",
+             "Fetch a file, a folder or a pattern from the job's own folder when it has ended")
       ->excludes("--chdir");
+  run->add_option("SCRIPT", given.submit.job.command,
+                  "A batch script and its arguments. Put -- before any that start with -")
+      ->option_text(" ");
 
-  CLI::App* submit = add_command(app, "submit", "Submit a JSDL FILE or -- COMMAND, and print its id", [&] {
-    if (command_after_separator && !given.submit.job.command.empty())
-      throw CLI::ValidationError("give a JSDL FILE or -- COMMAND, not both");
-    if (command_after_separator) given.submit.job.command = *command_after_separator;
-    return submit_file_or_command(app.get_subcommand("submit"), given, command_after_separator.has_value());
-  });
+  CLI::App* submit =
+      add_command(app, "submit", "Submit a SCRIPT, a JSDL FILE or -- COMMAND, and print its id", [&] {
+        take_job(*app.get_subcommand("submit"), given, after_separator);
+        return submit_job(given.global, given.submit);
+      });
   add_job(submit, given.submit);
   submit->add_flag("--print-jsdl", given.submit.print_jsdl, "Print the job instead of submitting it");
-  submit->add_option("FILE", given.submit.job.command, "A JSDL file, or - for standard input")
+  submit
+      ->add_option("FILE", given.submit.job.command,
+                   "A batch script and its arguments, or a JSDL file; - is the standard input")
       ->option_text(" ");
+
+  CLI::App* rerun =
+      add_command(app, "rerun", "Submit a job again, with the same inputs and any new options",
+                  [&] { return rerun_job(given.global, given.words[0], given.only_failed, given.submit); });
+  rerun->add_option("ID", given.words)->required()->expected(1)->option_text(" ");
+  rerun->add_flag("--failed", given.only_failed,
+                  "Of an array, only the elements that failed or were cancelled");
+  add_job(rerun, given.submit);
 
   CLI::App* fit = add_command(app, "fit", "Say whether and where a job would fit: now, later or never",
                               [&] { return show_fit(given.global, given.submit.job, given.rank); });
@@ -179,34 +243,64 @@ void add_activity_commands(CLI::App& app, Arguments& given) {
         ->option_text(" ");
     return command;
   };
-  on_ids("status", "Show the state of activities", [&] { return show_status(given.global, given.words); });
-  on_ids("wait", "Wait for activities to end; fail unless all finished",
-         [&] { return wait_for_jobs(given.global, given.words); });
+  const auto on_ids_or_filter = [&](const char* name, const char* description, std::function<int()> run) {
+    CLI::App* command = add_command(app, name, description, [&given, run = std::move(run)] {
+      if (given.words.empty() == activity_terms(given.list.selection).empty())
+        throw CLI::ValidationError("give either ids or filter options");
+      return run();
+    });
+    command->add_option("ID", given.words, "Activities, by the ids that submit printed")->option_text(" ");
+    add_selection(command, given.list.selection);
+    return command;
+  };
+  const auto add_long = [&](CLI::App* command) {
+    command->add_flag("-l,--long", given.list.is_long,
+                      "Also the project, what was requested, and absolute times");
+  };
+  const ActivitySelection& selection = given.list.selection;
+  add_long(on_ids("status", "Show the state of activities",
+                  [&] { return show_status(given.global, given.words, given.list.is_long); }));
+  on_ids_or_filter("wait", "Wait for activities to end; fail unless all finished",
+                   [&] { return wait_for_jobs(given.global, given.words, selection); });
   on_ids("why", "Say why activities wait or failed", [&] { return explain_jobs(given.global, given.words); });
   on_ids("show", "Print activities' JSDL", [&] { return show_documents(given.global, given.words); });
   CLI::App* logs = on_ids("logs", "Print activities' output and errors",
-                          [&] { return show_logs(given.global, given.words, given.follow); });
-  logs->add_flag("-f,--follow", given.follow, "Go on until the job ends");
-  CLI::App* usage = on_ids("usage", "Show what ended activities used",
-                           [&] { return show_usage(given.global, given.words, given.xml); });
-  usage->add_flag("--xml", given.xml, "As Usage Record 1.0");
-  CLI::App* get = on_ids("get", "Fetch files: ID NAME... for some, ID... for all",
-                         [&] { return get_files(given.global, given.words, given.folder); });
-  single(get, "--to", given.folder, "DIR", "Where to put them");
-
-  CLI::App* cancel = add_command(app, "cancel", "Terminate activities, by id or by filter", [&] {
-    const bool by_id = !given.words.empty();
-    const bool by_filter = !activity_terms(given.list.selection).empty();
-    if (by_id == by_filter) throw CLI::ValidationError("give either ids or filter options");
-    return cancel_jobs(given.global, given.words, given.list.selection, given.dry_run);
+                          [&] { return show_logs(given.global, given.words, given.logs); });
+  logs->add_flag("-f,--follow", given.logs.follow, "Go on until the job ends");
+  logs->add_option("-n,--tail", given.logs.tail, "Only the last lines of each")
+      ->option_text("N")
+      ->check(CLI::NonNegativeNumber);
+  CLI::App* usage = on_ids_or_filter("usage", "Show what ended activities used", [&] {
+    return show_usage(given.global, given.words, selection, given.xml);
   });
-  cancel->add_option("ID", given.words)->option_text(" ");
-  add_selection(cancel, given.list.selection);
+  usage->add_flag("--xml", given.xml, "As Usage Record 1.0");
+
+  CLI::App* get = add_command(
+      app, "get", "Fetch files: ID PATH... for some, ID... for all; or by filter, with any PATH", [&] {
+        if (given.get.arguments.empty() && activity_terms(given.get.selection).empty())
+          throw CLI::ValidationError("give either ids or filter options");
+        return get_files(given.global, given.get);
+      });
+  get->add_option("ID", given.get.arguments, "Activities; or one, and its files, folders or patterns")
+      ->option_text(" ");
+  get->add_option("--to", given.get.folder, "Where to put them")->option_text("DIR");
+  get->add_flag("--inputs", given.get.with_inputs, "Also the inputs that have not changed");
+  add_selection(get, given.get.selection);
+
+  CLI::App* cancel = on_ids_or_filter("cancel", "Terminate activities, by id or by filter", [&] {
+    return cancel_jobs(given.global, given.words, selection, given.dry_run);
+  });
   cancel->add_flag("--dry-run", given.dry_run, "Only show what would be cancelled");
+  on_ids_or_filter("hold", "Keep waiting activities from starting",
+                   [&] { return hold_jobs(given.global, given.words, selection, true); });
+  on_ids_or_filter("release", "Let held activities start",
+                   [&] { return hold_jobs(given.global, given.words, selection, false); });
 
   CLI::App* jobs =
       add_command(app, "jobs", "List activities", [&] { return list_jobs(given.global, given.list); });
   add_selection(jobs, given.list.selection);
+  add_long(jobs);
+  jobs->add_flag("--newest,--newest-first", given.list.newest_first, "The highest ids first");
   jobs->add_flag("--count", given.list.count, "Only count them");
   jobs->add_option("--limit", given.list.limit, "One page of this size")
       ->option_text("N")
@@ -272,6 +366,23 @@ void add_service_commands(CLI::App& app, Arguments& given) {
   add_command(app, "completion", "Print the bash completion script", [&] { return print_completion(app); });
 }
 
+std::string usage_mistake(const CLI::App& app, const CLI::Error& error) {
+  const Strings unread = app.remaining();
+  const bool lacks_command =
+      app.get_subcommands().empty() && !unread.empty() && !unread.front().starts_with('-');
+  if (lacks_command) {
+    Strings names;
+    for (const CLI::App* command : app.get_subcommands(nullptr)) names.push_back(command->get_name());
+    return fmt::format("there is no command {}; the nearest is '{}'", in_quotes(unread.front()),
+                       nearest_name(unread.front(), names));
+  }
+  const bool bare_command = dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr &&
+                            (app.got_subcommand("run") || app.got_subcommand("submit"));
+  if (!bare_command) return error.what();
+  return fmt::format("{}\nFor a command and its options, or a script's options, put -- before them.",
+                     error.what());
+}
+
 }  // namespace
 
 }  // namespace besd
@@ -291,17 +402,25 @@ int main(int argc, char** argv) {
   app.require_subcommand(1);
   single(&app, "--config", given.global.config, "FILE",
          "Settings (default: $BES_CONFIG, ~/.config/bes/client.toml, or besd's own)");
+  single(&app, "--profile", given.global.profile, "NAME",
+         "One of the settings' profiles (default: $BES_PROFILE)");
   single(&app, "--endpoint", given.global.endpoint, "URL", "Another service than the one in the settings");
   app.add_flag("--json", given.global.json, "Print JSON instead of tables");
+  std::string failure;
   app.failure_message([&](const CLI::App* failed, const CLI::Error& error) {
-    const bool bare_command = dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr &&
-                              (app.got_subcommand("run") || app.got_subcommand("submit"));
-    std::string message = CLI::FailureMessage::simple(failed, error);
-    if (bare_command) message += "For a command and its options, put -- before them.\n";
-    return message;
+    failure = usage_mistake(app, error);
+    return failure == error.what() ? CLI::FailureMessage::simple(failed, error) : failure + "\n";
   });
   add_job_commands(app, given, command);
   add_activity_commands(app, given);
   add_service_commands(app, given);
-  return run_command_line(app, static_cast<int>(separator - argv), argv);
+
+  const OutputWatch output;
+  const int code = run_command_line(app, static_cast<int>(separator - argv), argv,
+                                    [&](const std::string& why) { failure = why; });
+  // The option may not have been read, if the mistake came before it.
+  const bool wants_json = std::find(argv, separator, std::string_view("--json")) != separator;
+  if (code != 0 && wants_json && !output.has_printed())
+    std::cout << json_text({{"error", failure.empty() ? join(things_said(), "; ") : failure}}) << '\n';
+  return code;
 }

@@ -30,19 +30,58 @@ std::string coloured(const std::string& word) {
   return fmt::format("\x1b[{}m{}\x1b[0m", colour->second, word);
 }
 
-Strings activity_row(const std::string& id, const Activity& activity, Time now) {
+Strings& said() {
+  static Strings messages;
+  return messages;
+}
+
+std::string name_shown(const Activity& activity) {
+  if (activity.array_index) return fmt::format("{}[{}]", activity.name, *activity.array_index);
+  return activity.is_array() ? activity.name + "[]" : activity.name;
+}
+
+std::string number_shown(std::optional<std::int64_t> number) { return number ? std::to_string(*number) : ""; }
+
+// Headings and cells, side by side so that they cannot drift apart.
+std::vector<std::pair<const char*, std::string>> activity_cells(const std::string& id,
+                                                                const Activity& activity, Time now,
+                                                                bool with_local_id, bool is_long) {
   const auto span = [](Time from, Time to) { return human_duration(std::max(0ms, to - from)); };
-  std::string age;
-  if (activity.submitted != Time()) age = span(activity.submitted, now) + " ago";
-  std::string ran;
-  if (activity.started) ran = span(*activity.started, activity.ended.value_or(now));
-  std::string exit_code;
-  if (activity.exit_code) exit_code = std::to_string(*activity.exit_code);
+  const auto moment = [](std::optional<Time> time) {
+    return time && *time != Time() ? format_time(std::chrono::floor<std::chrono::seconds>(*time)) : "";
+  };
+  std::vector<std::pair<const char*, std::string>> cells{{">ID", id},
+                                                         {"STATE", name_of(activity.state)},
+                                                         {"USER", activity.account},
+                                                         {"OWNER", activity.owner.shown().value_or("")},
+                                                         {"NAME", name_shown(activity)}};
+  if (is_long) {
+    const Requested& asked = activity.requested;
+    cells.insert(
+        cells.end(),
+        {{"PROJECT", activity.project},
+         {">ARRAY", number_shown(activity.parent)},
+         {">CPUS", number_shown(asked.processors)},
+         {">MEMORY", asked.memory_bytes ? human_bytes(static_cast<double>(*asked.memory_bytes)) : ""},
+         {">GPUS", number_shown(asked.gpus)},
+         {">LIMIT", asked.wall_time ? human_duration(*asked.wall_time) : ""},
+         {"SUBMITTED", moment(activity.submitted)},
+         {"STARTED", moment(activity.started)},
+         {"ENDED", moment(activity.ended)}});
+  } else {
+    cells.emplace_back(">SUBMITTED",
+                       activity.submitted != Time() ? span(activity.submitted, now) + " ago" : "");
+  }
+  cells.insert(cells.end(),
+               {{">RAN", activity.started ? span(*activity.started, activity.ended.value_or(now)) : ""},
+                {"NODES", activity.nodes},
+                {">EXIT", number_shown(activity.exit_code)}});
+  if (with_local_id) cells.emplace_back(">SLURM", activity.local_id);
   const bool staging = activity.phase == Phase::staging_in || activity.phase == Phase::staging_out;
-  const std::string reason = staging ? activity.sub_state().value_or("") : activity.reason.text;
-  const std::string owner = activity.owner.shown().value_or("");
-  return {id,  name_of(activity.state), activity.account, owner, activity.name, age,
-          ran, activity.nodes,          exit_code,        reason};
+  std::string reason = staging ? activity.sub_state().value_or("") : activity.reason.text;
+  if (activity.held && !contains(reason, "held")) reason = "held; " + reason;
+  cells.emplace_back("REASON", std::move(reason));
+  return cells;
 }
 
 }  // namespace
@@ -87,7 +126,12 @@ void Table::print() const {
   std::cout << text;
 }
 
-void say(std::string_view message) { std::cerr << "bes: " + printable(message) + "\n"; }
+void say(std::string_view message) {
+  said().emplace_back(message);
+  std::cerr << "bes: " + printable(message) + "\n";
+}
+
+const Strings& things_said() { return said(); }
 
 void show_progress(std::string_view verb, const std::string& name, Count done, Count size) {
   const bool terminal = isatty(STDERR_FILENO) != 0;
@@ -118,7 +162,7 @@ void print_json_list(const std::string& opening, const Strings& items) {
 }
 
 void print_activities(const Attributes& attributes, const Strings& ids,
-                      const std::vector<Activity>& activities, bool json) {
+                      const std::vector<Activity>& activities, bool json, bool is_long) {
   say_if_old(attributes.scheduler);
   if (json) {
     Strings items;
@@ -129,9 +173,19 @@ void print_activities(const Attributes& attributes, const Strings& ids,
     print_json_list(activities_json_opening(attributes), items);
     return;
   }
-  Table table({">ID", "STATE", "USER", "OWNER", "NAME", ">SUBMITTED", ">RAN", "NODES", ">EXIT", "REASON"});
   const Time now = current_time();
-  for (size_t i = 0; i < activities.size(); ++i) table.add(activity_row(ids[i], activities[i], now));
+  const bool with_local_id =
+      std::ranges::any_of(activities, [](const Activity& one) { return !one.local_id.empty(); });
+  Strings headings;
+  for (const auto& cell : activity_cells("", {}, now, with_local_id, is_long))
+    headings.emplace_back(cell.first);
+  Table table(std::move(headings));
+  for (size_t i = 0; i < activities.size(); ++i) {
+    Strings row;
+    for (auto& cell : activity_cells(ids[i], activities[i], now, with_local_id, is_long))
+      row.push_back(std::move(cell.second));
+    table.add(std::move(row));
+  }
   table.print();
 }
 

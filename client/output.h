@@ -20,13 +20,15 @@ class Table {
 
 // To standard error.
 void say(std::string_view message);
+// All that has been said.
+const Strings& things_said();
 // One line that counts up on a terminal; elsewhere only its last state.
 void show_progress(std::string_view verb, const std::string& name, Count done, Count size);
 // Warns if the answer is from before an outage of the scheduler.
 void say_if_old(const std::optional<SchedulerContact>& scheduler);
 void print_json_list(const std::string& opening, const Strings& items);
 void print_activities(const Attributes& attributes, const Strings& ids,
-                      const std::vector<Activity>& activities, bool json);
+                      const std::vector<Activity>& activities, bool json, bool is_long);
 
 // Says each fault, and calls `use` with the id and value of each other item. False if there was a fault.
 template <class T, class Use>

@@ -3,6 +3,7 @@
 #include "common/bytes.h"
 #include "common/failure.h"
 #include "common/json.h"
+#include "common/uri.h"
 #include "service/formats/wire/convert.h"
 #include "service/formats/xml/document.h"
 
@@ -145,13 +146,14 @@ std::vector<Item<T>> RemoteService::call_for_each(Stub stub, std::string_view ac
   return items;
 }
 
-Submitted RemoteService::submit(const std::string& job, const SubmitKey& key, const Strings& awaited_files) {
+Submitted RemoteService::submit(const std::string& job, const SubmitKey& key, const Awaited& awaited) {
   context_->reset();
   bes__ActivityDocumentType document;
   document.__any = job;
   document.besd__SubmitKey = unless_empty(key.key);
   document.besd__InputDigest = unless_empty(key.input_digest);
-  document.besd__AwaitFile = awaited_files;
+  document.besd__AwaitFile = awaited.files;
+  document.besd__AwaitArchive = awaited.archives;
   bes__CreateActivityType request;
   request.ActivityDocument = &document;
   bes__CreateActivityResponseType reply;
@@ -159,7 +161,9 @@ Submitted RemoteService::submit(const std::string& job, const SubmitKey& key, co
   const ActivityId id = id_in(reply.ActivityIdentifier);
   if (reply.besd__Repeated == true)
     return {std::to_string(id), reply.besd__Ignored, true, reply.besd__AwaitFile};
-  if (id > 0) return {std::to_string(id), reply.besd__Ignored, false, awaited_files};
+  Strings all_awaited = awaited.files;
+  all_awaited.insert(all_awaited.end(), awaited.archives.begin(), awaited.archives.end());
+  if (id > 0) return {std::to_string(id), reply.besd__Ignored, false, all_awaited};
   RawReply raw(raw_reply_);
   return {foreign_id(raw.item(0)), reply.besd__Ignored};
 }
@@ -187,6 +191,16 @@ std::vector<Item<bool>> RemoteService::terminate(const Strings& ids) {
         if (detail != nullptr && detail->bes__OperationWillBeAppliedEventuallyFault != nullptr) return false;
         return std::nullopt;
       });
+}
+
+std::vector<Item<bool>> RemoteService::set_held(const Strings& ids, bool held) {
+  const auto read = [](auto& /*reply*/, auto& item, auto /*raw*/) { return item.Held; };
+  if (held) {
+    return call_for_each<bool, besd__HoldActivitiesType, besd__HoldActivitiesResponseType>(
+        soap_call___bes__HoldActivities, own_action("HoldActivities"), ids, read);
+  }
+  return call_for_each<bool, besd__ReleaseActivitiesType, besd__ReleaseActivitiesResponseType>(
+      soap_call___bes__ReleaseActivities, own_action("ReleaseActivities"), ids, read);
 }
 
 std::vector<Item<std::string>> RemoteService::documents(const Strings& ids) {
@@ -272,7 +286,7 @@ Identity RemoteService::who_am_i() {
 }
 
 FilePart RemoteService::read_file(const std::string& id, const std::string& stream, const std::string& name,
-                                  Count offset) {
+                                  Count offset, MaybeCount length) {
   context_->reset();
   besd__ReadActivityFileType request;
   request.ActivityIdentifier = reference_for(*context_, settings_.endpoint, id);
@@ -284,23 +298,21 @@ FilePart RemoteService::read_file(const std::string& id, const std::string& stre
   }
   if (!name.empty()) request.WithVersion = true;
   request.Offset = offset;
+  request.Length = length;
   besd__ReadActivityFileResponseType reply;
   call(soap_call___bes__ReadActivityFile, own_action("ReadActivityFile"), request, reply);
   return {{reply.Data.__ptr, reply.Data.__ptr + reply.Data.__size}, reply.Size, reply.Version.value_or("")};
 }
 
-void RemoteService::write_file(const std::string& id, const std::string& name, Count offset,
-                               std::string_view data, bool last) {
-  context_->reset();
-  besd__WriteActivityFileType request;
-  request.ActivityIdentifier = reference_for(*context_, settings_.endpoint, id);
-  request.Name = name;
-  request.Offset = offset;
-  request.Data.__ptr = reinterpret_cast<unsigned char*>(const_cast<char*>(data.data()));
-  request.Data.__size = static_cast<int>(data.size());
-  request.Last = last;
-  besd__WriteActivityFileResponseType reply;
-  call(soap_call___bes__WriteActivityFile, own_action("WriteActivityFile"), request, reply);
+HttpAnswer RemoteService::transfer(const std::string& id, const std::string& name, const std::string& query,
+                                   const Strings& headers, const HttpStreams& streams) {
+  if (!parse_number<ActivityId>(id)) fail("{} is not an activity's id", in_quotes(id));
+  const std::string url =
+      fmt::format("{}/api/v1/activities/{}/files/{}{}", settings_.origin(), id, percent_encoded(name), query);
+  HttpAnswer answer = https_.stream(url, headers, streams);
+  if (answer.status == 503) throw Unreachable(error_in(answer));
+  if (answer.status / 100 != 2) fail("{}", error_in(answer));
+  return answer;
 }
 
 void RemoteService::forget_node(const std::string& name) {

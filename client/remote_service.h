@@ -24,6 +24,12 @@ struct Submitted {
   Strings awaited_files;   // Those that have yet to come.
 };
 
+// The names of what a job is to wait for.
+struct Awaited {
+  Strings files;
+  Strings archives;
+};
+
 struct SubmitKey {
   std::string key;
   std::string input_digest;
@@ -59,9 +65,10 @@ class RemoteService {
   explicit RemoteService(const GlobalOptions& options);
   ~RemoteService();
 
-  Submitted submit(const std::string& job, const SubmitKey& key, const Strings& awaited_files);
+  Submitted submit(const std::string& job, const SubmitKey& key, const Awaited& awaited);
   std::vector<Item<Activity>> statuses(const Strings& ids);
   std::vector<Item<bool>> terminate(const Strings& ids);
+  std::vector<Item<bool>> set_held(const Strings& ids, bool held);
   std::vector<Item<std::string>> documents(const Strings& ids);
   std::vector<Item<UsageRecord>> usage(const Strings& ids);
   // `filters` is the XML that goes into the request.
@@ -69,9 +76,11 @@ class RemoteService {
   void set_accepting(bool accepting);
   Identity who_am_i();
   // Give a stream or a name.
-  FilePart read_file(const std::string& id, const std::string& stream, const std::string& name, Count offset);
-  void write_file(const std::string& id, const std::string& name, Count offset, std::string_view data,
-                  bool last);
+  FilePart read_file(const std::string& id, const std::string& stream, const std::string& name, Count offset,
+                     MaybeCount length = std::nullopt);
+  // A file as a plain body. Throws unless the answer is a success.
+  HttpAnswer transfer(const std::string& id, const std::string& name, const std::string& query,
+                      const Strings& headers, const HttpStreams& streams);
   void forget_node(const std::string& name);
 
   bool is_besd();

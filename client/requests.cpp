@@ -6,6 +6,7 @@
 #include "common/failure.h"
 #include "dynattrs/model/hostlist.h"
 #include "service/formats/xml/document.h"
+#include "service/model/activity/job_folder.h"
 #include "service/model/activity/needs_text.h"
 
 namespace besd {
@@ -52,12 +53,15 @@ std::string gpu_element(const std::string& text) {
 }
 
 std::string make_application(const JobOptions& options) {
-  // The profile's element is the one that every service takes, but it has no time limit.
-  const bool posix = !options.time.empty();
+  // The profile's element is the one that every service takes, but it has no time limit, and needs an
+  // executable.
+  const bool has_executable = !options.command.empty() && options.script.empty();
+  const bool posix = !options.time.empty() || !has_executable;
   const std::string prefix = posix ? "posix:" : "hpcpa:";
-  std::string xml = element(prefix + "Executable", options.command.at(0));
+  std::string xml = has_executable ? element(prefix + "Executable", options.command[0]) : "";
   for (size_t i = 1; i < options.command.size(); ++i)
     xml += exact_element(prefix + "Argument", options.command[i]);
+  if (!options.standard_input.empty()) xml += element(prefix + "Input", standard_input_name);
   xml += if_given(prefix + "WorkingDirectory", options.directory);
   for (const auto& variable : options.variables) {
     const size_t equals = variable.find('=');
@@ -66,9 +70,39 @@ std::string make_application(const JobOptions& options) {
     const std::string value = variable.substr(equals + 1);
     xml += exact_element(fmt::format(R"({}Environment name="{}")", prefix, xml_escaped(name)), value);
   }
-  if (posix) xml += element("posix:WallTimeLimit", std::to_string(parse_duration(options.time)));
+  if (!options.time.empty())
+    xml += element("posix:WallTimeLimit", std::to_string(parse_duration(options.time)));
   xml += if_given(prefix + "UserName", options.account);
-  return wrap(posix ? "posix:POSIXApplication" : "hpcpa:HPCProfileApplication", xml);
+  xml = wrap(posix ? "posix:POSIXApplication" : "hpcpa:HPCProfileApplication", xml);
+  if (!options.script.empty()) {
+    const std::string_view name = split(options.command.at(0), "/").back();
+    xml += exact_element(fmt::format(R"(besd:Script name="{}")", xml_escaped(name)), options.script);
+  }
+  return options.login ? xml + element("besd:Login", "true") : xml;
+}
+
+std::string make_relations(const JobOptions& options) {
+  std::string xml = if_given("besd:Array", options.array) + each("besd:DependsOn", options.after) +
+                    each(R"(besd:DependsOn anyEnd="true")", options.after_any) +
+                    if_given("besd:SameInputsAs", options.same_inputs_as);
+  for (const auto& handover : options.handovers) {
+    const size_t colon = handover.find(':');
+    if (colon == std::string::npos || !parse_number<Count>(handover.substr(0, colon)) ||
+        colon + 1 == handover.size())
+      fail("{} is not ID:PATH, such as 17:results", in_quotes(handover));
+    xml += element(fmt::format(R"(besd:InputFrom activity="{}")", handover.substr(0, colon)),
+                   handover.substr(colon + 1));
+  }
+  return options.held ? xml + element("besd:Held", "true") : xml;
+}
+
+// A name is also taken as it is, since it may hold such characters itself.
+std::string name_terms(const Strings& names) {
+  std::string xml = each("besd:JobName", names);
+  for (const auto& name : names) {
+    if (name.find_first_of("*?[") != std::string::npos) xml += element("besd:JobNamePattern", name);
+  }
+  return xml;
 }
 
 // "2h" is two hours ago. A date alone is its midnight, UTC.
@@ -104,12 +138,22 @@ std::string make_resources(const JobOptions& options) {
   xml += each("besd:Trait", options.traits);
   xml += if_given("besd:Partition", options.partition);
   if (options.requeue) xml += element("besd:Requeue", "true");
+  xml += if_given("besd:QualityOfService", options.qos) + if_given("besd:Reservation", options.reservation);
+  xml += each("besd:SchedulerOption", options.sbatch_options);
+  for (const auto& [tag, count] : {std::pair("besd:Tasks", options.tasks),
+                                   {"besd:TasksPerNode", options.tasks_per_node},
+                                   {"besd:ProcessorsPerTask", options.cpus_per_task}}) {
+    if (count > 0) xml += element(tag, std::to_string(count));
+  }
   return wrap("jsdl:Resources", xml);
 }
 
 std::string make_job(const JobOptions& options) {
   std::string name = options.name;
-  if (name.empty()) name = split(options.command.at(0), "/").back();
+  // A script may name itself.
+  if (name.empty() && options.script.empty() && !options.command.empty())
+    name = split(options.command[0], "/").back();
+  const std::string relations = make_relations(options);
   return fmt::format(R"(<jsdl:JobDefinition xmlns:jsdl="{}"
     xmlns:hpcpa="{}"
     xmlns:posix="{}"
@@ -122,13 +166,15 @@ std::string make_job(const JobOptions& options) {
 </jsdl:JobDefinition>)",
                      ns::jsdl, ns::hpcpa, ns::posix, ns::own,
                      wrap("jsdl:JobIdentification",
-                          element("jsdl:JobName", name) + if_given("jsdl:JobProject", options.project)),
-                     wrap("jsdl:Application", make_application(options)), make_resources(options));
+                          if_given("jsdl:JobName", name) + if_given("jsdl:JobProject", options.project)),
+                     wrap("jsdl:Application", make_application(options)),
+                     make_resources(options) + (relations.empty() ? "" : "\n    " + relations));
 }
 
 std::string activity_terms(const ActivitySelection& selection) {
   std::string xml = each("hpcp-af:UserName", selection.users) + each("hpcp-af:Owner", selection.owners) +
-                    each("hpcp-af:State", selection.states) + each("besd:JobName", selection.names) +
+                    each("hpcp-af:State", selection.states) + name_terms(selection.names) +
+                    each("besd:InArray", selection.arrays) + each("besd:LocalId", selection.local_ids) +
                     each("besd:JobProject", selection.projects) + each("besd:OnNode", selection.nodes);
   if (selection.mine) xml += element("hpcp-af:Owner", "");
   for (const auto& range : selection.ids) {

@@ -6,7 +6,8 @@
 namespace besd {
 
 struct JobOptions {
-  Strings command;
+  Strings command;  // With a script, its name and its arguments.
+  std::string script;
   std::string name;
   std::string project;
   std::string account;
@@ -23,12 +24,29 @@ struct JobOptions {
   std::string partition;
   bool exclusive = false;
   bool requeue = false;
+  std::string qos;
+  std::string reservation;
+  unsigned tasks = 0;
+  unsigned tasks_per_node = 0;
+  unsigned cpus_per_task = 0;
+  Strings sbatch_options;
+  bool login = false;
+  bool held = false;
+  std::string array;
+  Strings after;
+  Strings after_any;
+  Strings handovers;  // Each "ID:PATH".
+  std::string same_inputs_as;
+  std::string standard_input;  // A file, or "-".
   Strings inputs;
   Strings outputs;
 };
 
 std::string make_resources(const JobOptions& options);
+// With no command, it says only what the options do, for with_changes().
 std::string make_job(const JobOptions& options);
+// The job, with whatever the other says in place of its own.
+std::string with_changes(const std::string& job, const std::string& changes);
 
 struct ActivitySelection {
   Strings users;
@@ -38,6 +56,8 @@ struct ActivitySelection {
   Strings projects;
   Strings nodes;
   Strings ids;
+  Strings arrays;
+  Strings local_ids;
   std::string since;
   std::string until;
   std::string basis = "submitted";

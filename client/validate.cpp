@@ -5,6 +5,7 @@
 #include "common/json.h"
 #include "service/formats/jsdl/jsdl.h"
 #include "service/formats/xml/schema.h"
+#include "service/model/activity/batch_script.h"
 #include "service/model/activity/validation.h"
 
 namespace besd {
@@ -17,6 +18,29 @@ struct Remark {
   std::string message;
 };
 
+void check_job(JobReading& reading) {
+  settle_options(reading.spec, {}, reading.findings);
+  validate_job(reading.spec, reading.findings);
+}
+
+// Leaves in the reading the findings of the first job that would be refused.
+void check_sweep(JobReading& reading, std::vector<Remark>& remarks) {
+  constexpr Count most_checked = 100'000;
+  std::string note = fmt::format("the sweep gives {} jobs", reading.sweep_size);
+  if (reading.sweep_size > most_checked)
+    note += ", more than a site takes by default, and only the first was checked";
+  for (Count number = 2; reading.sweep_size <= most_checked && number <= reading.sweep_size &&
+                         !reading.findings.forbid_the_job();
+       ++number) {
+    JobReading job = reading.swept_job(number);
+    check_job(job);
+    if (!job.findings.forbid_the_job()) continue;
+    reading.findings = job.findings;
+    note += fmt::format(", and job {} would be refused", number);
+  }
+  remarks.push_back({1, "note", note});
+}
+
 std::vector<Remark> remarks_on(const std::string& text, bool strict) {
   try {
     const XmlDocument document(text);
@@ -24,7 +48,8 @@ std::vector<Remark> remarks_on(const std::string& text, bool strict) {
     for (const SchemaError& error : strict ? validate_against_schemas(text) : std::vector<SchemaError>{})
       remarks.push_back({error.line, "schema", error.message});
     JobReading reading = read_job(document.root());
-    validate_job(reading.spec, reading.findings);
+    check_job(reading);
+    if (reading.sweep_size > 0) check_sweep(reading, remarks);
     for (const Finding& finding : reading.findings.all()) {
       remarks.push_back(
           {finding.line, std::array{"invalid", "unsupported", "ignored"}.at(finding.kind), finding.text()});

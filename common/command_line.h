@@ -9,8 +9,10 @@
 
 namespace besd {
 
-// Parses the arguments, which runs the chosen command. 1 is a failure, 2 wrong usage.
-inline int run_command_line(CLI::App& app, int argc, char** argv) {
+// Parses the arguments, which runs the chosen command. 1 is a failure, 2 wrong usage. `failed` also hears of
+// a failure.
+inline int run_command_line(CLI::App& app, int argc, char** argv,
+                            const std::function<void(const std::string&)>& failed = {}) {
   const bool has_commands = !app.get_subcommands(nullptr).empty();
   if (has_commands) app.set_help_all_flag("--help-all", "Print the help of every command and exit");
   app.set_version_flag("--version", app.get_name() + " " BESD_VERSION);
@@ -26,6 +28,7 @@ inline int run_command_line(CLI::App& app, int argc, char** argv) {
   } catch (const std::exception& error) {
     for (const auto line : lines(error.what()))
       std::cerr << app.get_name() << ": " << printable(line) << '\n';
+    if (failed) failed(error.what());
     return 1;
   }
 }

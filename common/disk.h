@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <limits>
 
+#include <sys/statvfs.h>
+
 #include "common/files.h"
 
 namespace besd {
@@ -17,9 +19,17 @@ struct DiskSpace {
   static DiskSpace of(const Path& path) {
     std::error_code unknown;
     const std::filesystem::space_info space = std::filesystem::space(path, unknown);
-    if (unknown || space.capacity == 0) return {};
-    return {static_cast<std::int64_t>(space.available),
-            static_cast<std::int64_t>(std::min<std::uintmax_t>(64 << 20, space.capacity / 8))};
+    return unknown ? DiskSpace{} : with(space.available, space.capacity);
+  }
+  static DiskSpace of_open_file(int descriptor) {
+    struct statvfs space{};
+    if (fstatvfs(descriptor, &space) != 0) return {};
+    return with(space.f_bavail * space.f_frsize, space.f_blocks * space.f_frsize);
+  }
+  static DiskSpace with(std::uintmax_t available, std::uintmax_t capacity) {
+    if (capacity == 0) return {};
+    return {static_cast<std::int64_t>(available),
+            static_cast<std::int64_t>(std::min<std::uintmax_t>(64 << 20, capacity / 8))};
   }
   bool has_room_for(std::int64_t bytes) const { return free - margin >= bytes; }
 };

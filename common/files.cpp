@@ -97,6 +97,13 @@ std::string file_stamp(const Path& path) {
                      status.st_ctim.tv_nsec);
 }
 
+std::string open_file_stamp(int descriptor) {
+  struct stat status{};
+  checked(fstat(descriptor, &status), "cannot read");
+  return fmt::format("{}-{}-{}.{}", status.st_ino, status.st_size, status.st_ctim.tv_sec,
+                     status.st_ctim.tv_nsec);
+}
+
 std::string birth_stamp(const Path& path) {
   struct statx status{};
   if (statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_BTIME, &status) != 0)

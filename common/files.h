@@ -49,6 +49,8 @@ void make_folder(const Path& folder, mode_t mode = 0700);
 std::vector<Path> entries_of(const Path& folder);
 // Differs whenever the file was changed or replaced.
 std::string file_stamp(const Path& path);
+// The same for a file that is open. Throws if it cannot be told.
+std::string open_file_stamp(int descriptor);
 // Stays the same through writing and renaming, and differs for a file that is made later in its place.
 std::string birth_stamp(const Path& path);
 // A program installed beside the running one.

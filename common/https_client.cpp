@@ -15,10 +15,46 @@ namespace besd {
 
 namespace {
 
-size_t append_to_string(char* data, size_t /*unit*/, size_t size, void* target) {
-  static_cast<std::string*>(target)->append(data, size);
-  return size;
-}
+// One request, as libcurl's callbacks see it.
+struct CurlCall {
+  CURL* curl;
+  const HttpStreams& streams;
+  HttpAnswer answer;
+  std::exception_ptr failure;
+
+  void read_head() {
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer.status);
+    curl_header* tag = nullptr;
+    if (curl_easy_header(curl, "ETag", 0, CURLH_HEADER, -1, &tag) == CURLHE_OK)
+      answer.entity_tag = tag->value;
+  }
+
+  static size_t on_data(char* data, size_t /*unit*/, size_t size, void* self) {
+    auto& call = *static_cast<CurlCall*>(self);
+    if (call.answer.status == 0) call.read_head();
+    try {
+      if (call.streams.receive && call.answer.status / 100 == 2) {
+        call.streams.receive(call.answer, {data, size});
+      } else {
+        call.answer.body.append(data, size);
+      }
+      return size;
+    } catch (const std::exception&) {
+      call.failure = std::current_exception();
+      return 0;
+    }
+  }
+
+  static size_t on_read(char* buffer, size_t /*unit*/, size_t room, void* self) {
+    auto& call = *static_cast<CurlCall*>(self);
+    try {
+      return call.streams.send(buffer, room);
+    } catch (const std::exception&) {
+      call.failure = std::current_exception();
+      return CURL_READFUNC_ABORT;
+    }
+  }
+};
 
 }  // namespace
 
@@ -43,15 +79,17 @@ Path default_state_folder() {
 }
 
 HttpsClient::HttpsClient(const ClientSettings& settings, long timeout_seconds)
-    : curl_(curl_easy_init(), curl_easy_cleanup) {
+    : curl_(curl_easy_init(), curl_easy_cleanup), timeout_seconds_(timeout_seconds) {
   CURL* curl = curl_.get();
   curl_easy_setopt(curl, CURLOPT_PROXY, "");
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_1_1);
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, std::min(20L, timeout_seconds));
-  curl_easy_setopt(curl, CURLOPT_TIMEOUT, timeout_seconds);
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, timeout_seconds);
   curl_easy_setopt(curl, CURLOPT_MAXAGE_CONN, 86400L);
-  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, append_to_string);
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, CurlCall::on_data);
+  curl_easy_setopt(curl, CURLOPT_READFUNCTION, CurlCall::on_read);
   if (!settings.ca.empty()) {
     const bool folder = std::filesystem::is_directory(settings.ca);
     curl_easy_setopt(curl, CURLOPT_CAINFO, folder ? nullptr : settings.ca.c_str());
@@ -69,29 +107,51 @@ HttpsClient::HttpsClient(const ClientSettings& settings, long timeout_seconds)
 HttpAnswer HttpsClient::send(const char* method, const std::string& url, const Strings& headers,
                              std::string_view body) {
   CURL* curl = curl_.get();
-  const Handle<curl_slist, curl_slist_free_all> list(curl_slist_append(nullptr, "Expect:"));
-  for (const auto& header : headers) curl_slist_append(list.get(), header.c_str());
-  HttpAnswer answer;
-  std::array<char, CURL_ERROR_SIZE> cause{};
-  curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
+  curl_easy_setopt(curl, CURLOPT_TIMEOUT, timeout_seconds_);
+  curl_easy_setopt(curl, CURLOPT_UPLOAD, 0L);
   curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
-  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, list.get());
   curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, static_cast<long>(body.size()));
   curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.empty() ? "" : body.data());
-  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &answer.body);
+  return perform(url, headers, {});
+}
+
+HttpAnswer HttpsClient::stream(const std::string& url, const Strings& headers, const HttpStreams& streams) {
+  constexpr long buffer_size = 512 << 10;
+  CURL* curl = curl_.get();
+  curl_easy_setopt(curl, CURLOPT_TIMEOUT, 0L);
+  curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, nullptr);
+  curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
+  curl_easy_setopt(curl, CURLOPT_UPLOAD, streams.send ? 1L : 0L);
+  curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(streams.size_to_send));
+  curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, buffer_size);
+  curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, buffer_size);
+  return perform(url, headers, streams);
+}
+
+HttpAnswer HttpsClient::perform(const std::string& url, const Strings& headers, const HttpStreams& streams) {
+  CURL* curl = curl_.get();
+  const Handle<curl_slist, curl_slist_free_all> list(curl_slist_append(nullptr, "Expect:"));
+  for (const auto& header : headers) curl_slist_append(list.get(), header.c_str());
+  CurlCall call{curl, streams};
+  std::array<char, CURL_ERROR_SIZE> cause{};
+  curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
+  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, list.get());
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &call);
+  curl_easy_setopt(curl, CURLOPT_READDATA, &call);
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause.data());
   const CURLcode code = curl_easy_perform(curl);
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);
+  if (call.failure) std::rethrow_exception(call.failure);
   if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CERTPROBLEM ||
       code == CURLE_SSL_CACERT_BADFILE) {
     fail("cannot set up TLS with {}: {}; check ca, cert and key in the settings", url, cause.data());
   }
   if (code != CURLE_OK) throw Unreachable(fmt::format("no answer from {}: {}", url, cause.data()));
-  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer.status);
+  call.read_head();
   curl_off_t retry_after = 0;
   curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after);
-  answer.may_pass = retry_after > 0;
-  return answer;
+  call.answer.may_pass = retry_after > 0;
+  return std::move(call.answer);
 }
 
 }  // namespace besd

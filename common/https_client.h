@@ -1,6 +1,8 @@
 // What bes and bes-agent need to reach the service: client.toml, and one kept connection.
 #pragma once
 
+#include <functional>
+
 #include "common/settings_file.h"
 
 namespace besd {
@@ -25,6 +27,16 @@ struct HttpAnswer {
   long status = 0;
   std::string body;
   bool may_pass = false;  // It has a Retry-After.
+  std::string entity_tag;
+};
+
+// For a request whose bodies are too long to hold. Either function may throw to end it.
+struct HttpStreams {
+  std::uint64_t size_to_send = 0;
+  // Fills the buffer with what comes next, and says how much that was.
+  std::function<size_t(char* buffer, size_t room)> send;
+  // Gets the body of a success, with the answer as far as it is known. Any other body goes into the answer.
+  std::function<void(const HttpAnswer& answer, std::string_view data)> receive;
 };
 
 // No answer came, or one that says to try again. The request may or may not have been carried out.
@@ -38,8 +50,14 @@ class HttpsClient {
   explicit HttpsClient(const ClientSettings& settings, long timeout_seconds = 600);
   HttpAnswer send(const char* method, const std::string& url, const Strings& headers, std::string_view body);
 
+  // A PUT if it has something to send, and otherwise a GET. It may take any time, as long as it moves.
+  HttpAnswer stream(const std::string& url, const Strings& headers, const HttpStreams& streams);
+
  private:
+  HttpAnswer perform(const std::string& url, const Strings& headers, const HttpStreams& streams);
+
   std::shared_ptr<void> curl_;
+  long timeout_seconds_;
 };
 
 }  // namespace besd

@@ -89,6 +89,11 @@ std::string file_uri(std::string_view path) {
   return "file://" + replace_all(escaped, "?", "%3F");
 }
 
+std::string percent_encoded(std::string_view path) {
+  const CurlText escaped(curl_easy_escape(nullptr, path.data(), static_cast<int>(path.size())));
+  return path.empty() ? "" : replace_all(escaped.get(), "%2F", "/");
+}
+
 std::string percent_decoded(std::string_view text) {
   if (text.empty()) return "";  // To libcurl, a length of 0 means "up to a zero byte".
   int size = 0;

@@ -25,6 +25,8 @@ struct Uri {
 
 // For an absolute path, whose characters all stand for themselves.
 std::string file_uri(std::string_view path);
+// All but letters, digits and "-._~/" become %XX.
+std::string percent_encoded(std::string_view path);
 // Undoes %XX escapes.
 std::string percent_decoded(std::string_view text);
 

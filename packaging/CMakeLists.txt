@@ -22,6 +22,7 @@ install_program(bes client --help-all "submit jobs, and ask about jobs and nodes
 install(FILES besd.service bes-launcher.service DESTINATION lib/systemd/system COMPONENT server)
 install(FILES bes-agent.service DESTINATION lib/systemd/system COMPONENT agent)
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME bes COMPONENT client)
+install(DIRECTORY snakemake DESTINATION share/bes USE_SOURCE_PERMISSIONS COMPONENT client)
 install(FILES besd.toml alerts.yml DESTINATION share/besd COMPONENT server)
 install(FILES agent.toml DESTINATION share/besd COMPONENT agent)
 install(DIRECTORY ../docs/ DESTINATION share/doc/besd COMPONENT server)

@@ -3,6 +3,7 @@
 #include "service/daemon/state_folder.h"
 #include "service/execution/batch/batch_backend.h"
 #include "service/protocols/http/tls.h"
+#include "service/protocols/web/activity_routes.h"
 #include "service/protocols/web/status_page.h"
 
 namespace besd {
@@ -131,7 +132,8 @@ void Daemon::watch_folders(const std::vector<std::shared_ptr<const Job>>& unfini
 }
 
 void Daemon::add_routes() {
-  for (const std::vector<Route>& routes : {soap_.routes(), json_.routes(), status_page_routes()}) {
+  for (const std::vector<Route>& routes :
+       {soap_.routes(), json_.routes(), activity_routes(service_, pools_), status_page_routes()}) {
     for (const Route& route : routes) router_.add(route);
   }
   router_.add(metrics_.route(pools_.listings));

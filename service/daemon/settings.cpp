@@ -4,6 +4,7 @@
 
 #include "common/accounts.h"
 #include "common/https_client.h"
+#include "service/model/activity/sbatch_options.h"
 
 namespace besd {
 
@@ -89,6 +90,20 @@ void read_backend(const SettingsTable& file, Settings& settings) {
   }
 }
 
+// With or without their dashes.
+Strings option_names_in(const SettingsTable& table, std::string_view key) {
+  Strings names;
+  table.get(key, names);
+  for (auto& name : names) {
+    try {
+      name = parse_sbatch_options({name.starts_with('-') ? name : "--" + name, "--hold"}).front().name;
+    } catch (const std::runtime_error& error) {
+      table.refuse(key, fmt::format("must name options of sbatch: {}", error.what()));
+    }
+  }
+  return names;
+}
+
 void read_jobs(const SettingsTable& file, Settings& settings) {
   const SettingsTable jobs = file.table("jobs");
   Path folder;
@@ -100,6 +115,9 @@ void read_jobs(const SettingsTable& file, Settings& settings) {
   jobs.get("path", settings.local.search_path);
   jobs.get("keep_days", settings.service.keep_days, 0, 1e5);
   jobs.get("parallel_launcher", settings.service.parallel_launcher);
+  OptionRules& rules = settings.service.option_rules;
+  if (jobs.has("allowed_options")) rules.allowed = option_names_in(jobs, "allowed_options");
+  rules.refused = option_names_in(jobs, "refused_options");
   for (const SettingsTable& entry : file.tables("applications")) {
     Application& application = settings.service.applications.emplace_back(
         Application{.name = entry.required("name"), .executable = entry.required("executable")});
@@ -146,6 +164,7 @@ void read_limits(const SettingsTable& limits, Settings& settings) {
       {"body_bytes", &settings.http.body_bytes},
       {"connections", &settings.http.connections},
       {"connections_per_caller", &settings.auth.connections_per_caller},
+      {"array_elements", &settings.service.most_array_elements},
       {"waits_per_caller", &settings.service.most_long_polls_per_caller},
       {"handshake_seconds", &settings.http.handshake_seconds},
       {"header_seconds", &settings.http.header_seconds},

@@ -9,7 +9,7 @@
 namespace besd {
 
 struct Order {
-  enum Kind { start, cancel, forget };
+  enum Kind { start, cancel, hold, forget };
 
   Kind kind;
   ActivityId id;
@@ -50,18 +50,18 @@ class WithMailbox : public Interface {
     return std::exchange(orders_, {});
   }
 
-  void wake() {
-    const std::lock_guard lock(mutex_);
-    if (ticker_) ticker_->wake();
-  }
-
- private:
   void post(Order order) {
     const std::lock_guard lock(mutex_);
     orders_.push_back(std::move(order));
     if (ticker_) ticker_->wake();
   }
 
+  void wake() {
+    const std::lock_guard lock(mutex_);
+    if (ticker_) ticker_->wake();
+  }
+
+ private:
   const char* const thread_name_;
   const Duration interval_;
   EventSink* events_ = nullptr;  // Set before the thread starts.

@@ -39,7 +39,11 @@ class FakeRunner : public CommandRunner, public BatchDriver {
     return std::string(output);
   }
   Command cancel(const Strings& ids) const override;
-  Command release(const std::string& id) const override { return {{"release", id}}; }
+  std::string element_id(const std::string& array_id, std::int64_t index) const override {
+    return array_id + "_" + std::to_string(index);
+  }
+  Command hold(const Strings& ids) const override { return {{"hold", join(ids, ",")}}; }
+  Command release(const Strings& ids) const override { return {{"release", join(ids, ",")}}; }
   Command unpin(const std::string& id) const override { return {{"unpin", id}}; }
   Strings ignored_in(const JobSpec& /*spec*/, const SchedulerConfig* /*config*/) const override { return {}; }
   CommandError classify(std::string_view errors) const override;

@@ -26,6 +26,13 @@ TABLE = {
     "GetActivityDocuments": (OWNER, lambda client, id: client.one("bes:GetActivityDocuments", id)),
     "ReadActivityFile": (OWNER, lambda client, id: client.read(id)),
     "WriteActivityFile": (OWNER, lambda client, id: client.upload(id, "f", b"x", last=False)),
+    "HoldActivities": (OWNER, lambda client, id: client.one("besd:HoldActivities", id)),
+    "ReleaseActivities": (OWNER, lambda client, id: client.one("besd:ReleaseActivities", id)),
+    "hold": (OWNER, route("PUT", "/api/v1/activities/1/hold")),
+    "release": (OWNER, route("DELETE", "/api/v1/activities/1/hold")),
+    "list files": (OWNER, route("GET", "/api/v1/activities/1/files")),
+    "get a file": (OWNER, route("GET", "/api/v1/activities/1/files/f")),
+    "put a file": (OWNER, route("PUT", "/api/v1/activities/1/files/g", "x")),
     "TerminateActivities": (OWNER, lambda client, id: client.terminate(id)),
     "GetUsageRecords": (OWNER, lambda client, id: client.one("besd:GetUsageRecords", id)),
     "StopAcceptingNewActivities": (ADMINISTRATOR, lambda client, id: client.call("mgmt:StopAcceptingNewActivities")),
@@ -48,7 +55,7 @@ class Access(ServiceTest):
             "node": self.service.holder("n1", "--node"),
             "administrator": self.admin,
         }
-        id = clients["owner"].submit(job("true"), tag("besd:AwaitFile", "f"))
+        id = clients["owner"].submit(job("true"), tag("besd:AwaitFile", "f") + tag("besd:AwaitFile", "g"))
         for name, (expected, attempt) in TABLE.items():
             allowed = set()
             for role, client in clients.items():

@@ -21,6 +21,10 @@ ACTIVITY_TERMS = {
     "af:ActivityIdRange": (tag("af:Start", 2), "ids=2-", ["--ids", "2-"]),
     "af:DateTimeRange": (tag("af:End", PAST), f"end={PAST}", ["--until", PAST]),
     "besd:JobName": ("a", "name=a", ["--name", "a"]),
+    "besd:JobNamePattern": ("[b-z]", "namePattern=%5Bb-z%5D", ["--name", "[b-z]"]),
+    "besd:InArray": ("1", "array=1", ["--array", "1"]),
+    "besd:LocalId": ("x", "localId=x", ["--local-id", "x"]),
+    "besd:NewestFirst": ("", "newestFirst", ["--newest"]),
     "besd:JobProject": ("y", "project=y", ["--project", "y"]),
     "besd:OnNode": ("other", "onNode=other", ["--node", "other"]),
     "besd:Limit": ("1", "limit=1", ["--limit", "1"]),
@@ -34,7 +38,7 @@ NODE_TERMS = {
     "besd:Fits": (tag("jsdl:Resources", exactly("TotalCPUCount", 1)), "fits=cpus:1", ["fit", "--cpus", "1"]),
 }
 # These add to each item, and are tried with the fields and the metrics.
-DETAIL_TERMS = {"besd:Summaries", "af:NodeStatus"}
+DETAIL_TERMS = {"besd:Summaries", "besd:Requests", "af:NodeStatus"}
 # These need a scheduler, and are tried in cluster/test_site.py.
 SITE_TERMS = {"besd:Partition", "besd:Partitions", "besd:Why"}
 
@@ -103,7 +107,7 @@ class Tables(ServiceTest):
         for name in declared:
             self.assertRegex(doc("api.md"), f'["`]{name}["`]')
 
-        in_soap = dict(find(self.admin.filter(tag("besd:JobName", "b") + "<besd:Summaries/>"), ".//besd:Summary")[0].attrib)
+        in_soap = dict(find(self.admin.filter(tag("besd:JobName", "b") + "<besd:Requests/>"), ".//besd:Summary")[0].attrib)
         in_json = self.admin.summary(2)
         self.assertEqual({name: str(value) for name, value in in_json.items()}, {"id": "2", **in_soap})
         self.assertEqual(self.bes_json("jobs", "--name", "b")["activities"], [in_json])

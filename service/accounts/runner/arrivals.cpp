@@ -1,6 +1,4 @@
 // Files on their way into a job's working directory. Each is a draft until it is whole.
-#include <utility>
-
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -9,6 +7,8 @@
 #include "common/disk.h"
 #include "common/failure.h"
 #include "service/accounts/runner/deletion.h"
+#include "service/accounts/runner/input_record.h"
+#include "service/accounts/runner/trees.h"
 
 namespace besd {
 
@@ -22,6 +22,35 @@ Path whole_mark(const JobFolder& folder, const std::string& name) {
 // Store format 1 wrote an upload under its own name, so one that spans the upgrade is taken over.
 void take_over_partial_upload(const RequestedJob& job, const Path& place, const Path& draft) {
   if (job.folder.works_in_own_folder()) rename(place.c_str(), draft.c_str());
+}
+
+void add_piece(Draft& draft, const std::string& name, off_t offset, std::string_view data) {
+  if (offset > draft.size()) {
+    draft.keep();
+    fail("the piece starts at {}, but {} has only {} bytes so far", offset, in_quotes(name), draft.size());
+  }
+  // If there is no room the draft goes, which gives back all that it took.
+  try {
+    require_room(draft.path(), std::max<off_t>(0, offset + std::ssize(data) - draft.size()));
+    draft.write_at(offset, data);
+  } catch (const std::runtime_error& error) {
+    if (!is_transient(error)) fail("cannot store {}: {}", in_quotes(name), error.what());
+    draft.keep();
+    throw;
+  }
+}
+
+void finish_upload(const RequestedJob& job, const Json& request, Draft& draft) {
+  const auto name = request.at("name").get<std::string>();
+  if (request.value("is_archive", false)) {
+    require_room(draft.path(), draft.size());
+    return record_inputs(job.folder, unpack_archive(job.folder, draft.descriptor()));
+  }
+  // Its last piece may have to come again.
+  draft.keep();
+  if (request.contains("mode")) fchmod(draft.descriptor(), request["mode"].get<mode_t>() & 0777);
+  deliver(job, name, draft);
+  record_inputs(job.folder, {name});
 }
 
 }  // namespace
@@ -41,7 +70,7 @@ void deliver(const RequestedJob& job, const std::string& name, Draft& draft) {
   draft.put_in_place();
 }
 
-Json write_job_file(const Json& request) {
+Message write_job_file(const Json& request) {
   const RequestedJob job(request);
   prepare_folder(job.folder);
   if (std::filesystem::exists(job.folder.claim()))
@@ -49,42 +78,32 @@ Json write_job_file(const Json& request) {
   const auto name = request.at("name").get<std::string>();
   const auto offset = request.at("offset").get<off_t>();
   const auto& data = request.at("data").get_ref<const std::string&>();
-  const bool is_last = request.value("last", false);
   const off_t end = offset + std::ssize(data);
 
-  const Path place = place_beneath(job.folder.working_directory(), name);
+  const Path place = place_beneath(job.folder.home_of(name), name);
   const std::string& writer = job.folder.root().native();
   // Two clients with the same submit key may both be sending the file.
   const Descriptor turn = open_file(job.folder.root(), O_RDONLY | O_DIRECTORY);
   flock(turn.get(), LOCK_EX);
   const Path begun = Draft::path_for(place, writer);
   const bool has_draft = std::filesystem::exists(begun);
-  const bool follows_draft = has_draft && std::cmp_less_equal(offset, std::filesystem::file_size(begun));
-  if (offset > 0 && !follows_draft && std::filesystem::exists(whole_mark(job.folder, name)))
-    return {{"size", end}};
+  const off_t held = has_draft ? static_cast<off_t>(std::filesystem::file_size(begun)) : 0;
+  if (request.value("only_asks", false)) return {{{"size", held}}};
+  if (offset > held && std::filesystem::exists(whole_mark(job.folder, name))) return {{{"size", end}}};
   if (offset > 0 && !has_draft) take_over_partial_upload(job, place, begun);
 
   Draft draft(place, writer);
-  if (offset > draft.size()) {
-    draft.keep();
-    fail("the piece starts at {}, but {} has only {} bytes so far", offset, in_quotes(name), draft.size());
-  }
-  // If there is no room the draft goes, which gives back all that it took.
-  try {
-    require_room(draft.path(), std::max<off_t>(0, end - draft.size()));
-    draft.write_at(offset, data);
-  } catch (const std::runtime_error& error) {
-    if (!is_transient(error)) fail("cannot store {}: {}", in_quotes(name), error.what());
-    draft.keep();
-    throw;
+  add_piece(draft, name, offset, data);
+  Message answer{{{"size", end}}};
+  if (request.value("last", false)) {
+    draft.truncate(end);
+    finish_upload(job, request, draft);
+    if (offset > 0) open_file(whole_mark(job.folder, name), O_WRONLY | O_CREAT);
+    return answer;
   }
   draft.keep();
-  if (!is_last) return {{"size", end}};
-
-  draft.truncate(end);
-  if (offset > 0) open_file(whole_mark(job.folder, name), O_WRONLY | O_CREAT);
-  deliver(job, name, draft);
-  return {{"size", end}};
+  if (request.value("with_draft", false)) answer.descriptors.emplace_back(dup(draft.descriptor()));
+  return answer;
 }
 
 }  // namespace besd

@@ -78,12 +78,14 @@ Json inspect_folder(const Path& folder, const std::string& closing_note) {
   // Until shown otherwise it may have run, and so must not run again.
   Json found{{"claimed", true}, {"text", ""}, {"missing", false}, {"unreadable", false}, {"away", false}};
   try {
-    if (!std::filesystem::exists(folder.parent_path())) {
+    const Path top = is_element_folder(folder) ? folder.parent_path() : folder;
+    if (!std::filesystem::exists(top.parent_path())) {
       found["away"] = true;
       return found;
     }
     const bool was_closed = !closing_note.empty() && try_to_close(folder, closing_note);
-    if (!std::filesystem::exists(folder)) {
+    // An element may make its folder only as it starts.
+    if (!std::filesystem::exists(top)) {
       found["missing"] = true;
       return found;
     }

@@ -6,6 +6,7 @@
 #include "common/disk.h"
 #include "service/accounts/runner/deletion.h"
 #include "service/accounts/runner/transfer.h"
+#include "service/accounts/runner/trees.h"
 
 namespace besd {
 
@@ -26,7 +27,9 @@ void remove_draft(const RequestedJob& job, const Path& place) {
 
 void remove_drafts(const RequestedJob& job) {
   const Path directory = job.folder.working_directory();
-  for (const auto& name : job.spec.awaited_files) remove_draft(job, directory / name);
+  for (const auto& name : job.spec.awaited_files) remove_draft(job, job.folder.home_of(name) / name);
+  if (!job.spec.awaited_archives.empty() || !job.spec.handovers.empty())
+    remove_tree(DraftFolder::path_for(job.folder));
   for (const Transfer& transfer : job.spec.transfers) {
     if (!transfer.source.empty()) remove_draft(job, directory / transfer.file);
     if (const auto target = local_path(absolute_uri(transfer.target, job.folder))) remove_draft(job, *target);
@@ -40,7 +43,7 @@ void remove_inputs(const RequestedJob& job) {
     write_all(open_file(notes, O_WRONLY | O_CREAT).get(), closed_by_cancel);
   if (try_read_file(notes) != closed_by_cancel) return;
   if (job.folder.works_in_own_folder()) {
-    fs::remove_all(job.folder.files());
+    remove_tree(job.folder.files());
     return;
   }
   for (const auto& name : job.spec.awaited_files) remove_if_made(job, name);

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "common/failure.h"
-#include "service/accounts/runner/operations.h"
+#include "service/accounts/runner/trees.h"
 
 namespace besd {
 
@@ -50,7 +50,10 @@ std::string read_range(const Descriptor& file, off_t offset, off_t length) {
 }
 
 // Nothing if the job has not written to it, or sends it to /dev/null.
-Descriptor open_stream(const JobFolder& folder, const Path& stream) {
+Descriptor open_stream(const RequestedJob& job, Path stream) {
+  const JobFolder& folder = job.folder;
+  if (!job.spec.output_pattern.empty() && std::filesystem::is_symlink(stream))
+    stream = std::filesystem::read_symlink(stream);
   if (stream == "/dev/null" || !std::filesystem::exists(std::filesystem::symlink_status(stream)))
     return Descriptor();
   const Path inside = stream.lexically_relative(folder.root());
@@ -65,53 +68,10 @@ bool is_deleted_at_end(const RequestedJob& job, const Path& file) {
   });
 }
 
-bool is_link_to_own_file(const Path& folder, const Path& name) {
-  try {
-    size_of_regular(open_beneath(folder, name, O_PATH), name.native());
-    return true;
-  } catch (const std::runtime_error&) {
-    return false;
-  }
-}
-
-// Names, each ended by a zero byte: of the files that can be read, or else of all that cannot, such as pipes,
-// closed or empty folders, and links to anything but a file in this folder.
-std::string list_names(const Path& folder, bool readable) {
-  namespace fs = std::filesystem;
-  std::string list;
-  if (!fs::is_directory(fs::symlink_status(folder))) return list;
-  for (const auto& entry :
-       fs::recursive_directory_iterator(folder, fs::directory_options::skip_permission_denied)) {
-    std::error_code gone;
-    const fs::file_status status = entry.symlink_status(gone);
-    const bool is_open_folder = fs::is_directory(status) && access(entry.path().c_str(), R_OK) == 0;
-    if ((is_open_folder && !fs::is_empty(entry, gone)) || Draft::is_draft(entry)) continue;
-    const Path name = entry.path().lexically_relative(folder);
-    const bool is_file =
-        fs::is_regular_file(status) || (fs::is_symlink(status) && is_link_to_own_file(folder, name));
-    if (is_file == readable) list += name.native() + '\0';
-  }
-  return list;
-}
-
-// Differs whenever the file was written or replaced.
-std::string version_of(const Descriptor& file) {
-  struct stat status{};
-  checked(fstat(file.get(), &status), "cannot read");
-  return fmt::format("{}-{}-{}.{}", status.st_ino, status.st_size, status.st_ctim.tv_sec,
-                     status.st_ctim.tv_nsec);
-}
-
-void allow_removal(const Path& folder) {
-  chmod(folder.c_str(), 0700);
-  for (const Path& entry : entries_of(folder)) {
-    if (std::filesystem::is_directory(std::filesystem::symlink_status(entry))) allow_removal(entry);
-  }
-}
-
 }  // namespace
 
 void make_own_folder(const Path& folder) {
+  if (is_element_folder(folder)) make_own_folder(folder.parent_path());
   if (mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST)
     checked(-1, "cannot make the job's folder", folder.native());
   struct stat status{};
@@ -146,8 +106,8 @@ Json read_job_file(const Json& request) {
   const RequestedJob job(request);
   const std::string stream = request.value("stream", "");
   const std::string name = request.value("name", stream);
-  if (stream == "files" || stream == "others") {
-    const std::string list = list_names(job.folder.files(), /*readable=*/stream == "files");
+  if (stream == "files" || stream == "others" || stream == "entries") {
+    const std::string list = list_job_files(job.folder, stream);
     return {{"data", list.substr(std::min(list.size(), request.at("offset").get<size_t>()),
                                  request.at("length").get<size_t>())},
             {"size", list.size()}};
@@ -159,25 +119,38 @@ Json read_job_file(const Json& request) {
     const Path path = stream == "stdout" ? job.folder.output() : job.folder.error();
     const bool should_be_whole = request.value("has_just_run", false) && !is_deleted_at_end(job, path);
     if (should_be_whole && is_late(job.folder, path)) return {{"data", ""}, {"size", 0}, {"is_late", true}};
-    file = open_stream(job.folder, path);
+    file = open_stream(job, path);
   }
   if (!file) return {{"data", ""}, {"size", 0}};
   const off_t size = size_of_regular(file, name);
   const off_t offset = std::min(request.at("offset").get<off_t>(), size);
-  const std::string version = version_of(file);
+  const std::string version = open_file_stamp(file.get());
   std::string data = read_range(file, offset, std::min(request.at("length").get<off_t>(), size - offset));
   // If it was written meanwhile, the piece is of no version at all.
   return {{"data", std::move(data)},
           {"size", size},
-          {"version", version_of(file) == version ? version : "changing-" + random_token()}};
+          {"version", open_file_stamp(file.get()) == version ? version : "changing-" + random_token()}};
+}
+
+Message open_job_file(const Json& request) {
+  const RequestedJob job(request);
+  const auto name = request.at("name").get<std::string>();
+  Message answer{{{"missing", false}}};
+  try {
+    size_of_regular(answer.descriptors.emplace_back(open_beneath(job.folder.files(), name, O_RDONLY)), name);
+  } catch (const std::system_error& error) {
+    if (error.code() != std::errc::no_such_file_or_directory && error.code() != std::errc::not_a_directory)
+      throw;
+    answer.body["missing"] = true;
+  }
+  return answer;
 }
 
 Json remove_job_folder(const Json& request) {
   std::string problem;
   for (const Path folder : request.at("folders").get<Strings>()) {
     try {
-      if (std::filesystem::is_directory(std::filesystem::symlink_status(folder))) allow_removal(folder);
-      std::filesystem::remove_all(folder);
+      remove_tree(folder);
     } catch (const std::filesystem::filesystem_error& error) {
       problem = error.what();
     }

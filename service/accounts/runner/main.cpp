@@ -60,18 +60,22 @@ struct EndWithCaller {
   ~EndWithCaller() { fcntl(STDIN_FILENO, F_SETFL, 0); }
 };
 
-Json carry_out(const Message& message) {
-  static const std::map<std::string, Json (*)(const Json&)> operations{
-      {"read", read_job_file},       {"write", write_job_file},
-      {"discard", discard_files},    {"delete-staged", delete_staged_files},
-      {"remove", remove_job_folder}, {"kill-leftovers", kill_leftovers},
-      {"commands", run_commands},    {"batch-notes", read_batch_notes}};
+Message carry_out(const Message& message) {
+  static const std::map<std::string, Json (*)(const Json&)> operations{{"read", read_job_file},
+                                                                       {"discard", discard_files},
+                                                                       {"delete-staged", delete_staged_files},
+                                                                       {"remove", remove_job_folder},
+                                                                       {"kill-leftovers", kill_leftovers},
+                                                                       {"commands", run_commands},
+                                                                       {"batch-notes", read_batch_notes}};
   const auto operation = message.body.at("operation").get<std::string>();
-  if (operation == "run") return start_task(shepherd_job, message);
-  if (operation == "stage") return start_task(stage_files, message);
+  if (operation == "run") return {start_task(shepherd_job, message)};
+  if (operation == "stage") return {start_task(stage_files, message)};
   std::optional<EndWithCaller> guard;
-  if (operation == "read" || operation == "write") guard.emplace();
-  return operations.at(operation)(message.body);
+  if (operation == "read" || operation == "open" || operation == "write") guard.emplace();
+  if (operation == "open") return open_job_file(message.body);
+  if (operation == "write") return write_job_file(message.body);
+  return {operations.at(operation)(message.body)};
 }
 
 // Whoever started us, jobs begin from the same state and hold none of its descriptors.
@@ -94,13 +98,15 @@ void reset_process() {
 void serve_request() {
   reset_process();
   const Message message = receive_message(STDIN_FILENO);
-  Json answer;
+  Message answer;
   try {
     answer = carry_out(message);
   } catch (const std::exception& error) {
-    answer = {{"error", error.what()}, {"may_pass", is_transient(error)}};
+    answer.body = {{"error", error.what()}, {"may_pass", is_transient(error)}};
   }
-  send_message(STDIN_FILENO, answer);
+  std::vector<int> files;
+  for (const Descriptor& file : answer.descriptors) files.push_back(file.get());
+  send_message(STDIN_FILENO, answer.body, files);
 }
 
 }  // namespace

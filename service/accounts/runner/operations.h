@@ -36,7 +36,10 @@ Json shepherd_job(const Json& request, const TaskFiles& task);
 Json stage_files(const Json& request, const TaskFiles& task);
 
 Json read_job_file(const Json& request);
-Json write_job_file(const Json& request);
+// The answer brings the file, open for reading.
+Message open_job_file(const Json& request);
+// If asked to, the answer brings the draft, open for the pieces that follow.
+Message write_job_file(const Json& request);
 // For a job that has ended: removes what was on its way, and whatever else the request names.
 Json discard_files(const Json& request);
 Json delete_staged_files(const Json& request);
@@ -48,6 +51,9 @@ Json run_commands(const Json& request);
 // What a batch script left in each folder. Where a closing note is given, an unclaimed folder is claimed
 // first.
 Json read_batch_notes(const Json& request);
+
+// listing.cpp: the stream "files", "others" or "entries".
+std::string list_job_files(const JobFolder& folder, const std::string& stream);
 
 // Whether this machine sees less of the output than the batch script saw at its end.
 bool is_late(const JobFolder& folder, const Path& output);

@@ -13,6 +13,7 @@
 #include "common/failure.h"
 #include "common/process.h"
 #include "service/accounts/runner/deletion.h"
+#include "service/accounts/runner/job_start.h"
 #include "service/accounts/runner/operations.h"
 #include "service/accounts/runner/process_tree.h"
 #include "service/accounts/runner_client/journal.h"
@@ -24,65 +25,9 @@ namespace {
 using Steady = std::chrono::steady_clock;
 constexpr std::chrono::seconds grace_before_kill(3);
 
-void apply_limits(const std::map<std::string, Count>& limits) {
-  static const std::map<std::string, __rlimit_resource> resources{
-      {"as", RLIMIT_AS},         {"core", RLIMIT_CORE},   {"cpu", RLIMIT_CPU},
-      {"data", RLIMIT_DATA},     {"fsize", RLIMIT_FSIZE}, {"memlock", RLIMIT_MEMLOCK},
-      {"nofile", RLIMIT_NOFILE}, {"nproc", RLIMIT_NPROC}, {"stack", RLIMIT_STACK}};
-  for (const auto& [name, value] : limits) {
-    const rlimit limit{value, hard_limit(name, value)};
-    checked(setrlimit(resources.at(name), &limit), "cannot set the limit", name);
-  }
-}
-
-void redirect(const JobFolder& folder) {
-  dup2(open_file(folder.input(), O_RDONLY).get(), STDIN_FILENO);
-  dup2(open_file(folder.output(), O_WRONLY | O_CREAT | O_TRUNC, 0666).get(), STDOUT_FILENO);
-  if (folder.error() == folder.output()) {
-    dup2(STDOUT_FILENO, STDERR_FILENO);
-  } else {
-    dup2(open_file(folder.error(), O_WRONLY | O_CREAT | O_TRUNC, 0666).get(), STDERR_FILENO);
-  }
-}
-
-void restore_default_signals() {
-  sigset_t none;
-  sigemptyset(&none);
-  sigprocmask(SIG_SETMASK, &none, nullptr);
-  for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, SIG_DFL);
-}
-
 Ending ending_of_status(int wait_status) {
   if (WIFEXITED(wait_status)) return Ending::exited(WEXITSTATUS(wait_status));
   return Ending::signalled(WTERMSIG(wait_status));
-}
-
-// In the child. Returns only by throwing.
-void become_job(const Json& request, const RequestedJob& job) {
-  setsid();
-  restore_default_signals();
-  checked(chdir(job.folder.working_directory().c_str()), "cannot enter the working directory",
-          job.folder.working_directory().native());
-  redirect(job.folder);
-
-  auto environment = clean_environment(request);
-  for (const auto& [name, value] : job.spec.environment) environment[name] = value;
-  // A job cannot name devices that it was not given.
-  for (const auto& [name, value] : request.at("devices").items()) environment[name] = value;
-  environment[job_folder_variable] = job.folder.root();
-  const Strings variables = as_variables(environment);
-  std::vector<char*> variable_pointers = c_strings(variables);
-  environ = variable_pointers.data();
-
-  Strings command = job.spec.parallel_launcher;
-  std::error_code unusable;
-  const bool staged_here =
-      !contains(job.spec.executable, "/") && std::filesystem::is_regular_file(job.spec.executable, unusable);
-  command.push_back(staged_here ? "./" + job.spec.executable : job.spec.executable);
-  command.insert(command.end(), job.spec.arguments.begin(), job.spec.arguments.end());
-  const std::vector<char*> arguments = c_strings(command);
-  apply_limits(job.spec.limits);
-  checked(execvp(arguments[0], arguments.data()), "cannot run", command[0]);
 }
 
 class Shepherd {

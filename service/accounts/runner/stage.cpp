@@ -9,6 +9,7 @@
 #include "common/failure.h"
 #include "service/accounts/runner/deletion.h"
 #include "service/accounts/runner/transfer.h"
+#include "service/accounts/runner/trees.h"
 #include "service/accounts/runner_client/journal.h"
 
 namespace besd {
@@ -58,6 +59,17 @@ class StagingTask {
  private:
   // Stops at the first failure.
   Ending stage_all_in() {
+    for (const Handover& handover : job_.spec.handovers) {
+      try {
+        take_over_files(job_, handover, task_);
+      } catch (const std::exception& error) {
+        const std::string what = handover.pattern.empty() ? "the inputs" : in_quotes(handover.pattern);
+        return Ending::failed(reason::staging, fmt::format("cannot take {} from activity {}: {}", what,
+                                                           handover.from, error.what()));
+      }
+    }
+    // An array's transfers are its elements'.
+    if (!job_.spec.array.empty()) return {};
     for (size_t index = 0; index < job_.spec.transfers.size(); ++index) {
       const Transfer& transfer = job_.spec.transfers[index];
       const std::string step = fmt::format("source {}", index);

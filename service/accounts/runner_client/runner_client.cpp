@@ -22,15 +22,16 @@ void set_deadline(int socket, Duration deadline) {
   setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
 }
 
-Json exchange(int socket, const Json& request, const std::vector<int>& descriptors, Duration deadline,
-              const std::stop_token& give_up) {
+Message exchange(int socket, const Json& request, const std::vector<int>& descriptors, Duration deadline,
+                 const std::stop_token& give_up) {
   const std::stop_callback hang_up(give_up, [socket] { shutdown(socket, SHUT_RDWR); });
   set_deadline(socket, deadline);
   send_message(socket, request, descriptors);
-  Json answer = receive_message(socket).body;
+  Message message = receive_message(socket);
+  const Json& answer = message.body;
   if (answer.value("may_pass", false)) fail("{}", clean_text(answer.value("error", "")));
   if (answer.contains("error")) throw RunnerRefused(clean_text(answer["error"].get<std::string>()));
-  return answer;
+  return message;
 }
 
 // Reaps a runner that we started ourselves. By then it has answered, or is past its deadline.
@@ -47,8 +48,9 @@ struct OwnRunner {
 RunnerClient::RunnerClient(Path launcher_socket)
     : launcher_socket_(std::move(launcher_socket)), program_(sibling_program("bes-runner")) {}
 
-Json RunnerClient::call(const std::string& account, const Json& request, const std::vector<int>& descriptors,
-                        Duration deadline, const std::stop_token& give_up) const {
+Message RunnerClient::call_for_files(const std::string& account, const Json& request,
+                                     const std::vector<int>& descriptors, Duration deadline,
+                                     const std::stop_token& give_up) const {
   if (!launcher_socket_.empty()) {
     Descriptor socket;
     try {

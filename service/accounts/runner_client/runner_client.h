@@ -25,7 +25,12 @@ class RunnerClient {
   explicit RunnerClient(Path launcher_socket);
 
   Json call(const std::string& account, const Json& request, const std::vector<int>& descriptors = {},
-            Duration deadline = 60s, const std::stop_token& give_up = {}) const;
+            Duration deadline = 60s, const std::stop_token& give_up = {}) const {
+    return call_for_files(account, request, descriptors, deadline, give_up).body;
+  }
+  // The same, for an answer that brings open files.
+  Message call_for_files(const std::string& account, const Json& request, const std::vector<int>& descriptors,
+                         Duration deadline, const std::stop_token& give_up) const;
 
  private:
   Descriptor connect_to_launcher(const std::string& account) const;

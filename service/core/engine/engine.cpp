@@ -5,9 +5,9 @@ namespace besd {
 namespace {
 
 // A failure to read may pass, and must not fail the job.
-JobSpec read_spec(const Store& store, ActivityId id) {
+JobSpec read_spec(const Store& store, ActivityId id, std::optional<ActivityId> array) {
   try {
-    return store.read()->job({.id = id}).spec;
+    return store.read()->job({.id = id, .parent = array, .array_index = 0}).spec;
   } catch (const std::runtime_error& error) {
     throw std::system_error(EIO, std::generic_category(),
                             std::string("cannot read the store: ") + error.what());
@@ -67,11 +67,20 @@ std::vector<std::shared_ptr<const Job>> Engine::recover(const StoreReader& store
   std::vector<std::shared_ptr<const Job>> jobs;
   std::map<std::string, Count> of_other_backends;
   for (const ListedActivity& listed : store.find({.states = {State::pending, State::running}}, unbounded)) {
-    jobs.push_back(in_outline(store.job(find_activity(store, listed.id))));
+    jobs.push_back(job_of(store, find_activity(store, listed.id)));
     const Activity& activity = jobs.back()->activity;
     description_bytes_[activity.owner.key()] += store.description_size(activity.id);
     if (is_stranded(activity)) ++of_other_backends[activity.backend];
     hand_over(jobs.back());
+    // A restore may have ended what it waits for.
+    if (activity.phase == Phase::awaiting_others && !activity.parent) {
+      writer_.write_eventually([this, id = activity.id](Transaction& transaction) {
+        Consequences next;
+        if (const auto waiting = transaction.store.activity(id))
+          review_dependencies(transaction.store, *waiting, next);
+        apply_all(transaction, next);
+      });
+    }
   }
   for (const auto& [backend, count] : of_other_backends) {
     log_warning(
@@ -86,21 +95,32 @@ bool Engine::is_stranded(const Activity& activity) const {
   return is_with_backend(activity.phase) && executor_of(activity) == nullptr;
 }
 
-void Engine::submit(Job job, SubmittedForm form, OwnerLimits limits, Reply<Submitted> reply) {
-  auto change = [this, admitted = std::move(job), form = std::move(form),
-                 limits](Transaction& transaction) -> Submitted {
+void Engine::submit(Job job, SubmittedForm form, OwnerLimits limits, Reply<Submitted> reply,
+                    std::vector<ArrayElement> elements) {
+  auto change = [this, admitted = std::move(job), form = std::move(form), limits,
+                 elements = std::move(elements)](Transaction& transaction) -> Submitted {
     const Owner& owner = admitted.activity.owner;
     if (const auto earlier = earlier_submission(transaction.store, owner, form)) return {*earlier, false};
-    check_room(transaction.store, owner, limits);
+    check_room(transaction.store, owner, limits, elements.size());
     Job stored = admitted;
     stored.activity.submitted = clock_.wall();
+    stored.dependencies = stored.spec.dependencies;
+    if (!elements.empty()) stored.activity.elements = {std::ssize(elements), 0, 0, 0};
     begin_lifecycle(stored.activity, stored.spec);
     assign_backend(stored.activity);
     transaction.store.insert(stored, form);
-    const ActivityId id = stored.activity.id;
     count_description(transaction, stored.activity, +1);
-    hand_over_after_commit(transaction, std::move(stored));
-    return {id};
+    const auto outline = in_outline(std::move(stored));
+    hand_over_after_commit(transaction, outline);
+    if (!elements.empty()) {
+      last_array_ = outline;
+      insert_elements(transaction, *outline, elements);
+    }
+
+    Consequences next;
+    review_dependencies(transaction.store, outline->activity, next);
+    apply_all(transaction, next);
+    return {outline->activity.id};
   };
   writer_.write<Submitted>(std::move(change), std::move(reply));
 }
@@ -113,8 +133,33 @@ void Engine::cancel(std::vector<ActivityId> ids, std::function<void(const Activi
       answers.push_back(answer_of([&] {
         Activity activity = find_activity(transaction.store, id);
         permit(activity);
-        cancel_one(transaction, activity);
+        apply_event(transaction, activity, cancel_event_for(activity));
         return activity;
+      }));
+    }
+    return answers;
+  };
+  writer_.write<Answers<Activity>>(std::move(change), std::move(reply));
+}
+
+void Engine::set_held(std::vector<ActivityId> ids, bool held, std::function<void(const Activity&)> permit,
+                      Reply<Answers<Activity>> reply) {
+  auto change = [this, ids = std::move(ids), held, permit = std::move(permit)](Transaction& transaction) {
+    const Event event{held ? Event::hold : Event::release, clock_.wall()};
+    Answers<Activity> answers;
+    for (const ActivityId id : ids) {
+      answers.push_back(answer_of([&] {
+        const Activity activity = find_activity(transaction.store, id);
+        permit(activity);
+        if (!is_waiting(activity))
+          throw Refusal::about(
+              activity, Refusal::wrong_state,
+              fmt::format("activity {} is {}, and no longer waits", id, name_of(activity.state)));
+        Consequences next{{id, event}};
+        for (const ActivityId element : transaction.store.unfinished_elements_of(id))
+          next.emplace_back(element, event);
+        apply_all(transaction, next);
+        return find_activity(transaction.store, id);
       }));
     }
     return answers;
@@ -137,20 +182,24 @@ void Engine::report(ActivityId id, Event event) {
   });
 }
 
-void Engine::discover(Activity activity, Event event, std::string token) {
+void Engine::discover(Activity activity, Event event, std::string token, OutsideArray array) {
   assign_backend(activity);
   apply(activity, event);
-  writer_.write_eventually(
-      [this, found = std::move(activity), token = std::move(token)](Transaction& transaction) {
-        if (transaction.store.knows_scheduler_key(found.scheduler_key)) return;
-        if (transaction.store.knows_token(token, found.account)) return;
-        Job job{found};
-        transaction.store.insert(job.activity);
-        hand_over_after_commit(transaction, std::move(job));
-      });
+  writer_.write_eventually([this, found = std::move(activity), token = std::move(token),
+                            array = std::move(array)](Transaction& transaction) {
+    if (transaction.store.knows_scheduler_key(found.scheduler_key)) return;
+    if (transaction.store.knows_token(token, found.account)) return;
+    Job job{found};
+    Consequences next;
+    if (!array.local_id.empty()) join_outside_array(transaction, job.activity, array, next);
+    transaction.store.insert(job.activity);
+    hand_over_after_commit(transaction, in_outline(std::move(job)));
+    apply_all(transaction, next);
+  });
 }
 
-void Engine::check_room(const StoreWriter& store, const Owner& owner, const OwnerLimits& limits) const {
+void Engine::check_room(const StoreWriter& store, const Owner& owner, const OwnerLimits& limits,
+                        Count elements) const {
   if (!store.accepting())
     refuse(Refusal::not_accepting, "an administrator has stopped the service from accepting new activities");
   if (store.is_short_of_space()) {
@@ -162,6 +211,11 @@ void Engine::check_room(const StoreWriter& store, const Owner& owner, const Owne
   if (unfinished >= limits.activities) {
     refuse(Refusal::not_accepting, "{} already has {} unfinished activities (limits.unfinished_per_owner)",
            owner.name, limits.activities);
+  }
+  if (unfinished + elements > limits.activities) {
+    refuse(Refusal::not_accepting,
+           "{} has {} unfinished activities, and {} more would pass {} (limits.unfinished_per_owner)",
+           owner.name, unfinished, elements, limits.activities);
   }
   const auto bytes = description_bytes_.find(owner.key());
   if (bytes != description_bytes_.end() && bytes->second >= limits.description_bytes) {
@@ -185,16 +239,26 @@ std::shared_ptr<const Job> Engine::in_outline(Job job) const {
     JobSpec outline = job.spec.outline();
     const JobSpec whole = std::move(job.spec);
     job.spec = std::move(outline);
-    job.read_spec = [store = store_, id = job.activity.id] { return read_spec(*store, id); };
+    job.read_spec = [store = store_, id = job.activity.id, array = job.activity.parent] {
+      return read_spec(*store, id, array);
+    };
   }
   return std::make_shared<const Job>(std::move(job));
+}
+
+std::shared_ptr<const Job> Engine::job_of(const StoreReader& store, Activity activity) {
+  if (!activity.parent) return in_outline(store.job(std::move(activity)));
+  if (!last_array_ || last_array_->activity.id != activity.parent)
+    last_array_ = in_outline(store.job({.id = *activity.parent}));
+  if (last_array_->spec.is_swept) return in_outline(store.job(std::move(activity)));
+  return in_outline(element_job(*last_array_, std::move(activity)));
 }
 
 void Engine::assign_backend(Activity& activity) const {
   if (activity.backend.empty() && is_with_backend(activity.phase)) activity.backend = backend_name_;
 }
 
-// Null if it awaits files, has ended, or belongs to a back end that the service no longer uses.
+// Null if it only waits, has ended, or belongs to a back end that the service no longer uses.
 Executor* Engine::executor_of(const Activity& activity) const {
   if (activity.phase == Phase::staging_in || activity.phase == Phase::staging_out) return &stager_;
   if (!is_with_backend(activity.phase)) return nullptr;
@@ -202,7 +266,7 @@ Executor* Engine::executor_of(const Activity& activity) const {
   return is_ours ? &backend_ : nullptr;
 }
 
-void Engine::cancel_one(Transaction& transaction, const Activity& activity) {
+Event Engine::cancel_event_for(const Activity& activity) const {
   Event event{Event::cancel, clock_.wall()};
   // Nothing here can stop a job of another back end, so all that we can do is give it up.
   if (is_stranded(activity)) {
@@ -212,36 +276,63 @@ void Engine::cancel_one(Transaction& transaction, const Activity& activity) {
                                   "the service no longer uses",
                                   activity.backend));
   }
-  apply_event(transaction, activity, event);
+  return event;
 }
 
 void Engine::apply_event(Transaction& transaction, const Activity& before, const Event& event) {
+  Consequences next;
+  apply_one(transaction, before, event, next);
+  apply_all(transaction, next);
+}
+
+void Engine::apply_all(Transaction& transaction, Consequences& next) {
+  while (!next.empty()) {
+    auto [id, event] = std::move(next.front());
+    next.pop_front();
+    const auto activity = transaction.store.activity(id);
+    if (!activity) continue;
+    if (event.kind == Event::cancel) event = cancel_event_for(*activity);
+    apply_one(transaction, *activity, event, next);
+  }
+}
+
+void Engine::apply_one(Transaction& transaction, const Activity& before, const Event& event,
+                       Consequences& next) {
   Activity after = before;
   apply(after, event);
+  // Also if nothing changes here, since the scheduler's own hold may be newer than our news of it.
+  const bool is_owners_order = event.kind == Event::hold || event.kind == Event::release;
+  if (is_owners_order && after.phase == Phase::queued && !is_stranded(after))
+    transaction.after_commit.emplace_back(
+        [this, job = job_of(transaction.store, after)] { backend_.hold(job); });
+  record(transaction, before, std::move(after), next);
+}
+
+void Engine::record(Transaction& transaction, const Activity& before, Activity after, Consequences& next) {
   if (after == before) return;
   assign_backend(after);
   transaction.store.update(after, before);
 
   const bool leaves_executor = changes_executor(before.phase, after.phase);
   const bool newly_cancelled = after.cancel_requested && !before.cancel_requested;
-  if (!leaves_executor && !newly_cancelled) {
-    transaction.after_commit.emplace_back([this, after = std::move(after)] { listener_.changed(after); });
-    return;
+  if (leaves_executor || newly_cancelled) {
+    if (after.has_ended()) count_description(transaction, after, -1);
+    Executor* left = leaves_executor ? executor_of(before) : nullptr;
+    transaction.after_commit.emplace_back(
+        [this, job = job_of(transaction.store, after), left, last_phase = before.phase] {
+          if (left != nullptr) left->forget(job->activity);
+          if (job->activity.has_ended()) listener_.ended(job, last_phase);
+          hand_over(job);
+          listener_.changed(job->activity);
+        });
+  } else {
+    transaction.after_commit.emplace_back([this, after] { listener_.changed(after); });
   }
-
-  if (after.has_ended()) count_description(transaction, after, -1);
-  const auto job = in_outline(transaction.store.job(std::move(after)));
-  Executor* left = leaves_executor ? executor_of(before) : nullptr;
-  transaction.after_commit.emplace_back([this, job, left, last_phase = before.phase] {
-    if (left != nullptr) left->forget(job->activity);
-    if (job->activity.has_ended()) listener_.ended(job, last_phase);
-    hand_over(job);
-    listener_.changed(job->activity);
-  });
+  find_consequences(transaction, before, after, next);
 }
 
-void Engine::hand_over_after_commit(Transaction& transaction, Job job) {
-  transaction.after_commit.emplace_back([this, job = in_outline(std::move(job))] {
+void Engine::hand_over_after_commit(Transaction& transaction, std::shared_ptr<const Job> job) {
+  transaction.after_commit.emplace_back([this, job = std::move(job)] {
     hand_over(job);
     listener_.changed(job->activity);
   });

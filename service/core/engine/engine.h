@@ -4,6 +4,8 @@
 // work, the orders to executors and the replies all happen on the writer's thread.
 #pragma once
 
+#include <deque>
+
 #include "service/core/engine/executor.h"
 #include "service/core/engine/writer.h"
 
@@ -34,6 +36,20 @@ struct Arrival {
   Count awaited_count = 0;
 };
 
+// One job of an array, before it is stored.
+struct ArrayElement {
+  std::int64_t index = 0;
+  // Shared by all elements that are described alike.
+  struct Description {
+    std::string name;
+    Strings projects;
+    Requested requested;
+    unsigned steps = 0;
+    std::string encoded_spec;  // Empty if it is the array's own.
+  };
+  std::shared_ptr<const Description> description;
+};
+
 class Engine : public EventSink {
  public:
   // With a store to read them from again, executors are given only the outlines of jobs.
@@ -46,27 +62,52 @@ class Engine : public EventSink {
   // Whether it belongs to a back end that the service no longer uses.
   bool is_stranded(const Activity& activity) const;
 
-  // The job has been validated and admitted.
-  void submit(Job job, SubmittedForm form, OwnerLimits limits, Reply<Submitted> reply);
+  // The job has been validated and admitted. With elements it is an array, and all are stored or none.
+  void submit(Job job, SubmittedForm form, OwnerLimits limits, Reply<Submitted> reply,
+              std::vector<ArrayElement> elements = {});
   // `permit` throws a Refusal for an activity that must be left alone. An answer is the activity as it was.
   void cancel(std::vector<ActivityId> ids, std::function<void(const Activity&)> permit,
               Reply<Answers<Activity>> reply);
+  // The same, but an answer is the activity as it is afterwards.
+  void set_held(std::vector<ActivityId> ids, bool held, std::function<void(const Activity&)> permit,
+                Reply<Answers<Activity>> reply);
   // This one holds the thread until the arrival is on disk.
   void note_arrival(const Arrival& arrival);
 
   void report(ActivityId id, Event event) override;
-  void discover(Activity activity, Event event, std::string token) override;
+  void discover(Activity activity, Event event, std::string token, OutsideArray array) override;
 
  private:
-  void check_room(const StoreWriter& store, const Owner& owner, const OwnerLimits& limits) const;
+  // Events that a change brings about for other activities. They wait their turn, since a pipeline can be
+  // long.
+  using Consequences = std::deque<std::pair<ActivityId, Event>>;
+
+  // engine.cpp
+  void check_room(const StoreWriter& store, const Owner& owner, const OwnerLimits& limits,
+                  Count elements) const;
   void count_description(Transaction& transaction, const Activity& activity, int sign);
   std::shared_ptr<const Job> in_outline(Job job) const;
+  std::shared_ptr<const Job> job_of(const StoreReader& store, Activity activity);
   void assign_backend(Activity& activity) const;
   Executor* executor_of(const Activity& activity) const;
-  void cancel_one(Transaction& transaction, const Activity& activity);
+  Event cancel_event_for(const Activity& activity) const;
   void apply_event(Transaction& transaction, const Activity& before, const Event& event);
-  void hand_over_after_commit(Transaction& transaction, Job job);
+  void apply_all(Transaction& transaction, Consequences& next);
+  void apply_one(Transaction& transaction, const Activity& before, const Event& event, Consequences& next);
+  void record(Transaction& transaction, const Activity& before, Activity after, Consequences& next);
+  void hand_over_after_commit(Transaction& transaction, std::shared_ptr<const Job> job);
   void hand_over(const std::shared_ptr<const Job>& job) const;
+
+  // relations.cpp: arrays and dependencies.
+  void insert_elements(Transaction& transaction, const Job& array, const std::vector<ArrayElement>& elements);
+  void join_outside_array(Transaction& transaction, Activity& element, const OutsideArray& outside,
+                          Consequences& next);
+  void find_consequences(Transaction& transaction, const Activity& before, const Activity& after,
+                         Consequences& next);
+  void pass_to_elements(const StoreReader& store, const Activity& before, const Activity& array,
+                        Consequences& next) const;
+  void review_dependencies(StoreWriter& store, const Activity& waiting, Consequences& next) const;
+  void tell_dependents(StoreWriter& store, const Activity& ended, Consequences& next) const;
 
   Writer& writer_;
   Backend& backend_;
@@ -76,6 +117,8 @@ class Engine : public EventSink {
   const std::string backend_name_;
   const Store* const store_;
   std::map<std::string, std::int64_t> description_bytes_;  // Of unfinished activities, by their owners' keys.
+  std::shared_ptr<const Job>
+      last_array_;  // In outline, so that its description is not read again for each element.
 };
 
 // Throws a Refusal if there is no such activity.

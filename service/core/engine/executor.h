@@ -7,6 +7,12 @@
 
 namespace besd {
 
+// The scheduler's own array that a job is an element of. The id is empty if there is none.
+struct OutsideArray {
+  std::string local_id;
+  std::string scheduler_key;
+};
+
 // How executors report back, from any thread. Events are applied in the order given, and never dropped
 // while the service lives. After a crash the executor finds out again.
 class EventSink {
@@ -16,7 +22,7 @@ class EventSink {
   virtual void report(ActivityId id, Event event) = 0;
   // A job submitted straight to the scheduler. It is ignored if its scheduler_key is known, or if it bears
   // the token of one of our jobs of the same account.
-  virtual void discover(Activity activity, Event event, std::string token) = 0;
+  virtual void discover(Activity activity, Event event, std::string token, OutsideArray array) = 0;
 };
 
 // Carries out one phase of an activity. No call blocks, and each can be repeated, also after a restart.
@@ -47,6 +53,10 @@ class Backend : public Executor {
     static const auto none = std::make_shared<const SiteRules>();
     return none;
   }
+  // Its owner has held or released the job, as its activity shows.
+  virtual void hold(std::shared_ptr<const Job> job) { start(std::move(job)); }
+  // False if the options of sbatch mean nothing to it.
+  virtual bool takes_scheduler_options() const { return false; }
   // What the job says that this back end will not act on, each as "element: why".
   virtual Strings ignored_in(const JobSpec& /*spec*/) const { return {}; }
   // Nothing if there is no separate scheduler.

@@ -21,6 +21,7 @@ constexpr std::array<AccessRule, names_of<Action>.size()> access_table{{
     /* read_contents */ {Scope::own,  Scope::all,    Scope::none},
     /* upload        */ {Scope::own,  Scope::all,    Scope::none},
     /* terminate     */ {Scope::own,  Scope::all,    Scope::none},
+    /* hold          */ {Scope::own,  Scope::all,    Scope::none},
     /* manage        */ {Scope::none, Scope::all,    Scope::none},
     /* report_node   */ {Scope::none, Scope::all,    Scope::own},
     /* read_metrics  */ {Scope::all,  Scope::all,    Scope::none},

@@ -13,6 +13,7 @@ enum class Action {
   read_contents,
   upload,
   terminate,
+  hold,
   manage,
   report_node,
   read_metrics
@@ -20,7 +21,7 @@ enum class Action {
 template <>
 inline constexpr auto names_of<Action> = std::to_array<std::string_view>(
     {"ask who it is", "submit", "list", "read the state", "read the document, files or usage", "upload",
-     "terminate", "administer the service", "report for a node", "read the metrics"});
+     "terminate", "hold or release", "administer the service", "report for a node", "read the metrics"});
 
 enum class Scope { none, own, all };
 

@@ -1,6 +1,7 @@
 #include "service/core/service/admission.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "common/accounts.h"
 #include "service/model/activity/refusal.h"
@@ -11,26 +12,6 @@ namespace {
 
 [[noreturn]] void refuse_feature(const std::string& feature) {
   throw Refusal(Refusal::unsupported, feature, {feature});
-}
-
-}  // namespace
-
-std::string choose_account(const Caller& caller, const JobSpec& spec) {
-  if (caller.accounts.empty())
-    refuse(Refusal::not_authorized, "{} is not mapped to an account, so it cannot submit", caller.owner.name);
-  if (!spec.user_name.empty() && !contains(caller.accounts, spec.user_name)) {
-    refuse(Refusal::not_authorized, "the job asks for UserName {}, but {} may run only as: {}",
-           in_quotes(spec.user_name), caller.owner.name, join(caller.accounts, ", "));
-  }
-  std::string account = spec.user_name.empty() ? caller.accounts.front() : spec.user_name;
-  if (!spec.group_name.empty()) {
-    const auto entry = find_account(account);
-    if (!entry || group_name(entry->gid) != spec.group_name) {
-      refuse_feature(
-          fmt::format("GroupName {}: a job runs in its account's primary group", in_quotes(spec.group_name)));
-    }
-  }
-  return account;
 }
 
 void resolve_programs(JobSpec& spec, const ServiceSettings& settings) {
@@ -57,8 +38,43 @@ void resolve_programs(JobSpec& spec, const ServiceSettings& settings) {
   }
 }
 
-void refuse_if_it_can_never_fit(const JobSpec& spec, const Snapshot& snapshot, const SiteRules& rules) {
-  if (const auto refusal = certain_refusal(spec, select_nodes(snapshot, {}), rules)) refuse_feature(*refusal);
+}  // namespace
+
+std::string choose_account(const Caller& caller, const JobSpec& spec) {
+  if (caller.accounts.empty())
+    refuse(Refusal::not_authorized, "{} is not mapped to an account, so it cannot submit", caller.owner.name);
+  if (!spec.user_name.empty() && !contains(caller.accounts, spec.user_name)) {
+    refuse(Refusal::not_authorized, "the job asks for UserName {}, but {} may run only as: {}",
+           in_quotes(spec.user_name), caller.owner.name, join(caller.accounts, ", "));
+  }
+  std::string account = spec.user_name.empty() ? caller.accounts.front() : spec.user_name;
+  if (!spec.group_name.empty()) {
+    const auto entry = find_account(account);
+    if (!entry || group_name(entry->gid) != spec.group_name) {
+      refuse_feature(
+          fmt::format("GroupName {}: a job runs in its account's primary group", in_quotes(spec.group_name)));
+    }
+  }
+  return account;
+}
+
+void settle(const ServiceParts& parts, JobSpec& spec, Findings& findings) {
+  settle_options(spec, parts.settings.option_rules, findings);
+  if (parts.backend.takes_scheduler_options() || spec.scheduler_options.empty()) return;
+  spec = with_resource_options_applied(std::move(spec));
+  for (const auto& option : std::exchange(spec.scheduler_options, {}))
+    findings.add(Finding::ignored, {0, printable(option.substr(0, 200))},
+                 "this service runs jobs on one machine, without Slurm");
+}
+
+void admit(const ServiceParts& parts, JobSpec& spec, bool is_known_to_fit) {
+  resolve_programs(spec, parts.settings);
+  parts.stager.admit(spec);
+  if (!spec.has_program() || is_known_to_fit) return;
+  parts.backend.admit(spec);
+  const auto snapshot = parts.nodes.snapshot();
+  if (const auto refusal = certain_refusal(spec, select_nodes(*snapshot, {}), *parts.backend.site_rules()))
+    refuse_feature(*refusal);
 }
 
 }  // namespace besd

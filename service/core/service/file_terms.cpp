@@ -12,7 +12,8 @@ JobSpec places_in(const JobSpec& spec) {
   JobSpec places{.executable = spec.executable,
                  .working_directory = spec.working_directory,
                  .output = spec.output,
-                 .error = spec.error};
+                 .error = spec.error,
+                 .output_pattern = spec.output_pattern};
   // A stream that the job had deleted is not merely late.
   const JobFolder folder("/", spec);
   for (const Transfer& transfer : spec.transfers) {
@@ -38,8 +39,13 @@ std::shared_ptr<const FileTerms> FileTermsCache::of(const StoreReader& store,
 
   const Job job = store.job(activity);
   const Strings& awaited = job.spec.awaited_files;
-  auto terms = std::make_shared<const FileTerms>(FileTerms{
-      {activity, job.token, job.jobs_folder, places_in(job.spec)}, {awaited.begin(), awaited.end()}});
+  const Strings& archives = job.spec.awaited_archives;
+  const bool takes_inputs = std::ranges::count(job.spec.handovers, "", &Handover::pattern) > 0;
+  auto terms =
+      std::make_shared<const FileTerms>(FileTerms{{activity, job.token, job.jobs_folder, places_in(job.spec)},
+                                                  {awaited.begin(), awaited.end()},
+                                                  {archives.begin(), archives.end()},
+                                                  !awaited.empty() || takes_inputs});
   const size_t bytes = bytes_of(*terms);
 
   const std::lock_guard lock(mutex_);

@@ -12,6 +12,8 @@ namespace besd {
 struct FileTerms {
   Job job;  // Its description says only where its files are. Its activity may be out of date.
   std::set<std::string> awaited;
+  std::set<std::string> archives;
+  bool has_inputs = false;  // It was sent with some, or took those of another.
 };
 
 // Any thread may use it.

@@ -13,6 +13,7 @@ struct FilterAnswer : Attributes {
   SteadyTime now;
 
   std::vector<ListedActivity> activities;
+  bool with_requests = false;
   // Gives a listed activity as it was when it was listed. If the client is slow and the store is busy, it
   // gives it as it is now, and nothing if it has been removed. Null unless the filter asked for summaries.
   std::function<std::optional<Activity>(ActivityId)> summary_of;

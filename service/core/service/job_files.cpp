@@ -1,5 +1,9 @@
 // Reading and writing a job's files. bes-runner opens them, as the job's account.
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "common/bytes.h"
+#include "common/disk.h"
 #include "service/accounts/runner_client/runner_client.h"
 #include "service/core/service/service_parts.h"
 
@@ -23,10 +27,10 @@ PermittedJob permitted_job(const ServiceParts& parts, const Caller& caller, Acti
   return {std::move(activity), std::move(terms)};
 }
 
-Json ask_runner(const ServiceParts& parts, const Caller& caller, const Activity& activity,
-                const Json& request) {
+Message ask_runner(const ServiceParts& parts, const Caller& caller, const Activity& activity,
+                   const Json& request) {
   try {
-    return parts.runner.call(activity.account, request, {}, 60s, caller.gone);
+    return parts.runner.call_for_files(activity.account, request, {}, 60s, caller.gone);
   } catch (const RunnerRefused& refused) {
     refuse(Refusal::invalid, "activity {}: {}", activity.id, refused.what());
   } catch (const std::runtime_error& error) {
@@ -37,8 +41,8 @@ Json ask_runner(const ServiceParts& parts, const Caller& caller, const Activity&
 
 void validate_range(const FileRange& range) {
   if (range.stream.empty() == range.name.empty()) refuse_value("Stream", "give either a Stream or a Name");
-  if (!contains(Strings{"", "stdout", "stderr", "files", "others"}, range.stream))
-    refuse_value("Stream", "it must be stdout, stderr, files or others");
+  if (!contains(Strings{"", "stdout", "stderr", "files", "others", "entries"}, range.stream))
+    refuse_value("Stream", "it must be stdout, stderr, files, others or entries");
   if (range.name.find('\0') != std::string::npos) refuse_value("Name", "it holds a zero byte");
   if (range.stream.empty() && !stays_inside_folder(range.name))
     refuse_value("Name", in_quotes(range.name) + " leads out of the job's folder");
@@ -55,7 +59,7 @@ FilePiece read_piece(const ServiceParts& parts, const Caller& caller, ActivityId
   request["has_just_run"] = has_just_ended || activity.phase == Phase::staging_out;
   request["offset"] = std::min<Count>(range.offset, unbounded);
   request["length"] = std::min(range.length, largest_file_piece);
-  Json answer = ask_runner(parts, caller, activity, request);
+  Json answer = ask_runner(parts, caller, activity, request).body;
   if (answer.value("is_late", false)) {
     refuse(Refusal::unavailable,
            "activity {} wrote more to its {} than this machine can see yet; try again later", id,
@@ -63,6 +67,17 @@ FilePiece read_piece(const ServiceParts& parts, const Caller& caller, ActivityId
   }
   return {std::move(answer.at("data").get_ref<std::string&>()), answer.at("size").get<Count>(),
           clean_text(answer.value("version", ""))};
+}
+
+std::shared_ptr<const Descriptor> open_named(const ServiceParts& parts, const Caller& caller, ActivityId id,
+                                             const std::string& name) {
+  const auto [activity, terms] = permitted_job(parts, caller, Action::read_contents, id);
+  validate_range({.name = name});
+  Json request = job_request("open", terms->job);
+  request["name"] = name;
+  Message answer = ask_runner(parts, caller, activity, request);
+  if (answer.descriptors.empty()) return nullptr;
+  return std::make_shared<const Descriptor>(std::move(answer.descriptors.front()));
 }
 
 std::string digest_of(const Upload& upload) {
@@ -95,7 +110,35 @@ void take_back_if_ended(const ServiceParts& parts, const Caller& caller, Activit
   require_awaiting(now);
 }
 
-Count write_piece(const ServiceParts& parts, const Caller& caller, ActivityId id, const Upload& upload) {
+// False if the piece must go through the runner, which says what is wrong, and gives back the draft's room.
+bool add_to_open_draft(const Upload& upload) {
+  if (!upload.draft || !*upload.draft || upload.last) return false;
+  const int file = upload.draft->get();
+  const auto offset = static_cast<off_t>(upload.offset);
+  const auto size = std::ssize(upload.data);
+  if (!DiskSpace::of_open_file(file).has_room_for(size) ||
+      pwrite(file, upload.data.data(), size, offset) != size)
+    return false;
+  // So that little is left to wait for when the file is whole.
+  sync_file_range(file, offset, size, SYNC_FILE_RANGE_WRITE);
+  return true;
+}
+
+Json write_request(const FileTerms& terms, const Upload& upload) {
+  Json request = job_request("write", terms.job);
+  request.update({{"name", upload.name},
+                  {"offset", upload.offset},
+                  {"data", upload.data},
+                  {"last", upload.last},
+                  {"only_asks", upload.only_asks},
+                  {"is_archive", terms.archives.contains(upload.name)},
+                  {"with_draft", upload.draft != nullptr}});
+  if (upload.mode) request["mode"] = *upload.mode;
+  return request;
+}
+
+UploadProgress write_piece(const ServiceParts& parts, const Caller& caller, ActivityId id,
+                           const Upload& upload) {
   const auto [activity, terms] = permitted_job(parts, caller, Action::upload, id);
   if (!terms->awaited.contains(upload.name))
     refuse_value("Name", fmt::format("activity {} does not await {}", id, in_quotes(upload.name)));
@@ -103,18 +146,17 @@ Count write_piece(const ServiceParts& parts, const Caller& caller, ActivityId id
   if (upload.offset > largest || upload.offset + upload.data.size() > largest)
     refuse_value("Offset", fmt::format("a file may have at most {} bytes (staging.max_bytes)", largest));
   if (const auto store = parts.store.read(); store->has_arrived(id, upload.name)) {
-    require_repeat(*store, id, upload);
-    return upload.offset + upload.data.size();
+    if (!upload.only_asks) require_repeat(*store, id, upload);
+    return {upload.offset + upload.data.size(), true};
   }
   require_awaiting(activity);
 
-  Json request = job_request("write", terms->job);
-  request.update(
-      {{"name", upload.name}, {"offset", upload.offset}, {"data", upload.data}, {"last", upload.last}});
-  const auto size = ask_runner(parts, caller, activity, request).at("size").get<Count>();
+  if (add_to_open_draft(upload)) return {upload.offset + upload.data.size()};
+  Message answer = ask_runner(parts, caller, activity, write_request(*terms, upload));
+  if (upload.draft && !answer.descriptors.empty()) *upload.draft = std::move(answer.descriptors.front());
   take_back_if_ended(parts, caller, id);
   if (upload.last) parts.engine.note_arrival({id, upload.name, digest_of(upload), terms->awaited.size()});
-  return size;
+  return {answer.body.at("size").get<Count>(), upload.last};
 }
 
 }  // namespace
@@ -126,11 +168,20 @@ void Service::read_file(const Caller& caller, ActivityId id, FileRange range, Re
   answer_on<FilePiece>(parts_.pools.files, caller, std::move(read), std::move(reply));
 }
 
-void Service::write_file(const Caller& caller, ActivityId id, Upload upload, Reply<Count> reply) const {
+void Service::open_file(const Caller& caller, ActivityId id, std::string name,
+                        Reply<std::shared_ptr<const Descriptor>> reply) const {
+  auto open = [&parts = parts_, caller, id, name = std::move(name)] {
+    return open_named(parts, caller, id, name);
+  };
+  answer_on<std::shared_ptr<const Descriptor>>(parts_.pools.files, caller, std::move(open), std::move(reply));
+}
+
+void Service::write_file(const Caller& caller, ActivityId id, Upload upload,
+                         Reply<UploadProgress> reply) const {
   auto write = [&parts = parts_, caller, id, upload = std::move(upload)] {
     return write_piece(parts, caller, id, upload);
   };
-  answer_on<Count>(parts_.pools.files, caller, std::move(write), std::move(reply));
+  answer_on<UploadProgress>(parts_.pools.files, caller, std::move(write), std::move(reply));
 }
 
 }  // namespace besd

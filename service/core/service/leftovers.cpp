@@ -25,7 +25,9 @@ void Leftovers::clean_up_after(const std::shared_ptr<const Job>& job, Phase last
   if (!job->ours()) return;
   const Activity& activity = job->activity;
   const bool has_transfers = (activity.steps & (stages_in | stages_out)) != 0;
-  if (has_transfers) parts_.credentials.erase(job->token);
+  if (has_transfers || activity.is_array()) parts_.credentials.erase(job->token);
+  // An element that waited for its array has no folder.
+  if (activity.parent && last_phase == Phase::awaiting_others) return;
   // A job of another back end was only given up, and may still need its files.
   const bool is_of_other_backend = !activity.backend.empty() && activity.backend != parts_.backend.name();
   if (activity.reason.code == reason::lost && is_of_other_backend) return;
@@ -72,7 +74,9 @@ void Leftovers::discard(const Job& job, Phase last_phase) const {
 void Leftovers::delete_staged(const Job& job, Phase last_phase) const {
   // Staging out deletes for itself, if it runs to its end.
   const bool staged_out = last_phase == Phase::staging_out && job.activity.state != State::cancelled;
-  if (staged_out || std::ranges::none_of(job.spec.transfers, &Transfer::delete_at_end)) return;
+  if (staged_out || job.activity.is_array() ||
+      std::ranges::none_of(job.spec.transfers, &Transfer::delete_at_end))
+    return;
   parts_.runner.call(job.activity.account, job_request("delete-staged", job));
 }
 

@@ -85,6 +85,7 @@ Look<SharedAnswer> look_once(const ServiceParts& parts, const Caller& caller, co
   const auto store = parts.store.read();
   const auto answer = std::make_shared<FilterAnswer>();
   answer->now = steady_now();
+  answer->with_requests = filter.with_requests;
   const NodeListing nodes(parts, caller, filter, *store);
   answer->snapshot = nodes.snapshot();
   answer->scheduler = parts.backend.contact();

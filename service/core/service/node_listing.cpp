@@ -95,6 +95,9 @@ Fit NodeListing::fit_of_waiting(ActivityId id, const Nodes& nodes) const {
     refuse_value("Why",
                  fmt::format("activity {} went straight to the scheduler, so its needs are not known", id));
 
+  if (!job.spec.scheduler_options.empty())
+    refuse_value("Why", fmt::format("activity {} has options that only the scheduler can judge", id));
+
   const FitQuestion question{job.spec.needs, job.spec.wall_seconds,
                              submitter_for(job.activity.account, *rules_), current_time(),
                              rules_->may_lift_limits};

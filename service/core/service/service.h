@@ -6,6 +6,7 @@
 // but a read of the store.
 #pragma once
 
+#include "common/files.h"
 #include "dynattrs/cache/node_cache.h"
 #include "service/core/service/access.h"
 #include "service/core/service/filter_answer.h"
@@ -26,15 +27,19 @@ struct Submission {
   Document document;  // With no password in it.
   Credentials credentials;
   std::optional<std::string> key;
-  std::string
-      input_digest;   // Of the inputs' contents, for the key to cover. The client chooses how it is made.
+  // Of the inputs' contents, for the key to cover. The client chooses how it is made.
+  std::string input_digest;
   Findings findings;  // The reader's own.
+  // For a sweep, whose jobs are numbered from 1. The description above is the first one's.
+  Count sweep_size = 0;
+  std::function<std::pair<JobSpec, Findings>(Count number)> swept_job;
 };
 
 struct Receipt {
   ActivityId id = 0;
   bool is_repeat = false;  // The key gave an earlier activity.
   Strings files_to_come;   // Only for a repeat.
+  Strings ignored;         // What is kept of the job but not acted on.
 };
 
 struct DocumentedActivity {
@@ -45,7 +50,7 @@ struct DocumentedActivity {
 constexpr Count largest_file_piece = 4 << 20;
 
 struct FileRange {
-  std::string stream;  // "stdout" or "stderr"; the list "files" or "others"; or else a name.
+  std::string stream;  // "stdout" or "stderr"; the list "files", "others" or "entries"; or else a name.
   std::string name;
   Count offset = 0;
   Count length = largest_file_piece;
@@ -63,6 +68,15 @@ struct Upload {
   Count offset = 0;
   std::string data;
   bool last = false;
+  std::optional<unsigned> mode;
+  bool only_asks = false;  // How much of the file has come.
+  // If the pieces of one long request share this, the file stays open from each to the next.
+  std::shared_ptr<Descriptor> draft;
+};
+
+struct UploadProgress {
+  Count size = 0;
+  bool is_whole = false;  // If it was so before this piece, the size may be unknown.
 };
 
 struct Health {
@@ -80,13 +94,16 @@ class Service {
   // Every call checks for itself. This lets a protocol refuse a caller before it reads the request.
   static void check_access(const Caller& caller, Action action) { authorize(caller, action); }
 
-  // changing.cpp
+  // submitting.cpp
   void submit(const Caller& caller, Submission submission, const Reply<Receipt>& reply) const;
-  // What is kept of the job but not acted on, for the reply to its submission.
-  Strings ignored_in(const Submission& submission) const;
+
+  // changing.cpp
   // Waits a few seconds for the jobs to go. An answer is the activity if it is cancelled by then.
   void terminate(const Caller& caller, std::vector<ActivityId> ids,
                  const Reply<Answers<Activity>>& reply) const;
+  // An array's id stands for all of its elements that still wait.
+  void set_held(const Caller& caller, std::vector<ActivityId> ids, bool held,
+                const Reply<Answers<Activity>>& reply) const;
   void set_accepting(const Caller& caller, bool accepting, const Reply<Done>& reply) const;
 
   // reading.cpp. There is one answer for each id, in order.
@@ -102,8 +119,10 @@ class Service {
 
   // job_files.cpp
   void read_file(const Caller& caller, ActivityId id, FileRange range, Reply<FilePiece> reply) const;
-  // Replies with the bytes written so far.
-  void write_file(const Caller& caller, ActivityId id, Upload upload, Reply<Count> reply) const;
+  // The file is opened as the job's account. It is null if there is none of that name.
+  void open_file(const Caller& caller, ActivityId id, std::string name,
+                 Reply<std::shared_ptr<const Descriptor>> reply) const;
+  void write_file(const Caller& caller, ActivityId id, Upload upload, Reply<UploadProgress> reply) const;
 
   // node_reports.cpp. False if the service has no inventory for the node, and needs one.
   bool report_node(const Caller& caller, const std::string& node, std::string_view json) const;

@@ -1,6 +1,7 @@
 // What a site says about jobs and answers. It does not change while the service runs.
 #pragma once
 
+#include "service/model/activity/batch_script.h"
 #include "service/model/activity/job_spec.h"
 
 namespace besd {
@@ -27,6 +28,8 @@ struct ServiceSettings {
   std::int64_t most_unfinished_per_owner = 100'000;
   std::int64_t most_description_bytes_per_owner = std::int64_t{1} << 30;
   std::int64_t most_long_polls_per_caller = 1000;
+  std::int64_t most_array_elements = 100'000;
+  OptionRules option_rules;
   std::int64_t most_listed = 200'000;
   std::int64_t longest_wait_seconds = 300;
   std::int64_t largest_upload_bytes = std::int64_t{1} << 40;

@@ -26,12 +26,15 @@ struct WorkerPools {
   WorkerPool parsing{"parsing", 3 * share, share};                     // Large request bodies.
   WorkerPool listings{"listings", 4 * share, share, has_much_unread};  // Reading much of the store.
   WorkerPool replies{"replies", 3 * share, share};                     // The later pieces of long replies.
-  WorkerPool changes{"changes", 4 * share,
-                     share};  // Submits, cancels and administration, around their commits.
+  // Submits, cancels and administration, around their commits.
+  WorkerPool changes{"changes", 4 * share, share};
+  WorkerPool sweeps{"sweeps", 2, 1};                  // Making the jobs of a parameter sweep.
+  WorkerPool downloads{"downloads", 64, 4};           // Reading the later pieces of a job's open file.
   WorkerPool files{"files", 64, 4, has_much_unread};  // Waiting for bes-runner to read or write a job's file.
 
   void stop() {
-    for (WorkerPool* pool : {&parsing, &listings, &replies, &changes, &files}) pool->stop();
+    for (WorkerPool* pool : {&parsing, &listings, &replies, &sweeps, &changes, &files, &downloads})
+      pool->stop();
   }
 };
 

@@ -137,9 +137,10 @@ bool StoreWriter::finish_restore(Duration activities_kept_for) {
 void StoreWriter::give_up_untraceable_jobs(bool may_be_expired) {
   std::vector<std::pair<ActivityId, std::string>> waiting;
   for (Rows rows = connection().query(
-           "SELECT id, jobs_folder FROM activity JOIN job USING (id) WHERE phase IN (?, ?, ?) AND local_id "
-           "IS NULL",
-           {stored_code(Phase::awaiting_files), stored_code(Phase::staging_in), stored_code(Phase::queued)});
+           "SELECT a.id, jobs_folder FROM activity a JOIN job ON job.id = ifnull(parent, a.id) "
+           "WHERE phase IN (?, ?, ?, ?) AND local_id IS NULL ORDER BY a.id",
+           {stored_code(Phase::awaiting_files), stored_code(Phase::awaiting_others),
+            stored_code(Phase::staging_in), stored_code(Phase::queued)});
        rows.next();)
     waiting.emplace_back(rows.number(0), rows.text(1));
 
@@ -153,9 +154,14 @@ void StoreWriter::give_up_untraceable_jobs(bool may_be_expired) {
     const Activity before = activity(id).value();
     Activity after = before;
     // Only the one that ends its present phase has any effect.
-    for (const Event::Kind kind : {Event::awaited, Event::staged_in, Event::exited})
+    for (const Event::Kind kind : {Event::awaited, Event::unblocked, Event::staged_in, Event::exited})
       apply(after, {kind, current_time(), lost});
     update(after, before);
+    if (const auto array = activity(after.parent.value_or(0))) {
+      Activity counted = *array;
+      count_element(counted, &before, after, current_time());
+      update(counted, *array);
+    }
   }
 }
 

@@ -35,6 +35,8 @@ constexpr std::int64_t stored_code(Phase phase) {
     case Phase::executing:      return 3;
     case Phase::staging_out:    return 4;
     case Phase::ended:          return 5;
+    case Phase::awaiting_others:   return 6;
+    case Phase::awaiting_elements: return 7;
   }
   return -1;
 }

@@ -88,13 +88,18 @@ ALTER TABLE activity ADD COLUMN requested_wall_time INTEGER;
 ALTER TABLE activity ADD COLUMN backend TEXT;
 ALTER TABLE activity ADD COLUMN backend_note TEXT;
 ALTER TABLE activity ADD COLUMN estimated_start INTEGER;
+ALTER TABLE activity ADD COLUMN elements INTEGER;
+ALTER TABLE activity ADD COLUMN elements_finished INTEGER;
+ALTER TABLE activity ADD COLUMN elements_failed INTEGER;
+ALTER TABLE activity ADD COLUMN elements_cancelled INTEGER;
+ALTER TABLE activity ADD COLUMN held INTEGER;
 CREATE INDEX activity_by_parent ON activity (parent) WHERE parent IS NOT NULL;
 CREATE INDEX activity_by_local_id ON activity (local_id) WHERE local_id IS NOT NULL;
 
 ALTER TABLE job ADD COLUMN media_type TEXT NOT NULL DEFAULT 'application/jsdl+xml';
 CREATE INDEX job_by_token ON job (token);
 
--- The activity id waits for after_id. The row outlives after_id, so that the wait can still be explained.
+-- The activity id waits for after_id. The row goes once the wait is over.
 CREATE TABLE dependency (
   id INTEGER, after_id INTEGER, must_finish INTEGER NOT NULL, PRIMARY KEY (id, after_id)) WITHOUT ROWID;
 CREATE INDEX dependency_by_after_id ON dependency (after_id);

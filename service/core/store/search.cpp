@@ -137,9 +137,41 @@ MaybeTerm in_labels(LabelKind kind, const Strings& wanted) {
   return label_term(kind, {wanted.begin(), wanted.end()});
 }
 
+// Ranges are clipped only for a search upwards.
+ActivityId lowest_passed(const ActivityQuery& query) { return query.newest_first ? 0 : query.after; }
+
+MaybeTerm by_names(const ActivityQuery& query, std::int64_t /*latest_change*/) {
+  MaybeTerm exact = in_column("name", query.names);
+  if (query.name_patterns.empty()) return exact;
+  // No index gives the names that match a pattern in id order, so this reads on until the page is full.
+  Term term{.paths = id_term({IdRange{}}, lowest_passed(query)).paths};
+  if (exact) term.add_alternative(exact->condition);
+  for (const auto& pattern : query.name_patterns) term.add_alternative({"+a.name GLOB ?", {pattern}});
+  return term;
+}
+
+// The id of one of the scheduler's arrays stands for all of its elements, such as "17_3".
+MaybeTerm by_local_ids(const ActivityQuery& query, std::int64_t /*latest_change*/) {
+  if (query.local_ids.empty()) return std::nullopt;
+  Term term;
+  for (const auto& id : query.local_ids) {
+    const SqlValues elements{id + "_", id + "_~"};
+    term.add_alternative({"+a.local_id = ? OR +a.local_id BETWEEN ? AND ?", {id, elements[0], elements[1]}});
+    term.paths.push_back(index_path("local_id", id));
+    term.paths.push_back(
+        {{"activity a INDEXED BY activity_by_local_id WHERE a.local_id BETWEEN ? AND ?", elements}, "+a.id"});
+  }
+  return term;
+}
+
+MaybeTerm by_arrays(const ActivityQuery& query, std::int64_t /*latest_change*/) {
+  if (query.arrays.empty()) return std::nullopt;
+  return column_term("parent", {query.arrays.begin(), query.arrays.end()});
+}
+
 MaybeTerm by_ids(const ActivityQuery& query, std::int64_t /*latest_change*/) {
   if (query.ids.empty()) return std::nullopt;
-  return id_term(query.ids, query.after);
+  return id_term(query.ids, lowest_passed(query));
 }
 
 MaybeTerm by_change(const ActivityQuery& query, std::int64_t latest_change) {
@@ -163,7 +195,9 @@ MaybeTerm by_times(const ActivityQuery& query, std::int64_t /*latest_change*/) {
 constexpr auto term_makers = std::to_array<TermMaker>({
     by_ids,
     by_change,
-    [](const ActivityQuery& query, std::int64_t) { return in_column("name", query.names); },
+    by_local_ids,
+    by_arrays,
+    by_names,
     [](const ActivityQuery& query, std::int64_t) { return in_labels(node_label, query.nodes); },
     [](const ActivityQuery& query, std::int64_t) { return in_labels(project_label, query.projects); },
     [](const ActivityQuery& query, std::int64_t) { return in_column("owner", query.owner_keys); },
@@ -172,8 +206,8 @@ constexpr auto term_makers = std::to_array<TermMaker>({
     by_states,
     by_times,
 });
-// The one other member is `after`, which every path obeys.
-static_assert(term_makers.size() + 1 == member_count<ActivityQuery>(),
+// The patterns share a row with the names, and every path obeys `newest_first` and `after`.
+static_assert(term_makers.size() + 3 == member_count<ActivityQuery>(),
               "give the new member of ActivityQuery a row in term_makers, or it is ignored");
 
 std::vector<Term> terms_of(const ActivityQuery& query, std::int64_t latest_change) {
@@ -181,32 +215,42 @@ std::vector<Term> terms_of(const ActivityQuery& query, std::int64_t latest_chang
   for (const TermMaker make : term_makers) {
     if (auto term = make(query, latest_change)) terms.push_back(std::move(*term));
   }
-  if (terms.empty()) terms.push_back(id_term({IdRange{}}, query.after));
+  if (terms.empty()) terms.push_back(id_term({IdRange{}}, lowest_passed(query)));
   return terms;
 }
 
 Sql select_along(const SearchPath& path, std::string_view columns, const std::vector<const Term*>& checks,
-                 ActivityId after) {
+                 const ActivityQuery& query) {
   Sql sql;
   sql.append(fmt::format("SELECT {} FROM {}", columns, path.source.text), path.source.values);
-  sql.append(fmt::format(" AND {} > ?", path.id), {after});
-  if (path.by_blocks) sql.append(" AND s.block >= ?", {after / 1024});
+  const char* onwards = query.newest_first ? "<" : ">";
+  const ActivityId after = query.newest_first && query.after == 0 ? unbounded : query.after;
+  sql.append(fmt::format(" AND {} {} ?", path.id, onwards), {after});
+  if (path.by_blocks) sql.append(fmt::format(" AND s.block {}= ?", onwards), {after / 1024});
   for (const Term* term : checks) sql.append(" AND (" + term->condition.text + ")", term->condition.values);
   return sql;
 }
 
+// Rises along the search.
+std::int64_t rank_of(ActivityId id, const ActivityQuery& query) { return query.newest_first ? -id : id; }
+
 std::vector<ListedActivity> follow(Connection& connection, const Term& driver,
-                                   const std::vector<const Term*>& checks, ActivityId after, size_t most) {
+                                   const std::vector<const Term*>& checks, const ActivityQuery& query,
+                                   size_t most) {
+  const auto rank = [&](const ListedActivity& listed) { return rank_of(listed.id, query); };
   std::vector<ListedActivity> found;
   for (const SearchPath& path : driver.paths) {
-    Sql sql = select_along(path, "a.id, a.change", checks, after);
-    sql.append(" ORDER BY " + path.order);
+    Sql sql = select_along(path, "a.id, a.change", checks, query);
+    sql.append(" ORDER BY " +
+               (query.newest_first ? replace_all(path.order, ",", " DESC,") + " DESC" : path.order));
     const auto earlier = std::ssize(found);
-    const ActivityId beyond_page = found.size() == most ? found.back().id : unbounded;
+    const std::int64_t beyond_page = found.size() == most ? rank(found.back()) : unbounded;
     Rows rows = connection.query(sql.text, sql.values);
-    for (size_t taken = 0; taken < most && rows.next() && rows.number(0) < beyond_page; ++taken)
+    for (size_t taken = 0; taken < most && rows.next() && rank_of(rows.number(0), query) < beyond_page;
+         ++taken)
       found.push_back({rows.number(0), rows.number(1)});
-    std::ranges::inplace_merge(found, found.begin() + earlier, {}, &ListedActivity::id);
+    if (std::ssize(found) == earlier) continue;
+    std::ranges::inplace_merge(found, found.begin() + earlier, {}, rank);
     found.erase(std::ranges::unique(found, {}, &ListedActivity::id).begin(), found.end());
     if (found.size() > most) found.resize(most);
   }
@@ -214,15 +258,16 @@ std::vector<ListedActivity> follow(Connection& connection, const Term& driver,
 }
 
 // The term that matches least, judged by how far it must go to find a thousand activities.
-const Term& choose_driver(Connection& connection, const std::vector<Term>& terms, ActivityId after) {
+const Term& choose_driver(Connection& connection, const std::vector<Term>& terms,
+                          const ActivityQuery& query) {
   constexpr size_t probe_size = 1000;
   const Term* sparsest = terms.data();
-  ActivityId farthest = 0;
+  std::int64_t farthest = -unbounded;
   for (size_t i = 0; terms.size() > 1 && i < terms.size(); ++i) {
-    const auto probe = follow(connection, terms[i], {&terms[i]}, after, probe_size);
+    const auto probe = follow(connection, terms[i], {&terms[i]}, query, probe_size);
     if (probe.size() < probe_size) return terms[i];
-    if (probe.back().id > farthest) {
-      farthest = probe.back().id;
+    if (rank_of(probe.back().id, query) > farthest) {
+      farthest = rank_of(probe.back().id, query);
       sparsest = &terms[i];
     }
   }
@@ -241,16 +286,15 @@ std::vector<const Term*> all_of(const std::vector<Term>& terms) {
 std::vector<ListedActivity> StoreReader::find(const ActivityQuery& query, size_t most) const {
   if (most == 0) return {};
   const std::vector<Term> terms = terms_of(query, last_change());
-  return follow(connection(), choose_driver(connection(), terms, query.after), all_of(terms), query.after,
-                most);
+  return follow(connection(), choose_driver(connection(), terms, query), all_of(terms), query, most);
 }
 
 Count StoreReader::count(const ActivityQuery& query) const {
   const std::vector<Term> terms = terms_of(query, last_change());
   std::vector<ActivityId> ids;
-  const std::vector<SearchPath>& paths = choose_driver(connection(), terms, query.after).paths;
+  const std::vector<SearchPath>& paths = choose_driver(connection(), terms, query).paths;
   for (const SearchPath& path : paths) {
-    const Sql sql = select_along(path, "a.id", all_of(terms), query.after);
+    const Sql sql = select_along(path, "a.id", all_of(terms), query);
     for (Rows rows = connection().query(sql.text, sql.values); rows.next();) ids.push_back(rows.number(0));
   }
   if (paths.size() == 1) return ids.size();

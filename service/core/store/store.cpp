@@ -83,16 +83,49 @@ std::optional<Activity> StoreReader::activity(ActivityId id) const {
 Job StoreReader::job(Activity activity) const {
   const ActivityId id = activity.id;
   Rows row = connection().query("SELECT token, jobs_folder, spec FROM job WHERE id = ?", {id});
-  if (!row.next()) return {std::move(activity)};
-  Job job{std::move(activity), row.text(0), row.text(1), decode_job_spec(row.text(2))};
-  Rows dependencies = connection().query("SELECT after_id, must_finish FROM dependency WHERE id = ?", {id});
-  while (dependencies.next())
-    job.dependencies.push_back({dependencies.number(0), dependencies.number(1) != 0});
-  return job;
+  if (!row.next()) {
+    if (!activity.parent) return {std::move(activity)};
+    const Job array = job({.id = *activity.parent});
+    return element_job(array, std::move(activity));
+  }
+  Job found{std::move(activity), row.text(0), row.text(1), decode_job_spec(row.text(2))};
+  found.dependencies = dependencies_of(id);
+  return found;
+}
+
+std::vector<Dependency> StoreReader::dependencies_of(ActivityId id) const {
+  std::vector<Dependency> all;
+  for (Rows rows = connection().query("SELECT after_id, must_finish FROM dependency WHERE id = ?", {id});
+       rows.next();)
+    all.push_back({rows.number(0), rows.number(1) != 0});
+  return all;
+}
+
+bool StoreReader::has_dependencies(ActivityId id) const {
+  return connection().number("SELECT 1 FROM dependency WHERE id = ? LIMIT 1", {id}) != 0;
+}
+
+std::map<ActivityId, Dependency> StoreReader::dependents_of(ActivityId id) const {
+  std::map<ActivityId, Dependency> all;
+  for (Rows rows = connection().query("SELECT id, must_finish FROM dependency WHERE after_id = ?", {id});
+       rows.next();)
+    all[rows.number(0)] = {id, rows.number(1) != 0};
+  return all;
+}
+
+std::vector<ActivityId> StoreReader::unfinished_elements_of(ActivityId array) const {
+  return ids_in(connection().query("SELECT id FROM activity WHERE parent = ? AND +ended IS NULL", {array}));
+}
+
+std::optional<Activity> StoreReader::activity_with_key(const std::string& scheduler_key) const {
+  return activity(connection().number("SELECT id FROM activity WHERE scheduler_key = ?", {scheduler_key}));
 }
 
 std::optional<Document> StoreReader::document(ActivityId id) const {
-  Rows row = connection().query("SELECT document, media_type FROM job WHERE id = ?", {id});
+  Rows row = connection().query(
+      "SELECT document, media_type FROM job WHERE id = (SELECT ifnull(parent, id) FROM activity WHERE id = "
+      "?)",
+      {id});
   if (!row.next()) return std::nullopt;
   return Document{row.text(0), row.text(1)};
 }

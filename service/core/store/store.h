@@ -39,6 +39,14 @@ class StoreReader {
   std::optional<std::pair<ActivityId, std::string>> find_submit_key(const Owner& owner,
                                                                     const std::string& key) const;
 
+  // Those that it still waits for.
+  std::vector<Dependency> dependencies_of(ActivityId id) const;
+  bool has_dependencies(ActivityId id) const;
+  // By the ids of those that wait for it.
+  std::map<ActivityId, Dependency> dependents_of(ActivityId id) const;
+  std::vector<ActivityId> unfinished_elements_of(ActivityId array) const;
+  std::optional<Activity> activity_with_key(const std::string& scheduler_key) const;
+
   // Empty if the submit had none.
   std::string input_digest(ActivityId id) const;
   // The bytes that its description takes in the store.
@@ -106,6 +114,10 @@ class StoreWriter : public StoreReader {
   void insert(Job& job, const SubmittedForm& form);
   // `before` is what the store holds.
   void update(Activity& activity, const Activity& before);
+  // For an element that has a description of its own, and has just been inserted.
+  void describe_element(const Job& element, const std::string& encoded_spec);
+  void add_projects(ActivityId id, const Strings& projects);
+  void remove_dependency(ActivityId id, ActivityId after);
   void remove(ActivityId id);
   void note_arrival(ActivityId id, const std::string& file, const std::string& last_piece_digest);
   void set_accepting(bool accepting);

@@ -81,7 +81,7 @@ void StoreWriter::insert(Activity& activity) {
 
 void StoreWriter::insert(Job& job, const SubmittedForm& form) {
   insert(job.activity);
-  add_labels(job.activity.id, project_label, job.spec.projects);
+  add_projects(job.activity.id, job.spec.projects);
   if (!form.input_digest.empty()) add_labels(job.activity.id, input_digest_label, {form.input_digest});
   const SqlValue key = form.key.empty() ? SqlValue() : stored_submit_key(job.activity.owner, form.key);
   connection().run(
@@ -90,8 +90,10 @@ void StoreWriter::insert(Job& job, const SubmittedForm& form) {
       {job.activity.id, job.token, job.jobs_folder, key, or_null(form.digest), encode(job.spec),
        form.document.text, form.document.media_type});
   for (const Dependency& dependency : job.dependencies) {
-    connection().run("INSERT OR REPLACE INTO dependency (id, after_id, must_finish) VALUES (?, ?, ?)",
-                     {job.activity.id, dependency.after, dependency.must_finish ? 1 : 0});
+    connection().run(
+        "INSERT INTO dependency (id, after_id, must_finish) VALUES (?, ?, ?) "
+        "ON CONFLICT DO UPDATE SET must_finish = max(must_finish, excluded.must_finish)",
+        {job.activity.id, dependency.after, dependency.must_finish ? 1 : 0});
   }
 }
 
@@ -110,6 +112,20 @@ void StoreWriter::update(Activity& activity, const Activity& before) {
   values.emplace_back(activity.id);
   connection().run("UPDATE activity SET " + join(assignments, ", ") + " WHERE id = ?", values);
   if (activity.nodes != before.nodes) add_labels(activity.id, node_label, expand_hostlist(activity.nodes));
+}
+
+void StoreWriter::describe_element(const Job& element, const std::string& encoded_spec) {
+  connection().run(
+      "INSERT INTO job (id, token, jobs_folder, spec, document) VALUES (?, ?, ?, CAST(? AS BLOB), '')",
+      {element.activity.id, element.token, element.jobs_folder, encoded_spec});
+}
+
+void StoreWriter::add_projects(ActivityId id, const Strings& projects) {
+  add_labels(id, project_label, projects);
+}
+
+void StoreWriter::remove_dependency(ActivityId id, ActivityId after) {
+  connection().run("DELETE FROM dependency WHERE id = ? AND after_id = ?", {id, after});
 }
 
 void StoreWriter::remove(ActivityId id) { connection().run("DELETE FROM activity WHERE id = ?", {id}); }
@@ -148,7 +164,7 @@ bool StoreWriter::knows_scheduler_key(const std::string& key) const {
 
 bool StoreWriter::knows_token(const std::string& token, const std::string& account) const {
   const char* sql = "SELECT 1 FROM job JOIN activity USING (id) WHERE token = ? AND account = ?";
-  return !token.empty() && connection().number(sql, {token, account}) != 0;
+  return !token.empty() && connection().number(sql, {array_token_in(token), account}) != 0;
 }
 
 void StoreWriter::add_labels(ActivityId id, int kind, const Strings& values) {

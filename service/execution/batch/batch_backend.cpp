@@ -30,6 +30,7 @@ void BatchBackend::work() {
   for (const Order& order : take_orders()) {
     if (order.kind == Order::start) tracker_->start(order.job);
     if (order.kind == Order::cancel) tracker_->cancel(order.job);
+    if (order.kind == Order::hold) tracker_->hold(order.job);
     if (order.kind == Order::forget) tracker_->forget(order.id);
   }
   runner_.deliver();

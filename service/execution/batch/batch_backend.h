@@ -17,6 +17,8 @@ class BatchBackend : public WithMailbox<Backend> {
 
   // Any thread may call these.
   std::string name() const override { return lower(driver_->name()); }
+  void hold(std::shared_ptr<const Job> job) override { post({Order::hold, job->activity.id, job}); }
+  bool takes_scheduler_options() const override { return true; }
   // What a batch scheduler cannot run is known from its rules, which the service applies.
   void admit(const JobSpec& /*spec*/) const override {}
   std::shared_ptr<const SiteRules> site_rules() const override { return status_.rules(); }

@@ -28,6 +28,13 @@ struct CommandError {
   Obstacle obstacle = Obstacle::unknown;
 };
 
+// Elements of one array that the scheduler gets as one of its own arrays. Its indexes are bounded, so they
+// are the elements' less an offset.
+struct ArrayPiece {
+  std::map<std::int64_t, ActivityId> elements;  // By index. Empty for a job that goes by itself.
+  std::int64_t offset = 0;
+};
+
 // How to ask the scheduler for a job's nodes.
 struct Placement {
   Shape shape;
@@ -36,6 +43,7 @@ struct Placement {
   Strings excluded;              // Nodes that fail a requirement which the scheduler cannot check.
   std::string node;              // Chosen by our policy, if any.
   bool may_be_any_kind = false;  // It may get a node whose system and architecture are not known yet.
+  ArrayPiece piece;
 };
 
 struct SubmitCommand {
@@ -68,11 +76,16 @@ class BatchDriver {
   virtual Query<EntitlementsByAccount> entitlements() const = 0;
 
   // Submits job_script(), with the job's token as its comment and its folder as its directory.
+  // For a piece, the job is any of its elements, the directory is the array's, and the comment is
+  // "TOKEN+OFFSET".
   virtual SubmitCommand submit(const Job& job, const Placement& placement) const = 0;
   // From the output of a submit that succeeded.
   virtual std::optional<std::string> submitted_id(std::string_view output) const = 0;
   virtual Command cancel(const Strings& ids) const = 0;
-  virtual Command release(const std::string& id) const = 0;
+  virtual std::string element_id(const std::string& array_id, std::int64_t index) const = 0;
+  // The hold is one that the job's owner can release.
+  virtual Command hold(const Strings& ids) const = 0;
+  virtual Command release(const Strings& ids) const = 0;
   virtual Command unpin(const std::string& id) const = 0;
   // What the job says that submit() does not pass on, each as "element: why". The settings may be null.
   virtual Strings ignored_in(const JobSpec& spec, const SchedulerConfig* config) const = 0;

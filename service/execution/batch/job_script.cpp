@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "service/model/activity/batch_script.h"
 #include "service/model/activity/job_folder.h"
 
 namespace besd {
@@ -11,33 +12,41 @@ namespace {
 constexpr std::string_view script_template = R"sh(#!/bin/sh
 cr=$(printf '\r') nl='
 '
-claim={folder}/claim
+{identity}claim=$folder/claim
 {claiming}true >{messages}
 note() {{ printf '%s\n' "$*" >>"$claim/notes"; }}
 cannot() {{ note "cannot $*"; exit 1; }}
-echo "start $(date +%s%3N) ${{{node_list}:--}} ${job_id} ${{{restart_count}:-0}}" >"$claim/notes"
-{node_checks}cd {directory} || cannot enter the working directory {directory}
+echo "start $(date +%s%3N) ${{{node_list}:--}} $copy ${{{restart_count}:-0}}" >"$claim/notes"
+{node_checks}{inputs}cd {directory} || cannot enter the working directory {directory}
+export {submit_folder}="$PWD"
 {marks}true <{input} || cannot open {input}
+output={output} error={error}
 if [ -z "$again" ]; then
-  true >{output} || cannot open {output}
-  true >{error} || cannot open {error}
+  true {first_writes}"$output" || cannot open "$output"
+  true {first_writes}"$error" || cannot open "$error"
 fi
-program={executable}
-case $program in */*) ;; *) [ -f "$program" ] && program=./$program ;; esac
-case $program in
-  */*) [ -f "$program" ] && [ -x "$program" ] ;;
-  *) ({search_path}command -v -- "$program") >/dev/null ;;
-esac || cannot run "$program": it is missing or not executable
-trap 'note terminated' TERM
+{links}{program}trap 'note terminated' TERM
 exec 2>"$claim/shell"
-(exec {command} <{input} {writes}{output} 2{error_target})
-status=$?
+(exec {command} <{input} {writes}"$output" 2{error_target}){waiting}
 [ -s "$claim/shell" ] && note signalled
 times >>"$claim/notes"
 stat -L --printf '%s %n\0' -- {outputs} >"$claim/sizes" 2>/dev/null
 note "exit $status $(date +%s%3N)"
 exit $status
 )sh";
+
+constexpr std::string_view program_check = R"sh(case $program in
+  */*) [ -f "$program" ] && [ -x "$program" ] ;;
+  *) ({search_path}command -v -- "$program") >/dev/null ;;
+esac || cannot run "$program": it is missing or not executable
+)sh";
+
+// A signal that the job asks to have sent to its script comes to this one, which must pass it on.
+constexpr std::string_view waiting_for_signals = R"sh( &
+child=$!
+for signal in HUP USR1 USR2 URG; do trap "woken=1; kill -$signal $child 2>/dev/null" "$signal"; done
+trap "woken=1; note terminated; kill $child 2>/dev/null" TERM
+while woken=; wait "$child"; status=$?; [ -n "$woken" ] && [ "$status" -gt 128 ]; do :; done)sh";
 
 // A scheduler may refuse a script that holds CR LF, and reads lines that start with '#', so line ends
 // come from variables.
@@ -48,14 +57,110 @@ std::string shell_word(std::string_view text) {
   return "'" + inside + "'";
 }
 
-std::string command_line(const Job& job) {
-  const JobSpec& spec = job.spec;
+// One script serves every element of a piece, so the job's own folder is named by a variable.
+std::string path_word(const Path& path, const JobFolder& folder) {
+  const std::string& root = folder.root().native();
+  if (!path.native().starts_with(root + "/")) return shell_word(path.native());
+  return "\"$folder\"" + shell_word(path.native().substr(root.size()));
+}
+
+// Sets folder, activity and copy, and for an element its index.
+std::string identity_lines(const Job& job, const ScriptVariables& variables, const ArrayPiece& piece) {
+  if (piece.elements.empty()) {
+    return fmt::format("folder={} activity={} index={} copy=${}\n", shell_word(job.folder()), job.activity.id,
+                       job.activity.array_index.value_or(0), variables.job_id);
+  }
+  std::string ids;
+  for (const auto& [index, id] : piece.elements) ids += fmt::format(" {}:{}", index, id);
+  return fmt::format(R"sh(index=$(({index} + {offset})) copy=${{{array}}}_${index}
+folder={folder}/$index
+for pair in{ids}; do case $pair in "$index":*) activity=${{pair#*:}} ;; esac; done
+mkdir -m 700 "$folder" 2>/dev/null
+)sh",
+                     fmt::arg("index", variables.array_index), fmt::arg("offset", piece.offset),
+                     fmt::arg("array", variables.array_id),
+                     fmt::arg("folder", shell_word(job.array().folder())), fmt::arg("ids", ids));
+}
+
+std::string claiming_lines(const JobSpec& spec, const ScriptVariables& variables, const ArrayPiece& piece) {
+  std::string lines = fmt::format("again=\nmkdir \"$claim\" || exit {}\n", cannot_claim_status);
+  if (spec.requeue) {
+    lines = fmt::format(R"sh(again= mine="$claim/copy-$copy"
+if mkdir "$claim"; then true >"$mine"; else again=${}; fi
+[ -e "$mine" ] || exit {}
+)sh",
+                        variables.restart_count, cannot_claim_status);
+  }
+  if (piece.elements.empty()) return lines;
+  return lines + fmt::format("ln -sf \"../{}$copy\" \"$folder/{}\"\n", element_messages_prefix,
+                             scheduler_messages_name);
+}
+
+// An element gets its own copy of what was sent with its array.
+std::string input_lines(const Job& job, const JobFolder& folder, const ScriptVariables& variables) {
+  if (!job.activity.parent) return "";
+  const std::string shared = shell_word(job.array().folder() + "/files");
+  const Path made = folder.works_in_own_folder() ? folder.working_directory() : folder.files();
+  return fmt::format(R"sh(export BES_ARRAY_ID={id} BES_ARRAY_INDEX="$index" BES_ARRAY_FOLDER={shared}
+export {index}="$index" {array}="${{{array}:-{id}}}"
+mkdir -p {made}
+[ -n "$again" ] || [ ! -d {shared} ] || cp -au --reflink=auto {shared}/. "$folder/files" || cannot copy the inputs of its array
+)sh",
+                     fmt::arg("id", *job.activity.parent), fmt::arg("shared", shared),
+                     fmt::arg("made", path_word(made, folder)), fmt::arg("index", variables.array_index),
+                     fmt::arg("array", variables.array_id));
+}
+
+std::string pattern_word(const std::string& pattern, const Job& job, const ScriptVariables& variables) {
+  const bool is_element = job.activity.parent.has_value();
+  const auto field = [&](char letter, int width) -> std::optional<std::string> {
+    const auto number = [width](std::string_view variable) {
+      return fmt::format("\"$(printf %0{}d \"${}\")\"", width, variable);
+    };
+    if (letter == 'A' && is_element) return number(variables.array_id);
+    if (letter == 'a' && is_element) return number("index");
+    if (letter == 'j' || letter == 'J' || letter == 'A') return number(variables.job_id);
+    if (letter == 'N') return fmt::format("\"${}\"", variables.node_name);
+    const auto known = fixed_file_field(letter, width, job.activity.account, job.spec.name);
+    return known ? std::optional(shell_word(*known)) : std::nullopt;
+  };
+  const std::string start = pattern.starts_with('/') ? "" : "\"$PWD\"/";
+  return start + expand_file_pattern(pattern, shell_word, field);
+}
+
+std::string linking_lines(const JobSpec& spec) {
+  if (spec.output_pattern.empty()) return "";
+  return R"sh(ln -sf "$output" "$folder/stdout"
+if [ "$error" = "$output" ]; then true >>"$folder/stderr"; else ln -sf "$error" "$folder/stderr"; fi
+)sh";
+}
+
+std::string program_lines(const JobSpec& spec) {
+  if (!spec.script.empty()) {
+    return fmt::format(R"sh(program=$folder/script
+printf %s {} >"$program" && chmod 700 "$program" || cannot write its script
+)sh",
+                       shell_word(spec.script));
+  }
+  const std::string lines = fmt::format(R"sh(program={}
+case $program in */*) ;; *) [ -f "$program" ] && program=./$program ;; esac
+)sh",
+                                        shell_word(spec.executable));
+  // Only the login shell knows where it will look.
+  if (spec.login) return lines;
+  const auto path = spec.environment.find("PATH");
+  const std::string search_path =
+      path != spec.environment.end() ? "PATH=" + shell_word(path->second) + " " : "";
+  return lines + fmt::format(program_check, fmt::arg("search_path", search_path));
+}
+
+std::string command_line(const JobSpec& spec) {
   Strings command;
+  if (spec.login) std::ranges::transform(login_command(), std::back_inserter(command), shell_word);
   if (!spec.limits.empty()) command.emplace_back("prlimit");
   for (const auto& [name, value] : spec.limits)
     command.push_back(fmt::format("--{}={}:{}", name, value, hard_limit(name, value)));
-  command.push_back(fmt::format("env -- BES_ACTIVITY_ID={} {}", job.activity.id,
-                                shell_word("BES_JOB_FOLDER=" + job.folder())));
+  command.emplace_back(R"(env -- BES_ACTIVITY_ID="$activity" BES_JOB_FOLDER="$folder")");
   for (const auto& [name, value] : spec.environment) command.push_back(shell_word(join({name, value}, "=")));
   for (const auto& word : spec.parallel_launcher) command.push_back(shell_word(word));
   // env would take such a name for one more variable.
@@ -72,18 +177,9 @@ std::string marking_lines(const JobSpec& spec, const JobFolder& folder) {
   for (const Transfer& transfer : spec.transfers) {
     if (!transfer.delete_at_end) continue;
     lines += fmt::format("[ -e {0} ] || [ -h {0} ] || true >{1}\n", shell_word("./" + transfer.file),
-                         shell_word(folder.made_mark(transfer.file).native()));
+                         path_word(folder.made_mark(transfer.file), folder));
   }
   return lines;
-}
-
-std::string claiming_lines(const JobSpec& spec, const ScriptVariables& variables) {
-  if (!spec.requeue) return fmt::format("again=\nmkdir \"$claim\" || exit {}\n", cannot_claim_status);
-  return fmt::format(R"sh(again= mine="$claim/copy-${}"
-if mkdir "$claim"; then true >"$mine"; else again=${}; fi
-[ -e "$mine" ] || exit {}
-)sh",
-                     variables.job_id, variables.restart_count, cannot_claim_status);
 }
 
 // The inverse of jsdl_architecture(), as a pattern for what uname prints.
@@ -112,45 +208,51 @@ std::string node_check_lines(const Requirements& needs) {
 
 // What the service will read, and so must be able to see, when the job has ended.
 std::string output_words(const JobSpec& spec, const JobFolder& folder) {
-  Strings outputs{shell_word(folder.output().native()), shell_word(folder.error().native())};
+  Strings outputs{path_word(folder.output(), folder), path_word(folder.error(), folder)};
   for (const Transfer& transfer : spec.transfers) {
     if (!transfer.target.empty())
-      outputs.push_back(shell_word((folder.working_directory() / transfer.file).native()));
+      outputs.push_back(path_word(folder.working_directory() / transfer.file, folder));
   }
   return join(outputs, " ");
 }
 
 }  // namespace
 
-std::string job_script(const Job& job, const ScriptVariables& variables, bool checks_node) {
-  const JobFolder folder(job.folder(), job.spec);
-  const auto word = [](const Path& file) { return shell_word(file.native()); };
+std::string job_script(const Job& job, const ScriptVariables& variables, const Placement& placement) {
+  const JobSpec& spec = job.spec;
+  const JobFolder folder(job.folder(), spec);
+  const auto word = [&](const Path& file) { return path_word(file, folder); };
+  std::string output = word(folder.output());
+  std::string error = word(folder.error());
+  if (!spec.output_pattern.empty()) {
+    output = pattern_word(spec.output_pattern, job, variables);
+    error = spec.error_pattern.empty() ? output : pattern_word(spec.error_pattern, job, variables);
+  }
   // A second run adds to the output of the first.
-  const std::string writes = job.spec.requeue ? ">>" : ">";
-  const std::string error_target = folder.error() == folder.output() ? ">&1" : writes + word(folder.error());
-  std::string search_path;
-  if (const auto path = job.spec.environment.find("PATH"); path != job.spec.environment.end())
-    search_path = "PATH=" + shell_word(path->second) + " ";
+  const std::string writes = spec.requeue || spec.appends_output ? ">>" : ">";
   // clang-format off
   return fmt::format(script_template,
-                     fmt::arg("folder", word(folder.root())),
-                     fmt::arg("claiming", claiming_lines(job.spec, variables)),
+                     fmt::arg("identity", identity_lines(job, variables, placement.piece)),
+                     fmt::arg("claiming", claiming_lines(spec, variables, placement.piece)),
                      fmt::arg("messages", word(folder.scheduler_messages())),
-                     fmt::arg("restart_count", variables.restart_count),
-                     fmt::arg("node_checks", checks_node ? node_check_lines(job.spec.needs) : ""),
-                     fmt::arg("writes", writes),
-                     fmt::arg("outputs", output_words(job.spec, folder)),
                      fmt::arg("node_list", variables.node_list),
-                     fmt::arg("job_id", variables.job_id),
+                     fmt::arg("restart_count", variables.restart_count),
+                     fmt::arg("node_checks", placement.may_be_any_kind ? node_check_lines(spec.needs) : ""),
+                     fmt::arg("inputs", input_lines(job, folder, variables)),
                      fmt::arg("directory", word(folder.working_directory())),
-                     fmt::arg("marks", marking_lines(job.spec, folder)),
+                     fmt::arg("submit_folder", variables.submit_folder),
+                     fmt::arg("marks", marking_lines(spec, folder)),
                      fmt::arg("input", word(folder.input())),
-                     fmt::arg("output", word(folder.output())),
-                     fmt::arg("error", word(folder.error())),
-                     fmt::arg("error_target", error_target),
-                     fmt::arg("executable", shell_word(job.spec.executable)),
-                     fmt::arg("search_path", search_path),
-                     fmt::arg("command", command_line(job)));
+                     fmt::arg("output", output),
+                     fmt::arg("error", error),
+                     fmt::arg("first_writes", spec.appends_output ? ">>" : ">"),
+                     fmt::arg("links", linking_lines(spec)),
+                     fmt::arg("program", program_lines(spec)),
+                     fmt::arg("command", command_line(spec)),
+                     fmt::arg("writes", writes),
+                     fmt::arg("error_target", error == output ? ">&1" : writes + "\"$error\""),
+                     fmt::arg("waiting", asks_for_signals(spec) ? waiting_for_signals : "\nstatus=$?"),
+                     fmt::arg("outputs", output_words(spec, folder)));
   // clang-format on
 }
 

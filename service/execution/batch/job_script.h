@@ -7,7 +7,7 @@
 // claim/sizes.
 #pragma once
 
-#include "service/model/activity/lifecycle.h"
+#include "service/execution/batch/driver.h"
 
 namespace besd {
 
@@ -16,10 +16,18 @@ struct ScriptVariables {
   std::string_view job_id;
   std::string_view node_list;
   std::string_view restart_count;
+  std::string_view node_name;
+  std::string_view submit_folder;
+  // In one of its own arrays, whose elements' ids are "ARRAY_INDEX".
+  std::string_view array_id;
+  std::string_view array_index;
 };
 
-// With `checks_node`, it starts the program only on a node of the system and architecture that the job needs.
-std::string job_script(const Job& job, const ScriptVariables& variables, bool checks_node);
+// If the job may get any kind of node, the script starts the program only on one of the system and
+// architecture that it needs. For a piece, it finds out which element it is, and makes that element's folder.
+std::string job_script(const Job& job, const ScriptVariables& variables, const Placement& placement);
+// Where the scheduler's messages to an element of a piece go in the array's folder, before that element's id.
+constexpr const char* element_messages_prefix = "messages-";
 constexpr int cannot_claim_status = 213;
 
 // The notes of a folder that the service claims itself, so that the job can never start.

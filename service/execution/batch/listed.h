@@ -25,7 +25,9 @@ struct ListedJob {
   bool is_leaving = false;       // It is being cleared off its nodes, and it is too early to say why.
   bool runs_elsewhere = false;   // Another cluster has started it, and this one will say no more.
   bool ended_by_itself = false;  // Its script exited, and the scheduler did nothing to it.
-  Event event;                   // What the listing says has happened: waiting, started or exited.
+  std::string array_id;          // Of an element of one of the scheduler's own arrays.
+  std::int64_t array_index = 0;
+  Event event;  // What the listing says has happened: waiting, started or exited.
 
   bool has_ended() const { return event.kind == Event::exited; }
 };
@@ -68,6 +70,8 @@ struct SchedulerConfig {
   Duration ended_jobs_listed_for = 300s;  // Zero is for ever.
   MaybeCount default_memory_per_processor;
   MaybeCount default_memory_per_node;
+  Count array_indexes_below = 0;  // Zero if it has no arrays.
+  Count largest_array = 0;
   std::string own_account;  // The account that the scheduler runs as.
 };
 

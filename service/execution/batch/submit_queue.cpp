@@ -65,8 +65,10 @@ void SubmitQueue::note_success(const Job& job) {
 
 void SubmitQueue::note_limit(const Job& job, std::string why, SteadyTime retry_at) {
   Lane& lane = lanes_[lane_of(job)];
+  const bool was_closed = lane.closed_until.has_value();
   lane.limit = std::move(why);
   lane.closed_until = retry_at;
+  if (was_closed) return;
   for (const ActivityId id : lane.jobs) turns_.remove(job.activity.account, id);
 }
 

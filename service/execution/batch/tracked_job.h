@@ -90,6 +90,9 @@ class TrackedJob {
   std::string local_id;          // The scheduler's id for the copy that we follow. Empty if there is none.
   bool may_have_copies = false;  // There may be one that local_id does not name, now or later.
   bool awaits_release = false;
+  bool is_held = false;  // For its owner, by us or by the scheduler.
+  // The listings for which the scheduler is still to be told of that. After them, its own word stands.
+  int hold_tries_left = 0;
   // The node that our policy pinned it to. Empty if none, and absent if a restart came before that was
   // stored.
   std::optional<std::string> steered_to = "";

@@ -6,6 +6,9 @@ namespace {
 
 // About as long as a client waits for a cancel to take effect.
 constexpr Duration hurry_for = 10s;
+constexpr int hold_tries = 3;
+// So that an array's elements have all been handed over before the first of them makes up a piece.
+constexpr Duration siblings_awaited_for = 100ms;
 
 }  // namespace
 
@@ -22,6 +25,9 @@ void BatchTracker::recover(const std::shared_ptr<const Job>& job) {
   tracked.local_id = activity.local_id;
   tracked.scheduler_key = activity.scheduler_key;
   if (job->ours()) tracked.take_stored_note(activity.backend_note);
+  tracked.is_held = activity.held;
+  // The scheduler's reason would show a hold that had reached it.
+  if (activity.held && !contains(activity.reason.text, "held")) tracked.hold_tries_left = hold_tries;
   // Only the wall clock spans a restart. If it has gone back, the job's age is unknown.
   const Duration age = parts_.clock.wall() - activity.submitted;
   if (age >= 0ms) tracked.seen = {parts_.clock.steady() - age};
@@ -36,9 +42,10 @@ void BatchTracker::start(const std::shared_ptr<const Job>& job) {
   tracked.local_id = activity.local_id;
   tracked.scheduler_key = activity.scheduler_key;
   tracked.seen = {parts_.clock.steady(), poller_.era(), activity.phase == Phase::queued};
+  tracked.is_held = activity.held;
   TrackedJob& added = jobs_.emplace(activity.id, std::move(tracked)).first->second;
   if (job->ours()) {
-    submits_.add(*job);
+    await_turn(added, activity.parent ? parts_.clock.steady() + siblings_awaited_for : SteadyTime::min());
     explain_wait(added);
   }
   // A job that we discovered had no id yet when its nodes were published.
@@ -62,6 +69,27 @@ void BatchTracker::cancel(const std::shared_ptr<const Job>& job) {
     cancels_.add(tracked.account(), tracked.local_id);
   } else {
     hurry_for_cancel();
+  }
+}
+
+void BatchTracker::hold(const std::shared_ptr<const Job>& job) {
+  start(job);
+  TrackedJob& tracked = jobs_.at(job->activity.id);
+  if (tracked.state() == Tracking::ended) return;
+  tracked.is_held = job->activity.held;
+  tracked.last_report.clear();
+  if (tracked.state() == Tracking::unsubmitted) {
+    submits_.remove(tracked.id());
+    await_turn(tracked, parts_.clock.steady() + siblings_awaited_for);
+    return;
+  }
+  tracked.hold_tries_left = hold_tries;
+  if (!poller_.in_contact()) return;
+  // A release waits for a listing, which says whose hold it is.
+  if (tracked.is_held && tracked.state() == Tracking::following && !tracked.absence) {
+    adjustments_.add(tracked.account(), {Adjustment::hold, tracked.local_id});
+  } else {
+    poller_.hurry();
   }
 }
 
@@ -106,8 +134,9 @@ void BatchTracker::report(TrackedJob& tracked, Event event) {
   const std::optional<Time>& before = tracked.reported_estimate;
   if (before && event.estimated_start && std::chrono::abs(*event.estimated_start - *before) <= 1min)
     event.estimated_start = before;
-  std::string summary = fmt::format("{} {} {} {} {} {}", int{event.kind}, event.local_id, event.scheduler_key,
-                                    event.nodes, event.waiting_for, event.backend_note);
+  event.held = tracked.is_held;
+  std::string summary = fmt::format("{} {} {} {} {} {} {}", int{event.kind}, tracked.is_held, event.local_id,
+                                    event.scheduler_key, event.nodes, event.waiting_for, event.backend_note);
   if (summary == tracked.last_report && event.estimated_start == before) return;
   tracked.last_report = std::move(summary);
   tracked.reported_estimate = event.estimated_start;

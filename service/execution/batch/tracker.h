@@ -25,6 +25,8 @@ class BatchTracker : private PollListener {
   void recover(const std::shared_ptr<const Job>& job);
   void start(const std::shared_ptr<const Job>& job);
   void cancel(const std::shared_ptr<const Job>& job);
+  // Its owner has held or released it.
+  void hold(const std::shared_ptr<const Job>& job);
   void forget(ActivityId id);
 
   // Begins whatever is due. Call it after any other call, and often.
@@ -35,7 +37,7 @@ class BatchTracker : private PollListener {
   using Copies = std::vector<const ListedJob*>;
   using CopiesByActivity = std::map<ActivityId, Copies>;
   using JobBatch = AccountTurns<ActivityId>::Batch;
-  enum class Adjustment { release, unpin };
+  enum class Adjustment { hold, release, unpin };
   using AdjustmentOf = std::pair<Adjustment, std::string>;  // With the scheduler's id.
 
   // tracker.cpp: orders, and the moves that every part makes.
@@ -48,13 +50,22 @@ class BatchTracker : private PollListener {
 
   // tracker_submits.cpp: handing jobs to the scheduler.
   void queue_for_submit(TrackedJob& tracked);
+  void await_turn(const TrackedJob& tracked, SteadyTime not_before);
   void explain_wait(TrackedJob& tracked);
   void send_submits(const JobBatch& batch);
-  AccountCommand submit_command(TrackedJob& tracked);
-  void take_submit_result(ActivityId id, const CommandResult* result);
+  AccountCommand submit_command(TrackedJob& tracked, ArrayPiece piece);
+  void take_submit_result(ActivityId id, const CommandResult* result, const ArrayPiece& piece);
   void take_refusal(TrackedJob& tracked, const std::string& words);
   void take_unknown_error(TrackedJob& tracked, const std::string& words);
   void take_obstacle(TrackedJob& tracked, CommandError error, const std::string& words);
+
+  // tracker_arrays.cpp: giving it elements as its own arrays.
+  std::vector<TrackedJob*> elements_of(ActivityId array);
+  bool must_wait_for_siblings(const TrackedJob& tracked);
+  void reopen_arrays();
+  ArrayPiece piece_from(const TrackedJob& first);
+  void resize_pieces(ActivityId array, size_t tried, const CommandResult& result);
+  void name_elements(std::vector<ListedJob>& rows) const;
 
   // tracker_commands.cpp: telling it other things.
   void send_cancels(const AccountTurns<std::string>::Batch& batch);
@@ -78,11 +89,13 @@ class BatchTracker : private PollListener {
   void cancel_live(const TrackedJob& tracked, const Copies& copies, const std::string& spared_id);
   void follow(TrackedJob& tracked, Event event);
   void adjust(TrackedJob& tracked, const ListedJob& copy);
+  void agree_on_hold(TrackedJob& tracked, const ListedJob& copy);
 
   // tracker_missing.cpp: jobs that were not found.
   void review_missing(TrackedJob& tracked, const LookStamp& look);
   bool confirm_absence(TrackedJob& tracked, const LookStamp& look);
   bool went_early(const TrackedJob& tracked) const;
+  bool was_cancelled_in_array(const TrackedJob& tracked) const;
   Event end_of_missing_foreign(const TrackedJob& tracked) const;
   void send_lookups(const JobBatch& batch);
   void take_records(const std::vector<ActivityId>& ids, const std::vector<ListedJob>* records);
@@ -105,8 +118,11 @@ class BatchTracker : private PollListener {
   std::set<std::string> listed_keys_;  // Of the last listing. The engine has heard of them all.
   std::map<std::string, std::vector<ActivityId>> activities_by_node_;
 
+  std::map<ActivityId, size_t> piece_sizes_;  // Of arrays whose pieces have been too large for a limit.
+  std::set<ActivityId> closed_arrays_;  // Their other elements wait until the scheduler has none of them.
+
   SubmitQueue submits_;
-  AccountTurns<AdjustmentOf> adjustments_{16, 4};
+  AccountTurns<AdjustmentOf> adjustments_{500, 4};
   AccountTurns<std::string> cancels_{1000, 16};  // By the scheduler's ids.
   AccountTurns<ActivityId> inspections_{500, 16};
   AccountTurns<ActivityId> closings_{500, 8};

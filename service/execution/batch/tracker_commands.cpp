@@ -23,17 +23,22 @@ void BatchTracker::send_cancels(const AccountTurns<std::string>::Batch& batch) {
 }
 
 void BatchTracker::send_adjustments(const AccountTurns<AdjustmentOf>::Batch& batch) {
+  std::map<Adjustment, Strings> ids;
+  for (const auto& [adjustment, local_id] : batch.items) ids[adjustment].push_back(local_id);
   std::vector<AccountCommand> commands;
-  for (const auto& [adjustment, local_id] : batch.items) {
-    if (adjustment == Adjustment::release) commands.push_back({parts_.driver.release(local_id)});
-    if (adjustment == Adjustment::unpin) commands.push_back({parts_.driver.unpin(local_id)});
-  }
-  auto done = [this, batch](const CommandRunner::Results& results) {
+  if (ids.contains(Adjustment::hold)) commands.push_back({parts_.driver.hold(ids[Adjustment::hold])});
+  if (ids.contains(Adjustment::release))
+    commands.push_back({parts_.driver.release(ids[Adjustment::release])});
+  const size_t before_unpins = commands.size();
+  for (const auto& local_id : ids[Adjustment::unpin]) commands.push_back({parts_.driver.unpin(local_id)});
+
+  auto done = [this, batch, before_unpins](const CommandRunner::Results& results) {
     adjustments_.finished(batch.account);
     const CommandResult& last = results.back();
     log_outcome("changing waiting jobs as " + batch.account, last);
+    if (before_unpins > 0 && last.status == 0) poller_.hurry();
     const bool is_refused = last.status != 0 && error_of(last, parts_.driver).kind == ErrorClass::refused;
-    if (is_refused && unsteered_accounts_.insert(batch.account).second)
+    if (is_refused && results.size() > before_unpins && unsteered_accounts_.insert(batch.account).second)
       log_warning("{} may not change its jobs, so placement.policy no longer steers them", batch.account);
   };
   parts_.runner.run(Purpose::submit, batch.account, std::move(commands), std::move(done));

@@ -34,6 +34,7 @@ void BatchTracker::review(TrackedJob& tracked, Copies copies, const LookStamp& l
   for (const ListedJob* copy : copies) {
     const bool is_waiting = copy->event.kind == Event::waiting;
     if (!copy->has_ended()) tracked.seen = {look.began, poller_.era(), is_waiting};
+    if (is_waiting && !tracked.cancel_requested()) agree_on_hold(tracked, *copy);
   }
   if (tracked.job->ours()) return review_ours(tracked, copies);
   if (copies.empty()) return;
@@ -97,6 +98,18 @@ void BatchTracker::follow(TrackedJob& tracked, Event event) {
   if (event.kind == Event::waiting && event.waiting_for.empty()) return;
   if (tracked.job->ours()) event.backend_note = tracked.note_to_store();
   report(tracked, std::move(event));
+}
+
+// Its owner's order is passed on. Otherwise the scheduler says whether the job is held.
+void BatchTracker::agree_on_hold(TrackedJob& tracked, const ListedJob& copy) {
+  const bool is_as_ordered = tracked.is_held ? copy.is_held : !copy.held_by_user;
+  if (is_as_ordered || tracked.hold_tries_left == 0) {
+    tracked.hold_tries_left = 0;
+    tracked.is_held = copy.held_by_user && !tracked.awaits_release;
+    return;
+  }
+  --tracked.hold_tries_left;
+  adjustments_.add(tracked.account(), {tracked.is_held ? Adjustment::hold : Adjustment::release, copy.id});
 }
 
 // Undoes what we ourselves imposed on a waiting copy. A hold that anyone else placed stays.

@@ -12,9 +12,9 @@ namespace {
 // Longer than any submit that was under way can take to arrive.
 constexpr Duration late_copies_awaited_for = 10min;
 
-// A job's folder ends in its token.
-std::string_view token_in_directory(const ListedJob& row) {
-  return std::string_view(row.directory).substr(row.directory.rfind('-') + 1);
+// A job's folder ends in its token, and an element's in its array's token and its index.
+std::string token_in_directory(const ListedJob& row) {
+  return replace_all(row.directory.substr(row.directory.rfind('-') + 1), "/", "_");
 }
 
 // A requeue changes a job's key. Without one, another key is another job, which was given the same id.
@@ -32,6 +32,7 @@ std::set<std::string> BatchTracker::accounts_with_jobs() const {
 }
 
 void BatchTracker::take_listing(JobListing listing, std::optional<std::vector<ListedNode>> nodes) {
+  name_elements(listing.jobs);
   Copies foreign_jobs;
   CopiesByActivity copies = match(listing.jobs, foreign_jobs);
   // Nodes first, so that whoever sees a job's new state also sees its allocation.
@@ -46,6 +47,7 @@ void BatchTracker::take_listing(JobListing listing, std::optional<std::vector<Li
     const std::optional<LookStamp> look = listing.look_at(tracked.account());
     if (look && tracked.can_learn_from(look->poll)) review(tracked, std::move(copies[id]), *look);
   }
+  reopen_arrays();
 
   const SteadyTime now = parts_.clock.steady();
   std::erase_if(jobs_, [now](const auto& entry) {
@@ -92,7 +94,7 @@ BatchTracker::CopiesByActivity BatchTracker::match(const std::vector<ListedJob>&
   }
 
   const auto activity_of = [&](const ListedJob& row) -> const TrackedJob* {
-    for (const std::string_view token : {token_in_directory(row), std::string_view(row.comment)}) {
+    for (const std::string& token : {token_in_directory(row), row.comment}) {
       const auto ours = ours_by_token.find(token);
       if (ours != ours_by_token.end() && is_copy(row, *ours->second)) return ours->second;
     }
@@ -122,7 +124,13 @@ void BatchTracker::discover(const Copies& foreign_jobs) {
                       .submitted = row->submitted};
     // It may be a late copy of a job of ours that has ended, which only the store can tell.
     const std::string token = row->comment == token_in_directory(*row) ? row->comment : "";
-    events_.discover(std::move(activity), row->event, token);
+    OutsideArray array;
+    if (!row->array_id.empty()) {
+      activity.array_index = row->array_index;
+      array = {row->array_id,
+               fmt::format("array {} {} {}", row->array_id, row->uid, to_milliseconds(row->submitted))};
+    }
+    events_.discover(std::move(activity), row->event, token, std::move(array));
   }
 }
 

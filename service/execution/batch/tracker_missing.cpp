@@ -15,8 +15,10 @@ constexpr Duration books_catch_up_in = 2min;
 
 // Ids are given out again, so the books can hold several jobs under one.
 bool is_record_of(const ListedJob& record, const TrackedJob& tracked) {
-  if (tracked.job->ours()) return record.directory == tracked.job->folder();
-  return record.key == tracked.scheduler_key;
+  const Job& job = *tracked.job;
+  if (!job.ours()) return record.key == tracked.scheduler_key;
+  return record.directory == job.folder() ||
+         (job.activity.parent && record.directory == job.array().folder());
 }
 
 }  // namespace
@@ -34,6 +36,9 @@ void BatchTracker::review_missing(TrackedJob& tracked, const LookStamp& look) {
   const bool dropped = is_confirmed && went_early(tracked) && tracked.seen->era != poller_.era();
   if (is_confirmed || tracked.cancel_requested())
     inspection.closing = closing_for(tracked, inspection.copies, dropped, scheduler_);
+  if (is_confirmed && inspection.copies.empty() && tracked.job->activity.parent &&
+      was_cancelled_in_array(tracked))
+    inspection.closing = Ending::by_request();
   inspect(tracked, std::move(inspection));
 }
 
@@ -69,12 +74,15 @@ bool BatchTracker::went_early(const TrackedJob& tracked) const {
   return listed_for == 0ms || tracked.absence->confirmed_at.value() - tracked.seen->at < listed_for;
 }
 
+// The waiting elements of an array share one entry, so one that is cancelled leaves none behind.
+bool BatchTracker::was_cancelled_in_array(const TrackedJob& tracked) const {
+  return went_early(tracked) && tracked.seen->was_waiting && tracked.seen->era == poller_.era();
+}
+
 Event BatchTracker::end_of_missing_foreign(const TrackedJob& tracked) const {
   if (const auto& record = tracked.absence->record) return record->event;
-  // The waiting elements of an array share one entry, so one that is cancelled leaves none behind.
-  const bool was_cancelled =
-      went_early(tracked) && tracked.seen->was_waiting && tracked.seen->era == poller_.era();
-  const Ending ending = was_cancelled ? Ending::by_request() : ending_of_vanished(tracked, scheduler_);
+  const Ending ending =
+      was_cancelled_in_array(tracked) ? Ending::by_request() : ending_of_vanished(tracked, scheduler_);
   return {Event::exited, parts_.clock.wall(), ending};
 }
 

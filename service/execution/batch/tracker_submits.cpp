@@ -28,65 +28,97 @@ void BatchTracker::queue_for_submit(TrackedJob& tracked) {
   tracked.harmless_restarts = 0;
   tracked.absence.reset();
   cluster_.release(tracked.id());
-  submits_.add(*tracked.job, tracked.submits.not_before);
+  await_turn(tracked, tracked.submits.not_before);
+}
+
+void BatchTracker::await_turn(const TrackedJob& tracked, SteadyTime not_before) {
+  if (!tracked.is_held) submits_.add(*tracked.job, not_before);
 }
 
 // For a job that the scheduler does not have yet.
 void BatchTracker::explain_wait(TrackedJob& tracked) {
+  if (tracked.is_held) return;
   std::string obstacle = submits_.obstacle_for(*tracked.job);
   if (poller_.has_lost_contact()) obstacle = "waiting for " + scheduler_ + " to answer";
   if (!obstacle.empty()) report(tracked, {.waiting_for = std::move(obstacle)});
 }
 
 void BatchTracker::send_submits(const JobBatch& batch) {
-  std::vector<ActivityId> ids;
+  struct Sent {
+    std::vector<ActivityId> ids;
+    ArrayPiece piece;
+    ActivityId array = 0;
+  };
+  std::vector<Sent> all_sent;
   std::vector<AccountCommand> commands;
   for (const ActivityId id : batch.items) {
-    TrackedJob& tracked = jobs_.at(id);
+    // It may have gone with an earlier element of its array.
+    TrackedJob* first = find(id, Tracking::unsubmitted);
+    if (first == nullptr || must_wait_for_siblings(*first)) continue;
+    Sent sent{.piece = piece_from(*first), .array = first->job->activity.parent.value_or(0)};
+    for (const auto& element : sent.piece.elements) sent.ids.push_back(element.second);
+    if (sent.ids.empty()) sent.ids = {id};
     try {
-      commands.push_back(submit_command(tracked));
+      commands.push_back(submit_command(*first, sent.piece));
     } catch (const std::exception& error) {
       if (is_transient(error)) {
-        submits_.remove(id);
-        submits_.add(*tracked.job, parts_.clock.steady() + retry_interval(parts_.settings));
+        await_turn(*first, parts_.clock.steady() + retry_interval(parts_.settings));
       } else {
-        end_unrun(tracked, Ending::failed(reason::start_failed, error.what()));
+        for (const ActivityId one : sent.ids)
+          end_unrun(jobs_.at(one), Ending::failed(reason::start_failed, error.what()));
       }
       continue;
     }
-    ids.push_back(id);
-    move(tracked, Tracking::submitting);
-    tracked.seen = {parts_.clock.steady(), poller_.era()};
+    for (const ActivityId one : sent.ids) {
+      move(jobs_.at(one), Tracking::submitting);
+      jobs_.at(one).seen = {parts_.clock.steady(), poller_.era(),
+                            /*was_waiting=*/!sent.piece.elements.empty()};
+    }
+    all_sent.push_back(std::move(sent));
   }
-  if (ids.empty()) return submits_.finished(batch.account);
+  if (all_sent.empty()) return submits_.finished(batch.account);
 
-  auto done = [this, account = batch.account, ids](const CommandRunner::Results& results) {
+  auto done = [this, account = batch.account, all_sent](const CommandRunner::Results& results) {
     submits_.finished(account);
-    for (size_t i = 0; i < ids.size(); ++i)
-      take_submit_result(ids[i], i < results.size() ? &results[i] : nullptr);
+    for (size_t i = 0; i < all_sent.size(); ++i) {
+      const auto& [ids, piece, array] = all_sent[i];
+      const CommandResult* result = i < results.size() ? &results[i] : nullptr;
+      if (result != nullptr && !piece.elements.empty()) resize_pieces(array, ids.size(), *result);
+      for (const ActivityId id : ids) take_submit_result(id, result, piece);
+    }
   };
   parts_.runner.run(Purpose::submit, batch.account, std::move(commands), std::move(done));
 }
 
-AccountCommand BatchTracker::submit_command(TrackedJob& tracked) {
-  const bool may_steer = tracked.submits.may_steer && !unsteered_accounts_.contains(tracked.account());
-  const Policy policy = may_steer ? parts_.settings.policy : Policy::scheduler;
+AccountCommand BatchTracker::submit_command(TrackedJob& tracked, ArrayPiece piece) {
   const auto job = std::make_shared<const Job>(tracked.job->whole());
-  const Placement placement = cluster_.place(*job, *parts_.status.rules(), policy, parts_.clock);
+  const bool is_piece = !piece.elements.empty();
+  // We cannot tell where a job with the scheduler's own options would fit.
+  const bool may_steer = tracked.submits.may_steer && !unsteered_accounts_.contains(tracked.account()) &&
+                         !is_piece && job->spec.scheduler_options.empty();
+  const Policy policy = may_steer ? parts_.settings.policy : Policy::scheduler;
+  Placement placement = cluster_.place(*job, *parts_.status.rules(), policy, parts_.clock);
+  placement.piece = std::move(piece);
   tracked.steered_to = placement.node;
   SubmitCommand submit = parts_.driver.submit(*job, placement);
-  return {std::move(submit.command), job, std::move(submit.files)};
+  // The elements of a piece make their own folders as they start.
+  return {std::move(submit.command), is_piece ? std::make_shared<const Job>(job->array()) : job,
+          std::move(submit.files)};
 }
 
 // The result is null if the command was not started.
-void BatchTracker::take_submit_result(ActivityId id, const CommandResult* result) {
+void BatchTracker::take_submit_result(ActivityId id, const CommandResult* result, const ArrayPiece& piece) {
   TrackedJob* tracked = find(id, Tracking::submitting);
   // It was cancelled meanwhile. The next listing shows any copy, which is then cancelled too.
   if (tracked == nullptr) return hurry_for_cancel();
   if (result == nullptr) return queue_for_submit(*tracked);
 
-  const auto local_id = result->status == 0 ? parts_.driver.submitted_id(result->output) : std::nullopt;
+  auto local_id = result->status == 0 ? parts_.driver.submitted_id(result->output) : std::nullopt;
   if (local_id) {
+    if (!piece.elements.empty())
+      local_id =
+          parts_.driver.element_id(*local_id, tracked->job->activity.array_index.value() - piece.offset);
+    if (tracked->is_held) adjustments_.add(tracked->account(), {Adjustment::hold, *local_id});
     problems_.worked("submitting as " + tracked->account());
     submits_.note_success(*tracked->job);
     tracked->submits = {.may_steer = tracked->submits.may_steer};

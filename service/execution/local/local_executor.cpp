@@ -102,6 +102,7 @@ void LocalExecutor::work() {
 void LocalExecutor::take_over(const std::shared_ptr<const Job>& job) {
   const ActivityId id = job->activity.id;
   if (ended_.contains(id)) return;
+  if (last_wait_reason_.first == id) last_wait_reason_ = {};
   if (running_.contains(id)) {
     running_[id].job = job;
     return;
@@ -210,10 +211,14 @@ void LocalExecutor::kill_leftovers(const Job& job) {
 }
 
 void LocalExecutor::start_waiting() {
+  std::map<ActivityId, Count> running_elements;  // By array.
+  for (const auto& entry : running_) ++running_elements[entry.second.job->activity.parent.value_or(0)];
   for (auto next = waiting_.begin(); next != waiting_.end();) {
     const auto job = next->second;
     ++next;  // launch() erases the entry.
-    if (pauses_.paused(job->activity.account)) continue;
+    Count& siblings = running_elements[job->activity.parent.value_or(0)];
+    const bool waits_for_siblings = job->spec.most_at_once > 0 && siblings >= job->spec.most_at_once;
+    if (job->activity.held || waits_for_siblings || pauses_.paused(job->activity.account)) continue;
     const auto collected = machine();
     const auto taken = std::make_shared<const Allocation>(allocation(collected->inventory, *collected));
     const Node node{.name = settings_.node_name,
@@ -224,6 +229,7 @@ void LocalExecutor::start_waiting() {
     const Verdict verdict = find_fit(needs, {&node}).verdict;
     if (verdict.when == When::now) {
       launch(job, grant_for(needs, *collected), *collected);
+      ++siblings;
     } else if (verdict.when == When::later) {
       const std::pair wait_reason(job->activity.id, "next in line: " + explain(verdict));
       if (wait_reason != last_wait_reason_)
@@ -252,6 +258,10 @@ void LocalExecutor::launch(const std::shared_ptr<const Job>& job, const Grant& g
   request["devices"] = variables;
   request["environment"] = {{"PATH", settings_.search_path},
                             {"BES_ACTIVITY_ID", std::to_string(job->activity.id)}};
+  request["facts"] = {
+      {"id", job->activity.id}, {"node", settings_.node_name}, {"processors", grant.processors}};
+  if (job->activity.parent)
+    request["facts"].update({{"array", *job->activity.parent}, {"index", job->activity.array_index}});
 
   // Counted as running first: if the launch breaks off, only the journal can say whether it started.
   waiting_.erase(job->activity.id);

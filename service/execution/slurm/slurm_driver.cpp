@@ -7,7 +7,9 @@
 #include "dynattrs/model/hostlist.h"
 #include "service/execution/batch/job_script.h"
 #include "service/execution/slurm/slurm_output.h"
+#include "service/model/activity/array_indexes.h"
 #include "service/model/activity/job_folder.h"
+#include "service/model/activity/sbatch_options.h"
 
 namespace besd {
 
@@ -28,13 +30,27 @@ void add_option(Strings& options, std::string_view name, const Value& value) {
   options.push_back(fmt::format("--{}={}", name, value));
 }
 
-void add_size(Strings& options, const Requirements& needs, const Shape& shape) {
+// A script, or a job with sbatch's own options for its size, gets only the counts that it gave. Any other
+// would show in its variables, or override its options.
+void add_size(Strings& options, const JobSpec& spec, const Shape& shape) {
+  const Requirements& needs = spec.needs;
+  const auto has = [&](std::string_view name) {
+    return value_of_option(spec.scheduler_options, name).has_value();
+  };
   const auto tasks_on = [&](Count processors) {
     return std::max<Count>(1, processors / needs.processors_per_task);
   };
-  add_option(options, "ntasks", tasks_on(shape.processors));
+  const bool has_tasks =
+      has("ntasks") || has("ntasks-per-node") || has("cpus-per-task") || has("ntasks-per-gpu");
+  const bool sizes_itself = !spec.script.empty() || has_tasks || has("nodes") || has("nodelist");
+  const bool counts_processors = needs.processors || needs.processors_per_node;
+  if (!has("ntasks") && (!sizes_itself || counts_processors))
+    add_option(options, "ntasks", tasks_on(shape.processors));
   if (needs.processors_per_task > 1) add_option(options, "cpus-per-task", needs.processors_per_task);
-  if (shape.nodes) add_option(options, "nodes", *shape.nodes);
+  const bool chooses_nodes =
+      has("nodes") || has("nodelist") || has_tasks || (sizes_itself && !counts_processors);
+  if (const MaybeCount nodes = chooses_nodes ? needs.nodes : shape.nodes)
+    add_option(options, "nodes", *nodes);
   if (needs.processors_per_node) add_option(options, "ntasks-per-node", tasks_on(*needs.processors_per_node));
   if (shape.memory_per_node > 0) {
     add_option(options, "mem", megabytes(shape.memory_per_node));
@@ -56,10 +72,13 @@ void add_choice_of_nodes(Strings& options, const Placement& placement) {
 }
 
 // One argument holds 128 KiB, so a long list of nodes goes in a file.
-void add_exclusions(SubmitCommand& submit, const Strings& nodes, const Path& folder) {
+void add_exclusions(SubmitCommand& submit, Strings nodes, const JobSpec& spec, const Path& folder) {
   constexpr size_t longest_argument = 64 << 10;
   constexpr const char* file_name = "excluded-nodes";
   if (nodes.empty()) return;
+  // This option replaces the job's own.
+  std::ranges::move(expand_hostlist(value_of_option(spec.scheduler_options, "exclude").value_or("")),
+                    std::back_inserter(nodes));
   std::string value = compress_hostlist(nodes, Brackets::only_at_the_end);
   if (value.size() > longest_argument) {
     // sbatch sizes its buffer by the lines, and leaves no room for commas that they do not have.
@@ -67,6 +86,24 @@ void add_exclusions(SubmitCommand& submit, const Strings& nodes, const Path& fol
     value = folder / file_name;
   }
   add_option(submit.command.arguments, "exclude", value);
+}
+
+// How we find the job again. Only Slurm's own messages go to its output, since the script gives the program
+// its streams.
+void add_marks(Strings& options, const Job& job, const ArrayPiece& piece) {
+  const bool is_piece = !piece.elements.empty();
+  const std::string folder = is_piece ? job.array().folder() : job.folder();
+  const std::string messages =
+      is_piece ? std::string(element_messages_prefix) + "%A_%a" : scheduler_messages_name;
+  add_option(options, "output", replace_all(folder, "%", "%%") + "/" + messages);
+  add_option(options, "chdir", folder);
+  add_option(options, "comment",
+             is_piece ? fmt::format("{}+{}", job.array().token, piece.offset) : job.token);
+  if (!is_piece) return;
+  std::vector<std::int64_t> indexes;
+  for (const auto& element : piece.elements) indexes.push_back(element.first - piece.offset);
+  const std::string limit = job.spec.most_at_once > 0 ? fmt::format("%{}", job.spec.most_at_once) : "";
+  add_option(options, "array", spell_indexes(indexes) + limit);
 }
 
 std::string unguessable_separator() { return "|" + random_token().substr(0, 16); }
@@ -139,32 +176,37 @@ Query<EntitlementsByAccount> SlurmDriver::entitlements() const {
 }
 
 std::string SlurmDriver::script_for(const Job& job, const Placement& placement) const {
-  constexpr ScriptVariables variables{
-      .job_id = "SLURM_JOB_ID", .node_list = "SLURM_JOB_NODELIST", .restart_count = "SLURM_RESTART_COUNT"};
+  constexpr ScriptVariables variables{.job_id = "SLURM_JOB_ID",
+                                      .node_list = "SLURM_JOB_NODELIST",
+                                      .restart_count = "SLURM_RESTART_COUNT",
+                                      .node_name = "SLURMD_NODENAME",
+                                      .submit_folder = "SLURM_SUBMIT_DIR",
+                                      .array_id = "SLURM_ARRAY_JOB_ID",
+                                      .array_index = "SLURM_ARRAY_TASK_ID"};
   const Strings& launcher = job.spec.parallel_launcher;
   if (!has_srun_ || launcher.empty() || launcher.front() != "srun")
-    return job_script(job, variables, placement.may_be_any_kind);
+    return job_script(job, variables, placement);
   // Another installation's srun may come first on the job's path.
   Job with_our_srun = job;
   with_our_srun.spec.parallel_launcher.front() = programs_ / "srun";
-  return job_script(with_our_srun, variables, placement.may_be_any_kind);
+  return job_script(with_our_srun, variables, placement);
 }
 
 SubmitCommand SlurmDriver::submit(const Job& job, const Placement& placement) const {
   const JobSpec& spec = job.spec;
-  Strings options{"--parsable", "--ignore-pbs", "--export=ALL", "--open-mode=append"};
-  // Only Slurm's own messages go there. The script gives the program its streams.
-  add_option(options, "output",
-             replace_all(JobFolder(job.folder(), spec).scheduler_messages().native(), "%", "%%"));
+  // Our own resource limits are a daemon's, not the user's. The job's options may override these two, and no
+  // others.
+  Strings options{"--export=ALL", "--propagate=NONE"};
+  options.insert(options.end(), spec.scheduler_options.begin(), spec.scheduler_options.end());
+  // A plug-in's option that lacks its value would take the next, so that is one that we can spare.
+  options.insert(options.end(), {"--ignore-pbs", "--parsable", "--open-mode=append"});
+  add_marks(options, job, placement.piece);
   // Otherwise the site's setting holds, and the claim keeps a job that has begun from running again.
   if (spec.requeue) options.emplace_back("--requeue");
-  // Our own resource limits are a daemon's, not the user's.
-  options.emplace_back("--propagate=NONE");
-  add_option(options, "comment", job.token);
-  add_option(options, "chdir", job.folder());
   add_option(options, "job-name",
-             spec.name.empty() ? fmt::format("bes-{}", job.activity.id) : printable(spec.name));
-  add_size(options, spec.needs, placement.shape);
+             spec.name.empty() ? fmt::format("bes-{}", job.activity.parent.value_or(job.activity.id))
+                               : printable(spec.name));
+  add_size(options, spec, placement.shape);
   if (spec.wall_seconds) add_option(options, "time", (*spec.wall_seconds + 59) / 60);
   if (!spec.needs.partition.empty()) add_option(options, "partition", join(spec.needs.partitions(), ","));
   if (project_ != ProjectUse::none && !spec.projects.empty())
@@ -172,7 +214,8 @@ SubmitCommand SlurmDriver::submit(const Job& job, const Placement& placement) co
   add_choice_of_nodes(options, placement);
 
   SubmitCommand submit{command("sbatch", std::move(options))};
-  add_exclusions(submit, placement.excluded, job.folder());
+  add_exclusions(submit, placement.excluded, spec,
+                 placement.piece.elements.empty() ? job.folder() : job.array().folder());
   submit.command.input = script_for(job, placement);
   submit.command.signs_of_waiting = signs_of_a_full_queue();
   return submit;
@@ -192,7 +235,15 @@ Command SlurmDriver::cancel(const Strings& ids) const {
   return command("scancel", std::move(arguments));
 }
 
-Command SlurmDriver::release(const std::string& id) const { return command("scontrol", {"release", id}); }
+std::string SlurmDriver::element_id(const std::string& array_id, std::int64_t index) const {
+  return fmt::format("{}_{}", array_id, index);
+}
+
+Command SlurmDriver::hold(const Strings& ids) const { return command("scontrol", {"uhold", join(ids, ",")}); }
+
+Command SlurmDriver::release(const Strings& ids) const {
+  return command("scontrol", {"release", join(ids, ",")});
+}
 
 Command SlurmDriver::unpin(const std::string& id) const {
   return command("scontrol", {"update", "JobId=" + id, "ReqNodeList="});

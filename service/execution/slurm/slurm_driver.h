@@ -32,7 +32,9 @@ class SlurmDriver : public BatchDriver {
   SubmitCommand submit(const Job& job, const Placement& placement) const override;
   std::optional<std::string> submitted_id(std::string_view output) const override;
   Command cancel(const Strings& ids) const override;
-  Command release(const std::string& id) const override;
+  std::string element_id(const std::string& array_id, std::int64_t index) const override;
+  Command hold(const Strings& ids) const override;
+  Command release(const Strings& ids) const override;
   Command unpin(const std::string& id) const override;
   Strings ignored_in(const JobSpec& spec, const SchedulerConfig* config) const override;
   CommandError classify(std::string_view errors) const override;

@@ -124,6 +124,8 @@ Event event_of(const SlurmJob& job) {
 }
 
 ListedJob listed(const SlurmJob& job) {
+  const auto id_parts = split(job.id, "_");
+  const auto index = id_parts.size() == 2 ? parse_number<std::int64_t>(id_parts[1]) : std::nullopt;
   return {.id = job.id,
           .key = key_of(job),
           .identity = identity_of(job),
@@ -141,6 +143,8 @@ ListedJob listed(const SlurmJob& job) {
           .is_leaving = is_leaving(job),
           .runs_elsewhere = job.state == "REVOKED",
           .ended_by_itself = job.state == "COMPLETED" || job.state == "FAILED",
+          .array_id = index ? std::string(id_parts[0]) : "",
+          .array_index = index.value_or(0),
           .event = event_of(job)};
 }
 

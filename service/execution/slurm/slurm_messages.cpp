@@ -120,7 +120,8 @@ std::optional<Ending> cause_in_slurm_messages(std::string_view messages, const s
 
   // "*** JOB 17 ON n1 CANCELLED AT 2026-12-25T11:00:00 DUE TO PREEMPTION ***". A spare copy can write one
   // too.
-  const size_t at = text.find("*** job " + id + " on ");
+  // An element is named there by another number, but has a file of its own.
+  const size_t at = text.find(contains(id, "_") ? "*** job " : "*** job " + id + " on ");
   if (at == std::string::npos) return std::nullopt;
   const std::string_view line = split(std::string_view(text).substr(at), "\n").front();
   if (contains(line, "due to time limit"))

@@ -73,12 +73,21 @@ std::map<std::string, Count> reserved_cores(std::string_view line) {
   return cores;
 }
 
+MaybeCount most_array_tasks_in(std::string_view line) {
+  constexpr std::string_view name = "max_array_tasks=";
+  for (const auto word : words(line, " ,")) {
+    if (word.starts_with(name)) return parse_number<Count>(word.substr(name.size()));
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 SchedulerConfig parse_config(std::string_view output) {
   SchedulerConfig config;
   bool powers_nodes_down = false;
   bool shows_cloud = false;
+  MaybeCount most_tasks;
   for (const auto line : lines(output)) {
     const auto fields = words(line, " =");
     if (fields.size() < 2) continue;
@@ -95,11 +104,15 @@ SchedulerConfig parse_config(std::string_view output) {
     if ((key == "JobSubmitPlugins" || key == "CliFilterPlugins") && !value.empty())
       config.rewrites_jobs = true;
     if (key == "MinJobAge") config.ended_jobs_listed_for = from_seconds(number.value_or(0));
+    if (key == "MaxArraySize") config.array_indexes_below = number.value_or(0);
+    if (key == "SchedulerParameters") most_tasks = most_array_tasks_in(line);
     if (key == "SlurmUser") config.own_account = split(value, "(").front();
     if (key == "DefMemPerCPU" && number > 0U) config.default_memory_per_processor = *number << 20;
     if (key == "DefMemPerNode" && number > 0U) config.default_memory_per_node = *number << 20;
   }
   if (config.own_account.empty()) fail("scontrol printed something unexpected: {}", in_quotes(output));
+  config.largest_array =
+      std::min(config.array_indexes_below, most_tasks.value_or(config.array_indexes_below));
   config.hides_sleeping_nodes = powers_nodes_down && !shows_cloud;
   return config;
 }

@@ -114,7 +114,7 @@ std::optional<Ending> StagingExecutor::advance(Task& task, bool may_launch) {
   request.update({{"inwards", job.activity.phase == Phase::staging_in},
                   {"notes", state.notes},
                   {"rules", encode(rules_)},
-                  {"credentials", credentials_.load(job.token)}});
+                  {"credentials", credentials_.load(array_token_in(job.token))}});
   request["patience_milliseconds"] = patience_for(job.activity).count();
   try {
     task.launched = true;

@@ -11,7 +11,7 @@ namespace {
 
 constexpr Count most_processes = 10'000'000;
 
-// XML cannot carry every byte, so besd:encoding="base64" may stand on an argument or a variable.
+// XML cannot carry every byte, so besd:encoding="base64" may stand on an argument, a variable or a script.
 std::string exact_bytes(XmlElement element, XmlFindings& findings) {
   if (!element.children().empty()) findings.invalid(element, "it must hold only text");
   const auto encoding = element.attribute("encoding");
@@ -144,6 +144,17 @@ void read_program(XmlElement application, JobReading& reading) {
   if (is_parallel) read_parallel(application, reading);
 }
 
+void read_script(XmlElement element, JobReading& reading) {
+  JobSpec& spec = reading.spec;
+  if (!spec.script.empty()) reading.findings.invalid(element, "a job has only one");
+  reading.findings.read_from(element, "script");
+  spec.script = exact_bytes(element, reading.findings);
+  // XML is often laid out with the text on a new line.
+  spec.script.erase(0, spec.script.find_first_not_of(" \t\r\n"));
+  spec.script_name = element.attribute("name").value_or("");
+  if (spec.script.empty()) reading.findings.invalid(element, "it is empty");
+}
+
 bool is_program(XmlElement element) {
   return (in_space(element, ns::posix) && element.name() == "POSIXApplication") ||
          (in_space(element, ns::hpcpa) && element.name() == "HPCProfileApplication") ||
@@ -162,6 +173,10 @@ void read_application(XmlElement application, JobReading& reading) {
       reading.findings.text_once(child, spec.application);
     } else if (name == "ApplicationVersion") {
       reading.findings.text_once(child, spec.application_version);
+    } else if (child.is(ns::own, "Script")) {
+      read_script(child, reading);
+    } else if (child.is(ns::own, "Login")) {
+      spec.login = child.trimmed_text().empty() || reading.findings.boolean(child).value_or(false);
     } else if (is_program(child)) {
       program = child;
       read_program(child, reading);
@@ -169,7 +184,7 @@ void read_application(XmlElement application, JobReading& reading) {
       others.push_back(child);
     }
   }
-  const bool runnable = !spec.executable.empty() || !spec.application.empty();
+  const bool runnable = spec.has_program() || !spec.application.empty();
   for (const XmlElement other : others) {
     if (runnable) {
       reading.findings.unread(other);

@@ -1,5 +1,7 @@
 #include "service/formats/jsdl/jsdl.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 namespace besd {
@@ -24,6 +26,40 @@ void read_identification(XmlElement identification, JobReading& reading) {
   }
 }
 
+std::int64_t activity_named(XmlElement element, const std::string& text, XmlFindings& findings) {
+  const auto id = parse_number<std::int64_t>(text);
+  if (id.value_or(0) <= 0) findings.invalid(element, in_quotes(text) + " is not an activity's id");
+  return id.value_or(0);
+}
+
+// What ties a job to others. False for any other element.
+bool read_relation(XmlElement element, JobReading& reading) {
+  JobSpec& spec = reading.spec;
+  XmlFindings& findings = reading.findings;
+  const std::string text = element.trimmed_text();
+  if (element.name() == "Array") {
+    findings.read_from(element, "array");
+    findings.text_once(element, spec.array);
+    if (text.empty()) findings.invalid(element, "it needs indexes, such as 1-500");
+  } else if (element.name() == "Held") {
+    spec.starts_held = text.empty() || findings.boolean(element).value_or(false);
+  } else if (element.name() == "DependsOn") {
+    const auto any_end = parse_boolean(element.attribute("anyEnd").value_or("false"));
+    if (!any_end) findings.invalid(element, "its anyEnd is not true or false");
+    spec.dependencies.push_back({activity_named(element, text, findings), any_end != true});
+  } else if (element.name() == "InputFrom") {
+    findings.read_from(element, fmt::format("handovers.{}", spec.handovers.size()));
+    if (text.empty()) findings.invalid(element, "it needs a name or a pattern");
+    spec.handovers.push_back(
+        {activity_named(element, element.attribute("activity").value_or(""), findings), text});
+  } else if (element.name() == "SameInputsAs") {
+    spec.handovers.push_back({activity_named(element, text, findings)});
+  } else {
+    return false;
+  }
+  return true;
+}
+
 void read_description(XmlElement description, JobReading& reading) {
   reading.findings.read_from(description, "job");
   std::vector<XmlElement> applications;
@@ -41,7 +77,7 @@ void read_description(XmlElement description, JobReading& reading) {
       read_resources(child, reading.spec, reading.findings);
     } else if (name == "DataStaging") {
       read_data_staging(child, reading);
-    } else {
+    } else if (!in_space(child, ns::own) || !read_relation(child, reading)) {
       reading.findings.unread(child);
     }
   }
@@ -53,6 +89,12 @@ void read_description(XmlElement description, JobReading& reading) {
 }  // namespace
 
 JobReading read_job(XmlElement definition) {
+  const auto is_sweep = [](XmlElement child) { return in_space(child, ns::sweep); };
+  return std::ranges::any_of(definition.children(), is_sweep) ? read_sweep(definition)
+                                                              : read_one_job(definition);
+}
+
+JobReading read_one_job(XmlElement definition) {
   JobReading reading;
   if (!in_space(definition, ns::jsdl) || definition.name() != "JobDefinition") {
     reading.findings.invalid(definition,

@@ -2,20 +2,28 @@
 // It judges only the XML. Whether the job makes sense is for validate_job to say.
 #pragma once
 
+#include <functional>
+
 #include "service/formats/jsdl/xml_findings.h"
 
 namespace besd {
 
 struct JobReading {
-  JobSpec spec;
+  JobSpec spec;  // Of a sweep, its first job.
   Credentials credentials;
   XmlFindings findings;
+  // A sweep's jobs are numbered from 1, and each is made only when it is asked for. That needs no other
+  // document.
+  Count sweep_size = 0;
+  std::function<JobReading(Count number)> swept_job;
 };
 
 // Masks the staging passwords in the document as it goes.
 JobReading read_job(XmlElement definition);
 
 // The parts of read_job.
+JobReading read_one_job(XmlElement definition);
+JobReading read_sweep(XmlElement definition);
 void read_application(XmlElement application, JobReading& reading);
 void read_resources(XmlElement resources, JobSpec& spec, XmlFindings& findings);
 void read_data_staging(XmlElement staging, JobReading& reading);

@@ -222,6 +222,28 @@ class ResourceReader {
     }
   }
 
+  // Each is kept as the option of sbatch that means the same.
+  bool read_scheduler_option(XmlElement element) {
+    static const std::map<std::string_view, const char*> counts{{"Tasks", "--ntasks="},
+                                                                {"TasksPerNode", "--ntasks-per-node="},
+                                                                {"ProcessorsPerTask", "--cpus-per-task="}};
+    static const std::map<std::string_view, const char*> texts{
+        {"QualityOfService", "--qos="}, {"Reservation", "--reservation="}, {"SchedulerOption", ""}};
+    std::string option;
+    if (const auto count = counts.find(element.name()); count != counts.end()) {
+      option = count->second + std::to_string(findings_.whole_number(element, 1).value_or(1));
+    } else if (const auto text = texts.find(element.name()); text != texts.end()) {
+      findings_.text_once(element, option);
+      if (option.empty()) findings_.invalid(element, "it is empty");
+      option.insert(0, text->second);
+    } else {
+      return false;
+    }
+    findings_.read_from(element, fmt::format("scheduler_options.{}", spec_.scheduler_options.size()));
+    spec_.scheduler_options.push_back(std::move(option));
+    return true;
+  }
+
   bool read_own(XmlElement element) {
     if (element.name() == "Resource") {
       findings_.read_from(element, fmt::format("needs.resources.{}", needs_.resources.size()));
@@ -243,7 +265,7 @@ class ResourceReader {
     } else if (element.name() == "Requeue") {
       spec_.requeue = element.trimmed_text().empty() || findings_.boolean(element).value_or(false);
     } else {
-      return false;
+      return read_scheduler_option(element);
     }
     return true;
   }

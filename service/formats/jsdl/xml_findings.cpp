@@ -35,10 +35,12 @@ void XmlFindings::read_from(XmlElement element, const std::string& field) {
 }
 
 void XmlFindings::unread(XmlElement element) {
-  const bool standard = std::ranges::any_of(std::array{ns::jsdl, ns::posix, ns::hpcpa, ns::spmd, ns::own},
-                                            [&](auto space) { return in_space(element, space); });
-  if (contains(element.space(), "/jsdl/2009/03/sweep")) {
-    unsupported(element, "a parameter sweep is not supported; submit each job by itself");
+  const bool standard =
+      std::ranges::any_of(std::array{ns::jsdl, ns::posix, ns::hpcpa, ns::spmd, ns::sweep, ns::own},
+                          [&](auto space) { return in_space(element, space); });
+  if (contains(element.space(), "/2007/01/jsdl-sweep")) {
+    unsupported(element,
+                fmt::format("this draft of the parameter sweep is not supported; use {}", ns::sweep));
   } else if (standard || element.space().empty()) {
     unsupported(element, "this element is not known in this place; check its spelling, namespace and parent");
   } else {
@@ -51,7 +53,7 @@ void XmlFindings::text_once(XmlElement element, std::string& target) {
   std::string text = element.trimmed_text();
   if (!element.children().empty()) invalid(element, "it must hold only text");
   if (element.has_attribute_in(ns::own, "encoding"))
-    unsupported(element, "besd:encoding may stand only on an Argument or an Environment");
+    unsupported(element, "besd:encoding may stand only on an Argument, an Environment or a Script");
   if (!target.empty() && !text.empty() && target != text)
     invalid(element, fmt::format("it is given twice, as {} and {}", in_quotes(target), in_quotes(text)));
   if (!text.empty()) target = std::move(text);

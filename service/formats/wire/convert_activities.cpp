@@ -48,6 +48,11 @@ void read_attribute(const MaybeText& text, Phase& field) {
     if (text == sub_state_of(phase)) field = phase;
   }
 }
+void read_attribute(const std::optional<bool>& flag, bool& field) { field = flag.value_or(false); }
+template <std::integral WireNumber>
+void read_attribute(const std::optional<WireNumber>& seconds, std::optional<Duration>& field) {
+  if (seconds) field = from_seconds(*seconds);
+}
 template <std::integral WireNumber, std::integral Number>
 void read_attribute(const std::optional<WireNumber>& number, std::optional<Number>& field) {
   field = number;

@@ -7,6 +7,7 @@
 #include <libxml/SAX2.h>
 #include <libxml/parser.h>
 #include <libxml/parserInternals.h>
+#include <libxml/xpathInternals.h>
 
 #include "common/handle.h"
 
@@ -150,6 +151,41 @@ XmlDocument::XmlDocument(std::string_view text, int deepest) {
 
 XmlElement XmlDocument::root() const { return XmlElement(xmlDocGetRootElement(document_.get())); }
 
+XmlDocument::XmlDocument(xmlDoc* owned) : document_(owned, xmlFreeDoc) {}
+
+XmlDocument XmlDocument::copy() const { return XmlDocument(xmlCopyDoc(document_.get(), 1)); }
+
+XmlElement XmlDocument::element_at(const XmlPlace& place) const {
+  XmlElement element = root();
+  for (const size_t step : place.steps) element = element.children().at(step);
+  return element;
+}
+
+std::optional<XmlPlace> XmlDocument::first_match(const std::string& path,
+                                                 const std::map<std::string, std::string>& spaces) const {
+  const Handle<xmlXPathContext, xmlXPathFreeContext> context(xmlXPathNewContext(document_.get()));
+  context->node = xmlDocGetRootElement(document_.get());
+  context->opLimit = 2'000'000;
+  context->error = [](void* /*data*/, auto* /*error*/) {};
+  for (const auto& [prefix, space] : spaces)
+    xmlXPathRegisterNs(context.get(), xml_chars(prefix), xml_chars(space));
+  const Handle<xmlXPathObject, xmlXPathFreeObject> found(xmlXPathEval(xml_chars(path), context.get()));
+  if (!found || found->type != XPATH_NODESET)
+    throw XmlError("it is not an XPath 1.0 path, has a prefix that is not bound, or takes too long", 0);
+  if (found->nodesetval == nullptr || found->nodesetval->nodeNr == 0) return std::nullopt;
+
+  xmlNode* node = found->nodesetval->nodeTab[0];
+  XmlPlace place;
+  if (node->type == XML_ATTRIBUTE_NODE) place.attribute = view(node->name);
+  if (node->type == XML_ATTRIBUTE_NODE || node->type == XML_TEXT_NODE) node = node->parent;
+  if (node->type != XML_ELEMENT_NODE) return std::nullopt;
+  for (; node->parent->type == XML_ELEMENT_NODE; node = node->parent) {
+    const std::vector<XmlElement> siblings = XmlElement(node->parent).children();
+    place.steps.insert(place.steps.begin(), std::ranges::find(siblings, XmlElement(node)) - siblings.begin());
+  }
+  return place;
+}
+
 std::string_view XmlElement::name() const { return node_ != nullptr ? view(node_->name) : ""; }
 
 std::string_view XmlElement::space() const {
@@ -214,6 +250,32 @@ std::vector<std::pair<std::string, std::string>> XmlElement::plain_attributes() 
 void XmlElement::set_text(const std::string& text) const {
   xmlNodeSetContent(node_, nullptr);
   xmlNodeAddContent(node_, xml_chars(text));
+}
+
+void XmlElement::set_content(XmlElement other) const {
+  xmlNodeSetContent(node_, nullptr);
+  for (xmlNode* child = other.node_->children; child != nullptr; child = child->next)
+    xmlAddChild(node_, xmlDocCopyNode(child, node_->doc, 1));
+}
+
+void XmlElement::set_attribute(std::string_view named, const std::string& value) const {
+  for (const xmlAttr* attribute = node_->properties; attribute != nullptr; attribute = attribute->next) {
+    if (view(attribute->name) == named) xmlSetNsProp(node_, attribute->ns, attribute->name, xml_chars(value));
+  }
+}
+
+void XmlElement::insert_copy(XmlElement element, XmlElement before) const {
+  xmlNode* copy = xmlDocCopyNode(element.node_, node_->doc, 1);
+  if (before) {
+    xmlAddPrevSibling(before.node_, copy);
+  } else {
+    xmlAddChild(node_, copy);
+  }
+}
+
+void XmlElement::remove() const {
+  xmlUnlinkNode(node_);
+  xmlFreeNode(node_);
 }
 
 void XmlElement::move_to_space(std::string_view space, std::string prefix) const {

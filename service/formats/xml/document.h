@@ -1,6 +1,7 @@
 // These classes hold XML as it was sent, through libxml2. No DTD, and so no entity, is ever processed.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <stdexcept>
 
@@ -51,12 +52,26 @@ class XmlElement {
 
   // In place of all that it holds.
   void set_text(const std::string& text) const;
+  // In place of all that it holds, a copy of all that the other does.
+  void set_content(XmlElement other) const;
+  // For one that it has already, by its local name.
+  void set_attribute(std::string_view named, const std::string& value) const;
+  // Puts a copy of `element` before one of its children, or with none at the end.
+  void insert_copy(XmlElement element, XmlElement before) const;
+  // Every view of it is then invalid.
+  void remove() const;
   void move_to_space(std::string_view space, std::string prefix) const;
   // As UTF-8, with every namespace that it needs declared.
   std::string serialise() const;
 
  private:
   _xmlNode* node_ = nullptr;
+};
+
+// An element or an attribute, named so that it can be found in a copy of its document too.
+struct XmlPlace {
+  std::vector<size_t> steps;  // From the root, each the position among the child elements.
+  std::string attribute;      // Empty for the element's content.
 };
 
 class XmlDocument {
@@ -66,8 +81,16 @@ class XmlDocument {
   // Throws an XmlError.
   explicit XmlDocument(std::string_view text, int deepest = default_depth);
   XmlElement root() const;
+  XmlDocument copy() const;
+  XmlElement element_at(const XmlPlace& place) const;
+  // The first that an XPath 1.0 expression selects. `spaces` is by prefix. Throws if it is malformed or too
+  // costly.
+  std::optional<XmlPlace> first_match(const std::string& path,
+                                      const std::map<std::string, std::string>& spaces) const;
 
  private:
+  explicit XmlDocument(_xmlDoc* owned);
+
   std::shared_ptr<_xmlDoc> document_;
 };
 

@@ -15,6 +15,7 @@ constexpr std::string_view jsdl = "http://schemas.ggf.org/jsdl/2005/11/jsdl";
 constexpr std::string_view posix = "http://schemas.ggf.org/jsdl/2005/11/jsdl-posix";
 constexpr std::string_view hpcpa = "http://schemas.ggf.org/jsdl/2006/07/jsdl-hpcpa";
 constexpr std::string_view spmd = "http://schemas.ogf.org/jsdl/2007/02/jsdl-spmd";
+constexpr std::string_view sweep = "http://schemas.ogf.org/jsdl/2009/03/sweep";
 constexpr std::string_view profile = "http://schemas.ogf.org/hpcp/2007/01/bp";
 constexpr std::string_view staging = "http://schemas.ogf.org/hpcp/2007/01/fs";
 constexpr std::string_view filter = "urn:besd:hpcp-af:1";

@@ -27,6 +27,35 @@ std::optional<std::string> sub_state_of(Phase phase) {
   return std::nullopt;
 }
 
+std::string Job::folder() const {
+  const std::string top = jobs_folder + "/" + std::to_string(activity.parent.value_or(activity.id));
+  if (!activity.parent) return top + "-" + token;
+  return top + "-" + array_token_in(token) + "/" + std::to_string(activity.array_index.value_or(0));
+}
+
+Job Job::array() const { return {{.id = activity.parent.value()}, array_token_in(token), jobs_folder}; }
+
+std::string element_token(std::string_view array_token, std::int64_t index) {
+  return std::string(array_token) + "_" + std::to_string(index);
+}
+
+std::string array_token_in(std::string_view token) { return std::string(token.substr(0, token.find('_'))); }
+
+JobSpec element_spec(JobSpec spec) {
+  spec.awaited_files.clear();
+  spec.awaited_archives.clear();
+  spec.dependencies.clear();
+  spec.handovers.clear();
+  spec.array.clear();
+  return spec;
+}
+
+Job element_job(const Job& array, Activity element) {
+  if (!array.ours()) return {std::move(element)};
+  std::string token = element_token(array.token, element.array_index.value());
+  return {std::move(element), std::move(token), array.jobs_folder, element_spec(array.spec)};
+}
+
 Job Job::whole() const {
   if (!read_spec) return *this;
   return {activity, token, jobs_folder, read_spec(), dependencies};

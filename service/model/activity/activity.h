@@ -18,16 +18,33 @@ inline constexpr auto names_of<State> =
     std::to_array<std::string_view>({"Pending", "Running", "Finished", "Failed", "Cancelled"});
 
 // Finer than State: who has the activity now.
-enum class Phase { awaiting_files, staging_in, queued, executing, staging_out, ended };
+enum class Phase {
+  awaiting_files,
+  awaiting_others,
+  staging_in,
+  queued,
+  executing,
+  staging_out,
+  awaiting_elements,
+  ended
+};
 template <>
-inline constexpr auto names_of<Phase> = std::to_array<std::string_view>(
-    {"awaiting-files", "staging-in", "queued", "executing", "staging-out", "ended"});
+inline constexpr auto names_of<Phase> =
+    std::to_array<std::string_view>({"awaiting-files", "awaiting-others", "staging-in", "queued", "executing",
+                                     "staging-out", "awaiting-elements", "ended"});
 
 // "Staging-In", "Executing" or "Staging-Out". The other phases have no name in BES.
 std::optional<std::string> sub_state_of(Phase phase);
 
 // Which phases an activity has besides the end. The bits are stored.
-enum Step : unsigned { awaits_files = 1, stages_in = 2, executes = 4, stages_out = 8 };
+enum Step : unsigned {
+  awaits_files = 1,
+  stages_in = 2,
+  executes = 4,
+  stages_out = 8,
+  awaits_others = 16,
+  has_elements = 32
+};
 
 // Stable codes for why an activity waits or failed.
 namespace reason {
@@ -39,6 +56,8 @@ constexpr const char* node_failure = "node-failure";
 constexpr const char* preempted = "preempted";
 constexpr const char* staging = "staging";
 constexpr const char* start_failed = "start-failed";
+constexpr const char* dependency = "dependency";
+constexpr const char* elements = "elements";
 constexpr const char* lost = "lost";
 constexpr const char* waiting = "waiting";
 }  // namespace reason
@@ -76,6 +95,16 @@ struct Usage {
   bool operator==(const Usage&) const = default;
 };
 
+// How many elements an array has, and how many have ended in each way. All are absent for any other activity.
+struct ElementCounts {
+  std::optional<std::int64_t> all;
+  std::optional<std::int64_t> finished;
+  std::optional<std::int64_t> failed;
+  std::optional<std::int64_t> cancelled;
+
+  bool operator==(const ElementCounts&) const = default;
+};
+
 struct Activity {
   ActivityId id = 0;
   std::int64_t change = 0;  // Rises, across all activities, whenever one changes.
@@ -85,6 +114,7 @@ struct Activity {
   std::string project;               // The first, if it has several.
   std::optional<ActivityId> parent;  // The array that it is an element of.
   std::optional<std::int64_t> array_index;
+  ElementCounts elements;
   Requested requested;
   unsigned steps = executes;
   Time submitted;
@@ -92,6 +122,7 @@ struct Activity {
   State state = State::pending;
   Phase phase = Phase::queued;
   bool cancel_requested = false;
+  bool held = false;                    // By its owner, so that it does not start.
   std::optional<Time> estimated_start;  // The scheduler's guess, while the job waits in its queue.
   std::optional<Time> started;
   std::optional<Time> ended;
@@ -105,6 +136,7 @@ struct Activity {
   Usage usage;
 
   bool operator==(const Activity&) const = default;
+  bool is_array() const { return elements.all.has_value(); }
   bool has_ended() const { return state != State::pending && state != State::running; }
   std::optional<std::string> sub_state() const { return sub_state_of(phase); }
 };
@@ -117,27 +149,31 @@ struct Document {
 
 constexpr const char* jsdl_media_type = "application/jsdl+xml";
 
-// An activity that another waits for.
-struct Dependency {
-  ActivityId after = 0;
-  bool must_finish = true;  // False if any end will do.
-
-  bool operator==(const Dependency&) const = default;
-};
-
 // An activity with what is needed to run it.
 struct Job {
   Activity activity;
   std::string token;  // Unguessable. Empty for a job submitted straight to the scheduler.
   std::string jobs_folder;
   JobSpec spec;
-  std::vector<Dependency> dependencies;
+  std::vector<Dependency> dependencies;  // Those that it still waits for.
   // If this is set, `spec` is only an outline, and this reads the whole from the store. It may throw.
   std::function<JobSpec()> read_spec;
 
   Job whole() const;
   bool ours() const { return !token.empty(); }
-  std::string folder() const { return jobs_folder + "/" + std::to_string(activity.id) + "-" + token; }
+  // An element's is inside its array's, and is named by its index.
+  std::string folder() const;
+  // Of an element: its array, with no description.
+  Job array() const;
 };
+
+// An element's token is made from its array's.
+std::string element_token(std::string_view array_token, std::int64_t index);
+// Any other token is given back as it is.
+std::string array_token_in(std::string_view token);
+// An element's job, where it has no description of its own.
+Job element_job(const Job& array, Activity element);
+// Takes out what the array does once for all of its elements.
+JobSpec element_spec(JobSpec spec);
 
 }  // namespace besd

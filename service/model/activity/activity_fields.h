@@ -42,18 +42,23 @@ inline constexpr std::tuple activity_fields{
     shown(Field<&Activity::account>{"account"},                   BESD_AS(userName)),
     shown(Field<&Activity::name>{"name"},                         BESD_AS(name)),
     shown(Field<&Activity::project>{"project"},                   BESD_AS(project)),
-    Field<&Activity::parent>{"parent"},
-    Field<&Activity::array_index>{"array_index"},
-    Field<&Activity::requested, &Requested::processors>{"requested_processors"},
-    Field<&Activity::requested, &Requested::nodes>{"requested_nodes"},
-    Field<&Activity::requested, &Requested::memory_bytes>{"requested_memory"},
-    Field<&Activity::requested, &Requested::gpus>{"requested_gpus"},
-    Field<&Activity::requested, &Requested::wall_time>{"requested_wall_time"},
+    shown(Field<&Activity::parent>{"parent"},                     BESD_AS(arrayId)),
+    shown(Field<&Activity::array_index>{"array_index"},           BESD_AS(arrayIndex)),
+    shown(Field<&Activity::elements, &ElementCounts::all>{"elements"},                 BESD_AS(arraySize)),
+    shown(Field<&Activity::elements, &ElementCounts::finished>{"elements_finished"},   BESD_AS(arrayFinished)),
+    shown(Field<&Activity::elements, &ElementCounts::failed>{"elements_failed"},       BESD_AS(arrayFailed)),
+    shown(Field<&Activity::elements, &ElementCounts::cancelled>{"elements_cancelled"}, BESD_AS(arrayCancelled)),
+    shown(Field<&Activity::requested, &Requested::processors>{"requested_processors"}, BESD_AS(requestedProcessors)),
+    shown(Field<&Activity::requested, &Requested::nodes>{"requested_nodes"},           BESD_AS(requestedNodes)),
+    shown(Field<&Activity::requested, &Requested::memory_bytes>{"requested_memory"},   BESD_AS(requestedMemoryBytes)),
+    shown(Field<&Activity::requested, &Requested::gpus>{"requested_gpus"},             BESD_AS(requestedGpus)),
+    shown(Field<&Activity::requested, &Requested::wall_time>{"requested_wall_time"},   BESD_AS(requestedSeconds)),
     Field<&Activity::steps>{"steps"},
     shown(Field<&Activity::submitted>{"submitted"},               BESD_AS(submitted)),
     shown(Field<&Activity::state>{"state"},                       BESD_AS(state)),
     shown(Field<&Activity::phase>{"phase"},                       BESD_AS(subState)),
     Field<&Activity::cancel_requested>{"cancel_requested"},
+    shown(Field<&Activity::held>{"held"},                         BESD_AS(held)),
     shown(Field<&Activity::estimated_start>{"estimated_start"},   BESD_AS(estimatedStart)),
     shown(Field<&Activity::started>{"started"},                   BESD_AS(started)),
     shown(Field<&Activity::ended>{"ended"},                       BESD_AS(ended)),
@@ -75,9 +80,10 @@ inline constexpr std::tuple activity_fields{
 
 #undef BESD_AS
 
-// Three members are structures, and count as their own members.
-static_assert(row_count(activity_fields) == member_count<Activity>() - 3 + member_count<Requested>() +
-                                                member_count<Reason>() + member_count<Usage>(),
+// Four members are structures, and count as their own members.
+static_assert(row_count(activity_fields) == member_count<Activity>() - 4 + member_count<ElementCounts>() +
+                                                member_count<Requested>() + member_count<Reason>() +
+                                                member_count<Usage>(),
               "give the new member of Activity a row in activity_fields");
 
 template <class Visit>
@@ -97,6 +103,14 @@ inline std::optional<std::string> public_value(Phase phase) { return sub_state_o
 inline std::optional<std::string> public_value(std::optional<Time> time) {
   if (!time || *time == Time()) return std::nullopt;
   return format_time(*time);
+}
+inline std::optional<std::int64_t> public_value(std::optional<Duration> length) {
+  if (!length) return std::nullopt;
+  return *length / 1s;
+}
+inline std::optional<bool> public_value(bool flag) {
+  if (!flag) return std::nullopt;
+  return true;
 }
 template <std::integral Number>
 std::optional<Number> public_value(std::optional<Number> number) {

@@ -5,11 +5,19 @@
 
 #include "common/bytes.h"
 #include "common/files.h"
+#include "common/text.h"
 #include "service/model/activity/job_spec.h"
 
 namespace besd {
 
 constexpr const char* scheduler_messages_name = "scheduler-messages";
+// An awaited file of this name stays in the job's own folder, wherever the job works.
+constexpr const char* standard_input_name = ".bes-stdin";
+
+// Only an element's folder has a number for its name.
+inline bool is_element_folder(const Path& folder) {
+  return parse_number<Count>(folder.filename().native()).has_value();
+}
 
 class JobFolder {
  public:
@@ -20,7 +28,17 @@ class JobFolder {
   // The job's own files. Only these can be fetched by name.
   Path files() const { return root_ / "files"; }
   Path working_directory() const { return files() / spec_->working_directory; }
-  Path input() const { return stream(spec_->input, "/dev/null"); }
+  // The folder that the inputs were sent to: for an element, its array's.
+  Path shared() const { return is_element_folder(root_) ? root_.parent_path() : root_; }
+  // The folder under which an input of that name goes.
+  Path home_of(std::string_view name) const {
+    return name == standard_input_name ? files() : working_directory();
+  }
+  Path script() const { return root_ / "script"; }
+  Path input() const {
+    return spec_->input == standard_input_name ? files() / standard_input_name
+                                               : stream(spec_->input, "/dev/null");
+  }
   Path output() const { return stream(spec_->output, root_ / "stdout"); }
   Path error() const { return stream(spec_->error, root_ / "stderr"); }
   // What the scheduler itself says to the job, such as why it is killed.

@@ -10,6 +10,8 @@ namespace besd {
 BESD_JSON_MEMBERS(Range, intervals)
 BESD_JSON_MEMBERS(Transfer, file, source, target, creation, delete_at_end)
 BESD_JSON_MEMBERS(Credential, user, password)
+BESD_JSON_MEMBERS(Dependency, after, must_finish)
+BESD_JSON_MEMBERS(Handover, from, pattern, folder, working_directory, is_of_array)
 // A job cannot ask for a device's memory, and adding that member would change every job's digest.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Resource, kind, model, count)
 BESD_JSON_MEMBERS(Requirements, processors, processors_per_node, nodes, processors_per_task, memory_per_node,
@@ -18,7 +20,9 @@ BESD_JSON_MEMBERS(Requirements, processors, processors_per_node, nodes, processo
 BESD_JSON_MEMBERS(JobSpec, name, projects, notes, application, application_version, executable, arguments,
                   environment, working_directory, input, output, error, user_name, group_name,
                   parallel_variation, parallel_processes, parallel_launcher, wall_seconds, limits, needs,
-                  transfers, awaited_files, requeue)
+                  transfers, awaited_files, requeue, awaited_archives, script, script_name, login,
+                  scheduler_options, output_pattern, error_pattern, appends_output, array, most_at_once,
+                  is_swept, dependencies, handovers, starts_held)
 namespace {
 
 // Keeps the store small, and a job's digest the same when a later version adds a field.
@@ -41,7 +45,11 @@ Strings Requirements::partitions() const {
 }
 
 JobSpec JobSpec::outline() const {
-  JobSpec kept{.wall_seconds = wall_seconds, .requeue = requeue, .needs = needs};
+  JobSpec kept{.wall_seconds = wall_seconds,
+               .requeue = requeue,
+               .needs = needs,
+               .most_at_once = most_at_once,
+               .is_swept = is_swept};
   Strings().swap(kept.needs.hosts);
   if (!projects.empty()) kept.projects = {projects.front()};
   return kept;

@@ -62,6 +62,24 @@ struct Credential {
 // By "source N" or "target N", where N is the transfer's place in the job. Never stored with the job.
 using Credentials = std::map<std::string, Credential>;
 
+// An activity that a job waits for.
+struct Dependency {
+  std::int64_t after = 0;
+  bool must_finish = true;  // False if any end will do.
+
+  bool operator==(const Dependency&) const = default;
+};
+
+// Files that a job takes from an earlier one.
+struct Handover {
+  std::int64_t from = 0;
+  std::string pattern;  // In that job's working directory. Empty for the inputs that it was sent with.
+  // The service fills these in.
+  std::string folder;
+  std::string working_directory;
+  bool is_of_array = false;
+};
+
 struct JobSpec {
   std::string name;
   Strings projects;
@@ -86,7 +104,26 @@ struct JobSpec {
   Requirements needs;
   std::vector<Transfer> transfers;
   Strings awaited_files;
+  Strings awaited_archives;  // Those of the awaited files that are tar archives, to be unpacked.
 
+  std::string script;  // A batch script, in place of an executable.
+  std::string script_name;
+  bool login = false;  // It starts in its account's login environment.
+  // Options of sbatch. Once they are settled, each is "--name" or "--name=value", and none is overridden.
+  Strings scheduler_options;
+  // A script's own output files, as sbatch spells them. The default streams are then links to these.
+  std::string output_pattern;
+  std::string error_pattern;
+  bool appends_output = false;
+
+  std::string array;       // Its indexes, as sbatch spells them.
+  Count most_at_once = 0;  // Of its elements. 0 is any number.
+  bool is_swept = false;   // Each element has a description of its own.
+  std::vector<Dependency> dependencies;
+  std::vector<Handover> handovers;
+  bool starts_held = false;
+
+  bool has_program() const { return !executable.empty() || !script.empty(); }
   // What is needed to keep the job in a queue and to follow it. Its size does not grow with the job's.
   JobSpec outline() const;
   // Whether the named file of the job's folder is its executable.

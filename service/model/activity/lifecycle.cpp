@@ -16,8 +16,10 @@ struct Stop {
 };
 
 // The way through an activity's life. It passes over each stop whose step it does not have.
-constexpr std::array route{Stop{awaits_files, Phase::awaiting_files}, Stop{stages_in, Phase::staging_in},
-                           Stop{executes, Phase::queued}, Stop{stages_out, Phase::staging_out}};
+constexpr std::array route{
+    Stop{awaits_files, Phase::awaiting_files}, Stop{awaits_others, Phase::awaiting_others},
+    Stop{stages_in, Phase::staging_in},        Stop{executes, Phase::queued},
+    Stop{stages_out, Phase::staging_out},      Stop{has_elements, Phase::awaiting_elements}};
 
 Phase next_phase(const Activity& activity, std::optional<Step> done) {
   const auto* stop = route.begin();
@@ -30,6 +32,7 @@ Phase next_phase(const Activity& activity, std::optional<Step> done) {
 
 void end_activity(Activity& activity, Time at) {
   activity.phase = Phase::ended;
+  activity.held = false;
   activity.ended = std::max(at, activity.started.value_or(activity.submitted));
   activity.state = activity.reason.code.empty() ? State::finished : State::failed;
 }
@@ -40,6 +43,26 @@ void end_as_cancelled(Activity& activity, Time at) {
   activity.reason = {};
 }
 
+std::string counts_text(const ElementCounts& counts) {
+  std::string text =
+      fmt::format("{} of {} elements finished", counts.finished.value_or(0), counts.all.value_or(0));
+  if (counts.failed > 0) text += fmt::format(", {} failed", counts.failed.value_or(0));
+  if (counts.cancelled > 0) text += fmt::format(", {} cancelled", counts.cancelled.value_or(0));
+  return text;
+}
+
+void end_array(Activity& array, Time now) {
+  const ElementCounts& counts = array.elements;
+  const bool was_cancelled = counts.cancelled > 0 && (array.cancel_requested || counts.failed == 0);
+  if (was_cancelled) return end_as_cancelled(array, now);
+  array.reason = counts.failed > 0 ? Reason{reason::elements, counts_text(counts)} : Reason{};
+  end_activity(array, now);
+}
+
+bool have_all_ended(const ElementCounts& counts) {
+  return counts.finished.value_or(0) + counts.failed.value_or(0) + counts.cancelled.value_or(0) == counts.all;
+}
+
 // BES has no way back from Running, so a job that has staged in waits for its turn as Running.
 void enter(Activity& activity, Phase phase, Time at) {
   activity.phase = phase;
@@ -47,10 +70,19 @@ void enter(Activity& activity, Phase phase, Time at) {
     case Phase::awaiting_files:
       activity.reason = {reason::waiting, "waiting for files to be uploaded"};
       break;
+    case Phase::awaiting_others:
+      activity.reason = {reason::waiting, "waiting for its array to be ready"};
+      break;
     case Phase::queued:
-      activity.reason = {reason::waiting, "waiting for its turn"};
+      activity.reason = {reason::waiting,
+                         activity.held ? "held until it is released" : "waiting for its turn"};
+      break;
+    case Phase::awaiting_elements:
+      activity.reason = {reason::waiting, "waiting for its elements"};
+      if (have_all_ended(activity.elements)) end_array(activity, at);
       break;
     case Phase::executing:
+      activity.held = false;
       activity.state = State::running;
       activity.reason = {};
       break;
@@ -116,6 +148,7 @@ void wait_in_queue(Activity& activity, const Event& event) {
   activity.phase = Phase::queued;
   activity.started.reset();
   activity.estimated_start = event.estimated_start;
+  activity.held = event.held.value_or(activity.held);
   if (!event.waiting_for.empty()) activity.reason = {reason::waiting, event.waiting_for};
 }
 
@@ -141,6 +174,13 @@ void apply_from_backend(Activity& activity, const Event& event) {
   }
 }
 
+void set_hold(Activity& activity, const Event& event) {
+  if (!is_waiting(activity)) return;
+  activity.held = event.kind == Event::hold;
+  // Once a scheduler has the job, the reason is the scheduler's.
+  if (activity.phase == Phase::queued && activity.local_id.empty()) enter(activity, Phase::queued, event.at);
+}
+
 }  // namespace
 
 Ending Ending::exited(int code) {
@@ -160,15 +200,30 @@ Ending Ending::out_of_time(Count seconds) {
                 "the job reached its wall-time limit of " + human_duration(from_seconds(seconds)));
 }
 
-void begin_lifecycle(Activity& activity, const JobSpec& spec) {
-  activity.steps = 0;
-  if (!spec.awaited_files.empty()) activity.steps |= awaits_files;
-  if (!spec.executable.empty()) activity.steps |= executes;
+unsigned steps_of(const JobSpec& spec) {
+  unsigned steps = 0;
+  if (!spec.awaited_files.empty()) steps |= awaits_files;
+  if (!spec.dependencies.empty()) steps |= awaits_others;
+  if (!spec.handovers.empty()) steps |= stages_in;
+  if (!spec.array.empty()) return steps | has_elements;
+  if (spec.has_program()) steps |= executes;
   for (const Transfer& transfer : spec.transfers) {
-    if (!transfer.source.empty()) activity.steps |= stages_in;
-    if (!transfer.target.empty() || transfer.delete_at_end) activity.steps |= stages_out;
+    if (!transfer.source.empty()) steps |= stages_in;
+    if (!transfer.target.empty() || transfer.delete_at_end) steps |= stages_out;
   }
+  return steps;
+}
+
+void begin_lifecycle(Activity& activity, const JobSpec& spec) {
+  activity.steps = steps_of(spec);
+  activity.held = spec.starts_held;
   enter(activity, next_phase(activity, std::nullopt), activity.submitted);
+}
+
+void begin_as_element(Activity& element, unsigned steps, const Activity& array) {
+  element.steps = array.phase == Phase::awaiting_elements ? steps : steps | awaits_others;
+  element.held = array.held;
+  enter(element, next_phase(element, std::nullopt), element.submitted);
 }
 
 void apply(Activity& activity, const Event& event) {
@@ -177,7 +232,18 @@ void apply(Activity& activity, const Event& event) {
     case Event::cancel:
       activity.cancel_requested = true;
       // In any other phase an executor has the job, and must stop it first.
-      if (activity.phase == Phase::awaiting_files) end_as_cancelled(activity, event.at);
+      if (activity.phase == Phase::awaiting_files || activity.phase == Phase::awaiting_others)
+        end_as_cancelled(activity, event.at);
+      break;
+    case Event::hold:
+    case Event::release:
+      set_hold(activity, event);
+      break;
+    case Event::blocked:
+      if (activity.phase == Phase::awaiting_others) activity.reason = {reason::waiting, event.waiting_for};
+      break;
+    case Event::unblocked:
+      if (activity.phase == Phase::awaiting_others) finish_step(activity, awaits_others, event);
       break;
     case Event::awaited:
       if (activity.phase == Phase::awaiting_files) finish_step(activity, awaits_files, event);
@@ -195,6 +261,34 @@ void apply(Activity& activity, const Event& event) {
       break;
   }
   activity.reason.text = shortened(std::move(activity.reason.text), longest_reason);
+}
+
+bool is_waiting(const Activity& activity) {
+  return activity.phase != Phase::executing && activity.phase != Phase::staging_out && !activity.has_ended();
+}
+
+void count_element(Activity& array, const Activity* before, const Activity& after, Time now) {
+  ElementCounts& counts = array.elements;
+  const auto add_if = [](bool happened, std::optional<std::int64_t>& count) {
+    count = count.value_or(0) + (happened ? 1 : 0);
+  };
+  const bool has_just_ended = after.has_ended() && (before == nullptr || !before->has_ended());
+  add_if(before == nullptr, counts.all);
+  add_if(has_just_ended && after.state == State::finished, counts.finished);
+  add_if(has_just_ended && after.state == State::failed, counts.failed);
+  add_if(has_just_ended && after.state == State::cancelled, counts.cancelled);
+  // An array that went straight to the scheduler is found an element at a time, so a new one can reopen it.
+  const bool is_known_element = before != nullptr;
+  if (is_known_element && (array.has_ended() || array.phase == Phase::staging_in)) return;
+
+  if (!array.started) array.started = after.started;
+  if (have_all_ended(counts)) return end_array(array, std::max(now, after.ended.value_or(now)));
+  if (is_known_element && array.phase != Phase::awaiting_elements) return;
+  array.phase = Phase::awaiting_elements;
+  array.ended.reset();
+  const bool has_run = array.state == State::running || after.state == State::running || array.started;
+  array.state = has_run ? State::running : State::pending;
+  if (after.has_ended()) array.reason = {reason::waiting, counts_text(counts)};
 }
 
 }  // namespace besd

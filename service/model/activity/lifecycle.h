@@ -20,7 +20,19 @@ struct Ending {
 };
 
 struct Event {
-  enum Kind { awaited, staged_in, waiting, started, exited, staged_out, cancel };
+  enum Kind {
+    awaited,
+    blocked,
+    unblocked,
+    staged_in,
+    waiting,
+    started,
+    exited,
+    staged_out,
+    cancel,
+    hold,
+    release
+  };
 
   Kind kind = waiting;
   Time at;
@@ -37,11 +49,21 @@ struct Event {
 
   // With `waiting`.
   std::optional<Time> estimated_start;
-  bool requeued = false;  // The scheduler has put it back in the queue.
+  bool requeued = false;     // The scheduler has put it back in the queue.
+  std::optional<bool> held;  // Whether the scheduler has it held for its owner.
 };
 
-// Sets a new activity's steps and first phase.
+// The steps that the description itself asks for.
+unsigned steps_of(const JobSpec& spec);
+// Sets a new activity's steps and first phase. An array only gets ready for its elements, and waits for them.
 void begin_lifecycle(Activity& activity, const JobSpec& spec);
+// An element waits for its array to be ready, and then goes its own way.
+void begin_as_element(Activity& element, unsigned steps, const Activity& array);
 void apply(Activity& activity, const Event& event);
+// Whether a hold can still keep it from starting.
+bool is_waiting(const Activity& activity);
+
+// Counts a change of one of its elements. `before` is null for one that is new to the array.
+void count_element(Activity& array, const Activity* before, const Activity& after, Time now);
 
 }  // namespace besd

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "common/failure.h"
+#include "service/model/activity/sbatch_options.h"
 
 namespace besd {
 
@@ -63,12 +64,15 @@ Count parse_size(std::string_view text) {
 
 Count parse_duration(std::string_view text) {
   std::string spelling = lower(trim(text));
+  const bool is_as_in_sbatch = spelling.find_first_of(":-") != std::string::npos;
+  if (const auto clock = parse_sbatch_time(spelling); clock && is_as_in_sbatch)
+    spelling = std::to_string(*clock);
   if (const auto clock = split(spelling, ":"); clock.size() == 3)
     spelling = fmt::format("{}h{}m{}s", clock[0], clock[1], clock[2]);
   if (parse_number<double>(spelling)) spelling += 's';
   const double seconds = seconds_in_terms(spelling).value_or(0);
   if (seconds <= 0 || seconds > 1e10)
-    fail("{} is not a length of time, such as 90s, 10m or 1h30m", in_quotes(text));
+    fail("{} is not a length of time, such as 90s, 10m, 1h30m or 1-00:00:00", in_quotes(text));
   return static_cast<Count>(std::ceil(seconds));
 }
 

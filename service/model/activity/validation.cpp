@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "service/model/activity/array_indexes.h"
 #include "service/model/activity/staging_rules.h"
 
 namespace besd {
@@ -111,8 +112,42 @@ void validate_files(const JobSpec& spec, Findings& findings) {
   }
 }
 
+void validate_script(const JobSpec& spec, Findings& findings) {
+  constexpr size_t longest_script = 1 << 20;
+  for (size_t i = 0; i < spec.scheduler_options.size(); ++i)
+    forbid_zero_byte("needs", spec.scheduler_options[i], findings);
+  if (spec.script.empty()) return;
+  forbid_zero_byte("script", spec.script, findings);
+  if (!spec.script.starts_with("#!"))
+    findings.add_about("script", Finding::invalid,
+                       "it must start with #! and an interpreter, and be saved as UTF-8");
+  if (spec.script.size() > longest_script)
+    findings.add_about("script", Finding::invalid, "it is longer than 1 MiB; send its data as an input");
+  if (!spec.executable.empty() || !spec.application.empty())
+    findings.add_about("script", Finding::invalid, "a job has either a script or an executable");
+}
+
+void validate_relations(const JobSpec& spec, Findings& findings) {
+  constexpr size_t most_relations = 10'000;
+  if (spec.dependencies.size() + spec.handovers.size() > most_relations)
+    findings.add_about("job", Finding::invalid,
+                       fmt::format("it names other activities more than {} times", most_relations));
+  for (size_t i = 0; i < spec.handovers.size(); ++i) {
+    const std::string field = fmt::format("handovers.{}", i);
+    const std::string& pattern = spec.handovers[i].pattern;
+    if (!pattern.empty() && pattern != "." && !stays_inside_folder(pattern))
+      findings.add_about(field, Finding::invalid, "it must name files inside that job's working directory");
+    forbid_zero_byte(field, pattern, findings);
+  }
+  try {
+    if (!spec.array.empty()) ArrayIndexes::parse(spec.array);
+  } catch (const std::runtime_error& error) {
+    findings.add_about("array", Finding::invalid, error.what());
+  }
+}
+
 bool has_work(const JobSpec& spec) {
-  if (!spec.executable.empty() || !spec.application.empty()) return true;
+  if (spec.has_program() || !spec.application.empty() || !spec.handovers.empty()) return true;
   return std::ranges::any_of(spec.transfers, [](const Transfer& transfer) {
     return !transfer.source.empty() || !transfer.target.empty();
   });
@@ -145,6 +180,8 @@ void validate_job(const JobSpec& spec, Findings& findings) {
   for (size_t i = 0; i < spec.projects.size(); ++i)
     validate_label(fmt::format("projects.{}", i), spec.projects[i], findings);
   validate_program(spec, findings);
+  validate_script(spec, findings);
+  validate_relations(spec, findings);
   validate_limits(spec, findings);
   validate_parallel(spec, findings);
   validate_needs(spec.needs, findings);

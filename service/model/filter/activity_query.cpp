@@ -17,9 +17,11 @@ bool ActivityQuery::may_match(const Activity& activity) const {
   const auto holds_id = [&](const IdRange& range) {
     return range.first <= activity.id && activity.id <= range.last;
   };
-  if (activity.id <= after || (!ids.empty() && std::ranges::none_of(ids, holds_id))) return false;
-  if (!allows(states, activity.state) || !allows(accounts, activity.account) || !allows(names, activity.name))
-    return false;
+  if (!newest_first && activity.id <= after) return false;
+  if (!ids.empty() && std::ranges::none_of(ids, holds_id)) return false;
+  if (!allows(states, activity.state) || !allows(accounts, activity.account)) return false;
+  if (name_patterns.empty() && !allows(names, activity.name)) return false;
+  if (!allows(arrays, activity.parent.value_or(0))) return false;
   // An activity tells only its first project, and its nodes only as a hostlist.
   if (!projects.empty() && activity.project.empty()) return false;
   if (!nodes.empty() && activity.nodes.empty()) return false;

@@ -35,13 +35,17 @@ struct ActivityQuery {
   Strings owner_keys;
   Strings visible_keys;  // The owners whose activities the caller may see.
   Strings names;
+  Strings name_patterns;  // Of one kind with the names.
   Strings projects;
   Strings nodes;
+  Strings local_ids;
+  std::vector<ActivityId> arrays;
   std::vector<State> states;
   std::vector<IdRange> ids;
   std::vector<TimeRange> times;
   std::optional<std::int64_t> changed_after;
-  ActivityId after = 0;
+  bool newest_first = false;
+  ActivityId after = 0;  // The last of the page before, in either order. 0 for none.
 
   // False only if it certainly does not match. The store has the last word.
   bool may_match(const Activity& activity) const;

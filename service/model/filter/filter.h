@@ -21,6 +21,7 @@ struct Filter {
   bool own_accounts = false;
   bool own_owner = false;
   bool summaries = false;
+  bool with_requests = false;  // In each summary.
   MaybeCount limit;
   Count wait_seconds = 0;
   // While changes are being paged: the latest change when the first page was read.

@@ -1,5 +1,7 @@
 #include "service/model/filter/terms.h"
 
+#include <algorithm>
+
 #include "common/failure.h"
 #include "dynattrs/model/hostlist.h"
 #include "service/model/activity/refusal.h"
@@ -97,6 +99,36 @@ void add_time_range(Filter& filter, const TermValue& value) {
   filter.activities.times.push_back(range);
 }
 
+void add_name_pattern(Filter& filter, const TermValue& value) {
+  constexpr size_t longest_pattern = 1024;
+  if (value.text.size() > longest_pattern) fail("it is longer than {} bytes", longest_pattern);
+  filter.activities.name_patterns.push_back(replace_all(not_empty(value), "[!", "[^"));
+}
+
+void add_on_node(Filter& filter, const TermValue& value) {
+  // Each name is a search of its own.
+  constexpr size_t most_names = 10'000;
+  Strings& nodes = filter.activities.nodes;
+  const bool is_list = not_empty(value).find_first_of("[,") != std::string::npos;
+  if (!is_list) return nodes.push_back(value.text);
+  std::ranges::move(expand_hostlist(value.text, most_names - std::min(most_names, nodes.size())),
+                    std::back_inserter(nodes));
+}
+
+void add_in_array(Filter& filter, const TermValue& value) {
+  filter.activities.arrays.push_back(whole_number(value.text));
+}
+
+void add_newest_first(Filter& filter, const TermValue& value) {
+  filter.activities.newest_first = flag("it", value.text);
+  if (filter.activities.changed_after) fail("it cannot be combined with ChangedAfter");
+}
+
+void add_requests(Filter& filter, const TermValue& value) {
+  filter.with_requests = flag("it", value.text);
+  filter.summaries = true;
+}
+
 void add_limit(Filter& filter, const TermValue& value) { filter.limit = whole_number(value.text); }
 
 // "ID", or "ID.MARK".
@@ -109,6 +141,7 @@ void add_after(Filter& filter, const TermValue& value) {
 // "CHANGE", or "CHANGE.ID.MARK".
 void add_changed_after(Filter& filter, const TermValue& value) {
   const auto numbers = cursor_numbers(value.text.empty() ? "0" : value.text, 3);
+  if (filter.activities.newest_first) fail("it cannot be combined with NewestFirst");
   filter.activities.changed_after = numbers[0];
   filter.wait_seconds = whole_number(value.part("wait").value_or("0"));
   if (numbers.size() == 1) return;
@@ -195,8 +228,15 @@ const std::vector<FilterTerm>& filter_terms() {
        .apply = add_match<&ActivityQuery::names>},
       {.name = "JobProject", .space = own, .about = activities, .parameter = "project",
        .apply = add_match<&ActivityQuery::projects>},
-      {.name = "OnNode", .space = own, .about = activities, .parameter = "onNode",
-       .apply = add_match<&ActivityQuery::nodes>},
+      {.name = "OnNode", .space = own, .about = activities, .parameter = "onNode", .apply = add_on_node},
+      {.name = "JobNamePattern", .space = own, .about = activities, .parameter = "namePattern", .apply = add_name_pattern},
+      {.name = "InArray", .space = own, .about = activities, .parameter = "array", .apply = add_in_array},
+      {.name = "LocalId", .space = own, .about = activities, .parameter = "localId",
+       .apply = add_match<&ActivityQuery::local_ids>},
+      {.name = "NewestFirst", .space = own, .about = activities, .parameter = "newestFirst", .apply = add_newest_first,
+       .once = true, .false_means_absent = true},
+      {.name = "Requests", .space = own, .about = activities, .apply = add_requests,
+       .once = true, .false_means_absent = true, .implied_in_url = true},
       {.name = "Limit", .space = own, .about = activities, .parameter = "limit", .apply = add_limit, .once = true},
       {.name = "After", .space = own, .about = activities, .parameter = "after", .apply = add_after, .once = true},
       {.name = "ChangedAfter", .space = own, .about = activities, .parameter = "changedAfter",

@@ -1,5 +1,7 @@
 #include "service/protocols/http/connection.h"
 
+#include <utility>
+
 #include <boost/asio/write.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http.hpp>
@@ -32,6 +34,18 @@ constexpr Duration hang_up_heeded_after = 1s;
 // Until its first request shows a caller, a connection counts towards no share. So when places or memory are
 // short, it is given only this long.
 constexpr Duration stranger_borne_for = 2s;
+
+constexpr std::string_view please_continue = "HTTP/1.1 100 Continue\r\n\r\n";
+// Small enough that the kernel's buffer takes the next while one is being written.
+constexpr std::int64_t slice_size = 1 << 20;
+
+using HttpRequest = http::request<http::string_body>;
+
+bool may_come_in_slices(const HttpRequest& message) {
+  const std::string_view target(message.target().data(), message.target().size());
+  return message.method() == http::verb::put && target.starts_with("/api/v1/activities/") &&
+         message[http::field::content_encoding].empty();
+}
 
 // Gives the number of connections, this one included.
 std::int64_t count_connection(ServerState& server) { return ++server.connections; }
@@ -152,7 +166,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     buffer_.commit(bytes);
     parser_.emplace();
     parser_->header_limit(32 << 10);
-    parser_->body_limit(server_.limits.body_bytes);
+    parser_->body_limit(std::numeric_limits<std::uint64_t>::max());
     enter(Stage::header, server_.limits.header_seconds);
     http::async_read_header(stream_, buffer_, *parser_, then(&TlsConnection::on_header));
   }
@@ -163,15 +177,16 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
       return refuse(503, fmt::format("the service already has {} connections (limits.connections)",
                                      server_.limits.connections));
     const auto size = parser_->content_length().value_or(0);
+    if (std::cmp_greater(size, small_body) && may_come_in_slices(parser_->get())) return begin_slices(size);
     if (std::cmp_greater(size, server_.limits.body_bytes)) return refuse_unreadable(http::error::body_limit);
+    parser_->body_limit(server_.limits.body_bytes);
     enter(Stage::body, server_.limits.body_seconds);
     body_strides_ = 0;
     if (parser_->is_done()) return on_body({}, 0);
     parser_->eager(true);
     const bool client_waits = boost::beast::iequals(parser_->get()[http::field::expect], "100-continue");
     if (!client_waits) return read_body({}, 0);
-    constexpr std::string_view go_on = "HTTP/1.1 100 Continue\r\n\r\n";
-    asio::async_write(stream_, asio::buffer(go_on), then(&TlsConnection::read_body));
+    asio::async_write(stream_, asio::buffer(please_continue), then(&TlsConnection::read_body));
   }
 
   void read_body(ErrorCode error, size_t /*bytes*/) {
@@ -195,11 +210,51 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
       enter(Stage::body, server_.limits.body_seconds);
     }
     if (!parser_->is_done()) return read_body({}, 0);
-    handle_request();
+    Request request = take_request();
+    request.whole_size = request.body.size();
+    handle(std::move(request));
   }
 
-  void handle_request() {
-    http::request<http::string_body> message = parser_->release();
+  // The first slice is empty, so that the caller and the file are judged before any of the body is read.
+  void begin_slices(std::uint64_t size) {
+    client_waits_ = boost::beast::iequals(parser_->get()[http::field::expect], "100-continue");
+    sliced_ = std::make_unique<Request>(take_request());
+    sliced_->whole_size = size;
+    sliced_->kept_file = std::make_shared<Descriptor>();
+    handle(*sliced_);
+  }
+
+  void begin_slice(ErrorCode error, size_t /*bytes*/) {
+    if (error) return;
+    enter(Stage::body, server_.limits.body_seconds);
+    if (std::exchange(client_waits_, false))
+      return asio::async_write(stream_, asio::buffer(please_continue), then(&TlsConnection::begin_slice));
+    const auto size =
+        std::min<std::uint64_t>({slice_size, static_cast<std::uint64_t>(server_.limits.body_bytes),
+                                 sliced_->whole_size - sliced_->slice_offset});
+    if (!peer_->book_body(static_cast<std::int64_t>(size))) return refuse(503, too_many_large_requests);
+    slice_.resize(size);
+    slice_filled_ = 0;
+    const size_t read_ahead = asio::buffer_copy(asio::buffer(slice_), buffer_.data());
+    buffer_.consume(read_ahead);
+    on_slice({}, read_ahead);
+  }
+
+  void on_slice(ErrorCode error, size_t bytes) {
+    if (error) return refuse_unreadable(error);
+    if ((slice_filled_ + bytes) / body_stride > slice_filled_ / body_stride)
+      enter(Stage::body, server_.limits.body_seconds);
+    slice_filled_ += bytes;
+    if (slice_filled_ < slice_.size())
+      return stream_.async_read_some(asio::buffer(slice_) + slice_filled_, then(&TlsConnection::on_slice));
+    Request request = *sliced_;
+    request.body = std::exchange(slice_, {});
+    sliced_->slice_offset += request.body.size();
+    handle(std::move(request));
+  }
+
+  Request take_request() {
+    HttpRequest message = parser_->release();
     parser_.reset();
     keep_alive_ = message.keep_alive();
     version_ = message.version();
@@ -207,17 +262,23 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     const auto field = [&](http::field name) { return std::string(message[name]); };
     const std::string target(message.target());
     const size_t question = std::min(target.find('?'), target.size());
-    Request request{.method = head_only_ ? "GET" : std::string(message.method_string()),
-                    .path = target.substr(0, question),
-                    .query = target.substr(std::min(question + 1, target.size())),
-                    .host = field(http::field::host),
-                    .origin = field(http::field::origin),
-                    .content_type = field(http::field::content_type),
-                    .content_encoding = field(http::field::content_encoding),
-                    .authorization = field(http::field::authorization),
-                    .body = std::move(message.body()),
-                    .peer = peer_,
-                    .received = current_time()};
+    return {.method = head_only_ ? "GET" : std::string(message.method_string()),
+            .path = target.substr(0, question),
+            .query = target.substr(std::min(question + 1, target.size())),
+            .host = field(http::field::host),
+            .origin = field(http::field::origin),
+            .content_type = field(http::field::content_type),
+            .content_encoding = field(http::field::content_encoding),
+            .authorization = field(http::field::authorization),
+            .range = field(http::field::range),
+            .if_range = field(http::field::if_range),
+            .content_range = field(http::field::content_range),
+            .body = std::move(message.body()),
+            .peer = peer_,
+            .received = current_time()};
+  }
+
+  void handle(Request request) {
     stage_ = Stage::handling;
     request_came_ = SteadyClock::now();
     kept_ = shared_from_this();
@@ -227,6 +288,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
       Ledger::Entry unread = server_.unread_replies.add(peer_->share(), bytes);
       asio::post(loop_.context, [this, response = std::move(response), unread = std::move(unread)]() mutable {
         const std::shared_ptr<TlsConnection> self = std::move(kept_);
+        if (response.status == go_on) return begin_slice({}, 0);
         send(std::move(response), std::move(unread));
       });
     });
@@ -259,6 +321,9 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
 
   void send(Response response, Ledger::Entry unread = nullptr) {
     peer_->book_body(0);
+    // What is left of the body could not be told from the next request.
+    if (sliced_ && sliced_->slice_offset < sliced_->whole_size) keep_alive_ = false;
+    sliced_.reset();
     const bool is_past_callers_share = !peer_->caller_key.empty() && !peer_->place;
     if (is_past_callers_share) keep_alive_ = false;
     reply_ = std::make_unique<Reply>();
@@ -273,10 +338,12 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     const bool in_pieces = response.more != nullptr;
     // HTTP/1.0 has no chunks, so there the end of the connection ends a long body.
     const bool has_chunks = version_ > 10;
-    if (server_.draining || (in_pieces && !has_chunks)) keep_alive_ = false;
+    const bool is_open_ended = in_pieces && !response.length;
+    if (server_.draining || (is_open_ended && !has_chunks)) keep_alive_ = false;
     message.keep_alive(keep_alive_);
-    if (!in_pieces && has_content) message.content_length(response.body.size());
-    if (in_pieces && has_chunks && !head_only_) message.chunked(true);
+    if (!is_open_ended && has_content) message.content_length(response.length.value_or(response.body.size()));
+    reply_->pool = response.pool != nullptr ? response.pool : server_.pieces;
+    if (is_open_ended && has_chunks && !head_only_) message.chunked(true);
     if (!head_only_) {
       reply_->piece = std::move(response.body);
       reply_->more = std::move(response.more);
@@ -313,7 +380,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
   void make_piece() {
     stage_ = Stage::handling;
     kept_ = shared_from_this();
-    server_.pieces->post(peer_->share(), [this] {
+    reply_->pool->post(peer_->share(), [this] {
       bool made = true;
       reply_->piece.clear();
       try {
@@ -354,6 +421,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     http::response_serializer<http::buffer_body> serializer{message};
     std::string piece;
     std::function<bool(std::string&)> more;
+    WorkerPool* pool = nullptr;
     Ledger::Entry unread;
     int unsent_at_last_look = -1;
   };
@@ -367,6 +435,10 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
   std::shared_ptr<Peer> peer_ = std::make_shared<Peer>();
   boost::beast::flat_buffer buffer_{2 * small_body};
   std::optional<http::request_parser<http::string_body>> parser_;
+  std::unique_ptr<Request> sliced_;  // With the offset of the next slice, and no body.
+  std::string slice_;
+  size_t slice_filled_ = 0;
+  bool client_waits_ = false;  // For our leave to send the first.
   std::unique_ptr<Reply> reply_;
   // Owns the connection while a worker has it, so that it is only ever destroyed on the loop's thread.
   std::shared_ptr<TlsConnection> kept_;

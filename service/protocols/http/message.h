@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "common/files.h"
 #include "common/threads.h"
 #include "service/protocols/auth/peer.h"
 
@@ -17,10 +18,23 @@ struct Request {
   std::string content_type;
   std::string content_encoding;
   std::string authorization;
+  std::string range;
+  std::string if_range;
+  std::string content_range;
   std::string body;
   std::shared_ptr<Peer> peer;
   Time received;
+
+  // A long PUT of a job's file is handed over a slice at a time, each as a request of its own. The answer
+  // `go_on` brings the next slice, and any other ends the request.
+  std::uint64_t slice_offset = 0;
+  std::uint64_t whole_size = 0;           // Of the body.
+  std::shared_ptr<Descriptor> kept_file;  // For the handler. All slices share it.
+
+  bool is_last_slice() const { return slice_offset + body.size() >= whole_size; }
 };
+
+constexpr int go_on = 100;
 
 struct Response {
   int status = 200;
@@ -29,8 +43,10 @@ struct Response {
   // If set, the body goes on. Each call appends a piece, and says whether there is more.
   std::function<bool(std::string&)> more;
   std::vector<std::pair<std::string, std::string>> headers;
-  std::string operation;    // For the metrics. One of a fixed few.
-  size_t bytes_behind = 0;  // About how much memory `more` holds.
+  std::string operation;                // For the metrics. One of a fixed few.
+  std::optional<std::uint64_t> length;  // Of a body that goes on, if it is known.
+  WorkerPool* pool = nullptr;           // Where `more` is called, if it may wait.
+  size_t bytes_behind = 0;              // About how much memory `more` holds.
 };
 
 // Some text, then a list whose items are made only as they are sent.

@@ -75,7 +75,7 @@ void Router::handle(Request request, Respond respond) {
   const auto visit = std::make_shared<Visit>(Visit{std::move(request)});
   visit->respond = [this, respond = std::move(respond), began = steady_now()](Response response) {
     if (response.operation.empty()) response.operation = "other";
-    settings_.answered(response, steady_now() - began);
+    if (response.status != go_on) settings_.answered(response, steady_now() - began);
     respond(std::move(response));
   };
   visit->base_url = settings_.public_url;

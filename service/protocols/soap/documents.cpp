@@ -18,9 +18,10 @@ void read_beside_job(XmlElement element, JobReading& reading, std::optional<std:
   } else if (element.is(ns::own, "InputDigest")) {
     reading.findings.read_from(element, "input_digest");
     reading.findings.text_once(element, input_digest);
-  } else if (element.is(ns::own, "AwaitFile")) {
+  } else if (element.is(ns::own, "AwaitFile") || element.is(ns::own, "AwaitArchive")) {
     reading.findings.read_from(element, fmt::format("awaited_files.{}", awaited.size()));
     awaited.push_back(element.trimmed_text());
+    if (element.name() == "AwaitArchive") reading.spec.awaited_archives.push_back(awaited.back());
   } else {
     reading.findings.unread(element);
   }
@@ -56,7 +57,12 @@ Submission read_submission(XmlElement request) {
           .credentials = std::move(reading.credentials),
           .key = std::move(key),
           .input_digest = std::move(input_digest),
-          .findings = std::move(reading.findings)};
+          .findings = std::move(reading.findings),
+          .sweep_size = reading.sweep_size,
+          .swept_job = [make = std::move(reading.swept_job)](Count number) {
+            JobReading job = make(number);
+            return std::pair<JobSpec, Findings>(std::move(job.spec), std::move(job.findings));
+          }};
 }
 
 std::string job_definition_of(const DocumentedActivity& found) {

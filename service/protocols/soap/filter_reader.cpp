@@ -52,6 +52,9 @@ TermValue value_in(XmlElement element, const FilterTerm& term) {
   JobSpec spec;
   XmlFindings findings;
   read_resources(element.child("Resources"), spec, findings);
+  if (!spec.scheduler_options.empty())
+    findings.unsupported(
+        element, "only the scheduler can say where a job fits with " + spec.scheduler_options.front());
   findings.refuse_if_any();
   value.needs = std::move(spec.needs);
   return value;

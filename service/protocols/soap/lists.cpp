@@ -26,8 +26,10 @@ std::string take_through(std::string& text, std::string_view marker) {
 
 // Empty if the activity has been removed since it was listed.
 Fragment summary_fragment(const FilterAnswer& answer, const ListedActivity& listed) {
-  const auto activity = answer.summary_of(listed.id);
+  auto activity = answer.summary_of(listed.id);
   if (!activity) return {"", false};
+  // A client with the first release's schema would refuse these attributes.
+  if (!answer.with_requests) activity->requested = {};
   SoapContext& writer = fragment_context();
   return {writer.fragment(*summary_to_wire(writer, *activity), "wsa:Metadata"),
           activity->change == listed.change};
@@ -46,7 +48,8 @@ BodySection activity_section(std::string before, const Exchange& exchange) {
             const ListedActivity& listed = answer->activities[index];
             body.append(opening).append(std::to_string(listed.id)).append(middle);
             if (answer->summary_of) {
-              cache.append(listed.id, listed.change, body, [&] { return summary_fragment(*answer, listed); });
+              const Count stamp = 2 * listed.change + (answer->with_requests ? 1 : 0);
+              cache.append(listed.id, stamp, body, [&] { return summary_fragment(*answer, listed); });
             }
             body += closing;
           }};

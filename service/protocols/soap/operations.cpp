@@ -12,11 +12,10 @@ namespace {
 
 void create_activity(const SharedExchange& exchange) {
   Submission submission = read_submission(exchange->envelope.operation);
-  const auto fill = [exchange, ignored = exchange->service().ignored_in(submission)](
-                        SoapContext& context, bes__CreateActivityResponseType& reply,
-                        const Receipt& receipt) {
+  const auto fill = [exchange](SoapContext& context, bes__CreateActivityResponseType& reply,
+                               const Receipt& receipt) {
     reply.ActivityIdentifier = reference_to_wire(context, exchange->address, std::to_string(receipt.id));
-    reply.besd__Ignored = ignored;
+    reply.besd__Ignored = receipt.ignored;
     if (receipt.is_repeat) reply.besd__Repeated = true;
     reply.besd__AwaitFile = receipt.files_to_come;
   };
@@ -66,6 +65,18 @@ void terminate_activities(const SharedExchange& exchange) {
   };
   exchange->service().terminate(exchange->caller, ids,
                                 exchange->reply_later<WireReply, Answers<Activity>>(fill));
+}
+
+template <class WireRequest, class WireReply, bool held>
+void set_held(const SharedExchange& exchange) {
+  const auto ids = read_ids<WireRequest>(*exchange);
+  const auto fill = [exchange, ids](SoapContext& context, WireReply& reply,
+                                    const Answers<Activity>& answers) {
+    write_answers(context, *exchange, ids, answers, reply.Response,
+                  [](auto& item, const Activity& activity) { item.Held = activity.held; });
+  };
+  exchange->service().set_held(exchange->caller, ids, held,
+                               exchange->reply_later<WireReply, Answers<Activity>>(fill));
 }
 
 void get_attributes(const SharedExchange& exchange) {
@@ -139,11 +150,13 @@ void write_file(const SharedExchange& exchange) {
   const auto& request = exchange->read<besd__WriteActivityFileType>();
   const std::string_view data(reinterpret_cast<const char*>(request.Data.__ptr), request.Data.__size);
   Upload upload{std::string(trim(request.Name)), request.Offset, std::string(data), request.Last};
-  const auto fill = [](SoapContext& /*context*/, WireReply& reply, Count size) { reply.Size = size; };
+  const auto fill = [](SoapContext& /*context*/, WireReply& reply, const UploadProgress& progress) {
+    reply.Size = progress.size;
+  };
   const ActivityId id = id_in(exchange->envelope.operation.child("ActivityIdentifier"));
   exchange->free_request();
   exchange->service().write_file(exchange->caller, id, std::move(upload),
-                                 exchange->reply_later<WireReply, Count>(fill));
+                                 exchange->reply_later<WireReply, UploadProgress>(fill));
 }
 
 // clang-format off
@@ -161,6 +174,10 @@ constexpr auto operations = std::to_array<Operation>({
     {ns::own, "ReadActivityFile", Action::read_contents, Operation::light, read_file},
     {ns::own, "WriteActivityFile", Action::upload, Operation::light, write_file},
     {ns::own, "GetUsageRecords", Action::read_contents, Operation::heavy, get_usage_records},
+    {ns::own, "HoldActivities", Action::hold, Operation::light,
+     set_held<besd__HoldActivitiesType, besd__HoldActivitiesResponseType, true>},
+    {ns::own, "ReleaseActivities", Action::hold, Operation::light,
+     set_held<besd__ReleaseActivitiesType, besd__ReleaseActivitiesResponseType, false>},
 });
 // clang-format on
 

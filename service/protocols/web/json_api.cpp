@@ -1,7 +1,7 @@
 #include "service/protocols/web/json_api.h"
 
-#include "common/log.h"
 #include "service/formats/json/json_view.h"
+#include "service/protocols/web/responding.h"
 #include "service/protocols/web/url_filter.h"
 
 namespace besd {
@@ -10,22 +10,6 @@ namespace {
 
 // Smaller reports are read on the network thread.
 constexpr size_t large_report = 16 << 10;
-
-// The reply that responds with what `make` makes of a result, or with the error.
-template <class T, class Make>
-Reply<T> responding_with(const SharedVisit& visit, const Make& make) {
-  return [visit, make](Answer<T> answer) {
-    if (!answer) return visit->respond(refusal_response(answer.error()));
-    Response response;
-    try {
-      response = make(std::move(*answer));
-    } catch (const std::exception& error) {
-      log_error("a request from {} failed: {}", visit->caller.source, error.what());
-      response = error_response(500, error.what());
-    }
-    visit->respond(std::move(response));
-  };
-}
 
 }  // namespace
 

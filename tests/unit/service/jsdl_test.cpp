@@ -80,7 +80,7 @@ TEST(ranges) {
 
 TEST(nothing_is_dropped_silently) {
   const JobReading reading = with_program(
-      R"(<Resources><x:Odd/></Resources><Sweep xmlns="http://schemas.ogf.org/jsdl/2009/03/sweep"/>)"
+      R"(<Resources><x:Odd/></Resources><Sweep xmlns="http://schemas.ogf.org/jsdl/2007/01/jsdl-sweep"/>)"
       "<DataStaging><FileName>f</FileName><Source><URI>rns:/f</URI></Source></DataStaging>",
       "<p:Arguments>b</p:Arguments>");
   CHECK(reading.findings.texts(Finding::unsupported).size() == 4);

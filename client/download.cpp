@@ -1,0 +1,168 @@
+// One file's way from a job's folder. It comes as a plain body, and goes on from where a broken connection
+// left it.
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "client/commands.h"
+#include "client/interrupt.h"
+#include "client/output.h"
+#include "common/bytes.h"
+#include "common/draft.h"
+#include "common/failure.h"
+
+namespace besd {
+
+namespace {
+
+// As far as the draft goes.
+bool agrees_at(const Draft& draft, Count offset, std::string_view data) {
+  std::string held(data.size(), '\0');
+  held.resize(checked(pread(draft.descriptor(), held.data(), held.size(), static_cast<off_t>(offset)),
+                      "cannot read"));
+  return data.starts_with(held);
+}
+
+// For a file that its job is still writing. It is read over SOAP, which gives each piece with its version.
+class ChangingDownload {
+ public:
+  ChangingDownload(RemoteService& service, const std::string& id, const std::string& name)
+      : service_(service), id_(id), name_(name) {}
+
+  // The result is what the file held at one moment. Either it did not change while it was read, or a second
+  // pass finds all that the first did, as it does in a log that only grows.
+  void into(const Draft& draft) {
+    constexpr int most_passes = 3;
+    draft.truncate(0);
+    FilePart first = read(0);
+    for (int passes = 1;; ++passes) {
+      const off_t held = draft.size();
+      const Pass pass = make_pass(draft, std::move(first));
+      if (pass.is_one_version) break;
+      if (held > 0 && pass.confirms_draft && draft.size() >= held) {
+        draft.truncate(held);
+        break;
+      }
+      if (passes == most_passes) fail("{} keeps changing; fetch it when the job has ended", in_quotes(name_));
+      first = read(0);
+    }
+  }
+
+ private:
+  struct Pass {
+    bool is_one_version = true;
+    bool confirms_draft = true;  // It found the same bytes as the draft held.
+  };
+
+  FilePart read(Count offset) const {
+    throw_if_interrupted();
+    FilePart part;
+    with_retries([&] { part = service_.read_file(id_, "", name_, offset); });
+    return part;
+  }
+
+  // Fills the draft with as much as the file had when its first part was read.
+  Pass make_pass(const Draft& draft, FilePart part) const {
+    const std::string version = part.version;
+    const Count size = part.size;
+    Pass pass;
+    Count offset = 0;
+    while (true) {
+      if (part.version != version || version.starts_with("changing-")) pass.is_one_version = false;
+      if (!agrees_at(draft, offset, part.data)) pass.confirms_draft = false;
+      draft.write_at(static_cast<off_t>(offset), part.data);
+      offset += part.data.size();
+      if (offset >= size || part.data.empty()) break;
+      show_progress("fetched", name_, offset, size);
+      part = read(offset);
+    }
+    draft.truncate(static_cast<off_t>(offset));
+    return pass;
+  }
+
+  RemoteService& service_;
+  const std::string& id_;
+  const std::string& name_;
+};
+
+// Not a runtime_error, so that nothing takes it for a failure.
+struct FileHasChanged : std::exception {};
+
+class PlainDownload {
+ public:
+  PlainDownload(const FileEntry& entry, const Path& file) : entry_(entry), file_(file) {}
+
+  // Nothing is made until the service has shown that the file exists.
+  Draft& draft() {
+    if (!draft_ && file_.has_parent_path()) std::filesystem::create_directories(file_.parent_path());
+    if (!draft_) draft_.emplace(file_, random_token());
+    return *draft_;
+  }
+
+  // Throws FileHasChanged if it broke off, and the file is no longer the same.
+  void fetch(RemoteService& service, const std::string& id) {
+    const auto fetch_rest = [&] {
+      throw_if_interrupted();
+      const Strings range =
+          size_ > 0 ? Strings{fmt::format("Range: bytes={}-", size_), "If-Range: " + version_} : Strings{};
+      const bool is_again = std::exchange(has_begun_, true);
+      try {
+        service.transfer(
+            id, entry_.name, "", range,
+            {.receive = [this](const HttpAnswer& answer, std::string_view data) { take(answer, data); }});
+      } catch (const Unreachable&) {
+        // A file that is being written breaks its download off, which is no outage.
+        if (!is_again || size_ > 0) look_for_change(service, id);
+        throw;
+      }
+    };
+    with_retries(fetch_rest, [this] { return size_; });
+  }
+
+ private:
+  void look_for_change(RemoteService& service, const std::string& id) const {
+    const std::string now =
+        service.read_file(id, "", entry_.name, std::numeric_limits<std::int64_t>::max()).version;
+    if (!contains(version_, now)) throw FileHasChanged();
+  }
+
+  void take(const HttpAnswer& answer, std::string_view data) {
+    constexpr Count stride = 4 << 20;
+    throw_if_interrupted();
+    if (size_ > 0 && answer.entity_tag != version_) throw FileHasChanged();
+    if (size_ == 0) version_ = answer.entity_tag;
+    write_all(draft().descriptor(), data);
+    const bool has_passed_a_stride = (size_ + data.size()) / stride > size_ / stride;
+    size_ += data.size();
+    if (!has_passed_a_stride) return;
+    // So that little is left to wait for when the file is whole.
+    sync_file_range(draft().descriptor(), 0, 0, SYNC_FILE_RANGE_WRITE);
+    if (size_ < entry_.size) show_progress("fetched", entry_.name, size_, entry_.size);
+  }
+
+  const FileEntry& entry_;
+  const Path& file_;
+  std::optional<Draft> draft_;
+  Count size_ = 0;
+  std::string version_;
+  bool has_begun_ = false;
+};
+
+}  // namespace
+
+void download_file(RemoteService& service, const std::string& id, const FileEntry& entry, const Path& file) {
+  const bool is_new = !std::filesystem::exists(file);
+  PlainDownload download(entry, file);
+  try {
+    download.fetch(service, id);
+  } catch (const FileHasChanged&) {
+    ChangingDownload(service, id, entry.name).into(download.draft());
+  }
+  Draft& draft = download.draft();
+  // A file that is replaced keeps its own mode.
+  if (is_new && entry.kind == EntryKind::file) fchmod(draft.descriptor(), entry.mode);
+  draft.put_in_place();
+  show_progress("fetched", entry.name, draft.size(), draft.size());
+}
+
+}  // namespace besd

@@ -1,0 +1,203 @@
+// These commands follow jobs to their end.
+#include <iostream>
+#include <thread>
+
+#include <unistd.h>
+
+#include "client/commands.h"
+#include "client/interrupt.h"
+#include "client/output.h"
+#include "common/failure.h"
+
+namespace besd {
+
+namespace {
+
+// Keeps the states of some activities current, asking only for what has changed.
+class Follower {
+ public:
+  Follower(RemoteService& service, const Strings& ids) : service_(service) {
+    const auto items = service.statuses(ids);
+    for (size_t i = 0; i < ids.size(); ++i) {
+      if (!items[i]) fail("{}", items[i].error());
+      const Activity& activity = *items[i];
+      // besd's news is looked up by the plain number, however the user spelt it.
+      const std::string id = activity.id > 0 ? std::to_string(activity.id) : ids[i];
+      latest[id] = activity;
+    }
+  }
+
+  Strings unfinished() const {
+    Strings ids;
+    for (const auto& [id, activity] : latest) {
+      if (!activity.has_ended()) ids.push_back(id);
+    }
+    return ids;
+  }
+
+  void wait_for_news(int seconds) {
+    const Strings ids = unfinished();
+    if (!service_.is_besd()) {
+      std::this_thread::sleep_for(std::chrono::seconds(1));
+      for_each_answer(ids, service_.statuses(ids),
+                      [&](const auto& id, const Activity& activity) { latest[id] = activity; });
+      return;
+    }
+    const std::string terms = id_terms(ids) +
+                              element(fmt::format(R"(besd:ChangedAfter wait="{}")", seconds), cursor_) +
+                              element("besd:Limit", "10000") + element("besd:Summaries", "");
+    const FilterReply reply = service_.attributes(advanced_filter(terms));
+    cursor_ = reply.change_cursor.value_or("0");
+    for (const Activity& activity : reply.activities) {
+      if (const auto known = latest.find(std::to_string(activity.id)); known != latest.end())
+        known->second = activity;
+    }
+  }
+
+  std::map<std::string, Activity> latest;
+
+ private:
+  RemoteService& service_;
+  std::string cursor_ = "0";
+};
+
+// Copies what is new in a job's two streams to ours.
+class OutputCopier {
+ public:
+  OutputCopier(RemoteService& service, std::string id, std::optional<Count> tail)
+      : service_(service), id_(std::move(id)), tail_(tail) {}
+
+  void catch_up() {
+    for (Stream* stream : {&output_, &errors_}) {
+      if (tail_ && !stream->copied) stream->copied = start_of_last_lines(*stream, *tail_);
+      copy_new(*stream);
+    }
+  }
+
+ private:
+  struct Stream {
+    const char* name;
+    int descriptor;
+    MaybeCount copied;
+  };
+
+  // It reads backwards, so that a long log costs no more than its end.
+  Count start_of_last_lines(const Stream& stream, Count lines_wanted) const {
+    constexpr Count stride = 256 << 10;
+    const Count size =
+        service_.read_file(id_, stream.name, "", std::numeric_limits<std::int64_t>::max()).size;
+    if (lines_wanted == 0) return size;
+    // The last byte ends a line or belongs to it, and starts none.
+    for (Count end = size - std::min<Count>(size, 1); end > 0;) {
+      const Count start = end - std::min(end, stride);
+      const std::string text = service_.read_file(id_, stream.name, "", start, end - start).data;
+      for (size_t i = text.size(); i-- > 0;) {
+        if (text[i] == '\n' && --lines_wanted == 0) return start + i + 1;
+      }
+      end = start;
+    }
+    return 0;
+  }
+
+  void copy_new(Stream& stream) {
+    while (true) {
+      const FilePart part = service_.read_file(id_, stream.name, "", stream.copied.value_or(0));
+      write_all(stream.descriptor, part.data);
+      stream.copied = stream.copied.value_or(0) + part.data.size();
+      if (part.data.empty() || stream.copied >= part.size) return;
+    }
+  }
+
+  RemoteService& service_;
+  std::string id_;
+  std::optional<Count> tail_;
+  Stream output_{"stdout", STDOUT_FILENO};
+  Stream errors_{"stderr", STDERR_FILENO};
+};
+
+// Gives the activity as it ended. Ctrl-C, where it is caught, cancels `whole`, which is the job or its array.
+Activity follow(RemoteService& service, const std::string& id, const std::string& whole,
+                OutputCopier* copier) {
+  std::optional<Follower> started;
+  with_retries([&] { started.emplace(service, Strings{id}); });
+  Follower& follower = started.value();
+  while (true) {
+    const Activity activity = follower.latest.begin()->second;
+    if (copier != nullptr && activity.state != State::pending) with_retries([&] { copier->catch_up(); });
+    if (take_interrupt() && (!activity.has_ended() || id != whole)) cancel_one(service, whole);
+    if (activity.has_ended()) return activity;
+    with_retries([&] { follower.wait_for_news(1); });
+  }
+}
+
+// An array's elements come one after another, in the order of their indexes.
+void copy_logs(RemoteService& service, const std::string& id, const LogOptions& options) {
+  std::vector<Activity> jobs;
+  with_retries([&] { jobs = jobs_of(service, {id}); });
+  for (const Activity& job : jobs) {
+    const bool is_of_array = job.id != parse_number<ActivityId>(id);
+    if (is_of_array && !job.started && (job.has_ended() || !options.follow)) continue;
+    if (is_of_array) say(fmt::format("element {}, activity {}:", job.array_index.value_or(0), job.id));
+    OutputCopier copier(service, std::to_string(job.id), options.tail);
+    if (options.follow) {
+      follow(service, std::to_string(job.id), id, &copier);
+    } else {
+      copier.catch_up();
+    }
+  }
+}
+
+}  // namespace
+
+void with_retries(const std::function<void()>& call, const std::function<Count()>& progress) {
+  constexpr Duration tried_for = 2min;
+  std::optional<SteadyTime> give_up;
+  Count reached = 0;
+  while (true) {
+    try {
+      call();
+      return;
+    } catch (const Unreachable& error) {
+      throw_if_interrupted();
+      if (!give_up) say(fmt::format("{}; trying again", error.what()));
+      const Count now_reached = progress ? progress() : 0;
+      if (!give_up || now_reached > reached) give_up = steady_now() + tried_for;
+      reached = now_reached;
+      if (steady_now() > give_up) throw;
+      std::this_thread::sleep_for(500ms);
+    }
+  }
+}
+
+Activity see_to_its_end(RemoteService& service, const std::string& id, bool copy_output) {
+  catch_next_interrupt();
+  try {
+    if (copy_output) copy_logs(service, id, {.follow = true});
+    return follow(service, id, id, nullptr);
+  } catch (const Interrupted&) {
+    // Ctrl-C came while a request was being tried again. The service may still take a cancel.
+    cancel_one(service, id);
+    throw;
+  }
+}
+
+int wait_for_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection& selection) {
+  RemoteService service(global);
+  if (ids.empty()) ids = ids_selected(service, selection);
+  Follower follower(service, ids);
+  while (!follower.unfinished().empty()) with_retries([&] { follower.wait_for_news(60); });
+  show_status(service, ids, global.json);
+  for (const auto& [id, activity] : follower.latest) {
+    if (activity.state != State::finished) return 1;
+  }
+  return 0;
+}
+
+int show_logs(const GlobalOptions& global, const Strings& ids, const LogOptions& options) {
+  if (global.json) fail("logs prints a job's output as it is, and has no JSON form");
+  RemoteService service(global);
+  for (const auto& id : ids) copy_logs(service, id, options);
+  return 0;
+}
+
+}  // namespace besd

@@ -1,0 +1,94 @@
+// Laying a command line's options over a job's JSDL.
+#include <algorithm>
+
+#include "client/requests.h"
+#include "service/formats/xml/document.h"
+
+namespace besd {
+
+namespace {
+
+// The order that the schemas give to each parent's children. Any other comes last.
+size_t schema_position(XmlElement element) {
+  static const auto order = words(
+      "JobDescription JobIdentification Application Resources DataStaging JobName Description JobAnnotation "
+      "JobProject ApplicationName "
+      "ApplicationVersion Executable Argument Input Output Error WorkingDirectory Environment WallTimeLimit "
+      "FileSizeLimit "
+      "CoreDumpLimit DataSegmentLimit LockedMemoryLimit MemoryLimit OpenDescriptorsLimit PipeSizeLimit "
+      "StackSizeLimit "
+      "CPUTimeLimit ProcessCountLimit VirtualMemoryLimit ThreadCountLimit UserName GroupName CandidateHosts "
+      "FileSystem "
+      "ExclusiveExecution OperatingSystem CPUArchitecture IndividualCPUSpeed IndividualCPUTime "
+      "IndividualCPUCount "
+      "IndividualNetworkBandwidth IndividualPhysicalMemory IndividualVirtualMemory IndividualDiskSpace "
+      "TotalCPUTime "
+      "TotalCPUCount TotalPhysicalMemory TotalVirtualMemory TotalDiskSpace TotalResourceCount");
+  return std::ranges::find(order, element.name()) - order.begin();
+}
+
+bool is_section(XmlElement element) {
+  return contains(
+      Strings{"JobDescription", "JobIdentification", "Application", "POSIXApplication", "Resources"},
+      element.name());
+}
+
+bool holds_something(XmlElement element) {
+  return !is_section(element) || std::ranges::any_of(element.children(), holds_something);
+}
+
+bool is_replaced_by(XmlElement old, XmlElement change) {
+  const auto both_among = [&](const Strings& names) {
+    return contains(names, old.name()) && contains(names, change.name());
+  };
+  if (both_among({"IndividualPhysicalMemory", "TotalPhysicalMemory"})) return true;
+  // The processors may be counted in all or by the task, but not in both ways.
+  const bool crosses_counts = (old.name() == "TotalCPUCount") != (change.name() == "TotalCPUCount");
+  if (crosses_counts && both_among({"TotalCPUCount", "Tasks", "TasksPerNode", "ProcessorsPerTask"}))
+    return true;
+  // The service lets a later option override an earlier one.
+  if (old.name() != change.name() || old.name() == "SchedulerOption") return false;
+  if (old.name() == "Environment") return old.attribute("name") == change.attribute("name");
+  return old.name() != "Resource" || old.attribute("kind") == change.attribute("kind");
+}
+
+// A job may have several application elements. What is new goes into the POSIX one, and the others must not
+// disagree.
+void remove_replaced(XmlElement section, XmlElement changes) {
+  for (const XmlElement old : section.children()) {
+    const auto replaces = [&](XmlElement change) {
+      return !is_section(change) && is_replaced_by(old, change);
+    };
+    if (std::ranges::any_of(changes.children(), replaces)) {
+      old.remove();
+    } else if (old.name().ends_with("Application") && section.name() == "Application") {
+      remove_replaced(old, changes.child("POSIXApplication"));
+    }
+  }
+}
+
+void lay_over(XmlElement section, XmlElement changes) {
+  remove_replaced(section, changes);
+  for (const XmlElement change : changes.children()) {
+    if (!holds_something(change)) continue;
+    if (const XmlElement own = section.child(change.name()); own && is_section(change)) {
+      lay_over(own, change);
+      continue;
+    }
+    const std::vector<XmlElement> siblings = section.children();
+    const auto later = std::ranges::find_if(
+        siblings, [&](XmlElement sibling) { return schema_position(sibling) > schema_position(change); });
+    section.insert_copy(change, later != siblings.end() ? *later : XmlElement());
+  }
+}
+
+}  // namespace
+
+std::string with_changes(const std::string& job, const std::string& changes) {
+  const XmlDocument document(job);
+  const XmlDocument wanted(changes);
+  lay_over(document.root(), wanted.root());
+  return document.root().serialise();
+}
+
+}  // namespace besd

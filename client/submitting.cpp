@@ -1,0 +1,250 @@
+// These commands submit jobs.
+#include <iostream>
+
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "client/commands.h"
+#include "client/inputs.h"
+#include "client/interrupt.h"
+#include "client/output.h"
+#include "common/bytes.h"
+#include "common/failure.h"
+#include "common/json.h"
+#include "common/uri.h"
+#include "service/formats/xml/document.h"
+#include "service/model/activity/array_indexes.h"
+#include "service/model/activity/sbatch_options.h"
+
+namespace besd {
+
+namespace {
+
+bool starts_as_script(std::string_view text) {
+  return text.starts_with("#!") || text.starts_with("\xEF\xBB\xBF#!");
+}
+
+bool has_directives(const Path& file) {
+  std::error_code unusable;
+  if (!std::filesystem::is_regular_file(file, unusable) || std::filesystem::file_size(file) > 1 << 20)
+    return false;
+  const std::string text = try_read_file(file).value_or("");
+  return starts_as_script(text) && contains(text, "\n#SBATCH");
+}
+
+// An empty pipe may only be what a script's caller left open, so it must have something in it.
+bool has_piped_input() {
+  struct stat status{};
+  if (fstat(STDIN_FILENO, &status) != 0) return false;
+  if (S_ISREG(status.st_mode)) return lseek(STDIN_FILENO, 0, SEEK_CUR) < status.st_size;
+  pollfd input{STDIN_FILENO, POLLIN, 0};
+  return S_ISFIFO(status.st_mode) && poll(&input, 1, 0) > 0 && (input.revents & POLLIN) != 0;
+}
+
+void note_likely_slips(const JobOptions& job) {
+  if (parse_number<double>(job.time))
+    say(fmt::format("--time {0} is taken as seconds; for minutes, as sbatch takes it, write {0}m", job.time));
+  if (job.script.empty() && !job.command.empty() && has_directives(job.command[0]))
+    say(fmt::format(
+        "after --, the #SBATCH directives of {0} are not read; to have them count, leave out the --",
+        job.command[0]));
+}
+
+std::string job_text(const SubmitOptions& options) {
+  const std::string made = make_job(options.job);
+  return options.document.empty() ? made : with_changes(options.document, made);
+}
+
+// A job that lacks an input can never run, so it is cancelled. With the user's own key it is kept after a
+// failure, since the same command can then go on where this one stopped.
+void upload_inputs(RemoteService& service, const Inputs& inputs, const Submitted& submitted,
+                   bool has_own_key) {
+  try {
+    inputs.upload(service, submitted);
+    if (!submitted.awaited_files.empty()) throw_if_interrupted();
+  } catch (const Interrupted&) {
+    cancel_one(service, submitted.id);
+    throw;
+  } catch (const Unreachable&) {
+    throw;
+  } catch (const std::runtime_error& error) {
+    say(error.what());
+    if (has_own_key)
+      fail("activity {} still awaits its files; give the command again, or cancel it", submitted.id);
+    cancel_one(service, submitted.id);
+    fail("the job did not run");
+  }
+}
+
+Submitted send_job(RemoteService& service, const SubmitOptions& options, const SubmitKey& key,
+                   const Awaited& awaited) {
+  const std::string job = job_text(options);
+  Submitted submitted;
+  const auto submit = [&] { submitted = service.submit(job, key, awaited); };
+  try {
+    // Only a key makes it safe to ask twice.
+    if (key.key.empty()) submit();
+    if (!key.key.empty()) with_retries(submit);
+  } catch (const std::runtime_error& error) {
+    if (options.job.account.empty() || !contains(error.what(), "asks for UserName")) throw;
+    fail("{}\n--account names a Unix account; for what sbatch calls an account, use --project {}",
+         error.what(), options.job.account);
+  }
+  return submitted;
+}
+
+bool uses_extensions(const JobOptions& job) {
+  const bool relates =
+      !job.array.empty() || !job.after.empty() || !job.after_any.empty() || !job.handovers.empty();
+  return relates || job.held || job.login || !job.script.empty();
+}
+
+// `key` is the user's own, or one that only makes it safe to ask twice.
+Submitted submit_with_files(RemoteService& service, const SubmitOptions& options, const std::string& key) {
+  note_likely_slips(options.job);
+  const bool has_own_key = !options.key.empty();
+  const Inputs inputs(options.job.inputs, options.job.standard_input, has_own_key);
+  const Awaited awaited = inputs.awaited();
+  const bool has_inputs = !awaited.files.empty() || !awaited.archives.empty();
+  if ((!key.empty() || has_inputs) && !service.is_besd())
+    fail("this service has neither submit keys nor uploads");
+  // Another service would be free to pass over them.
+  if (uses_extensions(options.job) && !service.is_besd())
+    fail("this service has no scripts, arrays, dependencies or holds");
+  const SubmitKey submit_key{key, has_own_key ? inputs.digest() : ""};
+
+  if (has_inputs) catch_next_interrupt();
+  Submitted submitted = send_job(service, options, submit_key, awaited);
+  for (const auto& ignored : submitted.ignored) say("ignored " + ignored);
+  if (submitted.is_repeat && has_own_key)
+    say(fmt::format("the key {} gave the earlier activity {}, and nothing new was submitted", in_quotes(key),
+                    submitted.id));
+  upload_inputs(service, inputs, submitted, has_own_key);
+  if (options.job.standard_input.empty() && has_piped_input())
+    say("the job does not get this standard input; to send it, add --stdin -");
+  return submitted;
+}
+
+int submit_and_print(RemoteService& service, const GlobalOptions& global, const SubmitOptions& options) {
+  const Submitted submitted = submit_with_files(service, options, options.key);
+  const std::string& id = submitted.id;
+  if (global.json) {
+    const auto number = parse_number<ActivityId>(id);
+    Json result{{"id", number ? Json(*number) : Json(id)}};
+    if (submitted.is_repeat) result["repeated"] = true;
+    std::cout << json_text(result) << '\n';
+  } else {
+    std::cout << id << '\n';
+  }
+  return 0;
+}
+
+// The job's own code, but never 0 for a job that did not finish.
+int exit_code_for(const Activity& ended) {
+  if (ended.state == State::finished) return 0;
+  const int code = ended.exit_code.value_or(0);
+  return code != 0 ? code : 1;
+}
+
+// The indexes to run again, with the limit on how many at once that the array had.
+std::string indexes_again(const std::vector<Activity>& elements, bool only_failed, XmlElement description) {
+  std::vector<std::int64_t> indexes;
+  for (const Activity& element : elements) {
+    if (!only_failed || element.state != State::finished) indexes.push_back(element.array_index.value_or(0));
+  }
+  std::string earlier = description.child("Array").trimmed_text();
+  const std::string script = description.child("Application").child("Script").text();
+  for (const SbatchOption& option : earlier.empty() ? directives_in(script).options : SbatchOptions()) {
+    if (option.name == "array") earlier = trim(option.value.value_or(""));
+  }
+  return spell_indexes(indexes) + earlier.substr(std::min(earlier.find('%'), earlier.size()));
+}
+
+}  // namespace
+
+bool take_job_file(SubmitOptions& options, bool may_be_jsdl) {
+  Strings& command = options.job.command;
+  const std::string file = command.at(0);
+  if (file == "-" && options.job.standard_input == "-")
+    fail("the standard input cannot be both the job and its input");
+  if (file != "-" && !std::filesystem::exists(file))
+    fail("there is no file {}; for a command, put -- before it", in_quotes(file));
+  std::string text = file == "-" ? read_all(STDIN_FILENO) : read_file(file);
+  if (starts_as_script(text)) {
+    options.job.script = std::move(text);
+    if (file == "-") command[0] = "script";
+    return false;
+  }
+  if (contains(text.substr(0, 8), std::string_view("#\0!", 3)))
+    fail("{} is saved as UTF-16; save it as UTF-8", file);
+  const bool looks_like_script =
+      contains(text.substr(0, 4096), "#SBATCH") && !contains(text, "JobDefinition");
+  if (!may_be_jsdl || looks_like_script || command.size() > 1)
+    fail("{} is not a script, since it does not start with #!; for a command, put -- before it", file);
+  try {
+    options.document = XmlDocument(text).root().serialise();
+  } catch (const XmlError& error) {
+    fail("{}:{}: {}", file, error.line, error.what());
+  }
+  command.clear();
+  return true;
+}
+
+int submit_job(const GlobalOptions& global, const SubmitOptions& options) {
+  if (options.print_jsdl) {
+    note_likely_slips(options.job);
+    std::cout << job_text(options) << '\n';
+    return 0;
+  }
+  RemoteService service(global);
+  return submit_and_print(service, global, options);
+}
+
+int run_job(const GlobalOptions& global, const SubmitOptions& options) {
+  RemoteService service(global);
+  const bool besd = service.is_besd();
+  if (!besd && !options.job.outputs.empty()) fail("this service cannot send files back");
+  if (!besd) say("this service cannot send a job's output back");
+  // With a key, the submission can be tried again safely.
+  std::string key = options.key;
+  if (key.empty() && besd) key = random_token();
+  const std::string id = submit_with_files(service, options, key).id;
+
+  const Activity ended = see_to_its_end(service, id, /*copy_output=*/besd && !global.json);
+  int code = exit_code_for(ended);
+  if (ended.state != State::finished && ended.reason.code != reason::exit_code) {
+    std::string message = fmt::format("activity {} ended as {}", id, name_of(ended.state));
+    if (!ended.reason.text.empty()) message += ": " + ended.reason.text;
+    say(message);
+  }
+  if (fetch_outputs(service, id, options.job.outputs).has_failure && code == 0) code = 1;
+  if (global.json) show_status(service, {id}, true);
+  return code;
+}
+
+int rerun_job(const GlobalOptions& global, const std::string& id, bool only_failed, SubmitOptions options) {
+  RemoteService service(global);
+  const Item<std::string> document = service.documents({id}).at(0);
+  if (!document) fail("{}", document.error());
+  if (contains(*document, password_mask))
+    fail("activity {} had a password for staging, which was erased; submit its JSDL again", id);
+  const std::vector<Activity> jobs = jobs_of(service, {id});
+  const auto has_finished = [](const Activity& job) { return job.state == State::finished; };
+  if (!std::ranges::all_of(jobs, &Activity::has_ended))
+    fail("activity {} has not ended; wait for it, or cancel it", id);
+  if (only_failed && std::ranges::all_of(jobs, has_finished))
+    fail("nothing of activity {} has failed or been cancelled", id);
+
+  const XmlDocument earlier(*document);
+  const XmlElement description = earlier.root().child("JobDescription");
+  if (const XmlElement held = description.child("Held")) held.remove();
+  const bool is_array = !jobs.empty() && jobs.front().parent;
+  if (is_array && options.job.array.empty())
+    options.job.array = indexes_again(jobs, only_failed, description);
+  options.job.same_inputs_as = id;
+  options.document = earlier.root().serialise();
+  return submit_and_print(service, global, options);
+}
+
+}  // namespace besd

@@ -1,0 +1,152 @@
+#include "service/accounts/runner/job_start.h"
+
+#include <csignal>
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "common/accounts.h"
+#include "common/failure.h"
+#include "common/process.h"
+#include "service/accounts/runner/process_tree.h"
+#include "service/accounts/runner/trees.h"
+#include "service/model/activity/batch_script.h"
+
+namespace besd {
+
+namespace {
+
+using Variables = std::map<std::string, std::string>;
+
+void apply_limits(const std::map<std::string, Count>& limits) {
+  static const std::map<std::string, __rlimit_resource> resources{
+      {"as", RLIMIT_AS},         {"core", RLIMIT_CORE},   {"cpu", RLIMIT_CPU},
+      {"data", RLIMIT_DATA},     {"fsize", RLIMIT_FSIZE}, {"memlock", RLIMIT_MEMLOCK},
+      {"nofile", RLIMIT_NOFILE}, {"nproc", RLIMIT_NPROC}, {"stack", RLIMIT_STACK}};
+  for (const auto& [name, value] : limits) {
+    const rlimit limit{value, hard_limit(name, value)};
+    checked(setrlimit(resources.at(name), &limit), "cannot set the limit", name);
+  }
+}
+
+void restore_default_signals() {
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, SIG_DFL);
+}
+
+// What sbatch would have told a script, or an element.
+Variables batch_variables(const Json& facts, const RequestedJob& job) {
+  const auto number = [&](const char* name) { return std::to_string(facts.value(name, std::int64_t{0})); };
+  Variables variables;
+  if (facts.contains("array")) {
+    variables = {{"BES_ARRAY_ID", number("array")},
+                 {"BES_ARRAY_INDEX", number("index")},
+                 {"BES_ARRAY_FOLDER", job.folder.shared() / "files"},
+                 {"SLURM_ARRAY_JOB_ID", number("array")},
+                 {"SLURM_ARRAY_TASK_ID", number("index")}};
+  }
+  if (job.spec.script.empty()) return variables;
+  variables.insert({{"SLURM_JOB_ID", number("id")},
+                    {"SLURM_JOB_NAME", job.spec.name},
+                    {"SLURM_SUBMIT_DIR", std::filesystem::current_path()},
+                    {"SLURM_JOB_NUM_NODES", "1"},
+                    {"SLURM_JOB_NODELIST", facts.value("node", "")},
+                    {"SLURM_CPUS_ON_NODE", number("processors")}});
+  return variables;
+}
+
+Path file_for(const std::string& pattern, const Json& facts, const JobSpec& spec) {
+  const auto field = [&](char letter, int width) -> std::optional<std::string> {
+    const auto number = [&](const char* name) {
+      return fmt::format("{:0{}}", facts.value(name, std::int64_t{0}), width);
+    };
+    if (letter == 'A' && facts.contains("array")) return number("array");
+    if (letter == 'a' && facts.contains("array")) return number("index");
+    if (letter == 'j' || letter == 'J' || letter == 'A') return number("id");
+    if (letter == 'N') return facts.value("node", "");
+    return fixed_file_field(letter, width, account_of(geteuid()).name, spec.name);
+  };
+  const auto as_it_is = [](std::string_view text) { return std::string(text); };
+  return std::filesystem::absolute(expand_file_pattern(pattern, as_it_is, field)).lexically_normal();
+}
+
+void redirect(const RequestedJob& job, const Json& facts) {
+  Path output = job.folder.output();
+  Path error = job.folder.error();
+  if (!job.spec.output_pattern.empty()) {
+    output = file_for(job.spec.output_pattern, facts, job.spec);
+    error = job.spec.error_pattern.empty() ? output : file_for(job.spec.error_pattern, facts, job.spec);
+    std::filesystem::create_symlink(output, job.folder.output());
+    if (error != output) std::filesystem::create_symlink(error, job.folder.error());
+  }
+  const int writing = O_WRONLY | O_CREAT | (job.spec.appends_output ? O_APPEND : O_TRUNC);
+  dup2(open_file(job.folder.input(), O_RDONLY).get(), STDIN_FILENO);
+  dup2(open_file(output, writing, 0666).get(), STDOUT_FILENO);
+  if (error == output) {
+    dup2(STDOUT_FILENO, STDERR_FILENO);
+  } else {
+    dup2(open_file(error, writing, 0666).get(), STDERR_FILENO);
+  }
+}
+
+std::string program_of(const RequestedJob& job) {
+  if (!job.spec.script.empty()) {
+    write_all(open_file(job.folder.script(), O_WRONLY | O_CREAT | O_TRUNC, 0700).get(), job.spec.script);
+    return job.folder.script();
+  }
+  std::error_code unusable;
+  const bool staged_here =
+      !contains(job.spec.executable, "/") && std::filesystem::is_regular_file(job.spec.executable, unusable);
+  return staged_here ? "./" + job.spec.executable : job.spec.executable;
+}
+
+// A profile must not override what the job itself sets.
+Strings after_login(const Variables& own, Strings command) {
+  Strings words = login_command();
+  words.insert(words.end(), {"env", "--"});
+  std::ranges::move(as_variables(own), std::back_inserter(words));
+  // env would take such a name for one more variable.
+  if (contains(command.front(), "=")) words.insert(words.end(), {"nice", "-n", "0", "--"});
+  std::ranges::move(command, std::back_inserter(words));
+  return words;
+}
+
+}  // namespace
+
+void become_job(const Json& request, const RequestedJob& job) {
+  const Json facts = request.value("facts", Json::object());
+  setsid();
+  restore_default_signals();
+  if (const Path shared = job.folder.shared() / "files";
+      facts.contains("array") && std::filesystem::exists(shared))
+    copy_tree(shared, job.folder.files(), [] {});
+  checked(chdir(job.folder.working_directory().c_str()), "cannot enter the working directory",
+          job.folder.working_directory().native());
+  redirect(job, facts);
+
+  Variables own = job.spec.environment;
+  own.merge(batch_variables(facts, job));
+  // A job cannot name devices that it was not given.
+  for (const auto& [name, value] : request.at("devices").items()) own[name] = value;
+  own[job_folder_variable] = job.folder.root();
+  Variables environment = clean_environment(request);
+  for (const auto& [name, value] : own) {
+    if (!job.spec.login || name != "PATH") environment[name] = value;
+  }
+  const Strings variables = as_variables(environment);
+  std::vector<char*> variable_pointers = c_strings(variables);
+  environ = variable_pointers.data();
+
+  Strings command = job.spec.parallel_launcher;
+  command.push_back(program_of(job));
+  command.insert(command.end(), job.spec.arguments.begin(), job.spec.arguments.end());
+  if (job.spec.login) command = after_login(own, std::move(command));
+  const std::vector<char*> arguments = c_strings(command);
+  apply_limits(job.spec.limits);
+  checked(execvp(arguments[0], arguments.data()), "cannot run", command[0]);
+}
+
+}  // namespace besd

@@ -1,0 +1,92 @@
+// Saying what a job's folder holds.
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "service/accounts/runner/input_record.h"
+#include "service/model/activity/file_entries.h"
+
+namespace besd {
+
+namespace {
+
+namespace fs = std::filesystem;
+
+// With its links followed.
+std::optional<struct stat> status_of_own_file(const Path& folder, const Path& name) {
+  try {
+    struct stat status{};
+    if (fstat(open_beneath(folder, name, O_PATH).get(), &status) == 0 && S_ISREG(status.st_mode))
+      return status;
+    return std::nullopt;
+  } catch (const std::runtime_error&) {
+    return std::nullopt;
+  }
+}
+
+FileEntry entry_for(const Path& folder, const Path& name) {
+  const Path file = folder / name;
+  FileEntry entry{.name = name};
+  struct stat status{};
+  if (lstat(file.c_str(), &status) != 0) return entry;
+  if (S_ISLNK(status.st_mode)) {
+    std::error_code gone;
+    entry.target = fs::read_symlink(file, gone);
+    if (entry.target.starts_with('/')) status = status_of_own_file(folder, name).value_or(status);
+  }
+  if (S_ISLNK(status.st_mode)) entry.kind = EntryKind::link;
+  if (S_ISDIR(status.st_mode) && access(file.c_str(), R_OK) == 0) entry.kind = EntryKind::folder;
+  if (S_ISREG(status.st_mode)) entry.kind = EntryKind::file;
+  if (entry.kind == EntryKind::file) entry.size = status.st_size;
+  if (entry.kind != EntryKind::link) entry.target.clear();
+  entry.mode = status.st_mode & 0777;
+  return entry;
+}
+
+// A folder comes before what it holds.
+std::vector<FileEntry> entries_under(const Path& folder) {
+  std::vector<FileEntry> entries;
+  if (!fs::is_directory(fs::symlink_status(folder))) return entries;
+  fs::recursive_directory_iterator next(folder, fs::directory_options::skip_permission_denied);
+  for (; next != fs::end(next); ++next) {
+    if (Draft::is_draft(*next)) {
+      next.disable_recursion_pending();
+    } else {
+      entries.push_back(entry_for(folder, next->path().lexically_relative(folder)));
+    }
+  }
+  return entries;
+}
+
+std::string entry_records(const JobFolder& folder) {
+  std::map<Path, std::string> stamps;
+  for (auto& [name, stamp] : recorded_inputs(folder))
+    stamps[(folder.home_of(name) / name).lexically_normal()] = std::move(stamp);
+  std::string records;
+  for (FileEntry& entry : entries_under(folder.files())) {
+    const auto sent = stamps.find((folder.files() / entry.name).lexically_normal());
+    entry.is_input = sent != stamps.end() && sent->second == input_stamp(sent->first);
+    records += entry_record(entry);
+  }
+  return records;
+}
+
+}  // namespace
+
+// "files" names what can be read, and "others" the rest, such as pipes, closed or empty folders, and links to
+// anything but a file in this folder.
+std::string list_job_files(const JobFolder& folder, const std::string& stream) {
+  if (stream == "entries") return entry_records(folder);
+  std::string list;
+  for (const FileEntry& entry : entries_under(folder.files())) {
+    std::error_code gone;
+    if (entry.kind == EntryKind::folder && !fs::is_empty(folder.files() / entry.name, gone)) continue;
+    const bool is_readable =
+        entry.kind == EntryKind::file ||
+        (entry.kind == EntryKind::link && status_of_own_file(folder.files(), entry.name));
+    if (is_readable == (stream == "files")) list += entry.name + '\0';
+  }
+  return list;
+}
+
+}  // namespace besd

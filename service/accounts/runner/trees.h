@@ -1,0 +1,43 @@
+// Whole trees of files on their way into a job's working directory, with their modes, links and empty
+// folders.
+#pragma once
+
+#include <functional>
+
+#include "service/accounts/runner/operations.h"
+
+namespace besd {
+
+// A folder in the working directory, under a temporary name. What is gathered in it gets its place only once
+// all of it is there.
+class DraftFolder {
+ public:
+  explicit DraftFolder(const JobFolder& job);
+  DraftFolder(const DraftFolder&) = delete;
+  ~DraftFolder();
+
+  const Path& path() const { return path_; }
+  // Gives the names of all that it held.
+  Strings put_in_place() const;
+
+  static Path path_for(const JobFolder& job);
+
+ private:
+  const JobFolder& job_;
+  Path path_;
+};
+
+// Gives the names that the archive held.
+Strings unpack_archive(const JobFolder& job, int archive);
+
+// One file, link or empty folder, with its mode and time. Makes missing folders.
+void copy_entry(const Path& from, const Path& to);
+// What is at `to` already stays. `before_each` may throw to stop the work.
+void copy_tree(const Path& from, const Path& to, const std::function<void()>& before_each);
+// Even where the modes of its folders forbid it.
+void remove_tree(const Path& folder);
+
+// handover.cpp. Throws with the cause, or TransferStopped.
+void take_over_files(const RequestedJob& job, const Handover& handover, const TaskFiles& task);
+
+}  // namespace besd

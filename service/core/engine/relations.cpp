@@ -1,0 +1,144 @@
+// The part of Engine by which one activity's change reaches others, in the same commit: an array and its
+// elements, and a job and those that depend on it.
+#include "service/core/engine/engine.h"
+
+namespace besd {
+
+namespace {
+
+// Nothing if the end is one that the dependency accepts.
+std::optional<Ending> disappointment(const Dependency& dependency, const Activity& ended) {
+  if (!dependency.must_finish || ended.state == State::finished) return std::nullopt;
+  return Ending::failed(reason::dependency, fmt::format("activity {}, which it depends on, ended as {}",
+                                                        ended.id, name_of(ended.state)));
+}
+
+// For the elements of an array that ended before it was ready.
+Ending ending_with(const Activity& array) {
+  if (array.state == State::cancelled) return Ending::by_request();
+  return {.failure = array.reason};
+}
+
+}  // namespace
+
+void Engine::insert_elements(Transaction& transaction, const Job& array,
+                             const std::vector<ArrayElement>& elements) {
+  const Activity& whole = array.activity;
+  for (const auto& [index, description] : elements) {
+    const Strings& projects = description->projects;
+    Activity element{.owner = whole.owner,
+                     .account = whole.account,
+                     .name = description->name,
+                     .project = projects.empty() ? "" : projects.front(),
+                     .parent = whole.id,
+                     .array_index = index,
+                     .requested = description->requested,
+                     .submitted = whole.submitted};
+    begin_as_element(element, description->steps, whole);
+    assign_backend(element);
+    transaction.store.insert(element);
+    if (projects.size() > 1) transaction.store.add_projects(element.id, projects);
+    Job job = element_job(array, std::move(element));
+    if (!description->encoded_spec.empty()) {
+      transaction.store.describe_element(job, description->encoded_spec);
+      count_description(transaction, job.activity, +1);
+      job.spec = decode_job_spec(description->encoded_spec);
+    }
+    hand_over_after_commit(transaction, in_outline(std::move(job)));
+  }
+}
+
+void Engine::join_outside_array(Transaction& transaction, Activity& element, const OutsideArray& outside,
+                                Consequences& next) {
+  auto array = transaction.store.activity_with_key(outside.scheduler_key);
+  if (!array) {
+    array = {.owner = element.owner,
+             .account = element.account,
+             .name = element.name,
+             .project = element.project,
+             .elements = {0, 0, 0, 0},
+             .steps = has_elements,
+             .submitted = element.submitted,
+             .phase = Phase::awaiting_elements,
+             .local_id = outside.local_id,
+             .scheduler_key = outside.scheduler_key};
+    transaction.store.insert(*array);
+    last_array_ = nullptr;
+  }
+  element.parent = array->id;
+  Activity counted = *array;
+  count_element(counted, nullptr, element, clock_.wall());
+  record(transaction, *array, std::move(counted), next);
+}
+
+void Engine::find_consequences(Transaction& transaction, const Activity& before, const Activity& after,
+                               Consequences& next) {
+  StoreWriter& store = transaction.store;
+  if (after.phase != before.phase) review_dependencies(store, after, next);
+  if (after.has_ended() && !before.has_ended()) tell_dependents(store, after, next);
+  if (after.is_array()) pass_to_elements(store, before, after, next);
+  if (!after.parent || (after.state == before.state && after.started == before.started)) return;
+  if (const auto array = store.activity(*after.parent)) {
+    Activity counted = *array;
+    count_element(counted, &before, after, clock_.wall());
+    record(transaction, *array, std::move(counted), next);
+  }
+}
+
+void Engine::pass_to_elements(const StoreReader& store, const Activity& before, const Activity& array,
+                              Consequences& next) const {
+  const bool was_getting_ready = before.phase != Phase::awaiting_elements && !before.has_ended();
+  Event event{Event::unblocked, clock_.wall()};
+  if (was_getting_ready && array.has_ended()) {
+    event.ending = ending_with(array);
+  } else if (!was_getting_ready && array.cancel_requested && !before.cancel_requested) {
+    event.kind = Event::cancel;
+  } else if (!was_getting_ready || array.phase != Phase::awaiting_elements) {
+    return;
+  }
+  const std::vector<ActivityId> elements = store.unfinished_elements_of(array.id);
+  for (const ActivityId element : elements) next.emplace_back(element, event);
+}
+
+void Engine::review_dependencies(StoreWriter& store, const Activity& waiting, Consequences& next) const {
+  if (waiting.phase != Phase::awaiting_others || waiting.parent) return;
+  Event event{Event::unblocked, clock_.wall()};
+  Strings awaited;
+  for (const Dependency& dependency : store.dependencies_of(waiting.id)) {
+    const auto other = store.activity(dependency.after);
+    if (other && !other->has_ended()) {
+      awaited.push_back(std::to_string(other->id));
+      continue;
+    }
+    const auto failure =
+        other ? disappointment(dependency, *other)
+              : Ending::failed(
+                    reason::dependency,
+                    fmt::format("activity {}, which it depends on, is no longer known", dependency.after));
+    if (failure) {
+      event.ending = *failure;
+      awaited.clear();
+      break;
+    }
+    store.remove_dependency(waiting.id, dependency.after);
+  }
+  if (!awaited.empty()) {
+    event.kind = Event::blocked;
+    event.waiting_for = fmt::format("waiting for {} {}", awaited.size() > 1 ? "the activities" : "activity",
+                                    join(awaited, ", "));
+  }
+  next.emplace_back(waiting.id, std::move(event));
+}
+
+// One that still awaits its files hears of a failure once they have come, so that its client's upload is not
+// cut off.
+void Engine::tell_dependents(StoreWriter& store, const Activity& ended, Consequences& next) const {
+  for (const auto& [id, dependency] : store.dependents_of(ended.id)) {
+    const auto failure = disappointment(dependency, ended);
+    if (!failure) store.remove_dependency(id, ended.id);
+    if (failure || !store.has_dependencies(id))
+      next.emplace_back(id, Event{Event::unblocked, clock_.wall(), failure.value_or(Ending{})});
+  }
+}
+
+}  // namespace besd

@@ -1,0 +1,139 @@
+#include "service/core/service/arrays.h"
+
+#include <numeric>
+
+#include "service/core/service/admission.h"
+#include "service/model/activity/array_indexes.h"
+#include "service/model/activity/validation.h"
+
+namespace besd {
+
+namespace {
+
+using Indexes = std::vector<std::int64_t>;
+using Description = ArrayElement::Description;
+
+// A sweep's jobs are all in memory until they are stored.
+constexpr size_t most_bytes_of_a_sweep = 128 << 20;
+
+void require_allowed_count(Count count, const ServiceSettings& settings) {
+  if (count <= static_cast<Count>(settings.most_array_elements)) return;
+  refuse_value("besd:Array", fmt::format("an array may have at most {} elements (limits.array_elements)",
+                                         settings.most_array_elements));
+}
+
+// As sbatch has them. A scheduler's own would be those of one piece.
+void add_array_variables(JobSpec& spec, const Indexes& indexes) {
+  std::int64_t step = 0;
+  for (const std::int64_t index : indexes) step = std::gcd(step, index - indexes.front());
+  const bool is_even = step > 0 && (indexes.back() - indexes.front()) / step + 1 == std::ssize(indexes);
+  spec.environment.insert({{"SLURM_ARRAY_TASK_COUNT", std::to_string(indexes.size())},
+                           {"SLURM_ARRAY_TASK_MIN", std::to_string(indexes.front())},
+                           {"SLURM_ARRAY_TASK_MAX", std::to_string(indexes.back())},
+                           {"SLURM_ARRAY_TASK_STEP", std::to_string(is_even ? step : 1)}});
+}
+
+std::string what_it_asks_for(const JobSpec& spec) {
+  return encode(
+      {.wall_seconds = spec.wall_seconds, .needs = spec.needs, .scheduler_options = spec.scheduler_options});
+}
+
+// These belong to the array as a whole.
+std::string relations_of(const JobSpec& spec) {
+  return encode({.user_name = spec.user_name,
+                 .array = spec.array,
+                 .dependencies = spec.dependencies,
+                 .handovers = spec.handovers});
+}
+
+class SweepMaker {
+ public:
+  SweepMaker(const ServiceParts& parts, const Caller& caller, const Submission& submission)
+      : parts_(parts),
+        caller_(caller),
+        submission_(submission),
+        relations_(relations_of(submission.swept_job(1).first)) {}
+
+  Description describe(Count number) {
+    try {
+      auto [spec, findings] = submission_.swept_job(number);
+      if (relations_of(spec) != relations_)
+        findings.add_about("job", Finding::unsupported,
+                           "a sweep cannot change the account, the array, or what the job depends on");
+      settle(parts_, spec, findings);
+      validate_job(spec, findings);
+      findings.refuse_if_any();
+      return admitted(element_spec(std::move(spec)));
+    } catch (const Refusal& refusal) {
+      throw Refusal(refusal.kind(), fmt::format("job {} of the sweep: {}", number, refusal.what()),
+                    refusal.subjects());
+    }
+  }
+
+ private:
+  Description admitted(JobSpec spec) {
+    choose_account(caller_, spec);
+    std::string asks_for = what_it_asks_for(spec);
+    admit(parts_, spec, /*is_known_to_fit=*/asks_for == last_asked_for_);
+    last_asked_for_ = std::move(asks_for);
+    spec.is_swept = true;
+    spec.most_at_once = submission_.spec.most_at_once;
+    Description description{spec.name, spec.projects, Requested::by(with_resource_options_applied(spec)),
+                            steps_of(spec), encode(spec)};
+    bytes_ += description.encoded_spec.size();
+    if (bytes_ > most_bytes_of_a_sweep) refuse_value("Sweep", "its jobs come to more than 128 MiB; split it");
+    return description;
+  }
+
+  const ServiceParts& parts_;
+  const Caller& caller_;
+  const Submission& submission_;
+  const std::string relations_;
+  std::string last_asked_for_;
+  size_t bytes_ = 0;
+};
+
+std::vector<ArrayElement> swept_elements(const ServiceParts& parts, const Caller& caller,
+                                         const Submission& submission, const Indexes& indexes) {
+  if (indexes.front() < 1 || static_cast<Count>(indexes.back()) > submission.sweep_size)
+    refuse_value("besd:Array",
+                 fmt::format("the sweep's jobs are numbered from 1 to {}", submission.sweep_size));
+  SweepMaker maker(parts, caller, submission);
+  std::vector<ArrayElement> elements;
+  elements.reserve(indexes.size());
+  for (const std::int64_t index : indexes) {
+    if (caller.gone.stop_requested()) throw client_has_gone();
+    elements.push_back({index, std::make_shared<const Description>(maker.describe(index))});
+  }
+  return elements;
+}
+
+}  // namespace
+
+std::vector<ArrayElement> make_elements(const ServiceParts& parts, const Caller& caller,
+                                        const Activity& array, Submission& submission) {
+  JobSpec& spec = submission.spec;
+  spec.is_swept = submission.sweep_size > 0;
+  if (spec.is_swept && spec.array.empty()) {
+    require_allowed_count(submission.sweep_size, parts.settings);
+    spec.array = fmt::format("1-{}", submission.sweep_size);
+  }
+  if (spec.array.empty()) return {};
+  const ArrayIndexes named = ArrayIndexes::parse(spec.array);
+  require_allowed_count(named.count(), parts.settings);
+  spec.most_at_once = named.most_at_once();
+  const Indexes indexes = named.all();
+  if (spec.is_swept) return swept_elements(parts, caller, submission, indexes);
+
+  add_array_variables(spec, indexes);
+  const Strings projects =
+      spec.projects.empty() && !array.project.empty() ? Strings{array.project} : spec.projects;
+  const auto shared = std::make_shared<const Description>(
+      Description{array.name, projects, array.requested, steps_of(element_spec(spec))});
+  std::vector<ArrayElement> elements;
+  elements.reserve(indexes.size());
+  for (const std::int64_t index : indexes) elements.push_back({index, shared});
+  return elements;
+}
+
+}  // namespace besd

@@ -1,0 +1,147 @@
+// A submission's way to the engine: it is settled, validated and admitted here, and audited once it is
+// committed.
+#include "common/bytes.h"
+#include "service/core/service/admission.h"
+#include "service/core/service/arrays.h"
+#include "service/model/activity/sbatch_options.h"
+#include "service/model/activity/validation.h"
+
+namespace besd {
+
+namespace {
+
+constexpr size_t longest_submit_key = 256;
+
+void validate(Submission& submission) {
+  validate_job(submission.spec, submission.findings);
+  if (submission.key && (submission.key->empty() || submission.key->size() > longest_submit_key)) {
+    submission.findings.add_about("key", Finding::invalid,
+                                  fmt::format("it must have 1 to {} bytes", longest_submit_key));
+  }
+  if (submission.input_digest.size() > longest_submit_key) {
+    submission.findings.add_about("input_digest", Finding::invalid,
+                                  fmt::format("it is longer than {} bytes", longest_submit_key));
+  }
+  if (!submission.input_digest.empty() && !submission.key)
+    submission.findings.add_about("input_digest", Finding::invalid, "it has no effect without a submit key");
+  submission.findings.refuse_if_any();
+}
+
+// Their order means nothing, so it must not change the job's digest.
+void sort_awaited_files(JobSpec& spec) {
+  for (Strings* names : {&spec.awaited_files, &spec.awaited_archives}) {
+    std::ranges::sort(*names);
+    names->erase(std::ranges::unique(*names).begin(), names->end());
+  }
+}
+
+// The digest is of the job as the client described it, before the site's settings add to it.
+SubmittedForm form_of(const Submission& submission) {
+  SubmittedForm form{submission.document, submission.key.value_or("")};
+  form.input_digest = submission.input_digest;
+  if (!submission.key) return form;
+  JobSpec spec = submission.spec;
+  sort_awaited_files(spec);
+  form.digest = sha256_hex(encode(spec) + (submission.sweep_size > 0 ? submission.document.text : ""));
+  return form;
+}
+
+Receipt receipt_for_repeat(const StoreReader& store, ActivityId id, Strings ignored) {
+  Activity activity = find_activity(store, id);
+  Receipt receipt{.id = id, .is_repeat = true, .ignored = std::move(ignored)};
+  if (activity.phase == Phase::awaiting_files)
+    receipt.files_to_come = store.files_to_come(store.job(std::move(activity)));
+  return receipt;
+}
+
+// A job may wait only for what its owner may read, since it could otherwise learn of it, or copy its files.
+void resolve_relations(const ServiceParts& parts, const Caller& caller, JobSpec& spec) {
+  const auto store = parts.store.read();
+  for (const Dependency& dependency : spec.dependencies)
+    parts.permitted(caller, Action::read_contents, *store, dependency.after);
+  std::vector<Handover> resolved;
+  for (Handover& handover : spec.handovers) {
+    const Activity source = parts.permitted(caller, Action::read_contents, *store, handover.from);
+    const bool is_of_inputs = handover.pattern.empty();
+    const Activity holder = is_of_inputs && source.parent ? find_activity(*store, *source.parent) : source;
+    const auto terms = parts.file_terms.of(*store, holder);
+    if (!terms->job.ours())
+      refuse(Refusal::invalid,
+             "activity {} was submitted straight to the scheduler, so the service does not know its files",
+             source.id);
+    if (is_of_inputs && !terms->has_inputs) continue;
+    if (is_of_inputs && (holder.phase == Phase::awaiting_files || holder.phase == Phase::staging_in))
+      refuse(Refusal::invalid, "the inputs of activity {} have yet to come", holder.id);
+    handover.folder = terms->job.folder();
+    handover.working_directory = terms->job.spec.working_directory;
+    handover.is_of_array = holder.is_array();
+    // A dependency that is given says for itself whether any end will do.
+    const bool is_awaited = std::ranges::count(spec.dependencies, handover.from, &Dependency::after) > 0;
+    if (!is_of_inputs && !is_awaited) spec.dependencies.push_back({handover.from});
+    resolved.push_back(std::move(handover));
+  }
+  spec.handovers = std::move(resolved);
+}
+
+Activity activity_for(const Caller& caller, const JobSpec& spec) {
+  Activity activity{.owner = caller.owner, .account = choose_account(caller, spec), .name = spec.name};
+  activity.project = value_of_option(spec.scheduler_options, "account").value_or("").substr(0, 1024);
+  if (!spec.projects.empty()) activity.project = spec.projects.front();
+  activity.requested = Requested::by(with_resource_options_applied(spec));
+  return activity;
+}
+
+// Replies, unless it throws.
+void commit_submission(const ServiceParts& parts, const Caller& caller, Submission submission,
+                       const Reply<Receipt>& reply) {
+  authorize(caller, Action::submit);
+  SubmittedForm form = form_of(submission);
+  const bool was_read_whole = !submission.findings.forbid_the_job();
+  JobSpec& spec = submission.spec;
+  settle(parts, spec, submission.findings);
+  Strings ignored = submission.findings.texts(Finding::ignored);
+  std::ranges::move(parts.backend.ignored_in(spec), std::back_inserter(ignored));
+  // A retry gets its first answer, even if the job would be refused by now.
+  if (was_read_whole) {
+    const auto store = parts.store.read();
+    if (const auto earlier = earlier_submission(*store, caller.owner, form))
+      return reply(receipt_for_repeat(*store, *earlier, std::move(ignored)));
+  }
+
+  validate(submission);
+  sort_awaited_files(spec);
+  const Activity activity = activity_for(caller, spec);
+  resolve_relations(parts, caller, spec);
+  admit(parts, spec);
+  std::vector<ArrayElement> elements = make_elements(parts, caller, activity, submission);
+  Job job{activity, random_token(), parts.settings.jobs_folder, std::move(spec)};
+  if (!submission.credentials.empty()) parts.credentials.save(job.token, submission.credentials);
+
+  Reply<Submitted> committed = [&parts, caller, reply, token = job.token, account = activity.account,
+                                ignored](Answer<Submitted> submitted) {
+    if (!submitted || !submitted->is_new) parts.credentials.erase(token);
+    if (!submitted) return reply(tl::unexpected(submitted.error()));
+    if (!submitted->is_new)
+      return reply(
+          answer_or_failure([&] { return receipt_for_repeat(*parts.store.read(), submitted->id, ignored); }));
+    audit(caller, fmt::format("submit activity {} as {}", submitted->id, account));
+    reply(Receipt{.id = submitted->id, .ignored = ignored});
+  };
+  const OwnerLimits limits{static_cast<Count>(parts.settings.most_unfinished_per_owner),
+                           parts.settings.most_description_bytes_per_owner};
+  parts.engine.submit(std::move(job), std::move(form), limits,
+                      replying_on(parts.pools.changes, caller, std::move(committed)), std::move(elements));
+}
+
+}  // namespace
+
+void Service::submit(const Caller& caller, Submission submission, const Reply<Receipt>& reply) const {
+  // Making a sweep's jobs can take many seconds, which the caller's cancels must not wait for.
+  WorkerPool& pool = submission.sweep_size > 0 ? parts_.pools.sweeps : parts_.pools.changes;
+  start_on<Receipt>(pool, caller, reply,
+                    [&parts = parts_, caller, submission = std::move(submission), reply]() mutable {
+                      commit_submission(parts, caller, std::move(submission), reply);
+                    });
+}
+
+}  // namespace besd

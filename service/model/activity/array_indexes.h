@@ -1,0 +1,35 @@
+// An array's indexes, as sbatch spells them: "1-500%20", "0,4,8-20:2".
+#pragma once
+
+#include "dynattrs/model/node.h"
+
+namespace besd {
+
+constexpr std::int64_t largest_array_index = 4'000'000'000;
+
+class ArrayIndexes {
+ public:
+  // Throws with the cause. It takes no longer for a large range than for a small one.
+  static ArrayIndexes parse(std::string_view text);
+
+  // One that is named twice counts twice here.
+  Count count() const;
+  // In order, and each once.
+  std::vector<std::int64_t> all() const;
+  Count most_at_once() const { return most_at_once_; }  // 0 is any number.
+
+ private:
+  struct Run {
+    std::int64_t first;
+    std::int64_t last;
+    std::int64_t step;
+  };
+
+  std::vector<Run> runs_;
+  Count most_at_once_ = 0;
+};
+
+// For indexes that are in order.
+std::string spell_indexes(const std::vector<std::int64_t>& indexes);
+
+}  // namespace besd

@@ -1,0 +1,64 @@
+"""Finding and handling many jobs with bes."""
+import json
+import os
+
+from support.service import BIN, run
+from support.work import WorkTest
+
+
+class Everyday(WorkTest):
+    def names(self, *options):
+        return [one["name"] for one in self.jobs(*options)]
+
+    def submit_named(self, *names):
+        self.bes("wait", *(self.submit("--name", name, "--", "sh", "-c", "echo >made") for name in names))
+
+    def test_patterns_and_order(self):
+        self.submit_named("scan-1", "scan-2", "fit", "a[1]", "scan-3")
+        self.assertEqual(self.names("--name", "scan-[12]", "--name", "f?t"), ["scan-1", "scan-2", "fit"])
+        self.assertEqual(self.names("--name", "a[1]"), ["a[1]"])
+        first = json.loads(self.bes("--json", "jobs", "--name", "scan-*", "--newest", "--limit", 2).stdout)
+        self.assertEqual([one["name"] for one in first["activities"]], ["scan-3", "scan-2"])
+        self.assertEqual(self.names("--name", "scan-*", "--newest", "--after", first["nextCursor"]), ["scan-1"])
+
+    def test_a_host_list_selects_any_of_its_nodes(self):
+        self.submit_named("here")
+        node = self.admin.summary(1)["nodes"]
+        self.assertEqual((self.names("--node", f"n[1-4],{node}"), self.names("--node", "n[1-4]")), (["here"], []))
+
+    def test_filters_on_wait_get_and_usage(self):
+        self.submit_named("scan-1", "fit", "scan-2")
+        self.submit("--hold", "--name", "other", "--", "true")
+        self.bes("wait", "--name", "scan-*")
+        self.assertEqual(self.bes("get", "--name", "scan-*").stdout.split(), ["activity-1/made", "activity-3/made"])
+        self.assertEqual([one["id"] for one in json.loads(self.bes("--json", "usage", "--name", "scan-*").stdout)["activities"]], [1, 3])
+        self.assertRefused("either ids or filter", "wait", "--name", "fit", 2, code=2)
+        self.assertRefused("match", "wait", "--name", "none")
+
+    def test_the_long_listing(self):
+        self.bes("run", "--project", "physics", "--cpus", 2, "--mem", "64M", "--time", "10m", "--", "true")
+        self.assertRegex(self.bes("jobs", "--long").stdout, r"physics.* 2\b.*64.*10m.*\d{4}-\d\d-\d\d")
+
+    def test_profiles(self):
+        there = "".join(f'{key} = "{self.service.settings[key]}"\n' for key in ("endpoint", "ca", "cert", "key"))
+        self.service.user("bob")
+        as_bob = there.split("cert =")[0] + 'user = "bob"\npassword = "secret of bob"\n'
+        settings = self.file("client.toml", f'profile = "bobs"\n[profiles.own]\n{there}[profiles.bobs]\n{as_bob}', 0o600)
+
+        def who(*options, **variables):
+            return run(BIN / "bes", "--config", settings, *options, "whoami", env={**os.environ, **variables}, check=False)
+
+        self.assertIn("bob", who().stdout)
+        self.assertIn("administrator", who("--profile", "own", BES_PROFILE="bobs").stdout)
+        self.assertIn("administrator", who(BES_PROFILE="own").stdout)
+        self.assertRegex(who("--profile", "other").stderr, "other.*bobs, own")
+
+    def test_with_json_errors_are_json_too(self):
+        for arguments, code, words in ((["status", 99], 1, "no activity 99"), (["jobs", "--limit", "x"], 2, "--limit"), (["jbos"], 2, "jbos")):
+            result = self.bes("--json", *arguments, check=False)
+            self.assertEqual(result.returncode, code)
+            self.assertIn(words, json.loads(result.stdout)["error"])
+
+    def test_an_unknown_command_is_named_with_the_nearest(self):
+        for typed, nearest in (("stauts", "status"), ("sbumit", "submit"), ("log", "logs")):
+            self.assertRefused(f"'{typed}'; the nearest is '{nearest}'", typed, 1, code=2)
