@@ -21,6 +21,7 @@ struct CurlCall {
   const HttpStreams& streams;
   HttpAnswer answer;
   std::exception_ptr failure;
+  bool has_begun_body = false;
 
   void read_head() {
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer.status);
@@ -47,12 +48,19 @@ struct CurlCall {
 
   static size_t on_read(char* buffer, size_t /*unit*/, size_t room, void* self) {
     auto& call = *static_cast<CurlCall*>(self);
+    call.has_begun_body = true;
     try {
       return call.streams.send(buffer, room);
     } catch (const std::exception&) {
       call.failure = std::current_exception();
       return CURL_READFUNC_ABORT;
     }
+  }
+
+  // If a kept connection breaks, libcurl repeats the request, and would go on with the body from where it
+  // was.
+  static int on_request(void* self, char* /*peer*/, char* /*own*/, int /*peer_port*/, int /*own_port*/) {
+    return static_cast<CurlCall*>(self)->has_begun_body ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
   }
 };
 
@@ -90,6 +98,7 @@ HttpsClient::HttpsClient(const ClientSettings& settings, long timeout_seconds)
   curl_easy_setopt(curl, CURLOPT_MAXAGE_CONN, 86400L);
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, CurlCall::on_data);
   curl_easy_setopt(curl, CURLOPT_READFUNCTION, CurlCall::on_read);
+  curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, CurlCall::on_request);
   if (!settings.ca.empty()) {
     const bool folder = std::filesystem::is_directory(settings.ca);
     curl_easy_setopt(curl, CURLOPT_CAINFO, folder ? nullptr : settings.ca.c_str());
@@ -138,6 +147,7 @@ HttpAnswer HttpsClient::perform(const std::string& url, const Strings& headers, 
   curl_easy_setopt(curl, CURLOPT_HTTPHEADER, list.get());
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &call);
   curl_easy_setopt(curl, CURLOPT_READDATA, &call);
+  curl_easy_setopt(curl, CURLOPT_PREREQDATA, &call);
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause.data());
   const CURLcode code = curl_easy_perform(curl);
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);
@@ -146,6 +156,8 @@ HttpAnswer HttpsClient::perform(const std::string& url, const Strings& headers, 
       code == CURLE_SSL_CACERT_BADFILE) {
     fail("cannot set up TLS with {}: {}; check ca, cert and key in the settings", url, cause.data());
   }
+  if (code == CURLE_ABORTED_BY_CALLBACK)
+    throw Unreachable(fmt::format("no answer from {}: the connection broke", url));
   if (code != CURLE_OK) throw Unreachable(fmt::format("no answer from {}: {}", url, cause.data()));
   call.read_head();
   curl_off_t retry_after = 0;

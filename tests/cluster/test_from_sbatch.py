@@ -39,10 +39,13 @@ class FromSbatch(WorkTest, SlurmTest):
         local_id = self.local_id(id)
         self.assertEqual([in_slurm(local_id, field) for field in ("Reservation", "Nice", "NumCPUs")], ["ours", "7", "6"])
         self.assertEqual([one["id"] for one in self.jobs("--local-id", local_id)], [id])
-        self.assertRegex(self.bes("status", id).stdout, rf"(?s)LOCAL ID.* {local_id} ")
+        self.assertRegex(self.bes("status", id).stdout, rf"(?s)SLURM.* {local_id} ")
         run("scontrol", "release", earlier)
         self.bes("wait", id)
-        self.assertRefused("unrecognized option", "run", "--sbatch=--no-such-option=1", "--", "true")
+
+    def test_an_option_that_sbatch_refuses_fails_the_job_at_once(self):
+        for option in ("--no-such-option=1", "--time=soon", "--nodes=3-1", "--hint=x", "--propagate=x", "--dependency=x"):
+            self.assertRefused("sbatch", "run", f"--sbatch={option}", "--", "true")
 
     def test_a_signal_for_the_script_reaches_it(self):
         self.file("job.sh", "#!/bin/sh\n#SBATCH --signal=B:USR1@60\ntrap 'echo saved; exit' USR1\necho ready\nsleep 600 & wait\n")
@@ -57,7 +60,7 @@ class FromSbatch(WorkTest, SlurmTest):
         # With CI set, it asks for states every second instead of every ten.
         environment = {**self.environment(), "CI": "true", "HOME": str(self.here)}
         command = ("snakemake", "--profile", ROOT / "packaging/snakemake")
-        return self.background(*command, cwd=self.here, env=environment, stderr=subprocess.PIPE, text=True)
+        return self.background(*command, cwd=self.here, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
 
     def test_a_snakemake_workflow(self):
         workflow = self.snakemake("""
@@ -73,7 +76,7 @@ rule part:
 """)
         self.assertEqual(workflow.wait(120), 0, workflow.stderr.read())
         self.assertEqual((self.here / "total").read_text(), "1 2 300\n2 2 300\n")
-        self.assertEqual([one["name"] for one in self.jobs("--mine")], ["part", "part", "total"])
+        self.assertEqual([one["name"] for one in self.jobs()], ["part", "part", "total"])
 
     def test_snakemake_hears_of_a_cancel_and_cancels_in_turn(self):
         workflow = self.snakemake('rule all:\n    input: "a", "b"\nrule slow:\n    output: "{name}"\n    shell: "sleep 600"\n')
@@ -84,7 +87,7 @@ rule part:
         self.assertEqual(self.admin.wait(second)[0], "Cancelled")
 
         status = (ROOT / "packaging/snakemake/bes-status", second)
-        self.assertEqual(run(status[0], 99, env=self.environment()).stdout, "failed\n")
+        self.assertEqual(run(status[0], 9999, env=self.environment()).stdout, "failed\n")
         self.service.stop()
         self.assertEqual(run(*status, env=self.environment()).stdout, "running\n")
 

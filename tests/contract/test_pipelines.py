@@ -41,8 +41,8 @@ class Pipelines(WorkTest):
         theirs, bob = self.submit("--", "true"), self.service.user("bob")
         for relation in (tag("besd:DependsOn", theirs), tag("besd:InputFrom", "x", activity=theirs), tag("besd:SameInputsAs", theirs)):
             self.assertFault("NotAuthorized", "someone else's", bob.submit, job("true", rest=relation))
-        self.assertRefused("no activity 99", "submit", "--after", 99, "--", "true")
-        self.assertRefused("../x", "submit", "--in-from", f"{theirs}:../x", "--", "true")
+        self.assertRefused("no activity 9999", "submit", "--after", 9999, "--", "true")
+        self.assertRefused("inside that job", "submit", "--in-from", f"{theirs}:../x", "--", "true")
 
 
 class Holds(WorkTest):
@@ -91,6 +91,6 @@ class Reruns(WorkTest):
     def test_an_input_that_the_job_changed_is_not_passed_off_as_the_same(self):
         self.file("a", "one\n")
         self.bes("run", "--in", "a", "--", "sh", "-c", "echo more >>a")
-        again = int(self.bes("rerun", 1).stdout)
+        again = int(self.bes("rerun", self.jobs()[0]["id"]).stdout)
         self.assertEqual(self.admin.wait(again)[2], "staging")
         self.assertIn("send it again", self.admin.reason(again))

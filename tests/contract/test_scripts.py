@@ -18,7 +18,7 @@ exit 3
 """)
         result = self.bes("run", "job.sh", "one", "--", "-t wo", check=False)
         self.assertEqual((result.returncode, result.stdout), (3, "fit 2 100 2 -t wo\nat home\n"), result.stderr)
-        summary = self.admin.summary(1)
+        summary = self.jobs()[0]
         requested = [summary[f"requested{what}"] for what in ("Processors", "MemoryBytes", "Seconds")]
         self.assertEqual((summary["name"], requested), ("fit", [2, 100 << 20, 300]))
 
@@ -64,7 +64,7 @@ exit 3
         self.file("job.sh", "#!/bin/sh\n#SBATCH -J read\ntrue\n#SBATCH -J late\n", 0o755)
         self.assertIn("line 4", self.bes("submit", "job.sh").stderr)
         self.assertIn("are not read", self.bes("submit", "--chdir", self.here, "--", "./job.sh").stderr)
-        self.assertEqual([one.get("name") for one in self.jobs()], ["read", None])
+        self.assertEqual([one.get("name") for one in self.jobs()], ["read", "job.sh"])
 
     @unittest.skipIf(SLURM, "Slurm takes every directive")
     def test_on_one_machine_resources_count_and_the_rest_is_named(self):

@@ -26,7 +26,8 @@ class WorkTest(ServiceTest):
         return int(self.bes("submit", *arguments).stdout)
 
     def jobs(self, *options):
-        return json.loads(self.bes("--json", "jobs", *options).stdout)["activities"]
+        """Without those that earlier tests left in Slurm's lists."""
+        return json.loads(self.bes("--json", "jobs", "--mine", *options).stdout)["activities"]
 
     def assertRefused(self, words, *arguments, code=1):
         result = self.bes(*arguments, check=False)

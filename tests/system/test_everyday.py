@@ -33,7 +33,7 @@ class Everyday(WorkTest):
         self.assertEqual(self.bes("get", "--name", "scan-*").stdout.split(), ["activity-1/made", "activity-3/made"])
         self.assertEqual([one["id"] for one in json.loads(self.bes("--json", "usage", "--name", "scan-*").stdout)["activities"]], [1, 3])
         self.assertRefused("either ids or filter", "wait", "--name", "fit", 2, code=2)
-        self.assertRefused("match", "wait", "--name", "none")
+        self.assertIn("no activity matches", self.bes("wait", "--name", "none").stderr)
 
     def test_the_long_listing(self):
         self.bes("run", "--project", "physics", "--cpus", 2, "--mem", "64M", "--time", "10m", "--", "true")

@@ -70,14 +70,14 @@ class Folders(WorkTest):
         self.assertFault("InvalidRequestMessage", "unpacked", self.admin.upload, id, "all.tar", packed.getvalue())
         self.assertEqual((tree(self.here), self.admin.status(id)[0]), ({}, "Pending"))
 
-    def test_progress_shows_on_a_terminal_only(self):
+    def test_progress_shows_on_a_terminal(self):
         self.file("large", bytes(20 << 20))
         command = ("run", "--in", "large", "--out", "copy", "--", "cp", "large", "copy")
-        self.assertEqual(self.bes(*command).stderr, "")
+        self.assertEqual(self.bes(*command).stderr.count("%"), 2)
         ours, theirs = pty.openpty()
         bes = [self.service.bin / "bes", "--config", self.service.state / "client.toml"]
         subprocess.run([*bes, *command], cwd=self.here, stderr=theirs, check=True)
-        self.assertRegex(os.read(ours, 1 << 16).decode(), r"(?s)sent.*large.*fetched.*copy")
+        self.assertRegex(os.read(ours, 1 << 16).decode(), r"(?s)sent large: [^%]*\(\d\d%.*fetched copy: [^%]*\(\d\d%")
         for end in (ours, theirs):
             os.close(end)
 

@@ -42,6 +42,7 @@ void remove_inputs(const RequestedJob& job) {
   if (fs::create_directory(job.folder.claim()))
     write_all(open_file(notes, O_WRONLY | O_CREAT).get(), closed_by_cancel);
   if (try_read_file(notes) != closed_by_cancel) return;
+  fs::remove(job.folder.root() / standard_input_name);
   if (job.folder.works_in_own_folder()) {
     remove_tree(job.folder.files());
     return;

@@ -82,15 +82,12 @@ std::optional<Activity> StoreReader::activity(ActivityId id) const {
 
 Job StoreReader::job(Activity activity) const {
   const ActivityId id = activity.id;
-  Rows row = connection().query("SELECT token, jobs_folder, spec FROM job WHERE id = ?", {id});
-  if (!row.next()) {
-    if (!activity.parent) return {std::move(activity)};
-    const Job array = job({.id = *activity.parent});
-    return element_job(array, std::move(activity));
-  }
-  Job found{std::move(activity), row.text(0), row.text(1), decode_job_spec(row.text(2))};
-  found.dependencies = dependencies_of(id);
-  return found;
+  if (Rows row = connection().query("SELECT token, jobs_folder, spec FROM job WHERE id = ?", {id});
+      row.next())
+    return {std::move(activity), row.text(0), row.text(1), decode_job_spec(row.text(2)), dependencies_of(id)};
+  if (!activity.parent) return {std::move(activity)};
+  const Job array = job({.id = *activity.parent});
+  return element_job(array, std::move(activity));
 }
 
 std::vector<Dependency> StoreReader::dependencies_of(ActivityId id) const {

@@ -19,7 +19,7 @@ cannot() {{ note "cannot $*"; exit 1; }}
 echo "start $(date +%s%3N) ${{{node_list}:--}} $copy ${{{restart_count}:-0}}" >"$claim/notes"
 {node_checks}{inputs}cd {directory} || cannot enter the working directory {directory}
 export {submit_folder}="$PWD"
-{marks}true <{input} || cannot open {input}
+{unsetting}{marks}true <{input} || cannot open {input}
 output={output} error={error}
 if [ -z "$again" ]; then
   true {first_writes}"$output" || cannot open "$output"
@@ -241,6 +241,7 @@ std::string job_script(const Job& job, const ScriptVariables& variables, const P
                      fmt::arg("inputs", input_lines(job, folder, variables)),
                      fmt::arg("directory", word(folder.working_directory())),
                      fmt::arg("submit_folder", variables.submit_folder),
+                     fmt::arg("unsetting", spec.appends_output ? "" : fmt::format("unset {}\n", variables.open_mode)),
                      fmt::arg("marks", marking_lines(spec, folder)),
                      fmt::arg("input", word(folder.input())),
                      fmt::arg("output", output),

@@ -21,6 +21,9 @@ struct ScriptVariables {
   // In one of its own arrays, whose elements' ids are "ARRAY_INDEX".
   std::string_view array_id;
   std::string_view array_index;
+  // Says that we have the scheduler append to its own messages. The job's steps would take that for the job's
+  // wish.
+  std::string_view open_mode;
 };
 
 // If the job may get any kind of node, the script starts the program only on one of the system and

@@ -182,7 +182,8 @@ std::string SlurmDriver::script_for(const Job& job, const Placement& placement) 
                                       .node_name = "SLURMD_NODENAME",
                                       .submit_folder = "SLURM_SUBMIT_DIR",
                                       .array_id = "SLURM_ARRAY_JOB_ID",
-                                      .array_index = "SLURM_ARRAY_TASK_ID"};
+                                      .array_index = "SLURM_ARRAY_TASK_ID",
+                                      .open_mode = "SLURM_OPEN_MODE"};
   const Strings& launcher = job.spec.parallel_launcher;
   if (!has_srun_ || launcher.empty() || launcher.front() != "srun")
     return job_script(job, variables, placement);

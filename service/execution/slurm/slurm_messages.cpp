@@ -104,7 +104,8 @@ CommandError classify_slurm_error(std::string_view errors) {
   if (const auto trouble = trouble_on_the_way(last_line)) return *trouble;
   // sbatch refuses some jobs without asking the controller. The rest are other commands' refusals.
   const bool is_refusal = mentions_any(
-      all, {"sbatch: error: invalid", "cli_filter plugin terminated", "mutually exclusive",
+      all, {"sbatch: error: invalid", "sbatch: error: unrecognized", "\"sbatch --help\"", " is not valid.",
+            "less than minimum node count", "cli_filter plugin terminated", "mutually exclusive",
             "access/permission denied", "unspecified error for job", "accounting storage is disabled"});
   return {is_refusal ? ErrorClass::refused : ErrorClass::unclear};
 }

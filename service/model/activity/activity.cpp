@@ -64,7 +64,7 @@ Job Job::whole() const {
 // Where the number of nodes is open, what is asked of each node is counted once.
 Requested Requested::by(const JobSpec& spec) {
   Requested requested;
-  if (spec.executable.empty()) return requested;
+  if (!spec.has_program()) return requested;
   const Requirements& needs = spec.needs;
   const Count nodes = stated_nodes(needs).value_or(1);
   requested.processors = needs.total_processors();

@@ -11,7 +11,7 @@
 namespace besd {
 
 constexpr const char* scheduler_messages_name = "scheduler-messages";
-// An awaited file of this name stays in the job's own folder, wherever the job works.
+// An awaited file of this name stays out of the job's working directory.
 constexpr const char* standard_input_name = ".bes-stdin";
 
 // Only an element's folder has a number for its name.
@@ -32,11 +32,11 @@ class JobFolder {
   Path shared() const { return is_element_folder(root_) ? root_.parent_path() : root_; }
   // The folder under which an input of that name goes.
   Path home_of(std::string_view name) const {
-    return name == standard_input_name ? files() : working_directory();
+    return name == standard_input_name ? shared() : working_directory();
   }
   Path script() const { return root_ / "script"; }
   Path input() const {
-    return spec_->input == standard_input_name ? files() / standard_input_name
+    return spec_->input == standard_input_name ? shared() / standard_input_name
                                                : stream(spec_->input, "/dev/null");
   }
   Path output() const { return stream(spec_->output, root_ / "stdout"); }

@@ -28,7 +28,8 @@ TEST(sizes_and_durations_as_people_type_them) {
   CHECK(parse_size("1.5 gib") == 3U << 29 && parse_size("512M") == 512U << 20);
   CHECK(parse_duration("1h30m") == 5400 && parse_duration("01:30:00") == 5400 && parse_duration("90") == 90);
   CHECK_HAS(error_of([] { parse_size("4096"); }), "unit");
-  CHECK_HAS(error_of([] { parse_duration("10:00"); }), "not a length of time");
+  CHECK_HAS(error_of([] { parse_duration("10:"); }), "not a length of time");
+  CHECK(parse_duration("10:00") == 600 && parse_duration("1-00:00:30") == 86430);
 }
 
 TEST(nothing_that_a_terminal_obeys_is_left_in_text_or_json) {

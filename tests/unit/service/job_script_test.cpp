@@ -16,7 +16,7 @@ ScriptNotes run_checked(const Requirements& needs) {
   make_folder(Path(job.folder()) / "files");
   run_command({{"/bin/sh"},
                {"PATH=/usr/bin:/bin", "ID=7"},
-               job_script(job, {"ID", "NODES", "RESTARTS", "NODE", "FROM", "ARRAY", "INDEX"},
+               job_script(job, {"ID", "NODES", "RESTARTS", "NODE", "FROM", "ARRAY", "INDEX", "MODE"},
                           {.may_be_any_kind = true})});
   return read_script_notes(read_file(Path(job.folder()) / "claim/notes"), job.spec, current_time(), "Fake");
 }

@@ -95,7 +95,7 @@ TEST(a_store_of_format_2_opens_whole) {
   CHECK(element.activity.backend == "slurm" && element.activity.backend_note == "one-copy");
   CHECK(element.activity.phase == Phase::executing && element.activity.requested.gpus == 2);
   CHECK(element.dependencies == std::vector<Dependency>{{1, false}});
-  CHECK_TEXT(reader->document(2).value().media_type, "application/json");
+  CHECK_TEXT(reader->document(2).value().text, reader->document(1).value().text);
   CHECK_TEXT(reader->epoch(), "0123456789abcdef0123456789abcdef");
 }
 

@@ -27,6 +27,8 @@ std::vector<Job> fill(Store& store) {
              .name = pick("j", 8),
              .submitted = from_milliseconds(random() % 50 == 0 ? i / 2 : i)},
             "token"};
+    if (i > 9 && random() % 2 == 0) job.activity.parent = 1 + random() % 8;
+    job.activity.local_id = pick("", 12) + (random() % 2 == 0 ? pick("_", 20) : "");
     job.spec.projects = {pick("p", 8), pick("p", 8)};
     store.writer().insert(job, {});
     jobs.push_back(job);
@@ -61,7 +63,10 @@ ActivityQuery random_query() {
     for (auto& value : values) value = fmt::format("{}{}", prefix, up_to(9));
     return values;
   };
-  ActivityQuery query{some("a"), some("0o"), some("1o"), some("j"), some("p"), some("n")};
+  ActivityQuery query{some("a"), some("0o"), some("1o"), some("j"),
+                      some("?"), some("p"),  some("n"),  some("")};
+  query.newest_first = up_to(2) == 0;
+  for (auto n = how_many(); n > 0; --n) query.arrays.push_back(up_to(9));
   for (auto n = how_many(); n > 0; --n) query.states.push_back(static_cast<State>(up_to(5)));
   for (auto n = how_many(); n > 0; --n) {
     const auto first = up_to(stored_count);
@@ -90,8 +95,13 @@ bool matches(const Job& job, const ActivityQuery& query) {
     return wanted.empty() || std::ranges::any_of(wanted, test);
   };
   const auto is = [](const auto& actual) { return [actual](const auto& value) { return value == actual; }; };
+  Strings names = query.names;
+  for (const auto& pattern : query.name_patterns) names.push_back(replace_all(pattern, "?", "j"));
+  const bool has_name = any(names, is(activity.name));
   return any(query.accounts, is(activity.account)) && any(query.owner_keys, is(activity.owner.key())) &&
-         any(query.visible_keys, is(activity.owner.key())) && any(query.names, is(activity.name)) &&
+         any(query.visible_keys, is(activity.owner.key())) && has_name &&
+         any(query.arrays, is(activity.parent)) &&
+         any(query.local_ids, is(split(activity.local_id, "_").front())) &&
          any(query.states, is(activity.state)) && activity.change > query.changed_after.value_or(0) &&
          any(query.projects, [&](const auto& project) { return contains(job.spec.projects, project); }) &&
          any(query.nodes, [&](const auto& node) { return contains(activity.nodes, node); }) &&
@@ -115,6 +125,7 @@ TEST(a_filter_equals_a_plain_scan_and_its_pages_join_to_the_whole) {
       for (const Job& job : jobs) {
         if (matches(job, query)) expected.push_back(job.activity.id);
       }
+      if (query.newest_first) std::ranges::reverse(expected);
       const auto fresh = store.read();
       RC_ASSERT(fresh->count(query) == expected.size());
       std::vector<ActivityId> joined;
