@@ -1,17 +1,12 @@
 """besd against Slurm's own tools and slurmrestd, on one cluster of 10,004 nodes and 10,000 jobs."""
 import json
-import socket
 import subprocess
 import time
 
+from bench.nginx import NGINX_PORT, listening, nginx
 from bench.tools import Connection, Nodes, filtered, megabytes, message, milliseconds, process_milliseconds, row, wrk
 from support.service import BIN, Service, as_account, run
 from support.soap import find, job, references, tag, until
-
-
-def listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def fill_queue():
@@ -24,22 +19,10 @@ def fill_queue():
 
 
 def nginx_milliseconds(service, reply):
-    folder = service.folder
-    (folder / "reply").write_bytes(reply)
-    tls = (
-        f"ssl_certificate {service.state}/server.crt; ssl_certificate_key {service.state}/server.key; ssl_protocols TLSv1.3;"
-    )
-    server = f"server {{ listen 127.0.0.1:16830 ssl; {tls} root {folder}; }}"
-    top = f"daemon off; master_process off; pid {folder}/nginx.pid; events {{}}"
-    (folder / "nginx.conf").write_text(f"{top} http {{ access_log off; {server} }}")
-    nginx = subprocess.Popen(["nginx", "-e", "/dev/null", "-c", folder / "nginx.conf"])
-    try:
-        until(lambda: listening(16830))
-        connection = Connection(16830, service.admin.context)
+    (service.folder / "reply").write_bytes(reply)
+    with nginx(service):
+        connection = Connection(NGINX_PORT, service.admin.context)
         return milliseconds(lambda: connection.ask(message("GET", "/reply")))
-    finally:
-        nginx.kill()
-        nginx.wait()
 
 
 def compare(service, sbatch_rate):

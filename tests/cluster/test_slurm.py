@@ -148,10 +148,10 @@ class Tracking(SlurmTest):
         def listed():
             found = self.admin.get("/api/v1/activities?state=Finished,Failed")["activities"]
             found = [one for one in found if one["localId"].split("_")[0] in (plain, array)]
-            return len(found) >= 3 and found
+            return len(found) >= 4 and found
 
         found = {one["localId"]: one for one in until(listed)}
-        self.assertEqual(set(found), {plain, array + "_1", array + "_2"})
+        self.assertEqual(set(found), {plain, array, array + "_1", array + "_2"})
         self.assertEqual((found[plain]["name"], found[plain]["exitCode"]), ("x\n9|0|root|RUNNING|<a>\ufffd\ufffd", 7))
         self.assertEqual((found[plain]["userName"], "owner" in found[plain]), (ME, False))
         before = self.admin.ids("<besd:Summaries/>")

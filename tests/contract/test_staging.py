@@ -223,5 +223,5 @@ class Staging(StagingTest):
         self.assertIn("sent big: 5M of 5M (100%)", result.stderr)
         self.assertEqual((self.folder / "copy").read_bytes(), BIG * 5)
         id = self.admin.ids("<af:Owner/>")[0]
-        self.service.bes("get", id, cwd=self.folder)
+        self.service.bes("get", "--inputs", id, cwd=self.folder)
         self.assertEqual(sorted(os.listdir(self.folder / f"activity-{id}")), ["big", "copy", "empty"])

@@ -93,15 +93,15 @@ class OwnFiles(ServiceTest):
         id = self.admin.submit(shell(make + 'echo x >real; ln -s real near; ln -s "$PWD/real" far; ln -s / out; mkfifo pipe'))
         self.admin.wait(id)
         result = self.bes("get", id)
-        self.assertEqual(set(os.listdir(bytes(self.folder / f"activity-{id}"))), {*names, b"real", b"near", b"far"})
-        for name in ("'out'", "'pipe'"):
-            self.assertIn("left out " + name, result.stderr)
+        self.assertEqual(set(os.listdir(bytes(self.folder / f"activity-{id}"))), {*names, b"real", b"near", b"far", b"out"})
+        self.assertEqual([(self.folder / f"activity-{id}" / name).is_symlink() for name in ("near", "far")], [True, False])
+        self.assertIn("left out 'pipe'", result.stderr)
         self.assertNotRegex(result.stdout + result.stderr, "[\x1b\u202e]")
 
         result = self.bes("--json", "get", id, "missing", "real", check=False)
         self.assertEqual((result.returncode, json.loads(result.stdout)), (1, {"files": ["real"], "leftOut": ["missing"]}))
-        (self.folder / " a").touch()
-        self.assertIn("space at either end", self.bes("run", "--in", " a", "--", "true", check=False).stderr)
+        (self.folder / " a").write_text("odd")
+        self.assertEqual(self.bes("run", "--in", " a", "--", "cat", " a").stdout, "odd")
 
     def test_a_key_covers_the_contents_of_the_inputs(self):
         command = ("run", "--key", "k", "--in", "f", "--", "cat", "f")
