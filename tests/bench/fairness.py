@@ -21,7 +21,9 @@ def timings(service, bob, running):
     listing = filtered(bob, tag("af:Owner") + tag("af:State", "Running") + tag("besd:Summaries"))
     logs = message("POST", "/bes", read_of(bob, running))
     calls = [lambda one=one: connection.ask(one) for one in (status, listing, logs)]
-    calls.append(lambda: connection.ask(message("POST", "/bes", bob.envelope("bes:TerminateActivities", references(next(waiting))))))
+    calls.append(
+        lambda: connection.ask(message("POST", "/bes", bob.envelope("bes:TerminateActivities", references(next(waiting)))))
+    )
     return [milliseconds(call, RUNS, pause=0.02) for call in calls]
 
 
@@ -58,7 +60,8 @@ def cost_of_files(count):
         def each(action):
             began, used = time.monotonic(), processor_seconds(service.process.pid)
             action()
-            return f"{1000 * (time.monotonic() - began) / count:.1f} ({1000 * (processor_seconds(service.process.pid) - used) / count:.1f})"
+            took, used = time.monotonic() - began, processor_seconds(service.process.pid) - used
+            return f"{1000 * took / count:.1f} ({1000 * used / count:.1f})"
 
         def stage():
             id = service.admin.submit(job(rest="".join(staging(name, f"file://{folder}/{name}") for name in names)))

@@ -26,7 +26,9 @@ def large_file(service):
 
     bes = (service.bin / "bes", "--config", service.state / "client.toml")
     with nginx(service):
-        curl = anew("copy", "curl", "-fsS", "--cacert", service.state / "ca.crt", "-o", "copy", f"https://127.0.0.1:{NGINX_PORT}/large")
+        curl = anew(
+            "copy", "curl", "-fsS", "--cacert", service.state / "ca.crt", "-o", "copy", f"https://127.0.0.1:{NGINX_PORT}/large"
+        )
     up = anew("copy", *bes, "submit", "--in", "large", "--", "true")
     down = anew("back/large", *bes, "get", 1, "large", "--to", "back")
     assert filecmp.cmp(folder / "large", folder / "back/large", shallow=False)

@@ -23,7 +23,12 @@ class FromSbatch(WorkTest, SlurmTest):
 
     def test_a_script_gets_what_sbatch_gives_it(self):
         own = r"JOB_?ID|TASK_PID|SUBMIT_HOST|UMASK|PRIO_PROCESS|EXPORT_ENV|RLIMIT|GET_USER_ENV"
-        for directives in ("", "-n 3 -c 2 --mem-per-cpu=100", "-N 2 --ntasks-per-node=2 -x small", "-w gpub --gres=gpu:t4:2 --mem 1G"):
+        for directives in (
+            "",
+            "-n 3 -c 2 --mem-per-cpu=100",
+            "-N 2 --ntasks-per-node=2 -x small",
+            "-w gpub --gres=gpu:t4:2 --mem 1G",
+        ):
             self.file("job.sh", f"#!/bin/sh\n#SBATCH {directives}\nenv | grep -E '^(SLURM|CUDA)' | grep -vE '{own}' | sort\n")
             run("sbatch", "--wait", "-o", "direct", "job.sh", cwd=self.here)
             self.assertEqual(self.bes("run", "--chdir", self.here, "job.sh").stdout, (self.here / "direct").read_text())
@@ -60,10 +65,13 @@ class FromSbatch(WorkTest, SlurmTest):
         # With CI set, it asks for states every second instead of every ten.
         environment = {**self.environment(), "CI": "true", "HOME": str(self.here)}
         command = ("snakemake", "--profile", ROOT / "packaging/snakemake")
-        return self.background(*command, cwd=self.here, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        return self.background(
+            *command, cwd=self.here, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        )
 
     def test_a_snakemake_workflow(self):
-        workflow = self.snakemake("""
+        workflow = self.snakemake(
+            """
 rule total:
     input: expand("part-{n}", n=[1, 2])
     output: "total"
@@ -73,7 +81,8 @@ rule part:
     threads: 2
     resources: mem_mb=300, runtime=5
     shell: "echo {wildcards.n} $SLURM_CPUS_PER_TASK $SLURM_MEM_PER_NODE >{output}"
-""")
+"""
+        )
         self.assertEqual(workflow.wait(120), 0, workflow.stderr.read())
         self.assertEqual((self.here / "total").read_text(), "1 2 300\n2 2 300\n")
         self.assertEqual([one["name"] for one in self.jobs()], ["part", "part", "total"])
@@ -97,7 +106,7 @@ class Login(SlurmTest):
     def test_a_script_has_its_accounts_profile(self):
         self.serve(several_accounts=True)
         profile = Path("~user1/.bash_profile").expanduser()
-        profile.write_text("module() { echo \"loaded $2\"; }; export -f module; cd /\n")
+        profile.write_text('module() { echo "loaded $2"; }; export -f module; cd /\n')
         self.addCleanup(profile.unlink)
         self.service.user("ann", "--account", "user1")
         settings = self.service.client_settings("ann.toml", user="ann", password="secret of ann")

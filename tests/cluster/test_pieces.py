@@ -42,7 +42,9 @@ class Pieces(SlurmTest):
         self.assertEachRanOnce(self.array("1-32"), range(1, 33))
 
     def test_a_lost_answer_does_not_submit_the_piece_twice(self):
-        self.serve_wrapped(sbatch='echo >>submits; $REAL "$@" >/dev/null; echo "Socket timed out on send/recv operation" >&2; exit 1')
+        self.serve_wrapped(
+            sbatch='echo >>submits; $REAL "$@" >/dev/null; echo "Socket timed out on send/recv operation" >&2; exit 1'
+        )
         self.assertEachRanOnce(self.array("1-5"), range(1, 6))
         self.assertEqual(self.submits(), 1)
 
@@ -68,4 +70,6 @@ class Pieces(SlurmTest):
         until(lambda: len(self.elements(array)) == 3)
         self.admin.one("besd:ReleaseActivities", array)
         self.assertEqual(self.admin.wait(array), ("Failed", "", "elements"))
-        self.assertEqual({one["arrayIndex"]: one["state"] for one in self.elements(array)}, {3: "Finished", 4: "Failed", 5: "Finished"})
+        self.assertEqual(
+            {one["arrayIndex"]: one["state"] for one in self.elements(array)}, {3: "Finished", 4: "Failed", 5: "Finished"}
+        )

@@ -83,7 +83,12 @@ class Arrays(WorkTest):
         self.assertEqual(self.admin.status(array)[0], "Cancelled")
 
     def test_what_is_no_array_is_refused(self):
-        for indexes, words in (("5-1", "backwards"), ("1-9:0", "step"), ("a", "1-500%20"), ("0-3999999999", "limits.array_elements")):
+        for indexes, words in (
+            ("5-1", "backwards"),
+            ("1-9:0", "step"),
+            ("a", "1-500%20"),
+            ("0-3999999999", "limits.array_elements"),
+        ):
             self.assertFault("InvalidRequestMessage", words, self.admin.submit, job("true", rest=tag("besd:Array", indexes)))
         self.assertEqual(self.jobs(), [])
 
@@ -102,7 +107,9 @@ class Arrays(WorkTest):
 
 class Sweeps(WorkTest):
     def test_nested_sweeps_multiply_and_siblings_add(self):
-        inner = sweep("//p:Argument[2]", '<f:LoopDouble start="0.1" end="0.3" step="0.1"><f:Exception>0.2</f:Exception></f:LoopDouble>')
+        inner = sweep(
+            "//p:Argument[2]", '<f:LoopDouble start="0.1" end="0.3" step="0.1"><f:Exception>0.2</f:Exception></f:LoopDouble>'
+        )
         sibling = sweep("substring(//p:Argument[1], 2, 1)", '<f:LoopInteger start="10" end="10"/>')
         array = self.admin.submit(swept(job("echo", "xyz", "-"), sweep("//p:Argument[1]", values("a", "b"), inner) + sibling))
         self.assertEqual(self.admin.wait(array)[0], "Finished")

@@ -39,7 +39,11 @@ class Pipelines(WorkTest):
 
     def test_only_what_its_owner_may_read(self):
         theirs, bob = self.submit("--", "true"), self.service.user("bob")
-        for relation in (tag("besd:DependsOn", theirs), tag("besd:InputFrom", "x", activity=theirs), tag("besd:SameInputsAs", theirs)):
+        for relation in (
+            tag("besd:DependsOn", theirs),
+            tag("besd:InputFrom", "x", activity=theirs),
+            tag("besd:SameInputsAs", theirs),
+        ):
             self.assertFault("NotAuthorized", "someone else's", bob.submit, job("true", rest=relation))
         self.assertRefused("no activity 9999", "submit", "--after", 9999, "--", "true")
         self.assertRefused("inside that job", "submit", "--in-from", f"{theirs}:../x", "--", "true")
@@ -78,7 +82,9 @@ class Reruns(WorkTest):
         self.file("b", "two\n")
         self.file("typed", "three\n")
         inputs = ("--in", "data", "--in", "b", "--stdin", "typed")
-        id = self.submit(*inputs, "--name", "old", "--time", "5m", "--env", "A=1", "--", "sh", "-c", "cat data/a b -; echo $A; ls made; >made")
+        id = self.submit(
+            *inputs, "--name", "old", "--time", "5m", "--env", "A=1", "--", "sh", "-c", "cat data/a b -; echo $A; ls made; >made"
+        )
         self.bes("wait", id)
         self.file("data/a", "changed here\n")
         self.file("b", "new\n")

@@ -31,7 +31,9 @@ class Everyday(WorkTest):
         self.submit("--hold", "--name", "other", "--", "true")
         self.bes("wait", "--name", "scan-*")
         self.assertEqual(self.bes("get", "--name", "scan-*").stdout.split(), ["activity-1/made", "activity-3/made"])
-        self.assertEqual([one["id"] for one in json.loads(self.bes("--json", "usage", "--name", "scan-*").stdout)["activities"]], [1, 3])
+        self.assertEqual(
+            [one["id"] for one in json.loads(self.bes("--json", "usage", "--name", "scan-*").stdout)["activities"]], [1, 3]
+        )
         self.assertRefused("either ids or filter", "wait", "--name", "fit", 2, code=2)
         self.assertIn("no activity matches", self.bes("wait", "--name", "none").stderr)
 
@@ -54,7 +56,11 @@ class Everyday(WorkTest):
         self.assertRegex(who("--profile", "other").stderr, "other.*bobs, own")
 
     def test_with_json_errors_are_json_too(self):
-        for arguments, code, words in ((["status", 99], 1, "no activity 99"), (["jobs", "--limit", "x"], 2, "--limit"), (["jbos"], 2, "jbos")):
+        for arguments, code, words in (
+            (["status", 99], 1, "no activity 99"),
+            (["jobs", "--limit", "x"], 2, "--limit"),
+            (["jbos"], 2, "jbos"),
+        ):
             result = self.bes("--json", *arguments, check=False)
             self.assertEqual(result.returncode, code)
             self.assertIn(words, json.loads(result.stdout)["error"])

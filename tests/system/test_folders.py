@@ -117,7 +117,9 @@ class Folders(WorkTest):
         data = random.Random(2).randbytes(24 << 20)
         self.file("large", data)
         port, passed = self.breaking_relay(10 << 20)
-        self.bes("--endpoint", f"https://127.0.0.1:{port}/bes", "run", "--in", "large", "--out", "copy", "--", "cp", "large", "copy")
+        self.bes(
+            "--endpoint", f"https://127.0.0.1:{port}/bes", "run", "--in", "large", "--out", "copy", "--", "cp", "large", "copy"
+        )
         self.assertTrue((self.here / "copy").read_bytes() == data)
         self.assertLess(sum(passed), 3 * len(data))
 
@@ -128,13 +130,22 @@ class Bodies(WorkTest):
         return self.admin.http(method, f"/api/v1/activities/1/files/{name}", body, headers)
 
     def test_a_file_goes_up_whole_or_in_ranges(self):
-        self.admin.submit(shell("cat 'a b/c' pieces; ./run"), "".join(tag("besd:AwaitFile", name) for name in ("a b/c", "pieces", "run")))
+        self.admin.submit(
+            shell("cat 'a b/c' pieces; ./run"), "".join(tag("besd:AwaitFile", name) for name in ("a b/c", "pieces", "run"))
+        )
         self.assertEqual(self.visit("PUT", "a%20b/c", b"whole ")[0], 200)
         self.assertEqual(self.visit("PUT", "run?mode=700", b"#!/bin/sh\necho ' ran'")[0], 200)
         self.assertEqual(self.visit("PUT", "pieces", b"012", Content_Range="bytes 0-2/6")[0], 202)
         self.service.restart()
-        self.assertEqual(json.loads(self.visit("PUT", "pieces", b"", Content_Range="bytes */6")[1]), {"complete": False, "size": 3})
-        for name, sent in (("pieces", "bytes 4-5/6"), ("pieces", "bytes 3-5/6"), ("pieces", "lines 1-2"), ("other", "bytes 0-1/2")):
+        self.assertEqual(
+            json.loads(self.visit("PUT", "pieces", b"", Content_Range="bytes */6")[1]), {"complete": False, "size": 3}
+        )
+        for name, sent in (
+            ("pieces", "bytes 4-5/6"),
+            ("pieces", "bytes 3-5/6"),
+            ("pieces", "lines 1-2"),
+            ("other", "bytes 0-1/2"),
+        ):
             self.assertEqual(self.visit("PUT", name, b"45", Content_Range=sent)[0], 400, sent)
         self.assertEqual(self.visit("PUT", "pieces", b"345", Content_Range="bytes 3-5/6")[0], 200)
         self.assertEqual((self.admin.wait(1)[0], self.admin.read(1)), ("Finished", b"whole 012345 ran\n"))
@@ -153,7 +164,9 @@ class Bodies(WorkTest):
     def test_a_file_is_never_a_page(self):
         self.admin.output(shell("echo '<script>1</script>' >page.html"))
         self.visit("GET", "page.html")
-        headers = [self.admin.response.getheader(name) for name in ("Content-Type", "Content-Disposition", "X-Content-Type-Options")]
+        headers = [
+            self.admin.response.getheader(name) for name in ("Content-Type", "Content-Disposition", "X-Content-Type-Options")
+        ]
         self.assertEqual(headers, ["application/octet-stream", "attachment", "nosniff"])
 
     def test_nothing_leads_out_of_the_folder(self):

@@ -156,7 +156,9 @@ class Places(StagingTest):
 
     def test_an_output_may_be_a_link_within_the_folder(self):
         for target in ("real", '"$PWD/real"'):
-            self.admin.output(shell(f"echo {target} >real; ln -s {target} out", rest=staging("out", None, f"file://{self.mine}/f")))
+            self.admin.output(
+                shell(f"echo {target} >real; ln -s {target} out", rest=staging("out", None, f"file://{self.mine}/f"))
+            )
             self.assertTrue((self.mine / "f").read_text().endswith("real\n"))
         id = self.admin.submit(shell(f"ln -s {self.mine}/f out", rest=staging("out", None, f"file://{self.mine}/g")))
         self.admin.wait(id)
