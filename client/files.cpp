@@ -34,6 +34,14 @@ bool is_wanted(const std::string& name, const std::string& pattern) {
   return fnmatch(pattern.c_str(), name.c_str(), FNM_PATHNAME | FNM_PERIOD | FNM_LEADING_DIR) == 0;
 }
 
+// How many of its first steps are names that the user typed in full.
+size_t plain_steps_in(const Path& pattern) {
+  const auto is_open = [](const Path& step) {
+    return step == "." || step.native().find_first_of("*?[") != std::string::npos;
+  };
+  return std::distance(pattern.begin(), std::find_if(pattern.begin(), pattern.end(), is_open));
+}
+
 // The job chose these names, and a link that an earlier fetch made must not lead one anywhere else.
 void clear_way(const Path& folder, const Path& name, size_t chosen_by_user) {
   if (!stays_inside_folder(name.native())) fail("{} leads out of the job's folder", in_quotes(name.native()));
@@ -73,8 +81,11 @@ class Fetcher {
         });
         continue;
       }
-      const Path typed = pattern.find_first_of("*?[") == std::string::npos && pattern != "." ? pattern : "";
-      fetch(id, matches, folder, std::distance(typed.begin(), typed.end()));
+      // The user may have edited the file since it was sent.
+      std::erase_if(matches, [&name = pattern, &under = folder](const FileEntry& entry) {
+        return entry.is_input && entry.name != name && fs::exists(fs::symlink_status(under / entry.name));
+      });
+      fetch(id, matches, folder, plain_steps_in(pattern));
     }
   }
 
@@ -101,8 +112,8 @@ class Fetcher {
       });
     }
     // Last, and the inner ones first, since a mode may forbid writing.
-    for (auto made = new_folders.rbegin(); made != new_folders.rend(); ++made)
-      fs::permissions(made->first, static_cast<fs::perms>(made->second));
+    std::ranges::reverse(new_folders);
+    for (const auto& [made, mode] : new_folders) fs::permissions(made, static_cast<fs::perms>(mode));
   }
 
   static void make_link(const std::string& target, const Path& file) {
@@ -180,6 +191,8 @@ int get_files(const GlobalOptions& global, const GetOptions& options) {
     for (const Activity& job :
          jobs_of(service, by_filter ? ids_selected(service, options.selection) : arguments)) {
       const bool is_named = !by_filter && contains(arguments, std::to_string(job.id));
+      const bool is_empty_element = job.parent && !job.started && job.state != State::finished;
+      if (is_empty_element && !is_named) continue;
       const Path own = is_named ? Path(fmt::format("activity-{}", job.id)) : own_folder_of(job);
       fetcher.fetch_all(std::to_string(job.id), options.folder / own, options.with_inputs);
     }

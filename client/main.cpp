@@ -5,6 +5,7 @@
 
 #include "client/commands.h"
 #include "client/conformance/suite.h"
+#include "client/job_words.h"
 #include "client/mistakes.h"
 #include "client/output.h"
 #include "common/command_line.h"
@@ -169,7 +170,8 @@ void refuse_options_beside_jsdl(const CLI::App& command) {
   }
 }
 
-// What stands before "--" is a file. What follows it is a command, or else the arguments of that script.
+// The parser has read a file's name, if there is one. The other words are a command, or that script's
+// arguments.
 void take_job(const CLI::App& command, Arguments& given, const std::optional<Strings>& after_separator) {
   Strings& words = given.submit.job.command;
   const bool is_submit = command.get_name() == "submit";
@@ -198,8 +200,7 @@ void add_job_commands(CLI::App& app, Arguments& given, const std::optional<Strin
   repeatable(run, "--out", given.submit.job.outputs, "PATH",
              "Fetch a file, a folder or a pattern from the job's own folder when it has ended")
       ->excludes("--chdir");
-  run->add_option("SCRIPT", given.submit.job.command,
-                  "A batch script and its arguments. Put -- before any that start with -")
+  run->add_option("SCRIPT", given.submit.job.command, "A batch script. All that follows it is its arguments")
       ->option_text(" ");
 
   CLI::App* submit =
@@ -379,8 +380,7 @@ std::string usage_mistake(const CLI::App& app, const CLI::Error& error) {
   const bool bare_command = dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr &&
                             (app.got_subcommand("run") || app.got_subcommand("submit"));
   if (!bare_command) return error.what();
-  return fmt::format("{}\nFor a command and its options, or a script's options, put -- before them.",
-                     error.what());
+  return fmt::format("{}\nFor a command and its options, put -- before them.", error.what());
 }
 
 }  // namespace
@@ -389,12 +389,7 @@ std::string usage_mistake(const CLI::App& app, const CLI::Error& error) {
 
 int main(int argc, char** argv) {
   using namespace besd;
-  // The job's command is taken off first, so that no parser can touch a byte of it.
-  char** const end = argv + argc;
-  char** const separator = std::find(argv, end, std::string_view("--"));
   std::optional<Strings> command;
-  if (separator != end) command = Strings(separator + 1, end);
-
   Arguments given;
   CLI::App app("Submits and follows jobs, and asks about jobs and nodes, at besd or any OGSA-BES service.",
                "bes");
@@ -414,6 +409,11 @@ int main(int argc, char** argv) {
   add_job_commands(app, given, command);
   add_activity_commands(app, given);
   add_service_commands(app, given);
+
+  // The job's words are taken off first, so that no parser can touch a byte of them.
+  const JobWords words = find_job_words(app, Strings(argv, argv + argc));
+  char** const separator = argv + words.own_count;
+  command = words.of_job;
 
   const OutputWatch output;
   const int code = run_command_line(app, static_cast<int>(separator - argv), argv,

@@ -96,11 +96,12 @@ std::string make_relations(const JobOptions& options) {
   return options.held ? xml + element("besd:Held", "true") : xml;
 }
 
-// A name is also taken as it is, since it may hold such characters itself.
+// A name is also taken as it is, since it may hold such characters itself. Brackets alone are common in
+// names.
 std::string name_terms(const Strings& names) {
   std::string xml = each("besd:JobName", names);
   for (const auto& name : names) {
-    if (name.find_first_of("*?[") != std::string::npos) xml += element("besd:JobNamePattern", name);
+    if (name.find_first_of("*?") != std::string::npos) xml += element("besd:JobNamePattern", name);
   }
   return xml;
 }

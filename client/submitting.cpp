@@ -8,6 +8,7 @@
 #include "client/commands.h"
 #include "client/inputs.h"
 #include "client/interrupt.h"
+#include "client/job_words.h"
 #include "client/output.h"
 #include "common/bytes.h"
 #include "common/failure.h"
@@ -20,10 +21,6 @@
 namespace besd {
 
 namespace {
-
-bool starts_as_script(std::string_view text) {
-  return text.starts_with("#!") || text.starts_with("\xEF\xBB\xBF#!");
-}
 
 bool has_directives(const Path& file) {
   std::error_code unusable;
@@ -147,18 +144,41 @@ int exit_code_for(const Activity& ended) {
   return code != 0 ? code : 1;
 }
 
+std::vector<XmlElement> scheduler_options_in(XmlElement description) {
+  const XmlElement resources = description.child("Resources");
+  std::vector<XmlElement> options = resources ? resources.children() : std::vector<XmlElement>();
+  std::erase_if(options, [](XmlElement one) { return one.name() != "SchedulerOption"; });
+  return options;
+}
+
+// As the job spelt them, wherever it did.
+std::string earlier_indexes(XmlElement description) {
+  if (const XmlElement array = description.child("Array")) return array.trimmed_text();
+  SbatchOptions options = directives_in(description.child("Application").child("Script").text()).options;
+  for (const XmlElement given : scheduler_options_in(description))
+    std::ranges::move(parse_scheduler_option(given.trimmed_text()), std::back_inserter(options));
+  std::string indexes;
+  for (const SbatchOption& option : options) {
+    if (option.name == "array") indexes = trim(option.value.value_or(""));
+  }
+  return indexes;
+}
+
 // The indexes to run again, with the limit on how many at once that the array had.
 std::string indexes_again(const std::vector<Activity>& elements, bool only_failed, XmlElement description) {
   std::vector<std::int64_t> indexes;
   for (const Activity& element : elements) {
     if (!only_failed || element.state != State::finished) indexes.push_back(element.array_index.value_or(0));
   }
-  std::string earlier = description.child("Array").trimmed_text();
-  const std::string script = description.child("Application").child("Script").text();
-  for (const SbatchOption& option : earlier.empty() ? directives_in(script).options : SbatchOptions()) {
-    if (option.name == "array") earlier = trim(option.value.value_or(""));
-  }
+  const std::string earlier = earlier_indexes(description);
   return spell_indexes(indexes) + earlier.substr(std::min(earlier.find('%'), earlier.size()));
+}
+
+void remove_holds(XmlElement description) {
+  if (const XmlElement held = description.child("Held")) held.remove();
+  for (const XmlElement given : scheduler_options_in(description)) {
+    if (given.trimmed_text() == "--hold" || given.trimmed_text() == "-H") given.remove();
+  }
 }
 
 }  // namespace
@@ -238,7 +258,7 @@ int rerun_job(const GlobalOptions& global, const std::string& id, bool only_fail
 
   const XmlDocument earlier(*document);
   const XmlElement description = earlier.root().child("JobDescription");
-  if (const XmlElement held = description.child("Held")) held.remove();
+  remove_holds(description);
   const bool is_array = !jobs.empty() && jobs.front().parent;
   if (is_array && options.job.array.empty())
     options.job.array = indexes_again(jobs, only_failed, description);

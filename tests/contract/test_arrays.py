@@ -56,6 +56,14 @@ class Arrays(WorkTest):
         self.assertEqual(self.states(again), {3: "Finished", 4: "Finished"})
         self.assertEqual(self.bes("logs", again).stdout, "same\n" * 2)
 
+    def test_a_rerun_keeps_the_limit_but_not_the_hold(self):
+        array = self.submit("--sbatch=--array=1-2%1", "--sbatch=--hold", "--", "true")
+        self.bes("cancel", array)
+        self.admin.wait(array)
+        again = int(self.bes("rerun", array).stdout)
+        self.bes("wait", again)
+        self.assertIn(">1-2%1<", self.bes("show", again).stdout)
+
     def test_no_more_run_at_once_than_it_allows(self):
         script, gate = self.gated(f"rmdir {self.here}/turn")
         array = self.submit("--array", "1-3%1", "--", "sh", "-ec", f"mkdir {self.here}/turn; {script}")

@@ -16,8 +16,9 @@ echo "$SLURM_JOB_NAME $SLURM_CPUS_PER_TASK $SLURM_MEM_PER_NODE $# $2"
 [ "$SLURM_SUBMIT_DIR" = "$PWD" ] && [ -e "slurm-$SLURM_JOB_ID.out" ] && echo at home >&2
 exit 3
 """)
-        result = self.bes("run", "job.sh", "one", "--", "-t wo", check=False)
+        result = self.bes("run", "job.sh", "--name", "-t wo", check=False)
         self.assertEqual((result.returncode, result.stdout), (3, "fit 2 100 2 -t wo\nat home\n"), result.stderr)
+        self.assertIn("the script gets '--name'", result.stderr)
         summary = self.jobs()[0]
         requested = [summary[f"requested{what}"] for what in ("Processors", "MemoryBytes", "Seconds")]
         self.assertEqual((summary["name"], requested), ("fit", [2, 100 << 20, 300]))
@@ -101,6 +102,7 @@ class SiteRules(WorkTest):
 
     def test_a_site_restricts_options_wherever_they_stand(self):
         self.bes("run", "--sbatch=--nice=5", "--tasks", 1, "--", "true")
+        self.assertRefused("jobs.refused_options", "submit", "--exclusive", "--", "true")
         self.assertRefused("jobs.allowed_options", "submit", "--sbatch=--licenses=x", "--", "true")
         for directive, setting in (("-L x", "allowed_options"), ("--excl'usive'", "refused_options")):
             self.file("job.sh", f"#!/bin/sh\n#SBATCH {directive}\ntrue\n")

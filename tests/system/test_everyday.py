@@ -14,8 +14,8 @@ class Everyday(WorkTest):
         self.bes("wait", *(self.submit("--name", name, "--", "sh", "-c", "echo >made") for name in names))
 
     def test_patterns_and_order(self):
-        self.submit_named("scan-1", "scan-2", "fit", "a[1]", "scan-3")
-        self.assertEqual(self.names("--name", "scan-[12]", "--name", "f?t"), ["scan-1", "scan-2", "fit"])
+        self.submit_named("scan-1", "scan-2", "fit", "a[1]", "a1", "scan-3")
+        self.assertEqual(self.names("--name", "s*-[12]", "--name", "f?t"), ["scan-1", "scan-2", "fit"])
         self.assertEqual(self.names("--name", "a[1]"), ["a[1]"])
         first = json.loads(self.bes("--json", "jobs", "--name", "scan-*", "--newest", "--limit", 2).stdout)
         self.assertEqual([one["name"] for one in first["activities"]], ["scan-3", "scan-2"])

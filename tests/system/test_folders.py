@@ -52,6 +52,16 @@ class Folders(WorkTest):
         self.assertEqual(self.bes("get", 1).stdout.split(), ["activity-1/changed", "activity-1/data/new"])
         self.assertEqual(len(self.bes("get", "--inputs", 1).stdout.split()), 4)
 
+    def test_a_fetch_keeps_the_users_own_edits_and_links(self):
+        self.file("data/code", "sent")
+        (self.here / "scratch").mkdir()
+        (self.here / "results").symlink_to("scratch")
+        self.bes("run", "--in", "data", "--out", "results/*.csv", "--", "sh", "-c", "mkdir results; >results/a.csv; >data/new")
+        self.file("data/code", "edited")
+        self.bes("get", 1, "data")
+        self.assertEqual((self.here / "data/code").read_text(), "edited")
+        self.assertEqual(set(tree(self.here)), {"data", "data/code", "data/new", "results", "scratch", "scratch/a.csv"})
+
     def test_a_link_from_an_earlier_fetch_leads_nothing_astray(self):
         self.bes("run", "--", "ln", "-s", self.here, "way")
         self.bes("run", "--", "sh", "-c", "mkdir way; >way/file")

@@ -21,7 +21,7 @@ ACTIVITY_TERMS = {
     "af:ActivityIdRange": (tag("af:Start", 2), "ids=2-", ["--ids", "2-"]),
     "af:DateTimeRange": (tag("af:End", PAST), f"end={PAST}", ["--until", PAST]),
     "besd:JobName": ("a", "name=a", ["--name", "a"]),
-    "besd:JobNamePattern": ("[b-z]", "namePattern=%5Bb-z%5D", ["--name", "[b-z]"]),
+    "besd:JobNamePattern": ("[b-z]", "namePattern=%5Bb-z%5D", ["--name", "[b-z]*"]),
     "besd:InArray": ("1", "array=1", ["--array", "1"]),
     "besd:LocalId": ("x", "localId=x", ["--local-id", "x"]),
     "besd:NewestFirst": ("", "newestFirst", ["--newest"]),

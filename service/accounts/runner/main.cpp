@@ -105,6 +105,7 @@ void serve_request() {
     answer.body = {{"error", error.what()}, {"may_pass", is_transient(error)}};
   }
   std::vector<int> files;
+  files.reserve(answer.descriptors.size());
   for (const Descriptor& file : answer.descriptors) files.push_back(file.get());
   send_message(STDIN_FILENO, answer.body, files);
 }

@@ -23,9 +23,9 @@ auto answer_or_failure(const Work& work) -> Answer<decltype(work())> {
 // For work that nobody needs once its client has gone.
 template <class T>
 void answer_on(WorkerPool& pool, const Caller& caller, std::function<T()> work, Reply<T> reply) {
-  pool.post_unless(
-      caller.gone, caller.owner.key(), [work = std::move(work), reply] { reply(answer_or_failure(work)); },
-      [reply] { reply(tl::unexpected(client_has_gone())); });
+  auto give_up = [reply] { reply(tl::unexpected(client_has_gone())); };
+  auto answer = [work = std::move(work), reply = std::move(reply)] { reply(answer_or_failure(work)); };
+  pool.post_unless(caller.gone, caller.owner.key(), std::move(answer), std::move(give_up));
 }
 
 // For work that takes several steps. `start` sees to it that the reply is made, unless it throws.

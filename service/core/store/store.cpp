@@ -171,8 +171,11 @@ Count StoreReader::total(const Strings& owner_keys, std::optional<State> state) 
 }
 
 std::vector<ActivityId> StoreReader::ended_before(Time time, size_t skip, size_t most) const {
+  // An element counts as ending with its array, which must stay whole.
   return ids_in(connection().query(
-      "SELECT id FROM activity WHERE ended < ? ORDER BY ended LIMIT ? OFFSET ?",
+      "SELECT id FROM activity a WHERE ended < ?1 AND NOT EXISTS "
+      "(SELECT 1 FROM activity whole WHERE whole.id = a.parent AND ifnull(whole.ended, ?1) >= ?1) "
+      "ORDER BY ended LIMIT ?2 OFFSET ?3",
       {to_milliseconds(time), static_cast<std::int64_t>(most), static_cast<std::int64_t>(skip)}));
 }
 

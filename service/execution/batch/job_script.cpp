@@ -142,10 +142,10 @@ printf %s {} >"$program" && chmod 700 "$program" || cannot write its script
 )sh",
                        shell_word(spec.script));
   }
-  const std::string lines = fmt::format(R"sh(program={}
+  std::string lines = fmt::format(R"sh(program={}
 case $program in */*) ;; *) [ -f "$program" ] && program=./$program ;; esac
 )sh",
-                                        shell_word(spec.executable));
+                                  shell_word(spec.executable));
   // Only the login shell knows where it will look.
   if (spec.login) return lines;
   const auto path = spec.environment.find("PATH");

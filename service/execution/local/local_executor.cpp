@@ -172,6 +172,7 @@ void LocalExecutor::follow(Running& running) {
     if (!found) return;
     event = *found;
   }
+  const bool had_grant = running.grant.processors > 0;
   running_.erase(activity.id);
   if (!has_run && !activity.cancel_requested) {
     waiting_[activity.id] = job;
@@ -180,7 +181,7 @@ void LocalExecutor::follow(Running& running) {
   if (!has_run) event.ending = Ending::by_request();
   event.kind = Event::exited;
   // Whoever sees the job's end must see its processors free.
-  publish();
+  if (had_grant) publish();
   report(*job, event);
 }
 
@@ -309,6 +310,7 @@ LocalExecutor::Grant LocalExecutor::grant_for(const Requirements& needs, const C
 
 std::vector<const LocalExecutor::Grant*> LocalExecutor::grants() const {
   std::vector<const Grant*> all;
+  all.reserve(running_.size() + orphans_.size());
   for (const auto& entry : running_) all.push_back(&entry.second.grant);
   for (const auto& entry : orphans_) all.push_back(&entry.second);
   return all;

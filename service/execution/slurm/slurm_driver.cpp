@@ -101,6 +101,7 @@ void add_marks(Strings& options, const Job& job, const ArrayPiece& piece) {
              is_piece ? fmt::format("{}+{}", job.array().token, piece.offset) : job.token);
   if (!is_piece) return;
   std::vector<std::int64_t> indexes;
+  indexes.reserve(piece.elements.size());
   for (const auto& element : piece.elements) indexes.push_back(element.first - piece.offset);
   const std::string limit = job.spec.most_at_once > 0 ? fmt::format("%{}", job.spec.most_at_once) : "";
   add_option(options, "array", spell_indexes(indexes) + limit);

@@ -79,6 +79,27 @@ bool is_permitted(const SbatchOption& option, const OptionRules& rules, Findings
   return objection == nullptr;
 }
 
+// A job's own element would otherwise be a way round the site's refusal of the option that it stands for.
+void check_own_elements(const JobSpec& spec, const OptionRules& rules, Findings& findings) {
+  const Requirements& needs = spec.needs;
+  const std::array<std::pair<std::string_view, bool>, 11> used{{
+      {"array", !spec.array.empty()},
+      {"constraint", !needs.traits.empty()},
+      {"exclusive", needs.exclusive},
+      {"gres", !needs.resources.empty()},
+      {"hold", spec.starts_held},
+      {"mem", needs.memory_on_one_node() > 0},
+      {"nodelist", !needs.hosts.empty()},
+      {"nodes", needs.nodes.has_value()},
+      {"partition", !needs.partition.empty()},
+      {"requeue", spec.requeue},
+      {"time", spec.wall_seconds.has_value()},
+  }};
+  for (const auto& [name, is_used] : used) {
+    if (is_used) is_permitted({std::string(name)}, {.refused = rules.refused}, findings);
+  }
+}
+
 // False if it is left to the scheduler.
 bool take_into(JobSpec& spec, const SbatchOption& option) {
   static const std::map<std::string_view, std::string JobSpec::*> texts{
@@ -107,12 +128,8 @@ SbatchOptions all_options(const JobSpec& spec, Findings& findings) {
   for (const auto& [line, why] : directives.unread) findings.add(Finding::ignored, at_line(line), why);
   SbatchOptions options = std::move(directives.options);
   for (size_t i = 0; i < spec.scheduler_options.size(); ++i) {
-    const std::string& given = spec.scheduler_options[i];
-    // After an equals sign, all that follows is the value.
-    const bool is_one_word = given.starts_with("--") && given.find('=') < given.find(' ');
     try {
-      std::ranges::move(parse_sbatch_options(is_one_word ? Strings{given} : option_words(given)),
-                        std::back_inserter(options));
+      std::ranges::move(parse_scheduler_option(spec.scheduler_options[i]), std::back_inserter(options));
     } catch (const std::runtime_error& error) {
       findings.add_about(fmt::format("scheduler_options.{}", i), Finding::invalid, error.what());
     }
@@ -152,6 +169,7 @@ void clean_script(std::string& script) {
 
 void settle_options(JobSpec& spec, const OptionRules& rules, Findings& findings) {
   clean_script(spec.script);
+  check_own_elements(spec, rules, findings);
   SbatchOptions kept;
   for (SbatchOption& option : all_options(spec, findings)) {
     if (!is_permitted(option, rules, findings) || is_overridden(option, spec)) continue;

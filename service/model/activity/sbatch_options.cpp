@@ -162,6 +162,12 @@ Strings option_words(std::string_view text) {
 
 SbatchOptions parse_sbatch_options(const Strings& words) { return OptionReader(words).read(); }
 
+SbatchOptions parse_scheduler_option(const std::string& text) {
+  // After an equals sign, all that follows is the value.
+  const bool is_one_word = text.starts_with("--") && text.find('=') < text.find(' ');
+  return parse_sbatch_options(is_one_word ? Strings{text} : option_words(text));
+}
+
 Directives directives_in(std::string_view script) {
   constexpr std::string_view mark = "#SBATCH";
   constexpr size_t most_remarks = 20;

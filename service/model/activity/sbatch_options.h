@@ -17,6 +17,8 @@ using SbatchOptions = std::vector<SbatchOption>;
 
 // An option that sbatch does not have by itself is kept, since a site's plug-in may add it. These throw.
 SbatchOptions parse_sbatch_options(const Strings& words);
+// The text of one besd:SchedulerOption.
+SbatchOptions parse_scheduler_option(const std::string& text);
 // Splits as a shell would, and stops at a comment.
 Strings option_words(std::string_view text);
 

@@ -114,8 +114,7 @@ void validate_files(const JobSpec& spec, Findings& findings) {
 
 void validate_script(const JobSpec& spec, Findings& findings) {
   constexpr size_t longest_script = 1 << 20;
-  for (size_t i = 0; i < spec.scheduler_options.size(); ++i)
-    forbid_zero_byte("needs", spec.scheduler_options[i], findings);
+  for (const auto& option : spec.scheduler_options) forbid_zero_byte("needs", option, findings);
   if (spec.script.empty()) return;
   forbid_zero_byte("script", spec.script, findings);
   if (!spec.script.starts_with("#!"))

@@ -143,6 +143,22 @@ TEST(a_filter_equals_a_plain_scan_and_its_pages_join_to_the_whole) {
   }
 }
 
+TEST(an_element_expires_with_its_array) {
+  const TemporaryFolder folder;
+  Store store(folder.path() / "db");
+  Activity array{.account = "ann", .elements = {2, 1, 0, 0}};
+  store.writer().insert(array);
+  Activity element{
+      .account = "ann", .parent = array.id, .state = State::finished, .ended = from_milliseconds(10)};
+  store.writer().insert(element);
+  CHECK(store.read()->ended_before(from_milliseconds(99), 0, 9).empty());
+  const Activity before = array;
+  array.ended = from_milliseconds(50);
+  store.writer().update(array, before);
+  CHECK(store.read()->ended_before(from_milliseconds(50), 0, 9).empty());
+  CHECK(store.read()->ended_before(from_milliseconds(51), 0, 9).size() == 2);
+}
+
 TEST(a_store_of_format_1_opens_whole) {
   const TemporaryFolder folder;
   SQLite::Database(folder.path() / "db", SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE)

@@ -1,0 +1,19 @@
+// Telling the words of a command line that are for bes from those that are the job's.
+#pragma once
+
+#include "common/command_line.h"
+#include "common/text.h"
+
+namespace besd {
+
+struct JobWords {
+  size_t own_count = 0;
+  // What follows "--" or, as under sbatch, a script.
+  std::optional<Strings> of_job;
+};
+// The first word is the program's name.
+JobWords find_job_words(const CLI::App& app, const Strings& words);
+
+bool starts_as_script(std::string_view text);
+
+}  // namespace besd
