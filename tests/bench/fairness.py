@@ -41,7 +41,7 @@ def beside_everything():
             peak = megabytes(service.process.pid)
         service.admin.connection.close()
         service.admin.call("mgmt:StopAcceptingNewActivities")
-        service.bes("cancel", "--owner", "ann")
+        service.bes("cancel", "--owner", "ann", check=False)
     if not HungFolder.is_possible():
         print("No folder was hung, since that needs root.")
     row("Status, listing, logs, cancel alone (ms)", *(f"{one:.2f}" for one in alone))
