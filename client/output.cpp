@@ -136,8 +136,7 @@ const Strings& things_said() { return said(); }
 void show_progress(std::string_view verb, const std::string& name, Count done, Count size) {
   const bool terminal = isatty(STDERR_FILENO) != 0;
   const bool complete = done >= size;
-  const bool is_quick = size < 1 << 20;
-  if (is_quick || (!terminal && !complete)) return;
+  if (!terminal && !complete) return;
   const Count percent = complete ? 100 : 100 * done / size;
   std::string line;
   if (terminal) line = "\r\x1b[K";  // Erases the line that was shown before.
