@@ -50,6 +50,19 @@ class Books(SlurmTest):
         gate.touch()
         self.assertEqual([self.admin.wait(id)[0] for id in ids], ["Finished"] * 6)
 
+    def test_an_array_larger_than_the_submit_limit_is_fed_in(self):
+        self.serve(PROJECTS)
+        array = self.admin.submit(job("true", project="limited", rest=tag("besd:Array", "1-5")))
+        self.assertEqual((self.admin.wait(array)[0], self.admin.summary(array)["arrayFinished"]), ("Finished", 5))
+
+    def test_a_quality_of_service_is_passed_on_and_judged_by_slurm(self):
+        self.serve(PROJECTS)
+        asking = shell("echo $SLURM_JOB_QOS", project="extended", resources=tag("besd:QualityOfService", "lifted"))
+        self.assertEqual(self.admin.output(asking), b"lifted\n")
+        id = self.admin.submit(asking.replace("lifted", "brief"))
+        self.assertEqual(self.admin.wait(id)[2], "start-failed")
+        self.assertIn("Invalid qos", self.admin.reason(id))
+
     def test_a_lasting_limit_fails_the_job_with_slurms_words(self):
         self.serve(PROJECTS)
         for project, words in (("strict", "QOSMaxWallDurationPerJobLimit"), ("chemistry", "Invalid account")):

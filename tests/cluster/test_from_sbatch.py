@@ -102,13 +102,30 @@ rule part:
 
 
 @needs_accounts
-class Login(SlurmTest):
-    def test_a_script_has_its_accounts_profile(self):
+class OwnAccount(SlurmTest):
+    def setUp(self):
         self.serve(several_accounts=True)
+        self.service.user("ann", "--account", "user1")
+        self.settings = self.service.client_settings("ann.toml", user="ann", password="secret of ann")
+
+    def bes(self, *arguments, **options):
+        return run(BIN / "bes", "--config", self.settings, *arguments, cwd=self.service.folder, **options)
+
+    def test_folders_arrays_and_handovers_belong_to_the_account(self):
+        (self.service.folder / "data").mkdir()
+        (self.service.folder / "data/large").write_bytes(bytes(3 << 20))
+        (self.service.folder / "data/small").touch()
+        array = self.bes("submit", "--array", "1-2", "--in", "data", "--", "sh", "-c", "mv data made").stdout.strip()
+        script = "stat -c %U */made/* | uniq -c >owners; >closed; chmod 0 closed"
+        self.bes("run", "--in-from", f"{array}:made", "--out", "owners", "--", "sh", "-c", script)
+        self.assertEqual((self.service.folder / "owners").read_text().split(), ["4", "user1"])
+        status, body = self.admin.http("GET", f"/api/v1/activities/{int(array) + 3}/files/closed")
+        self.assertEqual(status, 400)
+        self.assertIn(b"Permission denied", body)
+
+    def test_a_script_has_its_accounts_profile(self):
         profile = Path("~user1/.bash_profile").expanduser()
         profile.write_text('module() { echo "loaded $2"; }; export -f module; cd /\n')
         self.addCleanup(profile.unlink)
-        self.service.user("ann", "--account", "user1")
-        settings = self.service.client_settings("ann.toml", user="ann", password="secret of ann")
         script = '#!/bin/bash\nmodule load gcc\n[ "$PWD" = "$SLURM_SUBMIT_DIR" ] && whoami\n'
-        self.assertEqual(run(BIN / "bes", "--config", settings, "run", "-", input=script).stdout, "loaded gcc\nuser1\n")
+        self.assertEqual(self.bes("run", "-", input=script).stdout, "loaded gcc\nuser1\n")
