@@ -177,6 +177,22 @@ int show_status(const GlobalOptions& global, const Strings& ids, bool is_long) {
   return show_status(service, ids, global.json, is_long);
 }
 
+std::string first_failure_in(RemoteService& service, const Activity& array) {
+  if (array.reason.code != reason::elements) return "";
+  const std::string terms =
+      element("besd:InArray", std::to_string(array.id)) + element("hpcp-af:State", "Failed");
+  const std::vector<Activity> failed = find_page(service, terms, 1).activities;
+  if (failed.empty()) return "";
+  return fmt::format("element {}, activity {}: {}", failed[0].array_index.value_or(0), failed[0].id,
+                     printable(failed[0].reason.text));
+}
+
+void print_answers(const Json& answers, bool all_given) {
+  Json result{{"activities", answers}};
+  if (!all_given) result["error"] = join(things_said(), "; ");
+  std::cout << json_text(result) << '\n';
+}
+
 void cancel_one(RemoteService& service, const std::string& id) {
   say("cancelling activity " + id);
   for_each_answer({id}, service.terminate({id}), [](const std::string& /*id*/, bool /*gone*/) {});
@@ -196,7 +212,7 @@ int hold_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection&
     results.push_back({{"id", id_json(id)}, {"held", is_held}});
     if (!global.json) std::cout << id << (is_held ? " held\n" : " released\n");
   });
-  if (global.json) std::cout << json_text({{"activities", results}}) << '\n';
+  if (global.json) print_answers(results, all_taken);
   return all_taken ? 0 : 1;
 }
 
@@ -222,7 +238,7 @@ int cancel_jobs(const GlobalOptions& global, Strings ids, ActivitySelection sele
     results.push_back({{"id", id_json(id)}, {"terminated", gone}});
     if (!global.json) std::cout << id << (gone ? " cancelled\n" : " is being cancelled\n");
   });
-  if (global.json) std::cout << json_text({{"activities", results}}) << '\n';
+  if (global.json) print_answers(results, all_taken);
   return all_taken ? 0 : 1;
 }
 
@@ -234,7 +250,7 @@ int show_documents(const GlobalOptions& global, const Strings& ids) {
         results.push_back({{"id", id_json(id)}, {"document", document}});
         if (!global.json) std::cout << xml_for_terminal(document) << '\n';
       });
-  if (global.json) std::cout << json_text({{"activities", results}}) << '\n';
+  if (global.json) print_answers(results, all_found);
   return all_found ? 0 : 1;
 }
 
@@ -272,7 +288,7 @@ int show_usage(const GlobalOptions& global, Strings ids, const ActivitySelection
     std::cout << "<UsageRecords xmlns=\"http://schema.ogf.org/urf/2003/09/urf\">\n"
               << join(records, "\n") << "\n</UsageRecords>\n";
   } else if (global.json) {
-    std::cout << json_text({{"activities", results}}) << '\n';
+    print_answers(results, all_found);
   } else if (!records.empty()) {
     table.print();
   }

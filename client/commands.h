@@ -5,6 +5,7 @@
 
 #include "client/remote_service.h"
 #include "client/requests.h"
+#include "common/json.h"
 #include "service/model/activity/file_entries.h"
 
 namespace besd {
@@ -68,6 +69,11 @@ std::vector<Item<Activity>> with_summaries(RemoteService& service, const Strings
 Strings ids_selected(RemoteService& service, const ActivitySelection& selection);
 // Each array gives way to its elements, and no job comes twice. Throws if an id is unknown.
 std::vector<Activity> jobs_of(RemoteService& service, const Strings& ids);
+// Such as "element 3, activity 20: the job exited with code 1". Empty unless it is an array that failed by
+// its elements.
+std::string first_failure_in(RemoteService& service, const Activity& array);
+// For --json. If some id was refused, it has the error too.
+void print_answers(const Json& answers, bool all_given);
 void cancel_one(RemoteService& service, const std::string& id);
 int cancel_jobs(const GlobalOptions& global, Strings ids, ActivitySelection selection, bool dry_run);
 int hold_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection& selection, bool held);

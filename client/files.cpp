@@ -28,9 +28,13 @@ std::vector<FileEntry> entries_in(RemoteService& service, const std::string& id)
   return parse_entries(records);
 }
 
+bool is_at_or_under(const std::string& name, const std::string& top) {
+  return name == top || name.starts_with(top + "/");
+}
+
 // A folder that matches brings all that it holds.
 bool is_wanted(const std::string& name, const std::string& pattern) {
-  if (pattern == "." || name == pattern || name.starts_with(pattern + "/")) return true;
+  if (pattern == ".") return true;
   return fnmatch(pattern.c_str(), name.c_str(), FNM_PATHNAME | FNM_PERIOD | FNM_LEADING_DIR) == 0;
 }
 
@@ -68,9 +72,11 @@ class Fetcher {
   void fetch_matches(const std::string& id, const std::vector<std::pair<std::string, Path>>& patterns) {
     const std::vector<FileEntry> all = entries_in(service_, id);
     for (const auto& [pattern, folder] : patterns) {
+      // A name that exists stands for itself, whatever characters it has.
+      const bool is_name = std::ranges::count(all, pattern, &FileEntry::name) > 0;
       std::vector<FileEntry> matches;
       std::ranges::copy_if(all, std::back_inserter(matches), [&, &wanted = pattern](const FileEntry& entry) {
-        return is_wanted(entry.name, wanted);
+        return is_name ? is_at_or_under(entry.name, wanted) : is_wanted(entry.name, wanted);
       });
       // A link that is named is followed. If the name is not listed at all, the service says why.
       const bool is_named_link =

@@ -77,13 +77,14 @@ int explain_jobs(const GlobalOptions& global, const Strings& ids) {
       result["verdict"] = verdict_json(*verdict);
       text += "\n  it fits: " + verdict_text(*verdict);
     }
+    if (const std::string first = first_failure_in(service, activity); !first.empty()) text += "\n  " + first;
     if (activity.estimated_start) text += "\n  estimated start: " + estimate_text(*activity.estimated_start);
     results.push_back(std::move(result));
     if (!global.json) std::cout << text << '\n';
   };
   const bool all_found = for_each_answer(ids, with_summaries(service, ids), explain_one);
   say_if_old(service.scheduler());
-  if (global.json) std::cout << json_text({{"activities", results}}) << '\n';
+  if (global.json) print_answers(results, all_found);
   return all_found ? 0 : 1;
 }
 

@@ -2,7 +2,8 @@
 #include <algorithm>
 
 #include "client/requests.h"
-#include "service/formats/xml/document.h"
+#include "common/failure.h"
+#include "service/formats/jsdl/jsdl.h"
 
 namespace besd {
 
@@ -82,11 +83,31 @@ void lay_over(XmlElement section, XmlElement changes) {
   }
 }
 
+void remove_all_replaced(XmlElement section, XmlElement changes) {
+  remove_replaced(section, changes);
+  for (const XmlElement change : changes.children()) {
+    const XmlElement own = section.child(change.name());
+    if (own && is_section(change)) remove_all_replaced(own, change);
+  }
+}
+
+// A sweep would put its own value in place of the option's. It does if it cannot do without what is replaced.
+void refuse_change_of_swept(const XmlDocument& job, XmlElement changes) {
+  const XmlDocument trial = job.copy();
+  if (!job.root().child("Sweep") || read_job(trial.root()).sweep_size == 0) return;
+  remove_all_replaced(trial.root(), changes);
+  if (read_job(trial.root()).sweep_size == 0)
+    fail(
+        "the job's sweep sets what one of these options would change; edit its JSDL, which bes show prints, "
+        "and submit that");
+}
+
 }  // namespace
 
 std::string with_changes(const std::string& job, const std::string& changes) {
   const XmlDocument document(job);
   const XmlDocument wanted(changes);
+  refuse_change_of_swept(document, wanted.root());
   lay_over(document.root(), wanted.root());
   return document.root().serialise();
 }

@@ -200,6 +200,7 @@ bool take_job_file(SubmitOptions& options, bool may_be_jsdl) {
     fail("{} is saved as UTF-16; save it as UTF-8", file);
   const bool looks_like_script =
       contains(text.substr(0, 4096), "#SBATCH") && !contains(text, "JobDefinition");
+  if (!may_be_jsdl && contains(text, "JobDefinition")) fail("{} is JSDL, which goes to bes submit", file);
   if (!may_be_jsdl || looks_like_script || command.size() > 1)
     fail("{} is not a script, since it does not start with #!; for a command, put -- before it", file);
   try {
@@ -237,6 +238,7 @@ int run_job(const GlobalOptions& global, const SubmitOptions& options) {
     std::string message = fmt::format("activity {} ended as {}", id, name_of(ended.state));
     if (!ended.reason.text.empty()) message += ": " + ended.reason.text;
     say(message);
+    if (const std::string first = first_failure_in(service, ended); !first.empty()) say(first);
   }
   if (fetch_outputs(service, id, options.job.outputs).has_failure && code == 0) code = 1;
   if (global.json) show_status(service, {id}, true);

@@ -3,7 +3,7 @@ import json
 import random
 import time
 
-from support.soap import job, shell, tag, until
+from support.soap import XMLNS, job, shell, tag, until
 from support.work import WorkTest
 
 SWEEP = "http://schemas.ogf.org/jsdl/2009/03/sweep"
@@ -50,6 +50,7 @@ class Arrays(WorkTest):
         self.assertEqual(self.bes("wait", array, check=False).returncode, 1)
         self.assertEqual(self.admin.status(array), ("Failed", "", "elements"))
         self.assertEqual(self.states(array), {1: "Finished", 2: "Finished", 3: "Failed", 4: "Failed"})
+        self.assertIn(f"element 3, activity {array + 3}: the job exited with code 1", self.bes("why", array).stdout)
         (self.here / "data").unlink()
         again = int(self.bes("rerun", array, "--failed", "--env", "MOST=9").stdout)
         self.bes("wait", again)
@@ -133,6 +134,20 @@ class Sweeps(WorkTest):
         again = int(self.bes("rerun", "--failed", array).stdout)
         until(lambda: self.admin.status(again)[0] == "Failed")
         self.assertEqual([one["arrayIndex"] for one in self.jobs("--array", again)], [2])
+
+    def test_an_option_cannot_change_what_the_sweep_sets(self):
+        limited = job("true", application=tag("posix:WallTimeLimit", 5))
+        array = self.admin.submit(swept(limited, sweep("//p:WallTimeLimit", values(60))))
+        self.admin.wait(array)
+        self.assertRefused("sweep sets", "rerun", array, "--time", "1h")
+        again = int(self.bes("rerun", array, "--name", "new").stdout)
+        self.assertEqual(self.admin.summary(again + 1)["name"], "new")
+
+    def test_validate_gives_the_line_of_a_mistake(self):
+        definition = swept(job("true"), "\n\n" + sweep("//p:Missing", values(1)))
+        self.file("job.jsdl", definition.replace("<jsdl:JobDefinition", f"\n<jsdl:JobDefinition {XMLNS}"))
+        self.assertRefused("job.jsdl:4: invalid", "validate", "job.jsdl")
+        self.assertRefused("bes submit", "run", "job.jsdl")
 
     def test_all_of_its_jobs_are_checked_and_counted_first(self):
         limited = job("true", application=tag("posix:WallTimeLimit", 5))

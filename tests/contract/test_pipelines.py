@@ -37,6 +37,10 @@ class Pipelines(WorkTest):
         self.assertEqual(self.admin.wait(id)[2], "staging")
         self.assertIn("missing", self.admin.reason(id))
 
+    def test_two_inputs_of_one_name_do_not_replace_each_other(self):
+        sources = [f"--in-from={self.submit('--', 'sh', '-c', f'echo {word} >result')}:result" for word in ("a", "bb")]
+        self.assertRefused("already has another 'result'", "run", *sources, "--", "true")
+
     def test_only_what_its_owner_may_read(self):
         theirs, bob = self.submit("--", "true"), self.service.user("bob")
         for relation in (
@@ -93,6 +97,14 @@ class Reruns(WorkTest):
         self.assertEqual(self.bes("logs", again).stdout, "one\nnew\nthree\n2\n")
         self.assertEqual([self.admin.summary(again)[key] for key in ("name", "requestedSeconds")], ["new", 300])
         self.assertRefused("nothing of", "rerun", "--failed", id)
+
+    def test_an_old_input_replaces_nothing_in_the_users_own_folder(self):
+        self.file("settings", "old")
+        self.bes("run", "--in", "settings", "--", "true")
+        self.file("settings", "edited")
+        again = int(self.bes("rerun", self.jobs()[0]["id"], "--chdir", self.here).stdout)
+        self.assertEqual((self.admin.wait(again)[2], (self.here / "settings").read_text()), ("staging", "edited"))
+        self.assertRefused(f"works in '{self.here}'", "get", again, "settings")
 
     def test_an_input_that_the_job_changed_is_not_passed_off_as_the_same(self):
         self.file("a", "one\n")

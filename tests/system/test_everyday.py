@@ -58,6 +58,7 @@ class Everyday(WorkTest):
     def test_with_json_errors_are_json_too(self):
         for arguments, code, words in (
             (["status", 99], 1, "no activity 99"),
+            (["hold", 99], 1, "no activity 99"),
             (["jobs", "--limit", "x"], 2, "--limit"),
             (["jbos"], 2, "jbos"),
         ):

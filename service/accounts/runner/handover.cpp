@@ -51,6 +51,17 @@ bool copy_from_elements(const Handover& handover, const JobSpec& places, const P
   return has_any;
 }
 
+// A copy keeps its stamp, so what an interrupted attempt left is no obstacle.
+void require_free_names(const Path& gathered, const JobFolder& job) {
+  for (const auto& entry : fs::recursive_directory_iterator(gathered)) {
+    const Path name = entry.path().lexically_relative(gathered);
+    const Path place = job.working_directory() / name;
+    const bool is_merged = entry.is_directory() && fs::is_directory(place);
+    if (!is_merged && fs::exists(fs::symlink_status(place)) && input_stamp(place) != input_stamp(entry))
+      fail("the working directory already has another {}", in_quotes(name.native()));
+  }
+}
+
 // One that this job was sent anew stays as it is.
 void take_same_inputs(const RequestedJob& job, const JobFolder& earlier, const TaskFiles& task) {
   const auto inputs = recorded_inputs(earlier);
@@ -70,6 +81,7 @@ void take_same_inputs(const RequestedJob& job, const JobFolder& earlier, const T
     if (name == standard_input_name) fs::remove(place);
     copy_entry(from, name == standard_input_name ? place : gathered.path() / name);
   }
+  require_free_names(gathered.path(), job.folder);
   gathered.put_in_place();
   record_inputs(job.folder, names);
 }
@@ -90,6 +102,8 @@ void take_over_files(const RequestedJob& job, const Handover& handover, const Ta
   const bool has_any = is_of_each ? copy_from_elements(handover, places, gathered.path(), task)
                                   : copy_matches(earlier, handover.pattern, gathered.path(), task);
   if (!has_any) fail("it has no such file");
+  // In the job's own folder, whatever is there already is another of its inputs.
+  if (job.folder.works_in_own_folder()) require_free_names(gathered.path(), job.folder);
   gathered.put_in_place();
 }
 

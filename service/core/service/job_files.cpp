@@ -76,6 +76,11 @@ std::shared_ptr<const Descriptor> open_named(const ServiceParts& parts, const Ca
   Json request = job_request("open", terms->job);
   request["name"] = name;
   Message answer = ask_runner(parts, caller, activity, request);
+  const std::string& directory = terms->job.spec.working_directory;
+  if (answer.descriptors.empty() && directory.starts_with('/'))
+    refuse(Refusal::invalid,
+           "activity {} works in {}, and only files in a folder that the service made can be fetched", id,
+           in_quotes(directory));
   if (answer.descriptors.empty()) return nullptr;
   return std::make_shared<const Descriptor>(std::move(answer.descriptors.front()));
 }

@@ -95,6 +95,17 @@ std::vector<Count> take_substring_call(std::string& match) {
   return numbers;
 }
 
+// The line that an element of a copy has in the document that was copied. 0 if it is not under `copy`.
+long line_of(XmlElement wanted, XmlElement copy, XmlElement source) {
+  if (copy == wanted) return source.line();
+  const std::vector<XmlElement> copies = copy.children();
+  const std::vector<XmlElement> sources = source.children();
+  for (size_t i = 0; i < std::min(copies.size(), sources.size()); ++i) {
+    if (const long line = line_of(wanted, copies[i], sources[i]); line > 0) return line;
+  }
+  return 0;
+}
+
 class SweepPlan {
  public:
   explicit SweepPlan(XmlElement definition)
@@ -112,6 +123,7 @@ class SweepPlan {
   }
 
   Count size() const { return size_of(sweeps_); }
+  XmlElement definition() const { return original_.root(); }
 
   JobReading job(Count number) const {
     const XmlDocument document = job_.copy();
@@ -230,8 +242,14 @@ JobReading read_sweep(XmlElement definition) {
     plan->read();
   } catch (const SweepError& error) {
     const bool is_unsupported = error.element.name() == "FileSweep";
-    reading.findings.add(is_unsupported ? Finding::unsupported : Finding::invalid,
-                         {0, error.element.written_name()}, error.what());
+    reading.findings.add(
+        is_unsupported ? Finding::unsupported : Finding::invalid,
+        {line_of(error.element, plan->definition(), definition), error.element.written_name()}, error.what());
+    return reading;
+  }
+  if (plan->size() == countless) {
+    reading.findings.add(Finding::invalid, {definition.child("Sweep").line(), "Sweep"},
+                         "it gives more jobs than any site takes (limits.array_elements)");
     return reading;
   }
   const auto swept_job = [plan, logins = encode(credentials)](Count number) {
