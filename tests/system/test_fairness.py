@@ -1,10 +1,13 @@
 """One user's load stays that user's. tests/bench/fairness.py measures the same with times and memory."""
+import fcntl
 import http.client
 import json
 import os
 import resource
-import select
 import socket
+import ssl
+import sys
+import termios
 import time
 from pathlib import Path
 
@@ -20,6 +23,18 @@ def answer_on(connection):
     response = http.client.HTTPResponse(connection)
     response.begin()
     return response
+
+
+def has_long_reply(connection):
+    """More than TLS sends by itself."""
+    return int.from_bytes(fcntl.ioctl(connection, termios.FIONREAD, bytes(4)), sys.byteorder) > 1000
+
+
+def what_has_come(connection):
+    try:
+        return connection.recv(1 << 16)
+    except (ssl.SSLWantReadError, ConnectionError):
+        return b""
 
 
 class Shares(ServiceTest):
@@ -121,10 +136,13 @@ class Shares(ServiceTest):
         id = self.ann.submit(job("head", "-c", "4000000", "/dev/zero"))
         self.ann.wait(id)
         unread = [self.send("/bes", read_of(self.ann, id)) for _ in range(12)]
-        until(lambda: select.select(unread[6:], [], [], 0)[0], "enough unread replies to hold ann's work back")
+        until(lambda: sum(map(has_long_reply, unread)) >= 6, "enough unread replies to hold ann's work back")
         wide = references(*[id] * 5000)
-        held = [self.send("/bes", self.ann.envelope("bes:GetActivityStatuses", wide)) for _ in range(8)]
-        self.assertIn(b"too many large requests", answer_on(held[-1]).read())
+        held = [self.send("/bes", self.ann.envelope("bes:GetActivityStatuses", wide)) for _ in range(16)]
+        for connection in held:
+            connection.setblocking(False)
+        # Which of them are refused depends on the order in which their bodies are read.
+        until(lambda: any(b"too many large requests" in what_has_come(one) for one in held), "a refusal")
         self.assertEqual(len(self.bob.call("bes:GetActivityStatuses", wide)), 5000)
         for connection in held:
             connection.close()
