@@ -30,7 +30,7 @@ class ChangingDownload {
       : service_(service), id_(id), name_(name) {}
 
   // The result is what the file held at one moment. Either it did not change while it was read, or a second
-  // pass finds all that the first did, as it does in a log that only grows.
+  // pass finds all that the first did and more, as it does in a log that only grows.
   void into(const Draft& draft) {
     constexpr int most_passes = 3;
     draft.truncate(0);
@@ -39,7 +39,9 @@ class ChangingDownload {
       const off_t held = draft.size();
       const Pass pass = make_pass(draft, std::move(first));
       if (pass.is_one_version) break;
-      if (held > 0 && pass.confirms_draft && draft.size() >= held) {
+      // Without growth, agreement proves nothing: contents that alternate can give the same mix twice.
+      const bool has_grown = held > 0 && draft.size() > held;
+      if (has_grown && pass.confirms_draft) {
         draft.truncate(held);
         break;
       }
