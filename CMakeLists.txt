@@ -73,7 +73,8 @@ besd_program(bes-agent dynattrs/agent probes report CLI11::CLI11)
 
 besd_library(activity service/model/activity model tl::expected)
 besd_library(placement service/model/placement activity)
-besd_library(filter service/model/filter placement)
+besd_library(use service/model/use activity)
+besd_library(filter service/model/filter placement use)
 
 besd_library(runner_client service/accounts/runner_client activity)
 besd_library(runner service/accounts/runner runner_client)
@@ -83,7 +84,8 @@ besd_program(bes-launcher service/accounts/launcher launcher)
 
 besd_library(store service/core/store activity ${SQLITECPP} SQLite::SQLite3)
 besd_library(engine service/core/engine store placement)
-besd_library(service service/core/service engine filter cache report runner_client)
+besd_library(history service/core/history store use cache report ZLIB::ZLIB)
+besd_library(service service/core/service engine history filter cache report runner_client)
 
 besd_library(batch service/execution/batch runner_client cache placement)
 besd_library(slurm service/execution/slurm batch)
@@ -93,8 +95,8 @@ besd_library(staging service/execution/staging runner_client placement)
 
 besd_library(xml service/formats/xml common embedded LibXml2::LibXml2 XercesC::XercesC)
 besd_library(jsdl service/formats/jsdl xml activity)
-besd_library(json service/formats/json placement)
-besd_library(wire service/formats/wire placement bindings)
+besd_library(json service/formats/json placement use)
+besd_library(wire service/formats/wire placement use bindings)
 
 besd_library(auth service/protocols/auth activity PkgConfig::login)
 besd_library(http service/protocols/http auth Boost::headers OpenSSL::SSL ZLIB::ZLIB)

@@ -12,21 +12,6 @@ namespace besd {
 
 namespace {
 
-// Every match, a page at a time.
-FilterReply find_all(RemoteService& service, const std::string& terms) {
-  const std::string page = terms + element("besd:Requests", "") + element("besd:Limit", "20000");
-  FilterReply all = service.attributes(advanced_filter(page));
-  if (!service.is_besd()) fail("this service does not have the Advanced Filter");
-  while (all.next_cursor) {
-    FilterReply more = service.attributes(advanced_filter(page + element("besd:After", *all.next_cursor)));
-    std::ranges::move(more.activities, std::back_inserter(all.activities));
-    std::ranges::move(more.ids, std::back_inserter(all.ids));
-    all.next_cursor = more.next_cursor;
-  }
-  all.matched_activities = all.activities.size();
-  return all;
-}
-
 FilterReply find_page(RemoteService& service, const std::string& terms, unsigned limit) {
   const std::string page =
       terms + element("besd:Requests", "") + element("besd:Limit", std::to_string(limit));
@@ -50,53 +35,28 @@ Json id_json(const std::string& id) {
   return Json::parse(id.substr(id.find_first_not_of('0')));
 }
 
-// It is the same document to any XML reader.
-std::string xml_for_terminal(std::string xml) {
-  return with_terminal_commands_escaped(std::move(xml), "&#x{:x};");
-}
-
-std::string seconds_text(double seconds) {
-  if (seconds < 60) return fmt::format("{:.2f}s", seconds);
-  return human_duration(from_seconds(seconds));
-}
-
-// Reads a duration such as "PT1.500S".
-std::optional<double> seconds_in(const UsageRecord& record, const std::string& key) {
-  const auto found = record.values.find(key);
-  if (found == record.values.end()) return std::nullopt;
-  const std::string& text = found->second;
-  if (text.size() <= 3) return std::nullopt;
-  return parse_number<double>(text.substr(2, text.size() - 3));
-}
-
-// An array stands for its elements. Of those, and of what a filter selects, only the ones that have ended
-// count.
-Strings ids_with_usage(RemoteService& service, const Strings& named, const ActivitySelection& selection) {
-  Strings ids;
-  const auto add_ended = [&](const std::string& terms) {
-    Count unfinished = 0;
-    for (const Activity& job : find_all(service, terms).activities) {
-      if (job.is_array()) continue;
-      if (job.has_ended()) ids.push_back(std::to_string(job.id));
-      if (!job.has_ended()) ++unfinished;
-    }
-    if (unfinished > 0) say(fmt::format("{} jobs have not ended, and are left out", unfinished));
-  };
-  if (named.empty()) add_ended(activity_terms(selection));
-  const std::vector<Item<Activity>> items = with_summaries(service, named);
-  for (size_t i = 0; i < items.size(); ++i) {
-    if (items[i] && items[i]->is_array()) {
-      add_ended(element("besd:InArray", named[i]));
-    } else {
-      ids.push_back(named[i]);
-    }
-  }
-  return ids;
-}
-
 }  // namespace
 
+FilterReply find_all(RemoteService& service, const std::string& terms) {
+  const std::string page = terms + element("besd:Requests", "") + element("besd:Limit", "20000");
+  FilterReply all = service.attributes(advanced_filter(page));
+  if (!service.is_besd()) fail("this service does not have the Advanced Filter");
+  while (all.next_cursor) {
+    FilterReply more = service.attributes(advanced_filter(page + element("besd:After", *all.next_cursor)));
+    std::ranges::move(more.activities, std::back_inserter(all.activities));
+    std::ranges::move(more.ids, std::back_inserter(all.ids));
+    all.wastes.merge(more.wastes);
+    all.next_cursor = more.next_cursor;
+  }
+  all.matched_activities = all.activities.size();
+  return all;
+}
+
 int list_jobs(const GlobalOptions& global, const ListOptions& options) {
+  // Any of these asks for the ordinary list, in the order of the ids.
+  const bool wants_plain_list =
+      options.count || options.newest_first || !options.after.empty() || options.is_long;
+  if (!options.selection.wasting.empty() && !wants_plain_list) return list_wasting_jobs(global, options);
   RemoteService service(global);
   std::string terms = activity_terms(options.selection);
   if (terms.empty() && !options.count && !options.newest_first && !service.is_besd()) {
@@ -251,47 +211,6 @@ int show_documents(const GlobalOptions& global, const Strings& ids) {
         if (!global.json) std::cout << xml_for_terminal(document) << '\n';
       });
   if (global.json) print_answers(results, all_found);
-  return all_found ? 0 : 1;
-}
-
-int show_usage(const GlobalOptions& global, Strings ids, const ActivitySelection& selection, bool xml) {
-  RemoteService service(global);
-  ids = ids_with_usage(service, ids, selection);
-  Table table({">ID", "STATUS", ">WALL", ">USER CPU", ">SYSTEM CPU", ">PEAK MEMORY", ">CPUS", ">NODES"});
-  Json results = Json::array();
-  Strings records;
-  const bool all_found = for_each_answer(ids, service.usage(ids), [&](const auto& id, UsageRecord record) {
-    records.push_back(xml_for_terminal(record.xml));
-    Json result{{"id", id_json(id)}, {"status", record.values["Status"]}};
-    Strings row{id, record.values["Status"]};
-    for (const auto& [element_name, key] :
-         {std::pair("WallDuration", "wallSeconds"), {"user", "userSeconds"}, {"system", "systemSeconds"}}) {
-      const auto seconds = seconds_in(record, element_name);
-      put(result, key, seconds);
-      row.push_back(seconds ? seconds_text(*seconds) : "");
-    }
-    for (const auto& [element_name, key] :
-         {std::pair("Memory", "peakMemoryBytes"), {"Processors", "processors"}, {"NodeCount", "nodeCount"}}) {
-      const auto count = parse_number<Count>(record.values[element_name]);
-      put(result, key, count);
-      const bool in_bytes = std::string_view(element_name) == "Memory";
-      if (count && in_bytes) {
-        row.push_back(human_bytes(static_cast<double>(*count)));
-      } else {
-        row.push_back(record.values[element_name]);
-      }
-    }
-    results.push_back(std::move(result));
-    table.add(row);
-  });
-  if (xml) {
-    std::cout << "<UsageRecords xmlns=\"http://schema.ogf.org/urf/2003/09/urf\">\n"
-              << join(records, "\n") << "\n</UsageRecords>\n";
-  } else if (global.json) {
-    print_answers(results, all_found);
-  } else if (!records.empty()) {
-    table.print();
-  }
   return all_found ? 0 : 1;
 }
 

@@ -45,6 +45,15 @@ struct NodeOptions {
   std::string compact;  // Empty if not asked for.
   bool cpus = false;
   bool odd = false;
+  std::string at;
+  std::string history;
+};
+
+struct ReportOptions {
+  std::string by = "user";
+  std::string since;
+  std::string until;
+  bool csv = false;
 };
 
 // submitting.cpp
@@ -61,6 +70,8 @@ int show_logs(const GlobalOptions& global, const Strings& ids, const LogOptions&
 Activity see_to_its_end(RemoteService& service, const std::string& id, bool copy_output);
 
 // activities.cpp
+// Every match, a page at a time.
+FilterReply find_all(RemoteService& service, const std::string& terms);
 int list_jobs(const GlobalOptions& global, const ListOptions& options);
 int show_status(const GlobalOptions& global, const Strings& ids, bool is_long);
 int show_status(RemoteService& service, const Strings& ids, bool json, bool is_long = false);
@@ -78,8 +89,14 @@ void cancel_one(RemoteService& service, const std::string& id);
 int cancel_jobs(const GlobalOptions& global, Strings ids, ActivitySelection selection, bool dry_run);
 int hold_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection& selection, bool held);
 int show_documents(const GlobalOptions& global, const Strings& ids);
-int show_usage(const GlobalOptions& global, Strings ids, const ActivitySelection& selection, bool xml);
 int show_identity(const GlobalOptions& global);
+
+// use.cpp
+int show_usage(const GlobalOptions& global, Strings ids, const ActivitySelection& selection, bool xml);
+// The largest waste first.
+int list_wasting_jobs(const GlobalOptions& global, const ListOptions& options);
+// report.cpp
+int show_report(const GlobalOptions& global, const ReportOptions& options);
 
 // files.cpp
 struct Fetched {

@@ -22,6 +22,7 @@ struct Arguments {
   SubmitOptions submit;
   ListOptions list;
   NodeOptions nodes;
+  ReportOptions report;
   Strings words;
   std::string rank = "best-fit";
   GetOptions get;
@@ -150,7 +151,14 @@ void add_selection(CLI::App* command, ActivitySelection& selection) {
   repeatable(command, "--ids", selection.ids, "A-B", "By id; either end may be left out")
       ->delimiter(',')
       ->check(parsed_by([](const std::string& text) { activity_terms({.ids = {text}}); }));
-  const auto a_time = parsed_by([](const std::string& text) { activity_terms({.since = text}); });
+  repeatable(command, "--wasting", selection.wasting, "[WHAT]",
+             "Those that waste processors, memory, gpu or any (default)")
+      ->expected(0, 1)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->default_str("any")
+      ->delimiter(',')
+      ->check(CLI::IsMember({"processors", "memory", "gpu", "any"}, CLI::ignore_case));
+  const auto a_time = parsed_by(moment);
   single(command, "--since", selection.since, "T",
          "From a time: 2h (ago), 2026-12-25 or 2026-12-25T11:00:00Z")
       ->check(a_time);
@@ -271,10 +279,10 @@ void add_activity_commands(CLI::App& app, Arguments& given) {
   logs->add_option("-n,--tail", given.logs.tail, "Only the last lines of each")
       ->option_text("N")
       ->check(CLI::NonNegativeNumber);
-  CLI::App* usage = on_ids_or_filter("usage", "Show what ended activities used", [&] {
+  CLI::App* usage = on_ids_or_filter("usage", "Show what activities asked for and used, with advice", [&] {
     return show_usage(given.global, given.words, selection, given.xml);
   });
-  usage->add_flag("--xml", given.xml, "As Usage Record 1.0");
+  usage->add_flag("--xml", given.xml, "As Usage Record 1.0, for those that have ended");
 
   CLI::App* get = add_command(
       app, "get", "Fetch files: ID PATH... for some, ID... for all; or by filter, with any PATH", [&] {
@@ -307,6 +315,20 @@ void add_activity_commands(CLI::App& app, Arguments& given) {
       ->option_text("N")
       ->check(CLI::PositiveNumber);
   single(jobs, "--after", given.list.after, "CURSOR", "Continue from an earlier page");
+}
+
+void add_report_command(CLI::App& app, Arguments& given) {
+  CLI::App* report =
+      add_command(app, "report", "Total the processor and GPU time that jobs were allocated and used",
+                  [&] { return show_report(given.global, given.report); });
+  single(report, "--by", given.report.by, "KEY", "user (default), owner or project")
+      ->check(CLI::IsMember({"user", "owner", "project"}, CLI::ignore_case));
+  single(report, "--since", given.report.since, "T",
+         "From a time: 30d (ago) or 2026-12-01 (default: all that is kept)")
+      ->check(parsed_by(moment));
+  single(report, "--until", given.report.until, "T", "Before a time (default: now)")
+      ->check(parsed_by(moment));
+  report->add_flag("--csv", given.report.csv, "Print CSV, for a spreadsheet");
 }
 
 // Made from the commands themselves, so that it cannot fall behind them.
@@ -342,6 +364,14 @@ void add_service_commands(CLI::App& app, Arguments& given) {
       ->excludes(compact);
   repeatable(nodes, "--trait", given.nodes.traits, "T", "Only those with this trait");
   repeatable(nodes, "--partition", given.nodes.partitions, "NAME", "Only those in this partition");
+  single(nodes, "--at", given.nodes.at, "T",
+         "As they were at a time: 2h (ago), 2026-12-25 or 2026-12-25T03:00:00Z")
+      ->check(parsed_by(moment))
+      ->excludes("--cpus");
+  single(nodes, "--history", given.nodes.history, "TIME",
+         "Also draw what each did over this long, such as 24h")
+      ->check(parsed_by(parse_duration))
+      ->excludes(compact);
   add_command(app, "partitions", "List partitions, with their limits",
               [&] { return list_partitions(given.global); });
 
@@ -408,6 +438,7 @@ int main(int argc, char** argv) {
   });
   add_job_commands(app, given, command);
   add_activity_commands(app, given);
+  add_report_command(app, given);
   add_service_commands(app, given);
 
   // The job's words are taken off first, so that no parser can touch a byte of them.

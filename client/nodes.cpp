@@ -2,6 +2,9 @@
 #include <cmath>
 #include <iostream>
 
+#include <fmt/format.h>
+
+#include "client/charts.h"
 #include "client/commands.h"
 #include "client/output.h"
 #include "common/failure.h"
@@ -12,11 +15,7 @@ namespace besd {
 
 namespace {
 
-std::string count_text(MaybeCount value) { return value ? std::to_string(*value) : ""; }
-
-std::string size_text(MaybeCount bytes) { return bytes ? human_bytes(static_cast<double>(*bytes)) : ""; }
-
-std::string measure_text(std::optional<double> value) { return value ? fmt::format("{:.2f}", *value) : ""; }
+std::string measure_text(std::optional<double> value) { return value ? decimal_text(*value) : ""; }
 
 // "gpu:a100 3/4".
 std::string resources_text(const Totals& totals) {
@@ -30,11 +29,20 @@ std::string resources_text(const Totals& totals) {
   return join(parts, ", ");
 }
 
-// Empty for a node with nothing odd about it.
-std::string oddity(const NodeView& node) {
-  if (!node.status) return "";
-  if (node.status->stale) return "stale";
-  const Totals& totals = node.status->totals;
+// The mean over the GPUs that were measured.
+std::optional<double> gpu_use(const Totals& totals) {
+  double busy = 0;
+  double measured = 0;
+  for (const ResourceTotals& resource : totals.resources) {
+    if (resource.kind != "gpu" || !resource.utilization) continue;
+    busy += *resource.utilization * static_cast<double>(resource.configured);
+    measured += static_cast<double>(resource.configured);
+  }
+  if (measured == 0) return std::nullopt;
+  return busy / measured;
+}
+
+std::string processor_oddity(const Totals& totals) {
   if (!totals.processors_busy || !totals.processors_allocated) return "";
   const auto allocated = static_cast<double>(*totals.processors_allocated);
   if (*totals.processors_busy < 0.1 * allocated) return "allocated but idle";
@@ -42,6 +50,28 @@ std::string oddity(const NodeView& node) {
   const double slack = std::max(0.5, 0.05 * static_cast<double>(totals.processors_configured.value_or(0)));
   if (*totals.processors_busy > allocated + slack) return "busy but unallocated";
   return "";
+}
+
+// A node whose jobs are not measured can still show that all of its GPUs of one model are idle.
+std::string gpu_oddity(const NodeStatus& status) {
+  const auto& jobs = status.idle_gpu_activities;
+  if (!jobs.empty())
+    return fmt::format("GPU allocated but idle ({} {})", jobs.size() == 1 ? "activity" : "activities",
+                       fmt::join(jobs, ", "));
+  const auto is_idle = [](const ResourceTotals& resource) {
+    return resource.kind == "gpu" && resource.allocated > 0U && resource.utilization &&
+           *resource.utilization < 0.005;
+  };
+  return std::ranges::any_of(status.totals.resources, is_idle) ? "GPU allocated but idle" : "";
+}
+
+// Empty for a node with nothing odd about it.
+std::string oddity(const NodeView& node) {
+  if (!node.status) return "";
+  if (node.status->stale) return "stale";
+  Strings oddities{processor_oddity(node.status->totals), gpu_oddity(*node.status)};
+  std::erase(oddities, "");
+  return join(oddities, "; ");
 }
 
 // Without a status, only what the node's description says is known.
@@ -82,7 +112,11 @@ Strings group_cells(const NodeView& group) {
 void print_node_table(const std::vector<NodeView>& nodes, bool compact, bool odd) {
   Strings headings = compact ? Strings{"NODES", ">COUNT", "EACH"} : Strings{"NODE", "STATE"};
   headings.insert(headings.end(), {">CPUS", ">ALLOC", ">AVAIL", ">BUSY", ">LOAD", ">MEMORY", ">UNALLOC",
-                                   ">FREE", "RESOURCES FREE", odd ? "ODD" : "TRAITS"});
+                                   ">FREE", "RESOURCES FREE"});
+  const bool has_gpu_use = std::ranges::any_of(
+      nodes, [](const NodeView& node) { return gpu_use(totals_shown(node)).has_value(); });
+  if (has_gpu_use) headings.emplace_back(">GPU USE");
+  headings.emplace_back(odd ? "ODD" : "TRAITS");
   const bool has_reasons =
       std::ranges::any_of(nodes, [](const NodeView& node) { return !reason_text(node).empty(); });
   if (has_reasons) headings.emplace_back("REASON");
@@ -91,11 +125,13 @@ void print_node_table(const std::vector<NodeView>& nodes, bool compact, bool odd
     const Totals totals = totals_shown(node);
     const std::string remark = odd ? oddity(node) : join(node.description.traits, ",");
     Strings row = compact ? group_cells(node) : node_cells(node);
-    row.insert(row.end(), {count_text(totals.processors_configured), count_text(totals.processors_allocated),
-                           count_text(totals.processors_available), measure_text(totals.processors_busy),
-                           measure_text(totals.load_average), size_text(totals.memory_configured),
-                           size_text(totals.memory_unallocated), size_text(totals.memory_free),
-                           resources_text(totals), remark});
+    row.insert(row.end(),
+               {count_text(totals.processors_configured), count_text(totals.processors_allocated),
+                count_text(totals.processors_available), measure_text(totals.processors_busy),
+                measure_text(totals.load_average), size_text(totals.memory_configured),
+                size_text(totals.memory_unallocated), size_text(totals.memory_free), resources_text(totals)});
+    if (has_gpu_use) row.push_back(gpu_use(totals) ? percent_text(gpu_use(totals).value_or(0)) : "");
+    row.push_back(remark);
     if (has_reasons) row.push_back(reason_text(node));
     table.add(row);
   }
@@ -119,6 +155,37 @@ void print_bars(const NodeView& node) {
     ++shown;
   }
   std::cout << '\n';
+}
+
+void print_history(const NodeView& node) {
+  std::cout << '\n' << printable(node.name);
+  if (!node.history || node.history->empty()) {
+    std::cout << ": nothing is recorded for that time\n";
+    return;
+  }
+  const std::vector<PastStatus>& history = *node.history;
+  const Time first = history.front().at;
+  const Time last = history.back().at;
+  std::cout << fmt::format(", from {} to {}\n", format_time(first), format_time(last));
+
+  // Old points lie further apart, and a gap is one point, so the series is taken at even times.
+  const auto column = [&](const auto& value_in) {
+    const auto steps = std::max<std::int64_t>(1, std::ssize(history) - 1);
+    Series values;
+    for (std::int64_t step = 0; step < std::ssize(history); ++step) {
+      const Time at = first + (last - first) * step / steps;
+      const PastStatus& past = *std::prev(std::ranges::upper_bound(history, at, {}, &PastStatus::at));
+      std::optional<double>& value = values.emplace_back();
+      if (past.status) value = std::invoke(value_in, past.status->totals);
+    }
+    return values;
+  };
+  const auto processors = static_cast<double>(node.description.processors.value_or(0));
+  const auto memory = static_cast<double>(node.description.memory_bytes.value_or(0));
+  print_sparkline("allocated", column(&Totals::processors_allocated), processors, decimal_text);
+  print_sparkline("busy", column(&Totals::processors_busy), processors, decimal_text);
+  print_sparkline("memory used", column(&Totals::memory_used), memory, human_bytes);
+  print_sparkline("GPU use", column(gpu_use), 1, percent_text);
 }
 
 std::string time_text(MaybeCount seconds) { return seconds ? human_duration(from_seconds(*seconds)) : ""; }
@@ -165,6 +232,8 @@ int list_nodes(const GlobalOptions& global, const NodeOptions& options) {
   for (const auto& trait : options.traits) terms += element("besd:Trait", trait);
   for (const auto& partition : options.partitions) terms += element("besd:Partition", partition);
   if (!options.compact.empty()) terms += element("hpcp-af:CompactResources", options.compact);
+  if (!options.at.empty()) terms += element("besd:At", moment(options.at));
+  if (!options.history.empty()) terms += element("besd:History", options.history);
   RemoteService service(global);
   const bool plain = terms.empty() && !options.cpus && !options.odd;
   const std::string status_tag = fmt::format(R"(hpcp-af:NodeStatus perProcessor="{}")", options.cpus);
@@ -173,7 +242,8 @@ int list_nodes(const GlobalOptions& global, const NodeOptions& options) {
   if (plain && !service.is_besd()) filter = basic_filter(/*activities=*/false, /*nodes=*/true);
   FilterReply reply = service.attributes(filter);
   if (!plain && !service.is_besd()) fail("this service does not have the Advanced Filter");
-  say_if_old(reply.scheduler);
+  if (!reply.at) say_if_old(reply.scheduler);
+  if (reply.at && !global.json) say("as recorded at " + format_time(*reply.at));
   if (reply.nodes.empty() && !options.hostlists.empty()) {
     std::string message = "no node matches " + in_quotes(join(options.hostlists, ","));
     // In "--compact free", the parser takes "free" for a hostlist.
@@ -196,6 +266,7 @@ int list_nodes(const GlobalOptions& global, const NodeOptions& options) {
   }
   print_node_table(reply.nodes, !options.compact.empty(), options.odd);
   if (options.cpus) std::ranges::for_each(reply.nodes, print_bars);
+  if (!options.history.empty()) std::ranges::for_each(reply.nodes, print_history);
   return 0;
 }
 

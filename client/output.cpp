@@ -126,6 +126,14 @@ void Table::print() const {
   std::cout << text;
 }
 
+std::string count_text(MaybeCount value) { return value ? std::to_string(*value) : ""; }
+
+std::string size_text(MaybeCount bytes) { return bytes ? human_bytes(static_cast<double>(*bytes)) : ""; }
+
+std::string xml_for_terminal(std::string xml) {
+  return with_terminal_commands_escaped(std::move(xml), "&#x{:x};");
+}
+
 void say(std::string_view message) {
   said().emplace_back(message);
   std::cerr << "bes: " + printable(message) + "\n";

@@ -18,6 +18,12 @@ class Table {
   std::vector<Strings> rows_;
 };
 
+// Each is empty for a value that is not known.
+std::string count_text(MaybeCount value);
+std::string size_text(MaybeCount bytes);
+// It is the same document to any XML reader.
+std::string xml_for_terminal(std::string xml);
+
 // To standard error.
 void say(std::string_view message);
 // All that has been said.

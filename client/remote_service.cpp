@@ -214,19 +214,35 @@ std::vector<Item<std::string>> RemoteService::documents(const Strings& ids) {
       });
 }
 
-std::vector<Item<UsageRecord>> RemoteService::usage(const Strings& ids) {
-  return call_for_each<UsageRecord, besd__GetUsageRecordsType, besd__GetUsageRecordsResponseType>(
+std::vector<Item<std::string>> RemoteService::usage_records(const Strings& ids) {
+  return call_for_each<std::string, besd__GetUsageRecordsType, besd__GetUsageRecordsResponseType>(
       soap_call___bes__GetUsageRecords, own_action("GetUsageRecords"), ids,
-      [](auto& /*reply*/, auto& /*item*/, auto raw) -> std::optional<UsageRecord> {
-        const XmlElement element = raw().child("UsageRecord");
-        if (!element) return std::nullopt;
-        UsageRecord record{element.serialise()};
-        for (const XmlElement part : element.children()) {
-          const std::string key = part.attribute("usageType").value_or(std::string(part.name()));
-          record.values[key] = part.text();
-        }
-        return record;
+      [](auto& /*reply*/, auto& /*item*/, auto raw) -> std::optional<std::string> {
+        const XmlElement record = raw().child("UsageRecord");
+        if (!record) return std::nullopt;
+        return record.serialise();
       });
+}
+
+std::vector<Item<JobUse>> RemoteService::job_use(const Strings& ids) {
+  return call_for_each<JobUse, besd__GetActivityUseType, besd__GetActivityUseResponseType>(
+      soap_call___bes__GetActivityUse, own_action("GetActivityUse"), ids,
+      [](auto& /*reply*/, auto& item, auto /*raw*/) -> std::optional<JobUse> {
+        if (item.Use == nullptr) return std::nullopt;
+        return job_use_from_wire(*item.Use, id_in(item.ActivityIdentifier));
+      });
+}
+
+UseReport RemoteService::use_report(const std::string& by, const std::string& since,
+                                    const std::string& until) {
+  context_->reset();
+  besd__GetUseReportType request;
+  request.By = by;
+  request.Since = unless_empty(since);
+  request.Until = unless_empty(until);
+  besd__GetUseReportResponseType reply;
+  call(soap_call___bes__GetUseReport, own_action("GetUseReport"), request, reply);
+  return report_from_wire(reply);
 }
 
 FilterReply RemoteService::attributes(const std::string& filters) {
@@ -246,6 +262,7 @@ FilterReply RemoteService::attributes(const std::string& filters) {
     for (const WireReference* reference : document->ActivityReference) {
       answer.activities.push_back(summary_from_wire(*reference));
       answer.ids.push_back(std::to_string(answer.activities.back().id));
+      if (const auto waste = waste_from_wire(*reference)) answer.wastes[answer.activities.back().id] = *waste;
     }
     return answer;
   }

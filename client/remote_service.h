@@ -8,6 +8,8 @@
 
 #include "client/connection.h"
 #include "service/model/filter/attributes.h"
+#include "service/model/use/report.h"
+#include "service/model/use/use_view.h"
 
 namespace besd {
 
@@ -40,6 +42,7 @@ struct FilterReply : Attributes {
   Strings ids;
   std::vector<Activity> activities;
   std::vector<NodeView> nodes;
+  std::map<ActivityId, JobWaste> wastes;
 };
 
 struct Identity {
@@ -55,11 +58,6 @@ struct FilePart {
   std::string version;  // Of a file that was asked for by name.
 };
 
-struct UsageRecord {
-  std::string xml;
-  std::map<std::string, std::string> values;  // By element name; CpuDuration by its kind.
-};
-
 class RemoteService {
  public:
   explicit RemoteService(const GlobalOptions& options);
@@ -70,7 +68,11 @@ class RemoteService {
   std::vector<Item<bool>> terminate(const Strings& ids);
   std::vector<Item<bool>> set_held(const Strings& ids, bool held);
   std::vector<Item<std::string>> documents(const Strings& ids);
-  std::vector<Item<UsageRecord>> usage(const Strings& ids);
+  // Each is XML.
+  std::vector<Item<std::string>> usage_records(const Strings& ids);
+  std::vector<Item<JobUse>> job_use(const Strings& ids);
+  // An empty time leaves that end of the period open.
+  UseReport use_report(const std::string& by, const std::string& since, const std::string& until);
   // `filters` is the XML that goes into the request.
   FilterReply attributes(const std::string& filters);
   void set_accepting(bool accepting);

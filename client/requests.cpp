@@ -106,16 +106,6 @@ std::string name_terms(const Strings& names) {
   return xml;
 }
 
-// "2h" is two hours ago. A date alone is its midnight, UTC.
-std::string moment(const std::string& text) {
-  if (!contains(text, "-")) return format_time(current_time() - from_seconds(parse_duration(text)));
-  const std::string spelt = replace_all(text, " ", "T");
-  for (const char* rest : {"", ":00", "T00:00:00"}) {
-    if (parse_time(spelt + rest)) return spelt + rest;
-  }
-  fail("{} is not a time such as 2h, 2026-12-25 or 2026-12-25T11:00:00+01:00", in_quotes(text));
-}
-
 std::string id_range(std::string_view first, std::string_view last) {
   return wrap("hpcp-af:ActivityIdRange",
               if_given("hpcp-af:Start", std::string(first)) + if_given("hpcp-af:End", std::string(last)));
@@ -172,11 +162,21 @@ std::string make_job(const JobOptions& options) {
                      make_resources(options) + (relations.empty() ? "" : "\n    " + relations));
 }
 
+std::string moment(const std::string& text) {
+  if (!contains(text, "-")) return format_time(current_time() - from_seconds(parse_duration(text)));
+  const std::string spelt = replace_all(text, " ", "T");
+  for (const char* rest : {"", ":00", "T00:00:00"}) {
+    if (parse_time(spelt + rest)) return spelt + rest;
+  }
+  fail("{} is not a time such as 2h, 2026-12-25 or 2026-12-25T11:00:00+01:00", in_quotes(text));
+}
+
 std::string activity_terms(const ActivitySelection& selection) {
   std::string xml = each("hpcp-af:UserName", selection.users) + each("hpcp-af:Owner", selection.owners) +
                     each("hpcp-af:State", selection.states) + name_terms(selection.names) +
                     each("besd:InArray", selection.arrays) + each("besd:LocalId", selection.local_ids) +
-                    each("besd:JobProject", selection.projects) + each("besd:OnNode", selection.nodes);
+                    each("besd:JobProject", selection.projects) + each("besd:OnNode", selection.nodes) +
+                    each("besd:Wasting", selection.wasting);
   if (selection.mine) xml += element("hpcp-af:Owner", "");
   for (const auto& range : selection.ids) {
     const auto ends = split(range, "-");

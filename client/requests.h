@@ -58,12 +58,15 @@ struct ActivitySelection {
   Strings ids;
   Strings arrays;
   Strings local_ids;
+  Strings wasting;
   std::string since;
   std::string until;
   std::string basis = "submitted";
   bool mine = false;
 };
 
+// An xsd:dateTime. "2h" is two hours ago, and a date alone is its midnight, UTC.
+std::string moment(const std::string& text);
 std::string activity_terms(const ActivitySelection& selection);
 // Terms that select at least these ids.
 std::string id_terms(const Strings& ids);

@@ -37,6 +37,8 @@ constexpr Duration from_seconds(Number seconds) {
   return std::chrono::duration_cast<Duration>(std::chrono::duration<Number>(seconds));
 }
 
+constexpr double in_seconds(Duration length) { return std::chrono::duration<double>(length).count(); }
+
 // "2026-12-25T11:00:05Z", to the second.
 std::string format_time(Time time);
 // An xsd:dateTime. No zone means UTC. An impossible date is nothing.

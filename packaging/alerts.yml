@@ -10,6 +10,10 @@ groups:
         expr: besd_store_writable == 0
         for: 1m
         annotations: {summary: "besd cannot write its store, and refuses new jobs."}
+      - alert: BesdHistoryNotWritable
+        expr: besd_history_writable == 0
+        for: 10m
+        annotations: {summary: "besd is not recording the nodes' history. Jobs are not affected; see its log."}
       - alert: BesdSlurmSilent
         expr: besd_scheduler_up == 0 or besd_scheduler_poll_age_seconds > 120
         for: 2m

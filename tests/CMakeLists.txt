@@ -44,7 +44,7 @@ foreach(module slurm endings troubles site books pieces from_sbatch)
   python_test(cluster.test_${module} slurm)
 endforeach()
 foreach(module contract.test_executor contract.test_staging contract.test_upgrade contract.test_restore
-        contract.test_scripts contract.test_arrays contract.test_pipelines cluster.test_accounts)
+        contract.test_scripts contract.test_arrays contract.test_pipelines contract.test_use cluster.test_accounts)
   python_test(${module} slurm)
   python_test(${module} local)
 endforeach()

@@ -8,6 +8,7 @@
 #include "common/failure.h"
 #include "common/https_client.h"
 #include "dynattrs/probes/collector.h"
+#include "dynattrs/probes/job_probe.h"
 #include "dynattrs/report/report.h"
 
 namespace besd {
@@ -29,12 +30,12 @@ class Reporter {
   Reporter(const ClientSettings& settings, const std::string& node)
       : client_(settings, 30), url_(settings.origin() + "/api/v1/nodes/" + node) {}
 
-  bool send(const Collected& collected) {
+  bool send(const Collected& collected, const std::optional<JobSamples>& jobs) {
     try {
       // An inventory that may lack its GPUs must not replace the one that besd has.
-      HttpAnswer answer = put(collected, collected.is_complete && acknowledged_ != collected.inventory);
+      HttpAnswer answer = put(collected, jobs, collected.is_complete && acknowledged_ != collected.inventory);
       // besd does not have this node's inventory. The second report carries it.
-      if (answer.status == 409) answer = put(collected, /*with_inventory=*/true);
+      if (answer.status == 409) answer = put(collected, jobs, /*with_inventory=*/true);
       if (answer.status != 204) fail("HTTP {}: {}", answer.status, trim(answer.body));
       problems_.worked("reporting");
       return true;
@@ -45,8 +46,8 @@ class Reporter {
   }
 
  private:
-  HttpAnswer put(const Collected& collected, bool with_inventory) {
-    Report report{.sample = collected.sample};
+  HttpAnswer put(const Collected& collected, const std::optional<JobSamples>& jobs, bool with_inventory) {
+    Report report{.sample = collected.sample, .jobs = jobs};
     if (with_inventory) report.inventory = collected.inventory;
     // If this report fails in any way, the next one carries the inventory.
     acknowledged_.reset();
@@ -61,7 +62,8 @@ class Reporter {
   ProblemLog problems_;
 };
 
-[[noreturn]] void report_for_ever(Collector& collector, Reporter& reporter, Seconds interval) {
+[[noreturn]] void report_for_ever(Collector& collector, SlurmJobProbe& jobs, Reporter& reporter,
+                                  Seconds interval) {
   std::minstd_rand random(std::random_device{}());
   // Nodes that boot together must not report together, nor return together after an outage.
   std::uniform_real_distribution jitter(0.85, 1.15);
@@ -69,23 +71,34 @@ class Reporter {
   Seconds pause = std::min(interval, Seconds(1));
   while (true) {
     std::this_thread::sleep_for(pause * jitter(random));
-    const bool arrived = reporter.send(collector.collect(current_time()));
+    const Collected collected = collector.collect(current_time());
+    const bool arrived = reporter.send(collected, jobs.measure(collected.devices));
     pause = arrived ? interval : std::min(2 * pause, longest_pause);
   }
+}
+
+uid_t slurmd_uid_in(const SettingsTable& nodes) {
+  if (!nodes.has("slurmd_account")) return 0;
+  const auto account = find_account(nodes.required("slurmd_account"));
+  if (!account) nodes.refuse("slurmd_account", "must name an account of this machine");
+  return account->uid;
 }
 
 void run_agent(const AgentOptions& options) {
   if (options.config.empty() && !options.once) throw CLI::RequiredError("--config or --once");
   CollectorSettings settings{.root = options.root};
   ClientSettings client;
+  uid_t slurmd_uid = 0;
   if (!options.config.empty()) {
     const SettingsTable file = SettingsTable::load(options.config);
     if (!options.once || file.has("endpoint")) client = ClientSettings::read(file);
     settings.read(file.table("nodes"));
+    slurmd_uid = slurmd_uid_in(file.table("nodes"));
     file.refuse_unknown_keys();
   }
   Collector collector(settings);
-  collector.collect(current_time());
+  SlurmJobProbe jobs(options.root, options.name, slurmd_uid);
+  jobs.measure(collector.collect(current_time()).devices);
   if (options.once) {
     std::this_thread::sleep_for(Seconds(options.interval > 0 ? options.interval : 1));
     Collected collected = collector.collect(current_time());
@@ -93,7 +106,8 @@ void run_agent(const AgentOptions& options) {
       std::this_thread::sleep_for(1s);
       collected = collector.collect(current_time());
     }
-    std::cout << write_report({collected.inventory, collected.sample}, 2) << '\n';
+    std::cout << write_report({collected.inventory, collected.sample, jobs.measure(collected.devices)}, 2)
+              << '\n';
     return;
   }
   if (!is_node_name(options.name))
@@ -103,7 +117,7 @@ void run_agent(const AgentOptions& options) {
   std::signal(SIGTERM, [](int /*signal*/) { _exit(0); });
   log_info("reporting as {} to {}", options.name, client.origin());
   Reporter reporter(client, options.name);
-  report_for_ever(collector, reporter, Seconds(options.interval > 0 ? options.interval : 10));
+  report_for_ever(collector, jobs, reporter, Seconds(options.interval > 0 ? options.interval : 10));
 }
 
 }  // namespace

@@ -37,6 +37,10 @@ void NodeCache::restore(const std::string& name, InventorySource source, const I
 }
 
 bool NodeCache::report(const std::string& name, Report report, SteadyTime now) {
+  if (report.jobs && job_listener_) {
+    auto idle_gpu_activities = job_listener_(name, *report.jobs);
+    if (report.sample) report.sample->idle_gpu_activities = std::move(idle_gpu_activities);
+  }
   auto sample = report.sample ? std::make_shared<const Sample>(std::move(*report.sample)) : nullptr;
   const std::lock_guard lock(mutex_);
   const auto known = entries_.find(name);
@@ -55,6 +59,13 @@ std::shared_ptr<const Inventory> NodeCache::reported_inventory(const std::string
   const std::lock_guard lock(mutex_);
   const auto known = entries_.find(name);
   return known != entries_.end() ? known->second.reported : nullptr;
+}
+
+MaybeCount NodeCache::processors_of(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  const auto known = entries_.find(name);
+  if (known == entries_.end() || !known->second.merged) return std::nullopt;
+  return known->second.merged->processors;
 }
 
 void NodeCache::schedule(const std::string& name, const Inventory& inventory, const Allocation& allocation,

@@ -17,15 +17,21 @@ class NodeCache {
   // Told of each change that should survive a restart. Null means that the inventory is gone.
   using InventoryListener = std::function<void(const std::string& node, InventorySource, const Inventory*)>;
 
+  // Given what each report says of jobs, on the reporter's thread. It gives Sample::idle_gpu_activities.
+  using JobListener = std::function<std::vector<std::int64_t>(const std::string& node, const JobSamples&)>;
+
   explicit NodeCache(Duration stale_after) : stale_after_(stale_after) {}
 
-  // Both are for start-up, in this order, before any other thread has the cache.
+  // These are for start-up, in this order, before any other thread has the cache.
   void restore(const std::string& name, InventorySource source, const Inventory& inventory);
   void on_inventory_change(InventoryListener listener) { listener_ = std::move(listener); }
+  void on_job_samples(JobListener listener) { job_listener_ = std::move(listener); }
 
   // What the node's own collector said. False, and no change, if it has never sent an inventory.
   bool report(const std::string& name, Report report, SteadyTime now = steady_now());
   std::shared_ptr<const Inventory> reported_inventory(const std::string& name) const;
+  // What jobs can be given there. It costs no snapshot.
+  MaybeCount processors_of(const std::string& name) const;
 
   // What the scheduler says. Its sample is shown only for a node that has no collector.
   void schedule(const std::string& name, const Inventory& inventory, const Allocation& allocation,
@@ -57,6 +63,7 @@ class NodeCache {
 
   const Duration stale_after_;
   InventoryListener listener_;
+  JobListener job_listener_;
 
   mutable std::mutex mutex_;  // Guards all below.
   mutable std::map<std::string, Entry> entries_;

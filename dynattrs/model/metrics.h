@@ -131,10 +131,10 @@ constexpr size_t probed_metric_count() {
 }
 
 // The members that are no single number are memory_free_source and resources, and in a Sample also
-// taken and processors.
+// taken, processors and idle_gpu_activities.
 static_assert(row_count(node_metrics) + 2 == member_count<Totals>(),
               "give the new member of Totals a row in node_metrics");
-static_assert(probed_metric_count() + 4 == member_count<Sample>(),
+static_assert(probed_metric_count() + 5 == member_count<Sample>(),
               "name the new member of Sample in a row of node_metrics");
 
 }  // namespace besd

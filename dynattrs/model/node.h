@@ -7,6 +7,7 @@
 
 #include "common/clock.h"
 #include "common/names.h"
+#include "dynattrs/model/job_sample.h"
 
 namespace besd {
 
@@ -72,11 +73,13 @@ struct Sample {
   std::optional<MemorySource> memory_free_source;
   MaybeCount swap_free_bytes;
   std::vector<ResourceUse> resources;
+  std::vector<std::int64_t> idle_gpu_activities;  // The service adds these. They leave a GPU of theirs idle.
 };
 
 struct Report {
   std::optional<Inventory> inventory;
   std::optional<Sample> sample;
+  std::optional<JobSamples> jobs;
 };
 
 enum class NodeState { up, draining, down, unscheduled };

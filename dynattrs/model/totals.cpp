@@ -77,7 +77,8 @@ Totals compute_totals(const Inventory& inventory, const Allocation* allocation, 
 }
 
 Totals Node::totals_at(SteadyTime now) const {
-  return stale(now) ? compute_totals(*inventory, allocation.get(), nullptr, std::nullopt) : totals;
+  if (!sample || !stale(now)) return totals;
+  return compute_totals(*inventory, allocation.get(), nullptr, std::nullopt);
 }
 
 void TotalsSum::add(const Node& node, SteadyTime now) {

@@ -30,6 +30,7 @@ NodeView view_of(const Node& node, const NodeQuery& query, SteadyTime now) {
   if (node.sample) status.sampled_at = node.sample->taken;
   if (query.per_processor && node.measured(now) && !node.sample->processors.empty())
     status.processors = node.sample->processors;
+  if (node.measured(now)) status.idle_gpu_activities = node.sample->idle_gpu_activities;
   if (node.allocation) {
     status.activities = node.allocation->activities;
     status.reason = node.allocation->reason;

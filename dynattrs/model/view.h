@@ -13,6 +13,13 @@ struct NodeStatus {
   std::optional<std::vector<ProcessorUse>> processors;
   std::vector<std::int64_t> activities;
   NodeReason reason;
+  std::vector<std::int64_t> idle_gpu_activities;
+};
+
+// It holds until the next one's time.
+struct PastStatus {
+  Time at;
+  std::optional<NodeStatus> status;  // Absent in a gap.
 };
 
 struct GroupStatus {
@@ -26,6 +33,7 @@ struct NodeView {
   MaybeCount node_count;
   std::optional<NodeStatus> status;
   std::optional<GroupStatus> group_status;
+  std::optional<std::vector<PastStatus>> history;
 };
 
 NodeView view_of(const Node& node, const NodeQuery& query, SteadyTime now);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "dynattrs/model/hostlist.h"
-#include "dynattrs/probes/meminfo.h"
 #include "dynattrs/probes/sysfs.h"
 
 namespace besd {
@@ -40,8 +39,7 @@ void read_memory_limit(const Path& group, const char* limit_file, const char* us
   tighten(limits.memory_bytes, *limit);
   const auto usage = read_count(group / usage_file);
   if (!usage) return;
-  const KernelCounters statistics(read_value(group / "memory.stat"));
-  const Count reclaimable = statistics[cache_key].value_or(0);
+  const Count reclaimable = counter_in(read_value(group / "memory.stat"), cache_key).value_or(0);
   const Count in_use = *usage - std::min(*usage, reclaimable);
   tighten(limits.memory_free_bytes, *limit - std::min(*limit, in_use));
 }

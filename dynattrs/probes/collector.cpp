@@ -199,6 +199,7 @@ void Collector::finish_slow_probes(Collected& collected) {
     for (Device& device : probe.last.devices) {
       device.utilization.reset();
       device.memory_used_bytes.reset();
+      device.processes.reset();
     }
     const SteadyTime deadline = probe.is_slow ? now : now + probe_deadline;
     if (probe.running.wait_until(deadline) == std::future_status::ready) {

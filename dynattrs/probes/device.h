@@ -1,9 +1,16 @@
 // The probes report devices one by one, so that a job can be told which of them it was given.
 #pragma once
 
+#include <sys/types.h>
+
 #include "dynattrs/model/node.h"
 
 namespace besd {
+
+struct GpuProcess {
+  pid_t pid = 0;
+  MaybeCount memory_bytes;
+};
 
 // One piece of a counted resource.
 struct Device {
@@ -14,6 +21,7 @@ struct Device {
   MaybeCount memory_bytes;
   MaybeCount memory_used_bytes;
   std::optional<double> utilization;
+  std::optional<std::vector<GpuProcess>> processes;  // Absent if it cannot list them.
 
   // NVIDIA's ids name one card in all the world. Any other may only be a position.
   bool has_unique_id() const { return id.starts_with("GPU-") || id.starts_with("MIG-"); }

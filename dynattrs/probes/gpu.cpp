@@ -171,6 +171,23 @@ Devices parse_nvidia_smi(std::string_view listing, std::string_view table) {
   return devices;
 }
 
+void add_nvidia_processes(std::string_view table, Devices& devices) {
+  for (Device& device : devices) {
+    if (device.id.starts_with("GPU-")) device.processes.emplace();
+  }
+  for (const auto line : lines(table)) {
+    const auto fields = split(line, ",");
+    const auto device = std::ranges::find(devices, trim(fields[0]), &Device::id);
+    if (device == devices.end() || !device->processes) continue;
+    const auto pid = fields.size() == 3 ? parse_number<pid_t>(trim(fields[1])) : std::nullopt;
+    if (pid) {
+      device->processes->push_back({*pid, mebibytes(fields[2])});
+    } else {
+      device->processes.reset();
+    }
+  }
+}
+
 Declared read_nvidia_gpus() {
   CommandResult listing;
   try {
@@ -193,6 +210,10 @@ Declared read_nvidia_gpus() {
   } else if (all.status != 0) {
     found.problem = "nvidia-smi failed: " + words_of(all);
   }
+  if (found.devices.empty()) return found;
+  const CommandResult processes =
+      nvidia_smi({"--query-compute-apps=gpu_uuid,pid,used_memory", "--format=csv,noheader,nounits"});
+  if (processes.status == 0) add_nvidia_processes(processes.output, found.devices);
   return found;
 }
 

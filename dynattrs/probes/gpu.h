@@ -11,6 +11,8 @@ std::string short_gpu_model(std::string_view product_name);
 // `listing` is from "nvidia-smi -L", `table` from its CSV query. A GPU cut into MIG slices
 // appears only as its slices.
 Devices parse_nvidia_smi(std::string_view listing, std::string_view table);
+// `table` is from the CSV query of compute processes. MIG slices get none, since it names only whole GPUs.
+void add_nvidia_processes(std::string_view table, Devices& devices);
 // None if nvidia-smi is not installed. A GPU that has failed is left out. Throws if nothing can be told.
 Declared read_nvidia_gpus();
 Devices read_amd_gpus(const Path& root);

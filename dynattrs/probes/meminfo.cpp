@@ -1,55 +1,41 @@
 #include "dynattrs/probes/meminfo.h"
 
+#include "dynattrs/probes/sysfs.h"
+
 namespace besd {
 
 namespace {
 
-Count huge_page_bytes(const KernelCounters& info) {
-  if (const auto all_pools = info["Hugetlb"]) return *all_pools;
+Count huge_page_bytes(std::string_view info) {
+  if (const auto all_pools = counter_in(info, "Hugetlb")) return *all_pools;
   // Older kernels state only the pool of the default page size.
-  return info["HugePages_Total"].value_or(0) * info["Hugepagesize"].value_or(0);
+  return counter_in(info, "HugePages_Total").value_or(0) * counter_in(info, "Hugepagesize").value_or(0);
 }
 
-Count file_cache_bytes(const KernelCounters& info) {
-  if (const auto active = info["Active(file)"]) return *active + info["Inactive(file)"].value_or(0);
+Count file_cache_bytes(std::string_view info) {
+  if (const auto active = counter_in(info, "Active(file)"))
+    return *active + counter_in(info, "Inactive(file)").value_or(0);
   // Shared memory counts as cached, but cannot be dropped.
-  const Count cached = info["Cached"].value_or(0) + info["Buffers"].value_or(0);
-  const Count shared = info["Shmem"].value_or(0);
+  const Count cached = counter_in(info, "Cached").value_or(0) + counter_in(info, "Buffers").value_or(0);
+  const Count shared = counter_in(info, "Shmem").value_or(0);
   return cached - std::min(cached, shared);
 }
 
 }  // namespace
 
-KernelCounters::KernelCounters(std::string_view text) {
-  for (const auto line : split(text, "\n")) {
-    const auto fields = words(line, " \t\r:");
-    if (fields.size() < 2) continue;
-    const auto value = parse_number<Count>(fields[1]);
-    if (!value) continue;
-    const Count unit = fields.back() == "kB" ? 1024 : 1;
-    values_.emplace(fields[0], *value * unit);
-  }
-}
-
-MaybeCount KernelCounters::operator[](std::string_view name) const {
-  const auto found = values_.find(name);
-  if (found == values_.end()) return std::nullopt;
-  return found->second;
-}
-
-MemoryReading parse_meminfo(std::string_view text) {
-  const KernelCounters info(text);
-  MemoryReading reading{.swap_total = info["SwapTotal"], .swap_free = info["SwapFree"]};
+MemoryReading parse_meminfo(std::string_view info) {
+  MemoryReading reading{.swap_total = counter_in(info, "SwapTotal"),
+                        .swap_free = counter_in(info, "SwapFree")};
   const Count huge = huge_page_bytes(info);
-  const Count total = info["MemTotal"].value_or(0);
+  const Count total = counter_in(info, "MemTotal").value_or(0);
   if (total <= huge) return reading;
   reading.total = total - huge;
 
   // The kernel has already taken huge pages out of the free figures.
-  reading.free = info["MemAvailable"];
-  const auto unused = info["MemFree"];
+  reading.free = counter_in(info, "MemAvailable");
+  const auto unused = counter_in(info, "MemFree");
   if (!reading.free && unused) {
-    reading.free = *unused + file_cache_bytes(info) + info["SReclaimable"].value_or(0);
+    reading.free = *unused + file_cache_bytes(info) + counter_in(info, "SReclaimable").value_or(0);
     reading.source = MemorySource::estimate;
   }
   if (reading.free) reading.free = std::min(*reading.free, total - huge);

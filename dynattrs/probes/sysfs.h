@@ -1,4 +1,4 @@
-// These functions read kernel files that hold one value. A missing or unreadable file is not an error.
+// These functions read the kernel's small files. A missing or unreadable file is not an error.
 #pragma once
 
 #include "common/files.h"
@@ -6,10 +6,18 @@
 
 namespace besd {
 
-inline std::string read_value(const Path& file) {
-  return std::string(trim(try_read_file(file).value_or("")));
-}
-
+// Without the white space around it.
+std::string read_value(const Path& file);
 inline MaybeCount read_count(const Path& file) { return parse_number<Count>(read_value(file)); }
+
+// From lines of "name value" or "name: value kB", in bytes.
+MaybeCount counter_in(std::string_view text, std::string_view name);
+
+struct FolderEntry {
+  std::string name;
+  ino_t inode = 0;
+};
+// In no order, and with no link among them. It looks at no entry, so a folder of thousands costs little.
+std::vector<FolderEntry> folders_in(const Path& folder);
 
 }  // namespace besd

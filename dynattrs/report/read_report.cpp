@@ -12,6 +12,7 @@ namespace {
 
 constexpr double most_processors = 65536;
 constexpr size_t most_list_items = 1024;
+constexpr size_t most_jobs = 65536;
 
 // A JSON object and its place in the report, for error messages.
 class ReportPart {
@@ -49,6 +50,12 @@ class ReportPart {
     const auto value = number(key, least, most);
     if (value && *value != std::floor(*value)) refuse(key, "must be a whole number");
     return value ? MaybeCount(static_cast<Count>(*value)) : std::nullopt;
+  }
+
+  bool flag(std::string_view key) const {
+    const Json* value = find(key);
+    if (value != nullptr && !value->is_boolean()) refuse(key, "must be true or false");
+    return value != nullptr && value->get<bool>();
   }
 
   std::string text(std::string_view key) const {
@@ -150,6 +157,34 @@ Sample read_sample(const ReportPart& part) {
   return sample;
 }
 
+JobSample read_job_sample(const ReportPart& item) {
+  constexpr double most_milliseconds = 1e15;
+  JobSample job{.job = item.need(unless_empty(item.text("job")), "job"),
+                .counts_from_start = item.flag("counts_from_start"),
+                .memory_bytes = item.count("memory_bytes", 0, most_reported_bytes)};
+  if (const MaybeCount user = item.count("user_ms", 0, most_milliseconds))
+    job.processor_time = {Duration(*user),
+                          Duration(item.count("system_ms", 0, most_milliseconds).value_or(0))};
+  GpuSample& gpus = job.gpus;
+  gpus.used = item.count("gpus_used", 0, most_list_items).value_or(0);
+  gpus.measured = item.count("gpus_measured", 0, static_cast<double>(gpus.used)).value_or(0);
+  gpus.busy = item.measure("gpus_busy", static_cast<double>(gpus.measured)).value_or(0);
+  gpus.memory_bytes = item.count("gpu_memory_bytes", 0, most_reported_bytes);
+  return job;
+}
+
+JobSamples read_job_samples(const ReportPart& part) {
+  constexpr double longest_interval = 1e12;
+  JobSamples samples{Duration(part.need(part.count("interval_ms", 0, longest_interval), "interval_ms")),
+                     part.flag("sees_gpu_users")};
+  for (const Json& json : part.list("list", most_jobs))
+    samples.jobs.push_back(read_job_sample({json, &part, "list"}));
+  std::ranges::sort(samples.jobs, {}, &JobSample::job);
+  if (std::ranges::adjacent_find(samples.jobs, {}, &JobSample::job) != samples.jobs.end())
+    part.refuse("list", "has one job twice");
+  return samples;
+}
+
 }  // namespace
 
 Report read_report(std::string_view text) {
@@ -160,6 +195,7 @@ Report read_report(std::string_view text) {
   if (const Json* part = root.find("inventory"))
     report.inventory = read_inventory({*part, &root, "inventory"});
   if (const Json* part = root.find("sample")) report.sample = read_sample({*part, &root, "sample"});
+  if (const Json* part = root.find("jobs")) report.jobs = read_job_samples({*part, &root, "jobs"});
   return report;
 }
 

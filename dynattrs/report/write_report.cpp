@@ -43,12 +43,34 @@ Json sample_json(const Sample& sample) {
   return out;
 }
 
+Json jobs_json(const JobSamples& samples) {
+  Json out{{"interval_ms", samples.interval.count()},
+           {"sees_gpu_users", samples.sees_gpu_users},
+           {"list", Json::array()}};
+  for (const JobSample& job : samples.jobs) {
+    Json& item = out["list"].emplace_back(Json{{"job", job.job}});
+    put(item, "memory_bytes", job.memory_bytes);
+    if (job.processor_time) {
+      item["user_ms"] = job.processor_time->user.count();
+      item["system_ms"] = job.processor_time->system.count();
+      item["counts_from_start"] = job.counts_from_start;
+    }
+    if (job.gpus.used == 0) continue;
+    item["gpus_used"] = job.gpus.used;
+    item["gpus_measured"] = job.gpus.measured;
+    item["gpus_busy"] = job.gpus.busy;
+    put(item, "gpu_memory_bytes", job.gpus.memory_bytes);
+  }
+  return out;
+}
+
 }  // namespace
 
 std::string write_report(const Report& report, int indent) {
   Json out = Json::object();
   if (report.inventory) out["inventory"] = inventory_json(*report.inventory);
   if (report.sample) out["sample"] = sample_json(*report.sample);
+  if (report.jobs) out["jobs"] = jobs_json(*report.jobs);
   return json_text(out, indent);
 }
 

@@ -18,6 +18,11 @@ std::unique_ptr<Backend> make_backend(const Settings& settings, NodeCache& nodes
                                         runner);
 }
 
+bool knows_allocations(const Backend& backend) {
+  const auto contact = backend.contact();
+  return !contact || contact->reachable;
+}
+
 }  // namespace
 
 Daemon::Daemon(const Settings& settings, HttpServer& server)
@@ -33,9 +38,12 @@ Daemon::Daemon(const Settings& settings, HttpServer& server)
       backend_(make_backend(settings, nodes_, runner_)),
       stager_(settings.staging, settings.transfers_at_once, settings.state / "staging", runner_,
               credentials_),
+      use_(
+          settings.service.use, nodes_, [this] { return backend_->site_rules(); }, clock_),
+      recorder_(settings.service.history, nodes_, use_, [this] { return knows_allocations(*backend_); }),
       engine_(writer_, *backend_, stager_, clock_, engine_listener(), &store_),
-      parts_{settings.service, store_,  writer_, engine_,      changes_, nodes_,
-             *backend_,        stager_, runner_, credentials_, pools_},
+      parts_{settings.service, store_,    writer_, engine_, changes_,     nodes_, use_,
+             recorder_,        *backend_, stager_, runner_, credentials_, pools_},
       leftovers_(parts_),
       housekeeper_(parts_, leftovers_, clock_, settings.state / "clock"),
       service_(parts_),
@@ -47,7 +55,8 @@ Daemon::Daemon(const Settings& settings, HttpServer& server)
   add_routes();
 }
 
-// The writer is last, since the others may wait for it, and it commits what they have reported.
+// The writer is late, since the others may wait for it, and it commits what they have reported. The recorder
+// then saves the meters of the jobs that this ended.
 Daemon::~Daemon() {
   authenticator_.stop();
   pools_.stop();
@@ -57,12 +66,16 @@ Daemon::~Daemon() {
   backend_->stop();
   stager_.stop();
   writer_.stop();
+  recorder_.stop();
 }
 
 void Daemon::start() {
   load_tls();
   persist_inventories(store_, writer_, nodes_);
   const auto unfinished = engine_.recover(*store_.read());
+  recorder_.recover(unfinished);
+  nodes_.on_job_samples(
+      [this](const std::string& node, const JobSamples& round) { return use_.take(node, round); });
   // Both take what was recovered before the writer can hand them anything new.
   stager_.begin(engine_);
   backend_->begin(engine_);
@@ -74,6 +87,7 @@ void Daemon::start() {
     log_warning("starting with a store that cannot be written");
   }
   housekeeper_.start();
+  recorder_.start();
   watch_folders(unfinished);
 
   server_.start(
@@ -100,10 +114,14 @@ void Daemon::finish_requests() {
 }
 
 EngineListener Daemon::engine_listener() {
-  return {[this](const Activity& changed) { changes_.publish(changed); },
+  return {[this](const Activity& changed) {
+            use_.follow(changed);
+            changes_.publish(changed);
+          },
           [this](const std::shared_ptr<const Job>& job, Phase last_phase) {
             leftovers_.clean_up_after(job, last_phase);
-          }};
+          },
+          [this](Activity& ended) { use_.complete_usage(ended); }};
 }
 
 RouterSettings Daemon::router_settings() {

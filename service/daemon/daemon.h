@@ -49,6 +49,8 @@ class Daemon {
   const CredentialFiles credentials_;
   const std::unique_ptr<Backend> backend_;
   StagingExecutor stager_;
+  UseTracker use_;
+  Recorder recorder_;
 
   Engine engine_;
   const ServiceParts parts_;

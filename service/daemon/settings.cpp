@@ -57,9 +57,10 @@ void read_identity(const SettingsTable& file, Settings& settings) {
   }
 }
 
-void read_seconds(const SettingsTable& table, std::string_view key, Duration& target, double most) {
-  double seconds = std::chrono::duration<double>(target).count();
-  table.get(key, seconds, 0.1, most);
+void read_seconds(const SettingsTable& table, std::string_view key, Duration& target, double most,
+                  double least = 0.1) {
+  double seconds = in_seconds(target);
+  table.get(key, seconds, least, most);
   target = from_seconds(seconds);
 }
 
@@ -88,6 +89,26 @@ void read_backend(const SettingsTable& file, Settings& settings) {
           key,
           "describes this machine as a node; with Slurm, put it in slurm.conf or in an agent's settings");
   }
+}
+
+void read_days(const SettingsTable& table, std::string_view key, Duration& target, double least) {
+  double days = in_seconds(target) / in_seconds(one_day);
+  table.get(key, days, least, 1e4);
+  target = from_seconds(days * in_seconds(one_day));
+}
+
+void read_use_and_history(const SettingsTable& file, ServiceSettings& settings) {
+  const SettingsTable use = file.table("use");
+  read_seconds(use, "settle_seconds", settings.use.settle, 1e7, 0);
+  read_days(use, "totals_keep_days", settings.use.totals_kept_for, 0);
+
+  const SettingsTable history = file.table("history");
+  history.get("file", settings.history.file);
+  read_seconds(history, "step_seconds", settings.history.step, 3600);
+  read_seconds(history, "coarse_step_seconds", settings.history.coarse_step, 86400);
+  read_days(history, "keep_days", settings.history.kept_for, 1e-5);
+  read_days(history, "coarse_keep_days", settings.history.coarse_kept_for, 1e-5);
+  history.get("max_bytes", settings.history.most_bytes, 1 << 20, std::int64_t{1} << 60);
 }
 
 // With or without their dashes.
@@ -238,6 +259,7 @@ Settings Settings::load(const CommandLineSettings& given) {
   if (settings.backend == BackendKind::slurm)
     settings.service.parallel_launcher = {"srun", "--ntasks={processes}", "--cpus-per-task={threads}"};
   read_jobs(file, settings);
+  read_use_and_history(file, settings.service);
   read_staging(file.table("staging"), settings);
   read_limits(file.table("limits"), settings);
   file.refuse_unknown_keys();
@@ -254,6 +276,9 @@ Settings Settings::load(const CommandLineSettings& given) {
   settings.batch.privacy_file = settings.state / "slurm-privacy";
   settings.slurm.search_path = settings.local.search_path;
   if (settings.service.jobs_folder.empty()) settings.service.jobs_folder = settings.state / "jobs";
+  Path& history = settings.service.history.file;
+  history = std::filesystem::weakly_canonical(history.empty() ? settings.state / "history.db" : history);
+  if (history == settings.store_file()) file.table("history").refuse("file", "must not be the store itself");
   return settings;
 }
 

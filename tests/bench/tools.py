@@ -63,9 +63,9 @@ def megabytes(pid, field="VmHWM"):
     return int(re.search(field + r":\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
-def processor_seconds(pid):
+def processor_seconds(pid, with_children=True):
     fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
-    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+    return sum(map(int, fields[11 : 15 if with_children else 13])) / os.sysconf("SC_CLK_TCK")
 
 
 def row(*cells):

@@ -3,7 +3,7 @@ import signal
 
 from support.service import ME, needs_accounts, run
 from support.slurm import CLUSTER, SlurmTest, in_slurm, restart_with, sbatch, start_books, start_slurmdbd, stop_daemons
-from support.soap import job, shell, tag, until
+from support.soap import exactly, job, shell, tag, until
 
 SITE = """AccountingStorageEnforce=associations,limits,qos
 MinJobAge=2
@@ -40,6 +40,19 @@ class Books(SlurmTest):
         self.assertEqual(self.admin.wait(id)[0], "Finished")
         in_books = ("sacct", "-nXP", "-o", "Account", "-j", self.local_id(id))
         self.assertEqual(until(lambda: run(*in_books).stdout), "strict\n")
+
+    def test_allocated_time_agrees_with_the_books(self):
+        self.serve(PROJECTS)
+        since = run("date", "-u", "+%FT%TZ").stdout.strip()
+        ours = self.admin.submit(job("sleep", "2", project="physics", resources=exactly("TotalCPUCount", 3)))
+        outside = sbatch("-c5", "--account=physics", "--wrap=sleep 3")
+        for id in (ours, self.outside_job(outside)):
+            self.assertEqual(self.admin.wait(id)[0], "Finished")
+        in_books = ("sacct", "-nXP", "-o", "State,CPUTimeRAW", "-j", f"{self.local_id(ours)},{outside}")
+        rows = until(lambda: (found := run(*in_books).stdout).count("COMPLETED") == 2 and found.split())
+        booked = sum(int(row.split("|")[1]) for row in rows)
+        reported = self.admin.get(f"/api/v1/report?by=project&since={since}")["rows"]
+        self.assertAlmostEqual(reported[0]["processorSeconds"] / booked, 1, delta=0.01)
 
     def test_a_submit_limit_is_waited_out_and_holds_up_no_other_project(self):
         self.serve(PROJECTS)

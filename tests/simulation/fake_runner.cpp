@@ -46,12 +46,12 @@ Query<SchedulerConfig> FakeRunner::config() const {
   return {Command{{"config"}}, parse};
 }
 
-Query<std::vector<ListedJob>> FakeRunner::jobs() const {
+Query<std::vector<ListedJob>> FakeRunner::jobs(const SchedulerConfig& /*config*/) const {
   return {Command{{"jobs"}}, [this](const std::string& output) { return listings_.at(std::stoul(output)); }};
 }
 
 Query<std::vector<ListedJob>> FakeRunner::records(const Strings& /*ids*/) const {
-  return {Command{{"records"}}, jobs().parse};
+  return {Command{{"records"}}, jobs({}).parse};
 }
 
 Query<std::vector<ListedNode>> FakeRunner::nodes() const {

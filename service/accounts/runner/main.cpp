@@ -39,7 +39,7 @@ Json start_task(Task task, const Message& message) {
   dup2(STDOUT_FILENO, STDIN_FILENO);
   const TaskFiles files{message.descriptors.at(0).get(), message.descriptors.at(1).get()};
   try {
-    append_note(files.journal, {{"claim", to_milliseconds(current_time())}});
+    append_note(files.journal, {{"claim", to_milliseconds(current_time())}, {"pid", getpid()}});
     Json result = task(message.body, files);
     result["at"] = to_milliseconds(current_time());
     record_result(files.journal, result);

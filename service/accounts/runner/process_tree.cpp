@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "common/process_stat.h"
 #include "service/accounts/runner/operations.h"
 
 namespace besd {
@@ -31,17 +32,8 @@ std::string process_file(pid_t pid, std::string_view name) {
 std::multimap<pid_t, Process> processes_by_parent() {
   std::multimap<pid_t, Process> by_parent;
   for (const pid_t pid : all_processes()) {
-    const std::string status = process_file(pid, "stat");
-    // The program's name, in parentheses, can hold anything.
-    const size_t name_end = status.rfind(')');
-    if (name_end == std::string::npos) continue;
-    const auto fields = words(std::string_view(status).substr(name_end + 1));
-    constexpr size_t parent_field = 1;
-    constexpr size_t resident_pages_field = 21;
-    if (fields.size() <= resident_pages_field) continue;
-    const pid_t parent = parse_number<pid_t>(fields[parent_field]).value_or(0);
-    const Count resident_pages = parse_number<Count>(fields[resident_pages_field]).value_or(0);
-    by_parent.emplace(parent, Process{pid, resident_pages * getpagesize()});
+    if (const auto process = parse_process_stat(process_file(pid, "stat")))
+      by_parent.emplace(process->parent, Process{pid, process->resident_bytes});
   }
   return by_parent;
 }

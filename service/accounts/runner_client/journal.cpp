@@ -105,6 +105,7 @@ Event exit_event_from(const Json& result) {
     event.usage.system_time = Duration(result["system_time"].get<std::int64_t>());
   if (result.contains("peak_memory"))
     event.usage.peak_memory_bytes = result["peak_memory"].get<std::int64_t>();
+  event.counts_all_steps = true;
   return event;
 }
 

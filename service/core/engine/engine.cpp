@@ -300,6 +300,8 @@ void Engine::apply_one(Transaction& transaction, const Activity& before, const E
                        Consequences& next) {
   Activity after = before;
   apply(after, event);
+  const bool run_is_over = after.usage.wall_time && !before.usage.wall_time;
+  if (run_is_over && listener_.complete_usage) listener_.complete_usage(after);
   // Also if nothing changes here, since the scheduler's own hold may be newer than our news of it.
   const bool is_owners_order = event.kind == Event::hold || event.kind == Event::release;
   if (is_owners_order && after.phase == Phase::queued && !is_stranded(after))

@@ -11,10 +11,13 @@
 
 namespace besd {
 
-// Told of what has been committed. Neither may block.
+// Told of what has been committed. None may block.
 struct EngineListener {
   std::function<void(const Activity&)> changed;
   std::function<void(std::shared_ptr<const Job> job, Phase last_phase)> ended;
+  // This one is asked before the commit, and may be asked again. It adds what was measured of a run that is
+  // over.
+  std::function<void(Activity&)> complete_usage;
 };
 
 struct Submitted {

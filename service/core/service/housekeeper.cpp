@@ -4,11 +4,20 @@
 
 namespace besd {
 
+namespace {
+
+Duration longest_age_in(const ServiceSettings& settings) {
+  return std::max({settings.kept_for(), from_seconds(settings.await_seconds), settings.use.totals_kept_for,
+                   settings.history.kept_for, settings.history.coarse_kept_for});
+}
+
+}  // namespace
+
 Housekeeper::Housekeeper(const ServiceParts& parts, Leftovers& leftovers, const Clock& clock, Path clock_file)
     : parts_(parts),
       leftovers_(leftovers),
-      ages_(clock, std::move(clock_file), parts.store.read()->latest_time(),
-            std::max(parts.settings.kept_for(), from_seconds(parts.settings.await_seconds))) {}
+      ages_(clock, std::move(clock_file), parts.store.read()->latest_time(), longest_age_in(parts.settings)) {
+}
 
 void Housekeeper::start() {
   ticker_.emplace("housekeeper", 1s, [this] { make_round(); });
@@ -24,6 +33,8 @@ void Housekeeper::make_round() {
   // First, since these may be what frees a full disk.
   leftovers_.try_again();
   remove_old_activities();
+  remove_old_runs();
+  expire_history();
   parts_.store.space().refill();
   expire_uploads();
   if (parts_.writer.healthy()) return;
@@ -69,6 +80,28 @@ void Housekeeper::remove_old_activities() {
     removals_.post(name, [this, account = name, activities = std::move(expired),
                           busy = removing_.add(name, 1)] { remove(account, activities); });
   }
+}
+
+void Housekeeper::remove_old_runs() {
+  const Duration kept_for = parts_.settings.use.totals_kept_for;
+  if (kept_for == 0ms) return;
+  const Time cutoff = ages_.cutoff(kept_for);
+  if (!parts_.store.read()->has_runs_before(cutoff)) return;
+  try {
+    parts_.writer.write_and_wait(
+        [&](Transaction& transaction) { transaction.store.remove_some_runs_before(cutoff); });
+  } catch (const Refusal&) {
+    return;  // The store cannot be written, which the writer has logged.
+  }
+}
+
+void Housekeeper::expire_history() {
+  const HistorySettings& history = parts_.settings.history;
+  HistoryCutoffs cutoffs{
+      {ages_.cutoff(history.kept_for), ages_.cutoff(std::max(history.kept_for, history.coarse_kept_for))}};
+  // A day later than their activities, which may have staged out for that long after their meters were saved.
+  if (parts_.settings.keep_days > 0) cutoffs.meters = ages_.cutoff(parts_.settings.kept_for()) - one_day;
+  parts_.recorder.expire(cutoffs);
 }
 
 void Housekeeper::remove(const std::string& account, const std::vector<Expired>& activities) {

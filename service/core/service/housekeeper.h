@@ -1,5 +1,5 @@
-// What must be seen to with nobody asking: jobs whose files never came, old activities, and the store's
-// reserve.
+// What must be seen to with nobody asking: jobs whose files never came, old activities, totals and history,
+// and the store's reserve.
 #pragma once
 
 #include "service/core/service/age_clock.h"
@@ -24,6 +24,8 @@ class Housekeeper {
   void make_round();
   void expire_uploads();
   void remove_old_activities();
+  void remove_old_runs();
+  void expire_history();
   void remove(const std::string& account, const std::vector<Expired>& activities);
   bool remove_folders(const std::string& account, const std::vector<Expired>& activities);
 

@@ -14,7 +14,8 @@ using SharedAnswer = std::shared_ptr<const FilterAnswer>;
 
 void list_activities(const ServiceParts& parts, const StoreReader& store, const Filter& filter,
                      FilterAnswer& answer) {
-  const ActivityQuery& query = filter.activities;
+  ActivityQuery query = filter.activities;
+  if (query.waste != 0) query.running_wasters = parts.use.running_wasters(query.waste);
   const std::int64_t last_change = store.last_change();
   if (query.changed_after > last_change) {
     refuse_value(
@@ -86,8 +87,10 @@ Look<SharedAnswer> look_once(const ServiceParts& parts, const Caller& caller, co
   const auto answer = std::make_shared<FilterAnswer>();
   answer->now = steady_now();
   answer->with_requests = filter.with_requests;
+  answer->waste_asked_for = filter.activities.waste;
   const NodeListing nodes(parts, caller, filter, *store);
   answer->snapshot = nodes.snapshot();
+  answer->at = nodes.at();
   answer->scheduler = parts.backend.contact();
   answer->total_nodes = answer->snapshot->size();
   answer->accepting = store->accepting();
@@ -99,10 +102,14 @@ Look<SharedAnswer> look_once(const ServiceParts& parts, const Caller& caller, co
   enforce_size(parts, filter, *answer);
 
   const std::int64_t last_change = store->last_change();
-  if (filter.summaries && !answer->activities.empty())
-    answer->summary_of = [view = parts.store.make_lasting(store)](ActivityId id) {
-      return view->activity(id);
+  if (filter.summaries && !answer->activities.empty()) {
+    const UseTracker* use = filter.activities.waste != 0 ? &parts.use : nullptr;
+    answer->summary_of = [view = parts.store.make_lasting(store), use](ActivityId id) {
+      std::optional<Activity> activity = view->activity(id);
+      if (activity && use != nullptr) activity = use->with_usage(std::move(*activity));
+      return activity;
     };
+  }
 
   const bool is_later_page = filter.change_mark.has_value();
   const bool has_news = !answer->activities.empty() || answer->matched_activities.value_or(0) > 0;
@@ -115,15 +122,23 @@ NodeView FilterAnswer::resource(size_t index) const {
   if (!groups.empty()) return view_of(groups[index], node_query, now);
   NodeView view = view_of(*nodes[index], node_query, now);
   if (view.status && visible_activities) {
-    std::erase_if(view.status->activities,
-                  [&visible = *visible_activities](ActivityId id) { return !visible.contains(id); });
+    const auto is_hidden = [&visible = *visible_activities](ActivityId id) { return !visible.contains(id); };
+    std::erase_if(view.status->activities, is_hidden);
+    std::erase_if(view.status->idle_gpu_activities, is_hidden);
   }
+  if (histories) view.history = histories->at(view.name);
   return view;
 }
 
 MaybeCount FilterAnswer::resource_stamp(size_t index) const {
-  if (!groups.empty() || node_query.per_processor || visible_activities) return std::nullopt;
+  if (!groups.empty() || node_query.per_processor || visible_activities || at || histories)
+    return std::nullopt;
   return nodes[index]->version * 4 + (nodes[index]->stale(now) ? 2 : 0) + (node_query.status ? 1 : 0);
+}
+
+MaybeCount FilterAnswer::summary_stamp(const ListedActivity& listed) const {
+  if (waste_asked_for != 0) return std::nullopt;
+  return 2 * listed.change + (with_requests ? 1 : 0);
 }
 
 void Service::list(const Caller& caller, Filter filter, Reply<SharedAnswer> reply) const {

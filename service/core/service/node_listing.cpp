@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/accounts.h"
+#include "service/core/service/past_nodes.h"
 
 namespace besd {
 
@@ -32,6 +33,12 @@ NodeListing::NodeListing(const ServiceParts& parts, const Caller& caller, const 
       submitter_(submitter_for(default_account(caller), *rules_)),
       everyones_snapshot_(parts.nodes.snapshot()),
       snapshot_(everyones_snapshot_) {
+  if (filter.at) {
+    PastNodes past = past_nodes(parts, filter, store);
+    at_ = past.at;
+    snapshot_ = std::make_shared<const Snapshot>(std::move(past.nodes));
+    return;
+  }
   // The caller's view costs a copy of each closed node, and shows only in these.
   if (filter.nodes.status || filter.nodes.compaction) snapshot_ = as_seen_by(submitter_, snapshot_, *rules_);
 }
@@ -60,11 +67,13 @@ void NodeListing::add_to(FilterAnswer& answer) const {
     answer.verdict = fit_of_waiting(*filter_.why, select_nodes(*everyones_snapshot_, filter_.nodes)).verdict;
   answer.matched_nodes = nodes.size();
   if (filter_.lists_nodes()) add_nodes(std::move(nodes), answer);
+  if (filter_.history) add_histories(parts_, filter_, answer);
 }
 
 std::optional<std::string> NodeListing::why_nodes_are_unknown(const FilterAnswer& answer) const {
   if (rules_->hides_all_nodes)
     return "the scheduler does not let the service see its nodes; \"besd check\" gives the cure";
+  if (at_) return std::nullopt;
   const bool selects_by_use = filter_.nodes.compaction.value_or(Compaction::all) != Compaction::all;
   const bool needs_allocations = filter_.fits || filter_.why || selects_by_use;
   if (!is_unheard(answer) || (!snapshot_->empty() && !needs_allocations)) return std::nullopt;
@@ -116,7 +125,8 @@ void NodeListing::add_nodes(Nodes nodes, FilterAnswer& answer) const {
   }
   answer.nodes = std::move(nodes);
   const Strings& visible_keys = filter_.activities.visible_keys;
-  if (!filter_.nodes.status || visible_keys.empty()) return;
+  // Past nodes were given only the activities that the caller may see.
+  if (!filter_.nodes.status || visible_keys.empty() || at_) return;
   auto& visible = answer.visible_activities.emplace();
   const ActivityQuery unfinished{.visible_keys = visible_keys, .states = {State::pending, State::running}};
   for (const ListedActivity& own : store_.find(unfinished, unbounded)) visible.insert(own.id);

@@ -12,6 +12,8 @@ class NodeListing {
 
   // Nothing is available on a node whose partitions are closed to the caller.
   const std::shared_ptr<const Snapshot>& snapshot() const { return snapshot_; }
+  // Of the snapshot, if it is from the history.
+  std::optional<Time> at() const { return at_; }
   // The answer has the snapshot and the scheduler's contact already.
   void add_to(FilterAnswer& answer) const;
 
@@ -29,6 +31,7 @@ class NodeListing {
   const Submitter submitter_;
   const std::shared_ptr<const Snapshot> everyones_snapshot_;
   std::shared_ptr<const Snapshot> snapshot_;
+  std::optional<Time> at_;
 };
 
 }  // namespace besd

@@ -81,7 +81,8 @@ Health Service::health(const Caller& caller) const {
   Health health{.nodes = parts_.nodes.snapshot(),
                 .scheduler = parts_.backend.contact(),
                 .accepting = store->accepting(),
-                .store_writable = parts_.writer.healthy()};
+                .store_writable = parts_.writer.healthy(),
+                .history_writable = parts_.recorder.is_healthy()};
   const Strings owners = parts_.visible_owners(caller);
   for (size_t index = 0; index < names_of<State>.size(); ++index) {
     const auto state = static_cast<State>(index);

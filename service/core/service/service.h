@@ -15,6 +15,7 @@
 #include "service/model/activity/findings.h"
 #include "service/model/activity/refusal.h"
 #include "service/model/filter/filter.h"
+#include "service/model/use/report.h"
 
 namespace besd {
 
@@ -85,6 +86,7 @@ struct Health {
   std::optional<SchedulerContact> scheduler;
   bool accepting = true;
   bool store_writable = true;
+  bool history_writable = true;
 };
 
 class Service {
@@ -113,6 +115,10 @@ class Service {
   Health health(const Caller& caller) const;
   std::optional<SchedulerContact> scheduler_contact() const;
   std::string backend_name() const;
+
+  // use_answers.cpp. These may read much, so they are for a listing's thread.
+  Answers<JobUse> job_use(const Caller& caller, const std::vector<ActivityId>& ids) const;
+  UseReport use_report(const Caller& caller, const ReportQuestion& question) const;
 
   // listing.cpp and node_listing.cpp. If the filter asks to, it waits for a change.
   void list(const Caller& caller, Filter filter, Reply<std::shared_ptr<const FilterAnswer>> reply) const;

@@ -3,6 +3,7 @@
 
 #include "service/accounts/runner_client/credential_files.h"
 #include "service/core/engine/engine.h"
+#include "service/core/history/recorder.h"
 #include "service/core/service/file_terms.h"
 #include "service/core/service/service.h"
 #include "service/core/service/waiting.h"
@@ -18,6 +19,8 @@ struct ServiceParts {
   Engine& engine;
   ChangeFeed& changes;
   NodeCache& nodes;
+  const UseTracker& use;
+  Recorder& recorder;
   const Backend& backend;
   const Executor& stager;
   const RunnerClient& runner;

@@ -1,6 +1,7 @@
 // What a site says about jobs and answers. It does not change while the service runs.
 #pragma once
 
+#include "service/core/history/settings.h"
 #include "service/model/activity/batch_script.h"
 #include "service/model/activity/job_spec.h"
 
@@ -33,6 +34,8 @@ struct ServiceSettings {
   std::int64_t most_listed = 200'000;
   std::int64_t longest_wait_seconds = 300;
   std::int64_t largest_upload_bytes = std::int64_t{1} << 40;
+  UseSettings use;
+  HistorySettings history;
 
   Duration kept_for() const { return from_seconds(keep_days * 86400); }
 };

@@ -133,10 +133,71 @@ UPDATE activity SET
   FROM asked WHERE asked.id = activity.id;
 )";
 
+constexpr const char* format_3 = R"(
+ALTER TABLE activity ADD COLUMN measured_as TEXT;
+ALTER TABLE activity ADD COLUMN memory INTEGER;
+ALTER TABLE activity ADD COLUMN gpus INTEGER;
+ALTER TABLE activity ADD COLUMN time_limit INTEGER;
+ALTER TABLE activity ADD COLUMN chose_memory INTEGER;
+ALTER TABLE activity ADD COLUMN allocated_time INTEGER;
+ALTER TABLE activity ADD COLUMN peak_memory_with_cache INTEGER;
+ALTER TABLE activity ADD COLUMN gpu_time INTEGER;
+ALTER TABLE activity ADD COLUMN peak_gpu_memory INTEGER;
+ALTER TABLE activity ADD COLUMN processors_measured_for INTEGER;
+ALTER TABLE activity ADD COLUMN memory_measured_for INTEGER;
+ALTER TABLE activity ADD COLUMN gpus_measured_for INTEGER;
+ALTER TABLE activity ADD COLUMN idle_nodes INTEGER;
+ALTER TABLE activity ADD COLUMN idle_gpus INTEGER;
+ALTER TABLE activity ADD COLUMN waste INTEGER;
+CREATE INDEX activity_wasting ON activity (id) WHERE waste > 0;
+
+-- A shepherd has always counted the whole job's processor time. A batch script missed the job's steps.
+UPDATE activity SET gpus = requested_gpus,
+    processors_measured_for = iif(backend = 'local' AND user_time IS NOT NULL, wall_time, NULL)
+  WHERE processors IS NOT NULL;
+
+-- One row for each time that a job held its nodes. These outlive their activities.
+CREATE TABLE payer (
+  id INTEGER PRIMARY KEY, account TEXT NOT NULL, owner TEXT NOT NULL, project TEXT NOT NULL,
+  UNIQUE (account, owner, project));
+CREATE TABLE run (
+  ended INTEGER, id INTEGER, started INTEGER NOT NULL, payer INTEGER NOT NULL, processors INTEGER NOT NULL,
+  gpus INTEGER, allocated_time INTEGER NOT NULL, processor_time INTEGER, processors_measured_for INTEGER,
+  gpu_time INTEGER, gpus_measured_for INTEGER, PRIMARY KEY (ended, id)) WITHOUT ROWID;
+-- It bounds the search for the runs that began before some time.
+ALTER TABLE service ADD COLUMN longest_run INTEGER NOT NULL DEFAULT 0;
+
+CREATE VIEW count_run AS SELECT id, wall_time FROM activity;
+CREATE TRIGGER on_count_run INSTEAD OF INSERT ON count_run BEGIN
+  INSERT OR IGNORE INTO payer (account, owner, project)
+    SELECT account, owner, ifnull(project, '') FROM activity WHERE id = new.id;
+  INSERT OR IGNORE INTO run
+    SELECT a.started + new.wall_time, a.id, a.started, payer.id, a.processors, a.gpus,
+           ifnull(a.allocated_time, new.wall_time), a.user_time + ifnull(a.system_time, 0),
+           a.processors_measured_for, a.gpu_time, a.gpus_measured_for
+      FROM activity a JOIN payer
+        ON payer.account = a.account AND payer.owner = a.owner AND payer.project = ifnull(a.project, '')
+      WHERE a.id = new.id AND a.started IS NOT NULL AND a.processors IS NOT NULL;
+  UPDATE service SET longest_run = new.wall_time WHERE longest_run < new.wall_time;
+END;
+CREATE TRIGGER on_run_found AFTER INSERT ON activity WHEN new.wall_time IS NOT NULL BEGIN
+  INSERT INTO count_run VALUES (new.id, new.wall_time);
+END;
+CREATE TRIGGER on_run_ended AFTER UPDATE OF wall_time ON activity WHEN old.wall_time IS NULL BEGIN
+  INSERT INTO count_run SELECT new.id, new.wall_time WHERE new.wall_time IS NOT NULL;
+END;
+-- A job that goes back into the queue has held its nodes until now.
+CREATE TRIGGER on_run_undone BEFORE UPDATE OF started ON activity
+    WHEN old.started IS NOT NULL AND new.started IS NULL BEGIN
+  INSERT INTO count_run VALUES (old.id, max(0, unixepoch() * 1000 - old.started));
+END;
+INSERT INTO count_run SELECT id, wall_time FROM activity WHERE wall_time IS NOT NULL;
+)";
+
 }  // namespace
 
 std::span<const char* const> store_migrations() {
-  static constexpr std::array migrations{format_1, format_2};
+  static constexpr std::array migrations{format_1, format_2, format_3};
   return migrations;
 }
 

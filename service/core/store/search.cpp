@@ -4,7 +4,7 @@
 // order from an index, so it can stop when the page is full. The other kinds are checked on the way.
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/tables.h"
 #include "service/core/store/codes.h"
@@ -191,12 +191,22 @@ MaybeTerm by_times(const ActivityQuery& query, std::int64_t /*latest_change*/) {
   return time_term(query.times);
 }
 
+MaybeTerm by_waste(const ActivityQuery& query, std::int64_t /*latest_change*/) {
+  if (query.waste == 0) return std::nullopt;
+  const std::string running = fmt::format("[{}]", fmt::join(query.running_wasters, ","));
+  const std::string is_listed = "a.id IN (SELECT value FROM json_each(?))";
+  return Term{{"(a.waste & ?) > 0 OR +" + is_listed, {std::int64_t{query.waste}, running}},
+              {{{"activity a INDEXED BY activity_wasting WHERE a.waste > 0"}},
+               {{"activity a NOT INDEXED WHERE " + is_listed, {running}}, "+a.id"}}};
+}
+
 // Those that usually match least come first, since the first that matches little drives the search.
 constexpr auto term_makers = std::to_array<TermMaker>({
     by_ids,
     by_change,
     by_local_ids,
     by_arrays,
+    by_waste,
     by_names,
     [](const ActivityQuery& query, std::int64_t) { return in_labels(node_label, query.nodes); },
     [](const ActivityQuery& query, std::int64_t) { return in_labels(project_label, query.projects); },
@@ -206,8 +216,9 @@ constexpr auto term_makers = std::to_array<TermMaker>({
     by_states,
     by_times,
 });
-// The patterns share a row with the names, and every path obeys `newest_first` and `after`.
-static_assert(term_makers.size() + 3 == member_count<ActivityQuery>(),
+// The patterns share a row with the names, and the running wasters with the waste. Every path obeys
+// `newest_first` and `after`.
+static_assert(term_makers.size() + 4 == member_count<ActivityQuery>(),
               "give the new member of ActivityQuery a row in term_makers, or it is ignored");
 
 std::vector<Term> terms_of(const ActivityQuery& query, std::int64_t latest_change) {

@@ -90,6 +90,11 @@ Job StoreReader::job(Activity activity) const {
   return element_job(array, std::move(activity));
 }
 
+std::string StoreReader::nodes_of(ActivityId id) const {
+  Rows row = connection().query("SELECT nodes FROM activity WHERE id = ?", {id});
+  return row.next() ? row.text(0) : "";
+}
+
 std::vector<Dependency> StoreReader::dependencies_of(ActivityId id) const {
   std::vector<Dependency> all;
   for (Rows rows = connection().query("SELECT after_id, must_finish FROM dependency WHERE id = ?", {id});

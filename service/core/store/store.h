@@ -7,6 +7,7 @@
 #include "common/files.h"
 #include "service/core/store/store_space.h"
 #include "service/model/filter/activity_query.h"
+#include "service/model/use/report.h"
 
 namespace besd {
 
@@ -34,6 +35,7 @@ class StoreReader {
 
   std::optional<Activity> activity(ActivityId id) const;
   Job job(Activity activity) const;
+  std::string nodes_of(ActivityId id) const;
   std::optional<Document> document(ActivityId id) const;
   // The activity's id and its job's digest.
   std::optional<std::pair<ActivityId, std::string>> find_submit_key(const Owner& owner,
@@ -66,6 +68,14 @@ class StoreReader {
   Count total(const Strings& owner_keys = {}, std::optional<State> state = {}) const;
   std::vector<ActivityId> ended_before(Time time, size_t skip, size_t most) const;
   std::vector<ActivityId> awaiting_since_before(Time time) const;
+
+  // runs.cpp. The runs that have ended and may overlap the period, and then those that go on.
+  std::map<std::int64_t, Payer> payers() const;
+  void for_each_ended_run(Time since, Time until,
+                          const std::function<void(std::int64_t payer, const Run&)>& visit) const;
+  void for_each_running(Time now,
+                        const std::function<void(ActivityId, const Payer&, const Run&)>& visit) const;
+  bool has_runs_before(Time time) const;
 
   std::int64_t last_change() const;
   // The last that any activity was submitted or ended.
@@ -119,6 +129,7 @@ class StoreWriter : public StoreReader {
   void add_projects(ActivityId id, const Strings& projects);
   void remove_dependency(ActivityId id, ActivityId after);
   void remove(ActivityId id);
+  void remove_some_runs_before(Time time);
   void note_arrival(ActivityId id, const std::string& file, const std::string& last_piece_digest);
   void set_accepting(bool accepting);
   // A real write that changes no answer, to find out whether writing works.

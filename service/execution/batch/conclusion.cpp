@@ -102,6 +102,8 @@ Conclusion from_ended_copy(const TrackedJob& tracked, const ListedJob& copy, con
     event.started_at = noted->started_at;
     event.usage.user_time = noted->usage.user_time;
     event.usage.system_time = noted->usage.system_time;
+    event.usage.peak_memory_with_cache_bytes = noted->usage.peak_memory_with_cache_bytes;
+    event.counts_all_steps = noted->counts_all_steps;
   } else if (event.ending.exit_code && tracked.inspection.may_wait) {
     // A script that exits has written its notes.
     return {Conclusion::wait_for_files};

@@ -67,7 +67,7 @@ class BatchDriver {
 
   virtual Query<SchedulerConfig> config() const = 0;
   // Every job that the asking account may see, ended ones included.
-  virtual Query<std::vector<ListedJob>> jobs() const = 0;
+  virtual Query<std::vector<ListedJob>> jobs(const SchedulerConfig& config) const = 0;
   virtual Query<std::vector<ListedNode>> nodes() const = 0;
   virtual Query<std::vector<Partition>> partitions() const = 0;
   virtual Query<std::vector<ListedReservation>> reservations() const = 0;

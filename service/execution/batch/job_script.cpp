@@ -30,6 +30,12 @@ exec 2>"$claim/shell"
 (exec {command} <{input} {writes}"$output" 2{error_target}){waiting}
 [ -s "$claim/shell" ] && note signalled
 times >>"$claim/notes"
+{alone}while IFS=: read -r _ controllers group; do
+  case $group in */{step}*) group=/sys/fs/cgroup/$controllers${{group%%/{step}*}} ;; *) continue ;; esac
+  for counter in cpu.stat cpuacct.usage cpuacct.stat memory.peak memory.max_usage_in_bytes; do
+    [ -r "$group/$counter" ] && note counter "$counter" $(cat "$group/$counter")
+  done
+done </proc/self/cgroup
 stat -L --printf '%s %n\0' -- {outputs} >"$claim/sizes" 2>/dev/null
 note "exit $status $(date +%s%3N)"
 exit $status
@@ -216,6 +222,13 @@ std::string output_words(const JobSpec& spec, const JobFolder& folder) {
   return join(outputs, " ");
 }
 
+// It cannot see into the programs that the job runs, so it errs only if one of those starts steps.
+bool may_start_steps(const JobSpec& spec, const ScriptVariables& variables) {
+  const std::string text = spec.executable + spec.script + join(spec.arguments, " ");
+  const auto is_named = [&](std::string_view launcher) { return contains(text, launcher); };
+  return !spec.parallel_launcher.empty() || std::ranges::any_of(words(variables.step_launchers), is_named);
+}
+
 }  // namespace
 
 std::string job_script(const Job& job, const ScriptVariables& variables, const Placement& placement) {
@@ -253,6 +266,8 @@ std::string job_script(const Job& job, const ScriptVariables& variables, const P
                      fmt::arg("writes", writes),
                      fmt::arg("error_target", error == output ? ">&1" : writes + "\"$error\""),
                      fmt::arg("waiting", asks_for_signals(spec) ? waiting_for_signals : "\nstatus=$?"),
+                     fmt::arg("alone", may_start_steps(spec, variables) ? "" : "note alone\n"),
+                     fmt::arg("step", variables.step_group_prefix),
                      fmt::arg("outputs", output_words(spec, folder)));
   // clang-format on
 }

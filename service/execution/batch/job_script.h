@@ -3,8 +3,8 @@
 //
 // The script claims the job's folder with mkdir before anything else, so however often it is submitted,
 // the job runs at most once. Only if the job asked for it may the copy that claimed come back after a
-// requeue. The script notes its start and its end in claim/notes, and the sizes of its outputs in
-// claim/sizes.
+// requeue. The script notes its start, what it used and its end in claim/notes, and the sizes of its outputs
+// in claim/sizes.
 #pragma once
 
 #include "service/execution/batch/driver.h"
@@ -24,6 +24,10 @@ struct ScriptVariables {
   // Says that we have the scheduler append to its own messages. The job's steps would take that for the job's
   // wish.
   std::string_view open_mode;
+  // These two are no variables. The first starts the name of a step's cgroup, which is inside its job's.
+  std::string_view step_group_prefix;
+  // Programs that start steps, whose time the script's shell does not count. They have spaces between.
+  std::string_view step_launchers;
 };
 
 // If the job may get any kind of node, the script starts the program only on one of the system and

@@ -67,6 +67,7 @@ struct SchedulerConfig {
   bool rewrites_jobs = false;
   bool allocates_memory = false;
   bool hides_sleeping_nodes = false;
+  bool has_unique_job_ids = false;        // Besides their numbers. Nodes may know a job by either.
   Duration ended_jobs_listed_for = 300s;  // Zero is for ever.
   MaybeCount default_memory_per_processor;
   MaybeCount default_memory_per_node;

@@ -75,7 +75,8 @@ void Poller::list_jobs() {
     deliver_if_ready();
   };
   const auto failed = [this](const QueryFailure& failure) { give_up(failure); };
-  ask<Jobs>(parts_.runner, parts_.driver, Purpose::poll, "", parts_.driver.jobs(), answered, failed);
+  ask<Jobs>(parts_.runner, parts_.driver, Purpose::poll, "", parts_.driver.jobs(*parts_.status.config()),
+            answered, failed);
 }
 
 // Where jobs are private we may see only our own. A hidden job must not be taken for a vanished one.
@@ -106,7 +107,8 @@ void Poller::list_jobs_of(const std::string& account) {
     accounts_asked_.erase(account);
     count_answer(look.poll);
   };
-  ask<Jobs>(parts_.runner, parts_.driver, Purpose::lookup, account, parts_.driver.jobs(), answered, failed);
+  ask<Jobs>(parts_.runner, parts_.driver, Purpose::lookup, account,
+            parts_.driver.jobs(*parts_.status.config()), answered, failed);
 }
 
 void Poller::read_site() {

@@ -58,6 +58,40 @@ Ending ending_of(const Exit& exit, const JobSpec& spec, const std::string& sched
   return Ending::exited(exit.status);
 }
 
+// What the job's cgroup had counted as the script ended. It includes every step on that node.
+struct GroupCounters {
+  std::optional<Duration> processor_time;
+  Duration system_time{};
+  std::optional<std::int64_t> peak_memory_bytes;
+
+  // "counter FILE CONTENT", with the file's lines joined by spaces.
+  void read(std::string_view line) {
+    const auto fields = words(line);
+    const auto after = [&](std::string_view key) -> std::optional<std::int64_t> {
+      const auto found = std::ranges::find(fields, key);
+      if (fields.end() - found < 2) return std::nullopt;
+      const auto number = parse_number<std::int64_t>(found[1]);
+      return number >= 0 ? number : std::nullopt;
+    };
+    constexpr std::int64_t most_ticks = std::int64_t{1} << 50;
+    if (const auto microseconds = after("usage_usec")) processor_time = Duration(*microseconds / 1000);
+    if (const auto microseconds = after("system_usec")) system_time = Duration(*microseconds / 1000);
+    if (const auto nanoseconds = after("cpuacct.usage")) processor_time = Duration(*nanoseconds / 1'000'000);
+    if (const auto ticks = after("system")) system_time = Duration(std::min(*ticks, most_ticks) * 10);
+    for (const char* file : {"memory.peak", "memory.max_usage_in_bytes"}) {
+      if (const auto bytes = after(file)) peak_memory_bytes = bytes;
+    }
+  }
+
+  void add_to(Event& event) const {
+    event.usage.peak_memory_with_cache_bytes = peak_memory_bytes;
+    if (!processor_time) return;
+    event.usage.system_time = std::min(system_time, *processor_time);
+    event.usage.user_time = *processor_time - *event.usage.system_time;
+    event.counts_all_steps = true;
+  }
+};
+
 // The job ran on the local back end.
 std::optional<Event> read_shepherds_result(std::string_view json, std::optional<Time> started_at, Time now) {
   try {
@@ -94,6 +128,7 @@ ScriptNotes read_script_notes(std::string_view text, const JobSpec& spec, Time n
 
   Event event{Event::exited, now};
   Exit exit;
+  GroupCounters counters;
   for (const auto line : words(text, "\n")) {
     auto fields = words(line);
     fields.resize(5);
@@ -102,6 +137,10 @@ ScriptNotes read_script_notes(std::string_view text, const JobSpec& spec, Time n
     } else if (line == "terminated") {
       exit.terminated = true;
       notes.was_stopped = true;
+    } else if (line == "alone") {
+      event.counts_all_steps = true;
+    } else if (fields[0] == "counter") {
+      counters.read(line);
     } else if (fields[0] == "start") {
       notes.has_begun = true;
       notes.started_at = noted_time(fields[1], now);
@@ -126,6 +165,7 @@ ScriptNotes read_script_notes(std::string_view text, const JobSpec& spec, Time n
       exit.status = *status;
       exit.ran = event.at - event.started_at.value_or(event.at);
       event.ending = ending_of(exit, spec, scheduler);
+      counters.add_to(event);
       notes.end = event;
       break;
     }

@@ -135,8 +135,11 @@ void BatchTracker::report(TrackedJob& tracked, Event event) {
   if (before && event.estimated_start && std::chrono::abs(*event.estimated_start - *before) <= 1min)
     event.estimated_start = before;
   event.held = tracked.is_held;
-  std::string summary = fmt::format("{} {} {} {} {} {} {}", int{event.kind}, tracked.is_held, event.local_id,
-                                    event.scheduler_key, event.nodes, event.waiting_for, event.backend_note);
+  const Usage& given = event.usage;
+  std::string summary =
+      fmt::format("{} {} {} {} {} {} {} {} {}", int{event.kind}, tracked.is_held, event.local_id,
+                  event.scheduler_key, event.nodes, event.waiting_for, event.backend_note,
+                  given.processors.value_or(0), given.time_limit.value_or(0ms).count());
   if (summary == tracked.last_report && event.estimated_start == before) return;
   tracked.last_report = std::move(summary);
   tracked.reported_estimate = event.estimated_start;

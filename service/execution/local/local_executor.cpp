@@ -15,6 +15,8 @@ bool names_device(const Strings& name, const Device& device) {
   return name == name_of_device(device) || (device.has_unique_id() && name.at(2) == device.id);
 }
 
+std::string measured_name(ActivityId id) { return fmt::format("activity-{}", id); }
+
 Event shepherd_event(const TaskState& state) {
   Event event =
       state.finished() ? exit_event_from(state.notes["result"]) : Event{Event::started, current_time()};
@@ -30,6 +32,7 @@ LocalExecutor::LocalExecutor(LocalSettings settings, NodeCache& nodes, const Run
       nodes_(nodes),
       runner_(runner),
       collector_(settings_.collector),
+      job_probe_(settings_.collector.root),
       watch_(settings_.journals, [this] { wake(); }) {}
 
 void LocalExecutor::admit(const JobSpec& spec) const {
@@ -55,6 +58,7 @@ void LocalExecutor::begin(EventSink& events) {
   for (const auto& token : remove_other_journals(settings_.journals, tokens))
     orphans_[token] = grant_in(Journal(settings_.journals, token).inspect().notes);
   publish();
+  list_jobs_to_measure();
   nodes_.keep_scheduled({settings_.node_name});
   WithMailbox::begin(events);
   // The first tick comes at once, too soon after the reading above to measure anything.
@@ -71,9 +75,25 @@ void LocalExecutor::stop() {
 
 void LocalExecutor::measure() {
   auto collected = std::make_shared<const Collected>(collector_.collect(current_time()));
-  nodes_.report(settings_.node_name, {shown_inventory(*collected), collected->sample});
-  const std::lock_guard lock(machine_mutex_);
+  std::unique_lock lock(machine_mutex_);
+  const std::vector<ShepherdedJob> jobs = jobs_to_measure_;
+  lock.unlock();
+  nodes_.report(settings_.node_name, {shown_inventory(*collected), collected->sample,
+                                      job_probe_.measure(jobs, collected->devices)});
+  lock.lock();
   machine_ = std::move(collected);
+}
+
+void LocalExecutor::list_jobs_to_measure() {
+  std::vector<ShepherdedJob> jobs;
+  jobs.reserve(running_.size());
+  for (const auto& [id, running] : running_) {
+    ShepherdedJob& job = jobs.emplace_back(ShepherdedJob{{measured_name(id), running.shepherd}});
+    for (const Strings& name : running.grant.devices)
+      job.devices.push_back({.kind = name.at(0), .model = name.at(1), .id = name.at(2)});
+  }
+  const std::lock_guard lock(machine_mutex_);
+  jobs_to_measure_ = std::move(jobs);
 }
 
 std::shared_ptr<const Collected> LocalExecutor::machine() const {
@@ -155,12 +175,21 @@ void LocalExecutor::follow(Running& running) {
   const Journal journal(settings_.journals, job->token);
   const TaskState state = journal.inspect();
   Event event = shepherd_event(state);
-  if (state.claimed()) event.usage.processors = running.grant.processors;
+  if (state.claimed()) {
+    event.measured_as = measured_name(activity.id);
+    event.usage.processors = running.grant.processors;
+    event.usage.memory_bytes = activity.requested.memory_bytes;
+    event.usage.gpus = activity.requested.gpus;
+    event.usage.time_limit = activity.requested.wall_time;
+  }
 
   if (state.alive && !state.finished()) {
     if (activity.cancel_requested) journal.ask_to_stop();
     if (!state.claimed() || running.start_reported) return;
     running.start_reported = true;
+    running.shepherd = state.notes.value("pid", 0);
+    // First, since a running job that a round does not list counts as idle.
+    list_jobs_to_measure();
     report(*job, event);
     return;
   }
@@ -174,6 +203,7 @@ void LocalExecutor::follow(Running& running) {
   }
   const bool had_grant = running.grant.processors > 0;
   running_.erase(activity.id);
+  list_jobs_to_measure();
   if (!has_run && !activity.cancel_requested) {
     waiting_[activity.id] = job;
     return;

@@ -4,6 +4,7 @@
 
 #include "dynattrs/cache/node_cache.h"
 #include "dynattrs/probes/collector.h"
+#include "dynattrs/probes/job_probe.h"
 #include "service/accounts/runner_client/journal.h"
 #include "service/execution/account_pauses.h"
 #include "service/execution/mailbox.h"
@@ -39,12 +40,14 @@ class LocalExecutor : public WithMailbox<Backend> {
     std::shared_ptr<const Job> job;
     Grant grant;
     bool start_reported = false;
+    pid_t shepherd = 0;  // Those of store format 1 do not say.
   };
 
   static Grant grant_in(const Json& notes);
 
   void work() override;
   void measure();
+  void list_jobs_to_measure();
   void take_over(const std::shared_ptr<const Job>& job);
   void follow_running();
   void follow(Running& running);
@@ -66,10 +69,13 @@ class LocalExecutor : public WithMailbox<Backend> {
   NodeCache& nodes_;
   const RunnerClient& runner_;
 
-  Collector collector_;  // The thread "sampler" has it.
+  // The thread "sampler" has these.
+  Collector collector_;
+  LocalJobProbe job_probe_;
 
-  mutable std::mutex machine_mutex_;  // Guards machine_.
+  mutable std::mutex machine_mutex_;  // Guards these two.
   std::shared_ptr<const Collected> machine_;
+  std::vector<ShepherdedJob> jobs_to_measure_;
 
   // The thread "local-jobs" has these.
   std::map<ActivityId, std::shared_ptr<const Job>> waiting_;

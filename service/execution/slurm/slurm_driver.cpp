@@ -137,12 +137,13 @@ Query<SchedulerConfig> SlurmDriver::config() const {
   return {query_command("scontrol", {"show", "config"}), parse_config};
 }
 
-Query<std::vector<ListedJob>> SlurmDriver::jobs() const {
+Query<std::vector<ListedJob>> SlurmDriver::jobs(const SchedulerConfig& config) const {
+  const bool with_sluid = config.has_unique_job_ids;
   const std::string separator = unguessable_separator();
   Command squeue = query_command("squeue", {"--noheader", "--all", "--array", "--states=all", "--sort=i"});
   // In the environment, since other users can read a command line.
-  squeue.environment.push_back("SQUEUE_FORMAT2=" + squeue_format(separator));
-  return {squeue, [separator](const std::string& output) { return parse_squeue(output, separator); }};
+  squeue.environment.push_back("SQUEUE_FORMAT2=" + squeue_format(separator, with_sluid));
+  return {squeue, [=](const std::string& output) { return parse_squeue(output, separator, with_sluid); }};
 }
 
 // sinfo takes nine times as long for the same nodes, and knows neither architecture nor system.
@@ -184,7 +185,9 @@ std::string SlurmDriver::script_for(const Job& job, const Placement& placement) 
                                       .submit_folder = "SLURM_SUBMIT_DIR",
                                       .array_id = "SLURM_ARRAY_JOB_ID",
                                       .array_index = "SLURM_ARRAY_TASK_ID",
-                                      .open_mode = "SLURM_OPEN_MODE"};
+                                      .open_mode = "SLURM_OPEN_MODE",
+                                      .step_group_prefix = "step_",
+                                      .step_launchers = "srun mpirun mpiexec"};
   const Strings& launcher = job.spec.parallel_launcher;
   if (!has_srun_ || launcher.empty() || launcher.front() != "srun")
     return job_script(job, variables, placement);

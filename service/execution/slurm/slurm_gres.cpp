@@ -127,6 +127,16 @@ std::vector<Resource> parse_gres(std::string_view text) {
   return resources;
 }
 
+Count gpus_in_request(std::string_view text) {
+  if (!contains(text, "gpu")) return 0;
+  const std::string plain = replace_all(replace_all(replace_all(text, "gres/", ""), "gres:", ""), "=", ":");
+  Count gpus = 0;
+  for (const Resource& resource : parse_gres(plain)) {
+    if (resource.kind == "gpu") gpus += resource.count;
+  }
+  return gpus;
+}
+
 std::vector<Count> resources_taken(const std::vector<Resource>& present, std::string_view used) {
   Tally tally(present);
   for (const GresItem& item : parse_items(used)) {

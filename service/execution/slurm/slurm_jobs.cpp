@@ -1,4 +1,7 @@
 // Jobs, as squeue and sacct print them. A job's state outranks its exit code.
+#include <cmath>
+#include <span>
+
 #include "common/failure.h"
 #include "service/execution/slurm/slurm_output.h"
 #include "service/execution/slurm/slurm_text.h"
@@ -8,9 +11,11 @@ namespace besd {
 namespace {
 
 constexpr auto squeue_fields = std::to_array<std::string_view>(
-    {"JobArrayID", "UserID", "UserName", "State", "exit_code", "SubmitTime", "StartTime", "EndTime",
-     "NodeList", "NumCPUs", "Reason", "ReqNodes", "Account", "Name", "Comment", "WorkDir", "RestartCnt"});
-constexpr size_t sacct_field_count = 10;
+    {"JobArrayID",   "UserID",        "UserName",   "State",         "exit_code", "SubmitTime", "StartTime",
+     "EndTime",      "NodeList",      "NumCPUs",    "Reason",        "ReqNodes",  "Account",    "Name",
+     "Comment",      "WorkDir",       "RestartCnt", "JobID",         "TimeLimit", "TimeUsed",   "tres-alloc",
+     "tres-per-job", "tres-per-node", "NumNodes",   "tres-per-task", "NumTasks"});
+constexpr size_t sacct_field_count = 13;
 
 struct SlurmJob {
   std::string id;  // "17", or "17_3" in an array.
@@ -31,6 +36,9 @@ struct SlurmJob {
   std::string comment;
   std::string directory;
   int restarts = 0;
+  std::string measured_as;
+  Usage given;  // Less the processors.
+  std::optional<Duration> time_used;
 };
 
 std::string field_text(std::string_view field) { return clean_text(unless_null(trim(field))); }
@@ -46,6 +54,42 @@ void read_exit_code(std::string_view text, SlurmJob& job) {
     job.exit_code = static_cast<int>((first >> 8) & 0xff);
     job.signal = static_cast<int>(first & 0x7f);
   }
+}
+
+std::optional<Duration> duration_in(std::string_view field) {
+  const MaybeCount seconds = slurm_duration(trim(field));
+  if (!seconds) return std::nullopt;
+  return from_seconds(*seconds);
+}
+
+// "512M" or "1.50G".
+std::optional<std::int64_t> bytes_in(std::string_view text) {
+  const size_t unit = text.empty() ? std::string_view::npos : std::string_view("KMGTP").find(text.back());
+  if (unit == std::string_view::npos) return std::nullopt;
+  const double bytes =
+      parse_number<double>(text.substr(0, text.size() - 1)).value_or(0) * std::pow(1024, unit + 1);
+  if (bytes > 0 && bytes < 1e18) return static_cast<std::int64_t>(bytes);
+  return std::nullopt;
+}
+
+// "cpu=4,mem=8G,node=1,gres/gpu=2". The GPUs are there only if the site has Slurm keep count of them.
+Usage given_in(std::string_view trackable_resources, std::string_view time_limit) {
+  Usage given{.time_limit = duration_in(time_limit)};
+  for (const auto item : words(trackable_resources, ", ")) {
+    const std::string_view value = item.substr(item.find('=') + 1);
+    if (item.starts_with("mem=")) given.memory_bytes = bytes_in(value);
+    if (item.starts_with("gres/gpu=")) given.gpus = parse_number<std::int64_t>(value);
+  }
+  return given;
+}
+
+// From squeue's five fields that start with tres-per-job.
+std::int64_t gpus_requested(std::span<const std::string_view> fields) {
+  const auto count = [](std::string_view field) { return parse_number<Count>(trim(field)).value_or(1); };
+  const Count for_the_job = gpus_in_request(fields[0]);
+  const Count for_its_nodes = gpus_in_request(fields[1]) * count(fields[2]);
+  const Count for_its_tasks = gpus_in_request(fields[3]) * count(fields[4]);
+  return static_cast<std::int64_t>(std::max({for_the_job, for_its_nodes, for_its_tasks}));
 }
 
 std::optional<Ending> ending_of(const SlurmJob& job) {
@@ -111,6 +155,9 @@ Event event_of(const SlurmJob& job) {
     event.kind = Event::started;
     event.started_at = job.started;
     event.nodes = job.nodes;
+    event.measured_as = job.measured_as;
+    // While it leaves, Slurm counts only what it has yet to give back.
+    if (!is_leaving(job)) event.usage = job.given;
     event.usage.processors = job.processors;
   }
   if (job.state == "SUSPENDED") event.waiting_for = "Slurm: suspended";
@@ -119,6 +166,7 @@ Event event_of(const SlurmJob& job) {
     event.kind = Event::exited;
     event.at = job.ended.value_or(event.at);
     event.ending = *ending;
+    if (event.started_at) event.usage.allocated_time = job.time_used;
   }
   return event;
 }
@@ -160,16 +208,18 @@ std::vector<std::string_view> fields_in(std::string_view output, std::string_vie
 
 }  // namespace
 
-std::string squeue_format(std::string_view separator) {
+std::string squeue_format(std::string_view separator, bool with_sluid) {
   Strings fields;
   for (const auto field : squeue_fields) fields.push_back(fmt::format("{}:{}", field, separator));
+  if (with_sluid) fields.push_back(fmt::format("SLUID:{}", separator));
   return join(fields, ",");
 }
 
-std::vector<ListedJob> parse_squeue(std::string_view output, std::string_view separator) {
-  const auto fields = fields_in(output, separator, squeue_fields.size(), "squeue");
+std::vector<ListedJob> parse_squeue(std::string_view output, std::string_view separator, bool with_sluid) {
+  const auto in_a_row = std::ssize(squeue_fields) + (with_sluid ? 1 : 0);
+  const auto fields = fields_in(output, separator, in_a_row, "squeue");
   std::vector<ListedJob> jobs;
-  for (auto field = fields.begin(); field != fields.end(); field += squeue_fields.size()) {
+  for (auto field = fields.begin(); field != fields.end(); field += in_a_row) {
     SlurmJob job{.id = field_text(field[0]),
                  .uid = field_text(field[1]),
                  .user = field_text(field[2]),
@@ -185,7 +235,13 @@ std::vector<ListedJob> parse_squeue(std::string_view output, std::string_view se
                  .name = clean_text(trim(field[13])),
                  .comment = field_text(field[14]),
                  .directory = std::string(field[15]),
-                 .restarts = parse_number<int>(field[16]).value_or(0)};
+                 .restarts = parse_number<int>(field[16]).value_or(0),
+                 // An array's element has a number of its own, which is what its node knows.
+                 .measured_as = field_text(field[17]),
+                 .given = given_in(field[20], field[18]),
+                 .time_used = duration_in(field[19])};
+    if (!job.given.gpus) job.given.gpus = gpus_requested({field + 21, 5});
+    if (with_sluid) job.measured_as = field_text(field[26]) + " " + job.measured_as;
     read_exit_code(field[4], job);
     jobs.push_back(listed(job));
   }
@@ -204,7 +260,9 @@ std::vector<ListedJob> parse_sacct(std::string_view output, std::string_view sep
                  .ended = slurm_time(field[6]),
                  .nodes = field_text(field[7]),
                  .processors = parse_number<std::int64_t>(field[8]),
-                 .directory = std::string(field[9])};
+                 .directory = std::string(field[9]),
+                 .given = given_in(field[10], field[11]),
+                 .time_used = duration_in(field[12])};
     read_exit_code(field[3], job);
     jobs.push_back(listed(job));
   }

@@ -6,9 +6,11 @@
 namespace besd {
 
 // slurm_jobs.cpp. Names are printed raw, so the separator must be unguessable. It ends every field.
-std::string squeue_format(std::string_view separator);
-std::vector<ListedJob> parse_squeue(std::string_view output, std::string_view separator);
-constexpr const char* sacct_format = "JobID,UID,State,ExitCode,Submit,Start,End,NodeList,AllocCPUS,WorkDir";
+// A Slurm before 26.05 may refuse to be asked for the SLUID.
+std::string squeue_format(std::string_view separator, bool with_sluid);
+std::vector<ListedJob> parse_squeue(std::string_view output, std::string_view separator, bool with_sluid);
+constexpr const char* sacct_format =
+    "JobID,UID,State,ExitCode,Submit,Start,End,NodeList,AllocCPUS,WorkDir,AllocTRES,Timelimit,Elapsed";
 std::vector<ListedJob> parse_sacct(std::string_view output, std::string_view separator);
 
 // slurm_nodes.cpp. From "scontrol -a -d -o show nodes".
@@ -16,6 +18,8 @@ std::vector<ListedNode> parse_nodes(std::string_view output, Time now);
 
 // slurm_gres.cpp. "gpu:t4:2(S:0-1),gpu:v100:1".
 std::vector<Resource> parse_gres(std::string_view text);
+// The GPUs in a request, which releases spell as "gres:gpu:a100:2", "gres/gpu:2" or "gres/gpu=2".
+Count gpus_in_request(std::string_view text);
 // How many of each of a node's resources no new job could have, by its GresUsed.
 std::vector<Count> resources_taken(const std::vector<Resource>& present, std::string_view used);
 

@@ -2,6 +2,7 @@
 
 #include "common/json.h"
 #include "dynattrs/model/hostlist.h"
+#include "service/formats/json/use_json.h"
 #include "service/model/activity/activity_fields.h"
 
 namespace besd {
@@ -38,10 +39,22 @@ Json status_json(const NodeStatus& status) {
   put(out, "reasonBy", unless_empty(status.reason.by));
   put_time(out, "reasonSince", status.reason.since);
   out["activities"] = status.activities;
+  if (!status.idle_gpu_activities.empty()) out["idleGpuActivities"] = status.idle_gpu_activities;
   for (const ProcessorUse& use : status.processors.value_or(std::vector<ProcessorUse>{})) {
     out["processors"].push_back({{"number", use.number}, {"utilization", round_measure(use.utilization)}});
   }
   return out;
+}
+
+Json history_json(const std::vector<PastStatus>& history) {
+  Json points = Json::array();
+  for (const PastStatus& past : history) {
+    Json& point = points.emplace_back(past.status ? status_json(*past.status) : Json::object());
+    point["at"] = format_time(past.at);
+    // The history does not have them, which an empty list would not say.
+    point.erase("activities");
+  }
+  return points;
 }
 
 Json view_json(const NodeView& node) {
@@ -66,6 +79,7 @@ Json view_json(const NodeView& node) {
     out["hostlist"] = compress_hostlist({names.begin(), names.end()});
   }
   if (node.status) out["status"] = status_json(*node.status);
+  if (node.history) out["history"] = history_json(*node.history);
   if (node.group_status) {
     out["status"] = totals_json(node.group_status->totals);
     out["status"]["nodesMeasured"] = node.group_status->nodes_measured;
@@ -103,12 +117,23 @@ std::string opening(Json out, const Attributes& attributes, const std::string& l
   return text + ",\"" + list + "\":[";
 }
 
+Json fields_json(const Activity& activity) {
+  Json out{{"id", activity.id}};
+  for_each_public_field([&](const auto& field) { put(out, field.name, public_value(field.of(activity))); });
+  return out;
+}
+
 }  // namespace
 
 std::string activity_json(const Activity& activity, const std::string& foreign_id) {
-  Json out{{"id", activity.id}};
+  Json out = fields_json(activity);
   if (!foreign_id.empty()) out["id"] = foreign_id;
-  for_each_public_field([&](const auto& field) { put(out, field.name, public_value(field.of(activity))); });
+  return json_text(out);
+}
+
+std::string activity_json(const Activity& activity, const JobWaste& waste) {
+  Json out = fields_json(activity);
+  out["waste"] = waste_json(waste);
   return json_text(out);
 }
 
@@ -140,6 +165,7 @@ std::string activities_json_opening(const Attributes& attributes) {
 std::string nodes_json_opening(const Attributes& attributes) {
   Json out{{"totalNodes", attributes.total_nodes}, {"cluster", view_json(attributes.cluster)}};
   put(out, "matchedNodes", attributes.matched_nodes);
+  put_time(out, "at", attributes.at);
   if (attributes.verdict) out["verdict"] = verdict_json(*attributes.verdict);
   if (attributes.partitions) out["partitions"] = partitions_json(*attributes.partitions);
   return opening(std::move(out), attributes, "nodes");

@@ -3,11 +3,13 @@
 
 #include "common/json.h"
 #include "service/model/filter/attributes.h"
+#include "service/model/use/use_view.h"
 
 namespace besd {
 
 // Another service's activities have no number; their id is the text given.
 std::string activity_json(const Activity& activity, const std::string& foreign_id = "");
+std::string activity_json(const Activity& activity, const JobWaste& waste);
 std::string node_json(const NodeView& node);
 Json verdict_json(const Verdict& verdict);
 // The whole answer, with its line end.

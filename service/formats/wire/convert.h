@@ -3,6 +3,8 @@
 
 #include "service/formats/wire/context.h"
 #include "service/model/filter/attributes.h"
+#include "service/model/use/report.h"
+#include "service/model/use/use_view.h"
 
 namespace besd {
 
@@ -22,6 +24,8 @@ WireReference* reference_to_wire(SoapContext& context, const std::string& addres
 // 0 if the reference holds no id of ours.
 ActivityId id_in(const WireReference* reference);
 
+// Throws if it is none.
+State state_named(const std::string& name);
 wsa__MetadataType* summary_to_wire(SoapContext& context, const Activity& activity);
 // The id, and the summary if there is one.
 Activity summary_from_wire(const WireReference& reference);
@@ -29,5 +33,11 @@ bes__ActivityStatusType* status_to_wire(SoapContext& context, const Activity& ac
 Activity status_from_wire(const bes__ActivityStatusType& status);
 
 ur__UsageRecordType* usage_to_wire(SoapContext& context, const Job& job, const std::string& address);
+besd__JobUseType* job_use_to_wire(SoapContext& context, const JobUse& use);
+JobUse job_use_from_wire(const besd__JobUseType& wire, ActivityId id);
+besd__WasteType* waste_to_wire(SoapContext& context, const JobWaste& waste);
+std::optional<JobWaste> waste_from_wire(const WireReference& reference);
+void report_to_wire(SoapContext& context, const UseReport& report, besd__GetUseReportResponseType& wire);
+UseReport report_from_wire(const besd__GetUseReportResponseType& wire);
 
 }  // namespace besd

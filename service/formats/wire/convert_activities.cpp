@@ -14,12 +14,6 @@ std::string duration_text(Duration length) {
   return fmt::format("PT{}.{:03}S", length / 1s, (length % 1s).count());
 }
 
-State state_named(const std::string& name) {
-  const auto state = from_name<State>(name);
-  if (!state) fail("the service gave the unknown state {}", in_quotes(name));
-  return *state;
-}
-
 // A summary's attribute is a plain value if the schema requires it, and an optional one otherwise.
 template <class T, class Value>
 void write_attribute(std::optional<T>& attribute, std::optional<Value> value) {
@@ -58,17 +52,24 @@ void read_attribute(const std::optional<WireNumber>& number, std::optional<Numbe
   field = number;
 }
 
-std::string usage_status(State state) {
-  if (state == State::finished) return "completed";
-  if (state == State::failed) return "failed";
-  return "aborted";
-}
-
 // Usage Record's pattern for a host is narrower than what clusters call their nodes.
 bool is_usage_host(const std::string& name) {
   return std::ranges::all_of(split(name, "."), [](std::string_view label) {
     return label.size() > 1 && label.front() != '-' && label.back() != '-' && !contains(label, "_");
   });
+}
+
+void add_gpus_to_record(SoapContext& context, const Usage& usage, ur__UsageRecordType& record) {
+  if (usage.gpus.value_or(0) == 0) return;
+  const auto add = [&](const char* description, double value) {
+    auto* resource = record.ConsumableResource.emplace_back(context.make<ur__ConsumableResourceType>());
+    resource->description = description;
+    resource->__item = value;
+  };
+  add("gpus", static_cast<double>(usage.gpus.value_or(0)));
+  if (const auto utilization = gpu_utilization(usage)) add("gpuUtilization", *utilization);
+  if (usage.peak_gpu_memory_bytes)
+    add("peakGpuMemoryBytes", static_cast<double>(*usage.peak_gpu_memory_bytes));
 }
 
 }  // namespace
@@ -85,6 +86,12 @@ ActivityId id_in(const WireReference* reference) {
   if (reference == nullptr || reference->ReferenceParameters == nullptr) return 0;
   return parse_number<ActivityId>(trim(reference->ReferenceParameters->besd__ActivityId.value_or("")))
       .value_or(0);
+}
+
+State state_named(const std::string& name) {
+  const auto state = from_name<State>(name);
+  if (!state) fail("the service gave the unknown state {}", in_quotes(name));
+  return *state;
 }
 
 wsa__MetadataType* summary_to_wire(SoapContext& context, const Activity& activity) {
@@ -170,6 +177,7 @@ ur__UsageRecordType* usage_to_wire(SoapContext& context, const Job& job, const s
   record->EndTime = public_value(activity.ended);
   record->ProjectName = job.spec.projects;
   if (!job.ours() && !activity.project.empty()) record->ProjectName = {activity.project};
+  add_gpus_to_record(context, usage, *record);
   return record;
 }
 

@@ -1,4 +1,6 @@
 // Nodes and groups, to and from gSOAP's types.
+#include <fmt/format.h>
+
 #include "service/formats/wire/convert.h"
 
 namespace besd {
@@ -86,6 +88,8 @@ WireNodeStatus* write_status(SoapContext& context, const NodeStatus& status) {
   wire->reasonBy = unless_empty(status.reason.by);
   if (status.reason.since) wire->reasonSince = format_time(*status.reason.since);
   wire->Activity.assign(status.activities.begin(), status.activities.end());
+  if (!status.idle_gpu_activities.empty())
+    wire->idleGpuActivities = fmt::to_string(fmt::join(status.idle_gpu_activities, " "));
   if (!status.processors) return wire;
   wire->Processors = context.make<hpcp_af__ProcessorsType>();
   for (const ProcessorUse& use : *status.processors) {
@@ -104,11 +108,33 @@ NodeStatus read_status(const WireNodeStatus& wire) {
                     .activities = {wire.Activity.begin(), wire.Activity.end()},
                     .reason = {wire.reason.value_or(""), wire.reasonBy.value_or(""),
                                parse_time(wire.reasonSince.value_or(""))}};
+  const std::string idle_gpu_activities = wire.idleGpuActivities.value_or("");
+  for (const auto id : words(idle_gpu_activities))
+    status.idle_gpu_activities.push_back(parse_number<ActivityId>(id).value_or(0));
   if (wire.Processors == nullptr) return status;
   auto& processors = status.processors.emplace();
   for (const auto* processor : wire.Processors->Processor)
     processors.push_back({processor->ProcessorNumber, static_cast<float>(processor->Utilization)});
   return status;
+}
+
+hpcp_af__NodeHistoryType* write_history(SoapContext& context, const std::vector<PastStatus>& history) {
+  auto* wire = context.make<hpcp_af__NodeHistoryType>();
+  for (const PastStatus& past : history) {
+    auto* item = wire->Past.emplace_back(context.make<hpcp_af__PastType>());
+    item->at = format_time(past.at);
+    if (past.status) item->Status = write_status(context, *past.status);
+  }
+  return wire;
+}
+
+std::vector<PastStatus> read_history(const hpcp_af__NodeHistoryType& wire) {
+  std::vector<PastStatus> history;
+  for (const auto* item : wire.Past) {
+    PastStatus& past = history.emplace_back(PastStatus{parse_time(item->at).value_or(Time())});
+    if (item->Status != nullptr) past.status = read_status(*item->Status);
+  }
+  return history;
 }
 
 void write_platform(SoapContext& context, const Inventory& has, WireNode& wire) {
@@ -152,6 +178,7 @@ WireNode* node_to_wire(SoapContext& context, const NodeView& node) {
   wire->besd__NetworkBandwidth = has.network_bits_per_second;
   wire->hpcp_af__NodeCount = node.node_count;
   if (node.status) wire->hpcp_af__NodeStatus = write_status(context, *node.status);
+  if (node.history) wire->hpcp_af__NodeHistory = write_history(context, *node.history);
   if (node.group_status) {
     auto* group = context.make<WireGroupStatus>();
     wire->hpcp_af__GroupStatus = group;
@@ -181,6 +208,7 @@ NodeView node_from_wire(const WireNode& node) {
   if (node.hpcp_af__NodeStatus != nullptr) view.status = read_status(*node.hpcp_af__NodeStatus);
   if (const auto* group = node.hpcp_af__GroupStatus)
     view.group_status = {read_totals(*group, group->GroupTotalResource), group->nodesMeasured};
+  if (node.hpcp_af__NodeHistory != nullptr) view.history = read_history(*node.hpcp_af__NodeHistory);
   return view;
 }
 

@@ -84,13 +84,35 @@ struct Requested {
   bool operator==(const Requested&) const = default;
 };
 
-// What the job was given, and used.
+// What a job can leave unused. The bits are stored.
+enum Waste : unsigned { wastes_processors = 1, wastes_memory = 2, wastes_gpus = 4, wastes_any = 7 };
+
+// What the job was given and used, over all of its nodes. The store gets what it used only as it ends.
 struct Usage {
   std::optional<std::int64_t> processors;
+  std::optional<std::int64_t> memory_bytes;
+  std::optional<std::int64_t> gpus;
+  std::optional<Duration> time_limit;
+  // Its memory is more than the site's default, and is not simply what comes with whole nodes.
+  bool chose_memory = false;
+
   std::optional<Duration> wall_time;
+  std::optional<Duration> allocated_time;  // The scheduler's own count, which leaves out suspensions.
   std::optional<Duration> user_time;
   std::optional<Duration> system_time;
-  std::optional<std::int64_t> peak_memory_bytes;
+  std::optional<std::int64_t> peak_memory_bytes;  // Without file cache.
+  std::optional<std::int64_t> peak_memory_with_cache_bytes;
+  std::optional<Duration> gpu_time;  // For which its GPUs were busy, added up.
+  std::optional<std::int64_t> peak_gpu_memory_bytes;
+
+  // How much of the run the figures above cover, as a mean over its nodes or GPUs.
+  std::optional<Duration> processors_measured_for;
+  std::optional<Duration> memory_measured_for;
+  std::optional<Duration> gpus_measured_for;
+
+  std::optional<std::int64_t> idle_nodes;
+  std::optional<std::int64_t> idle_gpus;
+  unsigned waste = 0;
 
   bool operator==(const Usage&) const = default;
 };
@@ -133,6 +155,7 @@ struct Activity {
   std::string local_id;
   std::string scheduler_key;  // Tells the scheduler's job apart from a later one with the same id.
   std::string backend_note;   // What its back end must still know after a restart. Nothing else reads it.
+  std::string measured_as;    // The names that its nodes may know it by, with spaces between.
   Usage usage;
 
   bool operator==(const Activity&) const = default;

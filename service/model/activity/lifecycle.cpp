@@ -135,7 +135,11 @@ void record_backend_facts(Activity& activity, const Event& event) {
   if (!event.backend_note.empty()) activity.backend_note = event.backend_note;
   // A scheduler's clock has whole seconds, which could put the start before the submission.
   if (event.started_at) activity.started = std::max(*event.started_at, activity.submitted);
-  if (event.usage.processors) activity.usage.processors = event.usage.processors;
+  if (!event.measured_as.empty()) activity.measured_as = event.measured_as;
+  for (const auto given : {&Usage::processors, &Usage::memory_bytes, &Usage::gpus}) {
+    if (event.usage.*given) activity.usage.*given = event.usage.*given;
+  }
+  if (event.usage.time_limit) activity.usage.time_limit = event.usage.time_limit;
 }
 
 void wait_in_queue(Activity& activity, const Event& event) {
@@ -153,10 +157,16 @@ void wait_in_queue(Activity& activity, const Event& event) {
 }
 
 void record_usage(Activity& activity, const Event& event) {
-  const auto given_processors = activity.usage.processors;
-  activity.usage = event.usage;
-  activity.usage.processors = given_processors;
-  if (activity.started) activity.usage.wall_time = std::max(0ms, event.at - *activity.started);
+  Usage& usage = activity.usage;
+  usage.allocated_time = event.usage.allocated_time;
+  usage.user_time = event.usage.user_time;
+  usage.system_time = event.usage.system_time;
+  usage.peak_memory_bytes = event.usage.peak_memory_bytes;
+  if (activity.started) usage.wall_time = std::max(0ms, event.at - *activity.started);
+  const bool has_one_node = activity.nodes.find_first_of(",[") == std::string::npos;
+  if (!has_one_node) return;
+  usage.peak_memory_with_cache_bytes = event.usage.peak_memory_with_cache_bytes;
+  if (event.counts_all_steps && usage.user_time) usage.processors_measured_for = usage.wall_time;
 }
 
 void apply_from_backend(Activity& activity, const Event& event) {

@@ -45,7 +45,9 @@ struct Event {
   std::string local_id;
   std::string scheduler_key;
   std::string backend_note;
+  std::string measured_as;
   Usage usage;
+  bool counts_all_steps = false;  // The processor time is all that the job used on its first node.
 
   // With `waiting`.
   std::optional<Time> estimated_start;

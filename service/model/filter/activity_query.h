@@ -44,6 +44,9 @@ struct ActivityQuery {
   std::vector<IdRange> ids;
   std::vector<TimeRange> times;
   std::optional<std::int64_t> changed_after;
+  unsigned waste = 0;  // Any of these kinds.
+  // The running activities that waste those, which the store cannot know.
+  std::vector<ActivityId> running_wasters;
   bool newest_first = false;
   ActivityId after = 0;  // The last of the page before, in either order. 0 for none.
 

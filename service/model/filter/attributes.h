@@ -23,6 +23,7 @@ struct Attributes {
   std::optional<std::string> change_cursor;
   MaybeCount matched_activities;
   MaybeCount matched_nodes;
+  std::optional<Time> at;  // When the nodes were as the answer shows them, if that is not now.
 };
 
 }  // namespace besd

@@ -36,6 +36,8 @@ struct Filter {
   Policy rank = Policy::scheduler;
   std::optional<ActivityId> why;  // The waiting activity to give a verdict on.
   bool partitions = false;
+  std::optional<Time> at;
+  std::optional<Duration> history;
 
   Strings single_terms_seen;
 };

@@ -4,9 +4,11 @@
 
 #include "common/failure.h"
 #include "dynattrs/model/hostlist.h"
+#include "service/model/activity/needs_text.h"
 #include "service/model/activity/refusal.h"
 #include "service/model/activity/subject.h"
 #include "service/model/activity/validation.h"
+#include "service/model/use/advice.h"
 
 namespace besd {
 
@@ -129,6 +131,12 @@ void add_requests(Filter& filter, const TermValue& value) {
   filter.summaries = true;
 }
 
+void add_wasting(Filter& filter, const TermValue& value) {
+  const auto kinds = waste_named(value.text.empty() ? "any" : value.text);
+  if (!kinds) fail("{} is not one of: processors, memory, gpu, any", in_quotes(value.text));
+  filter.activities.waste |= *kinds;
+}
+
 void add_limit(Filter& filter, const TermValue& value) { filter.limit = whole_number(value.text); }
 
 // "ID", or "ID.MARK".
@@ -198,6 +206,13 @@ void add_partition(Filter& filter, const TermValue& value) {
 
 void add_partitions(Filter& filter, const TermValue& value) { filter.partitions = flag("it", value.text); }
 
+void add_at(Filter& filter, const TermValue& value) { filter.at = time_of(value.text); }
+
+void add_history(Filter& filter, const TermValue& value) {
+  constexpr Count longest_seconds = Count{100} * 366 * 86400;
+  filter.history = from_seconds(std::min(parse_duration(not_empty(value)), longest_seconds));
+}
+
 std::string state_spelling(const std::string& text) { return name_of(keyword<State>(text)); }
 
 std::string compaction_spelling(const std::string& text) {
@@ -233,6 +248,8 @@ const std::vector<FilterTerm>& filter_terms() {
       {.name = "InArray", .space = own, .about = activities, .parameter = "array", .apply = add_in_array},
       {.name = "LocalId", .space = own, .about = activities, .parameter = "localId",
        .apply = add_match<&ActivityQuery::local_ids>},
+      {.name = "Wasting", .space = own, .about = activities, .parameter = "wasting", .apply = add_wasting,
+       .spelling = Spelling::comma_list},
       {.name = "NewestFirst", .space = own, .about = activities, .parameter = "newestFirst", .apply = add_newest_first,
        .once = true, .false_means_absent = true},
       {.name = "Requests", .space = own, .about = activities, .apply = add_requests,
@@ -257,6 +274,8 @@ const std::vector<FilterTerm>& filter_terms() {
       {.name = "Partition", .space = own, .about = nodes, .parameter = "partition", .apply = add_partition},
       {.name = "Partitions", .space = own, .about = nodes, .parameter = "partitions", .apply = add_partitions,
        .once = true, .false_means_absent = true},
+      {.name = "At", .space = own, .about = nodes, .parameter = "at", .apply = add_at, .once = true},
+      {.name = "History", .space = own, .about = nodes, .parameter = "history", .apply = add_history, .once = true},
   };
   // clang-format on
   return terms;

@@ -31,8 +31,10 @@ Fragment summary_fragment(const FilterAnswer& answer, const ListedActivity& list
   // A client with the first release's schema would refuse these attributes.
   if (!answer.with_requests) activity->requested = {};
   SoapContext& writer = fragment_context();
-  return {writer.fragment(*summary_to_wire(writer, *activity), "wsa:Metadata"),
-          activity->change == listed.change};
+  wsa__MetadataType* metadata = summary_to_wire(writer, *activity);
+  if (answer.waste_asked_for != 0)
+    metadata->besd__Waste = waste_to_wire(writer, waste_of(*activity, answer.waste_asked_for));
+  return {writer.fragment(*metadata, "wsa:Metadata"), activity->change == listed.change};
 }
 
 // References differ only in the id and the summary, so one with the id "?" is cut round those.
@@ -48,8 +50,8 @@ BodySection activity_section(std::string before, const Exchange& exchange) {
             const ListedActivity& listed = answer->activities[index];
             body.append(opening).append(std::to_string(listed.id)).append(middle);
             if (answer->summary_of) {
-              const Count stamp = 2 * listed.change + (answer->with_requests ? 1 : 0);
-              cache.append(listed.id, stamp, body, [&] { return summary_fragment(*answer, listed); });
+              cache.append(listed.id, answer->summary_stamp(listed), body,
+                           [&] { return summary_fragment(*answer, listed); });
             }
             body += closing;
           }};

@@ -55,6 +55,34 @@ void get_usage_records(const SharedExchange& exchange) {
   });
 }
 
+void get_activity_use(const SharedExchange& exchange) {
+  const auto ids = read_ids<besd__GetActivityUseType>(*exchange);
+  const Answers<JobUse> answers = exchange->service().job_use(exchange->caller, ids);
+  exchange->reply<besd__GetActivityUseResponseType>([&](SoapContext& context, auto& reply) {
+    write_answers(context, *exchange, ids, answers, reply.Response,
+                  [&](auto& item, const JobUse& use) { item.Use = job_use_to_wire(context, use); });
+  });
+}
+
+// gSOAP would pass over a misspelt or repeated element, and the totals would be of another period.
+ReportQuestion read_report_question(XmlElement request) {
+  std::map<std::string, std::string> texts;
+  for (const XmlElement part : request.children()) {
+    const std::string name(part.name());
+    if (name != "By" && name != "Since" && name != "Until")
+      refuse_value(part.written_name(), "a report takes only By, Since and Until");
+    if (!texts.emplace(name, part.text()).second) refuse_value(name, "it may appear only once");
+  }
+  return ReportQuestion::parse(texts["By"], texts["Since"], texts["Until"]);
+}
+
+void get_use_report(const SharedExchange& exchange) {
+  const UseReport report =
+      exchange->service().use_report(exchange->caller, read_report_question(exchange->envelope.operation));
+  exchange->reply<besd__GetUseReportResponseType>(
+      [&](SoapContext& context, auto& reply) { report_to_wire(context, report, reply); });
+}
+
 void terminate_activities(const SharedExchange& exchange) {
   using WireReply = bes__TerminateActivitiesResponseType;
   const auto ids = read_ids<bes__TerminateActivitiesType>(*exchange);
@@ -174,6 +202,8 @@ constexpr auto operations = std::to_array<Operation>({
     {ns::own, "ReadActivityFile", Action::read_contents, Operation::light, read_file},
     {ns::own, "WriteActivityFile", Action::upload, Operation::light, write_file},
     {ns::own, "GetUsageRecords", Action::read_contents, Operation::heavy, get_usage_records},
+    {ns::own, "GetActivityUse", Action::read_contents, Operation::heavy, get_activity_use},
+    {ns::own, "GetUseReport", Action::list, Operation::heavy, get_use_report},
     {ns::own, "HoldActivities", Action::hold, Operation::light,
      set_held<besd__HoldActivitiesType, besd__HoldActivitiesResponseType, true>},
     {ns::own, "ReleaseActivities", Action::hold, Operation::light,

@@ -6,6 +6,7 @@
 #include "common/failure.h"
 #include "common/json.h"
 #include "service/formats/json/json_view.h"
+#include "service/formats/json/use_json.h"
 #include "service/model/activity/file_entries.h"
 #include "service/protocols/web/byte_ranges.h"
 #include "service/protocols/web/responding.h"
@@ -150,6 +151,14 @@ void put_file(const Service& service, const SharedVisit& visit) {
                      responding_with<UploadProgress>(visit, make_response));
 }
 
+void get_usage(const Service& service, const SharedVisit& visit) {
+  refuse_any_parameter(*visit);
+  const Reply<JobUse> respond = responding_with<JobUse>(visit, [](const JobUse& use) {
+    return Response{200, "application/json", json_text(job_use_json(use)) + "\n"};
+  });
+  respond(service.job_use(visit->caller, {id_in_path(*visit)}).front());
+}
+
 void set_hold(const Service& service, bool held, const SharedVisit& visit) {
   refuse_any_parameter(*visit);
   const Reply<Activity> respond = responding_with<Activity>(visit, [](const Activity& activity) {
@@ -171,6 +180,8 @@ std::vector<Route> activity_routes(const Service& service, WorkerPools& pools) {
        [&](const SharedVisit& visit) { get_file(service, pools.downloads, visit); }},
       {"PUT", activity + "/files/{name...}", Route::needs_login, "upload",
        [&](const SharedVisit& visit) { put_file(service, visit); }},
+      {"GET", activity + "/usage", Route::needs_login, "usage",
+       [&](const SharedVisit& visit) { get_usage(service, visit); }, &pools.listings},
       {"PUT", activity + "/hold", Route::needs_login, "hold",
        [&](const SharedVisit& visit) { set_hold(service, true, visit); }},
       {"DELETE", activity + "/hold", Route::needs_login, "hold",

@@ -1,6 +1,7 @@
 #include "service/protocols/web/json_api.h"
 
 #include "service/formats/json/json_view.h"
+#include "service/formats/json/use_json.h"
 #include "service/protocols/web/responding.h"
 #include "service/protocols/web/url_filter.h"
 
@@ -21,6 +22,8 @@ std::vector<Route> JsonApi::routes() {
        [this](const SharedVisit& visit) { list(FilterTerm::nodes, visit); }, &pools_.listings},
       {"GET", "/api/v1/partitions", Route::needs_login, "partitions",
        [this](const SharedVisit& visit) { list_partitions(visit); }},
+      {"GET", "/api/v1/report", Route::needs_login, "totals",
+       [this](const SharedVisit& visit) { give_totals(visit); }, &pools_.listings},
       {"PUT", "/api/v1/nodes/{name...}", Route::needs_login, "report",
        [this](const SharedVisit& visit) { report_node(visit); }, &pools_.parsing, large_report},
       {"DELETE", "/api/v1/nodes/{name...}", Route::needs_login, "other",
@@ -50,16 +53,24 @@ void JsonApi::list_partitions(const SharedVisit& visit) const {
   service_.list(visit->caller, filter, responding_with<SharedAnswer>(visit, make_response));
 }
 
+void JsonApi::give_totals(const SharedVisit& visit) const {
+  Service::check_access(visit->caller, Action::list);
+  const UseReport report = service_.use_report(visit->caller, read_url_report_question(visit->request.query));
+  visit->respond({200, "application/json", json_text(report_json(report)) + "\n"});
+}
+
 BodySection JsonApi::activity_list(const SharedAnswer& answer) {
   const auto append_item = [this, answer, is_first = true](size_t index, std::string& body) mutable {
     const size_t start = body.size();
     if (!is_first) body += ',';
     const ListedActivity& listed = answer->activities[index];
     bool is_gone = false;
-    activities_.append(listed.id, listed.change, body, [&]() -> Fragment {
+    activities_.append(listed.id, answer->summary_stamp(listed), body, [&]() -> Fragment {
       const auto activity = answer->summary_of(listed.id);
       is_gone = !activity;
       if (!activity) return {"", false};
+      if (answer->waste_asked_for != 0)
+        return {activity_json(*activity, waste_of(*activity, answer->waste_asked_for))};
       return {activity_json(*activity), activity->change == listed.change};
     });
     if (is_gone) {

@@ -23,6 +23,7 @@ class JsonApi {
   BodySection activity_list(const SharedAnswer& answer);
   BodySection node_list(const SharedAnswer& answer);
   void list_partitions(const SharedVisit& visit) const;
+  void give_totals(const SharedVisit& visit) const;
   void report_node(const SharedVisit& visit) const;
   void forget_node(const SharedVisit& visit) const;
 

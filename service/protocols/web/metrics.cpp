@@ -50,6 +50,11 @@ void add_capacity(Scrape& scrape, const Snapshot& snapshot, SteadyTime now) {
     scrape.set(gauge.name, gauge.help, totals.*metric.total, labels);
   });
   for (const ResourceTotals& resource : totals.resources) {
+    const prometheus::Labels model{{"kind", resource.kind}, {"model", resource.model}};
+    scrape.set("besd_resource_utilization", "The mean over the measured devices, such as GPUs, from 0 to 1.",
+               resource.utilization, model);
+    scrape.set("besd_resource_memory_used_bytes", "Memory in use on the measured devices.",
+               resource.memory_used, model);
     for (const auto& [status, value] : {std::pair("configured", MaybeCount(resource.configured)),
                                         {"allocated", resource.allocated},
                                         {"available", resource.available}}) {
@@ -117,6 +122,8 @@ std::string Metrics::render(const Caller& caller) const {
   scrape.set("besd_accepting", "0 if an administrator has stopped new activities.", health.accepting ? 1 : 0);
   scrape.set("besd_store_writable", "0 if the last write to the store failed.",
              health.store_writable ? 1 : 0);
+  scrape.set("besd_history_writable", "0 if the nodes' status could not be recorded the last time.",
+             health.history_writable ? 1 : 0);
   scrape.set("besd_connections", "Open connections.", gauges.connections);
   for (const auto& [kind, time] : gauges.expiries) {
     scrape.set("besd_certificate_expiry_timestamp_seconds", "The earliest expiry of each kind.",

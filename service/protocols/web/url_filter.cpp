@@ -31,6 +31,13 @@ class Parameters {
     return found;
   }
 
+  std::optional<std::string> take_one(std::string_view name) {
+    const Strings given = take_all(name);
+    if (given.size() > 1) refuse_value(std::string(name), "it may appear only once");
+    if (given.empty()) return std::nullopt;
+    return given.front();
+  }
+
   void refuse_the_rest() const {
     if (values_.empty()) return;
     refuse(Refusal::unsupported, "unknown parameter {}; the parameters are: {}",
@@ -89,13 +96,11 @@ void read_term(Filter& filter, const FilterTerm& term, Parameters& parameters) {
 
   TermValue value;
   for (const TermPart& part : term.parts) {
-    const Strings given = parameters.take_all(part.parameter);
-    if (given.empty()) continue;
-    const std::string parameter(part.parameter);
-    if (given.size() > 1) refuse_value(parameter, "it may appear only once");
+    const auto given = parameters.take_one(part.parameter);
+    if (!given) continue;
     if (texts.empty() && !term.parameter.empty())
-      refuse_value(parameter, fmt::format("it goes with {}", term.parameter));
-    value.parts.emplace(part.name, given.front());
+      refuse_value(std::string(part.parameter), fmt::format("it goes with {}", term.parameter));
+    value.parts.emplace(part.name, *given);
   }
   // A term that has no parameter of its own is used if any of its parts is.
   if (texts.empty() && !value.parts.empty()) texts.emplace_back();
@@ -115,6 +120,15 @@ Filter read_url_filter(FilterTerm::About about, std::string_view query_string, s
   }
   parameters.refuse_the_rest();
   return filter;
+}
+
+ReportQuestion read_url_report_question(std::string_view query_string) {
+  Parameters parameters(query_string, SIZE_MAX);
+  const std::string by = parameters.take_one("by").value_or("");
+  const std::string since = parameters.take_one("since").value_or("");
+  const std::string until = parameters.take_one("until").value_or("");
+  parameters.refuse_the_rest();
+  return ReportQuestion::parse(by, since, until);
 }
 
 }  // namespace besd

@@ -2,10 +2,13 @@
 #pragma once
 
 #include "service/model/filter/terms.h"
+#include "service/model/use/report.h"
 
 namespace besd {
 
 // Lists only what it is about. Throws a Refusal for an unknown parameter or a bad value.
 Filter read_url_filter(FilterTerm::About about, std::string_view query_string, size_t most_terms);
+// "by=project&since=...&until=...".
+ReportQuestion read_url_report_question(std::string_view query_string);
 
 }  // namespace besd

@@ -7,11 +7,10 @@
 namespace {
 
 Event event_of(std::string_view state, std::string_view exit_code) {
-  const auto jobs = parse_squeue(
-      fmt::format(
-          "7|S1000|Sann|S{}|S{}|S100|S110|S120|Sn[1-2]|S4|SNone|S|S(null)|Sa\n8|0|root|S(null)|S/|S0|S\n",
-          state, exit_code),
-      "|S");
+  const auto jobs = parse_squeue(fmt::format("7|S1000|Sann|S{}|S{}|S100|S110|S120|Sn[1-2]|S4|SNone|S|S(null)|"
+                                             "Sa\n8|0|root|S(null)|S/|S0|S7|S5:00|S0:10|S|S|S|S2|S|S4|S\n",
+                                             state, exit_code),
+                                 "|S", false);
   CHECK(jobs.size() == 1 && jobs[0].name == "a\n8|0|root");
   return jobs[0].event;
 }
@@ -37,7 +36,7 @@ TEST(exit_codes_of_both_generations_and_the_state_outranks_them) {
   CHECK(event_of("COMPLETING", "0").kind == Event::started &&
         event_of("NEVER_HEARD_OF", "0").kind == Event::started);
   CHECK(event_of("PENDING", "0").kind == Event::waiting && !event_of("PENDING", "0").started_at);
-  CHECK_HAS(error_of([] { parse_squeue("7|S1000|S", "|S"); }), "unexpected");
+  CHECK_HAS(error_of([] { parse_squeue("7|S1000|S", "|S", false); }), "unexpected");
 }
 
 TEST(generic_resources) {
@@ -127,4 +126,17 @@ TEST(a_message_to_another_copy_is_no_cause) {
       "slurmstepd: error: *** JOB 17 ON n1 CANCELLED AT 2026-12-25T11:00:00 DUE TO TIME LIMIT ***\n";
   CHECK_TEXT(cause_in_slurm_messages(messages, "17").value().failure.code, "time-limit");
   CHECK(!cause_in_slurm_messages(messages, "1"));
+}
+
+TEST(what_a_job_was_given_and_the_names_that_its_nodes_know) {
+  const auto event_with = [](std::string_view rest, bool with_sluid) {
+    const std::string row = "7_3|1000|ann|RUNNING|0|100|110|120|n[1-2]|4|None||p|a||/|0|12|1:00:00|0:10|";
+    return parse_squeue(row + std::string(rest), "|", with_sluid).at(0).event;
+  };
+  const Event counted = event_with("cpu=4,mem=1.50G,node=2,gres/gpu=3|||2||4|sEKNKTV3WPV500|\n", true);
+  CHECK_TEXT(counted.measured_as, "sEKNKTV3WPV500 12");
+  CHECK(counted.usage == Usage{.processors = 4, .memory_bytes = 3 << 29, .gpus = 3, .time_limit = 1h});
+  CHECK(event_with("cpu=4|N/A|gres:gpu:t4:2|2|N/A|4|\n", false).usage.gpus == 4);
+  CHECK(event_with("cpu=4|N/A|N/A|2|gres/gpu:1|4|\n", false).usage.gpus == 4);
+  CHECK(event_with("cpu=4|N/A|gres:fpga:2|2|N/A|4|\n", false).usage.gpus == 0);
 }

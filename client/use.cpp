@@ -1,0 +1,180 @@
+// These commands show what jobs use: bes usage, and bes jobs --wasting.
+#include <iostream>
+
+#include "client/charts.h"
+#include "client/commands.h"
+#include "client/output.h"
+#include "service/formats/json/json_view.h"
+#include "service/formats/json/use_json.h"
+
+namespace besd {
+
+namespace {
+
+// With more jobs than this, their charts would push the table off the screen.
+constexpr size_t most_charted = 4;
+
+std::string seconds_text(std::optional<double> seconds) {
+  if (!seconds) return "";
+  if (*seconds < 60) return fmt::format("{:.2f}s", *seconds);
+  return human_duration(from_seconds(*seconds));
+}
+
+std::string fraction_text(std::optional<double> fraction) { return fraction ? percent_text(*fraction) : ""; }
+
+// Of the least measured figure that is shown.
+std::string coverage_text(const UseFigures& figures) {
+  std::optional<double> least;
+  for (const auto coverage : {figures.processor_coverage, figures.memory_coverage, figures.gpu_coverage}) {
+    if (coverage) least = std::min(*coverage, least.value_or(1));
+  }
+  return fraction_text(least);
+}
+
+Strings with_use_headings(Strings headings) {
+  headings.insert(headings.end(),
+                  {">CPUS", ">CPU USE", ">MEMORY", ">PEAK MEMORY", ">GPUS", ">GPU USE", ">COVERS"});
+  return headings;
+}
+
+Strings with_use_cells(Strings cells, const UseFigures& figures) {
+  cells.insert(
+      cells.end(),
+      {count_text(figures.requested_processors), fraction_text(figures.processor_efficiency),
+       size_text(figures.requested_memory_bytes), size_text(figures.peak_memory_bytes),
+       count_text(figures.requested_gpus), fraction_text(figures.gpu_utilization), coverage_text(figures)});
+  return cells;
+}
+
+// An array stands for its elements. Of those, and of what a filter selects, a job that waits has used
+// nothing.
+Strings ids_with_usage(RemoteService& service, const Strings& named, const ActivitySelection& selection,
+                       bool only_ended) {
+  Strings ids;
+  const auto add_matches = [&](const std::string& terms) {
+    Count left_out = 0;
+    for (const Activity& job : find_all(service, terms).activities) {
+      if (job.is_array()) continue;
+      if (job.has_ended() || (job.started && !only_ended)) {
+        ids.push_back(std::to_string(job.id));
+      } else {
+        ++left_out;
+      }
+    }
+    if (left_out > 0)
+      say(fmt::format("{} jobs have not {}, and are left out", left_out, only_ended ? "ended" : "started"));
+  };
+  if (named.empty()) add_matches(activity_terms(selection));
+  const std::vector<Item<Activity>> items = with_summaries(service, named);
+  for (size_t i = 0; i < items.size(); ++i) {
+    if (items[i] && items[i]->is_array()) {
+      add_matches(element("besd:InArray", named[i]));
+    } else {
+      ids.push_back(named[i]);
+    }
+  }
+  return ids;
+}
+
+int print_usage_records(RemoteService& service, const Strings& ids) {
+  Strings records;
+  const bool all_found =
+      for_each_answer(ids, service.usage_records(ids),
+                      [&](const auto& /*id*/, const auto& xml) { records.push_back(xml_for_terminal(xml)); });
+  std::cout << "<UsageRecords xmlns=\"http://schema.ogf.org/urf/2003/09/urf\">\n"
+            << join(records, "\n") << "\n</UsageRecords>\n";
+  return all_found ? 0 : 1;
+}
+
+void print_charts(const JobUse& use) {
+  const auto column = [&](auto member) {
+    Series values;
+    for (const UsePoint& point : use.series) values.emplace_back(point.*member);
+    return values;
+  };
+  const auto top = [](MaybeCount requested) { return static_cast<double>(requested.value_or(0)); };
+  const UseFigures& figures = use.figures;
+  print_sparkline("processors", column(&UsePoint::used_processors), top(figures.requested_processors),
+                  decimal_text);
+  print_sparkline("memory", column(&UsePoint::used_memory_bytes), top(figures.requested_memory_bytes),
+                  human_bytes);
+  print_sparkline("GPU use", column(&UsePoint::gpu_utilization), 1, percent_text);
+  print_sparkline("GPU memory", column(&UsePoint::used_gpu_memory_bytes), 0, human_bytes);
+}
+
+void print_details(const JobUse& use, bool with_charts) {
+  const bool has_charts = with_charts && (!use.series.empty() || use.nodes.size() > 1);
+  if (!has_charts && use.advice.empty()) return;
+  std::cout << "\nActivity " << use.id << '\n';
+  if (has_charts) print_charts(use);
+  for (const Advice& advice : use.advice) std::cout << "  " << printable(advice.text) << '\n';
+  if (!has_charts || use.nodes.size() < 2) return;
+  Table table(with_use_headings({"NODE"}));
+  for (const NodeUse& node : use.nodes) table.add(with_use_cells({node.name}, node.figures));
+  table.print();
+}
+
+void print_uses(const std::vector<JobUse>& uses) {
+  Table table(with_use_headings({">ID", "STATUS", ">WALL", ">LIMIT", ">USER CPU", ">SYSTEM CPU", ">NODES"}));
+  for (const JobUse& use : uses) {
+    const UseFigures& figures = use.figures;
+    table.add(
+        with_use_cells({std::to_string(use.id), usage_status(use.state), seconds_text(figures.wall_seconds),
+                        seconds_text(figures.requested_seconds), seconds_text(figures.user_seconds),
+                        seconds_text(figures.system_seconds), count_text(figures.node_count)},
+                       figures));
+  }
+  table.print();
+  for (const JobUse& use : uses) print_details(use, uses.size() <= most_charted);
+}
+
+}  // namespace
+
+int show_usage(const GlobalOptions& global, Strings ids, const ActivitySelection& selection, bool xml) {
+  RemoteService service(global);
+  ids = ids_with_usage(service, ids, selection, /*only_ended=*/xml);
+  if (xml) return print_usage_records(service, ids);
+
+  std::vector<JobUse> uses;
+  const bool all_found = for_each_answer(ids, service.job_use(ids),
+                                         [&](const auto& /*id*/, const JobUse& use) { uses.push_back(use); });
+  if (global.json) {
+    Json results = Json::array();
+    for (const JobUse& use : uses) results.push_back(job_use_json(use));
+    print_answers(results, all_found);
+  } else if (!uses.empty()) {
+    print_uses(uses);
+  }
+  return all_found ? 0 : 1;
+}
+
+int list_wasting_jobs(const GlobalOptions& global, const ListOptions& options) {
+  RemoteService service(global);
+  FilterReply reply = find_all(service, activity_terms(options.selection));
+  std::vector<Activity>& jobs = reply.activities;
+  // One that was removed while the list was being sent has no figures.
+  std::erase_if(jobs, [&](const Activity& job) { return !reply.wastes.contains(job.id); });
+  std::ranges::stable_sort(jobs, std::greater(),
+                           [&](const Activity& job) { return reply.wastes.at(job.id).size; });
+  if (options.limit > 0 && jobs.size() > options.limit) jobs.resize(options.limit);
+  say_if_old(reply.scheduler);
+
+  if (global.json) {
+    Strings items;
+    for (const Activity& job : jobs) items.push_back(activity_json(job, reply.wastes.at(job.id)));
+    print_json_list(activities_json_opening(reply), items);
+    return 0;
+  }
+  Table table(with_use_headings({">ID", "STATE", "USER", "PROJECT", "NAME", "WASTES", ">RAN"}));
+  for (const Activity& job : jobs) {
+    const JobWaste& waste = reply.wastes.at(job.id);
+    table.add(
+        with_use_cells({std::to_string(job.id), name_of(job.state), job.account, job.project, job.name,
+                        join(names_of_waste(waste.kinds), ","), seconds_text(waste.figures.wall_seconds)},
+                       waste.figures));
+  }
+  table.print();
+  return 0;
+}
+
+}  // namespace besd

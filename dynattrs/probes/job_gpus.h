@@ -1,0 +1,22 @@
+// Which job each GPU works for. Only its processes say: a job's own GPU numbers are local to its cgroup, and
+// its variables can be missing, in conflict or unreadable.
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "dynattrs/probes/device.h"
+
+namespace besd {
+
+struct GpuUsers {
+  // Empty for a process of no job. Nothing if we cannot tell.
+  std::function<std::optional<std::string>(pid_t)> job_of_process;
+  // For a GPU that lists no processes: the job that was given it, or empty.
+  std::function<std::string(const Device&)> holder_of;
+};
+
+// Adds each GPU to its users. False if there is none, or if one may be working for somebody unknown.
+bool credit_gpus(const Devices& devices, const GpuUsers& users, std::map<std::string, JobSample>& jobs);
+
+}  // namespace besd

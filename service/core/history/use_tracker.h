@@ -1,0 +1,77 @@
+// Joins what nodes report to the jobs that run on them. A sample changes no activity and writes nothing, so
+// it wakes nobody. Any thread may call this, and no call holds its lock for long.
+#pragma once
+
+#include <mutex>
+#include <unordered_map>
+
+#include "dynattrs/cache/node_cache.h"
+#include "service/core/history/saved_meters.h"
+#include "service/model/placement/site.h"
+
+namespace besd {
+
+class UseTracker {
+ public:
+  using RulesSource = std::function<std::shared_ptr<const SiteRules>()>;
+
+  UseTracker(const UseSettings& settings, const NodeCache& nodes, RulesSource rules, const Clock& clock)
+      : settings_(settings), nodes_(nodes), rules_(std::move(rules)), clock_(clock) {}
+
+  // Told of every change. `saved` is from before a restart.
+  void follow(const Activity& activity, std::optional<JobMeter> saved = {});
+  // A node can speak only of the jobs that run on it. This gives those that leave a GPU idle there.
+  std::vector<ActivityId> take(const std::string& node, const JobSamples& round);
+
+  // For an activity whose run has just ended.
+  void complete_usage(Activity& activity) const;
+  // A running activity gets its usage up to now. Any other has it already.
+  Activity with_usage(Activity activity) const;
+  std::optional<Usage> usage_so_far(ActivityId id) const;
+  // Nothing if the job is not running, and its meter has been saved.
+  std::optional<JobMeter> meter_of(ActivityId id) const;
+  std::vector<ActivityId> running_wasters(unsigned kinds) const;
+
+  // Each call passes over some more of the running jobs, and judges them again in case their nodes are
+  // silent. It gives the meters that are due to be saved, and those of ended jobs until they are released.
+  std::vector<MeterToSave> review(bool all_are_due);
+  void release(const std::vector<MeterToSave>& saved);
+  size_t meter_count() const;
+
+  static constexpr size_t reviewed_at_once = 500;
+
+ private:
+  struct Followed {
+    ActivityId id = 0;
+    Time submitted;
+    JobMeter meter;
+    Usage given;
+    Strings names;
+    bool is_suspended = false;
+    bool has_unsaved_samples = false;
+    Time saved_at;
+  };
+  struct Place {
+    Followed* job;
+    size_t node;
+  };
+
+  bool chose_memory(const Activity& activity) const;
+  void stop_following(ActivityId id);
+  Usage usage_at(const Followed& job, Time now) const;
+  void judge(const Followed& job, Time now);
+
+  const UseSettings& settings_;
+  const NodeCache& nodes_;
+  const RulesSource rules_;
+  const Clock& clock_;
+
+  mutable std::mutex mutex_;  // Guards all below.
+  std::map<ActivityId, Followed> running_;
+  std::unordered_map<std::string, std::vector<Place>> by_node_;
+  std::map<ActivityId, unsigned> waste_;  // Of the running jobs that have any.
+  std::map<ActivityId, MeterToSave> ended_;
+  ActivityId last_reviewed_ = 0;
+};
+
+}  // namespace besd

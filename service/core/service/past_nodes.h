@@ -1,0 +1,13 @@
+// The parts of a filter's answer that come from the history. Each throws a Refusal if it cannot be read.
+#pragma once
+
+#include "service/core/service/service_parts.h"
+
+namespace besd {
+
+// For a filter with At. The nodes' activities come from the store, and only if the answer will show them.
+PastNodes past_nodes(const ServiceParts& parts, const Filter& filter, const StoreReader& store);
+// For a filter with History, once the answer has its nodes.
+void add_histories(const ServiceParts& parts, const Filter& filter, FilterAnswer& answer);
+
+}  // namespace besd

@@ -1,0 +1,102 @@
+#include "service/model/use/node_meter.h"
+
+namespace besd {
+
+namespace {
+
+// A report can be late on its way, and the one before it early.
+Duration longest_after(Duration interval) { return interval * 3 / 2 + 250ms; }
+
+}  // namespace
+
+void NodeMeter::add(const JobSample* sample, const JobSamples& round, Duration at, bool is_suspended) {
+  const Duration elapsed = std::max(0ms, at - last_at);
+  const bool follows_last = elapsed <= longest_after(round.interval);
+  Duration covered = follows_last ? elapsed : round.interval;
+  if (is_suspended) covered = 0ms;
+  if (sample != nullptr || covered != elapsed || sees_gpu_users != round.sees_gpu_users)
+    count_unlisted(last_at);
+  last_at = at;
+  interval = round.interval;
+  sees_gpu_users = round.sees_gpu_users;
+  if (sample == nullptr) return add_unlisted(elapsed, covered);
+
+  was_listed = true;
+  add_processor_time(*sample, is_suspended ? 0ms : elapsed, covered);
+  memory_now = sample->memory_bytes;
+  if (memory_now) memory_measured_for += covered;
+  peak_memory_bytes = std::max(peak_memory_bytes, memory_now.value_or(0));
+  mapped_file_bytes = std::max(mapped_file_bytes, sample->mapped_file_bytes);
+  add_gpus(sample->gpus, covered);
+}
+
+NodeMeter NodeMeter::settled(Duration end) const {
+  NodeMeter copy = *this;
+  copy.count_unlisted(end);
+  return copy;
+}
+
+bool NodeMeter::is_fresh(Duration at) const {
+  return interval > 0ms && at - last_at <= 2 * longest_after(interval);
+}
+
+void NodeMeter::count_unlisted(Duration end) {
+  const Duration after_the_end = std::max(0ms, last_at - end);
+  const Duration idle = std::max(0ms, unlisted_for - after_the_end);
+  unlisted_for = 0ms;
+  processors_measured_for += idle;
+  memory_measured_for += idle;
+  if (sees_gpu_users) gpu_users_seen_for += idle;
+}
+
+void NodeMeter::add_unlisted(Duration elapsed, Duration covered) {
+  // What it used between the last round and its going is not known.
+  const bool has_just_gone = was_listed;
+  was_listed = false;
+  // A counter that appears after this starts from zero, and tells nothing of any gap before.
+  counter = ProcessorTime{};
+  gpus_now = {};
+  processors_now.reset();
+  memory_now.reset();
+  if (has_just_gone || elapsed == 0ms) return;
+  processors_now = 0;
+  memory_now = 0;
+  unlisted_for += covered;
+}
+
+void NodeMeter::add_processor_time(const JobSample& sample, Duration elapsed, Duration covered) {
+  processors_now.reset();
+  const std::optional<ProcessorTime> before = std::exchange(counter, sample.processor_time);
+  if (!counter) return;
+
+  if (!before) {
+    if (!sample.counts_from_start) return;
+    processor_time = *counter;
+    processors_measured_for = last_at;
+    if (last_at > 0ms && covered == last_at)
+      processors_now = in_seconds(counter->total()) / in_seconds(last_at);
+    return;
+  }
+  // An agent that has restarted may have begun its count anew, and lost the steps that had ended.
+  const bool goes_on =
+      counter->total() >= before->total() && (sample.counts_from_start || covered == elapsed);
+  if (!goes_on) return;
+  const Duration growth = counter->total() - before->total();
+  // Version 1 of cgroups counts its system time coarsely, so that the rest can seem to shrink.
+  const Duration system = std::min(growth, counter->beyond(*before).system);
+  processor_time = processor_time + ProcessorTime{growth - system, system};
+  processors_measured_for += elapsed;
+  if (elapsed > 0ms) processors_now = in_seconds(growth) / in_seconds(elapsed);
+}
+
+void NodeMeter::add_gpus(const GpuSample& gpus, Duration covered) {
+  gpus_now = gpus;
+  gpus_busy += gpus.busy * in_seconds(covered);
+  gpus_measured += static_cast<double>(gpus.measured) * in_seconds(covered);
+  peak_gpu_memory_bytes = std::max(peak_gpu_memory_bytes, gpus.memory_bytes);
+  if (!sees_gpu_users) return;
+  gpus_in_use += static_cast<double>(gpus.used) * in_seconds(covered);
+  gpu_users_seen_for += covered;
+}
+
+}  // namespace besd
