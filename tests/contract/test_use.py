@@ -26,7 +26,7 @@ class Use(WorkTest):
         config = self.service.client_settings(f"{node}.toml", f'nodes.slurmd_account = "{ME}"', cert=cert, key=key)
         without_capabilities = ("setpriv", "--bounding-set=-all", "--inh-caps=-all") if os.geteuid() == 0 else ()
         self.background(*without_capabilities, BIN / "bes-agent", "--config", config, "--name", node, "--interval", 0.2, stderr=-3)
-        until(lambda: self.admin.nodes()[node]["status"].get("memoryFreeSource") == "MemAvailable", "the agent")
+        until(lambda: self.admin.nodes()[node]["status"].get("memoryFreeSource") == "mem-available", "the agent")
 
     def use(self, id):
         return self.admin.get(f"/api/v1/activities/{id}/usage")
@@ -53,7 +53,7 @@ class Use(WorkTest):
         self.assertAlmostEqual(use["processorEfficiency"], counted / 2 / use["wallSeconds"], delta=0.05)
         self.assertGreater(use["processorCoverage"], 0.9)
         self.assertLessEqual(len(use["series"]), 256)
-        self.assertEqual(json.loads(self.bes("--json", "usage", id).stdout), [use])
+        self.assertEqual(json.loads(self.bes("--json", "usage", id).stdout)["activities"], [use])
         self.assertEqual([one["id"] for one in self.jobs("--wasting", "processors")], [id])
         in_soap = self.admin.one("besd:GetActivityUse", id)
         self.assertEqual(float(text(in_soap, ".//besd:Figures/@processorEfficiency")), use["processorEfficiency"])

@@ -115,6 +115,13 @@ class Tables(ServiceTest):
         self.assertEqual({name: str(value) for name, value in in_json.items()}, {"id": "2", **in_soap})
         self.assertEqual(self.bes_json("jobs", "--name", "b")["activities"], [in_json])
 
+    def test_each_figure_of_use_is_in_the_docs(self):
+        types = "@name='UseFiguresType' or @name='UsePointType' or @name='ReportRowType'"
+        names = in_schema("besd.xsd", f"//*[{types}]/x:attribute/@name")
+        self.assertIn("processorEfficiency", names)
+        for name in names:
+            self.assertIn(f"`{name}`", doc("use.md"))
+
     def test_each_metric_has_one_name_everywhere(self):
         declared = in_schema("hpcp-af.xsd", "//x:element/@name")
         metrics = {name.removeprefix("NodeTotal") for name in declared if name.startswith("NodeTotal")}

@@ -63,15 +63,17 @@ class Page(ServiceTest):
         until(lambda: wanted in self.browser.execute_script("return document.body.innerText"), repr(wanted))
 
     def test_from_the_heat_map_to_a_node_by_keyboard(self):
-        sample = {"processors": [{"number": 0, "utilization": 0.73}]}
+        sample = {"processors": [{"number": 0, "utilization": 0.73}], "resources": [{"kind": "gpu", "utilization": 0.41}]}
+        inventory = {"processors": 4, "traits": [HOSTILE], "resources": [{"kind": "gpu", "count": 1}]}
         for name in ("n1", "n2"):
-            self.admin.report(name, inventory={"processors": 4, "traits": [HOSTILE]}, sample=sample)
-        self.admin.report("n3", inventory={"processors": 4, "traits": [HOSTILE]})
+            self.admin.report(name, inventory=inventory, sample=sample)
+        self.admin.report("n3", inventory=inventory)
         self.visit("?colour=use")
         self.shows("n[1-3]")
         self.shows("1 stale")
         self.browser.find_element(By.ID, "map-n1").send_keys(Keys.RIGHT, Keys.ENTER)
         self.shows("73%")
+        self.assertIn("41%", self.browser.find_element(By.ID, "devices-busy").text)
         self.shows(HOSTILE)
         self.assertEqual((self.browser.title, self.browser.current_url.split("?")[1]), ("n2 · besd", "view=node&name=n2"))
         self.visit("?view=node&name=n3")

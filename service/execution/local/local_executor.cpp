@@ -48,17 +48,17 @@ std::shared_ptr<const SiteRules> LocalExecutor::site_rules() const {
 }
 
 void LocalExecutor::begin(EventSink& events) {
+  for (const Order& order : take_orders()) take_over(order.job);
+  list_jobs_to_measure();
   // Two readings, so that the first answer already has utilisations.
   collector_.collect(current_time());
   std::this_thread::sleep_for(50ms);
   measure();
-  for (const Order& order : take_orders()) take_over(order.job);
   std::set<std::string> tokens;
   for (const auto& entry : running_) tokens.insert(entry.second.job->token);
   for (const auto& token : remove_other_journals(settings_.journals, tokens))
     orphans_[token] = grant_in(Journal(settings_.journals, token).inspect().notes);
   publish();
-  list_jobs_to_measure();
   nodes_.keep_scheduled({settings_.node_name});
   WithMailbox::begin(events);
   // The first tick comes at once, too soon after the reading above to measure anything.

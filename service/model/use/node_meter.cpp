@@ -21,8 +21,8 @@ void NodeMeter::add(const JobSample* sample, const JobSamples& round, Duration a
   sees_gpu_users = round.sees_gpu_users;
   if (sample == nullptr) return add_unlisted(elapsed, covered);
 
-  was_listed = true;
   add_processor_time(*sample, is_suspended ? 0ms : elapsed, covered);
+  was_listed = true;
   memory_now = sample->memory_bytes;
   if (memory_now) memory_measured_for += covered;
   peak_memory_bytes = std::max(peak_memory_bytes, memory_now.value_or(0));
@@ -53,8 +53,8 @@ void NodeMeter::add_unlisted(Duration elapsed, Duration covered) {
   // What it used between the last round and its going is not known.
   const bool has_just_gone = was_listed;
   was_listed = false;
-  // A counter that appears after this starts from zero, and tells nothing of any gap before.
-  counter = ProcessorTime{};
+  // A counter that first appears after this tells nothing of any gap before.
+  if (!counter) counter = ProcessorTime{};
   gpus_now = {};
   processors_now.reset();
   memory_now.reset();
@@ -66,7 +66,7 @@ void NodeMeter::add_unlisted(Duration elapsed, Duration covered) {
 
 void NodeMeter::add_processor_time(const JobSample& sample, Duration elapsed, Duration covered) {
   processors_now.reset();
-  const std::optional<ProcessorTime> before = std::exchange(counter, sample.processor_time);
+  std::optional<ProcessorTime> before = std::exchange(counter, sample.processor_time);
   if (!counter) return;
 
   if (!before) {
@@ -77,6 +77,8 @@ void NodeMeter::add_processor_time(const JobSample& sample, Duration elapsed, Du
       processors_now = in_seconds(counter->total()) / in_seconds(last_at);
     return;
   }
+  // A job that comes back has a new counter, unless the node only lost sight of it.
+  if (!was_listed && counter->total() < before->total()) before = ProcessorTime{};
   // An agent that has restarted may have begun its count anew, and lost the steps that had ended.
   const bool goes_on =
       counter->total() >= before->total() && (sample.counts_from_start || covered == elapsed);

@@ -119,6 +119,12 @@ TEST(lost_reports_lose_no_processor_time_but_leave_a_gap_in_the_rest) {
   CHECK(use.series.front().used_memory_bytes && !use.series.at(use.series.size() / 2).used_memory_bytes);
 }
 
+TEST(a_job_that_one_round_overlooks_is_not_counted_twice) {
+  MeteredJob job({.processors = 4});
+  job.run(5min, {{1}}).run(10s, {{.processors = 1, .is_listed = false}}).run(50s, {{1}});
+  CHECK(job.use().figures.user_seconds == 360);
+}
+
 TEST(a_suspended_job_is_not_idle) {
   MeteredJob job({.processors = 4});
   const JobUse use = job.run(10min, {{4}}).run(5min, {{0}}, /*is_suspended=*/true).use();

@@ -74,7 +74,11 @@ export function capacityTiles(status) {
   ];
   const devices = status.resources.map((one) =>
     meter(resourceName(one), share(one.available, one.configured), `${count(one.available)} of ${count(one.configured)}`));
-  return devices.length ? [...tiles, make("section", { class: "card" }, make("h2", {}, "Devices free"), ...devices)] : tiles;
+  if (devices.length) tiles.push(make("section", { class: "card" }, make("h2", {}, "Devices free"), ...devices));
+  const busy = status.resources.flatMap((one) =>
+    one.utilization === undefined ? [] : [meter(resourceName(one), one.utilization, percent(one.utilization))]);
+  if (busy.length) tiles.push(make("section", { class: "card", id: "devices-busy" }, make("h2", {}, "Devices busy"), ...busy));
+  return tiles;
 }
 
 /** @param {import("./api.js").ClusterNode} node */
