@@ -104,13 +104,13 @@ class Use(WorkTest):
         if not SLURM:
             self.skipTest("it is about Slurm")
         self.start_agent("gpub")
-        local = run("sbatch", "--parsable", "-o/dev/null", "-wgpub", "-c4", "--gres=gpu:t4:2", "--mem=2G", "-t30",
+        local = run("sbatch", "--parsable", "-o/dev/null", "-wgpub", "-c8", "--gres=gpu:t4:2", "--mem=2G", "-t30",
                     f"--wrap=srun sh -c '{BUSY}'").stdout.strip()
         self.addCleanup(run, "scancel", local)
         id = until(lambda: self.admin.get(f"/api/v1/activities?localId={local}&state=Running")["activities"])[0]["id"]
         use = until(lambda: (use := self.use(id))["advice"] and use["userSeconds"] > 1 and use, "advice")
         given = [use[f"requested{what}"] for what in ("Processors", "Gpus", "MemoryBytes", "Seconds")]
-        self.assertEqual((given, [node["name"] for node in use["nodes"]]), ([4, 2, 2 << 30, 1800], ["gpub"]))
+        self.assertEqual((given, [node["name"] for node in use["nodes"]]), ([8, 2, 2 << 30, 1800], ["gpub"]))
         self.assertIn("--cpus-per-task 1", use["advice"][0]["text"])
         # This machine has no GPU to ask.
         self.assertNotIn("gpuUtilization", use)
