@@ -44,8 +44,8 @@ def listing(are_measured):
     """A job that lacks the number by which its node knows it is not measured, which gives the cost of all else."""
     began = int(time.time())
     return "".join(
-        f"{id}|0|root|RUNNING|0|{began}|{began}|{began + DAY}|n{node:05}|8|None||p{id % 100}|job||/|0|{id if are_measured else ''}|"
-        "1-00:00:00|0:01|cpu=8,mem=16G,node=1|||1||1|\n"
+        f"{id}|0|root|RUNNING|0|{began}|{began}|{began + DAY}|n{node:05}|8|None||p{id % 100}|job||/|0|"
+        f"{id if are_measured else ''}|1-00:00:00|0:01|cpu=8,mem=16G,node=1|||1||1|\n"
         for node in range(1, NODES + 1)
         for id in jobs_on(node)
     )
@@ -56,10 +56,8 @@ def node_report(node, seconds, chance, with_inventory):
     processors = [{"number": n, "utilization": chance.randrange(10001) / 10000} for n in range(64)]
     sample = {"processors": processors, "load_average": chance.randrange(6400) / 100}
     sample |= {"memory_free_bytes": chance.randrange(2**24) * 4096, "swap_free_bytes": 0}
-    jobs = [
-        {"job": str(id), "user_ms": int(seconds * (7900 if id % 50 else 1000)), "counts_from_start": True, "memory_bytes": 14 << 30}
-        for id in jobs_on(node)
-    ]
+    common = {"counts_from_start": True, "memory_bytes": 14 << 30}
+    jobs = [{"job": str(id), "user_ms": int(seconds * (7900 if id % 50 else 1000)), **common} for id in jobs_on(node)]
     inventory = {"architecture": "x86_64", "os": "LINUX", "processors": 64, "memory_bytes": 128 << 30, "swap_bytes": 0}
     report = {"sample": sample, "jobs": {"interval_ms": 1000 * INTERVAL, "list": jobs}}
     if with_inventory:
@@ -153,10 +151,11 @@ def known_loads():
     cert, key = service.issue("small", "--node")
     config = service.client_settings("agent.toml", f'nodes.slurmd_account = "{ME}"', cert=cert, key=key)
     agent = subprocess.Popen([BIN / "bes-agent", "--config", config, "--name", "small", "--interval", "2"], stderr=-3)
+    busy = "timeout 30 sh -c 'while :; do :; done'"
     holder = f"{sys.executable} -c 'import time; held = b\"x\" * 200_000_000; time.sleep(30)'"
     try:
         for name, options, script, figure, scale in (
-            ("One busy thread on four processors (%)", "-c4", "timeout 30 sh -c 'while :; do :; done'", "processorEfficiency", 100),
+            ("One busy thread on four processors (%)", "-c4", busy, "processorEfficiency", 100),
             ("Four processes of 200 MB (MB)", "-n4", f"srun {holder}", "peakMemoryBytes", 1e-6),
         ):
             local = run("sbatch", "--parsable", "-o/dev/null", "-wsmall", options, f"--wrap={script}").stdout.strip()

@@ -25,7 +25,8 @@ class Use(WorkTest):
         cert, key = self.service.issue(node, "--node")
         config = self.service.client_settings(f"{node}.toml", f'nodes.slurmd_account = "{ME}"', cert=cert, key=key)
         without_capabilities = ("setpriv", "--bounding-set=-all", "--inh-caps=-all") if os.geteuid() == 0 else ()
-        self.background(*without_capabilities, BIN / "bes-agent", "--config", config, "--name", node, "--interval", 0.2, stderr=-3)
+        agent = (BIN / "bes-agent", "--config", config, "--name", node, "--interval", 0.2)
+        self.background(*without_capabilities, *agent, stderr=-3)
         until(lambda: self.admin.nodes()[node]["status"].get("memoryFreeSource") == "mem-available", "the agent")
 
     def use(self, id):

@@ -92,8 +92,10 @@ class Past(ServiceTest):
         self.record(0.5)
 
         self.assertEqual(self.admin.nodes(f"at={earlier}")["n1"]["status"]["processorsBusy"], 0.25)
-        group = self.admin.filter("<af:CompactResources/><af:NodeStatus/>" + tag("besd:NodeName", "n[1-2]") + tag("besd:At", earlier))
-        self.assertEqual((text(group, "bes:ContainedResource//af:GroupTotalProcessorsBusy"), text(group, "besd:At")), ("0.5", earlier))
+        both = "<af:CompactResources/><af:NodeStatus/>" + tag("besd:NodeName", "n[1-2]")
+        group = self.admin.filter(both + tag("besd:At", earlier))
+        self.assertEqual(text(group, "bes:ContainedResource//af:GroupTotalProcessorsBusy"), "0.5")
+        self.assertEqual(text(group, "besd:At"), earlier)
         self.assertRegex(self.service.bes("nodes", "--at", earlier, "n1").stdout, r"n1 .* 0\.25 ")
         self.assertFault("InvalidRequestMessage", "nothing is recorded", self.admin.filter, tag("besd:At", stamp(stopped + 1)))
         self.assertFault("InvalidRequestMessage", "future", self.admin.filter, tag("besd:At", stamp(stopped + DAY)))
@@ -102,7 +104,8 @@ class Past(ServiceTest):
         loads = [point.get("processorsBusy") for point in series]
         self.assertLess(loads.index(0.25), loads.index(1))
         self.assertIn(None, loads[loads.index(1) : loads.index(0.5)])
-        self.assertEqual(json.loads(self.service.bes("--json", "nodes", "n1", "--history", "1h").stdout)["nodes"][0]["history"][:2], series[:2])
+        in_bes = json.loads(self.service.bes("--json", "nodes", "n1", "--history", "1h").stdout)["nodes"][0]
+        self.assertEqual(in_bes["history"][:2], series[:2])
         self.assertRegex(self.service.bes("nodes", "n1", "--history", "24h").stdout, "busy +.*█ +.*[▄▅]")
         in_soap = self.admin.filter(tag("besd:NodeName", "n1") + tag("besd:History", "1h"))
         self.assertIn("0.25", find(in_soap, ".//af:NodeHistory//af:NodeTotalProcessorsBusy/text()"))

@@ -188,6 +188,8 @@ class Reports(ServiceTest):
             "sample.processors.utilization": {"inventory": inventory(processors=9), "sample": sample(1.5)},
             "sample.processors": {"sample": sample(0, 0, 0)},
             "sample.memory_free_bytes": {"sample": {"memory_free_bytes": 101 * GIB}},
+            "jobs.list.gpus_busy": {"jobs": {"interval_ms": 1, "list": [{"job": "7", "gpus_busy": 42949672}]}},
+            "jobs.list": {"jobs": {"interval_ms": 1, "list": [{"job": "7"}, {"job": "7"}]}},
         }.items():
             status, body = self.admin.report("n", **report)
             self.assertEqual((status, field in body.decode()), (400, True), body)

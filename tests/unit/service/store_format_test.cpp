@@ -40,6 +40,14 @@ Activity with_every_field_set(int seed) {
   return activity;
 }
 
+ReportRow totals_in(const Store& store) {
+  const Time end = from_unix_seconds(4'000'000'000);
+  ReportRow row;
+  store.read()->for_each_ended_run(
+      Time(), end, [&](std::int64_t /*payer*/, const Run& run) { row.add(run, Time(), end); });
+  return row;
+}
+
 }  // namespace
 
 TEST(every_field_survives_an_insert_and_an_update) {
@@ -97,6 +105,21 @@ TEST(a_store_of_format_2_opens_whole) {
   CHECK(element.dependencies == std::vector<Dependency>{{1, false}});
   CHECK_TEXT(reader->document(2).value().text, reader->document(1).value().text);
   CHECK_TEXT(reader->epoch(), "0123456789abcdef0123456789abcdef");
+}
+
+TEST(a_store_of_format_3_opens_whole) {
+  const TemporaryFolder folder;
+  const Store store(restore_dump(folder, "format-3.sql"));
+  const Usage usage = store.read()->activity(1).value().usage;
+  CHECK(usage.waste == wastes_processors && usage.memory_bytes == 1 << 30 && usage.time_limit == 1h);
+  CHECK(usage.processors_measured_for == 3025ms && usage.peak_memory_bytes == 2007040);
+  CHECK(totals_in(store).processors_allocated == 6.05 && totals_in(store).processors_used == 2.37);
+}
+
+TEST(jobs_from_before_there_were_totals_count_in_them) {
+  const TemporaryFolder folder;
+  const ReportRow totals = totals_in(Store(restore_dump(folder, "format-2.sql")));
+  CHECK(totals.jobs == 1 && totals.processors_allocated == 0.007 && totals.processors_used == 0.002);
 }
 
 TEST(dependencies_and_the_media_type_are_kept_with_a_job) {
