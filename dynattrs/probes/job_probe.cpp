@@ -114,7 +114,7 @@ std::vector<TreeTop> SlurmJobProbe::find_step_daemons() {
 // "slurmstepd: [17.batch]" gives "17". Anyone can choose a title, so only one of Slurm's own account counts.
 std::string SlurmJobProbe::job_in_title(pid_t pid) const {
   constexpr std::string_view opening = "slurmstepd: [";
-  if (counter_in(table_.file_of(pid, "status"), "Uid") != slurmd_uid_) return "";
+  if (!is_of_slurms_account(pid)) return "";
   const std::string title = table_.file_of(pid, "cmdline");
   const size_t dot = title.find('.');
   if (!title.starts_with(opening) || dot == std::string::npos) return "";
@@ -122,10 +122,15 @@ std::string SlurmJobProbe::job_in_title(pid_t pid) const {
   return is_node_name(job) ? job : "";
 }
 
-// With hidepid we see no process of another account, and so neither Slurm nor its jobs.
+bool SlurmJobProbe::is_of_slurms_account(pid_t pid) const {
+  return counter_in(table_.file_of(pid, "status"), "Uid") == slurmd_uid_;
+}
+
+// With hidepid we see neither Slurm nor its jobs. Under another account, we would believe none of its steps.
 bool SlurmJobProbe::sees_slurmd() const {
-  return std::ranges::any_of(table_.processes(),
-                             [](const auto& entry) { return entry.second.name == "slurmd"; });
+  return std::ranges::any_of(table_.processes(), [this](const auto& entry) {
+    return entry.second.name == "slurmd" && is_of_slurms_account(entry.first);
+  });
 }
 
 std::optional<std::string> SlurmJobProbe::job_of(pid_t process) const {

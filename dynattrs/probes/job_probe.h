@@ -41,6 +41,7 @@ class SlurmJobProbe {
  private:
   std::vector<TreeTop> find_step_daemons();
   std::string job_in_title(pid_t pid) const;
+  bool is_of_slurms_account(pid_t pid) const;
   bool sees_slurmd() const;
   std::optional<std::string> job_of(pid_t process) const;
 

@@ -31,6 +31,20 @@ bool remove_frames(Connection& connection, const std::string& condition, const S
   return !frames.empty();
 }
 
+void remove_unused_texts(Connection& connection) {
+  connection.run("DELETE FROM text WHERE last_used < (SELECT min(time) FROM frame) - ?",
+                 {2 * texts_known_for.count()});
+}
+
+// One node, whose huge inventory changes all the time, must not crowd out the past of the others.
+std::string inventory_text(const Inventory& inventory) {
+  constexpr size_t longest = 8192;
+  std::string text = write_report({inventory});
+  if (text.size() <= longest) return text;
+  return write_report(
+      {Inventory{.processors = inventory.processors, .memory_bytes = inventory.memory_bytes}});
+}
+
 }  // namespace
 
 bool FrameWriter::is_due(Time now) const {
@@ -69,15 +83,14 @@ bool FrameWriter::remove_expired(Connection& connection, const FrameCutoffs& cut
   const bool had_fine =
       remove_frames(connection, "NOT is_coarse AND time < ?", {to_milliseconds(cutoffs.fine)});
   const bool had_coarse = remove_frames(connection, "time < ?", {to_milliseconds(cutoffs.coarse)});
-  if (had_coarse) {
-    connection.run("DELETE FROM text WHERE last_used < (SELECT min(time) FROM frame) - ?",
-                   {2 * texts_known_for.count()});
-  }
+  if (had_coarse) remove_unused_texts(connection);
   return had_fine || had_coarse;
 }
 
 bool FrameWriter::remove_oldest(Connection& connection) {
-  return remove_frames(connection, "id < (SELECT max(id) FROM frame)", {});
+  const bool had_any = remove_frames(connection, "id < (SELECT max(id) FROM frame)", {});
+  remove_unused_texts(connection);
+  return had_any;
 }
 
 void FrameWriter::begin_frame(Connection& connection, Time now) {
@@ -120,7 +133,7 @@ Count FrameWriter::id_of_text(Connection& connection, const std::string& text, T
 
 RowTexts FrameWriter::texts_of(Connection& connection, const Node& node, Time now) {
   Count& inventory = inventory_ids_[node.inventory];
-  if (inventory == 0) inventory = id_of_text(connection, write_report({*node.inventory}), now);
+  if (inventory == 0) inventory = id_of_text(connection, inventory_text(*node.inventory), now);
   RowTexts texts{.name = id_of_text(connection, node.name, now),
                  .inventory = inventory,
                  .layout = id_of_text(connection, row_layout(), now)};

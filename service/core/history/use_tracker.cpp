@@ -81,6 +81,7 @@ std::vector<ActivityId> UseTracker::take(const std::string& node, const JobSampl
 void UseTracker::complete_usage(Activity& activity) const {
   Usage& usage = activity.usage;
   usage.chose_memory = chose_memory(activity);
+  if (has_impossible_time(activity)) usage.user_time = usage.system_time = usage.processors_measured_for = {};
   const std::lock_guard lock(mutex_);
   if (const auto job = running_.find(activity.id); job != running_.end())
     usage = job->second.meter.usage_of_job(usage);
@@ -155,13 +156,26 @@ size_t UseTracker::meter_count() const {
   return running_.size() + ended_.size();
 }
 
+Count UseTracker::processors_on(const Strings& nodes) const {
+  Count sum = 0;
+  for (const auto& node : nodes) sum += nodes_.processors_of(node).value_or(0);
+  return sum;
+}
+
+// A job can write its own notes. A node may have more threads than its scheduler is told of.
+bool UseTracker::has_impossible_time(const Activity& activity) const {
+  const Usage& usage = activity.usage;
+  const Count processors = std::max<Count>(processors_on(expand_hostlist(activity.nodes)), 64);
+  const double most = 4 * static_cast<double>(processors) * in_seconds(usage.wall_time.value_or(0ms) + 1s);
+  return in_seconds(usage.user_time.value_or(0ms)) + in_seconds(usage.system_time.value_or(0ms)) > most;
+}
+
 // Nobody else could use the memory of a node whose processors are nearly all taken.
 bool UseTracker::chose_memory(const Activity& activity) const {
   const Usage& usage = activity.usage;
   if (!usage.memory_bytes || !usage.processors) return false;
   const Strings nodes = expand_hostlist(activity.nodes);
-  Count on_its_nodes = 0;
-  for (const auto& node : nodes) on_its_nodes += nodes_.processors_of(node).value_or(0);
+  const Count on_its_nodes = processors_on(nodes);
   const auto processors = static_cast<Count>(*usage.processors);
   if (on_its_nodes > 0 && 100 * processors >= 85 * on_its_nodes) return false;
   if (activity.requested.memory_bytes) return true;

@@ -56,6 +56,8 @@ class UseTracker {
     size_t node;
   };
 
+  Count processors_on(const Strings& nodes) const;
+  bool has_impossible_time(const Activity& activity) const;
   bool chose_memory(const Activity& activity) const;
   void stop_following(ActivityId id);
   Usage usage_at(const Followed& job, Time now) const;

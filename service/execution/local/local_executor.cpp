@@ -44,7 +44,9 @@ void LocalExecutor::admit(const JobSpec& spec) const {
 
 std::shared_ptr<const SiteRules> LocalExecutor::site_rules() const {
   static const auto devices_unknown = std::make_shared<const SiteRules>(SiteRules{.may_gain_devices = true});
-  return machine()->is_complete ? Backend::site_rules() : devices_unknown;
+  // Before begin(), nothing has been measured.
+  const auto measured = machine();
+  return measured && measured->is_complete ? Backend::site_rules() : devices_unknown;
 }
 
 void LocalExecutor::begin(EventSink& events) {

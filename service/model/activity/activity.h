@@ -105,7 +105,8 @@ struct Usage {
   std::optional<Duration> gpu_time;  // For which its GPUs were busy, added up.
   std::optional<std::int64_t> peak_gpu_memory_bytes;
 
-  // How much of the run the figures above cover, as a mean over its nodes or GPUs.
+  // How much of the run the figures above cover, as a mean over its nodes or GPUs. For memory it is
+  // the least of its nodes.
   std::optional<Duration> processors_measured_for;
   std::optional<Duration> memory_measured_for;
   std::optional<Duration> gpus_measured_for;

@@ -156,6 +156,12 @@ void wait_in_queue(Activity& activity, const Event& event) {
   if (!event.waiting_for.empty()) activity.reason = {reason::waiting, event.waiting_for};
 }
 
+std::optional<Duration> time_not_suspended(const Usage& usage) {
+  // The scheduler counts in whole seconds, so a small difference is no suspension.
+  const bool was_suspended = usage.allocated_time && usage.wall_time > *usage.allocated_time + 2s;
+  return was_suspended ? usage.allocated_time : usage.wall_time;
+}
+
 void record_usage(Activity& activity, const Event& event) {
   Usage& usage = activity.usage;
   usage.allocated_time = event.usage.allocated_time;
@@ -163,10 +169,13 @@ void record_usage(Activity& activity, const Event& event) {
   usage.system_time = event.usage.system_time;
   usage.peak_memory_bytes = event.usage.peak_memory_bytes;
   if (activity.started) usage.wall_time = std::max(0ms, event.at - *activity.started);
+  // Nobody saw when it ended, but that was no later than its limit.
+  if (event.ending.failure.code == reason::lost && usage.time_limit)
+    usage.allocated_time = std::min(usage.wall_time, usage.time_limit);
   const bool has_one_node = activity.nodes.find_first_of(",[") == std::string::npos;
   if (!has_one_node) return;
   usage.peak_memory_with_cache_bytes = event.usage.peak_memory_with_cache_bytes;
-  if (event.counts_all_steps && usage.user_time) usage.processors_measured_for = usage.wall_time;
+  if (event.counts_all_steps && usage.user_time) usage.processors_measured_for = time_not_suspended(usage);
 }
 
 void apply_from_backend(Activity& activity, const Event& event) {

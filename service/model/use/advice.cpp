@@ -82,8 +82,9 @@ bool has_spare_gpus(const Usage& usage) {
 // Writes advice with the flags of whichever command the job came by.
 class Adviser {
  public:
-  explicit Adviser(const Activity& activity)
+  Adviser(const Activity& activity, MaybeCount fullest_node_bytes)
       : activity_(activity),
+        fullest_node_bytes_(fullest_node_bytes),
         usage_(activity.usage),
         nodes_(std::max<std::int64_t>(1, std::ssize(expand_hostlist(activity.nodes)))),
         came_by_sbatch_(activity.owner.kind == Owner::Kind::account) {}
@@ -142,15 +143,24 @@ class Adviser {
   void on_memory() {
     const double given = real(usage_.memory_bytes);
     const double peak = real(usage_.peak_memory_bytes);
+    // One flag sets the memory of all its nodes, so the fullest decides.
+    const auto fullest = static_cast<double>(fullest_node_bytes_.value_or(0));
+    const double needed = headroom * std::max(peak, fullest * static_cast<double>(nodes_));
     if (activity_.reason.code == reason::out_of_memory && usage_.memory_bytes) {
       say("too-little-memory", "It ran out of its {} of memory. Ask for more, such as {}.",
           human_bytes(given), memory_flag(2 * given));
     } else if (knows_memory(usage_) && peak >= high_memory_use * given) {
       say("too-little-memory", "It used {} of memory, and had asked for {}. Ask for {}.", human_bytes(peak),
-          human_bytes(given), memory_flag(headroom * peak));
+          human_bytes(given), memory_flag(needed));
+    } else if (has_spare_memory(usage_) && needed >= given) {
+      say("too-much-memory",
+          "It used at most {} of its {} of memory, but {} on one node. Spread the work evenly, and ask for "
+          "{}.",
+          human_bytes(peak), human_bytes(given), human_bytes(fullest), memory_flag(headroom * peak));
     } else if (has_spare_memory(usage_)) {
+      const bool is_a_guess = nodes_ > 1 && !fullest_node_bytes_;
       say("too-much-memory", "It used at most {} of its {} of memory. Ask for {}{}.", human_bytes(peak),
-          human_bytes(given), memory_flag(headroom * peak), nodes_ > 1 ? ", if its nodes need the same" : "");
+          human_bytes(given), memory_flag(needed), is_a_guess ? ", if its nodes need the same" : "");
     }
   }
 
@@ -190,6 +200,7 @@ class Adviser {
   }
 
   const Activity& activity_;
+  const MaybeCount fullest_node_bytes_;
   const Usage& usage_;
   const std::int64_t nodes_;
   const bool came_by_sbatch_;
@@ -249,9 +260,9 @@ std::optional<unsigned> waste_named(std::string_view name) {
   return std::nullopt;
 }
 
-std::vector<Advice> advise(const Activity& activity, Duration settle) {
+std::vector<Advice> advise(const Activity& activity, MaybeCount fullest_node_bytes, Duration settle) {
   if (!has_settled(activity.usage, settle)) return {};
-  return Adviser(activity).advise();
+  return Adviser(activity, fullest_node_bytes).advise();
 }
 
 }  // namespace besd

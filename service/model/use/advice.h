@@ -2,6 +2,7 @@
 // covers too little of the run.
 #pragma once
 
+#include "dynattrs/model/node.h"
 #include "service/model/activity/activity.h"
 
 namespace besd {
@@ -25,6 +26,7 @@ struct Advice {
   std::string text;  // With the flag to type next time.
 };
 
-std::vector<Advice> advise(const Activity& activity, Duration settle);
+// `fullest_node_bytes` is the highest peak of memory on any one of its nodes.
+std::vector<Advice> advise(const Activity& activity, MaybeCount fullest_node_bytes, Duration settle);
 
 }  // namespace besd

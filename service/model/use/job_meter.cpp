@@ -12,7 +12,9 @@ struct NodeSums {
   std::int64_t count = 0;
   ProcessorTime processor_time;
   Duration processors_measured_for{};
-  Duration memory_measured_for{};
+  bool has_memory = false;
+  // The least of any node, since the job's peak needs them all.
+  Duration memory_measured_for = Duration::max();
   Count peak_memory_bytes = 0;
   Count mapped_file_bytes = 0;
   double gpus_busy = 0;
@@ -28,7 +30,8 @@ struct NodeSums {
     ++count;
     processor_time = processor_time + node.processor_time;
     processors_measured_for += std::min(wall_time, node.processors_measured_for);
-    memory_measured_for += std::min(wall_time, node.memory_measured_for);
+    if (node.memory_measured_for > 0ms) has_memory = true;
+    memory_measured_for = std::min({memory_measured_for, wall_time, node.memory_measured_for});
     peak_memory_bytes = std::max(peak_memory_bytes, node.peak_memory_bytes);
     mapped_file_bytes = std::max(mapped_file_bytes, node.mapped_file_bytes);
     gpus_busy += node.gpus_busy;
@@ -63,13 +66,13 @@ void add_processor_time(Usage& usage, const NodeSums& sums) {
 }
 
 void add_memory(Usage& usage, const NodeSums& sums) {
-  if (sums.memory_measured_for == 0ms) return;
+  if (!sums.has_memory) return;
   // A shepherd gives its largest process's peak, which may have come between samples but includes mapped
   // files.
   const std::int64_t of_one_process =
       usage.peak_memory_bytes.value_or(0) - static_cast<std::int64_t>(sums.mapped_file_bytes);
   usage.peak_memory_bytes = std::max(of_one_process, static_cast<std::int64_t>(sums.peak_memory_bytes));
-  usage.memory_measured_for = sums.memory_measured_for / sums.count;
+  usage.memory_measured_for = sums.memory_measured_for;
 }
 
 void add_gpus(Usage& usage, const NodeSums& sums) {
@@ -170,7 +173,11 @@ Usage JobMeter::usage_of_node(const NodeMeter& node, Usage share) {
 
 bool JobMeter::leaves_gpu_idle(size_t node, Count gpus) const {
   const NodeMeter& meter = nodes_.at(node);
-  return meter.sees_gpu_users && meter.gpus_now.used < gpus / nodes_.size();
+  if (!meter.sees_gpu_users || meter.gpus_now.used >= gpus / nodes_.size()) return false;
+  // Its GPUs need not be spread evenly.
+  Count used = 0;
+  for (const NodeMeter& any : nodes_) used += any.gpus_now.used;
+  return used < gpus;
 }
 
 }  // namespace besd

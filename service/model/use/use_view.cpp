@@ -101,7 +101,10 @@ std::vector<UsePoint> series_of(const JobMeter& meter, Duration wall_time) {
 JobUse use_of(const Activity& activity, const JobMeter* meter, Duration settle) {
   JobUse use{activity.id, activity.state, figures_of_job(activity), nodes_of(activity, meter)};
   if (meter != nullptr) use.series = series_of(*meter, activity.usage.wall_time.value_or(0ms));
-  use.advice = advise(activity, settle);
+  MaybeCount fullest_node_bytes;
+  for (const NodeUse& node : use.nodes)
+    fullest_node_bytes = std::max(fullest_node_bytes, node.figures.peak_memory_bytes);
+  use.advice = advise(activity, fullest_node_bytes, settle);
   return use;
 }
 

@@ -161,6 +161,8 @@ TEST(a_node_that_shows_no_trace_of_slurm_says_nothing_of_jobs) {
   CHECK(node.measure().value().jobs.empty());
   node.end(2);
   CHECK(!node.measure());
+  node.run({.pid = 2, .title = "slurmd"});
+  CHECK(!node.measure());
 }
 
 TEST(version_2_jobs_are_found_under_every_name_and_levels_are_not_added) {
@@ -247,6 +249,8 @@ TEST(a_gpu_is_known_to_be_idle_only_if_all_users_can_be_seen) {
   node.run_in_job(11, "job_7");
   CHECK(node.measure(two_gpus("0", "0", "")).value().sees_gpu_users);
   CHECK(!node.measure(two_gpus("80", "0", "GPU-a, [Insufficient Permissions], 1\n")).value().sees_gpu_users);
+  CHECK(!node.measure(two_gpus("97", "0", "GPU-a, 999, 1\n")).value().sees_gpu_users);
+  CHECK(!node.measure(two_gpus("97", "0", "")).value().sees_gpu_users);
   CHECK(!node.measure({}).value().sees_gpu_users);
 }
 

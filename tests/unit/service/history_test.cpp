@@ -96,6 +96,22 @@ TEST(old_minutes_give_way_to_quarter_hours_and_a_gap_stays_a_gap) {
   CHECK(!cluster.minute_shown_at(29min) && cluster.minute_shown_at(30min) == 30U);
 }
 
+TEST(an_inventory_takes_bounded_room_and_goes_with_its_last_frame) {
+  RecordedCluster cluster;
+  const auto texts_like = [&](const std::string& pattern) {
+    return cluster.file.read()->number("SELECT count(*) FROM text WHERE value LIKE ?", {pattern});
+  };
+  cluster.nodes.report("n2", {Inventory{.processors = 2, .traits = {"modest"}}});
+  cluster.nodes.report("n3", {Inventory{.processors = 3, .traits = Strings(2000, "huge")}});
+  cluster.record(0, 0);
+  CHECK(texts_like("%modest%") == 1 && texts_like("%huge%") == 0);
+  CHECK(FrameReader(cluster.file).nodes_at(midnight).value().nodes.at(2)->inventory->processors == 3U);
+  cluster.nodes.forget("n2");
+  cluster.record(200, 200);
+  cluster.file.write(FrameWriter::remove_oldest);
+  CHECK(texts_like("%modest%") == 0 && cluster.minute_shown_at(200min) == 200U);
+}
+
 TEST(no_frame_stands_for_a_time_after_the_service_stopped) {
   RecordedCluster cluster;
   cluster.record(1, 3);
@@ -123,6 +139,15 @@ TEST(a_job_is_known_by_either_name_and_only_on_its_own_nodes) {
     CHECK(!cluster.tracker.usage_so_far(1).value().peak_memory_bytes);
     cluster.report("n1", name);
     CHECK(cluster.tracker.usage_so_far(1).value().peak_memory_bytes == 1 << 20);
+  }
+}
+
+TEST(a_time_that_no_node_could_have_given_is_unknown) {
+  const TrackedCluster cluster;
+  for (const Duration noted : {Duration(64h), Duration(9999h)}) {
+    Activity activity{.nodes = "n1", .usage = {.wall_time = 1h, .user_time = noted}};
+    cluster.tracker.complete_usage(activity);
+    CHECK(activity.usage.user_time.has_value() == (noted == 64h));
   }
 }
 

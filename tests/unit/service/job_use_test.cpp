@@ -3,6 +3,7 @@
 
 #include <rapidcheck.h>
 
+#include "service/model/activity/lifecycle.h"
 #include "service/model/use/report.h"
 #include "service/model/use/use_view.h"
 #include "tests/unit/support/unit.h"
@@ -71,6 +72,14 @@ class MeteredJob {
   Duration ran_{};
   std::vector<Duration> counters_;
 };
+
+Usage usage_after(const Event& end) {
+  Activity activity{.usage = {.processors = 4, .time_limit = 3h}};
+  activity.phase = Phase::executing;
+  activity.started = run_start;
+  apply(activity, end);
+  return activity.usage;
+}
 
 Run hour_on_four_processors(Time start) { return {start, start + 1h, 4, 1, 1h, MeasuredTime{2h, 1h}}; }
 
@@ -166,6 +175,35 @@ TEST(memory_is_too_much_only_if_the_job_chose_it) {
   job.activity.usage.chose_memory = false;
   CHECK_TEXT(job.advice(), "");
   CHECK_HAS(job.run(10s, {{1, 9.9}}).advice(), "too-little-memory");
+}
+
+TEST(advice_on_memory_needs_every_node_and_suits_the_fullest) {
+  const auto advice_with = [](const std::vector<Load>& loads) {
+    const Usage given{.processors = 3, .memory_bytes = 300 * gibibyte, .chose_memory = true};
+    return MeteredJob(given, {"n1", "n2", "n3"}).run(10min, loads).advice();
+  };
+  CHECK_TEXT(advice_with({{1, 95}, {1, 95}, {.is_reported = false}}), "");
+  CHECK_HAS(advice_with({{1, 50}, {1, 1}, {1, 1}}), "Ask for --mem 60G.");
+  CHECK_HAS(advice_with({{1, 95}, {1, 1}, {1, 1}}), "but 95G on one node");
+}
+
+TEST(gpus_that_are_spread_unevenly_are_not_idle) {
+  MeteredJob job({.processors = 2, .gpus = 4}, {"n1", "n2"});
+  CHECK_TEXT(job.run(10min, {{1, 0, {3, 3, 3}}, {1, 0, {1, 1, 1}}}).advice(), "");
+  CHECK(!job.meter.leaves_gpu_idle(1, 4));
+}
+
+TEST(a_suspension_stays_out_of_the_count_at_a_jobs_end) {
+  Event end{Event::exited, run_start + 2h, Ending::exited(0)};
+  end.usage = {.allocated_time = 1h, .user_time = 4h};
+  end.counts_all_steps = true;
+  CHECK(processor_efficiency(usage_after(end)) == 1);
+}
+
+TEST(a_lost_job_is_charged_for_no_more_than_its_limit) {
+  Event end{Event::exited, run_start + 72h};
+  end.ending.failure.code = reason::lost;
+  CHECK(usage_after(end).allocated_time == 3h);
 }
 
 TEST(advice_on_time_and_memory_follows_how_the_job_ended) {
