@@ -101,6 +101,19 @@ class Use(WorkTest):
         self.assertLess(resting, 0.05)
         self.assertGreater(busy, 0.1)
 
+    def test_a_requeued_job_keeps_its_first_run_in_the_totals(self):
+        if not SLURM:
+            self.skipTest("it is about Slurm")
+        self.start_agent()
+        id = self.submit("--requeue", "--project", "twice", "--", "sh", "-c", BUSY)
+        until(lambda: self.use(id).get("userSeconds", 0) > 1, "the first run")
+        run("scontrol", "requeue", self.admin.summary(id)["localId"])
+        until(lambda: "wallSeconds" not in self.use(id), "the job to wait again")
+        self.assertNotIn("userSeconds", self.use(id))
+        totals = {row["key"]: row for row in self.admin.get("/api/v1/report?by=project")["rows"]}["twice"]
+        self.assertEqual(totals["jobs"], 1)
+        self.assertTrue(1 < totals["usedProcessorSeconds"] < totals["processorSeconds"] + 1, totals)
+
     def test_the_steps_and_nodes_of_a_job_sent_straight_to_slurm(self):
         if not SLURM:
             self.skipTest("it is about Slurm")

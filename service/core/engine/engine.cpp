@@ -302,12 +302,22 @@ void Engine::apply_one(Transaction& transaction, const Activity& before, const E
   apply(after, event);
   const bool run_is_over = after.usage.wall_time && !before.usage.wall_time;
   if (run_is_over && listener_.complete_usage) listener_.complete_usage(after);
+  if (before.started && !after.started) count_requeued_run(transaction, before, event.at);
   // Also if nothing changes here, since the scheduler's own hold may be newer than our news of it.
   const bool is_owners_order = event.kind == Event::hold || event.kind == Event::release;
   if (is_owners_order && after.phase == Phase::queued && !is_stranded(after))
     transaction.after_commit.emplace_back(
         [this, job = job_of(transaction.store, after)] { backend_.hold(job); });
   record(transaction, before, std::move(after), next);
+}
+
+// The store counts a run when it is given its wall time. The activity itself then begins anew.
+void Engine::count_requeued_run(Transaction& transaction, Activity running, Time end) const {
+  Activity ended = running;
+  ended.usage.wall_time = std::max(0ms, end - running.started.value());
+  if (listener_.complete_usage) listener_.complete_usage(ended);
+  transaction.store.update(ended, running);
+  transaction.store.update(running, ended);
 }
 
 void Engine::record(Transaction& transaction, const Activity& before, Activity after, Consequences& next) {

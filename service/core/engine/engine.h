@@ -97,6 +97,7 @@ class Engine : public EventSink {
   void apply_event(Transaction& transaction, const Activity& before, const Event& event);
   void apply_all(Transaction& transaction, Consequences& next);
   void apply_one(Transaction& transaction, const Activity& before, const Event& event, Consequences& next);
+  void count_requeued_run(Transaction& transaction, Activity running, Time end) const;
   void record(Transaction& transaction, const Activity& before, Activity after, Consequences& next);
   void hand_over_after_commit(Transaction& transaction, std::shared_ptr<const Job> job);
   void hand_over(const std::shared_ptr<const Job>& job) const;

@@ -186,11 +186,6 @@ END;
 CREATE TRIGGER on_run_ended AFTER UPDATE OF wall_time ON activity WHEN old.wall_time IS NULL BEGIN
   INSERT INTO count_run SELECT new.id, new.wall_time WHERE new.wall_time IS NOT NULL;
 END;
--- A job that goes back into the queue has held its nodes until now.
-CREATE TRIGGER on_run_undone BEFORE UPDATE OF started ON activity
-    WHEN old.started IS NOT NULL AND new.started IS NULL BEGIN
-  INSERT INTO count_run VALUES (old.id, max(0, unixepoch() * 1000 - old.started));
-END;
 INSERT INTO count_run SELECT id, wall_time FROM activity WHERE wall_time IS NOT NULL;
 )";
 
