@@ -6,19 +6,20 @@
 
 namespace {
 
-// The job's notes after one run on this machine.
-ScriptNotes run_checked(const Requirements& needs) {
+// The job's notes after one run on this machine. `root` is where it finds its cgroups.
+ScriptNotes run_checked(const Requirements& needs, const std::string& root = "") {
   const TemporaryFolder top;
   const Job job{.activity = {.id = 1},
                 .token = "t",
                 .jobs_folder = top.path(),
                 .spec = {.executable = "true", .needs = needs}};
   make_folder(Path(job.folder()) / "files");
-  run_command(
-      {{"/bin/sh"},
-       {"PATH=/usr/bin:/bin", "ID=7"},
-       job_script(job, {"ID", "NODES", "RESTARTS", "NODE", "FROM", "ARRAY", "INDEX", "MODE", "step_", "srun"},
-                  {.may_be_any_kind = true})});
+  std::string script =
+      job_script(job, {"ID", "NODES", "RESTARTS", "NODE", "FROM", "ARRAY", "INDEX", "MODE", "step_", "srun"},
+                 {.may_be_any_kind = true});
+  for (const char* path : {"/proc/self/cgroup", "/sys/fs/cgroup"})
+    script = replace_all(script, path, root + path);
+  run_command({{"/bin/sh"}, {"PATH=/usr/bin:/bin", "ID=7"}, script});
   return read_script_notes(read_file(Path(job.folder()) / "claim/notes"), job.spec, current_time(), "Fake");
 }
 
@@ -36,19 +37,21 @@ TEST(a_node_of_unknown_kind_runs_the_job_only_if_it_suits) {
   CHECK_HAS(run_checked({.os_version = "1.0"}).end.value().ending.failure.text, "whose kernel is");
 }
 
-TEST(what_a_jobs_cgroup_counted_outranks_what_its_shell_did) {
-  const auto end_with = [](const std::string& counters) {
-    const std::string notes = "start 1000 7\n0m0.0s 0m0.0s\n0m1.0s 0m0.0s\n" + counters + "exit 0 9000\n";
-    return read_script_notes(notes, {}, current_time(), "Fake").end.value();
-  };
-  CHECK(end_with("").usage.user_time == 1s && !end_with("").counts_all_steps);
-  for (const char* counters :
-       {"counter cpu.stat usage_usec 9000000 user_usec 7000000 system_usec 2000000\ncounter memory.peak "
-        "4096\n",
-        "counter cpu.stat nr_periods 0\ncounter cpuacct.usage 9000000000\n"
-        "counter cpuacct.stat user 700 system 200\ncounter memory.max_usage_in_bytes 4096\n"}) {
-    const Event end = end_with(counters);
-    CHECK(end.usage.user_time == 7s && end.usage.system_time == 2s && end.counts_all_steps);
-    CHECK(end.usage.peak_memory_with_cache_bytes == 4096 && !end.usage.peak_memory_bytes);
+TEST(a_script_notes_what_its_jobs_cgroup_counted_in_either_version) {
+  const TemporaryFolder two;
+  two.write("proc/self/cgroup", "0::/slurmstepd.scope/job_7/step_batch/user/task_0\n");
+  two.write("sys/fs/cgroup/slurmstepd.scope/job_7/cpu.stat", "usage_usec 9000000\nsystem_usec 2000000\n");
+  two.write("sys/fs/cgroup/slurmstepd.scope/job_7/memory.peak", "4096\n");
+  const TemporaryFolder one;
+  one.write("proc/self/cgroup",
+            "5:pids:/other\n4:memory:/job_7/step_batch\n2:cpu,cpuacct:/job_7/step_batch\n");
+  one.write("sys/fs/cgroup/cpu,cpuacct/job_7/cpu.stat", "nr_periods 0\n");
+  one.write("sys/fs/cgroup/cpu,cpuacct/job_7/cpuacct.usage", "9000000000\n");
+  one.write("sys/fs/cgroup/cpu,cpuacct/job_7/cpuacct.stat", "user 700\nsystem 200\n");
+  one.write("sys/fs/cgroup/memory/job_7/memory.max_usage_in_bytes", "4096\n");
+  for (const Path& root : {two.path(), one.path()}) {
+    const Usage usage = run_checked({}, root).end.value().usage;
+    CHECK(usage.user_time == 7s && usage.system_time == 2s);
+    CHECK(usage.peak_memory_with_cache_bytes == 4096 && !usage.peak_memory_bytes);
   }
 }
