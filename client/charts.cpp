@@ -37,6 +37,8 @@ void print_sparkline(std::string_view label, const Series& values, double top,
 
 std::string percent_text(double fraction) { return fmt::format("{:.0f}%", 100 * fraction); }
 
+std::string fraction_text(std::optional<double> fraction) { return fraction ? percent_text(*fraction) : ""; }
+
 std::string decimal_text(double value) { return fmt::format("{:.2f}", value); }
 
 }  // namespace besd

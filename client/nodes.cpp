@@ -130,7 +130,7 @@ void print_node_table(const std::vector<NodeView>& nodes, bool compact, bool odd
                 count_text(totals.processors_available), measure_text(totals.processors_busy),
                 measure_text(totals.load_average), size_text(totals.memory_configured),
                 size_text(totals.memory_unallocated), size_text(totals.memory_free), resources_text(totals)});
-    if (has_gpu_use) row.push_back(gpu_use(totals) ? percent_text(gpu_use(totals).value_or(0)) : "");
+    if (has_gpu_use) row.push_back(fraction_text(gpu_use(totals)));
     row.push_back(remark);
     if (has_reasons) row.push_back(reason_text(node));
     table.add(row);

@@ -20,8 +20,6 @@ std::string seconds_text(std::optional<double> seconds) {
   return human_duration(from_seconds(*seconds));
 }
 
-std::string fraction_text(std::optional<double> fraction) { return fraction ? percent_text(*fraction) : ""; }
-
 // Of the least measured figure that is shown.
 std::string coverage_text(const UseFigures& figures) {
   std::optional<double> least;

@@ -11,11 +11,10 @@ import subprocess
 import sys
 import time
 from contextlib import closing
-from datetime import datetime, timezone
 
 from bench.tools import Connection, megabytes, message, milliseconds, processor_seconds, row
 from support.service import BIN, ME, Service, run
-from support.soap import job, tag, until
+from support.soap import job, stamp, tag, until
 
 NODES, JOBS_ON_EACH, INTERVAL = 10_000, 5, 10
 DAY = 86400
@@ -30,10 +29,6 @@ INSERT INTO activity (owner, account, project, steps, submitted, change, state, 
 SELECT '1owner' || (i % 100), 'user' || (i % 100), 'p' || (i / 7 % 100), 4, :start + i * 2500, i, 2, 5, 0, :start + i * 2500,
        :start + i * 2500 + 600000, 4, i % 2, 600000, 1000000, 600000 FROM n
 """
-
-
-def stamp(seconds):
-    return datetime.fromtimestamp(seconds, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def jobs_on(node):

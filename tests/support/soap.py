@@ -5,6 +5,7 @@ import json
 import os
 import ssl
 import time
+from datetime import datetime, timezone
 from pathlib import Path
 from xml.sax.saxutils import escape
 
@@ -51,6 +52,10 @@ def until(condition, what="the condition", seconds=60):
             raise AssertionError(f"timed out waiting for {what}")
         time.sleep(0.02)
     return value
+
+
+def stamp(seconds):
+    return datetime.fromtimestamp(seconds, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def find(element, path):

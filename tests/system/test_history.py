@@ -5,17 +5,12 @@ import os
 import sqlite3
 import time
 from contextlib import closing
-from datetime import datetime, timezone
 
 from support.service import ME, ServiceTest
-from support.soap import find, job, shell, tag, text, until
+from support.soap import find, job, shell, stamp, tag, text, until
 
 QUICK = 'nodes = {name = "here", sample_seconds = 0.2}\nhistory.step_seconds = 1\nuse.settle_seconds = 1\n'
 DAY = 86400
-
-
-def stamp(seconds):
-    return datetime.fromtimestamp(seconds, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 class Gpus(ServiceTest):

@@ -2,7 +2,7 @@
 // reading are all made from it, and it does not compile unless every member of Activity has a row.
 #pragma once
 
-#include "common/tables.h"
+#include "common/figure.h"
 #include "service/model/activity/activity.h"
 
 namespace besd {
@@ -31,8 +31,6 @@ template <class Stored, class InSummary>
 constexpr PublicField<Stored, InSummary> shown(Stored field, const char* name, InSummary in_summary) {
   return {field, name, in_summary};
 }
-
-#define BESD_AS(name) #name, [](auto& summary) -> auto& { return summary.name; }
 
 // clang-format off
 inline constexpr std::tuple activity_fields{
@@ -92,8 +90,6 @@ inline constexpr std::tuple activity_fields{
     Field<&Activity::usage, &Usage::waste>{"waste"},
 };
 // clang-format on
-
-#undef BESD_AS
 
 // Four members are structures, and count as their own members.
 static_assert(row_count(activity_fields) == member_count<Activity>() - 4 + member_count<ElementCounts>() +

@@ -1,7 +1,7 @@
 // A partition is a set of nodes with rules of its own. A job runs within one.
 #pragma once
 
-#include "common/tables.h"
+#include "common/figure.h"
 #include "dynattrs/model/node.h"
 
 namespace besd {
@@ -51,39 +51,22 @@ struct Partition {
   PartitionAccess access;
 };
 
-template <class InWire>
-struct PartitionFigure {
-  MaybeCount PartitionFigures::* value;
-  const char* name;  // In besd:PartitionStatus and in JSON.
-  InWire in_wire;
-};
-
-template <class InWire>
-constexpr PartitionFigure<InWire> figure(MaybeCount PartitionFigures::* value, const char* name,
-                                         InWire in_wire) {
-  return {value, name, in_wire};
-}
-
-#define BESD_AS(name) #name, [](auto& wire) -> auto& { return wire.name; }
-
 // clang-format off
 inline constexpr std::tuple partition_figures{
-    figure(&PartitionFigures::node_count,                   BESD_AS(nodeCount)),
-    figure(&PartitionFigures::processors,                   BESD_AS(processors)),
-    figure(&PartitionFigures::processors_available,         BESD_AS(processorsAvailable)),
-    figure(&PartitionFigures::max_seconds,                  BESD_AS(maxSeconds)),
-    figure(&PartitionFigures::default_seconds,              BESD_AS(defaultSeconds)),
-    figure(&PartitionFigures::min_nodes,                    BESD_AS(minNodes)),
-    figure(&PartitionFigures::max_nodes,                    BESD_AS(maxNodes)),
-    figure(&PartitionFigures::max_processors_per_node,      BESD_AS(maxProcessorsPerNode)),
-    figure(&PartitionFigures::default_memory_per_processor, BESD_AS(defaultMemoryPerProcessor)),
-    figure(&PartitionFigures::default_memory_per_node,      BESD_AS(defaultMemoryPerNode)),
-    figure(&PartitionFigures::max_memory_per_processor,     BESD_AS(maxMemoryPerProcessor)),
-    figure(&PartitionFigures::max_memory_per_node,          BESD_AS(maxMemoryPerNode)),
+    Figure{&PartitionFigures::node_count,                   BESD_AS(nodeCount)},
+    Figure{&PartitionFigures::processors,                   BESD_AS(processors)},
+    Figure{&PartitionFigures::processors_available,         BESD_AS(processorsAvailable)},
+    Figure{&PartitionFigures::max_seconds,                  BESD_AS(maxSeconds)},
+    Figure{&PartitionFigures::default_seconds,              BESD_AS(defaultSeconds)},
+    Figure{&PartitionFigures::min_nodes,                    BESD_AS(minNodes)},
+    Figure{&PartitionFigures::max_nodes,                    BESD_AS(maxNodes)},
+    Figure{&PartitionFigures::max_processors_per_node,      BESD_AS(maxProcessorsPerNode)},
+    Figure{&PartitionFigures::default_memory_per_processor, BESD_AS(defaultMemoryPerProcessor)},
+    Figure{&PartitionFigures::default_memory_per_node,      BESD_AS(defaultMemoryPerNode)},
+    Figure{&PartitionFigures::max_memory_per_processor,     BESD_AS(maxMemoryPerProcessor)},
+    Figure{&PartitionFigures::max_memory_per_node,          BESD_AS(maxMemoryPerNode)},
 };
 // clang-format on
-
-#undef BESD_AS
 
 static_assert(row_count(partition_figures) == member_count<PartitionFigures>(),
               "give the new member of PartitionFigures a row in partition_figures");

@@ -2,8 +2,8 @@
 // proportion to its time inside.
 #pragma once
 
+#include "common/figure.h"
 #include "service/model/activity/activity.h"
-#include "service/model/use/figure.h"
 
 namespace besd {
 
@@ -68,8 +68,6 @@ struct UseReport {
   std::vector<ReportRow> rows;  // The most processor time first.
 };
 
-#define BESD_AS(name) #name, [](auto& wire) -> auto& { return wire.name; }
-
 // clang-format off
 inline constexpr std::tuple report_figures{
     Figure{&ReportRow::processors_allocated, BESD_AS(processorSeconds)},
@@ -80,8 +78,6 @@ inline constexpr std::tuple report_figures{
     Figure{&ReportRow::gpus_used,            BESD_AS(usedGpuSeconds)},
 };
 // clang-format on
-
-#undef BESD_AS
 
 static_assert(row_count(report_figures) + 2 == member_count<ReportRow>(),
               "give the new member of ReportRow a row in report_figures");

@@ -2,8 +2,8 @@
 // one of NodeStatus, whose figures are the whole node's.
 #pragma once
 
+#include "common/figure.h"
 #include "service/model/use/advice.h"
-#include "service/model/use/figure.h"
 #include "service/model/use/job_meter.h"
 
 namespace besd {
@@ -66,8 +66,6 @@ JobWaste waste_of(const Activity& activity, unsigned kinds_asked_for);
 // As Usage Records name it.
 std::string usage_status(State state);
 
-#define BESD_AS(name) #name, [](auto& wire) -> auto& { return wire.name; }
-
 // clang-format off
 inline constexpr std::tuple use_figures{
     Figure{&UseFigures::wall_seconds,                 BESD_AS(wallSeconds)},
@@ -97,8 +95,6 @@ inline constexpr std::tuple point_figures{
     Figure{&UsePoint::used_gpu_memory_bytes, BESD_AS(usedGpuMemoryBytes)},
 };
 // clang-format on
-
-#undef BESD_AS
 
 static_assert(row_count(use_figures) == member_count<UseFigures>(),
               "give the new member of UseFigures a row in use_figures");

@@ -5,6 +5,9 @@
 
 #include "common/tables.h"
 
+// A row's name, and the way to the member of that name in gSOAP's type.
+#define BESD_AS(name) #name, [](auto& wire) -> auto& { return wire.name; }
+
 namespace besd {
 
 // A number under one name in SOAP, JSON and CSV.
