@@ -79,9 +79,11 @@ class Shares(ServiceTest):
 
     def test_connections_and_waits(self):
         self.serve("limits = {connections = 10, waits_per_caller = 3}")
-        waiting = [self.send(WAIT) for _ in range(3)]
-        until(lambda: self.ann.http("GET", WAIT[:-2] + "1")[0] == 503, "the three to wait")
-        self.assertIn(b"limits.waits_per_caller", self.ann.http("GET", WAIT)[1])
+        waiting = [self.send(WAIT) for _ in range(4)]
+        for connection in waiting:
+            connection.setblocking(False)
+        # Whichever comes last is refused, and keeps its connection.
+        until(lambda: any(b"limits.waits_per_caller" in what_has_come(one) for one in waiting), "a refusal")
         self.assertEqual(answer_on(self.send("/api/v1/nodes")).status, 200)
         refused = answer_on(self.send("/api/v1/nodes"))
         self.assertEqual((refused.status, refused.getheader("Connection")), (503, "close"))
