@@ -214,18 +214,4 @@ int show_documents(const GlobalOptions& global, const Strings& ids) {
   return all_found ? 0 : 1;
 }
 
-int show_identity(const GlobalOptions& global) {
-  const Identity me = RemoteService(global).who_am_i();
-  if (global.json) {
-    Json result{{"owner", me.owner}, {"ownerKind", me.kind}, {"userNames", me.accounts}, {"role", me.role}};
-    if (!me.accounts.empty()) result["userName"] = me.accounts.front();
-    std::cout << json_text(result) << '\n';
-    return 0;
-  }
-  Table table({"OWNER", "KIND", "RUNS AS", "ROLE"});
-  table.add({me.owner, me.kind, join(me.accounts, ","), me.role});
-  table.print();
-  return 0;
-}
-
 }  // namespace besd

@@ -6,13 +6,18 @@
 #include "client/remote_service.h"
 #include "client/requests.h"
 #include "common/json.h"
+#include "service/formats/jsdl/job_options.h"
 #include "service/model/activity/file_entries.h"
 
 namespace besd {
 
 struct SubmitOptions {
   JobOptions job;
-  std::string document;  // JSDL. The options above are then changes to it.
+  std::string document;            // JSDL. The options above are then changes to it.
+  bool is_document_final = false;  // The changes have been made.
+  std::string standard_input;      // A file, or "-".
+  Strings inputs;
+  Strings outputs;
   std::string key;
   bool print_jsdl = false;
 };
@@ -56,6 +61,12 @@ struct ReportOptions {
   bool csv = false;
 };
 
+struct LoginOptions {
+  std::string host;  // As ssh takes it.
+  std::string remote_command = "bes";
+  TokenRequest token;
+};
+
 // submitting.cpp
 // Takes the command's first word for a script or, if that is allowed, for JSDL. True for JSDL.
 bool take_job_file(SubmitOptions& options, bool may_be_jsdl);
@@ -89,7 +100,15 @@ void cancel_one(RemoteService& service, const std::string& id);
 int cancel_jobs(const GlobalOptions& global, Strings ids, ActivitySelection selection, bool dry_run);
 int hold_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection& selection, bool held);
 int show_documents(const GlobalOptions& global, const Strings& ids);
+
+// tokens.cpp
 int show_identity(const GlobalOptions& global);
+// With the settings, it prints as JSON all that another machine needs.
+int create_token(const GlobalOptions& global, const TokenRequest& request, bool with_settings);
+int list_tokens(const GlobalOptions& global);
+int revoke_tokens(const GlobalOptions& global, const Strings& ids_or_names);
+// login.cpp
+int log_in(const GlobalOptions& global, const LoginOptions& options);
 
 // use.cpp
 int show_usage(const GlobalOptions& global, Strings ids, const ActivitySelection& selection, bool xml);

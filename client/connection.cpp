@@ -1,5 +1,8 @@
 #include "client/connection.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "common/failure.h"
 #include "common/process.h"
 #include "service/formats/xml/document.h"
@@ -8,18 +11,34 @@ namespace besd {
 
 namespace {
 
+constexpr const char* shared_settings_file = "/etc/bes/client.toml";
+
 Path find_settings_file(const GlobalOptions& options) {
-  if (!options.config.empty()) return options.config;
-  if (const auto named = unless_empty(environment_value("BES_CONFIG"))) return *named;
-  std::string config_home = environment_value("XDG_CONFIG_HOME");
-  if (config_home.empty()) config_home = environment_value("HOME") + "/.config";
-  const Path own = Path(config_home) / "bes/client.toml";
+  const Path own = own_settings_file(options);
+  if (!options.config.empty() || !environment_value("BES_CONFIG").empty()) return own;
   const Path service = default_state_folder() / "client.toml";
-  for (const Path& candidate : {own, service}) {
-    if (std::filesystem::exists(candidate)) return candidate;
+  for (const Path& candidate : {own, service, Path(shared_settings_file)}) {
+    // After su, $HOME may be a folder that cannot be entered.
+    std::error_code unreachable;
+    if (std::filesystem::exists(candidate, unreachable)) return candidate;
   }
   if (!options.endpoint.empty()) return {};
-  fail("found no settings in {} or {}; start besd, or give --config", own.string(), service.string());
+  fail("found no settings in {}, {} or {}; start besd, run bes login HOST, or give --config", own.string(),
+       service.string(), shared_settings_file);
+}
+
+// A command may connect more than once, and asks only the first time.
+std::string typed_password(const ClientSettings& settings) {
+  const bool has_terminal = isatty(STDIN_FILENO) != 0 || Descriptor(open("/dev/tty", O_RDWR | O_CLOEXEC));
+  if (!has_terminal)
+    fail(
+        "the settings have no password for {}, and there is no terminal to ask on; scripts can use a token "
+        "in $BES_TOKEN",
+        printable(settings.user));
+  const std::string prompt =
+      printable(fmt::format("Password for {} at {}: ", settings.user, settings.origin()));
+  static const char* const password = getpass(prompt.c_str());
+  return password != nullptr ? password : "";
 }
 
 // Every profile is read, so that a misspelt key in any is noticed.
@@ -40,13 +59,26 @@ ClientSettings read_profile(const SettingsTable& file, std::string name) {
 
 }  // namespace
 
+Path own_settings_file(const GlobalOptions& options) {
+  if (!options.config.empty()) return options.config;
+  if (const auto named = unless_empty(environment_value("BES_CONFIG"))) return *named;
+  std::string config_home = environment_value("XDG_CONFIG_HOME");
+  if (config_home.empty()) config_home = environment_value("HOME") + "/.config";
+  return Path(config_home) / "bes/client.toml";
+}
+
+ClientSettings read_client_settings(const Path& path, const std::string& profile) {
+  const SettingsTable file = SettingsTable::load(path);
+  ClientSettings settings = read_profile(file, profile);
+  file.refuse_unknown_keys();
+  return settings;
+}
+
 ClientSettings find_client_settings(const GlobalOptions& options) {
   ClientSettings settings;
   if (const Path path = find_settings_file(options); !path.empty()) {
-    const SettingsTable file = SettingsTable::load(path);
-    settings =
-        read_profile(file, options.profile.empty() ? environment_value("BES_PROFILE") : options.profile);
-    file.refuse_unknown_keys();
+    settings = read_client_settings(
+        path, options.profile.empty() ? environment_value("BES_PROFILE") : options.profile);
   } else if (!options.profile.empty()) {
     fail("there are no settings, and so no profile {}", in_quotes(options.profile));
   }
@@ -59,11 +91,14 @@ ClientSettings find_client_settings(const GlobalOptions& options) {
     settings.key = *proxy;
   }
   if (settings.ca.empty()) settings.ca = environment_value("X509_CERT_DIR");
+  if (const auto token = unless_empty(environment_value("BES_TOKEN"))) settings.token = *token;
+  if (settings.proof() == ClientSettings::Proof::password && settings.password.empty())
+    settings.password = typed_password(settings);
   return settings;
 }
 
 std::string security_header(const ClientSettings& settings) {
-  if (!settings.cert.empty() || settings.user.empty()) return "";
+  if (settings.proof() != ClientSettings::Proof::password) return "";
   return fmt::format(R"(<wsse:Security xmlns:wsse="{}"><wsse:UsernameToken>)"
                      "<wsse:Username>{}</wsse:Username><wsse:Password>{}</wsse:Password>"
                      "</wsse:UsernameToken></wsse:Security>",

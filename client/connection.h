@@ -12,11 +12,15 @@ struct GlobalOptions {
   bool json = false;
 };
 
-// From --config, $BES_CONFIG, the user's configuration folder or besd's default state folder.
-// A profile is a table of that file, named by --profile, $BES_PROFILE or the key "profile".
-// $X509_USER_PROXY replaces the certificate.
+// From --config or $BES_CONFIG, or else in the user's configuration folder. It may not exist.
+Path own_settings_file(const GlobalOptions& options);
+// An empty name is the file's own choice.
+ClientSettings read_client_settings(const Path& path, const std::string& profile);
+// From that file, besd's default state folder or /etc/bes. A profile is a table of the file, named by
+// --profile, $BES_PROFILE or the key "profile". $X509_USER_PROXY replaces the certificate, and $BES_TOKEN the
+// token. A password that is needed and missing is asked for.
 ClientSettings find_client_settings(const GlobalOptions& options);
-// The WS-Security header for a password. Empty if a certificate is used.
+// The WS-Security header for a password. Empty if none is used.
 std::string security_header(const ClientSettings& settings);
 HttpAnswer post_soap(HttpsClient& client, const std::string& endpoint, std::string_view action,
                      std::string_view message);

@@ -27,6 +27,8 @@ struct Arguments {
   std::string rank = "best-fit";
   GetOptions get;
   LogOptions logs;
+  LoginOptions login;
+  bool with_settings = false;
   bool only_failed = false;
   bool dry_run = false;
   bool xml = false;
@@ -130,10 +132,9 @@ void add_job(CLI::App* command, SubmitOptions& submit) {
   repeatable(command, "--env", submit.job.variables, "NAME=VALUE", "An environment variable")
       ->check(
           parsed_by([](const std::string& text) { make_job({.command = {"true"}, .variables = {text}}); }));
-  repeatable(command, "--in", submit.job.inputs, "PATH",
+  repeatable(command, "--in", submit.inputs, "PATH",
              "Upload a file, a folder or a pattern before the job starts");
-  single(command, "--stdin", submit.job.standard_input, "FILE",
-         "The job's standard input, or - for this one");
+  single(command, "--stdin", submit.standard_input, "FILE", "The job's standard input, or - for this one");
   single(command, "--key", submit.key, "K", "Makes a repeat safe: the same key gives the same activity");
 }
 
@@ -205,7 +206,7 @@ void add_job_commands(CLI::App& app, Arguments& given, const std::optional<Strin
         return run_job(given.global, given.submit);
       });
   add_job(run, given.submit);
-  repeatable(run, "--out", given.submit.job.outputs, "PATH",
+  repeatable(run, "--out", given.submit.outputs, "PATH",
              "Fetch a file, a folder or a pattern from the job's own folder when it has ended")
       ->excludes("--chdir");
   run->add_option("SCRIPT", given.submit.job.command, "A batch script. All that follows it is its arguments")
@@ -331,6 +332,43 @@ void add_report_command(CLI::App& app, Arguments& given) {
   report->add_flag("--csv", given.report.csv, "Print CSV, for a spreadsheet");
 }
 
+void add_token_options(CLI::App* command, TokenRequest& token) {
+  single(command, "--name", token.name, "N", "What the token is for");
+  command->add_option("--days", token.days, "How long it lasts (default 90)")
+      ->option_text("D")
+      ->check(CLI::PositiveNumber);
+  command->add_flag("--read-only", token.is_read_only, "It can ask and fetch, but change nothing");
+}
+
+void add_identity_commands(CLI::App& app, Arguments& given) {
+  add_command(app, "whoami", "Show who the service takes you for",
+              [&] { return show_identity(given.global); });
+  CLI::App* login =
+      add_command(app, "login", "Fetch a token from a login node through ssh, and write a profile for it",
+                  [&] { return log_in(given.global, given.login); });
+  login->add_option("HOST", given.login.host, "As ssh takes it, such as ann@login.example.org")
+      ->required()
+      ->option_text(" ");
+  add_token_options(login, given.login.token);
+  single(login, "--remote-bes", given.login.remote_command, "COMMAND", "How to run bes there (default: bes)");
+
+  CLI::App& token =
+      *app.add_subcommand("token", "Manage tokens, which let scripts and other machines act as you")
+           ->require_subcommand(1);
+  CLI::App* create = add_command(token, "create", "Make a token, and print it", [&] {
+    return create_token(given.global, given.login.token, given.with_settings);
+  });
+  add_token_options(create, given.login.token);
+  create->add_flag("--with-settings", given.with_settings,
+                   "As JSON, with the endpoint and the authority's certificate");
+  add_command(token, "list", "List your tokens, or for an administrator all",
+              [&] { return list_tokens(given.global); });
+  add_command(token, "revoke", "Revoke tokens", [&] { return revoke_tokens(given.global, given.words); })
+      ->add_option("ID", given.words, "By id, or your own by name")
+      ->required()
+      ->option_text(" ");
+}
+
 // Made from the commands themselves, so that it cannot fall behind them.
 int print_completion(const CLI::App& app) {
   const auto choices = [&](const CLI::App& command) {
@@ -375,8 +413,6 @@ void add_service_commands(CLI::App& app, Arguments& given) {
   add_command(app, "partitions", "List partitions, with their limits",
               [&] { return list_partitions(given.global); });
 
-  add_command(app, "whoami", "Show who the service takes you for",
-              [&] { return show_identity(given.global); });
   CLI::App* admin = app.add_subcommand("admin", "Administer the service")->require_subcommand(1);
   admin->add_subcommand("stop", "Stop accepting new activities")->callback([&] {
     RemoteService(given.global).set_accepting(false);
@@ -426,7 +462,7 @@ int main(int argc, char** argv) {
   app.fallthrough();
   app.require_subcommand(1);
   single(&app, "--config", given.global.config, "FILE",
-         "Settings (default: $BES_CONFIG, ~/.config/bes/client.toml, or besd's own)");
+         "Settings (default: $BES_CONFIG, ~/.config/bes/client.toml, besd's own, or /etc/bes/client.toml)");
   single(&app, "--profile", given.global.profile, "NAME",
          "One of the settings' profiles (default: $BES_PROFILE)");
   single(&app, "--endpoint", given.global.endpoint, "URL", "Another service than the one in the settings");
@@ -439,6 +475,7 @@ int main(int argc, char** argv) {
   add_job_commands(app, given, command);
   add_activity_commands(app, given);
   add_report_command(app, given);
+  add_identity_commands(app, given);
   add_service_commands(app, given);
 
   // The job's words are taken off first, so that no parser can touch a byte of them.

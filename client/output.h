@@ -2,21 +2,9 @@
 #pragma once
 
 #include "client/remote_service.h"
+#include "common/text_table.h"
 
 namespace besd {
-
-class Table {
- public:
-  // A heading that starts with '>' has its column aligned to the right.
-  explicit Table(Strings headings) : headings_(std::move(headings)) {}
-  // An empty cell, for a value that is not known, shows as "-".
-  void add(Strings cells);
-  void print() const;
-
- private:
-  Strings headings_;
-  std::vector<Strings> rows_;
-};
 
 // Each is empty for a value that is not known.
 std::string count_text(MaybeCount value);

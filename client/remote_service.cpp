@@ -90,10 +90,10 @@ std::string basic_filter(bool activities, bool nodes) {
       activities, nodes);
 }
 
-RemoteService::RemoteService(const GlobalOptions& options)
-    : settings_(find_client_settings(options)),
-      https_(settings_),
-      context_(std::make_unique<SoapContext>()) {}
+RemoteService::RemoteService(const GlobalOptions& options) : RemoteService(find_client_settings(options)) {}
+
+RemoteService::RemoteService(ClientSettings settings)
+    : settings_(std::move(settings)), https_(settings_), context_(std::make_unique<SoapContext>()) {}
 
 RemoteService::~RemoteService() = default;
 
@@ -302,6 +302,36 @@ Identity RemoteService::who_am_i() {
   return {reply.Owner, reply.OwnerKind, reply.UserName, reply.Role};
 }
 
+NewToken RemoteService::create_token(const TokenRequest& wanted) {
+  context_->reset();
+  besd__CreateTokenType request;
+  request.Name = unless_empty(wanted.name);
+  request.Days = wanted.days;
+  request.ReadOnly = wanted.is_read_only;
+  besd__CreateTokenResponseType reply;
+  call(soap_call___bes__CreateToken, own_action("CreateToken"), request, reply);
+  return {token_from_wire(reply.Token), reply.Secret};
+}
+
+std::vector<AccessToken> RemoteService::tokens() {
+  context_->reset();
+  besd__ListTokensType request;
+  besd__ListTokensResponseType reply;
+  call(soap_call___bes__ListTokens, own_action("ListTokens"), request, reply);
+  std::vector<AccessToken> all;
+  std::ranges::transform(reply.Token, std::back_inserter(all), token_from_wire);
+  return all;
+}
+
+AccessToken RemoteService::revoke_token(const std::string& id_or_name) {
+  context_->reset();
+  besd__RevokeTokenType request;
+  request.Id = id_or_name;
+  besd__RevokeTokenResponseType reply;
+  call(soap_call___bes__RevokeToken, own_action("RevokeToken"), request, reply);
+  return token_from_wire(reply.Token);
+}
+
 FilePart RemoteService::read_file(const std::string& id, const std::string& stream, const std::string& name,
                                   Count offset, MaybeCount length) {
   context_->reset();
@@ -327,7 +357,7 @@ HttpAnswer RemoteService::transfer(const std::string& id, const std::string& nam
   const std::string url =
       fmt::format("{}/api/v1/activities/{}/files/{}{}", settings_.origin(), id, percent_encoded(name), query);
   HttpAnswer answer = https_.stream(url, headers, streams);
-  if (answer.status == 503) throw Unreachable(error_in(answer));
+  if (answer.status == 503 || answer.may_pass) throw Unreachable(error_in(answer));
   if (answer.status / 100 != 2) fail("{}", error_in(answer));
   return answer;
 }

@@ -7,6 +7,7 @@
 #include <tl/expected.hpp>
 
 #include "client/connection.h"
+#include "service/model/activity/access_token.h"
 #include "service/model/filter/attributes.h"
 #include "service/model/use/report.h"
 #include "service/model/use/use_view.h"
@@ -61,6 +62,7 @@ struct FilePart {
 class RemoteService {
  public:
   explicit RemoteService(const GlobalOptions& options);
+  explicit RemoteService(ClientSettings settings);
   ~RemoteService();
 
   Submitted submit(const std::string& job, const SubmitKey& key, const Awaited& awaited);
@@ -77,6 +79,9 @@ class RemoteService {
   FilterReply attributes(const std::string& filters);
   void set_accepting(bool accepting);
   Identity who_am_i();
+  NewToken create_token(const TokenRequest& wanted);
+  std::vector<AccessToken> tokens();
+  AccessToken revoke_token(const std::string& id_or_name);
   // Give a stream or a name.
   FilePart read_file(const std::string& id, const std::string& stream, const std::string& name, Count offset,
                      MaybeCount length = std::nullopt);
@@ -86,6 +91,8 @@ class RemoteService {
   void forget_node(const std::string& name);
 
   bool is_besd();
+  const ClientSettings& settings() const { return settings_; }
+  const Certificate& authority() const { return https_.authority(); }
   // As of the last answer that said.
   const std::optional<SchedulerContact>& scheduler() const { return scheduler_; }
 

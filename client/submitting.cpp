@@ -13,10 +13,8 @@
 #include "common/bytes.h"
 #include "common/failure.h"
 #include "common/json.h"
-#include "common/uri.h"
 #include "service/formats/xml/document.h"
-#include "service/model/activity/array_indexes.h"
-#include "service/model/activity/sbatch_options.h"
+#include "service/model/activity/job_folder.h"
 
 namespace besd {
 
@@ -48,8 +46,15 @@ void note_likely_slips(const JobOptions& job) {
         job.command[0]));
 }
 
+JobOptions options_with_input(const SubmitOptions& options) {
+  JobOptions job = options.job;
+  if (!options.standard_input.empty()) job.input_name = standard_input_name;
+  return job;
+}
+
 std::string job_text(const SubmitOptions& options) {
-  const std::string made = make_job(options.job);
+  if (options.is_document_final) return options.document;
+  const std::string made = make_job(options_with_input(options));
   return options.document.empty() ? made : with_changes(options.document, made);
 }
 
@@ -101,7 +106,7 @@ bool uses_extensions(const JobOptions& job) {
 Submitted submit_with_files(RemoteService& service, const SubmitOptions& options, const std::string& key) {
   note_likely_slips(options.job);
   const bool has_own_key = !options.key.empty();
-  const Inputs inputs(options.job.inputs, options.job.standard_input, has_own_key);
+  const Inputs inputs(options.inputs, options.standard_input, has_own_key);
   const Awaited awaited = inputs.awaited();
   const bool has_inputs = !awaited.files.empty() || !awaited.archives.empty();
   if ((!key.empty() || has_inputs) && !service.is_besd())
@@ -118,7 +123,7 @@ Submitted submit_with_files(RemoteService& service, const SubmitOptions& options
     say(fmt::format("the key {} gave the earlier activity {}, and nothing new was submitted", in_quotes(key),
                     submitted.id));
   upload_inputs(service, inputs, submitted, has_own_key);
-  if (options.job.standard_input.empty() && has_piped_input())
+  if (options.standard_input.empty() && has_piped_input())
     say("the job does not get this standard input; to send it, add --stdin -");
   return submitted;
 }
@@ -144,49 +149,12 @@ int exit_code_for(const Activity& ended) {
   return code != 0 ? code : 1;
 }
 
-std::vector<XmlElement> scheduler_options_in(XmlElement description) {
-  const XmlElement resources = description.child("Resources");
-  std::vector<XmlElement> options = resources ? resources.children() : std::vector<XmlElement>();
-  std::erase_if(options, [](XmlElement one) { return one.name() != "SchedulerOption"; });
-  return options;
-}
-
-// As the job spelt them, wherever it did.
-std::string earlier_indexes(XmlElement description) {
-  if (const XmlElement array = description.child("Array")) return array.trimmed_text();
-  SbatchOptions options = directives_in(description.child("Application").child("Script").text()).options;
-  for (const XmlElement given : scheduler_options_in(description))
-    std::ranges::move(parse_scheduler_option(given.trimmed_text()), std::back_inserter(options));
-  std::string indexes;
-  for (const SbatchOption& option : options) {
-    if (option.name == "array") indexes = trim(option.value.value_or(""));
-  }
-  return indexes;
-}
-
-// The indexes to run again, with the limit on how many at once that the array had.
-std::string indexes_again(const std::vector<Activity>& elements, bool only_failed, XmlElement description) {
-  std::vector<std::int64_t> indexes;
-  for (const Activity& element : elements) {
-    if (!only_failed || element.state != State::finished) indexes.push_back(element.array_index.value_or(0));
-  }
-  const std::string earlier = earlier_indexes(description);
-  return spell_indexes(indexes) + earlier.substr(std::min(earlier.find('%'), earlier.size()));
-}
-
-void remove_holds(XmlElement description) {
-  if (const XmlElement held = description.child("Held")) held.remove();
-  for (const XmlElement given : scheduler_options_in(description)) {
-    if (given.trimmed_text() == "--hold" || given.trimmed_text() == "-H") given.remove();
-  }
-}
-
 }  // namespace
 
 bool take_job_file(SubmitOptions& options, bool may_be_jsdl) {
   Strings& command = options.job.command;
   const std::string file = command.at(0);
-  if (file == "-" && options.job.standard_input == "-")
+  if (file == "-" && options.standard_input == "-")
     fail("the standard input cannot be both the job and its input");
   if (file != "-" && !std::filesystem::exists(file))
     fail("there is no file {}; for a command, put -- before it", in_quotes(file));
@@ -225,7 +193,7 @@ int submit_job(const GlobalOptions& global, const SubmitOptions& options) {
 int run_job(const GlobalOptions& global, const SubmitOptions& options) {
   RemoteService service(global);
   const bool besd = service.is_besd();
-  if (!besd && !options.job.outputs.empty()) fail("this service cannot send files back");
+  if (!besd && !options.outputs.empty()) fail("this service cannot send files back");
   if (!besd) say("this service cannot send a job's output back");
   // With a key, the submission can be tried again safely.
   std::string key = options.key;
@@ -240,7 +208,7 @@ int run_job(const GlobalOptions& global, const SubmitOptions& options) {
     say(message);
     if (const std::string first = first_failure_in(service, ended); !first.empty()) say(first);
   }
-  if (fetch_outputs(service, id, options.job.outputs).has_failure && code == 0) code = 1;
+  if (fetch_outputs(service, id, options.outputs).has_failure && code == 0) code = 1;
   if (global.json) show_status(service, {id}, true);
   return code;
 }
@@ -249,23 +217,10 @@ int rerun_job(const GlobalOptions& global, const std::string& id, bool only_fail
   RemoteService service(global);
   const Item<std::string> document = service.documents({id}).at(0);
   if (!document) fail("{}", document.error());
-  if (contains(*document, password_mask))
-    fail("activity {} had a password for staging, which was erased; submit its JSDL again", id);
   const std::vector<Activity> jobs = jobs_of(service, {id});
-  const auto has_finished = [](const Activity& job) { return job.state == State::finished; };
-  if (!std::ranges::all_of(jobs, &Activity::has_ended))
-    fail("activity {} has not ended; wait for it, or cancel it", id);
-  if (only_failed && std::ranges::all_of(jobs, has_finished))
-    fail("nothing of activity {} has failed or been cancelled", id);
-
-  const XmlDocument earlier(*document);
-  const XmlElement description = earlier.root().child("JobDescription");
-  remove_holds(description);
-  const bool is_array = !jobs.empty() && jobs.front().parent;
-  if (is_array && options.job.array.empty())
-    options.job.array = indexes_again(jobs, only_failed, description);
-  options.job.same_inputs_as = id;
-  options.document = earlier.root().serialise();
+  const ActivityId number = parse_number<ActivityId>(id).value_or(0);
+  options.document = job_again(number, *document, jobs, only_failed, options_with_input(options));
+  options.is_document_final = true;
   return submit_and_print(service, global, options);
 }
 

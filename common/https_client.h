@@ -4,16 +4,24 @@
 #include <functional>
 
 #include "common/settings_file.h"
+#include "common/x509.h"
 
 namespace besd {
 
 struct ClientSettings {
   std::string endpoint;
-  Path ca;  // A file, or a hashed folder. If empty, the system's authorities.
+  Path ca;             // A file, or a hashed folder. If empty, the system's authorities.
+  std::string ca_pem;  // Or else the authority's certificate itself.
+  std::string token;
+  Path munge_socket;
   Path cert;
   Path key;
   std::string user;
   std::string password;
+
+  // Of those that are set, the first is used.
+  enum class Proof { token, munge, certificate, password, none };
+  Proof proof() const;
 
   static ClientSettings read(const SettingsTable& file);
   // "https://host:port", without the path.
@@ -44,7 +52,7 @@ struct Unreachable : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// Checks the server's certificate and name. Uses the password only if there is no certificate.
+// Checks the server's certificate and name.
 class HttpsClient {
  public:
   explicit HttpsClient(const ClientSettings& settings, long timeout_seconds = 600);
@@ -53,11 +61,19 @@ class HttpsClient {
   // A PUT if it has something to send, and otherwise a GET. It may take any time, as long as it moves.
   HttpAnswer stream(const std::string& url, const Strings& headers, const HttpStreams& streams);
 
+  // The root that the server's certificate was verified against, once there has been an answer.
+  const Certificate& authority() const { return authority_; }
+
  private:
+  struct Call;
   HttpAnswer perform(const std::string& url, const Strings& headers, const HttpStreams& streams);
 
   std::shared_ptr<void> curl_;
   long timeout_seconds_;
+  std::string token_;
+  Path munge_socket_;
+  bool is_known_by_munge_ = false;  // The kept connection's credential was accepted.
+  Certificate authority_;
 };
 
 }  // namespace besd

@@ -1,5 +1,8 @@
 #include "common/json.h"
 
+#include <set>
+
+#include "common/failure.h"
 #include "common/text.h"
 
 namespace besd {
@@ -8,7 +11,7 @@ namespace {
 
 // Reads input without keeping it, and stops when it nests too deeply. The parser's own callback could
 // do this, but takes quadratic time.
-class DepthCheck final : public Json::json_sax_t {
+class DepthCheck : public Json::json_sax_t {
  public:
   bool start_object(size_t /*size*/) override { return descend(); }
   bool start_array(size_t /*size*/) override { return descend(); }
@@ -23,10 +26,14 @@ class DepthCheck final : public Json::json_sax_t {
   bool string(string_t& /*value*/) override { return true; }
   bool binary(binary_t& /*value*/) override { return true; }
   bool key(string_t& /*name*/) override { return true; }
-  bool parse_error(size_t /*position*/, const std::string& /*token*/,
-                   const Json::exception& /*error*/) override {
+  bool parse_error(size_t /*position*/, const std::string& /*token*/, const Json::exception& error) override {
+    // The parser's words, less its own code before them and the input that it quotes after them.
+    const std::string_view words = error.what();
+    problem = split(words.substr(words.find("] ") + 2), "; last read")[0];
     return false;
   }
+
+  std::string problem = "it nests too deeply";
 
  private:
   static constexpr int deepest = 15;
@@ -43,6 +50,27 @@ class DepthCheck final : public Json::json_sax_t {
   int depth_ = 0;
 };
 
+// The parser itself would keep only the last of two members with one name.
+class RepeatCheck final : public DepthCheck {
+ public:
+  bool start_object(size_t size) override {
+    names_.emplace_back();
+    return DepthCheck::start_object(size);
+  }
+  bool end_object() override {
+    names_.pop_back();
+    return DepthCheck::end_object();
+  }
+  bool key(string_t& name) override {
+    if (names_.back().insert(name).second) return true;
+    problem = in_quotes(name) + " is given twice";
+    return false;
+  }
+
+ private:
+  std::vector<std::set<std::string>> names_;
+};
+
 }  // namespace
 
 std::string json_text(const Json& value, int indent) {
@@ -55,6 +83,14 @@ Json parse_shallow(std::string_view bytes, Json::input_format_t format) {
   if (!Json::sax_parse(bytes, &check, format)) return Json::value_t::discarded;
   if (format == Json::input_format_t::cbor) return Json::from_cbor(bytes);
   return Json::parse(bytes);
+}
+
+Json parse_request_object(std::string_view text) {
+  RepeatCheck check;
+  if (!Json::sax_parse(text, &check)) fail("{}", shortened(clean_text(check.problem), 300));
+  Json object = Json::parse(text);
+  if (!object.is_object()) fail("it must be a JSON object");
+  return object;
 }
 
 std::string pack(const Json& value) {

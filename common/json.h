@@ -38,6 +38,9 @@ std::string json_text(const Json& value, int indent = -1);
 // any message of ours.
 Json parse_shallow(std::string_view bytes, Json::input_format_t format = Json::input_format_t::json);
 
+// As strict, and no member may come twice. Throws with the cause.
+Json parse_request_object(std::string_view text);
+
 // CBOR, unlike JSON text, keeps strings that are not UTF-8.
 std::string pack(const Json& value);
 

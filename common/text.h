@@ -13,6 +13,7 @@ using Strings = std::vector<std::string>;
 
 std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
+std::string upper(std::string_view text);
 bool same_ignoring_case(std::string_view a, std::string_view b);
 // Keeps empty parts, so "a,,b" has three.
 std::vector<std::string_view> split(std::string_view text, std::string_view separator);

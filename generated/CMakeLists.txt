@@ -3,9 +3,9 @@ find_program(WSDL2H wsdl2h REQUIRED)
 find_program(SOAPCPP2 soapcpp2 REQUIRED)
 set(root ${PROJECT_SOURCE_DIR})
 file(GLOB contract CONFIGURE_DEPENDS RELATIVE ${root} ${root}/wsdl/* ${root}/xsd/*)
-file(GLOB page CONFIGURE_DEPENDS RELATIVE ${root} ${root}/service/protocols/web/page/*)
+file(GLOB web CONFIGURE_DEPENDS RELATIVE ${root} ${root}/service/protocols/web/page/* ${root}/service/protocols/web/*.json)
 list(TRANSFORM contract PREPEND ${root}/ OUTPUT_VARIABLE contract_paths)
-list(TRANSFORM page PREPEND ${root}/ OUTPUT_VARIABLE page_paths)
+list(TRANSFORM web PREPEND ${root}/ OUTPUT_VARIABLE web_paths)
 
 add_custom_command(
   OUTPUT soapC.cpp soapClient.cpp soapH.h soapStub.h BESFactoryBinding.nsmap
@@ -19,7 +19,7 @@ set_target_properties(bindings PROPERTIES UNITY_BUILD OFF COMPILE_OPTIONS "-w;-g
 
 add_custom_command(
   OUTPUT embedded.cpp
-  COMMAND ${CMAKE_COMMAND} -DSOURCE=${root} "-DFILES=${contract};${page}" -DOUTPUT=embedded.cpp
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${root} "-DFILES=${contract};${web}" -DOUTPUT=embedded.cpp
           -P ${CMAKE_CURRENT_SOURCE_DIR}/embed_files.cmake
-  DEPENDS ${contract_paths} ${page_paths} embed_files.cmake VERBATIM)
+  DEPENDS ${contract_paths} ${web_paths} embed_files.cmake VERBATIM)
 add_library(embedded STATIC embedded.cpp)

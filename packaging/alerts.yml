@@ -23,7 +23,7 @@ groups:
         for: 10m
         annotations: {summary: "{{ $value }} nodes have gone silent; see: bes nodes --odd"}
       - alert: BesdCertificateExpiring
-        expr: besd_certificate_expiry_timestamp_seconds{kind!="crl"} - time() < 14 * 86400
+        expr: besd_certificate_expiry_timestamp_seconds{kind!~"crl|token"} - time() < 14 * 86400
         annotations: {summary: "A {{ $labels.kind }} certificate expires within two weeks; see: besd check"}
       - alert: BesdCrlExpired
         expr: besd_certificate_expiry_timestamp_seconds{kind="crl"} < time()

@@ -20,7 +20,7 @@ target_link_libraries(placement_bench PRIVATE placement cache)
 
 # Always compiled, so that it cannot rot; linked only where there is a libFuzzer.
 add_library(fuzz_targets OBJECT fuzz/targets.cpp)
-target_link_libraries(fuzz_targets PUBLIC soap)
+target_link_libraries(fuzz_targets PUBLIC soap web)
 if(BESD_FUZZ)
   add_executable(fuzz_all)
   target_link_libraries(fuzz_all PRIVATE fuzz_targets)
@@ -30,23 +30,29 @@ endif()
 set(reports ${CMAKE_BINARY_DIR}/sanitizer-reports)
 set(test_environment BESD_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} BESD_SANITIZER_REPORTS=${reports}
     TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/tsan.suppressions)
+# A third argument, json, has the plain client use that protocol for jobs.
 function(python_test module backend)
+  string(JOIN . name ${module} ${backend} ${ARGN})
   if(backend STREQUAL "slurm" OR module MATCHES "^cluster")
     set(inside ${PROJECT_SOURCE_DIR}/scripts/in-cluster)
   endif()
-  add_test(NAME ${module}.${backend} COMMAND ${inside} ${BESD_PYTHON} -B -W ignore -m unittest -v ${module}
+  add_test(NAME ${name} COMMAND ${inside} ${BESD_PYTHON} -B -W ignore -m unittest -v ${module}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(${module}.${backend} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900
-                       ENVIRONMENT "${test_environment};BESD_BACKEND=${backend}")
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900
+                       ENVIRONMENT "${test_environment};BESD_BACKEND=${backend};BESD_PROTOCOL=${ARGN}")
 endfunction()
 
 foreach(module slurm endings troubles site books pieces from_sbatch)
   python_test(cluster.test_${module} slurm)
 endforeach()
 foreach(module contract.test_executor contract.test_staging contract.test_upgrade contract.test_restore
-        contract.test_scripts contract.test_arrays contract.test_pipelines contract.test_use cluster.test_accounts)
+        contract.test_scripts contract.test_arrays contract.test_pipelines contract.test_use contract.test_json
+        cluster.test_accounts cluster.test_munge)
   python_test(${module} slurm)
   python_test(${module} local)
+endforeach()
+foreach(module executor staging arrays pipelines)
+  python_test(contract.test_${module} local json)
 endforeach()
 file(GLOB modules CONFIGURE_DEPENDS system/test_*.py)
 foreach(file IN LISTS modules)

@@ -56,7 +56,7 @@ Reply Probe::send(const std::string& operation, const std::string& content, bool
                   R"(<s:Body><o:{} xmlns:o="{}">{}</o:{}></s:Body></s:Envelope>)",
                   ns::envelope, ns::factory, ns::addressing, ns::jsdl, ns::hpcpa, ns::profile, ns::filter,
                   ns::own, security, action, id, operation, space, content, operation);
-  HttpsClient without_credentials({.ca = settings_.ca}, 60);
+  HttpsClient without_credentials({.ca = settings_.ca, .ca_pem = settings_.ca_pem}, 60);
   HttpsClient& client = anonymous ? without_credentials : client_;
   const HttpAnswer answer = post_soap(client, settings_.endpoint, action, message);
   if (anonymous && (answer.status == 401 || answer.status == 403)) throw Unreachable("refused");

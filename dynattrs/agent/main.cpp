@@ -6,7 +6,7 @@
 #include "common/accounts.h"
 #include "common/command_line.h"
 #include "common/failure.h"
-#include "common/https_client.h"
+#include "dynattrs/agent/service_link.h"
 #include "dynattrs/probes/collector.h"
 #include "dynattrs/probes/job_probe.h"
 #include "dynattrs/report/report.h"
@@ -28,7 +28,7 @@ struct AgentOptions {
 class Reporter {
  public:
   Reporter(const ClientSettings& settings, const std::string& node)
-      : client_(settings, 30), url_(settings.origin() + "/api/v1/nodes/" + node) {}
+      : link_(settings), url_(settings.origin() + "/api/v1/nodes/" + node) {}
 
   bool send(const Collected& collected, const std::optional<JobSamples>& jobs) {
     try {
@@ -38,6 +38,7 @@ class Reporter {
       if (answer.status == 409) answer = put(collected, jobs, /*with_inventory=*/true);
       if (answer.status != 204) fail("HTTP {}: {}", answer.status, trim(answer.body));
       problems_.worked("reporting");
+      link_.renew_if_due();
       return true;
     } catch (const std::exception& error) {
       problems_.failed("reporting", error.what());
@@ -51,12 +52,13 @@ class Reporter {
     if (with_inventory) report.inventory = collected.inventory;
     // If this report fails in any way, the next one carries the inventory.
     acknowledged_.reset();
-    HttpAnswer answer = client_.send("PUT", url_, {"Content-Type: application/json"}, write_report(report));
+    HttpAnswer answer =
+        link_.client().send("PUT", url_, {"Content-Type: application/json"}, write_report(report));
     if (answer.status == 204 && collected.is_complete) acknowledged_ = collected.inventory;
     return answer;
   }
 
-  HttpsClient client_;
+  ServiceLink link_;
   std::string url_;
   std::optional<Inventory> acknowledged_;  // The inventory that besd is known to have.
   ProblemLog problems_;

@@ -1,4 +1,4 @@
-// These are the commands that change the state folder. All but the rollback work while the service runs.
+// The commands about users, which work while the service runs, and the rollback.
 #include <iostream>
 
 #include <sys/stat.h>
@@ -7,7 +7,10 @@
 
 #include "common/accounts.h"
 #include "common/failure.h"
+#include "common/json.h"
+#include "common/text_table.h"
 #include "service/core/store/schema.h"
+#include "service/daemon/audit_file.h"
 #include "service/daemon/commands.h"
 #include "service/daemon/state_folder.h"
 
@@ -31,29 +34,6 @@ std::string read_password() {
   return line;
 }
 
-// Allowed before the first start, but a mistyped --state looks just the same.
-void make_state_folder(const Settings& settings) {
-  if (!std::filesystem::exists(settings.state))
-    std::cerr << fmt::format("besd: making the new state folder {}; no running service uses it\n",
-                             settings.state.string());
-  make_folder(settings.state);
-}
-
-Subject subject_or_name(const std::string& text) {
-  if (contains(text, "=")) return Subject::parse(text);
-  Subject subject;
-  subject.add("CN", text);
-  return subject;
-}
-
-// Only this step acts as the folder's owner, so the issued files belong to whoever ran the command.
-IssuedPair issue_as_state_owner(const Settings& settings, const Subject& subject, Role role, int days) {
-  const ActAsStateOwner owner(settings);
-  const Authority authority(settings.state);
-  authority.create_if_missing();
-  return authority.issue(subject, role, days);
-}
-
 }  // namespace
 
 ActAsStateOwner::ActAsStateOwner(const Settings& settings) {
@@ -73,6 +53,18 @@ ActAsStateOwner::~ActAsStateOwner() {
   if (setegid(getgid()) != 0) std::abort();
 }
 
+void make_state_folder(const Settings& settings) {
+  if (!std::filesystem::exists(settings.state))
+    std::cerr << fmt::format("besd: making the new state folder {}; no running service uses it\n",
+                             settings.state.string());
+  make_folder(settings.state);
+}
+
+void require_state_folder(const Settings& settings) {
+  if (!std::filesystem::exists(settings.state))
+    fail("there is no state folder {}; give --config or --state", settings.state.string());
+}
+
 void add_user(const Settings& settings, const std::string& name, const std::string& account,
               bool administrator) {
   const std::string password = read_password();
@@ -80,6 +72,8 @@ void add_user(const Settings& settings, const std::string& name, const std::stri
   const ActAsStateOwner owner(settings);
   const UserFile users(settings.state);
   users.save(name, password, account, administrator);
+  record_in_audit_file(settings.state, {fmt::format("set the password of the {} \"{}\"",
+                                                    administrator ? "administrator" : "user", name)});
   // A user that already existed may have kept its account, so the saved record decides.
   const std::string saved_account = users.load().at(name).account;
   const std::string wanted = saved_account.empty() ? name : saved_account;
@@ -98,31 +92,24 @@ void remove_user(const Settings& settings, const std::string& name) {
   const ActAsStateOwner owner(settings);
   const bool removed = UserFile(settings.state).remove(name);
   if (!removed) fail("there is no user {}", in_quotes(name));
+  record_in_audit_file(settings.state, {fmt::format("remove the user \"{}\"", name)});
 }
 
-void issue_certificate(const Settings& settings, const std::string& subject, const std::string& prefix,
-                       Role role, int days) {
-  const Subject parsed = subject_or_name(subject);
-  if (role == Role::node && !is_node_name(parsed.common_name()))
-    fail("a node's certificate needs the node's name as its CN");
-  const Path folder = std::filesystem::absolute(prefix).parent_path();
-  checked(access(folder.c_str(), W_OK), "cannot write in", folder.native());
-  for (const char* suffix : {".crt", ".key"}) {
-    if (std::filesystem::exists(prefix + suffix))
-      fail("{}{} exists; remove it, or choose another --out", prefix, suffix);
+void list_users(const Settings& settings, bool as_json) {
+  require_state_folder(settings);
+  Json list = Json::array();
+  Table table({"NAME", "ACCOUNT", "ROLE", "EXPIRES"});
+  for (const auto& [name, user] : UserFile(settings.state).load()) {
+    const std::string account = user.account.empty() ? name : user.account;
+    const std::string role = name_of(user.administrator ? Role::administrator : Role::user);
+    list.push_back({{"name", name}, {"account", account}, {"role", role}});
+    table.add({name, account, role, "never"});
   }
-  make_state_folder(settings);
-  const IssuedPair pair = issue_as_state_owner(settings, parsed, role, days);
-  pair.save(prefix);
-  std::cerr << fmt::format("besd: wrote {0}.crt and {0}.key for the {1} {2}\n", prefix, name_of(role),
-                           parsed.text());
-}
-
-void revoke_certificate(const Settings& settings, const std::string& subject) {
-  const ActAsStateOwner owner(settings);
-  const Subject parsed = subject_or_name(subject);
-  const size_t revoked = Authority(settings.state).revoke(parsed);
-  if (revoked == 0) fail("no certificate with the subject {} was issued here", parsed.text());
+  if (as_json) {
+    std::cout << json_text({{"users", list}}) << '\n';
+  } else {
+    table.print();
+  }
 }
 
 void roll_back(const Settings& settings) {

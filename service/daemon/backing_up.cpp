@@ -17,8 +17,9 @@ namespace {
 namespace fs = std::filesystem;
 
 // Every file of the state folder that logins depend on. Staging passwords are left out on purpose.
-constexpr std::array saved_names{"ca.crt",    "ca.key",         "certificates", "users",      "admin.crt",
-                                 "admin.key", "admin.password", "server.crt",   "server.key", "server.names"};
+constexpr std::array saved_names{"ca.crt",     "ca.key",       "certificates",   "users",
+                                 "admin.crt",  "admin.key",    "admin.password", "server.crt",
+                                 "server.key", "server.names", "tokens",         "certificate-dates"};
 
 void copy_to(const Descriptor& source, const Path& file) {
   const Descriptor target = open_file(file, O_WRONLY | O_CREAT | O_TRUNC);
@@ -51,14 +52,15 @@ void put_back_files(const Settings& settings, const SavedFiles& files) {
   for (const std::string name : saved_names) {
     const Path file = settings.state / name;
     const auto saved = files.find(name);
+    const std::string then = saved != files.end() ? saved->second : "";
+    const bool decides_access = name == "users" || name == "certificates" || name == "tokens";
+    if (decides_access && try_read_file(file).value_or(then) != then) {
+      std::cerr << fmt::format(
+          "besd: the {} have changed since the backup; add, remove or revoke those again\n", name);
+    }
     if (saved == files.end()) {
       fs::remove(file);
       continue;
-    }
-    const bool decides_access = name == "users" || name == "certificates";
-    if (decides_access && try_read_file(file).value_or(saved->second) != saved->second) {
-      std::cerr << fmt::format(
-          "besd: the {} have changed since the backup; add, remove or revoke those again\n", name);
     }
     write_file_atomically(file, saved->second, name.ends_with(".crt") ? 0644 : 0600);
   }

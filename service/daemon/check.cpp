@@ -7,6 +7,7 @@
 #include "common/accounts.h"
 #include "common/failure.h"
 #include "service/core/store/schema.h"
+#include "service/daemon/check_logins.h"
 #include "service/daemon/check_slurm.h"
 #include "service/daemon/commands.h"
 #include "service/daemon/state_folder.h"
@@ -35,8 +36,8 @@ class Checker {
                                                 {settings_.server_key(), 007},
                                                 {settings_.auth.map_file, 022},
                                                 {settings_.auth.ca_folder, 022}};
-    for (const char* name :
-         {"ca.key", "admin.key", "admin.password", "client.toml", "users", "besd.db", "credentials"})
+    for (const char* name : {"ca.key", "admin.key", "admin.password", "client.toml", "users", "tokens",
+                             "besd.db", "credentials"})
       closed.emplace_back(settings_.state / name, 077);
     if (settings_.certificate.empty()) closed[1].second = 077;
     for (const auto& entry : closed) {
@@ -59,7 +60,7 @@ class Checker {
 
   void check_expiry(const Expiry& expiry) {
     // CRLs are short-lived by design.
-    const std::chrono::days margin(expiry.kind == "crl" ? 0 : 30);
+    const auto margin = expiry.kind == "crl" ? std::chrono::days(0) : expiry_warning;
     check([&] {
       if (expiry.time < current_time() + margin)
         fail("{} {} on {}; renew it", expiry.file, expiry.time < current_time() ? "expired" : "expires",
@@ -173,14 +174,8 @@ class Checker {
     return first;
   }
 
-  // Why the launcher will not act as the account. Nothing if it will.
   std::optional<std::string> launcher_refusal(const std::string& account) const {
-    try {
-      RunnerClient(settings_.launcher).call(account, {{"operation", "remove"}, {"folders", Strings{}}});
-      return std::nullopt;
-    } catch (const RunnerRefused& refused) {
-      return refused.what();
-    }
+    return RunnerClient(settings_.launcher).objection_to(account);
   }
 
   std::optional<std::string> problem_with(const std::string& name) const {
@@ -215,14 +210,23 @@ bool check_installation(const Settings& settings, const Path& certificate) {
          settings.state.string());
   for (const auto& idle : settings.without_effect) std::cout << "WARNING  " << idle << '\n';
   Checker checker(settings);
+  checker.check([&] {
+    for (const auto& warning : login_warnings(settings))
+      std::cout << "WARNING  " << printable(warning) << '\n';
+    return "";
+  });
   checker.check_permissions();
   checker.check_certificates();
+  for (const Check& one : login_checks(settings)) checker.check(one);
   checker.check_accounts();
   checker.check_site_files();
   checker.check_services();
   if (!peer.chain.empty()) {
     checker.check([&] {
-      const Caller caller = Authenticator(settings.auth).identify_certificate(peer);
+      const TokenFile tokens(settings.state);
+      const AuthHelp help{.tokens = tokens,
+                          .certificate_seen = [](const std::string& /*serial*/, Time /*expires*/) {}};
+      const Caller caller = Authenticator(settings.auth, help).identify_certificate(peer);
       return fmt::format("{} has the role {} and {}", caller.owner.name, name_of(caller.role),
                          caller.accounts.empty() ? "no account" : "runs as " + join(caller.accounts, " or "));
     });

@@ -5,20 +5,32 @@
 
 namespace besd {
 
+// How long before its end a certificate is said to be expiring.
+constexpr std::chrono::days expiry_warning(30);
+
 // Returns after SIGTERM or SIGINT.
 void serve(Settings settings);
 
 void add_user(const Settings& settings, const std::string& name, const std::string& account,
               bool administrator);
 void remove_user(const Settings& settings, const std::string& name);
-void issue_certificate(const Settings& settings, const std::string& subject, const std::string& prefix,
-                       Role role, int days);
-void revoke_certificate(const Settings& settings, const std::string& subject);
+void list_users(const Settings& settings, bool as_json);
+// For nodes, `subjects` may be a hostlist, and `out` is then a folder.
+void issue_certificates(const Settings& settings, const std::string& subjects, const std::string& out,
+                        Role role, int days);
+// `what` is a subject, a hostlist or a serial number.
+void revoke_certificates(const Settings& settings, const std::string& what);
+void revoke_serial(const Settings& settings, const std::string& serial);
+void list_certificates(const Settings& settings, bool as_json);
 void back_up(const Settings& settings, const Path& backup);
 void restore(const Settings& settings, const Path& backup);
 void roll_back(const Settings& settings);
 // Prints each finding. False if any needs attention. The certificate, if given, is looked up as a caller.
 bool check_installation(const Settings& settings, const Path& certificate);
+
+// Making one is allowed before the first start, but a mistyped --state looks just the same, so it says so.
+void make_state_folder(const Settings& settings);
+void require_state_folder(const Settings& settings);
 
 // While this lives, root acts as the owner of the state folder, so that what it makes there is the service's.
 class ActAsStateOwner {

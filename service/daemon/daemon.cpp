@@ -1,9 +1,10 @@
 #include "service/daemon/daemon.h"
 
+#include "service/accounts/launcher/policy.h"
 #include "service/daemon/state_folder.h"
 #include "service/execution/batch/batch_backend.h"
-#include "service/protocols/http/tls.h"
-#include "service/protocols/web/activity_routes.h"
+#include "service/protocols/web/api_routes.h"
+#include "service/protocols/web/openapi.h"
 #include "service/protocols/web/status_page.h"
 
 namespace besd {
@@ -30,6 +31,7 @@ Daemon::Daemon(const Settings& settings, HttpServer& server)
       server_(server),
       store_(settings.store_file(), settings.service.kept_for()),
       password_(provision(settings)),
+      tokens_(settings.state),
       writer_(store_.writer()),
       changes_(store_.read()->last_change()),
       nodes_(from_seconds(settings.stale_after_seconds)),
@@ -42,12 +44,14 @@ Daemon::Daemon(const Settings& settings, HttpServer& server)
           settings.service.use, nodes_, [this] { return backend_->site_rules(); }, clock_),
       recorder_(settings.service.history, nodes_, use_, [this] { return knows_allocations(*backend_); }),
       engine_(writer_, *backend_, stager_, clock_, engine_listener(), &store_),
-      parts_{settings.service, store_,    writer_, engine_, changes_,     nodes_, use_,
-             recorder_,        *backend_, stager_, runner_, credentials_, pools_},
+      parts_{settings.service, store_,    writer_, engine_, changes_,     nodes_,  use_,
+             recorder_,        *backend_, stager_, runner_, credentials_, tokens_, pools_},
       leftovers_(parts_),
       housekeeper_(parts_, leftovers_, clock_, settings.state / "clock"),
       service_(parts_),
-      authenticator_(settings.auth),
+      authority_(settings.state),
+      keeper_(settings, server),
+      authenticator_(settings.auth, auth_help()),
       soap_{service_, authenticator_, pools_, settings.requests},
       json_(service_, settings.requests, pools_),
       metrics_(service_, [this] { return gauges(); }),
@@ -70,7 +74,7 @@ Daemon::~Daemon() {
 }
 
 void Daemon::start() {
-  load_tls();
+  keeper_.start();
   persist_inventories(store_, writer_, nodes_);
   const auto unfinished = engine_.recover(*store_.read());
   recorder_.recover(unfinished);
@@ -99,7 +103,7 @@ void Daemon::start() {
 void Daemon::reload() {
   Strings problems = authenticator_.reload();
   try {
-    load_tls();
+    keeper_.reload();
   } catch (const std::exception& error) {
     problems.emplace_back(error.what());
   }
@@ -151,23 +155,38 @@ void Daemon::watch_folders(const std::vector<std::shared_ptr<const Job>>& unfini
 
 void Daemon::add_routes() {
   for (const std::vector<Route>& routes :
-       {soap_.routes(), json_.routes(), activity_routes(service_, pools_), status_page_routes()}) {
+       {soap_.routes(), json_.routes(), submit_routes(service_, settings_.requests, pools_),
+        activity_routes(service_, pools_), file_routes(service_, pools_),
+        access_routes(service_, authority_, pools_), status_page_routes()}) {
     for (const Route& route : routes) router_.add(route);
   }
   router_.add(metrics_.route(pools_.listings));
+  router_.add(openapi_route());
+  check_against_openapi(router_.routes());
 }
 
-void Daemon::load_tls() {
-  const Time expiry = expiry_of(load_certificates(settings_.server_certificate()).front().get());
-  server_.use_tls(make_tls_context(settings_.server_certificate(), settings_.server_key()));
-  server_expiry_ = expiry;
+// The launcher knows the site's rules for accounts. Without one, only the ids can be judged.
+AuthHelp Daemon::auth_help() {
+  const auto objection_to = [this](const Account& account) -> std::optional<std::string> {
+    if (settings_.auth.several_accounts) return runner_.objection_to(account.name);
+    if (is_ordinary({account.name, account.uid, account.gid}, AccountPolicy{})) return std::nullopt;
+    return account.name + " is root or a system account";
+  };
+  return {tokens_, objection_to,
+          [this](const std::string& serial, Time expires) { keeper_.note_seen(serial, expires); }};
 }
 
 ServerGauges Daemon::gauges() {
-  ServerGauges gauges{server_.connections(), {{"server", server_expiry_}}};
-  for (const Expiry& expiry : authenticator_.expiries()) {
-    Time& earliest = gauges.expiries.try_emplace(expiry.kind, expiry.time).first->second;
-    earliest = std::min(earliest, expiry.time);
+  ServerGauges gauges{server_.connections(), {{"server", keeper_.server_expiry()}}};
+  const auto note = [&](const std::string& kind, Time expires) {
+    Time& earliest = gauges.expiries.try_emplace(kind, expires).first->second;
+    earliest = std::min(earliest, expires);
+  };
+  for (const Expiry& expiry : authenticator_.expiries()) note(expiry.kind, expiry.time);
+  for (const AccessToken& token : tokens_.unexpired()) note("token", token.expires);
+  for (const IssuedCertificate& issued : authority_.issued().list()) {
+    if (!issued.expires) ++gauges.undated_certificates;
+    if (issued.expires && !issued.is_replaced) note(name_of(issued.role), *issued.expires);
   }
   return gauges;
 }

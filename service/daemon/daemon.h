@@ -3,7 +3,7 @@
 #pragma once
 
 #include "service/core/service/housekeeper.h"
-#include "service/daemon/settings.h"
+#include "service/daemon/certificate_keeper.h"
 #include "service/execution/folders/folder_watch.h"
 #include "service/execution/staging/staging_executor.h"
 #include "service/protocols/routes/router.h"
@@ -30,17 +30,17 @@ class Daemon {
   RouterSettings router_settings();
   void watch_folders(const std::vector<std::shared_ptr<const Job>>& unfinished);
   void add_routes();
-  void load_tls();
+  AuthHelp auth_help();
   ServerGauges gauges();
 
   const Settings& settings_;
   HttpServer& server_;
-  std::atomic<Time> server_expiry_;  // A scrape reads it on another thread.
 
   const Clock clock_;
   WorkerPools pools_;
   Store store_;
   const std::string password_;
+  TokenFile tokens_;
   Writer writer_;
   ChangeFeed changes_;
   NodeCache nodes_;
@@ -59,6 +59,8 @@ class Daemon {
   std::optional<FolderWatch> folder_watch_;
   const Service service_;
 
+  const Authority authority_;
+  CertificateKeeper keeper_;
   Authenticator authenticator_;
   SoapEndpoint soap_;
   JsonApi json_;

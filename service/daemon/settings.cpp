@@ -45,6 +45,9 @@ void read_identity(const SettingsTable& file, Settings& settings) {
   accounts.get("pam_service", settings.auth.pam_service);
   accounts.get("pam_folder", settings.auth.pam_folder);
   accounts.get("password_cache_seconds", settings.auth.password_cache_seconds, 0);
+  accounts.get("munge_socket", settings.auth.munge_socket);
+  accounts.get("agent_account", settings.auth.agent_account);
+  accounts.get("token_days", settings.service.most_token_days, 1e-5, 1e4);
   settings.auth.several_accounts = !settings.launcher.empty();
 
   const SettingsTable access = file.table("access");
@@ -194,10 +197,12 @@ void read_limits(const SettingsTable& limits, Settings& settings) {
       {"vector_length", &settings.requests.vector_length},
       {"clock_skew_seconds", &settings.requests.clock_skew_seconds},
       {"unfinished_per_owner", &settings.service.most_unfinished_per_owner},
+      {"tokens_per_owner", &settings.service.most_tokens_per_owner},
       {"listed_entries", &settings.service.most_listed},
       {"wait_seconds", &settings.service.longest_wait_seconds},
       {"failed_logins_per_minute", &settings.auth.failed_logins_per_minute}};
   for (const auto& [key, target] : all) limits.get(key, *target);
+  settings.requests.description_bytes = settings.http.body_bytes;
   settings.has_own_connection_share = limits.has("connections_per_caller");
   limits.get("description_bytes_per_owner", settings.service.most_description_bytes_per_owner, 1,
              std::int64_t{1} << 60);
@@ -224,6 +229,8 @@ Strings keys_without_effect(const SettingsTable& file, const Settings& settings)
       note("placement", {"steer_seconds"}, "while placement.policy leaves the choice to the scheduler");
   }
   if (settings.auth.pam_service.empty()) note("accounts", {"pam_folder"}, "without accounts.pam_service");
+  if (settings.auth.munge_socket.empty())
+    note("accounts", {"agent_account"}, "without accounts.munge_socket");
   if (settings.staging.proxy.empty()) note("staging", {"no_proxy"}, "without staging.proxy");
   return found;
 }

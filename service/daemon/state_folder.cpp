@@ -16,12 +16,23 @@ namespace besd {
 
 namespace {
 
-constexpr std::chrono::days renew_within(30);
+// Earlier than "besd check" warns.
+constexpr std::chrono::days renew_within(45);
 constexpr const char* administrator_login = "admin";
 
+Time renewal_time_of(const Path& certificate) {
+  return expiry_of(load_certificates(certificate).front().get()) - renew_within;
+}
+
+void save_own(const IssuedPair& pair, const Path& prefix) {
+  pair.save(prefix);
+  const X509* certificate = pair.certificate.get();
+  log_info("audit: issue certificate {} for \"{}\", until {}, by the service itself", serial_of(certificate),
+           subject_of(certificate).text(), format_time(expiry_of(certificate)));
+}
+
 bool needs_issuing(const Path& certificate) {
-  return !std::filesystem::exists(certificate) ||
-         expiry_of(load_certificates(certificate).front().get()) < current_time() + renew_within;
+  return !std::filesystem::exists(certificate) || renewal_time_of(certificate) <= current_time();
 }
 
 bool listens_everywhere(const Settings& settings) {
@@ -37,7 +48,7 @@ void provide_server_certificate(const Settings& settings, const Authority& autho
   const Path issued_for = settings.state / "server.names";
   if (!needs_issuing(settings.server_certificate()) && try_read_file(issued_for) == join(names, "\n")) return;
   std::filesystem::remove(issued_for);
-  authority.issue_for_server(names).save(settings.state / "server");
+  save_own(authority.issue_for_server(names), settings.state / "server");
   write_file_atomically(issued_for, join(names, "\n"));
 }
 
@@ -85,14 +96,21 @@ Descriptor claim_state_folder(const Settings& settings) {
   return lock;
 }
 
-std::string provision(const Settings& settings) {
+Time renew_own_certificates(const Settings& settings) {
   const Authority authority(settings.state);
-  authority.create_if_missing();
   if (settings.certificate.empty()) provide_server_certificate(settings, authority);
-  if (needs_issuing(settings.state / "admin.crt")) {
-    authority.issue(Subject::parse("/O=besd/CN=admin"), Role::administrator, 825)
-        .save(settings.state / "admin");
+  const Path administrators = settings.state / "admin.crt";
+  if (needs_issuing(administrators)) {
+    const auto issued = authority.issue({Subject::parse("/O=besd/CN=admin")}, Role::administrator, 825);
+    save_own(issued.front(), settings.state / "admin");
   }
+  const Time next = renewal_time_of(administrators);
+  return settings.certificate.empty() ? std::min(next, renewal_time_of(settings.server_certificate())) : next;
+}
+
+std::string provision(const Settings& settings) {
+  Authority(settings.state).create_if_missing();
+  renew_own_certificates(settings);
   // Kept apart from client.toml, which is written anew at each start.
   const Path password_file = settings.state / "admin.password";
   if (!std::filesystem::exists(password_file)) {
@@ -110,6 +128,27 @@ std::string local_endpoint(const Settings& settings, int port) {
   // A site's certificate is for the machine's name, and ours is for loopback too.
   if (listens_everywhere(settings)) host = settings.certificate.empty() ? "127.0.0.1" : host_name();
   return fmt::format("https://{}:{}/bes", contains(host, ":") ? "[" + host + "]" : host, port);
+}
+
+std::string shared_client_settings(const Settings& settings) {
+  if (settings.auth.munge_socket.empty()) fail("settings that everyone shares need accounts.munge_socket");
+  const bool names_this_machine = settings.public_url.empty() && listens_everywhere(settings);
+  const std::string endpoint = names_this_machine
+                                   ? fmt::format("https://{}:{}/bes", host_name(), settings.port)
+                                   : local_endpoint(settings, settings.port);
+  if (settings.public_url.empty() && settings.port == 0)
+    fail("the port is chosen at each start; give --listen");
+  std::string text =
+      "# For /etc/bes/client.toml on login nodes, and /etc/besd/agent.toml on compute nodes. It holds no "
+      "secret.\n";
+  text += fmt::format("endpoint = {}\n", json_text(endpoint));
+  text += fmt::format("munge_socket = {}\n", json_text(settings.auth.munge_socket));
+  if (settings.certificate.empty()) {
+    text += fmt::format("ca_pem = '''\n{}'''\n", read_file(Authority(settings.state).certificate_file()));
+  } else if (!settings.auth.ca_folder.empty()) {
+    text += fmt::format("ca = {}\n", json_text(settings.auth.ca_folder));
+  }
+  return text;
 }
 
 void write_client_settings(const Settings& settings, int port, const std::string& password) {

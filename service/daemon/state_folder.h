@@ -9,11 +9,16 @@ namespace besd {
 Descriptor claim_state_folder(const Settings& settings);
 // Says so if the folder lies on a network file system.
 std::optional<std::string> problem_with_file_system(const Path& state);
+// The server's, unless the site has its own, and the administrator's. Gives when the next will be due.
+Time renew_own_certificates(const Settings& settings);
 // The authority, a server certificate and the two administrators, where they are missing or about to expire.
 // Gives the administrator's password.
 std::string provision(const Settings& settings);
 // The URL of /bes, as a client on this machine should use it.
 std::string local_endpoint(const Settings& settings, int port);
+// For every client and agent that logs in with MUNGE.
+std::string shared_client_settings(const Settings& settings);
+// The administrator's.
 void write_client_settings(const Settings& settings, int port, const std::string& password);
 
 }  // namespace besd

@@ -25,6 +25,9 @@ class Deployment(unittest.TestCase):
         for name, content in kept.items():
             Path("/etc", name).write_text(re.sub("(?m)^besd:.*\n", "", content))
         shutil.copy(os.environ["SLURM_CONF"], "/etc/slurm/slurm.conf")
+        Path("/run/munge").mkdir(exist_ok=True)
+        Path("/run/munge/munge.socket.2").unlink(missing_ok=True)
+        Path("/run/munge/munge.socket.2").symlink_to(Path(os.environ["BESD_CLUSTER"], "munge/socket"))
         shutil.rmtree("/run/systemd", ignore_errors=True)
         Path("/usr/bin/systemctl").unlink(missing_ok=True)
         Path("/usr/bin/systemctl").write_text(f"#!{sys.executable}\n" + (ROOT / "tests/support/systemctl.py").read_text())
@@ -35,12 +38,23 @@ class Deployment(unittest.TestCase):
         self.cover_the_system(layers)
         for package in (ROOT / "build/packages").glob("*.deb"):
             shutil.copy(package, layers)
-        commands = "".join(re.findall(r"(?s)```sh\n(.*?)```", (ROOT / "docs/deploy.md").read_text()))
         environment = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HEAD": "localhost", "ACCOUNT": "user1", "NODE": "localhost"}
-        output = run("bash", "-eu", "-c", commands, cwd=layers, env=environment).stdout
+
+        def follow(text):
+            commands = "".join(re.findall(r"(?s)```sh\n(.*?)```", text))
+            return run("bash", "-eu", "-c", commands, cwd=layers, env=environment).stdout
+
+        def await_agent():
+            nodes = ("bes", "--config", "/var/lib/besd/client.toml", "--json", "nodes", "localhost")
+            until(lambda: "processorsBusy" in run(*nodes, env=environment).stdout.split('"nodes"')[1], "the agent")
+
+        short_way, variants = (ROOT / "docs/deploy.md").read_text().split("## Variants")
+        output = follow(short_way)
         self.assertRegex(output, r"(?m)^user1$")
-        self.assertRegex(output, r"Finished +user1 +/O=Lab/CN=Ann")
-        nodes = ("bes", "--config", "/var/lib/besd/client.toml", "--json", "nodes", "localhost")
-        until(lambda: "processorsBusy" in run(*nodes, env=environment).stdout.split('"nodes"')[1], "the agent")
+        self.assertRegex(output, r"Finished +user1 +user1 ")
+        await_agent()
+        # The variants restart besd, which then knows no measurement, and the agent.
+        self.assertRegex(follow(variants), r"Finished +user1 +/O=Lab/CN=Ann")
+        await_agent()
         run("bash", "-ec", ". /usr/share/bash-completion/completions/bes; complete -p bes")
         self.assertIn("bes.1", run("dpkg", "--listfiles", "bes-client").stdout)

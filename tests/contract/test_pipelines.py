@@ -75,7 +75,7 @@ class Holds(WorkTest):
         gate.touch()
         self.bes("run", *whole_node, "--", "true")
         self.assertEqual(self.admin.status(id)[0], "Pending")
-        status, body = self.admin.http("DELETE", f"/api/v1/activities/{id}/hold")
+        status, body = self.admin.http("POST", f"/api/v1/activities/{id}/release")
         self.assertEqual((status, json.loads(body).get("held")), (200, None))
         self.bes("wait", id)
 

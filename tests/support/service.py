@@ -10,9 +10,11 @@ import tomllib
 import unittest
 from pathlib import Path
 
-from .soap import ROOT, Client, Fault, until
+from .json_client import JsonClient
+from .openapi import BIN
+from .soap import Client, Fault, until
 
-BIN = Path(os.environ.get("BESD_BIN", ROOT / "build/bin"))
+CLIENT = JsonClient if os.environ.get("BESD_PROTOCOL") == "json" else Client
 SLURM = os.environ.get("BESD_BACKEND") == "slurm"
 ME = pwd.getpwuid(os.geteuid()).pw_name
 needs_accounts = unittest.skipUnless(
@@ -122,8 +124,8 @@ class Service:
     def bes(self, *arguments, **options):
         return run(self.bin / "bes", "--config", self.state / "client.toml", *arguments, **options)
 
-    def client(self, cert=None, key=None, login=None):
-        self.clients.append(Client(self.port, self.state / "ca.crt", cert, key, login))
+    def client(self, cert=None, key=None, login=None, token=None):
+        self.clients.append(CLIENT(self.port, self.state / "ca.crt", cert, key, login, token))
         return self.clients[-1]
 
     def user(self, name, *options):

@@ -1,4 +1,4 @@
-"""A plain SOAP client. Every reply is checked against our schemas, and the standards' own if they are at hand."""
+"""A plain client. Every reply is checked against our schemas, and the standards' own if they are at hand."""
 import base64
 import http.client
 import json
@@ -10,6 +10,8 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 from lxml import etree
+
+from .openapi import check_reply
 
 ROOT = Path(__file__).resolve().parents[2]
 REFERENCE = Path(os.environ["BESD_REFERENCE"]) if os.environ.get("BESD_REFERENCE") else None
@@ -100,8 +102,8 @@ class Fault(Exception):
 
 
 class Client:
-    def __init__(self, port, ca, cert=None, key=None, login=None):
-        self.port, self.login = port, login
+    def __init__(self, port, ca, cert=None, key=None, login=None, token=None):
+        self.port, self.login, self.token = port, login, token
         self.context = ssl.create_default_context(cafile=ca)
         if cert:
             self.context.load_cert_chain(cert, key)
@@ -111,13 +113,24 @@ class Client:
         headers = dict(headers or {})
         if self.login and not path.startswith("/bes"):
             headers["Authorization"] = "Basic " + base64.b64encode(":".join(self.login).encode()).decode()
+        if self.token:
+            headers["Authorization"] = "Bearer " + self.token
         try:
             self.connection.request(method, path, body, headers)
             self.response = self.connection.getresponse()
-            return self.response.status, self.response.read()
+            status, content = self.response.status, self.response.read()
         except Exception:
             self.connection.close()
             raise
+        if path.startswith("/api/v1/"):
+            check_reply(method, path, status, self.response.getheader("Content-Type"), content)
+        return status, content
+
+    def api(self, method, path, fields=None, headers=None):
+        """The status and the JSON of a route under /api/v1."""
+        body = None if fields is None else json.dumps(fields)
+        status, content = self.http(method, "/api/v1/" + path, body, {"Content-Type": "application/json", **(headers or {})})
+        return status, json.loads(content)
 
     def get(self, path):
         status, body = self.http("GET", path)

@@ -1,5 +1,6 @@
 """Stands in for systemctl where no systemd runs: starts and stops what the installed unit files say."""
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -18,15 +19,29 @@ def start(name):
         notices.bind(f"\0{name}")
         notices.settimeout(60)
         environment = {"PATH": "/usr/bin:/bin", "NOTIFY_SOCKET": f"@{name}"}
+        if "StateDirectory" in unit:
+            environment["STATE_DIRECTORY"] = f"/var/lib/{unit['StateDirectory']}"
         options = {"user": user, "group": user, "extra_groups": [], "cwd": "/", "stdout": log, "stderr": log}
         Path(f"/run/{name}.pid").write_text(str(subprocess.Popen(unit["ExecStart"].split(), env=environment, **options).pid))
         assert unit["Type"] != "notify" or notices.recv(99) == b"READY=1"
 
 
+def stop(name):
+    with os.fdopen(os.pidfd_open(pid_of(name))) as process:
+        os.kill(pid_of(name), signal.SIGTERM)
+        assert select.select([process], [], [], 60)[0]
+
+
+def pid_of(name):
+    return int(Path(f"/run/{name}.pid").read_text())
+
+
 verb, *names = [word for word in sys.argv[1:] if word != "--now"]
 for name in names:
+    assert verb in ("enable", "reload", "restart")
     if verb == "reload":
-        os.kill(int(Path(f"/run/{name}.pid").read_text()), signal.SIGHUP)
-    else:
-        assert verb == "enable"
-        start(name)
+        os.kill(pid_of(name), signal.SIGHUP)
+        continue
+    if verb == "restart":
+        stop(name)
+    start(name)

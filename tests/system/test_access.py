@@ -10,10 +10,10 @@ EVERYONE = USERS | {"nobody", "node"}
 
 def route(method, path, body=None):
     def visit(client, id):
-        status = client.http(method, path, body)[0]
+        status = client.http(method, path, body, {"Content-Type": "application/json"})[0]
         if status in (401, 403):
             raise PermissionError
-        assert status in (200, 204, 404), status
+        assert status in (200, 201, 204, 404, 409), status
 
     return visit
 
@@ -28,12 +28,21 @@ TABLE = {
     "WriteActivityFile": (OWNER, lambda client, id: client.upload(id, "f", b"x", last=False)),
     "HoldActivities": (OWNER, lambda client, id: client.one("besd:HoldActivities", id)),
     "ReleaseActivities": (OWNER, lambda client, id: client.one("besd:ReleaseActivities", id)),
-    "hold": (OWNER, route("PUT", "/api/v1/activities/1/hold")),
-    "release": (OWNER, route("DELETE", "/api/v1/activities/1/hold")),
+    **{name: (OWNER, route("POST", f"/api/v1/activities/1/{name}")) for name in ("hold", "release")},
+    **{name: (OWNER, route("GET", f"/api/v1/activities/1/{name}")) for name in ("stdout", "stderr", "document")},
+    "submit": (USERS, route("POST", "/api/v1/activities", '{"command": ["true"]}')),
     "list files": (OWNER, route("GET", "/api/v1/activities/1/files")),
     "get a file": (OWNER, route("GET", "/api/v1/activities/1/files/f")),
     "put a file": (OWNER, route("PUT", "/api/v1/activities/1/files/g", "x")),
     "TerminateActivities": (OWNER, lambda client, id: client.terminate(id)),
+    **{name: (OWNER, route("POST", f"/api/v1/activities/1/{name}")) for name in ("cancel", "rerun")},
+    "CreateToken": (USERS, lambda client, id: client.call("besd:CreateToken")),
+    "ListTokens": (USERS, lambda client, id: client.call("besd:ListTokens")),
+    "make a token": (USERS, route("POST", "/api/v1/tokens")),
+    "revoke a token": (USERS, route("DELETE", "/api/v1/tokens/none")),
+    "renew": ({"node"}, route("POST", "/api/v1/certificate/renew")),
+    **{name: (ADMINISTRATOR, route("POST", f"/api/v1/admin/{name}")) for name in ("stop", "start")},
+    **{name: (USERS, route("GET", f"/api/v1/{name}")) for name in ("activities/1", "whoami", "tokens")},
     "GetUsageRecords": (OWNER, lambda client, id: client.one("besd:GetUsageRecords", id)),
     "GetActivityUse": (OWNER, lambda client, id: client.one("besd:GetActivityUse", id)),
     "usage": (OWNER, route("GET", "/api/v1/activities/1/usage")),
@@ -45,11 +54,23 @@ TABLE = {
     "report for another": (ADMINISTRATOR, route("PUT", "/api/v1/nodes/n2", '{"inventory": {}}')),
     "retire": (ADMINISTRATOR, route("DELETE", "/api/v1/nodes/n1")),
     **{path: (USERS, route("GET", path)) for path in ("/", "/page.css", "/metrics", "/api/v1/nodes", "/api/v1/activities")},
-    **{path: (EVERYONE, route("GET", path)) for path in ("/healthz", "/bes?wsdl", "/xsd/hpcp-af.xsd")},
+    **{path: (EVERYONE, route("GET", path)) for path in ("/healthz", "/bes?wsdl", "/xsd/hpcp-af.xsd", "/api/v1/openapi.json")},
 }
 
 
 class Access(ServiceTest):
+    def allowed(self, clients, attempt, id):
+        allowed = set()
+        for role, client in clients.items():
+            try:
+                attempt(client, id)
+                allowed.add(role)
+            except Fault as fault:
+                self.assertEqual(fault.kind, "NotAuthorizedFault", (role, fault))
+            except PermissionError:
+                pass
+        return allowed
+
     def test_the_table(self):
         self.serve()
         clients = {
@@ -61,16 +82,20 @@ class Access(ServiceTest):
         }
         id = clients["owner"].submit(job("true"), tag("besd:AwaitFile", "f") + tag("besd:AwaitFile", "g"))
         for name, (expected, attempt) in TABLE.items():
-            allowed = set()
-            for role, client in clients.items():
-                try:
-                    attempt(client, id)
-                    allowed.add(role)
-                except Fault as fault:
-                    self.assertEqual(fault.kind, "NotAuthorizedFault", (name, role, fault))
-                except PermissionError:
-                    pass
-            self.assertEqual(allowed, expected, name)
+            self.assertEqual(self.allowed(clients, attempt, id), expected, name)
+
+    def test_a_token_may_do_what_its_maker_may_and_a_read_only_one_changes_nothing(self):
+        self.serve()
+        never = {"CreateToken", "make a token"}
+        reading = {"WhoAmI", "ListTokens", "ReadActivityFile", "list files", "get a file", "usage", "report of totals"}
+        reading |= {"stdout", "stderr", "document", "activities/1", "whoami", "tokens"}
+        reading |= {name for name in TABLE if name.startswith(("Get", "/"))}
+        full, read_only = (self.admin.api("POST", "tokens", {"readOnly": flag})[1]["token"] for flag in (False, True))
+        clients = {"full": self.service.client(token=full), "read-only": self.service.client(token=read_only)}
+        id = self.admin.submit(job("true"), tag("besd:AwaitFile", "f") + tag("besd:AwaitFile", "g"))
+        for name, (roles, attempt) in TABLE.items():
+            expected = {"full"} if "administrator" in roles and name not in never else set()
+            self.assertEqual(self.allowed(clients, attempt, id), expected | ({"read-only"} if name in reading else set()), name)
 
     def test_private_listing_covers_counts_and_nodes(self):
         self.serve('access.listing = "own"')
@@ -90,4 +115,6 @@ class Access(ServiceTest):
         self.assertEqual(self.admin.http("POST", "/bes", message, {"Content-Type": "text/plain"})[0], 415)
         headers = {"Content-Type": "text/xml", "Origin": "https://elsewhere.example"}
         self.assertEqual(self.admin.http("POST", "/bes", message, headers)[0], 403)
+        self.assertEqual(self.admin.http("POST", "/api/v1/admin/stop", "", {"Origin": "https://elsewhere.example"})[0], 403)
+        self.assertEqual(self.admin.http("POST", "/api/v1/admin/stop", "{}", {"Content-Type": "text/plain"})[0], 415)
         self.assertTrue(self.admin.get("/api/v1/activities")["accepting"])

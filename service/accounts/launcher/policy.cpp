@@ -34,14 +34,6 @@ void require_answer(int error, const std::string& subject) {
   throw std::system_error(error, std::generic_category(), "cannot look up " + subject);
 }
 
-bool is_ordinary(const Identity& account, const AccountPolicy& policy) {
-  if (account.uid == 0 || account.gid == 0 || account.uid == policy.caller) return false;
-  if (account.uid < policy.min_uid || holds(no_one, account.uid)) return false;
-  if (!holds(reserved_uids, account.uid)) return true;
-  return std::ranges::any_of(policy.extra_uids,
-                             [&](const UidRange& range) { return holds(range, account.uid); });
-}
-
 // "%c" stands for the cluster's name. Every cluster's file is taken, which can only refuse more accounts.
 std::vector<std::filesystem::path> files_named_by(std::string pattern) {
   for (size_t at = pattern.find("%c"); at != std::string::npos; at = pattern.find("%c"))
@@ -122,6 +114,14 @@ std::optional<Identity> find_identity(const std::string& name) {
   if (entry != nullptr) return Identity{name, entry->pw_uid, entry->pw_gid};
   require_answer(errno, name);
   return std::nullopt;
+}
+
+bool is_ordinary(const Identity& account, const AccountPolicy& policy) {
+  if (account.uid == 0 || account.gid == 0 || account.uid == policy.caller) return false;
+  if (account.uid < policy.min_uid || holds(no_one, account.uid)) return false;
+  if (!holds(reserved_uids, account.uid)) return true;
+  return std::ranges::any_of(policy.extra_uids,
+                             [&](const UidRange& range) { return holds(range, account.uid); });
 }
 
 std::optional<std::string> objection_to(const Identity& account, const AccountPolicy& policy) {

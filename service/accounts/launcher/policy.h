@@ -29,6 +29,9 @@ struct Identity {
   gid_t gid = 0;
 };
 
+// Judges by the ids alone, and looks nothing up.
+bool is_ordinary(const Identity& account, const AccountPolicy& policy);
+
 // Both throw if a lookup fails, as when a directory service is away: that is neither a yes nor a no.
 std::optional<Identity> find_identity(const std::string& name);
 // Why the launcher must not become this account, or nothing.

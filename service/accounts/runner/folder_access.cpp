@@ -68,6 +68,16 @@ bool is_deleted_at_end(const RequestedJob& job, const Path& file) {
   });
 }
 
+Path stream_asked_for(const RequestedJob& job, const Json& request) {
+  return request.at("stream") == "stdout" ? job.folder.output() : job.folder.error();
+}
+
+bool is_stream_late(const RequestedJob& job, const Json& request) {
+  const Path path = stream_asked_for(job, request);
+  const bool should_be_whole = request.value("has_just_run", false) && !is_deleted_at_end(job, path);
+  return should_be_whole && is_late(job.folder, path);
+}
+
 }  // namespace
 
 void make_own_folder(const Path& folder) {
@@ -116,10 +126,8 @@ Json read_job_file(const Json& request) {
   if (stream.empty()) {
     file = open_beneath(job.folder.files(), name, O_RDONLY);
   } else {
-    const Path path = stream == "stdout" ? job.folder.output() : job.folder.error();
-    const bool should_be_whole = request.value("has_just_run", false) && !is_deleted_at_end(job, path);
-    if (should_be_whole && is_late(job.folder, path)) return {{"data", ""}, {"size", 0}, {"is_late", true}};
-    file = open_stream(job, path);
+    if (is_stream_late(job, request)) return {{"data", ""}, {"size", 0}, {"is_late", true}};
+    file = open_stream(job, stream_asked_for(job, request));
   }
   if (!file) return {{"data", ""}, {"size", 0}};
   const off_t size = size_of_regular(file, name);
@@ -143,6 +151,18 @@ Message open_job_file(const Json& request) {
       throw;
     answer.body["missing"] = true;
   }
+  return answer;
+}
+
+Message open_job_stream(const Json& request) {
+  const RequestedJob job(request);
+  const bool late = is_stream_late(job, request);
+  Message answer{{{"is_late", late}}};
+  if (late) return answer;
+  Descriptor file = open_stream(job, stream_asked_for(job, request));
+  if (!file) return answer;
+  size_of_regular(file, request.value("stream", ""));
+  answer.descriptors.push_back(std::move(file));
   return answer;
 }
 

@@ -72,8 +72,9 @@ Message carry_out(const Message& message) {
   if (operation == "run") return {start_task(shepherd_job, message)};
   if (operation == "stage") return {start_task(stage_files, message)};
   std::optional<EndWithCaller> guard;
-  if (operation == "read" || operation == "open" || operation == "write") guard.emplace();
+  if (contains(Strings{"read", "open", "open-stream", "write"}, operation)) guard.emplace();
   if (operation == "open") return open_job_file(message.body);
+  if (operation == "open-stream") return open_job_stream(message.body);
   if (operation == "write") return write_job_file(message.body);
   return {operations.at(operation)(message.body)};
 }

@@ -38,6 +38,7 @@ Json stage_files(const Json& request, const TaskFiles& task);
 Json read_job_file(const Json& request);
 // The answer brings the file, open for reading.
 Message open_job_file(const Json& request);
+Message open_job_stream(const Json& request);
 // If asked to, the answer brings the draft, open for the pieces that follow.
 Message write_job_file(const Json& request);
 // For a job that has ended: removes what was on its way, and whatever else the request names.

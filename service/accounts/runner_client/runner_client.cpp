@@ -63,8 +63,7 @@ Message RunnerClient::call_for_files(const std::string& account, const Json& req
     return exchange(socket.get(), request, descriptors, deadline, give_up);
   }
 
-  const Account self = account_of(geteuid());
-  if (account != self.name)
+  if (!may_act_as(account))
     throw RunnerRefused(
         fmt::format("acting as {} needs bes-launcher (accounts.launcher)", in_quotes(account)));
   std::array<int, 2> ends{};
@@ -75,6 +74,19 @@ Message RunnerClient::call_for_files(const std::string& account, const Json& req
   const OwnRunner runner{spawn_process({program_}, {}, theirs.get(), nowhere.get(), nowhere.get())};
   theirs.close();
   return exchange(ours.get(), request, descriptors, deadline, give_up);
+}
+
+bool RunnerClient::may_act_as(const std::string& account) const {
+  return !launcher_socket_.empty() || account == account_of(geteuid()).name;
+}
+
+std::optional<std::string> RunnerClient::objection_to(const std::string& account) const {
+  try {
+    call(account, {{"operation", "remove"}, {"folders", Strings{}}});
+    return std::nullopt;
+  } catch (const RunnerRefused& refused) {
+    return refused.what();
+  }
 }
 
 Descriptor RunnerClient::connect_to_launcher(const std::string& account) const {

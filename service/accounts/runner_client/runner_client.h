@@ -32,6 +32,11 @@ class RunnerClient {
   Message call_for_files(const std::string& account, const Json& request, const std::vector<int>& descriptors,
                          Duration deadline, const std::stop_token& give_up) const;
 
+  // Without a launcher, only as besd's own account.
+  bool may_act_as(const std::string& account) const;
+  // Why the launcher will not act as the account. Nothing if it will. Throws if it does not answer.
+  std::optional<std::string> objection_to(const std::string& account) const;
+
  private:
   Descriptor connect_to_launcher(const std::string& account) const;
 

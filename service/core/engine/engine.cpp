@@ -39,8 +39,9 @@ std::optional<ActivityId> earlier_submission(const StoreReader& store, const Own
   if (!earlier) return std::nullopt;
   const auto& [id, digest] = *earlier;
   if (digest != form.digest) {
-    refuse_value("besd:SubmitKey", fmt::format("{} was already used for a different job, activity {}",
-                                               in_quotes(form.key), id));
+    refuse_value("besd:SubmitKey",
+                 fmt::format("{} was already used for a different job, activity {}", in_quotes(form.key), id),
+                 Refusal::key_conflict);
   }
   // A key that was stored without a digest, or is repeated without one, covers only the job.
   const std::string inputs = form.input_digest.empty() ? "" : store.input_digest(id);
@@ -48,7 +49,8 @@ std::optional<ActivityId> earlier_submission(const StoreReader& store, const Own
     refuse_value(
         "besd:SubmitKey",
         fmt::format("the key {} was already used for activity {}, whose input files had other contents",
-                    in_quotes(form.key), id));
+                    in_quotes(form.key), id),
+        Refusal::key_conflict);
   }
   return id;
 }
@@ -209,18 +211,19 @@ void Engine::check_room(const StoreWriter& store, const Owner& owner, const Owne
   const Count unfinished =
       store.total({owner.key()}, State::pending) + store.total({owner.key()}, State::running);
   if (unfinished >= limits.activities) {
-    refuse(Refusal::not_accepting, "{} already has {} unfinished activities (limits.unfinished_per_owner)",
-           owner.name, limits.activities);
+    refuse(Refusal::not_accepting, Refusal::over_limit,
+           "{} already has {} unfinished activities (limits.unfinished_per_owner)", owner.name,
+           limits.activities);
   }
   if (unfinished + elements > limits.activities) {
-    refuse(Refusal::not_accepting,
+    refuse(Refusal::not_accepting, Refusal::over_limit,
            "{} has {} unfinished activities, and {} more would pass {} (limits.unfinished_per_owner)",
            owner.name, unfinished, elements, limits.activities);
   }
   const auto bytes = description_bytes_.find(owner.key());
   if (bytes != description_bytes_.end() && bytes->second >= limits.description_bytes) {
     refuse(
-        Refusal::not_accepting,
+        Refusal::not_accepting, Refusal::over_limit,
         "the descriptions of {}'s unfinished activities already take {} (limits.description_bytes_per_owner)",
         owner.name, human_bytes(static_cast<double>(bytes->second)));
   }

@@ -16,12 +16,17 @@ enum class Action {
   hold,
   manage,
   report_node,
-  read_metrics
+  read_metrics,
+  make_token,
+  list_tokens,
+  revoke_token,
+  renew_certificate
 };
 template <>
 inline constexpr auto names_of<Action> = std::to_array<std::string_view>(
     {"ask who it is", "submit", "list", "read the state", "read the document, files or usage", "upload",
-     "terminate", "hold or release", "administer the service", "report for a node", "read the metrics"});
+     "terminate", "hold or release", "administer the service", "report for a node", "read the metrics",
+     "make a token", "list tokens", "revoke a token", "renew its certificate"});
 
 enum class Scope { none, own, all };
 

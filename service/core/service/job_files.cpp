@@ -22,7 +22,7 @@ PermittedJob permitted_job(const ServiceParts& parts, const Caller& caller, Acti
   Activity activity = parts.permitted(caller, action, *store, id);
   auto terms = parts.file_terms.of(*store, activity);
   if (!terms->job.ours())
-    refuse(Refusal::invalid,
+    refuse(Refusal::invalid, Refusal::conflict,
            "activity {} was submitted straight to the scheduler, so the service does not know its files", id);
   return {std::move(activity), std::move(terms)};
 }
@@ -48,23 +48,29 @@ void validate_range(const FileRange& range) {
     refuse_value("Name", in_quotes(range.name) + " leads out of the job's folder");
 }
 
+// Output that is missing any later was removed, and is not merely late.
+bool has_just_run(const Activity& activity) {
+  const bool has_just_ended = activity.ended && current_time() - *activity.ended < 10min;
+  return has_just_ended || activity.phase == Phase::staging_out;
+}
+
+void refuse_if_late(const Json& answer, ActivityId id, const std::string& stream) {
+  if (!answer.value("is_late", false)) return;
+  refuse(Refusal::unavailable,
+         "activity {} wrote more to its {} than this machine can see yet; try again later", id, stream);
+}
+
 FilePiece read_piece(const ServiceParts& parts, const Caller& caller, ActivityId id, const FileRange& range) {
   const auto [activity, terms] = permitted_job(parts, caller, Action::read_contents, id);
   validate_range(range);
   Json request = job_request("read", terms->job);
   if (!range.name.empty()) request["name"] = range.name;
   if (!range.stream.empty()) request["stream"] = range.stream;
-  // Output that is missing any later was removed, and is not merely late.
-  const bool has_just_ended = activity.ended && current_time() - *activity.ended < 10min;
-  request["has_just_run"] = has_just_ended || activity.phase == Phase::staging_out;
+  request["has_just_run"] = has_just_run(activity);
   request["offset"] = std::min<Count>(range.offset, unbounded);
   request["length"] = std::min(range.length, largest_file_piece);
   Json answer = ask_runner(parts, caller, activity, request).body;
-  if (answer.value("is_late", false)) {
-    refuse(Refusal::unavailable,
-           "activity {} wrote more to its {} than this machine can see yet; try again later", id,
-           range.stream);
-  }
+  refuse_if_late(answer, id, range.stream);
   return {std::move(answer.at("data").get_ref<std::string&>()), answer.at("size").get<Count>(),
           clean_text(answer.value("version", ""))};
 }
@@ -85,6 +91,23 @@ std::shared_ptr<const Descriptor> open_named(const ServiceParts& parts, const Ca
   return std::make_shared<const Descriptor>(std::move(answer.descriptors.front()));
 }
 
+std::shared_ptr<const Descriptor> open_output(const ServiceParts& parts, const Caller& caller, ActivityId id,
+                                              const std::string& stream) {
+  const auto [activity, terms] = permitted_job(parts, caller, Action::read_contents, id);
+  if (activity.is_array()) {
+    const std::string why =
+        fmt::format("activity {} is an array; each of its elements has its own {}", id, stream);
+    throw Refusal::about(activity, Refusal::wrong_state, why);
+  }
+  Json request = job_request("open-stream", terms->job);
+  request["stream"] = stream;
+  request["has_just_run"] = has_just_run(activity);
+  Message answer = ask_runner(parts, caller, activity, request);
+  refuse_if_late(answer.body, id, stream);
+  if (answer.descriptors.empty()) return nullptr;
+  return std::make_shared<const Descriptor>(std::move(answer.descriptors.front()));
+}
+
 std::string digest_of(const Upload& upload) {
   return sha256_hex(fmt::format("{} {} {}", upload.offset, sha256_hex(upload.data), upload.name));
 }
@@ -92,16 +115,17 @@ std::string digest_of(const Upload& upload) {
 // The last piece may come again because its answer was lost. Other contents mean that a submit key was
 // repeated with another input, and must not pass for delivered.
 void require_repeat(const StoreReader& store, ActivityId id, const Upload& upload) {
-  if (!upload.last) refuse(Refusal::invalid, "{} has already been uploaded", in_quotes(upload.name));
+  if (!upload.last)
+    refuse(Refusal::invalid, Refusal::conflict, "{} has already been uploaded", in_quotes(upload.name));
   if (store.may_be_last_piece(id, digest_of(upload))) return;
-  refuse(Refusal::invalid,
+  refuse(Refusal::invalid, Refusal::conflict,
          "{} has already been uploaded with other contents; a changed input needs a new submit key",
          in_quotes(upload.name));
 }
 
 void require_awaiting(const Activity& activity) {
   if (activity.phase == Phase::awaiting_files) return;
-  refuse(Refusal::invalid, "activity {} is {} and no longer awaits files", activity.id,
+  refuse(Refusal::invalid, Refusal::conflict, "activity {} is {} and no longer awaits files", activity.id,
          name_of(activity.state));
 }
 
@@ -177,6 +201,14 @@ void Service::open_file(const Caller& caller, ActivityId id, std::string name,
                         Reply<std::shared_ptr<const Descriptor>> reply) const {
   auto open = [&parts = parts_, caller, id, name = std::move(name)] {
     return open_named(parts, caller, id, name);
+  };
+  answer_on<std::shared_ptr<const Descriptor>>(parts_.pools.files, caller, std::move(open), std::move(reply));
+}
+
+void Service::open_stream(const Caller& caller, ActivityId id, std::string stream,
+                          Reply<std::shared_ptr<const Descriptor>> reply) const {
+  auto open = [&parts = parts_, caller, id, stream = std::move(stream)] {
+    return open_output(parts, caller, id, stream);
   };
   answer_on<std::shared_ptr<const Descriptor>>(parts_.pools.files, caller, std::move(open), std::move(reply));
 }

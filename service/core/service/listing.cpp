@@ -67,9 +67,12 @@ void enforce_size(const ServiceParts& parts, const Filter& filter, FilterAnswer&
 Filter for_caller(const ServiceParts& parts, const Caller& caller, Filter filter) {
   ActivityQuery& query = filter.activities;
   if (filter.own_owner) query.owner_keys.push_back(caller.owner.key());
+  // A caller who is its account also submitted what the account sent straight to the scheduler.
+  if (filter.own_owner && caller.owner.kind == Owner::Kind::munge)
+    query.owner_keys.push_back(Owner{Owner::Kind::account, caller.owner.name}.key());
   if (filter.own_accounts)
     query.accounts.insert(query.accounts.end(), caller.accounts.begin(), caller.accounts.end());
-  query.visible_keys = parts.visible_owners(caller);
+  query.visible = parts.visible_to(caller);
   return filter;
 }
 
@@ -94,7 +97,7 @@ Look<SharedAnswer> look_once(const ServiceParts& parts, const Caller& caller, co
   answer->scheduler = parts.backend.contact();
   answer->total_nodes = answer->snapshot->size();
   answer->accepting = store->accepting();
-  answer->total_activities = store->total(filter.activities.visible_keys);
+  answer->total_activities = store->total_of(filter.activities.visible);
   answer->cluster = view_of_cluster(*answer->snapshot, filter.nodes, answer->now);
   answer->cluster.name = host_name();
   if (filter.lists_activities()) list_activities(parts, *store, filter, *answer);
@@ -152,7 +155,7 @@ void Service::list(const Caller& caller, Filter filter, Reply<SharedAnswer> repl
       const std::string why =
           fmt::format("{} already has {} calls that wait for a change (limits.waits_per_caller)",
                       caller.owner.name, most);
-      return reply(tl::unexpected(Refusal(Refusal::unavailable, why)));
+      return reply(tl::unexpected(Refusal(Refusal::unavailable, why).because(Refusal::over_limit)));
     }
   }
 

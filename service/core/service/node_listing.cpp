@@ -124,11 +124,11 @@ void NodeListing::add_nodes(Nodes nodes, FilterAnswer& answer) const {
     return;
   }
   answer.nodes = std::move(nodes);
-  const Strings& visible_keys = filter_.activities.visible_keys;
+  const Holdings& holdings = filter_.activities.visible;
   // Past nodes were given only the activities that the caller may see.
-  if (!filter_.nodes.status || visible_keys.empty() || at_) return;
+  if (!filter_.nodes.status || holdings.is_everything() || at_) return;
   auto& visible = answer.visible_activities.emplace();
-  const ActivityQuery unfinished{.visible_keys = visible_keys, .states = {State::pending, State::running}};
+  const ActivityQuery unfinished{.visible = holdings, .states = {State::pending, State::running}};
   for (const ListedActivity& own : store_.find(unfinished, unbounded)) visible.insert(own.id);
 }
 

@@ -21,7 +21,7 @@ auto from_history(const ServiceParts& parts, const Read& read) {
 void add_activities(PastNodes& past, const Filter& filter, const StoreReader& store) {
   // Each name is a search of its own, so for many it is quicker to take all that ran.
   constexpr size_t few_names = 32;
-  ActivityQuery running{.visible_keys = filter.activities.visible_keys,
+  ActivityQuery running{.visible = filter.activities.visible,
                         .times = {{TimeBasis::active, past.at, past.at + 1ms}}};
   const auto& names = filter.nodes.names;
   if (names && names->size() <= few_names) running.nodes.assign(names->begin(), names->end());

@@ -27,8 +27,8 @@ bool ServiceParts::private_listing() const {
   return settings.listing == Listing::own;
 }
 
-Strings ServiceParts::visible_owners(const Caller& caller) const {
-  if (scope_of(caller, Action::list, private_listing()) == Scope::own) return caller.own_keys();
+Holdings ServiceParts::visible_to(const Caller& caller) const {
+  if (scope_of(caller, Action::list, private_listing()) == Scope::own) return caller.holdings();
   return {};
 }
 
@@ -60,6 +60,16 @@ Answers<DocumentedActivity> Service::documents(const Caller& caller,
   return answers;
 }
 
+std::vector<Activity> Service::jobs_of(const Caller& caller, ActivityId id) const {
+  const auto store = parts_.store.read();
+  const Activity activity = parts_.permitted(caller, Action::read_contents, *store, id);
+  if (!activity.is_array()) return {activity};
+  std::vector<Activity> elements;
+  for (const ListedActivity& element : store->find({.arrays = {id}}, unbounded))
+    elements.push_back(find_activity(*store, element.id));
+  return elements;
+}
+
 Answers<Job> Service::usage(const Caller& caller, const std::vector<ActivityId>& ids) const {
   const auto ended_job = [](const StoreReader& store, Activity activity) {
     if (activity.has_ended()) {
@@ -83,10 +93,10 @@ Health Service::health(const Caller& caller) const {
                 .accepting = store->accepting(),
                 .store_writable = parts_.writer.healthy(),
                 .history_writable = parts_.recorder.is_healthy()};
-  const Strings owners = parts_.visible_owners(caller);
+  const Holdings visible = parts_.visible_to(caller);
   for (size_t index = 0; index < names_of<State>.size(); ++index) {
     const auto state = static_cast<State>(index);
-    health.activities[state] = store->total(owners, state);
+    health.activities[state] = store->total_of(visible, state);
   }
   return health;
 }

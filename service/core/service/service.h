@@ -12,6 +12,7 @@
 #include "service/core/service/filter_answer.h"
 #include "service/core/service/settings.h"
 #include "service/core/service/worker_pools.h"
+#include "service/model/activity/access_token.h"
 #include "service/model/activity/findings.h"
 #include "service/model/activity/refusal.h"
 #include "service/model/filter/filter.h"
@@ -112,6 +113,8 @@ class Service {
   Answers<Activity> states(const Caller& caller, const std::vector<ActivityId>& ids) const;
   Answers<DocumentedActivity> documents(const Caller& caller, const std::vector<ActivityId>& ids) const;
   Answers<Job> usage(const Caller& caller, const std::vector<ActivityId>& ids) const;
+  // An array's elements, or else the activity itself.
+  std::vector<Activity> jobs_of(const Caller& caller, ActivityId id) const;
   Health health(const Caller& caller) const;
   std::optional<SchedulerContact> scheduler_contact() const;
   std::string backend_name() const;
@@ -128,7 +131,17 @@ class Service {
   // The file is opened as the job's account. It is null if there is none of that name.
   void open_file(const Caller& caller, ActivityId id, std::string name,
                  Reply<std::shared_ptr<const Descriptor>> reply) const;
+  // The same for "stdout" or "stderr". It is null if the job has not written to it.
+  void open_stream(const Caller& caller, ActivityId id, std::string stream,
+                   Reply<std::shared_ptr<const Descriptor>> reply) const;
   void write_file(const Caller& caller, ActivityId id, Upload upload, Reply<UploadProgress> reply) const;
+
+  // token_calls.cpp
+  void make_token(const Caller& caller, TokenRequest request, Reply<NewToken> reply) const;
+  // Those that have not expired, the oldest first. An administrator gets everyone's.
+  std::vector<AccessToken> tokens(const Caller& caller) const;
+  // By its id, or by the name of one of the caller's own.
+  void revoke_token(const Caller& caller, std::string id_or_name, Reply<AccessToken> reply) const;
 
   // node_reports.cpp. False if the service has no inventory for the node, and needs one.
   bool report_node(const Caller& caller, const std::string& node, std::string_view json) const;

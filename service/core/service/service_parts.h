@@ -7,6 +7,7 @@
 #include "service/core/service/file_terms.h"
 #include "service/core/service/service.h"
 #include "service/core/service/waiting.h"
+#include "service/core/tokens/token_file.h"
 
 namespace besd {
 
@@ -25,12 +26,13 @@ struct ServiceParts {
   const Executor& stager;
   const RunnerClient& runner;
   const CredentialFiles& credentials;
+  TokenFile& tokens;
   WorkerPools& pools;
   const FileTermsCache file_terms;
 
   bool private_listing() const;
-  // The keys of the owners whose activities the caller may list. Empty means everyone's.
-  Strings visible_owners(const Caller& caller) const;
+  // The activities that the caller may list.
+  Holdings visible_to(const Caller& caller) const;
   // The activity, if the caller may do that to it.
   Activity permitted(const Caller& caller, Action action, const StoreReader& reader, ActivityId id) const;
 };

@@ -34,6 +34,8 @@ struct ServiceSettings {
   std::int64_t most_listed = 200'000;
   std::int64_t longest_wait_seconds = 300;
   std::int64_t largest_upload_bytes = std::int64_t{1} << 40;
+  double most_token_days = 365;
+  std::int64_t most_tokens_per_owner = 100;
   UseSettings use;
   HistorySettings history;
 

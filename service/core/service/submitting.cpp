@@ -1,6 +1,7 @@
 // A submission's way to the engine: it is settled, validated and admitted here, and audited once it is
 // committed.
 #include "common/bytes.h"
+#include "service/accounts/runner_client/runner_client.h"
 #include "service/core/service/admission.h"
 #include "service/core/service/arrays.h"
 #include "service/model/activity/sbatch_options.h"
@@ -111,6 +112,10 @@ void commit_submission(const ServiceParts& parts, const Caller& caller, Submissi
   validate(submission);
   sort_awaited_files(spec);
   const Activity activity = activity_for(caller, spec);
+  if (!parts.runner.may_act_as(activity.account)) {
+    refuse(Refusal::not_authorized, "this service cannot run jobs as {}, since it has no accounts.launcher",
+           activity.account);
+  }
   resolve_relations(parts, caller, spec);
   admit(parts, spec);
   std::vector<ArrayElement> elements = make_elements(parts, caller, activity, submission);

@@ -102,10 +102,10 @@ UseReport Service::use_report(const Caller& caller, const ReportQuestion& questi
   UseReport report{.by = question.by, .until = std::min(now, question.until.value_or(now))};
   report.since = std::min(report.until, std::max(kept_since, question.since.value_or(kept_since)));
 
-  const Strings visible = parts_.visible_owners(caller);
+  const Holdings visible = parts_.visible_to(caller);
   std::map<std::string, ReportRow> by_key;
   const auto row_of = [&](const Payer& payer) -> ReportRow* {
-    if (!visible.empty() && !contains(visible, payer.owner_key)) return nullptr;
+    if (!visible.include(payer.owner_key, payer.account)) return nullptr;
     return &by_key[payer.key(report.by)];
   };
 

@@ -31,9 +31,10 @@ struct WorkerPools {
   WorkerPool sweeps{"sweeps", 2, 1};                  // Making the jobs of a parameter sweep.
   WorkerPool downloads{"downloads", 64, 4};           // Reading the later pieces of a job's open file.
   WorkerPool files{"files", 64, 4, has_much_unread};  // Waiting for bes-runner to read or write a job's file.
+  WorkerPool renewals{"renewals", 1};                 // Of agents' certificates, which all take one lock.
 
   void stop() {
-    for (WorkerPool* pool : {&parsing, &listings, &replies, &sweeps, &changes, &files, &downloads})
+    for (WorkerPool* pool : {&parsing, &listings, &replies, &sweeps, &changes, &files, &downloads, &renewals})
       pool->stop();
   }
 };

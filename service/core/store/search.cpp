@@ -179,6 +179,11 @@ MaybeTerm by_change(const ActivityQuery& query, std::int64_t latest_change) {
   return change_term(*query.changed_after, latest_change);
 }
 
+MaybeTerm by_visibility(const ActivityQuery& query, std::int64_t /*latest_change*/) {
+  if (query.visible.accounts.empty()) return in_column("owner", query.visible.owner_keys);
+  return in_column("account", query.visible.accounts);
+}
+
 MaybeTerm by_states(const ActivityQuery& query, std::int64_t /*latest_change*/) {
   if (query.states.empty()) return std::nullopt;
   SqlValues codes;
@@ -212,7 +217,7 @@ constexpr auto term_makers = std::to_array<TermMaker>({
     [](const ActivityQuery& query, std::int64_t) { return in_labels(project_label, query.projects); },
     [](const ActivityQuery& query, std::int64_t) { return in_column("owner", query.owner_keys); },
     [](const ActivityQuery& query, std::int64_t) { return in_column("account", query.accounts); },
-    [](const ActivityQuery& query, std::int64_t) { return in_column("owner", query.visible_keys); },
+    by_visibility,
     by_states,
     by_times,
 });
@@ -312,6 +317,14 @@ Count StoreReader::count(const ActivityQuery& query) const {
   // Paths can overlap, as when an activity has two of the projects asked for.
   std::ranges::sort(ids);
   return ids.size() - std::ranges::unique(ids).size();
+}
+
+Count StoreReader::total_of(const Holdings& holdings, std::optional<State> state) const {
+  if (holdings.accounts.empty()) return total(holdings.owner_keys, state);
+  // The tally is kept by owner, so an account's activities must be counted.
+  ActivityQuery query{.visible = holdings};
+  if (state) query.states = {*state};
+  return count(query);
 }
 
 }  // namespace besd

@@ -66,6 +66,7 @@ class StoreReader {
   Count count(const ActivityQuery& query) const;
   // Of these owners, or of all if none is given. It costs no scan.
   Count total(const Strings& owner_keys = {}, std::optional<State> state = {}) const;
+  Count total_of(const Holdings& holdings, std::optional<State> state = std::nullopt) const;
   std::vector<ActivityId> ended_before(Time time, size_t skip, size_t most) const;
   std::vector<ActivityId> awaiting_since_before(Time time) const;
 

@@ -101,13 +101,16 @@ Json partitions_json(const std::vector<Partition>& partitions) {
   return all;
 }
 
+void add_scheduler(Json& out, const std::optional<SchedulerContact>& scheduler) {
+  if (!scheduler) return;
+  out["scheduler"]["reachable"] = scheduler->reachable;
+  put_time(out["scheduler"], "polledAt", scheduler->polled_at);
+  put(out["scheduler"], "ageSeconds", scheduler->age_seconds);
+}
+
 Json with_service_state(Json out, const Attributes& attributes) {
   out["accepting"] = attributes.accepting;
-  if (attributes.scheduler) {
-    out["scheduler"]["reachable"] = attributes.scheduler->reachable;
-    put_time(out["scheduler"], "polledAt", attributes.scheduler->polled_at);
-    put(out["scheduler"], "ageSeconds", attributes.scheduler->age_seconds);
-  }
+  add_scheduler(out, attributes.scheduler);
   return out;
 }
 
@@ -135,6 +138,12 @@ std::string activity_json(const Activity& activity, const JobWaste& waste) {
   Json out = fields_json(activity);
   out["waste"] = waste_json(waste);
   return json_text(out);
+}
+
+Json lone_activity_json(const Activity& activity, const std::optional<SchedulerContact>& scheduler) {
+  Json out = fields_json(activity);
+  add_scheduler(out, scheduler);
+  return out;
 }
 
 std::string node_json(const NodeView& node) { return json_text(view_json(node)); }

@@ -10,6 +10,8 @@ namespace besd {
 // Another service's activities have no number; their id is the text given.
 std::string activity_json(const Activity& activity, const std::string& foreign_id = "");
 std::string activity_json(const Activity& activity, const JobWaste& waste);
+// As a whole answer, which says how old its news is.
+Json lone_activity_json(const Activity& activity, const std::optional<SchedulerContact>& scheduler);
 std::string node_json(const NodeView& node);
 Json verdict_json(const Verdict& verdict);
 // The whole answer, with its line end.

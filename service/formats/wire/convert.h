@@ -2,6 +2,7 @@
 #pragma once
 
 #include "service/formats/wire/context.h"
+#include "service/model/activity/access_token.h"
 #include "service/model/filter/attributes.h"
 #include "service/model/use/report.h"
 #include "service/model/use/use_view.h"
@@ -39,5 +40,8 @@ besd__WasteType* waste_to_wire(SoapContext& context, const JobWaste& waste);
 std::optional<JobWaste> waste_from_wire(const WireReference& reference);
 void report_to_wire(SoapContext& context, const UseReport& report, besd__GetUseReportResponseType& wire);
 UseReport report_from_wire(const besd__GetUseReportResponseType& wire);
+
+besd__TokenType* token_to_wire(SoapContext& context, const AccessToken& token);
+AccessToken token_from_wire(const besd__TokenType* wire);
 
 }  // namespace besd

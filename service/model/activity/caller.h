@@ -1,8 +1,10 @@
 // Who is asking, and whose an activity is.
 #pragma once
 
+#include <memory>
 #include <stop_token>
 
+#include "common/clock.h"
 #include "common/names.h"
 
 namespace besd {
@@ -10,8 +12,9 @@ namespace besd {
 // Who submitted an activity. The kind is part of it, so a login never equals a subject.
 struct Owner {
   // A job submitted straight to the scheduler has no owner, and belongs to its account.
+  // One that MUNGE vouches for is named after its account.
   // The numbers are stored, so a new kind goes last.
-  enum class Kind { certificate, login, account };
+  enum class Kind { certificate, login, account, munge };
   Kind kind = Kind::account;
   std::string name;
 
@@ -24,23 +27,42 @@ struct Owner {
 };
 template <>
 inline constexpr auto names_of<Owner::Kind> =
-    std::to_array<std::string_view>({"certificate", "login", "account"});
+    std::to_array<std::string_view>({"certificate", "login", "account", "munge"});
 
 enum class Role { user, administrator, node };
 template <>
 inline constexpr auto names_of<Role> = std::to_array<std::string_view>({"user", "administrator", "node"});
+
+// Some of the activities: those of these owners, or else those that run as these accounts. With neither, all.
+struct Holdings {
+  Strings owner_keys;
+  Strings accounts;
+
+  bool is_everything() const { return owner_keys.empty() && accounts.empty(); }
+  bool include(const std::string& owner_key, const std::string& account) const;
+};
+
+// What a caller's access rests on. A token keeps this, so that its maker can be judged again at each use.
+struct Grounds {
+  std::string evidence;  // One line, which only the authenticator understands. It holds no secret.
+  Time ends = Time::max();
+};
 
 // Someone who has been authenticated.
 struct Caller {
   Owner owner;
   Role role = Role::user;
   Strings accounts;  // The default first.
-  std::string node;  // For Role::node.
+  std::string node;  // For Role::node. Empty for the agents' account, which stands for every node.
   std::string source;
   std::stop_token gone;  // Set once the client has hung up, so that nothing need be read or awaited for it.
+  std::shared_ptr<const Grounds> grounds;
+  std::string serial;    // Of its certificate, if the service issued that, and no proxy stands in for it.
+  std::string token_id;  // If it came with a token.
+  bool is_read_only = false;
 
-  // The keys of the owners whose activities are this caller's own.
-  Strings own_keys() const;
+  // The activities that are this caller's own.
+  Holdings holdings() const;
 };
 
 }  // namespace besd

@@ -17,6 +17,11 @@ void Findings::add_about(const std::string& field, Finding::Kind kind, std::stri
   add(kind, noted != origins_.end() ? noted->second : Origin{0, field}, std::move(message));
 }
 
+void Findings::rename_elements(const std::function<std::string(const std::string& element)>& new_name) {
+  for (Finding& finding : all_) finding.element = new_name(finding.element);
+  for (auto& [field, origin] : origins_) origin.element = new_name(origin.element);
+}
+
 Strings Findings::texts(Finding::Kind kind) const {
   Strings texts;
   for (const Finding& finding : all_) {

@@ -1,6 +1,7 @@
 // What is wrong with a job. Checking goes on past a problem, so that all are listed.
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "common/text.h"
@@ -32,6 +33,8 @@ class Findings {
   // each, so that a finding about the field can speak of the client's own element.
   void note_origin(const std::string& field, Origin origin) { origins_[field] = std::move(origin); }
   void add_about(const std::string& field, Finding::Kind kind, std::string message);
+  // For a client that did not write the document itself: puts its own names in place of the elements'.
+  void rename_elements(const std::function<std::string(const std::string& element)>& new_name);
 
   const std::vector<Finding>& all() const { return all_; }
   Strings texts(Finding::Kind kind) const;

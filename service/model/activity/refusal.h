@@ -26,6 +26,9 @@ class Refusal : public std::runtime_error {
     internal  // A fault of our own, which has been logged.
   };
 
+  // What HTTP has a status for, where BES has no fault of its own.
+  enum Cause { unspecified, not_found, conflict, key_conflict, over_limit };
+
   // The subjects are the features or elements that the refusal is about.
   Refusal(Kind kind, const std::string& message, Strings subjects = {})
       : std::runtime_error(message), kind_(kind), subjects_(std::move(subjects)) {}
@@ -37,12 +40,20 @@ class Refusal : public std::runtime_error {
     return refusal;
   }
 
+  Refusal because(Cause cause) const {
+    Refusal refusal = *this;
+    refusal.cause_ = cause;
+    return refusal;
+  }
+
   Kind kind() const { return kind_; }
+  Cause cause() const { return cause_; }
   const Strings& subjects() const { return subjects_; }
   const Activity* activity() const { return activity_.get(); }
 
  private:
   Kind kind_;
+  Cause cause_ = unspecified;
   Strings subjects_;
   std::shared_ptr<const Activity> activity_;
 };
@@ -52,8 +63,15 @@ template <class... Args>
   throw Refusal(kind, fmt::format(message, std::forward<Args>(args)...));
 }
 
-[[noreturn]] inline void refuse_value(const std::string& element, std::string_view problem) {
-  throw Refusal(Refusal::invalid, fmt::format("{}: {}", element, problem), {element});
+template <class... Args>
+[[noreturn]] void refuse(Refusal::Kind kind, Refusal::Cause cause, fmt::format_string<Args...> message,
+                         Args&&... args) {
+  throw Refusal(kind, fmt::format(message, std::forward<Args>(args)...)).because(cause);
+}
+
+[[noreturn]] inline void refuse_value(const std::string& element, std::string_view problem,
+                                      Refusal::Cause cause = Refusal::unspecified) {
+  throw Refusal(Refusal::invalid, fmt::format("{}: {}", element, problem), {element}).because(cause);
 }
 
 inline Refusal client_has_gone() { return {Refusal::unavailable, "the client has closed its connection"}; }

@@ -26,7 +26,7 @@ bool ActivityQuery::may_match(const Activity& activity) const {
   if (!projects.empty() && activity.project.empty()) return false;
   if (!nodes.empty() && activity.nodes.empty()) return false;
   const std::string owner = activity.owner.key();
-  return allows(owner_keys, owner) && allows(visible_keys, owner);
+  return allows(owner_keys, owner) && visible.include(owner, activity.account);
 }
 
 }  // namespace besd

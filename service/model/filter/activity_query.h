@@ -33,7 +33,7 @@ struct ListedActivity {
 struct ActivityQuery {
   Strings accounts;
   Strings owner_keys;
-  Strings visible_keys;  // The owners whose activities the caller may see.
+  Holdings visible;  // What the caller may see.
   Strings names;
   Strings name_patterns;  // Of one kind with the names.
   Strings projects;

@@ -77,6 +77,8 @@ void add_owner(Filter& filter, const TermValue& value) {
   Owner owner{Owner::Kind::login, value.text};
   if (contains(value.text, "=")) owner = {Owner::Kind::certificate, Subject::parse(value.text).text()};
   filter.activities.owner_keys.push_back(owner.key());
+  if (owner.kind == Owner::Kind::login)
+    filter.activities.owner_keys.push_back(Owner{Owner::Kind::munge, value.text}.key());
 }
 
 void add_state(Filter& filter, const TermValue& value) {

@@ -1,13 +1,16 @@
 // Who is calling, in what role, and as which accounts.
 #pragma once
 
+#include "common/accounts.h"
 #include "common/threads.h"
-#include "service/model/activity/refusal.h"
+#include "service/core/tokens/token_file.h"
+#include "service/protocols/auth/account_verdicts.h"
 #include "service/protocols/auth/authority.h"
 #include "service/protocols/auth/grid_map.h"
 #include "service/protocols/auth/login_memory.h"
 #include "service/protocols/auth/passwords.h"
 #include "service/protocols/auth/peer.h"
+#include "service/protocols/auth/presented.h"
 #include "service/protocols/auth/trust.h"
 
 namespace besd {
@@ -26,26 +29,33 @@ struct AuthSettings {
   std::vector<CertificateRole> roles;
   std::string pam_service;
   Path pam_folder;
+  Path munge_socket;
+  std::string agent_account = "bes-agent";
   bool several_accounts = false;
   std::int64_t failed_logins_per_minute = 20;
   std::int64_t password_cache_seconds = 60;
   std::int64_t connections_per_caller = 2000;
 };
 
-struct Login {
-  std::string name;
-  std::string password;
+// What the authenticator needs of the rest of the service.
+struct AuthHelp {
+  const TokenFile& tokens;
+  // Why MUNGE's word is not enough for this account, if it is not. It may wait, and throws if it cannot tell.
+  std::function<std::optional<std::string>(const Account&)> objection_to;
+  // Told of each certificate of our own authority that is verified.
+  std::function<void(const std::string& serial, Time expires)> certificate_seen;
 };
 
 class Authenticator {
  public:
-  explicit Authenticator(AuthSettings settings);
+  Authenticator(AuthSettings settings, AuthHelp help);
 
-  // A password, if sent, decides. `done` is called at once, or on another thread after hashing.
-  void identify(const std::shared_ptr<Peer>& peer, std::optional<Login> login, Reply<Caller> done);
+  // What is presented, if anything, decides. `done` is called at once, or on another thread after a slow
+  // check.
+  void identify(const std::shared_ptr<Peer>& peer, const Presented& presented, Reply<Caller> done);
   // Throws a Refusal.
   Caller identify_certificate(Peer& peer);
-  void stop() { hashing_.stop(); }
+  void stop();
 
   // Reads every file again. One that is bad keeps its old contents, and is named in the result.
   Strings reload();
@@ -61,30 +71,59 @@ class Authenticator {
     std::string stamp;  // Of the two files that besd's own commands change.
   };
 
+  // authenticator.cpp
   std::shared_ptr<const Site> current();
   Strings load(bool site_files_too);
   std::string own_files_stamp() const;
+  Answer<Caller> give_place(Peer& peer, Caller caller) const;
+  // `judge` may wait, so it runs on another thread unless its verdict is known.
+  void judge_account(const Peer& peer, const std::string& key, std::function<Caller()> judge,
+                     Reply<Caller> done);
+  void audit_refusal(const Peer& peer, std::string_view what, std::string_view why);
+
+  // by_certificate.cpp
   Caller caller_for(const VerifiedChain& chain, const Site& site) const;
+  Caller certify(Peer& peer, const std::string& token_id,
+                 const std::function<std::vector<Certificate>()>& chain);
+
+  // by_password.cpp
+  void identify_login(const std::shared_ptr<Peer>& peer, const Login& login, Reply<Caller> done);
   Caller caller_for(const std::string& login, const Site& site) const;
   bool check_password(const Login& login, const Site& site, const std::string& source) const;
   std::string proof_of(const Login& login, const Site& site) const;
-  void find_caller(const std::shared_ptr<Peer>& peer, std::optional<Login> login, Reply<Caller> done);
-  Answer<Caller> give_place(Peer& peer, Caller caller) const;
   // Nothing if only hashing can tell.
   std::optional<Answer<Caller>> judge_login(Peer& peer, const Login& login, bool may_hash);
 
+  // by_munge.cpp
+  void identify_munge(const std::shared_ptr<Peer>& peer, const std::string& credential, Reply<Caller> done);
+  Caller caller_for(uid_t uid) const;
+  void judge_uid(const Peer& peer, uid_t uid, Reply<Caller> done);
+
+  // by_token.cpp
+  void identify_token(const std::shared_ptr<Peer>& peer, const std::string& secret, Reply<Caller> done);
+  void find_maker(const std::shared_ptr<Peer>& peer, const StoredToken& stored, Reply<Caller> done);
+  void find_login_maker(const Peer& peer, const std::string& name, Reply<Caller> done);
+
   const AuthSettings settings_;
+  const AuthHelp help_;
   const Authority authority_;
   const UserFile users_;
   const std::string own_account_;
   const std::string secret_;
   LoginMemory memory_;
+  LoginMemory refusals_;  // Of tokens and credentials, only so that they cannot flood the log.
+  AccountVerdicts verdicts_;
   Ledger connections_;
 
   std::mutex mutex_;  // Guards site_, which is replaced whole and never changed.
   std::shared_ptr<const Site> site_ = std::make_shared<const Site>();
 
   WorkerPool hashing_{"passwords", 1};
+  WorkerPool lookups_{"logins", 8, 4};  // Waiting for munged, the launcher or a directory service.
 };
+
+inline Answer<Caller> denied(const std::string& why) {
+  return tl::unexpected(Refusal(Refusal::not_authorized, why));
+}
 
 }  // namespace besd

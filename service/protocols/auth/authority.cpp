@@ -1,5 +1,7 @@
 #include "service/protocols/auth/authority.h"
 
+#include <algorithm>
+
 #include <arpa/inet.h>
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
@@ -7,7 +9,6 @@
 #include "common/bytes.h"
 #include "common/failure.h"
 #include "common/handle.h"
-#include "service/protocols/auth/record_file.h"
 
 namespace besd {
 
@@ -15,20 +16,6 @@ namespace {
 
 using Key = Handle<EVP_PKEY, EVP_PKEY_free>;
 using Extensions = std::vector<std::pair<int, std::string>>;
-// A record of the register has these fields.
-constexpr size_t register_serial = 0;
-constexpr size_t register_role = 1;
-constexpr size_t register_subject = 2;
-constexpr size_t register_fields = 3;
-
-template <class Write>
-std::string pem_of(Write write) {
-  const Handle<BIO, BIO_free> output(BIO_new(BIO_s_mem()));
-  check_openssl(write(output.get()) == 1, "cannot write PEM");
-  char* data = nullptr;
-  const long size = BIO_get_mem_data(output.get(), &data);
-  return {data, static_cast<size_t>(size)};
-}
 
 Key load_key(const Path& file) {
   const std::string text = read_file(file);
@@ -61,37 +48,56 @@ void add_extensions(X509* certificate, X509* issuer, const Extensions& extension
   }
 }
 
-// Self-signed if `authority` is empty. Elliptic-curve keys make a handshake far cheaper than RSA.
-IssuedPair make_pair(const Subject& subject, int days, const Extensions& extensions, const Path& authority,
-                     const std::string& serial = random_token()) {
-  const Key key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
-  const Certificate certificate(X509_new(), X509_free);
+// Whoever signs. One with no certificate signs for itself.
+struct Signer {
+  Certificate certificate;
+  Key key;
+};
+
+Signer signer_in(const Path& state) {
+  return {load_certificates(state / "ca.crt").front(), load_key(state / "ca.key")};
+}
+
+// With this first byte the number has no leading zero to lose, so it reads back as it is registered.
+std::string new_serial() { return "7F" + random_token(); }
+
+Certificate certify(EVP_PKEY* key, const Subject& subject, int days, const Extensions& extensions,
+                    const Signer& signer) {
+  Certificate certificate(X509_new(), X509_free);
   X509* made = certificate.get();
   X509_set_version(made, X509_VERSION_3);
-  const Handle<ASN1_INTEGER, ASN1_INTEGER_free> number(s2i_ASN1_INTEGER(nullptr, ("0x" + serial).c_str()));
+  const Handle<ASN1_INTEGER, ASN1_INTEGER_free> number(
+      s2i_ASN1_INTEGER(nullptr, ("0x" + new_serial()).c_str()));
   X509_set_serialNumber(made, number.get());
   X509_gmtime_adj(X509_getm_notBefore(made), -3600);  // For clocks that are behind.
   X509_time_adj_ex(X509_getm_notAfter(made), days, 0, nullptr);
-  X509_set_pubkey(made, key.get());
+  X509_set_pubkey(made, key);
   set_subject(made, subject);
 
-  Certificate issuer = certificate;
-  Key authority_key;
-  if (!authority.empty()) {
-    issuer = load_certificates(authority).front();
-    authority_key = load_key(Path(authority).replace_extension("key"));
-  }
-  X509_set_issuer_name(made, X509_get_subject_name(issuer.get()));
-  add_extensions(made, issuer.get(), extensions);
-  EVP_PKEY* signing_key = authority_key ? authority_key.get() : key.get();
+  X509* issuer = signer.certificate ? signer.certificate.get() : made;
+  X509_set_issuer_name(made, X509_get_subject_name(issuer));
+  add_extensions(made, issuer, extensions);
+  EVP_PKEY* signing_key = signer.certificate ? signer.key.get() : key;
   check_openssl(X509_sign(made, signing_key, EVP_sha256()) > 0, "cannot sign the certificate");
+  return certificate;
+}
 
-  IssuedPair pair;
-  pair.certificate = pem_of([&](BIO* output) { return PEM_write_bio_X509(output, made); });
-  pair.key = pem_of([&](BIO* output) {
+// Elliptic-curve keys make a handshake far cheaper than RSA.
+IssuedPair make_pair(const Subject& subject, int days, const Extensions& extensions, const Signer& signer) {
+  const Key key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
+  const auto write_key = [&](BIO* output) {
     return PEM_write_bio_PrivateKey(output, key.get(), nullptr, nullptr, 0, nullptr, nullptr);
-  });
-  return pair;
+  };
+  return {certify(key.get(), subject, days, extensions, signer), written_as_pem(write_key)};
+}
+
+IssuedCertificate entry_for(const X509* certificate, Role role) {
+  const std::string serial = serial_of(certificate);
+  return {.serial = serial,
+          .role = role,
+          .subject = subject_of(certificate).text(),
+          .expires = expiry_of(certificate),
+          .first_serial = serial};
 }
 
 Extensions end_entity(const char* usage) {
@@ -110,16 +116,17 @@ bool is_ip_address(const std::string& name) {
 
 void IssuedPair::save(const std::string& prefix) const {
   write_file_atomically(prefix + ".key", key);
-  write_file_atomically(prefix + ".crt", certificate, 0644);
+  write_file_atomically(prefix + ".crt", pem_of(certificate.get()), 0644);
 }
 
 void Authority::create_if_missing() const {
   if (std::filesystem::exists(certificate_file())) return;
   const Extensions extensions{{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
                               {NID_key_usage, "critical,keyCertSign,cRLSign"}};
-  const Subject subject = Subject::parse("/O=besd/CN=besd authority " + random_token().substr(0, 8));
+  const Subject subject =
+      Subject::parse(fmt::format("/O=besd/CN={} {}", own_authority_name, random_token().substr(0, 8)));
   constexpr int days = 20 * 365;
-  const IssuedPair pair = make_pair(subject, days, extensions, /*authority=*/"");
+  const IssuedPair pair = make_pair(subject, days, extensions, Signer{});
   pair.save(state_ / "ca");
 }
 
@@ -131,35 +138,38 @@ IssuedPair Authority::issue_for_server(const Strings& host_names) const {
   }
   Extensions extensions = end_entity("serverAuth");
   extensions.emplace_back(NID_subject_alt_name, join(names, ","));
-  return make_pair(Subject::parse("/O=besd/CN=besd server"), 825, extensions, certificate_file());
+  return make_pair(Subject::parse("/O=besd/CN=besd server"), 825, extensions, signer_in(state_));
 }
 
-IssuedPair Authority::issue(const Subject& subject, Role role, int days) const {
-  // With this first byte the number has no leading zero to lose, so it reads back as it is registered.
-  const std::string serial = "7F" + random_token();
-  IssuedPair pair = make_pair(subject, days, end_entity("clientAuth"), certificate_file(), serial);
-  change_records(register_file(), register_fields,
-                 [&](Records& records) { records.push_back({serial, name_of(role), subject.text()}); });
-  return pair;
-}
-
-size_t Authority::revoke(const Subject& subject) const {
-  size_t removed = 0;
-  change_records(register_file(), register_fields, [&](Records& records) {
-    removed = std::erase_if(
-        records, [&](const Strings& record) { return record[register_subject] == subject.text(); });
+std::vector<IssuedPair> Authority::issue(const std::vector<Subject>& subjects, Role role, int days) const {
+  const Signer signer = signer_in(state_);
+  std::vector<IssuedPair> pairs;
+  pairs.reserve(subjects.size());
+  for (const Subject& subject : subjects)
+    pairs.push_back(make_pair(subject, days, end_entity("clientAuth"), signer));
+  issued().change([&](IssuedCertificates& all) {
+    for (const IssuedPair& pair : pairs) all.push_back(entry_for(pair.certificate.get(), role));
   });
-  return removed;
+  return pairs;
 }
 
-std::map<std::string, Role> Authority::roles() const {
-  std::map<std::string, Role> roles;
-  for (const Strings& record : read_records(register_file(), register_fields)) {
-    const auto role = from_name<Role>(record[register_role]);
-    if (!role) fail("{}: {} is not a role", register_file().string(), in_quotes(record[register_role]));
-    roles[lower(record[register_serial])] = *role;
-  }
-  return roles;
+Certificate Authority::renew(const X509* old) const {
+  constexpr int days = 365;
+  const std::string old_serial = serial_of(old);
+  Certificate renewed =
+      certify(X509_get0_pubkey(old), subject_of(old), days, end_entity("clientAuth"), signer_in(state_));
+  issued().change([&](IssuedCertificates& all) {
+    const auto found = std::ranges::find(all, old_serial, &IssuedCertificate::serial);
+    if (found == all.end()) fail("the certificate {} has been revoked", subject_of(old).text());
+    IssuedCertificate entry = entry_for(renewed.get(), found->role);
+    entry.first_serial = found->first_serial;
+    // The old one stays, since the answer may be lost. The key needs no other.
+    std::erase_if(all, [&](const IssuedCertificate& other) {
+      return other.first_serial == entry.first_serial && other.serial != old_serial;
+    });
+    all.push_back(entry);
+  });
+  return renewed;
 }
 
 }  // namespace besd

@@ -2,35 +2,30 @@
 // its serial number is in the register, which also gives its role.
 #pragma once
 
-#include <map>
-
-#include "service/model/activity/caller.h"
+#include "service/protocols/auth/certificate_register.h"
 #include "service/protocols/auth/certificates.h"
 
 namespace besd {
 
 struct IssuedPair {
-  std::string certificate;  // PEM.
-  std::string key;
+  Certificate certificate;
+  std::string key;  // PEM.
   void save(const std::string& prefix) const;
 };
 
-// All state is in files, so any thread or process may use an Authority. A file lock guards changes
-// to the register.
+// All state is in files, so any thread or process may use an Authority.
 class Authority {
  public:
   explicit Authority(const Path& state) : state_(state) {}
 
   Path certificate_file() const { return state_ / "ca.crt"; }
-  Path register_file() const { return state_ / "certificates"; }
+  CertificateRegister issued() const { return CertificateRegister(state_); }
 
   void create_if_missing() const;
   IssuedPair issue_for_server(const Strings& host_names) const;
-  IssuedPair issue(const Subject& subject, Role role, int days) const;
-  // Gives how many certificates had that subject.
-  size_t revoke(const Subject& subject) const;
-  // By serial number.
-  std::map<std::string, Role> roles() const;
+  std::vector<IssuedPair> issue(const std::vector<Subject>& subjects, Role role, int days) const;
+  // For a year, with the same key, subject and role. So no private key travels, and only one file changes.
+  Certificate renew(const X509* old) const;
 
  private:
   Path state_;

@@ -8,8 +8,8 @@
 #include <security/pam_appl.h>
 
 #include "common/failure.h"
+#include "common/record_file.h"
 #include "service/protocols/auth/grid_map.h"
-#include "service/protocols/auth/record_file.h"
 
 namespace besd {
 
@@ -110,15 +110,16 @@ bool matches_hash(const std::string& password, const std::string& hash) {
 }
 
 bool pam_accepts(const std::string& service, const Path& folder, const std::string& name,
-                 const std::string& password, const std::string& source) {
-  const pam_conv conversation{answer_prompts, const_cast<char*>(password.c_str())};
+                 const std::optional<std::string>& password, const std::string& source) {
+  std::string answer = password.value_or("");
+  const pam_conv conversation{answer_prompts, answer.data()};
   pam_handle_t* handle = nullptr;
   int status = pam_start_confdir(service.c_str(), name.c_str(), &conversation,
                                  folder.empty() ? nullptr : folder.c_str(), &handle);
   if (status != PAM_SUCCESS) fail("PAM cannot start the service {}", in_quotes(service));
   pam_set_item(handle, PAM_RHOST, source.c_str());
   pam_set_item(handle, PAM_FAIL_DELAY, reinterpret_cast<const void*>(no_delay));
-  status = pam_authenticate(handle, PAM_SILENT | PAM_DISALLOW_NULL_AUTHTOK);
+  if (password) status = pam_authenticate(handle, PAM_SILENT | PAM_DISALLOW_NULL_AUTHTOK);
   if (status == PAM_SUCCESS) status = pam_acct_mgmt(handle, PAM_SILENT);
   pam_end(handle, status);
   return status == PAM_SUCCESS;

@@ -7,10 +7,19 @@
 
 namespace besd {
 
+// The result of verifying a chain, so that not every request has to.
+struct Certified {
+  std::optional<Caller> caller;
+  std::string token_id;          // Whose maker's chain it was. Empty for the connection's own.
+  std::uint64_t generation = 0;  // Which loading of the site's files.
+  SteadyTime until;
+};
+
 // The other end of one connection. Its requests come one at a time, so this needs no lock.
 struct Peer {
   std::string address;
   std::vector<Certificate> chain;  // As presented, the leaf first. Not yet believed.
+  Certificate server_certificate;  // The one that this connection was shown.
 
   std::stop_source gone;  // Any thread may use this one.
 
@@ -33,10 +42,9 @@ struct Peer {
   Ledger::Entry body;
 
   // What the authenticator has already found out about this connection.
-  std::optional<Caller> certified;
-  std::uint64_t certified_by = 0;  // Which loading of the site's files.
-  SteadyTime certified_until;
+  Certified certified;
   std::string password_proof;
+  std::optional<uid_t> munge_uid;
 };
 
 }  // namespace besd

@@ -93,6 +93,7 @@ VerifiedChain Trust::verify(const std::vector<Certificate>& chain) const {
       fail("the proxy {} is limited or independent; use a full proxy", subject_of(link).text());
     if (!verified.owner && !is_proxy(link)) verified.owner = share_certificate(link);
     verified.expiry = std::min(verified.expiry, expiry_of(link));
+    if (i == 0 || i + 1 < sk_X509_num(path)) verified.path.push_back(share_certificate(link));
     verified.ours = X509_cmp(link, own_.get()) == 0;  // The last link, which is the root, decides.
   }
   return verified;

@@ -7,9 +7,10 @@
 namespace besd {
 
 struct VerifiedChain {
-  Certificate owner;  // The end-entity certificate, under any RFC 3820 proxies.
-  bool ours = false;  // Issued by the service's own authority.
-  Time expiry;        // The earliest in the chain.
+  Certificate owner;              // The end-entity certificate, under any RFC 3820 proxies.
+  bool ours = false;              // Issued by the service's own authority.
+  Time expiry;                    // The earliest in the chain.
+  std::vector<Certificate> path;  // What was needed of the chain, the leaf first, and the root left out.
 };
 
 struct Expiry {

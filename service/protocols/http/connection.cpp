@@ -148,6 +148,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     peer_->bodies = &server_.large_bodies;
     peer_->body_bytes_per_caller = bodies_held_by_one_caller * server_.limits.body_bytes;
     peer_->chain = peer_chain(stream_.native_handle());
+    peer_->server_certificate = share_certificate(SSL_get_certificate(stream_.native_handle()));
     await_request();
   }
 
@@ -262,6 +263,9 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     const auto field = [&](http::field name) { return std::string(message[name]); };
     const std::string target(message.target());
     const size_t question = std::min(target.find('?'), target.size());
+    std::optional<std::string> key;
+    if (const auto found = message.find("Idempotency-Key"); found != message.end())
+      key.emplace(found->value());
     return {.method = head_only_ ? "GET" : std::string(message.method_string()),
             .path = target.substr(0, question),
             .query = target.substr(std::min(question + 1, target.size())),
@@ -273,6 +277,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
             .range = field(http::field::range),
             .if_range = field(http::field::if_range),
             .content_range = field(http::field::content_range),
+            .idempotency_key = std::move(key),
             .body = std::move(message.body()),
             .peer = peer_,
             .received = current_time()};
@@ -316,7 +321,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
   void refuse(int status, const std::string& why) {
     keep_alive_ = false;
     parser_.reset();
-    send({.status = status, .body = why + "\n"});
+    send(error_response(status, why));
   }
 
   void send(Response response, Ledger::Entry unread = nullptr) {

@@ -21,6 +21,7 @@ struct Request {
   std::string range;
   std::string if_range;
   std::string content_range;
+  std::optional<std::string> idempotency_key;
   std::string body;
   std::shared_ptr<Peer> peer;
   Time received;
@@ -32,6 +33,8 @@ struct Request {
   std::shared_ptr<Descriptor> kept_file;  // For the handler. All slices share it.
 
   bool is_last_slice() const { return slice_offset + body.size() >= whole_size; }
+  // The first slice is the only empty one.
+  bool is_later_slice() const { return kept_file && !body.empty(); }
 };
 
 constexpr int go_on = 100;
@@ -48,6 +51,10 @@ struct Response {
   WorkerPool* pool = nullptr;           // Where `more` is called, if it may wait.
   size_t bytes_behind = 0;              // About how much memory `more` holds.
 };
+
+// {"error": "...", "code": "..."}. The code is for programs, and never changes. With none, it is the status's
+// own.
+Response error_response(int status, std::string_view message, std::string_view code = "");
 
 // Some text, then a list whose items are made only as they are sent.
 struct BodySection {

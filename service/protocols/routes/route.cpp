@@ -1,9 +1,62 @@
 #include "service/protocols/routes/route.h"
 
-#include "common/json.h"
+#include "common/munge_credential.h"
 #include "common/uri.h"
 
 namespace besd {
+
+namespace {
+
+struct HttpError {
+  int status;
+  const char* code = "";
+};
+
+HttpError http_error_for(const Refusal& refusal) {
+  switch (refusal.cause()) {
+    case Refusal::not_found:
+      return {404};
+    case Refusal::conflict:
+      return {409};
+    case Refusal::key_conflict:
+      return {409, "key-conflict"};
+    case Refusal::over_limit:
+      return {429};
+    case Refusal::unspecified:
+      break;
+  }
+  switch (refusal.kind()) {
+    case Refusal::invalid:
+      return {400};
+    case Refusal::unsupported:
+      return {400, "unsupported"};
+    // Where the path names it, the route makes this a 404.
+    case Refusal::unknown_activity:
+      return {400, "unknown-activity"};
+    case Refusal::not_authorized:
+      return {403};
+    case Refusal::wrong_state:
+    case Refusal::eventually:
+      return {409};
+    case Refusal::not_accepting:
+      return {503, "not-accepting"};
+    case Refusal::unavailable:
+      return {503};
+    case Refusal::internal:
+      break;
+  }
+  return {500};
+}
+
+}  // namespace
+
+Presented Visit::presented() const {
+  Presented shown = read_authorization(request.authorization);
+  // The request's first slice has used the credential up.
+  auto* credential = std::get_if<MungeCredential>(&shown);
+  if (credential != nullptr && request.is_later_slice()) credential->text = munge_as_before;
+  return shown;
+}
 
 std::optional<std::map<std::string, std::string>> match_path(std::string_view pattern,
                                                              std::string_view path) {
@@ -27,18 +80,22 @@ std::optional<std::map<std::string, std::string>> match_path(std::string_view pa
   return parameters;
 }
 
-Response error_response(int status, std::string_view message) {
-  return {status, "application/json", json_text({{"error", message}}) + "\n"};
+Route json_post(std::string pattern, std::string operation, std::function<void(const SharedVisit&)> handle,
+                WorkerPool& pool, size_t pool_from_bytes) {
+  return {.method = "POST",
+          .pattern = std::move(pattern),
+          .operation = std::move(operation),
+          .handle = std::move(handle),
+          .pool = &pool,
+          .pool_from_bytes = pool_from_bytes,
+          .needs_json_body = true};
 }
 
 void invite_retry(Response& response) { response.headers.emplace_back("Retry-After", "1"); }
 
 Response refusal_response(const Refusal& refusal) {
-  int status = 400;
-  if (refusal.kind() == Refusal::not_authorized) status = 403;
-  if (refusal.kind() == Refusal::internal) status = 500;
-  if (refusal.kind() == Refusal::unavailable) status = 503;
-  Response response = error_response(status, refusal.what());
+  const HttpError error = http_error_for(refusal);
+  Response response = error_response(error.status, refusal.what(), error.code);
   if (refusal.kind() == Refusal::unavailable) invite_retry(response);
   return response;
 }

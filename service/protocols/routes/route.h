@@ -4,6 +4,7 @@
 #include <map>
 
 #include "service/model/activity/refusal.h"
+#include "service/protocols/auth/presented.h"
 #include "service/protocols/http/message.h"
 
 namespace besd {
@@ -15,6 +16,9 @@ struct Visit {
   std::string base_url;                           // "https://host:port", as the client should use it.
   std::map<std::string, std::string> parameters;  // From the path, with their escapes undone.
   Caller caller;                                  // Only if the route needs a login.
+
+  // What its Authorization header shows.
+  Presented presented() const;
 };
 
 using SharedVisit = std::shared_ptr<Visit>;
@@ -35,13 +39,18 @@ struct Route {
   // Where it runs. With none it runs on a network thread, and must be quick.
   WorkerPool* pool = nullptr;
   size_t pool_from_bytes = 0;  // A request with a smaller body does without the pool.
+  // A web page can post a body of some other types to another site unasked.
+  bool needs_json_body = false;
+  bool has_429 = true;  // The first release's routes say 503 instead, which their clients wait out.
 };
+
+// A POST that needs a login, and whose body is JSON if it has one.
+Route json_post(std::string pattern, std::string operation, std::function<void(const SharedVisit&)> handle,
+                WorkerPool& pool, size_t pool_from_bytes = 8 << 10);
 
 // The parameters, if the path fits the pattern.
 std::optional<std::map<std::string, std::string>> match_path(std::string_view pattern, std::string_view path);
 
-// {"error": "..."}
-Response error_response(int status, std::string_view message);
 // Says that the trouble may pass, and that the same request can safely be sent again.
 void invite_retry(Response& response);
 Response refusal_response(const Refusal& refusal);

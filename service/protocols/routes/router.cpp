@@ -3,24 +3,12 @@
 #include <algorithm>
 #include <bit>
 
-#include "common/bytes.h"
 #include "common/log.h"
 #include "service/protocols/http/gzip.h"
 
 namespace besd {
 
 namespace {
-
-// A header that is not Basic gives an empty login, which is refused, and not passed over.
-std::optional<Login> basic_login(std::string_view authorization) {
-  if (authorization.empty()) return std::nullopt;
-  const auto parts = words(authorization);
-  if (parts.size() != 2 || !same_ignoring_case(parts[0], "Basic")) return Login{};
-  const std::string pair = from_base64(parts[1]).value_or("");
-  const size_t colon = pair.find(':');
-  if (colon == std::string::npos) return Login{pair};
-  return Login{pair.substr(0, colon), pair.substr(colon + 1)};
-}
 
 bool is_plain_host(std::string_view host) {
   const auto is_plain = [](char c) {
@@ -54,12 +42,34 @@ void run_handler(const Route& route, const SharedVisit& visit) {
   }
 }
 
+bool has_json_body_or_none(const Request& request) {
+  return request.body.empty() ||
+         same_ignoring_case(trim(split(request.content_type, ";")[0]), "application/json");
+}
+
+Response as_the_route_says_it(const Route& route, Response response) {
+  if (response.status == 429 && !route.has_429) response.status = 503;
+  return response;
+}
+
+// A browser asks its user for a password if it is offered Basic, which a script with a bad token does not
+// want.
+Response unknown_caller_response(const Refusal& refusal, const Presented& presented) {
+  Response response = error_response(401, refusal.what());
+  const bool has_token = std::holds_alternative<BearerToken>(presented);
+  response.headers = {{"WWW-Authenticate", has_token ? R"(Bearer realm="besd", error="invalid_token")"
+                                                     : R"(Basic realm="besd", charset="UTF-8")"}};
+  return response;
+}
+
 void dispatch(const Route& route, const SharedVisit& visit) {
   visit->respond = [&route, respond = std::move(visit->respond)](Response response) {
     if (response.operation.empty()) response.operation = route.operation;
-    respond(std::move(response));
+    respond(as_the_route_says_it(route, std::move(response)));
   };
-  if (route.pool == nullptr || visit->request.body.size() < route.pool_from_bytes) {
+  if (route.needs_json_body && !has_json_body_or_none(visit->request)) {
+    visit->respond(error_response(415, "the body needs Content-Type: application/json"));
+  } else if (route.pool == nullptr || visit->request.body.size() < route.pool_from_bytes) {
     run_handler(route, visit);
   } else {
     route.pool->post(lane_of(visit->request), [&route, visit] { run_handler(route, visit); });
@@ -136,16 +146,14 @@ void Router::authenticate(const Route& route, const SharedVisit& visit) const {
   const auto identified = [&route, visit](Answer<Caller> caller) {
     if (caller) {
       visit->caller = std::move(*caller);
-      return dispatch(route, visit);
+      dispatch(route, visit);
+    } else if (caller.error().kind() == Refusal::not_authorized) {
+      visit->respond(unknown_caller_response(caller.error(), visit->presented()));
+    } else {
+      visit->respond(as_the_route_says_it(route, refusal_response(caller.error())));
     }
-    Response response = refusal_response(caller.error());
-    if (response.status == 403) {
-      response.status = 401;
-      response.headers = {{"WWW-Authenticate", R"(Basic realm="besd", charset="UTF-8")"}};
-    }
-    visit->respond(std::move(response));
   };
-  authenticator_.identify(visit->request.peer, basic_login(visit->request.authorization), identified);
+  authenticator_.identify(visit->request.peer, visit->presented(), identified);
 }
 
 }  // namespace besd

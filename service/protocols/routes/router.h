@@ -19,6 +19,7 @@ class Router {
   Router(RouterSettings settings, Authenticator& authenticator, WorkerPool& parsing);
 
   void add(Route route) { routes_.push_back(std::move(route)); }
+  const std::vector<Route>& routes() const { return routes_; }
   // Called on a network thread.
   void handle(Request request, Respond respond);
 

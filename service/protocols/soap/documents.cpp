@@ -1,8 +1,6 @@
 #include "service/protocols/soap/documents.h"
 
-#include <limits>
-
-#include "service/formats/jsdl/jsdl.h"
+#include "service/protocols/jobs/submission.h"
 
 namespace besd {
 
@@ -27,16 +25,6 @@ void read_beside_job(XmlElement element, JobReading& reading, std::optional<std:
   }
 }
 
-// For a job that came with no JSDL.
-std::string jsdl_from_what_is_known(const Activity& activity) {
-  const auto element = [](std::string_view name, const std::string& text) {
-    return text.empty() ? "" : fmt::format("<{0}>{1}</{0}>", name, xml_escaped(text));
-  };
-  return fmt::format(R"(<JobDefinition xmlns="{}"><JobDescription>)"
-                     "<JobIdentification>{}{}</JobIdentification></JobDescription></JobDefinition>",
-                     ns::jsdl, element("JobName", activity.name), element("JobProject", activity.project));
-}
-
 }  // namespace
 
 Submission read_submission(XmlElement request) {
@@ -52,24 +40,14 @@ Submission read_submission(XmlElement request) {
       if (element != document && element != definition) read_beside_job(element, reading, key, input_digest);
     }
   }
-  return {.spec = std::move(reading.spec),
-          .document = {definition.serialise(), jsdl_media_type},
-          .credentials = std::move(reading.credentials),
-          .key = std::move(key),
-          .input_digest = std::move(input_digest),
-          .findings = std::move(reading.findings),
-          .sweep_size = reading.sweep_size,
-          .swept_job = [make = std::move(reading.swept_job)](Count number) {
-            JobReading job = make(number);
-            return std::pair<JobSpec, Findings>(std::move(job.spec), std::move(job.findings));
-          }};
+  Submission submission = submission_of(std::move(reading), definition);
+  submission.key = std::move(key);
+  submission.input_digest = std::move(input_digest);
+  return submission;
 }
 
 std::string job_definition_of(const DocumentedActivity& found) {
-  const bool has_jsdl = found.document && found.document->media_type == jsdl_media_type;
-  const std::string text = has_jsdl ? found.document->text : jsdl_from_what_is_known(found.activity);
-  // It was accepted once, so today's limit on nesting does not apply.
-  const XmlDocument document(text, std::numeric_limits<int>::max());
+  const XmlDocument document = jsdl_of(found);
   document.root().move_to_space(ns::factory, "bes");
   return document.root().serialise();
 }

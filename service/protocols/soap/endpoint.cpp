@@ -10,7 +10,7 @@ namespace {
 
 // Larger requests leave the network thread.
 constexpr size_t small_request = 8 << 10;
-// The tree of a larger one is not kept while a password waits to be checked.
+// The tree of a larger one is not kept while a login waits to be checked.
 constexpr size_t tree_kept_up_to = 64 << 10;
 constexpr const char* xml_type = "text/xml; charset=utf-8";
 
@@ -85,16 +85,24 @@ void go_on_as(const SharedExchange& exchange, Answer<Caller> caller) {
   });
 }
 
+// A SOAP password is in the envelope, so HTTP Basic is passed over.
+Presented presented_in(const Exchange& exchange) {
+  if (exchange.envelope.login) return *exchange.envelope.login;
+  const Presented in_header = exchange.visit->presented();
+  return std::holds_alternative<Login>(in_header) ? Presented() : in_header;
+}
+
 void serve_request(SoapEndpoint& endpoint, const SharedVisit& visit) {
   if (!is_xml_type(visit->request.content_type))
     return visit->respond(error_response(415, "SOAP needs Content-Type: text/xml"));
   const auto exchange = std::make_shared<Exchange>(endpoint, visit);
   if (!exchange->attempt([&] { read_envelope(*exchange); })) return;
-  if (exchange->envelope.login && size_of(*exchange) > tree_kept_up_to) drop_tree(*exchange);
-  endpoint.authenticator.identify(visit->request.peer, exchange->envelope.login,
-                                  [exchange](Answer<Caller> caller) {
-                                    exchange->attempt([&] { go_on_as(exchange, std::move(caller)); });
-                                  });
+  const Presented presented = presented_in(*exchange);
+  const bool may_wait = !std::holds_alternative<std::monostate>(presented);
+  if (may_wait && size_of(*exchange) > tree_kept_up_to) drop_tree(*exchange);
+  endpoint.authenticator.identify(visit->request.peer, presented, [exchange](Answer<Caller> caller) {
+    exchange->attempt([&] { go_on_as(exchange, std::move(caller)); });
+  });
 }
 
 void serve_wsdl(const SharedVisit& visit) {

@@ -67,4 +67,15 @@ void Envelope::read(XmlElement root, Time now, Duration clock_skew) {
   operation = bodies.front();
 }
 
+std::map<std::string, std::string> texts_in(XmlElement request, const Strings& names) {
+  std::map<std::string, std::string> texts;
+  for (const XmlElement part : request.children()) {
+    const std::string name(part.name());
+    if (!contains(names, name))
+      refuse_value(part.written_name(), fmt::format("{} takes only {}", request.name(), join(names, ", ")));
+    if (!texts.emplace(name, part.text()).second) refuse_value(name, "it may appear only once");
+  }
+  return texts;
+}
+
 }  // namespace besd

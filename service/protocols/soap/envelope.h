@@ -22,4 +22,7 @@ struct Envelope {
   void read(XmlElement root, Time now, Duration clock_skew);
 };
 
+// The texts of an operation's children, by name. gSOAP would pass over one that is misspelt or repeated.
+std::map<std::string, std::string> texts_in(XmlElement request, const Strings& names);
+
 }  // namespace besd

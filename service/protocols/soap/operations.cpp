@@ -4,6 +4,7 @@
 #include "service/protocols/soap/documents.h"
 #include "service/protocols/soap/faults.h"
 #include "service/protocols/soap/filter_reader.h"
+#include "service/protocols/soap/token_operations.h"
 #include "service/protocols/soap/vectors.h"
 
 namespace besd {
@@ -64,15 +65,8 @@ void get_activity_use(const SharedExchange& exchange) {
   });
 }
 
-// gSOAP would pass over a misspelt or repeated element, and the totals would be of another period.
 ReportQuestion read_report_question(XmlElement request) {
-  std::map<std::string, std::string> texts;
-  for (const XmlElement part : request.children()) {
-    const std::string name(part.name());
-    if (name != "By" && name != "Since" && name != "Until")
-      refuse_value(part.written_name(), "a report takes only By, Since and Until");
-    if (!texts.emplace(name, part.text()).second) refuse_value(name, "it may appear only once");
-  }
+  auto texts = texts_in(request, {"By", "Since", "Until"});
   return ReportQuestion::parse(texts["By"], texts["Since"], texts["Until"]);
 }
 
@@ -208,6 +202,9 @@ constexpr auto operations = std::to_array<Operation>({
      set_held<besd__HoldActivitiesType, besd__HoldActivitiesResponseType, true>},
     {ns::own, "ReleaseActivities", Action::hold, Operation::light,
      set_held<besd__ReleaseActivitiesType, besd__ReleaseActivitiesResponseType, false>},
+    {ns::own, "CreateToken", Action::make_token, Operation::light, create_token},
+    {ns::own, "ListTokens", Action::list_tokens, Operation::heavy, list_tokens},
+    {ns::own, "RevokeToken", Action::revoke_token, Operation::light, revoke_token},
 });
 // clang-format on
 

@@ -15,7 +15,7 @@ constexpr size_t large_report = 16 << 10;
 }  // namespace
 
 std::vector<Route> JsonApi::routes() {
-  return {
+  std::vector<Route> all{
       {"GET", "/api/v1/activities", Route::needs_login, "activities",
        [this](const SharedVisit& visit) { list(FilterTerm::activities, visit); }, &pools_.listings},
       {"GET", "/api/v1/nodes", Route::needs_login, "nodes",
@@ -29,6 +29,8 @@ std::vector<Route> JsonApi::routes() {
       {"DELETE", "/api/v1/nodes/{name...}", Route::needs_login, "other",
        [this](const SharedVisit& visit) { forget_node(visit); }},
   };
+  for (Route& route : all) route.has_429 = false;
+  return all;
 }
 
 void JsonApi::list(FilterTerm::About about, const SharedVisit& visit) {
@@ -56,7 +58,7 @@ void JsonApi::list_partitions(const SharedVisit& visit) const {
 void JsonApi::give_totals(const SharedVisit& visit) const {
   Service::check_access(visit->caller, Action::list);
   const UseReport report = service_.use_report(visit->caller, read_url_report_question(visit->request.query));
-  visit->respond({200, "application/json", json_text(report_json(report)) + "\n"});
+  visit->respond(json_response(200, report_json(report)));
 }
 
 BodySection JsonApi::activity_list(const SharedAnswer& answer) {
@@ -95,7 +97,8 @@ void JsonApi::report_node(const SharedVisit& visit) const {
   const bool accepted =
       service_.report_node(visit->caller, visit->parameters.at("name"), visit->request.body);
   if (!accepted)
-    return visit->respond(error_response(409, "the service has no inventory for this node; send it"));
+    return visit->respond(
+        error_response(409, "the service has no inventory for this node; send it", "needs-inventory"));
   visit->respond({204});
 }
 

@@ -1,4 +1,5 @@
-// The JSON routes under /api/v1. Each reads its request, makes one call to the service and writes the answer.
+// The JSON routes of listings, totals and nodes. Each reads its request, makes one call to the service and
+// writes the answer.
 #pragma once
 
 #include "service/core/service/service.h"

@@ -103,7 +103,12 @@ Route Metrics::route(WorkerPool& pool) const {
     visit->respond(
         {.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = render(visit->caller)});
   };
-  return {"GET", "/metrics", Route::needs_login, "metrics", handle, &pool};
+  return {.method = "GET",
+          .pattern = "/metrics",
+          .operation = "metrics",
+          .handle = handle,
+          .pool = &pool,
+          .has_429 = false};
 }
 
 std::string Metrics::render(const Caller& caller) const {
@@ -129,6 +134,9 @@ std::string Metrics::render(const Caller& caller) const {
     scrape.set("besd_certificate_expiry_timestamp_seconds", "The earliest expiry of each kind.",
                std::optional(time.time_since_epoch() / 1s), {{"kind", kind}});
   }
+  scrape.set("besd_certificates_undated",
+             "Issued by the first release and not used since, so their expiry is unknown.",
+             gauges.undated_certificates);
   const prometheus::TextSerializer serializer;
   return serializer.Serialize(requests_->registry.Collect()) +
          serializer.Serialize(scrape.registry.Collect());

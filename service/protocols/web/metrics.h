@@ -10,6 +10,7 @@ namespace besd {
 struct ServerGauges {
   size_t connections = 0;
   std::map<std::string, Time> expiries;  // By a fixed few kinds.
+  size_t undated_certificates = 0;
 };
 
 class Metrics {

@@ -1,21 +1,32 @@
-// How a route answers a call to the service.
+// What the JSON routes share: reading a request's parts, and answering a call to the service.
 #pragma once
 
+#include "common/json.h"
 #include "common/log.h"
 #include "service/protocols/routes/route.h"
 
 namespace besd {
+
+// Each of these throws a Refusal.
+ActivityId id_in_path(const Visit& visit);
+void refuse_any_parameter(const Visit& visit);
+// An empty body is an empty object. The route takes no parameters.
+Json object_in_body(const Visit& visit);
+// For a route that takes nothing but its path.
+void refuse_any_input(const Visit& visit);
+
+Response json_response(int status, const Json& body);
+// An activity that is unknown is then the one in the path, so there is no such resource.
+Refusal as_about_the_path(const Refusal& refusal);
 
 // The reply that responds with what `make` makes of a result, or with the error.
 template <class T, class Make>
 Reply<T> responding_with(const SharedVisit& visit, const Make& make) {
   return [visit, make](Answer<T> answer) {
     if (!answer) {
-      Response refused = refusal_response(answer.error());
-      const bool path_names_nothing =
-          answer.error().kind() == Refusal::unknown_activity && visit->parameters.contains("id");
-      if (path_names_nothing) refused.status = 404;
-      return visit->respond(std::move(refused));
+      const bool is_about_one = visit->parameters.contains("id");
+      return visit->respond(
+          refusal_response(is_about_one ? as_about_the_path(answer.error()) : answer.error()));
     }
     Response response;
     try {
@@ -26,6 +37,13 @@ Reply<T> responding_with(const SharedVisit& visit, const Make& make) {
     }
     visit->respond(std::move(response));
   };
+}
+
+// For a call about several activities that was given only the one in the path. Throws its Refusal.
+template <class T>
+T only_answer(Answers<T> answers) {
+  if (!answers.front()) throw as_about_the_path(answers.front().error());
+  return std::move(*answers.front());
 }
 
 }  // namespace besd

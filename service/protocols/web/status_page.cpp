@@ -30,7 +30,8 @@ Route file_route(std::string_view path, std::string_view file) {
                                 {"Cache-Control", "no-cache"},
                                 {"Referrer-Policy", "no-referrer"}}});
   };
-  return {"GET", std::string(path), Route::needs_login, "page", handle};
+  return {
+      .method = "GET", .pattern = std::string(path), .operation = "page", .handle = handle, .has_429 = false};
 }
 
 }  // namespace

@@ -131,4 +131,13 @@ ReportQuestion read_url_report_question(std::string_view query_string) {
   return ReportQuestion::parse(by, since, until);
 }
 
+Count read_url_wait(std::string_view query_string) {
+  Parameters parameters(query_string, SIZE_MAX);
+  const std::string text = parameters.take_one("wait").value_or("0");
+  parameters.refuse_the_rest();
+  const auto seconds = parse_number<Count>(text);
+  if (!seconds) refuse_value("wait", in_quotes(text) + " is not a whole number of seconds");
+  return *seconds;
+}
+
 }  // namespace besd

@@ -10,5 +10,7 @@ namespace besd {
 Filter read_url_filter(FilterTerm::About about, std::string_view query_string, size_t most_terms);
 // "by=project&since=...&until=...".
 ReportQuestion read_url_report_question(std::string_view query_string);
+// The seconds in "wait=60", or 0.
+Count read_url_wait(std::string_view query_string);
 
 }  // namespace besd

@@ -99,7 +99,7 @@ bool matches(const Job& job, const ActivityQuery& query) {
   for (const auto& pattern : query.name_patterns) names.push_back(replace_all(pattern, "?", "j"));
   const bool has_name = any(names, is(activity.name));
   return any(query.accounts, is(activity.account)) && any(query.owner_keys, is(activity.owner.key())) &&
-         any(query.visible_keys, is(activity.owner.key())) && has_name &&
+         any(query.visible.owner_keys, is(activity.owner.key())) && has_name &&
          any(query.arrays, is(activity.parent)) &&
          any(query.local_ids, is(split(activity.local_id, "_").front())) &&
          any(query.states, is(activity.state)) && activity.change > query.changed_after.value_or(0) &&

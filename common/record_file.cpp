@@ -1,4 +1,4 @@
-#include "service/protocols/auth/record_file.h"
+#include "common/record_file.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -23,14 +23,20 @@ Records read_records(const Path& file, size_t fields) {
   return records;
 }
 
+void write_records(const Path& file, const Records& records) {
+  std::string text;
+  for (const Strings& record : records) text += join(record, "\t") + "\n";
+  write_file_atomically(file, text);
+}
+
 void change_records(const Path& file, size_t fields, const std::function<void(Records&)>& change) {
   const Descriptor lock = open_file(file.string() + ".lock", O_RDWR | O_CREAT);
   checked(flock(lock.get(), LOCK_EX), "cannot lock", file.native());
   Records records = read_records(file, fields);
+  const Records before = records;
   change(records);
-  std::string text;
-  for (const Strings& record : records) text += join(record, "\t") + "\n";
-  write_file_atomically(file, text);
+  // Readers take a new file for news.
+  if (records != before) write_records(file, records);
 }
 
 }  // namespace besd

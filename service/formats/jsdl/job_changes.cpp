@@ -1,8 +1,8 @@
-// Laying a command line's options over a job's JSDL.
+// Laying options over a job's JSDL.
 #include <algorithm>
 
-#include "client/requests.h"
 #include "common/failure.h"
+#include "service/formats/jsdl/job_options.h"
 #include "service/formats/jsdl/jsdl.h"
 
 namespace besd {

@@ -1,0 +1,25 @@
+// Writes one profile into a user's client.toml. All else in the file stays as it was typed, comments
+// included.
+#pragma once
+
+#include "common/https_client.h"
+
+namespace besd {
+
+class ProfileFile {
+ public:
+  // Throws if the file could not take the profile.
+  ProfileFile(const Path& path, std::string profile);
+
+  const Path& path() const { return path_; }
+  // In place of any profile of that name. True if it is the one that is used when none is named.
+  bool save(const ClientSettings& settings) const;
+
+ private:
+  Path write_draft(const ClientSettings& settings) const;
+
+  Path path_;
+  std::string profile_;
+};
+
+}  // namespace besd

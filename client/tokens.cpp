@@ -1,0 +1,73 @@
+// bes whoami and bes token.
+#include <iostream>
+
+#include <fmt/core.h>
+
+#include "client/commands.h"
+#include "client/output.h"
+#include "service/formats/json/token_json.h"
+
+namespace besd {
+
+int show_identity(const GlobalOptions& global) {
+  const Identity me = RemoteService(global).who_am_i();
+  if (global.json) {
+    std::cout << json_text(identity_json(me.owner, me.kind, me.accounts, me.role)) << '\n';
+    return 0;
+  }
+  Table table({"OWNER", "KIND", "RUNS AS", "ROLE"});
+  table.add({me.owner, me.kind, join(me.accounts, ","), me.role});
+  table.print();
+  return 0;
+}
+
+int create_token(const GlobalOptions& global, const TokenRequest& request, bool with_settings) {
+  RemoteService service(global);
+  const NewToken made = service.create_token(request);
+  if (with_settings) {
+    Json out = new_token_json(made);
+    out["endpoint"] = service.settings().endpoint;
+    // A server that the system's authorities vouch for may change to another of them.
+    const bool has_own_authority = !service.settings().ca.empty() || !service.settings().ca_pem.empty();
+    if (has_own_authority) out["caPem"] = pem_of(service.authority().get());
+    std::cout << json_text(out) << '\n';
+  } else if (global.json) {
+    std::cout << json_text(new_token_json(made)) << '\n';
+  } else {
+    std::cout << printable(made.secret) << '\n';
+    say(fmt::format("token {} is good until {}, and will not be shown again", made.token.id,
+                    format_time(made.token.expires)));
+  }
+  return 0;
+}
+
+int list_tokens(const GlobalOptions& global) {
+  const std::vector<AccessToken> tokens = RemoteService(global).tokens();
+  if (global.json) {
+    std::cout << json_text(tokens_json(tokens)) << '\n';
+    return 0;
+  }
+  Table table({"ID", "NAME", "OWNER", "RIGHTS", "CREATED", "EXPIRES"});
+  for (const AccessToken& token : tokens) {
+    table.add({token.id, token.name, token.owner.name, token.is_read_only ? "read-only" : "all",
+               format_time(token.created), format_time(token.expires)});
+  }
+  table.print();
+  return 0;
+}
+
+int revoke_tokens(const GlobalOptions& global, const Strings& ids_or_names) {
+  RemoteService service(global);
+  std::vector<AccessToken> revoked;
+  for (const auto& text : ids_or_names) {
+    try {
+      revoked.push_back(service.revoke_token(token_id_in(text)));
+    } catch (const std::runtime_error& error) {
+      say(error.what());
+    }
+  }
+  if (global.json && !revoked.empty()) std::cout << json_text(tokens_json(revoked)) << '\n';
+  return revoked.size() == ids_or_names.size() ? 0 : 1;
+}
+
+}  // namespace besd

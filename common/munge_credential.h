@@ -1,0 +1,22 @@
+// MUNGE credentials as besd uses them. Each names the certificate of the server that it was made for, so one
+// that was made for Slurm or for another besd is worth nothing here. munged decodes each only once.
+// Both functions wait for munged.
+#pragma once
+
+#include "common/x509.h"
+
+namespace besd {
+
+// Stands in for a credential on a connection that has already shown one.
+constexpr std::string_view munge_as_before = "connection";
+
+// munged did not answer, so nothing is known about the credential.
+struct MungeIsAway : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+std::string make_munge_credential(const Path& socket, const X509* server);
+// Gives the uid that made it. Throws with the cause, in words that quote nothing of the credential.
+uid_t redeem_munge_credential(const Path& socket, const std::string& credential, const X509* server);
+
+}  // namespace besd

@@ -1,0 +1,79 @@
+#include "common/x509.h"
+
+#include <cstring>
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/x509.h>
+
+#include "common/bytes.h"
+#include "common/failure.h"
+#include "common/handle.h"
+
+namespace besd {
+
+void check_openssl(bool worked, std::string_view what) {
+  const unsigned long code = ERR_peek_error();
+  const char* reason =
+      ERR_SYSTEM_ERROR(code) ? strerrordesc_np(ERR_GET_REASON(code)) : ERR_reason_error_string(code);
+  ERR_clear_error();
+  if (worked) return;
+  if (reason == nullptr) fail("{}", what);
+  fail("{}: {}", what, reason);
+}
+
+Certificate share_certificate(X509* certificate) {
+  X509_up_ref(certificate);
+  return {certificate, X509_free};
+}
+
+std::vector<Certificate> parse_certificates(std::string_view pem, const std::string& source) {
+  const Handle<BIO, BIO_free> input(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())));
+  std::vector<Certificate> certificates;
+  while (true) {
+    X509* certificate = PEM_read_bio_X509(input.get(), nullptr, nullptr, nullptr);
+    if (certificate == nullptr) break;
+    certificates.emplace_back(certificate, X509_free);
+  }
+  check_openssl(!certificates.empty(), source + " holds no PEM certificate");
+  return certificates;
+}
+
+std::vector<Certificate> load_certificates(const Path& file) {
+  return parse_certificates(read_file(file), file);
+}
+
+std::string written_as_pem(const std::function<int(BIO*)>& write) {
+  const Handle<BIO, BIO_free> output(BIO_new(BIO_s_mem()));
+  check_openssl(write(output.get()) == 1, "cannot write PEM");
+  char* data = nullptr;
+  const long size = BIO_get_mem_data(output.get(), &data);
+  return {data, static_cast<size_t>(size)};
+}
+
+std::string pem_of(const X509* certificate) {
+  return written_as_pem([&](BIO* output) { return PEM_write_bio_X509(output, certificate); });
+}
+
+std::string fingerprint_of(const X509* certificate) {
+  std::string der(i2d_X509(certificate, nullptr), '\0');
+  auto* end = reinterpret_cast<unsigned char*>(der.data());
+  i2d_X509(certificate, &end);
+  return sha256_hex(der);
+}
+
+Time expiry_of(const X509* certificate) {
+  tm parts{};
+  ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &parts);
+  return from_unix_seconds(timegm(&parts));
+}
+
+std::string serial_of(const X509* certificate) {
+  const ASN1_INTEGER* serial = X509_get0_serialNumber(certificate);
+  std::string text;
+  for (int i = 0; i < ASN1_STRING_length(serial); ++i)
+    text += fmt::format("{:02X}", ASN1_STRING_get0_data(serial)[i]);
+  return text;
+}
+
+}  // namespace besd

@@ -1,0 +1,88 @@
+#include "service/daemon/check_logins.h"
+
+#include "common/failure.h"
+#include "common/munge_credential.h"
+#include "service/daemon/commands.h"
+
+namespace besd {
+
+namespace {
+
+// Hundreds may expire on one day.
+Strings first_few(Strings findings, std::string_view where_to_look) {
+  constexpr size_t most = 10;
+  if (findings.size() <= most) return findings;
+  const size_t more = findings.size() - most;
+  findings.resize(most);
+  findings.push_back(fmt::format("and {} more; see: {}", more, where_to_look));
+  return findings;
+}
+
+std::string check_issued(const Settings& settings, Role role) {
+  IssuedCertificates all = CertificateRegister(settings.state).list();
+  std::erase_if(
+      all, [&](const IssuedCertificate& one) { return one.role != role || one.is_replaced || !one.expires; });
+  std::ranges::stable_sort(all, {}, &IssuedCertificate::expires);
+  const Time now = current_time();
+  Strings problems;
+  for (const IssuedCertificate& one : all) {
+    if (*one.expires >= now + expiry_warning) break;
+    problems.push_back(fmt::format("the certificate of the {} {} {} on {}; issue a new one, or revoke {}",
+                                   name_of(role), one.subject, *one.expires < now ? "expired" : "expires",
+                                   format_time(*one.expires), one.serial));
+  }
+  if (!problems.empty()) fail("{}", join(first_few(problems, "besd cert list"), "\n"));
+  if (all.empty()) return "";
+  return fmt::format("{} certificates: {}, all valid until {} or later", name_of(role), all.size(),
+                     format_time(*all.front().expires));
+}
+
+std::string check_munge(const Settings& settings) {
+  const Path& socket = settings.auth.munge_socket;
+  if (socket.empty()) return "";
+  const Certificate server = load_certificates(settings.server_certificate()).front();
+  redeem_munge_credential(socket, make_munge_credential(socket, server.get()), server.get());
+  const auto agents = find_account(settings.auth.agent_account);
+  if (!agents || agents->uid == 0) return "munged answers";
+  return fmt::format("munged answers; on every node, {} must have the uid {}", agents->name, agents->uid);
+}
+
+}  // namespace
+
+std::vector<Check> login_checks(const Settings& settings) {
+  std::vector<Check> checks{[&] { return check_munge(settings); }};
+  for (const Role role : {Role::administrator, Role::user, Role::node})
+    checks.emplace_back([&settings, role] { return check_issued(settings, role); });
+  return checks;
+}
+
+Strings login_warnings(const Settings& settings) {
+  // Tokens are short-lived by design, and their owners replace them.
+  const Time soon = current_time() + std::chrono::days(7);
+  Strings warnings;
+  for (const AccessToken& token : TokenFile(settings.state).unexpired()) {
+    if (token.expires >= soon) continue;
+    const std::string name = token.name.empty() ? "" : fmt::format(" ({})", token.name);
+    warnings.push_back(fmt::format("the token {}{} of {} expires on {}", token.id, name, token.owner.name,
+                                   format_time(token.expires)));
+  }
+  warnings = first_few(warnings, "bes token list");
+
+  const auto is_undated = [](const IssuedCertificate& one) { return !one.expires; };
+  if (const auto undated = std::ranges::count_if(CertificateRegister(settings.state).list(), is_undated);
+      undated > 0)
+    warnings.push_back(fmt::format(
+        "the expiry of {} certificates from the first release is unknown until each is next used", undated));
+  if (settings.auth.munge_socket.empty()) return warnings;
+  const auto agents = find_account(settings.auth.agent_account);
+  if (!agents || agents->uid == 0)
+    warnings.push_back(fmt::format(
+        "no agent can log in with MUNGE, since {} is root or no account here (accounts.agent_account)",
+        settings.auth.agent_account));
+  if (!settings.auth.several_accounts)
+    warnings.emplace_back(
+        "without accounts.launcher, other accounts that log in with MUNGE can ask, but not submit");
+  return warnings;
+}
+
+}  // namespace besd

@@ -1,0 +1,74 @@
+// The JSDL of a rerun.
+#include <algorithm>
+
+#include "common/uri.h"
+#include "service/formats/jsdl/job_options.h"
+#include "service/formats/xml/document.h"
+#include "service/model/activity/array_indexes.h"
+#include "service/model/activity/refusal.h"
+#include "service/model/activity/sbatch_options.h"
+
+namespace besd {
+
+namespace {
+
+std::vector<XmlElement> scheduler_options_in(XmlElement description) {
+  const XmlElement resources = description.child("Resources");
+  std::vector<XmlElement> options = resources ? resources.children() : std::vector<XmlElement>();
+  std::erase_if(options, [](XmlElement one) { return one.name() != "SchedulerOption"; });
+  return options;
+}
+
+// As the job spelt them, wherever it did.
+std::string earlier_indexes(XmlElement description) {
+  if (const XmlElement array = description.child("Array")) return array.trimmed_text();
+  SbatchOptions options = directives_in(description.child("Application").child("Script").text()).options;
+  for (const XmlElement given : scheduler_options_in(description))
+    std::ranges::move(parse_scheduler_option(given.trimmed_text()), std::back_inserter(options));
+  std::string indexes;
+  for (const SbatchOption& option : options) {
+    if (option.name == "array") indexes = trim(option.value.value_or(""));
+  }
+  return indexes;
+}
+
+// The indexes to run again, with the limit on how many at once that the array had.
+std::string indexes_again(const std::vector<Activity>& elements, bool only_failed, XmlElement description) {
+  std::vector<std::int64_t> indexes;
+  for (const Activity& element : elements) {
+    if (!only_failed || element.state != State::finished) indexes.push_back(element.array_index.value_or(0));
+  }
+  const std::string earlier = earlier_indexes(description);
+  return spell_indexes(indexes) + earlier.substr(std::min(earlier.find('%'), earlier.size()));
+}
+
+void remove_holds(XmlElement description) {
+  if (const XmlElement held = description.child("Held")) held.remove();
+  for (const XmlElement given : scheduler_options_in(description)) {
+    if (given.trimmed_text() == "--hold" || given.trimmed_text() == "-H") given.remove();
+  }
+}
+
+}  // namespace
+
+std::string job_again(ActivityId id, const std::string& document, const std::vector<Activity>& jobs,
+                      bool only_failed, JobOptions changes) {
+  if (contains(document, password_mask))
+    refuse(Refusal::wrong_state,
+           "activity {} had a password for staging, which was erased; submit its JSDL again", id);
+  if (!std::ranges::all_of(jobs, &Activity::has_ended))
+    refuse(Refusal::wrong_state, "activity {} has not ended; wait for it, or cancel it", id);
+  const auto has_finished = [](const Activity& job) { return job.state == State::finished; };
+  if (only_failed && std::ranges::all_of(jobs, has_finished))
+    refuse(Refusal::wrong_state, "nothing of activity {} has failed or been cancelled", id);
+
+  const XmlDocument earlier(document);
+  const XmlElement description = earlier.root().child("JobDescription");
+  remove_holds(description);
+  const bool is_array = !jobs.empty() && jobs.front().parent;
+  if (is_array && changes.array.empty()) changes.array = indexes_again(jobs, only_failed, description);
+  changes.same_inputs_as = std::to_string(id);
+  return with_changes(earlier.root().serialise(), make_job(changes));
+}
+
+}  // namespace besd

@@ -1,0 +1,39 @@
+// A token lets a program act as whoever made it. Its secret is "bes_ID_RANDOM", so one that has leaked can be
+// found in a list and revoked.
+#pragma once
+
+#include "service/model/activity/caller.h"
+
+namespace besd {
+
+// All that may be shown of one.
+struct AccessToken {
+  std::string id;
+  std::string name;
+  Owner owner;
+  Time created;
+  Time expires;
+  bool is_read_only = false;
+};
+
+struct TokenRequest {
+  std::string name;
+  std::optional<double> days;
+  bool is_read_only = false;
+};
+
+struct NewToken {
+  AccessToken token;
+  std::string secret;  // It is given out once, and kept nowhere.
+};
+
+constexpr std::string_view token_prefix = "bes_";
+
+// Any text that is no secret is given back as it is.
+inline std::string token_id_in(std::string_view text) {
+  const auto parts = split(text, "_");
+  const bool is_secret = text.starts_with(token_prefix) && parts.size() == 3 && parts[2].size() == 64;
+  return std::string(is_secret ? parts[1] : text);
+}
+
+}  // namespace besd

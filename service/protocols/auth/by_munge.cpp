@@ -1,0 +1,69 @@
+// Callers for whom MUNGE vouches. A credential opens one connection, so that thousands of agents do not keep
+// munged busy, which Slurm depends on too.
+#include "common/munge_credential.h"
+#include "service/protocols/auth/authenticator.h"
+
+namespace besd {
+
+namespace {
+
+Answer<uid_t> uid_behind(const Path& socket, const std::string& credential, const Peer& peer) {
+  try {
+    return redeem_munge_credential(socket, credential, peer.server_certificate.get());
+  } catch (const MungeIsAway& error) {
+    return tl::unexpected(Refusal(Refusal::unavailable, fmt::format("the service's {}", error.what())));
+  } catch (const std::runtime_error& error) {
+    return tl::unexpected(Refusal(Refusal::not_authorized, error.what()));
+  }
+}
+
+}  // namespace
+
+void Authenticator::identify_munge(const std::shared_ptr<Peer>& peer, const std::string& credential,
+                                   Reply<Caller> done) {
+  if (settings_.munge_socket.empty())
+    return done(denied("this service does not take MUNGE credentials (accounts.munge_socket)"));
+  if (credential == munge_as_before) {
+    if (!peer->munge_uid) return done(denied("this connection has shown no MUNGE credential"));
+    return judge_uid(*peer, *peer->munge_uid, std::move(done));
+  }
+  peer->munge_uid.reset();
+  const auto redeem = [this, peer, credential, done] {
+    const Answer<uid_t> uid = uid_behind(settings_.munge_socket, credential, *peer);
+    if (!uid) {
+      audit_refusal(*peer, "MUNGE", uid.error().what());
+      return done(tl::unexpected(uid.error()));
+    }
+    peer->munge_uid = *uid;
+    judge_uid(*peer, *uid, [this, peer, done](Answer<Caller> caller) {
+      if (!caller) audit_refusal(*peer, "MUNGE", caller.error().what());
+      done(std::move(caller));
+    });
+  };
+  lookups_.post_unless(peer->gone.get_token(), peer->address, redeem,
+                       [done] { done(tl::unexpected(client_has_gone())); });
+}
+
+void Authenticator::judge_uid(const Peer& peer, uid_t uid, Reply<Caller> done) {
+  judge_account(peer, fmt::format("uid {}", uid), [this, uid] { return caller_for(uid); }, std::move(done));
+}
+
+Caller Authenticator::caller_for(uid_t uid) const {
+  if (uid == 0)
+    refuse(Refusal::not_authorized, "root gets no role from MUNGE; use the administrator's settings");
+  const auto agents = find_account(settings_.agent_account);
+  if (agents && agents->uid == uid) return {{Owner::Kind::munge, agents->name}, Role::node};
+
+  const auto account = find_account(account_of(uid).name);
+  const std::string hint = fmt::format("An agent needs the uid that {} has here (accounts.agent_account)",
+                                       settings_.agent_account);
+  if (!account || account->uid != uid)
+    refuse(Refusal::not_authorized, "the uid {} has no account on the service's machine. {}", uid, hint);
+  if (const auto objection = help_.objection_to(*account))
+    refuse(Refusal::not_authorized, "the uid {} gets no role from MUNGE: {}. {}", uid, *objection, hint);
+  Caller caller{{Owner::Kind::munge, account->name}, Role::user, {account->name}};
+  caller.grounds = std::make_shared<const Grounds>(Grounds{std::to_string(uid)});
+  return caller;
+}
+
+}  // namespace besd

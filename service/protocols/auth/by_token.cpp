@@ -1,0 +1,74 @@
+// Callers who show a token. It has no rights of its own: at each use its maker is judged again, on the
+// grounds that let the maker in when the token was made.
+#include "common/bytes.h"
+#include "service/protocols/auth/authenticator.h"
+
+namespace besd {
+
+namespace {
+
+Answer<Caller> bearer_of(const StoredToken& stored, Answer<Caller> maker) {
+  const AccessToken& token = stored.token;
+  if (!maker && maker.error().kind() != Refusal::not_authorized) return maker;
+  if (!maker)
+    return denied(
+        fmt::format("the maker of the token {} has lost access: {}", token.id, maker.error().what()));
+  // A chain that still verifies is the maker's, whichever of the site's authorities now leads to it.
+  const bool is_certified = token.owner.kind == Owner::Kind::certificate;
+  const bool has_same_grounds =
+      maker->grounds && (is_certified || maker->grounds->evidence == stored.evidence);
+  if (maker->owner != token.owner || !has_same_grounds)
+    return denied(fmt::format("the maker of the token {} has had its password or account changed", token.id));
+  maker->token_id = token.id;
+  maker->is_read_only = token.is_read_only;
+  return maker;
+}
+
+}  // namespace
+
+void Authenticator::identify_token(const std::shared_ptr<Peer>& peer, const std::string& secret,
+                                   Reply<Caller> done) {
+  const Reply<Caller> audited = [this, peer, done = std::move(done)](Answer<Caller> caller) {
+    if (!caller && caller.error().kind() == Refusal::not_authorized)
+      audit_refusal(*peer, "a token", caller.error().what());
+    done(std::move(caller));
+  };
+  const auto stored = help_.tokens.find(secret);
+  if (!stored) return audited(denied("the token is unknown, or has been revoked"));
+  const AccessToken& token = stored->token;
+  if (token.expires <= current_time())
+    return audited(denied(fmt::format("the token {} expired on {}", token.id, format_time(token.expires))));
+  find_maker(peer, *stored,
+             [stored, audited](Answer<Caller> maker) { audited(bearer_of(*stored, std::move(maker))); });
+}
+
+void Authenticator::find_maker(const std::shared_ptr<Peer>& peer, const StoredToken& stored,
+                               Reply<Caller> done) {
+  const Owner& owner = stored.token.owner;
+  if (owner.kind == Owner::Kind::certificate) {
+    const auto chain = [&] {
+      return parse_certificates(from_base64(stored.evidence).value_or(""), "the token");
+    };
+    done(answer_of([&] { return certify(*peer, stored.token.id, chain); }));
+  } else if (owner.kind == Owner::Kind::login) {
+    find_login_maker(*peer, owner.name, std::move(done));
+  } else if (settings_.munge_socket.empty()) {
+    done(denied("this service no longer takes MUNGE credentials"));
+  } else {
+    judge_uid(*peer, parse_number<uid_t>(stored.evidence).value_or(0), std::move(done));
+  }
+}
+
+void Authenticator::find_login_maker(const Peer& peer, const std::string& name, Reply<Caller> done) {
+  const auto site = current();
+  if (site->users.contains(name)) return done(caller_for(name, *site));
+  if (settings_.pam_service.empty()) return done(denied("there is no user " + name));
+  const auto judge = [this, name, site, source = peer.address] {
+    if (!pam_accepts(settings_.pam_service, settings_.pam_folder, name, std::nullopt, source))
+      refuse(Refusal::not_authorized, "PAM refuses the account {}", name);
+    return caller_for(name, *site);
+  };
+  judge_account(peer, "pam " + name, judge, std::move(done));
+}
+
+}  // namespace besd

@@ -1,0 +1,18 @@
+// The JSON routes that keep no state. Each reads its request, calls the service and writes the answer.
+#pragma once
+
+#include "service/core/service/service.h"
+#include "service/protocols/auth/authority.h"
+#include "service/protocols/routes/request_limits.h"
+#include "service/protocols/routes/route.h"
+
+namespace besd {
+
+inline const std::string activity_path = "/api/v1/activities/{id}";
+
+std::vector<Route> submit_routes(const Service& service, const RequestLimits& limits, WorkerPools& pools);
+std::vector<Route> activity_routes(const Service& service, WorkerPools& pools);
+std::vector<Route> file_routes(const Service& service, WorkerPools& pools);
+std::vector<Route> access_routes(const Service& service, const Authority& authority, WorkerPools& pools);
+
+}  // namespace besd

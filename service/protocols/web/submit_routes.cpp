@@ -1,0 +1,142 @@
+// Submitting and rerunning. A job in JSON is written as JSDL and read again, so it meets exactly the rules
+// that a SOAP client's job does, and has a document for such clients.
+#include "common/bytes.h"
+#include "service/formats/json/job_json.h"
+#include "service/model/activity/job_folder.h"
+#include "service/protocols/jobs/submission.h"
+#include "service/protocols/web/api_routes.h"
+#include "service/protocols/web/responding.h"
+
+namespace besd {
+
+namespace {
+
+// Turns the errors of writing and parsing XML into refusals.
+XmlDocument document_from(const std::function<std::string()>& write, const RequestLimits& limits) {
+  try {
+    const std::string jsdl = write();
+    if (std::ssize(jsdl) > limits.description_bytes)
+      refuse(Refusal::invalid, "as JSDL, the job has more than {} bytes (limits.body_bytes)",
+             limits.description_bytes);
+    return XmlDocument(jsdl, static_cast<int>(limits.nesting));
+  } catch (const Refusal&) {
+    throw;
+  } catch (const XmlError& error) {
+    refuse_value("jsdl", fmt::format("line {}: {}", error.line, error.what()));
+  } catch (const std::runtime_error& error) {
+    throw Refusal(Refusal::invalid, error.what());
+  }
+}
+
+void await_inputs(const JobRequest& request, Submission& submission) {
+  JobSpec& spec = submission.spec;
+  const auto await = [&](const std::string& name, const char* field) {
+    submission.findings.note_origin(fmt::format("awaited_files.{}", spec.awaited_files.size()), {0, field});
+    spec.awaited_files.push_back(name);
+  };
+  for (const auto& name : request.files) await(name, "in");
+  for (const auto& name : request.archives) await(name, "inArchives");
+  spec.awaited_archives = request.archives;
+  if (request.standard_input) await(standard_input_name, "stdin");
+}
+
+Submission submission_for(const Visit& visit, const JobRequest& request, const XmlDocument& jsdl) {
+  Submission submission = submission_of(read_job(jsdl.root()), jsdl.root());
+  if (request.jsdl.empty()) submission.findings.rename_elements(field_behind);
+  await_inputs(request, submission);
+  submission.key = visit.request.idempotency_key;
+  submission.input_digest = request.input_digest;
+  if (submission.key && request.standard_input)
+    submission.input_digest = sha256_hex(sha256_hex(*request.standard_input) + request.input_digest);
+  submission.findings.note_origin("key", {0, "Idempotency-Key"});
+  submission.findings.note_origin("input_digest", {0, "inputDigest"});
+  return submission;
+}
+
+Response created_response(const Receipt& receipt, const Strings& awaited) {
+  Json out{{"id", receipt.id}};
+  if (receipt.is_repeat) out["repeated"] = true;
+  if (!receipt.ignored.empty()) out["ignored"] = receipt.ignored;
+  if (!awaited.empty()) out["awaited"] = awaited;
+  Response response = json_response(201, out);
+  response.headers.emplace_back("Location", fmt::format("/api/v1/activities/{}", receipt.id));
+  return response;
+}
+
+// A job that lacks its input can never run, so it is cancelled. With a key, the same request can go on with
+// it.
+void deliver_input(const Service& service, const SharedVisit& visit, ActivityId id, std::string input,
+                   const Response& created) {
+  // The job has been made, so its input is written even if the client has gone.
+  Caller caller = visit->caller;
+  caller.gone = {};
+  const auto delivered = [&service, visit, id, created](const Answer<UploadProgress>& progress) {
+    if (progress) return visit->respond(created);
+    const auto refuse_request = [visit, why = progress.error()](const auto&...) {
+      visit->respond(refusal_response(why));
+    };
+    if (visit->request.idempotency_key) return refuse_request();
+    service.terminate(visit->caller, {id}, refuse_request);
+  };
+  service.write_file(caller, id, {.name = standard_input_name, .data = std::move(input), .last = true},
+                     delivered);
+}
+
+void submit_request(const Service& service, const SharedVisit& visit, JobRequest request,
+                    const XmlDocument& jsdl) {
+  Submission submission = submission_for(*visit, request, jsdl);
+  std::string().swap(visit->request.body);
+  auto submitted = [&service, visit, awaited = submission.spec.awaited_files,
+                    input = std::move(request.standard_input)](const Answer<Receipt>& receipt) {
+    if (!receipt) return visit->respond(refusal_response(receipt.error()));
+    Strings to_come = receipt->is_repeat ? receipt->files_to_come : awaited;
+    const bool needs_input = input && std::erase(to_come, standard_input_name) > 0;
+    const Response created = created_response(*receipt, to_come);
+    if (!needs_input) return visit->respond(created);
+    deliver_input(service, visit, receipt->id, *input, created);
+  };
+  service.submit(visit->caller, std::move(submission), std::move(submitted));
+}
+
+void post_activity(const Service& service, const RequestLimits& limits, const SharedVisit& visit) {
+  Service::check_access(visit->caller, Action::submit);
+  JobRequest request = read_job_request(object_in_body(*visit), JobPurpose::submit);
+  const auto write = [&] {
+    const std::string made = make_job(request.options);
+    return request.jsdl.empty() ? made : with_changes(request.jsdl, made);
+  };
+  const XmlDocument jsdl = document_from(write, limits);
+  submit_request(service, visit, std::move(request), jsdl);
+}
+
+void rerun_activity(const Service& service, const RequestLimits& limits, const SharedVisit& visit) {
+  Service::check_access(visit->caller, Action::submit);
+  const ActivityId id = id_in_path(*visit);
+  JobRequest request = read_job_request(object_in_body(*visit), JobPurpose::rerun);
+  const DocumentedActivity earlier = only_answer(service.documents(visit->caller, {id}));
+  if (!earlier.document)
+    refuse(Refusal::wrong_state,
+           "activity {} was submitted straight to the scheduler, so the service does not have its job", id);
+  const std::vector<Activity> jobs = service.jobs_of(visit->caller, id);
+  const auto write = [&] {
+    return job_again(id, earlier.document->text, jobs, request.only_failed, request.options);
+  };
+  const XmlDocument jsdl = document_from(write, limits);
+  submit_request(service, visit, std::move(request), jsdl);
+}
+
+}  // namespace
+
+// Even a short request can stand for much XML, so none is read on a network thread.
+std::vector<Route> submit_routes(const Service& service, const RequestLimits& limits, WorkerPools& pools) {
+  return {
+      json_post(
+          "/api/v1/activities", "submit",
+          [&](const SharedVisit& visit) { post_activity(service, limits, visit); }, pools.parsing, 0),
+      json_post(
+          activity_path + "/rerun", "rerun",
+          [&](const SharedVisit& visit) { rerun_activity(service, limits, visit); }, pools.listings, 0),
+  };
+}
+
+}  // namespace besd
