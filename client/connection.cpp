@@ -67,6 +67,10 @@ Path own_settings_file(const GlobalOptions& options) {
   return Path(config_home) / "bes/client.toml";
 }
 
+std::string chosen_profile(const GlobalOptions& options) {
+  return options.profile.empty() ? environment_value("BES_PROFILE") : options.profile;
+}
+
 ClientSettings read_client_settings(const Path& path, const std::string& profile) {
   const SettingsTable file = SettingsTable::load(path);
   ClientSettings settings = read_profile(file, profile);
@@ -77,8 +81,7 @@ ClientSettings read_client_settings(const Path& path, const std::string& profile
 ClientSettings find_client_settings(const GlobalOptions& options) {
   ClientSettings settings;
   if (const Path path = find_settings_file(options); !path.empty()) {
-    settings = read_client_settings(
-        path, options.profile.empty() ? environment_value("BES_PROFILE") : options.profile);
+    settings = read_client_settings(path, chosen_profile(options));
   } else if (!options.profile.empty()) {
     fail("there are no settings, and so no profile {}", in_quotes(options.profile));
   }
@@ -95,6 +98,16 @@ ClientSettings find_client_settings(const GlobalOptions& options) {
   if (settings.proof() == ClientSettings::Proof::password && settings.password.empty())
     settings.password = typed_password(settings);
   return settings;
+}
+
+GlobalOptions for_making_tokens(GlobalOptions options) {
+  const bool has_chosen =
+      !options.config.empty() || !chosen_profile(options).empty() || !environment_value("BES_CONFIG").empty();
+  if (has_chosen || !std::filesystem::exists(shared_settings_file)) return options;
+  const ClientSettings own = read_client_settings(find_settings_file(options), "");
+  if (!own.token.empty() && own.endpoint == read_client_settings(shared_settings_file, "").endpoint)
+    options.config = shared_settings_file;
+  return options;
 }
 
 std::string security_header(const ClientSettings& settings) {

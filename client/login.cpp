@@ -9,7 +9,7 @@
 #include "client/profile_file.h"
 #include "common/accounts.h"
 #include "common/failure.h"
-#include "common/uri.h"
+#include "common/process.h"
 
 namespace besd {
 
@@ -42,7 +42,7 @@ Json token_from_ssh(const LoginOptions& options) {
   const bool lacks_program = WIFEXITED(status) && WEXITSTATUS(status) == not_found;
   fail("got no token from {}{}", options.host,
        lacks_program ? "; if bes is not on the PATH there, give --remote-bes"
-                     : "; \"bes whoami\" must work there");
+                     : "; \"bes token create\" must work there");
 }
 
 }  // namespace
@@ -53,7 +53,7 @@ int log_in(const GlobalOptions& global, const LoginOptions& options) {
   if (!global.endpoint.empty() && !global.endpoint.starts_with("https://"))
     fail("the endpoint must start with https://");
   const std::string profile =
-      global.profile.empty() ? std::string(split(options.host, "@").back()) : global.profile;
+      unless_empty(chosen_profile(global)).value_or(std::string(split(options.host, "@").back()));
   // Before a token is made that could not be kept.
   const ProfileFile file(own_settings_file(global), profile);
 
@@ -67,7 +67,8 @@ int log_in(const GlobalOptions& global, const LoginOptions& options) {
   const std::string expires = answer.value("expires", "");
   say(fmt::format("wrote the profile {} in {}; its token is good until {}", profile, file.path().string(),
                   expires));
-  if (!is_default) say(fmt::format("to use it, give --profile {0} or set BES_PROFILE={0}", profile));
+  if (!is_default && environment_value("BES_PROFILE") != profile)
+    say(fmt::format("to use it, give --profile {0} or set BES_PROFILE={0}", profile));
 
   try {
     const Identity me = RemoteService(settings).who_am_i();

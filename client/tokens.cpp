@@ -22,7 +22,7 @@ int show_identity(const GlobalOptions& global) {
 }
 
 int create_token(const GlobalOptions& global, const TokenRequest& request, bool with_settings) {
-  RemoteService service(global);
+  RemoteService service(for_making_tokens(global));
   const NewToken made = service.create_token(request);
   if (with_settings) {
     Json out = new_token_json(made);

@@ -64,7 +64,8 @@ HttpsClient& ServiceLink::client() {
 
 // An operator's new key has the last word over any renewal of the old one.
 Path ServiceLink::newest_certificate() const {
-  if (!std::filesystem::exists(renewed_file_)) return settings_.cert;
+  if (!contains(try_read_file(renewed_file_).value_or(""), "-----END CERTIFICATE-----"))
+    return settings_.cert;
   const Certificate given = load_certificates(settings_.cert).front();
   const Certificate renewed = load_certificates(renewed_file_).front();
   const bool has_same_key = EVP_PKEY_eq(X509_get0_pubkey(given.get()), X509_get0_pubkey(renewed.get())) == 1;

@@ -72,11 +72,11 @@ void add_user(const Settings& settings, const std::string& name, const std::stri
   const ActAsStateOwner owner(settings);
   const UserFile users(settings.state);
   users.save(name, password, account, administrator);
-  record_in_audit_file(settings.state, {fmt::format("set the password of the {} \"{}\"",
-                                                    administrator ? "administrator" : "user", name)});
-  // A user that already existed may have kept its account, so the saved record decides.
-  const std::string saved_account = users.load().at(name).account;
-  const std::string wanted = saved_account.empty() ? name : saved_account;
+  // A user that already existed may have kept its account and role, so the saved record decides.
+  const PasswordUser saved = users.load().at(name);
+  const std::string role = name_of(saved.administrator ? Role::administrator : Role::user);
+  record_in_audit_file(settings.state, {fmt::format("set the password of the {} \"{}\"", role, name)});
+  const std::string wanted = saved.account.empty() ? name : saved.account;
   if (!settings.auth.several_accounts) {
     std::cerr << fmt::format(
         "besd: added {}. Unless the service has accounts.launcher, every user's jobs run as {}: strangers "

@@ -76,9 +76,11 @@ size_t revoke_where(const Settings& settings, const std::function<bool(const Iss
   CertificateRegister(settings.state).change([&](IssuedCertificates& all) {
     std::set<std::string> keys;
     for (const IssuedCertificate& one : all) {
-      if (is_meant(one)) keys.insert(one.first_serial);
+      if (is_meant(one)) keys.insert(first_serial_of(one.serial));
     }
-    const auto has_such_key = [&](const IssuedCertificate& one) { return keys.contains(one.first_serial); };
+    const auto has_such_key = [&](const IssuedCertificate& one) {
+      return keys.contains(first_serial_of(one.serial));
+    };
     for (const IssuedCertificate& one : all) {
       if (has_such_key(one))
         actions.push_back(fmt::format("revoke certificate {} of the {} \"{}\"", one.serial, name_of(one.role),
@@ -94,7 +96,7 @@ size_t revoke_where(const Settings& settings, const std::function<bool(const Iss
 }
 
 bool has_serial(const IssuedCertificate& one, const std::string& serial) {
-  return one.serial == serial || one.first_serial == serial;
+  return first_serial_of(one.serial) == first_serial_of(serial);
 }
 
 std::string standing_of(const IssuedCertificate& one, Time now) {

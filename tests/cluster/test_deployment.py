@@ -53,6 +53,11 @@ class Deployment(unittest.TestCase):
         self.assertRegex(output, r"(?m)^user1$")
         self.assertRegex(output, r"Finished +user1 +user1 ")
         await_agent()
+        # A home folder that the workstation shares then holds a token, which must not stand in the way of the next login.
+        (layers / "ssh").write_text('#!/bin/sh\nexec sh -c "$2"\n')
+        (layers / "ssh").chmod(0o755)
+        logins = run("su", "user1", "-c", f"PATH={layers}:$PATH; bes login head && bes login head", env=environment)
+        self.assertEqual(logins.stdout.count("as user1"), 2)
         # The variants restart besd, which then knows no measurement, and the agent.
         self.assertRegex(follow(variants), r"Finished +user1 +/O=Lab/CN=Ann")
         await_agent()

@@ -112,6 +112,8 @@ class People(MungeTest):
         self.assertEqual(bearer.output(job("id", "-un")), b"user1\n")
         self.service.kill_launcher()
         self.assertIn("cannot be checked just now", self.refusal("user2", "whoami"))
+        self.service.reload()
+        self.assertIn("user1", self.bes("user1", "whoami").stdout)
         self.service.start_launcher("--group", "user2")
         self.service.reload()
         self.assertIn("user2", self.bes("user2", "whoami").stdout)

@@ -68,6 +68,7 @@ class Jobs(JsonTest):
     def test_inputs_an_array_and_a_job_after_it(self):
         array = self.post(command=["sh", "-c", "sed s/x/$BES_ARRAY_INDEX/ >out"], array="1-2", stdinFile="f", **{"in": "f"})
         self.assertEqual(array["awaited"], ["f"])
+        self.assertEqual(self.admin.get(f"/api/v1/activities/{array['id']}/document")["job"]["in"], ["f"])
         self.assertEqual(self.admin.http("PUT", f"/api/v1/activities/{array['id']}/files/f", "x\n")[0], 200)
         self.assertEqual(self.output(command=["sh", "-c", "cat */out"], inFrom=f"{array['id']}:out"), b"1\n2\n")
         self.assertError((409, "wrong-state"), "is an array", "GET", f"activities/{array['id']}/stdout")
@@ -106,7 +107,7 @@ class Jobs(JsonTest):
         id = self.submit("--key", "night", "--cpus", "1", "--", "true")
         self.assertEqual(self.post("night", command=["true"], cpus=1), {"id": id, "repeated": True})
         key = {"Idempotency-Key": "night"}
-        self.assertError((409, "key-conflict"), "different job", "POST", "activities", {"command": ["false"]}, **key)
+        self.assertError((409, "key-conflict"), "Idempotency-Key: 'night'", "POST", "activities", {"command": ["false"]}, **key)
         first = self.post("day", command=["cat"], stdin="a")["id"]
         self.service.restart()
         self.assertEqual(self.post("day", command=["cat"], stdin="a"), {"id": first, "repeated": True})
@@ -176,6 +177,7 @@ class Descriptions(JsonTest):
             ({"name": "a\x00b"}, "invalid", "name: it holds a control character"),
             ({"name": "n" * 2000}, "invalid", "name: it is longer"),
             ({"hold": "yes"}, "invalid", "hold: it must be true or false"),
+            ({"command": None, "script": "#!/bin/sh\n#SBATCH -H\n", "hold": False}, "invalid", "hold: false cannot"),
             ({"env": {"A": 1}}, "invalid", "env: the value of 'A'"),
             ({"env": {"A=B": "1"}}, "invalid", "env: 'A=B'"),
             ({"in": "../x"}, "invalid", "in: it must name a file inside"),

@@ -1,6 +1,5 @@
 """The plain client's work with jobs, done in JSON. With BESD_PROTOCOL=json, the contract's tests use this one."""
 import json
-from urllib.parse import quote
 
 from lxml import etree
 
@@ -51,9 +50,10 @@ class JsonClient(Client):
         return str(self.ask("POST", f"/{id}/cancel")["state"] == "Cancelled").lower()
 
     def read(self, id, stream="stdout", name=None, more=""):
-        if more or stream not in ("stdout", "stderr"):
+        # SOAP has no fault of its own for a missing file, so files are left to the tests of their route.
+        if name or more or stream not in ("stdout", "stderr"):
             return super().read(id, stream, name, more)
-        status, body = self.http("GET", f"/api/v1/activities/{id}/" + (f"files/{quote(name)}" if name else stream))
+        status, body = self.http("GET", f"/api/v1/activities/{id}/{stream}")
         if status != 200:
             raise JsonError(json.loads(body))
         return body

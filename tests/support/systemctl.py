@@ -39,6 +39,8 @@ def pid_of(name):
 verb, *names = [word for word in sys.argv[1:] if word != "--now"]
 for name in names:
     assert verb in ("enable", "reload", "restart")
+    if verb == "enable" and "--now" not in sys.argv:
+        continue
     if verb == "reload":
         os.kill(pid_of(name), signal.SIGHUP)
         continue

@@ -125,6 +125,7 @@ class Renewal(CertificateTest):
     def test_under_systemd_it_goes_to_the_state_folder_and_new_files_still_win(self):
         cert, key = self.service.issue("n1", "--node", "--days", 10)
         (self.folder / "agent-state").mkdir()
+        (self.folder / "agent-state/renewed.crt").touch()
         self.agent(cert, key, STATE_DIRECTORY=str(self.folder / "agent-state"))
         self.until_agent_says("connecting again")
         self.assertEqual([days_left(loaded(file)) for file in (cert, self.folder / "agent-state/renewed.crt")], [10, 365])
@@ -134,6 +135,17 @@ class Renewal(CertificateTest):
         for new, old in zip(self.service.issue("n1", "--node", "--days", 200), (cert, key)):
             os.rename(new, old)
         until(lambda: "n1" in self.admin.nodes(), "a report with the new certificate")
+
+    def test_a_renewal_outlasts_a_restore_from_before_it(self):
+        cert, key = self.service.issue("n1", "--node", "--days", 10)
+        self.service.besd("backup", self.folder / "backup")
+        Path(cert).write_text(self.service.client(cert, key).api("POST", "certificate/renew")[1]["certificate"])
+        self.service.stop()
+        self.service.besd("restore", self.folder / "backup")
+        self.service.start()
+        self.assertEqual(self.service.client(cert, key).report("n1", inventory={})[0], 204)
+        self.service.besd("cert", "revoke", "--serial", serial(cert))
+        self.assertEqual(self.service.client(cert, key).report("n1", inventory={})[0], 401)
 
     def test_a_lost_answer_costs_nothing_and_repeats_do_not_pile_up(self):
         node = self.service.holder("n1", "--node", "--days", 10)

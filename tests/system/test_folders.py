@@ -159,7 +159,7 @@ class Bodies(WorkTest):
             self.assertEqual(self.visit("PUT", name, b"45", Content_Range=sent)[0], 400, sent)
         self.assertEqual(self.visit("PUT", "pieces", b"345", Content_Range="bytes 3-5/6")[0], 200)
         self.assertEqual((self.admin.wait(1)[0], self.admin.read(1)), ("Finished", b"whole 012345 ran\n"))
-        self.assertEqual(self.visit("PUT", "run", b"changed")[0], 400)
+        self.assertEqual(self.visit("PUT", "run", b"changed")[0], 409)
 
     def test_ranges_come_down(self):
         self.admin.output(shell("printf 0123456789 >n; >empty"))

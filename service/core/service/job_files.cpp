@@ -190,6 +190,17 @@ UploadProgress write_piece(const ServiceParts& parts, const Caller& caller, Acti
 
 }  // namespace
 
+AwaitedInputs Service::inputs_of(const Caller& caller, ActivityId id) const {
+  const auto store = parts_.store.read();
+  const Activity activity = parts_.permitted(caller, Action::read_contents, *store, id);
+  const auto terms =
+      parts_.file_terms.of(*store, activity.parent ? find_activity(*store, *activity.parent) : activity);
+  AwaitedInputs inputs;
+  for (const auto& name : terms->awaited)
+    (terms->archives.contains(name) ? inputs.archives : inputs.files).push_back(name);
+  return inputs;
+}
+
 void Service::read_file(const Caller& caller, ActivityId id, FileRange range, Reply<FilePiece> reply) const {
   auto read = [&parts = parts_, caller, id, range = std::move(range)] {
     return read_piece(parts, caller, id, range);

@@ -58,6 +58,12 @@ struct FileRange {
   Count length = largest_file_piece;
 };
 
+// The names of what a job was to be sent.
+struct AwaitedInputs {
+  Strings files;
+  Strings archives;
+};
+
 struct FilePiece {
   std::string data;
   Count file_size = 0;
@@ -127,6 +133,7 @@ class Service {
   void list(const Caller& caller, Filter filter, Reply<std::shared_ptr<const FilterAnswer>> reply) const;
 
   // job_files.cpp
+  AwaitedInputs inputs_of(const Caller& caller, ActivityId id) const;
   void read_file(const Caller& caller, ActivityId id, FileRange range, Reply<FilePiece> reply) const;
   // The file is opened as the job's account. It is null if there is none of that name.
   void open_file(const Caller& caller, ActivityId id, std::string name,

@@ -4,6 +4,7 @@
 #include "service/formats/json/json_fields.h"
 #include "service/model/activity/job_folder.h"
 #include "service/model/activity/refusal.h"
+#include "service/model/activity/sbatch_options.h"
 
 namespace besd {
 
@@ -163,11 +164,20 @@ void read_job_field(const JobField& field, const Json& value, JobRequest& reques
   field.value.read(value, request);
 }
 
-// As changes, flags can only be switched on, and one that is false must not seem to have had an effect.
-void refuse_false_changes(const Json& object) {
-  for (const char* name : {"login", "exclusive", "requeue"}) {
-    if (object.value(name, Json()) == false)
-      refuse_value(name, "false cannot change what a job already says; leave it out");
+// A flag can only be switched on, so one that is false must not seem to have overruled anything.
+void refuse_false_changes(const Json& object, const JobRequest& request, JobPurpose purpose) {
+  Strings may_be_on;
+  if (purpose == JobPurpose::rerun) may_be_on = {"login", "exclusive", "requeue"};
+  if (!request.jsdl.empty()) may_be_on = {"login", "exclusive", "requeue", "hold"};
+  if (!request.options.script.empty()) {
+    may_be_on = {"login"};
+    for (const SbatchOption& option : directives_in(request.options.script).options)
+      may_be_on.push_back(option.name);
+  }
+  for (const auto& name : may_be_on) {
+    const auto field = object.find(name);
+    if (field != object.end() && *field == false)
+      refuse_value(name, "false cannot change what the job already says; leave it out");
   }
 }
 
@@ -200,7 +210,7 @@ JobRequest read_job_request(const Json& object, JobPurpose purpose) {
     read_field(object, field.name, [&](const Json& value) { read_job_field(field, value, request); });
 
   if (purpose == JobPurpose::submit) settle_program(request);
-  if (purpose == JobPurpose::rerun || !request.jsdl.empty()) refuse_false_changes(object);
+  refuse_false_changes(object, request, purpose);
   if (request.standard_input) {
     if (!request.options.input_name.empty()) refuse_value("stdin", "give either it or stdinFile");
     request.options.input_name = standard_input_name;

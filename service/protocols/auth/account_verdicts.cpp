@@ -31,9 +31,9 @@ Answer<Caller> AccountVerdicts::ask(const std::string& key, const std::function<
   }
 }
 
-void AccountVerdicts::forget_all() {
+void AccountVerdicts::doubt_all() {
   const std::lock_guard lock(mutex_);
-  entries_.clear();
+  for (auto& [key, entry] : entries_) entry.until = {};
 }
 
 }  // namespace besd

@@ -16,7 +16,8 @@ class AccountVerdicts {
   std::optional<Answer<Caller>> fresh(const std::string& key) const;
   // Asks now. If `judge` throws anything but a Refusal, the last verdict stands, if there is one.
   Answer<Caller> ask(const std::string& key, const std::function<Caller()>& judge);
-  void forget_all();
+  // Each is asked for again at its next use.
+  void doubt_all();
 
  private:
   struct Entry {

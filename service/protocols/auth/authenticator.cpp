@@ -32,7 +32,7 @@ void Authenticator::stop() {
 }
 
 Strings Authenticator::reload() {
-  verdicts_.forget_all();
+  verdicts_.doubt_all();
   return load(true);
 }
 

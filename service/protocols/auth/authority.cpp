@@ -62,12 +62,11 @@ Signer signer_in(const Path& state) {
 std::string new_serial() { return "7F" + random_token(); }
 
 Certificate certify(EVP_PKEY* key, const Subject& subject, int days, const Extensions& extensions,
-                    const Signer& signer) {
+                    const Signer& signer, const std::string& serial = new_serial()) {
   Certificate certificate(X509_new(), X509_free);
   X509* made = certificate.get();
   X509_set_version(made, X509_VERSION_3);
-  const Handle<ASN1_INTEGER, ASN1_INTEGER_free> number(
-      s2i_ASN1_INTEGER(nullptr, ("0x" + new_serial()).c_str()));
+  const Handle<ASN1_INTEGER, ASN1_INTEGER_free> number(s2i_ASN1_INTEGER(nullptr, ("0x" + serial).c_str()));
   X509_set_serialNumber(made, number.get());
   X509_gmtime_adj(X509_getm_notBefore(made), -3600);  // For clocks that are behind.
   X509_time_adj_ex(X509_getm_notAfter(made), days, 0, nullptr);
@@ -96,8 +95,7 @@ IssuedCertificate entry_for(const X509* certificate, Role role) {
   return {.serial = serial,
           .role = role,
           .subject = subject_of(certificate).text(),
-          .expires = expiry_of(certificate),
-          .first_serial = serial};
+          .expires = expiry_of(certificate)};
 }
 
 Extensions end_entity(const char* usage) {
@@ -156,18 +154,22 @@ std::vector<IssuedPair> Authority::issue(const std::vector<Subject>& subjects, R
 Certificate Authority::renew(const X509* old) const {
   constexpr int days = 365;
   const std::string old_serial = serial_of(old);
-  Certificate renewed =
-      certify(X509_get0_pubkey(old), subject_of(old), days, end_entity("clientAuth"), signer_in(state_));
+  const std::string first_serial = first_serial_of(old_serial);
+  // With these digits it has 20 bytes, which is the most that X.509 allows.
+  const std::string serial = first_serial + random_token().substr(0, 6);
+  Certificate renewed = certify(X509_get0_pubkey(old), subject_of(old), days, end_entity("clientAuth"),
+                                signer_in(state_), serial);
+  const auto has_same_key = [&](const IssuedCertificate& one) {
+    return first_serial_of(one.serial) == first_serial;
+  };
   issued().change([&](IssuedCertificates& all) {
-    const auto found = std::ranges::find(all, old_serial, &IssuedCertificate::serial);
+    const auto found = std::ranges::find_if(all, has_same_key);
     if (found == all.end()) fail("the certificate {} has been revoked", subject_of(old).text());
-    IssuedCertificate entry = entry_for(renewed.get(), found->role);
-    entry.first_serial = found->first_serial;
-    // The old one stays, since the answer may be lost. The key needs no other.
-    std::erase_if(all, [&](const IssuedCertificate& other) {
-      return other.first_serial == entry.first_serial && other.serial != old_serial;
-    });
-    all.push_back(entry);
+    const Role role = found->role;
+    // The old one is listed too, since the answer may be lost.
+    std::erase_if(all, has_same_key);
+    all.push_back(entry_for(old, role));
+    all.push_back(entry_for(renewed.get(), role));
   });
   return renewed;
 }

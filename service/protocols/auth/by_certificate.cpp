@@ -49,7 +49,7 @@ Caller Authenticator::caller_for(const VerifiedChain& chain, const Site& site) c
   Caller caller{{Owner::Kind::certificate, subject.text()}};
   if (chain.ours) {
     const std::string serial = serial_of(chain.owner.get());
-    const auto issued = site.issued.find(serial);
+    const auto issued = site.issued.find(first_serial_of(serial));
     if (issued == site.issued.end()) fail("the certificate {} has been revoked", caller.owner.name);
     caller.role = issued->second;
     if (chain.path.front() == chain.owner) caller.serial = serial;

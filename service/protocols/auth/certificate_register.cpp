@@ -9,7 +9,7 @@ namespace {
 
 // The fields of each file's records, in order.
 enum RegisterField { register_serial, register_role, register_subject, register_fields };
-enum DatesField { dates_serial, dates_expiry, dates_first_serial, dates_fields };
+enum DatesField { dates_serial, dates_expiry, dates_fields };
 
 IssuedCertificates certificates_in(const Records& records, const Path& file) {
   IssuedCertificates all;
@@ -17,8 +17,7 @@ IssuedCertificates certificates_in(const Records& records, const Path& file) {
     const auto role = from_name<Role>(record[register_role]);
     if (!role) fail("{}: {} is not a role", file.string(), in_quotes(record[register_role]));
     const std::string serial = upper(record[register_serial]);
-    all.push_back(
-        {.serial = serial, .role = *role, .subject = record[register_subject], .first_serial = serial});
+    all.push_back({.serial = serial, .role = *role, .subject = record[register_subject]});
   }
   return all;
 }
@@ -30,7 +29,6 @@ void add_dates(IssuedCertificates& all, const Path& file) {
     const auto found = by_serial.find(one.serial);
     if (found == by_serial.end()) continue;
     one.expires = parse_time(found->second[dates_expiry]);
-    one.first_serial = found->second[dates_first_serial];
   }
 }
 
@@ -49,7 +47,7 @@ void mark_replaced(IssuedCertificates& all) {
 std::map<std::string, Role> CertificateRegister::roles() const {
   std::map<std::string, Role> roles;
   for (const IssuedCertificate& one : certificates_in(read_records(file_, register_fields), file_))
-    roles[one.serial] = one.role;
+    roles[first_serial_of(one.serial)] = one.role;
   return roles;
 }
 
@@ -68,7 +66,7 @@ void CertificateRegister::change(const std::function<void(IssuedCertificates&)>&
     std::map<std::string, Strings> dates;
     const auto keep_dates = [&] {
       for (const IssuedCertificate& one : all) {
-        if (one.expires) dates[one.serial] = {one.serial, format_time(*one.expires), one.first_serial};
+        if (one.expires) dates[one.serial] = {one.serial, format_time(*one.expires)};
       }
     };
     keep_dates();

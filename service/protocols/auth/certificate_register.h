@@ -1,5 +1,5 @@
 // The certificates that the service's authority has issued and not revoked. The file "certificates" decides
-// which count, and keeps the form that the first release reads. "certificate-dates" says the rest.
+// which count, and keeps the form that the first release reads. "certificate-dates" says when they expire.
 #pragma once
 
 #include <functional>
@@ -10,12 +10,19 @@
 
 namespace besd {
 
+// A renewal's serial number is that of its key's first certificate, with a few more digits. It counts as long
+// as any certificate for that key does, so a register that is restored from before the renewal still knows
+// it.
+constexpr size_t first_serial_digits = 34;
+inline std::string first_serial_of(const std::string& serial) {
+  return serial.substr(0, first_serial_digits);
+}
+
 struct IssuedCertificate {
   std::string serial;  // In upper case.
   Role role = Role::user;
   std::string subject;
   std::optional<Time> expires;  // The first release kept none, so those are learnt as they are used.
-  std::string first_serial;     // Of the first certificate for its key. Renewals share it.
   bool is_replaced = false;     // Its subject has another in that role, which lasts longer.
 };
 
@@ -28,7 +35,7 @@ class CertificateRegister {
       : file_(state / "certificates"), dates_(state / "certificate-dates") {}
 
   const Path& file() const { return file_; }
-  // By serial number.
+  // By first serial number.
   std::map<std::string, Role> roles() const;
   // In the order in which they were issued.
   IssuedCertificates list() const;

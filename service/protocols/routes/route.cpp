@@ -95,7 +95,11 @@ void invite_retry(Response& response) { response.headers.emplace_back("Retry-Aft
 
 Response refusal_response(const Refusal& refusal) {
   const HttpError error = http_error_for(refusal);
-  Response response = error_response(error.status, refusal.what(), error.code);
+  std::string message = refusal.what();
+  // It begins with SOAP's name for the key.
+  if (refusal.cause() == Refusal::key_conflict)
+    message.replace(0, refusal.subjects().at(0).size(), "Idempotency-Key");
+  Response response = error_response(error.status, message, error.code);
   if (refusal.kind() == Refusal::unavailable) invite_retry(response);
   return response;
 }

@@ -59,6 +59,9 @@ void get_document(const Service& service, const SharedVisit& visit) {
   Json out{{"id", found.activity.id}, {"jsdl", jsdl.root().serialise()}};
   const JobReading reading = read_job(jsdl.root());
   out["job"] = job_request_json(reading.spec);
+  const AwaitedInputs inputs = service.inputs_of(visit->caller, found.activity.id);
+  if (!inputs.files.empty()) out["job"]["in"] = inputs.files;
+  if (!inputs.archives.empty()) out["job"]["inArchives"] = inputs.archives;
   out["jobIsComplete"] = say_it_all(out["job"], reading);
   visit->respond(json_response(200, out));
 }

@@ -1,5 +1,7 @@
 // Submitting and rerunning. A job in JSON is written as JSDL and read again, so it meets exactly the rules
 // that a SOAP client's job does, and has a document for such clients.
+#include <set>
+
 #include "common/bytes.h"
 #include "service/formats/json/job_json.h"
 #include "service/model/activity/job_folder.h"
@@ -57,7 +59,7 @@ Response created_response(const Receipt& receipt, const Strings& awaited) {
   Json out{{"id", receipt.id}};
   if (receipt.is_repeat) out["repeated"] = true;
   if (!receipt.ignored.empty()) out["ignored"] = receipt.ignored;
-  if (!awaited.empty()) out["awaited"] = awaited;
+  if (!awaited.empty()) out["awaited"] = std::set(awaited.begin(), awaited.end());
   Response response = json_response(201, out);
   response.headers.emplace_back("Location", fmt::format("/api/v1/activities/{}", receipt.id));
   return response;

@@ -63,8 +63,9 @@ ActivityQuery random_query() {
     for (auto& value : values) value = fmt::format("{}{}", prefix, up_to(9));
     return values;
   };
-  ActivityQuery query{some("a"), some("0o"), some("1o"), some("j"),
-                      some("?"), some("p"),  some("n"),  some("")};
+  const Holdings visible =
+      up_to(2) == 0 ? Holdings{.owner_keys = some("1o")} : Holdings{.accounts = some("a")};
+  ActivityQuery query{some("a"), some("0o"), visible, some("j"), some("?"), some("p"), some("n"), some("")};
   query.newest_first = up_to(2) == 0;
   for (auto n = how_many(); n > 0; --n) query.arrays.push_back(up_to(9));
   for (auto n = how_many(); n > 0; --n) query.states.push_back(static_cast<State>(up_to(5)));
@@ -99,7 +100,8 @@ bool matches(const Job& job, const ActivityQuery& query) {
   for (const auto& pattern : query.name_patterns) names.push_back(replace_all(pattern, "?", "j"));
   const bool has_name = any(names, is(activity.name));
   return any(query.accounts, is(activity.account)) && any(query.owner_keys, is(activity.owner.key())) &&
-         any(query.visible.owner_keys, is(activity.owner.key())) && has_name &&
+         any(query.visible.owner_keys, is(activity.owner.key())) &&
+         any(query.visible.accounts, is(activity.account)) && has_name &&
          any(query.arrays, is(activity.parent)) &&
          any(query.local_ids, is(split(activity.local_id, "_").front())) &&
          any(query.states, is(activity.state)) && activity.change > query.changed_after.value_or(0) &&
