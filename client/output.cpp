@@ -25,46 +25,40 @@ std::string name_shown(const Activity& activity) {
 
 std::string number_shown(std::optional<std::int64_t> number) { return number ? std::to_string(*number) : ""; }
 
-// Headings and cells, side by side so that they cannot drift apart.
-std::vector<std::pair<const char*, std::string>> activity_cells(const std::string& id,
-                                                                const Activity& activity, Time now,
-                                                                bool with_local_id, bool is_long) {
+// Gives `add` each heading with its cell, so that they cannot drift apart.
+template <class Add>
+void for_each_cell(const std::string& id, const Activity& activity, Time now, bool with_local_id,
+                   bool is_long, const Add& add) {
   const auto span = [](Time from, Time to) { return human_duration(std::max(0ms, to - from)); };
   const auto moment = [](std::optional<Time> time) {
-    return time && *time != Time() ? format_time(std::chrono::floor<std::chrono::seconds>(*time)) : "";
+    return time && *time != Time() ? format_time(*time) : "";
   };
-  std::vector<std::pair<const char*, std::string>> cells{{">ID", id},
-                                                         {"STATE", name_of(activity.state)},
-                                                         {"USER", activity.account},
-                                                         {"OWNER", activity.owner.shown().value_or("")},
-                                                         {"NAME", name_shown(activity)}};
+  add(">ID", id);
+  add("STATE", name_of(activity.state));
+  add("USER", activity.account);
+  add("OWNER", activity.owner.shown().value_or(""));
+  add("NAME", name_shown(activity));
   if (is_long) {
     const Requested& asked = activity.requested;
-    cells.insert(
-        cells.end(),
-        {{"PROJECT", activity.project},
-         {">ARRAY", number_shown(activity.parent)},
-         {">CPUS", number_shown(asked.processors)},
-         {">MEMORY", asked.memory_bytes ? human_bytes(static_cast<double>(*asked.memory_bytes)) : ""},
-         {">GPUS", number_shown(asked.gpus)},
-         {">LIMIT", asked.wall_time ? human_duration(*asked.wall_time) : ""},
-         {"SUBMITTED", moment(activity.submitted)},
-         {"STARTED", moment(activity.started)},
-         {"ENDED", moment(activity.ended)}});
+    add("PROJECT", activity.project);
+    add(">ARRAY", number_shown(activity.parent));
+    add(">CPUS", number_shown(asked.processors));
+    add(">MEMORY", asked.memory_bytes ? human_bytes(static_cast<double>(*asked.memory_bytes)) : "");
+    add(">GPUS", number_shown(asked.gpus));
+    add(">LIMIT", asked.wall_time ? human_duration(*asked.wall_time) : "");
+    add("SUBMITTED", moment(activity.submitted));
+    add("STARTED", moment(activity.started));
+    add("ENDED", moment(activity.ended));
   } else {
-    cells.emplace_back(">SUBMITTED",
-                       activity.submitted != Time() ? span(activity.submitted, now) + " ago" : "");
+    add(">SUBMITTED", activity.submitted != Time() ? span(activity.submitted, now) + " ago" : "");
   }
-  cells.insert(cells.end(),
-               {{">RAN", activity.started ? span(*activity.started, activity.ended.value_or(now)) : ""},
-                {"NODES", activity.nodes},
-                {">EXIT", number_shown(activity.exit_code)}});
-  if (with_local_id) cells.emplace_back(">SLURM", activity.local_id);
+  add(">RAN", activity.started ? span(*activity.started, activity.ended.value_or(now)) : "");
+  add("NODES", activity.nodes);
+  add(">EXIT", number_shown(activity.exit_code));
+  if (with_local_id) add(">SLURM", activity.local_id);
   const bool staging = activity.phase == Phase::staging_in || activity.phase == Phase::staging_out;
-  std::string reason = staging ? activity.sub_state().value_or("") : activity.reason.text;
-  if (activity.held && !contains(reason, "held")) reason = "held; " + reason;
-  cells.emplace_back("REASON", std::move(reason));
-  return cells;
+  const std::string reason = staging ? activity.sub_state().value_or("") : activity.reason.text;
+  add("REASON", activity.held && !contains(reason, "held") ? "held; " + reason : reason);
 }
 
 }  // namespace
@@ -128,15 +122,12 @@ void print_activities(const Attributes& attributes, const Strings& ids,
   const bool with_local_id =
       std::ranges::any_of(activities, [](const Activity& one) { return !one.local_id.empty(); });
   Strings headings;
-  for (const auto& cell : activity_cells("", {}, now, with_local_id, is_long))
-    headings.emplace_back(cell.first);
+  for_each_cell("", {}, now, with_local_id, is_long,
+                [&](const char* heading, std::string_view /*cell*/) { headings.emplace_back(heading); });
   Table table(std::move(headings));
-  for (size_t i = 0; i < activities.size(); ++i) {
-    Strings row;
-    for (auto& cell : activity_cells(ids[i], activities[i], now, with_local_id, is_long))
-      row.push_back(std::move(cell.second));
-    table.add(std::move(row));
-  }
+  for (size_t i = 0; i < activities.size(); ++i)
+    for_each_cell(ids[i], activities[i], now, with_local_id, is_long,
+                  [&](const char* /*heading*/, std::string_view cell) { table.add_cell(cell); });
   table.print();
 }
 

@@ -2,7 +2,7 @@
 // included.
 #pragma once
 
-#include "common/https_client.h"
+#include "common/https/client_settings.h"
 
 namespace besd {
 

@@ -4,7 +4,7 @@
 #include "common/failure.h"
 #include "common/json.h"
 #include "common/uri.h"
-#include "service/formats/wire/convert.h"
+#include "service/formats/wire/list_items.h"
 #include "service/formats/xml/document.h"
 
 namespace besd {
@@ -98,7 +98,8 @@ RemoteService::RemoteService(ClientSettings settings)
 RemoteService::~RemoteService() = default;
 
 template <class Stub, class Request, class Reply>
-void RemoteService::call(Stub stub, std::string_view action, Request& request, Reply& reply) {
+void RemoteService::call(Stub stub, std::string_view action, Request& request, Reply& reply,
+                         const std::function<void(std::string&)>& take_part) {
   soap* gsoap = context_->get();
   gsoap->header = context_->make<SOAP_ENV__Header>();
   gsoap->header->wsa__Action = action;
@@ -112,6 +113,7 @@ void RemoteService::call(Stub stub, std::string_view action, Request& request, R
     if (!contains(answer.body.substr(0, 4096), "Envelope")) fail("{}", error_in(answer));
     may_pass = answer.may_pass;
     raw_reply_ = std::move(answer.body);
+    if (take_part) take_part(raw_reply_);
     return raw_reply_;
   });
   if (stub(gsoap, "", "", &request, reply) == SOAP_OK) return;
@@ -250,14 +252,20 @@ FilterReply RemoteService::attributes(const std::string& filters) {
   bes__GetFactoryAttributesDocumentType request;
   request.__any = filters;
   bes__GetFactoryAttributesDocumentResponseType reply;
+  std::optional<std::vector<Activity>> summaries;
   call(soap_call___bes__GetFactoryAttributesDocument, factory_action("GetFactoryAttributesDocument"), request,
-       reply);
+       reply, [&](std::string& text) { summaries = ReferenceText::take_from(text); });
   const WireAttributes* document = reply.FactoryResourceAttributesDocument;
   if (document == nullptr) fail("the service sent no attributes document");
   FilterReply answer{attributes_from_wire(*document), document->BESExtension};
   is_besd_ = contains(answer.extensions, ns::own);
   scheduler_ = answer.scheduler;
   for (const WireNode* node : document->ContainedResource) answer.nodes.push_back(node_from_wire(*node));
+  if (summaries) {
+    answer.activities = std::move(*summaries);
+    for (const Activity& activity : answer.activities) answer.ids.push_back(std::to_string(activity.id));
+    return answer;
+  }
   if (*is_besd_) {
     for (const WireReference* reference : document->ActivityReference) {
       answer.activities.push_back(summary_from_wire(*reference));

@@ -97,8 +97,10 @@ class RemoteService {
   const std::optional<SchedulerContact>& scheduler() const { return scheduler_; }
 
  private:
+  // `take_part` may take something out of the reply before gSOAP reads it.
   template <class Stub, class Request, class Reply>
-  void call(Stub stub, std::string_view action, Request& request, Reply& reply);
+  void call(Stub stub, std::string_view action, Request& request, Reply& reply,
+            const std::function<void(std::string&)>& take_part = {});
   template <class T, class Request, class Reply, class Stub, class Read>
   std::vector<Item<T>> call_for_each(Stub stub, std::string_view action, const Strings& ids, Read read);
 

@@ -2,9 +2,9 @@
 #include <iostream>
 
 #include "client/commands.h"
+#include "client/schema_check.h"
 #include "common/json.h"
 #include "service/formats/jsdl/jsdl.h"
-#include "service/formats/xml/schema.h"
 #include "service/model/activity/batch_script.h"
 #include "service/model/activity/validation.h"
 
@@ -45,7 +45,7 @@ std::vector<Remark> remarks_on(const std::string& text, bool strict) {
   try {
     const XmlDocument document(text);
     std::vector<Remark> remarks;
-    for (const SchemaError& error : strict ? validate_against_schemas(text) : std::vector<SchemaError>{})
+    for (const SchemaError& error : strict ? schema_errors_in(text) : std::vector<SchemaError>{})
       remarks.push_back({error.line, "schema", error.message});
     JobReading reading = read_job(document.root());
     check_job(reading);

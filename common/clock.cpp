@@ -9,14 +9,15 @@ namespace besd {
 namespace {
 
 // The numbers in text that has exactly the pattern's shape, where 0 stands for a digit.
-std::optional<std::vector<int>> numbers_in(std::string_view text, std::string_view pattern) {
+std::optional<std::array<int, 6>> numbers_in(std::string_view text, std::string_view pattern) {
   if (text.size() != pattern.size()) return std::nullopt;
-  std::vector<int> numbers{0};
+  std::array<int, 6> numbers{};
+  size_t count = 0;
   for (size_t i = 0; i < text.size(); ++i) {
     if (pattern[i] == '0' && text[i] >= '0' && text[i] <= '9') {
-      numbers.back() = numbers.back() * 10 + (text[i] - '0');
+      numbers.at(count) = numbers.at(count) * 10 + (text[i] - '0');
     } else if (pattern[i] == text[i]) {
-      numbers.push_back(0);
+      ++count;
     } else {
       return std::nullopt;
     }
@@ -39,13 +40,33 @@ std::optional<Duration> zone_offset(std::string_view zone) {
 
 Time current_time() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
 
-std::string format_time(Time time) {
+// A long list has many thousands, so the digits are put in place by hand.
+void append_time(std::string& text, Time time) {
   using namespace std::chrono;
   const year_month_day date(floor<days>(time));
   const hh_mm_ss clock(floor<seconds>(time - floor<days>(time)));
-  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}Z", int(date.year()), unsigned(date.month()),
-                     unsigned(date.day()), clock.hours().count(), clock.minutes().count(),
-                     clock.seconds().count());
+  std::array rest = std::to_array("-00-00T00:00:00Z");
+  size_t place = 1;
+  for (const long number : {long{unsigned(date.month())}, long{unsigned(date.day())}, clock.hours().count(),
+                            clock.minutes().count(), clock.seconds().count()}) {
+    rest[place] = static_cast<char>('0' + number / 10);
+    rest[place + 1] = static_cast<char>('0' + number % 10);
+    place += 3;
+  }
+  const int year = int(date.year());
+  if (year >= 1000) {
+    append_number(text, year);
+  } else {
+    text += fmt::format("{:04}", year);
+  }
+  text.append(rest.data(), rest.size() - 1);
+}
+
+std::string format_time(Time time) {
+  std::string text;
+  text.reserve(20);
+  append_time(text, time);
+  return text;
 }
 
 std::optional<Time> parse_time(std::string_view text) {
@@ -53,7 +74,7 @@ std::optional<Time> parse_time(std::string_view text) {
   constexpr std::string_view pattern = "0000-00-00T00:00:00";
   const auto parts = numbers_in(text.substr(0, pattern.size()), pattern);
   if (!parts) return std::nullopt;
-  const std::vector<int>& n = *parts;
+  const std::array<int, 6>& n = *parts;
   text.remove_prefix(pattern.size());
   Duration fraction = 0ms;
   if (text.starts_with('.')) {

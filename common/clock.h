@@ -41,6 +41,7 @@ constexpr double in_seconds(Duration length) { return std::chrono::duration<doub
 
 // "2026-12-25T11:00:05Z", to the second.
 std::string format_time(Time time);
+void append_time(std::string& text, Time time);
 // An xsd:dateTime. No zone means UTC. An impossible date is nothing.
 std::optional<Time> parse_time(std::string_view text);
 // "3h05m": the two largest units.

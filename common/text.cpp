@@ -151,7 +151,12 @@ bool contains(const Strings& list, std::string_view item) {
   return std::ranges::find(list, item) != list.end();
 }
 
+bool is_plain_ascii(std::string_view text) {
+  return std::ranges::all_of(text, [](char c) { return c >= 0x20 && c < 0x7F; });
+}
+
 std::string clean_text(std::string_view text) {
+  if (is_plain_ascii(text)) return std::string(text);
   constexpr std::string_view replacement_character = "\xEF\xBF\xBD";
   std::string result;
   result.reserve(text.size());
@@ -188,6 +193,7 @@ std::string with_controls_escaped(std::string_view text) {
 }
 
 std::string printable(std::string_view text) {
+  if (is_plain_ascii(text)) return std::string(text);
   return with_terminal_commands_escaped(with_controls_escaped(text), "\\u{:04x}");
 }
 

@@ -1,6 +1,7 @@
 // These are small operations on text. None of them depends on the locale.
 #pragma once
 
+#include <array>
 #include <charconv>
 #include <optional>
 #include <string>
@@ -27,6 +28,8 @@ bool contains(std::string_view text, std::string_view part);
 bool contains(const Strings& list, std::string_view item);
 bool contains_any(const Strings& list, const Strings& items);
 
+// With no control character. Most text is, and needs none of the cleaning below.
+bool is_plain_ascii(std::string_view text);
 // Replaces whatever XML 1.0 cannot carry (bad UTF-8, most control characters) with U+FFFD.
 std::string clean_text(std::string_view text);
 // Escapes control characters and bad UTF-8. Certificate subjects are stored in this form.
@@ -51,6 +54,13 @@ std::optional<Number> parse_number(std::string_view text) {
   const auto result = std::from_chars(text.data(), text.data() + text.size(), value);
   if (result.ec != std::errc{} || result.ptr != text.data() + text.size()) return std::nullopt;
   return value;
+}
+// As to_chars spells it, with any of its further arguments.
+template <class Number, class... Format>
+void append_number(std::string& text, Number number, Format... format) {
+  std::array<char, 32> digits;
+  text.append(digits.data(),
+              std::to_chars(digits.begin(), digits.end(), number, format...).ptr - digits.begin());
 }
 // true, false, 1 or 0, in any letter case.
 std::optional<bool> parse_boolean(std::string_view text);

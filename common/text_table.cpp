@@ -17,57 +17,83 @@ size_t width_of(std::string_view text) {
   return std::ranges::count_if(text, [](unsigned char c) { return (c & 0xC0) != 0x80; });
 }
 
-std::string coloured(const std::string& word) {
+// 0 for none.
+int colour_of(std::string_view word) {
   static const bool wanted = isatty(STDOUT_FILENO) != 0 && environment_value("NO_COLOR").empty() &&
                              environment_value("TERM") != "dumb";
-  static const std::map<std::string, int> colours{{"Running", 36}, {"Finished", 32}, {"Failed", 31},
-                                                  {"Pending", 33}, {"Down", 31},     {"Draining", 33},
-                                                  {"FAIL", 31},    {"pass", 32}};
-  if (!wanted) return word;
-  const auto colour = colours.find(word);
-  if (colour == colours.end()) return word;
-  return fmt::format("\x1b[{}m{}\x1b[0m", colour->second, word);
+  static const std::map<std::string_view, int> colours{{"Running", 36}, {"Finished", 32}, {"Failed", 31},
+                                                       {"Pending", 33}, {"Down", 31},     {"Draining", 33},
+                                                       {"FAIL", 31},    {"pass", 32}};
+  return wanted && colours.contains(word) ? colours.at(word) : 0;
+}
+
+struct Column {
+  std::string_view title;
+  size_t width = 0;
+  bool is_right_aligned = false;
+  bool has_colour = false;
+  bool is_last = false;
+};
+
+void append_cell(std::string& text, const Column& column, std::string_view cell) {
+  const size_t padding = column.width - std::min(column.width, width_of(cell));
+  if (column.is_right_aligned) text.append(padding, ' ');
+  if (const int colour = column.has_colour ? colour_of(cell) : 0; colour != 0) {
+    text += fmt::format("\x1b[{}m{}\x1b[0m", colour, cell);
+  } else {
+    text += cell;
+  }
+  if (column.is_last) {
+    text += '\n';
+  } else {
+    text.append(column.is_right_aligned ? 2 : padding + 2, ' ');
+  }
 }
 
 }  // namespace
 
-void Table::add(Strings cells) {
-  for (auto& cell : cells) cell = cell.empty() ? "-" : printable(cell);
-  rows_.push_back(std::move(cells));
+void Table::add(const Strings& cells) {
+  for (size_t column = 0; column < headings_.size(); ++column) add_cell(cells.at(column));
+}
+
+void Table::add_cell(std::string_view cell) {
+  if (cell.empty()) {
+    cells_ += '-';
+  } else if (is_plain_ascii(cell)) {
+    cells_ += cell;
+  } else {
+    cells_ += printable(cell);
+  }
+  ends_.push_back(cells_.size());
+}
+
+std::string_view Table::cell(size_t index) const {
+  const size_t start = index > 0 ? ends_[index - 1] : 0;
+  return std::string_view(cells_).substr(start, ends_[index] - start);
 }
 
 void Table::print() const {
   // One very long cell pushes only its own row to the right.
   constexpr size_t widest = 48;
-  Strings titles;
-  std::vector<size_t> widths;
-  for (const auto& heading : headings_) {
-    const std::string title = heading.starts_with('>') ? heading.substr(1) : heading;
-    titles.push_back(title);
-    widths.push_back(title.size());
+  std::vector<Column> columns;
+  for (const std::string_view heading : headings_) {
+    const std::string_view title = heading.substr(heading.starts_with('>') ? 1 : 0);
+    columns.push_back({title, title.size(), heading.starts_with('>'), title == "STATE" || title == "RESULT"});
   }
-  for (const Strings& row : rows_) {
-    for (size_t i = 0; i < row.size(); ++i)
-      widths[i] = std::max(widths[i], std::min(widest, width_of(row[i])));
+  columns.back().is_last = true;
+  for (size_t index = 0; index < ends_.size();) {
+    for (Column& column : columns)
+      column.width = std::max(column.width, std::min(widest, width_of(cell(index++))));
   }
+
   std::string text;
-  const auto append = [&](const Strings& row) {
-    for (size_t i = 0; i < row.size(); ++i) {
-      const size_t padding = widths[i] - std::min(widths[i], width_of(row[i]));
-      const bool right_aligned = headings_[i].starts_with('>');
-      const bool has_colour = titles[i] == "STATE" || titles[i] == "RESULT";
-      if (right_aligned) text.append(padding, ' ');
-      text += has_colour ? coloured(row[i]) : row[i];
-      if (i + 1 == row.size()) {
-        text += '\n';
-      } else {
-        if (!right_aligned) text.append(padding, ' ');
-        text += "  ";
-      }
-    }
-  };
-  append(titles);
-  std::ranges::for_each(rows_, append);
+  for (const Column& column : columns) append_cell(text, column, column.title);
+  for (size_t index = 0; index < ends_.size();) {
+    for (const Column& column : columns) append_cell(text, column, cell(index++));
+    if (text.size() < 64 << 10) continue;
+    std::cout << text;
+    text.clear();
+  }
   std::cout << text;
 }
 

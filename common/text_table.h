@@ -10,12 +10,17 @@ class Table {
   // A heading that starts with '>' has its column aligned to the right.
   explicit Table(Strings headings) : headings_(std::move(headings)) {}
   // An empty cell, for a value that is not known, shows as "-".
-  void add(Strings cells);
+  void add(const Strings& cells);
+  // The next one, row by row.
+  void add_cell(std::string_view cell);
   void print() const;
 
  private:
+  std::string_view cell(size_t index) const;
+
   Strings headings_;
-  std::vector<Strings> rows_;
+  std::string cells_;  // One after another, since a list can have a million.
+  std::vector<size_t> ends_;
 };
 
 }  // namespace besd

@@ -1,7 +1,9 @@
 #include "common/uri.h"
 
 #include <curl/curl.h>
+#include <dlfcn.h>
 
+#include "common/failure.h"
 #include "common/handle.h"
 #include "common/text.h"
 
@@ -9,12 +11,26 @@ namespace besd {
 
 namespace {
 
-using CurlUrl = Handle<CURLU, curl_url_cleanup>;
-using CurlText = Handle<char, curl_free>;
+// libcurl is loaded at the first call, since that takes several milliseconds, and most runs of bes parse no
+// URI.
+void* curl_symbol(const char* name) {
+  static void* const library = dlopen("libcurl.so.4", RTLD_LAZY);
+  void* symbol = library != nullptr ? dlsym(library, name) : nullptr;
+  if (symbol == nullptr) fail("cannot load {} from libcurl.so.4", name);
+  return symbol;
+}
+
+#define BESD_CURL(function) reinterpret_cast<decltype(&(function))>(curl_symbol(#function))
+
+void free_curl_url(CURLU* url) { BESD_CURL(curl_url_cleanup)(url); }
+void free_curl_text(char* text) { BESD_CURL(curl_free)(text); }
+
+using CurlUrl = Handle<CURLU, free_curl_url>;
+using CurlText = Handle<char, free_curl_text>;
 
 std::optional<std::string> part_of(const CurlUrl& url, CURLUPart part) {
   char* text = nullptr;
-  if (curl_url_get(url.get(), part, &text, 0) != CURLUE_OK) return std::nullopt;
+  if (BESD_CURL(curl_url_get)(url.get(), part, &text, 0) != CURLUE_OK) return std::nullopt;
   return CurlText(text).get();
 }
 
@@ -35,7 +51,7 @@ std::string with_login(std::string_view text, std::string_view replacement) {
 std::string problem_text(CURLUcode code) {
   if (code == CURLUE_BAD_PORT_NUMBER)
     return "its port is not a number; in a password, write '/' as %2F, '?' as %3F and '#' as %23";
-  return std::string("it is not a URI: ") + curl_url_strerror(code);
+  return std::string("it is not a URI: ") + BESD_CURL(curl_url_strerror)(code);
 }
 
 std::string origin_of(const CurlUrl& url, const std::string& scheme) {
@@ -52,9 +68,9 @@ Uri Uri::parse(std::string_view text) {
 
   const std::string_view login = login_in(text);
   const std::string escaped = with_login(text, replace_all(login, "@", "%40"));
-  const CurlUrl url(curl_url());
-  const CURLUcode code =
-      curl_url_set(url.get(), CURLUPART_URL, escaped.c_str(), CURLU_NON_SUPPORT_SCHEME | CURLU_ALLOW_SPACE);
+  const CurlUrl url(BESD_CURL(curl_url)());
+  const CURLUcode code = BESD_CURL(curl_url_set)(url.get(), CURLUPART_URL, escaped.c_str(),
+                                                 CURLU_NON_SUPPORT_SCHEME | CURLU_ALLOW_SPACE);
   if (code != CURLUE_OK) {
     uri.problem = problem_text(code);
     return uri;
@@ -83,6 +99,8 @@ Uri Uri::parse(std::string_view text) {
   return uri;
 }
 
+#undef BESD_CURL
+
 std::string file_uri(std::string_view path) {
   std::string escaped = replace_all(path, "%", "%25");
   escaped = replace_all(escaped, "#", "%23");
@@ -90,16 +108,26 @@ std::string file_uri(std::string_view path) {
 }
 
 std::string percent_encoded(std::string_view path) {
-  const CurlText escaped(curl_easy_escape(nullptr, path.data(), static_cast<int>(path.size())));
-  return path.empty() ? "" : replace_all(escaped.get(), "%2F", "/");
+  std::string encoded;
+  for (const char c : path) {
+    const bool is_plain = (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z') || (c >= 'a' && c <= 'z') ||
+                          contains("-._~/", std::string_view(&c, 1));
+    encoded += is_plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
+  }
+  return encoded;
 }
 
 std::string percent_decoded(std::string_view text) {
-  if (text.empty()) return "";  // To libcurl, a length of 0 means "up to a zero byte".
-  int size = 0;
-  const CurlText decoded(curl_easy_unescape(nullptr, text.data(), static_cast<int>(text.size()), &size));
-  if (!decoded) throw std::bad_alloc();
-  return {decoded.get(), static_cast<size_t>(size)};
+  std::string decoded;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const std::string_view digits = text.substr(i + 1, 2);
+    unsigned char byte = 0;
+    const bool is_escape =
+        text[i] == '%' && std::from_chars(digits.begin(), digits.end(), byte, 16).ptr - digits.begin() == 2;
+    decoded += is_escape ? static_cast<char>(byte) : text[i];
+    if (is_escape) i += 2;
+  }
+  return decoded;
 }
 
 }  // namespace besd

@@ -18,6 +18,7 @@ install_program(bes-launcher server --help "start bes-runner as a job's account"
 install_program(bes-runner server --help "act for besd as a job's account")
 install_program(bes-agent agent --help "report a node's load to besd")
 install_program(bes client --help-all "submit jobs, and ask about jobs and nodes")
+install_program(bes-validator client --help "check XML against the schemas of besd, for bes")
 
 install(FILES besd.service bes-launcher.service DESTINATION lib/systemd/system COMPONENT server)
 install(FILES bes-agent.service DESTINATION lib/systemd/system COMPONENT agent)
@@ -40,6 +41,8 @@ set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_CLIENT_PACKAGE_NAME bes-client)
+# bes loads it only when it needs it, so no tool can see that.
+set(CPACK_DEBIAN_CLIENT_PACKAGE_DEPENDS libcurl4)
 set(CPACK_COMPONENT_CLIENT_DESCRIPTION "The bes command.")
 
 # A package with a service: its account, its settings, and the units to restart on an upgrade.

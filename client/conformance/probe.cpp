@@ -2,10 +2,10 @@
 
 #include <thread>
 
+#include "client/schema_check.h"
 #include "common/bytes.h"
 #include "common/clock.h"
 #include "common/failure.h"
-#include "service/formats/xml/schema.h"
 
 namespace besd {
 
@@ -40,7 +40,7 @@ std::vector<XmlElement> Reply::all(std::string_view name) const {
   return elements;
 }
 
-Probe::Probe(const ClientSettings& settings) : settings_(settings), client_(settings, 60) {}
+Probe::Probe(const ClientSettings& settings) : settings_(settings), client_(settings, 60s) {}
 
 Reply Probe::send(const std::string& operation, const std::string& content, bool anonymous) {
   const bool managing = operation.ends_with("AcceptingNewActivities");
@@ -56,14 +56,15 @@ Reply Probe::send(const std::string& operation, const std::string& content, bool
                   R"(<s:Body><o:{} xmlns:o="{}">{}</o:{}></s:Body></s:Envelope>)",
                   ns::envelope, ns::factory, ns::addressing, ns::jsdl, ns::hpcpa, ns::profile, ns::filter,
                   ns::own, security, action, id, operation, space, content, operation);
-  HttpsClient without_credentials({.ca = settings_.ca, .ca_pem = settings_.ca_pem}, 60);
+  HttpsClient without_credentials(
+      {.endpoint = settings_.endpoint, .ca = settings_.ca, .ca_pem = settings_.ca_pem}, 60s);
   HttpsClient& client = anonymous ? without_credentials : client_;
   const HttpAnswer answer = post_soap(client, settings_.endpoint, action, message);
   if (anonymous && (answer.status == 401 || answer.status == 403)) throw Unreachable("refused");
 
   const std::string text = in_later_names(answer.body);
   Reply reply{std::make_shared<XmlDocument>(text)};
-  const auto errors = validate_against_schemas(text);
+  const auto errors = schema_errors_in(text);
   if (!errors.empty()) fail("the reply breaks the schema: {}", errors[0].message);
   const auto bodies = reply.document->root().child("Body").children();
   expect(bodies.size() == 1, "the reply's Body does not hold one element");

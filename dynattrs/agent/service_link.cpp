@@ -13,7 +13,7 @@ namespace besd {
 
 namespace {
 
-constexpr long report_timeout_seconds = 30;
+constexpr Duration report_timeout = 30s;
 
 Path renewed_file_for(const ClientSettings& settings) {
   const std::string state = environment_value("STATE_DIRECTORY");
@@ -82,7 +82,7 @@ void ServiceLink::connect() {
     const Certificate own = load_certificates(settings.cert).front();
     if (is_from_besd(own.get())) renewal_due_ = expiry_of(own.get()) - renews_before_;
   }
-  client_.emplace(settings, report_timeout_seconds);
+  client_.emplace(settings, report_timeout, Asker::agent);
 }
 
 void ServiceLink::renew_if_due() {

@@ -1,5 +1,7 @@
 #include "dynattrs/cache/node_cache.h"
 
+#include <utility>
+
 #include <fmt/core.h>
 
 #include "dynattrs/model/device_models.h"
@@ -107,18 +109,28 @@ NodeCache::Forgotten NodeCache::forget(const std::string& name) {
   return Forgotten::gone;
 }
 
+void NodeCache::settle_membership() const {
+  if (!std::exchange(membership_changed_, false)) return;
+  sums_.reset();
+  current_.clear();
+  for (auto& [name, entry] : entries_) {
+    entry.position = current_.size();
+    current_.push_back(make_node(name, entry));
+  }
+}
+
 std::shared_ptr<const Snapshot> NodeCache::snapshot() const {
   const std::lock_guard lock(mutex_);
-  if (membership_changed_) {
-    membership_changed_ = false;
-    current_.clear();
-    for (auto& [name, entry] : entries_) {
-      entry.position = current_.size();
-      current_.push_back(make_node(name, entry));
-    }
-  }
+  settle_membership();
   if (!published_) published_ = std::make_shared<const Snapshot>(current_);
   return published_;
+}
+
+Overview NodeCache::overview(const NodeQuery& query, SteadyTime now) const {
+  const std::lock_guard lock(mutex_);
+  settle_membership();
+  if (!sums_) sums_.emplace(current_, now);
+  return sums_->overview(current_, query, now);
 }
 
 bool NodeCache::set_inventory(const std::string& name, Entry& entry, InventorySource source,
@@ -164,7 +176,6 @@ std::shared_ptr<const Node> NodeCache::make_node(const std::string& name, const 
             .inventory = entry.merged,
             .sample = entry.reported ? entry.reported_sample : entry.scheduled_sample,
             .allocation = entry.scheduled ? entry.allocation : unscheduled,
-            .version = ++versions_,
             .hardware_class = entry.hardware_class};
   // A collector that has sent no sample is silent. A node that has no collector is not.
   node.stale_from = entry.reported ? SteadyTime::min() : SteadyTime::max();
@@ -177,7 +188,12 @@ std::shared_ptr<const Node> NodeCache::make_node(const std::string& name, const 
 
 void NodeCache::publish(const std::string& name, const Entry& entry) {
   published_ = nullptr;
-  if (!membership_changed_) current_[entry.position] = make_node(name, entry);
+  if (membership_changed_) return;
+  std::shared_ptr<const Node> node = make_node(name, entry);
+  const Node& old_node = *current_[entry.position];
+  if (old_node.inventory != node->inventory) sums_.reset();
+  if (sums_) sums_->replace(entry.position, old_node, *node);
+  current_[entry.position] = std::move(node);
 }
 
 }  // namespace besd

@@ -6,7 +6,7 @@
 #include <map>
 #include <mutex>
 
-#include "dynattrs/model/node_query.h"
+#include "dynattrs/cache/running_sums.h"
 
 namespace besd {
 
@@ -43,6 +43,8 @@ class NodeCache {
   Forgotten forget(const std::string& name);
 
   std::shared_ptr<const Snapshot> snapshot() const;
+  // For a query that selects every node. It costs no snapshot.
+  Overview overview(const NodeQuery& query, SteadyTime now) const;
 
  private:
   using SharedInventory = std::shared_ptr<const Inventory>;
@@ -59,6 +61,7 @@ class NodeCache {
                      const Inventory* inventory);
   void merge_inventories(Entry& entry);
   std::shared_ptr<const Node> make_node(const std::string& name, const Entry& entry) const;
+  void settle_membership() const;
   void publish(const std::string& name, const Entry& entry);
 
   const Duration stale_after_;
@@ -69,8 +72,8 @@ class NodeCache {
   mutable std::map<std::string, Entry> entries_;
   // Equal inventories are shared, which saves memory and makes grouping cheap.
   std::multimap<std::string, std::weak_ptr<const Inventory>> shared_;
-  mutable Count versions_ = 0;
   mutable Snapshot current_;
+  mutable std::optional<RunningSums> sums_;  // Absent after an inventory has changed, until someone asks.
   mutable bool membership_changed_ = false;
   mutable std::shared_ptr<const Snapshot> published_;  // Null after a change, until someone reads.
 };

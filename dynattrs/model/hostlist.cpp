@@ -68,7 +68,9 @@ size_t last_of_run(const std::vector<std::string_view>& numbers, size_t first) {
   size_t last = first;
   while (last + 1 < numbers.size()) {
     ++value;
-    if (numbers[last + 1] != fmt::format("{:0{}}", value, width)) break;
+    const std::string_view next = numbers[last + 1];
+    const bool is_padded_alike = next.size() == width || (next.size() > width && next.front() != '0');
+    if (!is_padded_alike || parse_number<std::uint64_t>(next) != value) break;
     ++last;
   }
   return last;

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "dynattrs/model/totals.h"
+#include "dynattrs/model/totals_sum.h"
 
 namespace besd {
 

@@ -10,22 +10,6 @@ namespace {
 
 Count left_of(Count whole, Count taken) { return whole - std::min(whole, taken); }
 
-template <class T>
-void add_known(std::optional<T>& sum, const std::optional<T>& value) {
-  if (!value) return;
-  if (sum) {
-    *sum += *value;
-  } else {
-    sum = value;
-  }
-}
-
-// Sums of measured fractions gather digits that were never measured.
-void round_sum(std::optional<double>& sum) {
-  if (sum) sum = round_measure(*sum);
-}
-void round_sum(MaybeCount& /*exact*/) {}
-
 void fill_allocated(Totals& totals, const Allocation& allocation) {
   const Count reserved = allocation.processors_reserved();
   const bool wholly_reserved = reserved > 0 && reserved >= totals.processors_configured;
@@ -79,62 +63,6 @@ Totals compute_totals(const Inventory& inventory, const Allocation* allocation, 
 Totals Node::totals_at(SteadyTime now) const {
   if (!sample || !stale(now)) return totals;
   return compute_totals(*inventory, allocation.get(), nullptr, std::nullopt);
-}
-
-void TotalsSum::add(const Node& node, SteadyTime now) {
-  const Totals& totals = node.totals;
-  const bool measured = node.measured(now);
-  if (measured) {
-    ++nodes_measured_;
-    processors_measured_ += node.sample->processors.size();
-  }
-  // A sum of free memory names its source only if all of its nodes have the same one.
-  if (measured && totals.memory_free) {
-    if (!sum_.memory_free) sum_.memory_free_source = totals.memory_free_source;
-    if (sum_.memory_free_source != totals.memory_free_source) sum_.memory_free_source.reset();
-  }
-  for_each_row(node_metrics, [&](const auto& metric) {
-    const bool counts = metric.sum == Sum::all_nodes || (metric.sum == Sum::measured_nodes && measured);
-    if (counts) add_known(sum_.*metric.total, totals.*metric.total);
-  });
-  if (!totals.resources.empty()) add_resources(node, measured);
-}
-
-void TotalsSum::add_resources(const Node& node, bool measured) {
-  for (const ResourceTotals& resource : node.totals.resources) {
-    const auto same_model = [&](const ResourceTotals& known) {
-      return known.model == resource.model && known.kind == resource.kind;
-    };
-    const size_t index = std::ranges::find_if(sum_.resources, same_model) - sum_.resources.begin();
-    if (index == sum_.resources.size()) {
-      sum_.resources.push_back({resource.kind, resource.model});
-      devices_measured_.push_back(0);
-    }
-    ResourceTotals& sum = sum_.resources[index];
-    sum.configured += resource.configured;
-    add_known(sum.allocated, resource.allocated);
-    add_known(sum.available, resource.available);
-    if (measured) add_known(sum.memory_used, resource.memory_used);
-    if (measured && resource.utilization && resource.configured > 0) {
-      sum.utilization =
-          sum.utilization.value_or(0) + *resource.utilization * static_cast<double>(resource.configured);
-      devices_measured_[index] += resource.configured;
-    }
-  }
-}
-
-Totals TotalsSum::result() const {
-  Totals totals = sum_;
-  if (totals.processors_busy) {
-    totals.processor_utilization =
-        round_measure(*totals.processors_busy / static_cast<double>(processors_measured_));
-  }
-  for_each_row(node_metrics, [&](const auto& metric) { round_sum(totals.*metric.total); });
-  for (size_t i = 0; i < totals.resources.size(); ++i) {
-    auto& utilization = totals.resources[i].utilization;
-    if (utilization) utilization = round_measure(*utilization / static_cast<double>(devices_measured_[i]));
-  }
-  return totals;
 }
 
 }  // namespace besd

@@ -1,4 +1,4 @@
-// The totals of one node, or the sums over many.
+// One node, with its totals.
 #pragma once
 
 #include "dynattrs/model/metrics.h"
@@ -12,7 +12,6 @@ struct Node {
   std::shared_ptr<const Sample> sample;          // Null if nothing was measured.
   std::shared_ptr<const Allocation> allocation;  // Null until the scheduler has answered.
   SteadyTime stale_from;
-  Count version = 0;         // Unique to this Node.
   Count hardware_class = 0;  // Equal for nodes whose descriptions differ at most in memory and speed.
   Totals totals;             // As they are while the sample is fresh.
 
@@ -27,20 +26,5 @@ struct Node {
 // machine_memory is the machine's own total, which a scheduler's figure may understate.
 Totals compute_totals(const Inventory& inventory, const Allocation* allocation, const Sample* sample,
                       MaybeCount machine_memory);
-
-class TotalsSum {
- public:
-  void add(const Node& node, SteadyTime now);
-  Totals result() const;
-  Count nodes_measured() const { return nodes_measured_; }
-
- private:
-  void add_resources(const Node& node, bool measured);
-
-  Totals sum_;  // Its utilisations are sums until result() divides them.
-  Count nodes_measured_ = 0;
-  Count processors_measured_ = 0;
-  std::vector<Count> devices_measured_;
-};
 
 }  // namespace besd

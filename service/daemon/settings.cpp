@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "common/accounts.h"
-#include "common/https_client.h"
+#include "common/https/client_settings.h"
 #include "service/model/activity/sbatch_options.h"
 
 namespace besd {

@@ -1,10 +1,11 @@
 """besd against Slurm's own tools and slurmrestd, on one cluster of 10,004 nodes and 10,000 jobs."""
 import json
+import statistics
 import subprocess
 import time
 
 from bench.nginx import NGINX_PORT, listening, nginx
-from bench.tools import Connection, Nodes, filtered, megabytes, message, milliseconds, process_milliseconds, row, wrk
+from bench.tools import Connection, Nodes, filtered, megabytes, message, milliseconds, row, side_by_side, wrk
 from support.service import BIN, Service, as_account, run
 from support.soap import find, job, references, tag, until
 
@@ -18,6 +19,17 @@ def fill_queue():
     return 10000 / (time.monotonic() - began)
 
 
+def compared(name, peer, ours, theirs):
+    row(name + " (ms)", peer, ours, theirs, theirs / ours)
+
+
+def as_typed(service):
+    bes = (BIN / "bes", "--config", service.state / "client.toml")
+    for words, peer in (("jobs --user user1", "squeue -u user1"), ("nodes --compact", "sinfo"), ("status 1", "squeue -j 1")):
+        compared("bes " + words, peer, *side_by_side((*bes, *words.split()), peer.split()))
+    compared("bes --version", "squeue --version", *side_by_side((BIN / "bes", "--version"), ("squeue", "--version")))
+
+
 def nginx_milliseconds(service, reply):
     (service.folder / "reply").write_bytes(reply)
     with nginx(service):
@@ -25,62 +37,88 @@ def nginx_milliseconds(service, reply):
         return milliseconds(lambda: connection.ask(message("GET", "/reply")))
 
 
-def compare(service, sbatch_rate):
+def on_a_kept_connection(service, token):
     admin = service.admin
-    token = {"X-SLURM-USER-NAME": "root", "X-SLURM-USER-TOKEN": run("scontrol", "token").stdout.strip().split("=", 1)[1]}
     connection = Connection(service.port, admin.context)
+    connection.ask(filtered(admin, tag("besd:Limit", 0)))
 
-    def restd(what, count):
-        request = message("GET", f"/slurm/v0.0.38/{what}", header="\r\n".join(map(": ".join, token.items())))
-        assert len(json.loads(bytes(Connection(16820).ask(request)).split(b"\r\n\r\n", 1)[1])[what]) == count
-        return milliseconds(lambda: Connection(16820).ask(request), 3)
-
-    def question(name, terms, path, count, **peers):
+    def question(name, terms, path, count, peer, runs=15):
         request = filtered(admin, terms)
         first = milliseconds(lambda: connection.ask(request), 1)
+        compared(name, peer, *side_by_side(lambda: connection.ask(request), peer.split(), runs))
+        row("  first asked (ms) / nginx (ms)", first, nginx_milliseconds(service, bytes(connection.ask(request))))
         assert len(find(admin.filter(terms), path)) == count, name
-        ours = milliseconds(lambda: connection.ask(request), pause=0.1)
-        for peer, theirs in peers.items():
-            row(name + " (ms)", peer, ours, theirs, theirs / ours)
-        floor = nginx_milliseconds(service, bytes(connection.ask(request)))
-        row("  first asked (ms) / nginx (ms) / times nginx", first, floor, ours / floor)
 
+    question("One account's jobs", tag("af:UserName", "user1") + "<besd:Summaries/>", ".//besd:Summary", 2500, "squeue -u user1")
+    question("All jobs", "<besd:Summaries/>", ".//besd:Summary", 10000, "squeue", runs=7)
+    question("Compact nodes", "<af:CompactResources/><af:NodeStatus/>", ".//af:NodeCount", 8, "sinfo")
+    question("All nodes", "<af:NodeStatus/>", ".//af:NodeStatus", 10004, "scontrol show nodes", runs=7)
+    for what, count in (("jobs", 10000), ("nodes", 10004)):
+        request = message("GET", f"/slurm/v0.0.38/{what}", header="\r\n".join(map(": ".join, token.items())))
+        assert len(json.loads(bytes(Connection(16820).ask(request)).split(b"\r\n\r\n", 1)[1])[what]) == count
+        ours = milliseconds(lambda: connection.ask(message("GET", "/api/v1/" + what.replace("jobs", "activities"))), 7)
+        compared(f"All {what} in JSON", "slurmrestd", ours, milliseconds(lambda: Connection(16820).ask(request), 3))
+
+
+def rates(service, token, sbatch_rate):
     by_password = service.client(login=(service.settings["user"], service.settings["password"]))
     status = by_password.envelope("bes:GetActivityStatuses", references(1))
     assert by_password.status(1)[0] == "Pending"
-    ours, theirs = wrk(service.settings["endpoint"], service.folder, status), wrk(
-        "http://127.0.0.1:16820/slurm/v0.0.38/job/1", service.folder, headers=token
-    )
+    theirs = wrk("http://127.0.0.1:16820/slurm/v0.0.38/job/1", service.folder, headers=token)
+    ours = wrk(service.settings["endpoint"], service.folder, status)
     row("One job's state (a second)", "slurmrestd", ours, theirs, ours / theirs)
-
-    squeue, sinfo = process_milliseconds("squeue", "-u", "user1"), process_milliseconds("sinfo")
-    question("One account's jobs", tag("af:UserName", "user1") + "<besd:Summaries/>", ".//besd:Summary", 2500, squeue=squeue)
-    question("All jobs", "<besd:Summaries/>", ".//besd:Summary", 10000, slurmrestd=restd("jobs", 10000))
-    question("Compact nodes", "<af:CompactResources/><af:NodeStatus/>", ".//af:NodeCount", 8, sinfo=sinfo)
-    scontrol = process_milliseconds("scontrol", "show", "nodes", runs=5)
-    question("All nodes", "<af:NodeStatus/>", ".//af:NodeStatus", 10004, scontrol=scontrol, slurmrestd=restd("nodes", 10004))
-    for words, peer, theirs in (("jobs --user user1", "squeue", squeue), ("nodes --compact", "sinfo", sinfo)):
-        ours = process_milliseconds(BIN / "bes", "--config", service.state / "client.toml", *words.split())
-        row(f"bes {words} (ms)", peer, ours, theirs, theirs / ours)
+    bearer = {"Authorization": "Bearer " + service.bes("token", "create").stdout.strip()}
+    ours = wrk(f"https://127.0.0.1:{service.port}/api/v1/activities/1", service.folder, headers=bearer)
+    row("  in JSON", "slurmrestd", ours, theirs, ours / theirs)
 
     run("scontrol", "update", "PartitionName=main", "State=DOWN")
     submit = by_password.envelope("bes:CreateActivity", tag("bes:ActivityDocument", job("true")))
-    ours = wrk(service.settings["endpoint"], service.folder, submit, connections=16, seconds=3)
+    ours = wrk(service.settings["endpoint"], service.folder, submit, connections=16, seconds=4)
     row("Durable submits (a second)", "four sbatch", ours, sbatch_rate, ours / sbatch_rate)
-    before = len(run("squeue", "-h", "-u", "root", "-o", "%i").stdout.split())
-    time.sleep(10)
-    row("  reaching Slurm (a second)", (len(run("squeue", "-h", "-u", "root", "-o", "%i").stdout.split()) - before) / 10)
-    row("Peak memory (MB)", megabytes(service.process.pid))
+
+    def in_slurm():
+        return len(run("squeue", "-h", "-u", "root", "-o", "%i").stdout.split()), time.monotonic()
+
+    before, began = in_slurm()
+    time.sleep(12)
+    after, ended = in_slurm()
+    ours = (after - before) / (ended - began)
+    row("Single jobs reaching Slurm (a second)", "four sbatch", ours, sbatch_rate, ours / sbatch_rate)
 
 
-rate = fill_queue()
-restd_command = "slurmrestd -a rest_auth/jwt -s openapi/v0.0.38 127.0.0.1:16820"
-subprocess.Popen(["env", "SLURM_JWT=daemon", *restd_command.split()], cwd="/", stderr=-3, **as_account("restd"))
-besd = Service(slurm=True, poll=5).start()
-try:
-    until(lambda: besd.admin.get("/api/v1/activities?limit=0")["totalActivities"] == 10000 and listening(16820))
-    Nodes(besd)
-    compare(besd, rate)
-finally:
-    besd.stop()
-    besd.close()
+def short_job():
+    """Slurm starts batch jobs once a second, so the runs begin at evenly spread moments of that second."""
+    service = Service(slurm=True, poll=5).start()
+    try:
+        times = {"ours": [], "theirs": []}
+        for step in range(9):
+            time.sleep(1.2 + step / 9)
+            times["ours"].append(milliseconds(lambda: service.bes("run", "--", "true"), 1))
+            times["theirs"].append(milliseconds(lambda: run("sbatch", "--wait", "-o", "/dev/null", "--wrap=true", cwd="/"), 1))
+        compared("bes run -- true, with no other jobs", "sbatch --wait", *map(statistics.median, times.values()))
+    finally:
+        service.close()
+
+
+def main():
+    short_job()
+    rate = fill_queue()
+    restd_command = "slurmrestd -a rest_auth/jwt -s openapi/v0.0.38 127.0.0.1:16820"
+    subprocess.Popen(["env", "SLURM_JWT=daemon", *restd_command.split()], cwd="/", stderr=-3, **as_account("restd"))
+    token = {"X-SLURM-USER-NAME": "root", "X-SLURM-USER-TOKEN": run("scontrol", "token").stdout.strip().split("=", 1)[1]}
+    service = Service(slurm=True, poll=5).start()
+    try:
+        until(lambda: service.admin.get("/api/v1/activities?limit=0&state=Pending")["matchedActivities"] == 10000)
+        until(lambda: listening(16820))
+        Nodes(service)
+        on_a_kept_connection(service, token)
+        as_typed(service)
+        rates(service, token, rate)
+        row("Peak memory (MB)", megabytes(service.process.pid))
+    finally:
+        service.stop()
+        service.close()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,4 +1,5 @@
 """Timing to the last byte, simulated nodes, and a process's cost."""
+import functools
 import json
 import multiprocessing
 import os
@@ -55,8 +56,14 @@ def milliseconds(action, runs=15, pause=0.0):
     return statistics.median(times)
 
 
-def process_milliseconds(*command, runs=15):
-    return milliseconds(lambda: subprocess.run([str(word) for word in command], stdout=-3, check=True), runs)
+def side_by_side(ours, theirs, runs=31):
+    """The median of each, in milliseconds. They take turns, so both meet the same noise. Each is a function or a command."""
+    times = ([], [])
+    for _ in range(runs):
+        for taken, one in zip(times, (ours, theirs)):
+            action = one if callable(one) else functools.partial(subprocess.run, list(map(str, one)), stdout=-3, check=True)
+            taken.append(milliseconds(action, 1, pause=0.05))
+    return map(statistics.median, times)
 
 
 def megabytes(pid, field="VmHWM"):

@@ -37,6 +37,12 @@ void FakeRunner::inspect(const std::string& /*account*/, std::vector<FolderCheck
   calls_.push_back({std::move(step), [reports, done = std::move(done)] { done(std::move(*reports)); }});
 }
 
+// Its word is only a hint, so the tracker must do right whatever it says.
+void FakeRunner::watch(const std::string& /*account*/, const std::string& /*folder*/, Duration /*longest*/,
+                       std::function<void(bool)> done) {
+  calls_.push_back({[] { return true; }, [this, done = std::move(done)] { done(world_.one_in(2)); }});
+}
+
 Query<SchedulerConfig> FakeRunner::config() const {
   const auto parse = [this](const std::string& output) {
     return SchedulerConfig{.started_at = output,

@@ -16,6 +16,8 @@ class FakeRunner : public CommandRunner, public BatchDriver {
            std::function<void(Results)> done) override;
   void inspect(const std::string& account, std::vector<FolderCheck> checks,
                std::function<void(std::vector<FolderReport>)> done) override;
+  void watch(const std::string& account, const std::string& folder, Duration longest,
+             std::function<void(bool)> done) override;
   bool belongs_to(const ListedJob& job, const std::string& account) const override {
     return job.account == account;
   }

@@ -11,7 +11,7 @@ constexpr size_t most_calm_rounds = 300;
 
 Schedule::Schedule(World& world, StoreWriter& store)
     : world_(world), store_(store), scheduler_(world), runner_(world, scheduler_) {
-  for (const ListedActivity& listed : store_.find({}, unbounded)) store_.remove(listed.id);
+  for (const ActivityId id : store_.find({}, unbounded)) store_.remove(id);
 }
 
 void Schedule::run() {

@@ -29,9 +29,9 @@ void Schedule::judge() {
   }
 
   std::set<std::string> outside_jobs;
-  for (const ListedActivity& listed : store_.find({}, unbounded)) {
-    if (accepted_.contains(listed.id)) continue;
-    const Activity activity = find_activity(store_, listed.id);
+  for (const ActivityId id : store_.find({}, unbounded)) {
+    if (accepted_.contains(id)) continue;
+    const Activity activity = find_activity(store_, id);
     world_.record("outcome: an outside job is shown");
     require(activity.name.empty(), "a copy of our job was taken for an outside one", activity.name);
     require(outside_jobs.insert(activity.scheduler_key).second, "an outside job is shown twice",

@@ -1,5 +1,7 @@
 // The claim in a batch job's folder. Whoever makes the folder "claim" first decides whether the job runs:
 // its script, or the service by closing the folder.
+#include <thread>
+
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -99,6 +101,18 @@ Json inspect_folder(const Path& folder, const std::string& closing_note) {
   return found;
 }
 
+// NFS would remember a look at a name that is not there yet, and hide it for up to a minute. Opening a folder
+// to list it asks the server.
+bool holds_entry(const Path& folder, const char* name) {
+  return std::ranges::count(entries_of(folder), folder / name) > 0;
+}
+
+bool has_noted_end(const Path& folder) {
+  if (!holds_entry(folder, "claim") || !holds_entry(folder / "claim", "notes")) return false;
+  const std::string notes = start_of(folder / "claim/notes", longest_file);
+  return contains(notes, "\nexit ") || contains(notes, "\ncannot ") || notes.starts_with("closed");
+}
+
 }  // namespace
 
 bool is_late(const JobFolder& folder, const Path& output) {
@@ -108,6 +122,18 @@ bool is_late(const JobFolder& folder, const Path& output) {
     return std::filesystem::exists(folder.root() / "claim/shell") && lags_behind(output, 0, folder.root());
   const auto noted = sizes.find(output);
   return noted != sizes.end() && noted->second > 0 && lags_behind(output, noted->second, folder.root());
+}
+
+Json await_batch_end(const Json& request) {
+  const Path folder = request.at("folder").get<std::string>();
+  const SteadyTime began = steady_now();
+  const SteadyTime until = began + Duration(request.at("milliseconds").get<std::int64_t>());
+  while (!has_noted_end(folder)) {
+    if (steady_now() >= until) return {{"has_ended", false}};
+    // The longer a job has taken, the less a moment matters.
+    std::this_thread::sleep_for(10ms + (steady_now() - began) / 50);
+  }
+  return {{"has_ended", true}};
 }
 
 Json read_batch_notes(const Json& request) {

@@ -67,12 +67,13 @@ Message carry_out(const Message& message) {
                                                                        {"remove", remove_job_folder},
                                                                        {"kill-leftovers", kill_leftovers},
                                                                        {"commands", run_commands},
-                                                                       {"batch-notes", read_batch_notes}};
+                                                                       {"batch-notes", read_batch_notes},
+                                                                       {"await-end", await_batch_end}};
   const auto operation = message.body.at("operation").get<std::string>();
   if (operation == "run") return {start_task(shepherd_job, message)};
   if (operation == "stage") return {start_task(stage_files, message)};
   std::optional<EndWithCaller> guard;
-  if (contains(Strings{"read", "open", "open-stream", "write"}, operation)) guard.emplace();
+  if (contains(Strings{"read", "open", "open-stream", "write", "await-end"}, operation)) guard.emplace();
   if (operation == "open") return open_job_file(message.body);
   if (operation == "open-stream") return open_job_stream(message.body);
   if (operation == "write") return write_job_file(message.body);

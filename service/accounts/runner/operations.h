@@ -52,6 +52,7 @@ Json run_commands(const Json& request);
 // What a batch script left in each folder. Where a closing note is given, an unclaimed folder is claimed
 // first.
 Json read_batch_notes(const Json& request);
+Json await_batch_end(const Json& request);
 
 // listing.cpp: the stream "files", "others" or "entries".
 std::string list_job_files(const JobFolder& folder, const std::string& stream);

@@ -68,8 +68,8 @@ Engine::Engine(Writer& writer, Backend& backend, Executor& stager, const Clock& 
 std::vector<std::shared_ptr<const Job>> Engine::recover(const StoreReader& store) {
   std::vector<std::shared_ptr<const Job>> jobs;
   std::map<std::string, Count> of_other_backends;
-  for (const ListedActivity& listed : store.find({.states = {State::pending, State::running}}, unbounded)) {
-    jobs.push_back(job_of(store, find_activity(store, listed.id)));
+  for (const ActivityId id : store.find({.states = {State::pending, State::running}}, unbounded)) {
+    jobs.push_back(job_of(store, find_activity(store, id)));
     const Activity& activity = jobs.back()->activity;
     description_bytes_[activity.owner.key()] += store.description_size(activity.id);
     if (is_stranded(activity)) ++of_other_backends[activity.backend];

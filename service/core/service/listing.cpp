@@ -1,7 +1,6 @@
 // Answering a filter, from one transaction of the store and one snapshot of the nodes, never the scheduler.
 #include <algorithm>
 
-#include "common/accounts.h"
 #include "dynattrs/model/hostlist.h"
 #include "service/core/service/node_listing.h"
 #include "service/core/store/lasting_view.h"
@@ -35,12 +34,12 @@ void list_activities(const ServiceParts& parts, const StoreReader& store, const 
   if (!filter.limit) answer.matched_activities = answer.activities.size();
   if (answer.activities.size() <= page) return;
   answer.activities.pop_back();
-  answer.next_cursor = std::to_string(answer.activities.back().id);
+  answer.next_cursor = std::to_string(answer.activities.back());
   if (query.changed_after) {
     // Either cursor alone leads through the remaining pages and then back to the mark, so an
     // activity that changes behind the pages already read is not missed.
-    answer.next_cursor = fmt::format("{}.{}", answer.activities.back().id, mark);
-    answer.change_cursor = fmt::format("{}.{}.{}", *query.changed_after, answer.activities.back().id, mark);
+    answer.next_cursor = fmt::format("{}.{}", answer.activities.back(), mark);
+    answer.change_cursor = fmt::format("{}.{}.{}", *query.changed_after, answer.activities.back(), mark);
   }
 }
 
@@ -91,26 +90,21 @@ Look<SharedAnswer> look_once(const ServiceParts& parts, const Caller& caller, co
   answer->now = steady_now();
   answer->with_requests = filter.with_requests;
   answer->waste_asked_for = filter.activities.waste;
-  const NodeListing nodes(parts, caller, filter, *store);
-  answer->snapshot = nodes.snapshot();
-  answer->at = nodes.at();
   answer->scheduler = parts.backend.contact();
-  answer->total_nodes = answer->snapshot->size();
   answer->accepting = store->accepting();
   answer->total_activities = store->total_of(filter.activities.visible);
-  answer->cluster = view_of_cluster(*answer->snapshot, filter.nodes, answer->now);
-  answer->cluster.name = host_name();
   if (filter.lists_activities()) list_activities(parts, *store, filter, *answer);
-  nodes.add_to(*answer);
+  NodeListing(parts, caller, filter, *store).add_to(*answer);
   enforce_size(parts, filter, *answer);
 
   const std::int64_t last_change = store->last_change();
   if (filter.summaries && !answer->activities.empty()) {
     const UseTracker* use = filter.activities.waste != 0 ? &parts.use : nullptr;
-    answer->summary_of = [view = parts.store.make_lasting(store), use](ActivityId id) {
-      std::optional<Activity> activity = view->activity(id);
-      if (activity && use != nullptr) activity = use->with_usage(std::move(*activity));
-      return activity;
+    answer->read_summaries = [view = parts.store.make_lasting(store), use](std::span<const ActivityId> ids) {
+      std::vector<Activity> found = view->activities(ids, use != nullptr ? Columns::all : Columns::shown);
+      if (use == nullptr) return found;
+      for (Activity& activity : found) activity = use->with_usage(std::move(activity));
+      return found;
     };
   }
 
@@ -120,29 +114,6 @@ Look<SharedAnswer> look_once(const ServiceParts& parts, const Caller& caller, co
 }
 
 }  // namespace
-
-NodeView FilterAnswer::resource(size_t index) const {
-  if (!groups.empty()) return view_of(groups[index], node_query, now);
-  NodeView view = view_of(*nodes[index], node_query, now);
-  if (view.status && visible_activities) {
-    const auto is_hidden = [&visible = *visible_activities](ActivityId id) { return !visible.contains(id); };
-    std::erase_if(view.status->activities, is_hidden);
-    std::erase_if(view.status->idle_gpu_activities, is_hidden);
-  }
-  if (histories) view.history = histories->at(view.name);
-  return view;
-}
-
-MaybeCount FilterAnswer::resource_stamp(size_t index) const {
-  if (!groups.empty() || node_query.per_processor || visible_activities || at || histories)
-    return std::nullopt;
-  return nodes[index]->version * 4 + (nodes[index]->stale(now) ? 2 : 0) + (node_query.status ? 1 : 0);
-}
-
-MaybeCount FilterAnswer::summary_stamp(const ListedActivity& listed) const {
-  if (waste_asked_for != 0) return std::nullopt;
-  return 2 * listed.change + (with_requests ? 1 : 0);
-}
 
 void Service::list(const Caller& caller, Filter filter, Reply<SharedAnswer> reply) const {
   const Count wait_seconds = std::min<Count>(filter.wait_seconds, parts_.settings.longest_wait_seconds);

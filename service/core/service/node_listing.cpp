@@ -30,25 +30,58 @@ NodeListing::NodeListing(const ServiceParts& parts, const Caller& caller, const 
       filter_(filter),
       store_(store),
       rules_(parts.backend.site_rules()),
-      submitter_(submitter_for(default_account(caller), *rules_)),
-      everyones_snapshot_(parts.nodes.snapshot()),
-      snapshot_(everyones_snapshot_) {
-  if (filter.at) {
-    PastNodes past = past_nodes(parts, filter, store);
+      submitter_(submitter_for(default_account(caller), *rules_)) {}
+
+bool NodeListing::needs_each_node() const {
+  const NodeQuery& query = filter_.nodes;
+  if (filter_.at || filter_.history || filter_.fits || filter_.why || filter_.partitions) return true;
+  if ((query.status || query.compaction) && is_shut_out_anywhere(submitter_, *rules_)) return true;
+  const bool takes_all = !query.names && query.traits.empty() && query.partitions.empty();
+  return filter_.lists_nodes() && !(takes_all && query.compaction == Compaction::all);
+}
+
+void NodeListing::take_snapshot() {
+  everyones_snapshot_ = parts_.nodes.snapshot();
+  snapshot_ = everyones_snapshot_;
+  if (filter_.at) {
+    PastNodes past = past_nodes(parts_, filter_, store_);
     at_ = past.at;
     snapshot_ = std::make_shared<const Snapshot>(std::move(past.nodes));
     return;
   }
   // The caller's view costs a copy of each closed node, and shows only in these.
-  if (filter.nodes.status || filter.nodes.compaction) snapshot_ = as_seen_by(submitter_, snapshot_, *rules_);
+  if (filter_.nodes.status || filter_.nodes.compaction)
+    snapshot_ = as_seen_by(submitter_, snapshot_, *rules_);
 }
 
-void NodeListing::add_to(FilterAnswer& answer) const {
+void NodeListing::add_cluster(FilterAnswer& answer) {
+  if (needs_each_node()) {
+    take_snapshot();
+    answer.snapshot = snapshot_;
+    answer.at = at_;
+    answer.total_nodes = snapshot_->size();
+    answer.cluster = view_of_cluster(*snapshot_, filter_.nodes, answer.now);
+  } else {
+    Overview overview = parts_.nodes.overview(filter_.nodes, answer.now);
+    answer.total_nodes = overview.node_count;
+    answer.cluster = std::move(overview.cluster);
+    if (filter_.lists_nodes()) answer.groups = std::move(overview.groups);
+  }
+  answer.cluster.name = host_name();
+}
+
+void NodeListing::add_to(FilterAnswer& answer) {
+  add_cluster(answer);
   if (filter_.partitions) add_partitions(answer);
   if (!filter_.lists_nodes() && !filter_.fits && !filter_.why) return;
   if (const auto problem = why_nodes_are_unknown(answer)) {
     if (filter_.given) throw Refusal(Refusal::unavailable, *problem);
     answer.list_omitted = problem;
+    answer.groups.clear();
+    return;
+  }
+  if (!snapshot_) {
+    answer.matched_nodes = answer.total_nodes;
     return;
   }
 
@@ -76,7 +109,7 @@ std::optional<std::string> NodeListing::why_nodes_are_unknown(const FilterAnswer
   if (at_) return std::nullopt;
   const bool selects_by_use = filter_.nodes.compaction.value_or(Compaction::all) != Compaction::all;
   const bool needs_allocations = filter_.fits || filter_.why || selects_by_use;
-  if (!is_unheard(answer) || (!snapshot_->empty() && !needs_allocations)) return std::nullopt;
+  if (!is_unheard(answer) || (answer.total_nodes > 0 && !needs_allocations)) return std::nullopt;
   return "the scheduler has not answered since the service started, so its nodes are not known; try again "
          "later";
 }
@@ -120,7 +153,8 @@ Fit NodeListing::fit_of_waiting(ActivityId id, const Nodes& nodes) const {
 
 void NodeListing::add_nodes(Nodes nodes, FilterAnswer& answer) const {
   if (filter_.nodes.compaction) {
-    answer.groups = group_nodes(nodes);
+    for (const NodeGroup& group : group_nodes(nodes))
+      answer.groups.push_back(view_of(group, filter_.nodes, answer.now));
     return;
   }
   answer.nodes = std::move(nodes);
@@ -129,7 +163,7 @@ void NodeListing::add_nodes(Nodes nodes, FilterAnswer& answer) const {
   if (!filter_.nodes.status || holdings.is_everything() || at_) return;
   auto& visible = answer.visible_activities.emplace();
   const ActivityQuery unfinished{.visible = holdings, .states = {State::pending, State::running}};
-  for (const ListedActivity& own : store_.find(unfinished, unbounded)) visible.insert(own.id);
+  for (const ActivityId own : store_.find(unfinished, unbounded)) visible.insert(own);
 }
 
 }  // namespace besd

@@ -10,14 +10,13 @@ class NodeListing {
   NodeListing(const ServiceParts& parts, const Caller& caller, const Filter& filter,
               const StoreReader& store);
 
-  // Nothing is available on a node whose partitions are closed to the caller.
-  const std::shared_ptr<const Snapshot>& snapshot() const { return snapshot_; }
-  // Of the snapshot, if it is from the history.
-  std::optional<Time> at() const { return at_; }
-  // The answer has the snapshot and the scheduler's contact already.
-  void add_to(FilterAnswer& answer) const;
+  // The whole cluster too. The answer has its time and the scheduler's contact already.
+  void add_to(FilterAnswer& answer);
 
  private:
+  bool needs_each_node() const;
+  void take_snapshot();
+  void add_cluster(FilterAnswer& answer);
   std::optional<std::string> why_nodes_are_unknown(const FilterAnswer& answer) const;
   void add_partitions(FilterAnswer& answer) const;
   Fit fit_of_waiting(ActivityId id, const Nodes& nodes) const;
@@ -29,7 +28,9 @@ class NodeListing {
   const StoreReader& store_;
   const std::shared_ptr<const SiteRules> rules_;
   const Submitter submitter_;
-  const std::shared_ptr<const Snapshot> everyones_snapshot_;
+  // Both are null if the cache's running sums answer the filter. In the caller's, nothing is available on a
+  // node whose partitions are closed to it.
+  std::shared_ptr<const Snapshot> everyones_snapshot_;
   std::shared_ptr<const Snapshot> snapshot_;
   std::optional<Time> at_;
 };

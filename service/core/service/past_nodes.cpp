@@ -26,9 +26,8 @@ void add_activities(PastNodes& past, const Filter& filter, const StoreReader& st
   const auto& names = filter.nodes.names;
   if (names && names->size() <= few_names) running.nodes.assign(names->begin(), names->end());
   std::unordered_map<std::string, std::vector<ActivityId>> by_node;
-  for (const ListedActivity& listed : store.find(running, unbounded)) {
-    for (auto& node : expand_hostlist(store.nodes_of(listed.id)))
-      by_node[std::move(node)].push_back(listed.id);
+  for (const ActivityId id : store.find(running, unbounded)) {
+    for (auto& node : expand_hostlist(store.nodes_of(id))) by_node[std::move(node)].push_back(id);
   }
   for (auto& node : past.nodes) {
     const auto found = by_node.find(node->name);

@@ -65,8 +65,8 @@ std::vector<Activity> Service::jobs_of(const Caller& caller, ActivityId id) cons
   const Activity activity = parts_.permitted(caller, Action::read_contents, *store, id);
   if (!activity.is_array()) return {activity};
   std::vector<Activity> elements;
-  for (const ListedActivity& element : store->find({.arrays = {id}}, unbounded))
-    elements.push_back(find_activity(*store, element.id));
+  for (const ActivityId element : store->find({.arrays = {id}}, unbounded))
+    elements.push_back(find_activity(*store, element));
   return elements;
 }
 

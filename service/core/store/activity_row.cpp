@@ -34,7 +34,7 @@ void from_sql(const Rows& row, int column, Enum& value) {
     value = static_cast<Enum>(index);
     if (stored_code(value) == code) return;
   }
-  fail("the store holds the unknown code {} in the column {}", code, activity_columns().at(column));
+  fail("the store holds the unknown code {} in the column {}", code, row.name_of(column));
 }
 template <std::integral Number>
 void from_sql(const Rows& row, int column, Number& number) {
@@ -70,6 +70,22 @@ Activity activity_in(const Rows& row) {
     from_sql(row, column, field.of(activity));
     ++column;
   });
+  return activity;
+}
+
+const Strings& shown_activity_columns() {
+  static const Strings columns = [] {
+    Strings names{"id"};
+    for_each_public_field([&](const auto& field) { names.emplace_back(field.column); });
+    return names;
+  }();
+  return columns;
+}
+
+Activity shown_activity_in(const Rows& row) {
+  Activity activity{.id = row.number(0)};
+  int column = 0;
+  for_each_public_field([&](const auto& field) { from_sql(row, ++column, field.of(activity)); });
   return activity;
 }
 

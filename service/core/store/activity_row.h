@@ -10,4 +10,8 @@ const Strings& activity_columns();
 SqlValues activity_values(const Activity& activity);
 Activity activity_in(const Rows& row);
 
+// The id, and the fields that clients see.
+const Strings& shown_activity_columns();
+Activity shown_activity_in(const Rows& row);
+
 }  // namespace besd

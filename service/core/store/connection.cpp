@@ -4,14 +4,35 @@
 
 namespace besd {
 
+namespace {
+
+[[noreturn]] void throw_failure_of(sqlite3* database) {
+  throw StoreFailure(sqlite3_errmsg(database), sqlite3_errcode(database));
+}
+
+int bind_value(sqlite3_stmt* statement, int index, const SqlValue& value) {
+  if (const auto* number = std::get_if<std::int64_t>(&value))
+    return sqlite3_bind_int64(statement, index, *number);
+  const auto* text = std::get_if<std::string>(&value);
+  if (text == nullptr) return sqlite3_bind_null(statement, index);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): it is SQLite's own way to ask for a copy.
+  return sqlite3_bind_text64(statement, index, text->data(), text->size(), SQLITE_TRANSIENT, SQLITE_UTF8);
+}
+
+}  // namespace
+
 std::string placeholders(size_t count) { return join(Strings(count, "?"), ","); }
 
 bool Rows::next() {
-  try {
-    return statement_->executeStep();
-  } catch (const SQLite::Exception& error) {
-    throw StoreFailure(error.what(), error.getErrorCode());
-  }
+  const int status = sqlite3_step(statement_.get());
+  if (status != SQLITE_ROW && status != SQLITE_DONE) throw_failure_of(sqlite3_db_handle(statement_.get()));
+  return status == SQLITE_ROW;
+}
+
+std::string Rows::text(int column) const {
+  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_.get(), column));
+  if (bytes == nullptr) return "";
+  return {bytes, static_cast<size_t>(sqlite3_column_bytes(statement_.get(), column))};
 }
 
 Connection::Connection(const Path& file, int flags)
@@ -25,23 +46,14 @@ Rows Connection::query(const std::string& sql, const SqlValues& values) {
   auto found = prepared_.find(sql);
   if (found == prepared_.end()) {
     if (prepared_.size() >= most_prepared) prepared_.clear();
-    try {
-      found = prepared_.emplace(sql, std::make_shared<SQLite::Statement>(database_, sql)).first;
-    } catch (const SQLite::Exception& error) {
-      throw StoreFailure(error.what(), error.getErrorCode());
-    }
+    sqlite3_stmt* made = nullptr;
+    if (sqlite3_prepare_v2(database_.getHandle(), sql.c_str(), -1, &made, nullptr) != SQLITE_OK)
+      throw_failure_of(database_.getHandle());
+    found = prepared_.emplace(sql, std::shared_ptr<sqlite3_stmt>(made, sqlite3_finalize)).first;
   }
-  SQLite::Statement& statement = *found->second;
   int index = 0;
   for (const SqlValue& value : values) {
-    ++index;
-    if (const auto* number = std::get_if<std::int64_t>(&value)) {
-      statement.bind(index, *number);
-    } else if (const auto* text = std::get_if<std::string>(&value)) {
-      statement.bind(index, *text);
-    } else {
-      statement.bind(index);
-    }
+    if (bind_value(found->second.get(), ++index, value) != SQLITE_OK) throw_failure_of(database_.getHandle());
   }
   return Rows(found->second);
 }

@@ -6,6 +6,7 @@
 
 #include <SQLiteCpp/Database.h>
 #include <SQLiteCpp/Statement.h>
+#include <sqlite3.h>
 
 #include "common/files.h"
 
@@ -21,22 +22,22 @@ constexpr int busy_timeout_milliseconds = 10'000;
 // "?,?,?"
 std::string placeholders(size_t count);
 
-// A statement in use. It is reset when this goes, so that it holds no lock.
+// A statement in use. It is reset when this goes, so that it holds no lock. It calls SQLite itself, since
+// SQLiteCpp counts a reference for each column that is read.
 class Rows {
  public:
-  explicit Rows(std::shared_ptr<SQLite::Statement> statement) : statement_(std::move(statement)) {}
+  explicit Rows(std::shared_ptr<sqlite3_stmt> statement) : statement_(std::move(statement)) {}
   Rows(Rows&&) = default;
-  ~Rows() {
-    if (statement_) statement_->tryReset();
-  }
+  ~Rows() { sqlite3_reset(statement_.get()); }
 
   bool next();
-  std::int64_t number(int column) const { return statement_->getColumn(column).getInt64(); }
-  bool is_null(int column) const { return statement_->isColumnNull(column); }
-  std::string text(int column) const { return statement_->getColumn(column).getString(); }
+  std::int64_t number(int column) const { return sqlite3_column_int64(statement_.get(), column); }
+  bool is_null(int column) const { return sqlite3_column_type(statement_.get(), column) == SQLITE_NULL; }
+  std::string text(int column) const;
+  std::string name_of(int column) const { return sqlite3_column_name(statement_.get(), column); }
 
  private:
-  std::shared_ptr<SQLite::Statement> statement_;
+  std::shared_ptr<sqlite3_stmt> statement_;
 };
 
 class Connection {
@@ -51,7 +52,7 @@ class Connection {
 
  private:
   SQLite::Database database_;
-  std::unordered_map<std::string, std::shared_ptr<SQLite::Statement>> prepared_;
+  std::unordered_map<std::string, std::shared_ptr<sqlite3_stmt>> prepared_;
 };
 
 }  // namespace besd

@@ -12,9 +12,9 @@ class LastingView {
   LastingView(const Store& store, std::shared_ptr<const StoreReader> reader)
       : store_(store), reader_(std::move(reader)) {}
 
-  std::optional<Activity> activity(ActivityId id) const {
+  std::vector<Activity> activities(std::span<const ActivityId> ids, Columns columns) const {
     const std::lock_guard lock(mutex_);
-    return reader_ ? reader_->activity(id) : store_.read()->activity(id);
+    return (reader_ ? reader_ : store_.read())->activities(ids, columns);
   }
 
   void let_go() {

@@ -235,10 +235,9 @@ std::vector<Term> terms_of(const ActivityQuery& query, std::int64_t latest_chang
   return terms;
 }
 
-Sql select_along(const SearchPath& path, std::string_view columns, const std::vector<const Term*>& checks,
-                 const ActivityQuery& query) {
+Sql select_along(const SearchPath& path, const std::vector<const Term*>& checks, const ActivityQuery& query) {
   Sql sql;
-  sql.append(fmt::format("SELECT {} FROM {}", columns, path.source.text), path.source.values);
+  sql.append(fmt::format("SELECT a.id FROM {}", path.source.text), path.source.values);
   const char* onwards = query.newest_first ? "<" : ">";
   const ActivityId after = query.newest_first && query.after == 0 ? unbounded : query.after;
   sql.append(fmt::format(" AND {} {} ?", path.id, onwards), {after});
@@ -250,13 +249,13 @@ Sql select_along(const SearchPath& path, std::string_view columns, const std::ve
 // Rises along the search.
 std::int64_t rank_of(ActivityId id, const ActivityQuery& query) { return query.newest_first ? -id : id; }
 
-std::vector<ListedActivity> follow(Connection& connection, const Term& driver,
-                                   const std::vector<const Term*>& checks, const ActivityQuery& query,
-                                   size_t most) {
-  const auto rank = [&](const ListedActivity& listed) { return rank_of(listed.id, query); };
-  std::vector<ListedActivity> found;
+std::vector<ActivityId> follow(Connection& connection, const Term& driver,
+                               const std::vector<const Term*>& checks, const ActivityQuery& query,
+                               size_t most) {
+  const auto rank = [&](ActivityId id) { return rank_of(id, query); };
+  std::vector<ActivityId> found;
   for (const SearchPath& path : driver.paths) {
-    Sql sql = select_along(path, "a.id, a.change", checks, query);
+    Sql sql = select_along(path, checks, query);
     sql.append(" ORDER BY " +
                (query.newest_first ? replace_all(path.order, ",", " DESC,") + " DESC" : path.order));
     const auto earlier = std::ssize(found);
@@ -264,10 +263,10 @@ std::vector<ListedActivity> follow(Connection& connection, const Term& driver,
     Rows rows = connection.query(sql.text, sql.values);
     for (size_t taken = 0; taken < most && rows.next() && rank_of(rows.number(0), query) < beyond_page;
          ++taken)
-      found.push_back({rows.number(0), rows.number(1)});
+      found.push_back(rows.number(0));
     if (std::ssize(found) == earlier) continue;
     std::ranges::inplace_merge(found, found.begin() + earlier, {}, rank);
-    found.erase(std::ranges::unique(found, {}, &ListedActivity::id).begin(), found.end());
+    found.erase(std::ranges::unique(found).begin(), found.end());
     if (found.size() > most) found.resize(most);
   }
   return found;
@@ -282,8 +281,8 @@ const Term& choose_driver(Connection& connection, const std::vector<Term>& terms
   for (size_t i = 0; terms.size() > 1 && i < terms.size(); ++i) {
     const auto probe = follow(connection, terms[i], {&terms[i]}, query, probe_size);
     if (probe.size() < probe_size) return terms[i];
-    if (rank_of(probe.back().id, query) > farthest) {
-      farthest = rank_of(probe.back().id, query);
+    if (rank_of(probe.back(), query) > farthest) {
+      farthest = rank_of(probe.back(), query);
       sparsest = &terms[i];
     }
   }
@@ -299,7 +298,7 @@ std::vector<const Term*> all_of(const std::vector<Term>& terms) {
 
 }  // namespace
 
-std::vector<ListedActivity> StoreReader::find(const ActivityQuery& query, size_t most) const {
+std::vector<ActivityId> StoreReader::find(const ActivityQuery& query, size_t most) const {
   if (most == 0) return {};
   const std::vector<Term> terms = terms_of(query, last_change());
   return follow(connection(), choose_driver(connection(), terms, query), all_of(terms), query, most);
@@ -310,7 +309,7 @@ Count StoreReader::count(const ActivityQuery& query) const {
   std::vector<ActivityId> ids;
   const std::vector<SearchPath>& paths = choose_driver(connection(), terms, query).paths;
   for (const SearchPath& path : paths) {
-    const Sql sql = select_along(path, "a.id", all_of(terms), query);
+    const Sql sql = select_along(path, all_of(terms), query);
     for (Rows rows = connection().query(sql.text, sql.values); rows.next();) ids.push_back(rows.number(0));
   }
   if (paths.size() == 1) return ids.size();

@@ -1,5 +1,7 @@
 #include "service/core/store/store.h"
 
+#include <fmt/format.h>
+
 #include "service/core/store/activity_row.h"
 #include "service/core/store/codes.h"
 #include "service/core/store/lasting_view.h"
@@ -72,6 +74,21 @@ void Store::end_lasting_views() const {
 StoreReader::StoreReader(std::unique_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
 StoreReader::~StoreReader() = default;
+
+std::vector<Activity> StoreReader::activities(std::span<const ActivityId> ids, Columns columns) const {
+  const auto select = [](const Strings& names) {
+    return "SELECT a." + join(names, ", a.") +
+           " FROM json_each(?) wanted CROSS JOIN activity a ON a.id = wanted.value";
+  };
+  static const std::string of_all = select(activity_columns());
+  static const std::string of_shown = select(shown_activity_columns());
+  std::vector<Activity> found;
+  found.reserve(ids.size());
+  Rows rows = connection().query(columns == Columns::all ? of_all : of_shown,
+                                 {fmt::format("[{}]", fmt::join(ids, ","))});
+  while (rows.next()) found.push_back(columns == Columns::all ? activity_in(rows) : shown_activity_in(rows));
+  return found;
+}
 
 std::optional<Activity> StoreReader::activity(ActivityId id) const {
   static const std::string sql = "SELECT " + join(activity_columns(), ", ") + " FROM activity WHERE id = ?";

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <mutex>
+#include <span>
 
 #include "common/files.h"
 #include "service/core/store/store_space.h"
@@ -27,6 +28,9 @@ struct StoredInventory {
   std::string inventory;
 };
 
+// Which fields of an activity are read. Those that clients see are half of them.
+enum class Columns { all, shown };
+
 // One connection, for one thread at a time.
 class StoreReader {
  public:
@@ -34,6 +38,8 @@ class StoreReader {
   ~StoreReader();
 
   std::optional<Activity> activity(ActivityId id) const;
+  // In the order given, less any that do not exist.
+  std::vector<Activity> activities(std::span<const ActivityId> ids, Columns columns) const;
   Job job(Activity activity) const;
   std::string nodes_of(ActivityId id) const;
   std::optional<Document> document(ActivityId id) const;
@@ -62,7 +68,7 @@ class StoreReader {
   bool may_be_last_piece(ActivityId id, const std::string& digest) const;
 
   // The first `most` matches, in id order.
-  std::vector<ListedActivity> find(const ActivityQuery& query, size_t most) const;
+  std::vector<ActivityId> find(const ActivityQuery& query, size_t most) const;
   Count count(const ActivityQuery& query) const;
   // Of these owners, or of all if none is given. It costs no scan.
   Count total(const Strings& owner_keys = {}, std::optional<State> state = {}) const;

@@ -27,6 +27,11 @@ class AccountTurns {
   // For an account whose last turn came to nothing through no fault of its own.
   void give_next_turn_to(const std::string& account) { first_to_ask_ = account; }
 
+  // While it is allowed, a long backlog of the account goes in several batches at once, and so not in order.
+  void allow_overlap(const std::string& account, bool is_allowed) {
+    accounts_[account].may_overlap = is_allowed;
+  }
+
   void clear() {
     for (auto& [name, account] : accounts_) account.waiting.clear();
   }
@@ -57,6 +62,7 @@ class AccountTurns {
     std::set<Item> waiting;
     size_t under_way = 0;
     SteadyTime last_began;
+    bool may_overlap = false;
   };
 
   // One batch at a time keeps an account's work in order. A second may pass one that seems stuck, but only
@@ -65,6 +71,9 @@ class AccountTurns {
     constexpr Duration stuck_after = 1s;
     if (account.waiting.empty()) return false;
     if (account.under_way == 0) return true;
+    constexpr size_t most_overlapping = 4;
+    const bool has_long_backlog = account.waiting.size() >= most_overlapping * batch_size_;
+    if (account.may_overlap && has_long_backlog && under_way_ < most_overlapping) return true;
     if (2 * under_way_ > most_under_way_) return false;
     return account.under_way == 1 && now - account.last_began > stuck_after;
   }

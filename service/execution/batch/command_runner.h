@@ -53,6 +53,9 @@ class CommandRunner {
   // One report for each check.
   virtual void inspect(const std::string& account, std::vector<FolderCheck> checks,
                        std::function<void(std::vector<FolderReport>)> done) = 0;
+  // Waits until the job's script has noted its end, for at most that long, and says whether it has.
+  virtual void watch(const std::string& account, const std::string& folder, Duration longest,
+                     std::function<void(bool)> done) = 0;
   // This one answers at once. An account can have several names.
   virtual bool belongs_to(const ListedJob& job, const std::string& account) const = 0;
 };

@@ -5,7 +5,6 @@ namespace besd {
 namespace {
 
 constexpr Duration config_kept_for = 5min;
-constexpr Duration hurried_interval = 200ms;
 constexpr Duration stragglers_awaited_for = 1500ms;
 constexpr const char* reading_config = "reading the scheduler's settings";
 
@@ -23,16 +22,16 @@ void Poller::step() {
   if (!listing_ && parts_.clock.steady() >= next_poll_) begin();
 }
 
-void Poller::hurry() {
-  hurried_ = true;
-  next_poll_ = std::min(next_poll_, parts_.clock.steady() + hurried_interval);
+void Poller::hurry(Duration pause) {
+  hurried_pause_ = std::min(pause, hurried_pause_.value_or(pause));
+  next_poll_ = std::min(next_poll_, parts_.clock.steady() + pause);
 }
 
 void Poller::begin() {
   const SteadyTime now = parts_.clock.steady();
   ++polls_begun_;
   listing_ = {.look = {polls_begun_, now, config_poll_}};
-  hurried_ = false;
+  hurried_pause_.reset();
   if (now >= config_expires_) read_config();
   // The first poll waits for the settings, since no listing can be judged without them.
   if (parts_.status.config()) list_jobs();
@@ -152,7 +151,7 @@ void Poller::deliver_if_ready() {
 }
 
 void Poller::give_up(const QueryFailure& failure) {
-  hurried_ = false;
+  hurried_pause_.reset();
   schedule_next();
   in_contact_ = false;
   has_lost_contact_ = true;
@@ -169,7 +168,7 @@ void Poller::schedule_next() {
   listing_.reset();
   deliver_by_.reset();
   next_poll_ = parts_.clock.steady() + parts_.settings.poll_interval;
-  if (hurried_) hurry();
+  if (hurried_pause_) hurry(*hurried_pause_);
 }
 
 }  // namespace besd

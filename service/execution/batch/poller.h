@@ -43,8 +43,8 @@ class Poller {
 
   // Begins a poll if one is due, and ends one that has waited long enough.
   void step();
-  // Brings the next poll forward, for someone who waits for a cancel.
-  void hurry();
+  // Brings the next poll forward, for someone who waits. If one is under way, the pause follows it.
+  void hurry(Duration pause = 200ms);
   // Reads the scheduler's settings now, since a change in them may explain what a listing lacks.
   void read_config();
 
@@ -85,7 +85,7 @@ class Poller {
   Count era_ = 1;
   bool in_contact_ = false;
   bool has_lost_contact_ = false;  // Unlike the above, it is false until a poll has failed.
-  bool hurried_ = false;
+  std::optional<Duration> hurried_pause_;
   SteadyTime next_poll_ = SteadyTime::min();
 
   bool is_reading_config_ = false;

@@ -112,7 +112,7 @@ PooledRunner::PooledRunner(const RunnerClient& runner, std::function<void()> wak
 template <class Result>
 void PooledRunner::post(WorkerPool& pool, std::function<Result()> work, std::function<void(Result)> done) {
   pool.post([this, work = std::move(work), done = std::move(done)] {
-    if (stopping_) return;
+    if (stopping_.stop_requested()) return;
     auto call_back = [done, result = work()]() mutable { done(std::move(result)); };
     {
       const std::lock_guard lock(mutex_);
@@ -139,6 +139,20 @@ void PooledRunner::inspect(const std::string& account, std::vector<FolderCheck> 
   post<std::vector<FolderReport>>(folders_, std::move(work), std::move(done));
 }
 
+void PooledRunner::watch(const std::string& account, const std::string& folder, Duration longest,
+                         std::function<void(bool)> done) {
+  auto work = [this, account, folder, longest] {
+    const Json request{{"operation", "await-end"}, {"folder", folder}, {"milliseconds", longest.count()}};
+    try {
+      return runner_.call(account, request, {}, longest + 5s, stopping_.get_token())
+          .value("has_ended", false);
+    } catch (const std::runtime_error&) {
+      return false;  // The next poll finds the end anyway, and names any trouble.
+    }
+  };
+  post<bool>(watches_, std::move(work), std::move(done));
+}
+
 bool PooledRunner::belongs_to(const ListedJob& job, const std::string& account) const {
   if (job.account == account) return true;
   const auto entry = find_account(account);
@@ -162,8 +176,8 @@ void PooledRunner::deliver() {
 }
 
 void PooledRunner::stop() {
-  stopping_ = true;
-  for (WorkerPool* pool : {&polls_, &lookups_, &cancels_, &submits_, &folders_}) pool->stop();
+  stopping_.request_stop();
+  for (WorkerPool* pool : {&polls_, &lookups_, &cancels_, &submits_, &folders_, &watches_}) pool->stop();
 }
 
 WorkerPool& PooledRunner::pool_for(Purpose purpose) {

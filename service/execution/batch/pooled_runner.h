@@ -1,8 +1,6 @@
 // The real CommandRunner: processes and bes-runner, on bounded pools. Every command has a deadline.
 #pragma once
 
-#include <atomic>
-
 #include "common/threads.h"
 #include "service/accounts/runner_client/runner_client.h"
 #include "service/execution/batch/command_runner.h"
@@ -26,6 +24,8 @@ class PooledRunner : public CommandRunner {
            std::function<void(Results)> done) override;
   void inspect(const std::string& account, std::vector<FolderCheck> checks,
                std::function<void(std::vector<FolderReport>)> done) override;
+  void watch(const std::string& account, const std::string& folder, Duration longest,
+             std::function<void(bool)> done) override;
   bool belongs_to(const ListedJob& job, const std::string& account) const override;
 
   // Calls back for all that has finished. Only the tracker's thread calls this.
@@ -40,7 +40,7 @@ class PooledRunner : public CommandRunner {
 
   const RunnerClient& runner_;
   const std::function<void()> wake_;
-  std::atomic<bool> stopping_ = false;
+  std::stop_source stopping_;
 
   std::mutex mutex_;  // Guards finished_.
   std::vector<std::function<void()>> finished_;
@@ -51,6 +51,7 @@ class PooledRunner : public CommandRunner {
   WorkerPool cancels_{"batch-cancel", 16};
   WorkerPool submits_{"batch-submit", 20};
   WorkerPool folders_{"batch-folders", 24};
+  WorkerPool watches_{"batch-watch", 8};
 };
 
 }  // namespace besd

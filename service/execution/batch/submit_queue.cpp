@@ -54,6 +54,7 @@ std::optional<SubmitQueue::Batch> SubmitQueue::next(SteadyTime now) {
 
 void SubmitQueue::note_success(const Job& job) {
   waits_for_room_.erase(job.activity.account);
+  turns_.allow_overlap(job.activity.account, true);
   const auto passed_over = waits_for_room_.find(std::exchange(last_without_room_, ""));
   if (passed_over != waits_for_room_.end()) ++passed_over->second.times_passed_over;
   // There is room, so those who wait for it have their turns now, and this account does not take it all.

@@ -22,8 +22,9 @@ class SubmitQueue {
   void finished(const std::string& account) { turns_.finished(account); }
   void pause(const std::string& account, SteadyTime until) { turns_.pause(account, until); }
 
-  // What came of a submit.
+  // What came of a submit. A failure may be a limit or a full queue as well.
   void note_success(const Job& job);
+  void note_failure(const Job& job) { turns_.allow_overlap(job.activity.account, false); }
   void note_limit(const Job& job, std::string why, SteadyTime retry_at);
   void note_full_queue(const Job& job, std::string why, SteadyTime retry_at);
 

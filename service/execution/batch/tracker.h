@@ -100,6 +100,11 @@ class BatchTracker : private PollListener {
   void send_lookups(const JobBatch& batch);
   void take_records(const std::vector<ActivityId>& ids, const std::vector<ListedJob>* records);
 
+  // tracker_quick_ends.cpp: noticing that a short job has ended.
+  bool is_quiet() const;
+  void watch_for_end(const TrackedJob& tracked);
+  void look_again_for_ends();
+
   // tracker_folders.cpp: reading and closing jobs' folders.
   void inspect(TrackedJob& tracked, Inspection inspection);
   void send_inspections(const JobBatch& batch);
@@ -132,6 +137,10 @@ class BatchTracker : private PollListener {
   // Jobs that are sure to end as cancelled, with when to stop waiting for the details, and their ends.
   std::map<ActivityId, std::pair<SteadyTime, Event>> cancelled_;
   SteadyTime hurry_until_ = SteadyTime::min();
+
+  size_t watched_ = 0;
+  std::map<ActivityId, int>
+      looks_owed_;  // Early polls, for jobs whose folders show an end that no listing has.
 };
 
 }  // namespace besd

@@ -48,6 +48,7 @@ void BatchTracker::take_listing(JobListing listing, std::optional<std::vector<Li
     if (look && tracked.can_learn_from(look->poll)) review(tracked, std::move(copies[id]), *look);
   }
   reopen_arrays();
+  look_again_for_ends();
 
   const SteadyTime now = parts_.clock.steady();
   std::erase_if(jobs_, [now](const auto& entry) {

@@ -124,9 +124,11 @@ void BatchTracker::take_submit_result(ActivityId id, const CommandResult* result
     tracked->submits = {.may_steer = tracked->submits.may_steer};
     move(*tracked, Tracking::following);
     follow(*tracked, {.waiting_for = "submitted to " + scheduler_, .local_id = *local_id});
+    if (piece.elements.empty()) watch_for_end(*tracked);
     return;
   }
 
+  submits_.note_failure(*tracked->job);
   const CommandError error = error_of(*result, parts_.driver);
   const std::string words = words_of(*result);
   if (error.kind == ErrorClass::refused) return take_refusal(*tracked, words);

@@ -1,5 +1,7 @@
 #include "service/formats/json/json_view.h"
 
+#include <algorithm>
+
 #include "common/json.h"
 #include "dynattrs/model/hostlist.h"
 #include "service/formats/json/use_json.h"
@@ -120,6 +122,23 @@ std::string opening(Json out, const Attributes& attributes, const std::string& l
   return text + ",\"" + list + "\":[";
 }
 
+void append_json_value(std::string& text, const std::string& value) {
+  if (is_plain_ascii(value) && std::ranges::none_of(value, [](char c) { return c == '"' || c == '\\'; })) {
+    text.append("\"").append(value).append("\"");
+  } else {
+    text += json_text(value);
+  }
+}
+void append_json_value(std::string& text, bool value) { text += value ? "true" : "false"; }
+void append_json_value(std::string& text, std::integral auto value) { append_number(text, value); }
+
+// A whole one keeps its point, so that a reader takes it for the same type.
+void append_json_fraction(std::string& text, double number) {
+  const size_t start = text.size();
+  append_number(text, number);
+  if (text.find_first_of(".e", start) == std::string::npos) text += ".0";
+}
+
 Json fields_json(const Activity& activity) {
   Json out{{"id", activity.id}};
   for_each_public_field([&](const auto& field) { put(out, field.name, public_value(field.of(activity))); });
@@ -147,6 +166,20 @@ Json lone_activity_json(const Activity& activity, const std::optional<SchedulerC
 }
 
 std::string node_json(const NodeView& node) { return json_text(view_json(node)); }
+
+void append_activity_json(std::string& text, const Activity& activity) {
+  text += "{\"id\":";
+  append_number(text, activity.id);
+  for_each_public_field([&](const auto& field) {
+    const auto value = public_value(field.of(activity));
+    if (!value) return;
+    text.append(",\"").append(field.name).append("\":");
+    append_json_value(text, *value);
+  });
+  text += '}';
+}
+
+NodeStencils::Form node_json_form() { return {node_json, append_json_fraction}; }
 
 Json verdict_json(const Verdict& verdict) {
   Json out{{"when", name_of(verdict.when)}, {"failed", Json::array()}};

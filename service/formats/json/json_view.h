@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/json.h"
+#include "service/formats/stencils/node_stencils.h"
 #include "service/model/filter/attributes.h"
 #include "service/model/use/use_view.h"
 
@@ -13,6 +14,9 @@ std::string activity_json(const Activity& activity, const JobWaste& waste);
 // As a whole answer, which says how old its news is.
 Json lone_activity_json(const Activity& activity, const std::optional<SchedulerContact>& scheduler);
 std::string node_json(const NodeView& node);
+// The same, for lists.
+void append_activity_json(std::string& text, const Activity& activity);
+NodeStencils::Form node_json_form();
 Json verdict_json(const Verdict& verdict);
 // The whole answer, with its line end.
 std::string partitions_answer_json(const Attributes& attributes);

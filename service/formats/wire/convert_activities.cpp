@@ -3,8 +3,7 @@
 
 #include "common/failure.h"
 #include "dynattrs/model/hostlist.h"
-#include "service/formats/wire/convert.h"
-#include "service/model/activity/activity_fields.h"
+#include "service/formats/wire/summary_attributes.h"
 
 namespace besd {
 
@@ -21,35 +20,6 @@ void write_attribute(std::optional<T>& attribute, std::optional<Value> value) {
 }
 void write_attribute(std::string& attribute, std::optional<std::string> value) {
   attribute = std::move(value).value_or("");
-}
-
-// The reverse of public_value, for each type of field.
-using MaybeText = std::optional<std::string>;
-void read_attribute(const MaybeText& text, std::string& field) { field = text.value_or(""); }
-void read_attribute(const MaybeText& text, State& field) { field = state_named(text.value_or("")); }
-void read_attribute(const MaybeText& text, std::optional<Time>& field) {
-  field = parse_time(text.value_or(""));
-}
-void read_attribute(const MaybeText& text, Time& field) {
-  field = parse_time(text.value_or("")).value_or(Time());
-}
-// The wire does not give an owner's kind. Any but "account" shows the name.
-void read_attribute(const MaybeText& text, Owner& field) {
-  if (text) field = {Owner::Kind::login, *text};
-}
-void read_attribute(const MaybeText& text, Phase& field) {
-  for (const Phase phase : {Phase::staging_in, Phase::executing, Phase::staging_out}) {
-    if (text == sub_state_of(phase)) field = phase;
-  }
-}
-void read_attribute(const std::optional<bool>& flag, bool& field) { field = flag.value_or(false); }
-template <std::integral WireNumber>
-void read_attribute(const std::optional<WireNumber>& seconds, std::optional<Duration>& field) {
-  if (seconds) field = from_seconds(*seconds);
-}
-template <std::integral WireNumber, std::integral Number>
-void read_attribute(const std::optional<WireNumber>& number, std::optional<Number>& field) {
-  field = number;
 }
 
 // Usage Record's pattern for a host is narrower than what clusters call their nodes.

@@ -306,16 +306,26 @@ std::string XmlElement::serialise() const {
 }
 
 std::string xml_escaped(std::string_view text) {
-  constexpr std::string_view special = "<>&\"\r\n\t";
   std::string escaped;
+  append_xml_escaped(escaped, text);
+  return escaped;
+}
+
+void append_xml_escaped(std::string& xml, std::string_view text) {
+  const auto is_special = [](char c) {
+    return c == '<' || c == '>' || c == '&' || c == '"' || c == '\r' || c == '\n' || c == '\t';
+  };
+  if (is_plain_ascii(text) && std::ranges::none_of(text, is_special)) {
+    xml += text;
+    return;
+  }
   for (const char c : clean_text(text)) {
-    if (special.find(c) != std::string_view::npos) {
-      escaped += fmt::format("&#{};", int{c});
+    if (is_special(c)) {
+      xml += fmt::format("&#{};", int{c});
     } else {
-      escaped += c;
+      xml += c;
     }
   }
-  return escaped;
 }
 
 }  // namespace besd

@@ -96,5 +96,6 @@ class XmlDocument {
 
 // For element content or an attribute's value.
 std::string xml_escaped(std::string_view text);
+void append_xml_escaped(std::string& xml, std::string_view text);
 
 }  // namespace besd

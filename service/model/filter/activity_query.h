@@ -25,11 +25,6 @@ struct TimeRange {
   Time end = Time::max();    // Exclusive.
 };
 
-struct ListedActivity {
-  ActivityId id = 0;
-  std::int64_t change = 0;
-};
-
 struct ActivityQuery {
   Strings accounts;
   Strings owner_keys;

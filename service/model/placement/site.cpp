@@ -14,16 +14,12 @@ bool any_is_let_in(const Strings& names, const Strings& allowed, const Strings& 
   });
 }
 
-// Marks a copy, so that its version differs from that of every node in the cache.
-constexpr Count closed_copy = Count{1} << 56;
-
 std::shared_ptr<const Node> with_nothing_available(const Node& node) {
   Allocation allocation = *node.allocation;
   allocation.closed = true;
   if (allocation.reason.text.empty()) allocation.reason.text = "its partitions are closed to you";
   Node copy = node;
   copy.allocation = std::make_shared<const Allocation>(std::move(allocation));
-  copy.version |= closed_copy;
   copy.totals.processors_available = 0;
   for (ResourceTotals& resource : copy.totals.resources) resource.available = 0;
   return std::make_shared<const Node>(std::move(copy));
@@ -79,19 +75,20 @@ Requirements with_defaults(Requirements needs, const Partition* partition, const
   return needs;
 }
 
+bool is_shut_out_anywhere(const Submitter& submitter, const SiteRules& rules) {
+  return std::ranges::any_of(rules.partitions, [&](const Partition& partition) {
+    return partition.state == PartitionState::up && !is_open_to(partition, submitter, rules);
+  });
+}
+
 std::shared_ptr<const Snapshot> as_seen_by(const Submitter& submitter, std::shared_ptr<const Snapshot> nodes,
                                            const SiteRules& rules) {
+  if (!is_shut_out_anywhere(submitter, rules)) return nodes;
   Strings usable;
-  bool any_is_closed = false;
   for (const Partition& partition : rules.partitions) {
-    if (partition.state != PartitionState::up) continue;
-    if (is_open_to(partition, submitter, rules)) {
+    if (partition.state == PartitionState::up && is_open_to(partition, submitter, rules))
       usable.push_back(partition.name);
-    } else {
-      any_is_closed = true;
-    }
   }
-  if (!any_is_closed) return nodes;
 
   Snapshot seen = *nodes;
   const auto is_usable = [&](const std::string& name) { return contains(usable, name); };

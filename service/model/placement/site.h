@@ -76,5 +76,7 @@ std::shared_ptr<const Snapshot> as_seen_by(const Submitter& submitter, std::shar
                                            const SiteRules& rules);
 std::vector<Partition> partitions_seen_by(const Submitter& submitter, const Snapshot& nodes,
                                           const SiteRules& rules);
+// If not, as_seen_by changes nothing.
+bool is_shut_out_anywhere(const Submitter& submitter, const SiteRules& rules);
 
 }  // namespace besd

@@ -5,13 +5,14 @@
 #include <boost/asio/write.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http.hpp>
-#include <boost/beast/ssl/ssl_stream.hpp>
 #include <linux/sockios.h>
+#include <openssl/ssl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 
 #include "common/log.h"
 #include "service/protocols/http/tls.h"
+#include "service/protocols/http/tls_stream.h"
 
 namespace besd {
 
@@ -47,18 +48,17 @@ bool may_come_in_slices(const HttpRequest& message) {
          message[http::field::content_encoding].empty();
 }
 
-// Gives the number of connections, this one included.
-std::int64_t count_connection(ServerState& server) { return ++server.connections; }
-
 // Each step starts one operation and names the step that follows it. The pending operation owns the
 // connection, so a step that starts none ends it.
 class TlsConnection : public ClientConnection, public std::enable_shared_from_this<TlsConnection> {
  public:
-  TlsConnection(asio::ip::tcp::socket socket, asio::ssl::context& tls, NetworkLoop& loop, ServerState& server)
-      : stream_(std::move(socket), tls),
+  TlsConnection(asio::ip::tcp::socket socket, std::shared_ptr<SSL_CTX> tls, NetworkLoop& loop,
+                ServerState& server, bool one_too_many)
+      : stream_(std::move(socket)),
+        tls_context_(std::move(tls)),
         loop_(loop),
         server_(server),
-        one_too_many_(count_connection(server) > server.limits.connections) {
+        one_too_many_(one_too_many) {
     loop_.connections.insert(this);
   }
 
@@ -69,15 +69,16 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
 
   void start() {
     ErrorCode ignored;
-    stream_.next_layer().set_option(asio::ip::tcp::no_delay(true), ignored);
-    const auto address = stream_.next_layer().remote_endpoint(ignored).address();
+    stream_.socket().set_option(asio::ip::tcp::no_delay(true), ignored);
+    const auto address = stream_.socket().remote_endpoint(ignored).address();
     // An IPv4 client of an IPv6 socket is known by its plain address.
     peer_->address = replace_all(address.to_string(), "::ffff:", "");
     enter(Stage::handshake, server_.limits.handshake_seconds);
-    stream_.async_handshake(asio::ssl::stream_base::server, then(&TlsConnection::on_handshake));
+    stream_.socket().async_wait(asio::socket_base::wait_read, then(&TlsConnection::queue_handshake));
   }
 
   void check(SteadyClock::time_point now) override {
+    if (stage_ == Stage::awaiting_turn) return;
     if (stage_ == Stage::handling) {
       if (now - request_came_ >= hang_up_heeded_after && has_hung_up()) peer_->gone.request_stop();
     } else if (now >= deadline_ && stage_ == Stage::reply && reply_is_moving()) {
@@ -91,11 +92,11 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
   }
 
   void close_if_idle() override {
-    if (stage_ == Stage::idle || stage_ == Stage::handshake) interrupt();
+    if (stage_ == Stage::idle || stage_ == Stage::handshake || stage_ == Stage::awaiting_turn) interrupt();
   }
 
  private:
-  enum class Stage { handshake, idle, header, body, handling, reply, closing };
+  enum class Stage { handshake, awaiting_turn, idle, header, body, handling, reply, closing };
 
   // One handler type for every step keeps Beast's templates few.
   struct Continuation {
@@ -119,18 +120,18 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
   void interrupt() {
     interrupted_ = true;
     ErrorCode ignored;
-    stream_.next_layer().cancel(ignored);
+    stream_.socket().cancel(ignored);
   }
 
   bool has_hung_up() {
-    pollfd socket{stream_.next_layer().native_handle(), POLLRDHUP, 0};
+    pollfd socket{stream_.socket().native_handle(), POLLRDHUP, 0};
     return poll(&socket, 1, 0) > 0;
   }
 
   // The kernel's buffer can hold megabytes, so a slow reader may take long to make room for our next write.
   bool reply_is_moving() {
     int unsent = 0;
-    ioctl(stream_.next_layer().native_handle(), SIOCOUTQ, &unsent);
+    ioctl(stream_.socket().native_handle(), SIOCOUTQ, &unsent);
     const bool has_changed = unsent != reply_->unsent_at_last_look;
     reply_->unsent_at_last_look = unsent;
     return has_changed;
@@ -143,22 +144,52 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     return peer_->body && server_.large_bodies.of(peer_->share()) > peer_->body_bytes_per_caller;
   }
 
-  void on_handshake(ErrorCode error, size_t /*bytes*/) {
+  void queue_handshake(ErrorCode error, size_t /*bytes*/) {
     if (error) return;
+    if (stream_.tls() == nullptr) is_a_persons_ = hello_is_a_persons(stream_.socket().native_handle());
+    const auto usual_rank = stream_.tls() == nullptr ? HandshakeQueue::newly_come : HandshakeQueue::half_done;
+    stage_ = Stage::awaiting_turn;
+    loop_.handshakes.add(is_a_persons_ ? HandshakeQueue::of_a_person : usual_rank,
+                         [self = shared_from_this(), since = SteadyClock::now()] {
+                           self->shake_hands(SteadyClock::now() - since);
+                         });
+  }
+
+  // The time that it waited for us is not held against it.
+  void shake_hands(SteadyClock::duration waited) {
+    if (interrupted_ || has_hung_up_unheard()) return;
+    stage_ = Stage::handshake;
+    deadline_ += waited;
+    request_came_ += waited;
+    const TlsStream::Step step = stream_.continue_handshake(tls_context_.get());
+    if (step.wait) return stream_.socket().async_wait(*step.wait, then(&TlsConnection::queue_handshake));
+    if (!step.error) on_handshake();
+  }
+
+  // It gave up before its handshake began.
+  bool has_hung_up_unheard() { return stream_.tls() == nullptr && has_hung_up(); }
+
+  void on_handshake() {
     peer_->bodies = &server_.large_bodies;
     peer_->body_bytes_per_caller = bodies_held_by_one_caller * server_.limits.body_bytes;
-    peer_->chain = peer_chain(stream_.native_handle());
-    peer_->server_certificate = share_certificate(SSL_get_certificate(stream_.native_handle()));
+    peer_->chain = peer_chain(stream_.tls());
+    peer_->server_certificate = share_certificate(SSL_get_certificate(stream_.tls()));
     await_request();
   }
 
   void await_request() {
     const bool already_arriving = buffer_.size() > 0;
     if (already_arriving) return on_first_bytes({}, 0);
-    // An idle connection keeps no more than this.
+    // An idle connection holds no buffer.
     buffer_.shrink_to_fit();
     const std::int64_t idle_seconds = one_too_many_ ? 1 : server_.limits.idle_seconds;
     enter(Stage::idle, idle_seconds);
+    if (SSL_has_pending(stream_.tls()) != 0) return read_first_bytes({}, 0);
+    stream_.socket().async_wait(asio::socket_base::wait_read, then(&TlsConnection::read_first_bytes));
+  }
+
+  void read_first_bytes(ErrorCode error, size_t /*bytes*/) {
+    if (error) return close();
     stream_.async_read_some(buffer_.prepare(4096), then(&TlsConnection::on_first_bytes));
   }
 
@@ -406,7 +437,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
   // Some clients take a reply that does not end in close_notify for a broken one.
   void close() {
     enter(Stage::closing, server_.draining ? 0 : 2);
-    stream_.async_shutdown(then(&TlsConnection::discard_input));
+    stream_.async_say_goodbye(then(&TlsConnection::discard_input));
   }
 
   // Closing with input unread would reset the connection, and could take our reply with it.
@@ -415,10 +446,10 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     if (!discarding_) {
       discarding_ = true;
       ErrorCode ignored;
-      stream_.next_layer().shutdown(asio::socket_base::shutdown_send, ignored);
+      stream_.socket().shutdown(asio::socket_base::shutdown_send, ignored);
     }
     buffer_.clear();
-    stream_.next_layer().async_read_some(buffer_.prepare(small_body), then(&TlsConnection::discard_input));
+    stream_.socket().async_read_some(buffer_.prepare(small_body), then(&TlsConnection::discard_input));
   }
 
   struct Reply {
@@ -433,7 +464,8 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
 
   // The loop's thread guards every member. The one exception is Stage::handling, in which that thread
   // leaves `peer_` and `reply_` to the worker until the worker posts back.
-  boost::beast::ssl_stream<asio::ip::tcp::socket> stream_;
+  TlsStream stream_;
+  const std::shared_ptr<SSL_CTX> tls_context_;
   NetworkLoop& loop_;
   ServerState& server_;
   const bool one_too_many_;
@@ -452,6 +484,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
   SteadyClock::time_point request_came_ = SteadyClock::now();  // Before the first, when the connection did.
   std::int64_t body_strides_ = 0;
   unsigned version_ = 11;  // Beast's number for HTTP/1.1.
+  bool is_a_persons_ = false;
   bool interrupted_ = false;
   bool is_in_the_way_ = false;
   bool discarding_ = false;
@@ -461,9 +494,9 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
 
 }  // namespace
 
-void serve_connection(asio::ip::tcp::socket socket, asio::ssl::context& tls, NetworkLoop& loop,
-                      ServerState& server) {
-  std::make_shared<TlsConnection>(std::move(socket), tls, loop, server)->start();
+void serve_connection(asio::ip::tcp::socket socket, std::shared_ptr<SSL_CTX> tls, NetworkLoop& loop,
+                      ServerState& server, bool one_too_many) {
+  std::make_shared<TlsConnection>(std::move(socket), std::move(tls), loop, server, one_too_many)->start();
 }
 
 }  // namespace besd

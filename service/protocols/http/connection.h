@@ -9,8 +9,8 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
-#include <boost/asio/ssl.hpp>
 
+#include "service/protocols/http/handshake_queue.h"
 #include "service/protocols/http/server.h"
 
 namespace besd {
@@ -37,13 +37,15 @@ struct ServerState {
   Ledger unread_replies;  // Bytes.
 };
 
-// One network thread's share. Only that thread touches `connections`; any thread may post to `context`.
+// One network thread's share. Only that thread touches the others; any thread may post to `context`.
 struct NetworkLoop {
   std::unordered_set<ClientConnection*> connections;
   boost::asio::io_context context{1};
+  HandshakeQueue handshakes{context};
 };
 
-void serve_connection(boost::asio::ip::tcp::socket socket, boost::asio::ssl::context& tls, NetworkLoop& loop,
-                      ServerState& server);
+// It has been counted in `server`, and counts itself out.
+void serve_connection(boost::asio::ip::tcp::socket socket, std::shared_ptr<SSL_CTX> tls, NetworkLoop& loop,
+                      ServerState& server, bool one_too_many);
 
 }  // namespace besd

@@ -44,7 +44,7 @@ struct HttpServer::Parts {
   net::ip::tcp::endpoint address;
   std::mutex
       tls_mutex;  // Guards tls. The acceptor, the pause and next_loop belong to the first loop's thread.
-  std::shared_ptr<net::ssl::context> tls;
+  std::shared_ptr<SSL_CTX> tls;
 
   void stop() {
     for (LoopThread& one : loops) {
@@ -53,27 +53,37 @@ struct HttpServer::Parts {
     }
   }
 
-  void accept() {
+  void await_connections() {
+    acceptor.async_wait(net::socket_base::wait_read,
+                        [this](boost::system::error_code /*cancelled*/) { accept_all(); });
+  }
+
+  // Accepting is cheap, and one that waits in the kernel's queue cannot be given an earlier turn.
+  void accept_all() {
+    if (state.draining) return;
+    constexpr int most_at_once = 512;
+    boost::system::error_code error;
+    for (int i = 0; i < most_at_once && !error; ++i) error = accept_one();
+    if (!error || error == net::error::would_block || error == net::error::connection_aborted)
+      return await_connections();
+    // Out of descriptors, most likely. Asking again at once would only spin.
+    pause.expires_after(std::chrono::milliseconds(50));
+    pause.async_wait([this](boost::system::error_code /*cancelled*/) { accept_all(); });
+  }
+
+  boost::system::error_code accept_one() {
+    NetworkLoop& loop = next_loop->loop;
+    boost::system::error_code error;
+    net::ip::tcp::socket socket = acceptor.accept(loop.context, error);
+    if (error || state.connections >= state.limits.connections + refusals_at_once) return error;
     ++next_loop;
     if (next_loop == loops.end()) next_loop = loops.begin();
-    NetworkLoop& loop = next_loop->loop;
-    acceptor.async_accept(
-        loop.context, [this, &loop](boost::system::error_code error, net::ip::tcp::socket socket) {
-          if (state.draining) return;
-          if (error) {
-            // Out of descriptors, most likely. Asking again at once would only spin.
-            pause.expires_after(std::chrono::milliseconds(50));
-            pause.async_wait([this](boost::system::error_code /*cancelled*/) { accept(); });
-            return;
-          }
-          if (state.connections < state.limits.connections + refusals_at_once) {
-            const std::lock_guard lock(tls_mutex);
-            net::post(loop.context, [this, &loop, socket = std::move(socket), context = tls]() mutable {
-              serve_connection(std::move(socket), *context, loop, state);
-            });
-          }
-          accept();
-        });
+    const std::int64_t count = ++state.connections;
+    const std::lock_guard lock(tls_mutex);
+    net::post(loop.context, [this, &loop, count, socket = std::move(socket), context = tls]() mutable {
+      serve_connection(std::move(socket), std::move(context), loop, state, count > state.limits.connections);
+    });
+    return {};
   }
 };
 
@@ -88,6 +98,7 @@ HttpServer::HttpServer(const std::string& host, int port, HttpLimits limits)
     parts_->acceptor.set_option(net::socket_base::reuse_address(true));
     parts_->acceptor.bind(address);
     parts_->acceptor.listen();
+    parts_->acceptor.non_blocking(true);
     parts_->address = parts_->acceptor.local_endpoint();
   } catch (const boost::system::system_error& error) {
     fail("cannot listen on {}:{}: {}; choose another address with --listen", host, port,
@@ -104,16 +115,15 @@ bool HttpServer::on_loopback() const { return parts_->address.address().is_loopb
 size_t HttpServer::connections() const { return parts_->state.connections; }
 
 void HttpServer::use_tls(const std::shared_ptr<SSL_CTX>& context) {
-  SSL_CTX_up_ref(context.get());
   const std::lock_guard lock(parts_->tls_mutex);
-  parts_->tls = std::make_shared<net::ssl::context>(context.get());
+  parts_->tls = context;
 }
 
 void HttpServer::start(Handler handler, WorkerPool& pieces, const Ledger& unread_replies) {
   parts_->state.unread_replies = unread_replies;
   parts_->state.handler = std::move(handler);
   parts_->state.pieces = &pieces;
-  parts_->accept();
+  parts_->await_connections();
   for (LoopThread& one : parts_->loops) {
     one.sweep(parts_->state);
     one.thread = std::jthread([&one] {

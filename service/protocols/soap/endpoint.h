@@ -3,7 +3,6 @@
 
 #include "service/core/service/service.h"
 #include "service/protocols/auth/authenticator.h"
-#include "service/protocols/routes/fragment_cache.h"
 #include "service/protocols/routes/request_limits.h"
 #include "service/protocols/routes/route.h"
 
@@ -15,8 +14,6 @@ struct SoapEndpoint {
   Authenticator& authenticator;
   WorkerPools& pools;
   const RequestLimits limits;
-  FragmentCache summaries;
-  FragmentCache nodes;
 
   std::vector<Route> routes();
 };

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "service/formats/jsdl/jsdl.h"
-#include "service/formats/xml/schema.h"
+#include "service/formats/schemas/schema.h"
 #include "service/model/activity/refusal.h"
 #include "service/model/filter/terms.h"
 

@@ -2,6 +2,7 @@
 
 #include "service/formats/json/json_view.h"
 #include "service/formats/json/use_json.h"
+#include "service/protocols/routes/node_section.h"
 #include "service/protocols/web/responding.h"
 #include "service/protocols/web/url_filter.h"
 
@@ -11,6 +12,24 @@ namespace {
 
 // Smaller reports are read on the network thread.
 constexpr size_t large_report = 16 << 10;
+
+using SharedAnswer = std::shared_ptr<const FilterAnswer>;
+
+BodySection activity_list(const SharedAnswer& answer) {
+  auto append_item = [answer, window = SummaryWindow(answer), is_first = true](size_t index,
+                                                                               std::string& body) mutable {
+    const Activity* activity = window.summary_at(index);
+    if (activity == nullptr) return;
+    if (!std::exchange(is_first, false)) body += ',';
+    if (answer->waste_asked_for == 0) return append_activity_json(body, *activity);
+    body += activity_json(*activity, waste_of(*activity, answer->waste_asked_for));
+  };
+  return {activities_json_opening(*answer), answer->activities.size(), std::move(append_item)};
+}
+
+BodySection node_list(const SharedAnswer& answer) {
+  return node_section(nodes_json_opening(*answer), answer, node_json_form(), ",");
+}
 
 }  // namespace
 
@@ -33,10 +52,10 @@ std::vector<Route> JsonApi::routes() {
   return all;
 }
 
-void JsonApi::list(FilterTerm::About about, const SharedVisit& visit) {
+void JsonApi::list(FilterTerm::About about, const SharedVisit& visit) const {
   Service::check_access(visit->caller, Action::list);
   Filter filter = read_url_filter(about, visit->request.query, limits_.filter_terms);
-  const auto make_response = [this, about](const SharedAnswer& answer) {
+  const auto make_response = [about](const SharedAnswer& answer) {
     Response response{.content_type = "application/json", .headers = {{"Cache-Control", "no-store"}}};
     BodySection list = about == FilterTerm::activities ? activity_list(answer) : node_list(answer);
     set_long_body(response, {std::move(list), {"]}\n"}});
@@ -59,38 +78,6 @@ void JsonApi::give_totals(const SharedVisit& visit) const {
   Service::check_access(visit->caller, Action::list);
   const UseReport report = service_.use_report(visit->caller, read_url_report_question(visit->request.query));
   visit->respond(json_response(200, report_json(report)));
-}
-
-BodySection JsonApi::activity_list(const SharedAnswer& answer) {
-  const auto append_item = [this, answer, is_first = true](size_t index, std::string& body) mutable {
-    const size_t start = body.size();
-    if (!is_first) body += ',';
-    const ListedActivity& listed = answer->activities[index];
-    bool is_gone = false;
-    activities_.append(listed.id, answer->summary_stamp(listed), body, [&]() -> Fragment {
-      const auto activity = answer->summary_of(listed.id);
-      is_gone = !activity;
-      if (!activity) return {"", false};
-      if (answer->waste_asked_for != 0)
-        return {activity_json(*activity, waste_of(*activity, answer->waste_asked_for))};
-      return {activity_json(*activity), activity->change == listed.change};
-    });
-    if (is_gone) {
-      body.resize(start);
-    } else {
-      is_first = false;
-    }
-  };
-  return {activities_json_opening(*answer), answer->activities.size(), append_item};
-}
-
-BodySection JsonApi::node_list(const SharedAnswer& answer) {
-  const auto append_item = [this, answer](size_t index, std::string& body) {
-    if (index > 0) body += ',';
-    nodes_.append(index, answer->resource_stamp(index), body,
-                  [&] { return Fragment{node_json(answer->resource(index))}; });
-  };
-  return {nodes_json_opening(*answer), answer->resource_count(), append_item};
 }
 
 void JsonApi::report_node(const SharedVisit& visit) const {

@@ -4,7 +4,6 @@
 
 #include "service/core/service/service.h"
 #include "service/model/filter/terms.h"
-#include "service/protocols/routes/fragment_cache.h"
 #include "service/protocols/routes/request_limits.h"
 #include "service/protocols/routes/route.h"
 
@@ -18,11 +17,7 @@ class JsonApi {
   std::vector<Route> routes();
 
  private:
-  using SharedAnswer = std::shared_ptr<const FilterAnswer>;
-
-  void list(FilterTerm::About about, const SharedVisit& visit);
-  BodySection activity_list(const SharedAnswer& answer);
-  BodySection node_list(const SharedAnswer& answer);
+  void list(FilterTerm::About about, const SharedVisit& visit) const;
   void list_partitions(const SharedVisit& visit) const;
   void give_totals(const SharedVisit& visit) const;
   void report_node(const SharedVisit& visit) const;
@@ -31,9 +26,6 @@ class JsonApi {
   const Service& service_;
   const RequestLimits limits_;
   WorkerPools& pools_;
-  // These lock for themselves.
-  FragmentCache activities_;
-  FragmentCache nodes_;
 };
 
 }  // namespace besd

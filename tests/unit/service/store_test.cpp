@@ -134,7 +134,7 @@ TEST(a_filter_equals_a_plain_scan_and_its_pages_join_to_the_whole) {
       const size_t page_size = up_to(3) == 0 ? unbounded : 20 + up_to(400);
       for (auto page = fresh->find(query, page_size); !page.empty(); page = fresh->find(query, page_size)) {
         RC_ASSERT(page.size() == std::min(page_size, expected.size() - joined.size()));
-        for (const ListedActivity& listed : page) joined.push_back(query.after = listed.id);
+        for (const ActivityId id : page) joined.push_back(query.after = id);
       }
       RC_ASSERT(joined == expected);
     }));

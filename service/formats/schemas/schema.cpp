@@ -1,4 +1,4 @@
-#include "service/formats/xml/schema.h"
+#include "service/formats/schemas/schema.h"
 
 #include <memory>
 

@@ -1,0 +1,43 @@
+// What bes and bes-agent need to reach the service: the keys of client.toml.
+#pragma once
+
+#include "common/settings_file.h"
+
+namespace besd {
+
+struct ClientSettings {
+  std::string endpoint;
+  Path ca;             // A file, or a hashed folder. If empty, the system's authorities.
+  std::string ca_pem;  // Or else the authority's certificate itself.
+  std::string token;
+  Path munge_socket;
+  Path cert;
+  Path key;
+  std::string user;
+  std::string password;
+
+  // Of those that are set, the first is used.
+  enum class Proof { token, munge, certificate, password, none };
+  Proof proof() const;
+
+  static ClientSettings read(const SettingsTable& file);
+  // "https://host:port", without the path.
+  std::string origin() const;
+};
+
+// An https URL.
+struct ServerAddress {
+  std::string host;  // Without brackets.
+  std::string port = "443";
+  std::string authority;  // Both, as they were written.
+  std::string login;      // What stood before an '@'.
+  std::string target;     // The path and the query.
+
+  // Throws if it is malformed.
+  static ServerAddress of(std::string_view url);
+};
+
+// Where besd keeps its state when it is given no settings.
+Path default_state_folder();
+
+}  // namespace besd

@@ -1,0 +1,59 @@
+// One kept connection to the service. It is Beast's parser over OpenSSL, since libcurl and the thirty
+// libraries behind it take longer to load than squeue takes to run.
+#pragma once
+
+#include <functional>
+
+#include "common/https/tls_socket.h"
+
+namespace besd {
+
+struct HttpAnswer {
+  long status = 0;
+  std::string body;
+  bool may_pass = false;  // It has a Retry-After.
+  std::string entity_tag;
+};
+
+// For a request whose bodies are too long to hold. Either function may throw to end it.
+struct HttpStreams {
+  std::uint64_t size_to_send = 0;
+  // Fills the buffer with what comes next, and says how much that was.
+  std::function<size_t(char* buffer, size_t room)> send;
+  // Gets the body of a success, with the answer as far as it is known. Any other body goes into the answer.
+  std::function<void(const HttpAnswer& answer, std::string_view data)> receive;
+};
+
+// Whose connection it is. besd lets a person's go before the agents'.
+enum class Asker { person, agent };
+
+// All of its URLs are at the settings' endpoint.
+class HttpsClient {
+ public:
+  explicit HttpsClient(ClientSettings settings, Duration timeout = 10min, Asker asker = Asker::person);
+  HttpAnswer send(const char* method, const std::string& url, const Strings& headers, std::string_view body);
+
+  // A PUT if it has something to send, and otherwise a GET. It may take any time, as long as it moves.
+  HttpAnswer stream(const std::string& url, const Strings& headers, const HttpStreams& streams);
+
+  // The root that the server's certificate was verified against, once there has been an answer.
+  const Certificate& authority() const { return authority_; }
+
+ private:
+  struct Request;
+  HttpAnswer perform(const Request& request);
+  bool has_usable_connection();
+  void connect(const ServerAddress& address);
+  std::string authorization(const ServerAddress& address);
+  std::string head_of(const Request& request, const ServerAddress& address);
+
+  const ClientSettings settings_;
+  const Duration timeout_;
+  const Asker asker_;
+  std::shared_ptr<SSL_CTX> context_;
+  std::unique_ptr<TlsSocket> socket_;
+  bool is_known_by_munge_ = false;  // The kept connection's credential was accepted.
+  Certificate authority_;
+};
+
+}  // namespace besd
