@@ -65,7 +65,7 @@ endfunction()
 
 besd_library(common common fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json PkgConfig::toml
              OpenSSL::SSL PkgConfig::munge Threads::Threads ${CMAKE_DL_LIBS})
-target_include_directories(common SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
+target_include_directories(common SYSTEM PUBLIC ${CURL_INCLUDE_DIRS})
 besd_library(https common/https common Boost::headers)
 
 besd_library(model dynattrs/model common)
@@ -81,7 +81,7 @@ besd_library(use service/model/use activity)
 besd_library(filter service/model/filter placement use)
 
 besd_library(runner_client service/accounts/runner_client activity)
-besd_library(runner service/accounts/runner runner_client CURL::libcurl)
+besd_library(runner service/accounts/runner runner_client)
 besd_program(bes-runner service/accounts/runner runner)
 besd_library(launcher service/accounts/launcher)
 besd_program(bes-launcher service/accounts/launcher launcher)

@@ -1,8 +1,6 @@
 #include "common/uri.h"
 
-#include <curl/curl.h>
-#include <dlfcn.h>
-
+#include "common/curl_library.h"
 #include "common/failure.h"
 #include "common/handle.h"
 #include "common/text.h"
@@ -10,17 +8,6 @@
 namespace besd {
 
 namespace {
-
-// libcurl is loaded at the first call, since that takes several milliseconds, and most runs of bes parse no
-// URI.
-void* curl_symbol(const char* name) {
-  static void* const library = dlopen("libcurl.so.4", RTLD_LAZY);
-  void* symbol = library != nullptr ? dlsym(library, name) : nullptr;
-  if (symbol == nullptr) fail("cannot load {} from libcurl.so.4", name);
-  return symbol;
-}
-
-#define BESD_CURL(function) reinterpret_cast<decltype(&(function))>(curl_symbol(#function))
 
 void free_curl_url(CURLU* url) { BESD_CURL(curl_url_cleanup)(url); }
 void free_curl_text(char* text) { BESD_CURL(curl_free)(text); }
@@ -98,8 +85,6 @@ Uri Uri::parse(std::string_view text) {
   }
   return uri;
 }
-
-#undef BESD_CURL
 
 std::string file_uri(std::string_view path) {
   std::string escaped = replace_all(path, "%", "%25");

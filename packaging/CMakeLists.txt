@@ -41,8 +41,6 @@ set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_CLIENT_PACKAGE_NAME bes-client)
-# bes loads it only when it needs it, so no tool can see that.
-set(CPACK_DEBIAN_CLIENT_PACKAGE_DEPENDS libcurl4)
 set(CPACK_COMPONENT_CLIENT_DESCRIPTION "The bes command.")
 
 # A package with a service: its account, its settings, and the units to restart on an upgrade.
@@ -60,4 +58,7 @@ macro(service_package component package settings units description)
 endmacro()
 service_package(SERVER besd besd.toml "bes-launcher.service besd.service" "The service, for the head node.")
 service_package(AGENT bes-agent agent.toml bes-agent.service "The agent, for each compute node.")
+# It is loaded only when it is needed, so no tool can see that.
+set(CPACK_DEBIAN_CLIENT_PACKAGE_DEPENDS libcurl4)
+string(APPEND CPACK_DEBIAN_SERVER_PACKAGE_DEPENDS ", libcurl4")
 include(CPack)

@@ -5,7 +5,7 @@ set(BESD_PYTHON /usr/bin/python3 CACHE FILEPATH "The Python that runs the system
 
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE service routes jsdl probes slurm rapidcheck PkgConfig::cppunit)
+target_link_libraries(unit_tests PRIVATE service routes json wire probes slurm rapidcheck PkgConfig::cppunit)
 target_compile_definitions(unit_tests PRIVATE BESD_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 target_compile_options(unit_tests PRIVATE -O0 -U_FORTIFY_SOURCE)
 add_test(NAME unit COMMAND unit_tests)

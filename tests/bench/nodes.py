@@ -1,4 +1,4 @@
-"""10,000 reporting nodes, the cost of kept connections, and clients that are idle or slow."""
+"""10,000 reporting nodes, and clients that are idle or slow."""
 import resource
 import sys
 import time
@@ -22,10 +22,6 @@ def reporting_nodes(service):
         lambda: connection.ask(compact), pause=0.1
     )
     row("All nodes with NodeStatus / compact with sums (ms) / ratio", slow, quick, slow / quick)
-    row(
-        "All nodes with NodeStatus, when every node has changed (ms)",
-        milliseconds(lambda: connection.ask(whole), 1, pause=10),
-    )
     row("Peak memory (MB)", megabytes(pid))
     browser = open_browser(service.settings)
     drawn = "return [...document.querySelectorAll('.groups canvas')].some(map => map.style.height)"
@@ -40,27 +36,23 @@ def reporting_nodes(service):
     nodes.process.kill()
 
 
-def kept_connections(service):
-    asker, ask = Connection(service.port, service.admin.context), message(
-        "POST", "/bes", service.admin.envelope("besd:WhoAmI")
-    )
-    alone, before, kept = milliseconds(lambda: asker.ask(ask), 2000), megabytes(service.process.pid, "VmRSS"), []
-    for number in range(1, 10001):
+def idle_and_slow_clients(service):
+    asker = Connection(service.port, service.admin.context)
+    ask = message("POST", "/bes", service.admin.envelope("besd:WhoAmI"))
+    alone, kept = milliseconds(lambda: asker.ask(ask), 2000), []
+    for number in range(1, 2051):
         kept.append(Connection(service.port, service.admin.context))
         kept[-1].ask(report(number))
-        if number == 2050:
-            for slow in kept[2000:]:
-                slow.socket.sendall(b"POST /bes HTTP/1.1\r\nX: ")
-            crowded = milliseconds(lambda: asker.ask(ask), 2000)
-            row("A small request alone / beside 2,000 idle and 50 dribbling (µs)", 1000 * alone, 1000 * crowded)
-    after = megabytes(service.process.pid, "VmRSS")
-    row("With 10,000 kept connections (MB) / for each (KB)", after, (after - before) / 10 * 1.024)
+    for slow in kept[2000:]:
+        slow.socket.sendall(b"POST /bes HTTP/1.1\r\nX: ")
+    crowded = milliseconds(lambda: asker.ask(ask), 2000)
+    row("A small request alone / beside 2,000 idle and 50 dribbling (µs)", 1000 * alone, 1000 * crowded)
 
 
 resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 besd = Service("limits.header_seconds = 600").start()
 try:
     reporting_nodes(besd)
-    kept_connections(besd)
+    idle_and_slow_clients(besd)
 finally:
     besd.close()

@@ -2,7 +2,6 @@
 import concurrent.futures
 import datetime
 import sqlite3
-import time
 from contextlib import closing
 
 from bench.tools import Connection, filtered, megabytes, message, milliseconds, row
@@ -46,13 +45,16 @@ def questions(size):
     return asked
 
 
-def measure(service, first, size):
+def seed(service, first, size):
+    """Gives how long besd then took to start, in milliseconds."""
     service.stop()
     with closing(sqlite3.connect(service.state / "besd.db")) as database:
         database.executescript("PRAGMA cache_size = -500000;" + SEED.format(first=first, last=size, epoch=EPOCH))
-    began = time.monotonic()
-    service.start()
-    row(f"Start-up with {size:,} (ms)", 1000 * (time.monotonic() - began))
+    return milliseconds(service.start, 1)
+
+
+def measure(service, first, size):
+    row(f"Start-up with {size:,} (ms)", seed(service, first, size))
     connection, times = Connection(service.port, service.admin.context), {}
     for name, terms in questions(size).items():
         terms += tag("besd:Limit", 500) + "<besd:Summaries/>"
@@ -79,11 +81,16 @@ def largest_replies(service):
     row("Peak memory with those (MB)", megabytes(service.process.pid))
 
 
-besd = Service("jobs.keep_days = 0").start()
-try:
-    small, large = measure(besd, 1, 100_000), measure(besd, 100_001, 1_000_000)
-    for question in small:
-        row(question + " (µs) / ratio", round(small[question]), round(large[question]), large[question] / small[question])
-    largest_replies(besd)
-finally:
-    besd.close()
+def main():
+    besd = Service("jobs.keep_days = 0").start()
+    try:
+        small, large = measure(besd, 1, 100_000), measure(besd, 100_001, 1_000_000)
+        for question in small:
+            row(question + " (µs) / ratio", round(small[question]), round(large[question]), large[question] / small[question])
+        largest_replies(besd)
+    finally:
+        besd.close()
+
+
+if __name__ == "__main__":
+    main()

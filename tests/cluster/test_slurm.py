@@ -162,9 +162,26 @@ class Tracking(SlurmTest):
         self.prepare('backend.programs = "."', slurm=True, poll=3600)
         self.wrap("squeue", 'echo >>calls; exec $REAL "$@"')
         self.service.start()
-        id = self.admin.submit(job("true"))
+        id = self.admin.submit(job("sleep", "600"))
         for _ in range(200):
             self.assertIn(id, self.admin.ids("<af:Owner/><af:NodeStatus/>"))
+        self.assertEqual((self.service.folder / "calls").read_text(), "\n")
+
+    def test_on_a_quiet_cluster_an_end_does_not_wait_for_the_next_poll(self):
+        self.serve(poll=3600)
+        result = self.service.bes("run", "--", "sh", "-c", "echo soon; exit 3", check=False)
+        self.assertEqual((result.returncode, result.stdout), (3, "soon\n"))
+
+    def test_on_a_busy_cluster_an_end_causes_no_poll(self):
+        self.serve_wrapped(options={"poll": 3600}, squeue='echo >>calls; exec $REAL "$@"')
+        script, gate = self.gated()
+        ending = self.local_id(self.admin.submit(shell(script)))
+        for id in [self.admin.submit(job("sleep", "600")) for _ in range(17)]:
+            self.local_id(id)
+        gate.touch()
+        until(lambda: in_slurm(ending, "State") == "COMPLETED", "the job to end")
+        # A further job passes through the tracker after whatever the end set off.
+        self.local_id(self.admin.submit(job("sleep", "600")))
         self.assertEqual((self.service.folder / "calls").read_text(), "\n")
 
     def test_a_lost_answer_from_sbatch_does_not_submit_twice(self):

@@ -133,6 +133,8 @@ Json await_batch_end(const Json& request) {
     // The longer a job has taken, the less a moment matters.
     std::this_thread::sleep_for(10ms + (steady_now() - began) / 50);
   }
+  // About as long as the news takes to reach the scheduler, which besd asks next.
+  std::this_thread::sleep_for(15ms);
   return {{"has_ended", true}};
 }
 

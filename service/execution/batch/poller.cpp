@@ -6,6 +6,8 @@ namespace {
 
 constexpr Duration config_kept_for = 5min;
 constexpr Duration stragglers_awaited_for = 1500ms;
+// Listing more nodes than this takes far longer than listing a few jobs, so an early poll leaves them out.
+constexpr size_t most_nodes_listed_early = 500;
 constexpr const char* reading_config = "reading the scheduler's settings";
 
 using Jobs = std::vector<ListedJob>;
@@ -70,7 +72,8 @@ void Poller::list_jobs() {
     answers_awaited_ = 0;
     list_hidden_jobs();
     // After the jobs, so that a job which is listed as running is counted on its node.
-    if (!site_.is_reading()) read_site();
+    leaves_out_nodes_ = node_count_ > most_nodes_listed_early && parts_.clock.steady() < nodes_due_;
+    if (!site_.is_reading() && !leaves_out_nodes_) read_site();
     deliver_if_ready();
   };
   const auto failed = [this](const QueryFailure& failure) { give_up(failure); };
@@ -112,8 +115,10 @@ void Poller::list_jobs_of(const std::string& account) {
 
 void Poller::read_site() {
   ++answers_awaited_;
+  nodes_due_ = parts_.clock.steady() + parts_.settings.poll_interval;
   site_.read([this, poll = polls_begun_](std::optional<SiteListing> site) {
     if (site) nodes_ = std::move(site->nodes).value_or(std::vector<ListedNode>());
+    if (nodes_) node_count_ = nodes_->size();
     if (nodes_ && !deliver_by_ && in_contact_) {
       listener_.take_nodes(std::exchange(nodes_, std::nullopt).value());
       parts_.status.note_poll(true);
@@ -168,6 +173,7 @@ void Poller::schedule_next() {
   listing_.reset();
   deliver_by_.reset();
   next_poll_ = parts_.clock.steady() + parts_.settings.poll_interval;
+  if (std::exchange(leaves_out_nodes_, false)) next_poll_ = nodes_due_;
   if (hurried_pause_) hurry(*hurried_pause_);
 }
 

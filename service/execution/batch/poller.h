@@ -88,6 +88,10 @@ class Poller {
   std::optional<Duration> hurried_pause_;
   SteadyTime next_poll_ = SteadyTime::min();
 
+  size_t node_count_ = 0;
+  SteadyTime nodes_due_ = SteadyTime::min();
+  bool leaves_out_nodes_ = false;  // The poll under way does, so it does not put off the regular one.
+
   bool is_reading_config_ = false;
   Count config_poll_ = 0;
   SteadyTime config_expires_ = SteadyTime::min();

@@ -139,8 +139,8 @@ class BatchTracker : private PollListener {
   SteadyTime hurry_until_ = SteadyTime::min();
 
   size_t watched_ = 0;
-  std::map<ActivityId, int>
-      looks_owed_;  // Early polls, for jobs whose folders show an end that no listing has.
+  // Early polls, for jobs whose folders show an end that no listing has.
+  std::map<ActivityId, int> looks_owed_;
 };
 
 }  // namespace besd

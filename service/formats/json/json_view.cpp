@@ -1,6 +1,9 @@
 #include "service/formats/json/json_view.h"
 
 #include <algorithm>
+#include <iterator>
+
+#include <fmt/format.h>
 
 #include "common/json.h"
 #include "dynattrs/model/hostlist.h"
@@ -135,7 +138,7 @@ void append_json_value(std::string& text, std::integral auto value) { append_num
 // A whole one keeps its point, so that a reader takes it for the same type.
 void append_json_fraction(std::string& text, double number) {
   const size_t start = text.size();
-  append_number(text, number);
+  fmt::format_to(std::back_inserter(text), "{}", number);
   if (text.find_first_of(".e", start) == std::string::npos) text += ".0";
 }
 

@@ -5,10 +5,10 @@
 #include "dynattrs/model/device_models.h"
 #include "dynattrs/model/hostlist.h"
 #include "dynattrs/model/view.h"
+#include "tests/unit/support/random_nodes.h"
 #include "tests/unit/support/unit.h"
-namespace {
 
-Count below(Count limit) { return *rc::gen::resize(100, rc::gen::inRange<Count>(0, limit)); }
+namespace {
 
 void add_random_node(NodeCache& cache, const std::string& name) {
   Inventory inventory{.processors = 4 + 4 * below(2),

@@ -51,3 +51,26 @@ TEST(a_paused_account_keeps_its_work) {
   CHECK_TEXT(next_of(turns, 4s), "nothing");
   CHECK_TEXT(next_of(turns, 5s), "ann 1");
 }
+
+TEST(a_long_backlog_overlaps_only_while_allowed_and_leaves_places_for_others) {
+  AccountTurns<int> turns(1, 8);
+  for (int item = 1; item <= 20; ++item) turns.add("ann", item);
+  CHECK_TEXT(next_of(turns, 0s), "ann 1");
+  CHECK_TEXT(next_of(turns, 0s), "nothing");
+  turns.allow_overlap("ann", true);
+  for (const char* expected : {"ann 2", "ann 3", "ann 4", "nothing"})
+    CHECK_TEXT(next_of(turns, 0s), expected);
+  turns.add("bob", 21);
+  CHECK_TEXT(next_of(turns, 0s), "bob 21");
+  turns.allow_overlap("ann", false);
+  for (const char* account : {"bob", "ann", "ann"}) turns.finished(account);
+  CHECK_TEXT(next_of(turns, 0s), "nothing");
+}
+
+TEST(a_short_backlog_stays_in_order) {
+  AccountTurns<int> turns(2, 8);
+  turns.allow_overlap("ann", true);
+  for (int item = 1; item <= 9; ++item) turns.add("ann", item);
+  CHECK_TEXT(next_of(turns, 0s), "ann 1,2");
+  CHECK_TEXT(next_of(turns, 0s), "nothing");
+}

@@ -1,0 +1,130 @@
+"""10,000 agents, each with its own connection: their memory, and users beside their reconnecting."""
+import multiprocessing
+import resource
+import selectors
+import socket
+import ssl
+import statistics
+import subprocess
+import time
+
+from bench.tools import Connection, megabytes, message, milliseconds, report, row
+from support.service import Service
+
+AGENTS = 10000
+LONGEST_SECONDS = 240
+
+
+class Agent:
+    """Connects and sends one report. Its hello is made beforehand, so that all of them can arrive together."""
+
+    def __init__(self, service, number, token):
+        self.port, self.report = service.port, report(number, with_inventory=True)
+        self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self.context.load_verify_locations(service.settings["ca"])
+        if token:
+            self.report = self.report.replace(b"\r\n", f"\r\nAuthorization: Bearer {token}\r\n".encode(), 1)
+        else:
+            self.context.load_cert_chain(*(service.folder / "nodes" / f"n{number:05}.{kind}" for kind in ("crt", "key")))
+        self.prepare()
+
+    def prepare(self):
+        self.incoming, self.outgoing, self.has_reported = ssl.MemoryBIO(), ssl.MemoryBIO(), False
+        self.tls = self.context.wrap_bio(self.incoming, self.outgoing, server_hostname="127.0.0.1")
+        self.advance()
+
+    def connect(self, selector):
+        self.socket = socket.create_connection(("127.0.0.1", self.port))
+        self.socket.sendall(self.outgoing.read())
+        selector.register(self.socket, selectors.EVENT_READ, self)
+
+    def advance(self):
+        """True once the report has been taken."""
+        try:
+            if not self.has_reported:
+                self.tls.do_handshake()
+                self.tls.write(self.report)
+                self.has_reported = True
+            answer = self.tls.read()
+        except ssl.SSLWantReadError:
+            return False
+        assert answer.startswith(b"HTTP/1.1 2"), answer
+        return True
+
+    def receive(self, selector):
+        try:
+            received = self.socket.recv(65536)
+            if not received:
+                raise ConnectionResetError
+            self.incoming.write(received)
+            if self.advance():
+                selector.unregister(self.socket)
+            else:
+                self.socket.sendall(self.outgoing.read())
+        except OSError:
+            selector.unregister(self.socket)
+            self.socket.close()
+            self.prepare()
+            self.connect(selector)
+
+
+def storm(service, token, ready, begun, ended):
+    agents = [Agent(service, number, token) for number in range(1, AGENTS + 1)]
+    selector = selectors.DefaultSelector()
+    ready.set()
+    begun.wait()
+    for agent in agents:
+        agent.connect(selector)
+    deadline = time.monotonic() + LONGEST_SECONDS
+    while selector.get_map() and time.monotonic() < deadline:
+        for key, _ in selector.select(1):
+            key.data.receive(selector)
+    ended.set()
+    time.sleep(60)  # The connections stay open until we are killed.
+
+
+def time_users_until(ended, service, kept):
+    ask = message("GET", "/api/v1/activities")
+    curl = ["curl", "-sf", "--cacert", service.settings["ca"], f"https://127.0.0.1:{service.port}/healthz"]
+    questions = {
+        "bes jobs, as a process": lambda: service.bes("jobs"),
+        "A request on a kept connection": lambda: kept.ask(ask),
+        "curl, as a process": lambda: subprocess.run(curl, check=True, stdout=subprocess.DEVNULL),
+    }
+    times = {name: [] for name in questions}
+    began = time.monotonic()
+    while not ended.is_set():
+        assert time.monotonic() < began + LONGEST_SECONDS
+        for name, question in questions.items():
+            times[name].append(milliseconds(question, 1, pause=0.1))
+    row("Until all have reported (s)", time.monotonic() - began)
+    for name, taken in times.items():
+        row(name + ": median / worst (ms)", statistics.median(taken), max(taken))
+
+
+def measure(with_certificates):
+    service = Service("nodes.stale_after_seconds = 600").start()
+    ready, begun, ended = (multiprocessing.Event() for _ in range(3))
+    token = None if with_certificates else service.bes("token", "create").stdout.strip()
+    agents = multiprocessing.Process(target=storm, args=(service, token, ready, begun, ended), daemon=True)
+    try:
+        if with_certificates:
+            service.besd("cert", "issue", f"n[00001-{AGENTS:05}]", "--node", "--out", service.folder / "nodes")
+        agents.start()
+        assert ready.wait(LONGEST_SECONDS)
+        kept = Connection(service.port, service.admin.context)
+        begun.set()
+        time_users_until(ended, service, kept)
+        assert service.admin.get("/api/v1/nodes?compact")["cluster"]["status"]["nodesMeasured"] == AGENTS + 1
+        row(f"Peak memory, {'with' if with_certificates else 'without'} certificates (MB)", megabytes(service.process.pid))
+    finally:
+        if agents.is_alive():
+            agents.kill()
+        service.close()
+
+
+if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    measure(with_certificates=True)
+    # A token stands in for MUNGE, whose connections hold no certificate either.
+    measure(with_certificates=False)

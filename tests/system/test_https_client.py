@@ -1,0 +1,78 @@
+"""How bes reads the answers of servers that frame or end them in other ways than besd, and what it loads."""
+import contextlib
+import http.server
+import ssl
+import threading
+
+from support.pki import Holder
+from support.service import BIN, ServiceTest, run
+
+
+def in_chunks(body):
+    pieces = [body[start : start + 7] for start in range(0, len(body), 7)] + [b""]
+    return b"".join(b"%x\r\n%s\r\n" % (len(piece), piece) for piece in pieces)
+
+
+def with_length(body):
+    return b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
+
+
+class Answers(ServiceTest):
+    def setUp(self):
+        self.serve()
+        self.service.bes("run", "--name", "the-job", "--", "true")
+
+    @contextlib.contextmanager
+    def relay(self, frame):
+        """Gives a client's settings for a server that passes besd's answers through `frame`, and hangs up after each."""
+        upstream = self.admin
+
+        class Relay(http.server.BaseHTTPRequestHandler):
+            def do_POST(self):
+                request = self.rfile.read(int(self.headers["Content-Length"]))
+                self.wfile.write(frame(upstream.http("POST", "/bes", request, {"Content-Type": "text/xml"})[1]))
+
+        authority = Holder(self.service.folder, "CN=Relay")
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(authority.issue_for_loopback().file)
+        with http.server.HTTPServer(("127.0.0.1", 0), Relay) as server:
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+            threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+            try:
+                endpoint = f"https://127.0.0.1:{server.server_port}/bes"
+                yield self.service.client_settings("relay.toml", endpoint=endpoint, ca=authority.file)
+            finally:
+                server.shutdown()
+
+    def status_through(self, frame):
+        with self.relay(frame) as settings:
+            return run(BIN / "bes", "--config", settings, "status", "1", check=False)
+
+    def test_every_framing_gives_the_same_result(self):
+        expected = self.service.bes("status", "1").stdout
+        self.assertIn("Finished", expected)
+        for name, frame in {
+            "a length, on a connection that is closed without warning": with_length,
+            "no length": lambda body: b"HTTP/1.0 200 OK\r\n\r\n" + body,
+            "chunks": lambda body: b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + in_chunks(body),
+            "an interim answer": lambda body: b"HTTP/1.1 100 Continue\r\n\r\n" + with_length(body),
+        }.items():
+            result = self.status_through(frame)
+            self.assertEqual((result.stdout, result.stderr), (expected, ""), name)
+
+    def test_an_answer_that_is_not_whole_is_an_error(self):
+        for why, frame in {
+            "the connection broke": lambda body: with_length(body)[:-10],
+            "is not HTTP": lambda body: b"SSH-2.0-OpenSSH_9.2\r\n\r\n",
+        }.items():
+            result = self.status_through(frame)
+            self.assertEqual((result.returncode != 0, result.stdout), (True, ""), why)
+            self.assertIn(why, result.stderr)
+
+
+class Libraries(ServiceTest):
+    def test_programs_that_start_often_load_neither_curl_nor_xerces(self):
+        for program in ("bes", "bes-runner"):
+            libraries = run("ldd", BIN / program).stdout
+            self.assertIn("libc.so", libraries)
+            self.assertNotRegex(libraries, "libcurl|libxerces", program)
