@@ -53,17 +53,19 @@ FilterReply find_all(RemoteService& service, const std::string& terms) {
 }
 
 int list_jobs(const GlobalOptions& global, const ListOptions& options) {
-  // Any of these asks for the ordinary list, in the order of the ids.
-  const bool wants_plain_list =
-      options.count || options.newest_first || !options.after.empty() || options.is_long;
+  // Any of these asks for the ordinary list, and not for the largest waste first.
+  const bool is_arranged = options.newest_first || !options.sort.empty() || options.folds_arrays;
+  const bool wants_plain_list = options.count || is_arranged || !options.after.empty() || options.is_long;
   if (!options.selection.wasting.empty() && !wants_plain_list) return list_wasting_jobs(global, options);
   RemoteService service(global);
   std::string terms = activity_terms(options.selection);
-  if (terms.empty() && !options.count && !options.newest_first && !service.is_besd()) {
+  if (terms.empty() && !options.count && !is_arranged && !service.is_besd()) {
     const FilterReply everything = service.attributes(basic_filter(/*activities=*/true, /*nodes=*/false));
     return show_status(service, everything.ids, global.json);
   }
   if (options.newest_first) terms += element("besd:NewestFirst", "");
+  if (!options.sort.empty()) terms += element("besd:SortBy", options.sort);
+  if (options.folds_arrays) terms += element("besd:FoldArrays", "");
   if (!options.after.empty()) terms += element("besd:After", options.after);
   const FilterReply reply = find_listed(service, terms, options);
   if (!service.is_besd()) fail("this service does not have the Advanced Filter");

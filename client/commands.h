@@ -26,6 +26,8 @@ struct ListOptions {
   ActivitySelection selection;
   bool count = false;
   bool newest_first = false;
+  std::string sort;
+  bool folds_arrays = false;
   bool is_long = false;
   unsigned limit = 0;
   std::string after;
@@ -52,6 +54,7 @@ struct NodeOptions {
   bool odd = false;
   std::string at;
   std::string history;
+  std::string cluster_history;
 };
 
 struct ReportOptions {
@@ -107,6 +110,7 @@ int show_identity(const GlobalOptions& global);
 int create_token(const GlobalOptions& global, const TokenRequest& request, bool with_settings);
 int list_tokens(const GlobalOptions& global);
 int revoke_tokens(const GlobalOptions& global, const Strings& ids_or_names);
+int print_page_link(const GlobalOptions& global);
 // login.cpp
 int log_in(const GlobalOptions& global, const LoginOptions& options);
 

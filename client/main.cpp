@@ -145,6 +145,8 @@ void add_selection(CLI::App* command, ActivitySelection& selection) {
   repeatable(command, "--state", selection.states, "S,S", "Pending, Running, Finished, Failed or Cancelled")
       ->delimiter(',');
   repeatable(command, "--name", selection.names, "NAME", "By job name, or a pattern such as 'scan-*'");
+  repeatable(command, "--search", selection.searches, "TEXT",
+             "By part of a name, an account or an owner's name, or by either id");
   repeatable(command, "--array", selection.arrays, "ID", "The elements of an array")->delimiter(',');
   repeatable(command, "--local-id", selection.local_ids, "ID", "By Slurm's id")->delimiter(',');
   repeatable(command, "--project", selection.projects, "NAME", "By project");
@@ -311,6 +313,10 @@ void add_activity_commands(CLI::App& app, Arguments& given) {
   add_selection(jobs, given.list.selection);
   add_long(jobs);
   jobs->add_flag("--newest,--newest-first", given.list.newest_first, "The highest ids first");
+  single(jobs, "--sort", given.list.sort, "=KEY",
+         "The order, such as name, or -elapsed for the longest first")
+      ->excludes("--newest");
+  jobs->add_flag("--fold", given.list.folds_arrays, "One row for each array, in place of its elements");
   jobs->add_flag("--count", given.list.count, "Only count them");
   jobs->add_option("--limit", given.list.limit, "One page of this size")
       ->option_text("N")
@@ -343,6 +349,8 @@ void add_token_options(CLI::App* command, TokenRequest& token) {
 void add_identity_commands(CLI::App& app, Arguments& given) {
   add_command(app, "whoami", "Show who the service takes you for",
               [&] { return show_identity(given.global); });
+  add_command(app, "page", "Print a link that signs you in to the status page, once",
+              [&] { return print_page_link(given.global); });
   CLI::App* login =
       add_command(app, "login", "Fetch a token from a login node through ssh, and write a profile for it",
                   [&] { return log_in(given.global, given.login); });
@@ -410,6 +418,9 @@ void add_service_commands(CLI::App& app, Arguments& given) {
          "Also draw what each did over this long, such as 24h")
       ->check(parsed_by(parse_duration))
       ->excludes(compact);
+  single(nodes, "--cluster-history", given.nodes.cluster_history, "TIME",
+         "Also draw the sums over the whole cluster for this long")
+      ->check(parsed_by(parse_duration));
   add_command(app, "partitions", "List partitions, with their limits",
               [&] { return list_partitions(given.global); });
 

@@ -234,6 +234,7 @@ int list_nodes(const GlobalOptions& global, const NodeOptions& options) {
   if (!options.compact.empty()) terms += element("hpcp-af:CompactResources", options.compact);
   if (!options.at.empty()) terms += element("besd:At", moment(options.at));
   if (!options.history.empty()) terms += element("besd:History", options.history);
+  if (!options.cluster_history.empty()) terms += element("besd:ClusterHistory", options.cluster_history);
   RemoteService service(global);
   const bool plain = terms.empty() && !options.cpus && !options.odd;
   const std::string status_tag = fmt::format(R"(hpcp-af:NodeStatus perProcessor="{}")", options.cpus);
@@ -267,6 +268,10 @@ int list_nodes(const GlobalOptions& global, const NodeOptions& options) {
   print_node_table(reply.nodes, !options.compact.empty(), options.odd);
   if (options.cpus) std::ranges::for_each(reply.nodes, print_bars);
   if (!options.history.empty()) std::ranges::for_each(reply.nodes, print_history);
+  if (!options.cluster_history.empty()) {
+    reply.cluster.name = "all nodes";
+    print_history(reply.cluster);
+  }
   return 0;
 }
 

@@ -321,6 +321,14 @@ NewToken RemoteService::create_token(const TokenRequest& wanted) {
   return {token_from_wire(reply.Token), reply.Secret};
 }
 
+PageLink RemoteService::create_page_link() {
+  context_->reset();
+  besd__CreatePageLinkType request;
+  besd__CreatePageLinkResponseType reply;
+  call(soap_call___bes__CreatePageLink, own_action("CreatePageLink"), request, reply);
+  return {reply.Code, parse_time(reply.Expires).value_or(Time())};
+}
+
 std::vector<AccessToken> RemoteService::tokens() {
   context_->reset();
   besd__ListTokensType request;

@@ -43,7 +43,7 @@ std::string activity_terms(const ActivitySelection& selection) {
                     each("hpcp-af:State", selection.states) + name_terms(selection.names) +
                     each("besd:InArray", selection.arrays) + each("besd:LocalId", selection.local_ids) +
                     each("besd:JobProject", selection.projects) + each("besd:OnNode", selection.nodes) +
-                    each("besd:Wasting", selection.wasting);
+                    each("besd:Wasting", selection.wasting) + each("besd:Search", selection.searches);
   if (selection.mine) xml += element("hpcp-af:Owner", "");
   for (const auto& range : selection.ids) {
     const auto ends = split(range, "-");

@@ -16,6 +16,7 @@ struct ActivitySelection {
   Strings arrays;
   Strings local_ids;
   Strings wasting;
+  Strings searches;
   std::string since;
   std::string until;
   std::string basis = "submitted";

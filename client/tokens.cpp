@@ -1,4 +1,4 @@
-// bes whoami and bes token.
+// bes whoami, bes token and bes page.
 #include <iostream>
 
 #include <fmt/core.h>
@@ -68,6 +68,20 @@ int revoke_tokens(const GlobalOptions& global, const Strings& ids_or_names) {
   }
   if (global.json && !revoked.empty()) std::cout << json_text(tokens_json(revoked)) << '\n';
   return revoked.size() == ids_or_names.size() ? 0 : 1;
+}
+
+int print_page_link(const GlobalOptions& global) {
+  RemoteService service(global);
+  const PageLink link = service.create_page_link();
+  // The service's own name for itself may be out of reach, as from the far end of a tunnel.
+  const std::string origin = service.settings().origin();
+  if (global.json) {
+    std::cout << json_text(page_link_json(link, origin)) << '\n';
+  } else {
+    std::cout << printable(link.url_at(origin)) << '\n';
+    say(fmt::format("the link signs in whoever opens it first, until {}", format_time(link.expires)));
+  }
+  return 0;
 }
 
 }  // namespace besd

@@ -1,6 +1,8 @@
 #include "common/text.h"
 
 #include <algorithm>
+#include <clocale>
+#include <cwctype>
 
 #include <fmt/core.h>
 
@@ -58,6 +60,19 @@ size_t xml_character_length(std::string_view text) {
   return is_xml_character(code_of(text.substr(0, length)), length) ? length : 0;
 }
 
+std::u32string in_small_letters(std::string_view text) {
+  static const auto unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  std::u32string letters;
+  while (!text.empty()) {
+    const size_t length = std::max<size_t>(1, xml_character_length(text));
+    const bool is_wide = length > 1 && unicode != nullptr;
+    letters += is_wide ? towlower_l(code_of(text.substr(0, length)), unicode)
+                       : static_cast<unsigned char>(lower_ascii(text[0]));
+    text.remove_prefix(is_wide ? length : 1);
+  }
+  return letters;
+}
+
 }  // namespace
 
 std::string_view trim(std::string_view text) {
@@ -71,6 +86,10 @@ std::string lower(std::string_view text) {
   std::string result(text);
   std::ranges::transform(result, result.begin(), lower_ascii);
   return result;
+}
+
+bool contains_ignoring_case(std::string_view text, std::string_view part) {
+  return in_small_letters(text).find(in_small_letters(part)) != std::u32string::npos;
 }
 
 std::string upper(std::string_view text) {

@@ -16,6 +16,8 @@ std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
 std::string upper(std::string_view text);
 bool same_ignoring_case(std::string_view a, std::string_view b);
+// In any alphabet, unlike the three above.
+bool contains_ignoring_case(std::string_view text, std::string_view part);
 // Keeps empty parts, so "a,,b" has three.
 std::vector<std::string_view> split(std::string_view text, std::string_view separator);
 // The parts between runs of any of the separators.

@@ -1,6 +1,8 @@
 # The bindings are tied to the installed gSOAP runtime, so they are made at build time.
 find_program(WSDL2H wsdl2h REQUIRED)
 find_program(SOAPCPP2 soapcpp2 REQUIRED)
+find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED
+          DOC "Chart.js 3, which draws the status page's charts")
 set(root ${PROJECT_SOURCE_DIR})
 file(GLOB contract CONFIGURE_DEPENDS RELATIVE ${root} ${root}/wsdl/* ${root}/xsd/*)
 file(GLOB web CONFIGURE_DEPENDS RELATIVE ${root} ${root}/service/protocols/web/page/* ${root}/service/protocols/web/*.json)
@@ -19,7 +21,7 @@ set_target_properties(bindings PROPERTIES UNITY_BUILD OFF COMPILE_OPTIONS "-w;-g
 
 add_custom_command(
   OUTPUT embedded.cpp
-  COMMAND ${CMAKE_COMMAND} -DSOURCE=${root} "-DFILES=${contract};${web}" -DOUTPUT=embedded.cpp
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${root} "-DFILES=${contract};${web}" -DCHART_JS=${CHART_JS} -DOUTPUT=embedded.cpp
           -P ${CMAKE_CURRENT_SOURCE_DIR}/embed_files.cmake
-  DEPENDS ${contract_paths} ${web_paths} embed_files.cmake VERBATIM)
+  DEPENDS ${contract_paths} ${web_paths} ${CHART_JS} embed_files.cmake VERBATIM)
 add_library(embedded STATIC embedded.cpp)

@@ -1,9 +1,13 @@
-# Writes OUTPUT, a source file that holds each of FILES (relative to SOURCE) as text.
+# Writes OUTPUT, a source file that holds each of FILES (relative to SOURCE) as text, and CHART_JS among the page's.
 set(code "#include \"generated/embedded.h\"\n\n")
 string(APPEND code "const std::map<std::string_view, std::string_view>& besd::embedded_files() {\n")
 string(APPEND code "  static const std::map<std::string_view, std::string_view> files{\n")
+function(embed name file)
+  file(READ "${file}" text)
+  set(code "${code}{\"${name}\", R\"embedded(${text})embedded\"},\n" PARENT_SCOPE)
+endfunction()
 foreach(name IN LISTS FILES)
-  file(READ "${SOURCE}/${name}" text)
-  string(APPEND code "{\"${name}\", R\"embedded(${text})embedded\"},\n")
+  embed("${name}" "${SOURCE}/${name}")
 endforeach()
+embed(service/protocols/web/page/chart.min.js "${CHART_JS}")
 file(WRITE "${OUTPUT}" "${code}  };\n  return files;\n}\n")

@@ -42,6 +42,9 @@ class NodeCache {
   enum class Forgotten { gone, still_scheduled, unknown };
   Forgotten forget(const std::string& name);
 
+  // Whether so little time has passed since the start that a node which has not reported may be well.
+  bool awaits_first_reports(SteadyTime now) const { return now < started_ + stale_after_; }
+
   std::shared_ptr<const Snapshot> snapshot() const;
   // For a query that selects every node. It costs no snapshot.
   Overview overview(const NodeQuery& query, SteadyTime now) const;
@@ -65,6 +68,7 @@ class NodeCache {
   void publish(const std::string& name, const Entry& entry);
 
   const Duration stale_after_;
+  const SteadyTime started_ = steady_now();
   InventoryListener listener_;
   JobListener job_listener_;
 

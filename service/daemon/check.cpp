@@ -37,7 +37,7 @@ class Checker {
                                                 {settings_.auth.map_file, 022},
                                                 {settings_.auth.ca_folder, 022}};
     for (const char* name : {"ca.key", "admin.key", "admin.password", "client.toml", "users", "tokens",
-                             "besd.db", "credentials"})
+                             "sessions", "besd.db", "credentials"})
       closed.emplace_back(settings_.state / name, 077);
     if (settings_.certificate.empty()) closed[1].second = 077;
     for (const auto& entry : closed) {
@@ -224,7 +224,9 @@ bool check_installation(const Settings& settings, const Path& certificate) {
   if (!peer.chain.empty()) {
     checker.check([&] {
       const TokenFile tokens(settings.state);
+      const PageSessions sessions(settings.state);
       const AuthHelp help{.tokens = tokens,
+                          .sessions = sessions,
                           .certificate_seen = [](const std::string& /*serial*/, Time /*expires*/) {}};
       const Caller caller = Authenticator(settings.auth, help).identify_certificate(peer);
       return fmt::format("{} has the role {} and {}", caller.owner.name, name_of(caller.role),

@@ -32,6 +32,7 @@ Daemon::Daemon(const Settings& settings, HttpServer& server)
       store_(settings.store_file(), settings.service.kept_for()),
       password_(provision(settings)),
       tokens_(settings.state),
+      sessions_(settings.state),
       writer_(store_.writer()),
       changes_(store_.read()->last_change()),
       nodes_(from_seconds(settings.stale_after_seconds)),
@@ -44,8 +45,8 @@ Daemon::Daemon(const Settings& settings, HttpServer& server)
           settings.service.use, nodes_, [this] { return backend_->site_rules(); }, clock_),
       recorder_(settings.service.history, nodes_, use_, [this] { return knows_allocations(*backend_); }),
       engine_(writer_, *backend_, stager_, clock_, engine_listener(), &store_),
-      parts_{settings.service, store_,    writer_, engine_, changes_,     nodes_,  use_,
-             recorder_,        *backend_, stager_, runner_, credentials_, tokens_, pools_},
+      parts_{settings.service, store_,  writer_, engine_,      changes_, nodes_,    use_,  recorder_,
+             *backend_,        stager_, runner_, credentials_, tokens_,  sessions_, pools_},
       leftovers_(parts_),
       housekeeper_(parts_, leftovers_, clock_, settings.state / "clock"),
       service_(parts_),
@@ -157,7 +158,8 @@ void Daemon::add_routes() {
   for (const std::vector<Route>& routes :
        {soap_.routes(), json_.routes(), submit_routes(service_, settings_.requests, pools_),
         activity_routes(service_, pools_), file_routes(service_, pools_),
-        access_routes(service_, authority_, pools_), status_page_routes()}) {
+        access_routes(service_, authority_, pools_), session_routes(service_, pools_),
+        status_page_routes()}) {
     for (const Route& route : routes) router_.add(route);
   }
   router_.add(metrics_.route(pools_.listings));
@@ -172,7 +174,7 @@ AuthHelp Daemon::auth_help() {
     if (is_ordinary({account.name, account.uid, account.gid}, AccountPolicy{})) return std::nullopt;
     return account.name + " is root or a system account";
   };
-  return {tokens_, objection_to,
+  return {tokens_, sessions_, objection_to,
           [this](const std::string& serial, Time expires) { keeper_.note_seen(serial, expires); }};
 }
 

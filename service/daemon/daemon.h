@@ -41,6 +41,7 @@ class Daemon {
   Store store_;
   const std::string password_;
   TokenFile tokens_;
+  PageSessions sessions_;
   Writer writer_;
   ChangeFeed changes_;
   NodeCache nodes_;

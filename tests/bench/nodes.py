@@ -1,10 +1,9 @@
 """10,000 reporting nodes, and clients that are idle or slow."""
 import resource
-import sys
 import time
 
 from bench.tools import Connection, Nodes, filtered, megabytes, message, milliseconds, processor_seconds, report, row
-from support.browser import open_browser
+from support.browser import Browser
 from support.service import Service
 from support.soap import until
 
@@ -23,15 +22,16 @@ def reporting_nodes(service):
     )
     row("All nodes with NodeStatus / compact with sums (ms) / ratio", slow, quick, slow / quick)
     row("Peak memory (MB)", megabytes(pid))
-    browser = open_browser(service.settings)
+    browser = Browser(service)
+    browser.sign_in()
     drawn = "return [...document.querySelectorAll('.groups canvas')].some(map => map.style.height)"
     address = f"https://127.0.0.1:{service.port}/"
     row(
         "Status page, until drawn (ms)",
         milliseconds(lambda: (browser.get(address), until(lambda: browser.execute_script(drawn))), 3),
     )
-    if len(sys.argv) > 1:
-        browser.save_screenshot(sys.argv[1])
+    redraw = "const began = performance.now(); document.getElementById('colour-use').click(); return performance.now() - began"
+    row("Drawing it again (ms)", float(browser.execute_script(redraw)))
     browser.quit()
     nodes.process.kill()
 

@@ -64,6 +64,14 @@ def measure(service, first, size):
     return times
 
 
+def page_questions(service):
+    """These have no index, and read every match."""
+    connection = Connection(service.port, service.admin.context)
+    for query in ("limit=0", "limit=50&sort=-id", "limit=50&sort=name", "limit=50&sort=owner", "limit=50&search=nothing"):
+        request = message("GET", "/api/v1/activities?foldArrays&" + query)
+        row(f"foldArrays&{query} (ms)", milliseconds(lambda: connection.ask(request), 5))
+
+
 def largest_replies(service):
     def largest():
         client = service.client(service.settings["cert"], service.settings["key"])
@@ -87,6 +95,7 @@ def main():
         small, large = measure(besd, 1, 100_000), measure(besd, 100_001, 1_000_000)
         for question in small:
             row(question + " (µs) / ratio", round(small[question]), round(large[question]), large[question] / small[question])
+        page_questions(besd)
         largest_replies(besd)
     finally:
         besd.close()

@@ -46,13 +46,13 @@ def load_schemas():
 SCHEMAS = load_schemas()
 
 
-def until(condition, what="the condition", seconds=60):
+def until(condition, what="the condition", seconds=60, pause=0.02):
     """Gives the condition's first true value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise AssertionError(f"timed out waiting for {what}")
-        time.sleep(0.02)
+        time.sleep(pause)
     return value
 
 

@@ -40,6 +40,9 @@ TABLE = {
     "ListTokens": (USERS, lambda client, id: client.call("besd:ListTokens")),
     "make a token": (USERS, route("POST", "/api/v1/tokens")),
     "revoke a token": (USERS, route("DELETE", "/api/v1/tokens/none")),
+    "CreatePageLink": (USERS, lambda client, id: client.call("besd:CreatePageLink")),
+    "make a link": (USERS, route("POST", "/api/v1/page-links")),
+    **{path: (EVERYONE, route("GET", path)) for path in ("/", "/page.css", "/chart.min.js")},
     "renew": ({"node"}, route("POST", "/api/v1/certificate/renew")),
     **{name: (ADMINISTRATOR, route("POST", f"/api/v1/admin/{name}")) for name in ("stop", "start")},
     **{name: (USERS, route("GET", f"/api/v1/{name}")) for name in ("activities/1", "whoami", "tokens")},
@@ -53,7 +56,7 @@ TABLE = {
     "report for itself": ({"node", "administrator"}, route("PUT", "/api/v1/nodes/n1", '{"inventory": {}}')),
     "report for another": (ADMINISTRATOR, route("PUT", "/api/v1/nodes/n2", '{"inventory": {}}')),
     "retire": (ADMINISTRATOR, route("DELETE", "/api/v1/nodes/n1")),
-    **{path: (USERS, route("GET", path)) for path in ("/", "/page.css", "/metrics", "/api/v1/nodes", "/api/v1/activities")},
+    **{path: (USERS, route("GET", path)) for path in ("/metrics", "/api/v1/nodes", "/api/v1/activities")},
     **{path: (EVERYONE, route("GET", path)) for path in ("/healthz", "/bes?wsdl", "/xsd/hpcp-af.xsd", "/api/v1/openapi.json")},
 }
 
@@ -88,7 +91,7 @@ class Access(ServiceTest):
         self.serve()
         never = {"CreateToken", "make a token"}
         reading = {"WhoAmI", "ListTokens", "ReadActivityFile", "list files", "get a file", "usage", "report of totals"}
-        reading |= {"stdout", "stderr", "document", "activities/1", "whoami", "tokens"}
+        reading |= {"stdout", "stderr", "document", "activities/1", "whoami", "tokens", "CreatePageLink", "make a link"}
         reading |= {name for name in TABLE if name.startswith(("Get", "/"))}
         full, read_only = (self.admin.api("POST", "tokens", {"readOnly": flag})[1]["token"] for flag in (False, True))
         clients = {"full": self.service.client(token=full), "read-only": self.service.client(token=read_only)}

@@ -107,6 +107,17 @@ class Past(ServiceTest):
         in_soap = self.admin.filter(tag("besd:NodeName", "n1") + tag("besd:History", "1h"))
         self.assertIn("0.25", find(in_soap, ".//af:NodeHistory//af:NodeTotalProcessorsBusy/text()"))
 
+        sums = self.admin.get("/api/v1/nodes?compact&clusterHistory=1h")["cluster"]["history"]
+        self.assertEqual([point["at"] for point in sums][: len(series)], [point["at"] for point in series])
+        self.assertEqual(["processorsConfigured" in point for point in sums].count(False), 1)
+        then = self.admin.get(f"/api/v1/nodes?compact&at={earlier}")["cluster"]["status"]
+        point = [point for point in sums if point["at"] == earlier][-1]
+        for name in ("processorsConfigured", "processorsAllocated", "processorsBusy", "memoryUsed"):
+            self.assertEqual(point[name], then[name], name)
+        in_bes = json.loads(self.service.bes("--json", "nodes", "--cluster-history", "1h").stdout)["cluster"]
+        self.assertEqual(in_bes["history"][:2], sums[:2])
+        self.assertRegex(self.service.bes("nodes", "--cluster-history", "1h").stdout, r"all nodes, from (.*\n)+.*busy +.*[▁-█]")
+
     def test_a_history_that_is_lost_damaged_or_unwritable_touches_no_job(self):
         self.serve(QUICK)
         file = self.service.state / "history.db"

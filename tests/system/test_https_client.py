@@ -46,10 +46,10 @@ class Answers(ServiceTest):
 
     def status_through(self, frame):
         with self.relay(frame) as settings:
-            return run(BIN / "bes", "--config", settings, "status", "1", check=False)
+            return run(BIN / "bes", "--config", settings, "status", "--long", "1", check=False)
 
     def test_every_framing_gives_the_same_result(self):
-        expected = self.service.bes("status", "1").stdout
+        expected = self.service.bes("status", "--long", "1").stdout
         self.assertIn("Finished", expected)
         for name, frame in {
             "a length, on a connection that is closed without warning": with_length,

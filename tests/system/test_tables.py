@@ -31,6 +31,8 @@ ACTIVITY_TERMS = {
     "besd:After": ("1", "after=1", ["--after", "1"]),
     "besd:ChangedAfter": ("3", "changedAfter=3", None),
     "besd:Wasting": ("any", "wasting=any", ["--wasting"]),
+    "besd:Search": ("BO", "search=BO", ["--search", "BO"]),
+    "besd:SortBy": ("-name", "sort=-name", ["--sort=-name"]),
 }
 NODE_TERMS = {
     "af:CompactResources": ("used", "compact=used", ["nodes", "--compact=used"]),
@@ -43,7 +45,9 @@ DETAIL_TERMS = {"besd:Summaries", "besd:Requests", "af:NodeStatus"}
 # These need a scheduler, and are tried in cluster/test_site.py.
 SITE_TERMS = {"besd:Partition", "besd:Partitions", "besd:Why"}
 # These are tried in test_history.py.
-PAST_TERMS = {"besd:At", "besd:History"}
+PAST_TERMS = {"besd:At", "besd:History", "besd:ClusterHistory"}
+# This needs an array, and is tried in test_arranging.py.
+ARRAY_TERMS = {"besd:FoldArrays"}
 
 
 def in_schema(file, path):
@@ -75,7 +79,8 @@ class Tables(ServiceTest):
         served = set(re.findall(r"\b[A-Z]\w+", str(caught.exception).split("the terms are")[1]))
         declared = in_schema("hpcp-af.xsd", "//*[@name='AdvancedFilterType']//x:element/@*[name()='name' or name()='ref']")
         self.assertEqual(served, local_names(declared))
-        self.assertEqual(served, local_names({*ACTIVITY_TERMS, *NODE_TERMS, *DETAIL_TERMS, *SITE_TERMS, *PAST_TERMS}))
+        tried = {*ACTIVITY_TERMS, *NODE_TERMS, *DETAIL_TERMS, *SITE_TERMS, *PAST_TERMS, *ARRAY_TERMS}
+        self.assertEqual(served, local_names(tried))
         self.assertEqual(served, set(re.findall(r"(?m)^\| `<[\w-]+:(\w+)", doc("filter.md"))))
 
     def test_every_parameter_of_a_url_is_in_the_docs(self):

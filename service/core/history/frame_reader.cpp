@@ -1,6 +1,7 @@
 #include "common/failure.h"
 #include "common/json.h"
 #include "dynattrs/report/report.h"
+#include "service/core/history/frame_sums.h"
 #include "service/core/history/frames.h"
 
 namespace besd {
@@ -80,6 +81,31 @@ std::map<std::string, std::vector<PastStatus>> FrameReader::series_of(const Stri
     }
   }
   if (covered_until && *covered_until < to) add_empty_point(*covered_until);
+  return series;
+}
+
+std::vector<PastStatus> FrameReader::sums_between(Time from, Time to) {
+  constexpr std::int64_t most_steps = 400;
+  const SqlValues ends{to_milliseconds(from), to_milliseconds(to)};
+  const Time first =
+      from_milliseconds(connection_->number("SELECT min(time) FROM frame WHERE time BETWEEN ? AND ?", ends));
+  const Duration step = (to - first) / most_steps;
+
+  std::vector<PastStatus> series;
+  std::optional<Time> covered_until;
+  Time next_point = from;
+  Rows frames = connection_->query(
+      "SELECT time, until, sums FROM frame WHERE time BETWEEN ? AND ? ORDER BY time", ends);
+  while (frames.next()) {
+    const Time at = from_milliseconds(frames.number(0));
+    const bool follows_gap = covered_until && *covered_until < at;
+    if (follows_gap) series.push_back({*covered_until});
+    covered_until = from_milliseconds(frames.number(1));
+    if (at < next_point && !follows_gap) continue;
+    series.push_back({at, NodeStatus{.totals = totals_in_sums(frames.text(2))}});
+    next_point = at + step;
+  }
+  if (covered_until && *covered_until < to) series.push_back({*covered_until});
   return series;
 }
 

@@ -1,5 +1,6 @@
 #include "common/json.h"
 #include "dynattrs/report/report.h"
+#include "service/core/history/frame_sums.h"
 #include "service/core/history/frames.h"
 
 namespace besd {
@@ -55,7 +56,7 @@ bool FrameWriter::is_due(Time now) const {
 void FrameWriter::add(const Snapshot& nodes, Time now, SteadyTime steady, bool knows_allocations) {
   file_.check_room();
   file_.write([&](Connection& connection) {
-    begin_frame(connection, now);
+    begin_frame(connection, now, stored_sums_of(nodes, steady, knows_allocations));
     // Names first, so that their ids lie together and fill their shards.
     for (const auto& node : nodes) id_of_text(connection, node->name, now);
     std::map<Count, std::vector<NumberRow>> shards;
@@ -93,7 +94,7 @@ bool FrameWriter::remove_oldest(Connection& connection) {
   return had_any;
 }
 
-void FrameWriter::begin_frame(Connection& connection, Time now) {
+void FrameWriter::begin_frame(Connection& connection, Time now, const std::string& sums) {
   const bool is_same_file = generation_ == file_.generation();
   generation_ = file_.generation();
   if (!is_same_file || std::chrono::abs(now - texts_known_since_) > texts_known_for) {
@@ -111,8 +112,8 @@ void FrameWriter::begin_frame(Connection& connection, Time now) {
       frames_without_a_break_ <= 2 || coarse_step_of(now) != coarse_step_of(last_time_.value());
 
   const std::int64_t until = to_milliseconds(now + longest_wait(settings_));
-  connection.run("INSERT INTO frame (time, until, is_coarse) VALUES (?, ?, ?)",
-                 {to_milliseconds(now), until, is_coarse ? 1 : 0});
+  connection.run("INSERT INTO frame (time, until, is_coarse, sums) VALUES (?, ?, ?, ?)",
+                 {to_milliseconds(now), until, is_coarse ? 1 : 0, sums});
   last_frame_ = connection.database().getLastInsertRowid();
   if (is_coarse) coarse_frame_ = last_frame_;
   connection.run("UPDATE frame SET until = ? WHERE id = ?", {until, coarse_frame_});

@@ -38,7 +38,7 @@ class FrameWriter {
   static bool remove_oldest(Connection& connection);
 
  private:
-  void begin_frame(Connection& connection, Time now);
+  void begin_frame(Connection& connection, Time now, const std::string& sums);
   Count id_of_text(Connection& connection, const std::string& text, Time now);
   RowTexts texts_of(Connection& connection, const Node& node, Time now);
 
@@ -72,6 +72,8 @@ class FrameReader {
   Count frames_between(Time from, Time to);
   // By name, oldest first.
   std::map<std::string, std::vector<PastStatus>> series_of(const Strings& names, Time from, Time to);
+  // The sums over all nodes, oldest first, from a few hundred frames that are spread evenly.
+  std::vector<PastStatus> sums_between(Time from, Time to);
 
  private:
   std::string text(Count id);

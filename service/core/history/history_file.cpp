@@ -18,7 +18,8 @@ constexpr const char* history_tables = R"(
 CREATE TABLE text (id INTEGER PRIMARY KEY AUTOINCREMENT, value TEXT NOT NULL UNIQUE, last_used INTEGER NOT NULL);
 -- A frame is all nodes at one time, and stands for the time up to `until`. Coarse ones are kept for longer.
 CREATE TABLE frame (
-  id INTEGER PRIMARY KEY AUTOINCREMENT, time INTEGER NOT NULL, until INTEGER NOT NULL, is_coarse INTEGER NOT NULL);
+  id INTEGER PRIMARY KEY AUTOINCREMENT, time INTEGER NOT NULL, until INTEGER NOT NULL, is_coarse INTEGER NOT NULL,
+  sums TEXT NOT NULL);
 CREATE INDEX frame_by_time ON frame (time);
 CREATE INDEX fine_frame_by_time ON frame (time) WHERE NOT is_coarse;
 CREATE TABLE shard (id INTEGER PRIMARY KEY, rows BLOB NOT NULL);

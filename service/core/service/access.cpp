@@ -7,8 +7,8 @@ namespace besd {
 
 namespace {
 
-// Which tokens may do it, if their maker may.
-enum class ByToken { never, unless_read_only, always };
+// Which tokens may do it, if their maker may. A sign-in to the page counts as a token.
+enum class ByToken { never, unless_read_only, not_from_page, always };
 
 struct AccessRule {
   Scope user, administrator, node;
@@ -32,6 +32,7 @@ constexpr std::array<AccessRule, names_of<Action>.size()> access_table{{
     /* make_token        */ {Scope::own,  Scope::own,    Scope::none, ByToken::never},
     /* list_tokens       */ {Scope::own,  Scope::all,    Scope::none, ByToken::always},
     /* revoke_token      */ {Scope::own,  Scope::all,    Scope::none, ByToken::unless_read_only},
+    /* make_page_link    */ {Scope::own,  Scope::own,    Scope::none, ByToken::not_from_page},
     /* renew_certificate */ {Scope::none, Scope::none,   Scope::own,  ByToken::never},
 }};
 // clang-format on
@@ -53,11 +54,14 @@ void authorize(const Caller& caller, Action action) {
     refuse(Refusal::not_authorized, "{} has the role {}, which may not {}", caller.owner.name,
            name_of(caller.role), name_of(action));
   }
-  if (caller.token_id.empty()) return;
+  const bool is_page = !caller.session_id.empty();
+  if (caller.token_id.empty() && !is_page) return;
   const ByToken by_token = rule_for(action).by_token;
-  if (by_token == ByToken::never) refuse(Refusal::not_authorized, "a token may not {}", name_of(action));
+  const char* what = is_page ? "sign-in" : "token";
+  if (by_token == ByToken::never || (by_token == ByToken::not_from_page && is_page))
+    refuse(Refusal::not_authorized, "a {} may not {}", what, name_of(action));
   if (by_token == ByToken::unless_read_only && caller.is_read_only)
-    refuse(Refusal::not_authorized, "this token is read-only, so it may not {}", name_of(action));
+    refuse(Refusal::not_authorized, "this {} is read-only, so it may not {}", what, name_of(action));
 }
 
 void authorize(const Caller& caller, Action action, const Activity& activity, bool private_listing) {
@@ -81,8 +85,8 @@ void authorize_report(const Caller& caller, const std::string& node) {
 
 void audit(const Caller& caller, std::string_view what) {
   const std::string with_token = caller.token_id.empty() ? "" : " with token " + caller.token_id;
-  log_info("audit: {} by {} \"{}\" from {}{}", what, name_of(caller.owner.kind), caller.owner.name,
-           caller.source, with_token);
+  log_info("audit: {} by {} \"{}\" from {}{}{}", what, name_of(caller.owner.kind), caller.owner.name,
+           caller.source, with_token, caller.session_id.empty() ? "" : " on the status page");
 }
 
 }  // namespace besd

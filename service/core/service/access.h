@@ -20,13 +20,14 @@ enum class Action {
   make_token,
   list_tokens,
   revoke_token,
+  make_page_link,
   renew_certificate
 };
 template <>
 inline constexpr auto names_of<Action> = std::to_array<std::string_view>(
     {"ask who it is", "submit", "list", "read the state", "read the document, files or usage", "upload",
      "terminate", "hold or release", "administer the service", "report for a node", "read the metrics",
-     "make a token", "list tokens", "revoke a token", "renew its certificate"});
+     "make a token", "list tokens", "revoke a token", "make a link to the page", "renew its certificate"});
 
 enum class Scope { none, own, all };
 

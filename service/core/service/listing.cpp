@@ -14,6 +14,9 @@ using SharedAnswer = std::shared_ptr<const FilterAnswer>;
 void list_activities(const ServiceParts& parts, const StoreReader& store, const Filter& filter,
                      FilterAnswer& answer) {
   ActivityQuery query = filter.activities;
+  if (filter.arrangement.folds_arrays && (query.waste != 0 || query.changed_after))
+    refuse_value("FoldArrays",
+                 "it cannot be combined with Wasting or ChangedAfter, which are about single jobs");
   if (query.waste != 0) query.running_wasters = parts.use.running_wasters(query.waste);
   const std::int64_t last_change = store.last_change();
   if (query.changed_after > last_change) {
@@ -24,13 +27,13 @@ void list_activities(const ServiceParts& parts, const StoreReader& store, const 
   const std::int64_t mark = filter.change_mark.value_or(last_change);
   answer.change_cursor = std::to_string(mark);
   if (filter.limit == 0U) {
-    answer.matched_activities = store.count(query);
+    answer.matched_activities = store.count(query, filter.arrangement);
     // Nothing was listed, so a follower must not move on.
     if (query.changed_after) answer.change_cursor = std::to_string(*query.changed_after);
     return;
   }
   const Count page = std::min<Count>(filter.limit.value_or(unbounded), parts.settings.most_listed + 1);
-  answer.activities = store.find(query, page + 1);
+  answer.activities = store.find(query, filter.arrangement, page + 1);
   if (!filter.limit) answer.matched_activities = answer.activities.size();
   if (answer.activities.size() <= page) return;
   answer.activities.pop_back();

@@ -68,6 +68,9 @@ void NodeListing::add_cluster(FilterAnswer& answer) {
     if (filter_.lists_nodes()) answer.groups = std::move(overview.groups);
   }
   answer.cluster.name = host_name();
+  answer.awaits_reports =
+      filter_.nodes.status && !filter_.at && parts_.nodes.awaits_first_reports(answer.now);
+  if (filter_.cluster_history) add_cluster_history(parts_, filter_, answer);
 }
 
 void NodeListing::add_to(FilterAnswer& answer) {

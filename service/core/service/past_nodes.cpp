@@ -61,6 +61,13 @@ PastNodes past_nodes(const ServiceParts& parts, const Filter& filter, const Stor
   return std::move(*past);
 }
 
+void add_cluster_history(const ServiceParts& parts, const Filter& filter, FilterAnswer& answer) {
+  const Time to = answer.at.value_or(current_time());
+  const Time from = to - filter.cluster_history.value();
+  answer.cluster.history =
+      from_history(parts, [&](FrameReader& reader) { return reader.sums_between(from, to); });
+}
+
 void add_histories(const ServiceParts& parts, const Filter& filter, FilterAnswer& answer) {
   if (filter.nodes.compaction) refuse_value("History", "it cannot be combined with CompactResources");
   const Time to = answer.at.value_or(current_time());

@@ -12,6 +12,7 @@
 #include "service/core/service/filter_answer.h"
 #include "service/core/service/settings.h"
 #include "service/core/service/worker_pools.h"
+#include "service/core/tokens/page_sessions.h"
 #include "service/model/activity/access_token.h"
 #include "service/model/activity/findings.h"
 #include "service/model/activity/refusal.h"
@@ -149,6 +150,12 @@ class Service {
   std::vector<AccessToken> tokens(const Caller& caller) const;
   // By its id, or by the name of one of the caller's own.
   void revoke_token(const Caller& caller, std::string id_or_name, Reply<AccessToken> reply) const;
+
+  // session_calls.cpp
+  PageLink make_page_link(const Caller& caller) const;
+  // The link stands for the caller. These two wait for the disk.
+  PageSession sign_in(const std::string& code, const std::string& source) const;
+  void sign_out(const Caller& caller) const;
 
   // node_reports.cpp. False if the service has no inventory for the node, and needs one.
   bool report_node(const Caller& caller, const std::string& node, std::string_view json) const;

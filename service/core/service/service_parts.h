@@ -7,7 +7,7 @@
 #include "service/core/service/file_terms.h"
 #include "service/core/service/service.h"
 #include "service/core/service/waiting.h"
-#include "service/core/tokens/token_file.h"
+#include "service/core/tokens/page_sessions.h"
 
 namespace besd {
 
@@ -27,6 +27,7 @@ struct ServiceParts {
   const RunnerClient& runner;
   const CredentialFiles& credentials;
   TokenFile& tokens;
+  PageSessions& sessions;
   WorkerPools& pools;
   const FileTermsCache file_terms;
 

@@ -19,6 +19,23 @@ int bind_value(sqlite3_stmt* statement, int index, const SqlValue& value) {
   return sqlite3_bind_text64(statement, index, text->data(), text->size(), SQLITE_TRANSIENT, SQLITE_UTF8);
 }
 
+std::string_view text_in(sqlite3_value* value) {
+  const auto* bytes = static_cast<const char*>(sqlite3_value_blob(value));
+  if (bytes == nullptr) return "";
+  return {bytes, static_cast<size_t>(sqlite3_value_bytes(value))};
+}
+
+void mentions(sqlite3_context* call, int /*count*/, sqlite3_value** arguments) {
+  sqlite3_result_int(call, contains_ignoring_case(text_in(arguments[0]), text_in(arguments[1])) ? 1 : 0);
+}
+
+// Of an owner's key. It is null for a job that has no owner.
+void short_name(sqlite3_context* call, int /*count*/, sqlite3_value** arguments) {
+  const auto name = Owner::from_key(text_in(arguments[0])).short_name();
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): as in bind_value.
+  if (name) sqlite3_result_text64(call, name->data(), name->size(), SQLITE_TRANSIENT, SQLITE_UTF8);
+}
+
 }  // namespace
 
 std::string placeholders(size_t count) { return join(Strings(count, "?"), ","); }
@@ -35,10 +52,18 @@ std::string Rows::text(int column) const {
   return {bytes, static_cast<size_t>(sqlite3_column_bytes(statement_.get(), column))};
 }
 
+SqlValue Rows::value(int column) const {
+  if (is_null(column)) return {};
+  if (sqlite3_column_type(statement_.get(), column) == SQLITE_INTEGER) return number(column);
+  return text(column);
+}
+
 Connection::Connection(const Path& file, int flags)
     : database_(file.string(), flags | SQLite::OPEN_NOMUTEX, busy_timeout_milliseconds) {
   // Sorting in memory keeps reads working when the disk is full.
   database_.exec("PRAGMA temp_store = MEMORY");
+  database_.createFunction("mentions", 2, true, nullptr, mentions);
+  database_.createFunction("short_name", 1, true, nullptr, short_name);
 }
 
 Rows Connection::query(const std::string& sql, const SqlValues& values) {

@@ -34,6 +34,7 @@ class Rows {
   std::int64_t number(int column) const { return sqlite3_column_int64(statement_.get(), column); }
   bool is_null(int column) const { return sqlite3_column_type(statement_.get(), column) == SQLITE_NULL; }
   std::string text(int column) const;
+  SqlValue value(int column) const;
   std::string name_of(int column) const { return sqlite3_column_name(statement_.get(), column); }
 
  private:

@@ -164,6 +164,21 @@ MaybeTerm by_local_ids(const ActivityQuery& query, std::int64_t /*latest_change*
   return term;
 }
 
+// No index holds parts of names, so this too reads on until the page is full. The tally names each owner
+// once.
+MaybeTerm by_searches(const ActivityQuery& query, std::int64_t latest_change) {
+  if (query.searches.empty()) return std::nullopt;
+  Term term{.paths = id_term({IdRange{}}, lowest_passed(query)).paths};
+  term.add_alternative(by_local_ids({.local_ids = query.searches}, latest_change).value().condition);
+  for (const auto& text : query.searches) {
+    if (const auto id = parse_number<ActivityId>(text)) term.add_alternative({"+a.id = ?", {*id}});
+    term.add_alternative(
+        {"+a.owner IN (SELECT owner FROM tally WHERE mentions(short_name(owner), ?))", {text}});
+    term.add_alternative({"mentions(a.name, ?) OR mentions(a.account, ?)", {text, text}});
+  }
+  return term;
+}
+
 MaybeTerm by_arrays(const ActivityQuery& query, std::int64_t /*latest_change*/) {
   if (query.arrays.empty()) return std::nullopt;
   return column_term("parent", {query.arrays.begin(), query.arrays.end()});
@@ -220,6 +235,7 @@ constexpr auto term_makers = std::to_array<TermMaker>({
     by_visibility,
     by_states,
     by_times,
+    by_searches,
 });
 // The patterns share a row with the names, and the running wasters with the waste. Every path obeys
 // `newest_first` and `after`.
@@ -235,9 +251,10 @@ std::vector<Term> terms_of(const ActivityQuery& query, std::int64_t latest_chang
   return terms;
 }
 
-Sql select_along(const SearchPath& path, const std::vector<const Term*>& checks, const ActivityQuery& query) {
+Sql select_along(const SearchPath& path, const std::vector<const Term*>& checks, const ActivityQuery& query,
+                 std::string_view columns = "a.id") {
   Sql sql;
-  sql.append(fmt::format("SELECT a.id FROM {}", path.source.text), path.source.values);
+  sql.append(fmt::format("SELECT {} FROM {}", columns, path.source.text), path.source.values);
   const char* onwards = query.newest_first ? "<" : ">";
   const ActivityId after = query.newest_first && query.after == 0 ? unbounded : query.after;
   sql.append(fmt::format(" AND {} {} ?", path.id, onwards), {after});
@@ -278,7 +295,9 @@ const Term& choose_driver(Connection& connection, const std::vector<Term>& terms
   constexpr size_t probe_size = 1000;
   const Term* sparsest = terms.data();
   std::int64_t farthest = -unbounded;
-  for (size_t i = 0; terms.size() > 1 && i < terms.size(); ++i) {
+  // A search comes last. It has no index, and probing it could cost as much as answering.
+  const size_t candidates = terms.size() - (query.searches.empty() ? 0 : 1);
+  for (size_t i = 0; candidates > 1 && i < candidates; ++i) {
     const auto probe = follow(connection, terms[i], {&terms[i]}, query, probe_size);
     if (probe.size() < probe_size) return terms[i];
     if (rank_of(probe.back(), query) > farthest) {
@@ -304,17 +323,23 @@ std::vector<ActivityId> StoreReader::find(const ActivityQuery& query, size_t mos
   return follow(connection(), choose_driver(connection(), terms, query), all_of(terms), query, most);
 }
 
-Count StoreReader::count(const ActivityQuery& query) const {
+void StoreReader::for_each_match(const ActivityQuery& query, std::string_view columns,
+                                 const std::function<void(const Rows&)>& visit) const {
   const std::vector<Term> terms = terms_of(query, last_change());
-  std::vector<ActivityId> ids;
-  const std::vector<SearchPath>& paths = choose_driver(connection(), terms, query).paths;
-  for (const SearchPath& path : paths) {
-    const Sql sql = select_along(path, all_of(terms), query);
-    for (Rows rows = connection().query(sql.text, sql.values); rows.next();) ids.push_back(rows.number(0));
+  for (const SearchPath& path : choose_driver(connection(), terms, query).paths) {
+    const Sql sql = select_along(path, all_of(terms), query, columns);
+    for (Rows rows = connection().query(sql.text, sql.values); rows.next();) visit(rows);
   }
-  if (paths.size() == 1) return ids.size();
-  // Paths can overlap, as when an activity has two of the projects asked for.
-  std::ranges::sort(ids);
+}
+
+Count StoreReader::count(const ActivityQuery& query) const {
+  std::vector<ActivityId> ids;
+  for_each_match(query, "a.id", [&](const Rows& row) { ids.push_back(row.number(0)); });
+  return count_distinct(std::move(ids));
+}
+
+Count StoreReader::count_distinct(std::vector<ActivityId> ids) {
+  if (!std::ranges::is_sorted(ids)) std::ranges::sort(ids);
   return ids.size() - std::ranges::unique(ids).size();
 }
 

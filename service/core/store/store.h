@@ -14,6 +14,7 @@ namespace besd {
 
 class Connection;
 class LastingView;
+class Rows;
 class Store;
 
 // The disk is full, read-only or failing, or the file is damaged.
@@ -70,6 +71,10 @@ class StoreReader {
   // The first `most` matches, in id order.
   std::vector<ActivityId> find(const ActivityQuery& query, size_t most) const;
   Count count(const ActivityQuery& query) const;
+  // arranging.cpp. Unless the arrangement is plain, these read every match. They throw a Refusal if the list
+  // is sorted and the activity that the page follows has gone.
+  std::vector<ActivityId> find(const ActivityQuery& query, const Arrangement& arrangement, size_t most) const;
+  Count count(const ActivityQuery& query, const Arrangement& arrangement) const;
   // Of these owners, or of all if none is given. It costs no scan.
   Count total(const Strings& owner_keys = {}, std::optional<State> state = {}) const;
   Count total_of(const Holdings& holdings, std::optional<State> state = std::nullopt) const;
@@ -98,6 +103,14 @@ class StoreReader {
 
  private:
   friend class Store;
+  // In no order. Paths can overlap, so a match may come twice, as when it has two of the projects asked for.
+  void for_each_match(const ActivityQuery& query, std::string_view columns,
+                      const std::function<void(const Rows&)>& visit) const;
+  static Count count_distinct(std::vector<ActivityId> ids);
+  // The rows that come after the query's cursor, with their keys. These too are in no order, and may repeat.
+  template <class Visit>
+  void for_each_listed(const ActivityQuery& query, const Arrangement& arrangement, const Visit& visit) const;
+
   std::unique_ptr<Connection> connection_;
 };
 

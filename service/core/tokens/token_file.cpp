@@ -57,7 +57,7 @@ StoredToken token_in(const Strings& record, const Path& file) {
 
 }  // namespace
 
-TokenFile::TokenFile(const Path& state) : file_(state / "tokens") {
+TokenFile::TokenFile(const Path& state, const char* name) : file_(state / name) {
   ByHash tokens;
   for (const Strings& record : read_records(file_, token_fields))
     tokens[record[hash_field]] = std::make_shared<const StoredToken>(token_in(record, file_));
@@ -72,6 +72,13 @@ std::shared_ptr<const TokenFile::ByHash> TokenFile::current() const {
 std::shared_ptr<const StoredToken> TokenFile::find(std::string_view secret) const {
   const auto tokens = current();
   const auto found = tokens->find(sha256_hex(secret));
+  return found != tokens->end() ? found->second : nullptr;
+}
+
+std::shared_ptr<const StoredToken> TokenFile::with_id(const std::string& id) const {
+  const auto tokens = current();
+  const auto found =
+      std::ranges::find_if(*tokens, [&](const auto& entry) { return entry.second->token.id == id; });
   return found != tokens->end() ? found->second : nullptr;
 }
 
@@ -108,8 +115,12 @@ std::optional<std::string> TokenFile::add(const StoredToken& stored, size_t most
 }
 
 void TokenFile::remove(const std::string& id) {
+  remove_where([&](const AccessToken& token) { return token.id == id; });
+}
+
+void TokenFile::remove_where(const std::function<bool(const AccessToken&)>& is_unwanted) {
   change([&](ByHash& tokens) {
-    std::erase_if(tokens, [&](const auto& entry) { return entry.second->token.id == id; });
+    std::erase_if(tokens, [&](const auto& entry) { return is_unwanted(entry.second->token); });
   });
 }
 

@@ -21,15 +21,17 @@ class TokenFile {
  public:
   using ByHash = std::map<std::string, std::shared_ptr<const StoredToken>>;
 
-  explicit TokenFile(const Path& state);
+  explicit TokenFile(const Path& state, const char* name = "tokens");
 
   // Null if there is none. It may have expired.
   std::shared_ptr<const StoredToken> find(std::string_view secret) const;
+  std::shared_ptr<const StoredToken> with_id(const std::string& id) const;
   // The oldest first.
   std::vector<AccessToken> unexpired() const;
   // Gives the secret. Nothing if the owner already has `most` that have not expired.
   std::optional<std::string> add(const StoredToken& stored, size_t most);
   void remove(const std::string& id);
+  void remove_where(const std::function<bool(const AccessToken&)>& is_unwanted);
 
  private:
   std::shared_ptr<const ByHash> current() const;

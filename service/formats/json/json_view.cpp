@@ -211,6 +211,7 @@ std::string nodes_json_opening(const Attributes& attributes) {
   Json out{{"totalNodes", attributes.total_nodes}, {"cluster", view_json(attributes.cluster)}};
   put(out, "matchedNodes", attributes.matched_nodes);
   put_time(out, "at", attributes.at);
+  if (attributes.awaits_reports) out["awaitsReports"] = true;
   if (attributes.verdict) out["verdict"] = verdict_json(*attributes.verdict);
   if (attributes.partitions) out["partitions"] = partitions_json(*attributes.partitions);
   return opening(std::move(out), attributes, "nodes");

@@ -22,6 +22,10 @@ Json new_token_json(const NewToken& made) {
   return out;
 }
 
+Json page_link_json(const PageLink& link, const std::string& origin) {
+  return {{"url", link.url_at(origin)}, {"code", link.code}, {"expires", format_time(link.expires)}};
+}
+
 Json tokens_json(const std::vector<AccessToken>& tokens) {
   Json list = Json::array();
   for (const AccessToken& token : tokens) list.push_back(token_json(token));

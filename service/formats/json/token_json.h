@@ -8,6 +8,7 @@ namespace besd {
 
 Json token_json(const AccessToken& token);
 Json new_token_json(const NewToken& made);
+Json page_link_json(const PageLink& link, const std::string& origin);
 Json tokens_json(const std::vector<AccessToken>& tokens);
 // Throws a Refusal that names the field.
 TokenRequest read_token_request(const Json& object);

@@ -57,6 +57,7 @@ WireAttributes* attributes_to_wire(SoapContext& context, const Attributes& attri
   wire->besd__MatchedActivities = attributes.matched_activities;
   wire->besd__MatchedNodes = attributes.matched_nodes;
   if (attributes.at) wire->besd__At = format_time(*attributes.at);
+  if (attributes.awaits_reports) wire->besd__AwaitsReports = true;
   if (attributes.partitions) {
     for (const Partition& partition : *attributes.partitions)
       wire->besd__PartitionStatus.push_back(partition_to_wire(context, partition));
@@ -84,7 +85,8 @@ Attributes attributes_from_wire(const WireAttributes& document) {
                         .change_cursor = document.besd__ChangeCursor,
                         .matched_activities = document.besd__MatchedActivities,
                         .matched_nodes = document.besd__MatchedNodes,
-                        .at = parse_time(document.besd__At.value_or(""))};
+                        .at = parse_time(document.besd__At.value_or("")),
+                        .awaits_reports = document.besd__AwaitsReports.value_or(false)};
   if (document.BasicResourceAttributesDocument != nullptr)
     attributes.cluster = node_from_wire(*document.BasicResourceAttributesDocument);
   for (const auto* item : document.besd__PartitionStatus) {

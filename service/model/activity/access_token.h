@@ -27,6 +27,15 @@ struct NewToken {
   std::string secret;  // It is given out once, and kept nowhere.
 };
 
+// It signs one browser in to the status page.
+struct PageLink {
+  std::string code;
+  Time expires;
+
+  // A browser sends no fragment, so the code reaches no log, and no preview of the link uses it up.
+  std::string url_at(const std::string& origin) const { return origin + "/#link=" + code; }
+};
+
 constexpr std::string_view token_prefix = "bes_";
 
 // Any text that is no secret is given back as it is.

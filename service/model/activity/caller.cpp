@@ -9,6 +9,16 @@ Owner Owner::from_key(std::string_view key) {
   return {static_cast<Kind>(key.at(0) - '0'), std::string(key.substr(1))};
 }
 
+std::optional<std::string> Owner::short_name() const {
+  if (kind != Kind::certificate) return shown();
+  // A grid's subjects often have several, such as a number and then the person's name.
+  Strings common_names;
+  for (const auto part : split(name, "/")) {
+    if (part.starts_with("CN=")) common_names.emplace_back(part.substr(3));
+  }
+  return common_names.empty() ? name : join(common_names, " ");
+}
+
 bool Holdings::include(const std::string& owner_key, const std::string& account) const {
   return is_everything() || contains(owner_keys, owner_key) || contains(accounts, account);
 }

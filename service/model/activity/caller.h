@@ -23,6 +23,8 @@ struct Owner {
   std::optional<std::string> shown() const {
     return kind == Kind::account ? std::nullopt : std::optional(name);
   }
+  // As shown, but of a subject only its common name.
+  std::optional<std::string> short_name() const;
   bool operator==(const Owner&) const = default;
 };
 template <>
@@ -57,8 +59,9 @@ struct Caller {
   std::string source;
   std::stop_token gone;  // Set once the client has hung up, so that nothing need be read or awaited for it.
   std::shared_ptr<const Grounds> grounds;
-  std::string serial;    // Of its certificate, if the service issued that, and no proxy stands in for it.
-  std::string token_id;  // If it came with a token.
+  std::string serial;      // Of its certificate, if the service issued that, and no proxy stands in for it.
+  std::string token_id;    // If it came with a token.
+  std::string session_id;  // If it is a browser that has signed in to the status page.
   bool is_read_only = false;
 
   // The activities that are this caller's own.

@@ -25,6 +25,21 @@ struct TimeRange {
   Time end = Time::max();    // Exclusive.
 };
 
+// The names are those of the fields, where there is one.
+enum class SortKey { id, name, account, owner, state, submitted, started, ended, elapsed, local_id };
+template <>
+inline constexpr auto names_of<SortKey> = std::to_array<std::string_view>(
+    {"id", "name", "userName", "owner", "state", "submitted", "started", "ended", "elapsed", "localId"});
+
+// How the matches become the rows of a list. Equal keys are in the order of their ids, and an unknown key is
+// the lowest, so the list from the other end is this one exactly reversed.
+struct Arrangement {
+  SortKey key = SortKey::id;
+  bool folds_arrays = false;  // An array stands for those of its elements that match.
+
+  bool is_plain() const { return key == SortKey::id && !folds_arrays; }
+};
+
 struct ActivityQuery {
   Strings accounts;
   Strings owner_keys;
@@ -34,6 +49,7 @@ struct ActivityQuery {
   Strings projects;
   Strings nodes;
   Strings local_ids;
+  Strings searches;  // Part of a name, an account or an owner's short name, or else a whole id.
   std::vector<ActivityId> arrays;
   std::vector<State> states;
   std::vector<IdRange> ids;
@@ -42,8 +58,8 @@ struct ActivityQuery {
   unsigned waste = 0;  // Any of these kinds.
   // The running activities that waste those, which the store cannot know.
   std::vector<ActivityId> running_wasters;
-  bool newest_first = false;
-  ActivityId after = 0;  // The last of the page before, in either order. 0 for none.
+  bool newest_first = false;  // The highest first, by whatever key the list has.
+  ActivityId after = 0;       // The last of the page before, in either order. 0 for none.
 
   // False only if it certainly does not match. The store has the last word.
   bool may_match(const Activity& activity) const;

@@ -18,6 +18,7 @@ struct Filter {
   bool has_node_terms = false;
 
   ActivityQuery activities;
+  Arrangement arrangement;
   bool own_accounts = false;
   bool own_owner = false;
   bool summaries = false;
@@ -38,7 +39,9 @@ struct Filter {
   bool partitions = false;
   std::optional<Time> at;
   std::optional<Duration> history;
+  std::optional<Duration> cluster_history;
 
+  bool has_sort = false;
   Strings single_terms_seen;
 };
 

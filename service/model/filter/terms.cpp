@@ -124,8 +124,32 @@ void add_in_array(Filter& filter, const TermValue& value) {
 }
 
 void add_newest_first(Filter& filter, const TermValue& value) {
+  if (filter.has_sort) fail("it cannot be combined with SortBy");
   filter.activities.newest_first = flag("it", value.text);
   if (filter.activities.changed_after) fail("it cannot be combined with ChangedAfter");
+}
+
+void add_search(Filter& filter, const TermValue& value) {
+  constexpr size_t longest_search = 1024;
+  constexpr size_t most_searches = 10;  // Each is tried on every activity.
+  if (value.text.size() > longest_search) fail("it is longer than {} bytes", longest_search);
+  if (filter.activities.searches.size() == most_searches)
+    fail("it may appear at most {} times", most_searches);
+  filter.activities.searches.push_back(not_empty(value));
+}
+
+// "name", or "-name" for the highest first.
+void add_sort(Filter& filter, const TermValue& value) {
+  if (filter.activities.newest_first) fail("it cannot be combined with NewestFirst");
+  if (filter.activities.changed_after) fail("it cannot be combined with ChangedAfter");
+  const bool is_reversed = value.text.starts_with('-');
+  filter.arrangement.key = keyword<SortKey>(value.text.substr(is_reversed ? 1 : 0));
+  filter.activities.newest_first = is_reversed;
+  filter.has_sort = true;
+}
+
+void add_fold_arrays(Filter& filter, const TermValue& value) {
+  filter.arrangement.folds_arrays = flag("it", value.text);
 }
 
 void add_requests(Filter& filter, const TermValue& value) {
@@ -151,6 +175,7 @@ void add_after(Filter& filter, const TermValue& value) {
 // "CHANGE", or "CHANGE.ID.MARK".
 void add_changed_after(Filter& filter, const TermValue& value) {
   const auto numbers = cursor_numbers(value.text.empty() ? "0" : value.text, 3);
+  if (filter.has_sort) fail("it cannot be combined with SortBy");
   if (filter.activities.newest_first) fail("it cannot be combined with NewestFirst");
   filter.activities.changed_after = numbers[0];
   filter.wait_seconds = whole_number(value.part("wait").value_or("0"));
@@ -210,9 +235,10 @@ void add_partitions(Filter& filter, const TermValue& value) { filter.partitions 
 
 void add_at(Filter& filter, const TermValue& value) { filter.at = time_of(value.text); }
 
+template <std::optional<Duration> Filter::* length>
 void add_history(Filter& filter, const TermValue& value) {
   constexpr Count longest_seconds = Count{100} * 366 * 86400;
-  filter.history = from_seconds(std::min(parse_duration(not_empty(value)), longest_seconds));
+  filter.*length = from_seconds(std::min(parse_duration(not_empty(value)), longest_seconds));
 }
 
 std::string state_spelling(const std::string& text) { return name_of(keyword<State>(text)); }
@@ -252,6 +278,10 @@ const std::vector<FilterTerm>& filter_terms() {
        .apply = add_match<&ActivityQuery::local_ids>},
       {.name = "Wasting", .space = own, .about = activities, .parameter = "wasting", .apply = add_wasting,
        .spelling = Spelling::comma_list},
+      {.name = "Search", .space = own, .about = activities, .parameter = "search", .apply = add_search},
+      {.name = "SortBy", .space = own, .about = activities, .parameter = "sort", .apply = add_sort, .once = true},
+      {.name = "FoldArrays", .space = own, .about = activities, .parameter = "foldArrays", .apply = add_fold_arrays,
+       .once = true, .false_means_absent = true},
       {.name = "NewestFirst", .space = own, .about = activities, .parameter = "newestFirst", .apply = add_newest_first,
        .once = true, .false_means_absent = true},
       {.name = "Requests", .space = own, .about = activities, .apply = add_requests,
@@ -277,7 +307,10 @@ const std::vector<FilterTerm>& filter_terms() {
       {.name = "Partitions", .space = own, .about = nodes, .parameter = "partitions", .apply = add_partitions,
        .once = true, .false_means_absent = true},
       {.name = "At", .space = own, .about = nodes, .parameter = "at", .apply = add_at, .once = true},
-      {.name = "History", .space = own, .about = nodes, .parameter = "history", .apply = add_history, .once = true},
+      {.name = "History", .space = own, .about = nodes, .parameter = "history",
+       .apply = add_history<&Filter::history>, .once = true},
+      {.name = "ClusterHistory", .space = own, .about = nodes, .parameter = "clusterHistory",
+       .apply = add_history<&Filter::cluster_history>, .once = true},
   };
   // clang-format on
   return terms;

@@ -89,6 +89,8 @@ void Authenticator::identify(const std::shared_ptr<Peer>& peer, const Presented&
     identify_login(peer, *login, std::move(found));
   } else if (const auto* token = std::get_if<BearerToken>(&presented)) {
     identify_token(peer, token->secret, std::move(found));
+  } else if (const auto* cookie = std::get_if<PageCookie>(&presented)) {
+    identify_session(peer, *cookie, std::move(found));
   } else if (const auto* credential = std::get_if<MungeCredential>(&presented)) {
     identify_munge(peer, credential->text, std::move(found));
   } else {

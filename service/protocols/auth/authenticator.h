@@ -3,7 +3,7 @@
 
 #include "common/accounts.h"
 #include "common/threads.h"
-#include "service/core/tokens/token_file.h"
+#include "service/core/tokens/page_sessions.h"
 #include "service/protocols/auth/account_verdicts.h"
 #include "service/protocols/auth/authority.h"
 #include "service/protocols/auth/grid_map.h"
@@ -40,6 +40,7 @@ struct AuthSettings {
 // What the authenticator needs of the rest of the service.
 struct AuthHelp {
   const TokenFile& tokens;
+  const PageSessions& sessions;
   // Why MUNGE's word is not enough for this account, if it is not. It may wait, and throws if it cannot tell.
   std::function<std::optional<std::string>(const Account&)> objection_to;
   // Told of each certificate of our own authority that is verified.
@@ -101,6 +102,9 @@ class Authenticator {
 
   // by_token.cpp
   void identify_token(const std::shared_ptr<Peer>& peer, const std::string& secret, Reply<Caller> done);
+  void identify_session(const std::shared_ptr<Peer>& peer, const PageCookie& shown, Reply<Caller> done);
+  void judge_token(const std::shared_ptr<Peer>& peer, const std::shared_ptr<const StoredToken>& stored,
+                   Reply<Caller> done);
   void find_maker(const std::shared_ptr<Peer>& peer, const StoredToken& stored, Reply<Caller> done);
   void find_login_maker(const Peer& peer, const std::string& name, Reply<Caller> done);
 

@@ -1,5 +1,5 @@
-// Callers who show a token. It has no rights of its own: at each use its maker is judged again, on the
-// grounds that let the maker in when the token was made.
+// Callers who show a token, or the status page's cookie. Neither has rights of its own: at each use its maker
+// is judged again, on the grounds that let the maker in when the token was made.
 #include "common/bytes.h"
 #include "service/protocols/auth/authenticator.h"
 
@@ -33,13 +33,38 @@ void Authenticator::identify_token(const std::shared_ptr<Peer>& peer, const std:
       audit_refusal(*peer, "a token", caller.error().what());
     done(std::move(caller));
   };
-  const auto stored = help_.tokens.find(secret);
-  if (!stored) return audited(denied("the token is unknown, or has been revoked"));
+  judge_token(peer, help_.tokens.find(secret), audited);
+}
+
+void Authenticator::identify_session(const std::shared_ptr<Peer>& peer, const PageCookie& shown,
+                                     Reply<Caller> done) {
+  const auto session = help_.sessions.find(shown.secret);
+  if (!session || session->token.expires <= current_time()) return done(denied("this sign-in has ended"));
+  const auto token_id = PageSessions::token_behind(*session);
+  const bool has_key = PageSessions::has_key(*session, shown.key);
+  const auto judged = [session, token_id, has_key, done = std::move(done)](Answer<Caller> caller) {
+    if (!caller && caller.error().kind() == Refusal::not_authorized)
+      return done(denied(
+          "this sign-in has ended, since the password, token or certificate behind it no longer counts"));
+    if (caller) {
+      caller->token_id = token_id.value_or("");
+      caller->session_id = session->token.id;
+      caller->is_read_only = caller->is_read_only || !has_key;
+    }
+    done(std::move(caller));
+  };
+  judge_token(peer, token_id ? help_.tokens.with_id(*token_id) : session, judged);
+}
+
+void Authenticator::judge_token(const std::shared_ptr<Peer>& peer,
+                                const std::shared_ptr<const StoredToken>& stored, Reply<Caller> done) {
+  if (!stored) return done(denied("the token is unknown, or has been revoked"));
   const AccessToken& token = stored->token;
   if (token.expires <= current_time())
-    return audited(denied(fmt::format("the token {} expired on {}", token.id, format_time(token.expires))));
-  find_maker(peer, *stored,
-             [stored, audited](Answer<Caller> maker) { audited(bearer_of(*stored, std::move(maker))); });
+    return done(denied(fmt::format("the token {} expired on {}", token.id, format_time(token.expires))));
+  find_maker(peer, *stored, [stored, done = std::move(done)](Answer<Caller> maker) {
+    done(bearer_of(*stored, std::move(maker)));
+  });
 }
 
 void Authenticator::find_maker(const std::shared_ptr<Peer>& peer, const StoredToken& stored,

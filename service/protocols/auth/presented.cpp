@@ -27,4 +27,17 @@ Presented read_authorization(std::string_view header) {
   return Login{};
 }
 
+std::string page_cookie_name(std::string_view host) {
+  return "__Host-besd-" + sha256_hex(lower(host)).substr(0, 8);
+}
+
+std::string page_cookie_in(std::string_view header, std::string_view host) {
+  if (header.empty()) return "";
+  const std::string start = page_cookie_name(host) + "=";
+  for (const auto cookie : words(header, "; ")) {
+    if (cookie.starts_with(start)) return std::string(cookie.substr(start.size()));
+  }
+  return "";
+}
+
 }  // namespace besd

@@ -19,9 +19,20 @@ struct MungeCredential {
   std::string text;
 };
 
-using Presented = std::variant<std::monostate, Login, BearerToken, MungeCredential>;
+// From a browser that has signed in to the status page.
+struct PageCookie {
+  std::string secret;
+  std::string key;  // Only the page's own scripts can send this.
+};
+
+using Presented = std::variant<std::monostate, Login, BearerToken, MungeCredential, PageCookie>;
 
 // A scheme that we do not know gives an empty login, which is refused, and not passed over.
 Presented read_authorization(std::string_view header);
+
+// A browser sends a host's cookies to all of its ports, so each service's has a name of its own.
+std::string page_cookie_name(std::string_view host);
+// Empty if the Cookie header does not have it.
+std::string page_cookie_in(std::string_view header, std::string_view host);
 
 }  // namespace besd

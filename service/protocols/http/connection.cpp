@@ -305,6 +305,8 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
             .content_type = field(http::field::content_type),
             .content_encoding = field(http::field::content_encoding),
             .authorization = field(http::field::authorization),
+            .cookie = field(http::field::cookie),
+            .page_key = std::string(message["Besd-Page-Key"]),
             .range = field(http::field::range),
             .if_range = field(http::field::if_range),
             .content_range = field(http::field::content_range),

@@ -18,6 +18,8 @@ struct Request {
   std::string content_type;
   std::string content_encoding;
   std::string authorization;
+  std::string cookie;
+  std::string page_key;  // The status page sends one with each request, even before it has signed in.
   std::string range;
   std::string if_range;
   std::string content_range;

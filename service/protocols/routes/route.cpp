@@ -51,6 +51,8 @@ HttpError http_error_for(const Refusal& refusal) {
 }  // namespace
 
 Presented Visit::presented() const {
+  const std::string cookie = page_cookie_in(request.cookie, request.host);
+  if (request.authorization.empty() && !cookie.empty()) return PageCookie{cookie, request.page_key};
   Presented shown = read_authorization(request.authorization);
   // The request's first slice has used the credential up.
   auto* credential = std::get_if<MungeCredential>(&shown);
@@ -102,6 +104,12 @@ Response refusal_response(const Refusal& refusal) {
   Response response = error_response(error.status, message, error.code);
   if (refusal.kind() == Refusal::unavailable) invite_retry(response);
   return response;
+}
+
+void set_page_cookie(Response& response, const Request& request, const std::string& secret, Duration lasts) {
+  response.headers.emplace_back("Set-Cookie",
+                                fmt::format("{}={}; Max-Age={}; Path=/; Secure; HttpOnly; SameSite=Strict",
+                                            page_cookie_name(request.host), secret, lasts / 1s));
 }
 
 Response wrong_method(const std::string& allowed) {

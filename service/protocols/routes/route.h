@@ -17,7 +17,7 @@ struct Visit {
   std::map<std::string, std::string> parameters;  // From the path, with their escapes undone.
   Caller caller;                                  // Only if the route needs a login.
 
-  // What its Authorization header shows.
+  // What its Authorization header shows, or else its cookie.
   Presented presented() const;
 };
 
@@ -55,5 +55,7 @@ std::optional<std::map<std::string, std::string>> match_path(std::string_view pa
 void invite_retry(Response& response);
 Response refusal_response(const Refusal& refusal);
 Response wrong_method(const std::string& allowed);
+// With no secret, it has the browser drop the cookie.
+void set_page_cookie(Response& response, const Request& request, const std::string& secret, Duration lasts);
 
 }  // namespace besd

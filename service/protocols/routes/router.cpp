@@ -52,13 +52,18 @@ Response as_the_route_says_it(const Route& route, Response response) {
   return response;
 }
 
-// A browser asks its user for a password if it is offered Basic, which a script with a bad token does not
-// want.
-Response unknown_caller_response(const Refusal& refusal, const Presented& presented) {
+// A browser asks its user for a password if it is offered Basic. A script with a bad token does not want
+// that, and the status page has a form of its own.
+Response unknown_caller_response(const Refusal& refusal, const Visit& visit) {
   Response response = error_response(401, refusal.what());
-  const bool has_token = std::holds_alternative<BearerToken>(presented);
-  response.headers = {{"WWW-Authenticate", has_token ? R"(Bearer realm="besd", error="invalid_token")"
-                                                     : R"(Basic realm="besd", charset="UTF-8")"}};
+  const Presented presented = visit.presented();
+  const bool has_cookie = std::holds_alternative<PageCookie>(presented);
+  const bool offers_basic =
+      !std::holds_alternative<BearerToken>(presented) && !has_cookie && visit.request.page_key.empty();
+  response.headers = {{"WWW-Authenticate", offers_basic ? R"(Basic realm="besd", charset="UTF-8")"
+                                                        : R"(Bearer realm="besd", error="invalid_token")"}};
+  // It would stand in the way of the browser's certificate.
+  if (has_cookie) set_page_cookie(response, visit.request, "", 0s);
   return response;
 }
 
@@ -148,7 +153,7 @@ void Router::authenticate(const Route& route, const SharedVisit& visit) const {
       visit->caller = std::move(*caller);
       dispatch(route, visit);
     } else if (caller.error().kind() == Refusal::not_authorized) {
-      visit->respond(unknown_caller_response(caller.error(), visit->presented()));
+      visit->respond(unknown_caller_response(caller.error(), *visit));
     } else {
       visit->respond(as_the_route_says_it(route, refusal_response(caller.error())));
     }

@@ -85,11 +85,13 @@ void go_on_as(const SharedExchange& exchange, Answer<Caller> caller) {
   });
 }
 
-// A SOAP password is in the envelope, so HTTP Basic is passed over.
+// A SOAP password is in the envelope, so HTTP Basic is passed over. So is the status page's cookie.
 Presented presented_in(const Exchange& exchange) {
   if (exchange.envelope.login) return *exchange.envelope.login;
   const Presented in_header = exchange.visit->presented();
-  return std::holds_alternative<Login>(in_header) ? Presented() : in_header;
+  const bool is_passed_over =
+      std::holds_alternative<Login>(in_header) || std::holds_alternative<PageCookie>(in_header);
+  return is_passed_over ? Presented() : in_header;
 }
 
 void serve_request(SoapEndpoint& endpoint, const SharedVisit& visit) {

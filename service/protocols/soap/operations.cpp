@@ -205,6 +205,7 @@ constexpr auto operations = std::to_array<Operation>({
     {ns::own, "CreateToken", Action::make_token, Operation::light, create_token},
     {ns::own, "ListTokens", Action::list_tokens, Operation::heavy, list_tokens},
     {ns::own, "RevokeToken", Action::revoke_token, Operation::light, revoke_token},
+    {ns::own, "CreatePageLink", Action::make_page_link, Operation::light, create_page_link},
 });
 // clang-format on
 

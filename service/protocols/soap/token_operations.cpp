@@ -49,4 +49,15 @@ void revoke_token(const SharedExchange& exchange) {
                                    exchange->reply_later<WireReply, AccessToken>(fill));
 }
 
+void create_page_link(const SharedExchange& exchange) {
+  if (!exchange->envelope.operation.children().empty())
+    refuse_value("CreatePageLink", "it takes no elements");
+  const PageLink link = exchange->service().make_page_link(exchange->caller);
+  exchange->reply<besd__CreatePageLinkResponseType>([&](SoapContext& /*context*/, auto& reply) {
+    reply.Url = link.url_at(exchange->visit->base_url);
+    reply.Code = link.code;
+    reply.Expires = format_time(link.expires);
+  });
+}
+
 }  // namespace besd

@@ -8,5 +8,6 @@ namespace besd {
 void create_token(const SharedExchange& exchange);
 void list_tokens(const SharedExchange& exchange);
 void revoke_token(const SharedExchange& exchange);
+void create_page_link(const SharedExchange& exchange);
 
 }  // namespace besd

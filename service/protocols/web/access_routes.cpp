@@ -14,8 +14,10 @@ void get_identity(const SharedVisit& visit) {
   const Caller& caller = visit->caller;
   Service::check_access(caller, Action::identify);
   refuse_any_parameter(*visit);
-  visit->respond(json_response(200, identity_json(caller.owner.name, name_of(caller.owner.kind),
-                                                  caller.accounts, name_of(caller.role))));
+  Json out =
+      identity_json(caller.owner.name, name_of(caller.owner.kind), caller.accounts, name_of(caller.role));
+  if (!caller.session_id.empty()) out["session"] = {{"readOnly", caller.is_read_only}};
+  visit->respond(json_response(200, out));
 }
 
 void post_token(const Service& service, const SharedVisit& visit) {

@@ -1,7 +1,6 @@
 #include "service/protocols/web/status_page.h"
 
 #include "generated/embedded.h"
-#include "service/core/service/service.h"
 
 namespace besd {
 
@@ -21,17 +20,16 @@ std::string media_type_of(std::string_view file) {
   return "text/javascript";
 }
 
+// The files hold no data, and the form to sign in is among them, so they need no login.
 Route file_route(std::string_view path, std::string_view file) {
   const auto handle = [file](const SharedVisit& visit) {
-    Service::check_access(visit->caller, Action::list);
     visit->respond({.content_type = media_type_of(file) + "; charset=utf-8",
                     .body = std::string(embedded_files().at(file)),
                     .headers = {{"Content-Security-Policy", content_policy},
                                 {"Cache-Control", "no-cache"},
                                 {"Referrer-Policy", "no-referrer"}}});
   };
-  return {
-      .method = "GET", .pattern = std::string(path), .operation = "page", .handle = handle, .has_429 = false};
+  return {"GET", std::string(path), Route::open, "page", handle};
 }
 
 }  // namespace

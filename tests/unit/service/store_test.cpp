@@ -1,6 +1,7 @@
 #include "service/core/store/store.h"
 
 #include <random>
+#include <set>
 
 #include <SQLiteCpp/Database.h>
 #include <fmt/core.h>
@@ -67,6 +68,8 @@ ActivityQuery random_query() {
       up_to(2) == 0 ? Holdings{.owner_keys = some("1o")} : Holdings{.accounts = some("a")};
   ActivityQuery query{some("a"), some("0o"), visible, some("j"), some("?"), some("p"), some("n"), some("")};
   query.newest_first = up_to(2) == 0;
+  for (auto n = how_many(); n > 0; --n)
+    query.searches.push_back(std::array{"J", "A", "O", ""}.at(up_to(4)) + std::to_string(up_to(12)));
   for (auto n = how_many(); n > 0; --n) query.arrays.push_back(up_to(9));
   for (auto n = how_many(); n > 0; --n) query.states.push_back(static_cast<State>(up_to(5)));
   for (auto n = how_many(); n > 0; --n) {
@@ -90,6 +93,13 @@ bool in_range(const Activity& activity, const TimeRange& range) {
   return time && *time >= range.start && *time < range.end;
 }
 
+bool is_found_by(const Activity& activity, const std::string& search) {
+  const std::string text = lower(search);
+  return contains(activity.name, text) || contains(activity.account, text) ||
+         contains(activity.owner.shown().value_or(""), text) || text == std::to_string(activity.id) ||
+         text == split(activity.local_id, "_").front();
+}
+
 bool matches(const Job& job, const ActivityQuery& query) {
   const Activity& activity = job.activity;
   const auto any = [](const auto& wanted, const auto& test) {
@@ -102,6 +112,7 @@ bool matches(const Job& job, const ActivityQuery& query) {
   return any(query.accounts, is(activity.account)) && any(query.owner_keys, is(activity.owner.key())) &&
          any(query.visible.owner_keys, is(activity.owner.key())) &&
          any(query.visible.accounts, is(activity.account)) && has_name &&
+         any(query.searches, [&](const auto& search) { return is_found_by(activity, search); }) &&
          any(query.arrays, is(activity.parent)) &&
          any(query.local_ids, is(split(activity.local_id, "_").front())) &&
          any(query.states, is(activity.state)) && activity.change > query.changed_after.value_or(0) &&
@@ -110,6 +121,41 @@ bool matches(const Job& job, const ActivityQuery& query) {
          any(query.ids,
              [&](const IdRange& range) { return range.first <= activity.id && activity.id <= range.last; }) &&
          any(query.times, [&](const TimeRange& range) { return in_range(activity, range); });
+}
+
+// Whichever of the two a key does not use is the same for all.
+std::pair<std::optional<std::string>, std::optional<std::int64_t>> key_of(const Activity& activity,
+                                                                          SortKey key) {
+  const auto number = [](std::optional<Time> time) {
+    return time ? std::optional(to_milliseconds(*time)) : std::nullopt;
+  };
+  if (key == SortKey::name) return {activity.name, {}};
+  if (key == SortKey::account) return {activity.account, {}};
+  if (key == SortKey::owner) return {activity.owner.shown(), {}};
+  if (key == SortKey::state) return {{}, static_cast<int>(activity.state)};
+  if (key == SortKey::submitted) return {{}, number(activity.submitted)};
+  if (key == SortKey::started) return {{}, number(activity.started)};
+  if (key == SortKey::ended) return {{}, number(activity.ended)};
+  if (key == SortKey::local_id)
+    return {{}, parse_number<std::int64_t>(split(activity.local_id, "_").front())};
+  if (key == SortKey::elapsed && activity.started)
+    return {{}, (activity.ended.value_or(from_unix_seconds(1'000'000)) - *activity.started).count()};
+  return {};
+}
+
+std::vector<ActivityId> arranged(const std::vector<Job>& jobs, const ActivityQuery& query,
+                                 const Arrangement& arrangement) {
+  std::set<ActivityId> rows;
+  for (const Job& job : jobs) {
+    const Activity& activity = job.activity;
+    if (matches(job, query))
+      rows.insert(arrangement.folds_arrays ? activity.parent.value_or(activity.id) : activity.id);
+  }
+  std::vector<ActivityId> ids(rows.begin(), rows.end());
+  std::ranges::stable_sort(ids, {},
+                           [&](ActivityId id) { return key_of(jobs.at(id - 1).activity, arrangement.key); });
+  if (query.newest_first) std::ranges::reverse(ids);
+  return ids;
 }
 
 }  // namespace
@@ -143,6 +189,28 @@ TEST(a_filter_equals_a_plain_scan_and_its_pages_join_to_the_whole) {
     for (int i = 0; i < 20'000; ++i) store.writer().touch();
     store.writer().commit();
   }
+}
+
+TEST(a_sorted_or_folded_list_equals_a_plain_sort_and_its_pages_join_to_the_whole) {
+  const TemporaryFolder folder;
+  Store store(folder.path() / "db");
+  const std::vector<Job> jobs = fill(store);
+  const auto reader = store.read();
+  CHECK(rc::check([&] {
+    ActivityQuery query = up_to(3) == 0 ? ActivityQuery{.newest_first = up_to(2) == 0} : random_query();
+    const Arrangement arrangement{static_cast<SortKey>(up_to(names_of<SortKey>.size())), up_to(2) == 0};
+    const std::vector<ActivityId> expected = arranged(jobs, query, arrangement);
+    const size_t page_size = 1 + expected.size() / (1 + up_to(4));
+    std::vector<ActivityId> joined;
+    while (joined.size() < expected.size()) {
+      RC_ASSERT(reader->count(query, arrangement) == expected.size() - joined.size());
+      const auto page = reader->find(query, arrangement, page_size);
+      RC_ASSERT(!page.empty());
+      for (const ActivityId id : page) joined.push_back(query.after = id);
+    }
+    RC_ASSERT(joined == expected);
+    RC_ASSERT(reader->find(query, arrangement, page_size).empty());
+  }));
 }
 
 TEST(an_element_expires_with_its_array) {

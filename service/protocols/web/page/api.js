@@ -1,39 +1,71 @@
-// The JSON routes, and the parts of their answers that the page uses.
+// Calls to the JSON API.
 
-/**
- * @typedef {{kind: string, model?: string, configured: number, available?: number, utilization?: number}} ResourceTotals
- * @typedef {{state?: string, stale?: boolean, sampledAt?: string, nodesMeasured?: number,
- *   reason?: string, reasonBy?: string, reasonSince?: string,
- *   processorsConfigured?: number, processorsAllocated?: number, processorsAvailable?: number,
- *   processorsBusy?: number, processorUtilization?: number, loadAverage?: number,
- *   memoryConfigured?: number, memoryAllocated?: number, memoryUnallocated?: number,
- *   memoryUsed?: number, memoryFree?: number, memoryFreeSource?: string,
- *   resources: ResourceTotals[], processors?: {number: number, utilization: number}[]}} Status
- * @typedef {{name: string, hostlist?: string, nodeCount?: number, processors?: number, memoryBytes?: number,
- *   architecture?: string, traits: string[], resources: {kind: string, model?: string, count: number}[],
- *   status: Status}} ClusterNode
- * @typedef {{id: number, state: string, subState?: string, userName: string, owner?: string, name?: string,
- *   submitted: string, started?: string, ended?: string, nodes?: string, reasonText?: string}} Activity
- * @typedef {{accepting: boolean, scheduler?: {reachable: boolean, ageSeconds?: number},
- *   nodes: ClusterNode[], cluster: ClusterNode, activities: Activity[], nextCursor?: string}} Answer
- * @typedef {{content: Node[], answer: Answer}} View
- */
-
-/** The service understood the request, and said no. */
-export class Refusal extends Error {}
-
-/**
- * @param {"nodes" | "activities"} route
- * @param {Record<string, string> | URLSearchParams} parameters
- * @returns {Promise<Answer>}
- */
-export async function ask(route, parameters) {
-  const stop = new AbortController();
-  setTimeout(() => stop.abort(), 20000);
-  // Through the cache, this would wait behind the same request from a page that was left while it refreshed.
-  const options = /** @type {const} */ ({ cache: "no-store", signal: stop.signal });
-  const response = await fetch(`${location.origin}/api/v1/${route}?${new URLSearchParams(parameters)}`, options);
-  const body = await response.json();
-  if (!response.ok) throw new Refusal(body.error);
-  return body;
+/** The service answered, and said no. */
+export class Refusal extends Error {
+  /** @param {string} message @param {number} status */
+  constructor(message, status = 400) {
+    super(message);
+    this.status = status;
+  }
 }
+
+// Only this origin can read it, while other ports of the host are sent the cookie too. Without it, a cookie cannot act.
+export const keyInStorage = "besd-page-key";
+
+/**
+ * Gives the answer if it is a success. Its body must have been read within the time limit too.
+ * @param {string} route @param {{method?: string, body?: object, headers?: Record<string, string>}} request
+ */
+export async function call(route, { method = "GET", body, headers } = {}) {
+  const stop = new AbortController();
+  setTimeout(() => stop.abort(), 30000);
+  const response = await fetch(`${location.origin}/api/v1/${route}`, {
+    method,
+    body: body && JSON.stringify(body),
+    headers: { "Besd-Page-Key": localStorage.getItem(keyInStorage) ?? "none", "Content-Type": "application/json", ...headers },
+    // Through the cache, this would wait behind the same request from a page that was left while it refreshed.
+    cache: "no-store",
+    signal: stop.signal,
+  });
+  if (!response.ok) throw new Refusal((await response.json()).error, response.status);
+  return response;
+}
+
+/** @param {string} route @param {Record<string, string> | URLSearchParams} [parameters] @returns {Promise<any>} */
+export async function ask(route, parameters) {
+  const response = await call(parameters ? `${route}?${new URLSearchParams(parameters)}` : route);
+  return response.json();
+}
+
+/**
+ * A part of a view that may be missing while the rest is shown.
+ * @template Value
+ * @typedef {{value?: Value, problem?: string, status?: number, askedAt: number}} Part
+ */
+
+/**
+ * An outage or an ended sign-in still fails the whole view.
+ * @template Value @param {Promise<Value>} answer @returns {Promise<Part<Value>>}
+ */
+export async function asPart(answer) {
+  const askedAt = performance.now();
+  try {
+    return { value: await answer, askedAt };
+  } catch (error) {
+    if (!(error instanceof Refusal) || error.status === 401) throw error;
+    return { problem: error.message, status: error.status, askedAt };
+  }
+}
+
+/**
+ * For what changes slowly. A refusal is kept too, unless it may pass.
+ * @template Value @param {Part<Value> | undefined} earlier @param {number} seconds @param {() => Promise<Value>} load
+ */
+export async function keptFor(earlier, seconds, load) {
+  const mayPass = (earlier?.status ?? 0) >= 429;
+  if (earlier && !mayPass && performance.now() - earlier.askedAt < 1000 * seconds) return earlier;
+  return asPart(load());
+}
+
+/** @param {unknown} error */
+export const wordsFor = (error) => (error instanceof Refusal ? error.message : "The service is not answering.");

@@ -1,59 +1,68 @@
-import { ask } from "./api.js";
-import { drawCell, heatMap, palette, penFor } from "./heat_map.js";
-import { address, capacityTiles, count, hardware, make, meter, share, tile } from "./parts.js";
+// The view of the whole cluster.
+import { asPart, ask, keptFor } from "./api.js";
+import { askForWaste, isSilent, needsAttention } from "./attention.js";
+import { clusterMap } from "./cluster_map.js";
+import { h } from "./dom.js";
+import { count, share } from "./format.js";
+import { capacityTiles, meter, tile, trouble } from "./parts.js";
+import { askForTotals, historyCard, periodIn, secondsToKeep, totalsCard } from "./past.js";
 
-/** @typedef {import("./api.js").ClusterNode} ClusterNode */
+/**
+ * @template Value
+ * @typedef {import("./api.js").Part<Value>} Part
+ */
+/**
+ * @typedef {import("./types.js").Nodes & {groups: import("./types.js").ClusterNode[], wasting: Part<import("./types.js").Jobs>,
+ *   period: string, history: Part<import("./types.js").PastStatus[]>, totals: Part<Awaited<ReturnType<typeof askForTotals>>>}} Cluster
+ */
 
-/** @type {Record<string, {label: string, value: (node: ClusterNode) => number | undefined}>} */
-const colourings = {
-  allocation: { label: "Allocated", value: ({ status }) => share(status.processorsAllocated, status.processorsConfigured) },
-  use: { label: "Really busy", value: ({ status }) => status.processorUtilization },
-  memory: { label: "Memory used", value: ({ status }) => share(status.memoryUsed, status.memoryConfigured) },
+/** @param {Cluster} data */
+function nodesTile({ nodes, scheduler, awaitsReports }) {
+  /** @param {string | undefined} state */
+  const inState = (state) => nodes.filter((node) => node.status.state === state).length;
+  const silent = nodes.filter((node) => isSilent(node.status, awaitsReports)).length;
+  const withAgent = nodes.filter((node) => node.status.processorsBusy !== undefined).length;
+  const measured = meter("measured", share(withAgent, nodes.length), count(withAgent));
+  const areStatesKnown = scheduler?.reachable !== false && inState(undefined) < nodes.length;
+  const facts = areStatesKnown ? [`${count(inState("Down"))} down`, `${count(inState("Draining"))} drained`] : ["states unknown"];
+  if (areStatesKnown && inState("Unscheduled") > 0) facts.push(`${count(inState("Unscheduled"))} unscheduled`);
+  facts.push(`${count(silent)} silent`);
+  const up = count(areStatesKnown ? inState("Up") : undefined);
+  return tile("nodes", "Nodes", up, `up of ${count(nodes.length)}`, measured, h("div", { class: "soft" }, facts.join(" · ")));
+}
+
+/** @type {import("./types.js").View<Cluster>} */
+export const clusterView = {
+  tab: "cluster",
+  source: () => "cluster",
+  title: () => "Cluster",
+  pauseSeconds: ({ nodes }) => (nodes.length > 2000 ? 10 : 5),
+
+  async load(query, earlier) {
+    const period = periodIn(query);
+    const past = earlier?.period === period ? earlier : undefined;
+    const keep = secondsToKeep(past?.history);
+    const askForHistory = async () => (await ask("nodes", { compact: "all", status: "false", clusterHistory: period })).cluster.history;
+    const [answer, compact, wasting, history, totals] = await Promise.all([
+      ask("nodes"),
+      ask("nodes", { compact: "all" }),
+      asPart(askForWaste()),
+      keptFor(past?.history, keep, askForHistory),
+      keptFor(past?.totals, keep, () => askForTotals(period)),
+    ]);
+    return { ...answer, groups: compact.nodes, wasting, period, history, totals };
+  },
+
+  render(query, data, problem) {
+    if (!data) return problem && trouble(problem);
+    const past = data.period === periodIn(query) ? data : undefined;
+    return [
+      h("h1", { class: "unseen" }, "Cluster"),
+      needsAttention(data, data.wasting),
+      h("div", { class: "tiles" }, nodesTile(data), capacityTiles(data.cluster.status)),
+      clusterMap(query, data, data.groups, data.wasting.value?.activities ?? []),
+      historyCard(query, past?.history, data.cluster.status),
+      totalsCard(past?.totals),
+    ];
+  },
 };
-
-/** @param {string} label @param {{state?: string, stale?: boolean}} status @param {number} [value] */
-function key(label, status, value) {
-  const canvas = make("canvas", { "aria-hidden": "true" });
-  drawCell(penFor(canvas, 14, 14), palette(), status, value, 0, 0, 14);
-  return make("span", { class: "key" }, canvas, label);
-}
-
-/** @param {string} chosen */
-function toolbar(chosen) {
-  const choices = Object.entries(colourings).map(([colour, { label }]) =>
-    make("a", { id: `colour-${colour}`, href: address({ colour }), ...(colour === chosen && { "aria-current": "true" }) }, label));
-  return make("div", { class: "toolbar" },
-    make("div", { class: "choices", role: "group", "aria-label": "Colour by" }, ...choices),
-    make("span", { class: "key" }, "0%", make("span", { class: "ramp" }), "100%"),
-    key("down", { state: "Down" }), key("stale", { stale: true }), key("draining", { state: "Draining" }, 0), key("not known", {}));
-}
-
-/** @param {ClusterNode[]} nodes @param {number | undefined} measured */
-function nodesTile(nodes, measured) {
-  /** @param {(status: import("./api.js").Status) => unknown} test */
-  const among = (test) => nodes.filter((node) => test(node.status)).length;
-  const trouble = `${among((one) => one.state === "Down")} down · ${among((one) => one.state === "Draining")} draining · ${among((one) => one.stale)} stale`;
-  return tile("Nodes", count(among((one) => one.state === "Up")), `up of ${count(nodes.length)}`,
-    meter("measured", share(measured, nodes.length), count(measured)), make("div", { class: "soft" }, trouble));
-}
-
-/** @param {URLSearchParams} query @returns {Promise<import("./api.js").View>} */
-export async function clusterView(query) {
-  const [answer, compact] = await Promise.all([ask("nodes", {}), ask("nodes", { compact: "all" })]);
-  const colour = Object.keys(colourings).find((name) => name === query.get("colour")) ?? "allocation";
-  const byName = new Map(answer.nodes.map((node) => [node.name, node]));
-  const pitch = Math.max(8, Math.min(28, Math.floor(Math.sqrt(400000 / answer.nodes.length))));
-  const largestFirst = compact.nodes.sort((a, b) => (b.nodeCount ?? 0) - (a.nodeCount ?? 0));
-  const groups = largestFirst.flatMap((group) => {
-    const members = group.name.split(",").flatMap((name) => byName.get(name) ?? []);
-    const hostlist = group.hostlist ?? "";
-    const facts = `${count(members.length)} × (${hardware(group)})`;
-    const available = make("small", {}, `${count(group.status.processorsAvailable)} available`);
-    const title = make("h2", {}, hostlist.length > 90 ? `${hostlist.slice(0, 90)}…` : hostlist, available);
-    const size = members.length > 8 ? "card wide" : "card";
-    return members.length ? make("section", { class: size }, title, make("p", { class: "soft" }, facts), heatMap(members, colourings[colour].value, pitch)) : [];
-  });
-  const status = answer.cluster.status;
-  const tiles = make("div", { class: "tiles" }, nodesTile(answer.nodes, status.nodesMeasured), ...capacityTiles(status));
-  return { answer, content: [tiles, toolbar(colour), make("div", { class: "groups" }, ...groups)] };
-}

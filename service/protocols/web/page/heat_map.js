@@ -1,110 +1,126 @@
 // One group of nodes as cells on a canvas, which stays quick where 10,000 elements would not.
-import { address, count, make } from "./parts.js";
+import { drawCell, palette, penFor } from "./cells.js";
+import { h, patch } from "./dom.js";
+import { address, go } from "./navigation.js";
 
-/** @typedef {import("./api.js").ClusterNode} ClusterNode */
-
-/** @returns {Record<string, string>} */
-export function palette() {
-  const style = getComputedStyle(document.documentElement);
-  return Object.fromEntries(["empty", "full", "trouble", "on-trouble", "soft", "text"].map((name) => [name, style.getPropertyValue(`--${name}`).trim()]));
-}
+/** @typedef {import("./cells.js").Cell & {name: string, describe: () => string}} MapCell */
 
 /**
- * Down is a cross, stale a stroke, draining a corner, and an unknown value an empty frame.
- * @param {CanvasRenderingContext2D} pen @param {Record<string, string>} colours
- * @param {{state?: string, stale?: boolean}} status @param {number | undefined} value
- * @param {number} x @param {number} y @param {number} size
+ * The node that the keyboard is on, by the map's id. It outlasts the map, for Back.
+ * @type {Map<string, string>}
  */
-export function drawCell(pen, colours, status, value, x, y, size) {
-  const down = status.state === "Down";
-  pen.lineWidth = Math.max(1.3, size / 9);
-  if (down || status.stale) {
-    pen.fillStyle = colours[down ? "on-trouble" : "trouble"];
-    pen.strokeStyle = colours[down ? "trouble" : "on-trouble"];
-    pen.fillRect(x, y, size, size);
-    const [near, far] = [size * 0.15, size * 0.85];
-    const second = down ? `M${x + near} ${y + near}L${x + far} ${y + far}` : "";
-    pen.stroke(new Path2D(`M${x + near} ${y + far}L${x + far} ${y + near}${second}`));
-  } else if (value === undefined) {
-    pen.lineWidth = 1;
-    pen.strokeStyle = colours.soft;
-    pen.strokeRect(x + 0.5, y + 0.5, size - 1, size - 1);
-  } else {
-    for (const [colour, strength] of /** @type {[string, number][]} */ ([[colours.empty, 1], [colours.full, value]])) {
-      pen.fillStyle = colour;
-      pen.globalAlpha = strength;
-      pen.fillRect(x, y, size, size);
-    }
-    pen.globalAlpha = 1;
-  }
-  if (status.state === "Draining") {
-    pen.fillStyle = colours.trouble;
-    pen.fill(new Path2D(`M${x} ${y}h${size * 0.75}L${x} ${y + size * 0.75}z`));
-  }
-}
-
-/** @param {HTMLCanvasElement} canvas @param {number} width @param {number} height */
-export function penFor(canvas, width, height) {
-  [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
-  [canvas.style.width, canvas.style.height] = [`${width}px`, `${height}px`];
-  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  return pen;
-}
-
-/** @param {ClusterNode} node */
-function describe({ name, status }) {
-  const state = `${status.state ?? "state unknown"}${status.stale ? ", stale" : ""}`;
-  return `${name}: ${state}; processors allocated ${count(status.processorsAllocated)}, busy ${count(status.processorsBusy)}`;
-}
-
-/** Which cell of each map the keyboard is on. It outlasts a refresh. @type {Map<string, number>} */
 const cursors = new Map();
+/** @type {WeakMap<Element, HeatMap>} */
+const maps = new WeakMap();
 
-/**
- * @param {ClusterNode[]} nodes @param {(node: ClusterNode) => number | undefined} valueOf @param {number} pitch
- */
-export function heatMap(nodes, valueOf, pitch) {
-  const id = `map-${nodes[0].name}`;
-  const canvas = make("canvas", { id, tabindex: "0", role: "application", "aria-label": `${nodes.length} nodes. Arrow keys move, Enter opens.` });
-  const link = make("a", { tabindex: "-1" });
-  const holder = make("div", {}, canvas, make("p", { class: "soft readout", "aria-live": "polite" }, link));
-  const size = pitch - Math.ceil(pitch / 12);
-  let columns = 0;
+/** @param {MapCell} cell */
+const addressOf = (cell) => address({ view: "node", name: cell.name });
 
-  /** @param {number} index */
-  const corner = (index) => /** @type {const} */ ([(index % columns) * pitch, Math.floor(index / columns) * pitch]);
-  /** @param {number} index */
-  function point(index) {
-    link.textContent = nodes[index] ? describe(nodes[index]) : "";
-    if (nodes[index]) link.href = address({ view: "node", name: nodes[index].name });
-    return nodes[index] !== undefined;
+class HeatMap {
+  /** @param {HTMLElement} holder @param {string} id */
+  constructor(holder, id) {
+    this.holder = holder;
+    this.id = id;
+    /** @type {MapCell[]} */
+    this.cells = [];
+    this.pitch = 0;
+    this.columns = 0;
+    // The node that the readout is about: the one last pointed at or moved to.
+    this.described = "";
+    new ResizeObserver(() => holder.isConnected && this.columnsThatFit() !== this.columns && this.draw()).observe(holder);
   }
-  function draw() {
-    columns = Math.max(1, Math.floor(holder.clientWidth / pitch));
-    const pen = penFor(canvas, columns * pitch, Math.ceil(nodes.length / columns) * pitch);
-    const colours = palette();
-    nodes.forEach((node, index) => drawCell(pen, colours, node.status, valueOf(node), ...corner(index), size));
-    if (document.activeElement !== canvas) return;
-    const cursor = Math.min(cursors.get(id) ?? 0, nodes.length - 1);
-    [pen.lineWidth, pen.strokeStyle] = [3, colours.text];
-    pen.strokeRect(...corner(cursor), size, size);
-    point(cursor);
+
+  columnsThatFit() {
+    return Math.max(1, Math.floor(this.holder.clientWidth / this.pitch));
   }
+
+  cursor() {
+    return Math.max(0, this.cells.findIndex((cell) => cell.name === cursors.get(this.id)));
+  }
+
+  /** @param {MouseEvent} event @returns {MapCell | undefined} */
+  cellUnder(event) {
+    const column = Math.min(this.columns - 1, Math.floor(event.offsetX / this.pitch));
+    return this.cells[Math.floor(event.offsetY / this.pitch) * this.columns + column];
+  }
+
   /** @param {MouseEvent} event */
-  const pointAt = (event) => point(Math.floor(event.offsetY / pitch) * columns + Math.floor(event.offsetX / pitch));
+  hover(event) {
+    this.described = this.cellUnder(event)?.name ?? this.described;
+    this.describe();
+  }
 
-  canvas.onmousemove = pointAt;
-  canvas.onclick = (event) => void (pointAt(event) && link.click());
-  canvas.onfocus = canvas.onblur = draw;
-  canvas.onkeydown = (event) => {
-    if (event.key === "Enter") link.click();
-    const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns, Home: -Infinity, End: Infinity }[event.key];
-    if (step === undefined) return;
+  /** @param {MouseEvent} event */
+  click(event) {
+    const cell = this.cellUnder(event);
+    if (!cell) return;
+    cursors.set(this.id, cell.name);
+    if (event.ctrlKey || event.metaKey) {
+      open(addressOf(cell));
+    } else {
+      go(addressOf(cell));
+    }
+  }
+
+  /** @param {number} step */
+  move(step) {
+    const index = Math.max(0, Math.min(this.cells.length - 1, this.cursor() + step));
+    this.described = this.cells[index].name;
+    cursors.set(this.id, this.described);
+    this.draw();
+  }
+
+  /** @param {KeyboardEvent} event */
+  press(event) {
+    if (event.key === "Enter") go(addressOf(this.cells[this.cursor()]));
+    const steps = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -this.columns, ArrowDown: this.columns, Home: -Infinity, End: Infinity };
+    const step = /** @type {Record<string, number>} */ (steps)[event.key];
+    // With Alt, the arrows are the browser's Back and Forward.
+    if (step === undefined || event.altKey || event.metaKey) return;
     event.preventDefault();
-    cursors.set(id, Math.max(0, Math.min(nodes.length - 1, (cursors.get(id) ?? 0) + step)));
-    draw();
-  };
-  new ResizeObserver(() => Math.floor(holder.clientWidth / pitch) !== columns && holder.isConnected && draw()).observe(holder);
-  return holder;
+    this.move(step);
+  }
+
+  describe() {
+    const cell = this.cells.find((one) => one.name === this.described);
+    patch(this.holder,
+      h("canvas", {
+        id: this.id, tabindex: "0", role: "application", "aria-label": `${this.cells.length} nodes. Arrow keys move, Enter opens.`,
+        onmousemove: (event) => this.hover(event),
+        onclick: (event) => this.click(event),
+        onkeydown: (event) => this.press(event),
+        onfocus: () => this.move(0),
+        // Not at once, since a canvas also loses the focus in the middle of being removed.
+        onblur: () => queueMicrotask(() => this.holder.isConnected && this.draw()),
+      }),
+      h("p", { class: "soft readout", "aria-live": "polite" }, cell && h("a", { tabindex: "-1", href: addressOf(cell) }, cell.describe())));
+  }
+
+  draw() {
+    this.describe();
+    const { cells, pitch } = this;
+    const canvas = /** @type {HTMLCanvasElement} */ (this.holder.firstChild);
+    const columns = (this.columns = this.columnsThatFit());
+    const size = pitch - Math.ceil(pitch / 12);
+    /** @param {number} index */
+    const corner = (index) => /** @type {const} */ ([(index % columns) * pitch, Math.floor(index / columns) * pitch]);
+    const pen = penFor(canvas, Math.min(columns, cells.length) * pitch, Math.ceil(cells.length / columns) * pitch);
+    const colours = palette();
+    cells.forEach((cell, index) => drawCell(pen, colours, cell, ...corner(index), size));
+    if (document.activeElement !== canvas) return;
+    [pen.lineWidth, pen.strokeStyle] = [3, colours.text];
+    pen.strokeRect(...corner(this.cursor()), size, size);
+  }
+}
+
+/** @param {MapCell[]} cells @param {number} pitch The distance between cells, in pixels. */
+export function heatMap(cells, pitch) {
+  const id = `map-${cells[0].name}`;
+  /** @param {HTMLElement} holder */
+  function draw(holder) {
+    const map = maps.get(holder) ?? new HeatMap(holder, id);
+    maps.set(holder, Object.assign(map, { cells, pitch }));
+    map.draw();
+  }
+  return h("div", { key: id, draw });
 }

@@ -1,31 +1,68 @@
-import { activityTable } from "./activities.js";
-import { ask, Refusal } from "./api.js";
-import { address, badge, capacityTiles, count, hardware, make, meter, percent } from "./parts.js";
+// The view of one node.
+import { asPart, ask, keptFor, Refusal } from "./api.js";
+import { askForWaste, idleness, isSilent, reasonOf, silenceOf } from "./attention.js";
+import { h } from "./dom.js";
+import { count, exactDate, percent } from "./format.js";
+import { jobTable } from "./job_table.js";
+import { address } from "./navigation.js";
+import { badge, capacityTiles, card, hardware, meter, note, trouble } from "./parts.js";
+import { historyCard, periodIn, secondsToKeep } from "./past.js";
 
-/** @param {URLSearchParams} query @returns {Promise<import("./api.js").View>} */
-export async function nodeView(query) {
-  const name = query.get("name") ?? "";
-  const [answer, running] = await Promise.all([
-    ask("nodes", { name, perProcessor: "true" }),
-    ask("activities", { onNode: name, state: "Running", limit: "500" }),
-  ]);
-  if (answer.nodes.length === 0) throw new Refusal(`There is no node ${name}.`);
-  const node = answer.nodes[0];
-  const status = node.status;
+/**
+ * @typedef {import("./types.js").Nodes & {running: import("./types.js").Job[], period: string,
+ *   history: import("./api.js").Part<import("./types.js").PastStatus[]>}} OneNode
+ */
+
+/** @param {import("./types.js").Status} status */
+function processorsCard(status) {
   const bars = (status.processors ?? []).map((one) => meter(String(one.number), one.utilization, percent(one.utilization)));
-  const when = status.sampledAt ? new Date(status.sampledAt).toLocaleString() : "";
-  const silence = when ? `This node has been silent since ${when}.` : "This node has not reported since the service started.";
-  const note = status.stale ? silence : bars.length ? `Measured ${when}. Five-minute load average ${count(status.loadAverage)}.` : "No agent measures this node's processors.";
-  const history = make("a", { id: "history", href: address({ view: "activities", onNode: name }) }, "All that ran here");
-  const signed = status.reasonSince ? ` (${status.reasonBy}, since ${new Date(status.reasonSince).toLocaleString()})` : "";
-  const reason = status.reason ? [make("p", { id: "reason" }, status.reason + signed)] : [];
-  const content = [
-    make("h1", {}, node.name, badge(status.state ?? "unknown"), status.stale ? badge("stale") : ""),
-    make("p", { class: "soft" }, hardware(node)),
-    ...reason,
-    make("div", { class: "tiles" }, ...capacityTiles(status)),
-    make("section", { class: "card" }, make("h2", {}, "Each processor"), make("p", { class: "soft" }, note), make("div", { class: "processors" }, ...bars)),
-    make("section", { class: "card" }, make("h2", {}, "Running here"), activityTable(running.activities), make("p", {}, history)),
-  ];
-  return { answer, content };
+  let text = "No agent measures this node's processors.";
+  if (status.stale) text = `This node ${status.sampledAt ? "has been " : ""}${silenceOf(status)}.`;
+  if (bars.length > 0 && status.sampledAt) {
+    text = `Measured ${exactDate(status.sampledAt)}. Five-minute load average ${count(status.loadAverage)}.`;
+  }
+  return card("each-processor", "Each processor", note(text), h("div", { class: "processors" }, bars));
 }
+
+/** @type {import("./types.js").View<OneNode>} */
+export const nodeView = {
+  tab: "cluster",
+  source: (query) => `node ${query.get("name")}`,
+  title: (query) => query.get("name") ?? "",
+
+  async load(query, earlier) {
+    const name = query.get("name") ?? "";
+    const period = periodIn(query);
+    const past = earlier?.period === period ? earlier.history : undefined;
+    const askForHistory = async () => (await ask("nodes", { name, history: period })).nodes[0]?.history;
+    const [answer, running, wasting, history] = await Promise.all([
+      ask("nodes", { name, perProcessor: "true" }),
+      ask("activities", { onNode: name, state: "Running", newestFirst: "true", limit: "2000" }),
+      asPart(askForWaste({ onNode: name })),
+      keptFor(past, secondsToKeep(past), askForHistory),
+    ]);
+    if (answer.nodes.length !== 1) throw new Refusal(`There is no node ${name}.`);
+    const wasteful = new Map(wasting.value?.activities.map((job) => [job.id, job]));
+    const jobs = /** @type {import("./types.js").Job[]} */ (running.activities).map((job) => wasteful.get(job.id) ?? job);
+    return { ...answer, running: jobs, period, history };
+  },
+
+  render(query, data, problem) {
+    if (!data) return problem && trouble(problem);
+    const node = data.nodes[0];
+    const { name, status } = node;
+    const idle = idleness(status);
+    const allThatRan = h("a", { id: "all-jobs", href: address({ view: "activities", onNode: name }) }, "All that ran here");
+    return [
+      h("h1", {}, name, " ", badge(status.state ?? "unknown"), isSilent(status, data.awaitsReports) && badge("silent")),
+      note(hardware(node)),
+      status.reason && h("p", { id: "reason", class: "problem" }, reasonOf(status)),
+      idle && h("p", { id: "idle", class: "problem" }, `Allocated but idle: ${idle}.`),
+      status.state === "Unscheduled" && h("p", {}, "This node reports to besd, but is given no jobs."),
+      h("div", { class: "tiles" }, capacityTiles(status)),
+      card("running", "Running here", jobTable("running-jobs", data.running), h("p", {}, allThatRan)),
+      historyCard(query, data.period === periodIn(query) ? data.history : undefined, status),
+      processorsCard(status),
+    ];
+  },
+};

@@ -1,82 +1,143 @@
 // Shows the view that the address names, keeps it fresh, and says when it is not.
-import { activitiesView, filterForm } from "./activities.js";
-import { Refusal } from "./api.js";
+import { Refusal, wordsFor } from "./api.js";
+import { dropRemovedCharts } from "./charts.js";
 import { clusterView } from "./cluster.js";
+import { byId, h, patch } from "./dom.js";
+import { duration, sentence } from "./format.js";
+import { jobView } from "./job.js";
+import { jobsView } from "./jobs.js";
+import { returnToPlace, startNavigation } from "./navigation.js";
 import { nodeView } from "./node.js";
-import { duration, make } from "./parts.js";
+import { findIdentity, identity, signInForm, signInProblem, whoIsSignedIn } from "./sign_in.js";
 
-const refreshMilliseconds = 10000;
-/** @param {string} id */
-const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
-const content = make("div", { id: "content" });
-let latestRequest = 0;
+/** @type {Record<string, import("./types.js").View<any>>} */
+const views = { cluster: clusterView, activities: jobsView, job: jobView, node: nodeView };
+const patienceSeconds = 3;
+
+/** @typedef {{data: import("./types.js").ServiceState, loadedAt: number}} Loaded */
+/**
+ * By source, the latest last. With these, Back and an outage have something to show.
+ * @type {Map<string, Loaded>}
+ */
+const loaded = new Map();
+/**
+ * The request for the current address, while it is under way.
+ * @type {{startedAt: number} | undefined}
+ */
+let request;
+/**
+ * Why the last one failed.
+ * @type {unknown}
+ */
+let failure;
+/** The source of what is on the screen. A list stays there while the next is asked for. */
+let shown = "";
 let timer = 0;
-let shownAt = 0;
 
-/** @param {string} message */
-function warn(message) {
-  if (byId("alert").textContent !== message) byId("alert").textContent = message;
-  byId("alert").hidden = !message;
-}
-
-/** @param {import("./api.js").Answer} answer */
-function warningFor({ scheduler, accepting }) {
-  if (!scheduler || scheduler.reachable) return accepting ? "" : "An administrator has stopped the service from accepting new activities.";
-  return `Slurm is not answering. States and allocations are ${scheduler.ageSeconds === undefined ? "not known" : `${duration(scheduler.ageSeconds)} old`}.`;
-}
-
-/** @param {string} [focusedId] */
-async function refresh(focusedId) {
-  clearTimeout(timer);
-  const request = ++latestRequest;
+function current() {
   const query = new URLSearchParams(location.search);
-  const view = query.get("view") === "activities" ? activitiesView : query.get("view") === "node" ? nodeView : clusterView;
-  try {
-    const shown = await view(query);
-    if (request !== latestRequest) return;
-    const focused = document.activeElement?.id || focusedId;
-    // The maps get their height only once drawn; until then the page must not shrink under the reader.
-    content.style.minHeight = `${content.offsetHeight}px`;
-    content.replaceChildren(...shown.content);
-    if (focused !== undefined) (document.getElementById(focused) ?? byId("view")).focus({ preventScroll: true });
-    shownAt = Date.now();
-    byId("updated").textContent = `Updated ${new Date(shownAt).toLocaleTimeString()}`;
-    warn(warningFor(shown.answer));
-  } catch (error) {
-    if (request !== latestRequest) return;
-    const age = shownAt ? ` What you see is ${duration((Date.now() - shownAt) / 1000)} old.` : "";
-    warn((error instanceof Refusal ? error.message : "The service is not answering.") + age);
+  const view = views[Object.keys(views).find((name) => name === query.get("view")) ?? "cluster"];
+  return { query, view, source: view.source(query) };
+}
+
+/** @param {import("./types.js").ServiceState | undefined} state */
+function warningAbout(state) {
+  const scheduler = state?.scheduler;
+  if (scheduler?.reachable === false) {
+    const age = scheduler.ageSeconds === undefined ? "not known" : `${duration(scheduler.ageSeconds)} old`;
+    return ["Slurm is not answering.", `States and allocations are ${age}.`];
   }
-  timer = setTimeout(() => document.hidden || refresh(), refreshMilliseconds);
+  return state?.accepting === false ? ["An administrator has stopped the service from accepting new jobs."] : [];
 }
 
-function show() {
-  const query = new URLSearchParams(location.search);
-  const activities = query.get("view") === "activities";
-  const focused = document.activeElement?.id;
-  byId("tab-cluster").setAttribute("aria-current", activities ? "false" : "page");
-  byId("tab-activities").setAttribute("aria-current", activities ? "page" : "false");
-  document.title = `${activities ? "Activities" : query.get("name") ?? "Cluster"} · besd`;
-  content.replaceChildren();
-  content.style.minHeight = "";
-  byId("view").replaceChildren(activities ? filterForm(query, go) : "", content);
-  shownAt = 0;
-  refresh(focused || undefined);
+/** It runs each second, so a service that hangs is noticed without waiting for the request to fail. */
+function showWarning() {
+  const now = Date.now();
+  const last = identity ? loaded.get(shown) : undefined;
+  const hangs = request && now - request.startedAt > 1000 * patienceSeconds;
+  // A view that has nothing to show gives the service's words itself.
+  const isUnsaid = failure && (last || !(failure instanceof Refusal));
+  let [cause, age] = warningAbout(last?.data);
+  if (hangs || isUnsaid) {
+    cause = isUnsaid ? sentence(wordsFor(failure)) : "The service is not answering.";
+    age = last ? `What you see is ${duration((now - last.loadedAt) / 1000)} old.` : "";
+  }
+  // Only the cause is an alert, so that a screen reader does not count the seconds aloud.
+  patch(byId("warning"), cause && [h("span", { role: "alert" }, cause), ` ${age ?? ""}`]);
+  byId("warning").hidden = !cause;
 }
 
-/** @param {string} target */
-function go(target) {
-  history.pushState(null, "", new URL(target, location.href));
-  show();
+/** @param {string} tab @param {Loaded | undefined} last */
+function header(tab, last) {
+  /** @param {string} name @param {string} label @param {string} href */
+  const link = (name, label, href) => h("a", { id: `tab-${name}`, href, "aria-current": name === tab && "page" }, label);
+  const updated = last && `Updated ${new Date(last.loadedAt).toLocaleTimeString([], { timeZoneName: "short" })}`;
+  return [
+    h("span", { class: "brand" }, h("img", { src: "/icon.svg", alt: "", width: "22", height: "22" }), "besd"),
+    identity !== null && h("nav", { "aria-label": "Views" }, link("cluster", "Cluster", "/"), link("activities", "Jobs", "/?view=activities")),
+    h("span", { id: "updated" }, updated),
+    whoIsSignedIn(),
+  ];
 }
 
-document.addEventListener("click", (event) => {
-  const target = event.target instanceof Element && event.target.closest("a")?.getAttribute("href");
-  if (!target || event.ctrlKey || event.metaKey || event.shiftKey) return;
-  event.preventDefault();
-  go(target);
-});
+function render() {
+  const { query, view, source } = current();
+  const keepsList = request && !failure && !loaded.has(source) && view === jobsView && shown.startsWith("jobs ");
+  if (!keepsList) shown = source;
+  const last = loaded.get(shown);
+  const problem = failure instanceof Refusal && !last ? failure.message : undefined;
+  const waiting = !last && !failure && h("p", { class: "soft" }, "Loading…");
+
+  document.title = `${identity === null ? "Sign in" : view.title(query, last?.data)} · besd`;
+  patch(byId("header"), header(view.tab, last));
+  patch(byId("view"), identity === null ? signInForm() : [signInProblem(), view.render(query, last?.data, problem), waiting]);
+  byId("view").setAttribute("aria-busy", String(Boolean(keepsList)));
+  dropRemovedCharts();
+  showWarning();
+  if (loaded.has(source)) returnToPlace();
+}
+
+/** @param {string} source @param {import("./types.js").ServiceState} data */
+function remember(source, data) {
+  const most = 12;
+  loaded.delete(source);
+  loaded.set(source, { data, loadedAt: Date.now() });
+  if (loaded.size > most) loaded.delete(loaded.keys().next().value);
+}
+
+async function refresh() {
+  clearTimeout(timer);
+  const { query, view, source } = current();
+  const own = (request = { startedAt: Date.now() });
+  let error;
+  try {
+    // What was loaded for one person is not shown to the next.
+    if (await findIdentity()) loaded.clear();
+    const data = identity && (await view.load(query, loaded.get(source)?.data));
+    if (data && request === own) remember(source, data);
+  } catch (caught) {
+    error = caught;
+  }
+  if (request !== own) return;
+  request = undefined;
+  failure = error;
+  // What the service will not give any more, as after a job has expired, must not linger.
+  if (error instanceof Refusal && error.status < 429) loaded.delete(source);
+  const data = loaded.get(source)?.data;
+  const pause = (data && view.pauseSeconds?.(data)) ?? 5;
+  // The form needs no refreshing. A hidden tab is refreshed when it is shown again.
+  if (identity !== null) timer = setTimeout(() => document.hidden || refresh(), 1000 * pause);
+  render();
+}
+
+/** @param {{needsData?: boolean}} change */
+function arrive({ needsData = true } = {}) {
+  if (failure instanceof Refusal && current().source !== shown) failure = undefined;
+  if (needsData) refresh();
+  render();
+}
+
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => refresh());
-addEventListener("popstate", show);
-show();
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", render);
+setInterval(showWarning, 1000);
+startNavigation(arrive);

@@ -1,88 +1,134 @@
-// Building blocks. Text only ever becomes text nodes.
+// The building blocks that several views share.
+import { h } from "./dom.js";
+import { bytes, count, percent, resourceName, sentence, share } from "./format.js";
+import { expandHostlist } from "./hostlist.js";
+import { address, addressWith } from "./navigation.js";
 
-/**
- * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag
- * @param {Record<string, string>} attributes
- * @param {(Node | string)[]} children
- */
-export function make(tag, attributes, ...children) {
-  const element = document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  element.append(...children);
-  return element;
-}
-
-/** @param {Record<string, string> | URLSearchParams} parameters */
-export const address = (parameters) => `/?${new URLSearchParams(parameters)}`;
-
-/** @param {number | undefined} value */
-export const count = (value) => value?.toLocaleString("en", { maximumFractionDigits: value < 100 ? 1 : 0 }) ?? "unknown";
-
-/** @param {number | undefined} value */
-export function bytes(value) {
-  if (value === undefined) return "unknown";
-  const power = Math.max(0, Math.min(5, Math.floor(Math.log2(value) / 10)));
-  return `${count(value / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB", "PiB"][power]}`;
-}
-
-/** @param {number} seconds */
-export function duration(seconds) {
-  if (seconds < 100) return `${Math.max(0, Math.round(seconds))} s`;
-  if (seconds < 6000) return `${Math.round(seconds / 60)} min`;
-  return seconds < 172800 ? `${count(seconds / 3600)} h` : `${count(seconds / 86400)} d`;
-}
-
-/** @param {number | undefined} part @param {number | undefined} whole */
-export const share = (part, whole) => (part === undefined || !whole ? undefined : Math.min(1, part / whole));
-
-/** @param {number | undefined} fraction */
-export const percent = (fraction) => (fraction === undefined ? "unknown" : `${Math.round(100 * fraction)}%`);
+/** @typedef {import("./dom.js").Child} Child */
 
 /** @param {string} word */
-export const badge = (word) => make("span", { class: `badge ${word}` }, word);
+export const badge = (word) => h("span", { key: "badge", class: `badge ${word}` }, word);
 
-/** An unknown value has no bar, so that it cannot pass for zero.
- * @param {string} label @param {number | undefined} fraction @param {string} value */
+/** @param {Child[]} text */
+export const note = (...text) => h("p", { class: "soft" }, text);
+
+/** @param {string} text */
+export const trouble = (text) => h("p", { class: "problem", role: "alert" }, sentence(text));
+
+/** @param {string} id @param {Child} title @param {Child[]} content */
+export const card = (id, title, ...content) => h("section", { id, class: "card" }, h("h2", {}, title), content);
+
+/**
+ * A part that is missing says why, so that it cannot pass for an empty one.
+ * @template Value @param {import("./api.js").Part<Value> | undefined} part @param {(value: Value) => Child} render
+ */
+export function ifKnown(part, render) {
+  if (part?.value !== undefined) return render(part.value);
+  return note(part?.problem ? `This is not known: ${part.problem}` : "This is not known yet.");
+}
+
+/** @param {number} id @param {Child[]} text */
+export const jobLink = (id, ...text) => h("a", { href: address({ view: "job", id: String(id) }) }, text);
+
+/** @param {string} name */
+export const nodeLink = (name) => h("a", { key: name, href: address({ view: "node", name }) }, name);
+
+/** @param {Child[]} items @param {string} separator @returns {Child} */
+export const joined = (items, separator) => items.map((item, index) => [index > 0 && separator, item]);
+
+/**
+ * Each node as a link. Past `most`, one link finds them all on the map.
+ * @param {string | undefined} hostlist @param {number} most
+ */
+export function nodeLinks(hostlist, most) {
+  const names = expandHostlist(hostlist);
+  const rest = names.length > most && h("a", { href: address({ find: hostlist ?? "" }) }, `${count(names.length - most)} more`);
+  return [joined(names.slice(0, most).map(nodeLink), ", "), rest && [" and ", rest]];
+}
+
+/**
+ * Links that each set one parameter of the address.
+ * @param {URLSearchParams} query @param {string} name @param {string} label @param {Record<string, {label: string}>} options
+ * @param {string} chosen
+ */
+export function choices(query, name, label, options, chosen) {
+  const links = Object.entries(options).map(([value, option]) => {
+    const href = addressWith(query, { [name]: value });
+    return h("a", { id: `${name}-${value}`, href, "aria-current": value === chosen && "true" }, option.label);
+  });
+  return h("div", { class: "choices", role: "group", "aria-label": label }, links);
+}
+
+/** @param {string} id @param {Child[]} headings @param {Child[][]} rows */
+export function plainTable(id, headings, rows) {
+  const head = h("thead", {}, h("tr", {}, headings.map((text) => h("th", { scope: "col" }, text))));
+  const body = h("tbody", {}, rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell)))));
+  return h("div", { id, class: "scroll" }, h("table", { class: "plain" }, head, body));
+}
+
+/**
+ * An unknown value has no bar, so that it cannot pass for zero.
+ * @param {Child} label @param {number | undefined} fraction @param {string} value
+ */
 export function meter(label, fraction, value) {
-  const fill = make("div", {});
-  fill.style.width = percent(fraction);
-  const bar = fraction === undefined ? make("span", {}) : make("div", { class: "bar" }, fill);
-  return make("div", { class: "meter" }, make("span", {}, label), bar, make("span", {}, value));
+  /**
+   * The page's policy allows no style attribute.
+   * @param {HTMLElement} fill
+   */
+  const draw = (fill) => (fill.style.width = percent(fraction));
+  const bar = fraction === undefined ? h("span", { class: "no-bar" }) : h("div", { class: "bar" }, h("div", { draw }));
+  return h("div", { class: "meter" }, h("span", {}, label), bar, h("span", {}, value));
 }
 
-/** @param {string} title @param {string} figure @param {string} unit @param {(Node | string)[]} rest */
-export function tile(title, figure, unit, ...rest) {
-  return make("section", { class: "card" }, make("h2", {}, title), make("p", { class: "figure" }, figure, make("small", {}, ` ${unit}`)), ...rest);
+/** @param {string} id @param {string} title @param {string} figure @param {string} unit @param {Child[]} rest */
+export function tile(id, title, figure, unit, ...rest) {
+  return card(id, title, h("p", { class: "figure" }, figure, h("small", {}, ` ${unit}`)), rest);
 }
 
-/** @param {{kind: string, model?: string}} resource */
-const resourceName = (resource) => `${resource.kind} ${resource.model ?? ""}`.trim();
-
-/** Promised against measured, for a node or the cluster.
- * @param {import("./api.js").Status} status */
+/**
+ * Promised against measured, for a node or the cluster.
+ * @param {import("./types.js").Status} status
+ */
 export function capacityTiles(status) {
   const processors = status.processorsConfigured;
   const memory = status.memoryConfigured;
-  const tiles = [
-    tile("Processors", count(status.processorsAvailable), `available of ${count(processors)}`,
+  const devices = status.resources ?? [];
+  const free = devices.map((one) =>
+    meter(resourceName(one), share(one.available, one.configured), `${count(one.available)} of ${count(one.configured)}`));
+  const measured = devices.filter((one) => one.utilization !== undefined);
+  const busy = measured.map((one) => meter(resourceName(one), one.utilization, percent(one.utilization)));
+  return [
+    tile("processors", "Processors", count(status.processorsAvailable), `available of ${count(processors)}`,
       meter("allocated", share(status.processorsAllocated, processors), count(status.processorsAllocated)),
       meter("busy", share(status.processorsBusy, processors), count(status.processorsBusy))),
-    tile("Memory", bytes(status.memoryUnallocated), `unallocated of ${bytes(memory)}`,
+    tile("memory", "Memory", bytes(status.memoryUnallocated), `unallocated of ${bytes(memory)}`,
       meter("allocated", share(status.memoryAllocated, memory), bytes(status.memoryAllocated)),
       meter("really free", share(status.memoryFree, memory), bytes(status.memoryFree))),
+    free.length > 0 && card("devices-free", "Devices free", free),
+    busy.length > 0 && card("devices-busy", "Devices busy", busy),
   ];
-  const devices = status.resources.map((one) =>
-    meter(resourceName(one), share(one.available, one.configured), `${count(one.available)} of ${count(one.configured)}`));
-  if (devices.length) tiles.push(make("section", { class: "card" }, make("h2", {}, "Devices free"), ...devices));
-  const busy = status.resources.flatMap((one) =>
-    one.utilization === undefined ? [] : [meter(resourceName(one), one.utilization, percent(one.utilization))]);
-  if (busy.length) tiles.push(make("section", { class: "card", id: "devices-busy" }, make("h2", {}, "Devices busy"), ...busy));
-  return tiles;
 }
 
-/** @param {import("./api.js").ClusterNode} node */
+/** @param {import("./types.js").ClusterNode} node */
 export function hardware(node) {
   const devices = node.resources.map((one) => `${one.count} × ${resourceName(one)}`);
   return [`${count(node.processors)} processors`, bytes(node.memoryBytes), ...devices, ...node.traits].join(" · ");
+}
+
+/**
+ * The GPUs of all models together. `busy` is in whole GPUs, and counts only those that are measured.
+ * @param {import("./types.js").Status} status
+ */
+export function gpusOf(status) {
+  const models = (status.resources ?? []).filter((one) => one.kind === "gpu");
+  /** @param {(one: import("./types.js").ResourceTotals) => number | undefined} valueOf */
+  function sum(valueOf) {
+    const known = models.flatMap((one) => valueOf(one) ?? []);
+    return known.length > 0 ? known.reduce((total, value) => total + value) : undefined;
+  }
+  return {
+    configured: sum((one) => one.configured),
+    allocated: sum((one) => one.allocated),
+    busy: sum((one) => one.utilization && one.utilization * one.configured),
+  };
 }

@@ -1,0 +1,77 @@
+#include "service/core/tokens/page_sessions.h"
+
+#include <algorithm>
+
+#include "common/bytes.h"
+
+namespace besd {
+
+namespace {
+
+constexpr Duration link_lasts = 5min;
+constexpr Duration session_lasts = 24h;
+// Of each, for one owner. The oldest gives way, so nobody is ever shut out.
+constexpr std::ptrdiff_t most_per_owner = 20;
+constexpr std::string_view by_token = "token ";
+
+}  // namespace
+
+PageLink PageSessions::make_link(const Caller& maker) {
+  const PageLink link{random_token() + random_token(), current_time() + link_lasts};
+  const AccessToken token{
+      .owner = maker.owner, .expires = maker.grounds->ends, .is_read_only = maker.is_read_only};
+  const std::string evidence =
+      maker.token_id.empty() ? maker.grounds->evidence : std::string(by_token) + maker.token_id;
+  const auto is_makers = [&](const Link& other) { return other.session.token.owner == maker.owner; };
+  const SteadyTime now = steady_now();
+
+  const std::lock_guard lock(mutex_);
+  while (!links_.empty() && links_.front().ends <= now) links_.pop_front();
+  if (std::ranges::count_if(links_, is_makers) >= most_per_owner)
+    links_.erase(std::ranges::find_if(links_, is_makers));
+  links_.push_back({sha256_hex(link.code), now + link_lasts, {token, evidence}});
+  return link;
+}
+
+std::optional<StoredToken> PageSessions::take_link(const std::string& code) {
+  const std::string hash = sha256_hex(code);
+  const std::lock_guard lock(mutex_);
+  const auto found = std::ranges::find(links_, hash, &Link::hash);
+  if (found == links_.end() || found->ends <= steady_now()) return std::nullopt;
+  StoredToken session = std::move(found->session);
+  links_.erase(found);
+  return session;
+}
+
+void PageSessions::make_room_for(const Owner& owner) {
+  std::vector<AccessToken> own = file_.unexpired();
+  std::erase_if(own, [&](const AccessToken& token) { return token.owner != owner; });
+  const std::string oldest = std::ssize(own) >= most_per_owner ? own.front().id : "";
+  const Time now = current_time();
+  file_.remove_where([&](const AccessToken& token) { return token.expires <= now || token.id == oldest; });
+}
+
+// A session needs no name, so that field holds the hash of its key.
+std::optional<PageSession> PageSessions::sign_in(const std::string& code) {
+  std::optional<StoredToken> stored = take_link(code);
+  if (!stored) return std::nullopt;
+  const std::string key = random_token();
+  AccessToken& token = stored->token;
+  token.id = random_token();
+  token.name = sha256_hex(key);
+  token.created = current_time();
+  token.expires = std::min(token.expires, token.created + session_lasts);
+  make_room_for(token.owner);
+  return PageSession{token, file_.add(*stored, SIZE_MAX).value(), key};
+}
+
+bool PageSessions::has_key(const StoredToken& session, const std::string& key) {
+  return sha256_hex(key) == session.token.name;
+}
+
+std::optional<std::string> PageSessions::token_behind(const StoredToken& session) {
+  if (!session.evidence.starts_with(by_token)) return std::nullopt;
+  return session.evidence.substr(by_token.size());
+}
+
+}  // namespace besd

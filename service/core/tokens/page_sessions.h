@@ -1,0 +1,48 @@
+// The browsers that have signed in to the status page, and the links that let them. A session is stored as a
+// token is, so it outlasts a restart, and its maker is judged again at each use. Links are only in memory.
+#pragma once
+
+#include <deque>
+
+#include "service/core/tokens/token_file.h"
+
+namespace besd {
+
+// What a browser is given. The cookie alone lets it read, and with the key it may act.
+struct PageSession {
+  AccessToken token;
+  std::string cookie;
+  std::string key;
+};
+
+// Any thread may call it.
+class PageSessions {
+ public:
+  explicit PageSessions(const Path& state) : file_(state, "sessions") {}
+
+  PageLink make_link(const Caller& maker);
+  // Nothing if the link is unknown, used or too old.
+  std::optional<PageSession> sign_in(const std::string& code);
+  void sign_out(const std::string& id) { file_.remove(id); }
+
+  // Null if there is none. It may have expired.
+  std::shared_ptr<const StoredToken> find(const std::string& cookie) const { return file_.find(cookie); }
+  static bool has_key(const StoredToken& session, const std::string& key);
+  // The id of the token that its link was made with, if there was one.
+  static std::optional<std::string> token_behind(const StoredToken& session);
+
+ private:
+  struct Link {
+    std::string hash;
+    SteadyTime ends;
+    StoredToken session;
+  };
+  std::optional<StoredToken> take_link(const std::string& code);
+  void make_room_for(const Owner& owner);
+
+  TokenFile file_;
+  std::mutex mutex_;        // Guards links_.
+  std::deque<Link> links_;  // The oldest first.
+};
+
+}  // namespace besd

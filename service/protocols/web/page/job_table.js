@@ -1,0 +1,84 @@
+// Jobs as a table. On a narrow screen the style sheet turns each row into a few lines.
+import { wasteOf } from "./attention.js";
+import { h } from "./dom.js";
+import { count, date, duration, secondsBetween, shortName } from "./format.js";
+import { address, go } from "./navigation.js";
+import { badge, jobLink, nodeLinks, note } from "./parts.js";
+
+/** @typedef {import("./types.js").Job} Job */
+
+/**
+ * "12 finished, 1 failed, 7 to go".
+ * @param {Job} array
+ */
+export function progressOf({ arraySize = 0, arrayFinished = 0, arrayFailed = 0, arrayCancelled = 0 }) {
+  const left = arraySize - arrayFinished - arrayFailed - arrayCancelled;
+  const parts = Object.entries({ finished: arrayFinished, failed: arrayFailed, cancelled: arrayCancelled, "to go": left });
+  return parts.filter(([, number]) => number > 0).map(([words, number]) => `${count(number)} ${words}`).join(", ");
+}
+
+/** @param {Job} job */
+export const stateOf = (job) => [badge(job.state), job.held && [" ", badge("held")]];
+
+/** @param {Job} job */
+function why(job) {
+  if (job.arraySize !== undefined) return `array of ${count(job.arraySize)}: ${progressOf(job)}`;
+  const step = job.subState === "Executing" ? undefined : job.subState;
+  return [job.reasonText ?? step, wasteOf(job)].filter(Boolean).join("; ");
+}
+
+/** @param {Job} job */
+export const nameOf = (job) => (job.name ?? "") + (job.arrayIndex === undefined ? "" : ` [${job.arrayIndex}]`);
+
+/**
+ * `sort` is the service's key for the column. One whose largest values matter most starts with those.
+ * @typedef {{heading: string, name: string, sort?: string, cell: (job: Job) => import("./dom.js").Child}} Column
+ * @type {Column[]}
+ */
+const columns = [
+  { heading: "Id", name: "id", sort: "-id", cell: (job) => jobLink(job.id, String(job.id)) },
+  { heading: "State", name: "state", sort: "state", cell: stateOf },
+  { heading: "Name", name: "name", sort: "name", cell: nameOf },
+  { heading: "Why", name: "why", cell: why },
+  { heading: "Account", name: "account", sort: "userName", cell: (job) => job.userName },
+  { heading: "Owner", name: "owner", sort: "owner", cell: ({ owner }) => owner && h("span", { title: owner }, shortName(owner)) },
+  { heading: "Slurm id", name: "slurm-id", sort: "-localId", cell: (job) => job.localId },
+  { heading: "Submitted", name: "submitted", sort: "-submitted", cell: (job) => date(job.submitted) },
+  { heading: "Ran", name: "ran", sort: "-elapsed", cell: (job) => job.started && duration(secondsBetween(job.started, job.ended)) },
+  { heading: "Nodes", name: "nodes", cell: (job) => nodeLinks(job.nodes, 4) },
+];
+
+/** @param {string} sort */
+export const reversed = (sort) => (sort.startsWith("-") ? sort.slice(1) : `-${sort}`);
+
+/** @typedef {{sort: string, addressFor: (sort: string) => string}} Sorting */
+
+/** @param {Column} column @param {Sorting | undefined} sorting */
+function heading({ heading: text, name, sort }, sorting) {
+  if (!sorting || !sort) return h("th", { scope: "col", class: `${name} fixed` }, text);
+  const isChosen = [sort, reversed(sort)].includes(sorting.sort);
+  const direction = sorting.sort.startsWith("-") ? "descending" : "ascending";
+  const href = sorting.addressFor(isChosen ? reversed(sorting.sort) : sort);
+  return h("th", { scope: "col", class: name, "aria-sort": isChosen && direction }, h("a", { id: `sort-${name}`, href }, text));
+}
+
+/**
+ * A click anywhere on a row opens its job, unless it was on a link or has selected text.
+ * @param {Job} job @param {MouseEvent} event
+ */
+function openRow(job, event) {
+  const target = /** @type {Element} */ (event.target);
+  if (target.closest("a") || !getSelection()?.isCollapsed) return;
+  target.closest("tr")?.querySelector("a")?.focus({ preventScroll: true });
+  go(address({ view: "job", id: String(job.id) }));
+}
+
+/** @param {string} id @param {Job[]} jobs @param {Sorting} [sorting] */
+export function jobTable(id, jobs, sorting) {
+  if (jobs.length === 0) return note("No jobs.");
+  const shown = columns.filter(({ name }) => name !== "slurm-id" || jobs.some((job) => job.localId));
+  const rows = jobs.map((job) => h("tr", { key: String(job.id), onclick: (event) => openRow(job, event) },
+    shown.map(({ name, heading: label, cell }) => h("td", { class: name, "data-label": label }, cell(job)))));
+  const head = h("thead", {}, h("tr", {}, shown.map((column) => heading(column, sorting))));
+  return h("div", { id, class: "scroll" }, h("table", { class: "jobs" }, head, h("tbody", {}, rows)));
+}

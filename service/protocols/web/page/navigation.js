@@ -1,0 +1,124 @@
+// Addresses, and moving between them. Back and Forward return to where the reader was: scroll positions and focus.
+import { byId } from "./dom.js";
+
+/** @typedef {{top: number, sideways: [string, number][], focusId?: string, focusHref?: string, focusIndex: number}} Place */
+
+/**
+ * By the entry of the browser's history.
+ * @type {Map<number, Place>}
+ */
+const places = new Map();
+let entry = 0;
+/**
+ * The place to take up once the view has its data.
+ * @type {Place | undefined}
+ */
+let awaited;
+/** @typedef {(change?: {needsData?: boolean}) => void} Show */
+/** @type {Show} */
+let arrive = () => {};
+
+/** @param {Record<string, string> | URLSearchParams} parameters */
+export const address = (parameters) => `/?${new URLSearchParams(parameters)}`;
+
+/**
+ * The same address with some parameters changed. An empty value removes one.
+ * @param {URLSearchParams} query @param {Record<string, string>} changes
+ */
+export function addressWith(query, changes) {
+  const next = new URLSearchParams(query);
+  for (const [name, value] of Object.entries(changes)) {
+    next.delete(name);
+    if (value) next.set(name, value);
+  }
+  return address(next);
+}
+
+/** @param {string | undefined} href */
+const linksTo = (href) => Array.from(document.querySelectorAll("a")).filter((link) => link.getAttribute("href") === href);
+
+/** @returns {Place} */
+function currentPlace() {
+  const focused = document.activeElement;
+  const focusHref = focused?.getAttribute("href") ?? undefined;
+  const scrollers = Array.from(document.querySelectorAll(".scroll[id]"));
+  return {
+    top: scrollY,
+    sideways: scrollers.map((one) => [one.id, one.scrollLeft]),
+    focusId: focused?.id,
+    focusHref,
+    focusIndex: linksTo(focusHref).findIndex((link) => link === focused),
+  };
+}
+
+/** Call it whenever a view has been drawn with its data. */
+export function returnToPlace() {
+  if (!awaited) return;
+  const { top, sideways, focusId, focusHref, focusIndex } = awaited;
+  awaited = undefined;
+  const links = linksTo(focusHref);
+  const focused = (focusId && byId(focusId)) || links[focusIndex] || links[0];
+  focused?.closest("details")?.toggleAttribute("open", true);
+  (focused ?? byId("view")).focus({ preventScroll: true });
+  for (const [id, left] of sideways) byId(id)?.scrollTo({ left });
+  scrollTo({ top });
+}
+
+/** What an address shows, apart from its choices of colour, order and the like. */
+function subject() {
+  const query = new URLSearchParams(location.search);
+  return [query.get("view"), query.get("view") === "node" && query.get("name"), query.get("id")].join();
+}
+
+/**
+ * What is still being typed makes no entry in the history, and asks for no data.
+ * @param {string} target @param {{isTyping?: boolean}} options
+ */
+export function go(target, { isTyping = false } = {}) {
+  const before = subject();
+  const url = new URL(target, location.origin);
+  if (isTyping || url.search === location.search) {
+    history.replaceState({ entry }, "", url);
+  } else {
+    places.set(entry, currentPlace());
+    entry = Math.random();
+    history.pushState({ entry }, "", url);
+  }
+  awaited = undefined;
+  const isElsewhere = subject() !== before;
+  arrive({ needsData: !isTyping });
+  if (!isElsewhere) return;
+  scrollTo({ top: 0 });
+  if (!byId("header").contains(document.activeElement)) byId("view").focus({ preventScroll: true });
+}
+
+/** @param {MouseEvent} event */
+function followLink(event) {
+  const target = event.target instanceof Element && event.target.closest("a")?.getAttribute("href");
+  const isOurs = target && /^\/(\?|$)/.test(target);
+  if (!isOurs || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  go(target);
+}
+
+/** @param {Show} show Shows the view that the address names. */
+export function startNavigation(show) {
+  arrive = show;
+  history.scrollRestoration = "manual";
+  entry = history.state?.entry ?? Math.random();
+  awaited = history.state?.place;
+  history.replaceState({ entry }, "");
+  document.addEventListener("click", followLink);
+  addEventListener("popstate", () => {
+    places.set(entry, currentPlace());
+    entry = history.state?.entry ?? Math.random();
+    awaited = places.get(entry);
+    show();
+  });
+  // For a reload, which forgets the map above.
+  addEventListener("beforeunload", () => history.replaceState({ entry, place: currentPlace() }, ""));
+  show();
+}
+
+/** Asks for the view's data at once, as after an action. */
+export const refreshNow = () => arrive();

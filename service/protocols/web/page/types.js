@@ -1,0 +1,50 @@
+// The parts of the JSON API's answers that the page uses. No browser loads this file; only the type checker reads it.
+
+/**
+ * @typedef {{accepting?: boolean, scheduler?: {reachable: boolean, ageSeconds?: number}}} ServiceState
+ * @typedef {{owner: string, role: string, userName?: string, session?: {readOnly: boolean}}} Identity
+ *
+ * @typedef {{kind: string, model?: string, configured: number, allocated?: number, available?: number,
+ *   utilization?: number}} ResourceTotals
+ * @typedef {{state?: string, stale?: boolean, sampledAt?: string,
+ *   reason?: string, reasonBy?: string, reasonSince?: string, idleGpuActivities?: number[],
+ *   processorsConfigured?: number, processorsAllocated?: number, processorsAvailable?: number,
+ *   processorsBusy?: number, processorUtilization?: number, loadAverage?: number,
+ *   memoryConfigured?: number, memoryAllocated?: number, memoryUnallocated?: number,
+ *   memoryUsed?: number, memoryFree?: number,
+ *   resources?: ResourceTotals[], processors?: {number: number, utilization: number}[]}} Status
+ * @typedef {Status & {at: string}} PastStatus
+ * @typedef {{name: string, hostlist?: string, nodeCount?: number, processors?: number, memoryBytes?: number,
+ *   traits: string[], resources: {kind: string, model?: string, count: number}[],
+ *   status: Status, history?: PastStatus[]}} ClusterNode
+ * @typedef {{when: string, failed: {constraint: string, nodes: number, lasting: boolean, resource?: string}[]}} Verdict
+ * @typedef {ServiceState & {nodes: ClusterNode[], cluster: ClusterNode, awaitsReports?: boolean, verdict?: Verdict}} Nodes
+ *
+ * @typedef {{requestedProcessors?: number, requestedMemoryBytes?: number, requestedGpus?: number, requestedSeconds?: number,
+ *   wallSeconds?: number, usedProcessors?: number, processorEfficiency?: number, processorCoverage?: number,
+ *   peakMemoryBytes?: number, memoryCoverage?: number, gpuUtilization?: number, idleGpus?: number, gpuCoverage?: number}} Figures
+ * @typedef {{at: string, usedProcessors?: number, usedMemoryBytes?: number, gpuUtilization?: number}} UsePoint
+ * @typedef {Figures & {nodes: (Figures & {name: string})[], series: UsePoint[], advice: {code: string, text: string}[]}} Use
+ * @typedef {Figures & {id: number, state: string, subState?: string, held?: boolean, userName: string, owner?: string,
+ *   name?: string, project?: string, localId?: string, nodes?: string, exitCode?: number, reasonText?: string,
+ *   submitted: string, estimatedStart?: string, started?: string, ended?: string, arrayId?: number, arrayIndex?: number,
+ *   arraySize?: number, arrayFinished?: number, arrayFailed?: number, arrayCancelled?: number,
+ *   waste?: Figures & {kinds: string[], size: number}}} Job
+ * @typedef {ServiceState & {activities: Job[], matchedActivities?: number, nextCursor?: string}} Jobs
+ * @typedef {{command?: string[], script?: string, after?: number[], afterAny?: number[], inFrom?: string[]}} Request
+ * @typedef {{name: string, kind: string, size?: number, target?: string, unchangedInput?: boolean}} JobFile
+ * @typedef {{key: string, jobs: number, processorSeconds?: number, measuredProcessorSeconds?: number, usedProcessorSeconds?: number,
+ *   gpuSeconds?: number, measuredGpuSeconds?: number, usedGpuSeconds?: number}} ReportRow
+ */
+
+/**
+ * One of the page's views. `source` names the data that an address needs: addresses with the same source share it.
+ * `render` is called with no data until the first has come, and with a problem if the service refused.
+ * @template {ServiceState} Data
+ * @typedef {{tab: string, source: (query: URLSearchParams) => string,
+ *   title: (query: URLSearchParams, data?: Data) => string, pauseSeconds?: (data: Data) => number,
+ *   load: (query: URLSearchParams, earlier?: Data) => Promise<Data>,
+ *   render: (query: URLSearchParams, data?: Data, problem?: string) => import("./dom.js").Child}} View
+ */
+
+export {};

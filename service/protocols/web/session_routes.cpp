@@ -1,0 +1,58 @@
+// Signing a browser in to the status page, and out. The page's form does what "bes page" does: it asks for a
+// link, and uses it. So there is one way in.
+#include "service/formats/json/json_fields.h"
+#include "service/formats/json/token_json.h"
+#include "service/protocols/web/api_routes.h"
+#include "service/protocols/web/responding.h"
+
+namespace besd {
+
+namespace {
+
+void post_page_link(const Service& service, const SharedVisit& visit) {
+  Service::check_access(visit->caller, Action::make_page_link);
+  refuse_any_input(*visit);
+  visit->respond(json_response(201, page_link_json(service.make_page_link(visit->caller), visit->base_url)));
+}
+
+void post_session(const Service& service, const SharedVisit& visit) {
+  constexpr size_t longest_body = 1024;
+  if (visit->request.body.size() > longest_body) refuse_value("the body", "it is too long for a link's code");
+  const Json body = object_in_body(*visit);
+  refuse_unknown_fields(body, {"code"});
+  std::string code;
+  read_field(body, "code", [&](const Json& value) { code = text_in(value); });
+
+  const PageSession session = service.sign_in(code, visit->request.peer->address);
+  const AccessToken& token = session.token;
+  Response response = json_response(201, {{"key", session.key}, {"expires", format_time(token.expires)}});
+  set_page_cookie(response, visit->request, session.cookie, token.expires - token.created);
+  visit->respond(std::move(response));
+}
+
+void delete_session(const Service& service, const SharedVisit& visit) {
+  refuse_any_parameter(*visit);
+  service.sign_out(visit->caller);
+  Response response{204};
+  set_page_cookie(response, visit->request, "", 0s);
+  visit->respond(std::move(response));
+}
+
+}  // namespace
+
+std::vector<Route> session_routes(const Service& service, WorkerPools& pools) {
+  Route sign_in = json_post(
+      "/api/v1/session", "session", [&](const SharedVisit& visit) { post_session(service, visit); },
+      pools.parsing, 0);
+  sign_in.access = Route::open;
+  return {
+      json_post(
+          "/api/v1/page-links", "session", [&](const SharedVisit& visit) { post_page_link(service, visit); },
+          pools.parsing),
+      sign_in,
+      {"DELETE", "/api/v1/session", Route::needs_login, "session",
+       [&](const SharedVisit& visit) { delete_session(service, visit); }, &pools.changes},
+  };
+}
+
+}  // namespace besd
