@@ -46,7 +46,8 @@ def simulate_agents(service, stop):
                 continue
             allocated = node["status"]["processorsAllocated"]
             load = 0 if name in ("n00103", "n00212") else 1
-            cpus = [{"number": n, "utilization": load * random.uniform(0.7, 1) * (n < allocated)} for n in range(node["processors"])]
+            loads = [load * random.uniform(0.7, 1) * (number < allocated) for number in range(node["processors"])]
+            cpus = [{"number": number, "utilization": value} for number, value in enumerate(loads)]
             gpus = [
                 {"kind": "gpu", "model": one["model"], "utilization": load * 0.8 * one["allocated"] / one["configured"]}
                 for one in node["status"]["resources"]

@@ -50,7 +50,8 @@ class People(MungeTest):
     def test_a_first_command_needs_no_enrolment_and_outlasts_a_restart(self):
         (self.service.folder / "large").write_bytes(bytes(5 << 20))
         script, gate = self.gated("wc -c <large")
-        command = (self.service.bin / "bes", "--config", self.shared, "run", "--in", "large", "--", "sh", "-c", "id -un; " + script)
+        bes = (self.service.bin / "bes", "--config", self.shared)
+        command = (*bes, "run", "--in", "large", "--", "sh", "-c", "id -un; " + script)
         client = self.background(*command, cwd=self.service.folder, stdout=-1, stderr=-1, text=True, **as_account("user2"))
         self.assertEqual(client.stdout.readline(), "user2\n")
         self.service.restart()

@@ -28,8 +28,8 @@ class Arranging(ServiceTest):
 
     def test_an_array_stands_for_the_elements_that_match(self):
         self.serve()
-        script, gate = self.gated()
-        array = int(self.service.bes("submit", "--array", "1-3", "--", "sh", "-c", f"[ $SLURM_ARRAY_TASK_ID = 3 ] || exit 1; {script}").stdout)
+        script = "[ $BES_ARRAY_INDEX = 3 ] && sleep 600"
+        array = int(self.service.bes("submit", "--array", "1-3", "--", "sh", "-c", script).stdout)
         single = self.admin.submit(job("true"))
         for id in (array + 1, array + 2):
             self.admin.wait(id)

@@ -76,7 +76,8 @@ class Register(CertificateTest):
             self.service.issue(*arguments, "--days", 5)
         self.admin.api("POST", "tokens", {"days": 2})
         check = self.service.besd("check", check=False)
-        self.assertEqual((check.returncode, set(re.findall(r"PROBLEM  the certificate of the (\w+)", check.stdout))), (1, {*kinds}))
+        named = set(re.findall(r"PROBLEM  the certificate of the (\w+)", check.stdout))
+        self.assertEqual((check.returncode, named), (1, {*kinds}))
         self.assertEqual(self.expiry_days(), {"server": 825, "authority": 7300, "token": 2, **dict.fromkeys(kinds, 5)})
         for arguments in kinds.values():
             self.service.issue(*arguments)
@@ -157,7 +158,8 @@ class Renewal(CertificateTest):
         file = self.service.state / f"{name}.crt"
         old, now = loaded(file), datetime.datetime.utcnow()
         times = (now - datetime.timedelta(days=1), now + datetime.timedelta(days=3))
-        builder = x509.CertificateBuilder(old.issuer, old.subject, old.public_key(), old.serial_number, *times, list(old.extensions))
+        identity = (old.issuer, old.subject, old.public_key(), old.serial_number)
+        builder = x509.CertificateBuilder(*identity, *times, list(old.extensions))
         key = serialization.load_pem_private_key((self.service.state / "ca.key").read_bytes(), None)
         (self.folder / "aged").write_bytes(builder.sign(key, hashes.SHA256()).public_bytes(PEM))
         (self.folder / "aged").rename(file)

@@ -15,8 +15,9 @@ class ClusterView(PageTest, ServiceTest):
         self.serve('nodes = {name = "here", stale_after_seconds = 600, sample_seconds = 0.2}\nhistory.step_seconds = 1')
         inventory = {"processors": 4, "traits": [HOSTILE], "resources": [{"kind": "gpu", "model": LONG_MODEL, "count": 1}]}
         gpus = [{"kind": "gpu", "model": LONG_MODEL, "utilization": 0.41}]
+        sample = {"processors": [{"number": 0, "utilization": 0.73}], "resources": gpus}
         for name in ("n1", "n2", "n3"):
-            self.admin.report(name, inventory=inventory, sample={"processors": [{"number": 0, "utilization": 0.73}], "resources": gpus})
+            self.admin.report(name, inventory=inventory, sample=sample)
         self.open_page().shows("n[1-3]")
 
     def scroll_to_the_map(self):
@@ -80,7 +81,7 @@ class ClusterView(PageTest, ServiceTest):
 
     def test_the_search_for_nodes(self):
         browser = self.browser
-        for typed, found in {"BLACKWELL": "Found 3 nodes", "n[2-3]": "Found 2 nodes: n2, n3", "nothing": "No node matches"}.items():
+        for typed, found in {"BLACKWELL": "Found 3 nodes", "n[2-3]": "Found 2 nodes: n2, n3", "zzz": "No node"}.items():
             browser.fill("#find", typed)
             browser.shows(found, "#found")
         browser.fill("#find", "n3", Keys.ENTER)

@@ -40,7 +40,8 @@ class Tokens(TokenTest):
         self.assertRegex(token, r"^bes_\w+\n$")
         with_token = (BIN / "bes", "--config", self.service.client_settings("token.toml", token=token.strip()))
         (self.service.folder / "large").write_bytes(bytes(3 << 20))
-        self.assertEqual(run(*with_token, "run", "--in", self.service.folder / "large", "--", "wc", "-c", "large").stdout[:7], "3145728")
+        counted = run(*with_token, "run", "--in", self.service.folder / "large", "--", "wc", "-c", "large")
+        self.assertEqual(counted.stdout[:7], "3145728")
         self.assertEqual(self.admin.summary(1)["owner"], "ann")
         self.assertIn("ann", self.service.bes("whoami", env={**os.environ, "BES_TOKEN": token}).stdout)
         self.assertIn("a token may not make a token", run(*with_token, "token", "create", check=False).stderr)
@@ -87,7 +88,8 @@ class Tokens(TokenTest):
     def test_how_long_and_how_many(self):
         self.serve("accounts.token_days = 30\nlimits.tokens_per_owner = 2")
         self.assertEqual(days_left(self.admin.api("POST", "tokens")[1]), 30)
-        for fields, naming in [({"days": 31}, "token_days"), ({"days": 0}, "days"), ({"name": "a\nb"}, "name"), ({"ro": 1}, "'ro'")]:
+        mistakes = [({"days": 31}, "token_days"), ({"days": 0}, "days"), ({"name": "a\nb"}, "name"), ({"ro": 1}, "'ro'")]
+        for fields, naming in mistakes:
             status, error = self.admin.api("POST", "tokens", fields)
             self.assertEqual(status, 400)
             self.assertIn(naming, error["error"])
@@ -138,7 +140,8 @@ class Makers(TokenTest):
 
     def test_a_pam_account(self):
         folder = self.prepare('accounts = {pam_service = "besd", pam_folder = ".", password_cache_seconds = 0}').folder
-        (folder / "besd").write_text(f"auth required pam_permit.so\naccount required pam_exec.so quiet /usr/bin/test -e {folder}/good\n")
+        rules = f"auth required pam_permit.so\naccount required pam_exec.so quiet /usr/bin/test -e {folder}/good\n"
+        (folder / "besd").write_text(rules)
         (folder / "good").touch()
         self.service.start()
         bearer = self.bearer(self.service.client(login=("carol", "sesame")))
@@ -183,16 +186,19 @@ class Login(StagingTest):
     def test_what_the_file_already_holds_stays(self):
         self.file.parent.mkdir(parents=True)
         old = '[ profiles.head ]\r\nendpoint = "https://old"\r\nuser = "x"\r\n'
-        self.file.write_text(f'\ufeff# mine\r\nendpoint = "https://a"\r\n{old}# next\r\n[profiles.other]\r\nendpoint = "https://b"')
+        other = '# next\r\n[profiles.other]\r\nendpoint = "https://b"'
+        self.file.write_text(f'\ufeff# mine\r\nendpoint = "https://a"\r\n{old}{other}')
         self.assertIn("--profile head", self.login("head", "--read-only").stderr)
         settings = tomllib.loads(self.file.read_text())
         self.assertEqual((settings["endpoint"], settings["profiles"]["other"]), ("https://a", {"endpoint": "https://b"}))
         self.assertEqual(sorted(settings["profiles"]["head"]), ["ca_pem", "endpoint", "token"])
         self.assertEqual(re.findall("#.*", self.file.read_text()), ["# mine", "# next"])
-        self.assertIn("read-only", run(BIN / "bes", "--profile", "head", "run", "--", "true", env=self.laptop, check=False).stderr)
+        refused = run(BIN / "bes", "--profile", "head", "run", "--", "true", env=self.laptop, check=False)
+        self.assertIn("read-only", refused.stderr)
 
     def test_a_failure_changes_nothing(self):
-        self.assertIn("--remote-bes", run(BIN / "bes", "login", "head", "--remote-bes", "none", env=self.laptop, check=False).stderr)
+        failed = run(BIN / "bes", "login", "head", "--remote-bes", "none", env=self.laptop, check=False)
+        self.assertIn("--remote-bes", failed.stderr)
         self.assertEqual(list(self.file.parent.iterdir()), [])
         self.file.write_text('profiles = {head = {endpoint = "https://old"}}\n')
         self.assertIn("was not changed", self.login("head", check=False).stderr)

@@ -55,7 +55,7 @@ async function loadContents(job, earlier) {
   const hasFiles = Boolean(job.owner && (job.started || job.ended));
   const askForVerdict = async () => (await ask("nodes", { why: String(job.id), compact: "all", status: "false" })).verdict;
   const [verdict, use, stdout, stderr, files] = await Promise.all([
-    job.state === "Pending" && job.owner && !job.held ? keptFor(kept?.verdict, 10, askForVerdict) : undefined,
+    !job.started && !job.ended && job.owner && !job.held ? keptFor(kept?.verdict, 10, askForVerdict) : undefined,
     job.started ? keptFor(kept?.use, job.ended ? 60 : 0, () => ask(`${route}/usage`)) : undefined,
     hasFiles ? tail("stdout") : undefined,
     hasFiles ? tail("stderr") : undefined,

@@ -10,8 +10,11 @@ import { trouble } from "./parts.js";
  * @typedef {{label: string, effect: string, applies: (job: Job) => boolean}} Action
  */
 
-/** @param {Job} job */
-const mayStillWait = (job) => job.state === "Pending" || (job.arraySize !== undefined && !job.ended);
+/**
+ * One whose files have been staged in is Running while it waits, so the state does not tell.
+ * @param {Job} job
+ */
+const mayStillWait = (job) => !job.ended && (!job.started || job.arraySize !== undefined);
 
 /**
  * By the last part of its route.
