@@ -14,7 +14,7 @@ namespace {
 constexpr const char* shared_settings_file = "/etc/bes/client.toml";
 
 Path find_settings_file(const GlobalOptions& options) {
-  const Path own = own_settings_file(options);
+  Path own = own_settings_file(options);
   if (!options.config.empty() || !environment_value("BES_CONFIG").empty()) return own;
   const Path service = default_state_folder() / "client.toml";
   for (const Path& candidate : {own, service, Path(shared_settings_file)}) {

@@ -65,10 +65,11 @@ std::u32string in_small_letters(std::string_view text) {
   std::u32string letters;
   while (!text.empty()) {
     const size_t length = std::max<size_t>(1, xml_character_length(text));
-    const bool is_wide = length > 1 && unicode != nullptr;
-    letters += is_wide ? towlower_l(code_of(text.substr(0, length)), unicode)
-                       : static_cast<unsigned char>(lower_ascii(text[0]));
-    text.remove_prefix(is_wide ? length : 1);
+    char32_t letter = static_cast<unsigned char>(lower_ascii(text[0]));
+    if (length > 1) letter = code_of(text.substr(0, length));
+    if (length > 1 && unicode != nullptr) letter = towlower_l(letter, unicode);
+    letters.push_back(letter);
+    text.remove_prefix(length);
   }
   return letters;
 }

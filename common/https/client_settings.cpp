@@ -53,8 +53,8 @@ ServerAddress ServerAddress::of(std::string_view url) {
     address.port = server.substr(colon + 1);
     server = server.substr(0, colon);
   }
-  address.host =
-      server.starts_with('[') && server.ends_with(']') ? server.substr(1, server.size() - 2) : server;
+  const bool is_ipv6 = server.starts_with('[') && server.ends_with(']');
+  address.host = is_ipv6 ? replace_all(server.substr(1, server.size() - 2), "%25", "%") : std::string(server);
   const std::string written = address.authority + address.target;
   const bool is_one_word = printable(written) == written && !contains(written, " ");
   if (address.host.empty() || !parse_number<std::uint16_t>(address.port) || !is_one_word)

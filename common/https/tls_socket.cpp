@@ -63,6 +63,21 @@ BIO* writer_to(int socket) {
   return writer;
 }
 
+// The common name counts only if the certificate has no other names, and may then be an address.
+bool is_for_host(X509* certificate, const std::string& host, bool is_ip_address) {
+  const Handle<GENERAL_NAMES, GENERAL_NAMES_free> names(
+      static_cast<GENERAL_NAMES*>(X509_get_ext_d2i(certificate, NID_subject_alt_name, nullptr, nullptr)));
+  bool has_other_names = false;
+  for (int i = 0; i < sk_GENERAL_NAME_num(names.get()); ++i) {
+    const int type = sk_GENERAL_NAME_value(names.get(), i)->type;
+    if (type == GEN_DNS || type == GEN_IPADD) has_other_names = true;
+  }
+  if (is_ip_address && has_other_names) return X509_check_ip_asc(certificate, host.c_str(), 0) == 1;
+  unsigned flags = is_ip_address ? X509_CHECK_FLAG_NO_WILDCARDS : X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS;
+  if (has_other_names) flags |= X509_CHECK_FLAG_NEVER_CHECK_SUBJECT;
+  return X509_check_host(certificate, host.data(), host.size(), flags, nullptr) == 1;
+}
+
 [[noreturn]] void give_up() {
   const char* reason = ERR_reason_error_string(ERR_peek_error());
   throw Unreachable(reason != nullptr ? fmt::format("TLS failed: {}", reason) : "the connection broke");
@@ -100,6 +115,8 @@ std::shared_ptr<SSL_CTX> make_client_context(const ClientSettings& settings, boo
   SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
   SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
   SSL_CTX_set_read_ahead(context, 1);
+  // A server may ask for the certificate only once it has seen the path.
+  SSL_CTX_set_post_handshake_auth(context, 1);
   SSL_CTX_set_default_read_buffer_len(context, 64 << 10);
   const std::string protocols = "\x08http/1.1" + std::string(is_hurried ? hurried_protocol : "");
   SSL_CTX_set_alpn_protos(context, reinterpret_cast<const unsigned char*>(protocols.data()),
@@ -143,29 +160,29 @@ void TlsSocket::connect_to(const ServerAddress& address, SteadyTime deadline) {
 void TlsSocket::shake_hands(const ServerAddress& address, SteadyTime deadline) {
   SSL* tls = tls_.get();
   SSL_set_bio(tls, BIO_new_socket(socket_.get(), BIO_NOCLOSE), writer_to(socket_.get()));
-  const bool is_ip_address = X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(tls), address.host.c_str()) == 1;
-  if (!is_ip_address) {
-    const std::string name = address.host.substr(0, address.host.find_last_not_of('.') + 1);
-    SSL_set_hostflags(tls, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-    check_openssl(!name.empty() && SSL_set1_host(tls, name.c_str()) == 1,
-                  "cannot check the name " + address.host);
-    SSL_set_tlsext_host_name(tls, name.c_str());
-  }
+  // Neither the zone of an IPv6 address nor a name's last dot is in a certificate.
+  std::string host = address.host.substr(0, address.host.find('%'));
+  if (host.ends_with('.')) host.pop_back();
+  const bool is_ip_address =
+      Handle<ASN1_OCTET_STRING, ASN1_OCTET_STRING_free>(a2i_IPADDRESS(host.c_str())) != nullptr;
+  if (!is_ip_address) SSL_set_tlsext_host_name(tls, host.c_str());
+  const auto refuse_certificate = [&](std::string_view cause) {
+    fail("cannot set up TLS with https://{}: its certificate is not accepted: {}; {}", address.authority,
+         cause, check_the_settings);
+  };
   while (true) {
     ERR_clear_error();
     const int result = SSL_connect(tls);
-    if (result == 1) return;
-    if (const long verdict = SSL_get_verify_result(tls); verdict != X509_V_OK) {
-      const bool has_other_name =
-          verdict == X509_V_ERR_HOSTNAME_MISMATCH || verdict == X509_V_ERR_IP_ADDRESS_MISMATCH;
-      const std::string cause =
-          has_other_name ? "it is not for the name " + address.host : X509_verify_cert_error_string(verdict);
-      fail("cannot set up TLS with https://{}: its certificate is not accepted: {}; {}", address.authority,
-           cause, check_the_settings);
-    }
+    if (result == 1) break;
+    if (const long verdict = SSL_get_verify_result(tls); verdict != X509_V_OK)
+      refuse_certificate(X509_verify_cert_error_string(verdict));
     if (!must_wait(result)) give_up();
     wait(deadline);
   }
+  // A name that starts with a dot would match all below it.
+  X509* certificate = SSL_get0_peer_certificate(tls);
+  if (certificate == nullptr || host.starts_with('.') || !is_for_host(certificate, host, is_ip_address))
+    refuse_certificate("it is not for the name " + address.host);
 }
 
 bool TlsSocket::must_wait(int result) {

@@ -66,11 +66,15 @@ class Page(PageTest, SlurmTest):
         browser.shows("3 nodes: too few processors, which waiting will not change", "#why")
         browser.visit(f"?view=job&id={self.outside_job(outside)}")
         browser.shows("does not know the output")
+        array = int(self.service.bes("submit", "--array", "1-2", "--name", "scan", "--", "true").stdout)
+        in_slurm = self.local_id(array + 1).split("_")[0]
+        browser.visit("?view=activities&search=scan")
+        browser.shows(in_slurm, "td.slurm-id")
 
     def test_a_restart_hides_no_allocation_and_an_outage_is_unknown(self):
         self.serve("nodes.stale_after_seconds = 600")
         self.start(on("small") + exactly("TotalCPUCount", 8))
-        self.start(on("big") + exactly("TotalCPUCount", 24))
+        large = self.start(on("big") + exactly("TotalCPUCount", 24))
         agent = self.start_agent()
         agent.send_signal(signal.SIGSTOP)
         browser = self.open_page()
@@ -90,6 +94,12 @@ class Page(PageTest, SlurmTest):
                 browser.shows("Slurm is not answering", "#warning")
                 self.assertRegex(browser.text_in("#nodes"), r"unknown\s+up of 4")
                 self.assertNotIn("0 down", browser.text_in("#nodes"))
+            browser.visit(f"?view=job&id={large['id']}")
+            browser.click("#cancel")
+            browser.click("#confirm")
+            browser.shows("It is being cancelled")
         finally:
             start_controller()
+        browser.shows("Cancelled", "h1")
+        browser.follow("Cluster")
         browser.shows("0 down", "#nodes")

@@ -1,8 +1,11 @@
 """How bes reads the answers of servers that frame or end them in other ways than besd, and what it loads."""
 import contextlib
 import http.server
+import ipaddress
 import ssl
 import threading
+
+from cryptography import x509
 
 from support.pki import Holder
 from support.service import BIN, ServiceTest, run
@@ -23,7 +26,7 @@ class Answers(ServiceTest):
         self.service.bes("run", "--name", "the-job", "--", "true")
 
     @contextlib.contextmanager
-    def relay(self, frame):
+    def relay(self, frame, name="host", other_names=("127.0.0.1",), host="127.0.0.1"):
         """Gives a client's settings for a server that passes besd's answers through `frame`, and hangs up after each."""
         upstream = self.admin
 
@@ -34,18 +37,20 @@ class Answers(ServiceTest):
 
         authority = Holder(self.service.folder, "CN=Relay")
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(authority.issue_for_loopback().file)
+        addresses = [x509.IPAddress(ipaddress.ip_address(one)) for one in other_names]
+        extensions = [x509.SubjectAlternativeName(addresses)] if addresses else []
+        context.load_cert_chain(Holder(self.service.folder, "CN=" + name, authority, extensions=extensions).file)
         with http.server.HTTPServer(("127.0.0.1", 0), Relay) as server:
             server.socket = context.wrap_socket(server.socket, server_side=True)
             threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
             try:
-                endpoint = f"https://127.0.0.1:{server.server_port}/bes"
+                endpoint = f"https://{host}:{server.server_port}/bes"
                 yield self.service.client_settings("relay.toml", endpoint=endpoint, ca=authority.file)
             finally:
                 server.shutdown()
 
-    def status_through(self, frame):
-        with self.relay(frame) as settings:
+    def status_through(self, frame, *certificate):
+        with self.relay(frame, *certificate) as settings:
             return run(BIN / "bes", "--config", settings, "status", "--long", "1", check=False)
 
     def test_every_framing_gives_the_same_result(self):
@@ -68,6 +73,19 @@ class Answers(ServiceTest):
             result = self.status_through(frame)
             self.assertEqual((result.returncode != 0, result.stdout), (True, ""), why)
             self.assertIn(why, result.stderr)
+
+    def test_a_common_name_counts_only_in_a_certificate_with_no_other_names(self):
+        for name, other_names, host, is_accepted in [
+            ("localhost", (), "localhost", True),
+            ("127.0.0.1", (), "127.0.0.1", True),
+            ("other", (), "localhost", False),
+            ("*.0.0.1", (), "127.0.0.1", False),
+            ("localhost", ("127.0.0.9",), "localhost", False),
+            ("127.0.0.1", ("127.0.0.9",), "127.0.0.1", False),
+        ]:
+            result = self.status_through(with_length, name, other_names, host)
+            outcome = (result.returncode == 0, "is not for the name" in result.stderr)
+            self.assertEqual(outcome, (is_accepted, not is_accepted), (name, other_names, result.stderr))
 
 
 class Libraries(ServiceTest):

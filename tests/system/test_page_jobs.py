@@ -4,6 +4,7 @@ from pathlib import Path
 
 from selenium.webdriver.common.keys import Keys
 
+from contract.test_arrays import sweep, swept, values
 from support.browser import HOSTILE, PageTest
 from support.service import ServiceTest
 from support.soap import job, shell, until
@@ -58,6 +59,11 @@ class JobList(PageTest, ServiceTest):
         browser.back()
         self.lists(1)
         self.assertFalse(browser.one("#field-mine").is_selected())
+
+        self.service.stop()
+        browser.click("#sort-ran")
+        browser.shows("the list from before", "#warning")
+        self.lists(1)
 
     def test_mistakes_are_told_in_the_words_of_the_form(self):
         self.serve()
@@ -165,6 +171,8 @@ class JobPage(PageTest, ServiceTest):
         self.assertEqual(self.admin.status(id)[0], "Pending")
         self.confirm("hold")
         self.assertTrue(self.admin.summary(id)["held"])
+        browser.one("#release")
+        self.assertEqual(browser.focused(), "view")
         self.confirm("release")
         self.assertNotIn("held", self.admin.summary(id))
 
@@ -175,6 +183,17 @@ class JobPage(PageTest, ServiceTest):
         self.confirm("rerun")
         browser.shows(f"Job {id + 1} first")
         self.assertEqual(self.admin.wait(id + 1, "Running")[0], "Running")
+
+    def test_a_sweep_and_a_directory_of_ones_own_mislead_nobody(self):
+        self.serve()
+        colours = self.admin.submit(swept(job("echo", "x"), sweep("//p:Argument", values("red", "green"))))
+        self.service.bes("run", "--chdir", self.service.folder, "--", "touch", "result")
+        browser = self.open_page()
+        browser.visit(f"?view=job&id={colours + 2}")
+        browser.shows("green", "#stdout")
+        self.assertNotIn("echo", browser.text_in("#story"))
+        browser.visit(f"?view=job&id={colours + 3}")
+        browser.shows(f"works in {self.service.folder}", "#files")
 
     def test_an_array_and_someone_elses_job(self):
         self.serve()

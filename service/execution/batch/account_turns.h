@@ -32,6 +32,9 @@ class AccountTurns {
     accounts_[account].may_overlap = is_allowed;
   }
 
+  // While this holds, no batch of the account passes another, even one that seems stuck.
+  void keep_order(const std::string& account, bool must) { accounts_[account].keeps_order = must; }
+
   void clear() {
     for (auto& [name, account] : accounts_) account.waiting.clear();
   }
@@ -63,6 +66,7 @@ class AccountTurns {
     size_t under_way = 0;
     SteadyTime last_began;
     bool may_overlap = false;
+    bool keeps_order = false;
   };
 
   // One batch at a time keeps an account's work in order. A second may pass one that seems stuck, but only
@@ -71,6 +75,7 @@ class AccountTurns {
     constexpr Duration stuck_after = 1s;
     if (account.waiting.empty()) return false;
     if (account.under_way == 0) return true;
+    if (account.keeps_order) return false;
     constexpr size_t most_overlapping = 4;
     const bool has_long_backlog = account.waiting.size() >= most_overlapping * batch_size_;
     if (account.may_overlap && has_long_backlog && under_way_ < most_overlapping) return true;

@@ -139,6 +139,7 @@ void Poller::deliver_if_ready() {
   if (answers_awaited_ > 0 && parts_.clock.steady() < *deliver_by_) return;
 
   JobListing listing = std::move(*listing_);
+  listing.leaves_out_nodes = leaves_out_nodes_;
   for (auto& [account, own] : std::exchange(own_listings_, {})) {
     const auto look = listing.own_looks.find(account);
     if (look == listing.own_looks.end()) continue;

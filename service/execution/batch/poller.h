@@ -22,6 +22,7 @@ struct JobListing {
   std::vector<ListedJob> jobs;
   // For accounts whose jobs are hidden from us, and were listed as that account. Nothing if that failed.
   std::map<std::string, std::optional<LookStamp>> own_looks;
+  bool leaves_out_nodes = false;  // It was an early poll of a large cluster.
 
   // Nothing if the account's jobs may be hidden, so that an absence proves nothing.
   std::optional<LookStamp> look_at(const std::string& account) const;

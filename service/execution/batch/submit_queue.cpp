@@ -21,6 +21,10 @@ SubmitQueue::LaneName SubmitQueue::lane_of(const Job& job) {
 void SubmitQueue::add(const Job& job, SteadyTime not_before) {
   const ActivityId id = job.activity.id;
   entries_[id] = {lane_of(job), not_before};
+  if (job.spec.depends_on_order()) {
+    in_order_[job.activity.account].insert(id);
+    turns_.keep_order(job.activity.account, true);
+  }
   if (not_before == SteadyTime::min()) {
     enter_lane(id, lane_of(job));
   } else {
@@ -34,6 +38,9 @@ void SubmitQueue::remove(ActivityId id) {
   const Entry& entry = removed.mapped();
   delayed_.erase({entry.not_before, id});
   turns_.remove(entry.lane.account, id);
+  std::set<ActivityId>& in_order = in_order_[entry.lane.account];
+  in_order.erase(id);
+  turns_.keep_order(entry.lane.account, !in_order.empty());
   const auto lane = lanes_.find(entry.lane);
   if (lane == lanes_.end()) return;
   lane->second.jobs.erase(id);

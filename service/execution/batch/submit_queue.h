@@ -64,8 +64,9 @@ class SubmitQueue {
   void reopen_what_is_due(SteadyTime now);
 
   std::map<ActivityId, Entry> entries_;
-  std::set<std::pair<SteadyTime, ActivityId>> delayed_;  // These are in no lane yet.
-  std::map<LaneName, Lane> lanes_;                       // Only those that have jobs.
+  std::map<std::string, std::set<ActivityId>> in_order_;  // By account, the jobs whose order matters.
+  std::set<std::pair<SteadyTime, ActivityId>> delayed_;   // These are in no lane yet.
+  std::map<LaneName, Lane> lanes_;                        // Only those that have jobs.
   // Batches share one start of bes-runner, and are small enough that turns come round quickly.
   AccountTurns<ActivityId> turns_{16, 16};
 

@@ -80,7 +80,7 @@ class BatchTracker : private PollListener {
   bool is_copy(const ListedJob& row, const TrackedJob& tracked) const;
   CopiesByActivity match(const std::vector<ListedJob>& rows, Copies& foreign_jobs) const;
   void discover(const Copies& foreign_jobs);
-  void note_where_jobs_run(const CopiesByActivity& copies);
+  void note_where_jobs_run(const CopiesByActivity& copies, bool nodes_are_listed);
 
   // tracker_following.cpp: what to do about what was found.
   void review(TrackedJob& tracked, Copies copies, const LookStamp& look);

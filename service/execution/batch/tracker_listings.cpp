@@ -35,8 +35,8 @@ void BatchTracker::take_listing(JobListing listing, std::optional<std::vector<Li
   name_elements(listing.jobs);
   Copies foreign_jobs;
   CopiesByActivity copies = match(listing.jobs, foreign_jobs);
-  // Nodes first, so that whoever sees a job's new state also sees its allocation.
-  note_where_jobs_run(copies);
+  // Nodes first, so that whoever sees a job's new state also sees its allocation, if this poll has them.
+  note_where_jobs_run(copies, !listing.leaves_out_nodes);
   if (nodes) take_nodes(std::move(*nodes));
   discover(foreign_jobs);
   listed_keys_.clear();
@@ -135,12 +135,12 @@ void BatchTracker::discover(const Copies& foreign_jobs) {
   }
 }
 
-void BatchTracker::note_where_jobs_run(const CopiesByActivity& copies) {
+void BatchTracker::note_where_jobs_run(const CopiesByActivity& copies, bool nodes_are_listed) {
   activities_by_node_.clear();
   for (const auto& [id, rows] : copies) {
     for (const ListedJob* row : rows) {
       // From now on the scheduler's own count has the job.
-      if (row->event.kind != Event::waiting) cluster_.release(id);
+      if (nodes_are_listed && row->event.kind != Event::waiting) cluster_.release(id);
       if (row->event.kind != Event::started) continue;
       for (const auto& node : expand_hostlist(row->event.nodes)) activities_by_node_[node].push_back(id);
     }

@@ -55,7 +55,7 @@ inline constexpr std::tuple activity_fields{
     shown(Field<&Activity::submitted>{"submitted"},               BESD_AS(submitted)),
     shown(Field<&Activity::state>{"state"},                       BESD_AS(state)),
     shown(Field<&Activity::phase>{"phase"},                       BESD_AS(subState)),
-    Field<&Activity::cancel_requested>{"cancel_requested"},
+    shown(Field<&Activity::cancel_requested>{"cancel_requested"}, BESD_AS(cancelRequested)),
     shown(Field<&Activity::held>{"held"},                         BESD_AS(held)),
     shown(Field<&Activity::estimated_start>{"estimated_start"},   BESD_AS(estimatedStart)),
     shown(Field<&Activity::started>{"started"},                   BESD_AS(started)),

@@ -52,7 +52,15 @@ JobSpec JobSpec::outline() const {
                .is_swept = is_swept};
   Strings().swap(kept.needs.hosts);
   if (!projects.empty()) kept.projects = {projects.front()};
+  if (depends_on_order()) kept.scheduler_options = {"--dependency=singleton"};
   return kept;
+}
+
+bool JobSpec::depends_on_order() const {
+  const auto waits_for_namesakes = [](const std::string& option) {
+    return option.starts_with("--dependency") && contains(lower(option), "singleton");
+  };
+  return std::ranges::any_of(scheduler_options, waits_for_namesakes);
 }
 
 bool JobSpec::runs(std::string_view file) const {

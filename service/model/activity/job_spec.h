@@ -126,6 +126,8 @@ struct JobSpec {
   bool has_program() const { return !executable.empty() || !script.empty(); }
   // What is needed to keep the job in a queue and to follow it. Its size does not grow with the job's.
   JobSpec outline() const;
+  // Whether it waits for all earlier jobs of its name, so that it must reach the scheduler in its turn.
+  bool depends_on_order() const;
   // Whether the named file of the job's folder is its executable.
   bool runs(std::string_view file) const;
   void tighten_limit(const std::string& limit, Count value) {

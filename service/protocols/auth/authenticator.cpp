@@ -125,14 +125,15 @@ Answer<Caller> Authenticator::give_place(Peer& peer, Caller caller) const {
 void Authenticator::judge_account(const Peer& peer, const std::string& key, std::function<Caller()> judge,
                                   Reply<Caller> done) {
   if (auto known = verdicts_.fresh(key)) return done(std::move(*known));
+  const auto give_up = [done] { done(tl::unexpected(client_has_gone())); };
   lookups_.post_unless(
       peer.gone.get_token(), key,
-      [this, key, judge = std::move(judge), done] {
+      [this, key, judge = std::move(judge), done = std::move(done)] {
         // Another request of this account may have asked meanwhile.
         const auto known = verdicts_.fresh(key);
         done(known ? *known : verdicts_.ask(key, judge));
       },
-      [done] { done(tl::unexpected(client_has_gone())); });
+      give_up);
 }
 
 void Authenticator::audit_refusal(const Peer& peer, std::string_view what, std::string_view why) {

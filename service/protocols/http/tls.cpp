@@ -22,6 +22,8 @@ std::shared_ptr<SSL_CTX> make_tls_context(const Path& certificate_chain, const P
       context, [](X509_STORE_CTX* /*chain*/, void* /*data*/) { return 1; }, nullptr);
   // Sessions are resumed from our own cache, since a ticket would keep only the leaf of a proxy's chain.
   SSL_CTX_set_options(context, SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION | SSL_OP_CIPHER_SERVER_PREFERENCE);
+  // Many clients just hang up, which would cost them their session. HTTP says itself where a message ends.
+  SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
   SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
   SSL_CTX_set_read_ahead(context, 1);
   SSL_CTX_set_session_id_context(context, reinterpret_cast<const unsigned char*>("besd"), 4);

@@ -16,7 +16,10 @@ BodySection activity_section(std::string before, const Exchange& exchange) {
     Activity* activity = answer->read_summaries ? window.summary_at(index) : nullptr;
     if (activity == nullptr) return form.append_bare(body, answer->activities[index]);
     // A client with the first release's schema would refuse these attributes.
-    if (!answer->with_requests) activity->requested = {};
+    if (!answer->with_requests) {
+      activity->requested = {};
+      activity->cancel_requested = false;
+    }
     if (answer->waste_asked_for == 0) return form.append(body, *activity);
     form.append(body, *activity, waste_of(*activity, answer->waste_asked_for));
   };

@@ -76,3 +76,17 @@ TEST(a_job_that_backs_off_lets_the_others_pass) {
   CHECK_TEXT(turn_at(queue, 1s), "2");
   CHECK_TEXT(turn_at(queue, 3s), "1");
 }
+
+TEST(no_batch_passes_another_while_a_singleton_waits) {
+  SubmitQueue queue;
+  for (ActivityId id = 1; id <= 200; ++id) queue.add(queued_job(id, "ann"));
+  Job singleton = queued_job(201, "ann");
+  singleton.spec.scheduler_options = {"--nice=5", "--dependency=afterok:7,singleton"};
+  singleton.spec = singleton.spec.outline();
+  queue.add(singleton);
+  queue.note_success(singleton);
+  CHECK(queue.next(SteadyTime()).has_value());
+  CHECK(!queue.next(SteadyTime(1min)));
+  queue.remove(201);
+  CHECK(queue.next(SteadyTime()).has_value());
+}

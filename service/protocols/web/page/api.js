@@ -22,7 +22,11 @@ export async function call(route, { method = "GET", body, headers } = {}) {
   const response = await fetch(`${location.origin}/api/v1/${route}`, {
     method,
     body: body && JSON.stringify(body),
-    headers: { "Besd-Page-Key": localStorage.getItem(keyInStorage) ?? "none", "Content-Type": "application/json", ...headers },
+    headers: {
+      "Besd-Page-Key": localStorage.getItem(keyInStorage) ?? "none",
+      "Content-Type": "application/json",
+      ...headers,
+    },
     // Through the cache, this would wait behind the same request from a page that was left while it refreshed.
     cache: "no-store",
     signal: stop.signal,

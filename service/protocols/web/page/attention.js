@@ -33,7 +33,9 @@ export function idleness(status) {
   if (processorsBusy !== undefined && processorsBusy < 0.1 * processorsAllocated) {
     found.push(`${count(processorsBusy)} of ${counted(processorsAllocated, "allocated processor")} busy`);
   }
-  const hasIdleModel = status.resources?.some((one) => one.kind === "gpu" && one.allocated && (one.utilization ?? 1) < 0.005);
+  const hasIdleModel = status.resources?.some(
+    (one) => one.kind === "gpu" && one.allocated && (one.utilization ?? 1) < 0.005,
+  );
   if (hasIdleModel || status.idleGpuActivities) {
     found.push(gpusOf(status).allocated === 1 ? "its allocated GPU is idle" : "an allocated GPU is idle");
   }
@@ -43,12 +45,14 @@ export function idleness(status) {
 /** @param {Status} status */
 export function reasonOf(status) {
   if (!status.reason) return "";
-  return status.reasonSince ? `${status.reason} (${status.reasonBy}, since ${date(status.reasonSince)})` : status.reason;
+  return status.reasonSince
+    ? `${status.reason} (${status.reasonBy}, since ${date(status.reasonSince)})`
+    : status.reason;
 }
 
 /** @param {Status} status */
 export const silenceOf = (status) =>
-  (status.sampledAt ? `silent since ${date(status.sampledAt)}` : "has not reported since the service started");
+  status.sampledAt ? `silent since ${date(status.sampledAt)}` : "has not reported since the service started";
 
 /** @param {Job} job */
 export function wasteOf({ waste }) {
@@ -58,7 +62,11 @@ export function wasteOf({ waste }) {
   }
   if (waste?.kinds.includes("gpu")) {
     const gpus = counted(waste.requestedGpus, "GPU");
-    found.push(waste.idleGpus ? `leaves ${count(waste.idleGpus)} of ${gpus} idle` : `keeps ${gpus} ${percent(waste.gpuUtilization)} busy`);
+    found.push(
+      waste.idleGpus
+        ? `leaves ${count(waste.idleGpus)} of ${gpus} idle`
+        : `keeps ${gpus} ${percent(waste.gpuUtilization)} busy`,
+    );
   }
   if (waste?.kinds.includes("memory")) found.push("asked for too much memory");
   return found.join("; ");
@@ -86,11 +94,20 @@ function wasteItems(jobs) {
     group.members += 1;
     groups.set(job.arrayId ?? job.id, group);
   }
-  return [...groups].sort(([, a], [, b]) => b.size - a.size).map(([id, { worst, members }]) => {
-    const others = members > 1 && [", like ", jobLink(id, `${count(members - 1)} more of its array`)];
-    const name = jobLink(worst.id, `${worst.id} ${worst.name ?? ""}`);
-    return h("li", { key: String(id) }, name, ` (${worst.userName}) ${wasteOf(worst)} on `, nodeLinks(worst.nodes, 2), others);
-  });
+  return [...groups]
+    .sort(([, a], [, b]) => b.size - a.size)
+    .map(([id, { worst, members }]) => {
+      const others = members > 1 && [", like ", jobLink(id, `${count(members - 1)} more of its array`)];
+      const name = jobLink(worst.id, `${worst.id} ${worst.name ?? ""}`);
+      return h(
+        "li",
+        { key: String(id) },
+        name,
+        ` (${worst.userName}) ${wasteOf(worst)} on `,
+        nodeLinks(worst.nodes, 2),
+        others,
+      );
+    });
 }
 
 /** @param {string} id @param {string} title @param {Child[]} items @param {Child} [more] */
@@ -98,10 +115,23 @@ function group(id, title, items, more) {
   const [shown, most] = [5, 300];
   if (items.length === 0) return false;
   const beyond = items.length > most && note(`The map marks ${count(items.length - most)} more.`);
-  const rest = items.length > shown &&
-    h("details", {}, h("summary", {}, `${count(items.length - shown)} more`), h("ul", {}, items.slice(shown, most)), beyond);
-  return h("div", { id: `attention-${id}` }, h("h3", {}, title, " ", h("span", { class: "badge Failed" }, count(items.length))),
-    h("ul", {}, items.slice(0, shown)), rest, more);
+  const rest =
+    items.length > shown &&
+    h(
+      "details",
+      {},
+      h("summary", {}, `${count(items.length - shown)} more`),
+      h("ul", {}, items.slice(shown, most)),
+      beyond,
+    );
+  return h(
+    "div",
+    { id: `attention-${id}` },
+    h("h3", {}, title, " ", h("span", { class: "badge Failed" }, count(items.length))),
+    h("ul", {}, items.slice(0, shown)),
+    rest,
+    more,
+  );
 }
 
 /**
@@ -109,33 +139,60 @@ function group(id, title, items, more) {
  * @param {import("./types.js").Nodes} answer @param {import("./api.js").Part<import("./types.js").Jobs>} wasting
  */
 function blindSpots({ nodes, scheduler, awaitsReports }, wasting) {
-  const unmeasured = nodes.filter(({ status }) => status.processorsBusy === undefined && !status.stale && status.state !== "Down");
+  const unmeasured = nodes.filter(
+    ({ status }) => status.processorsBusy === undefined && !status.stale && status.state !== "Down",
+  );
   const awaited = nodes.filter(({ status }) => status.stale && !isSilent(status, awaitsReports));
   return [
     wasting.problem && `It is not known which jobs waste: ${wasting.problem}.`,
     wasting.value?.nextCursor && `Only the oldest ${count(wasting.value.activities.length)} wasteful jobs are counted.`,
     scheduler?.reachable === false && "Slurm is not answering, so it is not known which nodes are down or drained now.",
-    awaited.length > 0 && `The service has just started, and awaits the first report of ${counted(awaited.length, "node")}.`,
+    awaited.length > 0 &&
+      `The service has just started, and awaits the first report of ${counted(awaited.length, "node")}.`,
     unmeasured.length > 0 && `No agent measures ${counted(unmeasured.length, "node")}, so waste there is not seen.`,
-  ].filter(Boolean).join(" ");
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 /** @param {import("./types.js").Nodes} answer @param {import("./api.js").Part<import("./types.js").Jobs>} wasting */
 export function needsAttention(answer, wasting) {
   /** @param {(status: Status) => string | false} describe */
-  const nodeItems = (describe) => answer.nodes.flatMap(({ name, status }) => {
-    const text = describe(status);
-    return text ? h("li", { key: name }, nodeLink(name), ` ${text}`) : [];
-  });
-  const asList = h("a", { class: "soft", href: address({ view: "activities", ...wastefulJobs }) }, "Show these in the job list");
+  const nodeItems = (describe) =>
+    answer.nodes.flatMap(({ name, status }) => {
+      const text = describe(status);
+      return text ? h("li", { key: name }, nodeLink(name), ` ${text}`) : [];
+    });
+  const asList = h(
+    "a",
+    { class: "soft", href: address({ view: "activities", ...wastefulJobs }) },
+    "Show these in the job list",
+  );
   const groups = [
     group("waste", "Wasteful jobs", wasteItems(wasting.value?.activities ?? []), asList),
     group("idle", "Allocated but idle", nodeItems(idleness)),
-    group("silent", "Silent", nodeItems((one) => one.state !== "Down" && isSilent(one, answer.awaitsReports) && silenceOf(one))),
-    group("drained", "Drained", nodeItems((one) => one.state === "Draining" && (reasonOf(one) || "with no reason given"))),
-    group("down", "Down", nodeItems((one) => one.state === "Down" && (reasonOf(one) || "with no reason given"))),
+    group(
+      "silent",
+      "Silent",
+      nodeItems((one) => one.state !== "Down" && isSilent(one, answer.awaitsReports) && silenceOf(one)),
+    ),
+    group(
+      "drained",
+      "Drained",
+      nodeItems((one) => one.state === "Draining" && (reasonOf(one) || "with no reason given")),
+    ),
+    group(
+      "down",
+      "Down",
+      nodeItems((one) => one.state === "Down" && (reasonOf(one) || "with no reason given")),
+    ),
   ].filter(Boolean);
   const unseen = blindSpots(answer, wasting);
   const allWell = h("p", {}, unseen ? "Nothing was found." : "Nothing needs attention.");
-  return card("attention", "Needs attention", groups.length > 0 ? h("div", { class: "attention" }, groups) : allWell, unseen && note(unseen));
+  return card(
+    "attention",
+    "Needs attention",
+    groups.length > 0 ? h("div", { class: "attention" }, groups) : allWell,
+    unseen && note(unseen),
+  );
 }

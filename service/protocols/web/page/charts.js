@@ -17,7 +17,9 @@ const Chart = /** @type {any} */ (window).Chart;
  */
 
 const minute = 60000;
-const tickSteps = [1 / 12, 0.25, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 360, 720, 1440, 2880, 10080].map((minutes) => minutes * minute);
+const tickSteps = [1 / 12, 0.25, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 360, 720, 1440, 2880, 10080].map(
+  (minutes) => minutes * minute,
+);
 
 /**
  * Ticks fall on round times of the reader's zone.
@@ -31,13 +33,18 @@ function timeAxis(first, last) {
   for (let value = Math.ceil((first - zone) / step) * step + zone; value <= last; value += step) ticks.push({ value });
   /** @type {Intl.DateTimeFormatOptions} */
   let parts = { hour: "2-digit", minute: "2-digit", second: step < minute ? "2-digit" : undefined };
-  if (step >= 720 * minute) parts = { month: "short", day: "numeric", hour: step < 1440 * minute ? "2-digit" : undefined };
+  if (step >= 720 * minute)
+    parts = { month: "short", day: "numeric", hour: step < 1440 * minute ? "2-digit" : undefined };
   return {
     type: "linear",
     min: first,
     max: last,
     afterBuildTicks: (/** @type {{ticks: object[]}} */ axis) => (axis.ticks = ticks),
-    ticks: { maxRotation: 0, autoSkipPadding: 14, callback: (/** @type {number} */ value) => new Date(value).toLocaleString([], parts) },
+    ticks: {
+      maxRotation: 0,
+      autoSkipPadding: 14,
+      callback: (/** @type {number} */ value) => new Date(value).toLocaleString([], parts),
+    },
     grid: { display: false },
   };
 }
@@ -50,10 +57,19 @@ function datasetsOf(plot, points, colours) {
      * A point between two gaps has no line to show it.
      * @param {{dataIndex: number}} context
      */
-    const pointRadius = ({ dataIndex }) => ((data[dataIndex - 1]?.y ?? data[dataIndex + 1]?.y ?? null) === null ? 3 : 0);
+    const pointRadius = ({ dataIndex }) =>
+      (data[dataIndex - 1]?.y ?? data[dataIndex + 1]?.y ?? null) === null ? 3 : 0;
     const colour = line.isPromise ? colours.soft : colours.accent;
     const look = line.isPromise ? { borderDash: [5, 4], stepped: true } : { fill: "origin" };
-    return { label: line.label, data, pointRadius, borderWidth: 2, borderColor: colour, backgroundColor: `${colour}26`, ...look };
+    return {
+      label: line.label,
+      data,
+      pointRadius,
+      borderWidth: 2,
+      borderColor: colour,
+      backgroundColor: `${colour}26`,
+      ...look,
+    };
   });
 }
 
@@ -75,7 +91,8 @@ function draw(canvas, plot, points) {
   const stepSize = plot.isBytes ? 2 ** Math.ceil(Math.log2(Math.max(1, highest / 4))) : undefined;
   const tooltip = {
     title: (/** @type {any[]} */ items) => exactDate(items[0].parsed.x),
-    label: (/** @type {any} */ item) => `${item.dataset.label}: ${item.raw.y === null ? "unknown" : plot.format(item.raw.y)}`,
+    label: (/** @type {any} */ item) =>
+      `${item.dataset.label}: ${item.raw.y === null ? "unknown" : plot.format(item.raw.y)}`,
   };
   Chart.defaults.color = colours.soft;
   const options = {
@@ -85,7 +102,12 @@ function draw(canvas, plot, points) {
     plugins: { legend: { align: "end", labels: { boxWidth: 18, boxHeight: 9 } }, tooltip: { callbacks: tooltip } },
     scales: {
       x: timeAxis(Date.parse(points[0].at), Date.parse(points[points.length - 1].at)),
-      y: { min: 0, suggestedMax: plot.top, grid: { color: colours.line }, ticks: { stepSize, maxTicksLimit: 6, callback: plot.format } },
+      y: {
+        min: 0,
+        suggestedMax: plot.top,
+        grid: { color: colours.line },
+        ticks: { stepSize, maxTicksLimit: 6, callback: plot.format },
+      },
     },
   };
   const known = Chart.getChart(canvas);

@@ -24,11 +24,20 @@ function nodesTile({ nodes, scheduler, awaitsReports }) {
   const withAgent = nodes.filter((node) => node.status.processorsBusy !== undefined).length;
   const measured = meter("measured", share(withAgent, nodes.length), count(withAgent));
   const areStatesKnown = scheduler?.reachable !== false && inState(undefined) < nodes.length;
-  const facts = areStatesKnown ? [`${count(inState("Down"))} down`, `${count(inState("Draining"))} drained`] : ["states unknown"];
+  const facts = areStatesKnown
+    ? [`${count(inState("Down"))} down`, `${count(inState("Draining"))} drained`]
+    : ["states unknown"];
   if (areStatesKnown && inState("Unscheduled") > 0) facts.push(`${count(inState("Unscheduled"))} unscheduled`);
   facts.push(`${count(silent)} silent`);
   const up = count(areStatesKnown ? inState("Up") : undefined);
-  return tile("nodes", "Nodes", up, `up of ${count(nodes.length)}`, measured, h("div", { class: "soft" }, facts.join(" · ")));
+  return tile(
+    "nodes",
+    "Nodes",
+    up,
+    `up of ${count(nodes.length)}`,
+    measured,
+    h("div", { class: "soft" }, facts.join(" · ")),
+  );
 }
 
 /** @type {import("./types.js").View<Cluster>} */
@@ -42,7 +51,8 @@ export const clusterView = {
     const period = periodIn(query);
     const past = earlier?.period === period ? earlier : undefined;
     const keep = secondsToKeep(past?.history);
-    const askForHistory = async () => (await ask("nodes", { compact: "all", status: "false", clusterHistory: period })).cluster.history;
+    const askForHistory = async () =>
+      (await ask("nodes", { compact: "all", status: "false", clusterHistory: period })).cluster.history;
     const [answer, compact, wasting, history, totals] = await Promise.all([
       ask("nodes"),
       ask("nodes", { compact: "all" }),
@@ -55,14 +65,13 @@ export const clusterView = {
 
   render(query, data, problem) {
     if (!data) return problem && trouble(problem);
-    const past = data.period === periodIn(query) ? data : undefined;
     return [
       h("h1", { class: "unseen" }, "Cluster"),
       needsAttention(data, data.wasting),
       h("div", { class: "tiles" }, nodesTile(data), capacityTiles(data.cluster.status)),
       clusterMap(query, data, data.groups, data.wasting.value?.activities ?? []),
-      historyCard(query, past?.history, data.cluster.status),
-      totalsCard(past?.totals),
+      historyCard(query, data.period, data.history, data.cluster.status),
+      totalsCard(data.totals),
     ];
   },
 };

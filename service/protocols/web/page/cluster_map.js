@@ -36,7 +36,9 @@ function key(label, cell) {
 
 /** @param {boolean} hasGpus */
 function keys(hasGpus) {
-  return h("div", { key: "keys", class: "toolbar" },
+  return h(
+    "div",
+    { key: "keys", class: "toolbar" },
     h("span", { class: "key" }, "0%", h("span", { class: "ramp" }), "100%"),
     hasGpus && key("GPUs allocated", { value: 0, gpus: 0.5 }),
     key("idle or wasted", { value: 1, isIdle: true }),
@@ -44,7 +46,8 @@ function keys(hasGpus) {
     key("drained", { value: 0, state: "Draining" }),
     key("down", { state: "Down" }),
     key("unscheduled", { state: "Unscheduled" }),
-    key("not known", {}));
+    key("not known", {}),
+  );
 }
 
 /**
@@ -59,7 +62,14 @@ function nodesFound(nodes, text) {
   }
   return nodes.filter(({ name, status, traits, resources }) => {
     const state = status.state === "Draining" ? "draining drained" : status.state;
-    const facts = [name, state, status.stale && "silent stale", status.reason, ...traits, ...resources.map(resourceName)];
+    const facts = [
+      name,
+      state,
+      status.stale && "silent stale",
+      status.reason,
+      ...traits,
+      ...resources.map(resourceName),
+    ];
     return facts.some((fact) => fact && fact.toLowerCase().includes(wanted));
   });
 }
@@ -70,23 +80,42 @@ function nodesFound(nodes, text) {
  */
 function searchBox(query, found) {
   const text = query.get("find") ?? "";
-  const oninput = (/** @type {{target: HTMLInputElement}} */ event) => go(addressWith(query, { find: event.target.value }), { isTyping: true });
+  const oninput = (/** @type {{target: HTMLInputElement}} */ event) =>
+    go(addressWith(query, { find: event.target.value }), { isTyping: true });
   /** @param {Event} event */
   function onsubmit(event) {
     event.preventDefault();
-    const meant = found?.length === 1 ? found[0] : found?.find((node) => node.name.toLowerCase() === text.trim().toLowerCase());
+    const meant =
+      found?.length === 1 ? found[0] : found?.find((node) => node.name.toLowerCase() === text.trim().toLowerCase());
     if (meant) go(address({ view: "node", name: meant.name }));
   }
   const placeholder = "Find a node: name, GPU, trait";
-  return h("form", { role: "search", onsubmit },
-    h("input", { id: "find", type: "search", placeholder, "aria-label": "Find a node", autocomplete: "off", value: text, oninput }));
+  return h(
+    "form",
+    { role: "search", onsubmit },
+    h("input", {
+      id: "find",
+      type: "search",
+      placeholder,
+      "aria-label": "Find a node",
+      autocomplete: "off",
+      value: text,
+      oninput,
+    }),
+  );
 }
 
 /** @param {ClusterNode[]} found */
 function searchResult(found) {
   const most = 30;
-  const links = joined(found.slice(0, most).map((node) => nodeLink(node.name)), ", ");
-  const result = found.length === 0 ? "No node matches." : [`Found ${counted(found.length, "node")}: `, links, found.length > most && ", …"];
+  const links = joined(
+    found.slice(0, most).map((node) => nodeLink(node.name)),
+    ", ",
+  );
+  const result =
+    found.length === 0
+      ? "No node matches."
+      : [`Found ${counted(found.length, "node")}: `, links, found.length > most && ", …"];
   return h("p", { id: "found", "aria-live": "polite" }, result);
 }
 
@@ -109,11 +138,19 @@ function groupCard(group, cells, pitch) {
   const hostlist = group.hostlist ?? "";
   const gpus = (group.status.resources ?? []).filter((one) => one.kind === "gpu");
   const free = gpus.map((one) => `${count(one.available)} of ${count(one.configured)} ${resourceName(one)}`);
-  return h("section", { key: cells[0].name, class: cells.length > 8 ? "card wide" : "card" },
+  return h(
+    "section",
+    { key: cells[0].name, class: cells.length > 8 ? "card wide" : "card" },
     h("h3", {}, hostlist.length > 90 ? `${hostlist.slice(0, 90)}…` : hostlist),
-    h("p", { class: "soft" }, `${count(cells.length)} × (${hardware(group)})`, h("br", {}),
-      `Available: ${[`${count(group.status.processorsAvailable)} processors`, ...free].join(" · ")}`),
-    heatMap(cells, pitch));
+    h(
+      "p",
+      { class: "soft" },
+      `${count(cells.length)} × (${hardware(group)})`,
+      h("br", {}),
+      `Available: ${[`${count(group.status.processorsAvailable)} processors`, ...free].join(" · ")}`,
+    ),
+    heatMap(cells, pitch),
+  );
 }
 
 /**
@@ -128,31 +165,41 @@ export function clusterMap(query, { nodes, cluster, awaitsReports }, groups, was
   const foundSet = new Set(found ?? nodes);
   const wasteOn = byNode(wastefulJobs);
 
-  const cells = new Map(nodes.map((node) => {
-    const { name, status } = node;
-    const wasteful = wasteOn.get(name) ?? [];
-    const silent = isSilent(status, awaitsReports);
-    // Nothing can be allocated on an unscheduled node, which is not the same as its being free.
-    const hasNoAllocation = status.state === "Unscheduled" && ["allocation", "gpus"].includes(colour);
-    const showsGpus = !colour.startsWith("gpu") && status.state !== "Unscheduled";
-    return [name, {
-      name,
-      state: status.state,
-      value: hasNoAllocation ? undefined : colourings[colour].value(status),
-      gpus: (showsGpus ? gpuShare(status, "allocated") : undefined) ?? undefined,
-      isSilent: silent,
-      isIdle: wasteful.length > 0 || idleness(status) !== "",
-      isDimmed: !foundSet.has(node),
-      describe: () => describe(node, silent, wasteful),
-    }];
-  }));
+  const cells = new Map(
+    nodes.map((node) => {
+      const { name, status } = node;
+      const wasteful = wasteOn.get(name) ?? [];
+      const silent = isSilent(status, awaitsReports);
+      // Nothing can be allocated on an unscheduled node, which is not the same as its being free.
+      const hasNoAllocation = status.state === "Unscheduled" && ["allocation", "gpus"].includes(colour);
+      const showsGpus = !colour.startsWith("gpu") && status.state !== "Unscheduled";
+      return [
+        name,
+        {
+          name,
+          state: status.state,
+          value: hasNoAllocation ? undefined : colourings[colour].value(status),
+          gpus: (showsGpus ? gpuShare(status, "allocated") : undefined) ?? undefined,
+          isSilent: silent,
+          isIdle: wasteful.length > 0 || idleness(status) !== "",
+          isDimmed: !foundSet.has(node),
+          describe: () => describe(node, silent, wasteful),
+        },
+      ];
+    }),
+  );
   const pitch = Math.max(8, Math.min(28, Math.floor(Math.sqrt(400000 / nodes.length))));
   const largestFirst = [...groups].sort((a, b) => (b.nodeCount ?? 0) - (a.nodeCount ?? 0));
   const cards = largestFirst.map((group) => {
     const members = group.name.split(",").flatMap((name) => cells.get(name) ?? []);
     return members.length > 0 && groupCard(group, members, pitch);
   });
-  return h("section", { id: "map", "aria-label": "Map of the nodes" },
+  return h(
+    "section",
+    { id: "map", "aria-label": "Map of the nodes" },
     h("div", { class: "toolbar" }, searchBox(query, found), choices(query, "colour", "Colour by", offered, colour)),
-    found && searchResult(found), keys(hasGpus), h("div", { class: "groups" }, cards));
+    found && searchResult(found),
+    keys(hasGpus),
+    h("div", { class: "groups" }, cards),
+  );
 }

@@ -4,7 +4,10 @@ const months = "january february march april may june july august september octo
 /** @type {Record<string, number>} */
 const secondsIn = { seconds: 1, secs: 1, minutes: 60, mins: 60, hours: 3600, hrs: 3600, days: 86400, weeks: 604800 };
 const examples = "Try 2026-12-25, 25 Dec 14:30, yesterday or 2h.";
-const timeOfDay = /(?:^|[ t])(\d{1,2})(?:(?::(\d\d))(?::(\d\d)(?:\.\d+)?)? ?([ap]m)?| ?([ap]m)) ?([a-z]{1,5})?([+-]\d\d?(?::?\d\d)?)?$/;
+// It ends the text, and has minutes or else "am" or "pm": "14:30:05", "3pm". A zone and an offset may follow.
+const clock = /(\d\d?)(?::(\d\d)(?::(\d\d)(?:\.\d+)?)? ?([ap]m)?| ?([ap]m))/;
+const zoneAndOffset = /([a-z]{1,5})?([+-]\d\d?(?::?\d\d)?)?/;
+const timeOfDay = new RegExp(`(?:^|[ t])${clock.source} ?${zoneAndOffset.source}$`);
 
 /**
  * "2h", "3 days ago".
@@ -42,7 +45,10 @@ function dayIn(text, now) {
 function dayInFigures(first, second, year, mark) {
   if (mark === "." || first > 12 || first === second) return [year, second, first];
   if (second > 12) return [year, first, second];
-  const [dayFirst, monthFirst] = [[first, second], [second, first]].map(([day, month]) => `${day} ${monthName(month)} ${year}`);
+  const [dayFirst, monthFirst] = [
+    [first, second],
+    [second, first],
+  ].map(([day, month]) => `${day} ${monthName(month)} ${year}`);
   throw new Error(`could be ${dayFirst} or ${monthFirst}. Type one of those.`);
 }
 
@@ -54,7 +60,10 @@ const monthName = (month) => (months[month - 1] ?? "?").slice(0, 3).replace(/^./
  * @param {string} text @param {Date} now
  */
 function dayWithMonthName(text, now) {
-  const words = text.replace(/(\d)(st|nd|rd|th)\b/, "$1").split(/[-/. ]+/).filter(Boolean);
+  const words = text
+    .replace(/(\d)(st|nd|rd|th)\b/, "$1")
+    .split(/[-/. ]+/)
+    .filter(Boolean);
   const [name, ...otherNames] = words.filter((word) => !/^\d+$/.test(word));
   const [day, year, ...otherNumbers] = words.filter((word) => /^\d+$/.test(word));
   const month = months.findIndex((one) => name?.length >= 3 && one.startsWith(name)) + 1;
@@ -66,9 +75,13 @@ function dayWithMonthName(text, now) {
 
 /** @param {Date} local @param {string | undefined} zone @param {string | undefined} offset */
 function inZone(local, zone, offset) {
-  const ownZone = new Intl.DateTimeFormat([], { timeZoneName: "short" }).formatToParts(local).pop()?.value.toLowerCase();
+  const ownZone = new Intl.DateTimeFormat([], { timeZoneName: "short" })
+    .formatToParts(local)
+    .pop()
+    ?.value.toLowerCase();
   if (!offset && (!zone || zone === ownZone)) return local;
-  if (zone && !["z", "utc", "gmt"].includes(zone)) throw new Error("has a zone that is not known here. Use UTC, or such as +01:00.");
+  if (zone && !["z", "utc", "gmt"].includes(zone))
+    throw new Error("has a zone that is not known here. Use UTC, or such as +01:00.");
   const [, sign, hours, minutes] = /^([+-])(\d\d?):?(\d\d)?$/.exec(offset ?? "+0") ?? [];
   const minutesAhead = (sign === "-" ? -1 : 1) * (60 * Number(hours) + Number(minutes ?? 0));
   return new Date(local.getTime() - 60000 * (local.getTimezoneOffset() + minutesAhead));
@@ -79,7 +92,11 @@ function inZone(local, zone, offset) {
  * @param {string} typed @param {Date} now
  */
 export function readDate(typed, now = new Date()) {
-  const text = typed.toLowerCase().replace(/,| at /g, " ").replace(/\s+/g, " ").trim();
+  const text = typed
+    .toLowerCase()
+    .replace(/,| at /g, " ")
+    .replace(/\s+/g, " ")
+    .trim();
   const ago = text === "now" ? now : timeAgo(text, now);
   if (ago) {
     if (!(ago.getFullYear() > 1000)) throw new Error("is too long ago.");
@@ -91,9 +108,11 @@ export function readDate(typed, now = new Date()) {
   const [year, month, day] = dayIn(text.slice(0, time?.index).trim(), now) ?? [];
   if (year === undefined) throw new Error(`is not a date. ${examples}`);
   const half = halfAfterMinutes ?? halfAfterHour;
-  if (Number(hourText) > (half ? 12 : 23) || Number(minute) > 59 || Number(second) > 59) throw new Error("has no such time of day.");
+  if (Number(hourText) > (half ? 12 : 23) || Number(minute) > 59 || Number(second) > 59)
+    throw new Error("has no such time of day.");
   const hour = half ? (Number(hourText) % 12) + (half === "pm" ? 12 : 0) : Number(hourText);
   const local = new Date(year, month - 1, day, hour, Number(minute), Number(second));
-  if (local.getFullYear() !== year || local.getMonth() !== month - 1 || local.getDate() !== day) throw new Error("is not in the calendar.");
+  if (local.getFullYear() !== year || local.getMonth() !== month - 1 || local.getDate() !== day)
+    throw new Error("is not in the calendar.");
   return inZone(local, zone, offset);
 }

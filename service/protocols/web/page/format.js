@@ -3,10 +3,21 @@
 const wholeNumbers = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const smallNumbers = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 const dates = new Intl.DateTimeFormat([], {
-  year: "numeric", month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", timeZoneName: "short",
+  year: "numeric",
+  month: "short",
+  day: "numeric",
+  hour: "2-digit",
+  minute: "2-digit",
+  timeZoneName: "short",
 });
 const exactDates = new Intl.DateTimeFormat([], {
-  year: "numeric", month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", timeZoneName: "short",
+  year: "numeric",
+  month: "short",
+  day: "numeric",
+  hour: "2-digit",
+  minute: "2-digit",
+  second: "2-digit",
+  timeZoneName: "short",
 });
 
 /** @param {number | undefined} value */

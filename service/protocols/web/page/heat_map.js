@@ -27,7 +27,9 @@ class HeatMap {
     this.columns = 0;
     // The node that the readout is about: the one last pointed at or moved to.
     this.described = "";
-    new ResizeObserver(() => holder.isConnected && this.columnsThatFit() !== this.columns && this.draw()).observe(holder);
+    new ResizeObserver(() => holder.isConnected && this.columnsThatFit() !== this.columns && this.draw()).observe(
+      holder,
+    );
   }
 
   columnsThatFit() {
@@ -35,7 +37,10 @@ class HeatMap {
   }
 
   cursor() {
-    return Math.max(0, this.cells.findIndex((cell) => cell.name === cursors.get(this.id)));
+    return Math.max(
+      0,
+      this.cells.findIndex((cell) => cell.name === cursors.get(this.id)),
+    );
   }
 
   /** @param {MouseEvent} event @returns {MapCell | undefined} */
@@ -73,7 +78,14 @@ class HeatMap {
   /** @param {KeyboardEvent} event */
   press(event) {
     if (event.key === "Enter") go(addressOf(this.cells[this.cursor()]));
-    const steps = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -this.columns, ArrowDown: this.columns, Home: -Infinity, End: Infinity };
+    const steps = {
+      ArrowLeft: -1,
+      ArrowRight: 1,
+      ArrowUp: -this.columns,
+      ArrowDown: this.columns,
+      Home: -Infinity,
+      End: Infinity,
+    };
     const step = /** @type {Record<string, number>} */ (steps)[event.key];
     // With Alt, the arrows are the browser's Back and Forward.
     if (step === undefined || event.altKey || event.metaKey) return;
@@ -83,9 +95,13 @@ class HeatMap {
 
   describe() {
     const cell = this.cells.find((one) => one.name === this.described);
-    patch(this.holder,
+    patch(
+      this.holder,
       h("canvas", {
-        id: this.id, tabindex: "0", role: "application", "aria-label": `${this.cells.length} nodes. Arrow keys move, Enter opens.`,
+        id: this.id,
+        tabindex: "0",
+        role: "application",
+        "aria-label": `${this.cells.length} nodes. Arrow keys move, Enter opens.`,
         onmousemove: (event) => this.hover(event),
         onclick: (event) => this.click(event),
         onkeydown: (event) => this.press(event),
@@ -93,7 +109,12 @@ class HeatMap {
         // Not at once, since a canvas also loses the focus in the middle of being removed.
         onblur: () => queueMicrotask(() => this.holder.isConnected && this.draw()),
       }),
-      h("p", { class: "soft readout", "aria-live": "polite" }, cell && h("a", { tabindex: "-1", href: addressOf(cell) }, cell.describe())));
+      h(
+        "p",
+        { class: "soft readout", "aria-live": "polite" },
+        cell && h("a", { tabindex: "-1", href: addressOf(cell) }, cell.describe()),
+      ),
+    );
   }
 
   draw() {

@@ -5,7 +5,7 @@ import { bytes, count } from "./format.js";
 import { actionButtons } from "./job_actions.js";
 import { outputCard, readTail } from "./job_output.js";
 import { timelineOf, whyOf } from "./job_story.js";
-import { jobTable, nameOf, stateOf } from "./job_table.js";
+import { addSlurmIds, jobTable, nameOf, stateOf } from "./job_table.js";
 import { requestOf, useOf } from "./job_use.js";
 import { address } from "./navigation.js";
 import { card, ifKnown, jobLink, nodeLinks, note, plainTable, trouble } from "./parts.js";
@@ -36,8 +36,17 @@ function dependenciesIn(request) {
   const found = new Map();
   for (const id of request?.afterAny ?? []) found.set(id, "must end");
   for (const id of request?.after ?? []) found.set(id, "must finish");
-  for (const from of request?.inFrom ?? []) found.set(parseInt(from), `must finish, and gives ${from.slice(from.indexOf(":") + 1)}`);
+  for (const from of request?.inFrom ?? [])
+    found.set(parseInt(from), `must finish, and gives ${from.slice(from.indexOf(":") + 1)}`);
   return found;
+}
+
+/** @param {string} id @returns {Promise<import("./types.js").Request>} */
+async function askForRequest(id) {
+  const { job, jsdl } = await ask(`activities/${id}/document`);
+  // Of a sweep the fields give only the first job, which must not pass for the others.
+  const isSweep = /<([\w.-]+:)?Sweep[\s>]/.test(jsdl);
+  return isSweep ? { after: job.after, afterAny: job.afterAny, inFrom: job.inFrom, isSweep } : { ...job, isSweep };
 }
 
 /** @param {Job} job @param {OneJob | undefined} earlier */
@@ -53,7 +62,8 @@ async function loadContents(job, earlier) {
   const tail = (name) => keptFor(kept?.[name], atMost(0), () => readTail(`${route}/${name}`, earlier?.[name]?.value));
   // besd knows no files of a job that went straight to Slurm.
   const hasFiles = Boolean(job.owner && (job.started || job.ended));
-  const askForVerdict = async () => (await ask("nodes", { why: String(job.id), compact: "all", status: "false" })).verdict;
+  const askForVerdict = async () =>
+    (await ask("nodes", { why: String(job.id), compact: "all", status: "false" })).verdict;
   const [verdict, use, stdout, stderr, files] = await Promise.all([
     !job.started && !job.ended && job.owner && !job.held ? keptFor(kept?.verdict, 10, askForVerdict) : undefined,
     job.started ? keptFor(kept?.use, job.ended ? 60 : 0, () => ask(`${route}/usage`)) : undefined,
@@ -77,56 +87,93 @@ async function loadElements(array) {
 
 /** @param {OneJob} data */
 function facts({ job, request }) {
-  const { command, script } = request.value ?? {};
+  const { command, script, chdir, isSweep } = request.value ?? {};
   const quoted = command?.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`));
   /** @type {Record<string, import("./dom.js").Child>} */
   const known = {
-    "Array": job.arrayId !== undefined && [`element ${job.arrayIndex} of `, jobLink(job.arrayId, `array ${job.arrayId}`)],
-    "Account": job.userName,
-    "Owner": job.owner ?? "submitted straight to Slurm",
-    "Project": job.project && h("a", { href: address({ view: "activities", project: job.project }) }, job.project),
+    Array: job.arrayId !== undefined && [`element ${job.arrayIndex} of `, jobLink(job.arrayId, `array ${job.arrayId}`)],
+    Account: job.userName,
+    Owner: job.owner ?? "submitted straight to Slurm",
+    Project: job.project && h("a", { href: address({ view: "activities", project: job.project }) }, job.project),
     "Slurm id": job.localId,
-    "Nodes": job.nodes && nodeLinks(job.nodes, 256),
-    "Requested": requestOf(job),
-    "Command": quoted && h("code", {}, quoted.join(" ")),
-    "Script": script && h("details", {}, h("summary", {}, "Show"), h("pre", { id: "script", class: "scroll" }, script)),
+    Nodes: job.nodes && nodeLinks(job.nodes, 256),
+    Requested: requestOf(job),
+    "Working directory": chdir && h("code", {}, chdir),
+    Command: isSweep
+      ? `set by a parameter sweep, which “bes show ${job.id}” prints`
+      : quoted && h("code", {}, quoted.join(" ")),
+    Script: script && h("details", {}, h("summary", {}, "Show"), h("pre", { id: "script", class: "scroll" }, script)),
   };
   const rows = Object.entries(known).filter(([, value]) => value);
-  return h("dl", {}, rows.map(([name, value]) => [h("dt", { key: name }, name), h("dd", { key: name }, value)]));
+  return h(
+    "dl",
+    {},
+    rows.map(([name, value]) => [h("dt", { key: name }, name), h("dd", { key: name }, value)]),
+  );
 }
 
-/** @param {number} id @param {import("./types.js").JobFile[]} entries */
-function fileList(id, entries) {
+/** @param {OneJob} data @param {import("./types.js").JobFile[]} entries */
+function fileList({ job: { id, ended }, request }, entries) {
   const files = entries.filter((entry) => entry.kind !== "folder");
-  if (files.length === 0) return note("The job's folder has no files.");
+  const directory = request.value?.chdir;
+  const elsewhere =
+    directory?.startsWith("/") &&
+    note("The job works in ", h("code", {}, directory), ", and the files that it makes are there.");
+  if (files.length === 0) return elsewhere || note("The job's folder has no files.");
   const resultsFirst = files.sort((a, b) => Number(a.unchangedInput ?? false) - Number(b.unchangedInput ?? false));
   const rows = resultsFirst.slice(0, mostFiles).map(({ name, kind, size, target, unchangedInput }) => {
     if (kind !== "file") return [name, "", target ? `a link to ${target}` : "not a plain file"];
     const href = `/api/v1/activities/${id}/files/${name.split("/").map(encodeURIComponent).join("/")}`;
-    return [h("a", { href, download: name.split("/").pop() }, name), bytes(size), unchangedInput && "an unchanged input"];
+    return [
+      h("a", { href, download: name.split("/").pop() }, name),
+      bytes(size),
+      unchangedInput && "an unchanged input",
+    ];
   });
-  const more = files.length > mostFiles && note(`These are ${mostFiles} of ${count(files.length)}. “bes get ${id}” fetches them all.`);
-  return [plainTable("file-list", ["Name", "Size", ""], rows), more];
+  const more =
+    files.length > mostFiles &&
+    note(`These are ${mostFiles} of ${count(files.length)}. “bes get ${id}” fetches them all.`);
+  const mayChange = !ended && note("A download breaks off if the job changes that file meanwhile.");
+  return [elsewhere, plainTable("file-list", ["Name", "Size", ""], rows), more, mayChange];
 }
 
 /** @param {OneJob} data */
 function dependenciesCard({ request, awaited }) {
   const dependencies = [...dependenciesIn(request.value)];
-  return awaited && card("dependencies", "Depends on", ifKnown(awaited, ({ activities }) => {
-    const rows = dependencies.slice(0, mostAwaited).map(([id, condition]) => {
-      const other = activities.find((one) => one.id === id);
-      return other ? [jobLink(id, `${id} ${nameOf(other)}`), stateOf(other), condition] : [String(id), "no longer kept", condition];
-    });
-    const more = dependencies.length > mostAwaited && note(`It depends on ${count(dependencies.length - mostAwaited)} more.`);
-    return [plainTable("dependency-list", ["Job", "State", "Condition"], rows), more];
-  }));
+  return (
+    awaited &&
+    card(
+      "dependencies",
+      "Depends on",
+      ifKnown(awaited, ({ activities }) => {
+        const rows = dependencies.slice(0, mostAwaited).map(([id, condition]) => {
+          const other = activities.find((one) => one.id === id);
+          return other
+            ? [jobLink(id, `${id} ${nameOf(other)}`), stateOf(other), condition]
+            : [String(id), "no longer kept", condition];
+        });
+        const more =
+          dependencies.length > mostAwaited && note(`It depends on ${count(dependencies.length - mostAwaited)} more.`);
+        return [plainTable("dependency-list", ["Job", "State", "Condition"], rows), more];
+      }),
+    )
+  );
 }
 
 /** @param {string} id @param {string} title @param {Part<Jobs> | undefined} part @param {Record<string, string>} terms */
 function elementsCard(id, title, part, terms) {
   const all = h("a", { href: address({ view: "activities", sort: "id", ...terms }) }, "Show them all in the job list");
-  return part && card(id, title, ifKnown(part, ({ activities, nextCursor }) =>
-    [jobTable(`${id}-list`, activities), nextCursor && note(`These are the first ${mostElements}. `, all)]));
+  return (
+    part &&
+    card(
+      id,
+      title,
+      ifKnown(part, ({ activities, nextCursor }) => [
+        jobTable(`${id}-list`, activities),
+        nextCursor && note(`These are the first ${mostElements}. `, all),
+      ]),
+    )
+  );
 }
 
 /** @type {import("./types.js").View<OneJob>} */
@@ -140,11 +187,14 @@ export const jobView = {
     const id = query.get("id") ?? "";
     if (!/^\d+$/.test(id)) throw new Refusal(`“${id}” is not a job's id.`);
     const job = await ask(`activities/${id}`);
-    const request = await keptFor(earlier?.request, Infinity, async () => (await ask(`activities/${id}/document`)).job);
+    const request = await keptFor(earlier?.request, Infinity, () => askForRequest(id));
     const awaitedIds = [...dependenciesIn(request.value).keys()].slice(0, mostAwaited);
     const isArray = job.arraySize !== undefined;
+    if (job.scheduler) await addSlurmIds([job]);
     const [awaited, contents] = await Promise.all([
-      awaitedIds.length > 0 ? asPart(ask("activities", new URLSearchParams(awaitedIds.map((one) => ["ids", String(one)])))) : undefined,
+      awaitedIds.length > 0
+        ? asPart(ask("activities", new URLSearchParams(awaitedIds.map((one) => ["ids", String(one)]))))
+        : undefined,
       isArray ? loadElements(job) : request.status !== 403 && loadContents(job, earlier),
     ]);
     return { job, scheduler: job.scheduler, request, awaited, ...contents };
@@ -156,21 +206,39 @@ export const jobView = {
     const isOwn = request.status !== 403;
     const route = `activities/${job.id}`;
     const array = String(job.id);
-    return h("article", { key: query.get("id") ?? "" },
-      h("div", { class: "toolbar spread" },
+    return h(
+      "article",
+      { key: query.get("id") ?? "" },
+      h(
+        "div",
+        { class: "toolbar spread" },
         h("h1", {}, `${job.arraySize === undefined ? "Job" : "Array"} ${job.id} ${nameOf(job)} `, stateOf(job)),
-        isOwn && mayAct() && actionButtons(job)),
-      h("section", { id: "story", class: "card" },
-        whyOf(job, data.verdict?.value), timelineOf(job, use?.value?.requestedSeconds ?? job.requestedSeconds), facts(data),
+        isOwn && mayAct() && actionButtons(job),
+      ),
+      h(
+        "section",
+        { id: "story", class: "card" },
+        whyOf(job, data.verdict?.value),
+        timelineOf(job, use?.value?.requestedSeconds ?? job.requestedSeconds),
+        facts(data),
         !isOwn && note("Only its owner or an administrator can see this job's use, output and files, or act on it."),
-        isOwn && !mayAct() && note("This sign-in can only read. To act on the job, sign out and in again with full rights."),
-        isOwn && !job.owner && note("besd does not know the output or the files of a job that went straight to Slurm.")),
+        isOwn &&
+          !mayAct() &&
+          note("This sign-in can only read. To act on the job, sign out and in again with full rights."),
+        isOwn && !job.owner && note("besd does not know the output or the files of a job that went straight to Slurm."),
+      ),
       dependenciesCard(data),
       elementsCard("failures", "Failed elements", data.failures, { array, state: "Failed" }),
       elementsCard("elements", "Elements", data.elements, { array }),
       use && card("use", "Requested against used", ifKnown(use, useOf)),
       stdout && outputCard("stdout", "Output", `${route}/stdout`, stdout, Boolean(job.ended)),
       stderr && outputCard("stderr", "Errors", `${route}/stderr`, stderr, Boolean(job.ended)),
-      files && card("files", "Files", ifKnown(files, (entries) => fileList(job.id, entries))));
+      files &&
+        card(
+          "files",
+          "Files",
+          ifKnown(files, (entries) => fileList(data, entries)),
+        ),
+    );
   },
 };

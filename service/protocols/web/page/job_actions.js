@@ -14,15 +14,23 @@ import { trouble } from "./parts.js";
  * One whose files have been staged in is Running while it waits, so the state does not tell.
  * @param {Job} job
  */
-const mayStillWait = (job) => !job.ended && (!job.started || job.arraySize !== undefined);
+const mayStillWait = (job) => !job.ended && !job.cancelRequested && (!job.started || job.arraySize !== undefined);
 
 /**
  * By the last part of its route.
  * @type {Record<string, Action>}
  */
 const actions = {
-  cancel: { label: "Cancel", effect: "It is stopped, and cannot be resumed.", applies: (job) => !job.ended },
-  hold: { label: "Hold", effect: "It will not start until it is released.", applies: (job) => mayStillWait(job) && !job.held },
+  cancel: {
+    label: "Cancel",
+    effect: "It is stopped, and cannot be resumed.",
+    applies: (job) => !job.ended && !job.cancelRequested,
+  },
+  hold: {
+    label: "Hold",
+    effect: "It will not start until it is released.",
+    applies: (job) => mayStillWait(job) && !job.held,
+  },
   release: { label: "Release", effect: "It may then start.", applies: (job) => mayStillWait(job) && Boolean(job.held) },
   rerun: {
     label: "Rerun",
@@ -54,7 +62,12 @@ function confirmAction(job, name) {
       close();
       if (rerun) go(address({ view: "job", id: String(answer.id) }));
     } catch (error) {
-      show(false, error instanceof Refusal ? error.message : `${wordsFor(error)} This may or may not have been done; it is safe to try again.`);
+      show(
+        false,
+        error instanceof Refusal
+          ? error.message
+          : `${wordsFor(error)} This may or may not have been done; it is safe to try again.`,
+      );
     }
     refreshNow();
   }
@@ -62,16 +75,36 @@ function confirmAction(job, name) {
   /** @param {boolean} isBusy @param {string} [problem] */
   function show(isBusy, problem) {
     const what = job.arraySize === undefined ? `job ${job.id}` : `array ${job.id}`;
-    const onlyFailed = name === "rerun" && unfinished > 0 && h("label", { class: "tick" },
-      h("input", { type: "checkbox", name: "failed", checked: true }), `Only the ${count(unfinished)} that did not finish`);
-    patch(dialog, h("form", { onsubmit: act },
-      h("h2", { id: "question" }, `${label} ${what}${job.name ? `, “${job.name}”` : ""}?`),
-      h("p", {}, effect, job.arraySize !== undefined && name !== "rerun" && " That goes for each of its elements."),
-      onlyFailed,
-      problem && trouble(problem),
-      h("div", { class: "toolbar" },
-        h("button", { id: "confirm", disabled: isBusy }, `Yes, ${label.toLowerCase()} it`),
-        h("button", { id: "dismiss", type: "button", class: "quiet", autofocus: true, onclick: close }, "No, go back"))));
+    const onlyFailed =
+      name === "rerun" &&
+      unfinished > 0 &&
+      h(
+        "label",
+        { class: "tick" },
+        h("input", { type: "checkbox", name: "failed", checked: true }),
+        `Only the ${count(unfinished)} that did not finish`,
+      );
+    patch(
+      dialog,
+      h(
+        "form",
+        { onsubmit: act },
+        h("h2", { id: "question" }, `${label} ${what}${job.name ? `, “${job.name}”` : ""}?`),
+        h("p", {}, effect, job.arraySize !== undefined && name !== "rerun" && " That goes for each of its elements."),
+        onlyFailed,
+        problem && trouble(problem),
+        h(
+          "div",
+          { class: "toolbar" },
+          h("button", { id: "confirm", disabled: isBusy }, `Yes, ${label.toLowerCase()} it`),
+          h(
+            "button",
+            { id: "dismiss", type: "button", class: "quiet", autofocus: true, onclick: close },
+            "No, go back",
+          ),
+        ),
+      ),
+    );
   }
   show(false);
   dialog.showModal();
@@ -79,7 +112,9 @@ function confirmAction(job, name) {
 
 /** @param {Job} job */
 export function actionButtons(job) {
-  const buttons = Object.entries(actions).map(([name, { label, applies }]) =>
-    applies(job) && h("button", { id: name, class: "quiet", onclick: () => confirmAction(job, name) }, label));
+  const buttons = Object.entries(actions).map(
+    ([name, { label, applies }]) =>
+      applies(job) && h("button", { id: name, class: "quiet", onclick: () => confirmAction(job, name) }, label),
+  );
   return h("div", { class: "toolbar" }, buttons);
 }

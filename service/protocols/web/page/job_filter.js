@@ -57,7 +57,8 @@ export function filterIn(query) {
   for (const name of [...ownParameters, "start", "end"]) terms.delete(name);
   checkIds(query.get("ids"));
   const [start, end] = [timeIn(query, "start"), timeIn(query, "end")];
-  if (start && end && start >= end) throw refusalOf("end", "it must be later than From. For one whole day, give the day after it.");
+  if (start && end && start >= end)
+    throw refusalOf("end", "it must be later than From. For one whole day, give the day after it.");
   if (start) terms.set("start", start.toISOString());
   if (end) terms.set("end", end.toISOString());
   if (query.has("mine") && query.get("owner")) throw refusalOf("owner", "clear it, or untick Mine.");
@@ -99,15 +100,27 @@ export function filterForm(query, problem) {
   /** @param {string} name */
   const isAtFault = (name) => Boolean(problem?.startsWith(`${fields[name].label}: `));
   /** @param {string} name */
-  const common = (name) => ({ id: `field-${name}`, name, value: query.get(name) ?? "", "aria-invalid": isAtFault(name) && "true" });
+  const common = (name) => ({
+    id: `field-${name}`,
+    name,
+    value: query.get(name) ?? "",
+    "aria-invalid": isAtFault(name) && "true",
+  });
   const onchange = (/** @type {{target: HTMLInputElement}} */ event) => event.target.form?.requestSubmit();
   /** @param {string} name */
   const text = (name, type = "text") =>
-    h("label", { class: name }, fields[name].label, h("input", { ...common(name), type, placeholder: fields[name].hint }));
+    h(
+      "label",
+      { class: name },
+      fields[name].label,
+      h("input", { ...common(name), type, placeholder: fields[name].hint }),
+    );
   /** @param {string} name @param {string[]} values @param {string} otherwise */
   function choice(name, values, otherwise) {
     const offered = new Set(["", ...values, query.get(name) ?? ""]);
-    const options = [...offered].map((value) => h("option", { key: value, value }, value.replaceAll(",", " or ") || otherwise));
+    const options = [...offered].map((value) =>
+      h("option", { key: value, value }, value.replaceAll(",", " or ") || otherwise),
+    );
     return h("label", { class: name }, fields[name].label, h("select", { ...common(name), onchange }, options));
   }
   const tick = (/** @type {HTMLInputElement} */ box) => (box.checked = query.has("mine"));
@@ -120,16 +133,35 @@ export function filterForm(query, problem) {
     event.preventDefault();
     apply(query, /** @type {HTMLFormElement} */ (event.target));
   }
-  return h("form", { id: "filter", class: "card", role: "search", onsubmit },
-    h("div", { class: "fields" },
+  return h(
+    "form",
+    { id: "filter", class: "card", role: "search", onsubmit },
+    h(
+      "div",
+      { class: "fields" },
       text("search", "search"),
       choice("state", ["Pending,Running", "Pending", "Running", "Finished", "Failed", "Cancelled"], "any"),
-      h("label", { class: "tick" }, h("input", { id: "field-mine", type: "checkbox", name: "mine", value: "1", onchange, draw: tick }), "Mine"),
-      h("button", { id: "apply" }, "Filter")),
-    h("details", { id: "more-filters", open: further.some(isAtFault) },
+      h(
+        "label",
+        { class: "tick" },
+        h("input", { id: "field-mine", type: "checkbox", name: "mine", value: "1", onchange, draw: tick }),
+        "Mine",
+      ),
+      h("button", { id: "apply" }, "Filter"),
+    ),
+    h(
+      "details",
+      { id: "more-filters", open: further.some(isAtFault) },
       h("summary", {}, "More filters", summary && `: ${summary}`),
-      h("div", { class: "fields" },
+      h(
+        "div",
+        { class: "fields" },
         ["userName", "owner", "name", "project", "onNode", "ids", "array"].map((name) => text(name)),
         choice("wasting", ["any", "processors", "gpu", "memory"], "or not"),
-        choice("basis", ["active", "ended"], "submitted"), text("start"), text("end"))));
+        choice("basis", ["active", "ended"], "submitted"),
+        text("start"),
+        text("end"),
+      ),
+    ),
+  );
 }

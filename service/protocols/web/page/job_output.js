@@ -48,28 +48,42 @@ export async function readTail(route, known = empty) {
  */
 function readable(data) {
   const text = new TextDecoder().decode(data).replace(/\x1b\[[\d;?]*[A-Za-z]/g, "");
-  return text.split("\n").map((line) => line.split("\r").filter(Boolean).pop() ?? "").join("\n");
+  return text
+    .split("\n")
+    .map((line) => line.split("\r").filter(Boolean).pop() ?? "")
+    .join("\n");
 }
 
-/** @param {string} name @param {string} title @param {string} route @param {import("./api.js").Part<Tail>} stream @param {boolean} hasEnded */
+/**
+ * @param {string} name @param {string} title @param {string} route
+ * @param {import("./api.js").Part<Tail>} stream @param {boolean} hasEnded
+ */
 export function outputCard(name, title, route, stream, hasEnded) {
-  return card(name, title, ifKnown(stream, ({ data, size }) => {
-    if (size === 0) return note(hasEnded ? "The job wrote nothing here." : "The job has written nothing here yet.");
-    /**
-     * It stays at the end, unless its reader has scrolled up or is selecting.
-     * @param {HTMLElement} box
-     */
-    function draw(box) {
-      const selection = getSelection();
-      const isSelecting = selection && !selection.isCollapsed && box.contains(selection.anchorNode);
-      const follows = box.scrollHeight - box.scrollTop - box.clientHeight < 8 && !isSelecting;
-      patch(box, readable(data));
-      if (follows) box.scrollTop = box.scrollHeight;
-    }
-    const download = h("a", { href: `/api/v1/${route}`, download: `${route.split("/")[1]}.${name}.txt` }, `Download all ${bytes(size)}`);
-    return [
-      h("pre", { id: `${name}-text`, class: "scroll", tabindex: "0", role: "region", "aria-label": title, draw }),
-      note(data.length < size && `This is the last ${bytes(data.length)}. `, download),
-    ];
-  }));
+  return card(
+    name,
+    title,
+    ifKnown(stream, ({ data, size }) => {
+      if (size === 0) return note(hasEnded ? "The job wrote nothing here." : "The job has written nothing here yet.");
+      /**
+       * It stays at the end, unless its reader has scrolled up or is selecting.
+       * @param {HTMLElement} box
+       */
+      function draw(box) {
+        const selection = getSelection();
+        const isSelecting = selection && !selection.isCollapsed && box.contains(selection.anchorNode);
+        const follows = box.scrollHeight - box.scrollTop - box.clientHeight < 8 && !isSelecting;
+        patch(box, readable(data));
+        if (follows) box.scrollTop = box.scrollHeight;
+      }
+      const download = h(
+        "a",
+        { href: `/api/v1/${route}`, download: `${route.split("/")[1]}.${name}.txt` },
+        `Download all ${bytes(size)}`,
+      );
+      return [
+        h("pre", { id: `${name}-text`, class: "scroll", tabindex: "0", role: "region", "aria-label": title, draw }),
+        note(data.length < size && `This is the last ${bytes(data.length)}. `, download),
+      ];
+    }),
+  );
 }

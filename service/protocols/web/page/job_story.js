@@ -1,7 +1,7 @@
 // Why a job is in its state, and its way through time.
 import { h } from "./dom.js";
 import { counted, duration, exactDate, secondsBetween, sentence } from "./format.js";
-import { progressOf } from "./job_table.js";
+import { isBeingCancelled, progressOf } from "./job_table.js";
 
 /** @typedef {import("./types.js").Job} Job */
 
@@ -10,17 +10,29 @@ import { progressOf } from "./job_table.js";
  * @type {Record<string, string>}
  */
 const lacks = {
-  processors: "too few processors", memory: "too little memory", "virtual-memory": "too little virtual memory",
-  resource: "too few of", state: "down or drained", exclusive: "not wholly free", reservation: "reserved",
-  partition: "in another partition", "partition-state": "its partition takes no jobs", access: "closed to this account",
-  host: "not among the hosts asked for", trait: "lacking a trait", scheduled: "given no jobs",
-  "node-count": "able to hold a part, but there are too few", scheduler: "able to hold it, but Slurm keeps it waiting",
-  "time-limit": "its partition allows less time", "size-limit": "its partition allows no job of this size",
+  processors: "too few processors",
+  memory: "too little memory",
+  "virtual-memory": "too little virtual memory",
+  resource: "too few of",
+  state: "down or drained",
+  exclusive: "not wholly free",
+  reservation: "reserved",
+  partition: "in another partition",
+  "partition-state": "its partition takes no jobs",
+  access: "closed to this account",
+  host: "not among the hosts asked for",
+  trait: "lacking a trait",
+  scheduled: "given no jobs",
+  "node-count": "able to hold a part, but there are too few",
+  scheduler: "able to hold it, but Slurm keeps it waiting",
+  "time-limit": "its partition allows less time",
+  "size-limit": "its partition allows no job of this size",
 };
 
 /** @param {Job} job */
 function reasonOf(job) {
-  if (job.arraySize !== undefined) return `This is an array of ${counted(job.arraySize, "element")}: ${progressOf(job)}`;
+  if (job.arraySize !== undefined)
+    return `This is an array of ${counted(job.arraySize, "element")}: ${progressOf(job)}`;
   if (job.reasonText) return job.reasonText;
   if (job.held) return "It is held, and will not start until it is released";
   if (job.subState === "Staging-In") return "Its input files are being fetched";
@@ -36,26 +48,43 @@ export function whyOf(job, verdict) {
     const lack = `${lacks[constraint] ?? `the wrong ${constraint}`} ${resource ?? ""}`.trim();
     return h("li", {}, `${counted(nodes, "node")}: ${lack}${lasting ? ", which waiting will not change" : ""}`);
   });
-  return h("div", { id: "why" },
+  // The count of its elements already says that it waits for them, or failed by them.
+  const isAboutElements = job.reason === "elements" || job.reasonText?.endsWith("its elements");
+  const arrayReason = job.arraySize !== undefined && !isAboutElements && job.reasonText;
+  return h(
+    "div",
+    { id: "why" },
     h("p", { class: job.state === "Failed" ? "problem" : "" }, sentence(reasonOf(job))),
-    job.arraySize !== undefined && job.reasonText && h("p", {}, sentence(job.reasonText)),
+    arrayReason && h("p", {}, sentence(arrayReason)),
+    isBeingCancelled(job) && h("p", { class: "problem" }, "It is being cancelled."),
     verdict?.when === "never" && h("p", { class: "problem" }, "As the cluster is now, it can never start."),
-    shortages && h("ul", { class: "soft" }, shortages));
+    shortages && h("ul", { class: "soft" }, shortages),
+  );
 }
 
 /** @param {Job} job @param {number | undefined} limitSeconds */
 export function timelineOf(job, limitSeconds) {
   const { submitted, started, ended, estimatedStart } = job;
   /** @param {string} label @param {string | number} time @param {string} remark */
-  const step = (label, time, remark, isAhead = false) => h("li", { key: label, class: isAhead ? "ahead" : "" },
-    h("strong", {}, label), h("span", {}, exactDate(time)), h("span", { class: "soft" }, remark));
+  const step = (label, time, remark, isAhead = false) =>
+    h(
+      "li",
+      { key: label, class: isAhead ? "ahead" : "" },
+      h("strong", {}, label),
+      h("span", {}, exactDate(time)),
+      h("span", { class: "soft" }, remark),
+    );
   const waited = duration(secondsBetween(submitted, started ?? ended));
   const ran = started && duration(secondsBetween(started, ended));
-  const deadline = started && !ended && limitSeconds && job.arraySize === undefined && Date.parse(started) + 1000 * limitSeconds;
-  return h("ol", { id: "timeline", class: "timeline" },
+  const deadline =
+    started && !ended && limitSeconds && job.arraySize === undefined && Date.parse(started) + 1000 * limitSeconds;
+  return h(
+    "ol",
+    { id: "timeline", class: "timeline" },
     step("Submitted", submitted, started || ended ? `waited ${waited}` : `waiting for ${waited}`),
     !started && estimatedStart && step("Expected to start", estimatedStart, "by Slurm's guess", true),
     started && step("Started", started, ended ? `ran ${ran}` : `running for ${ran}`),
     Boolean(deadline) && step("Time limit", Number(deadline), "unless it is suspended or extended", true),
-    ended && step(job.state, ended, job.exitCode === undefined ? "" : `exit code ${job.exitCode}`));
+    ended && step(job.state, ended, job.exitCode === undefined ? "" : `exit code ${job.exitCode}`),
+  );
 }

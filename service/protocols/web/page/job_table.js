@@ -1,4 +1,5 @@
 // Jobs as a table. On a narrow screen the style sheet turns each row into a few lines.
+import { ask } from "./api.js";
 import { wasteOf } from "./attention.js";
 import { h } from "./dom.js";
 import { count, date, duration, secondsBetween, shortName } from "./format.js";
@@ -8,17 +9,56 @@ import { badge, jobLink, nodeLinks, note } from "./parts.js";
 /** @typedef {import("./types.js").Job} Job */
 
 /**
- * "12 finished, 1 failed, 7 to go".
+ * "12 finished, 1 failed, 7 running or waiting".
  * @param {Job} array
  */
-export function progressOf({ arraySize = 0, arrayFinished = 0, arrayFailed = 0, arrayCancelled = 0 }) {
+export function progressOf({ started, arraySize = 0, arrayFinished = 0, arrayFailed = 0, arrayCancelled = 0 }) {
   const left = arraySize - arrayFinished - arrayFailed - arrayCancelled;
-  const parts = Object.entries({ finished: arrayFinished, failed: arrayFailed, cancelled: arrayCancelled, "to go": left });
-  return parts.filter(([, number]) => number > 0).map(([words, number]) => `${count(number)} ${words}`).join(", ");
+  const unended = started ? "running or waiting" : "waiting";
+  const parts = Object.entries({
+    finished: arrayFinished,
+    failed: arrayFailed,
+    cancelled: arrayCancelled,
+    [unended]: left,
+  });
+  return parts
+    .filter(([, number]) => number > 0)
+    .map(([words, number]) => `${count(number)} ${words}`)
+    .join(", ");
 }
 
 /** @param {Job} job */
-export const stateOf = (job) => [badge(job.state), job.held && [" ", badge("held")]];
+export const isBeingCancelled = (job) => Boolean(job.cancelRequested && !job.ended);
+
+/** @param {Job} job */
+export const stateOf = (job) => [
+  badge(job.state),
+  job.held && [" ", badge("held")],
+  isBeingCancelled(job) && [" ", badge("cancelling")],
+];
+
+/**
+ * Slurm's ids of arrays, by ours.
+ * @type {Map<number, string>}
+ */
+const slurmIds = new Map();
+
+/**
+ * Slurm may get an array in several pieces, so only its elements have Slurm's ids. The first one's stands for it.
+ * @param {Job[]} jobs
+ */
+export async function addSlurmIds(jobs) {
+  const arrays = jobs.filter((job) => job.arraySize !== undefined && !job.localId);
+  await Promise.all(
+    arrays.map(async (array) => {
+      if (!slurmIds.has(array.id)) {
+        const first = (await ask("activities", { array: String(array.id), limit: "1" })).activities[0];
+        if (first?.localId || array.ended) slurmIds.set(array.id, first?.localId?.split("_")[0] ?? "");
+      }
+      array.localId = slurmIds.get(array.id);
+    }),
+  );
+}
 
 /** @param {Job} job */
 function why(job) {
@@ -41,10 +81,20 @@ const columns = [
   { heading: "Name", name: "name", sort: "name", cell: nameOf },
   { heading: "Why", name: "why", cell: why },
   { heading: "Account", name: "account", sort: "userName", cell: (job) => job.userName },
-  { heading: "Owner", name: "owner", sort: "owner", cell: ({ owner }) => owner && h("span", { title: owner }, shortName(owner)) },
+  {
+    heading: "Owner",
+    name: "owner",
+    sort: "owner",
+    cell: ({ owner }) => owner && h("span", { title: owner }, shortName(owner)),
+  },
   { heading: "Slurm id", name: "slurm-id", sort: "-localId", cell: (job) => job.localId },
   { heading: "Submitted", name: "submitted", sort: "-submitted", cell: (job) => date(job.submitted) },
-  { heading: "Ran", name: "ran", sort: "-elapsed", cell: (job) => job.started && duration(secondsBetween(job.started, job.ended)) },
+  {
+    heading: "Ran",
+    name: "ran",
+    sort: "-elapsed",
+    cell: (job) => job.started && duration(secondsBetween(job.started, job.ended)),
+  },
   { heading: "Nodes", name: "nodes", cell: (job) => nodeLinks(job.nodes, 4) },
 ];
 
@@ -59,7 +109,11 @@ function heading({ heading: text, name, sort }, sorting) {
   const isChosen = [sort, reversed(sort)].includes(sorting.sort);
   const direction = sorting.sort.startsWith("-") ? "descending" : "ascending";
   const href = sorting.addressFor(isChosen ? reversed(sorting.sort) : sort);
-  return h("th", { scope: "col", class: name, "aria-sort": isChosen && direction }, h("a", { id: `sort-${name}`, href }, text));
+  return h(
+    "th",
+    { scope: "col", class: name, "aria-sort": isChosen && direction },
+    h("a", { id: `sort-${name}`, href }, text),
+  );
 }
 
 /**
@@ -77,8 +131,21 @@ function openRow(job, event) {
 export function jobTable(id, jobs, sorting) {
   if (jobs.length === 0) return note("No jobs.");
   const shown = columns.filter(({ name }) => name !== "slurm-id" || jobs.some((job) => job.localId));
-  const rows = jobs.map((job) => h("tr", { key: String(job.id), onclick: (event) => openRow(job, event) },
-    shown.map(({ name, heading: label, cell }) => h("td", { class: name, "data-label": label }, cell(job)))));
-  const head = h("thead", {}, h("tr", {}, shown.map((column) => heading(column, sorting))));
+  const rows = jobs.map((job) =>
+    h(
+      "tr",
+      { key: String(job.id), onclick: (event) => openRow(job, event) },
+      shown.map(({ name, heading: label, cell }) => h("td", { class: name, "data-label": label }, cell(job))),
+    ),
+  );
+  const head = h(
+    "thead",
+    {},
+    h(
+      "tr",
+      {},
+      shown.map((column) => heading(column, sorting)),
+    ),
+  );
   return h("div", { id, class: "scroll" }, h("table", { class: "jobs" }, head, h("tbody", {}, rows)));
 }

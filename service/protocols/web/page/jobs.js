@@ -3,13 +3,13 @@ import { asPart, ask } from "./api.js";
 import { h } from "./dom.js";
 import { count, counted } from "./format.js";
 import { filterForm, filterIn, inFormWords, periodOf } from "./job_filter.js";
-import { jobTable, reversed } from "./job_table.js";
+import { addSlurmIds, jobTable, reversed } from "./job_table.js";
 import { addressWith } from "./navigation.js";
 import { jobLink, trouble } from "./parts.js";
 
 /**
  * `skipped` counts the rows before this page. `element` is the job of that id, if a search found it inside an array.
- * @typedef {import("./types.js").Jobs & {total: number, skipped: number, period: string, isFolded: boolean,
+ * @typedef {import("./types.js").Jobs & {total: number, skipped: number, period: string, isFolded: boolean, query: string,
  *   element?: import("./types.js").Job}} JobList
  */
 
@@ -51,18 +51,29 @@ function pager(query, { activities, total, skipped }, place) {
     return h("a", { id, href: addressWith(query, { after: "", before: "", ...cursor }), onclick }, label);
   }
   const [first, last] = [activities[0], activities[activities.length - 1]];
-  return h("nav", { class: "pager", "aria-label": "Pages" },
+  return h(
+    "nav",
+    { class: "pager", "aria-label": "Pages" },
     link("first", "First page", skipped > 0, {}),
     link("previous", "Previous page", skipped > 0 && Boolean(first), { before: String(first?.id) }),
-    link("next", "Next page", skipped + activities.length < total, { after: String(last?.id) }));
+    link("next", "Next page", skipped + activities.length < total, { after: String(last?.id) }),
+  );
 }
 
 /** @param {JobList} list */
 function summary({ activities, total, skipped, period, isFolded }) {
-  const range = activities.length < total && activities.length > 0 && `${count(skipped + 1)}–${count(skipped + activities.length)} of `;
+  const range =
+    activities.length < total &&
+    activities.length > 0 &&
+    `${count(skipped + 1)}–${count(skipped + activities.length)} of `;
   const hasArray = isFolded && activities.some((job) => job.arraySize !== undefined);
-  return h("p", { id: "total" }, h("strong", {}, range, counted(total, "job")), period && `, ${period}`,
-    hasArray && h("span", { class: "soft" }, " (an array counts as one)"));
+  return h(
+    "p",
+    { id: "total" },
+    h("strong", {}, range, counted(total, "job")),
+    period && `, ${period}`,
+    hasArray && h("span", { class: "soft" }, " (an array counts as one)"),
+  );
 }
 
 /** @type {import("./types.js").View<JobList>} */
@@ -75,21 +86,29 @@ export const jobsView = {
     const terms = filterIn(query);
     const search = terms.get("search") ?? "";
     // Each of these asks about single elements. "4711_3" is Slurm's id for one.
-    const isFolded = !["array", "wasting", "onNode", "ids", "localId"].some((name) => terms.has(name)) && !/^\d+_\d+$/.test(search);
+    const isFolded =
+      !["array", "wasting", "onNode", "ids", "localId"].some((name) => terms.has(name)) && !/^\d+_\d+$/.test(search);
     if (isFolded) terms.set("foldArrays", "true");
     const [page, counting, named] = await Promise.all([
       askForPage(query, terms),
       askWith(terms, { limit: "0" }),
       /^\d+$/.test(search) ? asPart(ask("activities", { ids: search })) : undefined,
     ]);
+    if (page.scheduler) await addSlurmIds(page.activities);
     const total = counting.matchedActivities ?? 0;
     let skipped = page.isFirst ? 0 : total;
     if (!page.isFirst && page.activities.length > 0) {
-      const earlier = await askWith(terms, { limit: "0", sort: reversed(sortIn(query)), after: String(page.activities[0].id) });
+      const earlier = await askWith(terms, {
+        limit: "0",
+        sort: reversed(sortIn(query)),
+        after: String(page.activities[0].id),
+      });
       skipped = earlier.matchedActivities ?? 0;
     }
-    const element = /** @type {import("./types.js").Job[] | undefined} */ (named?.value?.activities)?.find((job) => job.arrayId);
-    return { ...page, total, skipped, period: periodOf(terms), isFolded, element };
+    const element = /** @type {import("./types.js").Job[] | undefined} */ (named?.value?.activities)?.find(
+      (job) => job.arrayId,
+    );
+    return { ...page, total, skipped, period: periodOf(terms), isFolded, element, query: String(query) };
   },
 
   render(query, list, refusal) {
@@ -97,16 +116,27 @@ export const jobsView = {
     const addressFor = (/** @type {string} */ sort) => addressWith(query, { sort, after: "", before: "" });
     const hasPages = list && list.activities.length < list.total;
     const element = list?.element;
-    const toFirstPage = (query.has("after") || query.has("before")) && h("a", { href: addressFor(sortIn(query)) }, "First page");
+    const toFirstPage =
+      (query.has("after") || query.has("before")) && h("a", { href: addressFor(sortIn(query)) }, "First page");
     return [
       h("h1", { class: "unseen" }, "Jobs"),
       filterForm(query, problem),
-      problem && !list && [trouble(problem), toFirstPage],
-      list && h("section", { id: "list", class: "card" },
-        h("div", { class: "toolbar spread" }, summary(list), hasPages && pager(query, list, "")),
-        element && h("p", {}, jobLink(element.id, `Job ${element.id}`), ` is element ${element.arrayIndex} of array ${element.arrayId}.`),
-        jobTable("job-list", list.activities, { sort: sortIn(query), addressFor }),
-        hasPages && pager(query, list, "lower-")),
+      problem && [trouble(problem), toFirstPage],
+      list &&
+        h(
+          "section",
+          { id: "list", class: "card", "aria-busy": list.query !== String(query) && "true" },
+          h("div", { class: "toolbar spread" }, summary(list), hasPages && pager(query, list, "")),
+          element &&
+            h(
+              "p",
+              {},
+              jobLink(element.id, `Job ${element.id}`),
+              ` is element ${element.arrayIndex} of array ${element.arrayId}.`,
+            ),
+          jobTable("job-list", list.activities, { sort: sortIn(query), addressFor }),
+          hasPages && pager(query, list, "lower-"),
+        ),
     ];
   },
 };

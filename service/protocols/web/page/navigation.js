@@ -35,7 +35,8 @@ export function addressWith(query, changes) {
 }
 
 /** @param {string | undefined} href */
-const linksTo = (href) => Array.from(document.querySelectorAll("a")).filter((link) => link.getAttribute("href") === href);
+const linksTo = (href) =>
+  Array.from(document.querySelectorAll("a")).filter((link) => link.getAttribute("href") === href);
 
 /** @returns {Place} */
 function currentPlace() {

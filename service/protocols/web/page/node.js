@@ -15,7 +15,9 @@ import { historyCard, periodIn, secondsToKeep } from "./past.js";
 
 /** @param {import("./types.js").Status} status */
 function processorsCard(status) {
-  const bars = (status.processors ?? []).map((one) => meter(String(one.number), one.utilization, percent(one.utilization)));
+  const bars = (status.processors ?? []).map((one) =>
+    meter(String(one.number), one.utilization, percent(one.utilization)),
+  );
   let text = "No agent measures this node's processors.";
   if (status.stale) text = `This node ${status.sampledAt ? "has been " : ""}${silenceOf(status)}.`;
   if (bars.length > 0 && status.sampledAt) {
@@ -43,7 +45,9 @@ export const nodeView = {
     ]);
     if (answer.nodes.length !== 1) throw new Refusal(`There is no node ${name}.`);
     const wasteful = new Map(wasting.value?.activities.map((job) => [job.id, job]));
-    const jobs = /** @type {import("./types.js").Job[]} */ (running.activities).map((job) => wasteful.get(job.id) ?? job);
+    const jobs = /** @type {import("./types.js").Job[]} */ (running.activities).map(
+      (job) => wasteful.get(job.id) ?? job,
+    );
     return { ...answer, running: jobs, period, history };
   },
 
@@ -52,7 +56,11 @@ export const nodeView = {
     const node = data.nodes[0];
     const { name, status } = node;
     const idle = idleness(status);
-    const allThatRan = h("a", { id: "all-jobs", href: address({ view: "activities", onNode: name }) }, "All that ran here");
+    const allThatRan = h(
+      "a",
+      { id: "all-jobs", href: address({ view: "activities", onNode: name }) },
+      "All that ran here",
+    );
     return [
       h("h1", {}, name, " ", badge(status.state ?? "unknown"), isSilent(status, data.awaitsReports) && badge("silent")),
       note(hardware(node)),
@@ -61,7 +69,7 @@ export const nodeView = {
       status.state === "Unscheduled" && h("p", {}, "This node reports to besd, but is given no jobs."),
       h("div", { class: "tiles" }, capacityTiles(status)),
       card("running", "Running here", jobTable("running-jobs", data.running), h("p", {}, allThatRan)),
-      historyCard(query, data.period === periodIn(query) ? data.history : undefined, status),
+      historyCard(query, data.period, data.history, status),
       processorsCard(status),
     ];
   },

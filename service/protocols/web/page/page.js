@@ -30,9 +30,15 @@ let request;
  * @type {unknown}
  */
 let failure;
-/** The source of what is on the screen. A list stays there while the next is asked for. */
+/** The source of what is on the screen. A list stays there until the next has come. */
 let shown = "";
 let timer = 0;
+
+/**
+ * Asking again would not help.
+ * @param {unknown} error
+ */
+const isFinal = (error) => error instanceof Refusal && error.status < 429;
 
 function current() {
   const query = new URLSearchParams(location.search);
@@ -60,7 +66,8 @@ function showWarning() {
   let [cause, age] = warningAbout(last?.data);
   if (hangs || isUnsaid) {
     cause = isUnsaid ? sentence(wordsFor(failure)) : "The service is not answering.";
-    age = last ? `What you see is ${duration((now - last.loadedAt) / 1000)} old.` : "";
+    const subject = shown === current().source ? "What you see is" : "What you see is the list from before, which is";
+    age = last ? `${subject} ${duration((now - last.loadedAt) / 1000)} old.` : "";
   }
   // Only the cause is an alert, so that a screen reader does not count the seconds aloud.
   patch(byId("warning"), cause && [h("span", { role: "alert" }, cause), ` ${age ?? ""}`]);
@@ -70,11 +77,18 @@ function showWarning() {
 /** @param {string} tab @param {Loaded | undefined} last */
 function header(tab, last) {
   /** @param {string} name @param {string} label @param {string} href */
-  const link = (name, label, href) => h("a", { id: `tab-${name}`, href, "aria-current": name === tab && "page" }, label);
+  const link = (name, label, href) =>
+    h("a", { id: `tab-${name}`, href, "aria-current": name === tab && "page" }, label);
   const updated = last && `Updated ${new Date(last.loadedAt).toLocaleTimeString([], { timeZoneName: "short" })}`;
   return [
     h("span", { class: "brand" }, h("img", { src: "/icon.svg", alt: "", width: "22", height: "22" }), "besd"),
-    identity !== null && h("nav", { "aria-label": "Views" }, link("cluster", "Cluster", "/"), link("activities", "Jobs", "/?view=activities")),
+    identity !== null &&
+      h(
+        "nav",
+        { "aria-label": "Views" },
+        link("cluster", "Cluster", "/"),
+        link("activities", "Jobs", "/?view=activities"),
+      ),
     h("span", { id: "updated" }, updated),
     whoIsSignedIn(),
   ];
@@ -82,16 +96,21 @@ function header(tab, last) {
 
 function render() {
   const { query, view, source } = current();
-  const keepsList = request && !failure && !loaded.has(source) && view === jobsView && shown.startsWith("jobs ");
+  const keepsList = !loaded.has(source) && !isFinal(failure) && view === jobsView && shown.startsWith("jobs ");
   if (!keepsList) shown = source;
   const last = loaded.get(shown);
   const problem = failure instanceof Refusal && !last ? failure.message : undefined;
   const waiting = !last && !failure && h("p", { class: "soft" }, "Loading…");
 
+  const focused = document.activeElement;
   document.title = `${identity === null ? "Sign in" : view.title(query, last?.data)} · besd`;
   patch(byId("header"), header(view.tab, last));
-  patch(byId("view"), identity === null ? signInForm() : [signInProblem(), view.render(query, last?.data, problem), waiting]);
-  byId("view").setAttribute("aria-busy", String(Boolean(keepsList)));
+  patch(
+    byId("view"),
+    identity === null ? signInForm() : [signInProblem(), view.render(query, last?.data, problem), waiting],
+  );
+  // What had the focus may have gone, as a button does once it has been used.
+  if (focused && !focused.isConnected) byId("view").focus({ preventScroll: true });
   dropRemovedCharts();
   showWarning();
   if (loaded.has(source)) returnToPlace();
@@ -122,7 +141,7 @@ async function refresh() {
   request = undefined;
   failure = error;
   // What the service will not give any more, as after a job has expired, must not linger.
-  if (error instanceof Refusal && error.status < 429) loaded.delete(source);
+  if (isFinal(error)) loaded.delete(source);
   const data = loaded.get(source)?.data;
   const pause = (data && view.pauseSeconds?.(data)) ?? 5;
   // The form needs no refreshing. A hidden tab is refreshed when it is shown again.

@@ -20,11 +20,11 @@ export const card = (id, title, ...content) => h("section", { id, class: "card" 
 
 /**
  * A part that is missing says why, so that it cannot pass for an empty one.
- * @template Value @param {import("./api.js").Part<Value> | undefined} part @param {(value: Value) => Child} render
+ * @template Value @param {import("./api.js").Part<Value>} part @param {(value: Value) => Child} render
  */
 export function ifKnown(part, render) {
-  if (part?.value !== undefined) return render(part.value);
-  return note(part?.problem ? `This is not known: ${part.problem}` : "This is not known yet.");
+  if (part.value !== undefined) return render(part.value);
+  return note(part.problem ? `This is not known: ${part.problem}` : "This is not known.");
 }
 
 /** @param {number} id @param {Child[]} text */
@@ -42,7 +42,8 @@ export const joined = (items, separator) => items.map((item, index) => [index > 
  */
 export function nodeLinks(hostlist, most) {
   const names = expandHostlist(hostlist);
-  const rest = names.length > most && h("a", { href: address({ find: hostlist ?? "" }) }, `${count(names.length - most)} more`);
+  const rest =
+    names.length > most && h("a", { href: address({ find: hostlist ?? "" }) }, `${count(names.length - most)} more`);
   return [joined(names.slice(0, most).map(nodeLink), ", "), rest && [" and ", rest]];
 }
 
@@ -61,8 +62,26 @@ export function choices(query, name, label, options, chosen) {
 
 /** @param {string} id @param {Child[]} headings @param {Child[][]} rows */
 export function plainTable(id, headings, rows) {
-  const head = h("thead", {}, h("tr", {}, headings.map((text) => h("th", { scope: "col" }, text))));
-  const body = h("tbody", {}, rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell)))));
+  const head = h(
+    "thead",
+    {},
+    h(
+      "tr",
+      {},
+      headings.map((text) => h("th", { scope: "col" }, text)),
+    ),
+  );
+  const body = h(
+    "tbody",
+    {},
+    rows.map((cells) =>
+      h(
+        "tr",
+        {},
+        cells.map((cell) => h("td", {}, cell)),
+      ),
+    ),
+  );
   return h("div", { id, class: "scroll" }, h("table", { class: "plain" }, head, body));
 }
 
@@ -94,16 +113,31 @@ export function capacityTiles(status) {
   const memory = status.memoryConfigured;
   const devices = status.resources ?? [];
   const free = devices.map((one) =>
-    meter(resourceName(one), share(one.available, one.configured), `${count(one.available)} of ${count(one.configured)}`));
+    meter(
+      resourceName(one),
+      share(one.available, one.configured),
+      `${count(one.available)} of ${count(one.configured)}`,
+    ),
+  );
   const measured = devices.filter((one) => one.utilization !== undefined);
   const busy = measured.map((one) => meter(resourceName(one), one.utilization, percent(one.utilization)));
   return [
-    tile("processors", "Processors", count(status.processorsAvailable), `available of ${count(processors)}`,
+    tile(
+      "processors",
+      "Processors",
+      count(status.processorsAvailable),
+      `available of ${count(processors)}`,
       meter("allocated", share(status.processorsAllocated, processors), count(status.processorsAllocated)),
-      meter("busy", share(status.processorsBusy, processors), count(status.processorsBusy))),
-    tile("memory", "Memory", bytes(status.memoryUnallocated), `unallocated of ${bytes(memory)}`,
+      meter("busy", share(status.processorsBusy, processors), count(status.processorsBusy)),
+    ),
+    tile(
+      "memory",
+      "Memory",
+      bytes(status.memoryUnallocated),
+      `unallocated of ${bytes(memory)}`,
       meter("allocated", share(status.memoryAllocated, memory), bytes(status.memoryAllocated)),
-      meter("really free", share(status.memoryFree, memory), bytes(status.memoryFree))),
+      meter("really free", share(status.memoryFree, memory), bytes(status.memoryFree)),
+    ),
     free.length > 0 && card("devices-free", "Devices free", free),
     busy.length > 0 && card("devices-busy", "Devices busy", busy),
   ];

@@ -31,19 +31,42 @@ export function askForTotals(period) {
   return ask("report", { by: "project", since: since.toISOString() });
 }
 
-/** @param {URLSearchParams} query @param {import("./api.js").Part<PastStatus[]> | undefined} history @param {import("./types.js").Status} now */
-export function historyCard(query, history, now) {
+/**
+ * The period that is marked is the one that is drawn, also while another has been asked for.
+ * @param {URLSearchParams} query @param {string} period
+ * @param {import("./api.js").Part<PastStatus[]>} history @param {import("./types.js").Status} now
+ */
+export function historyCard(query, period, history, now) {
   /** @type {import("./charts.js").Plot<PastStatus>[]} */
   const plots = [
-    { title: "Processors", format: count, top: now.processorsConfigured, lines: [
-      { label: "allocated", isPromise: true, value: (past) => past.processorsAllocated },
-      { label: "busy", value: (past) => past.processorsBusy }] },
-    { title: "Memory", format: bytes, isBytes: true, top: now.memoryConfigured, lines: [
-      { label: "allocated", isPromise: true, value: (past) => past.memoryAllocated },
-      { label: "used", value: (past) => past.memoryUsed }] },
-    { title: "GPUs", format: count, top: gpusOf(now).configured, lines: [
-      { label: "allocated", isPromise: true, value: (past) => gpusOf(past).allocated },
-      { label: "busy", value: (past) => gpusOf(past).busy }] },
+    {
+      title: "Processors",
+      format: count,
+      top: now.processorsConfigured,
+      lines: [
+        { label: "allocated", isPromise: true, value: (past) => past.processorsAllocated },
+        { label: "busy", value: (past) => past.processorsBusy },
+      ],
+    },
+    {
+      title: "Memory",
+      format: bytes,
+      isBytes: true,
+      top: now.memoryConfigured,
+      lines: [
+        { label: "allocated", isPromise: true, value: (past) => past.memoryAllocated },
+        { label: "used", value: (past) => past.memoryUsed },
+      ],
+    },
+    {
+      title: "GPUs",
+      format: count,
+      top: gpusOf(now).configured,
+      lines: [
+        { label: "allocated", isPromise: true, value: (past) => gpusOf(past).allocated },
+        { label: "busy", value: (past) => gpusOf(past).busy },
+      ],
+    },
   ];
   /** @param {PastStatus[]} points */
   function content(points) {
@@ -51,11 +74,11 @@ export function historyCard(query, history, now) {
     if (!drawn) return note("Nothing is recorded for this period.");
     return [drawn, note(`From ${date(points[0].at)}. A gap is a time for which nothing was recorded or measured.`)];
   }
-  const toolbar = h("div", { class: "toolbar" }, choices(query, "period", "Period", periods, periodIn(query)));
+  const toolbar = h("div", { class: "toolbar" }, choices(query, "period", "Period", periods, period));
   return card("history", "History", toolbar, ifKnown(history, content));
 }
 
-/** @param {import("./api.js").Part<{since: string, rows: import("./types.js").ReportRow[]}> | undefined} totals */
+/** @param {import("./api.js").Part<{since: string, rows: import("./types.js").ReportRow[]}>} totals */
 export function totalsCard(totals) {
   /** @param {number | undefined} seconds */
   const hours = (seconds) => (seconds && seconds < 180 ? "under 0.1" : count(seconds && seconds / 3600));
@@ -69,12 +92,16 @@ export function totalsCard(totals) {
     row.gpuSeconds === 0 ? "" : percent(share(row.usedGpuSeconds, row.measuredGpuSeconds)),
   ];
   const headings = ["Project", "Jobs", "Processor hours", "Really used", "GPU hours", "Really used"];
-  return card("totals", "Totals by project", ifKnown(totals, ({ since, rows }) => {
-    if (rows.length === 0) return note(`No job has run since ${date(since)}.`);
-    const largestFirst = [...rows].sort((a, b) => (b.processorSeconds ?? 0) - (a.processorSeconds ?? 0));
-    return [
-      note(`Allocated since ${date(since)}. The share that was really used is of the time that was measured.`),
-      plainTable("totals-table", headings, largestFirst.map(cells)),
-    ];
-  }));
+  return card(
+    "totals",
+    "Totals by project",
+    ifKnown(totals, ({ since, rows }) => {
+      if (rows.length === 0) return note(`No job has run since ${date(since)}.`);
+      const largestFirst = [...rows].sort((a, b) => (b.processorSeconds ?? 0) - (a.processorSeconds ?? 0));
+      return [
+        note(`Allocated since ${date(since)}. The share that was really used is of the time that was measured.`),
+        plainTable("totals-table", headings, largestFirst.map(cells)),
+      ];
+    }),
+  );
 }

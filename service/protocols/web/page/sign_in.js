@@ -95,16 +95,33 @@ export function signInForm() {
   /** @param {string} label @param {string} name @param {string} type @param {string} autocomplete */
   const field = (label, name, type, autocomplete) =>
     h("label", {}, label, h("input", { id: name, name, type, autocomplete, required: true, autocapitalize: "none" }));
-  return h("section", { id: "sign-in", class: "card" },
+  return h(
+    "section",
+    { id: "sign-in", class: "card" },
     h("h1", {}, "Sign in"),
     problem && trouble(problem),
-    h("p", {}, "Run ", h("code", {}, "bes page"), " in a terminal, and open the link that it prints. Or use one of these."),
-    h("form", { id: "by-password", onsubmit: (event) => signIn(event, asPassword) },
-      field("User name", "user", "text", "username"), field("Password", "password", "password", "current-password"),
-      h("button", {}, "Sign in")),
-    h("form", { id: "by-token", onsubmit: (event) => signIn(event, asToken) },
-      field("Token", "token", "password", "off"), h("button", { class: "quiet" }, "Sign in with the token")),
-    note("A sign-in lasts for a day."));
+    h(
+      "p",
+      {},
+      "Run ",
+      h("code", {}, "bes page"),
+      " in a terminal, and open the link that it prints. Or use one of these.",
+    ),
+    h(
+      "form",
+      { id: "by-password", onsubmit: (event) => signIn(event, asPassword) },
+      field("User name", "user", "text", "username"),
+      field("Password", "password", "password", "current-password"),
+      h("button", {}, "Sign in"),
+    ),
+    h(
+      "form",
+      { id: "by-token", onsubmit: (event) => signIn(event, asToken) },
+      field("Token", "token", "password", "off"),
+      h("button", { class: "quiet" }, "Sign in with the token"),
+    ),
+    note("A sign-in lasts for a day."),
+  );
 }
 
 /** For one who is signed in: a link that was no good, or a failure to sign out. It is shown until it is dismissed. */
@@ -113,7 +130,15 @@ export function signInProblem() {
     problem = "";
     refreshNow();
   }
-  return problem && h("div", { key: "sign-in-problem", class: "toolbar" }, trouble(problem), h("button", { class: "quiet", onclick: dismiss }, "Dismiss"));
+  return (
+    problem &&
+    h(
+      "div",
+      { key: "sign-in-problem", class: "toolbar" },
+      trouble(problem),
+      h("button", { class: "quiet", onclick: dismiss }, "Dismiss"),
+    )
+  );
 }
 
 export function whoIsSignedIn() {
@@ -121,7 +146,15 @@ export function whoIsSignedIn() {
   const { owner, role, session } = identity;
   const remarks = [role === "administrator" && role, session?.readOnly && "read-only"].filter(Boolean);
   // A certificate or a stored password is the browser's to forget.
-  const leave = session ? h("button", { id: "sign-out", class: "quiet", onclick: signOut }, "Sign out") : " by this browser";
-  return h("span", { id: "who" },
-    "Signed in as ", h("strong", { title: owner }, shortName(owner)), remarks.length > 0 && ` (${remarks.join(", ")})`, leave);
+  const leave = session
+    ? h("button", { id: "sign-out", class: "quiet", onclick: signOut }, "Sign out")
+    : " by this browser";
+  return h(
+    "span",
+    { id: "who" },
+    "Signed in as ",
+    h("strong", { title: owner }, shortName(owner)),
+    remarks.length > 0 && ` (${remarks.join(", ")})`,
+    leave,
+  );
 }
