@@ -27,6 +27,8 @@ install(DIRECTORY snakemake DESTINATION share/bes USE_SOURCE_PERMISSIONS COMPONE
 install(FILES besd.toml alerts.yml DESTINATION share/besd COMPONENT server)
 install(FILES agent.toml DESTINATION share/besd COMPONENT agent)
 install(DIRECTORY ../docs/ DESTINATION share/doc/besd COMPONENT server)
+install(FILES /usr/share/doc/libjs-chart.js/copyright DESTINATION share/doc/besd RENAME copyright.chart.js
+        COMPONENT server OPTIONAL)
 install(FILES ../LICENSE DESTINATION share/doc/besd RENAME copyright COMPONENT server)
 install(FILES ../LICENSE DESTINATION share/doc/bes-agent RENAME copyright COMPONENT agent)
 install(FILES ../LICENSE DESTINATION share/doc/bes-client RENAME copyright COMPONENT client)

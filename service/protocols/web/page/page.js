@@ -143,7 +143,10 @@ async function refresh() {
   // What the service will not give any more, as after a job has expired, must not linger.
   if (isFinal(error)) loaded.delete(source);
   const data = loaded.get(source)?.data;
-  const pause = (data && view.pauseSeconds?.(data)) ?? 5;
+  const usualPause = (data && view.pauseSeconds?.(data)) ?? 5;
+  // What is slow to answer, such as a list of a million jobs, is asked less often.
+  const tookSeconds = error ? 0 : (Date.now() - own.startedAt) / 1000;
+  const pause = Math.max(usualPause, Math.min(15, 10 * tookSeconds));
   // The form needs no refreshing. A hidden tab is refreshed when it is shown again.
   if (identity !== null) timer = setTimeout(() => document.hidden || refresh(), 1000 * pause);
   render();
