@@ -101,5 +101,6 @@ class Page(PageTest, SlurmTest):
         finally:
             start_controller()
         browser.shows("Cancelled", "h1")
+        until(lambda: not browser.texts_in("dialog"), "the dialog to close")
         browser.follow("Cluster")
         browser.shows("0 down", "#nodes")

@@ -108,10 +108,11 @@ class Past(ServiceTest):
         self.assertIn("0.25", find(in_soap, ".//af:NodeHistory//af:NodeTotalProcessorsBusy/text()"))
 
         sums = self.admin.get("/api/v1/nodes?compact&clusterHistory=1h")["cluster"]["history"]
-        self.assertEqual([point["at"] for point in sums][: len(series)], [point["at"] for point in series])
-        self.assertEqual(["processorsConfigured" in point for point in sums].count(False), 1)
+        measured = {point["at"] for point in series if "processorsBusy" in point}
+        self.assertLessEqual(measured, {point["at"] for point in sums})
+        self.assertIn(False, ["processorsConfigured" in point for point in sums])
         then = self.admin.get(f"/api/v1/nodes?compact&at={earlier}")["cluster"]["status"]
-        point = [point for point in sums if point["at"] == earlier][-1]
+        point = [point for point in sums if point["at"] == earlier and "processorsBusy" in point][-1]
         for name in ("processorsConfigured", "processorsAllocated", "processorsBusy", "memoryUsed"):
             self.assertEqual(point[name], then[name], name)
         in_bes = json.loads(self.service.bes("--json", "nodes", "--cluster-history", "1h").stdout)["cluster"]

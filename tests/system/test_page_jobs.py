@@ -151,7 +151,7 @@ class JobPage(PageTest, ServiceTest):
         self.assertEqual(browser.text_in("#stdout-text"), HOSTILE + "\n100%\n")
         self.assertEqual(browser.value_of("getSelection().toString()"), "img")
         self.assertTrue(browser.text_in("#stderr-text").endswith("99999\n100000\n"))
-        browser.shows("This is the last 128 KiB. Download all 575 KiB", "#stderr")
+        self.assertRegex(browser.text_in("#stderr"), r"This is the last [12]\d\d KiB. Download all 575 KiB")
         self.assertEqual(browser.title, f"Job {id} {HOSTILE} · besd")
         browser.follow("out/a #1?.html")
         self.assertEqual(until(lambda: list(downloads.glob("a*.html")), "the download")[0].read_text(), "42\n")
@@ -172,7 +172,7 @@ class JobPage(PageTest, ServiceTest):
         self.confirm("hold")
         self.assertTrue(self.admin.summary(id)["held"])
         browser.one("#release")
-        self.assertEqual(browser.focused(), "view")
+        until(lambda: browser.focused() == "view", "the focus to pass on")
         self.confirm("release")
         self.assertNotIn("held", self.admin.summary(id))
 

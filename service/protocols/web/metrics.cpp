@@ -135,7 +135,7 @@ std::string Metrics::render(const Caller& caller) const {
                std::optional(time.time_since_epoch() / 1s), {{"kind", kind}});
   }
   scrape.set("besd_certificates_undated",
-             "Issued by the first release and not used since, so their expiry is unknown.",
+             "Issued by version 1.0 and not used since, so their expiry is unknown.",
              gauges.undated_certificates);
   const prometheus::TextSerializer serializer;
   return serializer.Serialize(requests_->registry.Collect()) +

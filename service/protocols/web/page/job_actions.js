@@ -1,6 +1,6 @@
 // Cancel, Hold, Release and Rerun. Each asks first, in a dialog that no refresh touches.
 import { call, Refusal, wordsFor } from "./api.js";
-import { h, patch } from "./dom.js";
+import { byId, h, patch } from "./dom.js";
 import { count } from "./format.js";
 import { address, go, refreshNow } from "./navigation.js";
 import { trouble } from "./parts.js";
@@ -45,7 +45,11 @@ function confirmAction(job, name) {
   const dialog = document.body.appendChild(document.createElement("dialog"));
   dialog.setAttribute("aria-labelledby", "question");
   const close = () => dialog.close();
-  dialog.addEventListener("close", () => dialog.remove());
+  dialog.addEventListener("close", () => {
+    dialog.remove();
+    // The button that opened it may have gone meanwhile.
+    if (document.activeElement === document.body) byId("view").focus({ preventScroll: true });
+  });
   addEventListener("popstate", close, { once: true });
   // One key for each dialog, so that a second try after a lost answer makes no second job.
   const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
