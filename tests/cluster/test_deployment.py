@@ -24,6 +24,7 @@ class Deployment(unittest.TestCase):
                 self.skipTest("this machine has no overlay file system")
         for name, content in kept.items():
             Path("/etc", name).write_text(re.sub("(?m)^besd:.*\n", "", content))
+        run("pwconv")  # su refuses an account that has no shadow entry.
         shutil.copy(os.environ["SLURM_CONF"], "/etc/slurm/slurm.conf")
         Path("/run/munge").mkdir(exist_ok=True)
         Path("/run/munge/munge.socket.2").unlink(missing_ok=True)
