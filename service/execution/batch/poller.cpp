@@ -29,6 +29,10 @@ void Poller::hurry(Duration pause) {
   next_poll_ = std::min(next_poll_, parts_.clock.steady() + pause);
 }
 
+bool Poller::sees_all_jobs() const {
+  return !parts_.status.keeps_jobs_private() || parts_.settings.sees_all_jobs;
+}
+
 void Poller::begin() {
   const SteadyTime now = parts_.clock.steady();
   ++polls_begun_;
@@ -72,8 +76,8 @@ void Poller::list_jobs() {
     answers_awaited_ = 0;
     list_hidden_jobs();
     // After the jobs, so that a job which is listed as running is counted on its node.
-    leaves_out_nodes_ = node_count_ > most_nodes_listed_early && parts_.clock.steady() < nodes_due_;
-    if (!site_.is_reading() && !leaves_out_nodes_) read_site();
+    listing_->leaves_out_nodes = node_count_ > most_nodes_listed_early && parts_.clock.steady() < nodes_due_;
+    if (!site_.is_reading() && !listing_->leaves_out_nodes) read_site();
     deliver_if_ready();
   };
   const auto failed = [this](const QueryFailure& failure) { give_up(failure); };
@@ -83,7 +87,7 @@ void Poller::list_jobs() {
 
 // Where jobs are private we may see only our own. A hidden job must not be taken for a vanished one.
 void Poller::list_hidden_jobs() {
-  if (!parts_.status.keeps_jobs_private() || parts_.settings.sees_all_jobs) return;
+  if (sees_all_jobs()) return;
   std::set<std::string> accounts = listener_.accounts_with_jobs();
   accounts.erase(parts_.settings.own_account);
   for (const ListedJob& job : listing_->jobs) accounts.erase(job.account);
@@ -115,7 +119,7 @@ void Poller::list_jobs_of(const std::string& account) {
 
 void Poller::read_site() {
   ++answers_awaited_;
-  nodes_due_ = parts_.clock.steady() + parts_.settings.poll_interval;
+  nodes_due_ = one_interval_from_now();
   site_.read([this, poll = polls_begun_](std::optional<SiteListing> site) {
     if (site) nodes_ = std::move(site->nodes).value_or(std::vector<ListedNode>());
     if (nodes_) node_count_ = nodes_->size();
@@ -139,14 +143,14 @@ void Poller::deliver_if_ready() {
   if (answers_awaited_ > 0 && parts_.clock.steady() < *deliver_by_) return;
 
   JobListing listing = std::move(*listing_);
-  listing.leaves_out_nodes = leaves_out_nodes_;
   for (auto& [account, own] : std::exchange(own_listings_, {})) {
     const auto look = listing.own_looks.find(account);
     if (look == listing.own_looks.end()) continue;
     look->second = own.look;
     std::ranges::move(own.jobs, std::back_inserter(listing.jobs));
   }
-  schedule_next();
+  // A poll without the nodes does not put off the regular one.
+  schedule_next(listing.leaves_out_nodes ? nodes_due_ : one_interval_from_now());
   in_contact_ = true;
   has_lost_contact_ = false;
   problems_.worked(parts_.driver.name());
@@ -158,7 +162,7 @@ void Poller::deliver_if_ready() {
 
 void Poller::give_up(const QueryFailure& failure) {
   hurried_pause_.reset();
-  schedule_next();
+  schedule_next(one_interval_from_now());
   in_contact_ = false;
   has_lost_contact_ = true;
   ++era_;
@@ -170,11 +174,14 @@ void Poller::give_up(const QueryFailure& failure) {
   parts_.status.note_poll(false);
 }
 
-void Poller::schedule_next() {
+SteadyTime Poller::one_interval_from_now() const {
+  return parts_.clock.steady() + parts_.settings.poll_interval;
+}
+
+void Poller::schedule_next(SteadyTime unless_hurried) {
   listing_.reset();
   deliver_by_.reset();
-  next_poll_ = parts_.clock.steady() + parts_.settings.poll_interval;
-  if (std::exchange(leaves_out_nodes_, false)) next_poll_ = nodes_due_;
+  next_poll_ = unless_hurried;
   if (hurried_pause_) hurry(*hurried_pause_);
 }
 

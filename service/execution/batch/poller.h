@@ -55,6 +55,7 @@ class Poller {
   bool has_lost_contact() const { return has_lost_contact_; }
   // Grows whenever the scheduler may have restarted.
   Count era() const { return era_; }
+  bool sees_all_jobs() const;
 
  private:
   struct OwnListing {
@@ -72,7 +73,8 @@ class Poller {
   void count_answer(Count poll);
   void deliver_if_ready();
   void give_up(const QueryFailure& failure);
-  void schedule_next();
+  SteadyTime one_interval_from_now() const;
+  void schedule_next(SteadyTime unless_hurried);
 
   const BatchParts parts_;
   PollListener& listener_;
@@ -91,7 +93,6 @@ class Poller {
 
   size_t node_count_ = 0;
   SteadyTime nodes_due_ = SteadyTime::min();
-  bool leaves_out_nodes_ = false;  // The poll under way does, so it does not put off the regular one.
 
   bool is_reading_config_ = false;
   Count config_poll_ = 0;

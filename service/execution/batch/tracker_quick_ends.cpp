@@ -19,8 +19,7 @@ constexpr int looks_for_an_end = 3;
 
 bool BatchTracker::is_quiet() const {
   // Where others' jobs are hidden from us, the cluster may be busy however few we see.
-  const bool sees_all_jobs = !parts_.status.keeps_jobs_private() || parts_.settings.sees_all_jobs;
-  return sees_all_jobs && poller_.in_contact() && jobs_.size() <= most_jobs_when_quiet &&
+  return poller_.sees_all_jobs() && poller_.in_contact() && jobs_.size() <= most_jobs_when_quiet &&
          listed_keys_.size() <= most_rows_when_quiet;
 }
 
