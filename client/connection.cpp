@@ -119,10 +119,10 @@ std::string security_header(const ClientSettings& settings) {
 }
 
 HttpAnswer post_soap(HttpsClient& client, const std::string& endpoint, std::string_view action,
-                     std::string_view message) {
+                     std::string_view message, Resend resend) {
   return client.send("POST", endpoint,
                      {"Content-Type: text/xml; charset=utf-8", fmt::format("SOAPAction: \"{}\"", action)},
-                     message);
+                     message, resend);
 }
 
 }  // namespace besd

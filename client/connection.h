@@ -28,6 +28,6 @@ GlobalOptions for_making_tokens(GlobalOptions options);
 // The WS-Security header for a password. Empty if none is used.
 std::string security_header(const ClientSettings& settings);
 HttpAnswer post_soap(HttpsClient& client, const std::string& endpoint, std::string_view action,
-                     std::string_view message);
+                     std::string_view message, Resend resend = Resend::never);
 
 }  // namespace besd

@@ -79,11 +79,11 @@ std::string name_in_job(const Path& file) {
   return without_last_slash(fs::absolute(plain)).filename();
 }
 
-Inputs::Inputs(const Strings& arguments, const std::string& standard_input, bool has_key) {
+Inputs::Inputs(const Strings& arguments, const std::string& standard_input) {
   for (const auto& argument : arguments) {
     const Strings files = files_named(argument);
     const bool is_one_of_many =
-        files.front() != argument || (!has_key && arguments.size() > most_named_singly);
+        files.front() != argument || arguments.size() > most_named_singly;
     for (const auto& file : files) add_named(file, is_one_of_many);
   }
   // Last, since a folder's mode may forbid putting anything into it.

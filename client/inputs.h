@@ -14,9 +14,8 @@ std::string name_in_job(const Path& file);
 
 class Inputs {
  public:
-  // Each is a file, a folder or a pattern. Throws unless all can be sent. With a submit key, a file that is
-  // named always goes singly, as it did when an older bes used that key.
-  Inputs(const Strings& arguments, const std::string& standard_input, bool has_key);
+  // Each is a file, a folder or a pattern. Throws unless all can be sent.
+  Inputs(const Strings& arguments, const std::string& standard_input);
 
   Awaited awaited() const;
   // Of all their names and contents. Empty if there are no files.

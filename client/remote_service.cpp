@@ -22,6 +22,20 @@ std::string own_action(std::string_view operation) {
   return fmt::format("{}/BesdPortType/{}", ns::own, operation);
 }
 
+// Any operation that is not named here changes something.
+template <class Request>
+Resend resend_rule(std::string_view action, const Request& request) {
+  bool is_safe = false;
+  if constexpr (std::is_same_v<Request, bes__CreateActivityType>) {
+    is_safe = request.ActivityDocument->besd__SubmitKey.has_value();
+  } else {
+    const std::string_view operation = split(action, "/").back();
+    is_safe = operation.starts_with("Get") ||
+              contains(Strings{"ListTokens", "ReadActivityFile", "WhoAmI"}, operation);
+  }
+  return is_safe ? Resend::if_unanswered : Resend::never;
+}
+
 WireReference* reference_for(SoapContext& context, const std::string& endpoint, const std::string& id) {
   if (parse_number<ActivityId>(id) > 0) return reference_to_wire(context, endpoint, id);
   std::optional<std::string> xml;
@@ -108,7 +122,7 @@ void RemoteService::call(Stub stub, std::string_view action, Request& request, R
   bool may_pass = false;
   // gSOAP only writes and parses. The message is posted when it first asks for the reply.
   context_->on_first_read([&](const std::string& message) -> std::string_view {
-    HttpAnswer answer = post_soap(https_, settings_.endpoint, action, message);
+    HttpAnswer answer = post_soap(https_, settings_.endpoint, action, message, resend_rule(action, request));
     if (answer.status == 503) throw Unreachable(error_in(answer));
     if (!contains(answer.body.substr(0, 4096), "Envelope")) fail("{}", error_in(answer));
     may_pass = answer.may_pass;

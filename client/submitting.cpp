@@ -88,6 +88,10 @@ Submitted send_job(RemoteService& service, const SubmitOptions& options, const S
     // Only a key makes it safe to ask twice.
     if (key.key.empty()) submit();
     if (!key.key.empty()) with_retries(submit);
+  } catch (const Unreachable& error) {
+    if (key.key.empty()) throw;
+    fail("{}\nThe job may have been submitted. To have it once, give the same command again with --key {}",
+         error.what(), key.key);
   } catch (const std::runtime_error& error) {
     if (options.job.account.empty() || !contains(error.what(), "asks for UserName")) throw;
     fail("{}\n--account names a Unix account; for what sbatch calls an account, use --project {}",
@@ -102,11 +106,12 @@ bool uses_extensions(const JobOptions& job) {
   return relates || job.held || job.login || !job.script.empty();
 }
 
-// `key` is the user's own, or one that only makes it safe to ask twice.
-Submitted submit_with_files(RemoteService& service, const SubmitOptions& options, const std::string& key) {
+Submitted submit_with_files(RemoteService& service, const SubmitOptions& options) {
   note_likely_slips(options.job);
   const bool has_own_key = !options.key.empty();
-  const Inputs inputs(options.inputs, options.standard_input, has_own_key);
+  const Inputs inputs(options.inputs, options.standard_input);
+  // Every submit to besd has a key, so that it can be sent again if its answer is lost.
+  const std::string key = has_own_key || !service.is_besd() ? options.key : random_token();
   const Awaited awaited = inputs.awaited();
   const bool has_inputs = !awaited.files.empty() || !awaited.archives.empty();
   if ((!key.empty() || has_inputs) && !service.is_besd())
@@ -129,12 +134,12 @@ Submitted submit_with_files(RemoteService& service, const SubmitOptions& options
 }
 
 int submit_and_print(RemoteService& service, const GlobalOptions& global, const SubmitOptions& options) {
-  const Submitted submitted = submit_with_files(service, options, options.key);
+  const Submitted submitted = submit_with_files(service, options);
   const std::string& id = submitted.id;
   if (global.json) {
     const auto number = parse_number<ActivityId>(id);
     Json result{{"id", number ? Json(*number) : Json(id)}};
-    if (submitted.is_repeat) result["repeated"] = true;
+    if (submitted.is_repeat && !options.key.empty()) result["repeated"] = true;
     std::cout << json_text(result) << '\n';
   } else {
     std::cout << id << '\n';
@@ -195,10 +200,7 @@ int run_job(const GlobalOptions& global, const SubmitOptions& options) {
   const bool besd = service.is_besd();
   if (!besd && !options.outputs.empty()) fail("this service cannot send files back");
   if (!besd) say("this service cannot send a job's output back");
-  // With a key, the submission can be tried again safely.
-  std::string key = options.key;
-  if (key.empty() && besd) key = random_token();
-  const std::string id = submit_with_files(service, options, key).id;
+  const std::string id = submit_with_files(service, options).id;
 
   const Activity ended = see_to_its_end(service, id, /*copy_output=*/besd && !global.json);
   int code = exit_code_for(ended);

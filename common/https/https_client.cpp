@@ -13,6 +13,7 @@ struct HttpsClient::Request {
   const Strings& headers;
   std::string_view body;
   const HttpStreams& streams;
+  Resend resend;
   bool may_last = false;  // The timeout is for each step, and not for all of it.
 
   std::uint64_t body_size() const { return streams.send ? streams.size_to_send : body.size(); }
@@ -87,12 +88,12 @@ HttpsClient::HttpsClient(ClientSettings settings, Duration timeout, Asker asker)
     : settings_(std::move(settings)), timeout_(timeout), asker_(asker) {}
 
 HttpAnswer HttpsClient::send(const char* method, const std::string& url, const Strings& headers,
-                             std::string_view body) {
-  return perform({method, url, headers, body, {}});
+                             std::string_view body, Resend resend) {
+  return perform({method, url, headers, body, {}, resend});
 }
 
 HttpAnswer HttpsClient::stream(const std::string& url, const Strings& headers, const HttpStreams& streams) {
-  return perform({streams.send ? "PUT" : "GET", url, headers, "", streams, /*may_last=*/true});
+  return perform({streams.send ? "PUT" : "GET", url, headers, "", streams, Resend::if_unanswered, /*may_last=*/true});
 }
 
 HttpAnswer HttpsClient::perform(const Request& request) {
@@ -115,9 +116,11 @@ HttpAnswer HttpsClient::perform(const Request& request) {
     } catch (const Unreachable& error) {
       // The server may have closed an idle connection just as the request went.
       const bool may_have_crossed = is_kept && !reader.has_begun() && steady_now() - began < timeout_;
-      if (may_have_crossed && writer && !writer->has_used_its_stream()) continue;
+      const bool can_resend = request.resend == Resend::if_unanswered && writer && !writer->has_used_its_stream();
+      if (may_have_crossed && can_resend) continue;
       throw Unreachable(
-          fmt::format("no answer from https://{}{}: {}", address.authority, address.target, error.what()));
+          fmt::format("no answer from https://{}{}: {}{}", address.authority, address.target, error.what(),
+                      writer && request.resend == Resend::never ? "; it may have carried the request out" : ""));
     }
   }
 }

@@ -27,11 +27,16 @@ struct HttpStreams {
 // Whose connection it is. besd lets a person's go before the agents'.
 enum class Asker { person, agent };
 
+// Whether a request may be sent again when a kept connection closes before any answer has come. The server
+// may have carried it out, so only a question or a request with a key may.
+enum class Resend { never, if_unanswered };
+
 // All of its URLs are at the settings' endpoint.
 class HttpsClient {
  public:
   explicit HttpsClient(ClientSettings settings, Duration timeout = 10min, Asker asker = Asker::person);
-  HttpAnswer send(const char* method, const std::string& url, const Strings& headers, std::string_view body);
+  HttpAnswer send(const char* method, const std::string& url, const Strings& headers, std::string_view body,
+                  Resend resend = Resend::never);
 
   // A PUT if it has something to send, and otherwise a GET. It may take any time, as long as it moves.
   HttpAnswer stream(const std::string& url, const Strings& headers, const HttpStreams& streams);
