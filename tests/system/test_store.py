@@ -68,14 +68,18 @@ class Disk(ServiceTest):
         self.assertGreater(shutil.disk_usage(self.service.state).free, 20 << 20)
         self.assertEqual(self.admin.output(job("echo", "again")), b"again\n")
 
-    def test_cancelling_the_job_that_filled_the_disk_frees_it(self):
+    def test_a_cancel_on_a_full_disk_deletes_nothing(self):
         self.on_small_disk()
-        id = self.admin.submit(shell("echo kept >small; while :; do cat /dev/zero >>huge; sleep 0.05; done 2>/dev/null"))
-        until(lambda: shutil.disk_usage(self.service.state).free == 0, "a full disk")
-        self.assertEqual(self.admin.terminate(id), "true")
-        until(lambda: b"'files/huge' was removed" in self.admin.read(id, "stderr"), "the removal")
-        self.assertEqual(self.admin.read(id, "files"), b"small\0")
-        until(lambda: self.service.bes("run", "--", "true", check=False).returncode == 0, "room for a job")
+        script, _ = self.gated()
+        work = f"head -c 1500000 /dev/zero >result; [ $BES_ARRAY_INDEX = 1 ] || {{ touch waits; {script}; }}"
+        array = int(self.service.bes("submit", "--array", "1-2", "--", "sh", "-c", work).stdout)
+        self.admin.wait(array + 1)
+        until(lambda: b"waits" in self.admin.read(array + 2, "files"), "the checkpoint")
+        self.fill()
+        self.assertEqual(self.admin.terminate(array), "true")
+        # A stop waits for the tidying that follows a cancel.
+        self.service.stop()
+        self.assertEqual([file.stat().st_size for file in self.service.state.glob("jobs/*/*/files/result")], [1500000] * 2)
 
 
 class Files(ServiceTest):

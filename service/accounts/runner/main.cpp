@@ -1,5 +1,5 @@
 // bes-runner: takes one request on standard input, a socket, and carries it out. During an upgrade the
-// earlier besd can meet this program, so requests and answers gain fields and never lose one.
+// earlier besd can meet this program, so a field never changes its meaning.
 #include <csignal>
 #include <iostream>
 #include <thread>
@@ -62,7 +62,7 @@ struct EndWithCaller {
 
 Message carry_out(const Message& message) {
   static const std::map<std::string, Json (*)(const Json&)> operations{{"read", read_job_file},
-                                                                       {"discard", discard_files},
+                                                                       {"discard", discard_drafts},
                                                                        {"delete-staged", delete_staged_files},
                                                                        {"remove", remove_job_folder},
                                                                        {"kill-leftovers", kill_leftovers},

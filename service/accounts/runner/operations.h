@@ -41,8 +41,8 @@ Message open_job_file(const Json& request);
 Message open_job_stream(const Json& request);
 // If asked to, the answer brings the draft, open for the pieces that follow.
 Message write_job_file(const Json& request);
-// For a job that has ended: removes what was on its way, and whatever else the request names.
-Json discard_files(const Json& request);
+// For a job that has ended: removes the files that were still on their way.
+Json discard_drafts(const Json& request);
 Json delete_staged_files(const Json& request);
 Json remove_job_folder(const Json& request);
 Json kill_leftovers(const Json& request);

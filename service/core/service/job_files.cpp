@@ -134,7 +134,7 @@ void take_back_if_ended(const ServiceParts& parts, const Caller& caller, Activit
   const Activity now = find_activity(*parts.store.read(), id);
   if (!now.has_ended() || now.started) return;
   Json request = job_request("discard", parts.store.read()->job(now));
-  request["inputs"] = now.state == State::cancelled;
+  request["closes_folder"] = now.state == State::cancelled;
   ask_runner(parts, caller, now, request);
   require_awaiting(now);
 }

@@ -32,8 +32,7 @@ void Leftovers::clean_up_after(const std::shared_ptr<const Job>& job, Phase last
   const bool is_of_other_backend = !activity.backend.empty() && activity.backend != parts_.backend.name();
   if (activity.reason.code == reason::lost && is_of_other_backend) return;
   if (activity.state == State::finished) return;
-  const bool may_hold_space = activity.state == State::cancelled && parts_.store.space().is_short();
-  if (has_transfers || last_phase == Phase::awaiting_files || may_hold_space)
+  if (has_transfers || last_phase == Phase::awaiting_files)
     post({job, last_phase, steady_now() + tried_for});
 }
 
@@ -61,14 +60,9 @@ void Leftovers::post(const Chore& chore) {
 
 void Leftovers::discard(const Job& job, Phase last_phase) const {
   const bool is_cancelled = job.activity.state == State::cancelled;
-  const StoreSpace& space = parts_.store.space();
   Json request = job_request("discard", job);
-  request["inputs"] = is_cancelled && was_taking_files_in(last_phase);
-  request["large_files"] = is_cancelled && space.is_short() && space.is_on_same_disk(job.jobs_folder);
-  const auto removed = parts_.runner.call(job.activity.account, request).at("removed").get<Strings>();
-  if (removed.empty()) return;
-  log_warning("activity {} was cancelled on a full disk, so its largest files were removed: {}",
-              job.activity.id, shortened(join(removed, ", "), longest_reason));
+  request["closes_folder"] = is_cancelled && was_taking_files_in(last_phase);
+  parts_.runner.call(job.activity.account, request);
 }
 
 void Leftovers::delete_staged(const Job& job, Phase last_phase) const {

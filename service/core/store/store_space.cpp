@@ -63,13 +63,6 @@ bool StoreSpace::is_short() const {
 
 std::int64_t StoreSpace::log_size() const { return size_of(log_); }
 
-bool StoreSpace::is_on_same_disk(const Path& folder) const {
-  struct stat ours{};
-  struct stat theirs{};
-  return stat(folder_.c_str(), &ours) == 0 && stat(folder.c_str(), &theirs) == 0 &&
-         ours.st_dev == theirs.st_dev;
-}
-
 std::int64_t StoreSpace::reserved() const { return size_of(reserve_); }
 
 // Closing a file drops the process's locks on it, but SQLite keeps none on the log.

@@ -24,7 +24,6 @@ class StoreSpace {
   // While this is so, the store takes no new jobs.
   bool is_short() const;
   std::int64_t log_size() const;
-  bool is_on_same_disk(const Path& folder) const;
 
  private:
   std::int64_t reserved() const;
