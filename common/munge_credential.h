@@ -7,8 +7,9 @@
 
 namespace besd {
 
-// Stands in for a credential on a connection that has already shown one.
-constexpr std::string_view munge_as_before = "connection";
+// A request with a credential has this header to ask for a short-lived secret. The answer has it with the
+// secret, which later requests send as "Authorization: MUNGE-Secret SECRET".
+constexpr const char* munge_secret_header = "Besd-Munge-Secret";
 
 // munged did not answer, so nothing is known about the credential.
 struct MungeIsAway : std::runtime_error {

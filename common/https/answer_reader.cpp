@@ -4,6 +4,8 @@
 #include <boost/beast/http/buffer_body.hpp>
 #include <boost/beast/http/parser.hpp>
 
+#include "common/munge_credential.h"
+
 namespace besd {
 
 namespace {
@@ -36,6 +38,7 @@ struct AnswerReader::Parts {
     if (is_interim) return begin_message();
     answer.status = message.result_int();
     answer.entity_tag = std::string(message[http::field::etag]);
+    answer.munge_secret = std::string(message[munge_secret_header]);
     answer.may_pass = message.count(http::field::retry_after) > 0;
     // Untouched memory costs nothing, and a body that outgrows its string is copied into fresh pages.
     if (!streams.receive && parser->chunked()) answer.body.reserve(16 << 20);

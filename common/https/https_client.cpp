@@ -93,10 +93,25 @@ HttpAnswer HttpsClient::send(const char* method, const std::string& url, const S
 }
 
 HttpAnswer HttpsClient::stream(const std::string& url, const Strings& headers, const HttpStreams& streams) {
-  return perform({streams.send ? "PUT" : "GET", url, headers, "", streams, Resend::if_unanswered, /*may_last=*/true});
+  return perform(
+      {streams.send ? "PUT" : "GET", url, headers, "", streams, Resend::if_unanswered, /*may_last=*/true});
 }
 
 HttpAnswer HttpsClient::perform(const Request& request) {
+  // A streamed body cannot be sent twice, so it does not risk a secret that has expired.
+  if (request.streams.send) munge_secret_.clear();
+  HttpAnswer answer = deliver(request);
+  // A request whose login was refused has not been carried out.
+  if (answer.status == 401 && !munge_secret_.empty()) {
+    munge_secret_.clear();
+    answer = deliver(request);
+  }
+  const bool uses_munge = settings_.proof() == ClientSettings::Proof::munge;
+  if (uses_munge && !answer.munge_secret.empty()) munge_secret_ = answer.munge_secret;
+  return answer;
+}
+
+HttpAnswer HttpsClient::deliver(const Request& request) {
   const ServerAddress address = ServerAddress::of(request.url);
   while (true) {
     const bool is_kept = has_usable_connection();
@@ -110,17 +125,16 @@ HttpAnswer HttpsClient::perform(const Request& request) {
       std::unique_ptr<TlsSocket> socket = std::move(socket_);
       exchange(*socket, *writer, reader, timeout_, request.may_last);
       if (reader.keeps_connection() && writer->has_sent_all()) socket_ = std::move(socket);
-      HttpAnswer answer = reader.take_answer();
-      is_known_by_munge_ = answer.status < 400;
-      return answer;
+      return reader.take_answer();
     } catch (const Unreachable& error) {
       // The server may have closed an idle connection just as the request went.
       const bool may_have_crossed = is_kept && !reader.has_begun() && steady_now() - began < timeout_;
-      const bool can_resend = request.resend == Resend::if_unanswered && writer && !writer->has_used_its_stream();
+      const bool can_resend =
+          request.resend == Resend::if_unanswered && writer && !writer->has_used_its_stream();
       if (may_have_crossed && can_resend) continue;
-      throw Unreachable(
-          fmt::format("no answer from https://{}{}: {}{}", address.authority, address.target, error.what(),
-                      writer && request.resend == Resend::never ? "; it may have carried the request out" : ""));
+      throw Unreachable(fmt::format(
+          "no answer from https://{}{}: {}{}", address.authority, address.target, error.what(),
+          writer && request.resend == Resend::never ? "; it may have carried the request out" : ""));
     }
   }
 }
@@ -141,7 +155,6 @@ void HttpsClient::connect(const ServerAddress& address) {
   socket_ = std::make_unique<TlsSocket>(context_.get(), address,
                                         steady_now() + std::min(longest_connect, timeout_));
   authority_ = socket_->authority();
-  is_known_by_munge_ = false;
 }
 
 std::string HttpsClient::authorization(const ServerAddress& address) {
@@ -154,7 +167,7 @@ std::string HttpsClient::authorization(const ServerAddress& address) {
     return "Bearer " + token;
   }
   if (proof == ClientSettings::Proof::munge) {
-    if (is_known_by_munge_) return fmt::format("MUNGE {}", munge_as_before);
+    if (!munge_secret_.empty()) return "MUNGE-Secret " + munge_secret_;
     return "MUNGE " + make_munge_credential(settings_.munge_socket, socket_->server_certificate());
   }
   if (proof == ClientSettings::Proof::password)
@@ -167,6 +180,8 @@ std::string HttpsClient::head_of(const Request& request, const ServerAddress& ad
                                  address.target, address.authority);
   if (const std::string value = authorization(address); !value.empty())
     head += "Authorization: " + value + "\r\n";
+  if (settings_.proof() == ClientSettings::Proof::munge && munge_secret_.empty())
+    head += fmt::format("{}: wanted\r\n", munge_secret_header);
   for (const auto& header : request.headers) head += header + "\r\n";
   if (request.method != "GET") head += fmt::format("Content-Length: {}\r\n", request.body_size());
   return head + "\r\n";

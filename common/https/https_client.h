@@ -13,6 +13,7 @@ struct HttpAnswer {
   std::string body;
   bool may_pass = false;  // It has a Retry-After.
   std::string entity_tag;
+  std::string munge_secret;
 };
 
 // For a request whose bodies are too long to hold. Either function may throw to end it.
@@ -47,6 +48,7 @@ class HttpsClient {
  private:
   struct Request;
   HttpAnswer perform(const Request& request);
+  HttpAnswer deliver(const Request& request);
   bool has_usable_connection();
   void connect(const ServerAddress& address);
   std::string authorization(const ServerAddress& address);
@@ -57,7 +59,7 @@ class HttpsClient {
   const Asker asker_;
   std::shared_ptr<SSL_CTX> context_;
   std::unique_ptr<TlsSocket> socket_;
-  bool is_known_by_munge_ = false;  // The kept connection's credential was accepted.
+  std::string munge_secret_;  // The answer to our last MUNGE credential. It is good on any connection.
   Certificate authority_;
 };
 

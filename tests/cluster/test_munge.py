@@ -7,8 +7,9 @@ import ssl
 import unittest
 from pathlib import Path
 
+from support.proxy import Proxy
 from support.service import BIN, ME, SLURM, Service, ServiceTest, as_account, needs_accounts, run
-from support.soap import job, tag, until
+from support.soap import Client, job, tag, until
 
 SOCKET = Path(os.environ.get("BESD_CLUSTER", ""), "munge/socket")
 MUNGE = f'accounts.munge_socket = "{SOCKET}"\n'
@@ -88,10 +89,11 @@ class People(MungeTest):
             return client.api("GET", "whoami", headers={"Authorization": "MUNGE " + credential})[0]
 
         client, credential = self.service.client(), self.credential()
-        self.assertEqual([status(client, one) for one in ("connection", credential, "connection")], [401, 200, 200])
+        self.assertEqual(status(client, credential), 200)
+        # So a client that expects the connection to stay logged in sends a new credential.
+        self.assertEqual(client.response.getheader("Connection"), "close")
         self.assertEqual(client.api("GET", "whoami")[0], 401)
         self.assertEqual([status(self.service.client(), credential), status(client, credential)], [401, 401])
-        self.assertEqual(status(client, "connection"), 401)
 
         other = Service(slurm=False).start()
         self.addCleanup(other.close)
@@ -100,6 +102,57 @@ class People(MungeTest):
         self.assertEqual(status(other.client(), self.credential(other)), 401)
         self.assertIn("not made for this service", self.service.log())
         self.assertNotIn(credential[6:40], self.service.log())
+
+    def test_a_credential_is_answered_with_a_secret_and_the_connection_counts_for_nothing(self):
+        def who(client, authorization, **headers):
+            status, answer = client.api("GET", "whoami", headers={"Authorization": authorization, **headers})
+            return answer.get("owner", status)
+
+        client = self.service.client()
+        self.assertEqual(who(client, "MUNGE " + self.credential(), **{"Besd-Munge-Secret": "wanted"}), "user1")
+        secret, kept = client.response.getheader("Besd-Munge-Secret"), client.connection.sock
+        as_user2 = secret.replace(str(pwd.getpwnam("user1").pw_uid), str(pwd.getpwnam("user2").pw_uid), 1)
+        for wrong in ("MUNGE connection", "MUNGE-Secret", "MUNGE-Secret " + as_user2, "Bearer " + secret, ""):
+            self.assertEqual(who(client, wrong), 401, wrong)
+        self.assertIs(client.connection.sock, kept)
+        self.assertEqual(who(self.service.client(), "MUNGE-Secret " + secret), "user1")
+        # A secret brings no new one, or it could be kept alive for ever.
+        self.assertEqual(who(client, "MUNGE-Secret " + secret, **{"Besd-Munge-Secret": "wanted"}), "user1")
+        self.assertIsNone(client.response.getheader("Besd-Munge-Secret"))
+        self.service.restart()
+        self.assertEqual(who(self.service.client(), "MUNGE-Secret " + secret), 401)
+        self.assertNotIn(secret, self.service.log())
+
+    def share_settings_for(self, proxy):
+        self.share_settings()
+        self.shared.write_text(self.shared.read_text().replace(self.service.settings["endpoint"], proxy.endpoint))
+
+    def test_behind_a_proxy_everyone_is_who_they_are(self):
+        (self.service.folder / "large").write_bytes(bytes(5 << 20))
+        for pooling in (True, False):
+            proxy = Proxy(self, pooling)
+            self.share_settings_for(proxy)
+            for account in ("user1", "user2"):
+                output = self.bes(account, "run", "--in", "large", "--", "sh", "-c", "id -un; wc -c <large").stdout
+                self.assertEqual(output.split(), [account, str(5 << 20)])
+            stranger = Client(proxy.port, self.service.state / "ca.crt")
+            self.addCleanup(stranger.connection.close)
+            self.assertEqual(stranger.api("GET", "whoami", headers={"Authorization": "MUNGE connection"})[0], 401)
+
+    def test_an_agent_sends_one_credential_and_after_a_restart_another(self):
+        def reports():
+            return [scheme for status, scheme, _ in proxy.requests() if status in ("204", "409")]
+
+        proxy = Proxy(self)
+        self.share_settings_for(proxy)
+        command = (self.service.bin / "bes-agent", "--config", self.shared, "--name", "small", "--interval", 0.1)
+        agent = self.background(*command, stderr=-1, text=True, user="daemon", group=pwd.getpwnam("daemon").pw_gid)
+        until(lambda: len(reports()) >= 5, "five reports")
+        self.assertEqual(reports().count("MUNGE"), 1)
+        self.service.restart()
+        until(lambda: reports().count("MUNGE") == 2 and reports()[-1] == "MUNGE-Secret", "a new secret")
+        agent.kill()
+        self.assertNotIn("401", agent.stderr.read())
 
     def test_root_and_system_accounts_get_no_role(self):
         for account in ("root", "bin", "slurm", "besd"):

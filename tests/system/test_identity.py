@@ -134,6 +134,9 @@ class Passwords(ServiceTest):
         guesser.login = ann.login
         self.assertFault("NotAuthorized", "too many", who, guesser)
         self.assertEqual((who(ann)[0], who(bob)[0]), ("ann", "bob"))
+        # Behind a proxy, the guesser may get the very connection on which Ann has logged in.
+        for ann.login in (("ann", "guess"), guesser.login):
+            self.assertFault("NotAuthorized", "too many", who, ann)
 
     def test_pam(self):
         self.prepare('accounts = {pam_service = "besd", pam_folder = "."}')

@@ -92,7 +92,7 @@ void Authenticator::identify(const std::shared_ptr<Peer>& peer, const Presented&
   } else if (const auto* cookie = std::get_if<PageCookie>(&presented)) {
     identify_session(peer, *cookie, std::move(found));
   } else if (const auto* credential = std::get_if<MungeCredential>(&presented)) {
-    identify_munge(peer, credential->text, std::move(found));
+    identify_munge(peer, *credential, std::move(found));
   } else {
     found(answer_of([&] { return identify_certificate(*peer); }));
   }

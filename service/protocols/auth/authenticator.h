@@ -8,6 +8,7 @@
 #include "service/protocols/auth/authority.h"
 #include "service/protocols/auth/grid_map.h"
 #include "service/protocols/auth/login_memory.h"
+#include "service/protocols/auth/munge_secrets.h"
 #include "service/protocols/auth/passwords.h"
 #include "service/protocols/auth/peer.h"
 #include "service/protocols/auth/presented.h"
@@ -96,7 +97,9 @@ class Authenticator {
   std::optional<Answer<Caller>> judge_login(Peer& peer, const Login& login, bool may_hash);
 
   // by_munge.cpp
-  void identify_munge(const std::shared_ptr<Peer>& peer, const std::string& credential, Reply<Caller> done);
+  void identify_munge(const std::shared_ptr<Peer>& peer, const MungeCredential& shown, Reply<Caller> done);
+  void redeem_credential(const std::shared_ptr<Peer>& peer, const MungeCredential& shown,
+                         const Reply<Caller>& done);
   Caller caller_for(uid_t uid) const;
   void judge_uid(const Peer& peer, uid_t uid, Reply<Caller> done);
 
@@ -114,6 +117,7 @@ class Authenticator {
   const UserFile users_;
   const std::string own_account_;
   const std::string secret_;
+  const MungeSecrets munge_secrets_;
   LoginMemory memory_;
   LoginMemory refusals_;  // Of tokens and credentials, only so that they cannot flood the log.
   AccountVerdicts verdicts_;

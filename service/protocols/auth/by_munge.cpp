@@ -1,5 +1,5 @@
-// Callers for whom MUNGE vouches. A credential opens one connection, so that thousands of agents do not keep
-// munged busy, which Slurm depends on too.
+// Callers for whom MUNGE vouches. A credential is answered with a short-lived secret, so that thousands of
+// agents do not keep munged busy, which Slurm depends on too.
 #include "common/munge_credential.h"
 #include "service/protocols/auth/authenticator.h"
 
@@ -19,29 +19,40 @@ Answer<uid_t> uid_behind(const Path& socket, const std::string& credential, cons
 
 }  // namespace
 
-void Authenticator::identify_munge(const std::shared_ptr<Peer>& peer, const std::string& credential,
+void Authenticator::identify_munge(const std::shared_ptr<Peer>& peer, const MungeCredential& shown,
                                    Reply<Caller> done) {
   if (settings_.munge_socket.empty())
     return done(denied("this service does not take MUNGE credentials (accounts.munge_socket)"));
-  if (credential == munge_as_before) {
-    if (!peer->munge_uid) return done(denied("this connection has shown no MUNGE credential"));
-    return judge_uid(*peer, *peer->munge_uid, std::move(done));
+  // A later slice of an upload has the uid already. Its credential is used up, and its secret may have
+  // expired.
+  std::optional<uid_t>& uid = shown.login->uid;
+  if (!uid && shown.is_secret) uid = munge_secrets_.uid_in(shown.text, steady_now());
+  if (uid) return judge_uid(*peer, *uid, std::move(done));
+  if (shown.is_secret)
+    return done(denied("the MUNGE secret is unknown or has expired; send a new credential"));
+  lookups_.post_unless(
+      peer->gone.get_token(), peer->address,
+      [this, peer, shown, done] { redeem_credential(peer, shown, done); },
+      [done] { done(tl::unexpected(client_has_gone())); });
+}
+
+// It waits for munged.
+void Authenticator::redeem_credential(const std::shared_ptr<Peer>& peer, const MungeCredential& shown,
+                                      const Reply<Caller>& done) {
+  const Answer<uid_t> uid = uid_behind(settings_.munge_socket, shown.text, *peer);
+  if (!uid) {
+    audit_refusal(*peer, "MUNGE", uid.error().what());
+    return done(tl::unexpected(uid.error()));
   }
-  peer->munge_uid.reset();
-  const auto redeem = [this, peer, credential, done] {
-    const Answer<uid_t> uid = uid_behind(settings_.munge_socket, credential, *peer);
-    if (!uid) {
-      audit_refusal(*peer, "MUNGE", uid.error().what());
-      return done(tl::unexpected(uid.error()));
+  shown.login->uid = *uid;
+  judge_uid(*peer, *uid, [this, peer, login = shown.login, done](Answer<Caller> caller) {
+    if (caller) {
+      login->new_secret = munge_secrets_.issue(*login->uid, steady_now());
+    } else {
+      audit_refusal(*peer, "MUNGE", caller.error().what());
     }
-    peer->munge_uid = *uid;
-    judge_uid(*peer, *uid, [this, peer, done](Answer<Caller> caller) {
-      if (!caller) audit_refusal(*peer, "MUNGE", caller.error().what());
-      done(std::move(caller));
-    });
-  };
-  lookups_.post_unless(peer->gone.get_token(), peer->address, redeem,
-                       [done] { done(tl::unexpected(client_has_gone())); });
+    done(std::move(caller));
+  });
 }
 
 void Authenticator::judge_uid(const Peer& peer, uid_t uid, Reply<Caller> done) {

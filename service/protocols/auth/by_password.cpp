@@ -74,6 +74,8 @@ std::optional<Answer<Caller>> Authenticator::judge_login(Peer& peer, const Login
       memory_.blocked(peer.address, login.name, now) || (!verified && !memory_.may_try(peer.address, now));
   // A connection that has shown the password is not cut off by someone else's guesses.
   if (throttled && peer.password_proof != proof) {
+    // A proxy may have passed the connection on to the guesser, who must not go on trying there.
+    peer.password_proof.clear();
     memory_.note_failure(peer.address, login.name, now);
     return denied(
         fmt::format("too many failed logins from {} (limits.failed_logins_per_minute); try again in a minute",

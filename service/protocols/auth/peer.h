@@ -41,10 +41,10 @@ struct Peer {
   std::int64_t body_size = 0;
   Ledger::Entry body;
 
-  // What the authenticator has already found out about this connection.
+  // Earlier checks, which spare work but say nothing about who sent a request. Behind a proxy, one connection
+  // carries the requests of many people.
   Certified certified;
   std::string password_proof;
-  std::optional<uid_t> munge_uid;
 };
 
 }  // namespace besd

@@ -23,6 +23,7 @@ Presented read_authorization(std::string_view header) {
   const std::string value(parts.size() == 2 ? parts[1] : "");
   if (scheme == "bearer") return BearerToken{value};
   if (scheme == "munge") return MungeCredential{value};
+  if (scheme == "munge-secret") return MungeCredential{.text = value, .is_secret = true};
   if (scheme == "basic") return basic_login(value);
   return Login{};
 }

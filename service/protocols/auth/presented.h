@@ -1,8 +1,12 @@
 // What a request shows to say who sent it, apart from its connection's certificate.
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <string>
 #include <variant>
+
+#include <sys/types.h>
 
 namespace besd {
 
@@ -15,8 +19,16 @@ struct BearerToken {
   std::string secret;
 };
 
+// What came of one request's MUNGE login. The slices of a long upload share it, since they are one request.
+struct MungeLogin {
+  std::optional<uid_t> uid;
+  std::string new_secret;  // Set once a credential has let its maker in.
+};
+
 struct MungeCredential {
   std::string text;
+  bool is_secret = false;  // It is the secret that answered an earlier credential.
+  std::shared_ptr<MungeLogin> login;
 };
 
 // From a browser that has signed in to the status page.

@@ -11,6 +11,7 @@
 #include <sys/ioctl.h>
 
 #include "common/log.h"
+#include "common/munge_credential.h"
 #include "service/protocols/http/tls.h"
 #include "service/protocols/http/tls_stream.h"
 
@@ -305,6 +306,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
             .content_type = field(http::field::content_type),
             .content_encoding = field(http::field::content_encoding),
             .authorization = field(http::field::authorization),
+            .wants_munge_secret = message.count(munge_secret_header) > 0,
             .cookie = field(http::field::cookie),
             .page_key = std::string(message["Besd-Page-Key"]),
             .range = field(http::field::range),
@@ -363,7 +365,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     if (sliced_ && sliced_->slice_offset < sliced_->whole_size) keep_alive_ = false;
     sliced_.reset();
     const bool is_past_callers_share = !peer_->caller_key.empty() && !peer_->place;
-    if (is_past_callers_share) keep_alive_ = false;
+    if (is_past_callers_share || response.closes_connection) keep_alive_ = false;
     reply_ = std::make_unique<Reply>();
     reply_->unread = std::move(unread);
     auto& message = reply_->message;
@@ -477,7 +479,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
   std::unique_ptr<Request> sliced_;  // With the offset of the next slice, and no body.
   std::string slice_;
   size_t slice_filled_ = 0;
-  bool client_waits_ = false;  // For our leave to send the first.
+  bool client_waits_ = false;  // The client sends no body until we have said "100 Continue".
   std::unique_ptr<Reply> reply_;
   // Owns the connection while a worker has it, so that it is only ever destroyed on the loop's thread.
   std::shared_ptr<TlsConnection> kept_;

@@ -6,6 +6,7 @@
 #include "common/files.h"
 #include "common/threads.h"
 #include "service/protocols/auth/peer.h"
+#include "service/protocols/auth/presented.h"
 
 namespace besd {
 
@@ -18,6 +19,8 @@ struct Request {
   std::string content_type;
   std::string content_encoding;
   std::string authorization;
+  bool wants_munge_secret = false;
+  std::shared_ptr<MungeLogin> munge_login = std::make_shared<MungeLogin>();
   std::string cookie;
   std::string page_key;  // The status page sends one with each request, even before it has signed in.
   std::string range;
@@ -35,8 +38,6 @@ struct Request {
   std::shared_ptr<Descriptor> kept_file;  // For the handler. All slices share it.
 
   bool is_last_slice() const { return slice_offset + body.size() >= whole_size; }
-  // The first slice is the only empty one.
-  bool is_later_slice() const { return kept_file && !body.empty(); }
 };
 
 constexpr int go_on = 100;
@@ -52,6 +53,7 @@ struct Response {
   std::optional<std::uint64_t> length;  // Of a body that goes on, if it is known.
   WorkerPool* pool = nullptr;           // Where `more` is called, if it may wait.
   size_t bytes_behind = 0;              // About how much memory `more` holds.
+  bool closes_connection = false;
 };
 
 // {"error": "...", "code": "..."}. The code is for programs, and never changes. With none, it is the status's

@@ -1,6 +1,5 @@
 #include "service/protocols/routes/route.h"
 
-#include "common/munge_credential.h"
 #include "common/uri.h"
 
 namespace besd {
@@ -54,9 +53,7 @@ Presented Visit::presented() const {
   const std::string cookie = page_cookie_in(request.cookie, request.host);
   if (request.authorization.empty() && !cookie.empty()) return PageCookie{cookie, request.page_key};
   Presented shown = read_authorization(request.authorization);
-  // The request's first slice has used the credential up.
-  auto* credential = std::get_if<MungeCredential>(&shown);
-  if (credential != nullptr && request.is_later_slice()) credential->text = munge_as_before;
+  if (auto* credential = std::get_if<MungeCredential>(&shown)) credential->login = request.munge_login;
   return shown;
 }
 

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "common/log.h"
+#include "common/munge_credential.h"
 #include "service/protocols/http/gzip.h"
 
 namespace besd {
@@ -67,6 +68,17 @@ Response unknown_caller_response(const Refusal& refusal, const Visit& visit) {
   return response;
 }
 
+// A client that takes no secret may think that its credential holds for the connection. Closing that makes it
+// send a new credential.
+void answer_munge_credential(Response& response, const std::string& secret, bool wants_secret) {
+  if (wants_secret) {
+    response.headers.emplace_back(munge_secret_header, secret);
+    response.headers.emplace_back("Cache-Control", "no-store");
+  } else {
+    response.closes_connection = true;
+  }
+}
+
 void dispatch(const Route& route, const SharedVisit& visit) {
   visit->respond = [&route, respond = std::move(visit->respond)](Response response) {
     if (response.operation.empty()) response.operation = route.operation;
@@ -88,7 +100,10 @@ Router::Router(RouterSettings settings, Authenticator& authenticator, WorkerPool
 
 void Router::handle(Request request, Respond respond) {
   const auto visit = std::make_shared<Visit>(Visit{std::move(request)});
-  visit->respond = [this, respond = std::move(respond), began = steady_now()](Response response) {
+  visit->respond = [this, respond = std::move(respond), began = steady_now(),
+                    munge = visit->request.munge_login,
+                    wants_secret = visit->request.wants_munge_secret](Response response) {
+    if (!munge->new_secret.empty()) answer_munge_credential(response, munge->new_secret, wants_secret);
     if (response.operation.empty()) response.operation = "other";
     if (response.status != go_on) settings_.answered(response, steady_now() - began);
     respond(std::move(response));

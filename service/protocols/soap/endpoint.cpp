@@ -94,6 +94,13 @@ Presented presented_in(const Exchange& exchange) {
   return is_passed_over ? Presented() : in_header;
 }
 
+// It is no fault, so that a client can tell by the status alone that its secret needs renewing.
+Response ask_for_munge_credential(const Refusal& refusal) {
+  Response response = error_response(401, refusal.what());
+  response.headers = {{"WWW-Authenticate", R"(MUNGE realm="besd")"}};
+  return response;
+}
+
 void serve_request(SoapEndpoint& endpoint, const SharedVisit& visit) {
   if (!is_xml_type(visit->request.content_type))
     return visit->respond(error_response(415, "SOAP needs Content-Type: text/xml"));
@@ -102,9 +109,14 @@ void serve_request(SoapEndpoint& endpoint, const SharedVisit& visit) {
   const Presented presented = presented_in(*exchange);
   const bool may_wait = !std::holds_alternative<std::monostate>(presented);
   if (may_wait && size_of(*exchange) > tree_kept_up_to) drop_tree(*exchange);
-  endpoint.authenticator.identify(visit->request.peer, presented, [exchange](Answer<Caller> caller) {
-    exchange->attempt([&] { go_on_as(exchange, std::move(caller)); });
-  });
+  const auto* munge = std::get_if<MungeCredential>(&presented);
+  const bool has_secret = munge != nullptr && munge->is_secret;
+  endpoint.authenticator.identify(
+      visit->request.peer, presented, [exchange, has_secret](Answer<Caller> caller) {
+        if (has_secret && !caller && caller.error().kind() == Refusal::not_authorized)
+          return exchange->visit->respond(ask_for_munge_credential(caller.error()));
+        exchange->attempt([&] { go_on_as(exchange, std::move(caller)); });
+      });
 }
 
 void serve_wsdl(const SharedVisit& visit) {

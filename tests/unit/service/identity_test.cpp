@@ -4,6 +4,7 @@
 #include "service/model/activity/subject.h"
 #include "service/protocols/auth/grid_map.h"
 #include "service/protocols/auth/login_memory.h"
+#include "service/protocols/auth/munge_secrets.h"
 #include "tests/unit/support/unit.h"
 
 TEST(a_subject_is_the_same_in_every_spelling) {
@@ -77,6 +78,20 @@ TEST(a_distant_source_gets_no_more_tries_than_its_limit) {
   }
   CHECK(!memory.may_try("192.0.2.1", soon) && memory.may_try("192.0.2.2", soon) &&
         memory.may_try("127.0.0.1", soon));
+}
+
+TEST(a_munge_secret_lasts_five_to_ten_minutes_and_cannot_be_altered) {
+  const MungeSecrets secrets;
+  const SteadyTime now = steady_now();
+  const std::string secret = secrets.issue(1234, now);
+  CHECK(secrets.uid_in(secret, now + 299s) == 1234U);
+  CHECK(!secrets.uid_in(secret, now + 10min));
+  CHECK(!MungeSecrets().uid_in(secret, now));
+  for (size_t i = 0; i < secret.size(); ++i) {
+    std::string altered = secret;
+    altered[i] = secret[i] == '9' ? '8' : '9';
+    CHECK(!secrets.uid_in(altered, now) && !secrets.uid_in(secret.substr(0, i), now));
+  }
 }
 
 // Only the rule is called: no connection is made.

@@ -1,0 +1,13 @@
+// HMAC-SHA-256, by which one who knows a key vouches for a message. Any thread may call these.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace besd {
+
+std::string hmac_hex(std::string_view key, std::string_view message);
+// The time that it takes does not tell how much of `claimed` is right.
+bool is_hmac_of(std::string_view claimed, std::string_view key, std::string_view message);
+
+}  // namespace besd

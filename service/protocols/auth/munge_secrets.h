@@ -1,0 +1,24 @@
+// The short-lived secrets that stand in for MUNGE credentials. Each is "UID.END.HMAC", so nothing is stored
+// for it. The key is only in memory, so a restart ends them all.
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/bytes.h"
+#include "common/clock.h"
+
+namespace besd {
+
+// Any thread may call it.
+class MungeSecrets {
+ public:
+  // It lasts from five to ten minutes.
+  std::string issue(uid_t uid, SteadyTime now) const;
+  // Nothing if it has expired, or was not issued here.
+  std::optional<uid_t> uid_in(std::string_view secret, SteadyTime now) const;
+
+ private:
+  const std::string key_ = random_token() + random_token();
+};
+
+}  // namespace besd
