@@ -153,8 +153,26 @@ class JobPage(PageTest, ServiceTest):
         self.assertTrue(browser.text_in("#stderr-text").endswith("99999\n100000\n"))
         self.assertRegex(browser.text_in("#stderr"), r"This is the last [12]\d\d KiB. Download all 575 KiB")
         self.assertEqual(browser.title, f"Job {id} {HOSTILE} · besd")
-        browser.follow("out/a #1?.html")
+        browser.click("#file-list button")
         self.assertEqual(until(lambda: list(downloads.glob("a*.html")), "the download")[0].read_text(), "42\n")
+
+    def test_a_large_file_and_a_stream_go_to_the_disk_and_not_through_the_page(self):
+        self.serve()
+        id = self.admin.submit(shell("truncate -s 300M 'größe 100%'; seq 100000"))
+        self.admin.wait(id)
+        browser = self.open_page()
+        downloads = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        browser.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(downloads)})
+        browser.visit(f"?view=job&id={id}")
+        for card, name, size in (("#file-list", "größe 100%", 300 << 20), ("#stdout", f"{id}.stdout.txt", 588895)):
+            browser.click(card + " button")
+            until((downloads / name).exists, "the download")
+            self.assertEqual((downloads / name).stat().st_size, size)
+        fetched = browser.value_of("performance.getEntriesByType('resource').map(one => one.name)")
+        self.assertEqual([url for url in fetched if "/files/" in url or "ticket=" in url], [])
+        self.service.stop()
+        browser.click("#file-list button")
+        browser.shows("not answering", "#file-list")
 
     def test_hold_release_cancel_and_rerun_each_ask_first(self):
         self.serve()

@@ -48,18 +48,45 @@ class Sessions(ServiceTest):
         self.assertIn("Max-Age=0", self.stranger.response.getheader("Set-Cookie"))
         self.assertNotIn("Basic", self.stranger.response.getheader("WWW-Authenticate"))
 
-    def test_only_the_page_itself_can_act(self):
+    def test_only_the_page_itself_can_read_or_act(self):
         page = self.sign_in(self.ann)
         cancel = f"activities/{self.ann.submit(job('sleep', '600'))}/cancel"
         cookie = {"Cookie": page["Cookie"]}
-        self.assertEqual(self.status_with(cookie, "GET", "activities/1/stdout"), 200)
-        for headers in (cookie, {**page, "Besd-Page-Key": "guess"}, {**page, "Origin": "https://127.0.0.1:1"}):
-            self.assertEqual(self.status_with(headers, "POST", cancel), 403, headers)
+        reads = [("GET", path) for path in ("whoami", "activities", "activities/1/document", "activities/1/stdout")]
+        for headers in (cookie, {**page, "Besd-Page-Key": "guess"}, {"Besd-Page-Key": page["Besd-Page-Key"]}):
+            for method, path in (*reads, ("POST", cancel), ("POST", "session/tickets"), ("DELETE", "session")):
+                self.assertEqual(self.status_with(headers, method, path), 401, (headers, path))
+                # Or a neighbour could sign the browser out.
+                self.assertIsNone(self.stranger.response.getheader("Set-Cookie"))
+        self.assertEqual(self.service.holder("bob").api("GET", "whoami", None, cookie)[1]["owner"], "/CN=bob")
+        self.assertEqual(self.status_with({**page, "Origin": "https://127.0.0.1:1"}, "POST", cancel), 403)
         for path in ("tokens", "page-links"):
             self.assertEqual(self.status_with(page, "POST", path), 403, path)
         self.assertEqual(self.status_with({"Authorization": "Bearer " + page["Cookie"].rsplit("=", 1)[1]}), 401)
         self.assertFault("NotAuthorized", "", self.stranger.post, self.stranger.envelope("besd:WhoAmI"), headers=page)
         self.assertEqual(self.status_with(page, "POST", cancel), 200)
+
+    def test_a_ticket_reads_one_path_with_the_cookie_of_its_sign_in(self):
+        self.ann.output(job("echo", "private"))
+        page, other = self.sign_in(self.ann), self.sign_in(self.ann)
+        cookie, asked = {"Cookie": page["Cookie"]}, {"path": "/api/v1/activities/1/stdout"}
+        query = "?ticket=" + self.stranger.api("POST", "session/tickets", asked, page)[1]["ticket"]
+        self.assertEqual(self.stranger.http("GET", asked["path"] + query, None, cookie), (200, b"private\n"))
+        for headers, method, path in (
+            ({}, "GET", "activities/1/stdout" + query),
+            ({"Cookie": other["Cookie"]}, "GET", "activities/1/stdout" + query),
+            (cookie, "GET", "activities/1/stdout" + query.replace("=1", "=2", 1)),
+            (cookie, "GET", "activities/1/stderr" + query),
+            (cookie, "POST", "session/tickets" + query),
+        ):
+            self.assertEqual(self.status_with(headers, method, path), 401, path)
+        ticket = self.stranger.api("POST", "session/tickets", {"path": "/api/v1/activities/1/files/f"}, page)[1]["ticket"]
+        file = "activities/1/files/f?ticket=" + ticket
+        self.assertEqual([self.status_with(cookie, method, file) for method in ("GET", "PUT")], [404, 401])
+        self.assertEqual(self.stranger.api("POST", "session/tickets", {"path": "/metrics"}, page)[0], 400)
+        self.assertEqual(self.ann.api("POST", "session/tickets", asked)[0], 409)
+        self.status_with(page, "DELETE", "session")
+        self.assertEqual(self.status_with(cookie, "GET", "activities/1/stdout" + query), 401)
 
     def test_a_sign_in_has_no_more_rights_than_what_it_was_made_with(self):
         token = self.ann.api("POST", "tokens", {"readOnly": True})[1]
@@ -114,7 +141,7 @@ class InBrowser(PageTest, ServiceTest):
         browser.get(link)
         browser.shows("has been used")
 
-    def test_a_site_on_another_port_can_neither_act_nor_frame_the_page(self):
+    def test_a_site_on_another_port_can_neither_read_nor_act_nor_frame_the_page(self):
         self.serve()
         id = self.admin.submit(job("sleep", "600"))
         browser = self.open_page()
@@ -136,7 +163,12 @@ class InBrowser(PageTest, ServiceTest):
         cancel = f"/api/v1/activities/{id}/cancel"
         post = "fetch(arguments[0], {method: 'POST', mode: 'no-cors', credentials: 'include'}).then(() => 'sent')"
         self.assertEqual(browser.value_of(post, f"https://127.0.0.1:{self.service.port}{cancel}"), "sent")
-        self.assertEqual(self.service.client().http("POST", cancel, None, {"Cookie": until(lambda: cookies)[0]})[0], 403)
+        cookie = {"Cookie": until(lambda: cookies)[0]}
+        self.assertIn("__Host-besd", cookie["Cookie"])
+        for method, path in (("POST", cancel), ("GET", f"/api/v1/activities/{id}/document"), ("GET", "/metrics")):
+            self.assertEqual(self.service.client().http(method, path, None, cookie)[0], 401, path)
+        browser.visit()
+        browser.shows("Signed in as")
         self.assertIn(self.admin.status(id)[0], ("Pending", "Running"))
         self.admin.http("GET", "/")
         self.assertIn("frame-ancestors 'none'", self.admin.response.getheader("Content-Security-Policy"))

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "common/bytes.h"
+#include "common/hmac.h"
 
 namespace besd {
 
@@ -10,9 +13,12 @@ namespace {
 
 constexpr Duration link_lasts = 5min;
 constexpr Duration session_lasts = 24h;
+constexpr Duration ticket_lasts = 1min;
 // Of each, for one owner. The oldest gives way, so nobody is ever shut out.
 constexpr std::ptrdiff_t most_per_owner = 20;
 constexpr std::string_view by_token = "token ";
+
+std::string ticket_claim(std::int64_t end, std::string_view path) { return fmt::format("{} {}", end, path); }
 
 }  // namespace
 
@@ -67,6 +73,21 @@ std::optional<PageSession> PageSessions::sign_in(const std::string& code) {
 
 bool PageSessions::has_key(const StoredToken& session, const std::string& key) {
   return sha256_hex(key) == session.token.name;
+}
+
+// It is "END.HMAC", made with the hash of the key, so nothing is stored for it.
+std::string PageSessions::make_ticket(const std::string& key, std::string_view path, Time now) {
+  const std::int64_t end = to_milliseconds(now + ticket_lasts);
+  return fmt::format("{}.{}", end, hmac_hex(sha256_hex(key), ticket_claim(end, path)));
+}
+
+bool PageSessions::has_ticket(const StoredToken& session, std::string_view ticket, std::string_view path,
+                              Time now) {
+  const auto parts = split(ticket, ".");
+  if (parts.size() != 2) return false;
+  const std::int64_t end = parse_number<std::int64_t>(parts[0]).value_or(0);
+  const std::string& key_hash = session.token.name;
+  return to_milliseconds(now) < end && is_hmac_of(parts[1], key_hash, ticket_claim(end, path));
 }
 
 std::optional<std::string> PageSessions::token_behind(const StoredToken& session) {

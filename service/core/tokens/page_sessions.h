@@ -8,7 +8,8 @@
 
 namespace besd {
 
-// What a browser is given. The cookie alone lets it read, and with the key it may act.
+// What a browser is given. A browser sends the cookie to every port of the host, so it counts only with the
+// key, or with a ticket.
 struct PageSession {
   AccessToken token;
   std::string cookie;
@@ -28,6 +29,10 @@ class PageSessions {
   // Null if there is none. It may have expired.
   std::shared_ptr<const StoredToken> find(const std::string& cookie) const { return file_.find(cookie); }
   static bool has_key(const StoredToken& session, const std::string& key);
+  // A download cannot have the key in a header. A ticket stands in for it, to read one path for a minute.
+  static std::string make_ticket(const std::string& key, std::string_view path, Time now);
+  static bool has_ticket(const StoredToken& session, std::string_view ticket, std::string_view path,
+                         Time now);
   // The id of the token that its link was made with, if there was one.
   static std::optional<std::string> token_behind(const StoredToken& session);
 

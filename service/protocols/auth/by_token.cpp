@@ -24,6 +24,12 @@ Answer<Caller> bearer_of(const StoredToken& stored, Answer<Caller> maker) {
   return maker;
 }
 
+// The cause tells the router to have the browser drop its cookie.
+Answer<Caller> sign_in_has_ended(const std::string& why) {
+  return tl::unexpected(
+      Refusal(Refusal::not_authorized, "this sign-in has ended" + why).because(Refusal::not_found));
+}
+
 }  // namespace
 
 void Authenticator::identify_token(const std::shared_ptr<Peer>& peer, const std::string& secret,
@@ -39,13 +45,19 @@ void Authenticator::identify_token(const std::shared_ptr<Peer>& peer, const std:
 void Authenticator::identify_session(const std::shared_ptr<Peer>& peer, const PageCookie& shown,
                                      Reply<Caller> done) {
   const auto session = help_.sessions.find(shown.secret);
-  if (!session || session->token.expires <= current_time()) return done(denied("this sign-in has ended"));
-  const auto token_id = PageSessions::token_behind(*session);
+  const Time now = current_time();
+  if (!session || session->token.expires <= now) return done(sign_in_has_ended(""));
   const bool has_key = PageSessions::has_key(*session, shown.key);
+  if (!has_key && !PageSessions::has_ticket(*session, shown.ticket, shown.path, now)) {
+    // Any server on another port of this host may have been sent the cookie, so alone it counts for nothing.
+    if (!peer->chain.empty()) return done(answer_of([&] { return identify_certificate(*peer); }));
+    return done(
+        denied("the status page's cookie is not enough by itself; open the page, and go on from there"));
+  }
+  const auto token_id = PageSessions::token_behind(*session);
   const auto judged = [session, token_id, has_key, done = std::move(done)](Answer<Caller> caller) {
     if (!caller && caller.error().kind() == Refusal::not_authorized)
-      return done(denied(
-          "this sign-in has ended, since the password, token or certificate behind it no longer counts"));
+      return done(sign_in_has_ended(", since the password, token or certificate behind it no longer counts"));
     if (caller) {
       caller->token_id = token_id.value_or("");
       caller->session_id = session->token.id;

@@ -34,7 +34,9 @@ struct MungeCredential {
 // From a browser that has signed in to the status page.
 struct PageCookie {
   std::string secret;
-  std::string key;  // Only the page's own scripts can send this.
+  std::string key;     // Only the page's own scripts can send this.
+  std::string ticket;  // From a download's address, in place of the key.
+  std::string path;    // What the ticket is shown for, with its escapes undone.
 };
 
 using Presented = std::variant<std::monostate, Login, BearerToken, MungeCredential, PageCookie>;

@@ -51,7 +51,8 @@ HttpError http_error_for(const Refusal& refusal) {
 
 Presented Visit::presented() const {
   const std::string cookie = page_cookie_in(request.cookie, request.host);
-  if (request.authorization.empty() && !cookie.empty()) return PageCookie{cookie, request.page_key};
+  if (request.authorization.empty() && !cookie.empty())
+    return PageCookie{cookie, request.page_key, ticket, percent_decoded(request.path)};
   Presented shown = read_authorization(request.authorization);
   if (auto* credential = std::get_if<MungeCredential>(&shown)) credential->login = request.munge_login;
   return shown;

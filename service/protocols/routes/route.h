@@ -16,6 +16,7 @@ struct Visit {
   std::string base_url;                           // "https://host:port", as the client should use it.
   std::map<std::string, std::string> parameters;  // From the path, with their escapes undone.
   Caller caller;                                  // Only if the route needs a login.
+  std::string ticket;  // Of a download from the status page. It has been taken out of the query.
 
   // What its Authorization header shows, or else its cookie.
   Presented presented() const;

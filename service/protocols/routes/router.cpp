@@ -32,6 +32,15 @@ std::string lane_of(const Request& request) {
   return fmt::format("{} {}", peer.share(), std::bit_width(request.body.size()) / 2);
 }
 
+// A ticket is part of the login, so no handler sees it as a parameter.
+void take_ticket(Visit& visit) {
+  constexpr std::string_view parameter = "ticket=";
+  Request& request = visit.request;
+  if (request.method != "GET" || request.cookie.empty() || !request.query.starts_with(parameter)) return;
+  visit.ticket = request.query.substr(parameter.size());
+  request.query.clear();
+}
+
 void run_handler(const Route& route, const SharedVisit& visit) {
   try {
     route.handle(visit);
@@ -64,7 +73,8 @@ Response unknown_caller_response(const Refusal& refusal, const Visit& visit) {
   response.headers = {{"WWW-Authenticate", offers_basic ? R"(Basic realm="besd", charset="UTF-8")"
                                                         : R"(Bearer realm="besd", error="invalid_token")"}};
   // It would stand in the way of the browser's certificate.
-  if (has_cookie) set_page_cookie(response, visit.request, "", 0s);
+  const bool has_sign_in_ended = has_cookie && refusal.cause() == Refusal::not_found;
+  if (has_sign_in_ended) set_page_cookie(response, visit.request, "", 0s);
   return response;
 }
 
@@ -163,6 +173,7 @@ void Router::find_route(const SharedVisit& visit) const {
 }
 
 void Router::authenticate(const Route& route, const SharedVisit& visit) const {
+  take_ticket(*visit);
   const auto identified = [&route, visit](Answer<Caller> caller) {
     if (caller) {
       visit->caller = std::move(*caller);

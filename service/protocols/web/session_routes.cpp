@@ -1,5 +1,6 @@
 // Signing a browser in to the status page, and out. The page's form does what "bes page" does: it asks for a
 // link, and uses it. So there is one way in.
+#include "common/uri.h"
 #include "service/formats/json/json_fields.h"
 #include "service/formats/json/token_json.h"
 #include "service/protocols/web/api_routes.h"
@@ -30,6 +31,19 @@ void post_session(const Service& service, const SharedVisit& visit) {
   visit->respond(std::move(response));
 }
 
+void post_ticket(const SharedVisit& visit) {
+  if (visit->caller.session_id.empty())
+    refuse(Refusal::wrong_state, "this request came with no sign-in to the status page");
+  const Json body = object_in_body(*visit);
+  refuse_unknown_fields(body, {"path"});
+  std::string path;
+  read_field(body, "path", [&](const Json& value) { path = percent_decoded(text_in(value)); });
+  if (!path.starts_with("/api/v1/activities/"))
+    refuse_value("path", "it must start with /api/v1/activities/");
+  const std::string ticket = PageSessions::make_ticket(visit->request.page_key, path, current_time());
+  visit->respond(json_response(201, {{"ticket", ticket}}));
+}
+
 void delete_session(const Service& service, const SharedVisit& visit) {
   refuse_any_parameter(*visit);
   service.sign_out(visit->caller);
@@ -50,6 +64,7 @@ std::vector<Route> session_routes(const Service& service, WorkerPools& pools) {
           "/api/v1/page-links", "session", [&](const SharedVisit& visit) { post_page_link(service, visit); },
           pools.parsing),
       sign_in,
+      json_post("/api/v1/session/tickets", "session", post_ticket, pools.parsing),
       {"DELETE", "/api/v1/session", Route::needs_login, "session",
        [&](const SharedVisit& visit) { delete_session(service, visit); }, &pools.changes},
   };

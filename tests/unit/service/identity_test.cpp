@@ -1,5 +1,6 @@
 #include <rapidcheck.h>
 
+#include "service/core/tokens/page_sessions.h"
 #include "service/model/activity/staging_rules.h"
 #include "service/model/activity/subject.h"
 #include "service/protocols/auth/grid_map.h"
@@ -92,6 +93,17 @@ TEST(a_munge_secret_lasts_five_to_ten_minutes_and_cannot_be_altered) {
     altered[i] = secret[i] == '9' ? '8' : '9';
     CHECK(!secrets.uid_in(altered, now) && !secrets.uid_in(secret.substr(0, i), now));
   }
+}
+
+TEST(a_download_ticket_lasts_a_minute) {
+  const TemporaryFolder state;
+  PageSessions sessions(state.path());
+  const Caller ann{.owner = {Owner::Kind::login, "ann"}, .grounds = std::make_shared<const Grounds>()};
+  const PageSession session = sessions.sign_in(sessions.make_link(ann).code).value();
+  const Time now = current_time();
+  const std::string ticket = PageSessions::make_ticket(session.key, "/file", now);
+  CHECK(PageSessions::has_ticket(*sessions.find(session.cookie), ticket, "/file", now + 59s));
+  CHECK(!PageSessions::has_ticket(*sessions.find(session.cookie), ticket, "/file", now + 60s));
 }
 
 // Only the rule is called: no connection is made.

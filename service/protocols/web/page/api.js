@@ -9,7 +9,7 @@ export class Refusal extends Error {
   }
 }
 
-// Only this origin can read it, while other ports of the host are sent the cookie too. Without it, a cookie cannot act.
+// Only this origin can read it, while other ports of the host are sent the cookie too. Without it, a cookie is no login.
 export const keyInStorage = "besd-page-key";
 
 /**

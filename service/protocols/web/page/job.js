@@ -1,6 +1,7 @@
 // The view of one job, or of one array.
 import { asPart, ask, keptFor, Refusal } from "./api.js";
 import { h } from "./dom.js";
+import { downloadButton } from "./download.js";
 import { bytes, count } from "./format.js";
 import { actionButtons } from "./job_actions.js";
 import { outputCard, readTail } from "./job_output.js";
@@ -123,9 +124,9 @@ function fileList({ job: { id, ended }, request }, entries) {
   const resultsFirst = files.sort((a, b) => Number(a.unchangedInput ?? false) - Number(b.unchangedInput ?? false));
   const rows = resultsFirst.slice(0, mostFiles).map(({ name, kind, size, target, unchangedInput }) => {
     if (kind !== "file") return [name, "", target ? `a link to ${target}` : "not a plain file"];
-    const href = `/api/v1/activities/${id}/files/${name.split("/").map(encodeURIComponent).join("/")}`;
+    const route = `activities/${id}/files/${name.split("/").map(encodeURIComponent).join("/")}`;
     return [
-      h("a", { href, download: name.split("/").pop() }, name),
+      downloadButton(route, name.slice(name.lastIndexOf("/") + 1), name),
       bytes(size),
       unchangedInput && "an unchanged input",
     ];

@@ -1,6 +1,7 @@
 // Follows a job's output or errors. Only what is new is fetched, and only the end of a long stream is kept.
 import { call, Refusal } from "./api.js";
 import { h, patch } from "./dom.js";
+import { downloadButton } from "./download.js";
 import { bytes } from "./format.js";
 import { card, ifKnown, note } from "./parts.js";
 
@@ -75,11 +76,7 @@ export function outputCard(name, title, route, stream, hasEnded) {
         patch(box, readable(data));
         if (follows) box.scrollTop = box.scrollHeight;
       }
-      const download = h(
-        "a",
-        { href: `/api/v1/${route}`, download: `${route.split("/")[1]}.${name}.txt` },
-        `Download all ${bytes(size)}`,
-      );
+      const download = downloadButton(route, `${route.split("/")[1]}.${name}.txt`, `Download all ${bytes(size)}`);
       return [
         h("pre", { id: `${name}-text`, class: "scroll", tabindex: "0", role: "region", "aria-label": title, draw }),
         note(data.length < size && `This is the last ${bytes(data.length)}. `, download),
