@@ -32,17 +32,24 @@ std::string typed_password(const ClientSettings& settings) {
   const bool has_terminal = isatty(STDIN_FILENO) != 0 || Descriptor(open("/dev/tty", O_RDWR | O_CLOEXEC));
   if (!has_terminal)
     fail(
-        "the settings have no password for {}, and there is no terminal to ask on; scripts can use a token "
+        "the settings have no password for {} at {}, and there is no terminal to ask on; scripts can use a "
+        "token "
         "in $BES_TOKEN",
-        printable(settings.user));
+        printable(settings.user), settings.origin());
   const std::string prompt =
       printable(fmt::format("Password for {} at {}: ", settings.user, settings.origin()));
   static const char* const password = getpass(prompt.c_str());
   return password != nullptr ? password : "";
 }
 
+struct Profile {
+  std::string name;  // Empty for the keys at the top of the file.
+  ClientSettings settings;
+};
+
 // Every profile is read, so that a misspelt key in any is noticed.
-ClientSettings read_profile(const SettingsTable& file, std::string name) {
+Profile read_profile(const Path& path, std::string name) {
+  const SettingsTable file = SettingsTable::load(path);
   std::string usual;
   file.get("profile", usual);
   if (name.empty()) name = usual;
@@ -51,10 +58,22 @@ ClientSettings read_profile(const SettingsTable& file, std::string name) {
   std::map<std::string, ClientSettings> profiles;
   for (const auto& one : names) profiles[one] = ClientSettings::read(tables.table(one));
   if (names.empty() || file.has("endpoint")) profiles[""] = ClientSettings::read(file);
-  if (profiles.contains(name)) return profiles[name];
+  if (profiles.contains(name)) {
+    file.refuse_unknown_keys();
+    return {name, profiles[name]};
+  }
   const std::string known = names.empty() ? "none" : join(names, ", ");
   if (name.empty()) fail("choose a profile with --profile: {}", known);
   fail("there is no profile {}; the settings have: {}", in_quotes(name), known);
+}
+
+// MUNGE at the top of a file is what a site gives to all its users. One who sets a token there means the
+// token, which may be read-only, or another owner's.
+bool has_own_login(const Profile& profile) {
+  const ClientSettings& settings = profile.settings;
+  const bool has_chosen_munge = !settings.munge_socket.empty() && !profile.name.empty();
+  const bool has_password = !settings.user.empty() && !settings.password.empty();
+  return has_chosen_munge || has_password || !settings.token.empty() || !settings.cert.empty();
 }
 
 }  // namespace
@@ -72,29 +91,40 @@ std::string chosen_profile(const GlobalOptions& options) {
 }
 
 ClientSettings read_client_settings(const Path& path, const std::string& profile) {
-  const SettingsTable file = SettingsTable::load(path);
-  ClientSettings settings = read_profile(file, profile);
-  file.refuse_unknown_keys();
-  return settings;
+  return read_profile(path, profile).settings;
 }
 
 ClientSettings find_client_settings(const GlobalOptions& options) {
-  ClientSettings settings;
+  Profile profile;
   if (const Path path = find_settings_file(options); !path.empty()) {
-    settings = read_client_settings(path, chosen_profile(options));
+    profile = read_profile(path, chosen_profile(options));
   } else if (!options.profile.empty()) {
     fail("there are no settings, and so no profile {}", in_quotes(options.profile));
   }
+  ClientSettings settings = profile.settings;
   if (!options.endpoint.empty()) settings.endpoint = options.endpoint;
   if (!settings.endpoint.starts_with("https://")) fail("the endpoint must start with https://");
   if (settings.endpoint == settings.origin()) settings.endpoint += "/bes";
+
+  // The profile's secrets are for its own service, and --endpoint may name another.
+  const bool is_profiles_service =
+      !profile.settings.endpoint.empty() && profile.settings.is_same_service(settings.endpoint);
+  if (!is_profiles_service) {
+    settings.password.clear();
+    if (!settings.token.empty()) settings.token_source = "the settings";
+  }
+  const std::string token = environment_value("BES_TOKEN");
+  const bool uses_own_login = is_profiles_service && has_own_login(profile);
+  if (!token.empty() && !uses_own_login) {
+    settings.token = token;
+    settings.token_source = "$BES_TOKEN";
+  }
   if (const auto proxy = unless_empty(environment_value("X509_USER_PROXY"))) {
     // A proxy's file holds its key too.
     settings.cert = *proxy;
     settings.key = *proxy;
   }
   if (settings.ca.empty()) settings.ca = environment_value("X509_CERT_DIR");
-  if (const auto token = unless_empty(environment_value("BES_TOKEN"))) settings.token = *token;
   if (settings.proof() == ClientSettings::Proof::password && settings.password.empty())
     settings.password = typed_password(settings);
   return settings;

@@ -19,8 +19,8 @@ std::string chosen_profile(const GlobalOptions& options);
 // An empty name is the file's own choice.
 ClientSettings read_client_settings(const Path& path, const std::string& profile);
 // From that file, besd's default state folder or /etc/bes. A profile is a table of the file, named by
-// --profile, $BES_PROFILE or the key "profile". $X509_USER_PROXY replaces the certificate, and $BES_TOKEN the
-// token. A password that is needed and missing is asked for.
+// --profile, $BES_PROFILE or the key "profile". $X509_USER_PROXY replaces the certificate. $BES_TOKEN is
+// used if the profile has no login of its own. A password that is needed and missing is asked for.
 ClientSettings find_client_settings(const GlobalOptions& options);
 // A token cannot make another. So where a workstation's "bes login" has left one in a home folder that the
 // cluster shares, this chooses the cluster's own settings for the same service.

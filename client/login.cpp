@@ -45,6 +45,19 @@ Json token_from_ssh(const LoginOptions& options) {
                      : "; \"bes token create\" must work there");
 }
 
+// A profile's token goes to the profile's endpoint unasked, so --endpoint must be the service that made it.
+void check_other_endpoint(ClientSettings settings, const std::string& host) {
+  settings.token_source = "the answer from " + host;
+  try {
+    RemoteService(settings).who_am_i();
+  } catch (const std::runtime_error& error) {
+    fail(
+        "{}\nno profile was written; check --endpoint, and run \"bes token list\" on {} to find the unused "
+        "token",
+        error.what(), host);
+  }
+}
+
 }  // namespace
 
 int log_in(const GlobalOptions& global, const LoginOptions& options) {
@@ -58,11 +71,13 @@ int log_in(const GlobalOptions& global, const LoginOptions& options) {
   const ProfileFile file(own_settings_file(global), profile);
 
   const Json answer = token_from_ssh(options);
-  ClientSettings settings{
-      .endpoint = global.endpoint.empty() ? answer.value("endpoint", "") : global.endpoint,
-      .ca_pem = answer.value("caPem", ""),
-      .token = answer.value("token", "")};
+  const ClientSettings remote{.endpoint = answer.value("endpoint", ""),
+                              .ca_pem = answer.value("caPem", ""),
+                              .token = answer.value("token", "")};
+  ClientSettings settings = remote;
+  if (!global.endpoint.empty()) settings.endpoint = global.endpoint;
   if (settings.endpoint == settings.origin()) settings.endpoint += "/bes";
+  if (!remote.is_same_service(settings.endpoint)) check_other_endpoint(settings, options.host);
   const bool is_default = file.save(settings);
   const std::string expires = answer.value("expires", "");
   say(fmt::format("wrote the profile {} in {}; its token is good until {}", profile, file.path().string(),

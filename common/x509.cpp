@@ -1,5 +1,6 @@
 #include "common/x509.h"
 
+#include <array>
 #include <cstring>
 
 #include <openssl/err.h>
@@ -60,6 +61,12 @@ std::string fingerprint_of(const X509* certificate) {
   auto* end = reinterpret_cast<unsigned char*>(der.data());
   i2d_X509(certificate, &end);
   return sha256_hex(der);
+}
+
+bool is_from_besd(const X509* certificate) {
+  std::array<char, 256> issuer{};
+  X509_NAME_get_text_by_NID(X509_get_issuer_name(certificate), NID_commonName, issuer.data(), issuer.size());
+  return std::string_view(issuer.data()).starts_with(own_authority_name);
 }
 
 Time expiry_of(const X509* certificate) {

@@ -26,6 +26,8 @@ std::string written_as_pem(const std::function<int(BIO*)>& write);
 std::string pem_of(const X509* certificate);
 // The SHA-256 of its DER, in lower-case hexadecimal.
 std::string fingerprint_of(const X509* certificate);
+// Whether its issuer is named as a besd's own authority is.
+bool is_from_besd(const X509* certificate);
 Time expiry_of(const X509* certificate);
 std::string serial_of(const X509* certificate);
 // Throws with OpenSSL's own words, unless `worked`. Either way it clears this thread's error queue.

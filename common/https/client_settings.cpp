@@ -5,6 +5,7 @@
 #include "common/accounts.h"
 #include "common/failure.h"
 #include "common/process.h"
+#include "common/token_proof.h"
 #include "common/uri.h"
 
 namespace besd {
@@ -33,6 +34,16 @@ ClientSettings::Proof ClientSettings::proof() const {
 }
 
 std::string ClientSettings::origin() const { return "https://" + ServerAddress::of(endpoint).authority; }
+
+bool ClientSettings::is_same_service(const std::string& other_endpoint) const {
+  const std::string other_origin = ClientSettings{.endpoint = other_endpoint}.origin();
+  if (comparable_origin(origin()) == comparable_origin(other_origin)) return true;
+  // A besd's own authority certifies no server but that besd.
+  const std::string pem = std::filesystem::is_regular_file(ca) ? read_file(ca) : ca_pem;
+  if (!contains(pem, "-----BEGIN CERTIFICATE-----")) return false;
+  const std::vector<Certificate> trusted = parse_certificates(pem, "the authority in the settings");
+  return trusted.size() == 1 && is_from_besd(trusted.front().get());
+}
 
 ServerAddress ServerAddress::of(std::string_view url) {
   constexpr std::string_view scheme = "https://";

@@ -15,6 +15,9 @@ struct ClientSettings {
   Path key;
   std::string user;
   std::string password;
+  // Where the token is from, if that is not the same place as the endpoint. The server then gets the token
+  // only once it has proved that it made it.
+  std::string token_source;
 
   // Of those that are set, the first is used.
   enum class Proof { token, munge, certificate, password, none };
@@ -23,6 +26,8 @@ struct ClientSettings {
   static ClientSettings read(const SettingsTable& file);
   // "https://host:port", without the path.
   std::string origin() const;
+  // Whether a server at another endpoint, if these settings accept its certificate, must be the same service.
+  bool is_same_service(const std::string& other_endpoint) const;
 };
 
 // An https URL.

@@ -4,6 +4,7 @@
 #include "common/failure.h"
 #include "common/https/answer_reader.h"
 #include "common/munge_credential.h"
+#include "common/token_proof.h"
 
 namespace besd {
 
@@ -120,6 +121,10 @@ HttpAnswer HttpsClient::deliver(const Request& request) {
     const SteadyTime began = steady_now();
     try {
       if (!is_kept) connect(address);
+      if (awaits_token_proof()) {
+        demand_token_proof(address);
+        continue;
+      }
       writer.emplace(head_of(request, address), request.body, request.streams);
       // Whatever interrupts the exchange leaves the connection in the middle of a message.
       std::unique_ptr<TlsSocket> socket = std::move(socket_);
@@ -157,15 +162,49 @@ void HttpsClient::connect(const ServerAddress& address) {
   authority_ = socket_->authority();
 }
 
+bool HttpsClient::awaits_token_proof() const {
+  if (settings_.token_source.empty()) return false;
+  return !contains(token_makers_, fingerprint_of(socket_->server_certificate()));
+}
+
+void HttpsClient::demand_token_proof(const ServerAddress& address) {
+  const std::string hash = sha256_hex(token());
+  const std::string head = fmt::format("GET {}{} HTTP/1.1\r\nHost: {}\r\n\r\n", token_proof_path,
+                                       hash.substr(0, token_hash_start_size), address.authority);
+  const HttpStreams none;
+  RequestWriter writer(head, "", none);
+  AnswerReader reader(none);
+  std::unique_ptr<TlsSocket> socket = std::move(socket_);
+  exchange(*socket, writer, reader, timeout_, /*may_last=*/false);
+  const HttpAnswer answer = reader.take_answer();
+  // A proxy answers so while the service is away.
+  const bool is_away = answer.status >= 502 && answer.status <= 504;
+  if (is_away) throw Unreachable(fmt::format("HTTP {}", answer.status));
+
+  const X509* server = socket->server_certificate();
+  const std::string origin = "https://" + address.authority;
+  const bool is_proved = contains(answer.body, token_proof_for_certificate(hash, server)) ||
+                         contains(answer.body, token_proof_for_origin(hash, origin));
+  if (!is_proved)
+    fail(
+        "{} did not prove that it made the token in {}, so the token was not sent. It has been revoked, or "
+        "is "
+        "another service's; keep each service's token in that service's profile",
+        origin, settings_.token_source);
+  token_makers_.push_back(fingerprint_of(server));
+  if (reader.keeps_connection()) socket_ = std::move(socket);
+}
+
+// It was most likely pasted, or read from a file.
+std::string HttpsClient::token() const {
+  std::string text(trim(settings_.token));
+  if (words(text).size() != 1 || printable(text) != text) fail("the token is not one word of plain text");
+  return text;
+}
+
 std::string HttpsClient::authorization(const ServerAddress& address) {
   const ClientSettings::Proof proof = settings_.proof();
-  if (proof == ClientSettings::Proof::token) {
-    // It was most likely pasted, or read from a file.
-    const std::string token(trim(settings_.token));
-    if (words(token).size() != 1 || printable(token) != token)
-      fail("the token is not one word of plain text");
-    return "Bearer " + token;
-  }
+  if (proof == ClientSettings::Proof::token) return "Bearer " + token();
   if (proof == ClientSettings::Proof::munge) {
     if (!munge_secret_.empty()) return "MUNGE-Secret " + munge_secret_;
     return "MUNGE " + make_munge_credential(settings_.munge_socket, socket_->server_certificate());

@@ -51,6 +51,9 @@ class HttpsClient {
   HttpAnswer deliver(const Request& request);
   bool has_usable_connection();
   void connect(const ServerAddress& address);
+  bool awaits_token_proof() const;
+  void demand_token_proof(const ServerAddress& address);
+  std::string token() const;
   std::string authorization(const ServerAddress& address);
   std::string head_of(const Request& request, const ServerAddress& address);
 
@@ -60,6 +63,7 @@ class HttpsClient {
   std::shared_ptr<SSL_CTX> context_;
   std::unique_ptr<TlsSocket> socket_;
   std::string munge_secret_;  // The answer to our last MUNGE credential. It is good on any connection.
+  Strings token_makers_;      // The fingerprints of the servers that have proved that they made the token.
   Certificate authority_;
 };
 

@@ -26,12 +26,6 @@ Duration random_renewal_margin() {
   return std::chrono::hours(std::uniform_int_distribution(35 * 24, 60 * 24)(random));
 }
 
-bool is_from_besd(const X509* certificate) {
-  std::array<char, 256> issuer{};
-  X509_NAME_get_text_by_NID(X509_get_issuer_name(certificate), NID_commonName, issuer.data(), issuer.size());
-  return std::string_view(issuer.data()).starts_with(own_authority_name);
-}
-
 // The file may hold the key as well.
 std::string with_certificate_replaced(std::string text, const std::string& pem) {
   constexpr std::string_view last_line = "-----END CERTIFICATE-----";

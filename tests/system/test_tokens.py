@@ -7,6 +7,7 @@ import tomllib
 from datetime import datetime, timedelta, timezone
 
 from support.pki import Holder
+from support.proxy import Proxy
 from support.service import BIN, ME, ServiceTest, run
 from support.soap import find, job, tag, text, until
 from support.staging import StagingTest
@@ -43,7 +44,8 @@ class Tokens(TokenTest):
         counted = run(*with_token, "run", "--in", self.service.folder / "large", "--", "wc", "-c", "large")
         self.assertEqual(counted.stdout[:7], "3145728")
         self.assertEqual(self.admin.summary(1)["owner"], "ann")
-        self.assertIn("ann", self.service.bes("whoami", env={**os.environ, "BES_TOKEN": token}).stdout)
+        no_login = (BIN / "bes", "--config", self.service.client_settings("none.toml"))
+        self.assertIn("ann", run(*no_login, "whoami", env={**os.environ, "BES_TOKEN": token}).stdout)
         self.assertIn("a token may not make a token", run(*with_token, "token", "create", check=False).stderr)
 
         self.service.restart()
@@ -195,6 +197,21 @@ class Login(StagingTest):
         self.assertEqual(re.findall("#.*", self.file.read_text()), ["# mine", "# next"])
         refused = run(BIN / "bes", "--profile", "head", "run", "--", "true", env=self.laptop, check=False)
         self.assertIn("read-only", refused.stderr)
+
+    def test_through_a_tunnel(self):
+        tunnel = Proxy(self)
+        self.assertIn(f"Logged in to https://127.0.0.1:{tunnel.port}", self.login("head", "--endpoint", tunnel.endpoint).stdout)
+
+    def test_an_endpoint_that_is_another_service_of_the_same_authority_gets_no_token(self):
+        authority = Holder(self.folder, "CN=Site CA")
+        authority.install(self.folder / "authorities")
+        own = authority.issue_for_loopback().file
+        self.service.config.write_text(f'tls = {{certificate = "{own}", key = "{own}", ca_folder = "authorities"}}')
+        self.service.restart()
+        other = Proxy(self, pem=authority.issue_for_loopback().file)
+        self.assertIn("no profile was written", self.login("head", "--endpoint", other.endpoint, check=False).stderr)
+        self.assertEqual((self.file.exists(), other.requests()), (False, [["200", "-"]]))
+        self.assertIn("Logged in", self.login("head", "--endpoint", Proxy(self, pem=own).endpoint).stdout)
 
     def test_a_failure_changes_nothing(self):
         failed = run(BIN / "bes", "login", "head", "--remote-bes", "none", env=self.laptop, check=False)

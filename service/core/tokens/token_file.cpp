@@ -82,6 +82,13 @@ std::shared_ptr<const StoredToken> TokenFile::with_id(const std::string& id) con
   return found != tokens->end() ? found->second : nullptr;
 }
 
+std::optional<std::string> TokenFile::hash_starting_with(const std::string& start) const {
+  const auto tokens = current();
+  const auto found = tokens->lower_bound(start);
+  if (found == tokens->end() || !found->first.starts_with(start)) return std::nullopt;
+  return found->first;
+}
+
 std::vector<AccessToken> TokenFile::unexpired() const {
   const auto tokens = current();
   const Time now = current_time();

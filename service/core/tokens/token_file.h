@@ -26,6 +26,8 @@ class TokenFile {
   // Null if there is none. It may have expired.
   std::shared_ptr<const StoredToken> find(std::string_view secret) const;
   std::shared_ptr<const StoredToken> with_id(const std::string& id) const;
+  // The SHA-256 of a secret, from its first digits.
+  std::optional<std::string> hash_starting_with(const std::string& start) const;
   // The oldest first.
   std::vector<AccessToken> unexpired() const;
   // Gives the secret. Nothing if the owner already has `most` that have not expired.

@@ -57,6 +57,8 @@ class Authenticator {
   void identify(const std::shared_ptr<Peer>& peer, const Presented& presented, Reply<Caller> done);
   // Throws a Refusal.
   Caller identify_certificate(Peer& peer);
+  // That this service made the token whose SHA-256 starts so. None if it has no such token.
+  Strings token_proofs(const std::string& hash_start, const Peer& peer, const std::string& public_url) const;
   void stop();
 
   // Reads every file again. One that is bad keeps its old contents, and is named in the result.

@@ -1,6 +1,7 @@
 // Callers who show a token, or the status page's cookie. Neither has rights of its own: at each use its maker
 // is judged again, on the grounds that let the maker in when the token was made.
 #include "common/bytes.h"
+#include "common/token_proof.h"
 #include "service/protocols/auth/authenticator.h"
 
 namespace besd {
@@ -40,6 +41,17 @@ void Authenticator::identify_token(const std::shared_ptr<Peer>& peer, const std:
     done(std::move(caller));
   };
   judge_token(peer, help_.tokens.find(secret), audited);
+}
+
+Strings Authenticator::token_proofs(const std::string& hash_start, const Peer& peer,
+                                    const std::string& public_url) const {
+  // With starts of any length, a stranger could find out a whole hash, a digit at a time.
+  if (hash_start.size() != token_hash_start_size) return {};
+  const auto hash = help_.tokens.hash_starting_with(hash_start);
+  if (!hash) return {};
+  Strings proofs{token_proof_for_certificate(*hash, peer.server_certificate.get())};
+  if (!public_url.empty()) proofs.push_back(token_proof_for_origin(*hash, public_url));
+  return proofs;
 }
 
 void Authenticator::identify_session(const std::shared_ptr<Peer>& peer, const PageCookie& shown,

@@ -5,6 +5,7 @@
 
 #include "common/log.h"
 #include "common/munge_credential.h"
+#include "common/token_proof.h"
 #include "service/protocols/http/gzip.h"
 
 namespace besd {
@@ -106,7 +107,18 @@ void dispatch(const Route& route, const SharedVisit& visit) {
 }  // namespace
 
 Router::Router(RouterSettings settings, Authenticator& authenticator, WorkerPool& parsing)
-    : settings_(std::move(settings)), authenticator_(authenticator), parsing_(parsing) {}
+    : settings_(std::move(settings)), authenticator_(authenticator), parsing_(parsing) {
+  add({"GET", std::string(token_proof_path) + "{start}", Route::open, "other",
+       [this](const SharedVisit& visit) { give_token_proofs(visit); }});
+}
+
+// The name that is vouched for is never the request's Host, which another service could choose.
+void Router::give_token_proofs(const SharedVisit& visit) const {
+  const Strings proofs =
+      authenticator_.token_proofs(visit->parameters.at("start"), *visit->request.peer, settings_.public_url);
+  if (proofs.empty()) return visit->respond(error_response(404, "the token is unknown, or has been revoked"));
+  visit->respond({.body = join(proofs, "\n") + "\n", .headers = {{"Cache-Control", "no-store"}}});
+}
 
 void Router::handle(Request request, Respond respond) {
   const auto visit = std::make_shared<Visit>(Visit{std::move(request)});

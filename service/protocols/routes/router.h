@@ -24,6 +24,7 @@ class Router {
   void handle(Request request, Respond respond);
 
  private:
+  void give_token_proofs(const SharedVisit& visit) const;
   void inflate(const SharedVisit& visit);
   void find_route(const SharedVisit& visit) const;
   void authenticate(const Route& route, const SharedVisit& visit) const;

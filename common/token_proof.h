@@ -1,0 +1,22 @@
+// How a service proves that it made a token, before it is shown the token. It holds the token's SHA-256, so
+// it can use that as the key of an HMAC over its own name. A client takes only a proof for the server that it
+// is connected to, so another server gains nothing by passing one on.
+#pragma once
+
+#include "common/x509.h"
+
+namespace besd {
+
+// After this comes the start of the token's SHA-256. The answer has a proof on each line.
+constexpr std::string_view token_proof_path = "/token-proof/";
+constexpr size_t token_hash_start_size = 16;
+
+// For the server that has this certificate, by whatever name or tunnel it is reached.
+std::string token_proof_for_certificate(const std::string& token_hash, const X509* server);
+// For the server at "https://host:port". That may be a proxy, with a certificate of its own.
+std::string token_proof_for_origin(const std::string& token_hash, std::string_view origin);
+
+// "https://host:port", spelt so that two which mean the same are equal.
+std::string comparable_origin(std::string_view origin);
+
+}  // namespace besd
