@@ -47,10 +47,38 @@ std::string check_munge(const Settings& settings) {
   return fmt::format("munged answers; on every node, {} must have the uid {}", agents->name, agents->uid);
 }
 
+// A folder that cannot be read at all is reported with the certificates.
+SigningPolicies signing_policies_of(const Settings& settings) {
+  try {
+    return Trust(Authority(settings.state).certificate_file(), settings.auth.ca_folder).policies();
+  } catch (const std::runtime_error&) {
+    return {};
+  }
+}
+
+std::string check_signing_policies(const Settings& settings) {
+  const SigningPolicies policies = signing_policies_of(settings);
+  if (!policies.problems().empty()) fail("{}", join(policies.problems(), "\n"));
+  if (policies.file_count() == 0) return "";
+  return fmt::format("signing policies read: {}", policies.file_count());
+}
+
+// With a single authority, there is nobody else's subject that it could take.
+Strings signing_policy_warnings(const Settings& settings) {
+  const SigningPolicies policies = signing_policies_of(settings);
+  if (policies.authority_count() < 2) return {};
+  Strings warnings;
+  for (const auto& subject : policies.unlimited_roots())
+    warnings.push_back(
+        fmt::format("the authority {} can vouch for any subject; give it a .namespaces file", subject));
+  return first_few(warnings, "tls.ca_folder");
+}
+
 }  // namespace
 
 std::vector<Check> login_checks(const Settings& settings) {
-  std::vector<Check> checks{[&] { return check_munge(settings); }};
+  std::vector<Check> checks{[&] { return check_munge(settings); },
+                            [&] { return check_signing_policies(settings); }};
   for (const Role role : {Role::administrator, Role::user, Role::node})
     checks.emplace_back([&settings, role] { return check_issued(settings, role); });
   return checks;
@@ -67,6 +95,7 @@ Strings login_warnings(const Settings& settings) {
                                    format_time(token.expires)));
   }
   warnings = first_few(warnings, "bes token list");
+  for (const auto& warning : signing_policy_warnings(settings)) warnings.push_back(warning);
 
   const auto is_undated = [](const IssuedCertificate& one) { return !one.expires; };
   if (const auto undated = std::ranges::count_if(CertificateRegister(settings.state).list(), is_undated);

@@ -1,4 +1,4 @@
-// What "besd check" finds about the ways to log in: issued certificates, tokens and MUNGE.
+// What "besd check" finds about the ways to log in: issued certificates, signing policies, tokens and MUNGE.
 #pragma once
 
 #include "service/daemon/check_slurm.h"

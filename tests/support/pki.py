@@ -19,23 +19,27 @@ serials = itertools.count(1000)
 class Holder:
     """A key and its chain, saved together in one file. The name is in RFC 2253's order."""
 
-    def __init__(self, folder, name, issuer=None, days=90, extensions=(), chain=b""):
+    def __init__(self, folder, name, issuer=None, days=90, extensions=(), chain=b"", signs=False):
         self.folder, self.key, self.serial = folder, ec.generate_private_key(ec.SECP256R1()), next(serials)
         self.name = x509.Name.from_rfc4514_string(name)
         now, signer = datetime.datetime.utcnow(), issuer or self
         builder = x509.CertificateBuilder(
             signer.name, self.name, self.key.public_key(), self.serial, now - 9 * DAY, now + days * DAY
         )
-        for extension in (x509.BasicConstraints(issuer is None, None), *extensions):
+        for extension in (x509.BasicConstraints(signs or issuer is None, None), *extensions):
             builder = builder.add_extension(extension, critical=not isinstance(extension, x509.SubjectAlternativeName))
         self.chain = builder.sign(signer.key, hashes.SHA256()).public_bytes(PEM) + chain
+        self.intermediates = self.chain if signs else b""
         self.file = folder / f"{self.serial}.pem"
         key = self.key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
         self.file.write_bytes(self.chain + key)
         self.file.chmod(0o600)
 
     def issue(self, name, days=90):
-        return Holder(self.folder, name, self, days)
+        return Holder(self.folder, name, self, days, chain=self.intermediates)
+
+    def subordinate(self, name):
+        return Holder(self.folder, name, self, chain=self.intermediates, signs=True)
 
     def issue_for_loopback(self):
         names = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])

@@ -54,6 +54,7 @@ Strings Authenticator::load(bool site_files_too) {
   if (site_files_too)
     attempt([&] {
       site->trust = std::make_shared<const Trust>(authority_.certificate_file(), settings_.ca_folder);
+      for (const auto& problem : site->trust->policies().problems()) log_error("{}", problem);
     });
   if (site_files_too && !settings_.map_file.empty()) {
     attempt([&] {

@@ -36,7 +36,7 @@ Trust::Trust(const Path& own_authority, const Path& folder)
   X509_STORE_set_flags(store_.get(),
                        X509_V_FLAG_ALLOW_PROXY_CERTS | X509_V_FLAG_CRL_CHECK | X509_V_FLAG_CRL_CHECK_ALL);
   X509_STORE_set_verify_cb(store_.get(), allow_missing_crl);
-  add_authority(own_authority);
+  add_authority(own_authority, own_);
   if (folder.empty()) return;
   // Read now, not on demand, so that a bad file shows at a reload and not at some user's login.
   for (const Path& file : entries_of(folder)) {
@@ -44,8 +44,12 @@ Trust::Trust(const Path& own_authority, const Path& folder)
     // OpenSSL names an authority's file HASH.0, and its CRL's file HASH.r0.
     const bool is_authority = suffix.size() > 1 && parse_number<unsigned>(suffix.substr(1));
     const bool is_crl = suffix.starts_with(".r") && parse_number<unsigned>(suffix.substr(2));
-    if (is_authority) add_authority(file);
     if (is_crl) add_revocations(file);
+    if (!is_authority) continue;
+    for (const Certificate& certificate : load_certificates(file)) {
+      add_authority(file, certificate);
+      policies_.add(file, certificate.get());
+    }
   }
   const bool only_our_own = expiries_.size() == 1;
   if (only_our_own)
@@ -53,11 +57,9 @@ Trust::Trust(const Path& own_authority, const Path& folder)
          folder.string());
 }
 
-void Trust::add_authority(const Path& file) {
-  for (const Certificate& certificate : load_certificates(file)) {
-    check_openssl(X509_STORE_add_cert(store_.get(), certificate.get()) == 1, "cannot use " + file.string());
-    expiries_.push_back({"authority", file, expiry_of(certificate.get())});
-  }
+void Trust::add_authority(const Path& file, const Certificate& certificate) {
+  check_openssl(X509_STORE_add_cert(store_.get(), certificate.get()) == 1, "cannot use " + file.string());
+  expiries_.push_back({"authority", file, expiry_of(certificate.get())});
 }
 
 void Trust::add_revocations(const Path& file) {
@@ -86,16 +88,19 @@ VerifiedChain Trust::verify(const std::vector<Certificate>& chain) const {
          X509_verify_cert_error_string(X509_STORE_CTX_get_error(context.get())));
 
   VerifiedChain verified{.expiry = expiry_of(chain[0].get())};
+  std::vector<Certificate> without_proxies;
   const STACK_OF(X509)* path = X509_STORE_CTX_get0_chain(context.get());
   for (int i = 0; i < sk_X509_num(path); ++i) {
     X509* link = sk_X509_value(path, i);
     if (is_proxy(link) && !inherits_all(link))
       fail("the proxy {} is limited or independent; use a full proxy", subject_of(link).text());
-    if (!verified.owner && !is_proxy(link)) verified.owner = share_certificate(link);
+    if (!is_proxy(link)) without_proxies.push_back(share_certificate(link));
     verified.expiry = std::min(verified.expiry, expiry_of(link));
     if (i == 0 || i + 1 < sk_X509_num(path)) verified.path.push_back(share_certificate(link));
     verified.ours = X509_cmp(link, own_.get()) == 0;  // The last link, which is the root, decides.
   }
+  verified.owner = without_proxies.at(0);
+  policies_.check(without_proxies);
   return verified;
 }
 

@@ -1,8 +1,8 @@
 // Trust decides which certificate chains are believed: those of our own authority, and those of a
-// site's authorities, subject to their CRLs.
+// site's authorities, subject to their CRLs and signing policies.
 #pragma once
 
-#include "service/protocols/auth/certificates.h"
+#include "service/protocols/auth/signing_policies.h"
 
 namespace besd {
 
@@ -22,21 +22,24 @@ struct Expiry {
 // No member changes after construction, so threads share a Trust without a lock.
 class Trust {
  public:
-  // The folder, if any, is hashed as /etc/grid-security/certificates is. Throws if a file in it is bad.
+  // The folder, if any, is hashed as /etc/grid-security/certificates is. Throws if a certificate or a CRL in
+  // it is bad.
   Trust(const Path& own_authority, const Path& folder);
 
   // The leaf first. Throws with the cause.
   VerifiedChain verify(const std::vector<Certificate>& chain) const;
   // What expires when: each authority and each CRL.
   const std::vector<Expiry>& expiries() const { return expiries_; }
+  const SigningPolicies& policies() const { return policies_; }
 
  private:
-  void add_authority(const Path& file);
+  void add_authority(const Path& file, const Certificate& certificate);
   void add_revocations(const Path& file);
 
   std::shared_ptr<X509_STORE> store_;
   Certificate own_;
   std::vector<Expiry> expiries_;
+  SigningPolicies policies_;
 };
 
 }  // namespace besd
