@@ -1,5 +1,7 @@
 #include "service/core/engine/engine.h"
 
+#include <set>
+
 namespace besd {
 
 namespace {
@@ -21,6 +23,19 @@ bool is_with_backend(Phase phase) { return phase == Phase::queued || phase == Ph
 bool changes_executor(Phase before, Phase after) {
   if (is_with_backend(before) && is_with_backend(after)) return false;
   return before != after;
+}
+
+// An array's outline is copied for each element, so it leaves out even what the elements need of a node.
+JobSpec outline_of(const Job& job) {
+  JobSpec outline = job.spec.outline();
+  const bool is_shared = !job.spec.array.empty() || (job.activity.parent && !job.spec.is_swept);
+  if (!is_shared) return outline;
+  return {.wall_seconds = outline.wall_seconds,
+          .requeue = outline.requeue,
+          .needs = {.partition = std::move(outline.needs.partition)},
+          .scheduler_options = std::move(outline.scheduler_options),
+          .most_at_once = outline.most_at_once,
+          .is_swept = outline.is_swept};
 }
 
 }  // namespace
@@ -149,20 +164,26 @@ void Engine::set_held(std::vector<ActivityId> ids, bool held, std::function<void
   auto change = [this, ids = std::move(ids), held, permit = std::move(permit)](Transaction& transaction) {
     const Event event{held ? Event::hold : Event::release, clock_.wall()};
     Answers<Activity> answers;
+    std::set<ActivityId> targets;  // Each once, even if it is named beside its array.
     for (const ActivityId id : ids) {
       answers.push_back(answer_of([&] {
-        const Activity activity = find_activity(transaction.store, id);
+        Activity activity = find_activity(transaction.store, id);
         permit(activity);
         if (!is_waiting(activity))
           throw Refusal::about(
               activity, Refusal::wrong_state,
               fmt::format("activity {} is {}, and no longer waits", id, name_of(activity.state)));
-        Consequences next{{id, event}};
-        for (const ActivityId element : transaction.store.unfinished_elements_of(id))
-          next.emplace_back(element, event);
-        apply_all(transaction, next);
-        return find_activity(transaction.store, id);
+        const bool is_new = targets.insert(id).second;
+        if (is_new && activity.is_array()) {
+          const std::vector<ActivityId> elements = transaction.store.unfinished_elements_of(id);
+          targets.insert(elements.begin(), elements.end());
+        }
+        return activity;
       }));
+    }
+    for (const ActivityId id : targets) apply_event(transaction, find_activity(transaction.store, id), event);
+    for (Answer<Activity>& activity : answers) {
+      if (activity) activity = find_activity(transaction.store, activity->id);
     }
     return answers;
   };
@@ -239,7 +260,7 @@ void Engine::count_description(Transaction& transaction, const Activity& activit
 std::shared_ptr<const Job> Engine::in_outline(Job job) const {
   if (store_ != nullptr && job.ours()) {
     // Moved away first, since assigning an empty string would keep a long one's memory.
-    JobSpec outline = job.spec.outline();
+    JobSpec outline = outline_of(job);
     const JobSpec whole = std::move(job.spec);
     job.spec = std::move(outline);
     job.read_spec = [store = store_, id = job.activity.id, array = job.activity.parent] {
@@ -251,8 +272,12 @@ std::shared_ptr<const Job> Engine::in_outline(Job job) const {
 
 std::shared_ptr<const Job> Engine::job_of(const StoreReader& store, Activity activity) {
   if (!activity.parent) return in_outline(store.job(std::move(activity)));
-  if (!last_array_ || last_array_->activity.id != activity.parent)
-    last_array_ = in_outline(store.job({.id = *activity.parent}));
+  if (activity.owner.kind == Owner::Kind::account) return in_outline({std::move(activity)});
+  if (!last_array_ || last_array_->activity.id != activity.parent) {
+    std::shared_ptr<const Job>& outline = array_outlines_[*activity.parent];
+    if (!outline) outline = in_outline(store.job({.id = *activity.parent}));
+    last_array_ = outline;
+  }
   if (last_array_->spec.is_swept) return in_outline(store.job(std::move(activity)));
   return in_outline(element_job(*last_array_, std::move(activity)));
 }
@@ -336,7 +361,10 @@ void Engine::record(Transaction& transaction, const Activity& before, Activity a
     transaction.after_commit.emplace_back(
         [this, job = job_of(transaction.store, after), left, last_phase = before.phase] {
           if (left != nullptr) left->forget(job->activity);
-          if (job->activity.has_ended()) listener_.ended(job, last_phase);
+          if (job->activity.has_ended()) {
+            array_outlines_.erase(job->activity.id);
+            listener_.ended(job, last_phase);
+          }
           hand_over(job);
           listener_.changed(job->activity);
         });
@@ -347,6 +375,8 @@ void Engine::record(Transaction& transaction, const Activity& before, Activity a
 }
 
 void Engine::hand_over_after_commit(Transaction& transaction, std::shared_ptr<const Job> job) {
+  // A transaction that was rolled back may have given the same id to another array.
+  array_outlines_.erase(job->activity.id);
   transaction.after_commit.emplace_back([this, job = std::move(job)] {
     hand_over(job);
     listener_.changed(job->activity);

@@ -123,6 +123,8 @@ class Engine : public EventSink {
   std::map<std::string, std::int64_t> description_bytes_;  // Of unfinished activities, by their owners' keys.
   std::shared_ptr<const Job>
       last_array_;  // In outline, so that its description is not read again for each element.
+  // The same for each unfinished array, since the events of several arrays can alternate.
+  std::map<ActivityId, std::shared_ptr<const Job>> array_outlines_;
 };
 
 // Throws a Refusal if there is no such activity.

@@ -43,6 +43,11 @@ class Executor {
   virtual void stop() = 0;
 };
 
+// Whose hold keeps a queued job waiting, as its back end has confirmed.
+enum class ConfirmedHold { none, owners, other };
+// The reason with which a back end confirms a hold on a job that it has neither started nor passed on.
+constexpr const char* hold_confirmation = "held until its owner releases it";
+
 // The executor that runs the job itself.
 class Backend : public Executor {
  public:
@@ -55,6 +60,10 @@ class Backend : public Executor {
   }
   // Its owner has held or released the job, as its activity shows.
   virtual void hold(std::shared_ptr<const Job> job) { start(std::move(job)); }
+  // As of the last news that the activity has had from this back end.
+  virtual ConfirmedHold confirmed_hold_on(const Activity& activity) const {
+    return activity.reason.text == hold_confirmation ? ConfirmedHold::owners : ConfirmedHold::none;
+  }
   // False if the options of sbatch mean nothing to it.
   virtual bool takes_scheduler_options() const { return false; }
   // What the job says that this back end will not act on, each as "element: why".

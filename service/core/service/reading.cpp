@@ -1,4 +1,5 @@
 // Questions about named activities. Each is answered from one transaction of the store, never the scheduler.
+#include "service/core/service/distinct_ids.h"
 #include "service/core/service/service_parts.h"
 
 namespace besd {
@@ -13,11 +14,21 @@ Answers<T> answer_each(const ServiceParts& parts, const Caller& caller, Action a
                        const std::vector<ActivityId>& ids, Make make) {
   authorize(caller, action);
   const auto store = parts.store.read();
+  const DistinctIds distinct(ids);
   Answers<T> answers;
-  answers.reserve(ids.size());
-  for (const ActivityId id : ids)
+  answers.reserve(distinct.ids().size());
+  for (const ActivityId id : distinct.ids())
     answers.push_back(answer_of([&] { return make(*store, parts.permitted(caller, action, *store, id)); }));
-  return answers;
+  return distinct.for_each_item(std::move(answers));
+}
+
+// Of its description, which may be large, a usage record needs only the projects.
+Job job_for_record(const StoreReader& store, Activity activity) {
+  Job job = store.job(std::move(activity));
+  return {std::move(job.activity),
+          job.token,
+          job.jobs_folder,
+          {.projects = std::move(job.spec.projects), .is_swept = job.spec.is_swept}};
 }
 
 }  // namespace
@@ -46,12 +57,16 @@ Answers<Activity> Service::states(const Caller& caller, const std::vector<Activi
 
 Answers<DocumentedActivity> Service::documents(const Caller& caller,
                                                const std::vector<ActivityId>& ids) const {
+  std::map<ActivityId, size_t> times_named;
+  for (const ActivityId id : ids) ++times_named[id];
   size_t size = 0;
   bool too_large = false;
   const auto with_document = [&](const StoreReader& store, Activity activity) {
-    too_large = size > largest_documents_answer;
     auto document = too_large ? std::nullopt : store.document(activity.id);
-    if (document) size += document->text.size();
+    if (document) size += document->text.size() * times_named.at(activity.id);
+    // One document is given however large it is.
+    too_large = size > largest_documents_answer && ids.size() > 1;
+    if (too_large) document.reset();
     return DocumentedActivity{std::move(activity), std::move(document)};
   };
   auto answers = answer_each<DocumentedActivity>(parts_, caller, Action::read_contents, ids, with_document);
@@ -71,16 +86,18 @@ std::vector<Activity> Service::jobs_of(const Caller& caller, ActivityId id) cons
 }
 
 Answers<Job> Service::usage(const Caller& caller, const std::vector<ActivityId>& ids) const {
-  const auto ended_job = [](const StoreReader& store, Activity activity) {
-    if (activity.has_ended()) {
-      // Of its description, which may be large, a record needs only the projects.
-      Job job = store.job(std::move(activity));
-      return Job{
-          std::move(job.activity), job.token, job.jobs_folder, {.projects = std::move(job.spec.projects)}};
+  std::map<ActivityId, Job> arrays;  // So that an array's description is read once for all of its elements.
+  const auto ended_job = [&arrays](const StoreReader& store, Activity activity) {
+    if (!activity.has_ended()) {
+      const std::string why =
+          fmt::format("activity {} has not ended, so it has no usage record yet", activity.id);
+      throw Refusal::about(activity, Refusal::wrong_state, why);
     }
-    const std::string why =
-        fmt::format("activity {} has not ended, so it has no usage record yet", activity.id);
-    throw Refusal::about(activity, Refusal::wrong_state, why);
+    if (!activity.parent) return job_for_record(store, std::move(activity));
+    const auto [array, is_new] = arrays.try_emplace(*activity.parent);
+    if (is_new) array->second = job_for_record(store, {.id = *activity.parent});
+    if (array->second.spec.is_swept) return job_for_record(store, std::move(activity));
+    return element_job(array->second, std::move(activity));
   };
   return answer_each<Job>(parts_, caller, Action::read_contents, ids, ended_job);
 }

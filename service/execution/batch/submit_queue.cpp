@@ -14,8 +14,7 @@ constexpr Duration stuck_after = 1s;
 }  // namespace
 
 SubmitQueue::LaneName SubmitQueue::lane_of(const Job& job) {
-  const Strings& projects = job.spec.projects;
-  return {job.activity.account, job.spec.needs.partition, projects.empty() ? "" : projects.front()};
+  return {job.activity.account, job.spec.needs.partition, job.activity.project};
 }
 
 void SubmitQueue::add(const Job& job, SteadyTime not_before) {

@@ -110,7 +110,10 @@ void LocalExecutor::work() {
     } else {
       drop(order.id);
     }
+    if (order.kind == Order::hold) confirm_hold(*order.job);
   }
+  for (const auto& [id, job] : std::exchange(cancelled_, {}))
+    report(*job, {Event::exited, current_time(), Ending::by_request()});
   try {
     follow_orphans();
     follow_running();
@@ -130,19 +133,38 @@ void LocalExecutor::take_over(const std::shared_ptr<const Job>& job) {
     return;
   }
   const Json notes = Journal(settings_.journals, job->token).inspect().notes;
-  if (notes.empty() && !job->activity.cancel_requested && job->activity.phase == Phase::queued) {
-    waiting_[id] = job;
-    return;
-  }
-  // What became of it is for follow_running to find out.
   waiting_.erase(id);
+  if (notes.empty() && job->activity.phase == Phase::queued) return add_unstarted(job);
+  // What became of it is for follow_running to find out.
   orphans_.erase(job->token);
   running_[id] = {job, grant_in(notes)};
+}
+
+// A job that has been launched is not confirmed, so its owner learns that the hold came too late.
+void LocalExecutor::confirm_hold(const Job& job) {
+  const ActivityId id = job.activity.id;
+  if (!job.activity.held || running_.contains(id) || ended_.contains(id)) return;
+  report(job, {.kind = Event::waiting, .waiting_for = hold_confirmation});
+}
+
+// A held job is not kept, since its release hands it over again.
+void LocalExecutor::add_unstarted(const std::shared_ptr<const Job>& job) {
+  const Activity& activity = job->activity;
+  if (activity.cancel_requested) {
+    cancelled_[activity.id] = job;
+    return;
+  }
+  if (activity.held) return;
+  waiting_[activity.id] = job;
+  if (!activity.parent) return;
+  ActivityId& last = waiting_arrays_[*activity.parent].last_element;
+  last = std::max(last, activity.id);
 }
 
 // After a restore, its end may have been found in its folder while we still had it.
 void LocalExecutor::drop(ActivityId id) {
   waiting_.erase(id);
+  cancelled_.erase(id);
   if (const auto running = running_.extract(id))
     orphans_[running.mapped().job->token] = running.mapped().grant;
   if (const auto ended = ended_.extract(id)) Journal(settings_.journals, ended.mapped()).remove();
@@ -206,10 +228,7 @@ void LocalExecutor::follow(Running& running) {
   const bool had_grant = running.grant.processors > 0;
   running_.erase(activity.id);
   list_jobs_to_measure();
-  if (!has_run && !activity.cancel_requested) {
-    waiting_[activity.id] = job;
-    return;
-  }
+  if (!has_run && !activity.cancel_requested) return add_unstarted(job);
   if (!has_run) event.ending = Ending::by_request();
   event.kind = Event::exited;
   // Whoever sees the job's end must see its processors free.
@@ -243,7 +262,25 @@ void LocalExecutor::kill_leftovers(const Job& job) {
   }
 }
 
+// An element's outline leaves them out, so they are read once for its array.
+const Requirements& LocalExecutor::needs_of(const Job& job) {
+  if (!job.activity.parent || job.spec.is_swept) return job.spec.needs;
+  std::optional<Requirements>& needs = waiting_arrays_.at(*job.activity.parent).needs;
+  if (!needs) needs = job.whole().spec.outline().needs;
+  return *needs;
+}
+
+// The next job that is not of the same array. An array's elements have consecutive ids.
+LocalExecutor::Jobs::iterator LocalExecutor::after_siblings_of(const Job& job) {
+  if (!job.activity.parent) return waiting_.upper_bound(job.activity.id);
+  return waiting_.upper_bound(waiting_arrays_.at(*job.activity.parent).last_element);
+}
+
 void LocalExecutor::start_waiting() {
+  std::erase_if(waiting_arrays_, [this](const auto& array) {
+    const auto first = waiting_.upper_bound(array.first);
+    return first == waiting_.end() || first->first > array.second.last_element;
+  });
   std::map<ActivityId, Count> running_elements;  // By array.
   for (const auto& entry : running_) ++running_elements[entry.second.job->activity.parent.value_or(0)];
   for (auto next = waiting_.begin(); next != waiting_.end();) {
@@ -251,14 +288,17 @@ void LocalExecutor::start_waiting() {
     ++next;  // launch() erases the entry.
     Count& siblings = running_elements[job->activity.parent.value_or(0)];
     const bool waits_for_siblings = job->spec.most_at_once > 0 && siblings >= job->spec.most_at_once;
-    if (job->activity.held || waits_for_siblings || pauses_.paused(job->activity.account)) continue;
+    if (waits_for_siblings || pauses_.paused(job->activity.account)) {
+      next = after_siblings_of(*job);
+      continue;
+    }
     const auto collected = machine();
     const auto taken = std::make_shared<const Allocation>(allocation(collected->inventory, *collected));
     const Node node{.name = settings_.node_name,
                     .inventory = {collected, &collected->inventory},
                     .allocation = taken,
                     .totals = compute_totals(collected->inventory, taken.get(), nullptr, std::nullopt)};
-    const Requirements needs = with_models_respelt(job->spec.needs, {&node});
+    const Requirements needs = with_models_respelt(needs_of(*job), {&node});
     const Verdict verdict = find_fit(needs, {&node}).verdict;
     if (verdict.when == When::now) {
       launch(job, grant_for(needs, *collected), *collected);
@@ -269,8 +309,10 @@ void LocalExecutor::start_waiting() {
         report(*job, {.kind = Event::waiting, .waiting_for = wait_reason.second});
       last_wait_reason_ = wait_reason;
       return;
+    } else if (!job->spec.is_swept) {
+      // A job whose hardware has gone waits for it to come back, and holds nobody up.
+      next = after_siblings_of(*job);
     }
-    // A job whose hardware has gone waits for it to come back, and holds nobody up.
   }
 }
 

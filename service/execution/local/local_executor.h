@@ -26,6 +26,7 @@ class LocalExecutor : public WithMailbox<Backend> {
   void admit(const JobSpec& spec) const override;
   void begin(EventSink& events) override;
   void stop() override;
+  void hold(std::shared_ptr<const Job> job) override { post({Order::hold, job->activity.id, job}); }
   std::string name() const override { return "local"; }
   std::shared_ptr<const SiteRules> site_rules() const override;
 
@@ -43,18 +44,28 @@ class LocalExecutor : public WithMailbox<Backend> {
     pid_t shepherd = 0;  // Those of store format 1 do not say.
   };
 
+  struct WaitingArray {
+    ActivityId last_element = 0;
+    std::optional<Requirements> needs;  // Of each element, once they have been read.
+  };
+  using Jobs = std::map<ActivityId, std::shared_ptr<const Job>>;
+
   static Grant grant_in(const Json& notes);
 
   void work() override;
   void measure();
   void list_jobs_to_measure();
   void take_over(const std::shared_ptr<const Job>& job);
+  void confirm_hold(const Job& job);
+  void add_unstarted(const std::shared_ptr<const Job>& job);
   void follow_running();
   void follow(Running& running);
   std::optional<Event> end_without_result(const Job& job, Event known, bool was_claimed);
   void kill_leftovers(const Job& job);
   void drop(ActivityId id);
   void follow_orphans();
+  const Requirements& needs_of(const Job& job);
+  Jobs::iterator after_siblings_of(const Job& job);
   void start_waiting();
   void launch(const std::shared_ptr<const Job>& job, const Grant& grant, const Collected& machine);
   Grant grant_for(const Requirements& needs, const Collected& machine) const;
@@ -78,7 +89,9 @@ class LocalExecutor : public WithMailbox<Backend> {
   std::vector<ShepherdedJob> jobs_to_measure_;
 
   // The thread "local-jobs" has these.
-  std::map<ActivityId, std::shared_ptr<const Job>> waiting_;
+  Jobs waiting_;
+  std::map<ActivityId, WaitingArray> waiting_arrays_;  // Those that have elements in waiting_.
+  Jobs cancelled_;  // They never started, and their ends are yet to be reported.
   std::map<ActivityId, Running> running_;
   std::map<ActivityId, std::string> ended_;  // Their tokens, until the ends are on disk.
   // By token. Jobs that a restored store does not know keep what they hold until they end.

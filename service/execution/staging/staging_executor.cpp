@@ -48,13 +48,33 @@ Journal StagingExecutor::journal_of(const Job& job) const {
   return {journals_, job.token + (job.activity.phase == Phase::staging_in ? ".in" : ".out")};
 }
 
+StagingExecutor::QueueName StagingExecutor::queue_of(const Job& job) {
+  return {job.activity.owner.key(), job.activity.account};
+}
+
+void StagingExecutor::leave_queue(const Job& job) {
+  const auto queue = waiting_.find(queue_of(job));
+  if (queue == waiting_.end()) return;
+  queue->second.erase(job.activity.id);
+  if (queue->second.empty()) waiting_.erase(queue);
+}
+
 void StagingExecutor::take_new_orders() {
   for (Order& order : take_orders()) {
     if (order.kind != Order::forget) {
       Task& task = tasks_[order.id];
       task.job = std::move(order.job);
       if (!task.launched) task.launched = !journal_of(*task.job).inspect().notes.empty();
+      if (task.reported) continue;
+      if (task.launched || task.job->activity.cancel_requested || under_way_.contains(order.id)) {
+        leave_queue(*task.job);
+        under_way_.insert(order.id);
+      } else {
+        waiting_[queue_of(*task.job)].insert(order.id);
+      }
     } else if (const auto task = tasks_.extract(order.id)) {
+      leave_queue(*task.mapped().job);
+      under_way_.erase(order.id);
       journal_of(*task.mapped().job).remove();
     }
   }
@@ -70,31 +90,49 @@ void StagingExecutor::work() {
     remove_other_journals(journals_, tokens);
   }
 
+  // From a copy, since a task that ends leaves the set.
+  for (const ActivityId id : std::vector(under_way_.begin(), under_way_.end())) follow(id);
+  launch_waiting();
+}
+
+// The oldest first, of those whose owners have a place.
+void StagingExecutor::launch_waiting() {
   std::multiset<std::string> busy;
-  for (const auto& entry : tasks_) {
-    if (entry.second.launched && !entry.second.reported) busy.insert(entry.second.job->activity.owner.key());
-  }
-  for (auto& [id, task] : tasks_) {
-    const std::string& account = task.job->activity.account;
-    if (task.reported || pauses_.paused(account)) continue;
-    const std::string owner = task.job->activity.owner.key();
-    const bool may_launch = has_place(busy, owner, most_at_once_);
-    try {
-      const bool was_launched = task.launched;
-      if (const auto ending = advance(task, may_launch)) {
-        task.reported = true;
-        const bool inwards = task.job->activity.phase == Phase::staging_in;
-        events().report(id, {inwards ? Event::staged_in : Event::staged_out, current_time(), *ending});
-      }
-      if (task.launched && !was_launched) busy.insert(owner);
-    } catch (const std::exception& error) {
-      problems_.failed("staging", error.what());
-      pauses_.pause(account);
+  for (const ActivityId id : under_way_) busy.insert(tasks_.at(id).job->activity.owner.key());
+  while (true) {
+    std::optional<ActivityId> oldest;
+    for (const auto& [name, ids] : waiting_) {
+      const auto& [owner, account] = name;
+      if (!has_place(busy, owner, most_at_once_) || pauses_.paused(account)) continue;
+      if (!oldest || *ids.begin() < *oldest) oldest = *ids.begin();
     }
+    if (!oldest) return;
+    const Job& job = *tasks_.at(*oldest).job;
+    leave_queue(job);
+    under_way_.insert(*oldest);
+    busy.insert(job.activity.owner.key());
+    follow(*oldest);
   }
 }
 
-std::optional<Ending> StagingExecutor::advance(Task& task, bool may_launch) {
+void StagingExecutor::follow(ActivityId id) {
+  Task& task = tasks_.at(id);
+  const Activity& activity = task.job->activity;
+  if (pauses_.paused(activity.account)) return;
+  try {
+    const auto ending = advance(task);
+    if (!ending) return;
+    task.reported = true;
+    under_way_.erase(id);
+    const bool inwards = activity.phase == Phase::staging_in;
+    events().report(id, {inwards ? Event::staged_in : Event::staged_out, current_time(), *ending});
+  } catch (const std::exception& error) {
+    problems_.failed("staging", error.what());
+    pauses_.pause(activity.account);
+  }
+}
+
+std::optional<Ending> StagingExecutor::advance(Task& task) {
   constexpr int most_launches = 5;
   const Job& job = *task.job;
   const Journal journal = journal_of(job);
@@ -105,7 +143,6 @@ std::optional<Ending> StagingExecutor::advance(Task& task, bool may_launch) {
   if (state.alive && job.activity.cancel_requested) journal.ask_to_stop();
   if (state.alive) return std::nullopt;
   if (job.activity.cancel_requested) return Ending::by_request();
-  if (!task.launched && !may_launch) return std::nullopt;
   if (task.launches >= most_launches)
     return Ending::failed(reason::staging, "the process that moves the files keeps being killed");
 

@@ -25,10 +25,18 @@ class StagingExecutor : public WithMailbox<Executor> {
     int launches = 0;
   };
 
+  // An owner's key, and an account.
+  using QueueName = std::pair<std::string, std::string>;
+
+  static QueueName queue_of(const Job& job);
+
   void work() override;
   void take_new_orders();
+  void leave_queue(const Job& job);
+  void launch_waiting();
+  void follow(ActivityId id);
   // The ending, once there is one.
-  std::optional<Ending> advance(Task& task, bool may_launch);
+  std::optional<Ending> advance(Task& task);
   Journal journal_of(const Job& job) const;
 
   const StagingRules rules_;
@@ -39,6 +47,9 @@ class StagingExecutor : public WithMailbox<Executor> {
 
   // The thread "staging" has these.
   std::map<ActivityId, Task> tasks_;
+  // A task whose end is yet to be reported is in one of these, so a round need not look at all that wait.
+  std::map<QueueName, std::set<ActivityId>> waiting_;
+  std::set<ActivityId> under_way_;
   bool recovered_ = false;
   AccountPauses pauses_;
   ProblemLog problems_;

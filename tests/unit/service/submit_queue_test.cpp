@@ -7,7 +7,7 @@
 namespace {
 
 Job queued_job(ActivityId id, const std::string& account, const std::string& project = "") {
-  return {.activity = {.id = id, .account = account}, .spec = {.projects = {project}}};
+  return {.activity = {.id = id, .account = account, .project = project}};
 }
 
 // Takes the next turn, and ends it.
