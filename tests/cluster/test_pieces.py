@@ -4,6 +4,7 @@ from support.slurm import SlurmTest, in_slurm, sbatch
 from support.soap import shell, tag, until
 
 COUNTED = 'echo >>submits; exec $REAL "$@"'
+COUNTING_POLLS = 'echo >>polls; exec $REAL "$@"'
 
 
 class Pieces(SlurmTest):
@@ -62,6 +63,48 @@ class Pieces(SlurmTest):
         self.admin.one("besd:ReleaseActivities", array)
         self.admin.wait(array)
         self.assertEqual([one["state"] for one in self.elements(array)], ["Finished"] * 3 + ["Cancelled"])
+
+    def test_released_elements_wait_for_the_piece_that_took_their_place(self):
+        self.configure("MaxArraySize=5")
+        self.serve_wrapped(squeue=COUNTING_POLLS)
+        folder = self.service.folder
+        array = self.array("1-6%2", f"while [ ! -e {folder}/$BES_ARRAY_INDEX ] && [ -e {folder} ]; do sleep 0.05; done")
+
+        def finish(*indexes):
+            for index in indexes:
+                (folder / str(index)).touch()
+
+        for index in (1, 2):
+            self.admin.wait(array + index, "Running")
+        self.admin.each("besd:HoldActivities", array + 3, array + 4)
+        finish(1, 2)
+        for index in (5, 6):
+            self.admin.wait(array + index, "Running")
+        self.admin.one("besd:ReleaseActivities", array)
+        for _ in range(2):
+            self.await_polls()
+            self.assertEqual([in_slurm(self.local_id(array + index), "Reason") for index in (3, 4)], ["JobHeldUser"] * 2)
+            self.assertIn("array's limit", self.admin.reason(array + 3))
+            self.assertNotIn("held", self.admin.summary(array + 3))
+            self.service.restart()
+        finish(3, 4, 5, 6)
+        self.assertEachRanOnce(array, range(1, 7))
+
+    def test_a_released_element_that_went_singly_waits_for_room(self):
+        self.configure("MaxArraySize=0")
+        self.serve_wrapped(squeue=COUNTING_POLLS)
+        script, gate = self.gated()
+        later = tag("besd:SchedulerOption", "--begin=now+1hour")
+        array = self.admin.submit(shell(script, resources=later, rest=tag("besd:Array", "1-2%1")))
+        self.local_id(array + 1)
+        self.admin.one("besd:HoldActivities", array + 1)
+        run("scontrol", "update", f"JobId={self.local_id(array + 2)}", "StartTime=now")
+        self.admin.wait(array + 2, "Running")
+        self.admin.one("besd:ReleaseActivities", array + 1)
+        self.await_polls()
+        self.assertEqual(in_slurm(self.local_id(array + 1), "Reason"), "JobHeldUser")
+        gate.touch()
+        until(lambda: in_slurm(self.local_id(array + 1), "Reason") != "JobHeldUser", "the release")
 
     def test_an_outside_array_is_grouped(self):
         self.serve()

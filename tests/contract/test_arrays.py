@@ -3,7 +3,7 @@ import json
 import random
 import time
 
-from support.soap import XMLNS, job, shell, tag, until
+from support.soap import XMLNS, find, job, shell, tag, text, until
 from support.work import WorkTest
 
 SWEEP = "http://schemas.ogf.org/jsdl/2009/03/sweep"
@@ -83,6 +83,29 @@ class Arrays(WorkTest):
         self.bes("cancel", array)
         self.assertEqual(self.admin.wait(array)[0], "Cancelled")
         self.assertEqual(set(self.states(array).values()), {"Cancelled"})
+
+    def test_each_item_is_answered_and_each_activity_is_changed_once(self):
+        array = self.submit("--hold", "--array", "1-3", "--", "true")
+        items = (array, array + 2, array, 10**9, array + 2, array)
+        for operation, verb in (("besd:HoldActivities", "hold"), ("bes:TerminateActivities", "terminate")):
+            answers = self.admin.each(operation, *items)
+            self.assertEqual([int(text(answer, ".//besd:ActivityId")) for answer in answers], list(items))
+            faults = [len(find(answer, "*[local-name() = 'Fault']")) for answer in answers]
+            self.assertEqual(faults, [0, 0, 0, 1, 0, 0])
+            self.assertEqual(self.service.log().count(f"audit: {verb} activity {array} "), 1)
+        self.assertEqual(len(self.admin.each("bes:GetActivityDocuments", *items)), len(items))
+        self.assertEqual(self.admin.summary(array)["arrayCancelled"], 3)
+
+    def test_a_hold_is_refused_once_every_element_has_begun(self):
+        array = self.submit("--array", "1", "--", "sleep", 600)
+        self.admin.wait(array + 1, "Running")
+        self.assertRefused("all of its elements have begun", "hold", array)
+
+    def test_elements_get_what_their_array_asks_for(self):
+        array = self.submit("--array", "1-2", "--exclusive", "--", "sh", "-c", "sleep 600")
+        self.admin.wait(array + 1, "Running")
+        node = self.admin.nodes()[self.admin.summary(array + 1)["nodes"]]
+        self.assertEqual(node["status"]["processorsAllocated"], node["processors"])
 
     def test_an_array_that_is_not_ready_ends_with_its_last_element(self):
         array = self.admin.submit(job("true", rest=tag("besd:Array", "1-3")), tag("besd:AwaitFile", "never"))

@@ -47,6 +47,7 @@ class FakeRunner : public CommandRunner, public BatchDriver {
   Command hold(const Strings& ids) const override { return {{"hold", join(ids, ",")}}; }
   Command release(const Strings& ids) const override { return {{"release", join(ids, ",")}}; }
   Command unpin(const std::string& id) const override { return {{"unpin", id}}; }
+  ConfirmedHold hold_in(std::string_view /*reason*/) const override { return ConfirmedHold::none; }
   Strings ignored_in(const JobSpec& /*spec*/, const SchedulerConfig* /*config*/) const override { return {}; }
   CommandError classify(std::string_view errors) const override;
   std::optional<Ending> cause_in(std::string_view messages, const std::string& id) const override;

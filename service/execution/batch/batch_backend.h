@@ -18,6 +18,10 @@ class BatchBackend : public WithMailbox<Backend> {
   // Any thread may call these.
   std::string name() const override { return lower(driver_->name()); }
   void hold(std::shared_ptr<const Job> job) override { post({Order::hold, job->activity.id, job}); }
+  ConfirmedHold confirmed_hold_on(const Activity& activity) const override {
+    if (activity.reason.text == hold_confirmation) return ConfirmedHold::owners;
+    return driver_->hold_in(activity.reason.text);
+  }
   bool takes_scheduler_options() const override { return true; }
   // What a batch scheduler cannot run is known from its rules, which the service applies.
   void admit(const JobSpec& /*spec*/) const override {}

@@ -27,7 +27,8 @@ inline constexpr auto names_of<Tracking> = std::to_array<std::string_view>(
 namespace batch_note {
 constexpr const char* one_copy = "one-copy";
 constexpr const char* several_copies = "several-copies";
-// Store format 1 submitted each job held, and its migration marks those that may still be.
+// The scheduler's hold is ours to release. Its owner has released an element that must wait for its array's
+// limit, or the job is from store format 1, which submitted each job held.
 constexpr const char* awaits_release = "awaits-release";
 }  // namespace batch_note
 
@@ -83,14 +84,19 @@ class TrackedJob {
   ActivityId id() const { return job->activity.id; }
   const std::string& account() const { return job->activity.account; }
   bool cancel_requested() const { return job->activity.cancel_requested; }
+  bool is_in_limited_array() const { return job->activity.parent && job->spec.most_at_once > 0; }
   std::string note_to_store() const;
   void take_stored_note(std::string_view note);
 
   std::shared_ptr<const Job> job;
   std::string local_id;          // The scheduler's id for the copy that we follow. Empty if there is none.
   bool may_have_copies = false;  // There may be one that local_id does not name, now or later.
-  bool awaits_release = false;
-  bool is_held = false;  // For its owner, by us or by the scheduler.
+  bool awaits_release = false;   // See batch_note::awaits_release.
+  bool has_turn_for_release = false;  // Its array's limit has room for it, so the release may be sent.
+  bool is_listed_as_held = false;     // For its owner, in the last listing.
+  std::string piece_id;               // The scheduler's array that the last listing showed it in, if any.
+  bool is_held = false;               // For its owner, by us or by the scheduler.
+  bool confirms_hold = false;  // Its hold came as an order, whose sender waits to hear that it is in force.
   // The listings for which the scheduler is still to be told of that. After them, its own word stands.
   int hold_tries_left = 0;
   // The node that our policy pinned it to. Empty if none, and absent if a restart came before that was

@@ -26,8 +26,10 @@ void BatchTracker::recover(const std::shared_ptr<const Job>& job) {
   tracked.scheduler_key = activity.scheduler_key;
   if (job->ours()) tracked.take_stored_note(activity.backend_note);
   tracked.is_held = activity.held;
+  if (activity.held) tracked.awaits_release = false;
   // The scheduler's reason would show a hold that had reached it.
-  if (activity.held && !contains(activity.reason.text, "held")) tracked.hold_tries_left = hold_tries;
+  if (activity.held && parts_.driver.hold_in(activity.reason.text) == ConfirmedHold::none)
+    tracked.hold_tries_left = hold_tries;
   // Only the wall clock spans a restart. If it has gone back, the job's age is unknown.
   const Duration age = parts_.clock.wall() - activity.submitted;
   if (age >= 0ms) tracked.seen = {parts_.clock.steady() - age};
@@ -43,6 +45,8 @@ void BatchTracker::start(const std::shared_ptr<const Job>& job) {
   tracked.scheduler_key = activity.scheduler_key;
   tracked.seen = {parts_.clock.steady(), poller_.era(), activity.phase == Phase::queued};
   tracked.is_held = activity.held;
+  // After a restore, the scheduler may turn out to have a copy.
+  if (activity.held && job->ours()) tracked.hold_tries_left = hold_tries;
   TrackedJob& added = jobs_.emplace(activity.id, std::move(tracked)).first->second;
   if (job->ours()) {
     await_turn(added, activity.parent ? parts_.clock.steady() + siblings_awaited_for : SteadyTime::min());
@@ -78,15 +82,31 @@ void BatchTracker::hold(const std::shared_ptr<const Job>& job) {
   if (tracked.state() == Tracking::ended) return;
   tracked.is_held = job->activity.held;
   tracked.last_report.clear();
+  const bool had_confirmed_hold = std::exchange(tracked.confirms_hold, tracked.is_held);
+  if (tracked.is_held) {
+    tracked.awaits_release = false;
+    tracked.has_turn_for_release = false;
+    tracked.is_listed_as_held = false;  // A release may have reached the scheduler since.
+  }
   if (tracked.state() == Tracking::unsubmitted) {
+    tracked.hold_tries_left = tracked.is_held ? hold_tries : 0;
     submits_.remove(tracked.id());
     await_turn(tracked, parts_.clock.steady() + siblings_awaited_for);
+    if (tracked.is_held) return explain_wait(tracked);
+    // The confirmation may reach the engine after this release, and must not have the last word.
+    if (had_confirmed_hold) report(tracked, {.waiting_for = "waiting for its turn"});
     return;
   }
   tracked.hold_tries_left = hold_tries;
+  if (!tracked.is_held && tracked.is_in_limited_array()) {
+    // Another piece may have taken its place meanwhile, so release_elements decides when it is released.
+    tracked.awaits_release = true;
+    tracked.hold_tries_left = 0;
+  }
   if (!poller_.in_contact()) return;
   // A release waits for a listing, which says whose hold it is.
-  if (tracked.is_held && tracked.state() == Tracking::following && !tracked.absence) {
+  const bool has_other_hold = parts_.driver.hold_in(job->activity.reason.text) == ConfirmedHold::other;
+  if (tracked.is_held && !has_other_hold && tracked.state() == Tracking::following && !tracked.absence) {
     adjustments_.add(tracked.account(), {Adjustment::hold, tracked.local_id});
   } else {
     poller_.hurry();

@@ -61,7 +61,11 @@ class BatchTracker : private PollListener {
 
   // tracker_arrays.cpp: giving it elements as its own arrays.
   std::vector<TrackedJob*> elements_of(ActivityId array);
-  bool must_wait_for_siblings(const TrackedJob& tracked);
+  bool goes_singly(const Job& element) const;
+  Count room_in_array(const Job& element);
+  bool take_room_in_array(const TrackedJob& tracked);
+  void release_elements();
+  void release_within_limit(const std::vector<TrackedJob*>& elements);
   void reopen_arrays();
   ArrayPiece piece_from(const TrackedJob& first);
   void resize_pieces(ActivityId array, size_t tried, const CommandResult& result);
@@ -123,7 +127,8 @@ class BatchTracker : private PollListener {
   std::set<std::string> listed_keys_;  // Of the last listing. The engine has heard of them all.
   std::map<std::string, std::vector<ActivityId>> activities_by_node_;
 
-  std::map<ActivityId, size_t> piece_sizes_;  // Of arrays whose pieces have been too large for a limit.
+  std::map<ActivityId, size_t> piece_sizes_;    // Of arrays whose pieces have been too large for a limit.
+  std::map<ActivityId, Count> room_in_arrays_;  // The submits that each limit allows until the next listing.
   std::set<ActivityId> closed_arrays_;  // Their other elements wait until the scheduler has none of them.
 
   SubmitQueue submits_;

@@ -11,10 +11,15 @@ namespace {
 // The piece's script lists its elements' ids.
 constexpr size_t largest_piece = 5000;
 
-// Whether it may count towards its array's limit on elements at once.
-bool may_be_with_scheduler(const TrackedJob* element) {
-  return element->state() != Tracking::unsubmitted && element->state() != Tracking::ended &&
-         !element->is_held;
+// Whether the scheduler may run it now. A hold counts only once a listing has shown it.
+bool counts_towards_limit(const TrackedJob* element) {
+  if (element->state() == Tracking::unsubmitted || element->state() == Tracking::ended) return false;
+  return !element->is_listed_as_held || element->has_turn_for_release;
+}
+
+bool awaits_turn_for_release(const TrackedJob& element) {
+  return element.is_in_limited_array() && element.state() == Tracking::following && element.awaits_release &&
+         element.is_listed_as_held && !element.has_turn_for_release;
 }
 
 }  // namespace
@@ -28,19 +33,65 @@ std::vector<TrackedJob*> BatchTracker::elements_of(ActivityId array) {
   return elements;
 }
 
-// The scheduler limits the elements of one piece only, so it gets one piece at a time. Elements that go
-// singly are counted here.
-bool BatchTracker::must_wait_for_siblings(const TrackedJob& tracked) {
-  const Job& job = *tracked.job;
-  if (!job.activity.parent || job.spec.most_at_once == 0) return false;
-  if (closed_arrays_.contains(*job.activity.parent)) return true;
-  const std::vector<TrackedJob*> elements = elements_of(*job.activity.parent);
-  const Count with_scheduler = std::ranges::count_if(elements, may_be_with_scheduler);
-  const bool goes_singly = job.spec.is_swept || parts_.status.config()->largest_array == 0;
-  if (with_scheduler < (goes_singly ? job.spec.most_at_once : 1)) return false;
-  for (const TrackedJob* element : elements) submits_.remove(element->id());
-  closed_arrays_.insert(*job.activity.parent);
-  return true;
+bool BatchTracker::goes_singly(const Job& element) const {
+  return element.spec.is_swept || parts_.status.config()->largest_array == 0;
+}
+
+// How many more submits the array's limit allows. The scheduler limits the elements of one piece only, so it
+// gets one piece at a time. Elements that go singly are counted here.
+Count BatchTracker::room_in_array(const Job& element) {
+  const Count most = goes_singly(element) ? element.spec.most_at_once : 1;
+  const Count counted =
+      std::ranges::count_if(elements_of(element.activity.parent.value()), counts_towards_limit);
+  return most - std::min(most, counted);
+}
+
+// For a submit. False if the job must wait for other elements of its array.
+bool BatchTracker::take_room_in_array(const TrackedJob& tracked) {
+  if (!tracked.is_in_limited_array()) return true;
+  const ActivityId array = tracked.job->activity.parent.value();
+  if (closed_arrays_.contains(array)) return false;
+  Count& room = room_in_arrays_[array];
+  if (room == 0) room = room_in_array(*tracked.job);
+  if (room > 0) {
+    --room;
+    return true;
+  }
+  for (const TrackedJob* element : elements_of(array)) submits_.remove(element->id());
+  closed_arrays_.insert(array);
+  return false;
+}
+
+// After a listing. An element that its owner has released stays held in the scheduler until there is room.
+void BatchTracker::release_elements() {
+  room_in_arrays_.clear();
+  std::set<ActivityId> arrays;
+  for (const auto& [id, tracked] : jobs_) {
+    if (awaits_turn_for_release(tracked)) arrays.insert(tracked.job->activity.parent.value());
+  }
+  for (const ActivityId array : arrays) release_within_limit(elements_of(array));
+}
+
+void BatchTracker::release_within_limit(const std::vector<TrackedJob*>& elements) {
+  Count counted = 0;
+  std::set<std::string> counted_pieces;
+  const auto count = [&](const TrackedJob& element) {
+    ++counted;
+    counted_pieces.insert(element.piece_id);
+  };
+  for (const TrackedJob* element : elements) {
+    if (counts_towards_limit(element)) count(*element);
+  }
+  for (TrackedJob* element : elements) {
+    if (!awaits_turn_for_release(*element)) continue;
+    const bool is_only_piece = counted_pieces.size() == counted_pieces.count(element->piece_id);
+    const bool has_room =
+        element->piece_id.empty() ? counted < element->job->spec.most_at_once : is_only_piece;
+    if (!has_room) continue;
+    element->has_turn_for_release = true;
+    count(*element);
+    adjustments_.add(element->account(), {Adjustment::release, element->local_id});
+  }
 }
 
 void BatchTracker::reopen_arrays() {
@@ -50,7 +101,11 @@ void BatchTracker::reopen_arrays() {
       return element->state() == Tracking::unsubmitted && !element->is_held;
     };
     const auto first = std::ranges::find_if(elements, waits);
-    if (first == elements.end() || must_wait_for_siblings(**first)) continue;
+    if (first == elements.end()) continue;
+    if (room_in_array(*(*first)->job) == 0) {
+      closed_arrays_.insert(array);
+      continue;
+    }
     for (const TrackedJob* element : elements) {
       submits_.remove(element->id());
       if (waits(element)) await_turn(*element, element->submits.not_before);
@@ -63,7 +118,7 @@ void BatchTracker::reopen_arrays() {
 ArrayPiece BatchTracker::piece_from(const TrackedJob& first) {
   const Activity& activity = first.job->activity;
   const SchedulerConfig& config = *parts_.status.config();
-  if (!activity.parent || first.job->spec.is_swept || config.largest_array == 0) return {};
+  if (!activity.parent || goes_singly(*first.job)) return {};
   size_t most = std::min<size_t>(config.largest_array, largest_piece);
   if (const auto smaller = piece_sizes_.find(*activity.parent); smaller != piece_sizes_.end())
     most = std::min(most, smaller->second);

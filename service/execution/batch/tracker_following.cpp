@@ -26,6 +26,7 @@ void BatchTracker::review(TrackedJob& tracked, Copies copies, const LookStamp& l
   });
   if (tracked.state() == Tracking::unsubmitted && !copies.empty()) move(tracked, Tracking::unsure);
   if (tracked.state() != Tracking::following && tracked.state() != Tracking::unsure) return;
+  tracked.is_listed_as_held = !copies.empty() && std::ranges::all_of(copies, &ListedJob::held_by_user);
   const bool has_had_a_copy = !tracked.local_id.empty() || tracked.folder_seen_claimed;
   if (copies.empty() && has_had_a_copy) return review_missing(tracked, look);
 
@@ -46,6 +47,7 @@ void BatchTracker::review_ours(TrackedJob& tracked, const Copies& copies) {
   const ListedJob* followed = nullptr;
   for (const ListedJob* copy : copies) {
     if (copy->id == tracked.local_id) followed = copy;
+    if (copy->id == tracked.local_id) tracked.piece_id = copy->array_id;
     if (copy->id != tracked.local_id) tracked.may_have_copies = true;
     if (!copy->has_ended()) adjust(tracked, *copy);
   }
@@ -96,6 +98,8 @@ void BatchTracker::follow(TrackedJob& tracked, Event event) {
   tracked.scheduler_key = event.scheduler_key;
   // A job that is finishing has no nodes left, but has not gone back to the queue.
   if (event.kind == Event::waiting && event.waiting_for.empty()) return;
+  if (event.kind == Event::waiting && tracked.awaits_release && tracked.is_in_limited_array())
+    event.waiting_for = "waiting for room under its array's limit";
   if (tracked.job->ours()) event.backend_note = tracked.note_to_store();
   report(tracked, std::move(event));
 }
@@ -114,9 +118,13 @@ void BatchTracker::agree_on_hold(TrackedJob& tracked, const ListedJob& copy) {
 
 // Undoes what we ourselves imposed on a waiting copy. A hold that anyone else placed stays.
 void BatchTracker::adjust(TrackedJob& tracked, const ListedJob& copy) {
-  if (!copy.held_by_user) tracked.awaits_release = false;
+  if (!copy.held_by_user) {
+    tracked.awaits_release = false;
+    tracked.has_turn_for_release = false;
+  }
   if (copy.event.kind != Event::waiting || tracked.cancel_requested()) return;
-  if (tracked.awaits_release) adjustments_.add(tracked.account(), {Adjustment::release, copy.id});
+  const bool has_room = !tracked.is_in_limited_array() || tracked.has_turn_for_release;
+  if (tracked.awaits_release && has_room) adjustments_.add(tracked.account(), {Adjustment::release, copy.id});
 
   const bool steers = parts_.settings.policy != Policy::scheduler;
   if (!tracked.steered_to) tracked.steered_to = steers ? copy.pinned_to : "";

@@ -47,6 +47,7 @@ void BatchTracker::take_listing(JobListing listing, std::optional<std::vector<Li
     const std::optional<LookStamp> look = listing.look_at(tracked.account());
     if (look && tracked.can_learn_from(look->poll)) review(tracked, std::move(copies[id]), *look);
   }
+  release_elements();
   reopen_arrays();
   look_again_for_ends();
 

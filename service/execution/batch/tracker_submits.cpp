@@ -25,6 +25,9 @@ void BatchTracker::queue_for_submit(TrackedJob& tracked) {
   move(tracked, Tracking::unsubmitted);
   tracked.local_id.clear();
   tracked.awaits_release = false;
+  tracked.has_turn_for_release = false;
+  tracked.is_listed_as_held = false;
+  tracked.piece_id.clear();
   tracked.harmless_restarts = 0;
   tracked.absence.reset();
   cluster_.release(tracked.id());
@@ -37,6 +40,7 @@ void BatchTracker::await_turn(const TrackedJob& tracked, SteadyTime not_before) 
 
 // For a job that the scheduler does not have yet.
 void BatchTracker::explain_wait(TrackedJob& tracked) {
+  if (tracked.is_held && tracked.confirms_hold) report(tracked, {.waiting_for = hold_confirmation});
   if (tracked.is_held) return;
   std::string obstacle = submits_.obstacle_for(*tracked.job);
   if (poller_.has_lost_contact()) obstacle = "waiting for " + scheduler_ + " to answer";
@@ -54,7 +58,7 @@ void BatchTracker::send_submits(const JobBatch& batch) {
   for (const ActivityId id : batch.items) {
     // It may have gone with an earlier element of its array.
     TrackedJob* first = find(id, Tracking::unsubmitted);
-    if (first == nullptr || must_wait_for_siblings(*first)) continue;
+    if (first == nullptr || !take_room_in_array(*first)) continue;
     Sent sent{.piece = piece_from(*first), .array = first->job->activity.parent.value_or(0)};
     for (const auto& element : sent.piece.elements) sent.ids.push_back(element.second);
     if (sent.ids.empty()) sent.ids = {id};

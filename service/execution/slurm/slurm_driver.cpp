@@ -254,6 +254,15 @@ Command SlurmDriver::unpin(const std::string& id) const {
   return command("scontrol", {"update", "JobId=" + id, "ReqNodeList="});
 }
 
+// The others are such as JobHeldAdmin, JobHoldMaxRequeue and "launch failed requeued held".
+ConfirmedHold SlurmDriver::hold_in(std::string_view reason) const {
+  if (!reason.starts_with("Slurm: ")) return ConfirmedHold::none;
+  if (reason.starts_with("Slurm: JobHeldUser")) return ConfirmedHold::owners;
+  const bool is_held = contains(reason, "JobHeld") || contains(reason, "JobHold") ||
+                       contains(reason, "requeued held") || contains(reason, "held state");
+  return is_held ? ConfirmedHold::other : ConfirmedHold::none;
+}
+
 Strings SlurmDriver::ignored_in(const JobSpec& spec, const SchedulerConfig* config) const {
   Strings ignored;
   for (size_t i = 0; i < spec.projects.size(); ++i) {
