@@ -1,4 +1,6 @@
 // besd backup and besd restore.
+#include "service/daemon/backing_up.h"
+
 #include <iostream>
 
 #include <fcntl.h>
@@ -8,6 +10,7 @@
 #include "common/failure.h"
 #include "service/core/store/backup.h"
 #include "service/daemon/commands.h"
+#include "service/daemon/saved_logins.h"
 #include "service/daemon/state_folder.h"
 
 namespace besd {
@@ -16,10 +19,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Every file of the state folder that logins depend on. Staging passwords are left out on purpose.
-constexpr std::array saved_names{"ca.crt",     "ca.key",       "certificates",   "users",
-                                 "admin.crt",  "admin.key",    "admin.password", "server.crt",
-                                 "server.key", "server.names", "tokens",         "certificate-dates"};
+Path draft_of_restore(const Settings& settings) { return settings.store_file().string() + ".new"; }
+Path restored_store(const Settings& settings) { return settings.store_file().string() + ".restored"; }
+Path draft_of_kept_state(const Settings& settings) { return settings.state / "before-restore.new"; }
+
+// SQLite would apply these to any later file of the same name.
+void remove_logs_of(const Path& database) {
+  for (const char* suffix : {"-wal", "-shm", "-journal"}) fs::remove(database.string() + suffix);
+}
+
+void remove_drafts(const Settings& settings) {
+  remove_logs_of(draft_of_restore(settings));
+  fs::remove(draft_of_restore(settings));
+  fs::remove_all(draft_of_kept_state(settings));
+}
 
 void copy_to(const Descriptor& source, const Path& file) {
   const Descriptor target = open_file(file, O_WRONLY | O_CREAT | O_TRUNC);
@@ -29,48 +42,34 @@ void copy_to(const Descriptor& source, const Path& file) {
   checked(fsync(target.get()), "cannot write", file.native());
 }
 
-// By second names, so that the state folder is never without a store. Empty if there was nothing to keep.
-Path keep_present_state(const Settings& settings) {
-  Strings names{"besd.db", "besd.db-wal"};
-  names.insert(names.end(), saved_names.begin(), saved_names.end());
+// By second names, so that the state folder is never without a store.
+void keep_present_state(const Settings& settings) {
+  Strings names = login_file_names();
+  names.insert(names.end(), {"besd.db", "besd.db-wal"});
   std::erase_if(names, [&](const std::string& name) { return !fs::exists(settings.state / name); });
-  if (names.empty()) return {};
-  Path kept;
-  for (int number = 1; kept.empty() || fs::exists(kept); ++number)
-    kept = settings.state / fmt::format("before-restore-{}", number);
+  if (names.empty()) return;
+  const Path kept = draft_of_kept_state(settings);
   make_folder(kept);
   for (const auto& name : names) fs::create_hard_link(settings.state / name, kept / name);
   sync_folder(kept);
-  return kept;
 }
 
-void put_back_files(const Settings& settings, const SavedFiles& files) {
-  if (files.empty()) {
-    std::cerr << "besd: this backup holds only the store, so the keys and users stay as they are\n";
-    return;
-  }
-  for (const std::string name : saved_names) {
-    const Path file = settings.state / name;
-    const auto saved = files.find(name);
-    const std::string then = saved != files.end() ? saved->second : "";
-    const bool decides_access = name == "users" || name == "certificates" || name == "tokens";
-    if (decides_access && try_read_file(file).value_or(then) != then) {
-      std::cerr << fmt::format(
-          "besd: the {} have changed since the backup; add, remove or revoke those again\n", name);
-    }
-    if (saved == files.end()) {
-      fs::remove(file);
-      continue;
-    }
-    write_file_atomically(file, saved->second, name.ends_with(".crt") ? 0644 : 0600);
-  }
+void number_kept_state(const Settings& settings) {
+  if (!fs::exists(draft_of_kept_state(settings))) return;
+  Path kept;
+  for (int number = 1; kept.empty() || fs::exists(kept); ++number)
+    kept = settings.state / fmt::format("before-restore-{}", number);
+  fs::rename(draft_of_kept_state(settings), kept);
+  std::cerr << fmt::format("besd: what the restore replaces is kept in {}\n", kept.string());
 }
 
 }  // namespace
 
 void back_up(const Settings& settings, const Path& backup) {
+  if (fs::exists(restored_store(settings)))
+    fail("a restore in {} has not been completed; start besd, which completes it", settings.state.string());
   SavedFiles files;
-  for (const char* name : saved_names) {
+  for (const std::string& name : login_file_names()) {
     if (fs::exists(settings.state / name)) files[name] = read_file(settings.state / name);
   }
   write_backup(settings.store_file(), files, backup);
@@ -81,26 +80,39 @@ void restore(const Settings& settings, const Path& backup) {
   const Descriptor source = open_file(backup, O_RDONLY);
   const ActAsStateOwner owner(settings);
   const Descriptor lock = claim_state_folder(settings);
-  const Path store = settings.store_file();
-  const Path copy = store.string() + ".new";
-  SavedFiles files;
+  const Path copy = draft_of_restore(settings);
+  std::int64_t unaccounted_for = 0;
   try {
     copy_to(source, copy);
-    files = prepare_restore(copy, store);
+    unaccounted_for = prepare_restore(copy, settings.store_file());
+    keep_present_state(settings);
   } catch (const std::exception& error) {
-    fs::remove(copy);
+    remove_drafts(settings);
     fail("{} cannot be restored, and nothing was changed: {}", backup.string(), error.what());
   }
 
-  const Path kept = keep_present_state(settings);
-  put_back_files(settings, files);
-  // The old log would be taken for the new store's.
-  for (const char* suffix : {"-wal", "-shm"}) fs::remove(store.string() + suffix);
-  fs::rename(copy, store);
+  fs::rename(copy, restored_store(settings));
   sync_folder(settings.state);
+  complete_restore(settings);
+  if (unaccounted_for > 0) {
+    std::cerr << fmt::format(
+        "besd: no readable store tells what became of {} unfinished activities; those that wait come back "
+        "held, for their owners to release or cancel\n",
+        unaccounted_for);
+  }
   std::cerr << fmt::format("besd: restored {} in {}; start the service\n", backup.string(),
                            settings.state.string());
-  if (!kept.empty()) std::cerr << fmt::format("besd: what it replaced is in {}\n", kept.string());
+}
+
+void complete_restore(const Settings& settings) {
+  const Path restored = restored_store(settings);
+  if (!fs::exists(restored)) return remove_drafts(settings);
+  number_kept_state(settings);
+  put_back_logins(settings.state, saved_state_in(restored));
+  remove_logs_of(settings.store_file());
+  sync_folder(settings.state);
+  fs::rename(restored, settings.store_file());
+  sync_folder(settings.state);
 }
 
 }  // namespace besd

@@ -11,6 +11,7 @@
 #include "common/bytes.h"
 #include "common/failure.h"
 #include "common/json.h"
+#include "service/daemon/backing_up.h"
 
 namespace besd {
 
@@ -90,6 +91,7 @@ Descriptor claim_state_folder(const Settings& settings) {
   make_folder(settings.state);
   Descriptor lock = open_file(settings.state / "lock", O_RDWR | O_CREAT);
   take_lock(lock, settings.state);
+  complete_restore(settings);
   if (const auto problem = problem_with_file_system(settings.state)) log_warning("{}", *problem);
   for (const char* folder : {"running", "staging"}) make_folder(settings.state / folder);
   if (!settings.auth.several_accounts) make_folder(settings.service.jobs_folder);

@@ -1,13 +1,19 @@
 """After a restore no job runs twice, and one that has finished is found finished. This runs on both back ends."""
+import itertools
 import os
 import shutil
+import signal
+import sqlite3
+from contextlib import closing
 
-from support.service import SLURM, ServiceTest
-from support.soap import exactly, job, shell, tag, until
+from support.service import SLURM, ServiceTest, run
+from support.soap import ROOT, exactly, job, shell, tag, until
 from support.staging import DELETE, flag, staging
 
+HELD = tag("besd:Held", "true")
 
-class Restore(ServiceTest):
+
+class RestoreTest(ServiceTest):
     def setUp(self):
         self.serve('jobs.folder = "jobs"\n')
         self.folder = self.service.folder
@@ -31,6 +37,20 @@ class Restore(ServiceTest):
         self.service.start()
         return said
 
+    def restore_over_a_damaged_store(self):
+        """Only the jobs' folders can then tell what has happened since the backup."""
+        self.service.stop()
+        (self.service.state / "besd.db").write_bytes(b"junk" * 2000)
+        said = self.service.besd("restore", self.backup).stderr
+        self.service.start()
+        return said
+
+    def after_stop(self, pattern):
+        self.service.stop()
+        return self.service.state.glob(pattern)
+
+
+class Restore(RestoreTest):
     def test_what_has_run_since_the_backup_is_found_as_it_ended(self):
         until(self.admin.nodes, "the nodes")
         script, gate = self.gated("exit 3")
@@ -48,7 +68,7 @@ class Restore(ServiceTest):
         forgotten = self.admin.submit(job("true"))
         self.admin.wait(forgotten)
 
-        self.restore()
+        self.restore_over_a_damaged_store()
         self.assertEqual([self.admin.wait(id) for id in (running, queued, awaiting)], ends)
         self.assertEqual([self.runs(name) for name in ("queued", "awaiting", "saved")], [1, 1, 1])
         self.assertEqual(self.admin.read(queued), b"result\n")
@@ -68,6 +88,7 @@ class Restore(ServiceTest):
             self.assertGreater(new, max(given))
             given.append(new)
         ann.upload(waiting, "f", b"x")
+        ann.one("besd:ReleaseActivities", waiting)
         self.assertEqual((holder.wait(waiting)[0], self.runs("waiting")), ("Finished", 1))
         self.assertNotIn(b"PRIVATE KEY", b"".join(file.read_bytes() for file in self.after_stop("besd.db*")))
 
@@ -93,17 +114,13 @@ class Restore(ServiceTest):
         self.admin.upload(done, "g", b"x")
         self.admin.terminate(cancelled)
         self.admin.wait(done)
-        until(lambda: not list(self.folder.glob(f"jobs/{cancelled}-*/files/f")), "the tidying")
+        until(lambda: list(self.folder.glob(f"jobs/{cancelled}-*/claim/notes")), "its folder to be closed")
         self.service.config.write_text(self.service.config.read_text() + "staging.await_seconds = 5\n")
         self.service.restart()
         self.admin.wait(self.admin.submit(job("true"), both))  # Now the two are overdue as well.
-        self.restore()
+        self.restore_over_a_damaged_store()
         self.assertEqual([self.admin.wait(id)[0] for id in (done, cancelled)], ["Finished", "Cancelled"])
         self.assertEqual((self.runs("done"), self.runs("cancelled")), (1, 0))
-
-    def after_stop(self, pattern):
-        self.service.stop()
-        return self.service.state.glob(pattern)
 
     def test_a_waiting_job_whose_folder_is_lost_too_is_never_run(self):
         waiting = self.admin.submit(self.counted("waiting"), tag("besd:AwaitFile", "f"))
@@ -163,7 +180,188 @@ class Restore(ServiceTest):
             self.admin.upload(awaiting, "f", b"x")
             self.admin.wait(awaiting)
             self.change_back_end()
-            self.restore()
+            self.restore_over_a_damaged_store()
             gate.touch()
             self.assertEqual(self.admin.wait(running), ("Failed", "3", "exit-code"))
             self.assertEqual((self.admin.wait(awaiting)[0], self.runs(name)), ("Finished", 1))
+
+
+class CarryOver(RestoreTest):
+    def fill_a_node(self):
+        """Gives the resources of a job that must wait, and the file that lets it start."""
+        until(self.admin.nodes, "the nodes")
+        whole = self.whole_node()
+        script, gate = self.gated()
+        self.admin.wait(self.admin.submit(shell(script, resources=whole)), "Running")
+        return whole, gate
+
+    def await_queue(self, *ids):
+        until(lambda: not SLURM or all(self.admin.summary(id).get("localId") for id in ids), "the jobs to reach Slurm")
+
+    def test_cancels_and_holds_outlast_a_restore_and_its_repeat(self):
+        whole, gate = self.fill_a_node()
+        queued, held = (self.admin.submit(self.counted(name, resources=whole)) for name in ("queued", "held"))
+        dependent = self.admin.submit(self.counted("dependent", rest=tag("besd:DependsOn", held)))
+        array, part = (self.admin.submit(self.counted(name, rest=tag("besd:Array", "1-2") + HELD)) for name in ("array", "part"))
+        self.await_queue(queued, held)
+        self.service.besd("backup", self.backup)
+        self.admin.each("bes:TerminateActivities", queued, dependent, array, part + 1)
+        self.admin.one("besd:HoldActivities", held)
+
+        self.service.stop()
+        for _ in range(2):
+            self.assertNotIn("come back held", self.service.besd("restore", self.backup).stderr)
+        self.service.start()
+        cancelled = (queued, dependent, array, array + 1, array + 2, part + 1)
+        self.assertEqual({self.admin.status(id)[0] for id in cancelled}, {"Cancelled"})
+        self.assertEqual(self.admin.summary(part)["arrayCancelled"], 1)
+        gate.touch()
+        self.admin.output(job("true", resources=whole))
+        self.assertTrue(self.admin.summary(held)["held"])
+        self.assertEqual([self.runs(name) for name in ("queued", "held", "dependent", "array", "part")], [0] * 5)
+        self.admin.each("besd:ReleaseActivities", held, part)
+        self.assertEqual([self.admin.wait(id)[0] for id in (held, part)], ["Finished", "Cancelled"])
+        self.assertEqual([self.runs(name) for name in ("held", "dependent", "part")], [1, 0, 1])
+
+    def test_a_job_whose_folder_was_removed_after_its_end_does_not_run_again(self):
+        id = self.admin.submit(self.counted("once", rest=HELD))
+        self.service.besd("backup", self.backup)
+        self.admin.one("besd:ReleaseActivities", id)
+        self.admin.wait(id)
+        self.restore(*self.folder.glob(f"jobs/{id}-*"))
+        self.assertEqual((self.admin.status(id)[0], self.runs("once")), ("Finished", 1))
+
+    def check_waiting_jobs_come_back_held(self, restore):
+        whole, gate = self.fill_a_node()
+        single = self.admin.submit(self.counted("single", resources=whole))
+        array = self.admin.submit(self.counted("element", resources=whole, rest=tag("besd:Array", "1-2")))
+        self.await_queue(single, array + 1, array + 2)
+        self.service.besd("backup", self.backup)
+        restore()
+        ids = (single, array + 1, array + 2)
+        until(lambda: all(("JobHeldUser" if SLURM else "after a restore") in self.admin.reason(id) for id in ids), "the holds")
+        gate.touch()
+        self.admin.output(job("true", resources=whole))
+        self.assertEqual((self.runs("single"), self.runs("element")), (0, 0))
+        self.admin.each("besd:ReleaseActivities", single, array)
+        self.assertEqual([self.admin.wait(id)[0] for id in (single, array)], ["Finished"] * 2)
+        self.assertEqual((self.runs("single"), self.runs("element")), (1, 2))
+
+    def test_waiting_jobs_are_held_if_the_replaced_store_is_damaged(self):
+        self.check_waiting_jobs_come_back_held(lambda: self.assertIn("come back held", self.restore_over_a_damaged_store()))
+
+    def test_waiting_jobs_are_held_if_a_backup_is_put_in_the_stores_place(self):
+        def put_in_place():
+            self.service.stop()
+            shutil.copy(self.backup, self.service.state / "besd.db")
+            self.service.start()
+
+        self.check_waiting_jobs_come_back_held(put_in_place)
+
+    def test_a_cancel_is_carried_between_stores_of_different_formats(self):
+        def store_of_format_1(file, change=""):
+            with closing(sqlite3.connect(file)) as store:
+                store.executescript((ROOT / "tests/fixtures/stores/format-1.sql").read_text())
+                store.executescript("UPDATE activity SET state = 0, phase = 0, ended = NULL, reason = NULL;" + change)
+
+        def state_after_restore():
+            self.service.besd("restore", self.backup)
+            state = self.service.start().admin.status(1)[0]
+            self.service.stop()
+            return state
+
+        self.service.config.write_text(self.service.config.read_text() + "jobs.keep_days = 0\n")
+        self.service.stop()
+        (self.service.state / "besd.db").unlink()
+        store_of_format_1(self.backup)
+        store_of_format_1(self.service.state / "besd.db", "UPDATE activity SET state = 4, phase = 5, ended = submitted")
+        self.assertEqual(state_after_restore(), "Cancelled")
+        # By now the replaced store has the present format.
+        self.assertEqual(state_after_restore(), "Cancelled")
+
+    def logs_in(self, **login):
+        return self.service.client(**login).api("GET", "whoami")[0] == 200
+
+    def test_revocations_and_new_logins_outlast_a_restore(self):
+        for name in ("removed", "changed"):
+            self.service.user(name)
+        cert, key = self.service.issue("revoked")
+        token = self.service.bes("token", "create", "--name", "leaked").stdout.strip()
+        self.service.besd("backup", self.backup)
+        self.service.besd("user", "remove", "removed")
+        self.service.besd("user", "add", "changed", input="another secret\n")
+        self.service.besd("cert", "revoke", "revoked")
+        self.service.bes("token", "revoke", "leaked")
+        self.service.user("added")
+
+        self.restore_over_a_damaged_store()
+        self.assertTrue(self.logs_in(login=("added", "secret of added")))
+        self.assertTrue(self.logs_in(login=("changed", "another secret")))
+        self.assertFalse(self.logs_in(cert=cert, key=key))
+        self.assertFalse(self.logs_in(token=token))
+        for name in ("removed", "changed"):
+            self.assertFalse(self.logs_in(login=(name, f"secret of {name}")))
+
+    def test_logins_that_are_damaged_or_older_than_the_backup_are_replaced(self):
+        self.service.user("ann")
+        cert, key = self.service.issue("revoked")
+        self.service.besd("backup", self.folder / "older")
+        self.service.besd("cert", "revoke", "revoked")
+        self.service.besd("backup", self.backup)
+        self.service.stop()
+        shutil.rmtree(self.service.state)
+        self.service.besd("restore", self.folder / "older")
+        (self.service.state / "users").write_text("junk\n")
+        self.assertIn("the users are as they were at the backup", self.service.besd("restore", self.backup).stderr)
+        self.service.start()
+        self.assertTrue(self.logs_in(login=("ann", "secret of ann")))
+        self.assertFalse(self.logs_in(cert=cert, key=key))
+
+
+class Interrupted(RestoreTest):
+    def restore_until(self, calls, count):
+        """Kills the restore at that one of these system calls. False if it made fewer."""
+        command = (self.service.bin / "besd", "--config", self.service.config, "--state", self.service.state)
+        killer = ("strace", "-f", "-o", "/dev/null", "-e", f"inject=/^{calls}:signal=KILL:when={count}")
+        # The leak sanitizer cannot work in a traced process.
+        result = run(*killer, *command, "restore", self.backup, check=False, env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
+        self.assertIn(result.returncode, (0, -signal.SIGKILL), result.stderr)
+        return result.returncode != 0
+
+    def jobs_and_users(self):
+        """As a service that is started now shows them, to an administrator's certificate and password."""
+        self.service.start()
+        by_password = self.service.client(login=("admin", self.service.settings["password"]))
+        self.assertEqual(by_password.ids(""), self.admin.ids(""))
+        names = [self.admin.summary(id)["name"] for id in self.admin.ids("")]
+        users = (self.service.state / "users").read_text()
+        self.service.stop(signal.SIGKILL)
+        return names, [name for name in ("saved", "replaced") if name in users]
+
+    def test_a_killed_restore_leaves_one_whole_state_and_can_be_repeated(self):
+        if SLURM:
+            self.skipTest("the back end plays no part")
+        if run("strace", "-o", "/dev/null", "true", check=False).returncode:
+            self.skipTest("strace may not trace here")
+        # Two services, so that no key or login of one works with the other's.
+        self.service.user("saved").output(job("true", name="saved"))
+        self.service.besd("backup", self.backup)
+        self.service.stop()
+        shutil.rmtree(self.service.state)
+        self.service.start().user("replaced").output(job("true", name="replaced"))
+        self.service.stop(signal.SIGKILL)  # So that its job is only in the write-ahead log.
+        crashed = shutil.copytree(self.service.state, self.folder / "crashed", ignore=shutil.ignore_patterns("reserve", "*.stop"))
+
+        found = []
+        for calls in ("rename", "unlink"):
+            for count in itertools.count(1):
+                shutil.rmtree(self.service.state)
+                shutil.copytree(crashed, self.service.state)
+                if not self.restore_until(calls, count):
+                    break
+                if count % 2:
+                    found.append(self.jobs_and_users())
+                    self.assertIn(found[-1], [(["saved"], ["saved"]), (["replaced"], ["replaced"])], (calls, count))
+                self.service.besd("restore", self.backup)
+                self.assertEqual(self.jobs_and_users(), (["saved"], ["saved"]), (calls, count))
+        self.assertEqual({names[0] for names, _ in found}, {"saved", "replaced"})

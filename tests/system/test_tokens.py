@@ -74,7 +74,7 @@ class Tokens(TokenTest):
         self.service.stop()
         self.assertIn("the tokens have changed", self.service.besd("restore", self.service.folder / "backup").stderr)
         self.service.start()
-        self.assertEqual(self.service.client(token=bearer.token).get("/api/v1/whoami")["role"], "administrator")
+        self.assertEqual(self.service.client(token=bearer.token).api("GET", "whoami")[0], 401)
 
     def test_only_its_owner_and_administrators_see_and_revoke_one(self):
         self.serve()

@@ -7,6 +7,7 @@
 #include "common/draft.h"
 #include "common/failure.h"
 #include "common/log.h"
+#include "service/core/store/carry_over.h"
 #include "service/core/store/codes.h"
 #include "service/core/store/connection.h"
 #include "service/core/store/schema.h"
@@ -48,6 +49,7 @@ void fill_backup(Connection& backup, Time taken, const SavedFiles& files) {
   // A store that was restored, and has not been opened since, is still as old as its own backup.
   const bool is_older_backup = backup.database().tableExists("backup");
   provide_backup_tables(backup);
+  drop_changes_since(backup);
   if (!is_older_backup) backup.run("UPDATE backup SET taken = ?", {to_milliseconds(taken)});
   for (const auto& [name, content] : files)
     backup.run("INSERT OR REPLACE INTO backup_file VALUES (?, CAST(? AS BLOB))", {name, content});
@@ -61,12 +63,15 @@ void fill_backup(Connection& backup, Time taken, const SavedFiles& files) {
   backup.run("COMMIT");
 }
 
-void note_last_id(Connection& backup, const Path& store) {
+void learn_from_replaced(Connection& backup, const Path& store) {
   if (!std::filesystem::exists(store)) return;
   try {
     if (find_damage(store)) return;
-    Connection replaced(store, SQLite::OPEN_READONLY);
-    backup.run("UPDATE backup SET last_id = max(coalesce(last_id, 0), ?)", {replaced.number(select_last_id)});
+    backup.run("ATTACH ? AS replaced", {store.string()});
+    const std::int64_t last_id =
+        backup.number("SELECT seq FROM replaced.sqlite_sequence WHERE name = 'activity'");
+    backup.run("UPDATE main.backup SET last_id = max(coalesce(last_id, 0), ?)", {last_id});
+    note_changes_since(backup);
   } catch (const std::runtime_error&) {
     return;  // It is beyond reading, which may be why it is being restored.
   }
@@ -101,15 +106,23 @@ void write_backup(const Path& store, const SavedFiles& files, const Path& backup
   sync_folder(draft.parent_path());
 }
 
-SavedFiles prepare_restore(const Path& copy, const Path& store) {
+std::int64_t prepare_restore(const Path& copy, const Path& store) {
   require_usable_store(copy);
   Connection backup(copy, SQLite::OPEN_READWRITE);
+  // A plain copy of a store has a write-ahead log, which would not follow it to its new name.
+  backup.run("PRAGMA journal_mode = DELETE");
   provide_backup_tables(backup);
-  note_last_id(backup, store);
-  SavedFiles files;
+  drop_changes_since(backup);
+  learn_from_replaced(backup, store);
+  return count_unaccounted_for(backup);
+}
+
+SavedState saved_state_in(const Path& copy) {
+  Connection backup(copy, SQLite::OPEN_READONLY);
+  SavedState saved{.taken = from_milliseconds(backup.number("SELECT taken FROM backup"))};
   for (Rows rows = backup.query("SELECT name, content FROM backup_file"); rows.next();)
-    files[rows.text(0)] = rows.text(1);
-  return files;
+    saved.files[rows.text(0)] = rows.text(1);
+  return saved;
 }
 
 bool StoreWriter::finish_restore(Duration activities_kept_for) {
@@ -121,6 +134,7 @@ bool StoreWriter::finish_restore(Duration activities_kept_for) {
   const std::int64_t taken = connection().number("SELECT taken FROM backup");
   const Duration age = taken > 0 ? current_time() - from_milliseconds(taken) : 0ms;
   skip_used_ids(connection(), age);
+  carry_over_changes(*this, connection());
   give_up_untraceable_jobs(activities_kept_for > 0ms && age > activities_kept_for);
   // The keys have their own files, and must not linger in the store's free pages.
   connection().database().exec(
@@ -156,12 +170,7 @@ void StoreWriter::give_up_untraceable_jobs(bool may_be_expired) {
     // Only the one that ends its present phase has any effect.
     for (const Event::Kind kind : {Event::awaited, Event::unblocked, Event::staged_in, Event::exited})
       apply(after, {kind, current_time(), lost});
-    update(after, before);
-    if (const auto array = activity(after.parent.value_or(0))) {
-      Activity counted = *array;
-      count_element(counted, &before, after, current_time());
-      update(counted, *array);
-    }
+    update_with_array(*this, std::move(after), before);
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "common/clock.h"
 #include "common/files.h"
 
 namespace besd {
@@ -12,11 +13,18 @@ namespace besd {
 // Contents, by name.
 using SavedFiles = std::map<std::string, std::string>;
 
+struct SavedState {
+  Time taken;
+  SavedFiles files;  // None if the backup is from the first release.
+};
+
 // The backup is whole or absent. The service may be running.
 void write_backup(const Path& store, const SavedFiles& files, const Path& backup);
 
-// Readies a copy of a backup to replace the store, which may be missing or damaged. Gives the files that it
-// holds: none if it is from the first release.
-SavedFiles prepare_restore(const Path& copy, const Path& store);
+// Readies a copy of a backup to replace the store, which may be missing or damaged. Gives the number of its
+// unfinished activities that the store cannot account for.
+std::int64_t prepare_restore(const Path& copy, const Path& store);
+// Of a copy that has been readied.
+SavedState saved_state_in(const Path& copy);
 
 }  // namespace besd

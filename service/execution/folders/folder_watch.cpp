@@ -52,6 +52,8 @@ bool FolderWatch::learn(const WatchedJob& watched, const FolderReport& folder) c
   if (activity.phase == Phase::awaiting_files) {
     // Its executor will find the claim too, and report the rest.
     if (folder.kind != FolderReport::claimed) return steady_now() < watched.until;
+    // It has begun, so a hold would only keep its executor from looking.
+    if (activity.held) events_.report(activity.id, {Event::release, current_time()});
     events_.report(activity.id, {Event::awaited, current_time()});
     return false;
   }
