@@ -3,6 +3,7 @@
 #include <set>
 
 #include "client/commands.h"
+#include "client/last_words.h"
 #include "client/output.h"
 #include "common/failure.h"
 #include "common/json.h"
@@ -157,7 +158,8 @@ void print_answers(const Json& answers, bool all_given) {
 
 void cancel_one(RemoteService& service, const std::string& id) {
   say("cancelling activity " + id);
-  for_each_answer({id}, service.terminate({id}), [](const std::string& /*id*/, bool /*gone*/) {});
+  for_each_answer({id}, service.terminate({id}),
+                  [](const std::string& /*id*/, bool /*gone*/) { clear_last_words(); });
 }
 
 int hold_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection& selection, bool held) {

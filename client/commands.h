@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "client/fetcher.h"
 #include "client/remote_service.h"
 #include "client/requests.h"
 #include "common/json.h"
@@ -18,6 +19,7 @@ struct SubmitOptions {
   std::string standard_input;      // A file, or "-".
   Strings inputs;
   Strings outputs;
+  bool overwrites = false;
   std::string key;
   bool print_jsdl = false;
 };
@@ -38,6 +40,7 @@ struct GetOptions {
   ActivitySelection selection;
   Path folder = ".";
   bool with_inputs = false;
+  bool overwrites = false;
 };
 
 struct LogOptions {
@@ -122,16 +125,16 @@ int list_wasting_jobs(const GlobalOptions& global, const ListOptions& options);
 int show_report(const GlobalOptions& global, const ReportOptions& options);
 
 // files.cpp
-struct Fetched {
-  Strings written;
-  Strings left_out;
-  bool has_failure = false;
-};
 int get_files(const GlobalOptions& global, const GetOptions& options);
 // The paths are where the user wants the files, and may be folders or patterns.
-Fetched fetch_outputs(RemoteService& service, const std::string& id, const Strings& paths);
-// download.cpp. Whatever the file held before stays until the whole new one has come.
-void download_file(RemoteService& service, const std::string& id, const FileEntry& entry, const Path& file);
+Fetched fetch_outputs(RemoteService& service, const std::string& id, const Strings& paths, bool overwrites);
+// download.cpp. Whatever the file held before stays until the whole new one has come, and
+// stays untouched if it is the same. False if it differs and may not be replaced.
+bool download_file(RemoteService& service, const std::string& id, const FileEntry& entry, const Path& file,
+                   bool may_replace);
+
+// removing.cpp
+int remove_files(const GlobalOptions& global, Strings ids, ActivitySelection selection, bool dry_run);
 
 // nodes.cpp
 int list_nodes(const GlobalOptions& global, const NodeOptions& options);

@@ -97,7 +97,7 @@ class PlainDownload {
   // Nothing is made until the service has shown that the file exists.
   Draft& draft() {
     if (!draft_ && file_.has_parent_path()) std::filesystem::create_directories(file_.parent_path());
-    if (!draft_) draft_.emplace(file_, random_token());
+    if (!draft_) draft_.emplace(file_, random_token(), Draft::AtLink::replace);
     return *draft_;
   }
 
@@ -152,8 +152,11 @@ class PlainDownload {
 
 }  // namespace
 
-void download_file(RemoteService& service, const std::string& id, const FileEntry& entry, const Path& file) {
-  const bool is_new = !std::filesystem::exists(file);
+bool download_file(RemoteService& service, const std::string& id, const FileEntry& entry, const Path& file,
+                   bool may_replace) {
+  std::error_code missing;
+  if (!may_replace && is_name_taken(file) && std::filesystem::file_size(file, missing) != entry.size)
+    return false;
   PlainDownload download(entry, file);
   try {
     download.fetch(service, id);
@@ -161,10 +164,16 @@ void download_file(RemoteService& service, const std::string& id, const FileEntr
     ChangingDownload(service, id, entry.name).into(download.draft());
   }
   Draft& draft = download.draft();
-  // A file that is replaced keeps its own mode.
-  if (is_new && entry.kind == EntryKind::file) fchmod(draft.descriptor(), entry.mode);
-  draft.put_in_place();
+  if (!have_same_contents(draft.path(), file)) {
+    if (!may_replace && is_name_taken(file)) return false;
+    // A file that is replaced keeps its own mode. Only an entry from a listing has a time, and a mode.
+    const bool is_new = !std::filesystem::is_regular_file(std::filesystem::symlink_status(file));
+    if (is_new && entry.modified) fchmod(draft.descriptor(), entry.mode);
+    if (entry.modified) entry.modified->give_to(draft.path());
+    draft.put_in_place();
+  }
   show_progress("fetched", entry.name, draft.size(), draft.size());
+  return true;
 }
 
 }  // namespace besd

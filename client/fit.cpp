@@ -14,7 +14,7 @@ namespace {
 
 std::string fits_term(const JobOptions& job, const std::string& rank) {
   std::string attributes = fmt::format(R"(rank="{}")", xml_escaped(rank));
-  if (!job.time.empty()) attributes += fmt::format(R"( seconds="{}")", parse_duration(job.time));
+  if (!job.time.empty()) attributes += fmt::format(R"( seconds="{}")", parse_time_limit(job.time));
   return fmt::format("<besd:Fits {}>{}</besd:Fits>", attributes, make_resources(job));
 }
 

@@ -74,23 +74,39 @@ class OutputCopier {
     }
   }
 
+  bool has_all() const { return !output_.is_refused && !errors_.is_refused; }
+
  private:
   struct Stream {
     const char* name;
     int descriptor;
     MaybeCount copied;
+    bool is_refused = false;
   };
 
+  // A log that the service will not give is named once, and costs neither the other log nor the wait for the
+  // job.
+  FilePart read(Stream& stream, Count offset, MaybeCount length = std::nullopt) const {
+    try {
+      if (!stream.is_refused) return service_.read_file(id_, stream.name, "", offset, length);
+    } catch (const Unreachable&) {
+      throw;
+    } catch (const std::runtime_error& error) {
+      if (!contains(things_said(), error.what())) say(error.what());
+      stream.is_refused = true;
+    }
+    return {};
+  }
+
   // It reads backwards, so that a long log costs no more than its end.
-  Count start_of_last_lines(const Stream& stream, Count lines_wanted) const {
+  Count start_of_last_lines(Stream& stream, Count lines_wanted) const {
     constexpr Count stride = 256 << 10;
-    const Count size =
-        service_.read_file(id_, stream.name, "", std::numeric_limits<std::int64_t>::max()).size;
+    const Count size = read(stream, std::numeric_limits<std::int64_t>::max()).size;
     if (lines_wanted == 0) return size;
     // The last byte ends a line or belongs to it, and starts none.
     for (Count end = size - std::min<Count>(size, 1); end > 0;) {
       const Count start = end - std::min(end, stride);
-      const std::string text = service_.read_file(id_, stream.name, "", start, end - start).data;
+      const std::string text = read(stream, start, end - start).data;
       for (size_t i = text.size(); i-- > 0;) {
         if (text[i] == '\n' && --lines_wanted == 0) return start + i + 1;
       }
@@ -101,7 +117,7 @@ class OutputCopier {
 
   void copy_new(Stream& stream) {
     while (true) {
-      const FilePart part = service_.read_file(id_, stream.name, "", stream.copied.value_or(0));
+      const FilePart part = read(stream, stream.copied.value_or(0));
       write_all(stream.descriptor, part.data);
       stream.copied = stream.copied.value_or(0) + part.data.size();
       if (part.data.empty() || stream.copied >= part.size) return;
@@ -130,10 +146,11 @@ Activity follow(RemoteService& service, const std::string& id, const std::string
   }
 }
 
-// An array's elements come one after another, in the order of their indexes.
-void copy_logs(RemoteService& service, const std::string& id, const LogOptions& options) {
+// An array's elements come one after another, in the order of their indexes. False if a log was refused.
+bool copy_logs(RemoteService& service, const std::string& id, const LogOptions& options) {
   std::vector<Activity> jobs;
   with_retries([&] { jobs = jobs_of(service, {id}); });
+  bool has_all = true;
   for (const Activity& job : jobs) {
     const bool is_of_array = job.id != parse_number<ActivityId>(id);
     if (is_of_array && !job.started && (job.has_ended() || !options.follow)) continue;
@@ -144,7 +161,9 @@ void copy_logs(RemoteService& service, const std::string& id, const LogOptions& 
     } else {
       copier.catch_up();
     }
+    if (!copier.has_all()) has_all = false;
   }
+  return has_all;
 }
 
 }  // namespace
@@ -196,8 +215,11 @@ int wait_for_jobs(const GlobalOptions& global, Strings ids, const ActivitySelect
 int show_logs(const GlobalOptions& global, const Strings& ids, const LogOptions& options) {
   if (global.json) fail("logs prints a job's output as it is, and has no JSON form");
   RemoteService service(global);
-  for (const auto& id : ids) copy_logs(service, id, options);
-  return 0;
+  int code = 0;
+  for (const auto& id : ids) {
+    if (!copy_logs(service, id, options)) code = 1;
+  }
+  return code;
 }
 
 }  // namespace besd

@@ -3,7 +3,6 @@
 #include <set>
 
 #include <fcntl.h>
-#include <glob.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -12,6 +11,8 @@
 #include "client/sending.h"
 #include "common/bytes.h"
 #include "common/failure.h"
+#include "common/file_state.h"
+#include "common/path_pattern.h"
 #include "common/process.h"
 #include "service/model/activity/job_folder.h"
 
@@ -27,7 +28,7 @@ constexpr Count goes_singly_from = 1 << 20;
 constexpr size_t most_named_singly = 100;
 // An archive is held in memory, and starts again if its connection breaks in a later command.
 constexpr Count largest_archive = 64 << 20;
-constexpr Count bytes_for_each_member = 1024;
+constexpr Count bytes_for_each_member = 2048;
 
 std::string archive_name(size_t number) { return fmt::format(".bes-archive-{}", number); }
 
@@ -36,20 +37,17 @@ Path without_last_slash(const Path& path) {
   return plain.has_filename() || !plain.has_relative_path() ? plain : plain.parent_path();
 }
 
-// A name that exists stands for itself, whatever characters it has.
 Strings files_named(const std::string& argument) {
-  if (fs::exists(fs::symlink_status(argument))) return {argument};
-  glob_t found{};
-  glob(argument.c_str(), 0, nullptr, &found);
-  Strings files(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  globfree(&found);
-  if (files.empty())
+  Strings files = PathPattern(argument).matches_in(".");
+  if (argument.empty() || files.empty())
     fail("--in {}: it is not a readable file or folder, and matches none", printable(argument));
   return files;
 }
 
-unsigned mode_of(const Path& file) {
-  return static_cast<unsigned>(fs::status(file).permissions() & fs::perms::all);
+std::string upload_parameters(const Path& file, bool replaces) {
+  const auto mode = static_cast<unsigned>(fs::status(file).permissions() & fs::perms::all);
+  return fmt::format("?mode={:o}&modified={}&replace={}", mode,
+                     FileTime::of(fs::canonical(file)).value().text(), replaces);
 }
 
 Descriptor memory_file() {
@@ -80,13 +78,17 @@ std::string name_in_job(const Path& file) {
 }
 
 Inputs::Inputs(const Strings& arguments, const std::string& standard_input) {
-  for (const auto& argument : arguments) {
+  // Files come first, so that one which is named still counts as such when its folder is given too.
+  Strings in_order = arguments;
+  std::ranges::stable_partition(in_order,
+                                [](const std::string& argument) { return fs::is_regular_file(argument); });
+  for (const auto& argument : in_order) {
     const Strings files = files_named(argument);
-    const bool is_one_of_many =
-        files.front() != argument || arguments.size() > most_named_singly;
+    const bool is_one_of_many = files.front() != argument || arguments.size() > most_named_singly;
     for (const auto& file : files) add_named(file, is_one_of_many);
   }
-  // Last, since a folder's mode may forbid putting anything into it.
+  add_links();
+  // Last, since a folder's mode may forbid putting anything into it, and each new entry changes its time.
   for (const auto& [base, member] : folders_) add_member(base, member, 0);
   if (standard_input.empty()) return;
 
@@ -100,62 +102,99 @@ Inputs::Inputs(const Strings& arguments, const std::string& standard_input) {
   singles_.emplace_back(standard_input_name);
 }
 
-// A link that is named is followed.
 void Inputs::add_named(const Path& argument, bool is_one_of_many) {
   const std::string name = name_in_job(argument);
   const bool keeps_its_path = name == without_last_slash(argument);
   const Path base = keeps_its_path ? Path(".") : without_last_slash(fs::absolute(argument)).parent_path();
-  if (name.empty() || access(argument.c_str(), R_OK) != 0)
+  const bool is_usable = fs::is_directory(argument) || fs::is_regular_file(argument);
+  if (name.empty() || access(argument.c_str(), R_OK) != 0 || !is_usable)
     fail("--in {}: it is not a readable file or folder", printable(argument.native()));
-  const fs::file_type type = fs::status(argument).type();
-  if (type != fs::file_type::directory) {
-    const bool is_link = fs::is_symlink(argument);
-    if (type != fs::file_type::regular)
-      fail("--in {}: it is not a readable file or folder", printable(argument.native()));
-    if (is_link && !is_plain_name(name))
-      fail("--in {}: a link's name must be UTF-8, with no control character and no space at either end",
-           in_quotes(name));
-    return add_entry(base, name, type, is_link || !is_one_of_many);
+  if (is_one_of_many && fs::is_symlink(argument) && !fs::is_directory(argument)) {
+    links_to_files_.emplace_back(base, name);
+    return;
   }
-  if (name != ".") add_entry(base, name, type, false);
+  if (name != ".") add_entry(base, name, !is_one_of_many);
+  if (!fs::is_directory(argument)) return;
   for (const auto& entry : fs::recursive_directory_iterator(base / name)) {
     const Path inner = entry.path().lexically_normal().lexically_relative(base);
-    add_entry(base, inner, entry.symlink_status().type(), false);
+    if (entry.is_symlink()) {
+      links_.emplace_back(base, inner);
+    } else {
+      add_entry(base, inner, false);
+    }
   }
 }
 
-void Inputs::add_entry(const Path& base, const std::string& name, fs::file_type type, bool goes_singly) {
+void Inputs::add_entry(const Path& base, const std::string& name, bool is_named) {
   const Path file = (base / name).lexically_normal();
   if (const auto known = all_.find(name); known != all_.end() && known->second.file == file) return;
-  if (type == fs::file_type::directory) {
+  if (fs::is_directory(file)) {
     take_name(name, file);
     // The dot takes tar through a link that was named.
     folders_.emplace_back(base, name + "/.");
-  } else if (type == fs::file_type::symlink) {
-    take_name(name, file);
-    add_member(base, name, 0);
-  } else if (type == fs::file_type::regular) {
-    if (access(file.c_str(), R_OK) != 0) fail("--in {}: it is not a readable file", printable(file.native()));
-    take_name(name, file);
-    const Count size = fs::file_size(file);
-    const bool is_single = (goes_singly || size >= goes_singly_from) && is_plain_name(name);
-    if (is_single) singles_.push_back(name);
-    if (!is_single) add_member(base, name, size);
+  } else if (fs::is_regular_file(file)) {
+    add_file(base, name, is_named);
   } else {
     say(fmt::format("left out {}: it is not a file, a folder or a link", in_quotes(file.native())));
   }
 }
 
-void Inputs::add_member(const Path& base, const std::string& member, Count bytes) {
-  if (archives_.empty() || archives_.back().base != base || archives_.back().bytes >= largest_archive)
-    archives_.push_back({base});
+// Call it once all else is known, since a link's target may be in a later argument.
+void Inputs::add_links() {
+  std::map<Path, std::string> names;  // In the job, by the place here.
+  for (const auto& [name, input] : all_) names[input.file] = name;
+  for (const auto& [base, name] : links_to_files_) names[(base / name).lexically_normal()] = name;
+  for (const auto& [base, name] : links_) names[(base / name).lexically_normal()] = name;
+
+  for (const auto& [base, name] : links_) {
+    const Path link = (base / name).lexically_normal();
+    if (const auto known = all_.find(name); known != all_.end() && known->second.file == link) continue;
+    const Path target = fs::read_symlink(link);
+    const Path in_job = without_last_slash(Path(name).parent_path() / target);
+    const auto sent = names.find(without_last_slash(base / in_job));
+    const bool is_target_sent = target.is_relative() && sent != names.end() && sent->second == in_job;
+    std::error_code broken;
+    if (!is_target_sent && fs::is_regular_file(link, broken)) {
+      links_to_files_.emplace_back(base, name);
+      continue;
+    }
+    if (!is_target_sent && in_job != ".") {
+      const std::string cure =
+          fs::is_directory(link, broken) ? "; to send what it holds, name it with --in" : "";
+      say(fmt::format("{} goes as a link to {}, which is not sent{}", in_quotes(link.native()),
+                      in_quotes(target.native()), cure));
+    }
+    take_name(name, link).stays_link = true;
+    add_member(base, name, 0);
+  }
+  // Together, since they need an archive of their own.
+  for (const auto& [base, name] : links_to_files_) add_entry(base, name, false);
+}
+
+void Inputs::add_file(const Path& base, const std::string& name, bool is_named) {
+  const Path file = (base / name).lexically_normal();
+  if (access(file.c_str(), R_OK) != 0) fail("--in {}: it is not a readable file", printable(file.native()));
+  take_name(name, file).is_named = is_named;
+  const Count size = fs::file_size(file);
+  if ((is_named || size >= goes_singly_from) && is_plain_name(name)) {
+    singles_.push_back(name);
+  } else {
+    add_member(base, name, size, fs::is_symlink(file));
+  }
+}
+
+void Inputs::add_member(const Path& base, const std::string& member, Count bytes, bool follows_link) {
+  const Archive* last = archives_.empty() ? nullptr : &archives_.back();
+  const bool is_alike = last != nullptr && last->base == base && last->follows_links == follows_link;
+  if (!is_alike || last->bytes >= largest_archive) archives_.push_back({base, follows_link});
   archives_.back().members.push_back(member);
   archives_.back().bytes += bytes + bytes_for_each_member;
 }
 
-void Inputs::take_name(const std::string& name, const Path& file) {
-  const bool is_new = all_.emplace(name, Input{file, file_stamp(file)}).second;
+Inputs::Input& Inputs::take_name(const std::string& name, const Path& file) {
+  const auto [input, is_new] = all_.emplace(name, Input{file, file_stamp(file)});
   if (!is_new) fail("--in {}: another file is also called {}", file.string(), name);
+  return input->second;
 }
 
 Awaited Inputs::awaited() const {
@@ -165,11 +204,10 @@ Awaited Inputs::awaited() const {
 }
 
 std::string Inputs::digest() const {
-  const std::set<std::string> singles(singles_.begin(), singles_.end());
   std::string digest;
   for (const auto& [name, input] : all_) {
     digest = sha256_hex(digest + name);
-    if (!singles.contains(name) && fs::is_symlink(input.file) && !fs::is_directory(input.file)) {
+    if (input.stays_link) {
       digest = sha256_hex(digest + " link " + fs::read_symlink(input.file).native());
     } else if (!fs::is_directory(input.file)) {
       digest = digest_with_file(std::move(digest), input.file);
@@ -191,9 +229,10 @@ void Inputs::upload(RemoteService& service, const Submitted& submitted) const {
     const Descriptor source = open_file(input.file, O_RDONLY);
     const bool is_stdin = name == standard_input_name;
     // A repeated key has shown that the contents are the same.
-    send_file(service, submitted.id,
-              {name, is_stdin ? "the standard input" : name, source.get(),
-               is_stdin ? 0600 : mode_of(input.file), check, submitted.is_repeat});
+    send_file(
+        service, submitted.id,
+        {name, is_stdin ? "the standard input" : name, source.get(),
+         is_stdin ? "?mode=600" : upload_parameters(input.file, input.is_named), check, submitted.is_repeat});
   }
   for (size_t number = 0; number < archives_.size(); ++number) {
     if (to_come.contains(archive_name(number))) send_archive(service, submitted.id, number);
@@ -202,17 +241,20 @@ void Inputs::upload(RemoteService& service, const Submitted& submitted) const {
 
 void Inputs::send_archive(RemoteService& service, const std::string& id, size_t number) const {
   const Archive& archive = archives_[number];
-  const Command tar{{"tar", "--create", "--file=-", "--format=gnu", "--hard-dereference", "--no-recursion",
-                     "--directory", fs::absolute(archive.base), "--null", "--files-from=-"},
-                    {},
-                    join(archive.members, std::string_view("\0", 1)) + '\0',
-                    1h};
+  // Only this format keeps the fractions of a second.
+  Command tar{{"tar", "--create", "--file=-", "--format=posix", "--hard-dereference", "--no-recursion",
+               "--directory", fs::absolute(archive.base), "--null", "--files-from=-"},
+              {},
+              join(archive.members, std::string_view("\0", 1)) + '\0',
+              1h};
+  if (archive.follows_links) tar.arguments.insert(tar.arguments.begin() + 1, "--dereference");
   const CommandResult packed = run_command(tar);
   throw_if_interrupted();
   if (packed.status != 0) fail("the inputs cannot be packed: {}", trim(packed.errors));
   for (const auto& member : archive.members) {
     const auto input = all_.find(member);
-    if (input != all_.end() && file_stamp(input->second.file) != input->second.stamp)
+    if (input != all_.end() && !input->second.stays_link &&
+        file_stamp(input->second.file) != input->second.stamp)
       fail("{} changed while it was being sent", input->second.file.string());
   }
   const Descriptor source = memory_file();

@@ -1,5 +1,8 @@
 // The local files that a job is sent with. Large files go singly, as do a few that are named one by one. All
 // else, with folders and links, goes in tar archives, since each request starts a process at the service.
+//
+// A link that is named is followed. One in a folder stays a link if its target is sent too. If not, it brings
+// the file that it leads to, and any other is named to the user.
 #pragma once
 
 #include <functional>
@@ -27,24 +30,30 @@ class Inputs {
   struct Input {
     Path file;
     std::string stamp;
+    bool is_named = false;    // One by one, so that it may replace a file in the job's working directory.
+    bool stays_link = false;  // Any other link is followed.
   };
   struct Archive {
     Path base;
+    bool follows_links = false;
     Strings members;  // Under the base. They have the same names in the job.
     Count bytes = 0;
   };
 
   void add_named(const Path& argument, bool is_one_of_many);
-  void add_entry(const Path& base, const std::string& name, std::filesystem::file_type type,
-                 bool goes_singly);
-  void add_member(const Path& base, const std::string& member, Count bytes);
-  void take_name(const std::string& name, const Path& file);
+  void add_entry(const Path& base, const std::string& name, bool is_named);
+  void add_links();
+  void add_file(const Path& base, const std::string& name, bool is_named);
+  void add_member(const Path& base, const std::string& member, Count bytes, bool follows_link = false);
+  Input& take_name(const std::string& name, const Path& file);
   void send_archive(RemoteService& service, const std::string& id, size_t number) const;
 
   std::map<std::string, Input> all_;  // By their names in the job.
   Strings singles_;
   std::vector<Archive> archives_;
   std::vector<std::pair<Path, std::string>> folders_;
+  std::vector<std::pair<Path, std::string>> links_;           // Those that were found in folders.
+  std::vector<std::pair<Path, std::string>> links_to_files_;  // Those that bring their data.
   Descriptor piped_;
 };
 

@@ -15,6 +15,7 @@ void catch_next_interrupt() {
   once.sa_handler = [](int /*signal*/) { interrupted = 1; };
   once.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
   sigaction(SIGINT, &once, nullptr);
+  sigaction(SIGTERM, &once, nullptr);
 }
 
 bool take_interrupt() {

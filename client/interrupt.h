@@ -1,4 +1,4 @@
-// Ctrl-C. The first is only noted, so that a command can tidy up. A second one ends this program.
+// Ctrl-C and SIGTERM. The first is only noted, so that a command can tidy up. A second one ends this program.
 #pragma once
 
 #include <exception>

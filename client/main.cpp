@@ -9,6 +9,7 @@
 #include "client/mistakes.h"
 #include "client/output.h"
 #include "common/command_line.h"
+#include "common/failure.h"
 #include "common/json.h"
 #include "service/model/activity/array_indexes.h"
 #include "service/model/activity/needs_text.h"
@@ -24,6 +25,7 @@ struct Arguments {
   NodeOptions nodes;
   ReportOptions report;
   Strings words;
+  std::string rerun_id;
   std::string rank = "best-fit";
   GetOptions get;
   LogOptions logs;
@@ -35,6 +37,8 @@ struct Arguments {
   bool strict = false;
   bool management = false;
 };
+
+constexpr const char* overwrite_help = "Also replace the files here that you did not name one by one";
 
 CLI::App* add_command(CLI::App& app, const char* name, const char* description, std::function<int()> run) {
   return app.add_subcommand(name, description)->callback([run = std::move(run)] {
@@ -54,6 +58,26 @@ CLI::Validator parsed_by(Parse parse) {
     }
   };
   return {problem_with, ""};
+}
+
+void require_id(const std::string& text) {
+  if (parse_number<ActivityId>(text) > 0) return;
+  fail(
+      "{} is not an id that bes gave; for Slurm's ids see bes jobs --local-id, and put commas between "
+      "several",
+      in_quotes(text));
+}
+
+CLI::Validator at_least(double least) {
+  return parsed_by([least](const std::string& text) {
+    if (parse_number<double>(text).value_or(-1) < least)
+      fail("{} is not a number of {} or more", in_quotes(text), least);
+  });
+}
+
+void require_length_with_unit(const std::string& text) {
+  if (parse_number<double>(text)) fail("{0} needs a unit, such as {0}m, {0}h or {0}d", text);
+  parse_duration(text);
 }
 
 CLI::Option* repeatable(CLI::App* command, const char* name, Strings& values, const char* value_name,
@@ -83,8 +107,9 @@ void add_needs(CLI::App* command, JobOptions& job) {
   single(command, "--hosts", job.hosts, "HOSTLIST", "Run only on these nodes");
   single(command, "--partition", job.partition, "NAME[,NAME...]",
          "The Slurm partition, or several that will do");
-  single(command, "--time", job.time, "TIME", "The wall-time limit, such as 10m, 10:00 or 1-00:00:00")
-      ->check(parsed_by(parse_duration));
+  single(command, "--time", job.time, "TIME",
+         "The wall-time limit, such as 90s, 2h or 1-00:00:00; a bare number is minutes")
+      ->check(parsed_by(parse_time_limit));
   command->add_flag("--exclusive", job.exclusive, "Share no node with another job");
 }
 
@@ -107,10 +132,10 @@ void add_relations(CLI::App* command, JobOptions& job) {
       ->check(parsed_by(ArrayIndexes::parse));
   repeatable(command, "--after", job.after, "ID,...", "Start when these have finished")
       ->delimiter(',')
-      ->check(CLI::PositiveNumber);
+      ->check(parsed_by(require_id));
   repeatable(command, "--after-any", job.after_any, "ID,...", "Start when these have ended in any way")
       ->delimiter(',')
-      ->check(CLI::PositiveNumber);
+      ->check(parsed_by(require_id));
   repeatable(command, "--in-from", job.handovers, "ID:PATH",
              "Take files from an earlier job, once it has finished")
       ->check(parsed_by([](const std::string& text) { make_job({.handovers = {text}}); }));
@@ -161,9 +186,11 @@ void add_selection(CLI::App* command, ActivitySelection& selection) {
       ->default_str("any")
       ->delimiter(',')
       ->check(CLI::IsMember({"processors", "memory", "gpu", "any"}, CLI::ignore_case));
+  repeatable(command, "--files", selection.files, "WHAT", "Ended jobs whose files are kept, none or removed")
+      ->delimiter(',');
   const auto a_time = parsed_by(moment);
   single(command, "--since", selection.since, "T",
-         "From a time: 2h (ago), 2026-12-25 or 2026-12-25T11:00:00Z")
+         "From a time: 2h (ago), 2026-12-25 or 2026-12-25T11:00 (local), or with a zone")
       ->check(a_time);
   single(command, "--until", selection.until, "T", "Before a time")->check(a_time);
   single(command, "--basis", selection.basis, "B", "Which time: submitted (default), active or ended")
@@ -201,6 +228,18 @@ void take_job(const CLI::App& command, Arguments& given, const std::optional<Str
   if (take_job_file(given.submit, is_submit)) refuse_options_beside_jsdl(command);
 }
 
+void take_mended_script(SubmitOptions& submit, const std::optional<Strings>& after_separator) {
+  Strings& words = submit.job.command;
+  if (words.empty() && after_separator)
+    throw CLI::ValidationError("a rerun takes a script, and no command; for another command, use bes submit");
+  if (words.empty()) return;
+  if (words[0] != "-" && !std::filesystem::exists(words[0]))
+    throw CLI::ValidationError("there is no script " + in_quotes(words[0]) +
+                               "; bes rerun takes one job, and then perhaps a script");
+  if (after_separator) words.insert(words.end(), after_separator->begin(), after_separator->end());
+  take_job_file(submit, /*may_be_jsdl=*/false);
+}
+
 void add_job_commands(CLI::App& app, Arguments& given, const std::optional<Strings>& after_separator) {
   CLI::App* run = add_command(
       app, "run", "Submit a SCRIPT or -- COMMAND, wait, print the output and exit with the job's code", [&] {
@@ -211,6 +250,7 @@ void add_job_commands(CLI::App& app, Arguments& given, const std::optional<Strin
   repeatable(run, "--out", given.submit.outputs, "PATH",
              "Fetch a file, a folder or a pattern from the job's own folder when it has ended")
       ->excludes("--chdir");
+  run->add_flag("--overwrite", given.submit.overwrites, overwrite_help)->needs("--out");
   run->add_option("SCRIPT", given.submit.job.command, "A batch script. All that follows it is its arguments")
       ->option_text(" ");
 
@@ -226,10 +266,14 @@ void add_job_commands(CLI::App& app, Arguments& given, const std::optional<Strin
                    "A batch script and its arguments, or a JSDL file; - is the standard input")
       ->option_text(" ");
 
-  CLI::App* rerun =
-      add_command(app, "rerun", "Submit a job again, with the same inputs and any new options",
-                  [&] { return rerun_job(given.global, given.words[0], given.only_failed, given.submit); });
-  rerun->add_option("ID", given.words)->required()->expected(1)->option_text(" ");
+  CLI::App* rerun = add_command(
+      app, "rerun", "Submit a job again, with the same inputs and any new options or SCRIPT", [&] {
+        take_mended_script(given.submit, after_separator);
+        return rerun_job(given.global, given.rerun_id, given.only_failed, given.submit);
+      });
+  rerun->add_option("ID", given.rerun_id)->required()->option_text(" ");
+  rerun->add_option("SCRIPT", given.submit.job.command, "A mended batch script, and any new arguments for it")
+      ->option_text(" ");
   rerun->add_flag("--failed", given.only_failed,
                   "Of an array, only the elements that failed or were cancelled");
   add_job(rerun, given.submit);
@@ -267,7 +311,7 @@ void add_activity_commands(CLI::App& app, Arguments& given) {
   };
   const auto add_long = [&](CLI::App* command) {
     command->add_flag("-l,--long", given.list.is_long,
-                      "Also the project, what was requested, and absolute times");
+                      "Also the project, what was requested, absolute times and the size of the files");
   };
   const ActivitySelection& selection = given.list.selection;
   add_long(on_ids("status", "Show the state of activities",
@@ -281,7 +325,7 @@ void add_activity_commands(CLI::App& app, Arguments& given) {
   logs->add_flag("-f,--follow", given.logs.follow, "Go on until the job ends");
   logs->add_option("-n,--tail", given.logs.tail, "Only the last lines of each")
       ->option_text("N")
-      ->check(CLI::NonNegativeNumber);
+      ->check(at_least(0));
   CLI::App* usage = on_ids_or_filter("usage", "Show what activities asked for and used, with advice", [&] {
     return show_usage(given.global, given.words, selection, given.xml);
   });
@@ -297,12 +341,16 @@ void add_activity_commands(CLI::App& app, Arguments& given) {
       ->option_text(" ");
   get->add_option("--to", given.get.folder, "Where to put them")->option_text("DIR");
   get->add_flag("--inputs", given.get.with_inputs, "Also the inputs that have not changed");
+  get->add_flag("--overwrite", given.get.overwrites, overwrite_help);
   add_selection(get, given.get.selection);
 
   CLI::App* cancel = on_ids_or_filter("cancel", "Terminate activities, by id or by filter", [&] {
     return cancel_jobs(given.global, given.words, selection, given.dry_run);
   });
   cancel->add_flag("--dry-run", given.dry_run, "Only show what would be cancelled");
+  on_ids_or_filter("rm", "Delete the files and the output of ended activities, by id or by filter", [&] {
+    return remove_files(given.global, given.words, selection, given.dry_run);
+  })->add_flag("--dry-run", given.dry_run, "Only show what would be deleted");
   on_ids_or_filter("hold", "Keep waiting activities from starting",
                    [&] { return hold_jobs(given.global, given.words, selection, true); });
   on_ids_or_filter("release", "Let held activities start",
@@ -320,7 +368,7 @@ void add_activity_commands(CLI::App& app, Arguments& given) {
   jobs->add_flag("--count", given.list.count, "Only count them");
   jobs->add_option("--limit", given.list.limit, "One page of this size")
       ->option_text("N")
-      ->check(CLI::PositiveNumber);
+      ->check(at_least(1));
   single(jobs, "--after", given.list.after, "CURSOR", "Continue from an earlier page");
 }
 
@@ -342,7 +390,7 @@ void add_token_options(CLI::App* command, TokenRequest& token) {
   single(command, "--name", token.name, "N", "What the token is for");
   command->add_option("--days", token.days, "How long it lasts (default 90)")
       ->option_text("D")
-      ->check(CLI::PositiveNumber);
+      ->check(at_least(0));
   command->add_flag("--read-only", token.is_read_only, "It can ask and fetch, but change nothing");
 }
 
@@ -416,11 +464,11 @@ void add_service_commands(CLI::App& app, Arguments& given) {
       ->excludes("--cpus");
   single(nodes, "--history", given.nodes.history, "TIME",
          "Also draw what each did over this long, such as 24h")
-      ->check(parsed_by(parse_duration))
+      ->check(parsed_by(require_length_with_unit))
       ->excludes(compact);
   single(nodes, "--cluster-history", given.nodes.cluster_history, "TIME",
          "Also draw the sums over the whole cluster for this long")
-      ->check(parsed_by(parse_duration));
+      ->check(parsed_by(require_length_with_unit));
   add_command(app, "partitions", "List partitions, with their limits",
               [&] { return list_partitions(given.global); });
 

@@ -25,10 +25,20 @@ std::string name_shown(const Activity& activity) {
 
 std::string number_shown(std::optional<std::int64_t> number) { return number ? std::to_string(*number) : ""; }
 
+std::string files_shown(const Activity& activity) {
+  return activity.files_are_gone() ? activity.files : size_text(activity.file_bytes);
+}
+
+// The columns that not every table has.
+struct Extras {
+  bool is_long = false;
+  bool local_id = false;
+  bool expiry = false;
+};
+
 // Gives `add` each heading with its cell, so that they cannot drift apart.
 template <class Add>
-void for_each_cell(const std::string& id, const Activity& activity, Time now, bool with_local_id,
-                   bool is_long, const Add& add) {
+void for_each_cell(const std::string& id, const Activity& activity, Time now, Extras extras, const Add& add) {
   const auto span = [](Time from, Time to) { return human_duration(std::max(0ms, to - from)); };
   const auto moment = [](std::optional<Time> time) {
     return time && *time != Time() ? format_time(*time) : "";
@@ -38,7 +48,7 @@ void for_each_cell(const std::string& id, const Activity& activity, Time now, bo
   add("USER", activity.account);
   add("OWNER", activity.owner.shown().value_or(""));
   add("NAME", name_shown(activity));
-  if (is_long) {
+  if (extras.is_long) {
     const Requested& asked = activity.requested;
     add("PROJECT", activity.project);
     add(">ARRAY", number_shown(activity.parent));
@@ -49,13 +59,15 @@ void for_each_cell(const std::string& id, const Activity& activity, Time now, bo
     add("SUBMITTED", moment(activity.submitted));
     add("STARTED", moment(activity.started));
     add("ENDED", moment(activity.ended));
+    add(">FILES", files_shown(activity));
   } else {
     add(">SUBMITTED", activity.submitted != Time() ? span(activity.submitted, now) + " ago" : "");
   }
   add(">RAN", activity.started ? span(*activity.started, activity.ended.value_or(now)) : "");
   add("NODES", activity.nodes);
   add(">EXIT", number_shown(activity.exit_code));
-  if (with_local_id) add(">SLURM", activity.local_id);
+  if (extras.local_id) add(">SLURM", activity.local_id);
+  if (extras.expiry) add("EXPIRES", moment(activity.expires));
   const bool staging = activity.phase == Phase::staging_in || activity.phase == Phase::staging_out;
   const std::string reason = staging ? activity.sub_state().value_or("") : activity.reason.text;
   add("REASON", activity.held && !contains(reason, "held") ? "held; " + reason : reason);
@@ -119,14 +131,17 @@ void print_activities(const Attributes& attributes, const Strings& ids,
     return;
   }
   const Time now = current_time();
-  const bool with_local_id =
-      std::ranges::any_of(activities, [](const Activity& one) { return !one.local_id.empty(); });
+  Extras extras{.is_long = is_long};
+  for (const Activity& activity : activities) {
+    if (!activity.local_id.empty()) extras.local_id = true;
+    if (activity.expires) extras.expiry = true;
+  }
   Strings headings;
-  for_each_cell("", {}, now, with_local_id, is_long,
+  for_each_cell("", {}, now, extras,
                 [&](const char* heading, std::string_view /*cell*/) { headings.emplace_back(heading); });
   Table table(std::move(headings));
   for (size_t i = 0; i < activities.size(); ++i)
-    for_each_cell(ids[i], activities[i], now, with_local_id, is_long,
+    for_each_cell(ids[i], activities[i], now, extras,
                   [&](const char* /*heading*/, std::string_view cell) { table.add_cell(cell); });
   table.print();
 }

@@ -137,11 +137,11 @@ void RemoteService::call(Stub stub, std::string_view action, Request& request, R
 
 template <class T, class Request, class Reply, class Stub, class Read>
 std::vector<Item<T>> RemoteService::call_for_each(Stub stub, std::string_view action, const Strings& ids,
-                                                  Read read) {
+                                                  Read read, const Request& blank) {
   std::vector<Item<T>> items;
   for (size_t first = 0; first < ids.size(); first += ids_per_request) {
     context_->reset();
-    Request request;
+    Request request = blank;
     Reply reply;
     const size_t end = std::min(ids.size(), first + ids_per_request);
     for (size_t i = first; i < end; ++i)
@@ -217,6 +217,14 @@ std::vector<Item<bool>> RemoteService::set_held(const Strings& ids, bool held) {
   }
   return call_for_each<bool, besd__ReleaseActivitiesType, besd__ReleaseActivitiesResponseType>(
       soap_call___bes__ReleaseActivities, own_action("ReleaseActivities"), ids, read);
+}
+
+std::vector<Item<Count>> RemoteService::remove_files(const Strings& ids, bool dry_run) {
+  besd__RemoveActivityFilesType blank;
+  blank.DryRun = dry_run;
+  return call_for_each<Count, besd__RemoveActivityFilesType, besd__RemoveActivityFilesResponseType>(
+      soap_call___bes__RemoveActivityFiles, own_action("RemoveActivityFiles"), ids,
+      [](auto& /*reply*/, auto& item, auto /*raw*/) { return item.FileBytes; }, blank);
 }
 
 std::vector<Item<std::string>> RemoteService::documents(const Strings& ids) {

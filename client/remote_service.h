@@ -69,6 +69,8 @@ class RemoteService {
   std::vector<Item<Activity>> statuses(const Strings& ids);
   std::vector<Item<bool>> terminate(const Strings& ids);
   std::vector<Item<bool>> set_held(const Strings& ids, bool held);
+  // Each is the size of what was deleted, or would be.
+  std::vector<Item<Count>> remove_files(const Strings& ids, bool dry_run);
   std::vector<Item<std::string>> documents(const Strings& ids);
   // Each is XML.
   std::vector<Item<std::string>> usage_records(const Strings& ids);
@@ -102,8 +104,10 @@ class RemoteService {
   template <class Stub, class Request, class Reply>
   void call(Stub stub, std::string_view action, Request& request, Reply& reply,
             const std::function<void(std::string&)>& take_part = {});
+  // Each request is `blank` with some of the ids.
   template <class T, class Request, class Reply, class Stub, class Read>
-  std::vector<Item<T>> call_for_each(Stub stub, std::string_view action, const Strings& ids, Read read);
+  std::vector<Item<T>> call_for_each(Stub stub, std::string_view action, const Strings& ids, Read read,
+                                     const Request& blank = Request());
 
   ClientSettings settings_;
   HttpsClient https_;

@@ -1,6 +1,7 @@
 #include "client/requests.h"
 
 #include <algorithm>
+#include <ctime>
 
 #include "common/clock.h"
 #include "common/failure.h"
@@ -25,17 +26,45 @@ std::string id_range(std::string_view first, std::string_view last) {
               if_given("hpcp-af:Start", std::string(first)) + if_given("hpcp-af:End", std::string(last)));
 }
 
+// "20261225T1100" becomes "2026-12-25T11:00".
+std::string with_separators(std::string time) {
+  constexpr std::string_view digits = "0123456789";
+  const auto digits_from = [&](size_t start) {
+    return std::min(time.find_first_not_of(digits, start), time.size()) - start;
+  };
+  if (digits_from(0) != 8 || (time.size() > 8 && time[8] != 'T')) return time;
+  const size_t clock_digits = time.size() > 9 ? digits_from(9) : 0;
+  if (clock_digits == 6) time.insert(13, ":");
+  if (clock_digits == 4 || clock_digits == 6) time.insert(11, ":");
+  return time.insert(6, "-").insert(4, "-");
+}
+
+// The moment at which this machine's clocks show what those of UTC show at the given one.
+Time as_local(Time on_the_clock) {
+  const std::time_t seconds =
+      std::chrono::floor<std::chrono::seconds>(on_the_clock).time_since_epoch().count();
+  std::tm fields{};
+  gmtime_r(&seconds, &fields);
+  fields.tm_isdst = -1;
+  return from_unix_seconds(std::mktime(&fields));
+}
+
 }  // namespace
 
 std::string advanced_filter(std::string_view terms) { return wrap("hpcp-af:AdvancedFilter", terms); }
 
 std::string moment(const std::string& text) {
-  if (!contains(text, "-")) return format_time(current_time() - from_seconds(parse_duration(text)));
-  const std::string spelt = replace_all(text, " ", "T");
+  const std::string spelt = with_separators(upper(replace_all(trim(text), " ", "T")));
+  if (!contains(spelt, "-") && !parse_number<double>(spelt))
+    return format_time(current_time() - from_seconds(parse_duration(text)));
+  const size_t zone_at =
+      std::min(spelt.find_first_of("Z+-", std::string_view("2026-12-25").size()), spelt.size());
+  const std::string zone = spelt.substr(zone_at);
   for (const char* rest : {"", ":00", "T00:00:00"}) {
-    if (parse_time(spelt + rest)) return spelt + rest;
+    const std::string whole = spelt.substr(0, zone_at) + rest + zone;
+    if (const auto time = parse_time(whole)) return zone.empty() ? format_time(as_local(*time)) : whole;
   }
-  fail("{} is not a time such as 2h, 2026-12-25 or 2026-12-25T11:00:00+01:00", in_quotes(text));
+  fail("{} is not a time such as 2h (ago), 2026-12-25 or 2026-12-25T11:00:00+01:00", in_quotes(text));
 }
 
 std::string activity_terms(const ActivitySelection& selection) {
@@ -43,7 +72,8 @@ std::string activity_terms(const ActivitySelection& selection) {
                     each("hpcp-af:State", selection.states) + name_terms(selection.names) +
                     each("besd:InArray", selection.arrays) + each("besd:LocalId", selection.local_ids) +
                     each("besd:JobProject", selection.projects) + each("besd:OnNode", selection.nodes) +
-                    each("besd:Wasting", selection.wasting) + each("besd:Search", selection.searches);
+                    each("besd:Wasting", selection.wasting) + each("besd:Search", selection.searches) +
+                    each("besd:Files", selection.files);
   if (selection.mine) xml += element("hpcp-af:Owner", "");
   for (const auto& range : selection.ids) {
     const auto ends = split(range, "-");

@@ -17,13 +17,14 @@ struct ActivitySelection {
   Strings local_ids;
   Strings wasting;
   Strings searches;
+  Strings files;
   std::string since;
   std::string until;
   std::string basis = "submitted";
   bool mine = false;
 };
 
-// An xsd:dateTime. "2h" is two hours ago, and a date alone is its midnight, UTC.
+// An xsd:dateTime. "2h" is two hours ago, and a date alone is its midnight. A time with no zone is local.
 std::string moment(const std::string& text);
 std::string activity_terms(const ActivitySelection& selection);
 // Terms that select at least these ids.

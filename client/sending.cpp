@@ -26,7 +26,6 @@ MaybeCount bytes_received(RemoteService& service, const std::string& id, const s
 
 void send_file(RemoteService& service, const std::string& id, const Outgoing& file) {
   const Count size = checked(lseek(file.descriptor, 0, SEEK_END), "cannot read", file.label);
-  const std::string query = file.mode ? fmt::format("?mode={:o}", *file.mode) : "";
   bool has_begun = file.may_have_begun;
   Count offset = 0;
   Count furthest = 0;
@@ -49,7 +48,7 @@ void send_file(RemoteService& service, const std::string& id, const Outgoing& fi
     furthest = std::max(furthest, offset);
     const Strings range =
         size > 0 ? Strings{fmt::format("Content-Range: bytes {}-{}/{}", offset, size - 1, size)} : Strings{};
-    service.transfer(id, file.name, query, range, {size - offset, read_next});
+    service.transfer(id, file.name, file.query, range, {size - offset, read_next});
   };
   with_retries(send_rest, [&] { return furthest; });
   show_progress("sent", file.label, size, size);

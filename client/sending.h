@@ -9,7 +9,7 @@ struct Outgoing {
   std::string name;   // In the job.
   std::string label;  // For the user.
   int descriptor = -1;
-  std::optional<unsigned> mode;
+  std::string query;  // The parameters of its PUT, with their '?'.
   // Throws if the file is no longer what it was. Called before its end is sent.
   std::function<void()> check;
   bool may_have_begun = false;  // An earlier command has sent some of these very bytes.

@@ -9,10 +9,12 @@
 #include "client/inputs.h"
 #include "client/interrupt.h"
 #include "client/job_words.h"
+#include "client/last_words.h"
 #include "client/output.h"
 #include "common/bytes.h"
 #include "common/failure.h"
 #include "common/json.h"
+#include "service/formats/jsdl/jsdl.h"
 #include "service/formats/xml/document.h"
 #include "service/model/activity/job_folder.h"
 
@@ -38,8 +40,6 @@ bool has_piped_input() {
 }
 
 void note_likely_slips(const JobOptions& job) {
-  if (parse_number<double>(job.time))
-    say(fmt::format("--time {0} is taken as seconds; for minutes, as sbatch takes it, write {0}m", job.time));
   if (job.script.empty() && !job.command.empty() && has_directives(job.command[0]))
     say(fmt::format(
         "after --, the #SBATCH directives of {0} are not read; to have them count, leave out the --",
@@ -72,8 +72,10 @@ void upload_inputs(RemoteService& service, const Inputs& inputs, const Submitted
     throw;
   } catch (const std::runtime_error& error) {
     say(error.what());
-    if (has_own_key)
+    if (has_own_key) {
+      clear_last_words();
       fail("activity {} still awaits its files; give the command again, or cancel it", submitted.id);
+    }
     cancel_one(service, submitted.id);
     fail("the job did not run");
   }
@@ -84,19 +86,26 @@ Submitted send_job(RemoteService& service, const SubmitOptions& options, const S
   const std::string job = job_text(options);
   Submitted submitted;
   const auto submit = [&] { submitted = service.submit(job, key, awaited); };
+  const std::string doubt =
+      "the job may have been submitted; to have it only once, give the same command again with --key " +
+      key.key;
+  if (!key.key.empty()) set_last_words(doubt);
   try {
     // Only a key makes it safe to ask twice.
     if (key.key.empty()) submit();
     if (!key.key.empty()) with_retries(submit);
   } catch (const Unreachable& error) {
+    clear_last_words();
     if (key.key.empty()) throw;
-    fail("{}\nThe job may have been submitted. To have it once, give the same command again with --key {}",
-         error.what(), key.key);
+    fail("{}; {}", error.what(), doubt);
   } catch (const std::runtime_error& error) {
+    clear_last_words();
     if (options.job.account.empty() || !contains(error.what(), "asks for UserName")) throw;
     fail("{}\n--account names a Unix account; for what sbatch calls an account, use --project {}",
          error.what(), options.job.account);
   }
+  set_last_words(fmt::format(
+      "leaving activity {0} as it is; see bes status {0}, or stop it with bes cancel {0}", submitted.id));
   return submitted;
 }
 
@@ -144,7 +153,28 @@ int submit_and_print(RemoteService& service, const GlobalOptions& global, const 
   } else {
     std::cout << id << '\n';
   }
+  if (std::cout.flush()) clear_last_words();
   return 0;
+}
+
+// As the service would run it.
+std::string plain_script(std::string_view script) { return replace_all(trim(script), "\r\n", "\n"); }
+
+void say_if_script_has_changed(const std::string& id, const std::string& document) {
+  const XmlDocument job(document);
+  const XmlElement script = job.root().child("JobDescription").child("Application").child("Script");
+  if (!script) return;
+  for (const char* attribute : {"path", "name"}) {
+    const std::string file = script.attribute(attribute).value_or("");
+    std::error_code unusable;
+    if (!std::filesystem::is_regular_file(file, unusable)) continue;
+    if (plain_script(try_read_file(file).value_or("")) != plain_script(read_job(job.root()).spec.script))
+      say(fmt::format(
+          "{0} has changed since activity {1} was submitted, and this runs the old text; for the new "
+          "one, give it after the id, as in: bes rerun {1} {0}",
+          file, id));
+    return;
+  }
 }
 
 // The job's own code, but never 0 for a job that did not finish.
@@ -167,6 +197,8 @@ bool take_job_file(SubmitOptions& options, bool may_be_jsdl) {
   if (starts_as_script(text)) {
     options.job.script = std::move(text);
     if (file == "-") command[0] = "script";
+    if (std::filesystem::is_regular_file(file))
+      options.job.script_path = std::filesystem::absolute(file).lexically_normal();
     return false;
   }
   if (contains(text.substr(0, 8), std::string_view("#\0!", 3)))
@@ -203,6 +235,7 @@ int run_job(const GlobalOptions& global, const SubmitOptions& options) {
   const std::string id = submit_with_files(service, options).id;
 
   const Activity ended = see_to_its_end(service, id, /*copy_output=*/besd && !global.json);
+  clear_last_words();
   int code = exit_code_for(ended);
   if (ended.state != State::finished && ended.reason.code != reason::exit_code) {
     std::string message = fmt::format("activity {} ended as {}", id, name_of(ended.state));
@@ -210,7 +243,12 @@ int run_job(const GlobalOptions& global, const SubmitOptions& options) {
     say(message);
     if (const std::string first = first_failure_in(service, ended); !first.empty()) say(first);
   }
-  if (fetch_outputs(service, id, options.outputs).has_failure && code == 0) code = 1;
+  if (!options.outputs.empty()) {
+    set_last_words(fmt::format("activity {0} keeps its files, and bes get {0} fetches them", id));
+    const bool has_all = !fetch_outputs(service, id, options.outputs, options.overwrites).has_failure;
+    if (has_all) clear_last_words();
+    if (!has_all && code == 0) code = 1;
+  }
   if (global.json) show_status(service, {id}, true);
   return code;
 }
@@ -223,6 +261,7 @@ int rerun_job(const GlobalOptions& global, const std::string& id, bool only_fail
   const ActivityId number = parse_number<ActivityId>(id).value_or(0);
   options.document = job_again(number, *document, jobs, only_failed, options_with_input(options));
   options.is_document_final = true;
+  if (options.job.script.empty()) say_if_script_has_changed(id, *document);
   return submit_and_print(service, global, options);
 }
 

@@ -16,6 +16,10 @@ constexpr std::string_view draft_prefix = ".bes-";
 constexpr std::string_view draft_suffix = ".part";
 constexpr size_t digest_length = 24;
 
+Path real_place(const Path& place, Draft::AtLink at_link) {
+  return at_link == Draft::AtLink::follow ? with_links_followed(place) : std::filesystem::absolute(place);
+}
+
 }  // namespace
 
 Path with_links_followed(const Path& path) {
@@ -28,14 +32,13 @@ Path with_links_followed(const Path& path) {
   return place;
 }
 
-Draft::Draft(const Path& place, std::string_view writer)
-    : place_(with_links_followed(place)), path_(path_for(place, writer)) {
+Draft::Draft(const Path& place, std::string_view writer, AtLink at_link)
+    : place_(real_place(place, at_link)), path_(path_for(place, writer, at_link)) {
+  if (at_link == AtLink::follow) require_replaceable();
   const std::string name = in_quotes(place.filename().native());
   struct stat replaced{};
-  const bool replaces = stat(place_.c_str(), &replaced) == 0;
-  if (replaces && !S_ISREG(replaced.st_mode)) fail("{} is not a regular file", name);
-  // A rename would pay no heed to a file's protection.
-  if (replaces) checked(access(place_.c_str(), W_OK), "cannot write", name);
+  const bool replaces = lstat(place_.c_str(), &replaced) == 0 && S_ISREG(replaced.st_mode);
+
   const mode_t mode = replaces ? 0600 : 0666;
   const int opened = open(path_.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, mode);
   file_ = Descriptor(checked(opened, "cannot write in the folder of", name));
@@ -58,7 +61,17 @@ void Draft::write_at(off_t offset, std::string_view data) const {
 
 void Draft::truncate(off_t size) const { checked(ftruncate(file_.get(), size), "cannot write"); }
 
+void Draft::require_replaceable() const {
+  const std::string name = in_quotes(place_.filename().native());
+  struct stat replaced{};
+  if (lstat(place_.c_str(), &replaced) != 0 || S_ISLNK(replaced.st_mode)) return;
+  if (!S_ISREG(replaced.st_mode)) fail("{} is not a regular file", name);
+  // A rename would pay no heed to a file's protection.
+  checked(access(place_.c_str(), W_OK), "cannot write", name);
+}
+
 void Draft::put_in_place() {
+  require_replaceable();
   checked(fsync(file_.get()), "cannot write", place_.filename().native());
   checked(rename(path_.c_str(), place_.c_str()), "cannot replace", place_.filename().native());
   is_kept_ = true;
@@ -67,8 +80,8 @@ void Draft::put_in_place() {
 }
 
 // The place's own name is not part of it, since that may already be as long as a name can be.
-Path Draft::path_for(const Path& place, std::string_view writer) {
-  const Path real = with_links_followed(place);
+Path Draft::path_for(const Path& place, std::string_view writer, AtLink at_link) {
+  const Path real = real_place(place, at_link);
   const std::string digest = sha256_hex(fmt::format("{}/{}", writer, real.filename().native()));
   return real.parent_path() /
          fmt::format("{}{}{}", draft_prefix, digest.substr(0, digest_length), draft_suffix);

@@ -8,9 +8,12 @@ namespace besd {
 
 class Draft {
  public:
-  // The same place and writer always give the same draft, with whatever it already holds. A link in the place
-  // is followed. Throws unless the place is free, or holds a regular file that may be written.
-  Draft(const Path& place, std::string_view writer);
+  // What becomes of a link in the draft's place.
+  enum class AtLink { follow, replace };
+
+  // The same place and writer always give the same draft, with whatever it already holds. If links are
+  // followed, it throws at once where put_in_place() would.
+  Draft(const Path& place, std::string_view writer, AtLink at_link = AtLink::follow);
   Draft(const Draft&) = delete;
   // Removes the draft, unless it was put in place or is to be kept.
   ~Draft();
@@ -23,12 +26,15 @@ class Draft {
 
   // For the next piece.
   void keep() { is_kept_ = true; }
+  // Throws unless the place is free, or holds a link or a regular file that may be written.
   void put_in_place();
 
-  static Path path_for(const Path& place, std::string_view writer);
+  static Path path_for(const Path& place, std::string_view writer, AtLink at_link = AtLink::follow);
   static bool is_draft(const Path& file);
 
  private:
+  void require_replaceable() const;
+
   Path place_;
   Path path_;
   Descriptor file_;

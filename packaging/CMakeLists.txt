@@ -29,6 +29,7 @@ install(FILES agent.toml DESTINATION share/besd COMPONENT agent)
 install(DIRECTORY ../docs/ DESTINATION share/doc/besd COMPONENT server)
 install(FILES /usr/share/doc/libjs-chart.js/copyright DESTINATION share/doc/besd RENAME copyright.chart.js
         COMPONENT server OPTIONAL)
+install(FILES ../CHANGELOG.md DESTINATION share/doc/besd COMPONENT server)
 install(FILES ../LICENSE DESTINATION share/doc/besd RENAME copyright COMPONENT server)
 install(FILES ../LICENSE DESTINATION share/doc/bes-agent RENAME copyright COMPONENT agent)
 install(FILES ../LICENSE DESTINATION share/doc/bes-client RENAME copyright COMPONENT client)

@@ -52,8 +52,8 @@ class Reporter {
     if (with_inventory) report.inventory = collected.inventory;
     // If this report fails in any way, the next one carries the inventory.
     acknowledged_.reset();
-    HttpAnswer answer =
-        link_.client().send("PUT", url_, {"Content-Type: application/json"}, write_report(report), Resend::if_unanswered);
+    HttpAnswer answer = link_.client().send("PUT", url_, {"Content-Type: application/json"},
+                                            write_report(report), Resend::if_unanswered);
     if (answer.status == 204 && collected.is_complete) acknowledged_ = collected.inventory;
     return answer;
   }

@@ -78,10 +78,12 @@ void add_user(const Settings& settings, const std::string& name, const std::stri
   record_in_audit_file(settings.state, {fmt::format("set the password of the {} \"{}\"", role, name)});
   const std::string wanted = saved.account.empty() ? name : saved.account;
   if (!settings.auth.several_accounts) {
+    const bool may_submit = saved.administrator || settings.service.shares_account;
     std::cerr << fmt::format(
-        "besd: added {}. Unless the service has accounts.launcher, every user's jobs run as {}: strangers "
-        "are kept out, but users are not protected from each other.\n",
-        name, account_of(geteuid()).name);
+        "besd: added {}. Without accounts.launcher, every job runs as {} and can read the service's "
+        "keys{}.\n",
+        name, account_of(geteuid()).name,
+        may_submit ? "" : ", so this user cannot submit unless you set accounts.share_account = true");
   } else if (!find_account(wanted)) {
     std::cerr << fmt::format("besd: added {}, but there is no account {} for its jobs; see --account\n", name,
                              wanted);

@@ -29,7 +29,7 @@ bool knows_allocations(const Backend& backend) {
 Daemon::Daemon(const Settings& settings, HttpServer& server)
     : settings_(settings),
       server_(server),
-      store_(settings.store_file(), settings.service.kept_for()),
+      store_(settings.store_file(), settings.service.activities_kept_for, settings.service.records_kept_for),
       password_(provision(settings)),
       tokens_(settings.state),
       sessions_(settings.state),
@@ -125,6 +125,7 @@ EngineListener Daemon::engine_listener() {
           },
           [this](const std::shared_ptr<const Job>& job, Phase last_phase) {
             leftovers_.clean_up_after(job, last_phase);
+            if (job->ours()) housekeeper_.measure_folders_of(job->activity.account);
           },
           [this](Activity& ended) { use_.complete_usage(ended); }};
 }

@@ -41,6 +41,7 @@ void read_identity(const SettingsTable& file, Settings& settings) {
 
   const SettingsTable accounts = file.table("accounts");
   accounts.get("launcher", settings.launcher);
+  accounts.get("share_account", settings.service.shares_account);
   accounts.get("map_file", settings.auth.map_file);
   accounts.get("pam_service", settings.auth.pam_service);
   accounts.get("pam_folder", settings.auth.pam_folder);
@@ -49,6 +50,7 @@ void read_identity(const SettingsTable& file, Settings& settings) {
   accounts.get("agent_account", settings.auth.agent_account);
   accounts.get("token_days", settings.service.most_token_days, 1e-5, 1e4);
   settings.auth.several_accounts = !settings.launcher.empty();
+  settings.service.has_launcher = settings.auth.several_accounts;
 
   const SettingsTable access = file.table("access");
   access.get("listing", settings.service.listing);
@@ -94,9 +96,10 @@ void read_backend(const SettingsTable& file, Settings& settings) {
   }
 }
 
-void read_days(const SettingsTable& table, std::string_view key, Duration& target, double least) {
+void read_days(const SettingsTable& table, std::string_view key, Duration& target, double least,
+               double most = 1e4) {
   double days = in_seconds(target) / in_seconds(one_day);
-  table.get(key, days, least, 1e4);
+  table.get(key, days, least, most);
   target = from_seconds(days * in_seconds(one_day));
 }
 
@@ -137,7 +140,9 @@ void read_jobs(const SettingsTable& file, Settings& settings) {
                 "is required with accounts.launcher: a folder with mode 1733, outside the state folder");
   settings.service.jobs_folder = folder;
   jobs.get("path", settings.local.search_path);
-  jobs.get("keep_days", settings.service.keep_days, 0, 1e5);
+  read_days(jobs, "record_days", settings.service.records_kept_for, 0, 1e5);
+  read_days(jobs, "keep_days", settings.service.activities_kept_for, 0, 1e5);
+  if (jobs.has("keep_days")) settings.service.records_kept_for = settings.service.activities_kept_for;
   jobs.get("parallel_launcher", settings.service.parallel_launcher);
   OptionRules& rules = settings.service.option_rules;
   if (jobs.has("allowed_options")) rules.allowed = option_names_in(jobs, "allowed_options");
@@ -206,6 +211,8 @@ void read_limits(const SettingsTable& limits, Settings& settings) {
   settings.has_own_connection_share = limits.has("connections_per_caller");
   limits.get("description_bytes_per_owner", settings.service.most_description_bytes_per_owner, 1,
              std::int64_t{1} << 60);
+  limits.get("stored_bytes_per_owner", settings.service.most_stored_bytes_per_owner, 1,
+             std::int64_t{1} << 60);
   // Past these, the stack and SQLite's own limits would be the ones to give way.
   limits.get("nesting", settings.requests.nesting, 8, 1000);
   limits.get("filter_terms", settings.requests.filter_terms, 1, 900);
@@ -228,6 +235,8 @@ Strings keys_without_effect(const SettingsTable& file, const Settings& settings)
     if (settings.batch.policy == Policy::scheduler)
       note("placement", {"steer_seconds"}, "while placement.policy leaves the choice to the scheduler");
   }
+  if (file.table("jobs").has("keep_days")) note("jobs", {"record_days"}, "with jobs.keep_days");
+  if (!settings.launcher.empty()) note("accounts", {"share_account"}, "with accounts.launcher");
   if (settings.auth.pam_service.empty()) note("accounts", {"pam_folder"}, "without accounts.pam_service");
   if (settings.auth.munge_socket.empty())
     note("accounts", {"agent_account"}, "without accounts.munge_socket");

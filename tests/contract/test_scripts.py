@@ -88,10 +88,9 @@ exit 3
         self.assertIn("--stdin -", result.stderr)
 
     def test_times_as_sbatch_spells_them(self):
-        for time, seconds in (("10:00", 600), ("2:00:00", 7200), ("1-00:00:00", 86400), ("90", 90)):
+        for time, seconds in (("10:00", 600), ("2:00:00", 7200), ("1-00:00:00", 86400), ("90", 5400), ("90s", 90)):
             result = self.bes("submit", "--hold", "--time", time, "--", "true")
             self.assertEqual(self.admin.summary(int(result.stdout))["requestedSeconds"], seconds)
-            self.assertEqual("seconds" in result.stderr, time == "90")
 
     def test_account_points_to_project(self):
         self.assertRefused("--project physics", "submit", "--account", "physics", "--", "true")

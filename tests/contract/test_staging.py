@@ -224,4 +224,4 @@ class Staging(StagingTest):
         self.assertEqual((self.folder / "copy").read_bytes(), BIG * 5)
         id = self.admin.ids("<af:Owner/>")[0]
         self.service.bes("get", "--inputs", id, cwd=self.folder)
-        self.assertEqual(sorted(os.listdir(self.folder / f"activity-{id}")), ["big", "copy", "empty"])
+        self.assertEqual(sorted(os.listdir(self.folder / f"activity-{id}")), [".bes-fetched", "big", "copy", "empty"])

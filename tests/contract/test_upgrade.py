@@ -94,6 +94,10 @@ class Local(UpgradeTest):
         self.assertEqual((self.admin.wait(1), self.marks(1)), (("Failed", "9", "exit-code"), ""))
         self.assertTrue((self.state / "besd.db.format-1").exists())
 
+    def measured_activities(self):
+        until(lambda: all("files" in job for job in self.admin.get("/api/v1/activities")["activities"]), "the folders' sizes")
+        return self.admin.get("/api/v1/activities")
+
     def test_a_rollback_keeps_what_happened_since_the_upgrade(self):
         self.journal.write_text(self.before_result + self.result)
         self.service.start()
@@ -103,14 +107,14 @@ class Local(UpgradeTest):
         self.assertIn("1 activities are unfinished", self.service.besd("rollback", check=False).stderr)
         self.service.start()
         self.admin.terminate(3)
-        before = self.admin.get("/api/v1/activities")
+        before = self.measured_activities()
         self.service.stop()
 
         self.service.besd("rollback")
         with closing(sqlite3.connect(self.state / "besd.db")) as store:
             self.assertEqual(store.execute("PRAGMA user_version").fetchone(), (1,))
         self.service.start()
-        self.assertEqual(self.admin.get("/api/v1/activities"), before)
+        self.assertEqual(self.measured_activities(), before)
         self.assertEqual(self.admin.ids(tag("besd:JobProject", "p")), [3, 4])
         self.assertEqual((self.admin.submit(job("true")), self.marks(1)), (5, ""))
 

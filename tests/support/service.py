@@ -40,9 +40,9 @@ def alive(pid):
 
 
 class Service:
-    """With several_accounts, besd runs as the account besd, behind a launcher."""
+    """With several_accounts, besd runs as the account besd, behind a launcher. Otherwise all users may submit."""
 
-    def __init__(self, settings="", slurm=SLURM, several_accounts=False, state=None, poll=0.2):
+    def __init__(self, settings="", slurm=SLURM, several_accounts=False, state=None, poll=0.2, shares_account=True):
         self.folder = Path(tempfile.mkdtemp(prefix="besd-test-"))
         self.state = state or self.folder / "state"
         self.config = self.folder / "besd.toml"
@@ -59,6 +59,8 @@ class Service:
             run("install", "-d", "-m", "1733", self.folder / "jobs")
             settings = 'accounts.launcher = "launcher.socket"\njobs.folder = "jobs"\n' + settings
             self.start_launcher()
+        elif shares_account:
+            settings = "accounts.share_account = true\n" + settings
         self.config.write_text(settings)
 
     def start_launcher(self, *options):

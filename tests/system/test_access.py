@@ -1,5 +1,5 @@
 """Every operation and route, against every role."""
-from support.service import ServiceTest
+from support.service import ME, ServiceTest
 from support.soap import Fault, find, job, tag, text
 
 USERS = {"other", "owner", "administrator"}
@@ -36,6 +36,8 @@ TABLE = {
     "put a file": (OWNER, route("PUT", "/api/v1/activities/1/files/g", "x")),
     "TerminateActivities": (OWNER, lambda client, id: client.terminate(id)),
     **{name: (OWNER, route("POST", f"/api/v1/activities/1/{name}")) for name in ("cancel", "rerun")},
+    "RemoveActivityFiles": (OWNER, lambda client, id: client.one("besd:RemoveActivityFiles", id)),
+    "remove files": (OWNER, route("DELETE", "/api/v1/activities/1/files")),
     "CreateToken": (USERS, lambda client, id: client.call("besd:CreateToken")),
     "ListTokens": (USERS, lambda client, id: client.call("besd:ListTokens")),
     "make a token": (USERS, route("POST", "/api/v1/tokens")),
@@ -99,6 +101,15 @@ class Access(ServiceTest):
         for name, (roles, attempt) in TABLE.items():
             expected = {"full"} if "administrator" in roles and name not in never else set()
             self.assertEqual(self.allowed(clients, attempt, id), expected | ({"read-only"} if name in reading else set()), name)
+
+    def test_with_no_launcher_only_administrators_and_the_services_own_account_submit(self):
+        self.serve(shares_account=False)
+        for stranger in (self.service.user("bob"), self.service.holder("/CN=" + ME)):
+            self.assertFault("NotAuthorized", "accounts.share_account", stranger.submit, job("true"))
+            self.assertEqual(stranger.api("POST", "activities", {"command": ["true"]})[0], 403)
+        self.assertEqual(self.admin.ids(""), [])
+        for trusted in (self.admin, self.service.user("operator", "--admin"), self.service.user(ME)):
+            self.assertEqual(trusted.output(job("echo", "ran")), b"ran\n")
 
     def test_private_listing_covers_counts_and_nodes(self):
         self.serve('access.listing = "own"')

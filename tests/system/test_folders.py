@@ -65,9 +65,10 @@ class Folders(WorkTest):
     def test_a_link_from_an_earlier_fetch_leads_nothing_astray(self):
         self.bes("run", "--", "ln", "-s", self.here, "way")
         self.bes("run", "--", "sh", "-c", "mkdir way; >way/file")
-        for id in (1, 2):
-            self.bes("get", id, ".", "--to", "both")
-        self.assertEqual(set(tree(self.here)), {"both", "both/way", "both/way/file"})
+        self.bes("get", 1, ".", "--to", "both")
+        for option in ((), ("--overwrite",)):
+            self.assertRefused("'both/way': it is a link", "get", 2, ".", "--to", "both", *option)
+        self.assertEqual(set(tree(self.here)), {"both", "both/way"})
 
     def test_an_archive_cannot_write_outside_the_folder(self):
         packed = io.BytesIO()

@@ -233,3 +233,17 @@ class JobPage(PageTest, ServiceTest):
         self.assertEqual(browser.texts_in("article button, #stdout, #files"), [])
         browser.visit("?view=job&id=999")
         browser.shows("999", ".problem")
+
+
+class Results(PageTest, ServiceTest):
+    def test_the_size_the_date_of_expiry_and_a_removal(self):
+        self.serve("jobs.keep_days = 30")
+        self.admin.output(shell("head -c 2048 /dev/zero >result"))
+        until(lambda: self.admin.summary(1).get("files"), "the folder to be measured")
+        browser = self.open_page()
+        browser.visit("?view=job&id=1")
+        browser.shows("Size of its files")
+        browser.shows("when the site deletes the job and its files")
+        self.service.bes("rm", 1)
+        browser.visit("?view=job&id=1")
+        browser.shows("files of activity 1 were removed", "#files")

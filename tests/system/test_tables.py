@@ -8,7 +8,7 @@ import re
 from lxml import etree
 
 from support.service import ME, ServiceTest
-from support.soap import ROOT, Fault, exactly, find, job, tag, text
+from support.soap import ROOT, Fault, exactly, find, job, tag, text, until
 
 PAST = "2001-01-01T00:00:00Z"
 
@@ -32,6 +32,7 @@ ACTIVITY_TERMS = {
     "besd:ChangedAfter": ("3", "changedAfter=3", None),
     "besd:Wasting": ("any", "wasting=any", ["--wasting"]),
     "besd:Search": ("BO", "search=BO", ["--search", "BO"]),
+    "besd:Files": ("removed", "files=removed", ["--files", "removed"]),
     "besd:SortBy": ("-name", "sort=-name", ["--sort=-name"]),
 }
 NODE_TERMS = {
@@ -68,6 +69,7 @@ class Tables(ServiceTest):
         self.admin.wait(self.admin.submit(job("true", name="a", project="x")))
         bob = self.service.user("bob")
         bob.wait(bob.submit(job("false", name="b", project="y")))
+        until(lambda: self.admin.summary(2).get("files"), "the folders to be measured")
         self.admin.report("other", inventory={"processors": 2, "traits": ["fast"]})
 
     def bes_json(self, *arguments):

@@ -6,6 +6,7 @@
 
 #include "common/disk.h"
 #include "common/failure.h"
+#include "common/file_state.h"
 #include "service/accounts/runner/deletion.h"
 #include "service/accounts/runner/input_record.h"
 #include "service/accounts/runner/trees.h"
@@ -21,7 +22,8 @@ Path whole_mark(const JobFolder& folder, const std::string& name) {
 
 // Store format 1 wrote an upload under its own name, so one that spans the upgrade is taken over.
 void take_over_partial_upload(const RequestedJob& job, const Path& place, const Path& draft) {
-  if (job.folder.works_in_own_folder()) rename(place.c_str(), draft.c_str());
+  if (job.folder.works_in_own_folder() && !std::filesystem::is_symlink(place))
+    rename(place.c_str(), draft.c_str());
 }
 
 void add_piece(Draft& draft, const std::string& name, off_t offset, std::string_view data) {
@@ -40,17 +42,46 @@ void add_piece(Draft& draft, const std::string& name, off_t offset, std::string_
   }
 }
 
-void finish_upload(const RequestedJob& job, const Json& request, Draft& draft) {
+// No draft is made behind a link. The file there may yet turn out to be the same, so the upload goes on.
+Path draft_place(const JobFolder& folder, const std::string& name) {
+  const Path home = folder.home_of(name);
+  return home / (link_on_way(home, name).empty() ? Path(name).lexically_normal() : Path(sha256_hex(name)));
+}
+
+bool is_already_there(const RequestedJob& job, const std::string& name, const Draft& draft) {
+  const Path place = job.folder.home_of(name) / name;
+  const bool can_be_used = !job.spec.runs(name) || access(place.c_str(), X_OK) == 0;
+  return can_be_used && have_same_contents(draft.path(), place);
+}
+
+void put_in_working_directory(const RequestedJob& job, const std::string& name, Draft& draft) {
+  if (job.spec.runs(name)) fchmod(draft.descriptor(), 0755);
+  mark_if_new(job, name, draft.path());
+  draft.put_in_place();
+}
+
+// An upload never replaces another of the job's inputs.
+void place_upload(const RequestedJob& job, const Json& request, Draft& draft) {
   const auto name = request.at("name").get<std::string>();
+  if (is_already_there(job, name, draft)) return;
+  if (is_name_taken(place_beneath(job.folder.home_of(name), name))) {
+    const bool is_another_input = recorded_inputs(job.folder).contains(Path(name).lexically_normal());
+    if (is_another_input || !request.value("replaces", true)) refuse_to_replace(name);
+  }
+  if (request.contains("mode")) fchmod(draft.descriptor(), request["mode"].get<mode_t>() & 0777);
+  if (const auto modified = FileTime::parse(request.value("modified", ""))) modified->give_to(draft.path());
+  // Its last piece may have to come again.
+  draft.keep();
+  put_in_working_directory(job, name, draft);
+}
+
+void finish_upload(const RequestedJob& job, const Json& request, Draft& draft) {
   if (request.value("is_archive", false)) {
     require_room(draft.path(), draft.size());
     return record_inputs(job.folder, unpack_archive(job.folder, draft.descriptor()));
   }
-  // Its last piece may have to come again.
-  draft.keep();
-  if (request.contains("mode")) fchmod(draft.descriptor(), request["mode"].get<mode_t>() & 0777);
-  deliver(job, name, draft);
-  record_inputs(job.folder, {name});
+  place_upload(job, request, draft);
+  record_inputs(job.folder, {request.at("name").get<std::string>()});
 }
 
 }  // namespace
@@ -64,10 +95,17 @@ void require_room(const Path& file, off_t bytes) {
        human_bytes(static_cast<double>(space.margin)));
 }
 
+void refuse_to_replace(const Path& name) {
+  fail("the working directory already has another {}; move that away, or to replace it, name it with --in",
+       in_quotes(name.native()));
+}
+
+Path upload_draft_path(const JobFolder& folder, const std::string& name) {
+  return Draft::path_for(draft_place(folder, name), folder.root().native(), Draft::AtLink::replace);
+}
+
 void deliver(const RequestedJob& job, const std::string& name, Draft& draft) {
-  if (job.spec.runs(name)) fchmod(draft.descriptor(), 0755);
-  mark_if_new(job, name, draft.path());
-  draft.put_in_place();
+  if (!is_already_there(job, name, draft)) put_in_working_directory(job, name, draft);
 }
 
 Message write_job_file(const Json& request) {
@@ -80,19 +118,19 @@ Message write_job_file(const Json& request) {
   const auto& data = request.at("data").get_ref<const std::string&>();
   const off_t end = offset + std::ssize(data);
 
-  const Path place = place_beneath(job.folder.home_of(name), name);
-  const std::string& writer = job.folder.root().native();
+  const Path home = job.folder.home_of(name);
+  const Path place = place_beneath(home, draft_place(job.folder, name).lexically_relative(home));
   // Two clients with the same submit key may both be sending the file.
   const Descriptor turn = open_file(job.folder.root(), O_RDONLY | O_DIRECTORY);
   flock(turn.get(), LOCK_EX);
-  const Path begun = Draft::path_for(place, writer);
+  const Path begun = upload_draft_path(job.folder, name);
   const bool has_draft = std::filesystem::exists(begun);
   const off_t held = has_draft ? static_cast<off_t>(std::filesystem::file_size(begun)) : 0;
   if (request.value("only_asks", false)) return {{{"size", held}}};
   if (offset > held && std::filesystem::exists(whole_mark(job.folder, name))) return {{{"size", end}}};
   if (offset > 0 && !has_draft) take_over_partial_upload(job, place, begun);
 
-  Draft draft(place, writer);
+  Draft draft(place, job.folder.root().native(), Draft::AtLink::replace);
   add_piece(draft, name, offset, data);
   Message answer{{{"size", end}}};
   if (request.value("last", false)) {

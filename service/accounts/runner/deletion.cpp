@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/file_state.h"
 #include "service/accounts/runner/transfer.h"
 
 namespace besd {
@@ -44,16 +45,6 @@ void remove_beneath(const Path& folder, const Path& name) {
   }
 }
 
-bool leads_through_link(const Path& folder, const Path& name) {
-  Path above = folder;
-  for (const Path& step : name.parent_path()) {
-    above /= step;
-    std::error_code missing;
-    if (std::filesystem::is_symlink(above, missing)) return true;
-  }
-  return false;
-}
-
 struct Birth {
   std::chrono::nanoseconds at;
   std::pair<unsigned, unsigned> device;
@@ -82,7 +73,7 @@ bool is_older(const Path& file, const Path& mark) {
 bool was_made_by_job(const JobFolder& folder, const std::string& file) {
   const Path mark = folder.made_mark(file);
   if (!std::filesystem::exists(mark)) return false;
-  if (leads_through_link(folder.working_directory(), file)) return false;
+  if (!link_on_way(folder.working_directory(), file).empty()) return false;
   const Path place = folder.working_directory() / file;
   const bool was_our_draft = read_file(mark) == birth_stamp(place);
   return was_our_draft || !is_older(place, mark);

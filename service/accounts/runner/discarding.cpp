@@ -24,7 +24,10 @@ void remove_draft(const RequestedJob& job, const Path& place) {
 
 void remove_drafts(const RequestedJob& job) {
   const Path directory = job.folder.working_directory();
-  for (const auto& name : job.spec.awaited_files) remove_draft(job, job.folder.home_of(name) / name);
+  for (const auto& name : job.spec.awaited_files) {
+    std::error_code never_made;
+    fs::remove(upload_draft_path(job.folder, name), never_made);
+  }
   if (!job.spec.awaited_archives.empty() || !job.spec.handovers.empty())
     remove_tree(DraftFolder::path_for(job.folder));
   for (const Transfer& transfer : job.spec.transfers) {

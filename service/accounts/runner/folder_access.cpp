@@ -1,4 +1,4 @@
-// Reading and removing a job's files. No name that a client chose leads out of the job's folder.
+// Reading a job's files. No name that a client chose leads out of the job's folder.
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "common/failure.h"
+#include "common/file_state.h"
+#include "service/accounts/runner/streams.h"
 #include "service/accounts/runner/trees.h"
 
 namespace besd {
@@ -49,35 +51,6 @@ std::string read_range(const Descriptor& file, off_t offset, off_t length) {
   return data;
 }
 
-// Nothing if the job has not written to it, or sends it to /dev/null.
-Descriptor open_stream(const RequestedJob& job, Path stream) {
-  const JobFolder& folder = job.folder;
-  if (!job.spec.output_pattern.empty() && std::filesystem::is_symlink(stream))
-    stream = std::filesystem::read_symlink(stream);
-  if (stream == "/dev/null" || !std::filesystem::exists(std::filesystem::symlink_status(stream)))
-    return Descriptor();
-  const Path inside = stream.lexically_relative(folder.root());
-  if (stays_inside_folder(inside.native())) return open_beneath(folder.root(), inside, O_RDONLY);
-  return open_file(stream, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
-}
-
-bool is_deleted_at_end(const RequestedJob& job, const Path& file) {
-  return std::ranges::any_of(job.spec.transfers, [&](const Transfer& transfer) {
-    return transfer.delete_at_end &&
-           (job.folder.working_directory() / transfer.file).lexically_normal() == file;
-  });
-}
-
-Path stream_asked_for(const RequestedJob& job, const Json& request) {
-  return request.at("stream") == "stdout" ? job.folder.output() : job.folder.error();
-}
-
-bool is_stream_late(const RequestedJob& job, const Json& request) {
-  const Path path = stream_asked_for(job, request);
-  const bool should_be_whole = request.value("has_just_run", false) && !is_deleted_at_end(job, path);
-  return should_be_whole && is_late(job.folder, path);
-}
-
 }  // namespace
 
 void make_own_folder(const Path& folder) {
@@ -107,16 +80,22 @@ Descriptor open_beneath(const Path& folder, const Path& name, int flags) {
 
 Path place_beneath(const Path& folder, const Path& name) {
   open_top(folder);
-  Path place = folder / real_name_beneath(folder, name);
+  if (const Path link = link_on_way(folder, name); !link.empty()) refuse_writing_through(link);
+  Path place = folder / name.lexically_normal();
   std::filesystem::create_directories(place.parent_path());
   return place;
+}
+
+void refuse_writing_through(const Path& link) {
+  fail("{} is a link, and nothing is written through a link; use another name, or another working directory",
+       in_quotes(link.native()));
 }
 
 Json read_job_file(const Json& request) {
   const RequestedJob job(request);
   const std::string stream = request.value("stream", "");
   const std::string name = request.value("name", stream);
-  if (stream == "files" || stream == "others" || stream == "entries") {
+  if (stream == "files" || stream == "others" || stream.ends_with("entries")) {
     const std::string list = list_job_files(job.folder, stream);
     return {{"data", list.substr(std::min(list.size(), request.at("offset").get<size_t>()),
                                  request.at("length").get<size_t>())},
@@ -127,13 +106,16 @@ Json read_job_file(const Json& request) {
     file = open_beneath(job.folder.files(), name, O_RDONLY);
   } else {
     if (is_stream_late(job, request)) return {{"data", ""}, {"size", 0}, {"is_late", true}};
-    file = open_stream(job, stream_asked_for(job, request));
+    file = open_stream(job, request);
   }
   if (!file) return {{"data", ""}, {"size", 0}};
-  const off_t size = size_of_regular(file, name);
+  const off_t end = size_of_regular(file, name);
+  const off_t start = lseek(file.get(), 0, SEEK_CUR);
+  const off_t size = std::max<off_t>(0, end - start);
   const off_t offset = std::min(request.at("offset").get<off_t>(), size);
   const std::string version = open_file_stamp(file.get());
-  std::string data = read_range(file, offset, std::min(request.at("length").get<off_t>(), size - offset));
+  std::string data =
+      read_range(file, start + offset, std::min(request.at("length").get<off_t>(), size - offset));
   // If it was written meanwhile, the piece is of no version at all.
   return {{"data", std::move(data)},
           {"size", size},
@@ -159,24 +141,11 @@ Message open_job_stream(const Json& request) {
   const bool late = is_stream_late(job, request);
   Message answer{{{"is_late", late}}};
   if (late) return answer;
-  Descriptor file = open_stream(job, stream_asked_for(job, request));
+  Descriptor file = open_stream(job, request);
   if (!file) return answer;
   size_of_regular(file, request.value("stream", ""));
   answer.descriptors.push_back(std::move(file));
   return answer;
-}
-
-Json remove_job_folder(const Json& request) {
-  std::string problem;
-  for (const Path folder : request.at("folders").get<Strings>()) {
-    try {
-      remove_tree(folder);
-    } catch (const std::filesystem::filesystem_error& error) {
-      problem = error.what();
-    }
-  }
-  if (!problem.empty()) fail("{}", problem);
-  return Json::object();
 }
 
 }  // namespace besd

@@ -90,6 +90,19 @@ void redirect(const RequestedJob& job, const Json& facts) {
   } else {
     dup2(open_file(error, writing, 0666).get(), STDERR_FILENO);
   }
+  if (!job.spec.appends_output) return;
+  const std::string sizes =
+      fmt::format("{}\n{}\n", lseek(STDOUT_FILENO, 0, SEEK_END), lseek(STDERR_FILENO, 0, SEEK_END));
+  write_all(open_file(job.folder.log_offsets(), O_WRONLY | O_CREAT | O_TRUNC).get(), sizes);
+}
+
+void require_inputs_as_sent(const JobFolder& folder) {
+  if (!std::filesystem::exists(folder.input_digests())) return;
+  const CommandResult check =
+      run_command({{"sha256sum", "--check", "--quiet", folder.input_digests()}, {}, "", 24h});
+  if (check.status == 0) return;
+  fail("cannot run on an input that has changed since it was sent: {}",
+       check.output.substr(0, check.output.find(": FAILED")));
 }
 
 std::string program_of(const RequestedJob& job) {
@@ -122,9 +135,10 @@ void become_job(const Json& request, const RequestedJob& job) {
   restore_default_signals();
   if (const Path shared = job.folder.shared() / "files";
       facts.contains("array") && std::filesystem::exists(shared))
-    copy_tree(shared, job.folder.files(), [] {});
+    copy_tree(shared, job.folder.files());
   checked(chdir(job.folder.working_directory().c_str()), "cannot enter the working directory",
           job.folder.working_directory().native());
+  require_inputs_as_sent(job.folder);
   redirect(job, facts);
 
   Variables own = job.spec.environment;

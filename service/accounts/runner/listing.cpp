@@ -40,6 +40,7 @@ FileEntry entry_for(const Path& folder, const Path& name) {
   if (entry.kind == EntryKind::file) entry.size = status.st_size;
   if (entry.kind != EntryKind::link) entry.target.clear();
   entry.mode = status.st_mode & 0777;
+  entry.modified = {status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
   return entry;
 }
 
@@ -58,7 +59,7 @@ std::vector<FileEntry> entries_under(const Path& folder) {
   return entries;
 }
 
-std::string entry_records(const JobFolder& folder) {
+std::string entry_records(const JobFolder& folder, bool with_times) {
   std::map<Path, std::string> stamps;
   for (auto& [name, stamp] : recorded_inputs(folder))
     stamps[(folder.home_of(name) / name).lexically_normal()] = std::move(stamp);
@@ -66,6 +67,7 @@ std::string entry_records(const JobFolder& folder) {
   for (FileEntry& entry : entries_under(folder.files())) {
     const auto sent = stamps.find((folder.files() / entry.name).lexically_normal());
     entry.is_input = sent != stamps.end() && sent->second == input_stamp(sent->first);
+    if (!with_times) entry.modified.reset();
     records += entry_record(entry);
   }
   return records;
@@ -76,7 +78,7 @@ std::string entry_records(const JobFolder& folder) {
 // "files" names what can be read, and "others" the rest, such as pipes, closed or empty folders, and links to
 // anything but a file in this folder.
 std::string list_job_files(const JobFolder& folder, const std::string& stream) {
-  if (stream == "entries") return entry_records(folder);
+  if (stream.ends_with("entries")) return entry_records(folder, stream == "dated-entries");
   std::string list;
   for (const FileEntry& entry : entries_under(folder.files())) {
     std::error_code gone;

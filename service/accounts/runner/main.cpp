@@ -61,19 +61,24 @@ struct EndWithCaller {
 };
 
 Message carry_out(const Message& message) {
-  static const std::map<std::string, Json (*)(const Json&)> operations{{"read", read_job_file},
-                                                                       {"discard", discard_drafts},
-                                                                       {"delete-staged", delete_staged_files},
-                                                                       {"remove", remove_job_folder},
-                                                                       {"kill-leftovers", kill_leftovers},
-                                                                       {"commands", run_commands},
-                                                                       {"batch-notes", read_batch_notes},
-                                                                       {"await-end", await_batch_end}};
+  static const std::map<std::string, Json (*)(const Json&)> operations{
+      {"read", read_job_file},
+      {"discard", discard_drafts},
+      {"delete-staged", delete_staged_files},
+      {"measure", measure_folders},
+      {"clear", clear_folders},
+      {"remove", remove_folders},
+      {"remove-unused", remove_unused_folders},
+      {"kill-leftovers", kill_leftovers},
+      {"commands", run_commands},
+      {"batch-notes", read_batch_notes},
+      {"await-end", await_batch_end}};
   const auto operation = message.body.at("operation").get<std::string>();
   if (operation == "run") return {start_task(shepherd_job, message)};
   if (operation == "stage") return {start_task(stage_files, message)};
   std::optional<EndWithCaller> guard;
-  if (contains(Strings{"read", "open", "open-stream", "write", "await-end"}, operation)) guard.emplace();
+  if (contains(Strings{"read", "open", "open-stream", "write", "await-end", "measure"}, operation))
+    guard.emplace();
   if (operation == "open") return open_job_file(message.body);
   if (operation == "open-stream") return open_job_stream(message.body);
   if (operation == "write") return write_job_file(message.body);

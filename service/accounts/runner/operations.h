@@ -44,7 +44,14 @@ Message write_job_file(const Json& request);
 // For a job that has ended: removes the files that were still on their way.
 Json discard_drafts(const Json& request);
 Json delete_staged_files(const Json& request);
-Json remove_job_folder(const Json& request);
+// clearing.cpp. Each is about the "folders" of ended jobs.
+Json measure_folders(const Json& request);
+// Deletes the jobs' files, and leaves the notes by which no job runs again.
+Json clear_folders(const Json& request);
+Json remove_folders(const Json& request);
+// Removes those that hold no file of a job's.
+Json remove_unused_folders(const Json& request);
+
 Json kill_leftovers(const Json& request);
 // Runs commands until one fails or the turn is over, each with the clean environment, after making any job
 // folder that it names.
@@ -54,7 +61,7 @@ Json run_commands(const Json& request);
 Json read_batch_notes(const Json& request);
 Json await_batch_end(const Json& request);
 
-// listing.cpp: the stream "files", "others" or "entries".
+// listing.cpp: the stream "files", "others", "entries" or "dated-entries".
 std::string list_job_files(const JobFolder& folder, const std::string& stream);
 
 // Whether this machine sees less of the output than the batch script saw at its end.
@@ -66,11 +73,15 @@ void make_own_folder(const Path& folder);
 void prepare_folder(const JobFolder& folder);
 // Opens a name that exists under a folder. No "..", link or mount can lead out of it.
 Descriptor open_beneath(const Path& folder, const Path& name, int flags);
-// Where a file of that name is to be written, under the same rule. Makes missing folders.
+// Where a file of that name is to be written. Makes missing folders, and throws if one is a link.
 Path place_beneath(const Path& folder, const Path& name);
+[[noreturn]] void refuse_writing_through(const Path& link);
+[[noreturn]] void refuse_to_replace(const Path& name);
+// Where the pieces of an upload are gathered.
+Path upload_draft_path(const JobFolder& folder, const std::string& name);
 // Throws if that many more bytes would take the last of the disk that holds the file.
 void require_room(const Path& file, off_t bytes);
-// Puts an uploaded or fetched file in the working directory, under that name.
+// Puts an uploaded or fetched file in the working directory, under that name. A file that is the same stays.
 void deliver(const RequestedJob& job, const std::string& name, Draft& draft);
 // HOME, USER and LOGNAME, then the request's own "environment".
 std::map<std::string, std::string> clean_environment(const Json& request);

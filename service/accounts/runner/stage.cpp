@@ -168,6 +168,7 @@ class StagingTask {
 
   void stage_in(const Transfer& transfer, const std::string& step) {
     const Path place = place_beneath(job_.folder.working_directory(), transfer.file);
+    if (std::filesystem::is_symlink(place)) refuse_writing_through(transfer.file);
     refuse_to_overwrite(place, transfer.creation, step);
     Draft draft(place, terms_.writer);
     download(terms_, remote(transfer.source, step), draft);

@@ -1,11 +1,14 @@
 #include "service/accounts/runner/trees.h"
 
+#include <set>
+
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/failure.h"
+#include "common/file_state.h"
 #include "common/process.h"
 
 namespace besd {
@@ -16,23 +19,81 @@ namespace fs = std::filesystem;
 
 bool is_real_folder(const Path& path) { return fs::is_directory(fs::symlink_status(path)); }
 
-// A folder that is there already keeps its mode, unless it is the job's own.
-void move_tree(const Path& from, const Path& to, const Path& name, bool owns_folders, Strings& moved) {
-  for (const Path& entry : entries_of(from / name)) {
-    const Path inner = name / entry.filename();
-    moved.push_back(inner);
-    if (!is_real_folder(entry)) {
-      fs::rename(entry, to / inner);
-      continue;
-    }
-    const fs::perms mode = fs::status(entry).permissions();
-    fs::permissions(entry, fs::perms::owner_all, fs::perm_options::add);
-    const bool is_ours = fs::create_directory(to / inner) || owns_folders;
-    if (is_ours) fs::permissions(to / inner, fs::perms::owner_all, fs::perm_options::add);
-    move_tree(from, to, inner, owns_folders, moved);
-    if (is_ours) fs::permissions(to / inner, mode);
-  }
+bool is_same_entry(const Path& gathered, const Path& place) {
+  if (!fs::is_symlink(gathered)) return have_same_contents(gathered, place);
+  return fs::is_symlink(place) && fs::read_symlink(place) == fs::read_symlink(gathered);
 }
+
+// Moves a tree into a folder. It replaces nothing, and writes through no link.
+class TreeMover {
+ public:
+  TreeMover(Path from, Path to, bool owns_folders)
+      : from_(std::move(from)), to_(std::move(to)), owns_folders_(owns_folders) {}
+
+  // Nothing moves unless all can. Gives the names of all that the tree held.
+  Strings move() {
+    survey("", {});
+    move_entries("");
+    return names_;
+  }
+
+ private:
+  // `link` is the first on the way to the folder, if there is one.
+  void survey(const Path& folder, const Path& link) {
+    for (const Path& entry : entries_of(from_ / folder)) {
+      const Path name = folder / entry.filename();
+      const Path place = to_ / name;
+      names_.push_back(name);
+      if (!is_name_taken(place)) {
+        if (!link.empty()) refuse_writing_through(link);
+        if (is_real_folder(entry)) survey(name, {});
+      } else if (is_real_folder(entry) && fs::is_directory(place)) {
+        const bool is_link = fs::is_symlink(place);
+        survey(name, link.empty() && is_link ? name : link);
+        if (is_link) already_there_.insert(name);
+      } else {
+        if (!is_same_entry(entry, place)) refuse_to_replace(name);
+        already_there_.insert(name);
+      }
+    }
+  }
+
+  void move_entries(const Path& folder) const {
+    for (const Path& entry : entries_of(from_ / folder)) {
+      const Path name = folder / entry.filename();
+      if (already_there_.contains(name)) continue;
+      if (is_real_folder(entry)) {
+        move_folder(name);
+      } else if (!is_name_taken(to_ / name)) {
+        fs::rename(entry, to_ / name);
+      } else if (!is_same_entry(entry, to_ / name)) {
+        refuse_to_replace(name);
+      }
+    }
+  }
+
+  // A folder that is there already keeps its mode, unless it is the job's own.
+  void move_folder(const Path& name) const {
+    const Path folder = from_ / name;
+    const Path place = to_ / name;
+    if (fs::is_symlink(place)) refuse_writing_through(name);
+    const fs::perms mode = fs::status(folder).permissions();
+    const FileTime modified = FileTime::of(folder).value();
+    fs::permissions(folder, fs::perms::owner_all, fs::perm_options::add);
+    const bool is_ours = fs::create_directory(place) || owns_folders_;
+    if (is_ours) fs::permissions(place, fs::perms::owner_all, fs::perm_options::add);
+    move_entries(name);
+    if (!is_ours) return;
+    fs::permissions(place, mode);
+    modified.give_to(place);
+  }
+
+  const Path from_;
+  const Path to_;
+  const bool owns_folders_;
+  Strings names_;
+  std::set<Path> already_there_;
+};
 
 void allow_removal(const Path& folder) {
   std::error_code not_ours;
@@ -61,9 +122,7 @@ Strings DraftFolder::put_in_place() const {
   fs::permissions(path_, fs::perms::owner_all);
   // One wait for the disk, where each file's own would take minutes.
   checked(syncfs(open_file(path_, O_RDONLY | O_DIRECTORY).get()), "cannot write");
-  Strings moved;
-  move_tree(path_, job_.working_directory(), "", job_.works_in_own_folder(), moved);
-  return moved;
+  return TreeMover(path_, job_.working_directory(), job_.works_in_own_folder()).move();
 }
 
 Path DraftFolder::path_for(const JobFolder& job) {
@@ -87,7 +146,10 @@ Strings unpack_archive(const JobFolder& job, int archive) {
 void copy_entry(const Path& from, const Path& to) {
   const fs::file_status status = fs::symlink_status(from);
   fs::create_directories(to.parent_path());
-  if (fs::is_symlink(status)) return fs::copy_symlink(from, to);
+  if (fs::is_symlink(status)) {
+    fs::copy_symlink(from, to);
+    return FileTime::of(from).value().give_to(to);
+  }
   if (fs::is_directory(status)) {
     fs::create_directory(to);
     return fs::permissions(to, status.permissions() | fs::perms::owner_all);
@@ -100,15 +162,19 @@ void copy_entry(const Path& from, const Path& to) {
   fs::last_write_time(to, fs::last_write_time(from));
 }
 
-void copy_tree(const Path& from, const Path& to, const std::function<void()>& before_each) {
-  before_each();
-  const bool is_new = !fs::exists(fs::symlink_status(to));
+void copy_mode_and_time(const Path& from, const Path& to) {
+  fs::permissions(to, fs::status(from).permissions());
+  fs::last_write_time(to, fs::last_write_time(from));
+}
+
+void copy_tree(const Path& from, const Path& to) {
+  const bool is_new = !is_name_taken(to);
   if (is_new) copy_entry(from, to);
-  if (!is_real_folder(from)) return;
+  if (!is_real_folder(from) || !is_real_folder(to)) return;
   for (const Path& entry : entries_of(from)) {
-    if (!Draft::is_draft(entry)) copy_tree(entry, to / entry.filename(), before_each);
+    if (!Draft::is_draft(entry)) copy_tree(entry, to / entry.filename());
   }
-  if (is_new) fs::permissions(to, fs::status(from).permissions());
+  if (is_new) copy_mode_and_time(from, to);
 }
 
 void remove_tree(const Path& folder) {

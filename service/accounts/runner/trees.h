@@ -17,7 +17,8 @@ class DraftFolder {
   ~DraftFolder();
 
   const Path& path() const { return path_; }
-  // Gives the names of all that it held.
+  // Gives the names of all that it held. It throws, and moves nothing, if another file has one of those names
+  // or a link is in the way. A file that is the same already stays untouched.
   Strings put_in_place() const;
 
   static Path path_for(const JobFolder& job);
@@ -32,8 +33,10 @@ Strings unpack_archive(const JobFolder& job, int archive);
 
 // One file, link or empty folder, with its mode and time. Makes missing folders.
 void copy_entry(const Path& from, const Path& to);
-// What is at `to` already stays. `before_each` may throw to stop the work.
-void copy_tree(const Path& from, const Path& to, const std::function<void()>& before_each);
+// For a folder, once all that it holds has been copied.
+void copy_mode_and_time(const Path& from, const Path& to);
+// What is at `to` already stays.
+void copy_tree(const Path& from, const Path& to);
 // Even where the modes of its folders forbid it.
 void remove_tree(const Path& folder);
 

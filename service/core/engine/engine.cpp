@@ -43,6 +43,9 @@ JobSpec outline_of(const Job& job) {
 Activity find_activity(const StoreReader& store, ActivityId id) {
   if (id <= 0) refuse(Refusal::unknown_activity, "the reference holds no besd:ActivityId of this service");
   auto activity = store.activity(id);
+  if (!activity && store.has_expired(id))
+    refuse(Refusal::unknown_activity, "activity {} has expired, and was deleted with any files that it had",
+           id);
   if (!activity) refuse(Refusal::unknown_activity, "there is no activity {}", id);
   return std::move(*activity);
 }
@@ -125,12 +128,15 @@ void Engine::submit(Job job, SubmittedForm form, OwnerLimits limits, Reply<Submi
     if (!elements.empty()) stored.activity.elements = {std::ssize(elements), 0, 0, 0};
     begin_lifecycle(stored.activity, stored.spec);
     assign_backend(stored.activity);
+    std::int64_t bytes = size_in_store(stored, form);
+    for (const ArrayElement& element : elements) bytes += size_in_store(element.description->encoded_spec);
+    check_bytes(transaction.store, owner, limits, bytes);
     transaction.store.insert(stored, form);
     count_description(transaction, stored.activity, +1);
     const auto outline = in_outline(std::move(stored));
     hand_over_after_commit(transaction, outline);
     if (!elements.empty()) {
-      last_array_ = outline;
+      array_outlines_[outline->activity.id] = outline;
       insert_elements(transaction, *outline, elements);
     }
 
@@ -241,6 +247,21 @@ void Engine::check_room(const StoreWriter& store, const Owner& owner, const Owne
            "{} has {} unfinished activities, and {} more would pass {} (limits.unfinished_per_owner)",
            owner.name, unfinished, elements, limits.activities);
   }
+}
+
+void Engine::check_bytes(const StoreReader& store, const Owner& owner, const OwnerLimits& limits,
+                         std::int64_t of_job) const {
+  if (of_job > limits.description_bytes) {
+    refuse(Refusal::invalid,
+           "the job would take {} in the store (limits.description_bytes_per_owner); split it",
+           human_bytes(static_cast<double>(of_job)));
+  }
+  if (const std::int64_t stored = store.stored_bytes(owner); stored + of_job > limits.stored_bytes) {
+    refuse(Refusal::not_accepting, Refusal::over_limit,
+           "the records of {}'s activities, ended or not, already take {}; ask an administrator to raise "
+           "limits.stored_bytes_per_owner, or to set jobs.keep_days",
+           owner.name, human_bytes(static_cast<double>(stored)));
+  }
   const auto bytes = description_bytes_.find(owner.key());
   if (bytes != description_bytes_.end() && bytes->second >= limits.description_bytes) {
     refuse(
@@ -273,13 +294,10 @@ std::shared_ptr<const Job> Engine::in_outline(Job job) const {
 std::shared_ptr<const Job> Engine::job_of(const StoreReader& store, Activity activity) {
   if (!activity.parent) return in_outline(store.job(std::move(activity)));
   if (activity.owner.kind == Owner::Kind::account) return in_outline({std::move(activity)});
-  if (!last_array_ || last_array_->activity.id != activity.parent) {
-    std::shared_ptr<const Job>& outline = array_outlines_[*activity.parent];
-    if (!outline) outline = in_outline(store.job({.id = *activity.parent}));
-    last_array_ = outline;
-  }
-  if (last_array_->spec.is_swept) return in_outline(store.job(std::move(activity)));
-  return in_outline(element_job(*last_array_, std::move(activity)));
+  std::shared_ptr<const Job>& array = array_outlines_[*activity.parent];
+  if (!array) array = in_outline(store.job({.id = *activity.parent}));
+  if (array->spec.is_swept) return in_outline(store.job(std::move(activity)));
+  return in_outline(element_job(*array, std::move(activity)));
 }
 
 void Engine::assign_backend(Activity& activity) const {

@@ -25,10 +25,11 @@ struct Submitted {
   bool is_new = true;  // False if the submit key gave an earlier activity.
 };
 
-// What one owner's unfinished activities may come to.
+// What one owner's activities may come to. The first two are for those that have not ended.
 struct OwnerLimits {
   Count activities = 0;
   std::int64_t description_bytes = unbounded;
+  std::int64_t stored_bytes = unbounded;
 };
 
 // A piece that completes one of a job's awaited files.
@@ -88,6 +89,8 @@ class Engine : public EventSink {
   // engine.cpp
   void check_room(const StoreWriter& store, const Owner& owner, const OwnerLimits& limits,
                   Count elements) const;
+  void check_bytes(const StoreReader& store, const Owner& owner, const OwnerLimits& limits,
+                   std::int64_t of_job) const;
   void count_description(Transaction& transaction, const Activity& activity, int sign);
   std::shared_ptr<const Job> in_outline(Job job) const;
   std::shared_ptr<const Job> job_of(const StoreReader& store, Activity activity);
@@ -121,9 +124,7 @@ class Engine : public EventSink {
   const std::string backend_name_;
   const Store* const store_;
   std::map<std::string, std::int64_t> description_bytes_;  // Of unfinished activities, by their owners' keys.
-  std::shared_ptr<const Job>
-      last_array_;  // In outline, so that its description is not read again for each element.
-  // The same for each unfinished array, since the events of several arrays can alternate.
+  // Of unfinished arrays, so that no description is read again for each element.
   std::map<ActivityId, std::shared_ptr<const Job>> array_outlines_;
 };
 

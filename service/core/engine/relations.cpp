@@ -16,7 +16,9 @@ std::optional<Ending> disappointment(const Dependency& dependency, const Activit
 // For the elements of an array that ended before it was ready.
 Ending ending_with(const Activity& array) {
   if (array.state == State::cancelled) return Ending::by_request();
-  return {.failure = array.reason};
+  // Each element stores this text, so it must be short. The array has all of it.
+  constexpr size_t longest_text = 200;
+  return Ending{.failure = {array.reason.code, shortened(array.reason.text, longest_text)}};
 }
 
 }  // namespace
@@ -63,7 +65,6 @@ void Engine::join_outside_array(Transaction& transaction, Activity& element, con
              .local_id = outside.local_id,
              .scheduler_key = outside.scheduler_key};
     transaction.store.insert(*array);
-    last_array_ = nullptr;
   }
   element.parent = array->id;
   Activity counted = *array;

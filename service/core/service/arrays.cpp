@@ -1,7 +1,5 @@
 #include "service/core/service/arrays.h"
 
-#include <numeric>
-
 #include "service/core/service/admission.h"
 #include "service/model/activity/array_indexes.h"
 #include "service/model/activity/validation.h"
@@ -22,15 +20,17 @@ void require_allowed_count(Count count, const ServiceSettings& settings) {
                                          settings.most_array_elements));
 }
 
-// As sbatch has them. A scheduler's own would be those of one piece.
-void add_array_variables(JobSpec& spec, const Indexes& indexes) {
-  std::int64_t step = 0;
-  for (const std::int64_t index : indexes) step = std::gcd(step, index - indexes.front());
-  const bool is_even = step > 0 && (indexes.back() - indexes.front()) / step + 1 == std::ssize(indexes);
-  spec.environment.insert({{"SLURM_ARRAY_TASK_COUNT", std::to_string(indexes.size())},
-                           {"SLURM_ARRAY_TASK_MIN", std::to_string(indexes.front())},
-                           {"SLURM_ARRAY_TASK_MAX", std::to_string(indexes.back())},
-                           {"SLURM_ARRAY_TASK_STEP", std::to_string(is_even ? step : 1)}});
+// Each element has its own copy of these, in the store or in its executor's queue.
+void require_small_elements(const Activity& array, const JobSpec& spec, Count count) {
+  constexpr Count small_element = 256;
+  constexpr Count small_array = 256 << 10;
+  const Count bytes = array.name.size() + array.project.size() + spec.needs.partition.size();
+  if (bytes <= small_element || bytes * count <= small_array) return;
+  refuse_value(
+      "besd:Array",
+      fmt::format("the job's name, project and partitions come to {} bytes, and in an array of this size "
+                  "they may have {}; shorten them",
+                  bytes, small_element));
 }
 
 std::string what_it_asks_for(const JobSpec& spec) {
@@ -125,9 +125,11 @@ std::vector<ArrayElement> make_elements(const ServiceParts& parts, const Caller&
   const Indexes indexes = named.all();
   if (spec.is_swept) return swept_elements(parts, caller, submission, indexes);
 
-  add_array_variables(spec, indexes);
-  const Strings projects =
-      spec.projects.empty() && !array.project.empty() ? Strings{array.project} : spec.projects;
+  require_small_elements(array, spec, indexes.size());
+  // A scheduler's own would be those of one piece. A rerun brings those of the first run.
+  spec.environment.merge(array_variables(indexes));
+  // The store keeps any further projects with the array.
+  const Strings projects = array.project.empty() ? Strings{} : Strings{array.project};
   const auto shared = std::make_shared<const Description>(
       Description{array.name, projects, array.requested, steps_of(element_spec(spec))});
   std::vector<ArrayElement> elements;

@@ -13,7 +13,9 @@ JobSpec places_in(const JobSpec& spec) {
                  .working_directory = spec.working_directory,
                  .output = spec.output,
                  .error = spec.error,
-                 .output_pattern = spec.output_pattern};
+                 .output_pattern = spec.output_pattern,
+                 .error_pattern = spec.error_pattern,
+                 .is_swept = spec.is_swept};
   // A stream that the job had deleted is not merely late.
   const JobFolder folder("/", spec);
   for (const Transfer& transfer : spec.transfers) {

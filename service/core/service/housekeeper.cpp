@@ -1,14 +1,13 @@
 #include "service/core/service/housekeeper.h"
 
-#include "service/accounts/runner_client/runner_client.h"
-
 namespace besd {
 
 namespace {
 
 Duration longest_age_in(const ServiceSettings& settings) {
-  return std::max({settings.kept_for(), from_seconds(settings.await_seconds), settings.use.totals_kept_for,
-                   settings.history.kept_for, settings.history.coarse_kept_for});
+  return std::max({settings.records_kept_for, from_seconds(settings.await_seconds),
+                   settings.use.totals_kept_for, settings.history.kept_for,
+                   settings.history.coarse_kept_for});
 }
 
 }  // namespace
@@ -25,14 +24,16 @@ void Housekeeper::start() {
 
 void Housekeeper::stop() {
   ticker_.reset();
-  stopping_.request_stop();
-  removals_.stop();
+  retention_.stop();
+  folder_sizes_.stop();
 }
 
 void Housekeeper::make_round() {
   // First, since these may be what frees a full disk.
   leftovers_.try_again();
-  remove_old_activities();
+  if (const Duration kept_for = parts_.settings.records_kept_for; kept_for > 0ms)
+    retention_.sweep_on(ages_.cutoff(kept_for));
+  folder_sizes_.measure_all();
   remove_old_runs();
   expire_history();
   parts_.store.space().refill();
@@ -61,27 +62,6 @@ void Housekeeper::expire_uploads() {
   }
 }
 
-void Housekeeper::remove_old_activities() {
-  constexpr size_t batch_size = 500;
-  if (parts_.settings.keep_days == 0) return;
-  const auto store = parts_.store.read();
-  const auto ids = store->ended_before(ages_.cutoff(parts_.settings.kept_for()), skipped_, batch_size);
-  // One that is not gone by the next sweep is tried again then.
-  skipped_ = ids.size() < batch_size ? 0 : skipped_ + batch_size;
-
-  std::map<std::string, std::vector<Expired>> by_account;
-  for (const ActivityId id : ids) {
-    Activity activity = find_activity(*store, id);
-    if (removing_.of(activity.account) > 0) continue;
-    const Job job = store->job(std::move(activity));
-    by_account[job.activity.account].push_back({id, job.ours() ? job.folder() : ""});
-  }
-  for (auto& [name, expired] : by_account) {
-    removals_.post(name, [this, account = name, activities = std::move(expired),
-                          busy = removing_.add(name, 1)] { remove(account, activities); });
-  }
-}
-
 void Housekeeper::remove_old_runs() {
   const Duration kept_for = parts_.settings.use.totals_kept_for;
   if (kept_for == 0ms) return;
@@ -100,41 +80,9 @@ void Housekeeper::expire_history() {
   HistoryCutoffs cutoffs{
       {ages_.cutoff(history.kept_for), ages_.cutoff(std::max(history.kept_for, history.coarse_kept_for))}};
   // A day later than their activities, which may have staged out for that long after their meters were saved.
-  if (parts_.settings.keep_days > 0) cutoffs.meters = ages_.cutoff(parts_.settings.kept_for()) - one_day;
+  const Duration kept_for = parts_.settings.records_kept_for;
+  if (kept_for > 0ms) cutoffs.meters = ages_.cutoff(kept_for) - one_day;
   parts_.recorder.expire(cutoffs);
-}
-
-void Housekeeper::remove(const std::string& account, const std::vector<Expired>& activities) {
-  // Folders first: after a crash in between, the activity is still there to be removed again.
-  if (stopping_.stop_requested() || !remove_folders(account, activities)) return;
-  try {
-    parts_.writer.write_and_wait([&](Transaction& transaction) {
-      for (const Expired& activity : activities) transaction.store.remove(activity.id);
-    });
-  } catch (const Refusal&) {
-    return;  // The store cannot be written, which the writer has logged.
-  }
-}
-
-// False if it is worth trying again later.
-bool Housekeeper::remove_folders(const std::string& account, const std::vector<Expired>& activities) {
-  Strings folders;
-  for (const Expired& activity : activities) {
-    if (!activity.folder.empty()) folders.push_back(activity.folder);
-  }
-  if (folders.empty()) return true;
-  const std::string subject = "removing old folders of " + account;
-  try {
-    parts_.runner.call(account, {{"operation", "remove"}, {"folders", folders}}, {}, 1h,
-                       stopping_.get_token());
-    problems_.worked(subject);
-  } catch (const RunnerRefused& refused) {
-    log_warning("some old folders of {} stay: {}", account, refused.what());
-  } catch (const std::exception& error) {
-    problems_.failed(subject, error.what());
-    return false;
-  }
-  return true;
 }
 
 }  // namespace besd

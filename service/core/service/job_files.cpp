@@ -4,8 +4,10 @@
 
 #include "common/bytes.h"
 #include "common/disk.h"
+#include "common/file_state.h"
 #include "service/accounts/runner_client/runner_client.h"
 #include "service/core/service/service_parts.h"
+#include "service/model/activity/log_names.h"
 
 namespace besd {
 
@@ -24,13 +26,15 @@ PermittedJob permitted_job(const ServiceParts& parts, const Caller& caller, Acti
   if (!terms->job.ours())
     refuse(Refusal::invalid, Refusal::conflict,
            "activity {} was submitted straight to the scheduler, so the service does not know its files", id);
+  if (activity.files_are_gone())
+    refuse(Refusal::invalid, Refusal::conflict, "{}", why_files_are_gone(activity));
   return {std::move(activity), std::move(terms)};
 }
 
 Message ask_runner(const ServiceParts& parts, const Caller& caller, const Activity& activity,
-                   const Json& request) {
+                   const Json& request, Duration deadline = 60s) {
   try {
-    return parts.runner.call_for_files(activity.account, request, {}, 60s, caller.gone);
+    return parts.runner.call_for_files(activity.account, request, {}, deadline, caller.gone);
   } catch (const RunnerRefused& refused) {
     refuse(Refusal::invalid, "activity {}: {}", activity.id, refused.what());
   } catch (const std::runtime_error& error) {
@@ -41,8 +45,8 @@ Message ask_runner(const ServiceParts& parts, const Caller& caller, const Activi
 
 void validate_range(const FileRange& range) {
   if (range.stream.empty() == range.name.empty()) refuse_value("Stream", "give either a Stream or a Name");
-  if (!contains(Strings{"", "stdout", "stderr", "files", "others", "entries"}, range.stream))
-    refuse_value("Stream", "it must be stdout, stderr, files, others or entries");
+  if (!contains(Strings{"", "stdout", "stderr", "files", "others", "entries", "dated-entries"}, range.stream))
+    refuse_value("Stream", "it must be stdout, stderr, files, others, entries or dated-entries");
   if (range.name.find('\0') != std::string::npos) refuse_value("Name", "it holds a zero byte");
   if (range.stream.empty() && !stays_inside_folder(range.name))
     refuse_value("Name", in_quotes(range.name) + " leads out of the job's folder");
@@ -54,6 +58,27 @@ bool has_just_run(const Activity& activity) {
   return has_just_ended || activity.phase == Phase::staging_out;
 }
 
+void require_own_log(const ServiceParts& parts, const Activity& activity, const FileTerms& terms,
+                     const std::string& stream) {
+  const std::string log =
+      shared_log_name(terms.job, stream == "stdout" ? LogStream::output : LogStream::error);
+  if (log.empty() || activity.is_array()) return;
+  if (!parts.store.read()->has_other_writer_of_log(activity, log)) return;
+  refuse(Refusal::invalid, Refusal::conflict,
+         "activity {}: another job has written to the file that its {} went to; to give each job its own, "
+         "put %j in "
+         "the file's name",
+         activity.id, stream);
+}
+
+// Tells the runner what it needs to judge whether a log is whole, and still the job's.
+void describe_run(const Activity& activity, Json& request) {
+  request["has_just_run"] = has_just_run(activity);
+  request["has_exited"] = activity.exit_code && activity.reason.code != reason::start_failed;
+  if (activity.started && activity.ended && activity.reason.code != reason::start_failed)
+    request["ended"] = to_milliseconds(*activity.ended);
+}
+
 void refuse_if_late(const Json& answer, ActivityId id, const std::string& stream) {
   if (!answer.value("is_late", false)) return;
   refuse(Refusal::unavailable,
@@ -63,10 +88,12 @@ void refuse_if_late(const Json& answer, ActivityId id, const std::string& stream
 FilePiece read_piece(const ServiceParts& parts, const Caller& caller, ActivityId id, const FileRange& range) {
   const auto [activity, terms] = permitted_job(parts, caller, Action::read_contents, id);
   validate_range(range);
+  if (range.stream == "stdout" || range.stream == "stderr")
+    require_own_log(parts, activity, *terms, range.stream);
   Json request = job_request("read", terms->job);
   if (!range.name.empty()) request["name"] = range.name;
   if (!range.stream.empty()) request["stream"] = range.stream;
-  request["has_just_run"] = has_just_run(activity);
+  describe_run(activity, request);
   request["offset"] = std::min<Count>(range.offset, unbounded);
   request["length"] = std::min(range.length, largest_file_piece);
   Json answer = ask_runner(parts, caller, activity, request).body;
@@ -101,7 +128,8 @@ std::shared_ptr<const Descriptor> open_output(const ServiceParts& parts, const C
   }
   Json request = job_request("open-stream", terms->job);
   request["stream"] = stream;
-  request["has_just_run"] = has_just_run(activity);
+  describe_run(activity, request);
+  require_own_log(parts, activity, *terms, stream);
   Message answer = ask_runner(parts, caller, activity, request);
   refuse_if_late(answer.body, id, stream);
   if (answer.descriptors.empty()) return nullptr;
@@ -159,6 +187,8 @@ Json write_request(const FileTerms& terms, const Upload& upload) {
                   {"offset", upload.offset},
                   {"data", upload.data},
                   {"last", upload.last},
+                  {"modified", upload.modified},
+                  {"replaces", upload.replaces},
                   {"only_asks", upload.only_asks},
                   {"is_archive", terms.archives.contains(upload.name)},
                   {"with_draft", upload.draft != nullptr}});
@@ -171,6 +201,8 @@ UploadProgress write_piece(const ServiceParts& parts, const Caller& caller, Acti
   const auto [activity, terms] = permitted_job(parts, caller, Action::upload, id);
   if (!terms->awaited.contains(upload.name))
     refuse_value("Name", fmt::format("activity {} does not await {}", id, in_quotes(upload.name)));
+  if (!upload.modified.empty() && !FileTime::parse(upload.modified))
+    refuse_value("Modified", "it must be seconds since 1970, with up to nine decimals");
   const auto largest = static_cast<Count>(parts.settings.largest_upload_bytes);
   if (upload.offset > largest || upload.offset + upload.data.size() > largest)
     refuse_value("Offset", fmt::format("a file may have at most {} bytes (staging.max_bytes)", largest));
@@ -181,7 +213,10 @@ UploadProgress write_piece(const ServiceParts& parts, const Caller& caller, Acti
   require_awaiting(activity);
 
   if (add_to_open_draft(upload)) return {upload.offset + upload.data.size()};
-  Message answer = ask_runner(parts, caller, activity, write_request(*terms, upload));
+  // The last piece may have the whole file read again, to compare it or to make its digest.
+  constexpr Count slowest_bytes_a_second = 20 << 20;
+  const Duration deadline = 60s + from_seconds(upload.last ? upload.offset / slowest_bytes_a_second : 0);
+  Message answer = ask_runner(parts, caller, activity, write_request(*terms, upload), deadline);
   if (upload.draft && !answer.descriptors.empty()) *upload.draft = std::move(answer.descriptors.front());
   take_back_if_ended(parts, caller, id);
   if (upload.last) parts.engine.note_arrival({id, upload.name, digest_of(upload), terms->awaited.size()});

@@ -32,8 +32,7 @@ void Leftovers::clean_up_after(const std::shared_ptr<const Job>& job, Phase last
   const bool is_of_other_backend = !activity.backend.empty() && activity.backend != parts_.backend.name();
   if (activity.reason.code == reason::lost && is_of_other_backend) return;
   if (activity.state == State::finished) return;
-  if (has_transfers || last_phase == Phase::awaiting_files)
-    post({job, last_phase, steady_now() + tried_for});
+  if (has_transfers || last_phase == Phase::awaiting_files) post({job, last_phase, steady_now() + tried_for});
 }
 
 void Leftovers::try_again() {

@@ -53,7 +53,7 @@ struct DocumentedActivity {
 constexpr Count largest_file_piece = 4 << 20;
 
 struct FileRange {
-  std::string stream;  // "stdout" or "stderr"; the list "files", "others" or "entries"; or else a name.
+  std::string stream;  // "stdout" or "stderr"; a list, such as "entries"; or empty for a name.
   std::string name;
   Count offset = 0;
   Count length = largest_file_piece;
@@ -78,6 +78,8 @@ struct Upload {
   std::string data;
   bool last = false;
   std::optional<unsigned> mode;
+  std::string modified;    // As FileTime spells it. Empty for now.
+  bool replaces = true;    // Whether it may take the place of another file in the working directory.
   bool only_asks = false;  // How much of the file has come.
   // If the pieces of one long request share this, the file stays open from each to the next.
   std::shared_ptr<Descriptor> draft;
@@ -139,10 +141,15 @@ class Service {
   // The file is opened as the job's account. It is null if there is none of that name.
   void open_file(const Caller& caller, ActivityId id, std::string name,
                  Reply<std::shared_ptr<const Descriptor>> reply) const;
-  // The same for "stdout" or "stderr". It is null if the job has not written to it.
+  // The same for "stdout" or "stderr". It is null if the job has not written to it. The job's text
+  // begins at the file's position.
   void open_stream(const Caller& caller, ActivityId id, std::string stream,
                    Reply<std::shared_ptr<const Descriptor>> reply) const;
   void write_file(const Caller& caller, ActivityId id, Upload upload, Reply<UploadProgress> reply) const;
+
+  // removing.cpp. An answer is the size of what was deleted, or in a dry run would be.
+  void remove_files(const Caller& caller, std::vector<ActivityId> ids, bool is_dry_run,
+                    Reply<Answers<Count>> reply) const;
 
   // token_calls.cpp
   void make_token(const Caller& caller, TokenRequest request, Reply<NewToken> reply) const;

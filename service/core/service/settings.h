@@ -24,10 +24,16 @@ struct ServiceSettings {
   std::vector<Application> applications;
   Strings parallel_launcher;  // With {processes} and {threads} in it.
   Listing listing = Listing::automatic;
-  double keep_days = 30;  // 0 keeps for ever.
+  // Zero is for ever. If a site sets the first, the second is the same.
+  Duration activities_kept_for{};                      // Ended jobs, with their files.
+  Duration records_kept_for = std::chrono::days(400);  // Ended jobs that have no files.
+  bool has_launcher = false;
+  // With no launcher, every job can read the service's keys, so most callers may submit only if this is set.
+  bool shares_account = false;
   std::int64_t await_seconds = 3600;
   std::int64_t most_unfinished_per_owner = 100'000;
   std::int64_t most_description_bytes_per_owner = std::int64_t{1} << 30;
+  std::int64_t most_stored_bytes_per_owner = std::int64_t{16} << 30;
   std::int64_t most_long_polls_per_caller = 1000;
   std::int64_t most_array_elements = 100'000;
   OptionRules option_rules;
@@ -38,8 +44,6 @@ struct ServiceSettings {
   std::int64_t most_tokens_per_owner = 100;
   UseSettings use;
   HistorySettings history;
-
-  Duration kept_for() const { return from_seconds(keep_days * 86400); }
 };
 
 }  // namespace besd

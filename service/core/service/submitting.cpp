@@ -4,6 +4,7 @@
 #include "service/accounts/runner_client/runner_client.h"
 #include "service/core/service/admission.h"
 #include "service/core/service/arrays.h"
+#include "service/core/service/handovers.h"
 #include "service/model/activity/sbatch_options.h"
 #include "service/model/activity/validation.h"
 
@@ -55,33 +56,23 @@ Receipt receipt_for_repeat(const StoreReader& store, ActivityId id, Strings igno
   return receipt;
 }
 
-// A job may wait only for what its owner may read, since it could otherwise learn of it, or copy its files.
-void resolve_relations(const ServiceParts& parts, const Caller& caller, JobSpec& spec) {
-  const auto store = parts.store.read();
-  for (const Dependency& dependency : spec.dependencies)
-    parts.permitted(caller, Action::read_contents, *store, dependency.after);
-  std::vector<Handover> resolved;
-  for (Handover& handover : spec.handovers) {
-    const Activity source = parts.permitted(caller, Action::read_contents, *store, handover.from);
-    const bool is_of_inputs = handover.pattern.empty();
-    const Activity holder = is_of_inputs && source.parent ? find_activity(*store, *source.parent) : source;
-    const auto terms = parts.file_terms.of(*store, holder);
-    if (!terms->job.ours())
-      refuse(Refusal::invalid,
-             "activity {} was submitted straight to the scheduler, so the service does not know its files",
-             source.id);
-    if (is_of_inputs && !terms->has_inputs) continue;
-    if (is_of_inputs && (holder.phase == Phase::awaiting_files || holder.phase == Phase::staging_in))
-      refuse(Refusal::invalid, "the inputs of activity {} have yet to come", holder.id);
-    handover.folder = terms->job.folder();
-    handover.working_directory = terms->job.spec.working_directory;
-    handover.is_of_array = holder.is_array();
-    // A dependency that is given says for itself whether any end will do.
-    const bool is_awaited = std::ranges::count(spec.dependencies, handover.from, &Dependency::after) > 0;
-    if (!is_of_inputs && !is_awaited) spec.dependencies.push_back({handover.from});
-    resolved.push_back(std::move(handover));
-  }
-  spec.handovers = std::move(resolved);
+// The first stays first, since the job is charged to it.
+void drop_repeated_projects(JobSpec& spec) {
+  std::set<std::string> seen;
+  std::erase_if(spec.projects, [&](const std::string& project) { return !seen.insert(project).second; });
+}
+
+// With no launcher a job runs as besd's own account, and so can read its keys and every other job's files.
+void require_trust_with_own_account(const ServiceParts& parts, const Caller& caller,
+                                    const std::string& account) {
+  if (parts.settings.has_launcher || parts.settings.shares_account) return;
+  const bool is_that_account = caller.owner.kind != Owner::Kind::certificate && caller.owner.name == account;
+  if (caller.role == Role::administrator || is_that_account) return;
+  refuse(Refusal::not_authorized,
+         "only administrators may submit here, since every job runs as the service's own account and can "
+         "read its "
+         "keys; an administrator can set accounts.launcher or, if all users trust each other, "
+         "accounts.share_account = true");
 }
 
 Activity activity_for(const Caller& caller, const JobSpec& spec) {
@@ -116,6 +107,8 @@ void commit_submission(const ServiceParts& parts, const Caller& caller, Submissi
     refuse(Refusal::not_authorized, "this service cannot run jobs as {}, since it has no accounts.launcher",
            activity.account);
   }
+  require_trust_with_own_account(parts, caller, activity.account);
+  drop_repeated_projects(spec);
   resolve_relations(parts, caller, spec);
   admit(parts, spec);
   std::vector<ArrayElement> elements = make_elements(parts, caller, activity, submission);
@@ -133,7 +126,8 @@ void commit_submission(const ServiceParts& parts, const Caller& caller, Submissi
     reply(Receipt{.id = submitted->id, .ignored = ignored});
   };
   const OwnerLimits limits{static_cast<Count>(parts.settings.most_unfinished_per_owner),
-                           parts.settings.most_description_bytes_per_owner};
+                           parts.settings.most_description_bytes_per_owner,
+                           parts.settings.most_stored_bytes_per_owner};
   parts.engine.submit(std::move(job), std::move(form), limits,
                       replying_on(parts.pools.changes, caller, std::move(committed)), std::move(elements));
 }

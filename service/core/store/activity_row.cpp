@@ -45,12 +45,26 @@ void from_sql(const Rows& row, int column, std::optional<T>& value) {
   if (!row.is_null(column)) from_sql(row, column, value.emplace());
 }
 
+template <class Visit>
+void for_each_stored_field(Visit visit) {
+  for_each_row(activity_fields, [&](const auto& field) {
+    if (field.column != nullptr) visit(field);
+  });
+}
+
+template <class Visit>
+void for_each_shown_field(Visit visit) {
+  for_each_public_field([&](const auto& field) {
+    if (field.column != nullptr) visit(field);
+  });
+}
+
 }  // namespace
 
 const Strings& activity_columns() {
   static const Strings columns = [] {
     Strings names;
-    for_each_row(activity_fields, [&](const auto& field) { names.emplace_back(field.column); });
+    for_each_stored_field([&](const auto& field) { names.emplace_back(field.column); });
     return names;
   }();
   return columns;
@@ -59,14 +73,14 @@ const Strings& activity_columns() {
 SqlValues activity_values(const Activity& activity) {
   SqlValues values;
   values.reserve(row_count(activity_fields));
-  for_each_row(activity_fields, [&](const auto& field) { values.push_back(to_sql(field.of(activity))); });
+  for_each_stored_field([&](const auto& field) { values.push_back(to_sql(field.of(activity))); });
   return values;
 }
 
 Activity activity_in(const Rows& row) {
   Activity activity;
   int column = 0;
-  for_each_row(activity_fields, [&](const auto& field) {
+  for_each_stored_field([&](const auto& field) {
     from_sql(row, column, field.of(activity));
     ++column;
   });
@@ -76,7 +90,7 @@ Activity activity_in(const Rows& row) {
 const Strings& shown_activity_columns() {
   static const Strings columns = [] {
     Strings names{"id"};
-    for_each_public_field([&](const auto& field) { names.emplace_back(field.column); });
+    for_each_shown_field([&](const auto& field) { names.emplace_back(field.column); });
     return names;
   }();
   return columns;
@@ -85,7 +99,7 @@ const Strings& shown_activity_columns() {
 Activity shown_activity_in(const Rows& row) {
   Activity activity{.id = row.number(0)};
   int column = 0;
-  for_each_public_field([&](const auto& field) { from_sql(row, ++column, field.of(activity)); });
+  for_each_shown_field([&](const auto& field) { from_sql(row, ++column, field.of(activity)); });
   return activity;
 }
 

@@ -38,6 +38,7 @@ std::string key_in_sql(SortKey key, Time now) {
     case SortKey::ended:     return "@.ended";
     case SortKey::elapsed:   return fmt::format("ifnull(@.ended, {}) - @.started", to_milliseconds(now));
     case SortKey::local_id:  return "CAST(@.local_id AS INTEGER)";
+    case SortKey::file_bytes: return "@.file_bytes";
   }
   // clang-format on
   return "NULL";

@@ -10,9 +10,11 @@ namespace besd {
 enum LabelKind : int {
   project_label = 0,
   node_label = 1,
-  arrived_label = 2,       // An awaited file that has come.
-  last_piece_label = 3,    // The digest of such a file's last piece.
-  input_digest_label = 4,  // What the submit key covers besides the job.
+  arrived_label = 2,           // An awaited file that has come.
+  last_piece_label = 3,        // The digest of such a file's last piece.
+  input_digest_label = 4,      // What the submit key covers besides the job.
+  elements_project_label = 5,  // On an array: a project that each of its elements has, besides its first.
+  log_label = 6,               // An account and a file that the job's output goes to, and others' may too.
 };
 
 // clang-format off

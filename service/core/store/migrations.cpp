@@ -189,10 +189,46 @@ END;
 INSERT INTO count_run SELECT id, wall_time FROM activity WHERE wall_time IS NOT NULL;
 )";
 
+// handovers_in is defined in schema.cpp. An owner that starts with 2 is an account, whose job has no folder.
+constexpr const char* format_4 = R"(
+ALTER TABLE activity ADD COLUMN files TEXT;
+ALTER TABLE activity ADD COLUMN file_bytes INTEGER;
+CREATE INDEX activity_by_files ON activity (files) WHERE files IS NOT NULL;
+CREATE INDEX activity_unmeasured ON activity (account)
+  WHERE ended IS NOT NULL AND files IS NULL AND owner NOT GLOB '2*';
+
+-- The activity id takes files from from_id.
+CREATE TABLE handover (id INTEGER, from_id INTEGER, PRIMARY KEY (id, from_id)) WITHOUT ROWID;
+CREATE INDEX handover_by_from_id ON handover (from_id);
+INSERT OR IGNORE INTO handover
+  SELECT job.id, source.value FROM activity JOIN job USING (id), json_each(handovers_in(spec)) source
+    WHERE state IN (0, 1);
+
+-- The ids of the activities that were deleted for their age, as ranges.
+CREATE TABLE expired (first INTEGER PRIMARY KEY, last INTEGER NOT NULL);
+
+-- What each job takes in the store, with its elements, and the sum for each owner.
+CREATE TABLE job_size (id INTEGER PRIMARY KEY, owner TEXT NOT NULL, bytes INTEGER NOT NULL);
+CREATE TABLE owner_size (owner TEXT PRIMARY KEY, bytes INTEGER NOT NULL) WITHOUT ROWID;
+CREATE TRIGGER on_job_size AFTER INSERT ON job_size BEGIN
+  INSERT INTO owner_size VALUES (new.owner, new.bytes) ON CONFLICT DO UPDATE SET bytes = bytes + new.bytes;
+END;
+INSERT INTO job_size
+  SELECT id, owner, length(spec) + length(CAST(document AS BLOB)) + 500 * (1 + ifnull(elements, 0))
+    FROM job JOIN activity USING (id);
+
+CREATE TRIGGER on_delete_sizes AFTER DELETE ON activity BEGIN
+  UPDATE owner_size SET bytes = bytes - ifnull((SELECT bytes FROM job_size WHERE id = old.id), 0)
+    WHERE owner = old.owner;
+  DELETE FROM job_size WHERE id = old.id;
+  DELETE FROM handover WHERE id = old.id;
+END;
+)";
+
 }  // namespace
 
 std::span<const char* const> store_migrations() {
-  static constexpr std::array migrations{format_1, format_2, format_3};
+  static constexpr std::array migrations{format_1, format_2, format_3, format_4};
   return migrations;
 }
 

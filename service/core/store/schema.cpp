@@ -20,12 +20,26 @@ constexpr std::int64_t application_id = 0x62657364;  // "besd"
 // Reading every page of a larger store would delay the start; "besd check" does it at any size.
 constexpr std::uintmax_t checked_at_start_up_to = 256 << 20;
 
+JobSpec spec_in(sqlite3_value* blob) {
+  const auto* bytes = static_cast<const char*>(sqlite3_value_blob(blob));
+  return decode_job_spec({bytes, static_cast<size_t>(sqlite3_value_bytes(blob))});
+}
+
+// For format 4: the ids of the activities that the job takes files from, as a JSON array.
+void handovers_in(sqlite3_context* call, int /*count*/, sqlite3_value** arguments) {
+  try {
+    Json ids = Json::array();
+    for (const Handover& handover : spec_in(arguments[0]).handovers) ids.push_back(handover.from);
+    sqlite3_result_text(call, json_text(ids).c_str(), -1, SQLITE_TRANSIENT);
+  } catch (const std::exception&) {
+    sqlite3_result_null(call);  // A job whose description cannot be read will never take any.
+  }
+}
+
 // For format 2: the figures of Requested, as a JSON array.
 void requested_by(sqlite3_context* call, int /*count*/, sqlite3_value** arguments) {
-  const auto* bytes = static_cast<const char*>(sqlite3_value_blob(arguments[0]));
-  const std::string_view spec(bytes, sqlite3_value_bytes(arguments[0]));
   try {
-    const Requested asked = Requested::by(decode_job_spec(spec));
+    const Requested asked = Requested::by(spec_in(arguments[0]));
     Json figures = Json::array({asked.processors, asked.nodes, asked.memory_bytes, asked.gpus});
     if (asked.wall_time) figures.push_back(asked.wall_time->count());
     sqlite3_result_text(call, json_text(figures).c_str(), -1, SQLITE_TRANSIENT);
@@ -116,6 +130,7 @@ size_t format_of(const Path& file) {
 void migrate(Connection& connection, std::span<const char* const> migrations, size_t from) {
   SQLite::Database& database = connection.database();
   database.createFunction("requested_by", 1, true, nullptr, requested_by);
+  database.createFunction("handovers_in", 1, true, nullptr, handovers_in);
   SQLite::Transaction transaction(database);
   for (const char* step : migrations.subspan(from)) database.exec(step);
   database.exec(fmt::format("PRAGMA application_id = {}", application_id));

@@ -179,6 +179,28 @@ MaybeTerm by_searches(const ActivityQuery& query, std::int64_t latest_change) {
   return term;
 }
 
+// An array keeps its elements' further projects for them. Its elements' ids follow its own.
+MaybeTerm by_projects(const ActivityQuery& query, std::int64_t /*latest_change*/) {
+  MaybeTerm own = in_labels(project_label, query.projects);
+  if (!own) return std::nullopt;
+  const SqlValues projects(query.projects.begin(), query.projects.end());
+  Term term{.paths = own->paths};
+  term.add_alternative(own->condition);
+  term.add_alternative(
+      {fmt::format("EXISTS (SELECT 1 FROM label WHERE id = a.parent AND kind = {} AND value IN ({}))",
+                   int{elements_project_label}, placeholders(projects.size())),
+       projects});
+  for (const SqlValue& project : distinct(projects)) {
+    term.paths.push_back(
+        {{"label l INDEXED BY label_by_value CROSS JOIN activity a INDEXED BY activity_by_parent "
+          "ON a.parent = l.id WHERE l.kind = ? AND l.value = ?",
+          {elements_project_label, project}},
+         "a.id",
+         "l.id, a.id"});
+  }
+  return term;
+}
+
 MaybeTerm by_arrays(const ActivityQuery& query, std::int64_t /*latest_change*/) {
   if (query.arrays.empty()) return std::nullopt;
   return column_term("parent", {query.arrays.begin(), query.arrays.end()});
@@ -229,11 +251,12 @@ constexpr auto term_makers = std::to_array<TermMaker>({
     by_waste,
     by_names,
     [](const ActivityQuery& query, std::int64_t) { return in_labels(node_label, query.nodes); },
-    [](const ActivityQuery& query, std::int64_t) { return in_labels(project_label, query.projects); },
+    by_projects,
     [](const ActivityQuery& query, std::int64_t) { return in_column("owner", query.owner_keys); },
     [](const ActivityQuery& query, std::int64_t) { return in_column("account", query.accounts); },
     by_visibility,
     by_states,
+    [](const ActivityQuery& query, std::int64_t) { return in_column("files", query.files); },
     by_times,
     by_searches,
 });

@@ -22,10 +22,11 @@ std::vector<ActivityId> ids_in(Rows rows) {
 
 }  // namespace
 
-Store::Store(const Path& file, Duration activities_kept_for) : file_(file), space_(file) {
+Store::Store(const Path& file, Duration activities_kept_for, Duration records_kept_for)
+    : file_(file), activities_kept_for_(activities_kept_for), space_(file) {
   prepare_store(file);
   writer_ = std::make_unique<StoreWriter>(std::make_unique<Connection>(file, SQLite::OPEN_READWRITE), this);
-  was_restored_ = writer_->finish_restore(activities_kept_for);
+  was_restored_ = writer_->finish_restore(records_kept_for);
   space_.refill();
 }
 
@@ -38,7 +39,8 @@ std::shared_ptr<const StoreReader> Store::read() const {
     idle_->readers.pop_back();
   }
   if (!reader)
-    reader = std::make_unique<StoreReader>(std::make_unique<Connection>(file_, SQLite::OPEN_READONLY));
+    reader = std::make_unique<StoreReader>(std::make_unique<Connection>(file_, SQLite::OPEN_READONLY),
+                                           activities_kept_for_);
   reader->connection().run("BEGIN");
   return {reader.release(), [idle = idle_](StoreReader* finished) {
             constexpr size_t most_idle = 8;
@@ -71,7 +73,8 @@ void Store::end_lasting_views() const {
   views_.clear();
 }
 
-StoreReader::StoreReader(std::unique_ptr<Connection> connection) : connection_(std::move(connection)) {}
+StoreReader::StoreReader(std::unique_ptr<Connection> connection, Duration activities_kept_for)
+    : connection_(std::move(connection)), activities_kept_for_(activities_kept_for) {}
 
 StoreReader::~StoreReader() = default;
 
@@ -87,6 +90,7 @@ std::vector<Activity> StoreReader::activities(std::span<const ActivityId> ids, C
   Rows rows = connection().query(columns == Columns::all ? of_all : of_shown,
                                  {fmt::format("[{}]", fmt::join(ids, ","))});
   while (rows.next()) found.push_back(columns == Columns::all ? activity_in(rows) : shown_activity_in(rows));
+  for (Activity& activity : found) add_expiry(activity);
   return found;
 }
 
@@ -94,7 +98,9 @@ std::optional<Activity> StoreReader::activity(ActivityId id) const {
   static const std::string sql = "SELECT " + join(activity_columns(), ", ") + " FROM activity WHERE id = ?";
   Rows row = connection().query(sql, {id});
   if (!row.next()) return std::nullopt;
-  return activity_in(row);
+  Activity activity = activity_in(row);
+  add_expiry(activity);
+  return activity;
 }
 
 Job StoreReader::job(Activity activity) const {
@@ -156,8 +162,24 @@ std::string StoreReader::input_digest(ActivityId id) const {
 }
 
 std::int64_t StoreReader::description_size(ActivityId id) const {
-  return connection().number("SELECT length(spec) + length(CAST(document AS BLOB)) FROM job WHERE id = ?",
-                             {id});
+  return connection().number("SELECT bytes FROM job_size WHERE id = ?", {id});
+}
+
+std::int64_t StoreReader::stored_bytes(const Owner& owner) const {
+  return connection().number("SELECT bytes FROM owner_size WHERE owner = ?", {owner.key()});
+}
+
+bool StoreReader::has_other_writer_of_log(const Activity& activity, const std::string& log) const {
+  if (!activity.started) return false;
+  // A scheduler gives a start in whole seconds, so it can seem to lie before the end of the job before.
+  const Time surely_started = *activity.started + (activity.local_id.empty() ? 0s : 1s);
+  const ActivityId other = connection().number(
+      "SELECT a.id FROM label l CROSS JOIN activity a ON a.id = l.id OR a.parent = l.id "
+      "WHERE l.kind = ?1 AND l.value = ?2 AND a.id != ?3 AND a.elements IS NULL AND a.started IS NOT NULL "
+      "AND a.reason IS NOT ?6 AND (a.started >= ?4 OR a.ended IS NULL OR a.ended > ?5) LIMIT 1",
+      {log_label, activity.account + "\n" + log, activity.id, to_milliseconds(*activity.started),
+       to_milliseconds(surely_started), reason::start_failed});
+  return other != 0;
 }
 
 Strings StoreReader::files_to_come(const Job& job) const {
@@ -190,15 +212,6 @@ Count StoreReader::total(const Strings& owner_keys, std::optional<State> state) 
     sum += connection().number("SELECT sum(count) FROM tally WHERE owner = ? AND state = ifnull(?, state)",
                                {key, wanted});
   return sum;
-}
-
-std::vector<ActivityId> StoreReader::ended_before(Time time, size_t skip, size_t most) const {
-  // An element counts as ending with its array, which must stay whole.
-  return ids_in(connection().query(
-      "SELECT id FROM activity a WHERE ended < ?1 AND NOT EXISTS "
-      "(SELECT 1 FROM activity whole WHERE whole.id = a.parent AND ifnull(whole.ended, ?1) >= ?1) "
-      "ORDER BY ended LIMIT ?2 OFFSET ?3",
-      {to_milliseconds(time), static_cast<std::int64_t>(most), static_cast<std::int64_t>(skip)}));
 }
 
 std::vector<ActivityId> StoreReader::awaiting_since_before(Time time) const {

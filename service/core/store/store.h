@@ -35,7 +35,8 @@ enum class Columns { all, shown };
 // One connection, for one thread at a time.
 class StoreReader {
  public:
-  explicit StoreReader(std::unique_ptr<Connection> connection);
+  // Unless `activities_kept_for` is zero, the ended activities that it reads say when they expire.
+  explicit StoreReader(std::unique_ptr<Connection> connection, Duration activities_kept_for = {});
   ~StoreReader();
 
   std::optional<Activity> activity(ActivityId id) const;
@@ -58,8 +59,12 @@ class StoreReader {
 
   // Empty if the submit had none.
   std::string input_digest(ActivityId id) const;
-  // The bytes that its description takes in the store.
+  // The bytes that it takes in the store. An array's include those of its elements' rows.
   std::int64_t description_size(ActivityId id) const;
+  // The same for all of an owner's activities, ended or not.
+  std::int64_t stored_bytes(const Owner& owner) const;
+  // Whether another job has had this one's log file open since this one started.
+  bool has_other_writer_of_log(const Activity& activity, const std::string& log) const;
 
   // Those of the job's awaited files that have not come.
   Strings files_to_come(const Job& job) const;
@@ -78,8 +83,21 @@ class StoreReader {
   // Of these owners, or of all if none is given. It costs no scan.
   Count total(const Strings& owner_keys = {}, std::optional<State> state = {}) const;
   Count total_of(const Holdings& holdings, std::optional<State> state = std::nullopt) const;
-  std::vector<ActivityId> ended_before(Time time, size_t skip, size_t most) const;
   std::vector<ActivityId> awaiting_since_before(Time time) const;
+
+  // retention.cpp
+  // Empty for a job submitted straight to the scheduler.
+  std::string folder_of(const Activity& activity) const;
+  // Both are about the ended jobs whose folders have yet to be looked at. The newest comes first.
+  Strings accounts_to_measure() const;
+  std::vector<Activity> jobs_to_measure(const std::string& account, size_t most) const;
+  // In the order of their ends, from the one that follows `after`. An array stands for its elements.
+  std::vector<Activity> ended_before(Time time, const Activity& after, size_t most) const;
+  // A job that has yet to copy this one's files.
+  std::optional<ActivityId> job_awaiting_files_of(const Activity& activity) const;
+  // Whether such a job exists, or one that has yet to learn how this one ended.
+  bool is_needed(const Activity& activity) const;
+  bool has_expired(ActivityId id) const;
 
   // runs.cpp. The runs that have ended and may overlap the period, and then those that go on.
   std::map<std::int64_t, Payer> payers() const;
@@ -106,12 +124,14 @@ class StoreReader {
   // In no order. Paths can overlap, so a match may come twice, as when it has two of the projects asked for.
   void for_each_match(const ActivityQuery& query, std::string_view columns,
                       const std::function<void(const Rows&)>& visit) const;
+  void add_expiry(Activity& activity) const;
   static Count count_distinct(std::vector<ActivityId> ids);
   // The rows that come after the query's cursor, with their keys. These too are in no order, and may repeat.
   template <class Visit>
   void for_each_listed(const ActivityQuery& query, const Arrangement& arrangement, const Visit& visit) const;
 
   std::unique_ptr<Connection> connection_;
+  const Duration activities_kept_for_;
 };
 
 // What is stored with a job only to be given back or compared.
@@ -121,6 +141,11 @@ struct SubmittedForm {
   std::string digest;
   std::string input_digest;
 };
+
+// About how many bytes the job will take in the store, with its elements' rows.
+std::int64_t size_in_store(const Job& job, const SubmittedForm& form);
+// The same for a description of an element's own. Its name and projects are also in its row and its labels.
+inline std::int64_t size_in_store(const std::string& encoded_spec) { return 3 * std::ssize(encoded_spec); }
 
 class StoreWriter : public StoreReader {
  public:
@@ -141,6 +166,7 @@ class StoreWriter : public StoreReader {
 
   // These set the activity's change number, and insert also its id.
   void insert(Activity& activity);
+  // Throws a Refusal, before it writes anything, if the job would take files that are gone.
   void insert(Job& job, const SubmittedForm& form);
   // `before` is what the store holds.
   void update(Activity& activity, const Activity& before);
@@ -157,11 +183,21 @@ class StoreWriter : public StoreReader {
   // An empty inventory removes it.
   void save_inventory(const StoredInventory& stored);
 
+  // retention.cpp. None of these counts as a change of the activity.
+  // It does nothing if a removal has begun meanwhile.
+  void note_measured(ActivityId id, const char* files, std::optional<std::int64_t> bytes);
+  // For an array, also its elements'.
+  void note_files_gone(const Activity& activity, const char* files);
+  // Deletes the activity or, while it is an array with elements, some of those. Gives how many rows went.
+  size_t expire_some(ActivityId id);
+
   bool knows_scheduler_key(const std::string& key) const;
   bool knows_token(const std::string& token, const std::string& account) const;
 
  private:
   void add_labels(ActivityId id, int kind, const Strings& values);
+  void add_size(const Activity& activity, std::int64_t bytes);
+  void note_expired(ActivityId id);
   void keep_log_short();
   void give_up_untraceable_jobs(bool may_be_expired);
 
@@ -172,8 +208,8 @@ class StoreWriter : public StoreReader {
 
 class Store {
  public:
-  // A time of zero is for ever.
-  explicit Store(const Path& file, Duration activities_kept_for = {});
+  // The first time is for any ended activity, and the second for those with no files. Zero is for ever.
+  explicit Store(const Path& file, Duration activities_kept_for = {}, Duration records_kept_for = {});
   ~Store();
 
   // For one thread at a time.
@@ -195,6 +231,7 @@ class Store {
   };
 
   Path file_;
+  const Duration activities_kept_for_;
   mutable StoreSpace space_;
   mutable std::mutex views_mutex_;  // Guards views_.
   mutable std::deque<std::weak_ptr<LastingView>> views_;

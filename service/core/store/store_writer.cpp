@@ -5,6 +5,8 @@
 #include "service/core/store/activity_row.h"
 #include "service/core/store/codes.h"
 #include "service/core/store/store.h"
+#include "service/model/activity/log_names.h"
+#include "service/model/activity/refusal.h"
 
 namespace besd {
 
@@ -13,7 +15,43 @@ namespace {
 // An owner's key holds no line end, so two owners' submit keys cannot collide.
 std::string stored_submit_key(const Owner& owner, const std::string& key) { return owner.key() + "\n" + key; }
 
+// With their indexes. A text that is searched for is also in an index, and so counts twice.
+constexpr size_t bytes_of_a_row = 500;
+constexpr size_t bytes_of_a_label = 50;
+
+size_t size_of_labels(const Strings& values) {
+  size_t bytes = 0;
+  for (const auto& value : values) bytes += bytes_of_a_label + 2 * value.size();
+  return bytes;
+}
+
+// Checked in the commit, since a removal may have begun after the submit was admitted.
+void require_sources(const StoreReader& store, const JobSpec& spec) {
+  for (const Handover& handover : spec.handovers) {
+    const auto source = store.activity(handover.from);
+    if (!source) refuse(Refusal::unknown_activity, "activity {} has expired", handover.from);
+    const bool is_of_arrays_inputs = handover.pattern.empty() && source->parent;
+    const Activity holder = is_of_arrays_inputs ? store.activity(*source->parent).value_or(*source) : *source;
+    if (holder.files_are_gone())
+      refuse(Refusal::invalid, Refusal::conflict, "{}, and this job needs them", why_files_are_gone(holder));
+  }
+}
+
 }  // namespace
+
+std::int64_t size_in_store(const Job& job, const SubmittedForm& form) {
+  const Activity& activity = job.activity;
+  const JobSpec& spec = job.spec;
+  const size_t row = bytes_of_a_row + size_of_labels({activity.name, activity.project, activity.project});
+  const size_t rows = row * (1 + activity.elements.all.value_or(0));
+  const size_t texts = encode(spec).size() + form.document.text.size() + 2 * form.key.size();
+  // An awaited file gets a label for its name and another for its digest.
+  const size_t arrivals =
+      size_of_labels(spec.awaited_files) + spec.awaited_files.size() * 4 * bytes_of_a_label;
+  const size_t relations = bytes_of_a_label * (spec.dependencies.size() + spec.handovers.size());
+  const size_t labels = 2 * size_of_labels(spec.projects) + size_of_labels(shared_log_names(job));
+  return static_cast<std::int64_t>(rows + texts + arrivals + relations + labels);
+}
 
 StoreWriter::StoreWriter(std::unique_ptr<Connection> to_store, const Store* store)
     : StoreReader(std::move(to_store)), store_(store) {
@@ -80,8 +118,17 @@ void StoreWriter::insert(Activity& activity) {
 }
 
 void StoreWriter::insert(Job& job, const SubmittedForm& form) {
+  require_sources(*this, job.spec);
   insert(job.activity);
-  add_projects(job.activity.id, job.spec.projects);
+  add_size(job.activity, size_in_store(job, form));
+  const Strings& projects = job.spec.projects;
+  add_projects(job.activity.id, projects);
+  if (job.activity.is_array() && !job.spec.is_swept && projects.size() > 1)
+    add_labels(job.activity.id, elements_project_label, {projects.begin() + 1, projects.end()});
+  for (const auto& log : shared_log_names(job))
+    add_labels(job.activity.id, log_label, {job.activity.account + "\n" + log});
+  for (const Handover& handover : job.spec.handovers)
+    connection().run("INSERT OR IGNORE INTO handover VALUES (?, ?)", {job.activity.id, handover.from});
   if (!form.input_digest.empty()) add_labels(job.activity.id, input_digest_label, {form.input_digest});
   const SqlValue key = form.key.empty() ? SqlValue() : stored_submit_key(job.activity.owner, form.key);
   connection().run(
@@ -118,6 +165,11 @@ void StoreWriter::describe_element(const Job& element, const std::string& encode
   connection().run(
       "INSERT INTO job (id, token, jobs_folder, spec, document) VALUES (?, ?, ?, CAST(? AS BLOB), '')",
       {element.activity.id, element.token, element.jobs_folder, encoded_spec});
+  add_size(element.activity, size_in_store(encoded_spec));
+}
+
+void StoreWriter::add_size(const Activity& activity, std::int64_t bytes) {
+  connection().run("INSERT INTO job_size VALUES (?, ?, ?)", {activity.id, activity.owner.key(), bytes});
 }
 
 void StoreWriter::add_projects(ActivityId id, const Strings& projects) {

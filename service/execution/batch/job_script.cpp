@@ -19,12 +19,12 @@ cannot() {{ note "cannot $*"; exit 1; }}
 echo "start $(date +%s%3N) ${{{node_list}:--}} $copy ${{{restart_count}:-0}}" >"$claim/notes"
 {node_checks}{inputs}cd {directory} || cannot enter the working directory {directory}
 export {submit_folder}="$PWD"
-{unsetting}{marks}true <{input} || cannot open {input}
+{input_check}{unsetting}{marks}true <{input} || cannot open {input}
 output={output} error={error}
 if [ -z "$again" ]; then
   true {first_writes}"$output" || cannot open "$output"
   true {first_writes}"$error" || cannot open "$error"
-fi
+{offsets}fi
 {links}{program}trap 'note terminated' TERM
 exec 2>"$claim/shell"
 (exec {command} <{input} {writes}"$output" 2{error_target}){waiting}
@@ -115,6 +115,22 @@ mkdir -p {made}
                      fmt::arg("id", *job.activity.parent), fmt::arg("shared", shared),
                      fmt::arg("made", path_word(made, folder)), fmt::arg("index", variables.array_index),
                      fmt::arg("array", variables.array_id));
+}
+
+// Among its user's files, an input may have been replaced while the job waited, as by a later job's upload.
+std::string input_check_lines(const JobFolder& folder) {
+  if (folder.works_in_own_folder()) return "";
+  return fmt::format(
+      R"sh([ -n "$again" ] || [ ! -e {0} ] || changed=$(LC_ALL=C sha256sum --check --quiet {0}) ||
+  cannot run on an input that has changed since it was sent: "${{changed%%: FAILED*}}"
+)sh",
+      shell_word(folder.input_digests().native()));
+}
+
+std::string offset_lines(const JobSpec& spec, const JobFolder& folder) {
+  if (!spec.appends_output) return "";
+  return fmt::format("  stat -L -c %s -- \"$output\" \"$error\" >{}\n",
+                     path_word(folder.log_offsets(), folder));
 }
 
 std::string pattern_word(const std::string& pattern, const Job& job, const ScriptVariables& variables) {
@@ -255,6 +271,8 @@ std::string job_script(const Job& job, const ScriptVariables& variables, const P
                      fmt::arg("directory", word(folder.working_directory())),
                      fmt::arg("submit_folder", variables.submit_folder),
                      fmt::arg("unsetting", spec.appends_output ? "" : fmt::format("unset {}\n", variables.open_mode)),
+                     fmt::arg("input_check", input_check_lines(folder)),
+                     fmt::arg("offsets", offset_lines(spec, folder)),
                      fmt::arg("marks", marking_lines(spec, folder)),
                      fmt::arg("input", word(folder.input())),
                      fmt::arg("output", output),

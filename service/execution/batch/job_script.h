@@ -8,6 +8,7 @@
 #pragma once
 
 #include "service/execution/batch/driver.h"
+#include "service/model/activity/job_folder.h"
 
 namespace besd {
 
@@ -33,8 +34,6 @@ struct ScriptVariables {
 // If the job may get any kind of node, the script starts the program only on one of the system and
 // architecture that it needs. For a piece, it finds out which element it is, and makes that element's folder.
 std::string job_script(const Job& job, const ScriptVariables& variables, const Placement& placement);
-// Where the scheduler's messages to an element of a piece go in the array's folder, before that element's id.
-constexpr const char* element_messages_prefix = "messages-";
 constexpr int cannot_claim_status = 213;
 
 // The notes of a folder that the service claims itself, so that the job can never start.

@@ -42,6 +42,40 @@ std::string indexes_again(const std::vector<Activity>& elements, bool only_faile
   return spell_indexes(indexes) + earlier.substr(std::min(earlier.find('%'), earlier.size()));
 }
 
+constexpr std::string_view array_variable_prefix = "SLURM_ARRAY_TASK_";
+
+// Takes out those that an earlier rerun put in.
+std::map<std::string, std::string> take_array_variables(XmlElement description) {
+  std::map<std::string, std::string> variables;
+  for (const XmlElement program : description.child("Application").children()) {
+    for (const XmlElement variable : program.children()) {
+      const std::string name = variable.attribute("name").value_or("");
+      if (variable.name() != "Environment" || !name.starts_with(array_variable_prefix)) continue;
+      variables[name] = variable.text();
+      variable.remove();
+    }
+  }
+  return variables;
+}
+
+// An element may choose its share of the work by these, so it must see those of the first run. Indexes
+// outside that run's range make a new array, with its own.
+void keep_array_variables(XmlElement description, JobOptions& changes) {
+  const std::string earlier = earlier_indexes(description);
+  if (earlier.empty() || changes.array.empty()) return;
+  auto variables = take_array_variables(description);
+  variables.merge(array_variables(ArrayIndexes::parse(earlier).all()));
+  const auto [first, last] = ArrayIndexes::parse(changes.array).bounds();
+  const bool is_inside = parse_number<std::int64_t>(variables["SLURM_ARRAY_TASK_MIN"]) <= first &&
+                         parse_number<std::int64_t>(variables["SLURM_ARRAY_TASK_MAX"]) >= last;
+  if (!is_inside) return;
+  for (const auto& given : changes.variables) variables.erase(given.substr(0, given.find('=')));
+  for (const auto& [name, value] : variables) changes.variables.push_back(name + "=" + value);
+}
+
+// Whether the jobs are all the elements of their array, and not just one that was named by its own id.
+bool is_whole_array(ActivityId id, const std::vector<Activity>& jobs) { return jobs.front().parent == id; }
+
 void remove_holds(XmlElement description) {
   if (const XmlElement held = description.child("Held")) held.remove();
   for (const XmlElement given : scheduler_options_in(description)) {
@@ -66,7 +100,12 @@ std::string job_again(ActivityId id, const std::string& document, const std::vec
   const XmlElement description = earlier.root().child("JobDescription");
   remove_holds(description);
   const bool is_array = !jobs.empty() && jobs.front().parent;
-  if (is_array && changes.array.empty()) changes.array = indexes_again(jobs, only_failed, description);
+  const bool runs_some = is_array && (only_failed || !is_whole_array(id, jobs));
+  if (runs_some && changes.array.empty()) changes.array = indexes_again(jobs, only_failed, description);
+  if (!earlier.root().child("Sweep")) keep_array_variables(description, changes);
+  if (!changes.script.empty() && !description.child("Application").child("Script"))
+    refuse(Refusal::invalid,
+           "activity {} ran a command, so it has no script to replace; submit the script as a new job", id);
   changes.same_inputs_as = std::to_string(id);
   return with_changes(earlier.root().serialise(), make_job(changes));
 }

@@ -49,6 +49,7 @@ bool is_replaced_by(XmlElement old, XmlElement change) {
     return true;
   // The service lets a later option override an earlier one.
   if (old.name() != change.name() || old.name() == "SchedulerOption") return false;
+  if (old.name() == "InputFrom") return old.trimmed_text() == change.trimmed_text();
   if (old.name() == "Environment") return old.attribute("name") == change.attribute("name");
   return old.name() != "Resource" || old.attribute("kind") == change.attribute("kind");
 }
@@ -83,6 +84,24 @@ void lay_over(XmlElement section, XmlElement changes) {
   }
 }
 
+// Several jobs can each give a part of one folder. A new source for it must not silently stand for all of
+// them.
+void refuse_loss_of_sources(XmlElement description, XmlElement changes) {
+  std::map<std::string, int> lost;
+  for (const XmlElement old : description.children()) {
+    if (old.name() == "InputFrom") ++lost[old.trimmed_text()];
+  }
+  Strings changed;
+  for (const XmlElement change : changes.children()) {
+    if (change.name() == "InputFrom") --lost[changed.emplace_back(change.trimmed_text())];
+  }
+  for (const auto& path : changed) {
+    if (lost[path] > 0)
+      fail("the job takes {} from several activities; name each one that it is to come from",
+           in_quotes(path));
+  }
+}
+
 void remove_all_replaced(XmlElement section, XmlElement changes) {
   remove_replaced(section, changes);
   for (const XmlElement change : changes.children()) {
@@ -108,6 +127,7 @@ std::string with_changes(const std::string& job, const std::string& changes) {
   const XmlDocument document(job);
   const XmlDocument wanted(changes);
   refuse_change_of_swept(document, wanted.root());
+  refuse_loss_of_sources(document.root().child("JobDescription"), wanted.root().child("JobDescription"));
   lay_over(document.root(), wanted.root());
   return document.root().serialise();
 }

@@ -9,6 +9,7 @@ namespace besd {
 struct JobOptions {
   Strings command;  // With a script, its name and its arguments.
   std::string script;
+  std::string script_path;  // Where the client read it.
   std::string name;
   std::string project;
   std::string account;

@@ -54,12 +54,15 @@ std::string make_application(const JobOptions& options) {
     xml += exact_element(fmt::format(R"({}Environment name="{}")", prefix, xml_escaped(name)), value);
   }
   if (!options.time.empty())
-    xml += element("posix:WallTimeLimit", std::to_string(parse_duration(options.time)));
+    xml += element("posix:WallTimeLimit", std::to_string(parse_time_limit(options.time)));
   xml += if_given(prefix + "UserName", options.account);
   xml = wrap(posix ? "posix:POSIXApplication" : "hpcpa:HPCProfileApplication", xml);
   if (!options.script.empty()) {
     const std::string_view name = split(options.command.at(0), "/").back();
-    xml += exact_element(fmt::format(R"(besd:Script name="{}")", xml_escaped(name)), options.script);
+    std::string tag = fmt::format(R"(besd:Script name="{}")", xml_escaped(name));
+    const std::string& path = options.script_path;
+    if (!path.empty() && clean_text(path) == path) tag += fmt::format(R"( path="{}")", xml_escaped(path));
+    xml += exact_element(tag, options.script);
   }
   return options.login ? xml + element("besd:Login", "true") : xml;
 }

@@ -27,6 +27,8 @@ void add_needs(Json& out, const Requirements& needs) {
   put(out, "cpus", needs.processors);
   put(out, "nodes", needs.nodes);
   put(out, "mem", needs.memory_per_node);
+  if (needs.memory_per_node && *needs.memory_per_node < least_memory_as_number)
+    out["mem"] = std::to_string(*needs.memory_per_node) + "B";
   put(out, "partition", unless_empty(needs.partition));
   if (!needs.hosts.empty()) out["hosts"] = compress_hostlist(needs.hosts);
   if (!needs.traits.empty()) out["trait"] = needs.traits;

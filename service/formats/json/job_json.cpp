@@ -79,7 +79,16 @@ std::string whole_file_in(const Json& value) {
   return text;
 }
 
-std::string memory_in(const Json& value) { return text_or_number_in(value) + (value.is_number() ? "B" : ""); }
+// A small number was most likely meant as sbatch's megabytes.
+std::string memory_in(const Json& value) {
+  std::string text = text_or_number_in(value);
+  if (!value.is_number()) return text;
+  if (value.get<Count>() < least_memory_as_number)
+    fail("a number is bytes, and no job runs in {0}; give a unit, as in \"{0}M\"", text);
+  return text + "B";
+}
+
+std::string time_in(const Json& value) { return text_or_number_in(value) + (value.is_number() ? "s" : ""); }
 
 Strings variables_in(const Json& value) {
   if (!value.is_object()) fail("it must be an object, not {}", value.type_name());
@@ -102,10 +111,10 @@ const std::vector<JobField>& job_fields() {
       {"command", any_words(&Job::command), "Executable Argument",
        "The program and its arguments. No shell reads them.", submit},
       {"script", value_into(&Job::script, text, whole_file_in), "Script",
-       "The text of a batch script, which starts with #!. Its #SBATCH lines count.", submit},
+       "The text of a batch script, which starts with #!. Its #SBATCH lines count."},
       {"scriptName", a_text(&JobRequest::script_name), "",
-       "The script's file name, which is the job's name unless it has another.", submit},
-      {"arguments", any_words(&JobRequest::script_arguments), "", "The script's arguments.", submit},
+       "The script's file name, which is the job's name unless it has another."},
+      {"arguments", any_words(&JobRequest::script_arguments), "", "The script's arguments."},
       {"jsdl", value_into(&JobRequest::jsdl, text, whole_file_in), "",
        "A jsdl:JobDefinition, for staging, sweeps and limits. Other fields replace what it says.", submit},
       {"failed", a_flag(&JobRequest::only_failed), "",
@@ -126,8 +135,8 @@ const std::vector<JobField>& job_fields() {
       {"trait", some_texts(&Job::traits), "Trait", "Traits that each node must have."},
       {"hosts", a_text(&Job::hosts), "CandidateHosts HostName", "A hostlist of the nodes that it may run on."},
       {"partition", a_text(&Job::partition), "Partition", "A partition, or several with commas between them."},
-      {"time", a_text_or_number(&Job::time), "WallTimeLimit",
-       "The wall-time limit: a length such as 10m or 1-00:00:00, or a number of seconds."},
+      {"time", value_into(&Job::time, text_or_number_schema(), time_in), "WallTimeLimit",
+       "The wall-time limit: a length such as 10m or 1-00:00:00, where \"30\" is minutes; or a number of seconds."},
       {"exclusive", a_flag(&Job::exclusive), "ExclusiveExecution", "Share no node with another job."},
       {"requeue", a_flag(&Job::requeue), "Requeue", "Let it run again if it is preempted or its node fails."},
       {"tasks", a_count(&Job::tasks), "Tasks", "Tasks in all, for srun or mpiexec to start."},
@@ -181,12 +190,16 @@ void refuse_false_changes(const Json& object, const JobRequest& request, JobPurp
   }
 }
 
-void settle_program(JobRequest& request) {
-  JobOptions& job = request.options;
+void require_one_program(const JobRequest& request) {
+  const JobOptions& job = request.options;
   const int programs = int{!job.command.empty()} + int{!job.script.empty()} + int{!request.jsdl.empty()};
   if (programs != 1) refuse(Refusal::invalid, "give exactly one of command, script and jsdl");
   if (!job.command.empty() && (trim(job.command[0]).empty() || clean_text(job.command[0]) != job.command[0]))
     refuse_value("command", "its first item must name a program");
+}
+
+void settle_script(JobRequest& request) {
+  JobOptions& job = request.options;
   if (job.script.empty()) {
     if (!request.script_name.empty()) refuse_value("scriptName", "it goes with script");
     if (!request.script_arguments.empty())
@@ -209,7 +222,8 @@ JobRequest read_job_request(const Json& object, JobPurpose purpose) {
   for (const JobField& field : job_fields())
     read_field(object, field.name, [&](const Json& value) { read_job_field(field, value, request); });
 
-  if (purpose == JobPurpose::submit) settle_program(request);
+  if (purpose == JobPurpose::submit) require_one_program(request);
+  settle_script(request);
   refuse_false_changes(object, request, purpose);
   if (request.standard_input) {
     if (!request.options.input_name.empty()) refuse_value("stdin", "give either it or stdinFile");

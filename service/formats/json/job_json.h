@@ -19,6 +19,8 @@ struct JobRequest {
   bool only_failed = false;
 };
 
+constexpr Count least_memory_as_number = 1 << 20;
+
 enum class JobPurpose { submit, rerun };
 
 // Throws a Refusal that names the field.

@@ -27,6 +27,11 @@ std::optional<std::string> sub_state_of(Phase phase) {
   return std::nullopt;
 }
 
+std::string why_files_are_gone(const Activity& activity) {
+  const char* cause = activity.files == files::expired ? "have expired (jobs.keep_days)" : "were removed";
+  return "the files of activity " + std::to_string(activity.id) + " " + cause;
+}
+
 std::string Job::folder() const {
   const std::string top = jobs_folder + "/" + std::to_string(activity.parent.value_or(activity.id));
   if (!activity.parent) return top + "-" + token;

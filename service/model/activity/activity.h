@@ -62,6 +62,15 @@ constexpr const char* lost = "lost";
 constexpr const char* waiting = "waiting";
 }  // namespace reason
 
+// What has become of an ended job's files. The words are stored.
+namespace files {
+constexpr const char* kept = "kept";
+constexpr const char* none = "none";
+constexpr const char* removing = "removing";  // A removal has begun, and may have broken off.
+constexpr const char* removed = "removed";
+constexpr const char* expired = "expired";  // The record is about to go too.
+}  // namespace files
+
 // A reason goes into every listing, and may quote a user's own text.
 constexpr size_t longest_reason = 2000;
 
@@ -159,11 +168,21 @@ struct Activity {
   std::string measured_as;    // The names that its nodes may know it by, with spaces between.
   Usage usage;
 
+  // These are about an ended job's folder, and are no part of its lifecycle. An array's include its
+  // elements'.
+  std::string files;  // Empty until the folder has been looked at.
+  std::optional<std::int64_t> file_bytes;
+  std::optional<Time> expires;  // Only where the site sets jobs.keep_days.
+
   bool operator==(const Activity&) const = default;
   bool is_array() const { return elements.all.has_value(); }
   bool has_ended() const { return state != State::pending && state != State::running; }
+  bool files_are_gone() const { return !files.empty() && files != files::kept && files != files::none; }
   std::optional<std::string> sub_state() const { return sub_state_of(phase); }
 };
+
+// For an activity whose files are gone: a sentence that says why.
+std::string why_files_are_gone(const Activity& activity);
 
 // A job's description, as its client sent it.
 struct Document {

@@ -11,7 +11,7 @@ namespace besd {
 template <auto... path>
 struct Field {
   static constexpr bool is_public = false;
-  const char* column;
+  const char* column;  // Null if the store works the value out as it reads.
 
   template <class MaybeConstActivity>
   static constexpr auto& of(MaybeConstActivity& activity) {
@@ -66,6 +66,9 @@ inline constexpr std::tuple activity_fields{
     shown(Field<&Activity::nodes>{"nodes"},                       BESD_AS(nodes)),
     Field<&Activity::backend>{"backend"},
     shown(Field<&Activity::local_id>{"local_id"},                 BESD_AS(localId)),
+    shown(Field<&Activity::files>{"files"},                       BESD_AS(files)),
+    shown(Field<&Activity::file_bytes>{"file_bytes"},             BESD_AS(fileBytes)),
+    shown(Field<&Activity::expires>{nullptr},                     BESD_AS(expires)),
     Field<&Activity::scheduler_key>{"scheduler_key"},
     Field<&Activity::backend_note>{"backend_note"},
     Field<&Activity::measured_as>{"measured_as"},

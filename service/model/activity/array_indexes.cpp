@@ -1,6 +1,7 @@
 #include "service/model/activity/array_indexes.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "common/failure.h"
 
@@ -47,6 +48,16 @@ Count ArrayIndexes::count() const {
   return sum;
 }
 
+std::pair<std::int64_t, std::int64_t> ArrayIndexes::bounds() const {
+  std::int64_t lowest = largest_array_index;
+  std::int64_t highest = 0;
+  for (const Run& run : runs_) {
+    lowest = std::min(lowest, run.first);
+    highest = std::max(highest, run.last - (run.last - run.first) % run.step);
+  }
+  return {lowest, highest};
+}
+
 std::vector<std::int64_t> ArrayIndexes::all() const {
   std::vector<std::int64_t> indexes;
   for (const Run& run : runs_) {
@@ -55,6 +66,16 @@ std::vector<std::int64_t> ArrayIndexes::all() const {
   std::ranges::sort(indexes);
   indexes.erase(std::ranges::unique(indexes).begin(), indexes.end());
   return indexes;
+}
+
+std::map<std::string, std::string> array_variables(const std::vector<std::int64_t>& indexes) {
+  std::int64_t step = 0;
+  for (const std::int64_t index : indexes) step = std::gcd(step, index - indexes.front());
+  const bool is_even = step > 0 && (indexes.back() - indexes.front()) / step + 1 == std::ssize(indexes);
+  return {{"SLURM_ARRAY_TASK_COUNT", std::to_string(indexes.size())},
+          {"SLURM_ARRAY_TASK_MIN", std::to_string(indexes.front())},
+          {"SLURM_ARRAY_TASK_MAX", std::to_string(indexes.back())},
+          {"SLURM_ARRAY_TASK_STEP", std::to_string(is_even ? step : 1)}};
 }
 
 std::string spell_indexes(const std::vector<std::int64_t>& indexes) {

@@ -1,6 +1,8 @@
 // An array's indexes, as sbatch spells them: "1-500%20", "0,4,8-20:2".
 #pragma once
 
+#include <map>
+
 #include "dynattrs/model/node.h"
 
 namespace besd {
@@ -16,6 +18,8 @@ class ArrayIndexes {
   Count count() const;
   // In order, and each once.
   std::vector<std::int64_t> all() const;
+  // The lowest and the highest.
+  std::pair<std::int64_t, std::int64_t> bounds() const;
   Count most_at_once() const { return most_at_once_; }  // 0 is any number.
 
  private:
@@ -31,5 +35,7 @@ class ArrayIndexes {
 
 // For indexes that are in order.
 std::string spell_indexes(const std::vector<std::int64_t>& indexes);
+// SLURM_ARRAY_TASK_COUNT, _MIN, _MAX and _STEP, as sbatch sets them.
+std::map<std::string, std::string> array_variables(const std::vector<std::int64_t>& indexes);
 
 }  // namespace besd

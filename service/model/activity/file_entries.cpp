@@ -5,8 +5,9 @@
 namespace besd {
 
 std::string entry_record(const FileEntry& entry) {
-  const std::string facts =
+  std::string facts =
       fmt::format("{} {:o} {} {}", name_of(entry.kind), entry.mode, entry.size, entry.is_input ? 1 : 0);
+  if (entry.modified) facts += " " + entry.modified->text();
   return facts + '\0' + entry.name + '\0' + entry.target + '\0';
 }
 
@@ -22,6 +23,7 @@ std::vector<FileEntry> parse_entries(std::string_view records) {
                     .size = parse_number<Count>(facts[2]).value_or(0),
                     .is_input = facts[3] == "1",
                     .target = std::string(texts[i + 2])};
+    if (facts.size() > 4) entry.modified = FileTime::parse(facts[4]);
     std::from_chars(facts[1].begin(), facts[1].end(), entry.mode, 8);
     entries.push_back(std::move(entry));
   }

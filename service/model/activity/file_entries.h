@@ -1,7 +1,9 @@
 // What a job's folder holds, as the stream "entries" gives it. Each entry is three texts, each ended by a
 // zero byte: "KIND MODE SIZE INPUT", the name, and a link's target. MODE is octal, and INPUT is 1 or 0.
+// The stream "dated-entries" adds the modification time after INPUT.
 #pragma once
 
+#include "common/file_state.h"
 #include "common/names.h"
 #include "dynattrs/model/node.h"
 
@@ -21,6 +23,7 @@ struct FileEntry {
   Count size = 0;
   bool is_input = false;  // It was sent with the job, and has not changed.
   std::string target;
+  std::optional<FileTime> modified;
 };
 
 std::string entry_record(const FileEntry& entry);

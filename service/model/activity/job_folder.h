@@ -11,6 +11,10 @@
 namespace besd {
 
 constexpr const char* scheduler_messages_name = "scheduler-messages";
+// Where the scheduler's messages to an element of a piece go in the array's folder, before that element's id.
+constexpr const char* element_messages_prefix = "messages-";
+// For a job that works among its user's files: its inputs as they were sent, in the format of sha256sum.
+constexpr const char* input_digests_name = "input-digests";
 // An awaited file of this name stays out of the job's working directory.
 constexpr const char* standard_input_name = ".bes-stdin";
 
@@ -34,6 +38,7 @@ class JobFolder {
   Path home_of(std::string_view name) const {
     return name == standard_input_name ? shared() : working_directory();
   }
+  Path input_digests() const { return shared() / input_digests_name; }
   Path script() const { return root_ / "script"; }
   Path input() const {
     return spec_->input == standard_input_name ? shared() / standard_input_name
@@ -45,6 +50,9 @@ class JobFolder {
   Path scheduler_messages() const { return root_ / scheduler_messages_name; }
   // Whoever makes this folder first decides whether the job runs, on every back end. It outlasts a restore.
   Path claim() const { return root_ / "claim"; }
+  // For a job that appends to its logs: the sizes of its output and its errors as it began, one on each line.
+  Path log_offsets() const { return claim() / "offsets"; }
+
   // False if the job works among files that were there before it.
   bool works_in_own_folder() const {
     const Path directory = spec_->working_directory;

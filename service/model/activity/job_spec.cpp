@@ -11,7 +11,7 @@ BESD_JSON_MEMBERS(Range, intervals)
 BESD_JSON_MEMBERS(Transfer, file, source, target, creation, delete_at_end)
 BESD_JSON_MEMBERS(Credential, user, password)
 BESD_JSON_MEMBERS(Dependency, after, must_finish)
-BESD_JSON_MEMBERS(Handover, from, pattern, folder, working_directory, is_of_array)
+BESD_JSON_MEMBERS(Handover, from, pattern, folder, working_directory, is_of_array, finished_elements)
 // A job cannot ask for a device's memory, and adding that member would change every job's digest.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Resource, kind, model, count)
 BESD_JSON_MEMBERS(Requirements, processors, processors_per_node, nodes, processors_per_task, memory_per_node,
@@ -72,6 +72,7 @@ std::string encode(const JobSpec& spec) {
   static const Json defaults = JobSpec{};
   Json object = spec;
   drop_defaults(object["needs"], defaults["needs"]);
+  for (Json& handover : object["handovers"]) drop_defaults(handover, {{"finished_elements", 0}});
   drop_defaults(object, defaults);
   return pack(object);
 }

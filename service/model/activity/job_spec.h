@@ -78,6 +78,7 @@ struct Handover {
   std::string folder;
   std::string working_directory;
   bool is_of_array = false;
+  Count finished_elements = 0;  // Of an array that must finish: how many elements will have.
 };
 
 struct JobSpec {

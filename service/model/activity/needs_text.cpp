@@ -76,6 +76,11 @@ Count parse_duration(std::string_view text) {
   return static_cast<Count>(std::ceil(seconds));
 }
 
+Count parse_time_limit(std::string_view text) {
+  const bool is_bare = parse_number<double>(trim(text)) > 0.0;
+  return is_bare ? parse_duration(std::string(trim(text)) + "m") : parse_duration(text);
+}
+
 Resource parse_resource(std::string_view text) {
   const auto parts = split(text, ":");
   if (parts.size() < 2 || parts.size() > 3 || parts[0].empty())
@@ -103,7 +108,7 @@ JobSpec parse_needs(std::string_view text) {
       if (!needs.partition.empty()) needs.partition += ",";
       needs.partition += value;
     } else if (word == "time") {
-      spec.wall_seconds = parse_duration(value);
+      spec.wall_seconds = parse_time_limit(value);
     } else {
       needs.resources.push_back(parse_resource(item));
     }

@@ -10,6 +10,8 @@ namespace besd {
 Count parse_size(std::string_view text);
 // "90", "90s", "10m", "1h30m", "2d" or "01:30:00", in seconds.
 Count parse_duration(std::string_view text);
+// The same, but a bare number is minutes, as it is for sbatch.
+Count parse_time_limit(std::string_view text);
 // "KIND:N" or "KIND:MODEL:N".
 Resource parse_resource(std::string_view text);
 // "cpus:8,mem:4G,nodes:2,trait:bigmem,partition:main,gpu:a100:2". Any other first word is a resource's kind.

@@ -13,6 +13,8 @@ namespace {
 
 // Names and projects go into every listing.
 constexpr size_t longest_label = 1024;
+constexpr size_t most_projects = 100;
+constexpr size_t longest_path = 4096;
 constexpr size_t most_resources_or_traits = 256;
 
 void validate_label(const std::string& field, const std::string& label, Findings& findings) {
@@ -29,6 +31,9 @@ void forbid_zero_byte(const std::string& field, const std::string& text, Finding
 void validate_program(const JobSpec& spec, Findings& findings) {
   forbid_zero_byte("executable", spec.executable, findings);
   forbid_zero_byte("working_directory", spec.working_directory, findings);
+  if (spec.working_directory.size() > longest_path)
+    findings.add_about("working_directory", Finding::invalid,
+                       fmt::format("it is longer than {} bytes", longest_path));
   forbid_zero_byte("input", spec.input, findings);
   forbid_zero_byte("output", spec.output, findings);
   forbid_zero_byte("error", spec.error, findings);
@@ -131,6 +136,8 @@ void validate_relations(const JobSpec& spec, Findings& findings) {
   if (spec.dependencies.size() + spec.handovers.size() > most_relations)
     findings.add_about("job", Finding::invalid,
                        fmt::format("it names other activities more than {} times", most_relations));
+  if (spec.starts_held && !spec.has_program() && spec.application.empty())
+    findings.add_about("job", Finding::invalid, "a hold stops only a program, and this job has none");
   for (size_t i = 0; i < spec.handovers.size(); ++i) {
     const std::string field = fmt::format("handovers.{}", i);
     const std::string& pattern = spec.handovers[i].pattern;
@@ -176,6 +183,8 @@ void validate_needs(const Requirements& needs, Findings& findings) {
 
 void validate_job(const JobSpec& spec, Findings& findings) {
   validate_label("name", spec.name, findings);
+  if (spec.projects.size() > most_projects)
+    findings.add_about("job", Finding::invalid, fmt::format("it has more than {} projects", most_projects));
   for (size_t i = 0; i < spec.projects.size(); ++i)
     validate_label(fmt::format("projects.{}", i), spec.projects[i], findings);
   validate_program(spec, findings);

@@ -26,10 +26,23 @@ struct TimeRange {
 };
 
 // The names are those of the fields, where there is one.
-enum class SortKey { id, name, account, owner, state, submitted, started, ended, elapsed, local_id };
+enum class SortKey {
+  id,
+  name,
+  account,
+  owner,
+  state,
+  submitted,
+  started,
+  ended,
+  elapsed,
+  local_id,
+  file_bytes
+};
 template <>
-inline constexpr auto names_of<SortKey> = std::to_array<std::string_view>(
-    {"id", "name", "userName", "owner", "state", "submitted", "started", "ended", "elapsed", "localId"});
+inline constexpr auto names_of<SortKey> =
+    std::to_array<std::string_view>({"id", "name", "userName", "owner", "state", "submitted", "started",
+                                     "ended", "elapsed", "localId", "fileBytes"});
 
 // How the matches become the rows of a list. Equal keys are in the order of their ids, and an unknown key is
 // the lowest, so the list from the other end is this one exactly reversed.
@@ -50,6 +63,7 @@ struct ActivityQuery {
   Strings nodes;
   Strings local_ids;
   Strings searches;  // Part of a name, an account or an owner's short name, or else a whole id.
+  Strings files;     // What has become of them.
   std::vector<ActivityId> arrays;
   std::vector<State> states;
   std::vector<IdRange> ids;

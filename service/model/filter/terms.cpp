@@ -163,6 +163,13 @@ void add_wasting(Filter& filter, const TermValue& value) {
   filter.activities.waste |= *kinds;
 }
 
+void add_files(Filter& filter, const TermValue& value) {
+  const Strings known{files::kept, files::none, files::removing, files::removed, files::expired};
+  if (!contains(known, lower(value.text)))
+    fail("{} is not one of: {}", in_quotes(value.text), join(known, ", "));
+  filter.activities.files.push_back(lower(value.text));
+}
+
 void add_limit(Filter& filter, const TermValue& value) { filter.limit = whole_number(value.text); }
 
 // "ID", or "ID.MARK".
@@ -279,6 +286,8 @@ const std::vector<FilterTerm>& filter_terms() {
       {.name = "Wasting", .space = own, .about = activities, .parameter = "wasting", .apply = add_wasting,
        .spelling = Spelling::comma_list},
       {.name = "Search", .space = own, .about = activities, .parameter = "search", .apply = add_search},
+      {.name = "Files", .space = own, .about = activities, .parameter = "files", .apply = add_files,
+       .spelling = Spelling::comma_list},
       {.name = "SortBy", .space = own, .about = activities, .parameter = "sort", .apply = add_sort, .once = true},
       {.name = "FoldArrays", .space = own, .about = activities, .parameter = "foldArrays", .apply = add_fold_arrays,
        .once = true, .false_means_absent = true},

@@ -15,10 +15,11 @@ BodySection activity_section(std::string before, const Exchange& exchange) {
                          size_t index, std::string& body) mutable {
     Activity* activity = answer->read_summaries ? window.summary_at(index) : nullptr;
     if (activity == nullptr) return form.append_bare(body, answer->activities[index]);
-    // A client with the first release's schema would refuse these attributes.
     if (!answer->with_requests) {
       activity->requested = {};
       activity->cancel_requested = false;
+      activity->files.clear();
+      activity->file_bytes.reset();
     }
     if (answer->waste_asked_for == 0) return form.append(body, *activity);
     form.append(body, *activity, waste_of(*activity, answer->waste_asked_for));

@@ -101,6 +101,21 @@ void set_held(const SharedExchange& exchange) {
                                exchange->reply_later<WireReply, Answers<Activity>>(fill));
 }
 
+void remove_files(const SharedExchange& exchange) {
+  using WireReply = besd__RemoveActivityFilesResponseType;
+  const auto& request = exchange->read<besd__RemoveActivityFilesType>();
+  const auto ids = ids_in(*exchange, request.ActivityIdentifier, "DryRun");
+  const XmlElement option = exchange->envelope.operation.child("DryRun");
+  const auto is_dry_run = option ? parse_boolean(option.trimmed_text()) : false;
+  if (!is_dry_run) refuse_value("DryRun", "it must be true or false");
+  const auto fill = [exchange, ids](SoapContext& context, WireReply& reply, const Answers<Count>& answers) {
+    write_answers(context, *exchange, ids, answers, reply.Response,
+                  [](auto& item, Count bytes) { item.FileBytes = bytes; });
+  };
+  exchange->service().remove_files(exchange->caller, ids, *is_dry_run,
+                                   exchange->reply_later<WireReply, Answers<Count>>(fill));
+}
+
 void get_attributes(const SharedExchange& exchange) {
   using WireReply = bes__GetFactoryAttributesDocumentResponseType;
   using SharedAnswer = std::shared_ptr<const FilterAnswer>;
@@ -172,6 +187,8 @@ void write_file(const SharedExchange& exchange) {
   const auto& request = exchange->read<besd__WriteActivityFileType>();
   const std::string_view data(reinterpret_cast<const char*>(request.Data.__ptr), request.Data.__size);
   Upload upload{std::string(trim(request.Name)), request.Offset, std::string(data), request.Last};
+  upload.modified = trim(request.Modified.value_or(""));
+  upload.replaces = request.Replace != false;
   const auto fill = [](SoapContext& /*context*/, WireReply& reply, const UploadProgress& progress) {
     reply.Size = progress.size;
   };
@@ -202,6 +219,7 @@ constexpr auto operations = std::to_array<Operation>({
      set_held<besd__HoldActivitiesType, besd__HoldActivitiesResponseType, true>},
     {ns::own, "ReleaseActivities", Action::hold, Operation::light,
      set_held<besd__ReleaseActivitiesType, besd__ReleaseActivitiesResponseType, false>},
+    {ns::own, "RemoveActivityFiles", Action::remove_files, Operation::light, remove_files},
     {ns::own, "CreateToken", Action::make_token, Operation::light, create_token},
     {ns::own, "ListTokens", Action::list_tokens, Operation::heavy, list_tokens},
     {ns::own, "RevokeToken", Action::revoke_token, Operation::light, revoke_token},

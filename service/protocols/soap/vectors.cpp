@@ -26,7 +26,8 @@ ActivityId id_in(XmlElement reference) {
   return 0;
 }
 
-std::vector<ActivityId> ids_in(const Exchange& exchange, const std::vector<WireReference*>& references) {
+std::vector<ActivityId> ids_in(const Exchange& exchange, const std::vector<WireReference*>& references,
+                               std::string_view option) {
   const std::string_view space = exchange.envelope.operation.space();
   const std::vector<XmlElement> items = exchange.envelope.operation.children();
   const auto longest = static_cast<size_t>(exchange.endpoint.limits.vector_length);
@@ -37,11 +38,14 @@ std::vector<ActivityId> ids_in(const Exchange& exchange, const std::vector<WireR
   // gSOAP passes over what it cannot read. So those that it read must come first, and only extensions follow.
   for (size_t i = 0; i < items.size(); ++i) {
     const bool was_read = i < references.size() && items[i].is(space, "ActivityIdentifier");
-    const bool may_follow = i >= references.size() && is_extension(items[i], space);
+    const bool is_known = option.empty() ? is_extension(items[i], space) : items[i].is(space, option);
+    const bool may_follow = i >= references.size() && is_known;
     if (was_read || may_follow) continue;
     refuse_value(
         items[i].written_name(),
-        "expected an ActivityIdentifier, in the operation's namespace, that is an endpoint reference");
+        fmt::format(
+            "expected an ActivityIdentifier, in the operation's namespace, that is an endpoint reference{}{}",
+            option.empty() ? "" : ", or after those ", option));
   }
   std::vector<ActivityId> ids;
   ids.reserve(references.size());

@@ -7,8 +7,10 @@ namespace besd {
 
 // 0 if the endpoint reference is not one of ours.
 ActivityId id_in(XmlElement reference);
-// In order. 0 stands for a reference that is not one of ours.
-std::vector<ActivityId> ids_in(const Exchange& exchange, const std::vector<WireReference*>& references);
+// In order. 0 stands for a reference that is not one of ours. If the operation has an option, only that
+// may follow them, so that a misspelt one is never passed over.
+std::vector<ActivityId> ids_in(const Exchange& exchange, const std::vector<WireReference*>& references,
+                               std::string_view option = "");
 // Each reference as its answer repeats it.
 std::vector<WireReference*> echo_references(SoapContext& context, const Exchange& exchange,
                                             const std::vector<ActivityId>& ids);

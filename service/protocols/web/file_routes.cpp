@@ -7,6 +7,7 @@
 #include "service/protocols/web/api_routes.h"
 #include "service/protocols/web/byte_ranges.h"
 #include "service/protocols/web/responding.h"
+#include "service/protocols/web/url_filter.h"
 
 namespace besd {
 
@@ -26,6 +27,7 @@ Response listing_response(const FilePiece& piece) {
         {"name", entry.name}, {"kind", name_of(entry.kind)}, {"mode", fmt::format("{:03o}", entry.mode)}});
     if (entry.kind == EntryKind::file) file["size"] = entry.size;
     if (entry.kind == EntryKind::link) file["target"] = entry.target;
+    if (entry.modified) file["modified"] = entry.modified->text();
     if (entry.is_input) file["unchangedInput"] = true;
   }
   return json_response(200, {{"files", files}});
@@ -57,7 +59,9 @@ Count size_of_file(const OpenFile& file) {
 Response file_response(const Request& request, const OpenFile& file,
                        const std::optional<std::string>& version, WorkerPool& pool) {
   const std::string tag = version ? '"' + *version + '"' : "";
-  const Count size = size_of_file(file);
+  // A job that appends to a log has only what follows the file's position.
+  const Count start = file ? checked(lseek(file->get(), 0, SEEK_CUR), "cannot read") : 0;
+  const Count size = std::max(size_of_file(file), start) - start;
   const auto wanted =
       request.if_range.empty() || request.if_range == tag ? wanted_range(request.range, size) : std::nullopt;
   if (wanted && wanted->first >= wanted->end) {
@@ -80,13 +84,13 @@ Response file_response(const Request& request, const OpenFile& file,
   if (wanted)
     response.headers.emplace_back("Content-Range",
                                   fmt::format("bytes {}-{}/{}", range.first, range.end - 1, size));
-  if (size > 0) response.more = reading_of(file, range, version);
+  if (size > 0) response.more = reading_of(file, {start + range.first, start + range.end}, version);
   return response;
 }
 
 void list_files(const Service& service, const SharedVisit& visit) {
   refuse_any_parameter(*visit);
-  service.read_file(visit->caller, id_in_path(*visit), {.stream = "entries"},
+  service.read_file(visit->caller, id_in_path(*visit), {.stream = "dated-entries"},
                     responding_with<FilePiece>(visit, listing_response));
 }
 
@@ -110,15 +114,39 @@ void get_stream(const Service& service, WorkerPool& pool, const char* stream, co
                       responding_with<OpenFile>(visit, make_response));
 }
 
-std::optional<unsigned> mode_in(std::string_view query) {
-  constexpr std::string_view parameter = "mode=";
-  if (query.empty()) return std::nullopt;
-  const std::string_view digits = query.substr(std::min(parameter.size(), query.size()));
+unsigned mode_in(std::string_view digits) {
   unsigned mode = 0;
   const auto read = std::from_chars(digits.begin(), digits.end(), mode, 8);
-  if (!query.starts_with(parameter) || read.ec != std::errc() || read.ptr != digits.end() || mode > 0777)
-    refuse(Refusal::invalid, "the only parameter is mode, in octal, such as mode=755");
+  if (read.ec != std::errc() || read.ptr != digits.end() || mode > 0777)
+    refuse_value("mode", "it must be in octal, such as 755");
   return mode;
+}
+
+bool flag_parameter(const std::string& name, const std::string& text) {
+  const auto flag = parse_boolean(text);
+  if (!flag) refuse_value(name, "it must be true or false");
+  return *flag;
+}
+
+void read_upload_parameters(std::string_view query, Upload& upload) {
+  auto given = read_url_parameters(query, {"mode", "modified", "replace"});
+  if (given.contains("mode")) upload.mode = mode_in(given["mode"]);
+  if (given.contains("replace")) upload.replaces = flag_parameter("replace", given["replace"]);
+  upload.modified = given["modified"];
+}
+
+void delete_files(const Service& service, const SharedVisit& visit) {
+  auto given = read_url_parameters(visit->request.query, {"dryRun"});
+  if (!visit->request.body.empty())
+    refuse(Refusal::invalid, "this route takes no body; for a dry run, add ?dryRun=true");
+  const bool is_dry_run = given.contains("dryRun") && flag_parameter("dryRun", given["dryRun"]);
+  const ActivityId id = id_in_path(*visit);
+  const auto make_response = [id, is_dry_run](const Answers<Count>& answers) {
+    if (!answers.front()) return refusal_response(as_about_the_path(answers.front().error()));
+    return json_response(200, {{"id", id}, {"fileBytes", *answers.front()}, {"removed", !is_dry_run}});
+  };
+  service.remove_files(visit->caller, {id}, is_dry_run,
+                       responding_with<Answers<Count>>(visit, make_response));
 }
 
 void put_file(const Service& service, const SharedVisit& visit) {
@@ -137,9 +165,9 @@ void put_file(const Service& service, const SharedVisit& visit) {
                 .offset = bytes.first + request.slice_offset,
                 .data = std::move(request.body),
                 .last = is_last_slice && range.size == bytes.end,
-                .mode = mode_in(request.query),
                 .only_asks = !range.bytes,
                 .draft = request.kept_file};
+  read_upload_parameters(request.query, upload);
   const auto make_response = [is_last_slice](const UploadProgress& progress) {
     if (!is_last_slice) return Response{go_on};
     if (progress.is_whole) return json_response(200, {{"complete", true}});
@@ -159,6 +187,8 @@ std::vector<Route> file_routes(const Service& service, WorkerPools& pools) {
        [&](const SharedVisit& visit) { get_stream(service, pools.downloads, "stderr", visit); }},
       {"GET", activity_path + "/files", Route::needs_login, "files",
        [&](const SharedVisit& visit) { list_files(service, visit); }},
+      {"DELETE", activity_path + "/files", Route::needs_login, "remove",
+       [&](const SharedVisit& visit) { delete_files(service, visit); }},
       {"GET", activity_path + "/files/{name...}", Route::needs_login, "files",
        [&](const SharedVisit& visit) { get_file(service, pools.downloads, visit); }},
       {"PUT", activity_path + "/files/{name...}", Route::needs_login, "upload",

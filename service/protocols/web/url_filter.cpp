@@ -131,6 +131,16 @@ ReportQuestion read_url_report_question(std::string_view query_string) {
   return ReportQuestion::parse(by, since, until);
 }
 
+std::map<std::string, std::string> read_url_parameters(std::string_view query_string, const Strings& names) {
+  Parameters parameters(query_string, SIZE_MAX);
+  std::map<std::string, std::string> values;
+  for (const auto& name : names) {
+    if (auto value = parameters.take_one(name)) values[name] = std::move(*value);
+  }
+  parameters.refuse_the_rest();
+  return values;
+}
+
 Count read_url_wait(std::string_view query_string) {
   Parameters parameters(query_string, SIZE_MAX);
   const std::string text = parameters.take_one("wait").value_or("0");

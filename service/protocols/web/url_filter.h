@@ -10,6 +10,8 @@ namespace besd {
 Filter read_url_filter(FilterTerm::About about, std::string_view query_string, size_t most_terms);
 // "by=project&since=...&until=...".
 ReportQuestion read_url_report_question(std::string_view query_string);
+// The values of parameters that may each appear once. Throws a Refusal for any other.
+std::map<std::string, std::string> read_url_parameters(std::string_view query_string, const Strings& names);
 // The seconds in "wait=60", or 0.
 Count read_url_wait(std::string_view query_string);
 

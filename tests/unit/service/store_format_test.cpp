@@ -2,6 +2,7 @@
 #include <set>
 
 #include <SQLiteCpp/Database.h>
+#include <SQLiteCpp/Statement.h>
 #include <fmt/core.h>
 
 #include "service/core/store/schema.h"
@@ -36,7 +37,9 @@ void set_distinct(std::optional<Value>& value, int seed) {
 
 Activity with_every_field_set(int seed) {
   Activity activity;
-  for_each_row(activity_fields, [&](const auto& field) { set_distinct(field.of(activity), ++seed); });
+  for_each_row(activity_fields, [&](const auto& field) {
+    if (field.column != nullptr) set_distinct(field.of(activity), ++seed);
+  });
   return activity;
 }
 
@@ -114,6 +117,36 @@ TEST(a_store_of_format_3_opens_whole) {
   CHECK(usage.waste == wastes_processors && usage.memory_bytes == 1 << 30 && usage.time_limit == 1h);
   CHECK(usage.processors_measured_for == 3025ms && usage.peak_memory_bytes == 2007040);
   CHECK(totals_in(store).processors_allocated == 6.05 && totals_in(store).processors_used == 2.37);
+}
+
+TEST(a_store_of_format_4_opens_whole) {
+  const TemporaryFolder folder;
+  const Store store(restore_dump(folder, "format-4.sql"));
+  const auto reader = store.read();
+  const Activity source = reader->activity(2).value();
+  CHECK(source.files == files::kept && source.file_bytes == 5 && reader->job_awaiting_files_of(source) == 5);
+  CHECK(reader->has_expired(1) && reader->activity(3).value().files == files::removed);
+  CHECK(reader->stored_bytes(source.owner) > reader->description_size(2));
+}
+
+TEST(a_job_that_waited_in_format_3_keeps_the_files_that_it_needs) {
+  const TemporaryFolder folder;
+  const Path file = restore_dump(folder, "format-3.sql");
+  {
+    SQLite::Database old(file, SQLite::OPEN_READWRITE);
+    old.exec(
+        "INSERT INTO activity (id, owner, account, steps, submitted, change, state, phase, cancel_requested) "
+        "VALUES (2, '1ann', 'ann', 22, 1, 99, 0, 6, 0)");
+    SQLite::Statement insert(
+        old, "INSERT INTO job (id, token, jobs_folder, spec, document) VALUES (2, 't', '/', ?, '')");
+    const std::string spec = encode(JobSpec{.handovers = {{1, "result"}}});
+    insert.bind(1, spec.data(), static_cast<int>(spec.size()));
+    insert.exec();
+  }
+  const Store store(file);
+  const Activity source = store.read()->activity(1).value();
+  CHECK(store.read()->job_awaiting_files_of(source) == 2 && store.read()->stored_bytes(source.owner) > 0);
+  CHECK(store.read()->accounts_to_measure() == Strings{source.account});
 }
 
 TEST(jobs_from_before_there_were_totals_count_in_them) {

@@ -215,18 +215,39 @@ TEST(a_sorted_or_folded_list_equals_a_plain_sort_and_its_pages_join_to_the_whole
 
 TEST(an_element_expires_with_its_array) {
   const TemporaryFolder folder;
-  Store store(folder.path() / "db");
+  Store store(folder.path() / "db", 1s);
   Activity array{.account = "ann", .elements = {2, 1, 0, 0}};
   store.writer().insert(array);
   Activity element{
       .account = "ann", .parent = array.id, .state = State::finished, .ended = from_milliseconds(10)};
   store.writer().insert(element);
-  CHECK(store.read()->ended_before(from_milliseconds(99), 0, 9).empty());
+  CHECK(store.read()->ended_before(from_milliseconds(99), {}, 9).empty());
   const Activity before = array;
   array.ended = from_milliseconds(50);
   store.writer().update(array, before);
-  CHECK(store.read()->ended_before(from_milliseconds(50), 0, 9).empty());
-  CHECK(store.read()->ended_before(from_milliseconds(51), 0, 9).size() == 2);
+  CHECK(store.read()->ended_before(from_milliseconds(50), {}, 9).empty());
+  CHECK(store.read()->ended_before(from_milliseconds(51), {}, 9).size() == 1);
+  CHECK(store.read()->activity(element.id).value().expires == from_milliseconds(1050));
+  while (store.writer().expire_some(array.id) > 0) CHECK(store.read()->has_expired(element.id));
+  CHECK(store.read()->total() == 0);
+}
+
+TEST(the_store_knows_exactly_which_ids_have_expired) {
+  CHECK(rc::check([] {
+    const TemporaryFolder folder;
+    Store store(folder.path() / "db");
+    const auto ids = *rc::gen::unique<std::vector<ActivityId>>(rc::gen::inRange<ActivityId>(1, 1000));
+    constexpr ActivityId count = 12;
+    store.writer().begin();
+    for (ActivityId id = 1; id <= count; ++id) {
+      Activity activity{.account = "ann"};
+      store.writer().insert(activity);
+    }
+    for (const ActivityId id : ids) store.writer().expire_some(id % (2 * count));
+    for (ActivityId id = 1; id <= count; ++id)
+      RC_ASSERT(store.writer().has_expired(id) == !store.writer().activity(id));
+    RC_ASSERT(!store.writer().has_expired(count + 1));
+  }));
 }
 
 TEST(a_store_of_format_1_opens_whole) {

@@ -2,7 +2,7 @@
 import { asPart, ask, keptFor, Refusal } from "./api.js";
 import { h } from "./dom.js";
 import { downloadButton } from "./download.js";
-import { bytes, count } from "./format.js";
+import { bytes, count, date } from "./format.js";
 import { actionButtons } from "./job_actions.js";
 import { outputCard, readTail } from "./job_output.js";
 import { timelineOf, whyOf } from "./job_story.js";
@@ -100,6 +100,8 @@ function facts({ job, request }) {
     Nodes: job.nodes && nodeLinks(job.nodes, 256),
     Requested: requestOf(job),
     "Working directory": chdir && h("code", {}, chdir),
+    "Size of its files": job.files === "kept" && job.fileBytes !== undefined && bytes(job.fileBytes),
+    Expires: job.expires && `${date(job.expires)}, when the site deletes the job and its files`,
     Command: isSweep
       ? `set by a parameter sweep, which “bes show ${job.id}” prints`
       : quoted && h("code", {}, quoted.join(" ")),

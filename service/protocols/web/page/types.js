@@ -30,6 +30,7 @@
  *   name?: string, project?: string, localId?: string, nodes?: string, exitCode?: number, reasonText?: string,
  *   submitted: string, estimatedStart?: string, started?: string, ended?: string, arrayId?: number, arrayIndex?: number,
  *   arraySize?: number, arrayFinished?: number, arrayFailed?: number, arrayCancelled?: number,
+ *   files?: string, fileBytes?: number, expires?: string,
  *   waste?: Figures & {kinds: string[], size: number}}} Job
  * @typedef {ServiceState & {activities: Job[], matchedActivities?: number, nextCursor?: string}} Jobs
  * @typedef {{command?: string[], script?: string, chdir?: string, isSweep: boolean,

@@ -1,0 +1,30 @@
+// A local folder "activity-ID". Its file .bes-fetched says which job of which service it is for, and which of
+// its files are still as bes wrote them. So two jobs are never mixed, and a later fetch replaces none of the
+// user's work.
+#pragma once
+
+#include <set>
+
+#include "common/files.h"
+#include "service/model/activity/activity.h"
+
+namespace besd {
+
+class ActivityFolder {
+ public:
+  // Throws if the folder is another job's. It makes nothing until a file is noted.
+  ActivityFolder(Path folder, const std::string& service_origin, const Activity& job);
+
+  bool is_as_fetched(const Path& file) const { return fetched_.contains(line_for(file)); }
+  void note_fetched(const Path& file);
+
+ private:
+  std::string line_for(const Path& file) const;
+
+  const Path folder_;
+  const Path record_;
+  const std::string heading_;
+  std::set<std::string> fetched_;
+};
+
+}  // namespace besd

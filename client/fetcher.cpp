@@ -1,0 +1,153 @@
+#include "client/fetcher.h"
+
+#include "client/commands.h"
+#include "client/interrupt.h"
+#include "client/output.h"
+#include "common/failure.h"
+
+namespace besd {
+
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void refuse_to_replace(const Path& file) {
+  fail(
+      "left out {}: another file has that name here; add --overwrite to replace it, or fetch with bes get "
+      "--to DIR",
+      in_quotes(file.native()));
+}
+
+// The job chose these names, so a link here must not lead one anywhere else. The folders that the user typed
+// are where the user wants the files, whatever they are.
+void require_no_link(const Path& folder, const Path& name, size_t typed_steps) {
+  Path place = folder;
+  size_t depth = 0;
+  for (const Path& step : name) {
+    place /= step;
+    if (++depth > typed_steps && fs::is_symlink(place))
+      fail("left out what goes into {}: it is a link here; to write through it, give its name",
+           in_quotes(place.lexically_normal().native()));
+  }
+}
+
+// False if another file has its name.
+bool make_link(const FileEntry& link, const Path& file, bool may_replace) {
+  if (fs::is_symlink(file) && fs::read_symlink(file) == link.target) return true;
+  if (is_name_taken(file)) {
+    if (!may_replace || fs::is_directory(fs::symlink_status(file))) return false;
+    fs::remove(file);
+  }
+  if (file.has_parent_path()) fs::create_directories(file.parent_path());
+  fs::create_symlink(link.target, file);
+  if (link.modified) link.modified->give_to(file);
+  return true;
+}
+
+}  // namespace
+
+Fetcher::Fetcher(RemoteService& service, bool overwrites) : service_(service), overwrites_(overwrites) {
+  catch_next_interrupt();
+}
+
+Destination Fetcher::own_folder(const Path& folder, const Activity& job, bool is_named) {
+  const bool is_in_array = job.parent && !is_named;
+  const Path top =
+      (folder / fmt::format("activity-{}", is_in_array ? *job.parent : job.id)).lexically_normal();
+  ActivityFolder& own = own_folders_.try_emplace(top, top, service_.settings().origin(), job).first->second;
+  if (!is_in_array) return {top, &own};
+  const std::string index = std::to_string(job.array_index.value_or(0));
+  require_no_link(top, index, 0);
+  return {top / index, &own};
+}
+
+bool Fetcher::has_files(const Activity& job) {
+  if (!job.files_are_gone()) return true;
+  say(why_files_are_gone(job));
+  fetched_.has_failure = true;
+  return false;
+}
+
+void Fetcher::fetch_all(const Activity& job, const Destination& to, bool with_inputs) {
+  fetch(job, JobListing(service_, std::to_string(job.id)).everything(with_inputs), to, "");
+}
+
+void Fetcher::fetch_matches(const Activity& job,
+                            const std::vector<std::pair<std::string, Destination>>& patterns) {
+  const JobListing listing(service_, std::to_string(job.id));
+  for (const auto& [pattern, to] : patterns) {
+    for (const auto& link : listing.links_passed_over(pattern))
+      say(fmt::format("{} was not looked for in {}, which is a link", in_quotes(pattern), in_quotes(link)));
+    std::vector<Wanted> matches = listing.matches(pattern);
+    // The service may still find it, or else says why it does not.
+    if (matches.empty() && pattern != ".") matches = {{pattern, {.name = pattern, .kind = EntryKind::file}}};
+    // The user may have edited the file since it was sent.
+    std::erase_if(matches, [&name = pattern, &folder = to.folder](const Wanted& one) {
+      return one.entry.is_input && one.name != name && is_name_taken(folder / one.name);
+    });
+    fetch(job, matches, to, pattern);
+  }
+}
+
+void Fetcher::fetch(const Activity& job, const std::vector<Wanted>& all, const Destination& to,
+                    const std::string& pattern) {
+  const size_t typed_steps = to.own != nullptr ? 0 : PathPattern(pattern).plain_steps();
+  std::vector<std::pair<Path, const FileEntry*>> new_folders;
+  for (const Wanted& wanted : all) {
+    const Path name = wanted.name;
+    const Path file = (to.folder / name).lexically_normal();
+    const bool is_folder = wanted.entry.kind == EntryKind::folder;
+    if (wanted.entry.kind == EntryKind::other) {
+      say(fmt::format("left out {}: it is not a file, a link or a folder that can be read",
+                      in_quotes(wanted.name)));
+      fetched_.left_out.push_back(file);
+      continue;
+    }
+    const bool is_done = attempt(file, [&] {
+      if (!stays_inside_folder(wanted.name)) fail("{} leads out of the job's folder", in_quotes(wanted.name));
+      require_no_link(to.folder, is_folder ? name : name.parent_path(), typed_steps);
+      if (!is_folder) return fetch_file(job, wanted, to, wanted.name == pattern);
+      if (is_name_taken(file) && !fs::is_directory(file))
+        fail("left out {}: it is not a folder here", in_quotes(file.native()));
+      if (fs::create_directories(file)) new_folders.emplace_back(file, &wanted.entry);
+    });
+    if (is_done && !is_folder) fetched_.written.push_back(file);
+  }
+  // Last, and the inner ones first, since a mode may forbid writing.
+  std::ranges::reverse(new_folders);
+  for (const auto& [made, entry] : new_folders) {
+    if (entry->modified) entry->modified->give_to(made);
+    fs::permissions(made, static_cast<fs::perms>(entry->mode));
+  }
+}
+
+void Fetcher::fetch_file(const Activity& job, const Wanted& wanted, const Destination& to, bool is_named) {
+  const Path file = (to.folder / wanted.name).lexically_normal();
+  const FileEntry& entry = wanted.entry;
+  const bool may_replace = overwrites_ || is_named || (to.own != nullptr && to.own->is_as_fetched(file));
+  const bool is_there = entry.kind == EntryKind::link
+                            ? make_link(entry, file, may_replace)
+                            : download_file(service_, std::to_string(job.id), entry, file, may_replace);
+  if (!is_there) refuse_to_replace(file);
+  if (to.own != nullptr) to.own->note_fetched(file);
+  if (wanted.is_link_to_nothing)
+    say(fmt::format("{} is a link to {}, which was not fetched", in_quotes(file.native()),
+                    in_quotes(entry.target)));
+}
+
+bool Fetcher::attempt(const Path& file, const std::function<void()>& step) {
+  try {
+    step();
+    return true;
+  } catch (const Unreachable&) {
+    throw;
+  } catch (const std::runtime_error& error) {
+    // All that is in one folder can fail for the same cause.
+    if (things_said().empty() || things_said().back() != error.what()) say(error.what());
+    fetched_.left_out.push_back(file);
+    fetched_.has_failure = true;
+    return false;
+  }
+}
+
+}  // namespace besd

@@ -1,0 +1,37 @@
+// What a job's folder holds, and which of it a fetch takes.
+#pragma once
+
+#include "client/remote_service.h"
+#include "common/path_pattern.h"
+#include "service/model/activity/file_entries.h"
+
+namespace besd {
+
+// One thing to fetch.
+struct Wanted {
+  std::string name;                 // Here, under the folder that it is fetched to.
+  FileEntry entry;                  // For a link that brings its data, this is its target's.
+  bool is_link_to_nothing = false;  // It stays a link, though its target does not come with it.
+};
+
+class JobListing {
+ public:
+  JobListing(RemoteService& service, const std::string& id);
+
+  // In each list a folder comes before what it holds. A link whose target is not in the list brings that
+  // target, if it is one of the job's files.
+  std::vector<Wanted> everything(bool with_inputs) const;
+  // A name that exists stands for itself, whatever characters it has. A link that is named is followed.
+  std::vector<Wanted> matches(const std::string& pattern) const;
+  // The links to folders in which the pattern could have matched.
+  Strings links_passed_over(const std::string& pattern) const;
+
+ private:
+  const FileEntry* with_links_followed(const Path& name) const;
+  std::vector<Wanted> tree(const FileEntry& top, const Path& name) const;
+  std::vector<Wanted> with_targets(const std::vector<Wanted>& chosen, bool follows_folders) const;
+
+  std::map<Path, FileEntry> entries_;
+};
+
+}  // namespace besd

@@ -1,0 +1,29 @@
+// A file's modification time, and whether a file is the same as another.
+#pragma once
+
+#include "common/files.h"
+
+namespace besd {
+
+// To the nanosecond, since make tells files apart by less than a millisecond.
+struct FileTime {
+  std::int64_t seconds = 0;  // Since 1970.
+  std::int64_t nanoseconds = 0;
+
+  // Of a link itself, and not of its target. Nothing if there is no such file.
+  static std::optional<FileTime> of(const Path& file);
+  // "1767225600", or with up to nine decimals.
+  static std::optional<FileTime> parse(std::string_view text);
+  std::string text() const;
+  // A file system that keeps no times is no error.
+  void give_to(const Path& file) const;
+};
+
+// True for a link that leads nowhere too.
+bool is_name_taken(const Path& file);
+// Links are followed. False unless both are regular files that can be read.
+bool have_same_contents(const Path& one, const Path& other);
+// The first of the folders in the name that is a link. Empty if none is.
+Path link_on_way(const Path& folder, const Path& name);
+
+}  // namespace besd

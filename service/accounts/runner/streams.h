@@ -1,0 +1,15 @@
+// A job's output and errors. A script may send them to a file that is later moved, or that another job writes
+// too, and what is found there then must not pass for this job's.
+#pragma once
+
+#include "service/accounts/runner/operations.h"
+
+namespace besd {
+
+// The request's "stream", positioned where this job's text begins. Nothing if the job has not written to it,
+// or sends it to /dev/null. Throws if the file is no longer as the job left it.
+Descriptor open_stream(const RequestedJob& job, const Json& request);
+// Whether this machine has yet to see all that the job wrote to it.
+bool is_stream_late(const RequestedJob& job, const Json& request);
+
+}  // namespace besd

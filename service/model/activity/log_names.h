@@ -1,0 +1,16 @@
+// The log files that several jobs can have in common, as after "-o job.out" in a shared working directory.
+#pragma once
+
+#include "service/model/activity/activity.h"
+
+namespace besd {
+
+enum class LogStream { output, error };
+
+// Equal for two jobs of an account that write the stream to the same file. Empty if the file is in the job's
+// own folder, or is named after the job, its index or its node.
+std::string shared_log_name(const Job& job, LogStream stream);
+// For both streams.
+Strings shared_log_names(const Job& job);
+
+}  // namespace besd

@@ -1,0 +1,68 @@
+"""What bes get and --out do to the files and links that are here already."""
+import os
+from contextlib import closing
+
+from support.service import Service
+from support.soap import until
+from support.work import WorkTest
+
+
+class Fetching(WorkTest):
+    def test_only_a_file_that_is_named_is_replaced(self):
+        mine = self.file("out/result", "mine")
+        make = ("--", "sh", "-c", "mkdir out; printf ours >out/result; >out/new")
+        self.assertRegex(self.bes("run", "--out", "out", *make, check=False).stderr, "(?s)--overwrite.*bes get 1")
+        for name in ("out", "out/*", "."):
+            self.assertRefused("left out 'out/result'", "get", 1, name)
+        self.assertEqual((mine.read_text(), (self.here / "out/new").exists()), ("mine", True))
+        for command in (("get", 1, "out/result"), ("get", 1, "out", "--overwrite"), ("run", "--overwrite", "--out=out", *make)):
+            mine.write_text("mine")
+            self.bes(*command)
+            self.assertEqual(mine.read_text(), "ours")
+
+    def test_a_file_that_is_the_same_stays_untouched(self):
+        self.bes("run", "--", "sh", "-c", "mkdir out; printf same >out/result")
+        mine = self.file("out/result", "same", 0o444)
+        before = mine.stat().st_ctime_ns
+        for name in ("out", "out/result"):
+            self.bes("get", 1, name)
+        self.assertEqual((mine.stat().st_ctime_ns, os.listdir(mine.parent)), (before, ["result"]))
+
+    def test_a_link_is_replaced_only_by_name_and_never_written_through(self):
+        self.bes("run", "--", "sh", "-c", "printf ours >result; ln -s result alias")
+        precious = self.file("precious", "mine")
+        (self.here / "result").symlink_to("precious")
+        self.file("alias", "a file")
+        self.assertRefused("left out 'alias'", "get", 1, ".")
+        self.assertEqual(((self.here / "result").is_symlink(), (self.here / "alias").read_text()), (True, "a file"))
+        self.bes("get", 1, "result")
+        self.assertEqual((precious.read_text(), (self.here / "result").read_text()), ("mine", "ours"))
+
+    def test_a_second_fetch_refreshes_only_what_the_user_has_not_edited(self):
+        script, gate = self.gated("echo 2 | tee -a log >>notes")
+        id = self.submit("--", "sh", "-c", f"echo 1 | tee log >notes; >ready; {script}")
+        until(lambda: b"ready" in self.admin.read(id, "files"), "the first lines")
+        self.bes("get", id)
+        notes = self.file("activity-1/notes", "edited")
+        gate.touch()
+        self.bes("wait", id)
+        self.assertRefused("left out 'activity-1/notes'", "get", id)
+        self.assertEqual((notes.read_text(), notes.with_name("log").read_text()), ("edited", "1\n2\n"))
+
+    def test_two_services_jobs_are_not_mixed(self):
+        self.bes("run", "--", "touch", "first")
+        self.bes("get", 1)
+        with closing(Service().start()) as other:
+            other.bes("run", "--", "touch", "second")
+            result = other.bes("get", 1, cwd=self.here, check=False)
+        self.assertEqual((result.returncode, "--to" in result.stderr), (1, True))
+        self.assertEqual(sorted(os.listdir(self.here / "activity-1")), [".bes-fetched", "first"])
+
+    def test_a_link_that_leads_out_of_a_fetch_brings_its_data_or_is_named(self):
+        links = "ln -s ../work/table file; ln -s ../work folder; ln -s file near; ln -s /no/where far; ln -s .. up"
+        result = self.bes("run", "--out", "out", "--", "sh", "-c", f"mkdir work out; printf data >work/table; cd out; {links}")
+        self.assertEqual({(self.here / "out" / name).read_text() for name in ("file", "folder/table", "near")}, {"data"})
+        self.assertEqual(sorted(link.name for link in (self.here / "out").iterdir() if link.is_symlink()), ["far", "near", "up"])
+        self.assertRegex(result.stderr, "(?s)'out/far' is a link.*'out/up' is a link")
+        self.assertEqual(self.bes("get", 1, "out/folder", "--to", "named").stdout, "named/out/folder/table\n")
+        self.assertIn("not looked for in 'out/folder'", self.bes("get", 1, "**/table", "--to", "all").stderr)
