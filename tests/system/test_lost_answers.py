@@ -11,7 +11,7 @@ from support.work import WorkTest
 
 class LostAnswers(WorkTest):
     @contextlib.contextmanager
-    def losing_the_answer_to(self, operation):
+    def losing_the_answer_to(self, operation, instead=b""):
         """Gives a way to run bes through a relay that hangs up in place of the first such answer, and what it was asked."""
         upstream, asked = self.admin, []
 
@@ -26,6 +26,8 @@ class LostAnswers(WorkTest):
                 self.close_connection = asked[-1] == operation and asked.count(operation) == 1
                 if not self.close_connection:
                     self.wfile.write(b"HTTP/1.1 %d -\r\nContent-Length: %d\r\n\r\n%s" % (status, len(answer), answer))
+                else:
+                    self.wfile.write(instead)
 
             do_PUT = do_POST
 
@@ -35,8 +37,9 @@ class LostAnswers(WorkTest):
             server.socket = context.wrap_socket(server.socket, server_side=True)
             threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
             settings = self.service.client_settings("relay.toml", endpoint=f"https://127.0.0.1:{server.server_port}/bes")
+            bes = (self.service.bin / "bes", "--config", settings)
             try:
-                yield lambda *words: run(self.service.bin / "bes", "--config", settings, *words, cwd=self.here, check=False), asked
+                yield lambda *words: run(*bes, *words, cwd=self.here, check=False), asked
             finally:
                 server.shutdown()
 
@@ -53,6 +56,12 @@ class LostAnswers(WorkTest):
                 answer = json.loads(bes("--json", *command).stdout)
             self.assertEqual((list(answer), asked.count("CreateActivity"), len(self.jobs("--fold"))), (["id"], 2, count))
             self.bes("wait", answer["id"])
+
+    def test_a_proxy_says_that_it_lost_the_answer(self):
+        for count, status in enumerate((502, 504), start=1):
+            page = b"HTTP/1.1 %d -\r\nConnection: close\r\nContent-Length: 6\r\n\r\n<html>" % status
+            with self.losing_the_answer_to("CreateActivity", page) as (bes, _):
+                self.assertEqual((bes("submit", "--", "true").stdout, len(self.jobs())), (f"{count}\n", count))
 
     def test_a_change_with_no_key_is_not_sent_again(self):
         id = self.submit("--hold", "--", "true")
