@@ -190,7 +190,7 @@ void add_selection(CLI::App* command, ActivitySelection& selection) {
       ->delimiter(',');
   const auto a_time = parsed_by(moment);
   single(command, "--since", selection.since, "T",
-         "From a time: 2h (ago), 2026-12-25 or 2026-12-25T11:00 (local), or with a zone")
+         "From a time: 2h (ago), 11:00, 2026-12-25 or 2026-12-25T11:00 (local), or with a zone")
       ->check(a_time);
   single(command, "--until", selection.until, "T", "Before a time")->check(a_time);
   single(command, "--basis", selection.basis, "B", "Which time: submitted (default), active or ended")

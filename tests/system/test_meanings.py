@@ -27,6 +27,21 @@ class Words(WorkTest):
             self.assertRefused("such as 2h", "jobs", "--since", number, code=2)
         self.assertRefused("needs a unit", "nodes", "--history", 24, code=2)
 
+    def test_a_time_of_day_is_todays(self):
+        hours = 12 - datetime.now(timezone.utc).hour
+        noon = datetime.now(timezone(timedelta(hours=hours))).replace(minute=0, second=0)
+        for words, back in (("9:00", 3), ("11:00:00", 1), ("today", 12), ("Yesterday", 36), (noon.strftime("%FT10:00%z"), 2)):
+            report = self.bes("--json", "report", "--since", words, env={**os.environ, "TZ": f"ANY{-hours}"})
+            moment = (noon.replace(hour=12) - timedelta(hours=back)).astimezone(timezone.utc)
+            self.assertIn(moment.strftime('"since":"%FT%TZ"'), report.stdout, words)
+
+    def test_an_empty_value_selects_nothing(self):
+        self.bes("run", "--", "touch", "result")
+        for option in ("--ids", "--user", "--owner", "--name", "--since", "--files", "--local-id"):
+            self.assertNotEqual(self.bes("rm", option, "", check=False).returncode, 0, option)
+        self.assertRefused("not an id", "rm", "--ids", "-", code=2)
+        self.assertEqual(self.admin.read(1, "files"), b"result\0")
+
     def test_an_id_in_slurms_style_gets_a_readable_refusal(self):
         for id in ("17_3", "17:18"):
             self.assertRefused(f"'{id}' is not an id", "submit", "--after", id, "--", "true", code=2)
