@@ -46,7 +46,8 @@ bool make_link(const FileEntry& link, const Path& file, bool may_replace) {
 
 }  // namespace
 
-Fetcher::Fetcher(RemoteService& service, bool overwrites) : service_(service), overwrites_(overwrites) {
+Fetcher::Fetcher(RemoteService& service, bool overwrites, bool with_inputs)
+    : service_(service), overwrites_(overwrites), with_inputs_(with_inputs) {
   catch_next_interrupt();
 }
 
@@ -68,8 +69,8 @@ bool Fetcher::has_files(const Activity& job) {
   return false;
 }
 
-void Fetcher::fetch_all(const Activity& job, const Destination& to, bool with_inputs) {
-  fetch(job, JobListing(service_, std::to_string(job.id)).everything(with_inputs), to, "");
+void Fetcher::fetch_all(const Activity& job, const Destination& to) {
+  fetch(job, JobListing(service_, std::to_string(job.id)).everything(with_inputs_), to, "");
 }
 
 void Fetcher::fetch_matches(const Activity& job,
@@ -82,8 +83,8 @@ void Fetcher::fetch_matches(const Activity& job,
     // The service may still find it, or else says why it does not.
     if (matches.empty() && pattern != ".") matches = {{pattern, {.name = pattern, .kind = EntryKind::file}}};
     // The user may have edited the file since it was sent.
-    std::erase_if(matches, [&name = pattern, &folder = to.folder](const Wanted& one) {
-      return one.entry.is_input && one.name != name && is_name_taken(folder / one.name);
+    std::erase_if(matches, [this, &name = pattern, &folder = to.folder](const Wanted& one) {
+      return !with_inputs_ && one.entry.is_input && one.name != name && is_name_taken(folder / one.name);
     });
     fetch(job, matches, to, pattern);
   }
@@ -101,12 +102,14 @@ void Fetcher::fetch(const Activity& job, const std::vector<Wanted>& all, const D
       say(fmt::format("left out {}: it is not a file, a link or a folder that can be read",
                       in_quotes(wanted.name)));
       fetched_.left_out.push_back(file);
+      // A pipe or a socket holds nothing, but a closed folder may.
+      if ((wanted.entry.mode & 0400) == 0) fetched_.has_failure = true;
       continue;
     }
-    const bool is_done = attempt(file, [&] {
+    const bool is_done = attempt(job, file, [&] {
       if (!stays_inside_folder(wanted.name)) fail("{} leads out of the job's folder", in_quotes(wanted.name));
       require_no_link(to.folder, is_folder ? name : name.parent_path(), typed_steps);
-      if (!is_folder) return fetch_file(job, wanted, to, wanted.name == pattern);
+      if (!is_folder) return fetch_file(job, wanted, to, to.own == nullptr && wanted.name == pattern);
       if (is_name_taken(file) && !fs::is_directory(file))
         fail("left out {}: it is not a folder here", in_quotes(file.native()));
       if (fs::create_directories(file)) new_folders.emplace_back(file, &wanted.entry);
@@ -135,7 +138,8 @@ void Fetcher::fetch_file(const Activity& job, const Wanted& wanted, const Destin
                     in_quotes(entry.target)));
 }
 
-bool Fetcher::attempt(const Path& file, const std::function<void()>& step) {
+bool Fetcher::attempt(const Activity& job, const Path& file, const std::function<void()>& step) {
+  const std::string whose = job.array_index ? fmt::format("element {}: ", *job.array_index) : "";
   try {
     step();
     return true;
@@ -143,7 +147,8 @@ bool Fetcher::attempt(const Path& file, const std::function<void()>& step) {
     throw;
   } catch (const std::runtime_error& error) {
     // All that is in one folder can fail for the same cause.
-    if (things_said().empty() || things_said().back() != error.what()) say(error.what());
+    const std::string why = whose + error.what();
+    if (things_said().empty() || things_said().back() != why) say(why);
     fetched_.left_out.push_back(file);
     fetched_.has_failure = true;
     return false;

@@ -21,13 +21,13 @@ struct Destination {
 
 class Fetcher {
  public:
-  Fetcher(RemoteService& service, bool overwrites);
+  Fetcher(RemoteService& service, bool overwrites, bool with_inputs = false);
 
   // "activity-ID" in the folder. An element that was not named by its own id gets a folder in its array's.
   Destination own_folder(const Path& folder, const Activity& job, bool is_named);
   // Says why, and gives false, if the job's files are gone.
   bool has_files(const Activity& job);
-  void fetch_all(const Activity& job, const Destination& to, bool with_inputs);
+  void fetch_all(const Activity& job, const Destination& to);
   void fetch_matches(const Activity& job, const std::vector<std::pair<std::string, Destination>>& patterns);
   const Fetched& fetched() const { return fetched_; }
 
@@ -35,10 +35,11 @@ class Fetcher {
   void fetch(const Activity& job, const std::vector<Wanted>& all, const Destination& to,
              const std::string& pattern);
   void fetch_file(const Activity& job, const Wanted& wanted, const Destination& to, bool is_named);
-  bool attempt(const Path& file, const std::function<void()>& step);
+  bool attempt(const Activity& job, const Path& file, const std::function<void()>& step);
 
   RemoteService& service_;
   const bool overwrites_;
+  const bool with_inputs_;  // Also those that the job did not change.
   std::map<Path, ActivityFolder> own_folders_;
   Fetched fetched_;
 };

@@ -43,7 +43,7 @@ Fetched fetch_outputs(RemoteService& service, const std::string& id, const Strin
 
 int get_files(const GlobalOptions& global, const GetOptions& options) {
   RemoteService service(global);
-  Fetcher fetcher(service, options.overwrites);
+  Fetcher fetcher(service, options.overwrites, options.with_inputs);
   const Strings& arguments = options.arguments;
   const auto is_id = [](const std::string& text) { return parse_number<ActivityId>(text).has_value(); };
   const bool by_filter = !activity_terms(options.selection).empty();
@@ -57,7 +57,7 @@ int get_files(const GlobalOptions& global, const GetOptions& options) {
       const bool is_named = !by_filter && contains(arguments, std::to_string(job.id));
       const bool is_empty_element = job.parent && !job.started && job.state != State::finished;
       if ((is_empty_element && !is_named) || !fetcher.has_files(job)) continue;
-      fetcher.fetch_all(job, fetcher.own_folder(options.folder, job, is_named), options.with_inputs);
+      fetcher.fetch_all(job, fetcher.own_folder(options.folder, job, is_named));
     }
     if (fetcher.fetched().written.empty() && !fetcher.fetched().has_failure)
       say("the job has no files of its own; for its output, see: bes logs");

@@ -38,7 +38,10 @@ Path without_last_slash(const Path& path) {
 }
 
 Strings files_named(const std::string& argument) {
-  Strings files = PathPattern(argument).matches_in(".");
+  Strings links;
+  Strings files = PathPattern(argument).matches_in(".", &links);
+  for (const auto& link : links)
+    say(fmt::format("{} was not looked for in {}, which is a link", in_quotes(argument), in_quotes(link)));
   if (argument.empty() || files.empty())
     fail("--in {}: it is not a readable file or folder, and matches none", printable(argument));
   return files;
@@ -90,6 +93,7 @@ Inputs::Inputs(const Strings& arguments, const std::string& standard_input) {
   add_links();
   // Last, since a folder's mode may forbid putting anything into it, and each new entry changes its time.
   for (const auto& [base, member] : folders_) add_member(base, member, 0);
+  add_private_folders();
   if (standard_input.empty()) return;
 
   Path file = standard_input;
@@ -129,6 +133,8 @@ void Inputs::add_entry(const Path& base, const std::string& name, bool is_named)
   const Path file = (base / name).lexically_normal();
   if (const auto known = all_.find(name); known != all_.end() && known->second.file == file) return;
   if (fs::is_directory(file)) {
+    if (access(file.c_str(), R_OK | X_OK) != 0)
+      fail("--in {}: it is not a readable folder", printable(file.native()));
     take_name(name, file);
     // The dot takes tar through a link that was named.
     folders_.emplace_back(base, name + "/.");
@@ -169,6 +175,21 @@ void Inputs::add_links() {
   }
   // Together, since they need an archive of their own.
   for (const auto& [base, name] : links_to_files_) add_entry(base, name, false);
+}
+
+// Where files come before their folder does, a private folder is also sent ahead of them. It would otherwise
+// be open to others meanwhile.
+void Inputs::add_private_folders() {
+  first_early_archive_ = archives_.size();
+  if (singles_.empty() && archives_.size() == 1) return;
+  for (const auto& [base, member] : folders_) {
+    const fs::perms mode = fs::status(base / member).permissions();
+    const bool is_private = (mode & fs::perms::others_exec) == fs::perms::none;
+    if (!is_private || (mode & fs::perms::owner_write) == fs::perms::none) continue;
+    if (archives_.size() == first_early_archive_ || archives_.back().base != base)
+      archives_.push_back({base});
+    archives_.back().members.push_back(member);
+  }
 }
 
 void Inputs::add_file(const Path& base, const std::string& name, bool is_named) {
@@ -218,6 +239,12 @@ std::string Inputs::digest() const {
 
 void Inputs::upload(RemoteService& service, const Submitted& submitted) const {
   const std::set<std::string> to_come(submitted.awaited_files.begin(), submitted.awaited_files.end());
+  const auto send_archives = [&](size_t first, size_t end) {
+    for (size_t number = first; number < end; ++number) {
+      if (to_come.contains(archive_name(number))) send_archive(service, submitted.id, number);
+    }
+  };
+  send_archives(first_early_archive_, archives_.size());
   for (const auto& name : singles_) {
     if (!to_come.contains(name)) continue;
     const Input& input = all_.at(name);
@@ -234,9 +261,7 @@ void Inputs::upload(RemoteService& service, const Submitted& submitted) const {
         {name, is_stdin ? "the standard input" : name, source.get(),
          is_stdin ? "?mode=600" : upload_parameters(input.file, input.is_named), check, submitted.is_repeat});
   }
-  for (size_t number = 0; number < archives_.size(); ++number) {
-    if (to_come.contains(archive_name(number))) send_archive(service, submitted.id, number);
-  }
+  send_archives(0, first_early_archive_);
 }
 
 void Inputs::send_archive(RemoteService& service, const std::string& id, size_t number) const {

@@ -43,6 +43,7 @@ class Inputs {
   void add_named(const Path& argument, bool is_one_of_many);
   void add_entry(const Path& base, const std::string& name, bool is_named);
   void add_links();
+  void add_private_folders();
   void add_file(const Path& base, const std::string& name, bool is_named);
   void add_member(const Path& base, const std::string& member, Count bytes, bool follows_link = false);
   Input& take_name(const std::string& name, const Path& file);
@@ -51,6 +52,7 @@ class Inputs {
   std::map<std::string, Input> all_;  // By their names in the job.
   Strings singles_;
   std::vector<Archive> archives_;
+  size_t first_early_archive_ = 0;  // From this one on, they go before all else.
   std::vector<std::pair<Path, std::string>> folders_;
   std::vector<std::pair<Path, std::string>> links_;           // Those that were found in folders.
   std::vector<std::pair<Path, std::string>> links_to_files_;  // Those that bring their data.

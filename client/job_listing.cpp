@@ -32,7 +32,7 @@ std::vector<Wanted> JobListing::everything(bool with_inputs) const {
   for (const auto& [name, entry] : entries_) {
     if (with_inputs || !entry.is_input) chosen.push_back({name, entry});
   }
-  return with_targets(chosen, /*follows_folders=*/true);
+  return with_targets(chosen, /*follows_folders=*/true, /*is_everything=*/true);
 }
 
 std::vector<Wanted> JobListing::matches(const std::string& pattern) const {
@@ -45,7 +45,7 @@ std::vector<Wanted> JobListing::matches(const std::string& pattern) const {
   for (const auto& [name, entry] : entries_) {
     if (wanted.covers(name)) chosen.push_back({name, entry});
   }
-  return with_targets(chosen, /*follows_folders=*/true);
+  return with_targets(chosen, /*follows_folders=*/true, /*is_everything=*/pattern == ".");
 }
 
 Strings JobListing::links_passed_over(const std::string& pattern) const {
@@ -92,8 +92,10 @@ std::vector<Wanted> JobListing::tree(const FileEntry& top, const Path& name) con
 }
 
 // Inside a folder that a link has brought, no link brings a further folder. So a loop of links ends.
-std::vector<Wanted> JobListing::with_targets(const std::vector<Wanted>& chosen, bool follows_folders) const {
-  std::set<Path> names{""};
+std::vector<Wanted> JobListing::with_targets(const std::vector<Wanted>& chosen, bool follows_folders,
+                                             bool is_everything) const {
+  std::set<Path> names;
+  if (is_everything) names.emplace();
   for (const Wanted& one : chosen) names.insert(one.name);
   std::vector<Wanted> all;
   for (const Wanted& one : chosen) {

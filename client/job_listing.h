@@ -29,7 +29,8 @@ class JobListing {
  private:
   const FileEntry* with_links_followed(const Path& name) const;
   std::vector<Wanted> tree(const FileEntry& top, const Path& name) const;
-  std::vector<Wanted> with_targets(const std::vector<Wanted>& chosen, bool follows_folders) const;
+  std::vector<Wanted> with_targets(const std::vector<Wanted>& chosen, bool follows_folders,
+                                   bool is_everything = false) const;
 
   std::map<Path, FileEntry> entries_;
 };

@@ -153,14 +153,15 @@ int submit_and_print(RemoteService& service, const GlobalOptions& global, const 
   } else {
     std::cout << id << '\n';
   }
-  if (std::cout.flush()) clear_last_words();
+  if (!std::cout.flush()) return 1;
+  clear_last_words();
   return 0;
 }
 
 // As the service would run it.
 std::string plain_script(std::string_view script) { return replace_all(trim(script), "\r\n", "\n"); }
 
-void say_if_script_has_changed(const std::string& id, const std::string& document) {
+void say_if_script_has_changed(const std::string& id, bool only_failed, const std::string& document) {
   const XmlDocument job(document);
   const XmlElement script = job.root().child("JobDescription").child("Application").child("Script");
   if (!script) return;
@@ -171,8 +172,8 @@ void say_if_script_has_changed(const std::string& id, const std::string& documen
     if (plain_script(try_read_file(file).value_or("")) != plain_script(read_job(job.root()).spec.script))
       say(fmt::format(
           "{0} has changed since activity {1} was submitted, and this runs the old text; for the new "
-          "one, give it after the id, as in: bes rerun {1} {0}",
-          file, id));
+          "one, give it after the id, as in: bes rerun {1}{2} {0}",
+          file, id, only_failed ? " --failed" : ""));
     return;
   }
 }
@@ -261,7 +262,7 @@ int rerun_job(const GlobalOptions& global, const std::string& id, bool only_fail
   const ActivityId number = parse_number<ActivityId>(id).value_or(0);
   options.document = job_again(number, *document, jobs, only_failed, options_with_input(options));
   options.is_document_final = true;
-  if (options.job.script.empty()) say_if_script_has_changed(id, *document);
+  if (options.job.script.empty()) say_if_script_has_changed(id, only_failed, *document);
   return submit_and_print(service, global, options);
 }
 

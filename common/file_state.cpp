@@ -7,7 +7,9 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "common/failure.h"
 #include "common/text.h"
 
 namespace besd {
@@ -35,6 +37,13 @@ std::string FileTime::text() const { return fmt::format("{}.{:09}", seconds, nan
 void FileTime::give_to(const Path& file) const {
   const std::array<timespec, 2> times{{{0, UTIME_OMIT}, {seconds, nanoseconds}}};
   utimensat(AT_FDCWD, file.c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
+}
+
+std::vector<Path> all_entries_of(const Path& folder) {
+  checked(access(folder.c_str(), R_OK | X_OK), "cannot read the folder", in_quotes(folder.native()));
+  std::vector<Path> entries(std::filesystem::directory_iterator(folder), {});
+  std::ranges::sort(entries);
+  return entries;
 }
 
 bool is_name_taken(const Path& file) {

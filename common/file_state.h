@@ -19,6 +19,8 @@ struct FileTime {
   void give_to(const Path& file) const;
 };
 
+// In name order. Unlike entries_of(), it throws if the folder cannot be read.
+std::vector<Path> all_entries_of(const Path& folder);
 // True for a link that leads nowhere too.
 bool is_name_taken(const Path& file);
 // Links are followed. False unless both are regular files that can be read.

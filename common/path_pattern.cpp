@@ -48,6 +48,11 @@ PathPattern::Places PathPattern::after_path(const Path& name) const {
   return places;
 }
 
+PathPattern::Places PathPattern::without_stars(Places places) const {
+  std::erase_if(places, [&](size_t place) { return steps_[place] == any_folders; });
+  return places;
+}
+
 bool PathPattern::covers(const Path& name) const { return after_path(name).contains(steps_.size()); }
 
 bool PathPattern::may_match_inside(const Path& name) const { return !after_path(name).empty(); }
@@ -59,33 +64,40 @@ size_t PathPattern::plain_steps() const {
   return std::ranges::find_if_not(steps_, is_plain) - steps_.begin();
 }
 
-Strings PathPattern::matches_in(const Path& folder) const {
+Strings PathPattern::matches_in(const Path& folder, Strings* links_passed_over) const {
   if (is_name_taken(folder / pattern_)) return {pattern_};
   // The plain steps may be "..", or lead through folders that cannot be listed.
   const size_t plain = plain_steps();
   if (plain == steps_.size()) return {};
   Path start;
   for (size_t place = 0; place < plain; ++place) start /= steps_[place];
-  Strings found;
-  search(folder, start, with_empty_stars({plain}), {}, found);
-  return found;
+  Search search{folder, links_passed_over};
+  search_in(start, with_empty_stars({plain}), {}, search);
+  return search.found;
 }
 
 // `above` has the real paths of the folders on the way here, so that a loop of links ends.
-void PathPattern::search(const Path& folder, const Path& name, const Places& places, std::set<Path> above,
-                         Strings& found) const {
+void PathPattern::search_in(const Path& name, const Places& places, std::set<Path> above,
+                            Search& search) const {
+  const Path folder = search.folder / name;
   std::error_code unusable;
-  if (!std::filesystem::is_directory(folder / name, unusable)) return;
-  if (!above.insert(std::filesystem::canonical(folder / name)).second) return;
+  if (places.empty() || !std::filesystem::is_directory(folder, unusable)) return;
+  if (!above.insert(std::filesystem::canonical(folder)).second) return;
   const bool wants_folders = !pattern_.has_filename();
-  for (const Path& entry : entries_of(folder / name)) {
-    const Places next = after(places, entry.filename());
+  for (const Path& entry : all_entries_of(folder)) {
+    const Path inner = name / entry.filename();
+    Places next = after(places, entry.filename());
+    if (next.empty()) continue;
+    const bool is_folder = std::filesystem::is_directory(entry, unusable);
     if (next.contains(steps_.size())) {
-      if (!wants_folders || std::filesystem::is_directory(entry, unusable))
-        found.push_back(name / entry.filename());
-    } else if (!next.empty()) {
-      search(folder, name / entry.filename(), next, above, found);
+      if (is_folder || !wants_folders) search.found.push_back(inner);
+      continue;
     }
+    if (is_folder && search.links_passed_over != nullptr && std::filesystem::is_symlink(entry)) {
+      next = after(without_stars(places), entry.filename());
+      if (next.empty()) search.links_passed_over->push_back(inner);
+    }
+    search_in(inner, next, above, search);
   }
 }
 

@@ -20,19 +20,26 @@ class PathPattern {
   bool may_match_inside(const Path& name) const;
   // How many of its first steps are names that were typed in full.
   size_t plain_steps() const;
-  // In order, and relative to the folder unless the pattern is absolute. Linked folders are searched too. A
-  // name that exists stands for itself, whatever characters it has.
-  Strings matches_in(const Path& folder) const;
+  // In order, and relative to the folder unless the pattern is absolute. A name that exists stands for
+  // itself, whatever characters it has. Throws if a folder that could hold a match cannot be read.
+  // "**" goes into linked folders too, unless `links_passed_over` is given to take their names.
+  Strings matches_in(const Path& folder, Strings* links_passed_over = nullptr) const;
 
  private:
   // The steps of the pattern that the next name may meet. The number of steps means that all have matched.
   using Places = std::set<size_t>;
 
+  struct Search {
+    Path folder;
+    Strings* links_passed_over;
+    Strings found;
+  };
+
   Places with_empty_stars(Places places) const;
   Places after(const Places& places, const std::string& name) const;
   Places after_path(const Path& name) const;
-  void search(const Path& folder, const Path& name, const Places& places, std::set<Path> above,
-              Strings& found) const;
+  Places without_stars(Places places) const;
+  void search_in(const Path& name, const Places& places, std::set<Path> above, Search& search) const;
 
   const Path pattern_;
   Strings steps_;

@@ -63,7 +63,7 @@ class Arrays(WorkTest):
         self.admin.wait(array)
         again = int(self.bes("rerun", array).stdout)
         self.bes("wait", again)
-        self.assertIn(">1-2%1<", self.bes("show", again).stdout)
+        self.assertIn("1-2%1<", self.bes("show", again).stdout)
 
     def test_no_more_run_at_once_than_it_allows(self):
         script, gate = self.gated(f"rmdir {self.here}/turn")

@@ -68,17 +68,67 @@ class OwnDirectory(InputsTest):
         self.assertEqual({file.name: file.read_text() for file in (self.there / "data").iterdir()}, {"precious": "mine"})
         self.assertEqual(((self.there / "alias").is_symlink(), (self.there / "alias").read_text()), (False, "named"))
 
-    def test_a_waiting_job_does_not_run_on_a_later_jobs_input(self):
+    def test_a_waiting_job_does_not_run_on_a_changed_input(self):
         ids = []
-        for value, *options in (("1",), ("2", "--array=1-1"), ("3",)):
-            os.utime(self.file("a \\ b", value), ns=(LONG_AGO, LONG_AGO))
-            ids.append(self.submit("--hold", *options, *self.chdir, "--in", "a \\ b", "--", "cat", "a \\ b"))
+        for name, *options in (("a \\ b",), ("c", "--array=1-1")):
+            self.file(name, "1")
+            ids.append(self.submit("--hold", *options, *self.chdir, "--in", name, "--", "cat", name))
+            sent = (self.there / name).stat().st_mtime_ns
+            (self.there / name).write_text("2")
+            os.utime(self.there / name, ns=(sent, sent))
         self.bes("release", *ids)
-        self.assertEqual(self.output_of(ids[2]), "3")
         for id in (ids[0], ids[1] + 1):
             self.assertEqual(self.admin.wait(id)[2], "start-failed")
-            self.assertRegex(self.admin.reason(id), "changed since it was sent.*there/a ")
+            self.assertRegex(self.admin.reason(id), "changed since it was sent.*there/[ac]")
         self.assertEqual(self.admin.wait(self.rerun(ids[0]))[2], "staging")
+
+    def test_no_upload_replaces_the_input_of_a_job_that_has_not_ended(self):
+        script, gate = self.gated("cat data/params")
+        (self.service.folder / "alias").symlink_to("there")
+        for options in (("--in=data/params",), ("--in=data", "--array=1-1")):
+            gate.unlink(missing_ok=True)
+            self.file("data/params", "first")
+            first = self.made_by(script, *self.chdir, *options)
+            self.admin.wait(first, "Running")
+            self.file("data/params", "second")
+            second = ("--in", "data/params", "--", "cat", "data/params")
+            for directory in ("there", "alias/"):
+                self.assertRefused(f"an input of activity {first}", "run", "--chdir", self.service.folder / directory, *second)
+            gate.touch()
+            self.assertEqual((self.output_of(first), self.bes("run", *self.chdir, *second).stdout), ("first", "second"))
+            (self.there / "data/params").unlink()
+
+    def test_a_named_file_that_has_become_a_program_replaces_its_twin(self):
+        for mode, code in ((0o644, 126), (0o755, 0)):
+            self.file("helper", "#!/bin/sh\n", mode)
+            result = self.bes("run", *self.chdir, "--in", "helper", "--", "sh", "-c", "./helper", check=False)
+            self.assertEqual(result.returncode, code)
+
+    def test_a_private_folder_stays_private_and_one_that_was_there_keeps_its_mode(self):
+        for folder in ("data", "keys", "closed"):
+            self.file(f"{folder}/large", bytes(2 << 20))
+            (self.here / folder).chmod(0o500 if folder == "closed" else 0o700)
+            os.utime(self.here / folder, ns=(LONG_AGO, LONG_AGO))
+        (self.there / "data").chmod(0o750)
+        self.bes("run", *self.chdir, "--in", ".", "--", "true")
+        arrived = [(self.there / folder).stat() for folder in ("data", "keys", "closed")]
+        self.assertEqual([folder.st_mode & 0o777 for folder in arrived], [0o750, 0o700, 0o500])
+        self.assertEqual(arrived[1].st_mtime_ns, LONG_AGO)
+        for top in (self.here, self.there):
+            (top / "closed").chmod(0o700)
+
+    def test_a_result_that_has_been_written_to_since_is_not_handed_over(self):
+        first = self.made_by("echo first >data/result", *self.chdir)
+        self.assertEqual(self.bes("run", "--in-from", f"{first}:data", "--", "cat", "data/result").stdout, "first\n")
+        later = (self.there / "data/result").stat().st_mtime + 5
+        os.utime(self.there / "data/result", (later, later))
+        for options in ((f"--in-from={first}:data",), (f"--in-from={first}:data/result", *self.chdir)):
+            self.assertRefused("since it ended", "run", *options, "--", "true")
+
+    def test_a_pattern_must_find_a_file_for_each_element(self):
+        array = self.made_by("i=$BES_ARRAY_INDEX; >all_$i; [ $i = 2 ] || >some_$i", "--array=1-3", *self.chdir)
+        self.assertEqual(self.bes("run", "--in-from", f"{array}:all_*", "--", "ls").stdout, "all_1\nall_2\nall_3\n")
+        self.assertRefused("3 elements have left only 2", "run", "--in-from", f"{array}:some_*", "--", "true")
 
 
 class Trees(InputsTest):
@@ -117,6 +167,27 @@ class Trees(InputsTest):
         for source in ("--in=r/**/*.csv", f"--in-from={first}:r/**/*.csv"):
             self.assertEqual(sorted(self.bes("run", source, "--", "find", "r", "-type", "f").stdout.split()), wanted)
         self.assertEqual(self.bes("get", first, "r/**/*.csv", "--to", "back").stdout.split(), ["back/" + name for name in wanted])
+
+    def test_two_stars_name_a_linked_folder_and_do_not_enter_it(self):
+        self.file("src/own.py", "")
+        self.file("private/keys.py", "")
+        (self.here / "src/up").symlink_to("..")
+        result = self.bes("run", "--in", "src/**/*.py", "--", "find", ".", "-name", "*.py")
+        self.assertEqual(result.stdout, "./src/own.py\n")
+        self.assertIn("not looked for in 'src/up'", result.stderr)
+
+    def test_a_folder_that_cannot_be_read_is_never_passed_over(self):
+        if os.geteuid() == 0:
+            self.skipTest("root can read any folder")
+        self.file("src/open/1.csv", "")
+        closed = self.file("src/closed/2.csv", "").parent
+        closed.chmod(0)
+        self.addCleanup(closed.chmod, 0o700)
+        first = self.made_by("mkdir -p src/open src/closed; touch src/open/1.csv; chmod 0 src/closed")
+        for source in ("--in=src", "--in=src/**/*.csv", f"--in-from={first}:src/**/*.csv"):
+            self.assertRefused("src/closed", "run", source, "--", "true")
+        self.assertRefused("left out 'src/closed'", "get", first)
+        self.bes("rm", first)
 
     def test_a_link_that_leads_out_of_an_upload_brings_its_file_or_is_named(self):
         self.file("other/table", "data")
@@ -168,6 +239,27 @@ class Reruns(InputsTest):
             id = self.rerun(id, *options, "--after-any", gate)
             self.bes("cancel", id, gate)
         self.assertEqual(self.output_of(self.rerun(id)), "21\n")
+
+    def test_a_folder_that_is_sent_anew_replaces_all_of_the_old_one(self):
+        for name in ("a.csv", "bad.csv", "notes"):
+            self.file(f"data/{name}", "")
+        first = self.submit("--in", "data", "--", "ls", "data")
+        self.bes("wait", first)
+        (self.here / "data/bad.csv").unlink()
+        self.assertEqual(self.output_of(self.rerun(first, "--in", "data/*.csv")), "a.csv\nbad.csv\nnotes\n")
+        self.assertEqual(self.output_of(self.rerun(first, "--in", "data")), "a.csv\nnotes\n")
+
+    def test_inputs_that_were_removed_can_be_sent_again(self):
+        self.file("a.csv", "1\n")
+        self.file("b.csv", "10\n")
+        first = self.submit("--in", "*.csv", "--", *SUM)
+        self.bes("wait", first)
+        self.bes("rm", first)
+        self.assertRefused("were removed", "rerun", first)
+        partial = self.rerun(first, "--in", "a.csv")
+        self.assertEqual(self.admin.wait(partial)[2], "staging")
+        self.assertIn("'b.csv' has been removed", self.admin.reason(partial))
+        self.assertEqual(self.output_of(self.rerun(first, "--in", "*.csv")), "11\n")
 
     def test_a_new_source_replaces_only_the_one_of_its_name(self):
         def source(name, value, taken=None):

@@ -38,6 +38,21 @@ class Logs(WorkTest):
         os.utime(self.here / "job.out", (later, later))
         self.assertNoLog(id, "since the job ended")
 
+    def test_it_is_replaced_at_once_or_by_an_older_file(self):
+        self.file("job.sh", "#!/bin/sh\n#SBATCH -o job.out\necho mine\n")
+        id = self.ended("job.sh")
+        for text in ("no\n", "a longer line by another job\n"):
+            os.utime(self.file("job.out", text), (1, 1))
+            self.assertNoLog(id, "since the job ended")
+        (self.here / "job.out").unlink()
+        self.assertNoLog(id, "moved or deleted")
+
+    def test_elements_share_a_file_only_with_those_of_their_index(self):
+        self.file("job.sh", "#!/bin/sh\n#SBATCH -o out_%a\necho same\n")
+        first, second = self.ended("--array=1-2", "job.sh"), self.ended("--array=2-3", "job.sh")
+        self.assertEqual((self.bes("logs", first + 1).stdout, self.bes("logs", second).stdout), ("same\n", "same\n" * 2))
+        self.assertNoLog(first + 2, "another job has written")
+
     def test_the_script_moves_it(self):
         self.file("job.sh", "#!/bin/sh\necho mine; mv slurm-*.out kept\n")
         self.assertNoLog(self.ended("job.sh"), "moved or deleted")

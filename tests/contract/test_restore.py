@@ -165,7 +165,8 @@ class Restore(RestoreTest):
     def change_back_end(self):
         lines = self.service.config.read_text().splitlines(keepends=True)
         slurm = ['backend.kind = "slurm"\n', "backend.poll_seconds = 0.2\n"]
-        self.service.config.write_text("".join([line for line in lines if line not in slurm] if slurm[0] in lines else slurm + lines))
+        others = [line for line in lines if line not in slurm]
+        self.service.config.write_text("".join(slurm + others if others == lines else others))
 
     def test_the_other_back_end_finds_a_job_finished_and_never_runs_it_again(self):
         if not SLURM:

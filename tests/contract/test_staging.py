@@ -213,6 +213,18 @@ class Staging(StagingTest):
         self.assertEqual(self.admin.read(id), b"1234")
         self.assertEqual(self.admin.wait(late), ("Failed", "", "staging"))
 
+    def test_an_upload_that_goes_on_is_not_given_up(self):
+        self.serve(", await_seconds = 3")
+        slow, idle = (self.admin.submit(job("cat", "a"), tag("besd:AwaitFile", "a")) for _ in range(2))
+
+        def idle_one_has_failed():
+            self.admin.upload(slow, "a", b"12", last=False)
+            return self.admin.status(idle)[0] == "Failed"
+
+        until(idle_one_has_failed, "the limit")
+        self.admin.upload(slow, "a", b"34", 2)
+        self.assertEqual((self.admin.wait(slow)[0], self.admin.read(slow)), ("Finished", b"1234"))
+
     def test_bes_moves_a_users_own_files(self):
         self.serve()
         (self.folder / "big").write_bytes(BIG * 5)

@@ -49,6 +49,19 @@ class Fetching(WorkTest):
         self.assertRefused("left out 'activity-1/notes'", "get", id)
         self.assertEqual((notes.read_text(), notes.with_name("log").read_text()), ("edited", "1\n2\n"))
 
+    def test_a_name_does_not_replace_an_edited_file_in_an_elements_folder(self):
+        self.bes("run", "--array=0-1", "--out", "result", "--", "sh", "-c", "printf ours >result")
+        edited = self.file("activity-1/0/result", "edited")
+        self.assertRefused("element 0: left out", "get", 1, "result")
+        self.assertEqual(edited.read_text(), "edited")
+
+    def test_a_pattern_fetches_inputs_on_request(self):
+        table = self.file("table", "sent")
+        self.bes("run", "--in", "table", "--", "true")
+        table.write_text("edited")
+        self.bes("get", 1, "t*", "--inputs", "--overwrite")
+        self.assertEqual(table.read_text(), "sent")
+
     def test_two_services_jobs_are_not_mixed(self):
         self.bes("run", "--", "touch", "first")
         self.bes("get", 1)

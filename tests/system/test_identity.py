@@ -139,7 +139,7 @@ class Passwords(ServiceTest):
             self.assertFault("NotAuthorized", "too many", who, ann)
 
     def test_pam(self):
-        self.prepare('accounts = {pam_service = "besd", pam_folder = "."}')
+        self.prepare('accounts.pam_service = "besd"\naccounts.pam_folder = "."')
         checker = self.service.folder / "checker"
         checker.write_text('#!/bin/sh\n[ "$PAM_USER:$(tr -d "\\0")" = carol:sesame ]\n')
         checker.chmod(0o755)

@@ -8,6 +8,7 @@ from support.service import ServiceTest
 from support.soap import ROOT, SCHEMAS, find
 
 OUR_SPACES = ("urn:besd:ext:1", "urn:besd:hpcp-af:1", "http://schema.ogf.org/urf/2003/09/urf")
+OF_OTHERS_TYPES = ("Fault", "ActivityIdentifier")
 GPU = '[[nodes.resources]]\nkind = "gpu"\nmodel = "t4"\ncount = 1\n'
 
 
@@ -19,10 +20,11 @@ class LaterVersion(zeep.Plugin):
 
     def ingress(self, envelope, headers, operation):
         for element in list(envelope.iter()):
-            if etree.QName(element).namespace in OUR_SPACES and (len(element) or element.attrib):
+            name = etree.QName(element)
+            if name.namespace in OUR_SPACES and name.localname not in OF_OTHERS_TYPES and (len(element) or element.attrib):
                 element.set("later", "1")
                 if not element.text:
-                    etree.SubElement(element, etree.QName(self.space or etree.QName(element).namespace, "Later"))
+                    etree.SubElement(element, etree.QName(self.space or name.namespace, "Later"))
         self.replies.append(envelope)
         return envelope, headers
 
@@ -69,6 +71,7 @@ class GeneratedClients(ServiceTest):
         self.assertWorks(wsdl, LaterVersion(space=None))
         later = LaterVersion(space="urn:besd:later")
         self.assertWorks(wsdl, later)
+        # Only the answer to GetActivityStatuses is all the standard's.
+        self.assertEqual(sum(not find(reply, ".//@later") for reply in later.replies), 1)
         for reply in later.replies:
-            self.assertTrue(find(reply, ".//@later"))
             SCHEMAS[0].assertValid(reply)

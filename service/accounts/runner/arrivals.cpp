@@ -48,9 +48,10 @@ Path draft_place(const JobFolder& folder, const std::string& name) {
   return home / (link_on_way(home, name).empty() ? Path(name).lexically_normal() : Path(sha256_hex(name)));
 }
 
-bool is_already_there(const RequestedJob& job, const std::string& name, const Draft& draft) {
+bool is_already_there(const RequestedJob& job, const std::string& name, const Draft& draft,
+                      bool must_run = false) {
   const Path place = job.folder.home_of(name) / name;
-  const bool can_be_used = !job.spec.runs(name) || access(place.c_str(), X_OK) == 0;
+  const bool can_be_used = !(must_run || job.spec.runs(name)) || access(place.c_str(), X_OK) == 0;
   return can_be_used && have_same_contents(draft.path(), place);
 }
 
@@ -60,28 +61,58 @@ void put_in_working_directory(const RequestedJob& job, const std::string& name, 
   draft.put_in_place();
 }
 
-// An upload never replaces another of the job's inputs.
-void place_upload(const RequestedJob& job, const Json& request, Draft& draft) {
+// `others` has the ids and folders of jobs that have not ended.
+void require_unused(const Json& others, const Path& place, const std::string& name) {
+  for (const auto& [id, folder] : others.items()) {
+    if (!is_input_of(folder.get<std::string>(), place)) continue;
+    fail(
+        "another {} there is an input of activity {}, which has not ended; wait for it or cancel it, or use "
+        "another name or working directory",
+        in_quotes(name), id);
+  }
+}
+
+// An upload never replaces an input of this job, or of another that has not ended. False if the request
+// must say which those are.
+bool place_upload(const RequestedJob& job, const Json& request, Draft& draft) {
   const auto name = request.at("name").get<std::string>();
-  if (is_already_there(job, name, draft)) return;
-  if (is_name_taken(place_beneath(job.folder.home_of(name), name))) {
+  const bool replaces = request.value("replaces", true);
+  const bool is_program = (request.value("mode", mode_t{0}) & S_IXUSR) != 0;
+  if (is_already_there(job, name, draft, replaces && is_program)) return true;
+  if (const Path place = place_beneath(job.folder.home_of(name), name); is_name_taken(place)) {
     const bool is_another_input = recorded_inputs(job.folder).contains(Path(name).lexically_normal());
-    if (is_another_input || !request.value("replaces", true)) refuse_to_replace(name);
+    if (is_another_input || !replaces) refuse_to_replace(job.folder, name);
+    if (!request.contains("other_jobs")) return false;
+    require_unused(request["other_jobs"], place, name);
   }
   if (request.contains("mode")) fchmod(draft.descriptor(), request["mode"].get<mode_t>() & 0777);
   if (const auto modified = FileTime::parse(request.value("modified", ""))) modified->give_to(draft.path());
   // Its last piece may have to come again.
   draft.keep();
   put_in_working_directory(job, name, draft);
+  return true;
 }
 
-void finish_upload(const RequestedJob& job, const Json& request, Draft& draft) {
+// False as for place_upload().
+bool finish_upload(const RequestedJob& job, const Json& request, Draft& draft) {
   if (request.value("is_archive", false)) {
     require_room(draft.path(), draft.size());
-    return record_inputs(job.folder, unpack_archive(job.folder, draft.descriptor()));
+    record_inputs(job.folder, unpack_archive(job.folder, draft.descriptor()));
+    return true;
   }
-  place_upload(job, request, draft);
-  record_inputs(job.folder, {request.at("name").get<std::string>()});
+  const auto name = request.at("name").get<std::string>();
+  const std::string stamp = stamp_as_sent(job.folder, name, draft.path());
+  if (!place_upload(job, request, draft)) return false;
+  record_inputs(job.folder, {{name, stamp}});
+  return true;
+}
+
+void make_folders_above(const JobFolder& folder, const Path& name) {
+  Path way;
+  for (const Path& step : name.parent_path()) {
+    way /= step;
+    if (std::filesystem::create_directory(folder.working_directory() / way)) note_made_folder(folder, way);
+  }
 }
 
 }  // namespace
@@ -95,7 +126,13 @@ void require_room(const Path& file, off_t bytes) {
        human_bytes(static_cast<double>(space.margin)));
 }
 
-void refuse_to_replace(const Path& name) {
+void note_made_folder(const JobFolder& folder, const Path& name) {
+  if (!folder.works_in_own_folder()) open_file(folder.made_folder_mark(name), O_WRONLY | O_CREAT);
+}
+
+void refuse_to_replace(const JobFolder& folder, const Path& name) {
+  if (folder.works_in_own_folder())
+    fail("the job already has another {}; give its inputs different names", in_quotes(name.native()));
   fail("the working directory already has another {}; move that away, or to replace it, name it with --in",
        in_quotes(name.native()));
 }
@@ -119,7 +156,9 @@ Message write_job_file(const Json& request) {
   const off_t end = offset + std::ssize(data);
 
   const Path home = job.folder.home_of(name);
-  const Path place = place_beneath(home, draft_place(job.folder, name).lexically_relative(home));
+  const Path way = draft_place(job.folder, name).lexically_relative(home);
+  if (std::filesystem::is_directory(home)) make_folders_above(job.folder, way);
+  const Path place = place_beneath(home, way);
   // Two clients with the same submit key may both be sending the file.
   const Descriptor turn = open_file(job.folder.root(), O_RDONLY | O_DIRECTORY);
   flock(turn.get(), LOCK_EX);
@@ -135,7 +174,10 @@ Message write_job_file(const Json& request) {
   Message answer{{{"size", end}}};
   if (request.value("last", false)) {
     draft.truncate(end);
-    finish_upload(job, request, draft);
+    if (!finish_upload(job, request, draft)) {
+      draft.keep();
+      return {{{"needs_other_jobs", true}}};
+    }
     if (offset > 0) open_file(whole_mark(job.folder, name), O_WRONLY | O_CREAT);
     return answer;
   }

@@ -1,5 +1,8 @@
 // Measuring and deleting what ended jobs have left in their folders. No link is followed.
+#include <unistd.h>
+
 #include "common/failure.h"
+#include "common/file_state.h"
 #include "service/accounts/runner/trees.h"
 
 namespace besd {
@@ -31,8 +34,11 @@ class FileCounter {
   // Throws if the folder of all jobs is away, since a missing folder then proves nothing.
   void add_job(const Path& folder) {
     const Path top = is_element_folder(folder) ? folder.parent_path() : folder;
-    if (!fs::is_directory(top.parent_path())) fail("the folder {} is missing", top.parent_path().string());
-    if (!fs::exists(folder)) return;
+    if (!fs::exists(folder)) {
+      // Nobody but root may write in the bare mount point of a file system that is away.
+      checked(access(top.parent_path().c_str(), W_OK), "cannot use the folder", top.parent_path().native());
+      return;
+    }
     for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
       if (stops_at_first_ && has_files) return;
       if (is_element_folder(entry) && is_plain_folder(entry)) {
@@ -65,7 +71,8 @@ class FileCounter {
 };
 
 void clear_job(const Path& folder) {
-  for (const Path& entry : entries_of(folder)) {
+  if (!fs::exists(folder)) return;
+  for (const Path& entry : all_entries_of(folder)) {
     if (is_element_folder(entry) && is_plain_folder(fs::directory_entry(entry))) {
       clear_job(entry);
     } else if (!is_lasting_note(entry)) {

@@ -3,6 +3,7 @@
 #include "common/file_state.h"
 #include "common/path_pattern.h"
 #include "service/accounts/runner/input_record.h"
+#include "service/accounts/runner/noted_end.h"
 #include "service/accounts/runner/transfer.h"
 #include "service/accounts/runner/trees.h"
 
@@ -17,12 +18,26 @@ bool lies_within(const Path& file, const Path& folder) {
   return !way.empty() && *way.begin() != "..";
 }
 
+// Nothing for a job in its own folder, where no other job writes.
+std::optional<NotedEnd> end_among_users_files(const JobFolder& job) {
+  return job.works_in_own_folder() ? std::nullopt : std::optional<NotedEnd>(job.root());
+}
+
+void require_left_by_job(const std::optional<NotedEnd>& end, const Path& file) {
+  struct stat status{};
+  if (!end || stat(file.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || !end->lies_before(status))
+    return;
+  fail("something has written to {} since it ended; to take that file as it is, send it with --in",
+       in_quotes(file.native()));
+}
+
 // Copies trees so that each link in them still leads to the same data.
 class ResultCopier {
  public:
   ResultCopier(const JobFolder& earlier, const TaskFiles& task)
       : own_files_(fs::weakly_canonical(earlier.works_in_own_folder() ? earlier.root()
                                                                       : earlier.working_directory())),
+        end_(end_among_users_files(earlier)),
         task_(task) {}
 
   // `top` is a real path.
@@ -37,9 +52,10 @@ class ResultCopier {
     if (task_.told_to_stop()) throw TransferStopped();
     if (fs::is_symlink(from)) return copy_link(from, to);
     copy_entry(from, to);
+    require_left_by_job(end_, from);
     if (!fs::is_directory(from)) return;
-    for (const fs::directory_entry& entry : fs::directory_iterator(from)) {
-      if (!Draft::is_draft(entry)) copy_entries(entry, to / entry.path().filename());
+    for (const Path& entry : all_entries_of(from)) {
+      if (!Draft::is_draft(entry)) copy_entries(entry, to / entry.filename());
     }
     copy_mode_and_time(from, to);
   }
@@ -49,9 +65,10 @@ class ResultCopier {
     const Path target = fs::read_symlink(link);
     const Path way = (link.parent_path().lexically_relative(tops_.back()) / target).lexically_normal();
     const bool stays_in_tree = target.is_relative() && *way.begin() != "..";
+    if (stays_in_tree) return copy_entry(link, to);
     std::error_code broken;
     const Path real = fs::canonical(link, broken);
-    if (stays_in_tree || broken) return copy_entry(link, to);
+    if (broken) return fs::create_symlink(link.parent_path() / target, to);
 
     const auto holds_top = [&](const Path& top) { return lies_within(top, real); };
     const bool is_loop = lies_within(link, real) || std::ranges::any_of(tops_, holds_top);
@@ -60,18 +77,35 @@ class ResultCopier {
   }
 
   const Path own_files_;
+  const std::optional<NotedEnd> end_;
   const TaskFiles& task_;
   std::vector<Path> tops_;  // Of the trees that are being copied. Each but the first was reached by a link.
 };
 
-// False if nothing matches. A link that matches is followed.
-bool copy_matches(const JobFolder& earlier, const std::string& pattern, const Path& to,
-                  const TaskFiles& task) {
+Strings matches_of(const JobFolder& earlier, const std::string& pattern) {
   const Path directory = earlier.working_directory();
-  const Strings names = PathPattern(pattern).matches_in(directory);
+  Strings names = PathPattern(pattern).matches_in(directory);
+  for (const auto& name : names) {
+    if (!fs::exists(directory / name)) fail("its {} is a link that leads nowhere", in_quotes(name));
+  }
+  return names;
+}
+
+// A link among them is followed.
+void copy_named(const JobFolder& earlier, const Strings& names, const Path& to, const TaskFiles& task) {
+  ResultCopier copier(earlier, task);
   for (const auto& name : names)
-    ResultCopier(earlier, task).copy(fs::canonical(directory / name), (to / name).lexically_normal());
-  return !names.empty();
+    copier.copy(fs::canonical(earlier.working_directory() / name), (to / name).lexically_normal());
+}
+
+// Elements that share a directory cannot be told apart, but a pattern must find a file for each.
+void require_one_for_each(const Handover& handover, const JobFolder& earlier, const Strings& names) {
+  const auto is_folder = [&](const std::string& name) {
+    return fs::is_directory(earlier.working_directory() / name);
+  };
+  const bool is_of_each = names != Strings{handover.pattern} && std::ranges::none_of(names, is_folder);
+  if (!handover.is_of_array || !is_of_each || names.size() >= handover.finished_elements) return;
+  fail("its {} elements have left only {} such files", handover.finished_elements, names.size());
 }
 
 // By the notes of its batch script or its shepherd.
@@ -86,13 +120,14 @@ bool has_exited_well(const JobFolder& job) {
 
 // Each element's files go into a folder that is named by its index. Only one that did not finish may have
 // none.
-bool copy_from_elements(const Handover& handover, const JobSpec& places, const Path& to,
+void copy_from_elements(const Handover& handover, const JobSpec& places, const Path& to,
                         const TaskFiles& task) {
   Count with_files = 0;
   for (const Path& folder : entries_of(handover.folder)) {
     if (!is_element_folder(folder)) continue;
     const JobFolder element(folder, places);
-    if (copy_matches(element, handover.pattern, to / folder.filename(), task)) {
+    if (const Strings names = matches_of(element, handover.pattern); !names.empty()) {
+      copy_named(element, names, to / folder.filename(), task);
       ++with_files;
     } else if (has_exited_well(element)) {
       fail("its element {} finished, but has no such file", folder.filename().string());
@@ -100,42 +135,65 @@ bool copy_from_elements(const Handover& handover, const JobSpec& places, const P
   }
   if (with_files < handover.finished_elements)
     fail("only {} of its {} elements have such a file", with_files, handover.finished_elements);
-  return with_files > 0;
+  if (with_files == 0) fail("it has no such file");
+}
+
+void take_from_one_directory(const RequestedJob& job, const Handover& handover, const JobFolder& earlier,
+                             const Path& to, const TaskFiles& task) {
+  const Strings names = matches_of(earlier, handover.pattern);
+  if (names.empty()) fail("it has no such file");
+  require_one_for_each(handover, earlier, names);
+  if (earlier.working_directory() != job.folder.working_directory())
+    return copy_named(earlier, names, to, task);
+  // Two jobs that work in one directory have nothing to copy.
+  const std::optional<NotedEnd> end = end_among_users_files(earlier);
+  for (const auto& name : names) require_left_by_job(end, earlier.working_directory() / name);
 }
 
 // Among its user's files, a job may have been sent a file or a folder that was there already, behind a link.
-Path source_of_input(const Path& file, const std::map<std::string, std::string>& inputs,
-                     const std::string& name) {
+Path source_of_input(const Path& file, const Stamps& inputs, const std::string& name) {
   const auto next = inputs.lower_bound(name + "/");
   const bool holds_inputs = next != inputs.end() && next->first.starts_with(name + "/");
-  return holds_inputs || is_digest_stamp(inputs.at(name)) ? fs::canonical(file) : file;
+  const std::string& stamp = inputs.at(name);
+  return holds_inputs || stamp == whole_folder_stamp || is_digest_stamp(stamp) ? fs::canonical(file) : file;
 }
 
-// One that this job has already, since it was sent anew, stays as it is.
+bool is_sent_anew(const Stamps& own, const Path& name) {
+  for (Path above = name.parent_path(); above.has_filename(); above = above.parent_path()) {
+    if (const auto found = own.find(above); found != own.end() && found->second == whole_folder_stamp)
+      return true;
+  }
+  return own.contains(name);
+}
+
+// A file or a whole folder that this job has already, since it was sent anew, stays as it is.
 void take_same_inputs(const RequestedJob& job, const JobFolder& earlier, const TaskFiles& task) {
   const auto inputs = recorded_inputs(earlier);
   if (inputs.empty())
     fail("they are no longer there, or it is from before they were recorded; send them again");
   const auto own = recorded_inputs(job.folder);
   const DraftFolder gathered(job.folder);
-  Strings names;
+  Stamps taken;
   Strings folders;
   for (const auto& [name, stamp] : inputs) {
     if (task.told_to_stop()) throw TransferStopped();
-    if (own.contains(name)) continue;
+    if (is_sent_anew(own, name)) continue;
     const Path from = earlier.home_of(name) / name;
     const Path place = job.folder.home_of(name) / name;
+    if (!is_name_taken(from)) fail("{} has been removed; send it again", in_quotes(name));
     if (!matches_stamp(from, stamp)) fail("{} has changed since it was sent; send it again", in_quotes(name));
-    names.push_back(name);
+    taken[name] = from == place || stamp == whole_folder_stamp ? stamp : "";
     if (from == place) continue;
     if (name == standard_input_name) fs::remove(place);
     copy_entry(source_of_input(from, inputs, name),
                name == standard_input_name ? place : gathered.path() / name);
-    if (stamp == "folder") folders.push_back(name);
+    if (stamp.starts_with("folder")) folders.push_back(name);
   }
   for (const auto& name : folders) copy_mode_and_time(earlier.home_of(name) / name, gathered.path() / name);
-  gathered.put_in_place();
-  record_inputs(job.folder, names);
+  for (const auto& [name, stamp] : gathered.put_in_place()) {
+    if (is_digest_stamp(stamp)) taken[name] = stamp;
+  }
+  record_inputs(job.folder, taken);
 }
 
 }  // namespace
@@ -145,17 +203,12 @@ void take_over_files(const RequestedJob& job, const Handover& handover, const Ta
   const JobFolder earlier(handover.folder, places);
   if (handover.pattern.empty()) return take_same_inputs(job, earlier, task);
 
-  // Two jobs that work in one directory have nothing to copy.
-  if (earlier.working_directory() == job.folder.working_directory()) {
-    if (PathPattern(handover.pattern).matches_in(earlier.working_directory()).empty())
-      fail("it has no such file");
-    return;
-  }
   const DraftFolder gathered(job.folder);
-  const bool is_of_each = handover.is_of_array && earlier.works_in_own_folder();
-  const bool has_any = is_of_each ? copy_from_elements(handover, places, gathered.path(), task)
-                                  : copy_matches(earlier, handover.pattern, gathered.path(), task);
-  if (!has_any) fail("it has no such file");
+  if (handover.is_of_array && earlier.works_in_own_folder()) {
+    copy_from_elements(handover, places, gathered.path(), task);
+  } else {
+    take_from_one_directory(job, handover, earlier, gathered.path(), task);
+  }
   note_input_digests(job.folder, gathered.put_in_place());
 }
 

@@ -66,7 +66,7 @@ std::string entry_records(const JobFolder& folder, bool with_times) {
   std::string records;
   for (FileEntry& entry : entries_under(folder.files())) {
     const auto sent = stamps.find((folder.files() / entry.name).lexically_normal());
-    entry.is_input = sent != stamps.end() && sent->second == input_stamp(sent->first);
+    entry.is_input = sent != stamps.end() && matches_stamp(sent->first, sent->second);
     if (!with_times) entry.modified.reset();
     records += entry_record(entry);
   }

@@ -39,7 +39,8 @@ Json read_job_file(const Json& request);
 // The answer brings the file, open for reading.
 Message open_job_file(const Json& request);
 Message open_job_stream(const Json& request);
-// If asked to, the answer brings the draft, open for the pieces that follow.
+// If asked to, the answer brings the draft, open for the pieces that follow. Before it replaces a file it
+// answers "needs_other_jobs", and must be asked again with the account's "other_jobs" that have not ended.
 Message write_job_file(const Json& request);
 // For a job that has ended: removes the files that were still on their way.
 Json discard_drafts(const Json& request);
@@ -76,7 +77,9 @@ Descriptor open_beneath(const Path& folder, const Path& name, int flags);
 // Where a file of that name is to be written. Makes missing folders, and throws if one is a link.
 Path place_beneath(const Path& folder, const Path& name);
 [[noreturn]] void refuse_writing_through(const Path& link);
-[[noreturn]] void refuse_to_replace(const Path& name);
+[[noreturn]] void refuse_to_replace(const JobFolder& folder, const Path& name);
+// Among its user's files, says that the job's inputs have made the folder of that name.
+void note_made_folder(const JobFolder& folder, const Path& name);
 // Where the pieces of an upload are gathered.
 Path upload_draft_path(const JobFolder& folder, const std::string& name);
 // Throws if that many more bytes would take the last of the disk that holds the file.

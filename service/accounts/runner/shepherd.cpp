@@ -16,6 +16,7 @@
 #include "service/accounts/runner/job_start.h"
 #include "service/accounts/runner/operations.h"
 #include "service/accounts/runner/process_tree.h"
+#include "service/accounts/runner/streams.h"
 #include "service/accounts/runner_client/journal.h"
 
 namespace besd {
@@ -177,6 +178,7 @@ Json shepherd_job(const Json& request, const TaskFiles& task) {
                    {"system_time", milliseconds_of(usage.ru_stime)},
                    {"peak_memory", usage.ru_maxrss * 1024},
                    {"at", to_milliseconds(current_time())}});
+    note_log_heads(job);
     note_in_folder(job.folder, "result " + json_text(result));
     return result;
   } catch (const std::exception& error) {

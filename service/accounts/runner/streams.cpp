@@ -6,6 +6,7 @@
 
 #include "common/failure.h"
 #include "common/file_state.h"
+#include "service/accounts/runner/noted_end.h"
 
 namespace besd {
 
@@ -24,24 +25,30 @@ bool is_deleted_at_end(const RequestedJob& job, const Path& file) {
   });
 }
 
-std::chrono::nanoseconds modified(const struct stat& status) {
-  return std::chrono::seconds(status.st_mtim.tv_sec) + std::chrono::nanoseconds(status.st_mtim.tv_nsec);
+// For a script, the file in the job's folder is a link to the log.
+Path real_log(const RequestedJob& job, const Path& file) {
+  const bool is_linked = !job.spec.output_pattern.empty() && std::filesystem::is_symlink(file);
+  return is_linked ? std::filesystem::read_symlink(file) : file;
 }
 
-// The note of the job's end is the last thing that is written for it.
-bool was_written_after_end(const JobFolder& folder, const Descriptor& log, Time ended) {
-  constexpr Duration clocks_may_differ_by = 60s;
-  // On a cluster, a process that the script left behind lives a moment longer.
-  constexpr Duration stragglers_last = 1s;
-  struct stat of_log{};
-  checked(fstat(log.get(), &of_log), "cannot read");
-  struct stat of_notes{};
-  const Path file = folder.claim() / "notes";
-  const bool has_notes = stat(file.c_str(), &of_notes) == 0 && S_ISREG(of_notes.st_mode);
-  const std::string notes = has_notes && of_notes.st_dev == of_log.st_dev ? read_file(file) : "";
-  if (contains(notes, "\nresult ")) return modified(of_log) > modified(of_notes);
-  if (contains(notes, "\nexit ")) return modified(of_log) > modified(of_notes) + stragglers_last;
-  return modified(of_log) > ended.time_since_epoch() + clocks_may_differ_by;
+bool is_in_folder(const JobFolder& folder, const Path& log) {
+  return stays_inside_folder(log.lexically_relative(folder.root()).native());
+}
+
+std::string head_of(const Descriptor& log, size_t bytes) {
+  std::string head(bytes, '\0');
+  head.resize(checked(pread(log.get(), head.data(), head.size(), 0), "cannot read"));
+  return head;
+}
+
+bool was_written_after_end(const JobFolder& folder, const Descriptor& log, const std::string& stream,
+                           Time ended) {
+  const std::string noted_head = try_read_file(folder.log_head(stream)).value_or("");
+  if (!noted_head.empty() && head_of(log, noted_head.size()) != noted_head) return true;
+  struct stat status{};
+  checked(fstat(log.get(), &status), "cannot read");
+  if (const NotedEnd end(folder.root()); end.is_known()) return end.lies_before(status);
+  return modification_time(status) > ended.time_since_epoch() + clocks_may_differ_by;
 }
 
 // What the file held before a job that appends to it began.
@@ -57,26 +64,24 @@ off_t size_before_start(const JobFolder& folder, bool of_output) {
 Descriptor open_stream(const RequestedJob& job, const Json& request) {
   const JobFolder& folder = job.folder;
   const std::string name = request.at("stream");
-  Path file = stream_asked_for(job, request);
-  const bool is_linked = !job.spec.output_pattern.empty() && std::filesystem::is_symlink(file);
-  if (is_linked) file = std::filesystem::read_symlink(file);
+  const Path file = real_log(job, stream_asked_for(job, request));
+  const bool is_linked = file != stream_asked_for(job, request);
+  const bool is_own = is_in_folder(folder, file);
   if (file == "/dev/null") return Descriptor();
 
   if (!is_name_taken(file)) {
     // A script whose errors go with its output may have no file for them.
     const bool is_optional = !job.spec.output_pattern.empty() && is_name_taken(folder.root());
     const bool was_there =
-        is_linked ? request.contains("ended") : request.value("has_exited", false) && !is_optional;
+        is_linked || !is_own ? request.contains("ended") : request.value("has_exited", false) && !is_optional;
     if (!was_there || is_deleted_at_end(job, file)) return Descriptor();
     fail("its {} went to {}, which has since been moved or deleted", name, printable(file.native()));
   }
 
-  const Path inside = file.lexically_relative(folder.root());
-  const bool is_own = stays_inside_folder(inside.native());
-  Descriptor log = is_own ? open_beneath(folder.root(), inside, O_RDONLY)
+  Descriptor log = is_own ? open_beneath(folder.root(), file.lexically_relative(folder.root()), O_RDONLY)
                           : open_file(file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   if (!is_own && request.contains("ended") &&
-      was_written_after_end(folder, log, from_milliseconds(request["ended"])))
+      was_written_after_end(folder, log, name, from_milliseconds(request["ended"])))
     fail("its {} went to {}, which something else has written to since the job ended", name,
          printable(file.native()));
   const bool has_own_file = is_linked || job.spec.output_pattern.empty();
@@ -87,7 +92,22 @@ Descriptor open_stream(const RequestedJob& job, const Json& request) {
 bool is_stream_late(const RequestedJob& job, const Json& request) {
   const Path path = stream_asked_for(job, request);
   const bool should_be_whole = request.value("has_just_run", false) && !is_deleted_at_end(job, path);
-  return should_be_whole && is_late(job.folder, path);
+  // Among its user's files, a log that is missing or short has been moved or replaced.
+  return should_be_whole && is_in_folder(job.folder, real_log(job, path)) && is_late(job.folder, path);
+}
+
+void note_log_heads(const RequestedJob& job) {
+  if (!job.folder.may_share_logs()) return;
+  for (const auto& [stream, file] :
+       {std::pair("stdout", job.folder.output()), {"stderr", job.folder.error()}}) {
+    try {
+      if (!std::filesystem::is_regular_file(file)) continue;
+      const std::string head = head_of(open_file(file, O_RDONLY | O_NONBLOCK), log_head_bytes);
+      write_all(open_file(job.folder.log_head(stream), O_WRONLY | O_CREAT | O_TRUNC).get(), head);
+    } catch (const std::runtime_error&) {
+      continue;  // The log is then judged by its time alone.
+    }
+  }
 }
 
 }  // namespace besd

@@ -11,5 +11,7 @@ namespace besd {
 Descriptor open_stream(const RequestedJob& job, const Json& request);
 // Whether this machine has yet to see all that the job wrote to it.
 bool is_stream_late(const RequestedJob& job, const Json& request);
+// For a job that has just ended. A batch script does the same.
+void note_log_heads(const RequestedJob& job);
 
 }  // namespace besd

@@ -1,7 +1,5 @@
 #include "service/accounts/runner/trees.h"
 
-#include <set>
-
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -27,23 +25,23 @@ bool is_same_entry(const Path& gathered, const Path& place) {
 // Moves a tree into a folder. It replaces nothing, and writes through no link.
 class TreeMover {
  public:
-  TreeMover(Path from, Path to, bool owns_folders)
-      : from_(std::move(from)), to_(std::move(to)), owns_folders_(owns_folders) {}
+  TreeMover(Path from, const JobFolder& job, const std::set<Path>& whole_folders)
+      : from_(std::move(from)), to_(job.working_directory()), job_(job), whole_folders_(whole_folders) {}
 
-  // Nothing moves unless all can. Gives the names of all that the tree held.
-  Strings move() {
+  // Nothing moves unless all can.
+  Stamps move() {
     survey("", {});
     move_entries("");
-    return names_;
+    return stamps_;
   }
 
  private:
   // `link` is the first on the way to the folder, if there is one.
   void survey(const Path& folder, const Path& link) {
-    for (const Path& entry : entries_of(from_ / folder)) {
+    for (const Path& entry : all_entries_of(from_ / folder)) {
       const Path name = folder / entry.filename();
       const Path place = to_ / name;
-      names_.push_back(name);
+      stamps_[name] = whole_folders_.contains(name) ? whole_folder_stamp : stamp_as_sent(job_, name, entry);
       if (!is_name_taken(place)) {
         if (!link.empty()) refuse_writing_through(link);
         if (is_real_folder(entry)) survey(name, {});
@@ -52,14 +50,14 @@ class TreeMover {
         survey(name, link.empty() && is_link ? name : link);
         if (is_link) already_there_.insert(name);
       } else {
-        if (!is_same_entry(entry, place)) refuse_to_replace(name);
+        if (!is_same_entry(entry, place)) refuse_to_replace(job_, name);
         already_there_.insert(name);
       }
     }
   }
 
   void move_entries(const Path& folder) const {
-    for (const Path& entry : entries_of(from_ / folder)) {
+    for (const Path& entry : all_entries_of(from_ / folder)) {
       const Path name = folder / entry.filename();
       if (already_there_.contains(name)) continue;
       if (is_real_folder(entry)) {
@@ -67,12 +65,13 @@ class TreeMover {
       } else if (!is_name_taken(to_ / name)) {
         fs::rename(entry, to_ / name);
       } else if (!is_same_entry(entry, to_ / name)) {
-        refuse_to_replace(name);
+        refuse_to_replace(job_, name);
       }
     }
   }
 
-  // A folder that is there already keeps its mode, unless it is the job's own.
+  // A folder that was there before the job keeps its mode. One that an earlier upload of the job's made gets
+  // the mode that is now sent for it.
   void move_folder(const Path& name) const {
     const Path folder = from_ / name;
     const Path place = to_ / name;
@@ -80,7 +79,10 @@ class TreeMover {
     const fs::perms mode = fs::status(folder).permissions();
     const FileTime modified = FileTime::of(folder).value();
     fs::permissions(folder, fs::perms::owner_all, fs::perm_options::add);
-    const bool is_ours = fs::create_directory(place) || owns_folders_;
+    const bool is_new = fs::create_directory(place);
+    if (is_new) note_made_folder(job_, name);
+    const bool is_sent_late = whole_folders_.contains(name) && fs::exists(job_.made_folder_mark(name));
+    const bool is_ours = is_new || is_sent_late || job_.works_in_own_folder();
     if (is_ours) fs::permissions(place, fs::perms::owner_all, fs::perm_options::add);
     move_entries(name);
     if (!is_ours) return;
@@ -90,8 +92,9 @@ class TreeMover {
 
   const Path from_;
   const Path to_;
-  const bool owns_folders_;
-  Strings names_;
+  const JobFolder& job_;
+  const std::set<Path>& whole_folders_;
+  Stamps stamps_;
   std::set<Path> already_there_;
 };
 
@@ -118,11 +121,11 @@ DraftFolder::~DraftFolder() {
   }
 }
 
-Strings DraftFolder::put_in_place() const {
+Stamps DraftFolder::put_in_place(const std::set<Path>& whole_folders) const {
   fs::permissions(path_, fs::perms::owner_all);
   // One wait for the disk, where each file's own would take minutes.
   checked(syncfs(open_file(path_, O_RDONLY | O_DIRECTORY).get()), "cannot write");
-  return TreeMover(path_, job_.working_directory(), job_.works_in_own_folder()).move();
+  return TreeMover(path_, job_, whole_folders).move();
 }
 
 Path DraftFolder::path_for(const JobFolder& job) {
@@ -130,17 +133,32 @@ Path DraftFolder::path_for(const JobFolder& job) {
 }
 
 // tar lets no name or link lead out of the folder. It is given no name to look at, so it inflates nothing.
-Strings unpack_archive(const JobFolder& job, int archive) {
+Stamps unpack_archive(const JobFolder& job, int archive) {
   const DraftFolder folder(job);
+  const Descriptor members(checked(memfd_create("tar", MFD_CLOEXEC), "cannot unpack"));
   const Descriptor errors(checked(memfd_create("tar", MFD_CLOEXEC), "cannot unpack"));
   lseek(archive, 0, SEEK_SET);
-  const Strings tar{"tar",         "--extract",  "--file=-", "--preserve-permissions", "--no-same-owner",
-                    "--directory", folder.path()};
+  const Strings tar{"tar",
+                    "--extract",
+                    "--file=-",
+                    "--preserve-permissions",
+                    "--no-same-owner",
+                    "--verbose",
+                    "--quoting-style=literal",
+                    "--directory",
+                    folder.path()};
   int status = 0;
-  waitpid(spawn_process(tar, {}, archive, errors.get(), errors.get()), &status, 0);
+  waitpid(spawn_process(tar, {}, archive, members.get(), errors.get()), &status, 0);
   lseek(errors.get(), 0, SEEK_SET);
   if (status != 0) fail("it cannot be unpacked: {}", in_quotes(trim(read_all(errors.get()))));
-  return folder.put_in_place();
+
+  lseek(members.get(), 0, SEEK_SET);
+  const std::string listing = read_all(members.get());
+  std::set<Path> whole_folders;
+  for (const auto member : words(listing, "\n")) {
+    if (member.ends_with('/')) whole_folders.insert(Path(member).lexically_normal().parent_path());
+  }
+  return folder.put_in_place(whole_folders);
 }
 
 void copy_entry(const Path& from, const Path& to) {
@@ -171,7 +189,7 @@ void copy_tree(const Path& from, const Path& to) {
   const bool is_new = !is_name_taken(to);
   if (is_new) copy_entry(from, to);
   if (!is_real_folder(from) || !is_real_folder(to)) return;
-  for (const Path& entry : entries_of(from)) {
+  for (const Path& entry : all_entries_of(from)) {
     if (!Draft::is_draft(entry)) copy_tree(entry, to / entry.filename());
   }
   if (is_new) copy_mode_and_time(from, to);

@@ -2,9 +2,9 @@
 // folders.
 #pragma once
 
-#include <functional>
+#include <set>
 
-#include "service/accounts/runner/operations.h"
+#include "service/accounts/runner/input_record.h"
 
 namespace besd {
 
@@ -17,9 +17,10 @@ class DraftFolder {
   ~DraftFolder();
 
   const Path& path() const { return path_; }
-  // Gives the names of all that it held. It throws, and moves nothing, if another file has one of those names
-  // or a link is in the way. A file that is the same already stays untouched.
-  Strings put_in_place() const;
+  // Gives the stamps of all that it held. It throws, and moves nothing, if another file has one of those
+  // names or a link is in the way. A file that is the same already stays untouched. `whole_folders` are those
+  // that were themselves sent.
+  Stamps put_in_place(const std::set<Path>& whole_folders = {}) const;
 
   static Path path_for(const JobFolder& job);
 
@@ -28,8 +29,8 @@ class DraftFolder {
   Path path_;
 };
 
-// Gives the names that the archive held.
-Strings unpack_archive(const JobFolder& job, int archive);
+// Gives the stamps of all that the archive held.
+Stamps unpack_archive(const JobFolder& job, int archive);
 
 // One file, link or empty folder, with its mode and time. Makes missing folders.
 void copy_entry(const Path& from, const Path& to);

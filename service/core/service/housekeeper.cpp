@@ -53,7 +53,9 @@ void Housekeeper::expire_uploads() {
   // After a restore the wait begins anew, since only a job's folder can say that its files did come.
   if (parts_.store.was_restored() && steady_now() - began_ < longest) return;
   const auto store = parts_.store.read();
+  const auto under_way = parts_.upload_times.within_last(longest);
   for (const ActivityId id : store->awaiting_since_before(submitted_before)) {
+    if (under_way.contains(id)) continue;
     const Strings missing = store->files_to_come(store->job(find_activity(*store, id)));
     const std::string text =
         fmt::format("{} was not uploaded within {} (staging.await_seconds)",

@@ -66,8 +66,7 @@ void require_own_log(const ServiceParts& parts, const Activity& activity, const 
   if (!parts.store.read()->has_other_writer_of_log(activity, log)) return;
   refuse(Refusal::invalid, Refusal::conflict,
          "activity {}: another job has written to the file that its {} went to; to give each job its own, "
-         "put %j in "
-         "the file's name",
+         "put %j in the file's name",
          activity.id, stream);
 }
 
@@ -211,12 +210,19 @@ UploadProgress write_piece(const ServiceParts& parts, const Caller& caller, Acti
     return {upload.offset + upload.data.size(), true};
   }
   require_awaiting(activity);
+  if (!upload.only_asks) parts.upload_times.note_piece(id);
 
   if (add_to_open_draft(upload)) return {upload.offset + upload.data.size()};
   // The last piece may have the whole file read again, to compare it or to make its digest.
   constexpr Count slowest_bytes_a_second = 20 << 20;
   const Duration deadline = 60s + from_seconds(upload.last ? upload.offset / slowest_bytes_a_second : 0);
-  Message answer = ask_runner(parts, caller, activity, write_request(*terms, upload), deadline);
+  Json request = write_request(*terms, upload);
+  Message answer = ask_runner(parts, caller, activity, request, deadline);
+  if (answer.body.contains("needs_other_jobs")) {
+    request["other_jobs"] = parts.store.read()->folders_of_unfinished(activity.account);
+    request["other_jobs"].erase(std::to_string(id));
+    answer = ask_runner(parts, caller, activity, request, deadline);
+  }
   if (upload.draft && !answer.descriptors.empty()) *upload.draft = std::move(answer.descriptors.front());
   take_back_if_ended(parts, caller, id);
   if (upload.last) parts.engine.note_arrival({id, upload.name, digest_of(upload), terms->awaited.size()});

@@ -78,6 +78,7 @@ std::vector<ActivityId> Retention::remove_folders(const std::string& account,
   }
   if (folders.empty()) return done;
 
+  // With jobs.keep_days the records go even if the runner refuses, as it does for an account that is gone.
   std::vector<bool> are_gone(folders.size(), deletes_files());
   try {
     const Json request{{"operation", deletes_files() ? "remove" : "remove-unused"}, {"folders", folders}};

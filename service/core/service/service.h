@@ -78,7 +78,7 @@ struct Upload {
   std::string data;
   bool last = false;
   std::optional<unsigned> mode;
-  std::string modified;    // As FileTime spells it. Empty for now.
+  std::string modified;    // As FileTime spells it. If it is empty, the file gets the present time.
   bool replaces = true;    // Whether it may take the place of another file in the working directory.
   bool only_asks = false;  // How much of the file has come.
   // If the pieces of one long request share this, the file stays open from each to the next.

@@ -6,6 +6,7 @@
 #include "service/core/history/recorder.h"
 #include "service/core/service/file_terms.h"
 #include "service/core/service/service.h"
+#include "service/core/service/upload_times.h"
 #include "service/core/service/waiting.h"
 #include "service/core/tokens/page_sessions.h"
 
@@ -30,6 +31,7 @@ struct ServiceParts {
   PageSessions& sessions;
   WorkerPools& pools;
   const FileTermsCache file_terms;
+  const UploadTimes upload_times;
 
   bool private_listing() const;
   // The activities that the caller may list.

@@ -56,4 +56,7 @@ class Connection {
   std::unordered_map<std::string, std::shared_ptr<sqlite3_stmt>> prepared_;
 };
 
+// The first column of each row.
+std::vector<std::int64_t> ids_in(Rows rows);
+
 }  // namespace besd

@@ -12,12 +12,6 @@ const std::string unmeasured_jobs =
     " FROM activity INDEXED BY activity_unmeasured WHERE ended IS NOT NULL AND files IS NULL AND owner NOT "
     "GLOB '2*'";
 
-std::vector<ActivityId> first_column(Rows rows) {
-  std::vector<ActivityId> ids;
-  while (rows.next()) ids.push_back(rows.number(0));
-  return ids;
-}
-
 // A job that has yet to get ready, and whose row in the table names the activity, its array or one of its
 // elements. 0 if there is none. The ids of an array's elements follow its own.
 ActivityId job_that_names(Connection& connection, const char* table, const char* column,
@@ -49,6 +43,19 @@ std::string StoreReader::folder_of(const Activity& activity) const {
   return row.next() ? Job{activity, row.text(0), row.text(1)}.folder() : "";
 }
 
+std::map<std::string, std::string> StoreReader::folders_of_unfinished(const std::string& account) const {
+  Rows rows = connection().query(
+      "SELECT id, token, jobs_folder FROM activity INDEXED BY activity_by_state CROSS JOIN job USING (id) "
+      "WHERE state IN (?, ?) AND account = ? AND parent IS NULL",
+      {stored_code(State::pending), stored_code(State::running), account});
+  std::map<std::string, std::string> folders;
+  while (rows.next()) {
+    const Job job{{.id = rows.number(0)}, rows.text(1), rows.text(2)};
+    folders[std::to_string(job.activity.id)] = job.folder();
+  }
+  return folders;
+}
+
 // One step through the index for each account, however many jobs it has.
 Strings StoreReader::accounts_to_measure() const {
   Strings accounts;
@@ -63,7 +70,7 @@ Strings StoreReader::accounts_to_measure() const {
 
 std::vector<Activity> StoreReader::jobs_to_measure(const std::string& account, size_t most) const {
   const std::string sql = "SELECT id" + unmeasured_jobs + " AND account = ? ORDER BY id DESC LIMIT ?";
-  return activities(first_column(connection().query(sql, {account, static_cast<std::int64_t>(most)})),
+  return activities(ids_in(connection().query(sql, {account, static_cast<std::int64_t>(most)})),
                     Columns::shown);
 }
 
@@ -73,7 +80,7 @@ std::vector<Activity> StoreReader::ended_before(Time time, const Activity& after
       "WHERE ended < ? AND (ended, id) > (?, ?) AND parent IS NULL ORDER BY ended, id LIMIT ?";
   const SqlValues values{to_milliseconds(time), to_milliseconds(after.ended.value_or(Time())), after.id,
                          static_cast<std::int64_t>(most)};
-  return activities(first_column(connection().query(sql, values)), Columns::shown);
+  return activities(ids_in(connection().query(sql, values)), Columns::shown);
 }
 
 std::optional<ActivityId> StoreReader::job_awaiting_files_of(const Activity& activity) const {
@@ -111,8 +118,8 @@ void StoreWriter::note_files_gone(const Activity& activity, const char* files) {
 }
 
 size_t StoreWriter::expire_some(ActivityId id) {
-  auto ids = first_column(connection().query("SELECT id FROM activity WHERE parent = ? LIMIT 500", {id}));
-  if (ids.empty()) ids = first_column(connection().query("SELECT id FROM activity WHERE id = ?", {id}));
+  auto ids = ids_in(connection().query("SELECT id FROM activity WHERE parent = ? LIMIT 500", {id}));
+  if (ids.empty()) ids = ids_in(connection().query("SELECT id FROM activity WHERE id = ?", {id}));
   for (const ActivityId one : ids) {
     remove(one);
     note_expired(one);

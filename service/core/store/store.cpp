@@ -6,6 +6,7 @@
 #include "service/core/store/codes.h"
 #include "service/core/store/lasting_view.h"
 #include "service/core/store/schema.h"
+#include "service/model/activity/log_names.h"
 
 namespace besd {
 
@@ -14,13 +15,13 @@ namespace {
 constexpr const char* has_label = "SELECT 1 FROM label WHERE id = ? AND kind = ? AND value = ?";
 constexpr const char* count_labels = "SELECT count(*) FROM label WHERE id = ? AND kind = ?";
 
+}  // namespace
+
 std::vector<ActivityId> ids_in(Rows rows) {
   std::vector<ActivityId> ids;
   while (rows.next()) ids.push_back(rows.number(0));
   return ids;
 }
-
-}  // namespace
 
 Store::Store(const Path& file, Duration activities_kept_for, Duration records_kept_for)
     : file_(file), activities_kept_for_(activities_kept_for), space_(file) {
@@ -173,12 +174,17 @@ bool StoreReader::has_other_writer_of_log(const Activity& activity, const std::s
   if (!activity.started) return false;
   // A scheduler gives a start in whole seconds, so it can seem to lie before the end of the job before.
   const Time surely_started = *activity.started + (activity.local_id.empty() ? 0s : 1s);
+  const bool is_by_index = contains(log, index_in_log_name);
+  // The elements of an array that ended before this job began are not looked at.
   const ActivityId other = connection().number(
-      "SELECT a.id FROM label l CROSS JOIN activity a ON a.id = l.id OR a.parent = l.id "
-      "WHERE l.kind = ?1 AND l.value = ?2 AND a.id != ?3 AND a.elements IS NULL AND a.started IS NOT NULL "
+      "SELECT a.id FROM label l CROSS JOIN activity whole ON whole.id = l.id "
+      "CROSS JOIN activity a ON a.id = l.id OR a.parent = l.id "
+      "WHERE l.kind = ?1 AND l.value = ?2 AND l.id != ?7 AND (whole.ended IS NULL OR whole.ended >= ?4) "
+      "AND a.id != ?3 AND a.elements IS NULL AND a.started IS NOT NULL AND (?7 = 0 OR a.array_index = ?8) "
       "AND a.reason IS NOT ?6 AND (a.started >= ?4 OR a.ended IS NULL OR a.ended > ?5) LIMIT 1",
       {log_label, activity.account + "\n" + log, activity.id, to_milliseconds(*activity.started),
-       to_milliseconds(surely_started), reason::start_failed});
+       to_milliseconds(surely_started), reason::start_failed, is_by_index ? activity.parent.value_or(0) : 0,
+       activity.array_index.value_or(0)});
   return other != 0;
 }
 

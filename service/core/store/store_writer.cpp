@@ -32,6 +32,9 @@ void require_sources(const StoreReader& store, const JobSpec& spec) {
     if (!source) refuse(Refusal::unknown_activity, "activity {} has expired", handover.from);
     const bool is_of_arrays_inputs = handover.pattern.empty() && source->parent;
     const Activity holder = is_of_arrays_inputs ? store.activity(*source->parent).value_or(*source) : *source;
+    // The runner finds out whether each input has been sent anew, or is still among its user's files.
+    const bool may_have_all = !spec.awaited_files.empty() || !handover.working_directory.empty();
+    if (handover.pattern.empty() && holder.files == files::removed && may_have_all) continue;
     if (holder.files_are_gone())
       refuse(Refusal::invalid, Refusal::conflict, "{}, and this job needs them", why_files_are_gone(holder));
   }

@@ -37,7 +37,7 @@ times >>"$claim/notes"
   done
 done </proc/self/cgroup
 stat -L --printf '%s %n\0' -- {outputs} >"$claim/sizes" 2>/dev/null
-note "exit $status $(date +%s%3N)"
+{heads}note "exit $status $(date +%s%3N)"
 exit $status
 )sh";
 
@@ -131,6 +131,15 @@ std::string offset_lines(const JobSpec& spec, const JobFolder& folder) {
   if (!spec.appends_output) return "";
   return fmt::format("  stat -L -c %s -- \"$output\" \"$error\" >{}\n",
                      path_word(folder.log_offsets(), folder));
+}
+
+std::string head_lines(const JobFolder& folder) {
+  if (!folder.may_share_logs()) return "";
+  return fmt::format(R"sh([ ! -f "$output" ] || head -c {0} -- "$output" >{1}
+[ ! -f "$error" ] || head -c {0} -- "$error" >{2}
+)sh",
+                     log_head_bytes, path_word(folder.log_head("stdout"), folder),
+                     path_word(folder.log_head("stderr"), folder));
 }
 
 std::string pattern_word(const std::string& pattern, const Job& job, const ScriptVariables& variables) {
@@ -285,6 +294,7 @@ std::string job_script(const Job& job, const ScriptVariables& variables, const P
                      fmt::arg("error_target", error == output ? ">&1" : writes + "\"$error\""),
                      fmt::arg("waiting", asks_for_signals(spec) ? waiting_for_signals : "\nstatus=$?"),
                      fmt::arg("alone", may_start_steps(spec, variables) ? "" : "note alone\n"),
+                     fmt::arg("heads", head_lines(folder)),
                      fmt::arg("step", variables.step_group_prefix),
                      fmt::arg("outputs", output_words(spec, folder)));
   // clang-format on

@@ -15,6 +15,7 @@ constexpr const char* scheduler_messages_name = "scheduler-messages";
 constexpr const char* element_messages_prefix = "messages-";
 // For a job that works among its user's files: its inputs as they were sent, in the format of sha256sum.
 constexpr const char* input_digests_name = "input-digests";
+constexpr size_t log_head_bytes = 4096;
 // An awaited file of this name stays out of the job's working directory.
 constexpr const char* standard_input_name = ".bes-stdin";
 
@@ -52,6 +53,15 @@ class JobFolder {
   Path claim() const { return root_ / "claim"; }
   // For a job that appends to its logs: the sizes of its output and its errors as it began, one on each line.
   Path log_offsets() const { return claim() / "offsets"; }
+  // For a job whose logs others can write: the first bytes of "stdout" or "stderr", as the job left them.
+  Path log_head(const std::string& stream) const { return claim() / (stream + "-head"); }
+  bool may_share_logs() const {
+    const auto is_outside = [](const std::string& name) {
+      return !name.empty() && !stays_inside_folder(name);
+    };
+    const Strings logs{spec_->output, spec_->error, spec_->output_pattern, spec_->error_pattern};
+    return !works_in_own_folder() || std::ranges::any_of(logs, is_outside);
+  }
 
   // False if the job works among files that were there before it.
   bool works_in_own_folder() const {
@@ -61,6 +71,10 @@ class JobFolder {
   // An empty file that says: this name was free in the working directory when the job came to it.
   Path made_mark(const Path& file) const {
     return root_ / ("made-" + sha256_hex(file.lexically_normal().native()));
+  }
+  // The same for a folder that the job's inputs made.
+  Path made_folder_mark(const Path& name) const {
+    return root_ / ("made-folder-" + sha256_hex(name.native()));
   }
 
  private:

@@ -11,14 +11,20 @@ namespace {
 std::string fixed_name(const std::string& pattern, const Job& job) {
   const bool is_of_array = job.activity.parent || job.activity.is_array();
   bool differs = false;
+  bool names_array = false;
   const auto field = [&](char letter, int width) -> std::optional<std::string> {
-    if (letter == 'A' && is_of_array) return array_token_in(job.token);
-    if (letter == 'a' ? is_of_array : contains("AjJN", {&letter, 1})) differs = true;
+    if (letter == 'A' && is_of_array) {
+      names_array = true;
+      return array_token_in(job.token);
+    }
+    if (letter == 'a' && is_of_array) return std::string(index_in_log_name);
+    if (contains("AjJN", {&letter, 1})) differs = true;
     return fixed_file_field(letter, width, job.activity.account, job.activity.name);
   };
   const auto as_it_is = [](std::string_view text) { return std::string(text); };
   const std::string name = expand_file_pattern(pattern, as_it_is, field);
-  return differs ? "" : name;
+  const bool names_element = names_array && contains(name, index_in_log_name);
+  return differs || names_element ? "" : name;
 }
 
 }  // namespace

@@ -1,0 +1,38 @@
+#include "service/accounts/runner/noted_end.h"
+
+#include "service/model/activity/job_folder.h"
+
+namespace besd {
+
+std::chrono::nanoseconds modification_time(const struct stat& file) {
+  return std::chrono::seconds(file.st_mtim.tv_sec) + std::chrono::nanoseconds(file.st_mtim.tv_nsec);
+}
+
+NotedEnd::NotedEnd(const Path& job_folder) {
+  add(job_folder);
+  for (const Path& entry : entries_of(job_folder)) {
+    if (is_element_folder(entry)) add(entry);
+  }
+}
+
+// The note of a job's end is the last thing that is written for it.
+void NotedEnd::add(const Path& job_folder) {
+  // On a cluster, a process that the script left behind lives a moment longer.
+  constexpr std::chrono::seconds stragglers_last{1};
+  const Path file = job_folder / "claim/notes";
+  struct stat status{};
+  if (stat(file.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return;
+  const std::string notes = read_file(file);
+  const bool is_of_script = contains(notes, "\nexit ");
+  if (!is_of_script && !contains(notes, "\nresult ")) return;
+  const std::chrono::nanoseconds end = modification_time(status) + (is_of_script ? stragglers_last : 0s);
+  last_write_ = std::max(last_write_.value_or(end), end);
+  device_ = status.st_dev;
+}
+
+bool NotedEnd::lies_before(const struct stat& file) const {
+  const std::chrono::seconds doubt = file.st_dev == device_ ? 0s : clocks_may_differ_by;
+  return last_write_ && modification_time(file) > *last_write_ + doubt;
+}
+
+}  // namespace besd

@@ -1,0 +1,34 @@
+// When a job ended, by the clock of its own folder's file system. It tells the files that the job wrote from
+// those that were written later.
+#pragma once
+
+#include <sys/stat.h>
+
+#include "common/files.h"
+
+namespace besd {
+
+class NotedEnd {
+ public:
+  // An array ends with its last element.
+  explicit NotedEnd(const Path& job_folder);
+
+  // A job that was killed may have noted no end.
+  bool is_known() const { return last_write_.has_value(); }
+  // False if the end is not known.
+  bool lies_before(const struct stat& file) const;
+
+ private:
+  void add(const Path& job_folder);
+
+  std::optional<std::chrono::nanoseconds>
+      last_write_;  // The latest moment at which the job may have written.
+  dev_t device_ = 0;
+};
+
+// Of two machines, or of two file systems.
+constexpr std::chrono::seconds clocks_may_differ_by{60};
+
+std::chrono::nanoseconds modification_time(const struct stat& file);
+
+}  // namespace besd
