@@ -72,6 +72,10 @@ void back_up(const Settings& settings, const Path& backup) {
   for (const std::string& name : login_file_names()) {
     if (fs::exists(settings.state / name)) files[name] = read_file(settings.state / name);
   }
+  if (fs::exists(settings.store_file())) {
+    const ActAsStateOwner owner(settings);
+    mark_logins_as_saved(settings.state, files);
+  }
   write_backup(settings.store_file(), files, backup);
 }
 

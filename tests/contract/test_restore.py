@@ -303,6 +303,74 @@ class CarryOver(RestoreTest):
         for name in ("removed", "changed"):
             self.assertFalse(self.logs_in(login=(name, f"secret of {name}")))
 
+    def token(self, name):
+        return self.service.bes("token", "create", "--name", name).stdout.strip()
+
+    def back_up(self, file, marked=True):
+        self.service.besd("backup", file)
+        if not marked:  # As version 1.1 does it.
+            with closing(sqlite3.connect(file)) as store, store:
+                store.execute("DELETE FROM backup_file WHERE name GLOB '*.backups'")
+            for marks in self.service.state.glob("*.backups"):
+                marks.unlink()
+
+    def check_revocations_of_two_histories(self, marked):
+        tokens = {name: self.token(name) for name in ("there", "here", "kept")}
+        certificates = {name: self.service.issue(name) for name in tokens}
+        for name in tokens:
+            self.service.user(name)
+
+        def revoke(name):
+            self.service.bes("token", "revoke", name)
+            self.service.besd("user", "remove", name)
+            self.service.besd("cert", "revoke", name)
+
+        self.back_up(self.folder / "older", marked)
+        revoke("there")
+        self.back_up(self.backup, marked)
+        self.service.stop()
+        shutil.rmtree(self.service.state)
+        self.service.besd("restore", self.folder / "older")
+        self.service.start()
+        revoke("here")
+        new = self.token("new")
+        self.assertIn("make anew those that you want: here, there", self.restore())
+        for _ in range(2):
+            for name, (cert, key) in certificates.items():
+                ways = ({"token": tokens[name]}, {"login": (name, f"secret of {name}")}, {"cert": cert, "key": key})
+                self.assertEqual([self.logs_in(**way) for way in ways], [name == "kept"] * 3, name)
+            self.assertTrue(self.logs_in(token=new))
+            self.assertNotIn("make anew", self.restore())
+
+    def test_a_revocation_of_either_history_stands(self):
+        self.check_revocations_of_two_histories(marked=True)
+
+    def test_a_revocation_of_either_history_stands_with_backups_of_version_1_1(self):
+        self.check_revocations_of_two_histories(marked=False)
+
+    def test_new_logins_outlast_the_restore_of_a_backup_of_version_1_1(self):
+        self.back_up(self.backup, marked=False)
+        self.service.user("added")
+        self.restore()
+        self.assertTrue(self.logs_in(login=("added", "secret of added")))
+
+    def test_a_later_backup_brings_its_logins_with_a_warning(self):
+        self.token("first")
+        self.service.besd("backup", self.folder / "older")
+        second = self.token("second")
+        self.service.besd("backup", self.backup)
+        self.service.stop()
+        shutil.rmtree(self.service.state)
+        self.service.besd("restore", self.folder / "older")
+        self.assertIn("the tokens are as they were at the backup", self.service.besd("restore", self.backup).stderr)
+        self.service.start()
+        self.assertTrue(self.logs_in(token=second))
+
+        (self.service.state / "tokens").write_text("")
+        os.utime(self.service.state / "tokens", (0, 0))
+        self.assertIn("the tokens are as they were at the backup", self.restore())
+        self.assertTrue(self.logs_in(token=second))
+
     def test_logins_that_are_damaged_or_older_than_the_backup_are_replaced(self):
         self.service.user("ann")
         cert, key = self.service.issue("revoked")

@@ -40,7 +40,10 @@ Strings record_of(const std::string& hash, const StoredToken& stored) {
           stored.evidence};
 }
 
+}  // namespace
+
 StoredToken token_in(const Strings& record, const Path& file) {
+  if (record.size() != token_fields) fail("{}: a line is damaged; remove it", file.string());
   const auto kind = from_name<Owner::Kind>(record[kind_field]);
   const auto created = parse_number<std::int64_t>(record[created_field]);
   const auto expires = parse_number<std::int64_t>(record[expires_field]);
@@ -54,8 +57,6 @@ StoredToken token_in(const Strings& record, const Path& file) {
                           .is_read_only = record[rights_field] != full_rights};
   return {token, record[evidence_field]};
 }
-
-}  // namespace
 
 TokenFile::TokenFile(const Path& state, const char* name) : file_(state / name) {
   ByHash tokens;

@@ -16,6 +16,9 @@ struct StoredToken {
   std::string evidence;  // Of its maker's Grounds.
 };
 
+// From the fields of a line of the file. Throws if they are damaged.
+StoredToken token_in(const Strings& record, const Path& file);
+
 // Any thread may call it, and no reader waits for the disk.
 class TokenFile {
  public:
