@@ -63,6 +63,29 @@ void number_kept_state(const Settings& settings) {
   std::cerr << fmt::format("besd: what the restore replaces is kept in {}\n", kept.string());
 }
 
+void report_activities(const RestoreCounts& counts) {
+  if (!counts.newer) {
+    std::cerr
+        << "besd: with no readable store, any activities that are newer than the backup are forgotten, and "
+           "so are their submit keys\n";
+  } else {
+    if (counts.newer->kept > 0)
+      std::cerr << fmt::format("besd: {} activities that are newer than the backup are kept\n",
+                               counts.newer->kept);
+    if (counts.newer->forgotten > 0) {
+      std::cerr << fmt::format(
+          "besd: {} activities of the replaced store do not fit the backup's history, and are forgotten\n",
+          counts.newer->forgotten);
+    }
+  }
+  if (counts.unaccounted_for > 0) {
+    std::cerr << fmt::format(
+        "besd: no readable store tells what became of {} unfinished activities; those that wait come back "
+        "held, for their owners to release or cancel\n",
+        counts.unaccounted_for);
+  }
+}
+
 }  // namespace
 
 void back_up(const Settings& settings, const Path& backup) {
@@ -85,10 +108,10 @@ void restore(const Settings& settings, const Path& backup) {
   const ActAsStateOwner owner(settings);
   const Descriptor lock = claim_state_folder(settings);
   const Path copy = draft_of_restore(settings);
-  std::int64_t unaccounted_for = 0;
+  RestoreCounts counts;
   try {
     copy_to(source, copy);
-    unaccounted_for = prepare_restore(copy, settings.store_file());
+    counts = prepare_restore(copy, settings.store_file());
     keep_present_state(settings);
   } catch (const std::exception& error) {
     remove_drafts(settings);
@@ -98,12 +121,7 @@ void restore(const Settings& settings, const Path& backup) {
   fs::rename(copy, restored_store(settings));
   sync_folder(settings.state);
   complete_restore(settings);
-  if (unaccounted_for > 0) {
-    std::cerr << fmt::format(
-        "besd: no readable store tells what became of {} unfinished activities; those that wait come back "
-        "held, for their owners to release or cancel\n",
-        unaccounted_for);
-  }
+  report_activities(counts);
   std::cerr << fmt::format("besd: restored {} in {}; start the service\n", backup.string(),
                            settings.state.string());
 }

@@ -138,7 +138,7 @@ class Restore(RestoreTest):
         self.service.besd("backup", self.backup)
         script, gate = self.gated()
         self.admin.wait(self.admin.submit(shell(script)), "Running")
-        self.restore()
+        self.assertIn("are forgotten", self.restore_over_a_damaged_store())
 
         def allocated():
             return sum(node["status"]["processorsAllocated"] for node in self.admin.nodes().values())
@@ -258,6 +258,89 @@ class CarryOver(RestoreTest):
             self.service.start()
 
         self.check_waiting_jobs_come_back_held(put_in_place)
+
+    def test_a_job_that_comes_back_held_moves_no_file_until_it_is_released(self):
+        (self.folder / "source").write_text("data")
+        source, targets = f"file://{self.folder}/source", self.folder / "targets"
+
+        def mover(name, rest=""):
+            return job(rest=staging("f", source, f"file://{targets}/{name}") + rest)
+
+        first = self.admin.submit(job("true", rest=HELD))
+        after = tag("besd:DependsOn", first)
+        moving, cancelled = (self.admin.submit(mover(name, after)) for name in ("moved", "cancelled"))
+        ordinary = self.admin.submit(shell("cat in", rest=staging("in", source) + after))
+        self.service.besd("backup", self.backup)
+        self.restore_over_a_damaged_store()
+        self.admin.one("besd:ReleaseActivities", first)
+        ids = (moving, cancelled, ordinary)
+        until(lambda: all("after a restore" in self.admin.reason(id) for id in ids), "the holds")
+        self.service.restart()
+        # Transfers begin in the order of their jobs' ids.
+        self.assertEqual(self.admin.wait(self.admin.submit(mover("later")))[0], "Finished")
+        self.assertEqual((os.listdir(targets), list(self.folder.glob(f"jobs/{ordinary}-*/files/in"))), (["later"], []))
+        self.assertEqual({self.admin.status(id)[0] for id in ids}, {"Pending"})
+
+        self.admin.terminate(cancelled)
+        self.admin.each("besd:ReleaseActivities", moving, ordinary)
+        self.assertEqual([self.admin.wait(id)[0] for id in ids], ["Finished", "Cancelled", "Finished"])
+        self.assertEqual((sorted(os.listdir(targets)), self.admin.read(ordinary)), (["later", "moved"], b"data"))
+
+    def test_removed_files_stay_removed(self):
+        removed, kept = (self.admin.submit(self.counted(name)) for name in ("removed", "kept"))
+        until(lambda: all(self.admin.summary(id).get("files") == "kept" for id in (removed, kept)), "the folders' sizes")
+        self.service.besd("backup", self.backup)
+        self.service.bes("rm", removed)
+        self.service.stop()
+        self.service.besd("restore", self.backup)
+        self.restore()
+        self.assertEqual([self.admin.summary(id)["files"] for id in (removed, kept)], ["removed", "kept"])
+        self.assertEqual(self.admin.summary(removed)["fileBytes"], 0)
+
+    def test_newer_activities_are_kept_with_their_keys(self):
+        def keyed():
+            return int(self.service.bes("submit", "--key", "k", "--", "sh", "-c", f"echo >>{self.folder}/keyed; echo out").stdout)
+
+        self.service.besd("backup", self.backup)
+        ended = keyed()
+        self.admin.wait(ended)
+        script, gate = self.gated("exit 3")
+        running = self.admin.submit(shell(script))
+        self.admin.wait(running, "Running")
+        array = self.admin.submit(self.counted("element", rest=tag("besd:Array", "1-2") + HELD))
+        dependent = self.admin.submit(self.counted("dependent", rest=tag("besd:DependsOn", array)))
+        self.service.stop()
+        for _ in range(2):
+            said = self.service.besd("restore", self.backup).stderr
+            self.assertIn("6 activities that are newer than the backup are kept", said)
+            self.assertNotIn("come back held", said)
+        self.service.start()
+        self.assertEqual((keyed(), self.runs("keyed"), self.admin.read(ended)), (ended, 1, b"out\n"))
+        self.assertEqual((self.admin.status(dependent)[0], self.runs("element")), ("Pending", 0))
+        gate.touch()
+        self.admin.one("besd:ReleaseActivities", array)
+        self.assertEqual([self.admin.wait(id)[0] for id in (running, array, dependent)], ["Failed", "Finished", "Finished"])
+        self.assertEqual((self.runs("element"), self.runs("dependent")), (2, 1))
+
+    def test_a_backup_of_an_older_format_takes_newer_activities_too(self):
+        with closing(sqlite3.connect(self.backup)) as store:
+            store.executescript((ROOT / "tests/fixtures/stores/format-1.sql").read_text() + "DELETE FROM activity;")
+            store.executescript("DELETE FROM sqlite_sequence")
+        array = self.admin.submit(self.counted("element", rest=tag("besd:Array", "1-2")))
+        self.admin.wait(array)
+        self.restore()
+        self.assertEqual((self.admin.summary(array)["arrayFinished"], self.admin.read(array + 2)), (2, b"result\n"))
+
+    def test_another_services_activities_are_counted_as_forgotten(self):
+        self.admin.output(job("true", name="saved"))
+        self.service.besd("backup", self.backup)
+        self.service.stop()
+        shutil.rmtree(self.service.state)
+        self.service.start()
+        for _ in range(2):
+            self.admin.output(job("true"))
+        self.assertIn("2 activities of the replaced store do not fit", self.restore())
+        self.assertEqual([self.admin.summary(id)["name"] for id in self.admin.ids("")], ["saved"])
 
     def test_a_cancel_is_carried_between_stores_of_different_formats(self):
         def store_of_format_1(file, change=""):

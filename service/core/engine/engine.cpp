@@ -373,7 +373,8 @@ void Engine::record(Transaction& transaction, const Activity& before, Activity a
 
   const bool leaves_executor = changes_executor(before.phase, after.phase);
   const bool newly_cancelled = after.cancel_requested && !before.cancel_requested;
-  if (leaves_executor || newly_cancelled) {
+  const bool resumes_staging = before.is_held_for_review() && !after.held && executor_of(after) == &stager_;
+  if (leaves_executor || newly_cancelled || resumes_staging) {
     if (after.has_ended()) count_description(transaction, after, -1);
     Executor* left = leaves_executor ? executor_of(before) : nullptr;
     transaction.after_commit.emplace_back(

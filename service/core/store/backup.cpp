@@ -1,5 +1,6 @@
 #include "service/core/store/backup.h"
 
+#include <SQLiteCpp/Transaction.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -24,7 +25,6 @@ CREATE TABLE IF NOT EXISTS backup (taken INTEGER, last_id INTEGER);
 CREATE TABLE IF NOT EXISTS backup_file (name TEXT PRIMARY KEY, content BLOB);
 CREATE TABLE IF NOT EXISTS backup_folder (path TEXT PRIMARY KEY, stamp TEXT);
 )";
-constexpr const char* select_last_id = "SELECT seq FROM sqlite_sequence WHERE name = 'activity'";
 
 std::string first_text(Connection& connection, const std::string& sql, const SqlValues& values = {}) {
   Rows row = connection.query(sql, values);
@@ -63,17 +63,26 @@ void fill_backup(Connection& backup, Time taken, const SavedFiles& files) {
   backup.run("COMMIT");
 }
 
-void learn_from_replaced(Connection& backup, const Path& store) {
-  if (!std::filesystem::exists(store)) return;
+std::optional<NewerActivities> learn_from_replaced(Connection& backup, const Path& store) {
+  if (!std::filesystem::exists(store)) return std::nullopt;
   try {
-    if (find_damage(store)) return;
+    if (find_damage(store)) return std::nullopt;
+    const size_t format = format_of_store(store);
+    const bool is_known_format = format <= store_migrations().size();
+    // So that the backup has a place for all that the store knows.
+    const size_t own_format = backup.number("PRAGMA user_version");
+    if (is_known_format && own_format < format) migrate(backup, store_migrations().first(format), own_format);
+
     backup.run("ATTACH ? AS replaced", {store.string()});
-    const std::int64_t last_id =
-        backup.number("SELECT seq FROM replaced.sqlite_sequence WHERE name = 'activity'");
-    backup.run("UPDATE main.backup SET last_id = max(coalesce(last_id, 0), ?)", {last_id});
-    note_changes_since(backup);
+    backup.run("UPDATE main.backup SET last_id = max(coalesce(last_id, 0), ?)",
+               {last_id_in(backup, "replaced")});
+    if (!is_known_format) return std::nullopt;
+    SQLite::Transaction transaction(backup.database());
+    const NewerActivities newer = take_from_replaced(backup);
+    transaction.commit();
+    return newer;
   } catch (const std::runtime_error&) {
-    return;  // It is beyond reading, which may be why it is being restored.
+    return std::nullopt;  // It is beyond reading, which may be why it is being restored.
   }
 }
 
@@ -81,7 +90,7 @@ void learn_from_replaced(Connection& backup, const Path& store) {
 // No site submits that fast for long, and a later restore of the same backup starts higher still.
 void skip_used_ids(Connection& connection, Duration age) {
   constexpr std::int64_t skipped_if_age_is_unknown = 1'000'000'000;
-  std::int64_t last_id = connection.number(select_last_id);
+  std::int64_t last_id = last_id_in(connection, "main");
   last_id += age > 0ms ? age / 1ms : skipped_if_age_is_unknown;
   last_id = std::max(last_id, connection.number("SELECT last_id FROM backup"));
   connection.run("DELETE FROM sqlite_sequence WHERE name = 'activity'");
@@ -106,15 +115,15 @@ void write_backup(const Path& store, const SavedFiles& files, const Path& backup
   sync_folder(draft.parent_path());
 }
 
-std::int64_t prepare_restore(const Path& copy, const Path& store) {
+RestoreCounts prepare_restore(const Path& copy, const Path& store) {
   require_usable_store(copy);
   Connection backup(copy, SQLite::OPEN_READWRITE);
   // A plain copy of a store has a write-ahead log, which would not follow it to its new name.
   backup.run("PRAGMA journal_mode = DELETE");
   provide_backup_tables(backup);
   drop_changes_since(backup);
-  learn_from_replaced(backup, store);
-  return count_unaccounted_for(backup);
+  const auto newer = learn_from_replaced(backup, store);
+  return {count_unaccounted_for(backup), newer};
 }
 
 SavedState saved_state_in(const Path& copy) {
@@ -136,18 +145,20 @@ bool StoreWriter::finish_restore(Duration activities_kept_for) {
   skip_used_ids(connection(), age);
   carry_over_changes(*this, connection());
   give_up_untraceable_jobs(activities_kept_for > 0ms && age > activities_kept_for);
+  drop_changes_since(connection());
   // The keys have their own files, and must not linger in the store's free pages.
   connection().database().exec(
       "PRAGMA secure_delete = ON; DROP TABLE backup; DROP TABLE backup_file; DROP TABLE backup_folder");
   connection().run("UPDATE service SET epoch = ?", {random_token()});
   commit();
   log_warning("the store has been restored from a backup, and now has the epoch {}; new ids start at {}",
-              epoch(), connection().number(select_last_id) + 1);
+              epoch(), last_id_in(connection(), "main") + 1);
   return true;
 }
 
-// A job that was waiting may have run since. Its folder would show that, unless the folder is lost too, or
-// has had time to expire. A job that a scheduler has is left to its tracker, which never runs one twice.
+// A job that was waiting may have run since, unless the replaced store says otherwise. Its folder would show
+// that, unless the folder is lost too, or has had time to expire. A job that a scheduler has is left to its
+// tracker, which never runs one twice.
 void StoreWriter::give_up_untraceable_jobs(bool may_be_expired) {
   std::vector<std::pair<ActivityId, std::string>> waiting;
   for (Rows rows = connection().query(
@@ -158,10 +169,12 @@ void StoreWriter::give_up_untraceable_jobs(bool may_be_expired) {
        rows.next();)
     waiting.emplace_back(rows.number(0), rows.text(1));
 
+  const std::set<ActivityId> accounted_for = ids_accounted_for(connection());
   const Ending lost = Ending::failed(
       reason::lost,
       "the store was restored from a backup, and no folder is left to show whether the job has run since");
   for (const auto& [id, folder] : waiting) {
+    if (accounted_for.contains(id)) continue;
     const std::string then =
         first_text(connection(), "SELECT stamp FROM backup_folder WHERE path = ?", {folder});
     if (!may_be_expired && !then.empty() && then == stamp_of_folder(folder)) continue;

@@ -21,9 +21,19 @@ struct SavedState {
 // The backup is whole or absent. The service may be running.
 void write_backup(const Path& store, const SavedFiles& files, const Path& backup);
 
-// Readies a copy of a backup to replace the store, which may be missing or damaged. Gives the number of its
-// unfinished activities that the store cannot account for.
-std::int64_t prepare_restore(const Path& copy, const Path& store);
+// The replaced store's activities that the backup lacks.
+struct NewerActivities {
+  std::int64_t kept = 0;
+  std::int64_t forgotten = 0;
+};
+
+struct RestoreCounts {
+  std::int64_t unaccounted_for = 0;  // Unfinished activities of which the replaced store has no later news.
+  std::optional<NewerActivities> newer;  // Nothing if that store cannot be read.
+};
+
+// Readies a copy of a backup to replace the store, which may be missing or damaged.
+RestoreCounts prepare_restore(const Path& copy, const Path& store);
 // Of a copy that has been readied.
 SavedState saved_state_in(const Path& copy);
 

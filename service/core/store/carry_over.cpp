@@ -1,7 +1,5 @@
 #include "service/core/store/carry_over.h"
 
-#include <set>
-
 #include <fmt/core.h>
 
 #include "service/core/store/activity_row.h"
@@ -53,39 +51,111 @@ Activity carried_over_array(const Activity& array, Activity since) {
 
 // besd never submits a job that went straight to the scheduler, so a restore cannot revive one.
 Activity held_for_review(Activity activity) {
-  if (!is_waiting(activity) || activity.owner.kind == Owner::Kind::account) return activity;
-  activity.held = true;
-  // In an earlier phase it still waits for something else, and a release would not change its reason back.
-  if (activity.phase != Phase::queued) return activity;
-  activity.reason = {reason::waiting,
-                     "held after a restore from a backup, since it may have been cancelled; release it or "
-                     "cancel it"};
+  if (activity.owner.kind != Owner::Kind::account) hold_for_review(activity);
   return activity;
 }
 
-}  // namespace
+Strings columns_of_replaced(Connection& backup, const std::string& table) {
+  Strings columns;
+  for (Rows rows = backup.query("SELECT name FROM pragma_table_info(?, 'replaced')", {table}); rows.next();)
+    columns.push_back(rows.text(0));
+  return columns;
+}
+
+// One service never gives an id to two activities.
+bool replaced_is_of_another_service(Connection& backup) {
+  return backup.number(R"(
+    SELECT 1 FROM replaced.activity other JOIN main.activity saved USING (id)
+      WHERE other.owner != saved.owner OR other.submitted != saved.submitted LIMIT 1)") != 0;
+}
+
+// Into temp.newer. What is left out went straight to the scheduler, where it is found again while it lasts.
+void choose_newer_activities(Connection& backup, ActivityId last_saved) {
+  backup.run("CREATE TEMP TABLE newer (id INTEGER PRIMARY KEY)");
+  if (replaced_is_of_another_service(backup)) return;
+  backup.run(R"(
+    INSERT INTO newer SELECT id FROM replaced.activity other
+      WHERE id > ? AND NOT EXISTS (SELECT 1 FROM main.activity WHERE scheduler_key = other.scheduler_key))",
+             {last_saved});
+  if (!contains(columns_of_replaced(backup, "activity"), "parent")) return;
+  backup.run("DELETE FROM newer WHERE id IN (SELECT id FROM replaced.activity WHERE parent NOT IN newer)");
+}
+
+// The triggers count them, and add their runs to the totals.
+NewerActivities copy_newer_activities(Connection& backup) {
+  const ActivityId last_saved = last_id_in(backup, "main");
+  choose_newer_activities(backup, last_saved);
+  // If both histories have used a key, it stands for the later job.
+  backup.run(R"(
+    UPDATE main.job SET submit_key = NULL
+      WHERE submit_key IN (SELECT submit_key FROM replaced.job WHERE id IN newer))");
+  for (const char* table : {"activity", "job", "label", "dependency", "handover", "job_size"}) {
+    const std::string columns = join(columns_of_replaced(backup, table), ", ");
+    if (columns.empty()) continue;
+    backup.run(fmt::format("INSERT INTO main.{0} ({1}) SELECT {1} FROM replaced.{0} WHERE id IN newer", table,
+                           columns));
+  }
+  const std::int64_t forgotten = backup.number(R"(
+    SELECT count(*) FROM replaced.activity other
+      WHERE (id > ? OR submitted > (SELECT taken FROM main.backup))
+        AND NOT EXISTS (SELECT 1 FROM main.activity WHERE id = other.id AND submitted = other.submitted))",
+                                               {last_saved});
+  return {.kept = backup.number("SELECT count(*) FROM newer"), .forgotten = forgotten};
+}
+
+// Files never come back and an ended job's never grow, so a removal is true however old the replaced store
+// is. An array whose elements were removed one by one shows only in its size.
+void copy_removals(Connection& backup, const std::string& table) {
+  if (!contains(columns_of_replaced(backup, table), "files")) return;
+  backup.run(fmt::format(R"(
+    UPDATE main.activity AS saved SET files = since.files, file_bytes = since.file_bytes FROM replaced.{} since
+      WHERE (since.id, since.owner, since.submitted) = (saved.id, saved.owner, saved.submitted)
+        AND saved.ended IS NOT NULL AND saved.files IS NOT ?1
+        AND (since.files IN (?1, ?2, ?3) OR since.file_bytes < saved.file_bytes))",
+                         table),
+             {files::removed, files::removing, files::expired});
+}
 
 // A lost job's end is no knowledge: its folder may tell more. Any other end, and a cancel, are true however
 // old the replaced store is.
-void note_changes_since(Connection& backup) {
-  if (backup.number("PRAGMA replaced.user_version") > std::ssize(store_migrations())) return;
-  // A restore that besd has not opened yet passes on what it was told.
-  const bool is_repeated = replaced_has_table(backup, "backup_since");
-  const bool is_current = is_repeated || replaced_is_current(backup);
+void note_changes_since(Connection& backup, const char* table, bool is_current) {
   backup.run(fmt::format(R"(
     CREATE TABLE main.backup_since AS
       SELECT since.* FROM replaced.{} since JOIN main.activity saved USING (id, owner, submitted)
       WHERE saved.ended IS NULL AND since.reason IS NOT '{}'
         AND ({} OR since.ended IS NOT NULL OR since.cancel_requested))",
-                         is_repeated ? "backup_since" : "activity", reason::lost, is_current));
+                         table, reason::lost, is_current));
+}
+
+}  // namespace
+
+ActivityId last_id_in(Connection& connection, std::string_view store) {
+  return connection.number(fmt::format("SELECT seq FROM {}.sqlite_sequence WHERE name = 'activity'", store));
+}
+
+NewerActivities take_from_replaced(Connection& backup) {
+  // A restore that besd has not opened yet passes on what it was told.
+  const bool is_repeated = replaced_has_table(backup, "backup_since");
+  const bool is_current = is_repeated || replaced_is_current(backup);
+  const NewerActivities newer = copy_newer_activities(backup);
+  copy_removals(backup, "activity");
+  copy_removals(backup, "backup_since");
+  note_changes_since(backup, is_repeated ? "backup_since" : "activity", is_current);
+  return newer;
+}
+
+std::set<ActivityId> ids_accounted_for(Connection& backup) {
+  std::set<ActivityId> ids;
+  if (!backup.database().tableExists("backup_since")) return ids;
+  for (Rows rows = backup.query("SELECT id FROM main.backup_since"); rows.next();) ids.insert(rows.number(0));
+  return ids;
 }
 
 void drop_changes_since(Connection& backup) { backup.run("DROP TABLE IF EXISTS main.backup_since"); }
 
 std::int64_t count_unaccounted_for(Connection& backup) {
   const std::int64_t unfinished = backup.number("SELECT count(*) FROM main.activity WHERE ended IS NULL");
-  if (!backup.database().tableExists("backup_since")) return unfinished;
-  return unfinished - backup.number("SELECT count(*) FROM main.backup_since");
+  return unfinished - std::ssize(ids_accounted_for(backup));
 }
 
 void carry_over_changes(StoreWriter& store, Connection& connection) {
@@ -107,7 +177,6 @@ void carry_over_changes(StoreWriter& store, Connection& connection) {
       update_with_array(store, since->second, before);
     }
   }
-  drop_changes_since(connection);
 }
 
 void update_with_array(StoreWriter& store, Activity after, const Activity& before) {

@@ -1,16 +1,24 @@
-// What has become of a backup's unfinished activities since it was taken. A restore copies their rows from
-// the store that it replaces into the table backup_since, in that store's format. They are taken over when
-// besd next opens the backup, which by then has been migrated.
+// What a restore takes from the store that it replaces. Newer activities, and what has become of ended jobs'
+// files, go straight into the backup's tables. The rows of the activities that are unfinished there are
+// copied into the table backup_since, in the replaced store's format. They are taken over when besd next
+// opens the backup, which by then has been migrated.
 #pragma once
 
+#include <set>
+
+#include "service/core/store/backup.h"
 #include "service/core/store/connection.h"
 #include "service/core/store/store.h"
 
 namespace besd {
 
-// The replaced store is attached as "replaced".
-void note_changes_since(Connection& backup);
+// The highest id that the store has given out. It is "main" or "replaced".
+ActivityId last_id_in(Connection& connection, std::string_view store);
+
+// The replaced store is attached as "replaced", and its format is no later than the backup's.
+NewerActivities take_from_replaced(Connection& backup);
 void drop_changes_since(Connection& backup);
+std::set<ActivityId> ids_accounted_for(Connection& backup);
 // The unfinished activities that the table says nothing about.
 std::int64_t count_unaccounted_for(Connection& backup);
 

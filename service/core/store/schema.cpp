@@ -113,7 +113,9 @@ std::string damage_in(const Path& file, const StoreFailure& failure) {
   return failure.what();
 }
 
-size_t format_of(const Path& file) {
+}  // namespace
+
+size_t format_of_store(const Path& file) {
   open_file(file, O_RDONLY);  // For a clearer message than SQLite's.
   try {
     Connection connection(file, SQLite::OPEN_READONLY);
@@ -124,8 +126,6 @@ size_t format_of(const Path& file) {
     refuse_damaged(file, damage_in(file, failure));
   }
 }
-
-}  // namespace
 
 void migrate(Connection& connection, std::span<const char* const> migrations, size_t from) {
   SQLite::Database& database = connection.database();
@@ -140,7 +140,7 @@ void migrate(Connection& connection, std::span<const char* const> migrations, si
 
 void prepare_store(const Path& file, std::span<const char* const> migrations) {
   if (!std::filesystem::exists(file)) create_store(file, migrations);
-  const size_t format = format_of(file);
+  const size_t format = format_of_store(file);
   if (format > migrations.size()) {
     fail("the store {} has format {}, from a newer besd (this one reads up to {}), and was left untouched",
          file.string(), format, migrations.size());
@@ -156,7 +156,7 @@ void prepare_store(const Path& file, std::span<const char* const> migrations) {
 }
 
 size_t roll_back_store(const Path& file) {
-  size_t format = format_of(file) - 1;
+  size_t format = format_of_store(file) - 1;
   while (format > 0 && !std::filesystem::exists(copy_in_format(file, format))) --format;
   if (format == 0) fail("there is no copy {}.format-N of an earlier format to go back to", file.string());
 

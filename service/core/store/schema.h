@@ -12,6 +12,9 @@ class Connection;
 // Element N turns format N into format N + 1. A released element is never edited: add another.
 std::span<const char* const> store_migrations();
 
+// Throws if the file is no store.
+size_t format_of_store(const Path& file);
+
 // In one transaction.
 void migrate(Connection& connection, std::span<const char* const> migrations, size_t from);
 

@@ -69,7 +69,7 @@ void StagingExecutor::take_new_orders() {
       if (task.launched || task.job->activity.cancel_requested || under_way_.contains(order.id)) {
         leave_queue(*task.job);
         under_way_.insert(order.id);
-      } else {
+      } else if (!task.job->activity.is_held_for_review()) {
         waiting_[queue_of(*task.job)].insert(order.id);
       }
     } else if (const auto task = tasks_.extract(order.id)) {
@@ -121,6 +121,9 @@ void StagingExecutor::follow(ActivityId id) {
   if (pauses_.paused(activity.account)) return;
   try {
     const auto ending = advance(task);
+    // It gives up its place, and its release hands it over again.
+    const bool is_paused = activity.is_held_for_review() && !activity.cancel_requested;
+    if (!ending && is_paused && !journal_of(*task.job).is_at_work()) under_way_.erase(id);
     if (!ending) return;
     task.reported = true;
     under_way_.erase(id);
@@ -143,6 +146,7 @@ std::optional<Ending> StagingExecutor::advance(Task& task) {
   if (state.alive && job.activity.cancel_requested) journal.ask_to_stop();
   if (state.alive) return std::nullopt;
   if (job.activity.cancel_requested) return Ending::by_request();
+  if (job.activity.is_held_for_review()) return std::nullopt;
   if (task.launches >= most_launches)
     return Ending::failed(reason::staging, "the process that moves the files keeps being killed");
 

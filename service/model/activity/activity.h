@@ -43,7 +43,9 @@ enum Step : unsigned {
   executes = 4,
   stages_out = 8,
   awaits_others = 16,
-  has_elements = 32
+  has_elements = 32,
+  // No phase of its own. A restore has held the job, and not even its files move until it is released.
+  awaits_review = 64
 };
 
 // Stable codes for why an activity waits or failed.
@@ -177,6 +179,7 @@ struct Activity {
   bool operator==(const Activity&) const = default;
   bool is_array() const { return elements.all.has_value(); }
   bool has_ended() const { return state != State::pending && state != State::running; }
+  bool is_held_for_review() const { return held && (steps & awaits_review) != 0; }
   bool files_are_gone() const { return !files.empty() && files != files::kept && files != files::none; }
   std::optional<std::string> sub_state() const { return sub_state_of(phase); }
 };

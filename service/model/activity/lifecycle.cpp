@@ -63,6 +63,19 @@ bool have_all_ended(const ElementCounts& counts) {
   return counts.finished.value_or(0) + counts.failed.value_or(0) + counts.cancelled.value_or(0) == counts.all;
 }
 
+bool is_staging(Phase phase) { return phase == Phase::staging_in || phase == Phase::staging_out; }
+
+Reason reason_for_review() {
+  return {reason::waiting,
+          "held after a restore from a backup, since it may have been cancelled; release it or cancel it"};
+}
+
+// The text for a hold must differ from hold_confirmation, by which a back end says that the hold is in force.
+Reason reason_in_queue(const Activity& activity) {
+  if (activity.is_held_for_review()) return reason_for_review();
+  return {reason::waiting, activity.held ? "held until it is released" : "waiting for its turn"};
+}
+
 // BES has no way back from Running, so a job that has staged in waits for its turn as Running.
 void enter(Activity& activity, Phase phase, Time at) {
   activity.phase = phase;
@@ -74,8 +87,7 @@ void enter(Activity& activity, Phase phase, Time at) {
       activity.reason = {reason::waiting, "waiting for its array to be ready"};
       break;
     case Phase::queued:
-      activity.reason = {reason::waiting,
-                         activity.held ? "held until it is released" : "waiting for its turn"};
+      activity.reason = reason_in_queue(activity);
       break;
     case Phase::awaiting_elements:
       activity.reason = {reason::waiting, "waiting for its elements"};
@@ -88,7 +100,11 @@ void enter(Activity& activity, Phase phase, Time at) {
       break;
     case Phase::staging_in:
     case Phase::staging_out:
-      activity.state = State::running;
+      if (activity.is_held_for_review()) {
+        activity.reason = reason_for_review();
+      } else {
+        activity.state = State::running;
+      }
       break;
     case Phase::ended:
       end_activity(activity, at);
@@ -188,6 +204,7 @@ void apply_from_backend(Activity& activity, const Event& event) {
     enter(activity, Phase::executing, event.at);
     if (!event.waiting_for.empty()) activity.reason = {reason::waiting, event.waiting_for};
   } else {
+    activity.steps &= ~awaits_review;  // It turns out to have run, so its outputs are due.
     record_usage(activity, event);
     finish_step(activity, executes, event);
   }
@@ -195,7 +212,14 @@ void apply_from_backend(Activity& activity, const Event& event) {
 
 void set_hold(Activity& activity, const Event& event) {
   if (!is_waiting(activity)) return;
+  const bool resumes_staging =
+      event.kind == Event::release && activity.is_held_for_review() && is_staging(activity.phase);
   activity.held = event.kind == Event::hold;
+  if (!activity.held) activity.steps &= ~awaits_review;
+  if (resumes_staging) {
+    activity.reason = {};
+    enter(activity, activity.phase, event.at);
+  }
   // Once a scheduler has the job, the reason is the scheduler's.
   if (activity.phase == Phase::queued && activity.local_id.empty()) enter(activity, Phase::queued, event.at);
 }
@@ -282,7 +306,17 @@ void apply(Activity& activity, const Event& event) {
   activity.reason.text = shortened(std::move(activity.reason.text), longest_reason);
 }
 
+void hold_for_review(Activity& activity) {
+  const bool only_sends_files = activity.phase == Phase::staging_out && (activity.steps & executes) == 0;
+  if (!is_waiting(activity) && !only_sends_files) return;
+  activity.held = true;
+  activity.steps |= awaits_review;
+  // In any other phase it still waits for something else, and a release would not change its reason back.
+  if (activity.phase == Phase::queued || is_staging(activity.phase)) activity.reason = reason_for_review();
+}
+
 bool is_waiting(const Activity& activity) {
+  if (activity.is_held_for_review()) return true;
   return activity.phase != Phase::executing && activity.phase != Phase::staging_out && !activity.has_ended();
 }
 

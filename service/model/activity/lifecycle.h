@@ -62,6 +62,9 @@ void begin_lifecycle(Activity& activity, const JobSpec& spec);
 // An element waits for its array to be ready, and then goes its own way.
 void begin_as_element(Activity& element, unsigned steps, const Activity& array);
 void apply(Activity& activity, const Event& event);
+// After a restore, for a job that may have been cancelled since the backup. One whose program has begun is
+// left alone.
+void hold_for_review(Activity& activity);
 // Whether a hold can still keep it from starting.
 bool is_waiting(const Activity& activity);
 
