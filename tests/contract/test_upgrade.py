@@ -110,6 +110,11 @@ class Local(UpgradeTest):
         before = self.measured_activities()
         self.service.stop()
 
+        settings = self.service.config.read_text()
+        self.service.config.write_text(settings.replace("jobs.keep_days = 0", ""))
+        self.assertIn("set jobs.keep_days", self.service.besd("rollback", check=False).stderr)
+        self.assertFalse((self.state / "besd.db.rolled-back").exists())
+        self.service.config.write_text(settings)
         self.service.besd("rollback")
         with closing(sqlite3.connect(self.state / "besd.db")) as store:
             self.assertEqual(store.execute("PRAGMA user_version").fetchone(), (1,))
