@@ -112,7 +112,7 @@ class StagingTest(ServiceTest):
         command = (sys.executable, "-c", FTP_SERVER, self.folder, self.host.file, permissions)
         return f"127.0.0.1:{int(self.background(*command, stdout=-1, stderr=-3).stdout.readline())}"
 
-    def sshd(self):
+    def sshd(self, sftp_options=""):
         """Its port. It takes the password sesame, and the keys in the file `authorized`."""
         if os.geteuid() != 0:
             self.skipTest("sshd checks passwords only as root")
@@ -122,7 +122,7 @@ class StagingTest(ServiceTest):
         # sshd gets its own shadow file, in a mount namespace of its own.
         (self.folder / "shadow").write_text(f"{ME}:{run('openssl', 'passwd', '-6', 'sesame').stdout.strip()}:20000::::::\n")
         settings = [f"ListenAddress 127.0.0.1:{port}", f"HostKey {self.folder}/host", "PermitRootLogin yes", "PidFile none"]
-        settings += [f"AuthorizedKeysFile {self.folder}/authorized", "StrictModes no", "Subsystem sftp internal-sftp"]
+        settings += [f"AuthorizedKeysFile {self.folder}/authorized", "StrictModes no", f"Subsystem sftp internal-sftp {sftp_options}"]
         (self.folder / "sshd").write_text("\n".join(settings))
         mounts = f"mount --bind {self.folder}/shadow /etc/shadow && mount -t tmpfs none /run && mkdir -m 755 /run/sshd"
         server = self.background(

@@ -192,6 +192,15 @@ class Places(StagingTest):
         self.replaces_by_renaming("sftp://" + place, login)
         self.assertIn("missing folder", self.failure(staging("out", None, f"scp://{place}/no/such/f", login)))
 
+    def test_sftp_removes_the_old_file_only_once_the_new_one_has_its_name(self):
+        port = self.sshd("-P remove")  # So the last step is left undone.
+        self.trust_sshd(port)
+        login, base = credential(ME, "sesame"), f"sftp://127.0.0.1:{port}{self.folder}"
+        self.admin.output(shell("echo new >out", rest=staging("out", None, base + "/mine/f", login)))
+        self.assertEqual({file.suffix: file.read_text() for file in self.mine.iterdir()}, {"": "new\n", ".old": "a year's results"})
+        self.failure(staging("out", None, base + "/mine", login))
+        self.assertTrue(self.mine.is_dir())
+
     def test_webdav_folders_are_made(self):
         server, url = self.web(handler=Folders)
         self.admin.output(shell("echo new >out", rest=staging("out", None, url + "/one/two/f")))

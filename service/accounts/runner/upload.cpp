@@ -168,12 +168,27 @@ class RemoteDraft {
     return fmt::format("*SITE CHMOD {:03o} {}", permissions, name_);
   }
 
+  std::string final_name() const { return uri_.path.substr(uri_.path.rfind('/') + 1); }
+  std::string old_name() const { return Path(name_).replace_extension(".old"); }
+
+  std::string sftp_rename(const std::string& from, const std::string& to) const {
+    return fmt::format("rename {} {}", sftp_word(from), sftp_word(to));
+  }
+
+  std::string putting_old_back() const { return "*" + sftp_rename(old_name(), final_name()); }
+
+  Strings removal() const {
+    if (!is_sftp()) return {"DELE " + name_};
+    return {putting_old_back(), "rm " + sftp_word(name_)};
+  }
+
   Strings renaming() const {
-    const std::string final_name = uri_.path.substr(uri_.path.rfind('/') + 1);
-    if (!is_sftp()) return {"RNFR " + name_, "RNTO " + final_name};
-    // SFTP renames only to a free name. The star lets a command fail.
-    return {"*rm " + sftp_word(final_name),
-            fmt::format("rename {} {}", sftp_word(name_), sftp_word(final_name))};
+    if (!is_sftp()) return {"RNFR " + name_, "RNTO " + final_name()};
+    // SFTP renames only to a free name, so the old file steps aside, and is removed last. The star lets a
+    // command fail. The first two clear up after an earlier try that broke off.
+    const std::string remove_old = "*rm " + sftp_word(old_name());
+    return {putting_old_back(), remove_old, "*" + sftp_rename(final_name(), old_name()),
+            sftp_rename(name_, final_name()), remove_old};
   }
 
   // One short try, also after the job has been cancelled.
@@ -184,7 +199,7 @@ class RemoteDraft {
     briefly.rules.max_seconds = 3;
     const auto prepare = [&](Attempt& attempt) {
       attempt.set(CURLOPT_NOBODY, 1L);
-      attempt.set_list(CURLOPT_POSTQUOTE, {is_sftp() ? "rm " + sftp_word(name_) : "DELE " + name_});
+      attempt.set_list(CURLOPT_POSTQUOTE, removal());
     };
     try {
       attempt_until_done(briefly, {folder_of(target_.uri), target_.credential}, prepare, as_usual);
