@@ -143,8 +143,14 @@ void LocalExecutor::take_over(const std::shared_ptr<const Job>& job) {
 // A job that has been launched is not confirmed, so its owner learns that the hold came too late.
 void LocalExecutor::confirm_hold(const Job& job) {
   const ActivityId id = job.activity.id;
-  if (!job.activity.held || running_.contains(id) || ended_.contains(id)) return;
-  report(job, {.kind = Event::waiting, .waiting_for = hold_confirmation});
+  if (running_.contains(id) || ended_.contains(id)) return;
+  if (job.activity.held) {
+    confirmed_holds_.insert(id);
+    report(job, {.kind = Event::waiting, .waiting_for = hold_confirmation});
+  } else if (confirmed_holds_.erase(id) > 0) {
+    // The confirmation may reach the engine after this release, and must not have the last word.
+    report(job, {.kind = Event::waiting, .waiting_for = "waiting for its turn"});
+  }
 }
 
 // A held job is not kept, since its release hands it over again.
@@ -165,6 +171,7 @@ void LocalExecutor::add_unstarted(const std::shared_ptr<const Job>& job) {
 void LocalExecutor::drop(ActivityId id) {
   waiting_.erase(id);
   cancelled_.erase(id);
+  confirmed_holds_.erase(id);
   if (const auto running = running_.extract(id))
     orphans_[running.mapped().job->token] = running.mapped().grant;
   if (const auto ended = ended_.extract(id)) Journal(settings_.journals, ended.mapped()).remove();

@@ -92,6 +92,7 @@ class LocalExecutor : public WithMailbox<Backend> {
   Jobs waiting_;
   std::map<ActivityId, WaitingArray> waiting_arrays_;  // Those that have elements in waiting_.
   Jobs cancelled_;  // They never started, and their ends are yet to be reported.
+  std::set<ActivityId> confirmed_holds_;
   std::map<ActivityId, Running> running_;
   std::map<ActivityId, std::string> ended_;  // Their tokens, until the ends are on disk.
   // By token. Jobs that a restored store does not know keep what they hold until they end.
