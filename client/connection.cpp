@@ -1,5 +1,8 @@
 #include "client/connection.h"
 
+#include <iostream>
+#include <mutex>
+
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -32,14 +35,21 @@ std::string typed_password(const ClientSettings& settings) {
   const bool has_terminal = isatty(STDIN_FILENO) != 0 || Descriptor(open("/dev/tty", O_RDWR | O_CLOEXEC));
   if (!has_terminal)
     fail(
-        "the settings have no password for {} at {}, and there is no terminal to ask on; scripts can use a "
-        "token "
-        "in $BES_TOKEN",
+        "the settings have no password for {} at {}, and there is no terminal to ask on; "
+        "scripts can use a token in $BES_TOKEN",
         printable(settings.user), settings.origin());
   const std::string prompt =
       printable(fmt::format("Password for {} at {}: ", settings.user, settings.origin()));
   static const char* const password = getpass(prompt.c_str());
   return password != nullptr ? password : "";
+}
+
+// A command may read its settings more than once.
+void say_that_token_is_ignored() {
+  static std::once_flag said;
+  std::call_once(said, [] {
+    std::cerr << "bes: $BES_TOKEN is ignored, since the settings have a login of their own\n";
+  });
 }
 
 struct Profile {
@@ -115,6 +125,7 @@ ClientSettings find_client_settings(const GlobalOptions& options) {
   }
   const std::string token = environment_value("BES_TOKEN");
   const bool uses_own_login = is_profiles_service && has_own_login(profile);
+  if (!token.empty() && uses_own_login && token != settings.token) say_that_token_is_ignored();
   if (!token.empty() && !uses_own_login) {
     settings.token = token;
     settings.token_source = "$BES_TOKEN";

@@ -183,13 +183,19 @@ void HttpsClient::demand_token_proof(const ServerAddress& address) {
 
   const X509* server = socket->server_certificate();
   const std::string origin = "https://" + address.authority;
+  // Only these two say anything about the token.
+  if (answer.status != 200 && answer.status != 404) {
+    fail(
+        "{} answered HTTP {} when asked whether it made the token in {}, so the token was not sent; "
+        "try again later, or ask its administrator",
+        origin, answer.status, settings_.token_source);
+  }
   const bool is_proved = contains(answer.body, token_proof_for_certificate(hash, server)) ||
                          contains(answer.body, token_proof_for_origin(hash, origin));
   if (!is_proved)
     fail(
-        "{} did not prove that it made the token in {}, so the token was not sent. It has been revoked, or "
-        "is "
-        "another service's; keep each service's token in that service's profile",
+        "{} did not prove that it made the token in {}, so the token was not sent. "
+        "It has been revoked, or is another service's; keep each service's token in that service's profile",
         origin, settings_.token_source);
   token_makers_.push_back(fingerprint_of(server));
   if (reader.keeps_connection()) socket_ = std::move(socket);

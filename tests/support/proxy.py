@@ -16,7 +16,7 @@ def free_port():
 class Proxy:
     """For a ServiceTest. It shows besd's own certificate, unless `pem` names a file with another and its key."""
 
-    def __init__(self, test, pooling=True, pem=None, port=None):
+    def __init__(self, test, pooling=True, pem=None, port=None, locations=""):
         service, self.port = test.service, port or free_port()
         self.folder = folder = Path(tempfile.mkdtemp(dir=service.folder))
         self.endpoint = f"https://127.0.0.1:{self.port}/bes"
@@ -32,6 +32,7 @@ class Proxy:
               upstream besd {{ server 127.0.0.1:{service.port}; {"keepalive 8;" if pooling else ""} }}
               server {{
                 listen 127.0.0.1:{self.port} ssl; ssl_certificate {certificate}; ssl_certificate_key {key};
+                {locations}
                 location / {{ proxy_pass https://besd; proxy_set_header Host $http_host; {POOLING if pooling else ""} }}
               }}
             }}""")

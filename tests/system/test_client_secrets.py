@@ -40,6 +40,20 @@ class Secrets(ServiceTest):
         chosen = f'[profiles.p]\nendpoint = "{self.service.settings["endpoint"]}"\nca = "{self.both}"\nmunge_socket = "none"'
         self.assertIn("munged does not answer", self.who("--profile", "p", token=self.token, more=chosen))
 
+    def test_bes_says_once_that_it_ignores_the_variable(self):
+        for token, times in ((self.token, 1), ("", 0)):
+            command = (BIN / "bes", "--config", self.service.state / "client.toml", "run", "--", "true")
+            said = run(*command, env={**os.environ, "BES_TOKEN": token}, input="").stderr
+            self.assertEqual(said.count("$BES_TOKEN is ignored"), times)
+
+    def test_an_error_in_place_of_the_proof_is_not_taken_for_a_revocation(self):
+        for status in (429, 500):
+            proxy = Proxy(self, locations=f"location /token-proof/ {{ return {status}; }}")
+            said = self.who(token=self.token, endpoint=proxy.endpoint)
+            self.assertIn(f"answered HTTP {status}", said)
+            self.assertNotIn("revoked", said)
+            self.assertGotNoLogin(proxy)
+
     def test_the_variable_is_used_where_the_settings_have_no_login_of_the_users(self):
         for keys in ({}, {"user": "bob"}, {"munge_socket": "none"}):
             self.assertEqual(self.who(token=self.token, **keys), "ann", keys)
