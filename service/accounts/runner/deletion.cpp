@@ -79,8 +79,6 @@ bool was_made_by_job(const JobFolder& folder, const std::string& file) {
   return was_our_draft || !is_older(place, mark);
 }
 
-}  // namespace
-
 void remove_if_made(const RequestedJob& job, const std::string& file) {
   if (job.folder.works_in_own_folder()) {
     remove_beneath(job.folder.files(), Path(job.spec.working_directory) / file);
@@ -88,6 +86,8 @@ void remove_if_made(const RequestedJob& job, const std::string& file) {
     remove_beneath(job.folder.working_directory(), file);
   }
 }
+
+}  // namespace
 
 void mark_if_new(const RequestedJob& job, const std::string& file, const Path& draft) {
   if (job.folder.works_in_own_folder()) return;

@@ -14,7 +14,6 @@ void mark_if_new(const RequestedJob& job, const std::string& file, const Path& d
 // Call before the job's program starts.
 void mark_all_new(const RequestedJob& job);
 
-void remove_if_made(const RequestedJob& job, const std::string& file);
 // `unsaved` names the outputs that have not reached all of their targets.
 void delete_made_files(const RequestedJob& job, const Strings& unsaved);
 

@@ -25,17 +25,9 @@ bool changes_executor(Phase before, Phase after) {
   return before != after;
 }
 
-// An array's outline is copied for each element, so it leaves out even what the elements need of a node.
 JobSpec outline_of(const Job& job) {
-  JobSpec outline = job.spec.outline();
   const bool is_shared = !job.spec.array.empty() || (job.activity.parent && !job.spec.is_swept);
-  if (!is_shared) return outline;
-  return {.wall_seconds = outline.wall_seconds,
-          .requeue = outline.requeue,
-          .needs = {.partition = std::move(outline.needs.partition)},
-          .scheduler_options = std::move(outline.scheduler_options),
-          .most_at_once = outline.most_at_once,
-          .is_swept = outline.is_swept};
+  return is_shared ? job.spec.shared_outline() : job.spec.outline();
 }
 
 }  // namespace

@@ -45,7 +45,8 @@ class Executor {
 
 // Whose hold keeps a queued job waiting, as its back end has confirmed.
 enum class ConfirmedHold { none, owners, other };
-// The reason with which a back end confirms a hold on a job that it has neither started nor passed on.
+// The reason with which a back end confirms a hold on a job that it has neither started nor passed on. It
+// differs on purpose from the reason that lifecycle.cpp gives a job whose hold is only recorded.
 constexpr const char* hold_confirmation = "held until its owner releases it";
 
 // The executor that runs the job itself.

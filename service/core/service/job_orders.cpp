@@ -59,7 +59,7 @@ class OrderReviewer {
                          fmt::format("cannot {} activity {}: {}", verb_of(order_), activity.id, why));
   }
 
-  // Or to a release.
+  // Why the hold or the release would have no effect on this job. Nothing if it would have one.
   std::optional<std::string> obstacle_to_hold(const Activity& job) const {
     if (order_ == JobOrder::hold && (job.steps & executes) == 0)
       return "it only moves files, and a hold stops only a program; cancel it instead";

@@ -44,15 +44,21 @@ Strings Requirements::partitions() const {
   return {names.begin(), names.end()};
 }
 
-JobSpec JobSpec::outline() const {
+JobSpec JobSpec::shared_outline() const {
   JobSpec kept{.wall_seconds = wall_seconds,
                .requeue = requeue,
-               .needs = needs,
+               .needs = {.partition = needs.partition},
                .most_at_once = most_at_once,
                .is_swept = is_swept};
+  if (depends_on_order()) kept.scheduler_options = {"--dependency=singleton"};
+  return kept;
+}
+
+JobSpec JobSpec::outline() const {
+  JobSpec kept = shared_outline();
+  kept.needs = needs;
   Strings().swap(kept.needs.hosts);
   if (!projects.empty()) kept.projects = {projects.front()};
-  if (depends_on_order()) kept.scheduler_options = {"--dependency=singleton"};
   return kept;
 }
 

@@ -127,6 +127,8 @@ struct JobSpec {
   bool has_program() const { return !executable.empty() || !script.empty(); }
   // What is needed to keep the job in a queue and to follow it. Its size does not grow with the job's.
   JobSpec outline() const;
+  // An array's outline is copied for each element, so it leaves out even what the elements need of a node.
+  JobSpec shared_outline() const;
   // Whether it waits for all earlier jobs of its name, so that it must reach the scheduler in its turn.
   bool depends_on_order() const;
   // Whether the named file of the job's folder is its executable.

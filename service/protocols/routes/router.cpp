@@ -79,8 +79,9 @@ Response unknown_caller_response(const Refusal& refusal, const Visit& visit) {
   return response;
 }
 
-// A client that takes no secret may think that its credential holds for the connection. Closing that makes it
-// send a new credential.
+// A client of version 1.1 asks for no secret. It sends "MUNGE connection" with each further request on the
+// connection, which is refused, since behind a proxy a connection is shared among users. Closing the
+// connection makes that client send a new credential instead.
 void answer_munge_credential(Response& response, const std::string& secret, bool wants_secret) {
   if (wants_secret) {
     response.headers.emplace_back(munge_secret_header, secret);
