@@ -332,6 +332,8 @@ class CarryOver(RestoreTest):
         self.assertEqual((self.admin.summary(array)["arrayFinished"], self.admin.read(array + 2)), (2, b"result\n"))
 
     def test_another_services_activities_are_counted_as_forgotten(self):
+        if SLURM:
+            self.skipTest("each service would also find the other tests' jobs in Slurm")
         self.admin.output(job("true", name="saved"))
         self.service.besd("backup", self.backup)
         self.service.stop()

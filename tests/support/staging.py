@@ -122,7 +122,8 @@ class StagingTest(ServiceTest):
         # sshd gets its own shadow file, in a mount namespace of its own.
         (self.folder / "shadow").write_text(f"{ME}:{run('openssl', 'passwd', '-6', 'sesame').stdout.strip()}:20000::::::\n")
         settings = [f"ListenAddress 127.0.0.1:{port}", f"HostKey {self.folder}/host", "PermitRootLogin yes", "PidFile none"]
-        settings += [f"AuthorizedKeysFile {self.folder}/authorized", "StrictModes no", f"Subsystem sftp internal-sftp {sftp_options}"]
+        settings += [f"AuthorizedKeysFile {self.folder}/authorized", "StrictModes no"]
+        settings += [f"Subsystem sftp internal-sftp {sftp_options}"]
         (self.folder / "sshd").write_text("\n".join(settings))
         mounts = f"mount --bind {self.folder}/shadow /etc/shadow && mount -t tmpfs none /run && mkdir -m 755 /run/sshd"
         server = self.background(

@@ -197,7 +197,8 @@ class Places(StagingTest):
         self.trust_sshd(port)
         login, base = credential(ME, "sesame"), f"sftp://127.0.0.1:{port}{self.folder}"
         self.admin.output(shell("echo new >out", rest=staging("out", None, base + "/mine/f", login)))
-        self.assertEqual({file.suffix: file.read_text() for file in self.mine.iterdir()}, {"": "new\n", ".old": "a year's results"})
+        found = {file.suffix: file.read_text() for file in self.mine.iterdir()}
+        self.assertEqual(found, {"": "new\n", ".old": "a year's results"})
         self.failure(staging("out", None, base + "/mine", login))
         self.assertTrue(self.mine.is_dir())
 

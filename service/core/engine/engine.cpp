@@ -220,7 +220,7 @@ void Engine::discover(Activity activity, Event event, std::string token, Outside
 }
 
 void Engine::check_room(const StoreWriter& store, const Owner& owner, const OwnerLimits& limits,
-                        Count elements) const {
+                        Count elements) {
   if (!store.accepting())
     refuse(Refusal::not_accepting, "an administrator has stopped the service from accepting new activities");
   if (store.is_short_of_space()) {

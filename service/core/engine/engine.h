@@ -87,8 +87,8 @@ class Engine : public EventSink {
   using Consequences = std::deque<std::pair<ActivityId, Event>>;
 
   // engine.cpp
-  void check_room(const StoreWriter& store, const Owner& owner, const OwnerLimits& limits,
-                  Count elements) const;
+  static void check_room(const StoreWriter& store, const Owner& owner, const OwnerLimits& limits,
+                         Count elements);
   void check_bytes(const StoreReader& store, const Owner& owner, const OwnerLimits& limits,
                    std::int64_t of_job) const;
   void count_description(Transaction& transaction, const Activity& activity, int sign);
