@@ -141,7 +141,8 @@ class Makers(TokenTest):
         self.assertShutOut(bobs, "not mapped")
 
     def test_a_pam_account(self):
-        folder = self.prepare('accounts = {pam_service = "besd", pam_folder = ".", password_cache_seconds = 0}').folder
+        settings = 'accounts.pam_service = "besd"\naccounts.pam_folder = "."\naccounts.password_cache_seconds = 0'
+        folder = self.prepare(settings).folder
         rules = f"auth required pam_permit.so\naccount required pam_exec.so quiet /usr/bin/test -e {folder}/good\n"
         (folder / "besd").write_text(rules)
         (folder / "good").touch()
