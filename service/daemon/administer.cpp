@@ -121,9 +121,9 @@ void roll_back(const Settings& settings) {
   if (!settings.has_own_keep_days &&
       format_of_store(settings.store_file()) >= first_format_that_keeps_results) {
     fail(
-        "nothing was rolled back, since an earlier besd would delete every result that is older than 30 "
-        "days; "
-        "set jobs.keep_days in the settings, to 0 to keep them for ever, and give that file with --config");
+        "nothing was rolled back, since an earlier besd would delete every result that is older than "
+        "30 days; set jobs.keep_days in the settings, to 0 to keep them for ever, and give that file with "
+        "--config");
   }
   const size_t format = roll_back_store(settings.store_file());
   std::cerr << fmt::format(

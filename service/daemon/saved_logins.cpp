@@ -192,9 +192,8 @@ void keep_common_logins(const Path& state, const LoginFiles& files, const SavedS
   for (const auto& [identity, name] : left_out) names.insert(printable(name));
   if (!names.empty()) {
     std::cerr << fmt::format(
-        "besd: this folder and the backup each have their own history of {}. These may have been revoked in "
-        "one "
-        "of them, so they no longer work; make anew those that you want: {}\n",
+        "besd: this folder and the backup each have their own history of {}. These may have been revoked "
+        "in one of them, so they no longer work; make anew those that you want: {}\n",
         files.name(), join(Strings(names.begin(), names.end()), ", "));
   }
   write_records(state / files.name(), kept);

@@ -92,8 +92,10 @@ Descriptor open_stream(const RequestedJob& job, const Json& request) {
 bool is_stream_late(const RequestedJob& job, const Json& request) {
   const Path path = stream_asked_for(job, request);
   const bool should_be_whole = request.value("has_just_run", false) && !is_deleted_at_end(job, path);
-  // Among its user's files, a log that is missing or short has been moved or replaced.
-  return should_be_whole && is_in_folder(job.folder, real_log(job, path)) && is_late(job.folder, path);
+  if (!should_be_whole || !is_late(job.folder, path)) return false;
+  // A job that noted its end has had its logs waited for. Among its user's files, one that is now missing or
+  // short has been moved or replaced.
+  return is_in_folder(job.folder, real_log(job, path)) || !NotedEnd(job.folder.root()).is_known();
 }
 
 void note_log_heads(const RequestedJob& job) {

@@ -70,8 +70,7 @@ void require_trust_with_own_account(const ServiceParts& parts, const Caller& cal
   if (caller.role == Role::administrator || is_that_account) return;
   refuse(Refusal::not_authorized,
          "only administrators may submit here, since every job runs as the service's own account and can "
-         "read its "
-         "keys; an administrator can set accounts.launcher or, if all users trust each other, "
+         "read its keys; an administrator can set accounts.launcher or, if all users trust each other, "
          "accounts.share_account = true");
 }
 

@@ -107,9 +107,8 @@ void StoreWriter::note_files_gone(const Activity& activity, const char* files) {
   const bool is_done = std::string_view(files) == files::removed;
   if (is_done && activity.parent) {
     connection().run(
-        "UPDATE activity SET file_bytes = max(0, file_bytes - (SELECT file_bytes FROM activity WHERE id = "
-        "?)) "
-        "WHERE id = ?",
+        "UPDATE activity "
+        "SET file_bytes = max(0, file_bytes - (SELECT file_bytes FROM activity WHERE id = ?)) WHERE id = ?",
         {activity.id, *activity.parent});
   }
   connection().run(
