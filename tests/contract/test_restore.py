@@ -224,6 +224,18 @@ class CarryOver(RestoreTest):
         self.assertEqual([self.admin.wait(id)[0] for id in (held, part)], ["Finished", "Cancelled"])
         self.assertEqual([self.runs(name) for name in ("held", "dependent", "part")], [1, 0, 1])
 
+    def test_a_cancel_outlasts_the_restore_of_two_backups_in_a_row(self):
+        id = self.admin.submit(self.counted("cancelled", rest=tag("besd:Held", "true")))
+        self.service.besd("backup", self.backup)
+        self.admin.terminate(id)
+        self.admin.wait(id)
+        self.service.besd("backup", self.folder / "later")
+        self.service.stop()
+        self.service.besd("restore", self.folder / "later")
+        self.service.besd("restore", self.backup)
+        self.service.start()
+        self.assertEqual((self.admin.wait(id)[0], self.runs("cancelled")), ("Cancelled", 0))
+
     def test_a_job_whose_folder_was_removed_after_its_end_does_not_run_again(self):
         id = self.admin.submit(self.counted("once", rest=HELD))
         self.service.besd("backup", self.backup)

@@ -127,6 +127,17 @@ void note_changes_since(Connection& backup, const char* table, bool is_current) 
                          table, reason::lost, is_current));
 }
 
+// What an earlier restore was told leaves out the ends and cancels that its own backup had.
+void add_ends_in_earlier_backup(Connection& backup) {
+  backup.run(fmt::format(R"(
+    INSERT INTO main.backup_since SELECT {} FROM replaced.activity
+      WHERE (id, owner, submitted) IN (SELECT id, owner, submitted FROM main.activity WHERE ended IS NULL)
+        AND id NOT IN (SELECT id FROM main.backup_since)
+        AND reason IS NOT ? AND (ended IS NOT NULL OR cancel_requested))",
+                         join(columns_of_replaced(backup, "backup_since"), ", ")),
+             {reason::lost});
+}
+
 }  // namespace
 
 ActivityId last_id_in(Connection& connection, std::string_view store) {
@@ -141,6 +152,7 @@ NewerActivities take_from_replaced(Connection& backup) {
   copy_removals(backup, "activity");
   copy_removals(backup, "backup_since");
   note_changes_since(backup, is_repeated ? "backup_since" : "activity", is_current);
+  if (is_repeated) add_ends_in_earlier_backup(backup);
   return newer;
 }
 
