@@ -119,11 +119,19 @@ class OwnDirectory(InputsTest):
 
     def test_a_result_that_has_been_written_to_since_is_not_handed_over(self):
         first = self.made_by("echo first >data/result", *self.chdir)
+        self.bes("wait", first)
+        result, added = self.there / "data/result", self.there / "data/added"
+        ended = self.file("now", "").stat().st_mtime
+
+        def is_added_well_after_the_end():
+            added.write_text("later")
+            return added.stat().st_mtime > ended + 2
+
+        until(is_added_well_after_the_end, "a later time")
         self.assertEqual(self.bes("run", "--in-from", f"{first}:data", "--", "cat", "data/result").stdout, "first\n")
-        later = (self.there / "data/result").stat().st_mtime + 5
-        os.utime(self.there / "data/result", (later, later))
-        for options in ((f"--in-from={first}:data",), (f"--in-from={first}:data/result", *self.chdir)):
-            self.assertRefused("since it ended", "run", *options, "--", "true")
+        result.write_text("second")
+        for options in ((), self.chdir):
+            self.assertRefused("since it ended", "run", f"--in-from={first}:data/result", *options, "--", "true")
 
     def test_a_pattern_must_find_a_file_for_each_element(self):
         array = self.made_by("i=$BES_ARRAY_INDEX; >all_$i; [ $i = 2 ] || >some_$i", "--array=1-3", *self.chdir)
@@ -248,6 +256,12 @@ class Reruns(InputsTest):
         (self.here / "data/bad.csv").unlink()
         self.assertEqual(self.output_of(self.rerun(first, "--in", "data/*.csv")), "a.csv\nbad.csv\nnotes\n")
         self.assertEqual(self.output_of(self.rerun(first, "--in", "data")), "a.csv\nnotes\n")
+        self.file("other/data/b.csv", "")
+        id = self.submit("--in", self.here / "other/data", "--in", "data/notes", "--", "ls", "data")
+        for _ in range(2):
+            self.bes("wait", id)
+            id = self.rerun(id, "--in", self.here / "other/data")
+        self.assertEqual(self.output_of(id), "b.csv\nnotes\n")
 
     def test_inputs_that_were_removed_can_be_sent_again(self):
         self.file("a.csv", "1\n")

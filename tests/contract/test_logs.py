@@ -34,8 +34,8 @@ class Logs(WorkTest):
     def test_something_else_writes_it_later(self):
         self.file("job.sh", "#!/bin/sh\n#SBATCH -o job.out\necho mine\n")
         id = self.ended("job.sh")
-        later = self.file("job.out", "else\n").stat().st_mtime + 2
-        os.utime(self.here / "job.out", (later, later))
+        ended = self.file("now", "").stat().st_mtime
+        until(lambda: self.file("job.out", "mine\nelse\n").stat().st_mtime > ended + 2, "a later time")
         self.assertNoLog(id, "since the job ended")
 
     def test_it_is_replaced_at_once_or_by_an_older_file(self):

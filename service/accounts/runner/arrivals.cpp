@@ -103,6 +103,8 @@ bool finish_upload(const RequestedJob& job, const Json& request, Draft& draft) {
   const auto name = request.at("name").get<std::string>();
   const std::string stamp = stamp_as_sent(job.folder, name, draft.path());
   if (!place_upload(job, request, draft)) return false;
+  if (request.value("replaces", true) && contains(name, "/"))
+    open_file(job.folder.named_mark(name), O_WRONLY | O_CREAT);
   record_inputs(job.folder, {{name, stamp}});
   return true;
 }

@@ -1,4 +1,6 @@
 // Copying files from an earlier job's folder to this one's. The job gets all of them, or fails.
+#include <fcntl.h>
+
 #include "common/failure.h"
 #include "common/file_state.h"
 #include "common/path_pattern.h"
@@ -23,10 +25,13 @@ std::optional<NotedEnd> end_among_users_files(const JobFolder& job) {
   return job.works_in_own_folder() ? std::nullopt : std::optional<NotedEnd>(job.root());
 }
 
-void require_left_by_job(const std::optional<NotedEnd>& end, const Path& file) {
+// A folder or a pattern also takes what has been added to a shared directory since, so only a file that was
+// named must be the job's own.
+void require_left_by_job(const std::optional<NotedEnd>& end, const Path& file, bool is_named) {
   struct stat status{};
   if (!end || stat(file.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || !end->lies_before(status))
     return;
+  if (!is_named && !end->found_in_place(file)) return;
   fail("something has written to {} since it ended; to take that file as it is, send it with --in",
        in_quotes(file.native()));
 }
@@ -52,7 +57,7 @@ class ResultCopier {
     if (task_.told_to_stop()) throw TransferStopped();
     if (fs::is_symlink(from)) return copy_link(from, to);
     copy_entry(from, to);
-    require_left_by_job(end_, from);
+    require_left_by_job(end_, from, /*is_named=*/false);
     if (!fs::is_directory(from)) return;
     for (const Path& entry : all_entries_of(from)) {
       if (!Draft::is_draft(entry)) copy_entries(entry, to / entry.filename());
@@ -105,7 +110,8 @@ void require_one_for_each(const Handover& handover, const JobFolder& earlier, co
   };
   const bool is_of_each = names != Strings{handover.pattern} && std::ranges::none_of(names, is_folder);
   if (!handover.is_of_array || !is_of_each || names.size() >= handover.finished_elements) return;
-  fail("its {} elements have left only {} such files", handover.finished_elements, names.size());
+  fail("its {} elements have left only {} such files; to take only some, name each one",
+       handover.finished_elements, names.size());
 }
 
 // By the notes of its batch script or its shepherd.
@@ -143,11 +149,11 @@ void take_from_one_directory(const RequestedJob& job, const Handover& handover, 
   const Strings names = matches_of(earlier, handover.pattern);
   if (names.empty()) fail("it has no such file");
   require_one_for_each(handover, earlier, names);
-  if (earlier.working_directory() != job.folder.working_directory())
-    return copy_named(earlier, names, to, task);
-  // Two jobs that work in one directory have nothing to copy.
   const std::optional<NotedEnd> end = end_among_users_files(earlier);
-  for (const auto& name : names) require_left_by_job(end, earlier.working_directory() / name);
+  for (const auto& name : names)
+    require_left_by_job(end, earlier.working_directory() / name, name == handover.pattern);
+  // Two jobs that work in one directory have nothing to copy.
+  if (earlier.working_directory() != job.folder.working_directory()) copy_named(earlier, names, to, task);
 }
 
 // Among its user's files, a job may have been sent a file or a folder that was there already, behind a link.
@@ -158,12 +164,12 @@ Path source_of_input(const Path& file, const Stamps& inputs, const std::string& 
   return holds_inputs || stamp == whole_folder_stamp || is_digest_stamp(stamp) ? fs::canonical(file) : file;
 }
 
-bool is_sent_anew(const Stamps& own, const Path& name) {
+bool lies_in_whole_folder(const Stamps& own, const Path& name) {
   for (Path above = name.parent_path(); above.has_filename(); above = above.parent_path()) {
     if (const auto found = own.find(above); found != own.end() && found->second == whole_folder_stamp)
       return true;
   }
-  return own.contains(name);
+  return false;
 }
 
 // A file or a whole folder that this job has already, since it was sent anew, stays as it is.
@@ -177,7 +183,9 @@ void take_same_inputs(const RequestedJob& job, const JobFolder& earlier, const T
   Strings folders;
   for (const auto& [name, stamp] : inputs) {
     if (task.told_to_stop()) throw TransferStopped();
-    if (is_sent_anew(own, name)) continue;
+    const bool was_named = fs::exists(earlier.named_mark(name));
+    if (own.contains(name) || (!was_named && lies_in_whole_folder(own, name))) continue;
+    if (was_named) open_file(job.folder.named_mark(name), O_WRONLY | O_CREAT);
     const Path from = earlier.home_of(name) / name;
     const Path place = job.folder.home_of(name) / name;
     if (!is_name_taken(from)) fail("{} has been removed; send it again", in_quotes(name));

@@ -1,5 +1,7 @@
 #include "service/accounts/runner/noted_end.h"
 
+#include <fcntl.h>
+
 #include "service/model/activity/job_folder.h"
 
 namespace besd {
@@ -27,12 +29,25 @@ void NotedEnd::add(const Path& job_folder) {
   if (!is_of_script && !contains(notes, "\nresult ")) return;
   const std::chrono::nanoseconds end = modification_time(status) + (is_of_script ? stragglers_last : 0s);
   last_write_ = std::max(last_write_.value_or(end), end);
+  noted_ = std::max(noted_.value_or(0s), modification_time(status));
   device_ = status.st_dev;
 }
 
 bool NotedEnd::lies_before(const struct stat& file) const {
   const std::chrono::seconds doubt = file.st_dev == device_ ? 0s : clocks_may_differ_by;
-  return last_write_ && modification_time(file) > *last_write_ + doubt;
+  // An upload keeps the time of its user's clock, which may be fast. No write is later than the last change.
+  const auto changed =
+      std::chrono::seconds(file.st_ctim.tv_sec) + std::chrono::nanoseconds(file.st_ctim.tv_nsec);
+  return last_write_ && std::min(modification_time(file), changed) > *last_write_ + doubt;
+}
+
+bool NotedEnd::found_in_place(const Path& file) const {
+  struct statx status{};
+  const bool has_birth =
+      statx(AT_FDCWD, file.c_str(), 0, STATX_BTIME, &status) == 0 && (status.stx_mask & STATX_BTIME) != 0;
+  const auto birth =
+      std::chrono::seconds(status.stx_btime.tv_sec) + std::chrono::nanoseconds(status.stx_btime.tv_nsec);
+  return has_birth && noted_ && birth <= *noted_;
 }
 
 }  // namespace besd

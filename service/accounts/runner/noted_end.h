@@ -17,12 +17,15 @@ class NotedEnd {
   bool is_known() const { return last_write_.has_value(); }
   // False if the end is not known.
   bool lies_before(const struct stat& file) const;
+  // Whether that very file is known to have existed when the job ended. Some file systems cannot tell.
+  bool found_in_place(const Path& file) const;
 
  private:
   void add(const Path& job_folder);
 
   std::optional<std::chrono::nanoseconds>
       last_write_;  // The latest moment at which the job may have written.
+  std::optional<std::chrono::nanoseconds> noted_;
   dev_t device_ = 0;
 };
 

@@ -76,6 +76,10 @@ class JobFolder {
   Path made_folder_mark(const Path& name) const {
     return root_ / ("made-folder-" + sha256_hex(name.native()));
   }
+  // Says that the input was sent by its own name, and not as part of its folder.
+  Path named_mark(const Path& name) const {
+    return root_ / ("made-named-" + sha256_hex(name.lexically_normal().native()));
+  }
 
  private:
   Path stream(const std::string& named, const Path& otherwise) const {
