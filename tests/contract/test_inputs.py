@@ -133,6 +133,13 @@ class OwnDirectory(InputsTest):
         for options in ((), self.chdir):
             self.assertRefused("since it ended", "run", f"--in-from={first}:data/result", *options, "--", "true")
 
+    def test_a_handover_within_one_directory_writes_nothing_there(self):
+        first = self.made_by("echo first >data/result", *self.chdir)
+        self.bes("wait", first)
+        os.utime(self.there, ns=(LONG_AGO, LONG_AGO))
+        self.bes("run", f"--in-from={first}:data/result", *self.chdir, "--", "true")
+        self.assertEqual(self.there.stat().st_mtime_ns, LONG_AGO)
+
     def test_a_pattern_must_find_a_file_for_each_element(self):
         array = self.made_by("i=$BES_ARRAY_INDEX; >all_$i; [ $i = 2 ] || >some_$i", "--array=1-3", *self.chdir)
         self.assertEqual(self.bes("run", "--in-from", f"{array}:all_*", "--", "ls").stdout, "all_1\nall_2\nall_3\n")

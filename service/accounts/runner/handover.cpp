@@ -144,16 +144,15 @@ void copy_from_elements(const Handover& handover, const JobSpec& places, const P
   if (with_files == 0) fail("it has no such file");
 }
 
-void take_from_one_directory(const RequestedJob& job, const Handover& handover, const JobFolder& earlier,
-                             const Path& to, const TaskFiles& task) {
-  const Strings names = matches_of(earlier, handover.pattern);
+// The matches in the one directory that the job, or all of the array, worked in.
+Strings results_in_directory(const Handover& handover, const JobFolder& earlier) {
+  Strings names = matches_of(earlier, handover.pattern);
   if (names.empty()) fail("it has no such file");
   require_one_for_each(handover, earlier, names);
   const std::optional<NotedEnd> end = end_among_users_files(earlier);
   for (const auto& name : names)
     require_left_by_job(end, earlier.working_directory() / name, name == handover.pattern);
-  // Two jobs that work in one directory have nothing to copy.
-  if (earlier.working_directory() != job.folder.working_directory()) copy_named(earlier, names, to, task);
+  return names;
 }
 
 // Among its user's files, a job may have been sent a file or a folder that was there already, behind a link.
@@ -211,11 +210,16 @@ void take_over_files(const RequestedJob& job, const Handover& handover, const Ta
   const JobFolder earlier(handover.folder, places);
   if (handover.pattern.empty()) return take_same_inputs(job, earlier, task);
 
+  const bool is_of_each = handover.is_of_array && earlier.works_in_own_folder();
+  const Strings names = is_of_each ? Strings() : results_in_directory(handover, earlier);
+  // Two jobs that work in one directory have nothing to copy.
+  if (!is_of_each && earlier.working_directory() == job.folder.working_directory()) return;
+
   const DraftFolder gathered(job.folder);
-  if (handover.is_of_array && earlier.works_in_own_folder()) {
+  if (is_of_each) {
     copy_from_elements(handover, places, gathered.path(), task);
   } else {
-    take_from_one_directory(job, handover, earlier, gathered.path(), task);
+    copy_named(earlier, names, gathered.path(), task);
   }
   note_input_digests(job.folder, gathered.put_in_place());
 }
