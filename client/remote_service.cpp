@@ -95,9 +95,6 @@ bool is_plain_name(std::string_view name) {
   return with_controls_escaped(name) == name && trim(name) == name;
 }
 
-// A proxy answers 502 or 504 when the service is away, and also when its answer was lost.
-bool is_away(const HttpAnswer& answer) { return answer.status >= 502 && answer.status <= 504; }
-
 std::string basic_filter(bool activities, bool nodes) {
   return fmt::format(
       "<hpcp-bp:BasicFilter>"
@@ -126,7 +123,7 @@ void RemoteService::call(Stub stub, std::string_view action, Request& request, R
   // gSOAP only writes and parses. The message is posted when it first asks for the reply.
   context_->on_first_read([&](const std::string& message) -> std::string_view {
     HttpAnswer answer = post_soap(https_, settings_.endpoint, action, message, resend_rule(action, request));
-    if (is_away(answer)) throw Unreachable(error_in(answer));
+    if (answer.says_service_is_away()) throw Unreachable(error_in(answer));
     if (!contains(answer.body.substr(0, 4096), "Envelope")) fail("{}", error_in(answer));
     may_pass = answer.may_pass;
     raw_reply_ = std::move(answer.body);
@@ -398,7 +395,7 @@ HttpAnswer RemoteService::transfer(const std::string& id, const std::string& nam
   const std::string url =
       fmt::format("{}/api/v1/activities/{}/files/{}{}", settings_.origin(), id, percent_encoded(name), query);
   HttpAnswer answer = https_.stream(url, headers, streams);
-  if (is_away(answer) || answer.may_pass) throw Unreachable(error_in(answer));
+  if (answer.says_service_is_away() || answer.may_pass) throw Unreachable(error_in(answer));
   if (answer.status / 100 != 2) fail("{}", error_in(answer));
   return answer;
 }

@@ -177,9 +177,7 @@ void HttpsClient::demand_token_proof(const ServerAddress& address) {
   std::unique_ptr<TlsSocket> socket = std::move(socket_);
   exchange(*socket, writer, reader, timeout_, /*may_last=*/false);
   const HttpAnswer answer = reader.take_answer();
-  // A proxy answers so while the service is away.
-  const bool is_away = answer.status >= 502 && answer.status <= 504;
-  if (is_away) throw Unreachable(fmt::format("HTTP {}", answer.status));
+  if (answer.says_service_is_away()) throw Unreachable(fmt::format("HTTP {}", answer.status));
 
   const X509* server = socket->server_certificate();
   const std::string origin = "https://" + address.authority;

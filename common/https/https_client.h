@@ -14,6 +14,9 @@ struct HttpAnswer {
   bool may_pass = false;  // It has a Retry-After.
   std::string entity_tag;
   std::string munge_secret;
+
+  // A proxy answers 502 or 504 when the service is away, and also when its answer was lost.
+  bool says_service_is_away() const { return status >= 502 && status <= 504; }
 };
 
 // For a request whose bodies are too long to hold. Either function may throw to end it.

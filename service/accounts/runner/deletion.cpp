@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/file_state.h"
+#include "service/accounts/runner/noted_end.h"
 #include "service/accounts/runner/transfer.h"
 
 namespace besd {
@@ -45,27 +46,12 @@ void remove_beneath(const Path& folder, const Path& name) {
   }
 }
 
-struct Birth {
-  std::chrono::nanoseconds at;
-  std::pair<unsigned, unsigned> device;
-};
-
-// Nothing if the file system does not record it.
-std::optional<Birth> birth_of(const Path& file) {
-  struct statx status{};
-  if (statx(AT_FDCWD, file.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status) != 0) return std::nullopt;
-  if ((status.stx_mask & STATX_BTIME) == 0) return std::nullopt;
-  const auto at =
-      std::chrono::seconds(status.stx_btime.tv_sec) + std::chrono::nanoseconds(status.stx_btime.tv_nsec);
-  return Birth{at, {status.stx_dev_major, status.stx_dev_minor}};
-}
-
 bool is_older(const Path& file, const Path& mark) {
   const auto file_birth = birth_of(file);
   const auto mark_birth = birth_of(mark);
   if (!file_birth || !mark_birth) return false;
   // Two file servers' clocks may differ.
-  const Duration allowance = file_birth->device == mark_birth->device ? 0s : 60s;
+  const Duration allowance = file_birth->device == mark_birth->device ? 0s : clocks_may_differ_by;
   return file_birth->at + allowance < mark_birth->at;
 }
 

@@ -10,6 +10,15 @@ std::chrono::nanoseconds modification_time(const struct stat& file) {
   return std::chrono::seconds(file.st_mtim.tv_sec) + std::chrono::nanoseconds(file.st_mtim.tv_nsec);
 }
 
+std::optional<Birth> birth_of(const Path& file) {
+  struct statx status{};
+  if (statx(AT_FDCWD, file.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status) != 0) return std::nullopt;
+  if ((status.stx_mask & STATX_BTIME) == 0) return std::nullopt;
+  const auto at =
+      std::chrono::seconds(status.stx_btime.tv_sec) + std::chrono::nanoseconds(status.stx_btime.tv_nsec);
+  return Birth{at, {status.stx_dev_major, status.stx_dev_minor}};
+}
+
 NotedEnd::NotedEnd(const Path& job_folder) {
   add(job_folder);
   for (const Path& entry : entries_of(job_folder)) {
@@ -42,12 +51,8 @@ bool NotedEnd::lies_before(const struct stat& file) const {
 }
 
 bool NotedEnd::found_in_place(const Path& file) const {
-  struct statx status{};
-  const bool has_birth =
-      statx(AT_FDCWD, file.c_str(), 0, STATX_BTIME, &status) == 0 && (status.stx_mask & STATX_BTIME) != 0;
-  const auto birth =
-      std::chrono::seconds(status.stx_btime.tv_sec) + std::chrono::nanoseconds(status.stx_btime.tv_nsec);
-  return has_birth && noted_ && birth <= *noted_;
+  const auto birth = birth_of(std::filesystem::canonical(file));
+  return birth && noted_ && birth->at <= *noted_;
 }
 
 }  // namespace besd

@@ -34,4 +34,12 @@ constexpr std::chrono::seconds clocks_may_differ_by{60};
 
 std::chrono::nanoseconds modification_time(const struct stat& file);
 
+struct Birth {
+  std::chrono::nanoseconds at;
+  std::pair<unsigned, unsigned> device;
+};
+
+// Of a link itself. Nothing if the file system does not record it.
+std::optional<Birth> birth_of(const Path& file);
+
 }  // namespace besd

@@ -88,9 +88,9 @@ class StoreReader {
   // retention.cpp
   // Empty for a job submitted straight to the scheduler.
   std::string folder_of(const Activity& activity) const;
-  // Both are about the ended jobs whose folders have yet to be looked at. The newest comes first.
   // By id, for the account's jobs and arrays that have not ended.
   std::map<std::string, std::string> folders_of_unfinished(const std::string& account) const;
+  // Both are about the ended jobs whose folders have yet to be looked at. The newest comes first.
   Strings accounts_to_measure() const;
   std::vector<Activity> jobs_to_measure(const std::string& account, size_t most) const;
   // In the order of their ends, from the one that follows `after`. An array stands for its elements.
