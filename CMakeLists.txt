@@ -64,9 +64,8 @@ function(besd_program name folder)
 endfunction()
 
 besd_library(common common fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json PkgConfig::toml
-             OpenSSL::SSL PkgConfig::munge Threads::Threads ${CMAKE_DL_LIBS})
-target_include_directories(common SYSTEM PUBLIC ${CURL_INCLUDE_DIRS})
-besd_library(https common/https common Boost::headers)
+             OpenSSL::SSL PkgConfig::munge Threads::Threads CURL::libcurl)
+besd_library(https common/client common)
 
 besd_library(model dynattrs/model common)
 besd_library(probes dynattrs/probes model PkgConfig::hwloc)

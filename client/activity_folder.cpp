@@ -9,10 +9,10 @@
 namespace besd {
 
 // An array and its elements were submitted at the same moment.
-ActivityFolder::ActivityFolder(Path folder, const std::string& service_origin, const Activity& job)
+ActivityFolder::ActivityFolder(Path folder, const std::string& service_url, const Activity& job)
     : folder_(std::move(folder)),
       record_(folder_ / ".bes-fetched"),
-      heading_(fmt::format("submitted to {} at {}", service_origin, format_time(job.submitted))) {
+      heading_(fmt::format("submitted to {} at {}", service_url, format_time(job.submitted))) {
   if (std::filesystem::is_symlink(folder_))
     fail("{} is a link, and nothing is written through a link; choose another place with --to",
          folder_.string());

@@ -13,7 +13,7 @@ namespace besd {
 class ActivityFolder {
  public:
   // Throws if the folder is another job's. It makes nothing until a file is noted.
-  ActivityFolder(Path folder, const std::string& service_origin, const Activity& job);
+  ActivityFolder(Path folder, const std::string& service_url, const Activity& job);
 
   bool is_as_fetched(const Path& file) const { return fetched_.contains(line_for(file)); }
   void note_fetched(const Path& file);

@@ -1,7 +1,7 @@
 // These functions find the client's settings, and post one SOAP message to the service.
 #pragma once
 
-#include "common/https/https_client.h"
+#include "common/client/https_client.h"
 
 namespace besd {
 

@@ -55,7 +55,7 @@ Destination Fetcher::own_folder(const Path& folder, const Activity& job, bool is
   const bool is_in_array = job.parent && !is_named;
   const Path top =
       (folder / fmt::format("activity-{}", is_in_array ? *job.parent : job.id)).lexically_normal();
-  ActivityFolder& own = own_folders_.try_emplace(top, top, service_.settings().origin(), job).first->second;
+  ActivityFolder& own = own_folders_.try_emplace(top, top, service_.settings().base_url(), job).first->second;
   if (!is_in_array) return {top, &own};
   const std::string index = std::to_string(job.array_index.value_or(0));
   require_no_link(top, index, 0);

@@ -94,7 +94,7 @@ int log_in(const GlobalOptions& global, const LoginOptions& options) {
                               {"expires", expires}})
                 << '\n';
     } else {
-      std::cout << printable(fmt::format("Logged in to {} as {}", settings.origin(), me.owner)) << '\n';
+      std::cout << printable(fmt::format("Logged in to {} as {}", settings.base_url(), me.owner)) << '\n';
     }
     return 0;
   } catch (const std::runtime_error& error) {

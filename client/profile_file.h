@@ -2,7 +2,7 @@
 // included.
 #pragma once
 
-#include "common/https/client_settings.h"
+#include "common/client/client_settings.h"
 
 namespace besd {
 

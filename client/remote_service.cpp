@@ -119,19 +119,19 @@ void RemoteService::call(Stub stub, std::string_view action, Request& request, R
   gsoap->header->wsa__Action = action;
   gsoap->header->wsa__To = settings_.endpoint;
   gsoap->header->__any = security_header(settings_);
-  bool may_pass = false;
+  bool invites_retry = false;
   // gSOAP only writes and parses. The message is posted when it first asks for the reply.
   context_->on_first_read([&](const std::string& message) -> std::string_view {
     HttpAnswer answer = post_soap(https_, settings_.endpoint, action, message, resend_rule(action, request));
     if (answer.says_service_is_away()) throw Unreachable(error_in(answer));
     if (!contains(answer.body.substr(0, 4096), "Envelope")) fail("{}", error_in(answer));
-    may_pass = answer.may_pass;
+    invites_retry = answer.invites_retry;
     raw_reply_ = std::move(answer.body);
     if (take_part) take_part(raw_reply_);
     return raw_reply_;
   });
   if (stub(gsoap, "", "", &request, reply) == SOAP_OK) return;
-  if (may_pass) throw Unreachable(context_->error_text());
+  if (invites_retry) throw Unreachable(context_->error_text());
   fail("{}", context_->error_text());
 }
 
@@ -392,17 +392,17 @@ FilePart RemoteService::read_file(const std::string& id, const std::string& stre
 HttpAnswer RemoteService::transfer(const std::string& id, const std::string& name, const std::string& query,
                                    const Strings& headers, const HttpStreams& streams) {
   if (!parse_number<ActivityId>(id)) fail("{} is not an activity's id", in_quotes(id));
-  const std::string url =
-      fmt::format("{}/api/v1/activities/{}/files/{}{}", settings_.origin(), id, percent_encoded(name), query);
+  const std::string url = fmt::format("{}/api/v1/activities/{}/files/{}{}", settings_.base_url(), id,
+                                      percent_encoded(name), query);
   HttpAnswer answer = https_.stream(url, headers, streams);
-  if (answer.says_service_is_away() || answer.may_pass) throw Unreachable(error_in(answer));
+  if (answer.says_service_is_away() || answer.invites_retry) throw Unreachable(error_in(answer));
   if (answer.status / 100 != 2) fail("{}", error_in(answer));
   return answer;
 }
 
 void RemoteService::forget_node(const std::string& name) {
   if (!is_node_name(name)) fail("{} is not a node's name", in_quotes(name));
-  const HttpAnswer answer = https_.send("DELETE", settings_.origin() + "/api/v1/nodes/" + name, {}, "");
+  const HttpAnswer answer = https_.send("DELETE", settings_.base_url() + "/api/v1/nodes/" + name, {}, "");
   if (answer.status != 204) fail("{}", error_in(answer));
 }
 

@@ -74,11 +74,11 @@ int print_page_link(const GlobalOptions& global) {
   RemoteService service(global);
   const PageLink link = service.create_page_link();
   // The service's own name for itself may be out of reach, as from the far end of a tunnel.
-  const std::string origin = service.settings().origin();
+  const std::string base_url = service.settings().base_url();
   if (global.json) {
-    std::cout << json_text(page_link_json(link, origin)) << '\n';
+    std::cout << json_text(page_link_json(link, base_url)) << '\n';
   } else {
-    std::cout << printable(link.url_at(origin)) << '\n';
+    std::cout << printable(link.url_at(base_url)) << '\n';
     say(fmt::format("the link signs in whoever opens it first, until {}", format_time(link.expires)));
   }
   return 0;

@@ -13,10 +13,10 @@ constexpr size_t token_hash_start_size = 16;
 
 // For the server that has this certificate, by whatever name or tunnel it is reached.
 std::string token_proof_for_certificate(const std::string& token_hash, const X509* server);
-// For the server at "https://host:port". That may be a proxy, with a certificate of its own.
-std::string token_proof_for_origin(const std::string& token_hash, std::string_view origin);
+// For the server at "https://host:port/prefix". That server may be a proxy, with a certificate of its own.
+std::string token_proof_for_url(const std::string& token_hash, std::string_view base_url);
 
-// "https://host:port", spelt so that two which mean the same are equal.
-std::string comparable_origin(std::string_view origin);
+// The URL, spelt so that two URLs which mean the same are equal.
+std::string comparable_url(std::string_view base_url);
 
 }  // namespace besd

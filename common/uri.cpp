@@ -1,6 +1,7 @@
 #include "common/uri.h"
 
-#include "common/curl_library.h"
+#include <curl/curl.h>
+
 #include "common/failure.h"
 #include "common/handle.h"
 #include "common/text.h"
@@ -9,15 +10,12 @@ namespace besd {
 
 namespace {
 
-void free_curl_url(CURLU* url) { BESD_CURL(curl_url_cleanup)(url); }
-void free_curl_text(char* text) { BESD_CURL(curl_free)(text); }
-
-using CurlUrl = Handle<CURLU, free_curl_url>;
-using CurlText = Handle<char, free_curl_text>;
+using CurlUrl = Handle<CURLU, curl_url_cleanup>;
+using CurlText = Handle<char, curl_free>;
 
 std::optional<std::string> part_of(const CurlUrl& url, CURLUPart part) {
   char* text = nullptr;
-  if (BESD_CURL(curl_url_get)(url.get(), part, &text, 0) != CURLUE_OK) return std::nullopt;
+  if (curl_url_get(url.get(), part, &text, 0) != CURLUE_OK) return std::nullopt;
   return CurlText(text).get();
 }
 
@@ -38,7 +36,7 @@ std::string with_login(std::string_view text, std::string_view replacement) {
 std::string problem_text(CURLUcode code) {
   if (code == CURLUE_BAD_PORT_NUMBER)
     return "its port is not a number; in a password, write '/' as %2F, '?' as %3F and '#' as %23";
-  return std::string("it is not a URI: ") + BESD_CURL(curl_url_strerror)(code);
+  return std::string("it is not a URI: ") + curl_url_strerror(code);
 }
 
 std::string origin_of(const CurlUrl& url, const std::string& scheme) {
@@ -55,9 +53,9 @@ Uri Uri::parse(std::string_view text) {
 
   const std::string_view login = login_in(text);
   const std::string escaped = with_login(text, replace_all(login, "@", "%40"));
-  const CurlUrl url(BESD_CURL(curl_url)());
-  const CURLUcode code = BESD_CURL(curl_url_set)(url.get(), CURLUPART_URL, escaped.c_str(),
-                                                 CURLU_NON_SUPPORT_SCHEME | CURLU_ALLOW_SPACE);
+  const CurlUrl url(curl_url());
+  const CURLUcode code =
+      curl_url_set(url.get(), CURLUPART_URL, escaped.c_str(), CURLU_NON_SUPPORT_SCHEME | CURLU_ALLOW_SPACE);
   if (code != CURLUE_OK) {
     uri.problem = problem_text(code);
     return uri;

@@ -61,7 +61,4 @@ macro(service_package component package settings units description)
 endmacro()
 service_package(SERVER besd besd.toml "bes-launcher.service besd.service" "The service, for the head node.")
 service_package(AGENT bes-agent agent.toml bes-agent.service "The agent, for each compute node.")
-# It is loaded only when it is needed, so no tool can see that.
-set(CPACK_DEBIAN_CLIENT_PACKAGE_DEPENDS libcurl4)
-string(APPEND CPACK_DEBIAN_SERVER_PACKAGE_DEPENDS ", libcurl4")
 include(CPack)

@@ -28,7 +28,7 @@ struct AgentOptions {
 class Reporter {
  public:
   Reporter(const ClientSettings& settings, const std::string& node)
-      : link_(settings), url_(settings.origin() + "/api/v1/nodes/" + node) {}
+      : link_(settings), url_(settings.base_url() + "/api/v1/nodes/" + node) {}
 
   bool send(const Collected& collected, const std::optional<JobSamples>& jobs) {
     try {
@@ -117,7 +117,7 @@ void run_agent(const AgentOptions& options) {
   std::signal(SIGPIPE, SIG_IGN);
   // Nothing is kept here, so there is nothing to finish.
   std::signal(SIGTERM, [](int /*signal*/) { _exit(0); });
-  log_info("reporting as {} to {}", options.name, client.origin());
+  log_info("reporting as {} to {}", options.name, client.base_url());
   Reporter reporter(client, options.name);
   report_for_ever(collector, jobs, reporter, Seconds(options.interval > 0 ? options.interval : 10));
 }

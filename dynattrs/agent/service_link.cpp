@@ -76,7 +76,7 @@ void ServiceLink::connect() {
     const Certificate own = load_certificates(settings.cert).front();
     if (is_from_besd(own.get())) renewal_due_ = expiry_of(own.get()) - renews_before_;
   }
-  client_.emplace(settings, report_timeout, Asker::agent);
+  client_.emplace(settings, report_timeout);
 }
 
 void ServiceLink::renew_if_due() {
@@ -95,7 +95,7 @@ void ServiceLink::renew() {
   // besd stops warning of a certificate that has been renewed, so none is asked for that could not be kept.
   const Path file = std::filesystem::weakly_canonical(renewed_file_);
   checked(access(file.parent_path().c_str(), W_OK), "cannot write in", file.parent_path().native());
-  const HttpAnswer answer = client().send("POST", settings_.origin() + "/api/v1/certificate/renew", {}, "");
+  const HttpAnswer answer = client().send("POST", settings_.base_url() + "/api/v1/certificate/renew", {}, "");
   if (answer.status != 201) fail("HTTP {}: {}", answer.status, trim(answer.body));
   const std::string pem = Json::parse(answer.body).at("certificate");
   const Time expires = expiry_of(parse_certificates(pem, "the answer").front().get());

@@ -2,7 +2,7 @@
 // renews a certificate of besd's own authority before that ends.
 #pragma once
 
-#include "common/https/https_client.h"
+#include "common/client/https_client.h"
 #include "common/log.h"
 
 namespace besd {

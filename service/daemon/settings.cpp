@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "common/accounts.h"
-#include "common/https/client_settings.h"
+#include "common/client/client_settings.h"
 #include "service/model/activity/sbatch_options.h"
 
 namespace besd {
@@ -16,9 +16,11 @@ void read_service(const SettingsTable& service, Settings& settings) {
     service.refuse("listen", "must be HOST:PORT");
   service.get("public_url", settings.public_url);
   if (settings.public_url.ends_with('/')) settings.public_url.pop_back();
-  if (service.has("public_url") &&
-      (!settings.public_url.starts_with("https://") || settings.public_url.rfind('/') != 7))
-    service.refuse("public_url", "must be https://HOST:PORT, with no path");
+  const Uri public_url = Uri::parse(settings.public_url);
+  const bool is_plain =
+      lower(settings.public_url) == lower(public_url.origin + percent_encoded(public_url.path));
+  if (service.has("public_url") && (!settings.public_url.starts_with("https://") || !is_plain))
+    service.refuse("public_url", "must be https://HOST:PORT, or behind a proxy https://HOST:PORT/PREFIX");
   service.get("allow_root_on_network", settings.allow_root_on_network);
 }
 

@@ -84,13 +84,13 @@ void Attempt::set_login(const RemoteFile& remote) {
 
 void Attempt::set_list(CURLoption option, const Strings& items) {
   curl_slist* list = nullptr;
-  for (const auto& item : items) list = BESD_CURL(curl_slist_append)(list, item.c_str());
+  for (const auto& item : items) list = curl_slist_append(list, item.c_str());
   lists_.emplace_back(list);
   set(option, list);
 }
 
 CURLcode Attempt::perform() {
-  const CURLcode code = BESD_CURL(curl_easy_perform)(curl_.get());
+  const CURLcode code = curl_easy_perform(curl_.get());
   if (terms_.task.told_to_stop()) throw TransferStopped();
   if (code != CURLE_OK && !objection_.empty()) fail("{}", objection_);
   return code;
@@ -98,31 +98,31 @@ CURLcode Attempt::perform() {
 
 long Attempt::status() const {
   long status = 0;
-  BESD_CURL(curl_easy_getinfo)(curl_.get(), CURLINFO_RESPONSE_CODE, &status);
+  curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &status);
   return status;
 }
 
 std::string Attempt::header(const char* name) const {
   curl_header* found = nullptr;
-  if (BESD_CURL(curl_easy_header)(curl_.get(), name, 0, CURLH_HEADER, -1, &found) != CURLHE_OK) return "";
+  if (curl_easy_header(curl_.get(), name, 0, CURLH_HEADER, -1, &found) != CURLHE_OK) return "";
   return found->value;
 }
 
 std::optional<Time> Attempt::modified() const {
   curl_off_t seconds = -1;
-  BESD_CURL(curl_easy_getinfo)(curl_.get(), CURLINFO_FILETIME_T, &seconds);
+  curl_easy_getinfo(curl_.get(), CURLINFO_FILETIME_T, &seconds);
   if (seconds <= 0) return std::nullopt;
   return from_unix_seconds(seconds);
 }
 
 std::string Attempt::redirect() const {
   const char* location = nullptr;
-  BESD_CURL(curl_easy_getinfo)(curl_.get(), CURLINFO_REDIRECT_URL, &location);
+  curl_easy_getinfo(curl_.get(), CURLINFO_REDIRECT_URL, &location);
   return location != nullptr ? location : "";
 }
 
 std::string Attempt::cause(CURLcode code) const {
-  return cause_[0] != '\0' ? cause_.data() : BESD_CURL(curl_easy_strerror)(code);
+  return cause_[0] != '\0' ? cause_.data() : curl_easy_strerror(code);
 }
 
 // 202 only promises the file, as a tape archive does, and 204 says that there is none.

@@ -3,7 +3,8 @@
 
 #include <functional>
 
-#include "common/curl_library.h"
+#include <curl/curl.h>
+
 #include "common/handle.h"
 #include "service/accounts/runner/transfer.h"
 
@@ -15,7 +16,7 @@ class Attempt {
 
   template <class Value>
   void set(CURLoption option, Value value) {
-    BESD_CURL(curl_easy_setopt)(curl_.get(), option, value);
+    curl_easy_setopt(curl_.get(), option, value);
   }
   // For an option that takes a list, such as headers or commands.
   void set_list(CURLoption option, const Strings& items);
@@ -42,8 +43,6 @@ class Attempt {
   void set_proxy();
   void set_login(const RemoteFile& remote);
 
-  static void free_list(curl_slist* list) { BESD_CURL(curl_slist_free_all)(list); }
-  static void free_handle(CURL* curl) { BESD_CURL(curl_easy_cleanup)(curl); }
   static int on_progress(void* self, curl_off_t total, curl_off_t down, curl_off_t total_up, curl_off_t up);
   static curl_socket_t on_connect(void* self, curlsocktype purpose, curl_sockaddr* address);
   static int on_host_key(CURL* curl, const curl_khkey* known, const curl_khkey* found, curl_khmatch match,
@@ -54,8 +53,8 @@ class Attempt {
   const TransferTerms& terms_;
   const Uri uri_;
   std::array<char, CURL_ERROR_SIZE> cause_{};
-  std::vector<Handle<curl_slist, free_list>> lists_;
-  Handle<CURL, free_handle> curl_{BESD_CURL(curl_easy_init)()};
+  std::vector<Handle<curl_slist, curl_slist_free_all>> lists_;
+  Handle<CURL, curl_easy_cleanup> curl_{curl_easy_init()};
   std::string objection_;  // Why a callback ended the request.
   std::function<bool(std::string_view)> sink_;
   int source_ = -1;

@@ -109,7 +109,7 @@ void serve_request() {
   try {
     answer = carry_out(message);
   } catch (const std::exception& error) {
-    answer.body = {{"error", error.what()}, {"may_pass", is_transient(error)}};
+    answer.body = {{"error", error.what()}, {"is_transient", is_transient(error)}};
   }
   std::vector<int> files;
   files.reserve(answer.descriptors.size());

@@ -81,7 +81,7 @@ class SshKeys {
 
   // Before 1.11, libssh2 signs only with SHA-1, which OpenSSH has refused since 8.8.
   static bool signs_rsa_the_old_way() {
-    const char* library = BESD_CURL(curl_version_info)(CURLVERSION_NOW)->libssh_version;
+    const char* library = curl_version_info(CURLVERSION_NOW)->libssh_version;
     const auto parts = words(library != nullptr ? library : "", "/.");
     return parts.size() > 2 && parts[0] == "libssh2" && parts[1] == "1" && parse_number<int>(parts[2]) < 11;
   }

@@ -29,7 +29,7 @@ Message exchange(int socket, const Json& request, const std::vector<int>& descri
   send_message(socket, request, descriptors);
   Message message = receive_message(socket);
   const Json& answer = message.body;
-  if (answer.value("may_pass", false)) fail("{}", clean_text(answer.value("error", "")));
+  if (answer.value("is_transient", false)) fail("{}", clean_text(answer.value("error", "")));
   if (answer.contains("error")) throw RunnerRefused(clean_text(answer["error"].get<std::string>()));
   return message;
 }

@@ -33,7 +33,7 @@ struct PageLink {
   Time expires;
 
   // A browser sends no fragment, so the code reaches no log, and no preview of the link uses it up.
-  std::string url_at(const std::string& origin) const { return origin + "/#link=" + code; }
+  std::string url_at(const std::string& base_url) const { return base_url + "/#link=" + code; }
 };
 
 constexpr std::string_view token_prefix = "bes_";

@@ -17,12 +17,16 @@ struct TermValue {
   std::optional<std::string_view> part(std::string_view name) const;
 };
 
+// The type that OpenAPI gives a parameter.
+enum class ValueType { text, count, flag };
+
 struct TermPart {
   enum Place { attribute, child };
 
   Place place;
   std::string_view name;       // In XML.
   std::string_view parameter;  // In a URL. Empty if it is spelt inside the term's own value.
+  ValueType type = ValueType::text;
 };
 
 // How a term's value is written in a URL.
@@ -43,6 +47,7 @@ struct FilterTerm {
   std::string_view parameter;  // Empty if a URL has only its parts, or nothing.
   // Throws std::runtime_error if the value is bad.
   void (*apply)(Filter& filter, const TermValue& value);
+  ValueType type = ValueType::text;
   Spelling spelling = Spelling::plain;
   std::vector<TermPart> parts;
   bool once = false;

@@ -50,7 +50,7 @@ Strings Authenticator::token_proofs(const std::string& hash_start, const Peer& p
   const auto hash = help_.tokens.hash_starting_with(hash_start);
   if (!hash) return {};
   Strings proofs{token_proof_for_certificate(*hash, peer.server_certificate.get())};
-  if (!public_url.empty()) proofs.push_back(token_proof_for_origin(*hash, public_url));
+  if (!public_url.empty()) proofs.push_back(token_proof_for_url(*hash, public_url));
   return proofs;
 }
 

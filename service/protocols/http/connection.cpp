@@ -5,6 +5,7 @@
 #include <boost/asio/write.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http.hpp>
+#include <fmt/chrono.h>
 #include <linux/sockios.h>
 #include <openssl/ssl.h>
 #include <poll.h>
@@ -34,14 +35,28 @@ constexpr std::int64_t body_stride = 256 << 10;
 // A client may close its sending side and still wait for the answer, so a quick answer is never given up.
 constexpr Duration hang_up_heeded_after = 1s;
 // Until its first request shows a caller, a connection counts towards no share. So when places or memory are
-// short, it is given only this long.
-constexpr Duration stranger_borne_for = 2s;
+// short, such a connection is given only this long.
+constexpr Duration anonymous_grace_time = 2s;
 
 constexpr std::string_view please_continue = "HTTP/1.1 100 Continue\r\n\r\n";
 // Small enough that the kernel's buffer takes the next while one is being written.
 constexpr std::int64_t slice_size = 1 << 20;
 
+std::string http_date() { return fmt::format("{:%a, %d %b %Y %T} GMT", fmt::gmtime(std::time(nullptr))); }
+
 using HttpRequest = http::request<http::string_body>;
+
+// RFC 9112, 3.2.2: the target may be a whole URL, whose host then replaces the Host header.
+void take_host_from_target(HttpRequest& message) {
+  const std::string target(message.target());
+  const size_t scheme_end = target.find("://");
+  if (target.starts_with('/') || scheme_end == std::string::npos) return;
+  const size_t host_start = scheme_end + 3;
+  const size_t host_end = std::min(target.find_first_of("/?", host_start), target.size());
+  const std::string rest = target.substr(host_end);
+  message.set(http::field::host, target.substr(host_start, host_end - host_start));
+  message.target(rest.starts_with('/') ? rest : "/" + rest);
+}
 
 bool may_come_in_slices(const HttpRequest& message) {
   const std::string_view target(message.target().data(), message.target().size());
@@ -139,7 +154,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
   }
 
   bool is_stranger_in_the_way(SteadyClock::time_point now) const {
-    if (!peer_->caller_key.empty() || now - request_came_ < stranger_borne_for) return false;
+    if (!peer_->caller_key.empty() || now - request_came_ < anonymous_grace_time) return false;
     if (stage_ == Stage::reply || stage_ == Stage::closing) return false;
     if (server_.connections >= server_.limits.connections) return true;
     return peer_->body && server_.large_bodies.of(peer_->share()) > peer_->body_bytes_per_caller;
@@ -147,13 +162,11 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
 
   void queue_handshake(ErrorCode error, size_t /*bytes*/) {
     if (error) return;
-    if (stream_.tls() == nullptr) is_a_persons_ = hello_is_a_persons(stream_.socket().native_handle());
-    const auto usual_rank = stream_.tls() == nullptr ? HandshakeQueue::newly_come : HandshakeQueue::half_done;
+    const auto rank = stream_.tls() == nullptr ? HandshakeQueue::newly_come : HandshakeQueue::half_done;
     stage_ = Stage::awaiting_turn;
-    loop_.handshakes.add(is_a_persons_ ? HandshakeQueue::of_a_person : usual_rank,
-                         [self = shared_from_this(), since = SteadyClock::now()] {
-                           self->shake_hands(SteadyClock::now() - since);
-                         });
+    loop_.handshakes.add(rank, [self = shared_from_this(), since = SteadyClock::now()] {
+      self->shake_hands(SteadyClock::now() - since);
+    });
   }
 
   // The time that it waited for us is not held against it.
@@ -209,8 +222,15 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     if (one_too_many_)
       return refuse(503, fmt::format("the service already has {} connections (limits.connections)",
                                      server_.limits.connections));
+    HttpRequest& message = parser_->get();
+    const size_t hosts = message.count(http::field::host);
+    if (hosts > 1 || (hosts == 0 && message.version() > 10))
+      return refuse(400, "the request needs one Host header");
+    if (message.count(http::field::transfer_encoding) > 0 && !parser_->chunked())
+      return refuse(400, "Transfer-Encoding must end in chunked");
+    take_host_from_target(message);
     const auto size = parser_->content_length().value_or(0);
-    if (std::cmp_greater(size, small_body) && may_come_in_slices(parser_->get())) return begin_slices(size);
+    if (std::cmp_greater(size, small_body) && may_come_in_slices(message)) return begin_slices(size);
     if (std::cmp_greater(size, server_.limits.body_bytes)) return refuse_unreadable(http::error::body_limit);
     parser_->body_limit(server_.limits.body_bytes);
     enter(Stage::body, server_.limits.body_seconds);
@@ -335,6 +355,9 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
   }
 
   void refuse_unreadable(ErrorCode error) {
+    if (error == http::error::body_limit && parser_->chunked() && may_come_in_slices(parser_->get()))
+      return refuse(
+          411, fmt::format("a file of more than {} bytes needs a Content-Length", server_.limits.body_bytes));
     if (error == http::error::body_limit)
       return refuse(413, fmt::format("the body is larger than {} bytes (limits.body_bytes)",
                                      server_.limits.body_bytes));
@@ -373,6 +396,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     message.result(response.status);
     const bool has_content = response.status != 204;
     if (has_content) message.set(http::field::content_type, response.content_type);
+    message.set(http::field::date, http_date());
     message.set("X-Content-Type-Options", "nosniff");
     for (const auto& [name, value] : response.headers) message.set(name, value);
     const bool in_pieces = response.more != nullptr;
@@ -488,7 +512,6 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
   SteadyClock::time_point request_came_ = SteadyClock::now();  // Before the first, when the connection did.
   std::int64_t body_strides_ = 0;
   unsigned version_ = 11;  // Beast's number for HTTP/1.1.
-  bool is_a_persons_ = false;
   bool interrupted_ = false;
   bool is_in_the_way_ = false;
   bool discarding_ = false;

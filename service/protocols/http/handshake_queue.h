@@ -1,11 +1,13 @@
 // A handshake costs as much as dozens of requests, and every agent connects at once after a restart. So a
 // network thread takes one step of one handshake at a time, and serves its other connections in between.
+//
+// The newest step goes first. So a client that connects during a rush does not wait behind the agents.
 #pragma once
 
 #include <array>
-#include <deque>
 #include <functional>
 #include <utility>
+#include <vector>
 
 #include <boost/asio/io_context.hpp>
 
@@ -14,8 +16,8 @@ namespace besd {
 // Only the thread of its context uses it.
 class HandshakeQueue {
  public:
-  // The first goes first.
-  enum Rank { of_a_person, half_done, newly_come, rank_count };
+  // A handshake that is half done goes before any new handshake.
+  enum Rank { half_done, newly_come, rank_count };
 
   explicit HandshakeQueue(boost::asio::io_context& context) : context_(context) {}
 
@@ -25,11 +27,8 @@ class HandshakeQueue {
   void take_turn();
 
   boost::asio::io_context& context_;
-  std::array<std::deque<std::function<void()>>, rank_count> steps_;
+  std::array<std::vector<std::function<void()>>, rank_count> steps_;
   bool has_turn_ = false;
 };
-
-// Judges by the protocols that the client offers. It is only a hint, and grants nothing but an earlier turn.
-bool hello_is_a_persons(int socket);
 
 }  // namespace besd

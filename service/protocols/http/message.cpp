@@ -8,10 +8,10 @@ namespace besd {
 
 Response error_response(int status, std::string_view message, std::string_view code) {
   static const std::map<int, std::string_view> codes{
-      {400, "invalid"},          {401, "unauthenticated"}, {403, "forbidden"},   {404, "not-found"},
-      {405, "wrong-method"},     {408, "timeout"},         {409, "wrong-state"}, {413, "too-large"},
-      {415, "wrong-media-type"}, {416, "bad-range"},       {429, "over-limit"},  {431, "too-large"},
-      {500, "internal"},         {503, "unavailable"}};
+      {400, "invalid"},      {401, "unauthenticated"},  {403, "forbidden"},   {404, "not-found"},
+      {405, "wrong-method"}, {408, "timeout"},          {409, "wrong-state"}, {411, "needs-length"},
+      {413, "too-large"},    {415, "wrong-media-type"}, {416, "bad-range"},   {429, "over-limit"},
+      {431, "too-large"},    {500, "internal"},         {503, "unavailable"}};
   const Json body{{"error", message}, {"code", code.empty() ? codes.at(status) : code}};
   return {status, "application/json", json_text(body) + "\n"};
 }

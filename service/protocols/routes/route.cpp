@@ -49,8 +49,13 @@ HttpError http_error_for(const Refusal& refusal) {
 
 }  // namespace
 
+std::string Visit::prefix() const {
+  const size_t slash = base_url.find('/', std::string_view("https://").size());
+  return slash == std::string::npos ? "" : base_url.substr(slash);
+}
+
 Presented Visit::presented() const {
-  const std::string cookie = page_cookie_in(request.cookie, request.host);
+  const std::string cookie = page_cookie_in(request.cookie, request.host + prefix());
   if (request.authorization.empty() && !cookie.empty())
     return PageCookie{cookie, request.page_key, ticket, percent_decoded(request.path)};
   Presented shown = read_authorization(request.authorization);
@@ -104,10 +109,10 @@ Response refusal_response(const Refusal& refusal) {
   return response;
 }
 
-void set_page_cookie(Response& response, const Request& request, const std::string& secret, Duration lasts) {
-  response.headers.emplace_back("Set-Cookie",
-                                fmt::format("{}={}; Max-Age={}; Path=/; Secure; HttpOnly; SameSite=Strict",
-                                            page_cookie_name(request.host), secret, lasts / 1s));
+void set_page_cookie(Response& response, const Visit& visit, const std::string& secret, Duration lasts) {
+  response.headers.emplace_back(
+      "Set-Cookie", fmt::format("{}={}; Max-Age={}; Path=/; Secure; HttpOnly; SameSite=Strict",
+                                page_cookie_name(visit.request.host + visit.prefix()), secret, lasts / 1s));
 }
 
 Response wrong_method(const std::string& allowed) {

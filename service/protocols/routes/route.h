@@ -13,13 +13,15 @@ namespace besd {
 struct Visit {
   Request request;
   Respond respond;
-  std::string base_url;                           // "https://host:port", as the client should use it.
+  std::string base_url;                           // "https://host:port/prefix", as the client should use it.
   std::map<std::string, std::string> parameters;  // From the path, with their escapes undone.
   Caller caller;                                  // Only if the route needs a login.
   std::string ticket;  // Of a download from the status page. It has been taken out of the query.
 
   // What its Authorization header shows, or else its cookie.
   Presented presented() const;
+  // The path of the base URL, which a proxy has taken off the request's path. Usually there is none.
+  std::string prefix() const;
 };
 
 using SharedVisit = std::shared_ptr<Visit>;
@@ -57,6 +59,6 @@ void invite_retry(Response& response);
 Response refusal_response(const Refusal& refusal);
 Response wrong_method(const std::string& allowed);
 // With no secret, it has the browser drop the cookie.
-void set_page_cookie(Response& response, const Request& request, const std::string& secret, Duration lasts);
+void set_page_cookie(Response& response, const Visit& visit, const std::string& secret, Duration lasts);
 
 }  // namespace besd

@@ -21,7 +21,7 @@ bool is_plain_host(std::string_view host) {
 
 bool is_from_another_site(const Visit& visit) {
   const std::string& origin = visit.request.origin;
-  if (origin.empty() || same_ignoring_case(origin, visit.base_url)) return false;
+  if (origin.empty() || same_ignoring_case(origin + visit.prefix(), visit.base_url)) return false;
   return !same_ignoring_case(origin, "https://" + visit.request.host);
 }
 
@@ -75,7 +75,7 @@ Response unknown_caller_response(const Refusal& refusal, const Visit& visit) {
                                                         : R"(Bearer realm="besd", error="invalid_token")"}};
   // It would stand in the way of the browser's certificate.
   const bool has_sign_in_ended = has_cookie && refusal.cause() == Refusal::not_found;
-  if (has_sign_in_ended) set_page_cookie(response, visit.request, "", 0s);
+  if (has_sign_in_ended) set_page_cookie(response, visit, "", 0s);
   return response;
 }
 

@@ -8,7 +8,7 @@
 namespace besd {
 
 struct RouterSettings {
-  std::string public_url;  // "https://host:port". If empty, the request's Host.
+  std::string public_url;  // "https://host:port/prefix". If empty, the request's Host.
   size_t body_bytes = 0;
   // Told of every response, on the thread that gives it.
   std::function<void(const Response&, std::chrono::duration<double> took)> answered;

@@ -28,11 +28,11 @@ bool Exchange::attempt(const std::function<void()>& step) {
     return true;
   } catch (const Refusal& refusal) {
     // A service that takes no jobs may stay so for long, which its client should hear at once.
-    const bool may_pass = refusal.kind() == Refusal::unavailable && operation_name != "CreateActivity";
-    send_fault(std::current_exception(), may_pass);
+    const bool invites_retry = refusal.kind() == Refusal::unavailable && operation_name != "CreateActivity";
+    send_fault(std::current_exception(), invites_retry);
     return false;
   } catch (const std::exception&) {
-    send_fault(std::current_exception(), /*may_pass=*/false);
+    send_fault(std::current_exception(), /*invites_retry=*/false);
     return false;
   }
 }
@@ -82,11 +82,11 @@ void Exchange::write_reply(SoapContext& context, const std::function<int(const c
   send(200, std::move(body));
 }
 
-void Exchange::send_fault(const std::exception_ptr& error, bool may_pass) {
+void Exchange::send_fault(const std::exception_ptr& error, bool invites_retry) {
   SoapContext& context = fresh_context();
   lists = nullptr;
   context.get()->fault = fault_for(context, *this, error);
-  send(500, write_envelope(context, "Fault", [&] { return soap_putfault(context.get()); }), may_pass);
+  send(500, write_envelope(context, "Fault", [&] { return soap_putfault(context.get()); }), invites_retry);
 }
 
 std::string Exchange::write_envelope(SoapContext& context, const std::string& name,
@@ -111,11 +111,11 @@ std::string Exchange::write_envelope(SoapContext& context, const std::string& na
   return context.take_output();
 }
 
-void Exchange::send(int status, std::string body, bool may_pass) {
+void Exchange::send(int status, std::string body, bool invites_retry) {
   if (is_legacy_address(address)) body = with_legacy_names(std::move(body));
   Response response{status, "text/xml; charset=utf-8", std::move(body)};
   response.operation = operation_name;
-  if (may_pass) invite_retry(response);
+  if (invites_retry) invite_retry(response);
   if (lists) add_lists(response, *this);
   visit->respond(std::move(response));
 }

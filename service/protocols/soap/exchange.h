@@ -47,10 +47,10 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   std::string action(std::string_view name) const;
   void read_operation(SoapContext& context, const std::function<bool(const char* tag)>& get) const;
   void write_reply(SoapContext& context, const std::function<int(const char* tag)>& put);
-  void send_fault(const std::exception_ptr& error, bool may_pass);
+  void send_fault(const std::exception_ptr& error, bool invites_retry);
   std::string write_envelope(SoapContext& context, const std::string& name,
                              const std::function<int()>& put_body) const;
-  void send(int status, std::string body, bool may_pass = false);
+  void send(int status, std::string body, bool invites_retry = false);
 };
 
 using SharedExchange = std::shared_ptr<Exchange>;

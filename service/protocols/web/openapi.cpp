@@ -59,6 +59,11 @@ void add_tables(Json& schemas) {
   schemas["Rerun"] = job_request_schema(JobPurpose::rerun);
 }
 
+Json parameter_schema(ValueType type) {
+  if (type == ValueType::count) return {{"type", "integer"}, {"format", "int64"}, {"minimum", 0}};
+  return schema_of_type(type == ValueType::flag ? "boolean" : "string");
+}
+
 Json filter_parameters(FilterTerm::About about) {
   Json parameters = Json::array();
   const auto add = [&](std::string_view name, const Json& schema, const std::string& description) {
@@ -66,13 +71,14 @@ Json filter_parameters(FilterTerm::About about) {
       parameters.push_back(
           {{"name", name}, {"in", "query"}, {"schema", schema}, {"description", description}});
   };
-  const Json text = schema_of_type("string");
   for (const FilterTerm& term : filter_terms()) {
     if (term.about != about) continue;
-    add(term.parameter, term.once ? text : list_schema(text),
+    const Json value = parameter_schema(term.type);
+    add(term.parameter, term.once ? value : list_schema(value),
         fmt::format("The filter's term {}.", term.name));
     for (const TermPart& part : term.parts)
-      add(part.parameter, text, fmt::format("The {} of the filter's term {}.", part.name, term.name));
+      add(part.parameter, parameter_schema(part.type),
+          fmt::format("The {} of the filter's term {}.", part.name, term.name));
   }
   return parameters;
 }
@@ -98,15 +104,18 @@ const Json& openapi_document() {
 
 }  // namespace
 
-const std::string& openapi_text() {
-  static const std::string text = json_text(openapi_document(), 1) + "\n";
-  return text;
+std::string openapi_text(const std::string& prefix) {
+  Json document = openapi_document();
+  if (!prefix.empty()) document["servers"][0]["url"] = prefix;
+  return json_text(document, 1) + "\n";
 }
 
 Route openapi_route() {
   const auto handle = [](const SharedVisit& visit) {
     refuse_any_parameter(*visit);
-    visit->respond({200, "application/json", openapi_text()});
+    // Only the settings give a prefix, so every request has the same.
+    static const std::string text = openapi_text(visit->prefix());
+    visit->respond({200, "application/json", text});
   };
   return {"GET", "/api/v1/openapi.json", Route::open, "openapi", handle};
 }

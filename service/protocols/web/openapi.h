@@ -5,7 +5,7 @@
 
 namespace besd {
 
-const std::string& openapi_text();
+std::string openapi_text(const std::string& prefix = "");
 Route openapi_route();
 // Throws unless the document has exactly the API's routes, so that neither can change without the other.
 void check_against_openapi(const std::vector<Route>& routes);

@@ -27,7 +27,7 @@ void post_session(const Service& service, const SharedVisit& visit) {
   const PageSession session = service.sign_in(code, visit->request.peer->address);
   const AccessToken& token = session.token;
   Response response = json_response(201, {{"key", session.key}, {"expires", format_time(token.expires)}});
-  set_page_cookie(response, visit->request, session.cookie, token.expires - token.created);
+  set_page_cookie(response, *visit, session.cookie, token.expires - token.created);
   visit->respond(std::move(response));
 }
 
@@ -48,7 +48,7 @@ void delete_session(const Service& service, const SharedVisit& visit) {
   refuse_any_parameter(*visit);
   service.sign_out(visit->caller);
   Response response{204};
-  set_page_cookie(response, visit->request, "", 0s);
+  set_page_cookie(response, *visit, "", 0s);
   visit->respond(std::move(response));
 }
 

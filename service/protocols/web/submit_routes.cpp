@@ -55,13 +55,13 @@ Submission submission_for(const Visit& visit, const JobRequest& request, const X
   return submission;
 }
 
-Response created_response(const Receipt& receipt, const Strings& awaited) {
+Response created_response(const Receipt& receipt, const Strings& awaited, const std::string& prefix) {
   Json out{{"id", receipt.id}};
   if (receipt.is_repeat) out["repeated"] = true;
   if (!receipt.ignored.empty()) out["ignored"] = receipt.ignored;
   if (!awaited.empty()) out["awaited"] = std::set(awaited.begin(), awaited.end());
   Response response = json_response(201, out);
-  response.headers.emplace_back("Location", fmt::format("/api/v1/activities/{}", receipt.id));
+  response.headers.emplace_back("Location", fmt::format("{}/api/v1/activities/{}", prefix, receipt.id));
   return response;
 }
 
@@ -93,7 +93,7 @@ void submit_request(const Service& service, const SharedVisit& visit, JobRequest
     if (!receipt) return visit->respond(refusal_response(receipt.error()));
     Strings to_come = receipt->is_repeat ? receipt->files_to_come : awaited;
     const bool needs_input = input && std::erase(to_come, standard_input_name) > 0;
-    const Response created = created_response(*receipt, to_come);
+    const Response created = created_response(*receipt, to_come, visit->prefix());
     if (!needs_input) return visit->respond(created);
     deliver_input(service, visit, receipt->id, *input, created);
   };

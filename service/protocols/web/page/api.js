@@ -9,8 +9,11 @@ export class Refusal extends Error {
   }
 }
 
-// Only this origin can read it, while other ports of the host are sent the cookie too. Without it, a cookie is no login.
-export const keyInStorage = "besd-page-key";
+/** The page's own path. It is "/", unless a proxy serves besd under a prefix. */
+export const home = new URL(".", location.href).pathname;
+
+// Only this origin can read the key, while other ports of the host are sent the cookie too. Without the key, a cookie is no login.
+export const keyInStorage = `besd-page-key${home.slice(0, -1)}`;
 
 /**
  * Gives the answer if it is a success. Its body must have been read within the time limit too.
@@ -19,7 +22,7 @@ export const keyInStorage = "besd-page-key";
 export async function call(route, { method = "GET", body, headers } = {}) {
   const stop = new AbortController();
   setTimeout(() => stop.abort(), 30000);
-  const response = await fetch(`${location.origin}/api/v1/${route}`, {
+  const response = await fetch(`${location.origin}${home}api/v1/${route}`, {
     method,
     body: body && JSON.stringify(body),
     headers: {
@@ -31,6 +34,8 @@ export async function call(route, { method = "GET", body, headers } = {}) {
     cache: "no-store",
     signal: stop.signal,
   });
+  // A proxy gives these, with a page of its own, while the service is away.
+  if (response.status === 502 || response.status === 504) throw new Error(response.statusText);
   if (!response.ok) throw new Refusal((await response.json()).error, response.status);
   return response;
 }
@@ -66,8 +71,8 @@ export async function asPart(answer) {
  * @template Value @param {Part<Value> | undefined} earlier @param {number} seconds @param {() => Promise<Value>} load
  */
 export async function keptFor(earlier, seconds, load) {
-  const mayPass = (earlier?.status ?? 0) >= 429;
-  if (earlier && !mayPass && performance.now() - earlier.askedAt < 1000 * seconds) return earlier;
+  const isTransient = (earlier?.status ?? 0) >= 429;
+  if (earlier && !isTransient && performance.now() - earlier.askedAt < 1000 * seconds) return earlier;
   return asPart(load());
 }
 

@@ -1,6 +1,6 @@
 // Downloads. The browser fetches each by itself, straight to its disk, and so cannot send the page's key. A ticket in the
 // address stands in for that. It is good for one path and one minute, and only with the cookie.
-import { call, wordsFor } from "./api.js";
+import { call, home, wordsFor } from "./api.js";
 import { h } from "./dom.js";
 import { refreshNow } from "./navigation.js";
 import { trouble } from "./parts.js";
@@ -14,11 +14,11 @@ let failure;
 
 /** @param {string} route */
 async function addressOf(route) {
-  const path = `/api/v1/${route}`;
+  const address = `${home}api/v1/${route}`;
   // The browser sends a certificate or a stored password by itself.
-  if (!identity?.session) return path;
-  const response = await call("session/tickets", { method: "POST", body: { path } });
-  return `${path}?ticket=${(await response.json()).ticket}`;
+  if (!identity?.session) return address;
+  const response = await call("session/tickets", { method: "POST", body: { path: `/api/v1/${route}` } });
+  return `${address}?ticket=${(await response.json()).ticket}`;
 }
 
 /** @param {string} route @param {string} fileName */

@@ -19,7 +19,7 @@ let awaited;
 let arrive = () => {};
 
 /** @param {Record<string, string> | URLSearchParams} parameters */
-export const address = (parameters) => `/?${new URLSearchParams(parameters)}`;
+export const address = (parameters) => `./?${new URLSearchParams(parameters)}`;
 
 /**
  * The same address with some parameters changed. An empty value removes one.
@@ -77,7 +77,7 @@ function subject() {
  */
 export function go(target, { isTyping = false } = {}) {
   const before = subject();
-  const url = new URL(target, location.origin);
+  const url = new URL(target, `${location.origin}${location.pathname}`);
   if (isTyping || url.search === location.search) {
     history.replaceState({ entry }, "", url);
   } else {
@@ -96,7 +96,7 @@ export function go(target, { isTyping = false } = {}) {
 /** @param {MouseEvent} event */
 function followLink(event) {
   const target = event.target instanceof Element && event.target.closest("a")?.getAttribute("href");
-  const isOurs = target && /^\/(\?|$)/.test(target);
+  const isOurs = target && /^\.\/(\?|$)/.test(target);
   if (!isOurs || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   go(target);

@@ -81,13 +81,13 @@ function header(tab, last) {
     h("a", { id: `tab-${name}`, href, "aria-current": name === tab && "page" }, label);
   const updated = last && `Updated ${new Date(last.loadedAt).toLocaleTimeString([], { timeZoneName: "short" })}`;
   return [
-    h("span", { class: "brand" }, h("img", { src: "/icon.svg", alt: "", width: "22", height: "22" }), "besd"),
+    h("span", { class: "brand" }, h("img", { src: "icon.svg", alt: "", width: "22", height: "22" }), "besd"),
     identity !== null &&
       h(
         "nav",
         { "aria-label": "Views" },
-        link("cluster", "Cluster", "/"),
-        link("activities", "Jobs", "/?view=activities"),
+        link("cluster", "Cluster", "./"),
+        link("activities", "Jobs", "./?view=activities"),
       ),
     h("span", { id: "updated" }, updated),
     whoIsSignedIn(),

@@ -1,5 +1,5 @@
 // Who is signed in, and signing in and out. No password or token is kept: each is exchanged for the service's cookie.
-import { ask, call, keyInStorage, Refusal, wordsFor } from "./api.js";
+import { ask, call, home, keyInStorage, Refusal, wordsFor } from "./api.js";
 import { byId, h } from "./dom.js";
 import { shortName } from "./format.js";
 import { refreshNow } from "./navigation.js";
@@ -25,7 +25,7 @@ async function useLinkInAddress() {
   const code = new URLSearchParams(location.hash.slice(1)).get("link");
   if (!code) return;
   // The secret stays out of the browser's history.
-  history.replaceState(history.state, "", `${location.origin}/${location.search}`);
+  history.replaceState(history.state, "", `${location.origin}${home}${location.search}`);
   try {
     await useLink(code);
   } catch (error) {

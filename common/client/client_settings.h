@@ -26,20 +26,10 @@ struct ClientSettings {
   static ClientSettings read(const SettingsTable& file);
   // "https://host:port", without the path.
   std::string origin() const;
+  // The origin, and any prefix under which a proxy serves besd. The JSON routes and the page are below it.
+  std::string base_url() const;
   // Whether a server at another endpoint, if these settings accept its certificate, must be the same service.
   bool is_same_service(const std::string& other_endpoint) const;
-};
-
-// An https URL.
-struct ServerAddress {
-  std::string host;  // Without brackets.
-  std::string port = "443";
-  std::string authority;  // Both, as they were written.
-  std::string login;      // What stood before an '@'.
-  std::string target;     // The path and the query.
-
-  // Throws if it is malformed.
-  static ServerAddress of(std::string_view url);
 };
 
 // Where besd keeps its state when it is given no settings.

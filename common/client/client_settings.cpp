@@ -1,4 +1,4 @@
-#include "common/https/client_settings.h"
+#include "common/client/client_settings.h"
 
 #include <unistd.h>
 
@@ -33,44 +33,30 @@ ClientSettings::Proof ClientSettings::proof() const {
   return user.empty() ? Proof::none : Proof::password;
 }
 
-std::string ClientSettings::origin() const { return "https://" + ServerAddress::of(endpoint).authority; }
+std::string ClientSettings::origin() const {
+  const Uri uri = Uri::parse(endpoint);
+  if (!uri.problem.empty()) fail("the endpoint must be like https://HOST:PORT/bes, and {}", uri.problem);
+  return uri.origin;
+}
+
+std::string ClientSettings::base_url() const {
+  std::string path = Uri::parse(endpoint).path;
+  if (path.ends_with('/')) path.pop_back();
+  for (const std::string_view own_path : {"/bes", "/bes/legacy"}) {
+    if (path.ends_with(own_path))
+      return origin() + percent_encoded(path.substr(0, path.size() - own_path.size()));
+  }
+  return origin();
+}
 
 bool ClientSettings::is_same_service(const std::string& other_endpoint) const {
-  const std::string other_origin = ClientSettings{.endpoint = other_endpoint}.origin();
-  if (comparable_origin(origin()) == comparable_origin(other_origin)) return true;
+  const std::string other_url = ClientSettings{.endpoint = other_endpoint}.base_url();
+  if (comparable_url(base_url()) == comparable_url(other_url)) return true;
   // A besd's own authority certifies no server but that besd.
   const std::string pem = std::filesystem::is_regular_file(ca) ? read_file(ca) : ca_pem;
   if (!contains(pem, "-----BEGIN CERTIFICATE-----")) return false;
   const std::vector<Certificate> trusted = parse_certificates(pem, "the authority in the settings");
   return trusted.size() == 1 && is_from_besd(trusted.front().get());
-}
-
-ServerAddress ServerAddress::of(std::string_view url) {
-  constexpr std::string_view scheme = "https://";
-  if (!url.starts_with(scheme)) fail("the endpoint must start with https://");
-  std::string_view rest = url.substr(scheme.size());
-  rest = rest.substr(0, rest.find('#'));
-  std::string_view server = rest.substr(0, rest.find_first_of("/?"));
-  ServerAddress address{.target = std::string(rest.substr(server.size()))};
-  if (!address.target.starts_with('/')) address.target.insert(0, "/");
-  if (const size_t at = server.rfind('@'); at != std::string_view::npos) {
-    address.login = percent_decoded(server.substr(0, at));
-    server.remove_prefix(at + 1);
-  }
-  address.authority = server;
-
-  const size_t colon = server.rfind(':');
-  if (colon != std::string_view::npos && !server.ends_with(']')) {
-    address.port = server.substr(colon + 1);
-    server = server.substr(0, colon);
-  }
-  const bool is_ipv6 = server.starts_with('[') && server.ends_with(']');
-  address.host = is_ipv6 ? replace_all(server.substr(1, server.size() - 2), "%25", "%") : std::string(server);
-  const std::string written = address.authority + address.target;
-  const bool is_one_word = printable(written) == written && !contains(written, " ");
-  if (address.host.empty() || !parse_number<std::uint16_t>(address.port) || !is_one_word)
-    fail("{} is not an address like https://HOST:PORT/bes", in_quotes("https://" + written));
-  return address;
 }
 
 Path default_state_folder() {
