@@ -8,12 +8,12 @@
 
 #include "client/interrupt.h"
 #include "client/output.h"
+#include "client/packing.h"
 #include "client/sending.h"
 #include "common/bytes.h"
 #include "common/failure.h"
 #include "common/file_state.h"
 #include "common/path_pattern.h"
-#include "common/process.h"
 #include "service/model/activity/job_folder.h"
 
 namespace besd {
@@ -136,7 +136,7 @@ void Inputs::add_entry(const Path& base, const std::string& name, bool is_named)
     if (access(file.c_str(), R_OK | X_OK) != 0)
       fail("--in {}: it is not a readable folder", printable(file.native()));
     take_name(name, file);
-    // The dot takes tar through a link that was named.
+    // The dot leads through a link that was named.
     folders_.emplace_back(base, name + "/.");
   } else if (fs::is_regular_file(file)) {
     add_file(base, name, is_named);
@@ -266,24 +266,14 @@ void Inputs::upload(RemoteService& service, const Submitted& submitted) const {
 
 void Inputs::send_archive(RemoteService& service, const std::string& id, size_t number) const {
   const Archive& archive = archives_[number];
-  // Only this format keeps the fractions of a second.
-  Command tar{{"tar", "--create", "--file=-", "--format=posix", "--hard-dereference", "--no-recursion",
-               "--directory", fs::absolute(archive.base), "--null", "--files-from=-"},
-              {},
-              join(archive.members, std::string_view("\0", 1)) + '\0',
-              1h};
-  if (archive.follows_links) tar.arguments.insert(tar.arguments.begin() + 1, "--dereference");
-  const CommandResult packed = run_command(tar);
-  throw_if_interrupted();
-  if (packed.status != 0) fail("the inputs cannot be packed: {}", trim(packed.errors));
+  const Descriptor source = memory_file();
+  pack_archive(source.get(), archive.base, archive.members, archive.follows_links);
   for (const auto& member : archive.members) {
     const auto input = all_.find(member);
     if (input != all_.end() && !input->second.stays_link &&
         file_stamp(input->second.file) != input->second.stamp)
       fail("{} changed while it was being sent", input->second.file.string());
   }
-  const Descriptor source = memory_file();
-  write_all(source.get(), packed.output);
   send_file(
       service, id,
       {archive_name(number), fmt::format("{} files and folders", archive.members.size()), source.get()});

@@ -1,13 +1,10 @@
 #include "service/accounts/runner/trees.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/failure.h"
 #include "common/file_state.h"
-#include "common/process.h"
 
 namespace besd {
 
@@ -130,35 +127,6 @@ Stamps DraftFolder::put_in_place(const std::set<Path>& whole_folders) const {
 
 Path DraftFolder::path_for(const JobFolder& job) {
   return Draft::path_for(job.working_directory() / ".bes-tree", job.root().native());
-}
-
-// tar lets no name or link lead out of the folder. It is given no name to look at, so it inflates nothing.
-Stamps unpack_archive(const JobFolder& job, int archive) {
-  const DraftFolder folder(job);
-  const Descriptor members(checked(memfd_create("tar", MFD_CLOEXEC), "cannot unpack"));
-  const Descriptor errors(checked(memfd_create("tar", MFD_CLOEXEC), "cannot unpack"));
-  lseek(archive, 0, SEEK_SET);
-  const Strings tar{"tar",
-                    "--extract",
-                    "--file=-",
-                    "--preserve-permissions",
-                    "--no-same-owner",
-                    "--verbose",
-                    "--quoting-style=literal",
-                    "--directory",
-                    folder.path()};
-  int status = 0;
-  waitpid(spawn_process(tar, {}, archive, members.get(), errors.get()), &status, 0);
-  lseek(errors.get(), 0, SEEK_SET);
-  if (status != 0) fail("it cannot be unpacked: {}", in_quotes(trim(read_all(errors.get()))));
-
-  lseek(members.get(), 0, SEEK_SET);
-  const std::string listing = read_all(members.get());
-  std::set<Path> whole_folders;
-  for (const auto member : words(listing, "\n")) {
-    if (member.ends_with('/')) whole_folders.insert(Path(member).lexically_normal().parent_path());
-  }
-  return folder.put_in_place(whole_folders);
 }
 
 void copy_entry(const Path& from, const Path& to) {

@@ -29,7 +29,7 @@ class DraftFolder {
   Path path_;
 };
 
-// Gives the stamps of all that the archive held.
+// unpacking.cpp. Gives the stamps of all that the archive held.
 Stamps unpack_archive(const JobFolder& job, int archive);
 
 // One file, link or empty folder, with its mode and time. Makes missing folders.
