@@ -1,4 +1,4 @@
-// The commands about users, which work while the service runs, and the rollback.
+// The commands about users, which work while the service runs.
 #include <iostream>
 
 #include <sys/stat.h>
@@ -9,7 +9,6 @@
 #include "common/failure.h"
 #include "common/json.h"
 #include "common/text_table.h"
-#include "service/core/store/schema.h"
 #include "service/daemon/audit_file.h"
 #include "service/daemon/commands.h"
 #include "service/daemon/state_folder.h"
@@ -112,22 +111,6 @@ void list_users(const Settings& settings, bool as_json) {
   } else {
     table.print();
   }
-}
-
-void roll_back(const Settings& settings) {
-  const ActAsStateOwner owner(settings);
-  const Descriptor lock = claim_state_folder(settings);
-  constexpr size_t first_format_that_keeps_results = 4;
-  if (!settings.has_own_keep_days &&
-      format_of_store(settings.store_file()) >= first_format_that_keeps_results) {
-    fail(
-        "nothing was rolled back, since an earlier besd would delete every result that is older than "
-        "30 days; set jobs.keep_days in the settings, to 0 to keep them for ever, and give that file with "
-        "--config");
-  }
-  const size_t format = roll_back_store(settings.store_file());
-  std::cerr << fmt::format(
-      "besd: the store has format {} again; install the earlier release before you start besd\n", format);
 }
 
 }  // namespace besd

@@ -6,11 +6,7 @@
 namespace besd {
 
 CertificateKeeper::CertificateKeeper(const Settings& settings, HttpServer& server)
-    : settings_(settings), server_(server), audit_file_(settings.state) {
-  for (const IssuedCertificate& issued : CertificateRegister(settings.state).list()) {
-    if (!issued.expires) undated_.insert(issued.serial);
-  }
-}
+    : settings_(settings), server_(server), audit_file_(settings.state) {}
 
 void CertificateKeeper::start() {
   reload();
@@ -24,11 +20,6 @@ void CertificateKeeper::reload() {
   load_tls();
 }
 
-void CertificateKeeper::note_seen(const std::string& serial, Time expires) {
-  const std::lock_guard lock(seen_mutex_);
-  if (undated_.erase(serial) > 0) seen_[serial] = expires;
-}
-
 void CertificateKeeper::tick() {
   const std::lock_guard lock(mutex_);
   audit_file_.log_new_lines();
@@ -39,7 +30,6 @@ void CertificateKeeper::tick() {
       log_info("now serving with {}, which is valid until {}", settings_.server_certificate().string(),
                format_time(server_expiry_));
     }
-    save_seen();
   } catch (const std::exception& error) {
     log_error("{}; keeping what was read before", error.what());
   }
@@ -72,18 +62,6 @@ void CertificateKeeper::load_tls() {
   const Time expiry = expiry_of(load_certificates(settings_.server_certificate()).front().get());
   server_.use_tls(make_tls_context(settings_.server_certificate(), settings_.server_key()));
   server_expiry_ = expiry;
-}
-
-void CertificateKeeper::save_seen() {
-  std::unique_lock lock(seen_mutex_);
-  const std::map<std::string, Time> seen = std::exchange(seen_, {});
-  lock.unlock();
-  if (seen.empty()) return;
-  CertificateRegister(settings_.state).change([&](IssuedCertificates& all) {
-    for (IssuedCertificate& issued : all) {
-      if (const auto found = seen.find(issued.serial); found != seen.end()) issued.expires = found->second;
-    }
-  });
 }
 
 }  // namespace besd

@@ -1,5 +1,5 @@
-// Looks after certificates while the service runs. It renews the service's own, takes up a server certificate
-// that has been replaced, and notes when the first release's certificates expire as they are used.
+// Looks after certificates while the service runs. The keeper renews the service's own certificates, and
+// takes up a server certificate that has been replaced.
 #pragma once
 
 #include "common/log.h"
@@ -17,7 +17,6 @@ class CertificateKeeper {
   void start();
   // Reads it again, changed or not. Throws if it cannot be used, and the old one stays.
   void reload();
-  void note_seen(const std::string& serial, Time expires);
   Time server_expiry() const { return server_expiry_; }
 
  private:
@@ -25,15 +24,10 @@ class CertificateKeeper {
   void renew_if_due();
   std::string tls_files_stamp() const;
   void load_tls();
-  void save_seen();
 
   const Settings& settings_;
   HttpServer& server_;
   std::atomic<Time> server_expiry_;
-
-  std::mutex seen_mutex_;  // Guards these two.
-  std::set<std::string> undated_;
-  std::map<std::string, Time> seen_;  // Of those that were undated, and not saved yet.
 
   std::mutex mutex_;  // Guards all below.
   AuditFileFollower audit_file_;

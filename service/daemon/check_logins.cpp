@@ -101,7 +101,8 @@ Strings login_warnings(const Settings& settings) {
   if (const auto undated = std::ranges::count_if(CertificateRegister(settings.state).list(), is_undated);
       undated > 0)
     warnings.push_back(fmt::format(
-        "the expiry of {} certificates from version 1.0 is unknown until each is next used", undated));
+        "the expiry of {} certificates from version 1.0 is unknown; issue new ones, and revoke these",
+        undated));
   if (settings.auth.munge_socket.empty()) return warnings;
   const auto agents = find_account(settings.auth.agent_account);
   if (!agents || agents->uid == 0)

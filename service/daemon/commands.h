@@ -24,7 +24,6 @@ void revoke_serial(const Settings& settings, const std::string& serial);
 void list_certificates(const Settings& settings, bool as_json);
 void back_up(const Settings& settings, const Path& backup);
 void restore(const Settings& settings, const Path& backup);
-void roll_back(const Settings& settings);
 // Prints each finding. False if any needs attention. The certificate, if given, is looked up as a caller.
 bool check_installation(const Settings& settings, const Path& certificate);
 

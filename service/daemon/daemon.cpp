@@ -175,8 +175,7 @@ AuthHelp Daemon::auth_help() {
     if (is_ordinary({account.name, account.uid, account.gid}, AccountPolicy{})) return std::nullopt;
     return account.name + " is root or a system account";
   };
-  return {tokens_, sessions_, objection_to,
-          [this](const std::string& serial, Time expires) { keeper_.note_seen(serial, expires); }};
+  return {tokens_, sessions_, objection_to};
 }
 
 ServerGauges Daemon::gauges() {

@@ -101,8 +101,6 @@ void add_installation_commands(CLI::App& app, DaemonArguments& given) {
       app.add_subcommand("restore", "Put a backup in the state folder. Stop the service first");
   put_back->add_option("FILE", given.file)->required();
   put_back->callback([&] { restore(given.settings(), given.file); });
-  app.add_subcommand("rollback", "Put the store back in the format that it had before the upgrade")
-      ->callback([&] { roll_back(given.settings()); });
 }
 
 }  // namespace

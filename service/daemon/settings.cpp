@@ -144,8 +144,7 @@ void read_jobs(const SettingsTable& file, Settings& settings) {
   jobs.get("path", settings.local.search_path);
   read_days(jobs, "record_days", settings.service.records_kept_for, 0, 1e5);
   read_days(jobs, "keep_days", settings.service.activities_kept_for, 0, 1e5);
-  settings.has_own_keep_days = jobs.has("keep_days");
-  if (settings.has_own_keep_days) settings.service.records_kept_for = settings.service.activities_kept_for;
+  if (jobs.has("keep_days")) settings.service.records_kept_for = settings.service.activities_kept_for;
   jobs.get("parallel_launcher", settings.service.parallel_launcher);
   OptionRules& rules = settings.service.option_rules;
   if (jobs.has("allowed_options")) rules.allowed = option_names_in(jobs, "allowed_options");

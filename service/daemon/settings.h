@@ -36,7 +36,6 @@ struct Settings {
   double stale_after_seconds = 60;
   std::int64_t transfers_at_once = 16;
   bool has_own_connection_share = false;  // The site has set limits.connections_per_caller.
-  bool has_own_keep_days = false;         // The site has set jobs.keep_days.
   Strings without_effect;  // A sentence for each key that is set, and that the other settings make idle.
 
   HttpLimits http;

@@ -94,34 +94,16 @@ class Local(UpgradeTest):
         self.assertEqual((self.admin.wait(1), self.marks(1)), (("Failed", "9", "exit-code"), ""))
         self.assertTrue((self.state / "besd.db.format-1").exists())
 
-    def measured_activities(self):
-        until(lambda: all("files" in job for job in self.admin.get("/api/v1/activities")["activities"]), "the folders' sizes")
-        return self.admin.get("/api/v1/activities")
-
-    def test_a_rollback_keeps_what_happened_since_the_upgrade(self):
+    def test_the_copy_from_before_the_migration_can_be_restored(self):
         self.journal.write_text(self.before_result + self.result)
         self.service.start()
-        self.admin.output(job("true", name="later", project="p"))
-        self.assertIn("another besd", self.service.besd("rollback", check=False).stderr)
+        self.admin.wait(1)
         self.service.stop()
-        self.assertIn("1 activities are unfinished", self.service.besd("rollback", check=False).stderr)
-        self.service.start()
-        self.admin.terminate(3)
-        before = self.measured_activities()
-        self.service.stop()
-
-        settings = self.service.config.read_text()
-        self.service.config.write_text(settings.replace("jobs.keep_days = 0", ""))
-        self.assertIn("set jobs.keep_days", self.service.besd("rollback", check=False).stderr)
-        self.assertFalse((self.state / "besd.db.rolled-back").exists())
-        self.service.config.write_text(settings)
-        self.service.besd("rollback")
-        with closing(sqlite3.connect(self.state / "besd.db")) as store:
+        with closing(sqlite3.connect(self.state / "besd.db.format-1")) as store:
             self.assertEqual(store.execute("PRAGMA user_version").fetchone(), (1,))
+        self.service.besd("restore", self.state / "besd.db.format-1")
         self.service.start()
-        self.assertEqual(self.measured_activities(), before)
-        self.assertEqual(self.admin.ids(tag("besd:JobProject", "p")), [3, 4])
-        self.assertEqual((self.admin.submit(job("true")), self.marks(1)), (5, ""))
+        self.assertEqual((self.admin.wait(1), self.marks(1)), (("Failed", "9", "exit-code"), ""))
 
     def test_a_shepherd_that_still_runs_is_followed(self):
         with open(self.journal, "w") as journal:

@@ -59,7 +59,9 @@ std::vector<FileEntry> entries_under(const Path& folder) {
   return entries;
 }
 
-std::string entry_records(const JobFolder& folder, bool with_times) {
+}  // namespace
+
+std::string list_job_files(const JobFolder& folder, bool with_times) {
   std::map<Path, std::string> stamps;
   for (auto& [name, stamp] : recorded_inputs(folder))
     stamps[(folder.home_of(name) / name).lexically_normal()] = std::move(stamp);
@@ -71,24 +73,6 @@ std::string entry_records(const JobFolder& folder, bool with_times) {
     records += entry_record(entry);
   }
   return records;
-}
-
-}  // namespace
-
-// "files" names what can be read, and "others" the rest, such as pipes, closed or empty folders, and links to
-// anything but a file in this folder.
-std::string list_job_files(const JobFolder& folder, const std::string& stream) {
-  if (stream.ends_with("entries")) return entry_records(folder, stream == "dated-entries");
-  std::string list;
-  for (const FileEntry& entry : entries_under(folder.files())) {
-    std::error_code gone;
-    if (entry.kind == EntryKind::folder && !fs::is_empty(folder.files() / entry.name, gone)) continue;
-    const bool is_readable =
-        entry.kind == EntryKind::file ||
-        (entry.kind == EntryKind::link && status_of_own_file(folder.files(), entry.name));
-    if (is_readable == (stream == "files")) list += entry.name + '\0';
-  }
-  return list;
 }
 
 }  // namespace besd

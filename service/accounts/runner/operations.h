@@ -62,8 +62,8 @@ Json run_commands(const Json& request);
 Json read_batch_notes(const Json& request);
 Json await_batch_end(const Json& request);
 
-// listing.cpp: the stream "files", "others", "entries" or "dated-entries".
-std::string list_job_files(const JobFolder& folder, const std::string& stream);
+// listing.cpp: the stream "entries", or with the times "dated-entries".
+std::string list_job_files(const JobFolder& folder, bool with_times);
 
 // Whether this machine sees less of the output than the batch script saw at its end.
 bool is_late(const JobFolder& folder, const Path& output);

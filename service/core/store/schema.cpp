@@ -8,7 +8,6 @@
 #include "common/failure.h"
 #include "common/json.h"
 #include "common/log.h"
-#include "service/core/store/codes.h"
 #include "service/core/store/connection.h"
 #include "service/core/store/store.h"
 
@@ -53,32 +52,9 @@ void migrate_file(const Path& file, std::span<const char* const> migrations, siz
   migrate(connection, migrations, from);
 }
 
-Path copy_in_format(const Path& file, size_t format) {
-  return fmt::format("{}.format-{}", file.string(), format);
-}
-
-// A later format only adds columns, so its rows fit the earlier one. Triggers make the counts anew.
-void refill(const Path& old_store, const Path& new_store) {
-  Connection connection(old_store, SQLite::OPEN_READWRITE);
-  connection.run("ATTACH ? AS newer", {new_store.string()});
-  SQLite::Database& database = connection.database();
-  SQLite::Transaction transaction(database);
-  for (const char* table : {"activity", "job", "label", "node", "service", "sqlite_sequence"}) {
-    const std::string columns = database.execAndGet(
-        fmt::format("SELECT group_concat(name) FROM pragma_table_info('{}', 'main')", table));
-    database.exec(
-        fmt::format("DELETE FROM main.{0}; INSERT INTO main.{0} SELECT {1} FROM newer.{0}", table, columns));
-  }
-  // If the copy was made from a backup, the next upgrade must not take it for one.
-  database.exec("PRAGMA secure_delete = ON");
-  for (const char* table : {"backup", "backup_file", "backup_folder"})
-    database.exec(fmt::format("DROP TABLE IF EXISTS main.{}", table));
-  transaction.commit();
-}
-
 // The earlier release cannot read the new format, so this copy is the way back.
-Path keep_for_rollback(const Path& file, size_t format) {
-  Path copy = copy_in_format(file, format);
+Path keep_old_format(const Path& file, size_t format) {
+  Path copy = fmt::format("{}.format-{}", file.string(), format);
   const Path draft = copy.string() + ".new";
   std::filesystem::remove(draft);
   try {
@@ -149,41 +125,10 @@ void prepare_store(const Path& file, std::span<const char* const> migrations) {
     if (const auto damage = find_damage(file)) refuse_damaged(file, *damage);
   }
   if (format == migrations.size()) return;
-  const Path copy = keep_for_rollback(file, format);
+  const Path copy = keep_old_format(file, format);
   migrate_file(file, migrations, format);
-  log_info("the store now has format {}; {} is its copy in format {}, for a rollback", migrations.size(),
-           copy.string(), format);
-}
-
-size_t roll_back_store(const Path& file) {
-  size_t format = format_of_store(file) - 1;
-  while (format > 0 && !std::filesystem::exists(copy_in_format(file, format))) --format;
-  if (format == 0) fail("there is no copy {}.format-N of an earlier format to go back to", file.string());
-
-  {
-    Connection connection(file, SQLite::OPEN_READWRITE);
-    const auto unfinished =
-        connection.number("SELECT count(*) FROM activity WHERE phase != ?", {stored_code(Phase::ended)});
-    if (unfinished > 0) {
-      fail(
-          "{} activities are unfinished, and an earlier besd could not follow them; start besd, and wait for "
-          "them or cancel them",
-          unfinished);
-    }
-    // Folds the log into the file, so that none is left beside the store that replaces it.
-    connection.run("PRAGMA journal_mode = DELETE");
-  }
-
-  const Path draft = file.string() + ".new";
-  std::filesystem::copy_file(copy_in_format(file, format), draft,
-                             std::filesystem::copy_options::overwrite_existing);
-  refill(draft, file);
-  const Path kept = file.string() + ".rolled-back";
-  std::filesystem::remove(kept);
-  std::filesystem::create_hard_link(file, kept);
-  std::filesystem::rename(draft, file);
-  sync_folder(file.parent_path());
-  return format;
+  log_info("the store now has format {}; {} is its copy in format {}", migrations.size(), copy.string(),
+           format);
 }
 
 void require_usable_store(const Path& file) {

@@ -21,9 +21,6 @@ void migrate(Connection& connection, std::span<const char* const> migrations, si
 // Makes the store if there is none. An old one is copied to FILE.format-N, and then migrated. A damaged
 // store, or one from a newer version, is refused and left untouched.
 void prepare_store(const Path& file, std::span<const char* const> migrations = store_migrations());
-// Goes back to the format of the copy that the last migration kept, with every activity as it stands now.
-// The store is kept as FILE.rolled-back. Nothing may have it open. Gives the format.
-size_t roll_back_store(const Path& file);
 // Throws unless the file is a whole store, in a format that this release reads.
 void require_usable_store(const Path& file);
 // Reads every page. Gives the first damage that it finds.

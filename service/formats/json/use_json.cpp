@@ -20,8 +20,6 @@ Json job_use_json(const JobUse& use) {
                            {"series", Json::array()},
                            {"advice", Json::array()}},
                           use_figures, use.figures);
-  // The first release's name for them.
-  if (use.figures.wall_seconds) put(out, "processors", use.figures.requested_processors);
   for (const NodeUse& node : use.nodes)
     out["nodes"].push_back(with_figures({{"name", node.name}}, use_figures, node.figures));
   for (const UsePoint& point : use.series)

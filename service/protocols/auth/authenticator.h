@@ -44,8 +44,6 @@ struct AuthHelp {
   const PageSessions& sessions;
   // Why MUNGE's word is not enough for this account, if it is not. It may wait, and throws if it cannot tell.
   std::function<std::optional<std::string>(const Account&)> objection_to;
-  // Told of each certificate of our own authority that is verified.
-  std::function<void(const std::string& serial, Time expires)> certificate_seen;
 };
 
 class Authenticator {

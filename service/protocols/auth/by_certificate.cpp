@@ -53,7 +53,6 @@ Caller Authenticator::caller_for(const VerifiedChain& chain, const Site& site) c
     if (issued == site.issued.end()) fail("the certificate {} has been revoked", caller.owner.name);
     caller.role = issued->second;
     if (chain.path.front() == chain.owner) caller.serial = serial;
-    help_.certificate_seen(serial, expiry_of(chain.owner.get()));
   }
   for (const CertificateRole& entry : settings_.roles) {
     if (entry.subject == caller.owner.name && entry.issuer == issuer_of(chain.owner.get()).text())
