@@ -13,21 +13,34 @@ namespace besd {
 
 namespace {
 
-FilterReply find_page(RemoteService& service, const std::string& terms, unsigned limit) {
-  const std::string page =
-      terms + element("besd:Requests", "") + element("besd:Limit", std::to_string(limit));
-  return service.attributes(advanced_filter(page));
+Listing find_listed(RemoteService& service, const std::string& terms, const ListOptions& options) {
+  if (!options.count && options.limit == 0) return find_all(service, terms, options.after);
+  const std::string start = options.after.empty() ? "" : filter_term("after", options.after);
+  return find_page(service, terms + start, options.count ? 0 : options.limit);
 }
 
-FilterReply find_listed(RemoteService& service, const std::string& terms, const ListOptions& options) {
-  if (options.count) return find_page(service, terms, 0);
-  if (options.limit > 0) return find_page(service, terms, options.limit);
-  return find_all(service, terms);
-}
-
-void add_summary(Activity& activity, const FilterReply& details) {
-  const auto fuller = std::ranges::lower_bound(details.activities, activity.id, {}, &Activity::id);
-  if (fuller != details.activities.end() && fuller->id == activity.id) activity = *fuller;
+// `listing` is filled with the summaries of the ids that are besd's. An id that the listing lacks is asked
+// for by itself, which also says why it is refused.
+std::vector<Item<Activity>> look_up(RemoteService& service, const Strings& ids, Listing& listing) {
+  Strings numbers;
+  std::ranges::copy_if(ids, std::back_inserter(numbers),
+                       [](const std::string& id) { return parse_number<ActivityId>(id) > 0; });
+  if (!numbers.empty()) listing = find_all(service, id_terms(numbers));
+  const auto listed = [&](const std::string& text) -> const Activity* {
+    const ActivityId id = parse_number<ActivityId>(text).value_or(0);
+    const auto found = std::ranges::lower_bound(listing.activities, id, {}, &Activity::id);
+    return found != listing.activities.end() && found->id == id ? &*found : nullptr;
+  };
+  Strings unlisted;
+  std::ranges::remove_copy_if(ids, std::back_inserter(unlisted), listed);
+  const std::vector<Item<Activity>> statuses = service.statuses(unlisted);
+  auto next_status = statuses.begin();
+  std::vector<Item<Activity>> items;
+  for (const auto& id : ids) {
+    const Activity* activity = listed(id);
+    items.push_back(activity != nullptr ? Item<Activity>(*activity) : *next_status++);
+  }
+  return items;
 }
 
 // besd's ids are JSON numbers, which allow no leading zeros. Another service's ids are text.
@@ -37,21 +50,6 @@ Json id_json(const std::string& id) {
 }
 
 }  // namespace
-
-FilterReply find_all(RemoteService& service, const std::string& terms) {
-  const std::string page = terms + element("besd:Requests", "") + element("besd:Limit", "20000");
-  FilterReply all = service.attributes(advanced_filter(page));
-  if (!service.is_besd()) fail("this service does not have the Advanced Filter");
-  while (all.next_cursor) {
-    FilterReply more = service.attributes(advanced_filter(page + element("besd:After", *all.next_cursor)));
-    std::ranges::move(more.activities, std::back_inserter(all.activities));
-    std::ranges::move(more.ids, std::back_inserter(all.ids));
-    all.wastes.merge(more.wastes);
-    all.next_cursor = more.next_cursor;
-  }
-  all.matched_activities = all.activities.size();
-  return all;
-}
 
 int list_jobs(const GlobalOptions& global, const ListOptions& options) {
   // Any of these asks for the ordinary list, and not for the largest waste first.
@@ -64,38 +62,27 @@ int list_jobs(const GlobalOptions& global, const ListOptions& options) {
     const FilterReply everything = service.attributes(basic_filter(/*activities=*/true, /*nodes=*/false));
     return show_status(service, everything.ids, global.json);
   }
-  if (options.newest_first) terms += element("besd:NewestFirst", "");
-  if (!options.sort.empty()) terms += element("besd:SortBy", options.sort);
-  if (options.folds_arrays) terms += element("besd:FoldArrays", "");
-  if (!options.after.empty()) terms += element("besd:After", options.after);
-  const FilterReply reply = find_listed(service, terms, options);
-  if (!service.is_besd()) fail("this service does not have the Advanced Filter");
+  if (options.newest_first) terms += filter_term("newestFirst", "true");
+  if (!options.sort.empty()) terms += filter_term("sort", options.sort);
+  if (options.folds_arrays) terms += filter_term("foldArrays", "true");
+  const Listing reply = find_listed(service, terms, options);
   if (options.count && !global.json) {
     say_if_old(reply.scheduler);
     std::cout << reply.matched_activities.value_or(0) << '\n';
     return 0;
   }
-  print_activities(reply, reply.ids, reply.activities, global.json, options.is_long);
+  print_activities(reply, reply.ids(), reply.activities, global.json, options.is_long);
   if (reply.next_cursor && !global.json) say("there are more; continue with --after " + *reply.next_cursor);
   return 0;
 }
 
 std::vector<Item<Activity>> with_summaries(RemoteService& service, const Strings& ids) {
-  std::vector<Item<Activity>> items = service.statuses(ids);
-  Strings found;
-  for (const Item<Activity>& item : items) {
-    if (item && item->id > 0) found.push_back(std::to_string(item->id));
-  }
-  if (found.empty()) return items;
-  const FilterReply details = find_all(service, id_terms(found));
-  for (Item<Activity>& item : items) {
-    if (item) add_summary(*item, details);
-  }
-  return items;
+  Listing listing;
+  return look_up(service, ids, listing);
 }
 
 Strings ids_selected(RemoteService& service, const ActivitySelection& selection) {
-  Strings ids = find_all(service, activity_terms(selection)).ids;
+  Strings ids = find_all(service, activity_terms(selection)).ids();
   if (ids.empty()) say("no activity matches");
   return ids;
 }
@@ -107,7 +94,7 @@ std::vector<Activity> jobs_of(RemoteService& service, const Strings& ids) {
     if (!item) fail("{}", item.error());
     if (item->id == 0) fail("only besd gives a job's files and output");
     const auto members = item->is_array()
-                             ? find_all(service, element("besd:InArray", std::to_string(item->id))).activities
+                             ? find_all(service, filter_term("array", std::to_string(item->id))).activities
                              : std::vector{*item};
     std::ranges::copy_if(members, std::back_inserter(jobs),
                          [&](const Activity& job) { return seen.insert(job.id).second; });
@@ -118,16 +105,13 @@ std::vector<Activity> jobs_of(RemoteService& service, const Strings& ids) {
 int show_status(RemoteService& service, const Strings& ids, bool json, bool is_long) {
   Strings found;
   std::vector<Activity> activities;
+  Listing details;
   const bool all_found =
-      for_each_answer(ids, service.statuses(ids), [&](const auto& id, const Activity& activity) {
+      for_each_answer(ids, look_up(service, ids, details), [&](const auto& id, const Activity& activity) {
         found.push_back(id);
         activities.push_back(activity);
       });
   if (found.empty() && !all_found) return 1;
-  // Only besd, whose ids are numbers, has summaries that say more than the status.
-  FilterReply details{};
-  if (!found.empty() && parse_number<ActivityId>(found[0])) details = find_all(service, id_terms(found));
-  for (Activity& activity : activities) add_summary(activity, details);
   print_activities({.accepting = details.accepting,
                     .total_activities = details.total_activities,
                     .scheduler = details.scheduler},
@@ -142,8 +126,7 @@ int show_status(const GlobalOptions& global, const Strings& ids, bool is_long) {
 
 std::string first_failure_in(RemoteService& service, const Activity& array) {
   if (array.reason.code != reason::elements) return "";
-  const std::string terms =
-      element("besd:InArray", std::to_string(array.id)) + element("hpcp-af:State", "Failed");
+  const std::string terms = filter_term("array", std::to_string(array.id)) + filter_term("state", "Failed");
   const std::vector<Activity> failed = find_page(service, terms, 1).activities;
   if (failed.empty()) return "";
   return fmt::format("element {}, activity {}: {}", failed[0].array_index.value_or(0), failed[0].id,
@@ -184,7 +167,7 @@ int cancel_jobs(const GlobalOptions& global, Strings ids, ActivitySelection sele
   RemoteService service(global);
   if (ids.empty()) {
     if (selection.states.empty()) selection.states = {"Pending", "Running"};
-    FilterReply matches = find_all(service, activity_terms(selection));
+    const Listing matches = find_all(service, activity_terms(selection));
     // An array would take with it the elements that do not match.
     for (const Activity& activity : matches.activities) {
       if (!activity.has_ended() && !activity.is_array()) ids.push_back(std::to_string(activity.id));

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "client/fetcher.h"
-#include "client/remote_service.h"
+#include "client/listing.h"
 #include "client/requests.h"
 #include "common/json.h"
 #include "service/formats/jsdl/job_options.h"
@@ -87,8 +87,6 @@ int show_logs(const GlobalOptions& global, const Strings& ids, const LogOptions&
 Activity see_to_its_end(RemoteService& service, const std::string& id, bool copy_output);
 
 // activities.cpp
-// Every match, a page at a time.
-FilterReply find_all(RemoteService& service, const std::string& terms);
 int list_jobs(const GlobalOptions& global, const ListOptions& options);
 int show_status(const GlobalOptions& global, const Strings& ids, bool is_long);
 int show_status(RemoteService& service, const Strings& ids, bool json, bool is_long = false);

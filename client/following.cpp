@@ -43,10 +43,9 @@ class Follower {
                       [&](const auto& id, const Activity& activity) { latest[id] = activity; });
       return;
     }
-    const std::string terms = id_terms(ids) +
-                              element(fmt::format(R"(besd:ChangedAfter wait="{}")", seconds), cursor_) +
-                              element("besd:Limit", "10000") + element("besd:Summaries", "");
-    const FilterReply reply = service_.attributes(advanced_filter(terms));
+    const std::string terms = id_terms(ids) + filter_term("changedAfter", cursor_) +
+                              filter_term("wait", std::to_string(wait_seconds));
+    const Listing reply = find_page(service_, terms, 10'000);
     cursor_ = reply.change_cursor.value_or("0");
     for (const Activity& activity : reply.activities) {
       if (const auto known = latest.find(std::to_string(activity.id)); known != latest.end())

@@ -4,7 +4,7 @@
 #include "common/failure.h"
 #include "common/json.h"
 #include "common/uri.h"
-#include "service/formats/wire/list_items.h"
+#include "service/formats/wire/convert.h"
 #include "service/formats/xml/document.h"
 
 namespace besd {
@@ -85,6 +85,9 @@ std::string fault_text(const SOAP_ENV__Fault* fault) {
 std::string error_in(const HttpAnswer& answer) {
   const Json json = Json::parse(answer.body, nullptr, false);
   if (json.is_object()) return fmt::format("{} (HTTP {})", json.value("error", ""), answer.status);
+  // A proxy's page says no more than its status does.
+  if (trim(answer.body).starts_with('<') && answer.says_service_is_away())
+    return fmt::format("the service does not answer its proxy (HTTP {})", answer.status);
   const std::string start = answer.body.substr(0, 300);
   return fmt::format("{} (HTTP {})", trim(start), answer.status);
 }
@@ -112,8 +115,7 @@ RemoteService::RemoteService(ClientSettings settings)
 RemoteService::~RemoteService() = default;
 
 template <class Stub, class Request, class Reply>
-void RemoteService::call(Stub stub, std::string_view action, Request& request, Reply& reply,
-                         const std::function<void(std::string&)>& take_part) {
+void RemoteService::call(Stub stub, std::string_view action, Request& request, Reply& reply) {
   soap* gsoap = context_->get();
   gsoap->header = context_->make<SOAP_ENV__Header>();
   gsoap->header->wsa__Action = action;
@@ -127,7 +129,6 @@ void RemoteService::call(Stub stub, std::string_view action, Request& request, R
     if (!contains(answer.body.substr(0, 4096), "Envelope")) fail("{}", error_in(answer));
     invites_retry = answer.invites_retry;
     raw_reply_ = std::move(answer.body);
-    if (take_part) take_part(raw_reply_);
     return raw_reply_;
   });
   if (stub(gsoap, "", "", &request, reply) == SOAP_OK) return;
@@ -274,26 +275,17 @@ FilterReply RemoteService::attributes(const std::string& filters) {
   bes__GetFactoryAttributesDocumentType request;
   request.__any = filters;
   bes__GetFactoryAttributesDocumentResponseType reply;
-  std::optional<std::vector<Activity>> summaries;
   call(soap_call___bes__GetFactoryAttributesDocument, factory_action("GetFactoryAttributesDocument"), request,
-       reply, [&](std::string& text) { summaries = ReferenceText::take_from(text); });
+       reply);
   const WireAttributes* document = reply.FactoryResourceAttributesDocument;
   if (document == nullptr) fail("the service sent no attributes document");
   FilterReply answer{attributes_from_wire(*document), document->BESExtension};
   is_besd_ = contains(answer.extensions, ns::own);
   scheduler_ = answer.scheduler;
   for (const WireNode* node : document->ContainedResource) answer.nodes.push_back(node_from_wire(*node));
-  if (summaries) {
-    answer.activities = std::move(*summaries);
-    for (const Activity& activity : answer.activities) answer.ids.push_back(std::to_string(activity.id));
-    return answer;
-  }
   if (*is_besd_) {
-    for (const WireReference* reference : document->ActivityReference) {
-      answer.activities.push_back(summary_from_wire(*reference));
-      answer.ids.push_back(std::to_string(answer.activities.back().id));
-      if (const auto waste = waste_from_wire(*reference)) answer.wastes[answer.activities.back().id] = *waste;
-    }
+    for (const WireReference* reference : document->ActivityReference)
+      answer.ids.push_back(std::to_string(id_in(reference)));
     return answer;
   }
   RawReply raw(raw_reply_);
@@ -301,6 +293,18 @@ FilterReply RemoteService::attributes(const std::string& filters) {
     if (part.name() == "ActivityReference") answer.ids.push_back(foreign_id(part));
   }
   return answer;
+}
+
+std::string RemoteService::activities_in_json(const std::string& terms) {
+  const std::string url = fmt::format("{}/api/v1/activities?{}", settings_.base_url(), terms.substr(1));
+  HttpAnswer answer = https_.send("GET", url, {}, "", Resend::if_unanswered);
+  if (answer.says_service_is_away() || answer.invites_retry) throw Unreachable(error_in(answer));
+  const bool is_json = answer.body.starts_with("{\"");
+  if (!is_json && !is_besd()) fail("this service does not have the Advanced Filter");
+  if (!is_json) fail("{}", error_in(answer));
+  if (answer.status != 200) fail("{}", Json::parse(answer.body).value("error", ""));
+  is_besd_ = true;
+  return std::move(answer.body);
 }
 
 bool RemoteService::is_besd() {

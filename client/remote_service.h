@@ -41,9 +41,7 @@ struct SubmitKey {
 struct FilterReply : Attributes {
   Strings extensions;
   Strings ids;
-  std::vector<Activity> activities;
   std::vector<NodeView> nodes;
-  std::map<ActivityId, JobWaste> wastes;
 };
 
 struct Identity {
@@ -79,6 +77,8 @@ class RemoteService {
   UseReport use_report(const std::string& by, const std::string& since, const std::string& until);
   // `filters` is the XML that goes into the request.
   FilterReply attributes(const std::string& filters);
+  // The text of the answer to GET /api/v1/activities.
+  std::string activities_in_json(const std::string& terms);
   void set_accepting(bool accepting);
   Identity who_am_i();
   NewToken create_token(const TokenRequest& wanted);
@@ -98,12 +98,11 @@ class RemoteService {
   const Certificate& authority() const { return https_.authority(); }
   // As of the last answer that said.
   const std::optional<SchedulerContact>& scheduler() const { return scheduler_; }
+  void note_scheduler(const std::optional<SchedulerContact>& contact) { scheduler_ = contact; }
 
  private:
-  // `take_part` may take something out of the reply before gSOAP reads it.
   template <class Stub, class Request, class Reply>
-  void call(Stub stub, std::string_view action, Request& request, Reply& reply,
-            const std::function<void(std::string&)>& take_part = {});
+  void call(Stub stub, std::string_view action, Request& request, Reply& reply);
   // Each request is `blank` with some of the ids.
   template <class T, class Request, class Reply, class Stub, class Read>
   std::vector<Item<T>> call_for_each(Stub stub, std::string_view action, const Strings& ids, Read read,

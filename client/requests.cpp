@@ -5,25 +5,39 @@
 
 #include "common/clock.h"
 #include "common/failure.h"
+#include "common/uri.h"
+#include "dynattrs/model/hostlist.h"
 #include "service/model/activity/needs_text.h"
 
 namespace besd {
 
 namespace {
 
+std::string each_term(std::string_view parameter, const Strings& values) {
+  std::string terms;
+  for (const auto& value : values) terms += filter_term(parameter, value);
+  return terms;
+}
+
 // A name is also taken as it is, since it may hold such characters itself. Brackets alone are common in
 // names.
 std::string name_terms(const Strings& names) {
-  std::string xml = each("besd:JobName", names);
+  std::string terms = each_term("name", names);
   for (const auto& name : names) {
-    if (name.find_first_of("*?") != std::string::npos) xml += element("besd:JobNamePattern", name);
+    if (name.find_first_of("*?") != std::string::npos) terms += filter_term("namePattern", name);
   }
-  return xml;
+  return terms;
 }
 
-std::string id_range(std::string_view first, std::string_view last) {
-  return wrap("hpcp-af:ActivityIdRange",
-              if_given("hpcp-af:Start", std::string(first)) + if_given("hpcp-af:End", std::string(last)));
+// A long list of names would not fit a URL.
+std::string node_terms(const Strings& hostlists) {
+  constexpr size_t longest_as_given = 1000;
+  std::string terms;
+  for (const auto& hostlist : hostlists) {
+    const bool is_long = hostlist.size() > longest_as_given;
+    terms += filter_term("onNode", is_long ? compress_hostlist(expand_hostlist(hostlist)) : hostlist);
+  }
+  return terms;
 }
 
 // "20261225T1100" becomes "2026-12-25T11:00".
@@ -87,41 +101,38 @@ std::string moment(const std::string& text) {
        in_quotes(text));
 }
 
+std::string filter_term(std::string_view parameter, std::string_view value) {
+  return fmt::format("&{}={}", parameter, percent_encoded(value));
+}
+
 std::string activity_terms(const ActivitySelection& selection) {
   // As from a variable that is not set. To the service an empty name means the caller.
   if (contains(selection.users, "") || contains(selection.owners, ""))
     fail("--user and --owner need a name; for your own jobs, use --mine");
-  std::string xml = each("hpcp-af:UserName", selection.users) + each("hpcp-af:Owner", selection.owners) +
-                    each("hpcp-af:State", selection.states) + name_terms(selection.names) +
-                    each("besd:InArray", selection.arrays) + each("besd:LocalId", selection.local_ids) +
-                    each("besd:JobProject", selection.projects) + each("besd:OnNode", selection.nodes) +
-                    each("besd:Wasting", selection.wasting) + each("besd:Search", selection.searches) +
-                    each("besd:Files", selection.files);
-  if (selection.mine) xml += element("hpcp-af:Owner", "");
+  std::string terms = each_term("userName", selection.users) + each_term("owner", selection.owners) +
+                      each_term("state", selection.states) + name_terms(selection.names) +
+                      each_term("array", selection.arrays) + each_term("localId", selection.local_ids) +
+                      each_term("project", selection.projects) + node_terms(selection.nodes) +
+                      each_term("wasting", selection.wasting) + each_term("search", selection.searches) +
+                      each_term("files", selection.files);
+  if (selection.mine) terms += filter_term("owner", "");
   for (const auto& range : selection.ids) {
-    const auto ends = split(range, "-");
-    if (ends.size() > 2 || range.empty() || range == "-")
+    if (split(range, "-").size() > 2 || trim(range).empty() || trim(range) == "-")
       fail("{} is not an id or a range such as 10-20", in_quotes(range));
-    xml += id_range(ends.front(), ends.back());
+    terms += filter_term("ids", range);
   }
-  if (selection.since.empty() && selection.until.empty() && selection.basis == "submitted") return xml;
-  const auto bound = [](std::string_view tag, const std::string& text) {
-    return text.empty() ? "" : element(tag, moment(text));
-  };
-  return xml + wrap(fmt::format(R"(hpcp-af:DateTimeRange basis="{}")", xml_escaped(selection.basis)),
-                    bound("hpcp-af:Start", selection.since) + bound("hpcp-af:End", selection.until));
+  if (!selection.since.empty()) terms += filter_term("start", moment(selection.since));
+  if (!selection.until.empty()) terms += filter_term("end", moment(selection.until));
+  if (selection.basis != "submitted") terms += filter_term("basis", selection.basis);
+  return terms;
 }
 
 std::string id_terms(const Strings& ids) {
   constexpr size_t most_ranges = 50;
-  std::string xml;
-  if (ids.size() <= most_ranges) {
-    for (const auto& id : ids) xml += id_range(id, id);
-    return xml;
-  }
+  if (ids.size() <= most_ranges) return each_term("ids", ids);
   const auto [first, last] =
       std::ranges::minmax_element(ids, {}, [](const std::string& id) { return parse_number<Count>(id); });
-  return id_range(*first, *last);
+  return filter_term("ids", *first + "-" + *last);
 }
 
 }  // namespace besd

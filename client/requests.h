@@ -26,6 +26,8 @@ struct ActivitySelection {
 
 // An xsd:dateTime. "2h" is two hours ago, and a date alone is its midnight. A time with no zone is local.
 std::string moment(const std::string& text);
+// One parameter of the JSON route of activities, with an '&' in front, so that terms can be joined.
+std::string filter_term(std::string_view parameter, std::string_view value);
 std::string activity_terms(const ActivitySelection& selection);
 // Terms that select at least these ids.
 std::string id_terms(const Strings& ids);

@@ -66,7 +66,7 @@ Strings ids_with_usage(RemoteService& service, const Strings& named, const Activ
   const std::vector<Item<Activity>> items = with_summaries(service, named);
   for (size_t i = 0; i < items.size(); ++i) {
     if (items[i] && items[i]->is_array()) {
-      add_matches(element("besd:InArray", named[i]));
+      add_matches(filter_term("array", named[i]));
     } else {
       ids.push_back(named[i]);
     }
@@ -148,7 +148,7 @@ int show_usage(const GlobalOptions& global, Strings ids, const ActivitySelection
 
 int list_wasting_jobs(const GlobalOptions& global, const ListOptions& options) {
   RemoteService service(global);
-  FilterReply reply = find_all(service, activity_terms(options.selection));
+  Listing reply = find_all(service, activity_terms(options.selection));
   std::vector<Activity>& jobs = reply.activities;
   // One that was removed while the list was being sent has no figures.
   std::erase_if(jobs, [&](const Activity& job) { return !reply.wastes.contains(job.id); });

@@ -242,8 +242,10 @@ void check_activity_terms(Probe& probe) {
   expect_end(probe, identifier, {"Finished"});
   const std::string id =
       XmlDocument(identifier).root().child("ReferenceParameters").child("ActivityId").text();
+  const std::string only_it =
+      wrap("hpcp-af:ActivityIdRange", element("hpcp-af:Start", id) + element("hpcp-af:End", id));
   const auto matches = [&](const std::string& terms) {
-    return probe.attributes(advanced_filter(id_terms({id}) + terms)).all("ActivityReference").size();
+    return probe.attributes(advanced_filter(only_it + terms)).all("ActivityReference").size();
   };
   expect(matches("<hpcp-af:Owner/><hpcp-af:UserName/><hpcp-af:State>Finished</hpcp-af:State>") == 1,
          "the caller's finished job is not the one match");

@@ -57,6 +57,7 @@ template <class Number, class InNode, class InGroup>
 struct Metric {
   std::optional<Number> Totals::* total;
   const char* json_key;
+  const char* element;  // After "NodeTotal" or "GroupTotal".
   // These give the members of gSOAP's NodeStatus and GroupStatus, so the schema must have both elements.
   InNode in_node_status;
   InGroup in_group_status;
@@ -67,9 +68,9 @@ struct Metric {
 
 template <class Number, class InNode, class InGroup>
 constexpr Metric<Number, InNode, InGroup> metric(std::optional<Number> Totals::* total, const char* json_key,
-                                                 InNode in_node, InGroup in_group, Sum sum, Gauge gauge = {},
-                                                 Probed<Number> probed = {}) {
-  return {total, json_key, in_node, in_group, sum, gauge, probed};
+                                                 const char* element, InNode in_node, InGroup in_group,
+                                                 Sum sum, Gauge gauge = {}, Probed<Number> probed = {}) {
+  return {total, json_key, element, in_node, in_group, sum, gauge, probed};
 }
 
 constexpr Gauge processors_gauge(const char* status) {
@@ -81,8 +82,8 @@ constexpr Gauge memory_gauge(const char* status) {
 
 constexpr double most_reported_bytes = 1e15;
 
-#define BESD_ELEMENT(name)                                      \
-  [](auto& status) -> auto& { return status.NodeTotal##name; }, \
+#define BESD_ELEMENT(name)                                             \
+  #name, [](auto& status) -> auto& { return status.NodeTotal##name; }, \
       [](auto& status) -> auto& { return status.GroupTotal##name; }
 
 // clang-format off

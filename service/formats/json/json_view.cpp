@@ -1,12 +1,6 @@
 #include "service/formats/json/json_view.h"
 
-#include <algorithm>
-#include <iterator>
-
-#include <fmt/format.h>
-
-#include "common/json.h"
-#include "dynattrs/model/hostlist.h"
+#include "service/formats/json/object_writer.h"
 #include "service/formats/json/use_json.h"
 #include "service/model/activity/activity_fields.h"
 
@@ -16,80 +10,6 @@ namespace {
 
 void put_time(Json& object, const char* key, std::optional<Time> time) {
   if (time) object[key] = format_time(*time);
-}
-
-Json totals_json(const Totals& totals) {
-  Json out{{"resources", Json::array()}};
-  for_each_row(node_metrics, [&](const auto& metric) { put(out, metric.json_key, totals.*metric.total); });
-  if (totals.memory_free && totals.memory_free_source)
-    out["memoryFreeSource"] = name_of(*totals.memory_free_source);
-  for (const ResourceTotals& resource : totals.resources) {
-    Json& item =
-        out["resources"].emplace_back(Json{{"kind", resource.kind}, {"configured", resource.configured}});
-    put(item, "model", unless_empty(resource.model));
-    put(item, "allocated", resource.allocated);
-    put(item, "available", resource.available);
-    put(item, "utilization", resource.utilization);
-    put(item, "memoryUsed", resource.memory_used);
-  }
-  return out;
-}
-
-Json status_json(const NodeStatus& status) {
-  Json out = totals_json(status.totals);
-  if (status.state) out["state"] = name_of(*status.state);
-  put_time(out, "sampledAt", status.sampled_at);
-  out["stale"] = status.stale;
-  put(out, "reason", unless_empty(status.reason.text));
-  put(out, "reasonBy", unless_empty(status.reason.by));
-  put_time(out, "reasonSince", status.reason.since);
-  out["activities"] = status.activities;
-  if (!status.idle_gpu_activities.empty()) out["idleGpuActivities"] = status.idle_gpu_activities;
-  for (const ProcessorUse& use : status.processors.value_or(std::vector<ProcessorUse>{})) {
-    out["processors"].push_back({{"number", use.number}, {"utilization", round_measure(use.utilization)}});
-  }
-  return out;
-}
-
-Json history_json(const std::vector<PastStatus>& history) {
-  Json points = Json::array();
-  for (const PastStatus& past : history) {
-    Json& point = points.emplace_back(past.status ? status_json(*past.status) : Json::object());
-    point["at"] = format_time(past.at);
-    // The history does not have them, which an empty list would not say.
-    point.erase("activities");
-  }
-  return points;
-}
-
-Json view_json(const NodeView& node) {
-  const Inventory& has = node.description;
-  Json out{{"name", node.name}, {"traits", has.traits}, {"resources", Json::array()}};
-  if (!has.os.empty()) out["os"] = jsdl_os(has.os);
-  put(out, "osVersion", unless_empty(has.os_version));
-  if (!has.architecture.empty()) out["architecture"] = jsdl_architecture(has.architecture);
-  put(out, "processors", has.processors);
-  put(out, "processorHz", has.processor_hz);
-  put(out, "memoryBytes", has.memory_bytes);
-  put(out, "virtualMemoryBytes", has.virtual_memory_bytes());
-  put(out, "networkBitsPerSecond", has.network_bits_per_second);
-  for (const Resource& resource : has.resources) {
-    Json& item = out["resources"].emplace_back(Json{{"kind", resource.kind}, {"count", resource.count}});
-    put(item, "model", unless_empty(resource.model));
-    put(item, "memoryBytes", resource.memory_bytes);
-  }
-  if (node.node_count) {
-    const auto names = words(node.name, ",");
-    out["nodeCount"] = *node.node_count;
-    out["hostlist"] = compress_hostlist({names.begin(), names.end()});
-  }
-  if (node.status) out["status"] = status_json(*node.status);
-  if (node.history) out["history"] = history_json(*node.history);
-  if (node.group_status) {
-    out["status"] = totals_json(node.group_status->totals);
-    out["status"]["nodesMeasured"] = node.group_status->nodes_measured;
-  }
-  return out;
 }
 
 Json partitions_json(const std::vector<Partition>& partitions) {
@@ -125,23 +45,6 @@ std::string opening(Json out, const Attributes& attributes, const std::string& l
   return text + ",\"" + list + "\":[";
 }
 
-void append_json_value(std::string& text, const std::string& value) {
-  if (is_plain_ascii(value) && std::ranges::none_of(value, [](char c) { return c == '"' || c == '\\'; })) {
-    text.append("\"").append(value).append("\"");
-  } else {
-    text += json_text(value);
-  }
-}
-void append_json_value(std::string& text, bool value) { text += value ? "true" : "false"; }
-void append_json_value(std::string& text, std::integral auto value) { append_number(text, value); }
-
-// A whole one keeps its point, so that a reader takes it for the same type.
-void append_json_fraction(std::string& text, double number) {
-  const size_t start = text.size();
-  fmt::format_to(std::back_inserter(text), "{}", number);
-  if (text.find_first_of(".e", start) == std::string::npos) text += ".0";
-}
-
 Json fields_json(const Activity& activity) {
   Json out{{"id", activity.id}};
   for_each_public_field([&](const auto& field) { put(out, field.name, public_value(field.of(activity))); });
@@ -168,21 +71,11 @@ Json lone_activity_json(const Activity& activity, const std::optional<SchedulerC
   return out;
 }
 
-std::string node_json(const NodeView& node) { return json_text(view_json(node)); }
-
 void append_activity_json(std::string& text, const Activity& activity) {
-  text += "{\"id\":";
-  append_number(text, activity.id);
-  for_each_public_field([&](const auto& field) {
-    const auto value = public_value(field.of(activity));
-    if (!value) return;
-    text.append(",\"").append(field.name).append("\":");
-    append_json_value(text, *value);
-  });
-  text += '}';
+  ObjectWriter out(text);
+  out.add("id", activity.id);
+  for_each_public_field([&](const auto& field) { out.add(field.name, public_value(field.of(activity))); });
 }
-
-NodeStencils::Form node_json_form() { return {node_json, append_json_fraction}; }
 
 Json verdict_json(const Verdict& verdict) {
   Json out{{"when", name_of(verdict.when)}, {"failed", Json::array()}};
@@ -208,13 +101,14 @@ std::string activities_json_opening(const Attributes& attributes) {
 }
 
 std::string nodes_json_opening(const Attributes& attributes) {
-  Json out{{"totalNodes", attributes.total_nodes}, {"cluster", view_json(attributes.cluster)}};
+  Json out{{"totalNodes", attributes.total_nodes}};
   put(out, "matchedNodes", attributes.matched_nodes);
   put_time(out, "at", attributes.at);
   if (attributes.awaits_reports) out["awaitsReports"] = true;
   if (attributes.verdict) out["verdict"] = verdict_json(*attributes.verdict);
   if (attributes.partitions) out["partitions"] = partitions_json(*attributes.partitions);
-  return opening(std::move(out), attributes, "nodes");
+  return R"({"cluster":)" + node_json(attributes.cluster) + "," +
+         opening(std::move(out), attributes, "nodes").substr(1);
 }
 
 }  // namespace besd

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "common/json.h"
-#include "service/formats/stencils/node_stencils.h"
 #include "service/model/filter/attributes.h"
 #include "service/model/use/use_view.h"
 
@@ -16,7 +15,7 @@ Json lone_activity_json(const Activity& activity, const std::optional<SchedulerC
 std::string node_json(const NodeView& node);
 // The same, for lists.
 void append_activity_json(std::string& text, const Activity& activity);
-NodeStencils::Form node_json_form();
+void append_node_json(std::string& text, const NodeView& node);
 Json verdict_json(const Verdict& verdict);
 // The whole answer, with its line end.
 std::string partitions_answer_json(const Attributes& attributes);

@@ -28,8 +28,6 @@ ActivityId id_in(const WireReference* reference);
 // Throws if it is none.
 State state_named(const std::string& name);
 wsa__MetadataType* summary_to_wire(SoapContext& context, const Activity& activity);
-// The id, and the summary if there is one.
-Activity summary_from_wire(const WireReference& reference);
 bes__ActivityStatusType* status_to_wire(SoapContext& context, const Activity& activity);
 Activity status_from_wire(const bes__ActivityStatusType& status);
 
@@ -37,7 +35,6 @@ ur__UsageRecordType* usage_to_wire(SoapContext& context, const Job& job, const s
 besd__JobUseType* job_use_to_wire(SoapContext& context, const JobUse& use);
 JobUse job_use_from_wire(const besd__JobUseType& wire, ActivityId id);
 besd__WasteType* waste_to_wire(SoapContext& context, const JobWaste& waste);
-std::optional<JobWaste> waste_from_wire(const WireReference& reference);
 void report_to_wire(SoapContext& context, const UseReport& report, besd__GetUseReportResponseType& wire);
 UseReport report_from_wire(const besd__GetUseReportResponseType& wire);
 

@@ -3,7 +3,8 @@
 
 #include "common/failure.h"
 #include "dynattrs/model/hostlist.h"
-#include "service/formats/wire/summary_attributes.h"
+#include "service/formats/wire/convert.h"
+#include "service/model/activity/activity_fields.h"
 
 namespace besd {
 
@@ -72,16 +73,6 @@ wsa__MetadataType* summary_to_wire(SoapContext& context, const Activity& activit
     write_attribute(field.in_summary(*summary), public_value(field.of(activity)));
   });
   return metadata;
-}
-
-Activity summary_from_wire(const WireReference& reference) {
-  Activity activity{.id = id_in(&reference)};
-  if (reference.Metadata == nullptr || reference.Metadata->besd__Summary == nullptr) return activity;
-  const besd__SummaryType& summary = *reference.Metadata->besd__Summary;
-  for_each_public_field(
-      [&](const auto& field) { read_attribute(field.in_summary(summary), field.of(activity)); });
-  if (activity.has_ended()) activity.phase = Phase::ended;
-  return activity;
 }
 
 bes__ActivityStatusType* status_to_wire(SoapContext& context, const Activity& activity) {

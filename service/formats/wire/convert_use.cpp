@@ -62,14 +62,6 @@ besd__WasteType* waste_to_wire(SoapContext& context, const JobWaste& waste) {
   return wire;
 }
 
-std::optional<JobWaste> waste_from_wire(const WireReference& reference) {
-  if (reference.Metadata == nullptr || reference.Metadata->besd__Waste == nullptr) return std::nullopt;
-  const besd__WasteType& wire = *reference.Metadata->besd__Waste;
-  JobWaste waste{.size = wire.size, .figures = figures_from_wire<UseFigures>(use_figures, wire.Figures)};
-  for (const auto name : words(wire.kinds)) waste.kinds |= waste_named(name).value_or(0);
-  return waste;
-}
-
 void report_to_wire(SoapContext& context, const UseReport& report, besd__GetUseReportResponseType& wire) {
   wire.By = name_of(report.by);
   wire.Since = format_time(report.since);

@@ -1,8 +1,10 @@
 #include "service/formats/wire/list_items.h"
 
+#include <fmt/format.h>
+
 #include "common/failure.h"
-#include "service/formats/wire/summary_attributes.h"
 #include "service/formats/xml/document.h"
+#include "service/model/activity/activity_fields.h"
 
 namespace besd {
 
@@ -16,49 +18,109 @@ SoapContext& specimen_context() {
   return context;
 }
 
-void append_attribute_value(std::string& text, const std::string& value) { append_xml_escaped(text, value); }
-void append_attribute_value(std::string& text, bool value) { text += value ? "true" : "false"; }
-void append_attribute_value(std::string& text, std::integral auto value) { append_number(text, value); }
-
-bool skip(std::string_view& text, std::string_view expected) {
-  if (!text.starts_with(expected)) return false;
-  text.remove_prefix(expected.size());
-  return true;
+void append_value(std::string& text, const std::string& value) { append_xml_escaped(text, value); }
+void append_value(std::string& text, bool value) { text += value ? "true" : "false"; }
+void append_value(std::string& text, std::integral auto value) { append_number(text, value); }
+void append_value(std::string& text, Time value) { append_time(text, value); }
+void append_value(std::string& text, double value) {
+  // Most values have a short exact form, which is far quicker to find. gSOAP's context rounds to 15 digits.
+  const size_t start = text.size();
+  append_number(text, value);
+  if (text.size() - start <= 15) return;
+  text.resize(start);
+  append_number(text, value, std::chars_format::general, 15);
 }
 
-// Up to the first such character, which stays. Nothing if there is none.
-std::optional<std::string_view> take_until(std::string_view& text, char end) {
-  const size_t size = text.find(end);
-  if (size == std::string_view::npos) return std::nullopt;
-  const std::string_view taken = text.substr(0, size);
-  text.remove_prefix(size);
-  return taken;
+// An unknown value writes nothing, here and in append_element.
+template <class Value>
+void append_attribute(std::string& text, std::string_view name, const std::optional<Value>& value) {
+  if (!value) return;
+  text.append(" ").append(name).append("=\"");
+  append_value(text, *value);
+  text += '"';
 }
 
-// Each is false unless the text is as append_attribute_value would have written it.
-bool parse_attribute(std::string_view text, std::optional<std::string>& value) {
-  std::string& plain = value.emplace();
-  while (const auto before = take_until(text, '&')) {
-    plain += *before;
-    const auto digits = skip(text, "&#") ? take_until(text, ';') : std::nullopt;
-    const auto code = parse_number<std::int8_t>(digits.value_or(""));
-    if (!code) return false;
-    plain += static_cast<char>(*code);
-    text.remove_prefix(1);
+template <class Value>
+void append_element(std::string& text, std::string_view tag, const std::optional<Value>& value) {
+  if (!value) return;
+  text.append("<").append(tag).append(">");
+  append_value(text, *value);
+  text.append("</").append(tag).append(">");
+}
+
+void append_platform(std::string& text, const Inventory& has) {
+  if (!has.os.empty() || !has.os_version.empty()) {
+    text += "<bes:OperatingSystem>";
+    if (!has.os.empty()) {
+      text += "<jsdl:OperatingSystemType>";
+      append_element<std::string>(text, "jsdl:OperatingSystemName", jsdl_os(has.os));
+      text += "</jsdl:OperatingSystemType>";
+    }
+    append_element(text, "jsdl:OperatingSystemVersion", unless_empty(has.os_version));
+    text += "</bes:OperatingSystem>";
   }
-  plain += text;
-  return true;
+  if (has.architecture.empty()) return;
+  text += "<bes:CPUArchitecture>";
+  append_element<std::string>(text, "jsdl:CPUArchitectureName", jsdl_architecture(has.architecture));
+  text += "</bes:CPUArchitecture>";
 }
 
-bool parse_attribute(std::string_view text, std::optional<bool>& value) {
-  value = parse_boolean(text);
-  return value.has_value();
+void append_inventory(std::string& text, const Inventory& has) {
+  append_platform(text, has);
+  append_element(text, "bes:CPUCount", has.processors);
+  append_element(text, "bes:CPUSpeed", has.processor_hz);
+  append_element(text, "bes:PhysicalMemory", has.memory_bytes);
+  append_element(text, "bes:VirtualMemory", has.virtual_memory_bytes());
+  for (const std::string& trait : has.traits) append_element(text, "besd:Trait", std::optional(trait));
+  for (const Resource& resource : has.resources) {
+    text += "<besd:Resource";
+    append_attribute(text, "kind", std::optional(resource.kind));
+    append_attribute(text, "model", unless_empty(resource.model));
+    append_attribute(text, "memory", resource.memory_bytes);
+    text += fmt::format(">{}</besd:Resource>", resource.count);
+  }
+  append_element(text, "besd:NetworkBandwidth", has.network_bits_per_second);
 }
 
-template <std::integral Number>
-bool parse_attribute(std::string_view text, std::optional<Number>& value) {
-  value = parse_number<Number>(text);
-  return value.has_value();
+void append_totals(std::string& text, const Totals& totals) {
+  for_each_row(node_metrics, [&](const auto& metric) {
+    const auto& value = totals.*metric.total;
+    if (!value) return;
+    text.append("<hpcp-af:NodeTotal").append(metric.element);
+    const bool is_free_memory = static_cast<const void*>(&value) == &totals.memory_free;
+    if (is_free_memory && totals.memory_free_source)
+      append_attribute<std::string>(text, "source", name_of(*totals.memory_free_source));
+    text += '>';
+    append_value(text, *value);
+    text.append("</hpcp-af:NodeTotal").append(metric.element).append(">");
+  });
+  for (const ResourceTotals& resource : totals.resources) {
+    text += "<hpcp-af:NodeTotalResource";
+    append_attribute(text, "kind", std::optional(resource.kind));
+    append_attribute(text, "model", unless_empty(resource.model));
+    append_attribute(text, "configured", std::optional(resource.configured));
+    append_attribute(text, "allocated", resource.allocated);
+    append_attribute(text, "available", resource.available);
+    append_attribute(text, "utilization", resource.utilization);
+    append_attribute(text, "memoryUsed", resource.memory_used);
+    text += "/>";
+  }
+}
+
+void append_status(std::string& text, const NodeStatus& status) {
+  text += "<hpcp-af:NodeStatus";
+  if (status.state) append_attribute<std::string>(text, "state", name_of(*status.state));
+  append_attribute(text, "reason", unless_empty(status.reason.text));
+  append_attribute(text, "reasonBy", unless_empty(status.reason.by));
+  append_attribute(text, "reasonSince", status.reason.since);
+  if (!status.idle_gpu_activities.empty())
+    text += fmt::format(R"( idleGpuActivities="{}")", fmt::join(status.idle_gpu_activities, " "));
+  append_attribute(text, "sampledAt", status.sampled_at);
+  append_attribute(text, "stale", std::optional(status.stale));
+  text += '>';
+  append_totals(text, status.totals);
+  for (const ActivityId id : status.activities) append_element(text, "hpcp-af:Activity", std::optional(id));
+  text += "</hpcp-af:NodeStatus>";
 }
 
 }  // namespace
@@ -72,16 +134,20 @@ std::string take_through(std::string& text, std::string_view marker) {
   return head;
 }
 
-NodeStencils::Form node_xml_form() {
-  const auto write = [](const NodeView& node) {
+void append_node_xml(std::string& text, const NodeView& node) {
+  constexpr const char* type = "bes:BasicResourceAttributesDocumentType";
+  const bool has_processors = node.status && node.status->processors;
+  // Answers with these parts are short or rare.
+  if (node.node_count || node.group_status || node.history || has_processors) {
     SoapContext& context = specimen_context();
-    return context.fragment(*node_to_wire(context, node), "bes:ContainedResource",
-                            "bes:BasicResourceAttributesDocumentType");
-  };
-  // The context's double_format.
-  return {write, [](std::string& text, double number) {
-            append_number(text, number, std::chars_format::general, 15);
-          }};
+    text += context.fragment(*node_to_wire(context, node), "bes:ContainedResource", type);
+    return;
+  }
+  text.append("<bes:ContainedResource xsi:type=\"").append(type).append("\">");
+  append_element(text, "bes:ResourceName", std::optional(node.name));
+  append_inventory(text, node.description);
+  if (node.status) append_status(text, *node.status);
+  text += "</bes:ContainedResource>";
 }
 
 ReferenceText::ReferenceText(const std::string& address) : address_(address) {
@@ -114,7 +180,7 @@ void ReferenceText::append(std::string& text, const Activity& activity) const {
         std::is_same_v<decltype(field.in_summary(std::declval<besd__SummaryType&>())), std::string&>;
     if (!value && !is_required) return;
     text.append(" ").append(field.name).append("=\"");
-    if (value) append_attribute_value(text, *value);
+    if (value) append_value(text, *value);
     text += '"';
   });
   text += after_attributes_;
@@ -126,48 +192,6 @@ void ReferenceText::append(std::string& text, const Activity& activity, const Jo
   reference->Metadata = summary_to_wire(context, activity);
   reference->Metadata->besd__Waste = waste_to_wire(context, waste);
   text += context.fragment(*reference, reference_tag);
-}
-
-std::optional<Activity> ReferenceText::read_one(std::string_view& text) const {
-  if (!skip(text, before_id_)) return std::nullopt;
-  const auto id = parse_number<ActivityId>(take_until(text, '<').value_or(""));
-  if (!id || !skip(text, before_attributes_)) return std::nullopt;
-  Activity activity{.id = *id};
-  bool is_as_expected = true;
-  for_each_public_field([&](const auto& field) {
-    decltype(public_value(field.of(activity))) value;
-    std::string_view rest = text;
-    if (!skip(rest, " ") || !skip(rest, field.name) || !skip(rest, "=\"")) return;
-    const auto spelling = take_until(rest, '"');
-    is_as_expected = is_as_expected && spelling && parse_attribute(*spelling, value);
-    if (!is_as_expected) return;
-    read_attribute(value, field.of(activity));
-    text = rest.substr(1);
-  });
-  if (!is_as_expected || !skip(text, after_attributes_)) return std::nullopt;
-  if (activity.has_ended()) activity.phase = Phase::ended;
-  return activity;
-}
-
-std::optional<std::vector<Activity>> ReferenceText::take_from(std::string& reply) {
-  const std::string opening = fmt::format("<{}><wsa:Address>", reference_tag);
-  const size_t start = reply.find(opening);
-  if (start == std::string::npos) return std::nullopt;
-  std::string_view rest = std::string_view(reply).substr(start);
-  std::string_view from_address = rest.substr(opening.size());
-  const ReferenceText form(std::string(take_until(from_address, '<').value_or("")));
-
-  std::vector<Activity> activities;
-  activities.reserve(rest.size() / (form.before_id_.size() + form.before_attributes_.size() +
-                                    form.after_attributes_.size()));
-  while (rest.starts_with(opening)) {
-    std::optional<Activity> activity = form.read_one(rest);
-    if (!activity) return std::nullopt;
-    activities.push_back(std::move(*activity));
-  }
-  if (contains(rest, reference_tag)) return std::nullopt;
-  reply.erase(start, rest.data() - reply.data() - start);
-  return activities;
 }
 
 }  // namespace besd

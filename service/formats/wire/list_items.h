@@ -1,8 +1,7 @@
-// The items of a filter's two lists, by the thousand. gSOAP takes some 20 µs to write or read one, so it
-// writes only specimens here, and the items are made from those. Tests hold both ways to gSOAP's own.
+// Writes the items of a filter's two lists, by the thousand. gSOAP takes some 20 µs for each item, so these
+// writers follow the tables of fields and metrics instead. Tests hold the result to gSOAP's own.
 #pragma once
 
-#include "service/formats/stencils/node_stencils.h"
 #include "service/formats/wire/convert.h"
 
 namespace besd {
@@ -11,8 +10,8 @@ namespace besd {
 // imitate a tag.
 std::string take_through(std::string& text, std::string_view marker);
 
-// For bes:ContainedResource.
-NodeStencils::Form node_xml_form();
+// A bes:ContainedResource.
+void append_node_xml(std::string& text, const NodeView& node);
 
 // A bes:ActivityReference. Its text differs from the next one's only in the id and the summary's attributes,
 // which have the names of the members of gSOAP's type.
@@ -24,13 +23,7 @@ class ReferenceText {
   void append(std::string& text, const Activity& activity) const;
   void append(std::string& text, const Activity& activity, const JobWaste& waste) const;
 
-  // Takes the references out of a reply, if each has a summary and is spelt just as append() spells it.
-  // Otherwise it gives nothing, and leaves the reply for gSOAP.
-  static std::optional<std::vector<Activity>> take_from(std::string& reply);
-
  private:
-  std::optional<Activity> read_one(std::string_view& text) const;
-
   std::string address_;
   std::string before_id_;
   std::string after_bare_id_;

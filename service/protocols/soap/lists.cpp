@@ -33,7 +33,7 @@ void add_lists(Response& response, const Exchange& exchange) {
   std::string rest = std::move(response.body);
   BodySection activities = activity_section(take_through(rest, "</bes:TotalNumberOfActivities>"), exchange);
   BodySection nodes = node_section(take_through(rest, "</bes:TotalNumberOfContainedResources>"),
-                                   exchange.lists, node_xml_form(), "");
+                                   exchange.lists, append_node_xml, "");
   set_long_body(response, {std::move(activities), std::move(nodes), {std::move(rest)}});
 }
 

@@ -28,7 +28,7 @@ BodySection activity_list(const SharedAnswer& answer) {
 }
 
 BodySection node_list(const SharedAnswer& answer) {
-  return node_section(nodes_json_opening(*answer), answer, node_json_form(), ",");
+  return node_section(nodes_json_opening(*answer), answer, append_node_json, ",");
 }
 
 }  // namespace

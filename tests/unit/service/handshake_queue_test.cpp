@@ -4,7 +4,7 @@
 
 #include "tests/unit/support/unit.h"
 
-TEST(people_go_first_and_requests_are_served_between_handshakes) {
+TEST(the_newest_goes_first_and_requests_are_served_between_handshakes) {
   boost::asio::io_context context;
   HandshakeQueue queue(context);
   Strings done;
@@ -14,10 +14,9 @@ TEST(people_go_first_and_requests_are_served_between_handshakes) {
   add(HandshakeQueue::newly_come, "older");
   add(HandshakeQueue::newly_come, "newer");
   add(HandshakeQueue::half_done, "half-done");
-  add(HandshakeQueue::of_a_person, "person");
   boost::asio::post(context, [&] { done.emplace_back("request"); });
   context.run();
-  CHECK_TEXT(join(done, " "), "person request half-done newer older");
+  CHECK_TEXT(join(done, " "), "half-done request newer older");
 
   add(HandshakeQueue::newly_come, "later");
   context.restart();

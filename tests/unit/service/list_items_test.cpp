@@ -1,6 +1,7 @@
-// The quick ways of writing and reading long lists, held to gSOAP and to the JSON library.
+// The quick ways of writing long lists, held to gSOAP and to the JSON library.
 #include "service/formats/wire/list_items.h"
 
+#include <fmt/core.h>
 #include <rapidcheck.h>
 
 #include "service/formats/json/json_view.h"
@@ -13,21 +14,36 @@ namespace {
 
 constexpr const char* address = "https://head:8443/bes";
 
-void check_stencils_of(const NodeStencils::Form& form) {
-  // One for all runs, so that most nodes meet a stencil that was cut for another.
-  NodeStencils stencils(form);
-  CHECK(rc::check([&] {
-    NodeCache cache(10ms);
-    for (SteadyTime now; now < SteadyTime(20ms); now += 1ms) change_a_node(cache, now);
-    const NodeQuery query{.status = below(4) > 0};
-    const auto nodes = cache.snapshot();
-    for (const auto& node : *nodes) {
-      const NodeView view = view_of(*node, query, SteadyTime(20ms));
-      std::string text;
-      stencils.append(text, view, node->hardware_class);
-      RC_ASSERT(text == form.write(view));
-    }
-  }));
+std::vector<NodeView> random_views() {
+  NodeCache cache(10ms);
+  for (SteadyTime now; now < SteadyTime(20ms); now += 1ms) change_a_node(cache, now);
+  const NodeQuery query{.status = below(4) > 0};
+  const auto nodes = cache.snapshot();
+  std::vector<NodeView> views;
+  for (const auto& node : *nodes) views.push_back(view_of(*node, query, SteadyTime(20ms)));
+  return views;
+}
+
+// gSOAP reads the text, so that spellings which mean the same do not count. It skips an element that is out
+// of place, and the node then differs.
+NodeView node_read_by_gsoap(const std::string& text) {
+  SoapContext context;
+  std::string declared = text;
+  for (const Namespace* space = context.get()->namespaces; space->id != nullptr; ++space)
+    declared.insert(declared.find(' '), fmt::format(R"( xmlns:{}="{}")", space->id, space->ns));
+  context.set_input(declared);
+  soap_begin_recv(context.get());
+  auto* wire = context.make<WireNode>();
+  RC_ASSERT(wire->soap_get(context.get(), "bes:ContainedResource", nullptr) != nullptr);
+  return node_from_wire(*wire);
+}
+
+Strings tags_in(const std::string& text) {
+  Strings tags;
+  for (const auto part : words(text, "<")) {
+    if (!part.starts_with('/')) tags.emplace_back(part.substr(0, part.find_first_of(" />")));
+  }
+  return tags;
 }
 
 Activity random_activity() {
@@ -65,22 +81,34 @@ std::string listing_of(const Activity& activity) {
 
 }  // namespace
 
-TEST(a_stencil_gives_the_text_that_gsoap_gives) { check_stencils_of(node_xml_form()); }
+TEST(a_listed_node_says_what_gsoap_says) {
+  CHECK(rc::check([] {
+    for (const NodeView& node : random_views()) {
+      SoapContext context;
+      const std::string expected = context.fragment(*node_to_wire(context, node), "bes:ContainedResource",
+                                                    "bes:BasicResourceAttributesDocumentType");
+      std::string text;
+      append_node_xml(text, node);
+      RC_ASSERT(tags_in(text) == tags_in(expected));
+      RC_ASSERT(node_json(node_read_by_gsoap(text)) == node_json(node_read_by_gsoap(expected)));
+    }
+  }));
+}
 
-TEST(a_stencil_gives_the_text_that_the_json_library_gives) { check_stencils_of(node_json_form()); }
-
-TEST(like_nodes_need_the_real_writer_only_once) {
-  int writings = 0;
-  NodeStencils::Form form = node_json_form();
-  form.write = [&](const NodeView& node) {
-    ++writings;
-    return node_json(node);
-  };
-  NodeStencils stencils(form);
-  std::string text;
-  for (Count i = 0; i < 50; ++i) stencils.append(text, {"n" + std::to_string(i), {.memory_bytes = i}}, 1);
-  CHECK(writings == 1);
-  CHECK_HAS(text, "n49");
+TEST(a_node_in_json_has_every_metric_that_is_known) {
+  CHECK(rc::check([] {
+    for (const NodeView& node : random_views()) {
+      const Json read = Json::parse(node_json(node));
+      RC_ASSERT(read.at("name") == node.name);
+      RC_ASSERT(read.at("traits") == Json(node.description.traits));
+      RC_ASSERT(read.contains("status") == node.status.has_value());
+      if (!node.status) continue;
+      RC_ASSERT(read["status"].value("reason", "") == node.status->reason.text);
+      for_each_row(node_metrics, [&](const auto& metric) {
+        RC_ASSERT(read["status"].value(metric.json_key, Json()) == Json(node.status->totals.*metric.total));
+      });
+    }
+  }));
 }
 
 TEST(a_listed_activity_says_what_gsoap_and_the_json_library_say) {
@@ -101,33 +129,4 @@ TEST(a_listed_activity_says_what_gsoap_and_the_json_library_say) {
     append_activity_json(json, activity);
     RC_ASSERT(Json::parse(json) == Json::parse(activity_json(activity)));
   }));
-}
-
-TEST(the_client_reads_a_listing_as_gsoap_reads_it) {
-  CHECK(rc::check([] {
-    const Activity activity = random_activity();
-    SoapContext context;
-    WireReference* reference = reference_to_wire(context, address, std::to_string(activity.id));
-    reference->Metadata = summary_to_wire(context, activity);
-    std::string reply = listing_of(activity);
-    const auto taken = ReferenceText::take_from(reply).value();
-    RC_ASSERT(reply == "<before/><after/>");
-    RC_ASSERT(taken.size() == 1U);
-    RC_ASSERT(activity_json(taken[0]) == activity_json(summary_from_wire(*reference)));
-  }));
-}
-
-TEST(a_listing_in_any_other_spelling_is_left_for_gsoap) {
-  const std::string usual = listing_of({.id = 7, .account = "ann", .name = "x"});
-  for (const auto& [part, other] : std::map<std::string, std::string>{{"name=\"x\"", "name='x'"},
-                                                                      {"\"x\"", "\"x&amp;\""},
-                                                                      {"\"ann\"", "\"&#233;\""},
-                                                                      {" name=", " later=\"1\" name="},
-                                                                      {"<after/>", " " + usual}}) {
-    const std::string changed = replace_all(usual, part, other);
-    CHECK(changed != usual);
-    std::string reply = changed;
-    CHECK(!ReferenceText::take_from(reply));
-    CHECK_TEXT(reply, changed);
-  }
 }

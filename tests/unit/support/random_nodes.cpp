@@ -15,8 +15,10 @@ Inventory random_inventory() {
   if (at_random()) inventory.processor_hz = 10000 + below(50);
   if (at_random()) inventory.resources = {{"gpu", at_random() ? "a" : "b", 2}};
   if (below(4) == 0) inventory.partitions = {"main"};
-  // The second is what a specimen has for its name.
-  if (below(8) == 0) inventory.traits = {at_random() ? "<a&\"b>" : "n7340240000000"};
+  if (below(8) == 0) inventory.traits = {"<a&\"b>", "fast"};
+  if (below(4) == 0) inventory.os = "LINUX";
+  if (below(4) == 0) inventory.os_version = "6.1";
+  if (below(4) == 0) inventory.network_bits_per_second = 1000;
   return inventory;
 }
 

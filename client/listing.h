@@ -1,0 +1,20 @@
+// Listings of activities. bes asks for them in JSON, which it reads several times as fast as SOAP.
+#pragma once
+
+#include "client/remote_service.h"
+
+namespace besd {
+
+struct Listing : Attributes {
+  std::vector<Activity> activities;
+  std::map<ActivityId, JobWaste> wastes;
+
+  Strings ids() const;
+};
+
+// `terms` are parameters of the JSON route, as filter_term() writes them.
+Listing find_page(RemoteService& service, const std::string& terms, unsigned limit);
+// Every match after the cursor, a page at a time.
+Listing find_all(RemoteService& service, const std::string& terms, const std::string& after = "");
+
+}  // namespace besd
