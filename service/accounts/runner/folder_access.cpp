@@ -95,8 +95,8 @@ Json read_job_file(const Json& request) {
   const RequestedJob job(request);
   const std::string stream = request.value("stream", "");
   const std::string name = request.value("name", stream);
-  if (stream.ends_with("entries")) {
-    const std::string list = list_job_files(job.folder, stream == "dated-entries");
+  if (stream == "files" || stream.ends_with("entries")) {
+    const std::string list = stream == "files" ? list_readable_names(job.folder) : list_entries(job.folder, stream == "dated-entries");
     return {{"data", list.substr(std::min(list.size(), request.at("offset").get<size_t>()),
                                  request.at("length").get<size_t>())},
             {"size", list.size()}};

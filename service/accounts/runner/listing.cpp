@@ -61,7 +61,16 @@ std::vector<FileEntry> entries_under(const Path& folder) {
 
 }  // namespace
 
-std::string list_job_files(const JobFolder& folder, bool with_times) {
+std::string list_readable_names(const JobFolder& folder) {
+  std::string names;
+  for (const FileEntry& entry : entries_under(folder.files())) {
+    const bool is_link_to_file = entry.kind == EntryKind::link && status_of_own_file(folder.files(), entry.name);
+    if (entry.kind == EntryKind::file || is_link_to_file) names += entry.name + '\0';
+  }
+  return names;
+}
+
+std::string list_entries(const JobFolder& folder, bool with_times) {
   std::map<Path, std::string> stamps;
   for (auto& [name, stamp] : recorded_inputs(folder))
     stamps[(folder.home_of(name) / name).lexically_normal()] = std::move(stamp);

@@ -62,8 +62,9 @@ Json run_commands(const Json& request);
 Json read_batch_notes(const Json& request);
 Json await_batch_end(const Json& request);
 
-// listing.cpp: the stream "entries", or with the times "dated-entries".
-std::string list_job_files(const JobFolder& folder, bool with_times);
+// listing.cpp: the stream "files", and the stream "entries" or with the times "dated-entries".
+std::string list_readable_names(const JobFolder& folder);
+std::string list_entries(const JobFolder& folder, bool with_times);
 
 // Whether this machine sees less of the output than the batch script saw at its end.
 bool is_late(const JobFolder& folder, const Path& output);

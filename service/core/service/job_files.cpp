@@ -45,8 +45,8 @@ Message ask_runner(const ServiceParts& parts, const Caller& caller, const Activi
 
 void validate_range(const FileRange& range) {
   if (range.stream.empty() == range.name.empty()) refuse_value("Stream", "give either a Stream or a Name");
-  if (!contains(Strings{"", "stdout", "stderr", "entries", "dated-entries"}, range.stream))
-    refuse_value("Stream", "it must be stdout, stderr, entries or dated-entries");
+  if (!contains(Strings{"", "stdout", "stderr", "files", "entries", "dated-entries"}, range.stream))
+    refuse_value("Stream", "it must be stdout, stderr, files, entries or dated-entries");
   if (range.name.find('\0') != std::string::npos) refuse_value("Name", "it holds a zero byte");
   if (range.stream.empty() && !stays_inside_folder(range.name))
     refuse_value("Name", in_quotes(range.name) + " leads out of the job's folder");
