@@ -127,9 +127,10 @@ int get_files(const GlobalOptions& global, const GetOptions& options);
 // The paths are where the user wants the files, and may be folders or patterns.
 Fetched fetch_outputs(RemoteService& service, const std::string& id, const Strings& paths, bool overwrites);
 // download.cpp. Whatever the file held before stays until the whole new one has come, and
-// stays untouched if it is the same. False if it differs and may not be replaced.
+// stays untouched if it is the same. False if it differs and may not be replaced. `contents` are given if
+// they have been fetched already. The caller syncs the file's folder.
 bool download_file(RemoteService& service, const std::string& id, const FileEntry& entry, const Path& file,
-                   bool may_replace);
+                   bool may_replace, const std::optional<std::string>& contents);
 
 // removing.cpp
 int remove_files(const GlobalOptions& global, Strings ids, ActivitySelection selection, bool dry_run);

@@ -153,13 +153,18 @@ class PlainDownload {
 }  // namespace
 
 bool download_file(RemoteService& service, const std::string& id, const FileEntry& entry, const Path& file,
-                   bool may_replace) {
+                   bool may_replace, const std::optional<std::string>& contents) {
   std::error_code missing;
   if (!may_replace && is_name_taken(file) && std::filesystem::file_size(file, missing) != entry.size)
     return false;
   PlainDownload download(entry, file);
   try {
-    download.fetch(service, id);
+    throw_if_interrupted();
+    if (contents) {
+      write_all(download.draft().descriptor(), *contents);
+    } else {
+      download.fetch(service, id);
+    }
   } catch (const FileHasChanged&) {
     ChangingDownload(service, id, entry.name).into(download.draft());
   }
@@ -170,7 +175,7 @@ bool download_file(RemoteService& service, const std::string& id, const FileEntr
     const bool is_new = !std::filesystem::is_regular_file(std::filesystem::symlink_status(file));
     if (is_new && entry.modified) fchmod(draft.descriptor(), entry.mode);
     if (entry.modified) entry.modified->give_to(draft.path());
-    draft.put_in_place();
+    draft.rename_into_place();
   }
   show_progress("fetched", entry.name, draft.size(), draft.size());
   return true;

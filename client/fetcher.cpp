@@ -1,5 +1,7 @@
 #include "client/fetcher.h"
 
+#include <unistd.h>
+
 #include "client/commands.h"
 #include "client/interrupt.h"
 #include "client/output.h"
@@ -94,6 +96,17 @@ void Fetcher::fetch(const Activity& job, const std::vector<Wanted>& all, const D
                     const std::string& pattern) {
   const size_t typed_steps = to.own != nullptr ? 0 : PathPattern(pattern).plain_steps();
   std::vector<std::pair<Path, const FileEntry*>> new_folders;
+  const auto is_named = [&](const Wanted& wanted) { return to.own == nullptr && wanted.name == pattern; };
+  SmallFiles small_files(service_, std::to_string(job.id));
+  std::set<const Wanted*> already_here;
+  for (const Wanted& wanted : all) {
+    if (has_already(wanted, to, is_named(wanted))) {
+      already_here.insert(&wanted);
+    } else {
+      small_files.expect(wanted.entry);
+    }
+  }
+  std::set<Path> written_folders;
   for (const Wanted& wanted : all) {
     const Path name = wanted.name;
     const Path file = (to.folder / name).lexically_normal();
@@ -109,12 +122,18 @@ void Fetcher::fetch(const Activity& job, const std::vector<Wanted>& all, const D
     const bool is_done = attempt(job, file, [&] {
       if (!stays_inside_folder(wanted.name)) fail("{} leads out of the job's folder", in_quotes(wanted.name));
       require_no_link(to.folder, is_folder ? name : name.parent_path(), typed_steps);
-      if (!is_folder) return fetch_file(job, wanted, to, to.own == nullptr && wanted.name == pattern);
+      if (already_here.contains(&wanted)) return;
+      written_folders.insert(to.folder / name.parent_path());
+      if (!is_folder) return fetch_file(job, wanted, to, is_named(wanted), small_files);
       if (is_name_taken(file) && !fs::is_directory(file))
         fail("left out {}: it is not a folder here", in_quotes(file.native()));
       if (fs::create_directories(file)) new_folders.emplace_back(file, &wanted.entry);
     });
     if (is_done && !is_folder) fetched_.written.push_back(file);
+  }
+  for (const Path& folder : written_folders) {
+    // A drop box may be written and not read, and then cannot be synced.
+    if (access((folder / ".").c_str(), R_OK) == 0) sync_folder(folder / ".");
   }
   // Last, and the inner ones first, since a mode may forbid writing.
   std::ranges::reverse(new_folders);
@@ -124,13 +143,27 @@ void Fetcher::fetch(const Activity& job, const std::vector<Wanted>& all, const D
   }
 }
 
-void Fetcher::fetch_file(const Activity& job, const Wanted& wanted, const Destination& to, bool is_named) {
+// By size and time, as rsync judges. Those alone prove little where times are whole seconds, or where the
+// user wants the file replaced, so then the folder's record must show that the file came from this job.
+bool Fetcher::has_already(const Wanted& wanted, const Destination& to, bool is_named) const {
+  const FileEntry& entry = wanted.entry;
+  const Path file = (to.folder / wanted.name).lexically_normal();
+  if (entry.kind != EntryKind::file || !entry.modified || FileTime::of(file) != entry.modified) return false;
+  std::error_code not_regular;
+  if (fs::is_symlink(file) || fs::file_size(file, not_regular) != entry.size) return false;
+  if (to.own != nullptr) return to.own->is_as_fetched(file);
+  return entry.modified->nanoseconds != 0 && !overwrites_ && !is_named;
+}
+
+void Fetcher::fetch_file(const Activity& job, const Wanted& wanted, const Destination& to, bool is_named,
+                         SmallFiles& small_files) {
   const Path file = (to.folder / wanted.name).lexically_normal();
   const FileEntry& entry = wanted.entry;
   const bool may_replace = overwrites_ || is_named || (to.own != nullptr && to.own->is_as_fetched(file));
   const bool is_there = entry.kind == EntryKind::link
                             ? make_link(entry, file, may_replace)
-                            : download_file(service_, std::to_string(job.id), entry, file, may_replace);
+                            : download_file(service_, std::to_string(job.id), entry, file, may_replace,
+                                            small_files.take(entry));
   if (!is_there) refuse_to_replace(file);
   if (to.own != nullptr) to.own->note_fetched(file);
   if (wanted.is_link_to_nothing)

@@ -4,6 +4,7 @@
 
 #include "client/activity_folder.h"
 #include "client/job_listing.h"
+#include "client/small_files.h"
 
 namespace besd {
 
@@ -34,7 +35,9 @@ class Fetcher {
  private:
   void fetch(const Activity& job, const std::vector<Wanted>& all, const Destination& to,
              const std::string& pattern);
-  void fetch_file(const Activity& job, const Wanted& wanted, const Destination& to, bool is_named);
+  void fetch_file(const Activity& job, const Wanted& wanted, const Destination& to, bool is_named,
+                  SmallFiles& small_files);
+  bool has_already(const Wanted& wanted, const Destination& to, bool is_named) const;
   bool attempt(const Activity& job, const Path& file, const std::function<void()>& step);
 
   RemoteService& service_;

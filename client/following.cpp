@@ -8,10 +8,30 @@
 #include "client/interrupt.h"
 #include "client/output.h"
 #include "common/failure.h"
+#include "common/handle.h"
 
 namespace besd {
 
 namespace {
+
+// Shorter than the minute after which proxies usually give a request up.
+constexpr int wait_seconds = 30;
+
+void stop_checking(RemoteService* service) { service->set_while_waiting({}); }
+
+// Ctrl-C ends the wait early, and stays pending for the caller.
+void wait_until_interrupted(RemoteService& service, const std::function<void()>& long_poll) {
+  struct WaitEnded : std::exception {};
+  service.set_while_waiting([] {
+    if (is_interrupt_pending()) throw WaitEnded();
+  });
+  const Handle<RemoteService, stop_checking> checking(&service);
+  try {
+    with_retries(long_poll);
+  } catch (const WaitEnded&) {
+    return;
+  }
+}
 
 // Keeps the states of some activities current, asking only for what has changed.
 class Follower {
@@ -35,7 +55,7 @@ class Follower {
     return ids;
   }
 
-  void wait_for_news(int seconds) {
+  void wait_for_news() {
     const Strings ids = unfinished();
     if (!service_.is_besd()) {
       std::this_thread::sleep_for(std::chrono::seconds(1));
@@ -67,10 +87,30 @@ class OutputCopier {
       : service_(service), id_(std::move(id)), tail_(tail) {}
 
   void catch_up() {
-    for (Stream* stream : {&output_, &errors_}) {
-      if (tail_ && !stream->copied) stream->copied = start_of_last_lines(*stream, *tail_);
-      copy_new(*stream);
+    skip_to_tail();
+    copy_new(output_);
+    copy_new(errors_);
+  }
+
+  // Waits for the job to write, and copies that. False if there is no more to wait for, because the job has
+  // ended or the service will not give its logs.
+  bool copy_next() {
+    skip_to_tail();
+    OutputPart part;
+    try {
+      part = service_.follow_output(id_, output_.copied, errors_.copied, wait_seconds);
+    } catch (const Unreachable&) {
+      throw;
+    } catch (const std::runtime_error&) {
+      catch_up();  // This meets the same refusal, and names it.
+      return false;
     }
+    copy(output_, part.output);
+    copy(errors_, part.errors);
+    // A job that prints all the time then costs at most 20 requests a second.
+    const size_t size = part.output.size() + part.errors.size();
+    if (size > 0 && size < 64 << 10) std::this_thread::sleep_for(50ms);
+    return !part.has_ended;
   }
 
   bool has_all() const { return !output_.is_refused && !errors_.is_refused; }
@@ -79,7 +119,7 @@ class OutputCopier {
   struct Stream {
     const char* name;
     int descriptor;
-    MaybeCount copied;
+    Count copied = 0;
     bool is_refused = false;
   };
 
@@ -114,11 +154,21 @@ class OutputCopier {
     return 0;
   }
 
+  void skip_to_tail() {
+    if (!tail_) return;
+    for (Stream* stream : {&output_, &errors_}) stream->copied = start_of_last_lines(*stream, *tail_);
+    tail_.reset();
+  }
+
+  static void copy(Stream& stream, std::string_view text) {
+    write_all(stream.descriptor, text);
+    stream.copied += text.size();
+  }
+
   void copy_new(Stream& stream) {
     while (true) {
-      const FilePart part = read(stream, stream.copied.value_or(0));
-      write_all(stream.descriptor, part.data);
-      stream.copied = stream.copied.value_or(0) + part.data.size();
+      const FilePart part = read(stream, stream.copied);
+      copy(stream, part.data);
       if (part.data.empty() || stream.copied >= part.size) return;
     }
   }
@@ -131,18 +181,28 @@ class OutputCopier {
 };
 
 // Gives the activity as it ended. Ctrl-C, where it is caught, cancels `whole`, which is the job or its array.
-Activity follow(RemoteService& service, const std::string& id, const std::string& whole,
-                OutputCopier* copier) {
+Activity await_end(RemoteService& service, const std::string& id, const std::string& whole) {
   std::optional<Follower> started;
   with_retries([&] { started.emplace(service, Strings{id}); });
   Follower& follower = started.value();
   while (true) {
     const Activity activity = follower.latest.begin()->second;
-    if (copier != nullptr && activity.state != State::pending) with_retries([&] { copier->catch_up(); });
     if (take_interrupt() && (!activity.has_ended() || id != whole)) cancel_one(service, whole);
     if (activity.has_ended()) return activity;
-    with_retries([&] { follower.wait_for_news(1); });
+    wait_until_interrupted(service, [&] { follower.wait_for_news(); });
   }
+}
+
+// Ctrl-C is taken as in await_end.
+void copy_to_end(RemoteService& service, const Activity& job, const std::string& whole,
+                 OutputCopier& copier) {
+  bool may_write_more = !job.has_ended();
+  while (may_write_more) {
+    wait_until_interrupted(service, [&] { may_write_more = copier.copy_next(); });
+    if (may_write_more && take_interrupt()) cancel_one(service, whole);
+  }
+  await_end(service, std::to_string(job.id), whole);
+  with_retries([&] { copier.catch_up(); });
 }
 
 // An array's elements come one after another, in the order of their indexes. False if a log was refused.
@@ -156,7 +216,7 @@ bool copy_logs(RemoteService& service, const std::string& id, const LogOptions& 
     if (is_of_array) say(fmt::format("element {}, activity {}:", job.array_index.value_or(0), job.id));
     OutputCopier copier(service, std::to_string(job.id), options.tail);
     if (options.follow) {
-      follow(service, std::to_string(job.id), id, &copier);
+      copy_to_end(service, job, id, copier);
     } else {
       copier.catch_up();
     }
@@ -191,7 +251,7 @@ Activity see_to_its_end(RemoteService& service, const std::string& id, bool copy
   catch_next_interrupt();
   try {
     if (copy_output) copy_logs(service, id, {.follow = true});
-    return follow(service, id, id, nullptr);
+    return await_end(service, id, id);
   } catch (const Interrupted&) {
     // Ctrl-C came while a request was being tried again. The service may still take a cancel.
     cancel_one(service, id);
@@ -203,7 +263,7 @@ int wait_for_jobs(const GlobalOptions& global, Strings ids, const ActivitySelect
   RemoteService service(global);
   if (ids.empty()) ids = ids_selected(service, selection);
   Follower follower(service, ids);
-  while (!follower.unfinished().empty()) with_retries([&] { follower.wait_for_news(60); });
+  while (!follower.unfinished().empty()) with_retries([&] { follower.wait_for_news(); });
   show_status(service, ids, global.json);
   for (const auto& [id, activity] : follower.latest) {
     if (activity.state != State::finished) return 1;

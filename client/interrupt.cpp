@@ -18,6 +18,8 @@ void catch_next_interrupt() {
   sigaction(SIGTERM, &once, nullptr);
 }
 
+bool is_interrupt_pending() { return interrupted != 0; }
+
 bool take_interrupt() {
   if (interrupted == 0) return false;
   interrupted = 0;

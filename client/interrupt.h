@@ -11,7 +11,8 @@ struct Interrupted : std::exception {
 };
 
 void catch_next_interrupt();
-// Says so only once.
+bool is_interrupt_pending();
+// Reports each interrupt only once.
 bool take_interrupt();
 void throw_if_interrupted();
 

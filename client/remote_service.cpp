@@ -30,8 +30,8 @@ Resend resend_rule(std::string_view action, const Request& request) {
     is_safe = request.ActivityDocument->besd__SubmitKey.has_value();
   } else {
     const std::string_view operation = split(action, "/").back();
-    is_safe = operation.starts_with("Get") ||
-              contains(Strings{"ListTokens", "ReadActivityFile", "WhoAmI"}, operation);
+    is_safe = operation.starts_with("Get") || operation.starts_with("Read") ||
+              contains(Strings{"ListTokens", "FollowActivityOutput", "WhoAmI"}, operation);
   }
   return is_safe ? Resend::if_unanswered : Resend::never;
 }
@@ -76,6 +76,8 @@ class RawReply {
   std::optional<XmlDocument> document_;
   std::vector<XmlElement> items_;
 };
+
+std::string bytes_in(const xsd__base64Binary& binary) { return {binary.__ptr, binary.__ptr + binary.__size}; }
 
 std::string fault_text(const SOAP_ENV__Fault* fault) {
   if (fault == nullptr || fault->faultstring == nullptr) return "the service gave no answer for it";
@@ -390,7 +392,39 @@ FilePart RemoteService::read_file(const std::string& id, const std::string& stre
   request.Length = length;
   besd__ReadActivityFileResponseType reply;
   call(soap_call___bes__ReadActivityFile, own_action("ReadActivityFile"), request, reply);
-  return {{reply.Data.__ptr, reply.Data.__ptr + reply.Data.__size}, reply.Size, reply.Version.value_or("")};
+  return {bytes_in(reply.Data), reply.Size, reply.Version.value_or("")};
+}
+
+std::vector<Item<std::string>> RemoteService::read_whole_files(const std::string& id, const Strings& names) {
+  context_->reset();
+  besd__ReadActivityFilesType request;
+  request.ActivityIdentifier = reference_for(*context_, settings_.endpoint, id);
+  request.Name = names;
+  besd__ReadActivityFilesResponseType reply;
+  call(soap_call___bes__ReadActivityFiles, own_action("ReadActivityFiles"), request, reply);
+  if (reply.File.size() != names.size()) fail("the service did not answer for each file");
+  std::vector<Item<std::string>> files;
+  for (const auto* file : reply.File) {
+    if (file->Data != nullptr) {
+      files.emplace_back(bytes_in(*file->Data));
+    } else {
+      files.emplace_back(tl::unexpected(file->Error.value_or("")));
+    }
+  }
+  return files;
+}
+
+OutputPart RemoteService::follow_output(const std::string& id, Count output_offset, Count errors_offset,
+                                        Count wait_seconds) {
+  context_->reset();
+  besd__FollowActivityOutputType request;
+  request.ActivityIdentifier = reference_for(*context_, settings_.endpoint, id);
+  request.StdoutOffset = output_offset;
+  request.StderrOffset = errors_offset;
+  request.Wait = wait_seconds;
+  besd__FollowActivityOutputResponseType reply;
+  call(soap_call___bes__FollowActivityOutput, own_action("FollowActivityOutput"), request, reply);
+  return {bytes_in(reply.Stdout), bytes_in(reply.Stderr), reply.Ended};
 }
 
 HttpAnswer RemoteService::transfer(const std::string& id, const std::string& name, const std::string& query,

@@ -57,6 +57,12 @@ struct FilePart {
   std::string version;  // Of a file that was asked for by name.
 };
 
+struct OutputPart {
+  std::string output;
+  std::string errors;
+  bool has_ended = false;
+};
+
 class RemoteService {
  public:
   explicit RemoteService(const GlobalOptions& options);
@@ -88,11 +94,17 @@ class RemoteService {
   // Give a stream or a name.
   FilePart read_file(const std::string& id, const std::string& stream, const std::string& name, Count offset,
                      MaybeCount length = std::nullopt);
+  // Each item is one file's contents.
+  std::vector<Item<std::string>> read_whole_files(const std::string& id, const Strings& names);
+  OutputPart follow_output(const std::string& id, Count output_offset, Count errors_offset,
+                           Count wait_seconds);
   // A file as a plain body. Throws unless the answer is a success.
   HttpAnswer transfer(const std::string& id, const std::string& name, const std::string& query,
                       const Strings& headers, const HttpStreams& streams);
   void forget_node(const std::string& name);
 
+  // See HttpsClient::while_waiting.
+  void set_while_waiting(std::function<void()> check) { https_.while_waiting = std::move(check); }
   bool is_besd();
   const ClientSettings& settings() const { return settings_; }
   const Certificate& authority() const { return https_.authority(); }

@@ -70,11 +70,15 @@ void Draft::require_replaceable() const {
   checked(access(place_.c_str(), W_OK), "cannot write", name);
 }
 
-void Draft::put_in_place() {
+void Draft::rename_into_place() {
   require_replaceable();
   checked(fsync(file_.get()), "cannot write", place_.filename().native());
   checked(rename(path_.c_str(), place_.c_str()), "cannot replace", place_.filename().native());
   is_kept_ = true;
+}
+
+void Draft::put_in_place() {
+  rename_into_place();
   // A drop box may be written and not read, and then cannot be synced.
   if (access(place_.parent_path().c_str(), R_OK) == 0) sync_folder(place_.parent_path());
 }

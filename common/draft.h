@@ -28,6 +28,8 @@ class Draft {
   void keep() { is_kept_ = true; }
   // Throws unless the place is free, or holds a link or a regular file that may be written.
   void put_in_place();
+  // The same, but the new name may not outlast a crash until the caller has synced the folder.
+  void rename_into_place();
 
   static Path path_for(const Path& place, std::string_view writer, AtLink at_link = AtLink::follow);
   static bool is_draft(const Path& file);

@@ -15,6 +15,7 @@ struct FileTime {
   // "1767225600", or with up to nine decimals.
   static std::optional<FileTime> parse(std::string_view text);
   std::string text() const;
+  bool operator==(const FileTime&) const = default;
   // A file system that keeps no times is no error.
   void give_to(const Path& file) const;
 };

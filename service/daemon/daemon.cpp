@@ -46,7 +46,7 @@ Daemon::Daemon(const Settings& settings, HttpServer& server)
       recorder_(settings.service.history, nodes_, use_, [this] { return knows_allocations(*backend_); }),
       engine_(writer_, *backend_, stager_, clock_, engine_listener(), &store_),
       parts_{settings.service, store_,  writer_, engine_,      changes_, nodes_,    use_,  recorder_,
-             *backend_,        stager_, runner_, credentials_, tokens_,  sessions_, pools_},
+             *backend_,        stager_, runner_, credentials_, tokens_,  sessions_, logs_, pools_},
       leftovers_(parts_),
       housekeeper_(parts_, leftovers_, clock_, settings.state / "clock"),
       service_(parts_),

@@ -44,6 +44,7 @@ class Daemon {
   PageSessions sessions_;
   Writer writer_;
   ChangeFeed changes_;
+  LogWatch logs_{[this] { changes_.recheck(); }};
   NodeCache nodes_;
 
   const RunnerClient runner_;

@@ -1,6 +1,6 @@
 """Every operation and route, against every role."""
 from support.service import ME, ServiceTest
-from support.soap import Fault, find, job, tag, text
+from support.soap import Fault, find, job, references, tag, text
 
 USERS = {"other", "owner", "administrator"}
 OWNER = {"owner", "administrator"}
@@ -25,11 +25,16 @@ TABLE = {
     "WhoAmI": (USERS, lambda client, id: client.call("besd:WhoAmI")),
     "GetActivityDocuments": (OWNER, lambda client, id: client.one("bes:GetActivityDocuments", id)),
     "ReadActivityFile": (OWNER, lambda client, id: client.read(id)),
+    **{
+        name: (OWNER, lambda client, id, name=name: client.call("besd:" + name, references(id, prefix="besd")))
+        for name in ("ReadActivityFiles", "FollowActivityOutput")
+    },
+    "read files whole": (OWNER, route("POST", "/api/v1/activities/1/contents", '{"names": ["f"]}')),
     "WriteActivityFile": (OWNER, lambda client, id: client.upload(id, "f", b"x", last=False)),
     "HoldActivities": (OWNER, lambda client, id: client.one("besd:HoldActivities", id)),
     "ReleaseActivities": (OWNER, lambda client, id: client.one("besd:ReleaseActivities", id)),
     **{name: (OWNER, route("POST", f"/api/v1/activities/1/{name}")) for name in ("hold", "release")},
-    **{name: (OWNER, route("GET", f"/api/v1/activities/1/{name}")) for name in ("stdout", "stderr", "document")},
+    **{name: (OWNER, route("GET", f"/api/v1/activities/1/{name}")) for name in ("stdout", "stderr", "output", "document")},
     "submit": (USERS, route("POST", "/api/v1/activities", '{"command": ["true"]}')),
     "list files": (OWNER, route("GET", "/api/v1/activities/1/files")),
     "get a file": (OWNER, route("GET", "/api/v1/activities/1/files/f")),

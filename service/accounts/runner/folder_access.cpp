@@ -51,6 +51,30 @@ std::string read_range(const Descriptor& file, off_t offset, off_t length) {
   return data;
 }
 
+std::string read_whole(const JobFolder& folder, const std::string& name, off_t room) {
+  const Descriptor file = open_beneath(folder.files(), name, O_RDONLY);
+  const std::string version = open_file_stamp(file.get());
+  const off_t size = size_of_regular(file, name);
+  if (size > room) fail("{} does not fit in this answer; read it by itself", in_quotes(name));
+  std::string data = read_range(file, 0, size);
+  if (std::ssize(data) != size || open_file_stamp(file.get()) != version)
+    fail("{} changed while it was read", in_quotes(name));
+  return data;
+}
+
+Descriptor open_log_or_folder(const RequestedJob& job, const Json& request) {
+  try {
+    Descriptor log = open_stream(job, request);
+    if (!log) return open_folder_of_stream(job, request);
+    size_of_regular(log, "the log");
+    return log;
+  } catch (const std::runtime_error& error) {
+    if (is_transient(error)) throw;
+    // The read after the job's end says what is wrong.
+    return open_folder_of_stream(job, request);
+  }
+}
+
 }  // namespace
 
 void make_own_folder(const Path& folder) {
@@ -96,7 +120,8 @@ Json read_job_file(const Json& request) {
   const std::string stream = request.value("stream", "");
   const std::string name = request.value("name", stream);
   if (stream == "files" || stream.ends_with("entries")) {
-    const std::string list = stream == "files" ? list_readable_names(job.folder) : list_entries(job.folder, stream == "dated-entries");
+    const std::string list = stream == "files" ? list_readable_names(job.folder)
+                                               : list_entries(job.folder, stream == "dated-entries");
     return {{"data", list.substr(std::min(list.size(), request.at("offset").get<size_t>()),
                                  request.at("length").get<size_t>())},
             {"size", list.size()}};
@@ -120,6 +145,30 @@ Json read_job_file(const Json& request) {
   return {{"data", std::move(data)},
           {"size", size},
           {"version", open_file_stamp(file.get()) == version ? version : "changing-" + random_token()}};
+}
+
+Json read_whole_files(const Json& request) {
+  const RequestedJob job(request);
+  auto room = request.at("length").get<off_t>();
+  Json files = Json::array();
+  for (const Json& name : request.at("names")) {
+    try {
+      std::string data = read_whole(job.folder, name, room);
+      room -= std::ssize(data);
+      files.push_back({{"data", std::move(data)}});
+    } catch (const std::runtime_error& error) {
+      files.push_back({{"error", error.what()}});
+    }
+  }
+  return {{"files", std::move(files)}};
+}
+
+Message open_job_logs(const Json& request) {
+  const RequestedJob job(request);
+  Message answer{Json::object()};
+  for (const char* stream : {"stdout", "stderr"})
+    answer.descriptors.push_back(open_log_or_folder(job, {{"stream", stream}}));
+  return answer;
 }
 
 Message open_job_file(const Json& request) {

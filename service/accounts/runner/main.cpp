@@ -63,6 +63,7 @@ struct EndWithCaller {
 Message carry_out(const Message& message) {
   static const std::map<std::string, Json (*)(const Json&)> operations{
       {"read", read_job_file},
+      {"read-whole", read_whole_files},
       {"discard", discard_drafts},
       {"delete-staged", delete_staged_files},
       {"measure", measure_folders},
@@ -77,10 +78,13 @@ Message carry_out(const Message& message) {
   if (operation == "run") return {start_task(shepherd_job, message)};
   if (operation == "stage") return {start_task(stage_files, message)};
   std::optional<EndWithCaller> guard;
-  if (contains(Strings{"read", "open", "open-stream", "write", "await-end", "measure"}, operation))
+  if (contains(
+          Strings{"read", "read-whole", "open", "open-stream", "open-logs", "write", "await-end", "measure"},
+          operation))
     guard.emplace();
   if (operation == "open") return open_job_file(message.body);
   if (operation == "open-stream") return open_job_stream(message.body);
+  if (operation == "open-logs") return open_job_logs(message.body);
   if (operation == "write") return write_job_file(message.body);
   return {operations.at(operation)(message.body)};
 }

@@ -36,9 +36,14 @@ Json shepherd_job(const Json& request, const TaskFiles& task);
 Json stage_files(const Json& request, const TaskFiles& task);
 
 Json read_job_file(const Json& request);
+// Reads the "names" whole, up to "length" bytes in all. Each gets "data" or an "error".
+Json read_whole_files(const Json& request);
 // The answer brings the file, open for reading.
 Message open_job_file(const Json& request);
 Message open_job_stream(const Json& request);
+// The answer brings the output and then the errors. In place of a log that cannot be read yet, it brings the
+// folder in which that log would appear.
+Message open_job_logs(const Json& request);
 // If asked to, the answer brings the draft, open for the pieces that follow. Before it replaces a file it
 // answers "needs_other_jobs", and must be asked again with the account's "other_jobs" that have not ended.
 Message write_job_file(const Json& request);

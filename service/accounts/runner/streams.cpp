@@ -89,6 +89,14 @@ Descriptor open_stream(const RequestedJob& job, const Json& request) {
   return log;
 }
 
+Descriptor open_folder_of_stream(const RequestedJob& job, const Json& request) {
+  Path folder = real_log(job, stream_asked_for(job, request)).parent_path();
+  std::error_code closed;
+  while (folder.has_relative_path() && !std::filesystem::is_directory(folder, closed))
+    folder = folder.parent_path();
+  return open_file("/" / folder, O_PATH | O_DIRECTORY);
+}
+
 bool is_stream_late(const RequestedJob& job, const Json& request) {
   const Path path = stream_asked_for(job, request);
   const bool should_be_whole = request.value("has_just_run", false) && !is_deleted_at_end(job, path);

@@ -9,6 +9,8 @@ namespace besd {
 // The request's "stream", positioned where this job's text begins. Nothing if the job has not written to it,
 // or sends it to /dev/null. Throws if the file is no longer as the job left it.
 Descriptor open_stream(const RequestedJob& job, const Json& request);
+// The nearest folder that exists on the way to the request's "stream", open only for fstat.
+Descriptor open_folder_of_stream(const RequestedJob& job, const Json& request);
 // Whether this machine has yet to see all that the job wrote to it.
 bool is_stream_late(const RequestedJob& job, const Json& request);
 // For a job that has just ended. A batch script does the same.

@@ -32,6 +32,12 @@ void ChangeFeed::subscribe(Subscriber subscriber) {
   posted_.notify_one();
 }
 
+void ChangeFeed::recheck() {
+  const std::lock_guard lock(mutex_);
+  must_recheck_ = true;
+  posted_.notify_one();
+}
+
 void ChangeFeed::close() {
   const std::lock_guard lock(mutex_);
   closed_ = true;
@@ -51,11 +57,13 @@ void ChangeFeed::run(const std::stop_token& stop) {
 
     std::unique_lock lock(mutex_);
     const auto has_post = [this] {
-      return !new_changes_.empty() || !new_subscribers_.empty() || (closed_ && !subscribers_.empty());
+      return must_recheck_ || !new_changes_.empty() || !new_subscribers_.empty() ||
+             (closed_ && !subscribers_.empty());
     };
     if (next_due > steady_now()) posted_.wait_until(lock, stop, next_due, has_post);
     auto changes = std::exchange(new_changes_, {});
     auto newcomers = std::exchange(new_subscribers_, {});
+    must_recheck_ = false;
     const bool is_closed = closed_;
     lock.unlock();
 
@@ -91,6 +99,7 @@ void ChangeFeed::take_news(std::vector<Activity> changes, std::vector<Subscriber
 SteadyTime ChangeFeed::due_at(const Subscriber& subscriber) const {
   const Interest& interest = *subscriber.interest;
   if (interest.gone.stop_requested()) return SteadyTime::min();
+  if (interest.has_other_news && interest.has_other_news()) return SteadyTime::min();
   if (!subscriber.has_news) return interest.deadline;
   const auto gathering = gathering_until_.find(interest.caller);
   if (interest.pace == Pace::at_once || gathering == gathering_until_.end()) return SteadyTime::min();

@@ -26,6 +26,8 @@ class ChangeFeed {
     Pace pace = Pace::gathered;
     // Asked on the feed's thread, of the activity as the change left it.
     std::function<bool(const Activity&)> is_concerned;
+    // For news from outside the store, if there can be any. Asked on the feed's thread after each recheck().
+    std::function<bool()> has_other_news;
   };
 
   struct Subscriber {
@@ -42,6 +44,7 @@ class ChangeFeed {
   // In the order of their change numbers.
   void publish(const Activity& changed);
   void subscribe(Subscriber subscriber);
+  void recheck();
   void close();
   bool closed() const;
 
@@ -51,10 +54,11 @@ class ChangeFeed {
   SteadyTime due_at(const Subscriber& subscriber) const;
   void wake_due(bool all);
 
-  mutable std::mutex mutex_;  // Guards these four.
+  mutable std::mutex mutex_;  // Guards these five.
   std::condition_variable_any posted_;
   std::vector<Activity> new_changes_;
   std::vector<Subscriber> new_subscribers_;
+  bool must_recheck_ = false;
   bool closed_ = false;
 
   // The feed's thread has these.

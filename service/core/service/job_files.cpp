@@ -1,47 +1,11 @@
-// Reading and writing a job's files. bes-runner opens them, as the job's account.
-#include <fcntl.h>
-#include <unistd.h>
+// Reading a job's files and logs. bes-runner opens them, as the job's account.
+#include "service/core/service/job_files.h"
 
-#include "common/bytes.h"
-#include "common/disk.h"
-#include "common/file_state.h"
-#include "service/accounts/runner_client/runner_client.h"
-#include "service/core/service/service_parts.h"
 #include "service/model/activity/log_names.h"
 
 namespace besd {
 
 namespace {
-
-struct PermittedJob {
-  Activity activity;
-  std::shared_ptr<const FileTerms> terms;
-};
-
-PermittedJob permitted_job(const ServiceParts& parts, const Caller& caller, Action action, ActivityId id) {
-  authorize(caller, action);
-  const auto store = parts.store.read();
-  Activity activity = parts.permitted(caller, action, *store, id);
-  auto terms = parts.file_terms.of(*store, activity);
-  if (!terms->job.ours())
-    refuse(Refusal::invalid, Refusal::conflict,
-           "activity {} was submitted straight to the scheduler, so the service does not know its files", id);
-  if (activity.files_are_gone())
-    refuse(Refusal::invalid, Refusal::conflict, "{}", why_files_are_gone(activity));
-  return {std::move(activity), std::move(terms)};
-}
-
-Message ask_runner(const ServiceParts& parts, const Caller& caller, const Activity& activity,
-                   const Json& request, Duration deadline = 60s) {
-  try {
-    return parts.runner.call_for_files(activity.account, request, {}, deadline, caller.gone);
-  } catch (const RunnerRefused& refused) {
-    refuse(Refusal::invalid, "activity {}: {}", activity.id, refused.what());
-  } catch (const std::runtime_error& error) {
-    refuse(Refusal::unavailable, "the files of activity {} cannot be reached just now: {}", activity.id,
-           error.what());
-  }
-}
 
 void validate_range(const FileRange& range) {
   if (range.stream.empty() == range.name.empty()) refuse_value("Stream", "give either a Stream or a Name");
@@ -58,12 +22,15 @@ bool has_just_run(const Activity& activity) {
   return has_just_ended || activity.phase == Phase::staging_out;
 }
 
+bool has_own_log(const ServiceParts& parts, const Activity& activity, const FileTerms& terms,
+                 LogStream stream) {
+  const std::string log = shared_log_name(terms.job, stream);
+  return log.empty() || activity.is_array() || !parts.store.read()->has_other_writer_of_log(activity, log);
+}
+
 void require_own_log(const ServiceParts& parts, const Activity& activity, const FileTerms& terms,
                      const std::string& stream) {
-  const std::string log =
-      shared_log_name(terms.job, stream == "stdout" ? LogStream::output : LogStream::error);
-  if (log.empty() || activity.is_array()) return;
-  if (!parts.store.read()->has_other_writer_of_log(activity, log)) return;
+  if (has_own_log(parts, activity, terms, stream == "stdout" ? LogStream::output : LogStream::error)) return;
   refuse(Refusal::invalid, Refusal::conflict,
          "activity {}: another job has written to the file that its {} went to; to give each job its own, "
          "put %j in the file's name",
@@ -117,14 +84,17 @@ std::shared_ptr<const Descriptor> open_named(const ServiceParts& parts, const Ca
   return std::make_shared<const Descriptor>(std::move(answer.descriptors.front()));
 }
 
+void require_single_job(const Activity& activity, std::string_view what) {
+  if (!activity.is_array()) return;
+  const std::string why =
+      fmt::format("activity {} is an array; each of its elements has its own {}", activity.id, what);
+  throw Refusal::about(activity, Refusal::wrong_state, why);
+}
+
 std::shared_ptr<const Descriptor> open_output(const ServiceParts& parts, const Caller& caller, ActivityId id,
                                               const std::string& stream) {
   const auto [activity, terms] = permitted_job(parts, caller, Action::read_contents, id);
-  if (activity.is_array()) {
-    const std::string why =
-        fmt::format("activity {} is an array; each of its elements has its own {}", id, stream);
-    throw Refusal::about(activity, Refusal::wrong_state, why);
-  }
+  require_single_job(activity, stream);
   Json request = job_request("open-stream", terms->job);
   request["stream"] = stream;
   describe_run(activity, request);
@@ -135,111 +105,106 @@ std::shared_ptr<const Descriptor> open_output(const ServiceParts& parts, const C
   return std::make_shared<const Descriptor>(std::move(answer.descriptors.front()));
 }
 
-std::string digest_of(const Upload& upload) {
-  return sha256_hex(fmt::format("{} {} {}", upload.offset, sha256_hex(upload.data), upload.name));
-}
-
-// The last piece may come again because its answer was lost. Other contents mean that a submit key was
-// repeated with another input, and must not pass for delivered.
-void require_repeat(const StoreReader& store, ActivityId id, const Upload& upload) {
-  if (!upload.last)
-    refuse(Refusal::invalid, Refusal::conflict, "{} has already been uploaded", in_quotes(upload.name));
-  if (store.may_be_last_piece(id, digest_of(upload))) return;
-  refuse(Refusal::invalid, Refusal::conflict,
-         "{} has already been uploaded with other contents; a changed input needs a new submit key",
-         in_quotes(upload.name));
-}
-
-void require_awaiting(const Activity& activity) {
-  if (activity.phase == Phase::awaiting_files) return;
-  refuse(Refusal::invalid, Refusal::conflict, "activity {} is {} and no longer awaits files", activity.id,
-         name_of(activity.state));
-}
-
-// The job may have been cancelled, and tidied up, while the piece was being written.
-void take_back_if_ended(const ServiceParts& parts, const Caller& caller, ActivityId id) {
-  const Activity now = find_activity(*parts.store.read(), id);
-  if (!now.has_ended() || now.started) return;
-  Json request = job_request("discard", parts.store.read()->job(now));
-  request["closes_folder"] = now.state == State::cancelled;
-  ask_runner(parts, caller, now, request);
-  require_awaiting(now);
-}
-
-// False if the piece must go through the runner, which says what is wrong, and gives back the draft's room.
-bool add_to_open_draft(const Upload& upload) {
-  if (!upload.draft || !*upload.draft || upload.last) return false;
-  const int file = upload.draft->get();
-  const auto offset = static_cast<off_t>(upload.offset);
-  const auto size = std::ssize(upload.data);
-  if (!DiskSpace::of_open_file(file).has_room_for(size) ||
-      pwrite(file, upload.data.data(), size, offset) != size)
-    return false;
-  // So that little is left to wait for when the file is whole.
-  sync_file_range(file, offset, size, SYNC_FILE_RANGE_WRITE);
-  return true;
-}
-
-Json write_request(const FileTerms& terms, const Upload& upload) {
-  Json request = job_request("write", terms.job);
-  request.update({{"name", upload.name},
-                  {"offset", upload.offset},
-                  {"data", upload.data},
-                  {"last", upload.last},
-                  {"modified", upload.modified},
-                  {"replaces", upload.replaces},
-                  {"only_asks", upload.only_asks},
-                  {"is_archive", terms.archives.contains(upload.name)},
-                  {"with_draft", upload.draft != nullptr}});
-  if (upload.mode) request["mode"] = *upload.mode;
-  return request;
-}
-
-UploadProgress write_piece(const ServiceParts& parts, const Caller& caller, ActivityId id,
-                           const Upload& upload) {
-  const auto [activity, terms] = permitted_job(parts, caller, Action::upload, id);
-  if (!terms->awaited.contains(upload.name))
-    refuse_value("Name", fmt::format("activity {} does not await {}", id, in_quotes(upload.name)));
-  if (!upload.modified.empty() && !FileTime::parse(upload.modified))
-    refuse_value("Modified", "it must be seconds since 1970, with up to nine decimals");
-  const auto largest = static_cast<Count>(parts.settings.largest_upload_bytes);
-  if (upload.offset > largest || upload.offset + upload.data.size() > largest)
-    refuse_value("Offset", fmt::format("a file may have at most {} bytes (staging.max_bytes)", largest));
-  if (const auto store = parts.store.read(); store->has_arrived(id, upload.name)) {
-    if (!upload.only_asks) require_repeat(*store, id, upload);
-    return {upload.offset + upload.data.size(), true};
+std::vector<WholeFile> read_whole(const ServiceParts& parts, const Caller& caller, ActivityId id,
+                                  const Strings& names) {
+  constexpr size_t most_names = 1000;
+  const auto [activity, terms] = permitted_job(parts, caller, Action::read_contents, id);
+  if (names.size() > most_names)
+    refuse_value("Name", fmt::format("one request may name at most {} files", most_names));
+  for (const auto& name : names) validate_range({.name = name});
+  Json request = job_request("read-whole", terms->job);
+  request["names"] = names;
+  request["length"] = largest_file_piece;
+  Json answer = ask_runner(parts, caller, activity, request).body;
+  std::vector<WholeFile> files;
+  for (Json& file : answer.at("files")) {
+    if (file.contains("data")) {
+      files.emplace_back(std::move(file["data"].get_ref<std::string&>()));
+    } else {
+      files.emplace_back(tl::unexpected(clean_text(file.value("error", ""))));
+    }
   }
-  require_awaiting(activity);
-  if (!upload.only_asks) parts.upload_times.note_piece(id);
-
-  if (add_to_open_draft(upload)) return {upload.offset + upload.data.size()};
-  // The last piece may have the whole file read again, to compare it or to make its digest.
-  constexpr Count slowest_bytes_a_second = 20 << 20;
-  const Duration deadline = 60s + from_seconds(upload.last ? upload.offset / slowest_bytes_a_second : 0);
-  Json request = write_request(*terms, upload);
-  Message answer = ask_runner(parts, caller, activity, request, deadline);
-  if (answer.body.contains("needs_other_jobs")) {
-    request["other_jobs"] = parts.store.read()->folders_of_unfinished(activity.account);
-    request["other_jobs"].erase(std::to_string(id));
-    answer = ask_runner(parts, caller, activity, request, deadline);
-  }
-  if (upload.draft && !answer.descriptors.empty()) *upload.draft = std::move(answer.descriptors.front());
-  take_back_if_ended(parts, caller, id);
-  if (upload.last) parts.engine.note_arrival({id, upload.name, digest_of(upload), terms->awaited.size()});
-  return {answer.body.at("size").get<Count>(), upload.last};
+  return files;
 }
+
+// One request that follows a job's output. Its looks come one after another, and the change feed asks
+// has_news() only between them.
+class OutputFollower {
+ public:
+  OutputFollower(const ServiceParts& parts, Caller caller, ActivityId id, const OutputWanted& wanted)
+      : parts_(parts),
+        caller_(std::move(caller)),
+        id_(id),
+        offsets_(wanted.offsets),
+        place_(parts.place_to_wait(caller_, wanted.wait_seconds)) {}
+
+  Look<NewOutput> look() {
+    const std::int64_t last_change = parts_.store.read()->last_change();
+    const PermittedJob job = permitted_job(parts_, caller_, Action::read_contents, id_);
+    require_single_job(job.activity, "output");
+    logs_.reset();
+    if (job.activity.has_ended()) {
+      parts_.logs.forget(job.activity);
+      return {{.has_ended = true}, true, last_change};
+    }
+    const bool has_begun = job.activity.phase == Phase::executing || job.activity.phase == Phase::staging_out;
+    if (!has_begun) return {{}, false, last_change};
+    NewOutput output{read_logs(job)};
+    const bool has_text = !output.texts[0].empty() || !output.texts[1].empty();
+    return {std::move(output), has_text, last_change};
+  }
+
+  bool has_news() const { return logs_ && logs_->changes() != changes_seen_; }
+
+ private:
+  std::array<std::string, 2> read_logs(const PermittedJob& job) {
+    logs_ = parts_.logs.follow(job.activity);
+    changes_seen_ = logs_->changes();
+    auto texts = logs_->read(offsets_, [&] {
+      return ask_runner(parts_, caller_, job.activity, job_request("open-logs", job.terms->job)).descriptors;
+    });
+    // Another job's text must not pass for this job's. The read after the job's end names the cause.
+    if (!texts[0].empty() && !has_own_log(parts_, job.activity, *job.terms, LogStream::output))
+      texts[0].clear();
+    if (!texts[1].empty() && !has_own_log(parts_, job.activity, *job.terms, LogStream::error))
+      texts[1].clear();
+    return texts;
+  }
+
+  const ServiceParts& parts_;
+  const Caller caller_;
+  const ActivityId id_;
+  const std::array<Count, 2> offsets_;
+  const Ledger::Entry place_;
+  std::shared_ptr<FollowedLogs> logs_;
+  Count changes_seen_ = 0;
+};
 
 }  // namespace
 
-AwaitedInputs Service::inputs_of(const Caller& caller, ActivityId id) const {
-  const auto store = parts_.store.read();
-  const Activity activity = parts_.permitted(caller, Action::read_contents, *store, id);
-  const auto terms =
-      parts_.file_terms.of(*store, activity.parent ? find_activity(*store, *activity.parent) : activity);
-  AwaitedInputs inputs;
-  for (const auto& name : terms->awaited)
-    (terms->archives.contains(name) ? inputs.archives : inputs.files).push_back(name);
-  return inputs;
+PermittedJob permitted_job(const ServiceParts& parts, const Caller& caller, Action action, ActivityId id) {
+  authorize(caller, action);
+  const auto store = parts.store.read();
+  Activity activity = parts.permitted(caller, action, *store, id);
+  auto terms = parts.file_terms.of(*store, activity);
+  if (!terms->job.ours())
+    refuse(Refusal::invalid, Refusal::conflict,
+           "activity {} was submitted straight to the scheduler, so the service does not know its files", id);
+  if (activity.files_are_gone())
+    refuse(Refusal::invalid, Refusal::conflict, "{}", why_files_are_gone(activity));
+  return {std::move(activity), std::move(terms)};
+}
+
+Message ask_runner(const ServiceParts& parts, const Caller& caller, const Activity& activity,
+                   const Json& request, Duration deadline) {
+  try {
+    return parts.runner.call_for_files(activity.account, request, {}, deadline, caller.gone);
+  } catch (const RunnerRefused& refused) {
+    refuse(Refusal::invalid, "activity {}: {}", activity.id, refused.what());
+  } catch (const std::runtime_error& error) {
+    refuse(Refusal::unavailable, "the files of activity {} cannot be reached just now: {}", activity.id,
+           error.what());
+  }
 }
 
 void Service::read_file(const Caller& caller, ActivityId id, FileRange range, Reply<FilePiece> reply) const {
@@ -247,6 +212,30 @@ void Service::read_file(const Caller& caller, ActivityId id, FileRange range, Re
     return read_piece(parts, caller, id, range);
   };
   answer_on<FilePiece>(parts_.pools.files, caller, std::move(read), std::move(reply));
+}
+
+void Service::read_whole_files(const Caller& caller, ActivityId id, Strings names,
+                               Reply<std::vector<WholeFile>> reply) const {
+  auto read = [&parts = parts_, caller, id, names = std::move(names)] {
+    return read_whole(parts, caller, id, names);
+  };
+  answer_on<std::vector<WholeFile>>(parts_.pools.files, caller, std::move(read), std::move(reply));
+}
+
+void Service::follow_output(const Caller& caller, ActivityId id, const OutputWanted& wanted,
+                            Reply<NewOutput> reply) const {
+  const auto follower =
+      answer_of([&] { return std::make_shared<OutputFollower>(parts_, caller, id, wanted); });
+  if (!follower) return reply(tl::unexpected(follower.error()));
+  const Count wait_seconds = std::min<Count>(wanted.wait_seconds, parts_.settings.longest_wait_seconds);
+  ChangeFeed::Interest interest{.caller = caller.owner.key(),
+                                .gone = caller.gone,
+                                .deadline = steady_now() + from_seconds(wait_seconds),
+                                .is_concerned = [id](const Activity& changed) { return changed.id == id; },
+                                .has_other_news = [follower = *follower] { return follower->has_news(); }};
+  auto look = [follower = *follower] { return follower->look(); };
+  long_poll<NewOutput>(
+      {parts_.changes, parts_.pools.files, std::move(interest), std::move(look), std::move(reply)});
 }
 
 void Service::open_file(const Caller& caller, ActivityId id, std::string name,
@@ -263,14 +252,6 @@ void Service::open_stream(const Caller& caller, ActivityId id, std::string strea
     return open_output(parts, caller, id, stream);
   };
   answer_on<std::shared_ptr<const Descriptor>>(parts_.pools.files, caller, std::move(open), std::move(reply));
-}
-
-void Service::write_file(const Caller& caller, ActivityId id, Upload upload,
-                         Reply<UploadProgress> reply) const {
-  auto write = [&parts = parts_, caller, id, upload = std::move(upload)] {
-    return write_piece(parts, caller, id, upload);
-  };
-  answer_on<UploadProgress>(parts_.pools.files, caller, std::move(write), std::move(reply));
 }
 
 }  // namespace besd

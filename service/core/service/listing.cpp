@@ -118,20 +118,20 @@ Look<SharedAnswer> look_once(const ServiceParts& parts, const Caller& caller, co
 
 }  // namespace
 
+Ledger::Entry ServiceParts::place_to_wait(const Caller& caller, Count wait_seconds) const {
+  if (wait_seconds == 0) return nullptr;
+  const std::int64_t most = settings.most_long_polls_per_caller;
+  Ledger::Entry place = pools.long_polls.add_within(caller.owner.key(), 1, most);
+  if (place) return place;
+  refuse(Refusal::unavailable, Refusal::over_limit,
+         "{} already has {} calls that wait for a change (limits.waits_per_caller)", caller.owner.name, most);
+}
+
 void Service::list(const Caller& caller, Filter filter, Reply<SharedAnswer> reply) const {
   const Count wait_seconds = std::min<Count>(filter.wait_seconds, parts_.settings.longest_wait_seconds);
   const std::string key = caller.owner.key();
-  Ledger::Entry place;
-  if (wait_seconds > 0) {
-    const std::int64_t most = parts_.settings.most_long_polls_per_caller;
-    place = parts_.pools.long_polls.add_within(key, 1, most);
-    if (!place) {
-      const std::string why =
-          fmt::format("{} already has {} calls that wait for a change (limits.waits_per_caller)",
-                      caller.owner.name, most);
-      return reply(tl::unexpected(Refusal(Refusal::unavailable, why).because(Refusal::over_limit)));
-    }
-  }
+  auto place = answer_of([&] { return parts_.place_to_wait(caller, wait_seconds); });
+  if (!place) return reply(tl::unexpected(place.error()));
 
   const ActivityQuery query = for_caller(parts_, caller, filter).activities;
   ChangeFeed::Interest interest{
@@ -141,7 +141,7 @@ void Service::list(const Caller& caller, Filter filter, Reply<SharedAnswer> repl
       .is_concerned = [query](const Activity& changed) { return query.may_match(changed); }};
   // Each look asks anew what the caller may see, since the scheduler's privacy can change.
   auto look = [&parts = parts_, caller, as_given = std::make_shared<const Filter>(std::move(filter)),
-               place = std::move(place)] {
+               place = std::move(*place)] {
     authorize(caller, Action::list);
     return look_once(parts, caller, with_node_names(for_caller(parts, caller, *as_given)));
   };

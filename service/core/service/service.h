@@ -71,6 +71,20 @@ struct FilePiece {
   std::string version;  // Equal only for pieces of the same contents.
 };
 
+// A file's contents, or why the file was not read.
+using WholeFile = tl::expected<std::string, std::string>;
+
+struct OutputWanted {
+  std::array<Count, 2> offsets{};  // In the output, and in the errors.
+  Count wait_seconds = 0;
+};
+
+struct NewOutput {
+  std::array<std::string, 2>
+      texts;  // Empty once the job has ended, since read_file must then judge the logs.
+  bool has_ended = false;
+};
+
 // A piece of an awaited file. It can be sent again.
 struct Upload {
   std::string name;
@@ -136,7 +150,6 @@ class Service {
   void list(const Caller& caller, Filter filter, Reply<std::shared_ptr<const FilterAnswer>> reply) const;
 
   // job_files.cpp
-  AwaitedInputs inputs_of(const Caller& caller, ActivityId id) const;
   void read_file(const Caller& caller, ActivityId id, FileRange range, Reply<FilePiece> reply) const;
   // The file is opened as the job's account. It is null if there is none of that name.
   void open_file(const Caller& caller, ActivityId id, std::string name,
@@ -145,6 +158,15 @@ class Service {
   // begins at the file's position.
   void open_stream(const Caller& caller, ActivityId id, std::string stream,
                    Reply<std::shared_ptr<const Descriptor>> reply) const;
+  // There is one answer for each name, in order.
+  void read_whole_files(const Caller& caller, ActivityId id, Strings names,
+                        Reply<std::vector<WholeFile>> reply) const;
+  // Waits until the job writes past the offsets, or ends.
+  void follow_output(const Caller& caller, ActivityId id, const OutputWanted& wanted,
+                     Reply<NewOutput> reply) const;
+
+  // uploads.cpp
+  AwaitedInputs inputs_of(const Caller& caller, ActivityId id) const;
   void write_file(const Caller& caller, ActivityId id, Upload upload, Reply<UploadProgress> reply) const;
 
   // removing.cpp. An answer is the size of what was deleted, or in a dry run would be.

@@ -5,6 +5,7 @@
 #include "service/core/engine/engine.h"
 #include "service/core/history/recorder.h"
 #include "service/core/service/file_terms.h"
+#include "service/core/service/log_watch.h"
 #include "service/core/service/service.h"
 #include "service/core/service/upload_times.h"
 #include "service/core/service/waiting.h"
@@ -29,6 +30,7 @@ struct ServiceParts {
   const CredentialFiles& credentials;
   TokenFile& tokens;
   PageSessions& sessions;
+  LogWatch& logs;
   WorkerPools& pools;
   const FileTermsCache file_terms;
   const UploadTimes upload_times;
@@ -38,6 +40,8 @@ struct ServiceParts {
   Holdings visible_to(const Caller& caller) const;
   // The activity, if the caller may do that to it.
   Activity permitted(const Caller& caller, Action action, const StoreReader& reader, ActivityId id) const;
+  // Counts a request that waits against its caller's limit. Throws a Refusal if that is reached.
+  Ledger::Entry place_to_wait(const Caller& caller, Count wait_seconds) const;
 };
 
 // Loads the saved inventories into the cache, and saves each later change. Samples are never saved.

@@ -1,8 +1,8 @@
 #include "service/protocols/soap/operations.h"
 
-#include "common/bytes.h"
 #include "service/protocols/soap/documents.h"
 #include "service/protocols/soap/faults.h"
+#include "service/protocols/soap/file_operations.h"
 #include "service/protocols/soap/filter_reader.h"
 #include "service/protocols/soap/token_operations.h"
 #include "service/protocols/soap/vectors.h"
@@ -153,51 +153,6 @@ void who_am_i(const SharedExchange& exchange) {
   });
 }
 
-std::string name_in(const besd__ReadActivityFileType& request) {
-  if (!request.EncodedName) return request.Name.value_or("");
-  if (request.Name) refuse_value("EncodedName", "give either a Name or an EncodedName");
-  const auto name = from_base64(trim(*request.EncodedName));
-  if (!name) refuse_value("EncodedName", "it is not base64");
-  return *name;
-}
-
-void read_file(const SharedExchange& exchange) {
-  using WireReply = besd__ReadActivityFileResponseType;
-  const auto& request = exchange->read<besd__ReadActivityFileType>();
-  const ActivityId id = id_in(exchange->envelope.operation.child("ActivityIdentifier"));
-  FileRange range{.stream = lower(trim(request.Stream.value_or(""))),
-                  .name = name_in(request),
-                  .offset = request.Offset.value_or(0),
-                  .length = request.Length.value_or(largest_file_piece)};
-  // Only if it was asked for, since a client with the first release's schema would refuse it.
-  const auto fill = [with_version = request.WithVersion == true](SoapContext& /*context*/, WireReply& reply,
-                                                                 FilePiece& piece) {
-    reply.Data.__ptr = reinterpret_cast<unsigned char*>(piece.data.data());
-    reply.Data.__size = static_cast<int>(piece.data.size());
-    reply.Size = piece.file_size;
-    if (with_version) reply.Version = piece.version;
-  };
-  exchange->free_request();
-  exchange->service().read_file(exchange->caller, id, std::move(range),
-                                exchange->reply_later<WireReply, FilePiece>(fill));
-}
-
-void write_file(const SharedExchange& exchange) {
-  using WireReply = besd__WriteActivityFileResponseType;
-  const auto& request = exchange->read<besd__WriteActivityFileType>();
-  const std::string_view data(reinterpret_cast<const char*>(request.Data.__ptr), request.Data.__size);
-  Upload upload{std::string(trim(request.Name)), request.Offset, std::string(data), request.Last};
-  upload.modified = trim(request.Modified.value_or(""));
-  upload.replaces = request.Replace != false;
-  const auto fill = [](SoapContext& /*context*/, WireReply& reply, const UploadProgress& progress) {
-    reply.Size = progress.size;
-  };
-  const ActivityId id = id_in(exchange->envelope.operation.child("ActivityIdentifier"));
-  exchange->free_request();
-  exchange->service().write_file(exchange->caller, id, std::move(upload),
-                                 exchange->reply_later<WireReply, UploadProgress>(fill));
-}
-
 // clang-format off
 constexpr auto operations = std::to_array<Operation>({
     {ns::factory, "CreateActivity", Action::submit, Operation::light, create_activity},
@@ -210,8 +165,10 @@ constexpr auto operations = std::to_array<Operation>({
     {ns::management, "StartAcceptingNewActivities", Action::manage, Operation::light,
      set_accepting<bes_mgmt__StartAcceptingNewActivitiesResponseType, true>},
     {ns::own, "WhoAmI", Action::identify, Operation::light, who_am_i},
-    {ns::own, "ReadActivityFile", Action::read_contents, Operation::light, read_file},
-    {ns::own, "WriteActivityFile", Action::upload, Operation::light, write_file},
+    {ns::own, "ReadActivityFile", Action::read_contents, Operation::light, read_job_file},
+    {ns::own, "ReadActivityFiles", Action::read_contents, Operation::light, read_whole_files},
+    {ns::own, "FollowActivityOutput", Action::read_contents, Operation::light, follow_output},
+    {ns::own, "WriteActivityFile", Action::upload, Operation::light, write_job_file},
     {ns::own, "GetUsageRecords", Action::read_contents, Operation::heavy, get_usage_records},
     {ns::own, "GetActivityUse", Action::read_contents, Operation::heavy, get_activity_use},
     {ns::own, "GetUseReport", Action::list, Operation::heavy, get_use_report},

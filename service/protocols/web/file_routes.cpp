@@ -2,7 +2,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/bytes.h"
 #include "common/failure.h"
+#include "service/formats/json/json_fields.h"
 #include "service/model/activity/file_entries.h"
 #include "service/protocols/web/api_routes.h"
 #include "service/protocols/web/byte_ranges.h"
@@ -114,6 +116,39 @@ void get_stream(const Service& service, WorkerPool& pool, const char* stream, co
                       responding_with<OpenFile>(visit, make_response));
 }
 
+void follow_output(const Service& service, const SharedVisit& visit) {
+  const auto given = read_url_parameters(visit->request.query, {"stdout", "stderr", "wait"});
+  const auto count = [&](const std::string& name) {
+    const MaybeCount number = given.contains(name) ? parse_number<Count>(given.at(name)) : 0;
+    if (!number) refuse_value(name, in_quotes(given.at(name)) + " is not a whole number of 0 or more");
+    return *number;
+  };
+  const OutputWanted wanted{{count("stdout"), count("stderr")}, count("wait")};
+  const auto make_response = [](const NewOutput& output) {
+    return json_response(200, {{"stdout", to_base64(output.texts[0])},
+                               {"stderr", to_base64(output.texts[1])},
+                               {"ended", output.has_ended}});
+  };
+  service.follow_output(visit->caller, id_in_path(*visit), wanted,
+                        responding_with<NewOutput>(visit, make_response));
+}
+
+void read_whole_files(const Service& service, const SharedVisit& visit) {
+  const Json body = object_in_body(*visit);
+  refuse_unknown_fields(body, {"names"});
+  if (!body.contains("names")) refuse_value("names", "it must list the files to read");
+  Strings names;
+  read_field(body, "names", [&](const Json& value) { names = list_in(value, text_in); });
+  const auto make_response = [](const std::vector<WholeFile>& files) {
+    Json items = Json::array();
+    for (const WholeFile& file : files)
+      items.push_back(file ? Json{{"data", to_base64(*file)}} : Json{{"error", file.error()}});
+    return json_response(200, {{"files", items}});
+  };
+  service.read_whole_files(visit->caller, id_in_path(*visit), std::move(names),
+                           responding_with<std::vector<WholeFile>>(visit, make_response));
+}
+
 unsigned mode_in(std::string_view digits) {
   unsigned mode = 0;
   const auto read = std::from_chars(digits.begin(), digits.end(), mode, 8);
@@ -185,6 +220,11 @@ std::vector<Route> file_routes(const Service& service, WorkerPools& pools) {
        [&](const SharedVisit& visit) { get_stream(service, pools.downloads, "stdout", visit); }},
       {"GET", activity_path + "/stderr", Route::needs_login, "output",
        [&](const SharedVisit& visit) { get_stream(service, pools.downloads, "stderr", visit); }},
+      {"GET", activity_path + "/output", Route::needs_login, "output",
+       [&](const SharedVisit& visit) { follow_output(service, visit); }},
+      json_post(
+          activity_path + "/contents", "files",
+          [&](const SharedVisit& visit) { read_whole_files(service, visit); }, pools.parsing),
       {"GET", activity_path + "/files", Route::needs_login, "files",
        [&](const SharedVisit& visit) { list_files(service, visit); }},
       {"DELETE", activity_path + "/files", Route::needs_login, "remove",

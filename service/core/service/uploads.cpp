@@ -1,0 +1,129 @@
+// Writing the files that a job awaits. bes-runner opens them, as the job's account.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "common/bytes.h"
+#include "common/disk.h"
+#include "common/file_state.h"
+#include "service/core/service/job_files.h"
+
+namespace besd {
+
+namespace {
+
+std::string digest_of(const Upload& upload) {
+  return sha256_hex(fmt::format("{} {} {}", upload.offset, sha256_hex(upload.data), upload.name));
+}
+
+// The last piece may come again because its answer was lost. Other contents mean that a submit key was
+// repeated with another input, and must not pass for delivered.
+void require_repeat(const StoreReader& store, ActivityId id, const Upload& upload) {
+  if (!upload.last)
+    refuse(Refusal::invalid, Refusal::conflict, "{} has already been uploaded", in_quotes(upload.name));
+  if (store.may_be_last_piece(id, digest_of(upload))) return;
+  refuse(Refusal::invalid, Refusal::conflict,
+         "{} has already been uploaded with other contents; a changed input needs a new submit key",
+         in_quotes(upload.name));
+}
+
+void require_awaiting(const Activity& activity) {
+  if (activity.phase == Phase::awaiting_files) return;
+  refuse(Refusal::invalid, Refusal::conflict, "activity {} is {} and no longer awaits files", activity.id,
+         name_of(activity.state));
+}
+
+// The job may have been cancelled, and tidied up, while the piece was being written.
+void take_back_if_ended(const ServiceParts& parts, const Caller& caller, ActivityId id) {
+  const Activity now = find_activity(*parts.store.read(), id);
+  if (!now.has_ended() || now.started) return;
+  Json request = job_request("discard", parts.store.read()->job(now));
+  request["closes_folder"] = now.state == State::cancelled;
+  ask_runner(parts, caller, now, request);
+  require_awaiting(now);
+}
+
+// False if the piece must go through the runner, which says what is wrong, and gives back the draft's room.
+bool add_to_open_draft(const Upload& upload) {
+  if (!upload.draft || !*upload.draft || upload.last) return false;
+  const int file = upload.draft->get();
+  const auto offset = static_cast<off_t>(upload.offset);
+  const auto size = std::ssize(upload.data);
+  if (!DiskSpace::of_open_file(file).has_room_for(size) ||
+      pwrite(file, upload.data.data(), size, offset) != size)
+    return false;
+  // So that little is left to wait for when the file is whole.
+  sync_file_range(file, offset, size, SYNC_FILE_RANGE_WRITE);
+  return true;
+}
+
+Json write_request(const FileTerms& terms, const Upload& upload) {
+  Json request = job_request("write", terms.job);
+  request.update({{"name", upload.name},
+                  {"offset", upload.offset},
+                  {"data", upload.data},
+                  {"last", upload.last},
+                  {"modified", upload.modified},
+                  {"replaces", upload.replaces},
+                  {"only_asks", upload.only_asks},
+                  {"is_archive", terms.archives.contains(upload.name)},
+                  {"with_draft", upload.draft != nullptr}});
+  if (upload.mode) request["mode"] = *upload.mode;
+  return request;
+}
+
+UploadProgress write_piece(const ServiceParts& parts, const Caller& caller, ActivityId id,
+                           const Upload& upload) {
+  const auto [activity, terms] = permitted_job(parts, caller, Action::upload, id);
+  if (!terms->awaited.contains(upload.name))
+    refuse_value("Name", fmt::format("activity {} does not await {}", id, in_quotes(upload.name)));
+  if (!upload.modified.empty() && !FileTime::parse(upload.modified))
+    refuse_value("Modified", "it must be seconds since 1970, with up to nine decimals");
+  const auto largest = static_cast<Count>(parts.settings.largest_upload_bytes);
+  if (upload.offset > largest || upload.offset + upload.data.size() > largest)
+    refuse_value("Offset", fmt::format("a file may have at most {} bytes (staging.max_bytes)", largest));
+  if (const auto store = parts.store.read(); store->has_arrived(id, upload.name)) {
+    if (!upload.only_asks) require_repeat(*store, id, upload);
+    return {upload.offset + upload.data.size(), true};
+  }
+  require_awaiting(activity);
+  if (!upload.only_asks) parts.upload_times.note_piece(id);
+
+  if (add_to_open_draft(upload)) return {upload.offset + upload.data.size()};
+  // The last piece may have the whole file read again, to compare it or to make its digest.
+  constexpr Count slowest_bytes_a_second = 20 << 20;
+  const Duration deadline = 60s + from_seconds(upload.last ? upload.offset / slowest_bytes_a_second : 0);
+  Json request = write_request(*terms, upload);
+  Message answer = ask_runner(parts, caller, activity, request, deadline);
+  if (answer.body.contains("needs_other_jobs")) {
+    request["other_jobs"] = parts.store.read()->folders_of_unfinished(activity.account);
+    request["other_jobs"].erase(std::to_string(id));
+    answer = ask_runner(parts, caller, activity, request, deadline);
+  }
+  if (upload.draft && !answer.descriptors.empty()) *upload.draft = std::move(answer.descriptors.front());
+  take_back_if_ended(parts, caller, id);
+  if (upload.last) parts.engine.note_arrival({id, upload.name, digest_of(upload), terms->awaited.size()});
+  return {answer.body.at("size").get<Count>(), upload.last};
+}
+
+}  // namespace
+
+AwaitedInputs Service::inputs_of(const Caller& caller, ActivityId id) const {
+  const auto store = parts_.store.read();
+  const Activity activity = parts_.permitted(caller, Action::read_contents, *store, id);
+  const auto terms =
+      parts_.file_terms.of(*store, activity.parent ? find_activity(*store, *activity.parent) : activity);
+  AwaitedInputs inputs;
+  for (const auto& name : terms->awaited)
+    (terms->archives.contains(name) ? inputs.archives : inputs.files).push_back(name);
+  return inputs;
+}
+
+void Service::write_file(const Caller& caller, ActivityId id, Upload upload,
+                         Reply<UploadProgress> reply) const {
+  auto write = [&parts = parts_, caller, id, upload = std::move(upload)] {
+    return write_piece(parts, caller, id, upload);
+  };
+  answer_on<UploadProgress>(parts_.pools.files, caller, std::move(write), std::move(reply));
+}
+
+}  // namespace besd
