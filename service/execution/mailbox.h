@@ -1,8 +1,10 @@
 // How the engine's calls reach an executor's own thread without waiting for it.
 #pragma once
 
+#include <set>
 #include <utility>
 
+#include "common/log.h"
 #include "common/threads.h"
 #include "service/core/engine/executor.h"
 
@@ -50,6 +52,24 @@ class WithMailbox : public Interface {
     return std::exchange(orders_, {});
   }
 
+  // An order that throws is kept for the next round, and so are the later orders for the same activity.
+  void carry_out_orders(const std::function<void(const Order&)>& carry_out) {
+    std::vector<Order> orders = std::exchange(failed_orders_, {});
+    std::ranges::move(take_orders(), std::back_inserter(orders));
+    const std::string subject = fmt::format("taking orders on {}", thread_name_);
+    std::set<ActivityId> failed;
+    for (Order& order : orders) {
+      try {
+        if (!failed.contains(order.id)) carry_out(order);
+      } catch (const std::exception& error) {
+        order_problems_.failed(subject, error.what());
+        failed.insert(order.id);
+      }
+      if (failed.contains(order.id)) failed_orders_.push_back(std::move(order));
+    }
+    if (failed.empty()) order_problems_.worked(subject);
+  }
+
   void post(Order order) {
     const std::lock_guard lock(mutex_);
     orders_.push_back(std::move(order));
@@ -64,7 +84,9 @@ class WithMailbox : public Interface {
  private:
   const char* const thread_name_;
   const Duration interval_;
-  EventSink* events_ = nullptr;  // Set before the thread starts.
+  EventSink* events_ = nullptr;       // Set before the thread starts.
+  std::vector<Order> failed_orders_;  // Only the executor's thread uses these two.
+  ProblemLog order_problems_;
 
   std::mutex mutex_;  // Guards all below.
   std::vector<Order> orders_;

@@ -6,6 +6,8 @@ namespace besd {
 
 namespace {
 
+std::string subject_for(ActivityId id) { return fmt::format("activity {}", id); }
+
 // A failure to read may pass, and must not fail the job.
 JobSpec read_spec(const Store& store, ActivityId id, std::optional<ActivityId> array) {
   try {
@@ -86,7 +88,7 @@ std::vector<std::shared_ptr<const Job>> Engine::recover(const StoreReader& store
     hand_over(jobs.back());
     // A restore may have ended what it waits for.
     if (activity.phase == Phase::awaiting_others && !activity.parent) {
-      writer_.write_eventually([this, id = activity.id](Transaction& transaction) {
+      writer_.write_eventually(subject_for(activity.id), [this, id = activity.id](Transaction& transaction) {
         Consequences next;
         if (const auto waiting = transaction.store.activity(id))
           review_dependencies(transaction.store, *waiting, next);
@@ -198,7 +200,7 @@ void Engine::note_arrival(const Arrival& arrival) {
 }
 
 void Engine::report(ActivityId id, Event event) {
-  writer_.write_eventually([this, id, event = std::move(event)](Transaction& transaction) {
+  writer_.write_eventually(subject_for(id), [this, id, event = std::move(event)](Transaction& transaction) {
     if (const auto activity = transaction.store.activity(id)) apply_event(transaction, *activity, event);
   });
 }
@@ -206,8 +208,9 @@ void Engine::report(ActivityId id, Event event) {
 void Engine::discover(Activity activity, Event event, std::string token, OutsideArray array) {
   assign_backend(activity);
   apply(activity, event);
-  writer_.write_eventually([this, found = std::move(activity), token = std::move(token),
-                            array = std::move(array)](Transaction& transaction) {
+  const std::string subject = "the scheduler's job " + activity.scheduler_key;
+  writer_.write_eventually(subject, [this, found = std::move(activity), token = std::move(token),
+                                     array = std::move(array)](Transaction& transaction) {
     if (transaction.store.knows_scheduler_key(found.scheduler_key)) return;
     if (transaction.store.knows_token(token, found.account)) return;
     Job job{found};

@@ -33,7 +33,12 @@ void Writer::run(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     // A failing disk is tried again each second, or at once for a client.
     if (!healthy_) wake_.wait_for(lock, stop, 1s, [this] { return someone_waits_; });
-    wake_.wait(lock, stop, [this] { return !queue_.empty(); });
+    const auto has_work = [this] { return !queue_.empty(); };
+    if (postponed_.empty()) {
+      wake_.wait(lock, stop, has_work);
+    } else {
+      wake_.wait_until(lock, stop, retry_at_, has_work);
+    }
     if (stop.stop_requested() && (queue_.empty() || !healthy_)) return;
     lock.unlock();
     commit_next();
@@ -45,6 +50,7 @@ void Writer::commit_next() {
   std::deque<Queued> batch;
   {
     const std::lock_guard lock(mutex_);
+    if (!postponed_.empty() && steady_now() >= retry_at_) requeue_postponed();
     while (!queue_.empty() && batch.size() < largest_batch) {
       batch.push_back(std::move(queue_.front()));
       queue_.pop_front();
@@ -63,7 +69,11 @@ void Writer::commit_next() {
 
 // False if a change failed, and may have written half of its work.
 bool Writer::apply_all(std::deque<Queued>& batch, Transaction& transaction) {
+  std::set<std::string> failed_subjects;
   for (Queued& queued : batch) {
+    const bool must_wait = postponed_.contains(queued.subject) || failed_subjects.contains(queued.subject);
+    if (!queued.finished && must_wait)
+      queued.refusal = Refusal(Refusal::internal, "an earlier change failed");
     try {
       if (!queued.refusal) queued.change(transaction);
     } catch (const StoreFailure&) {
@@ -71,10 +81,11 @@ bool Writer::apply_all(std::deque<Queued>& batch, Transaction& transaction) {
     } catch (const Refusal& refusal) {
       queued.refusal = refusal;
     } catch (const std::exception& error) {
-      log_error("a change to the store failed: {}", error.what());
+      if (queued.finished) log_error("a change to the store failed: {}", error.what());
       queued.refusal = Refusal(Refusal::internal, error.what());
       return false;
     }
+    if (!queued.finished && queued.refusal) failed_subjects.insert(queued.subject);
   }
   return true;
 }
@@ -94,9 +105,34 @@ void Writer::commit(std::deque<Queued>& batch) {
     problems_.worked("store");
   }
   for (const auto& effect : transaction.after_commit) effect();
-  for (const Queued& queued : batch) {
-    if (queued.finished) queued.finished(queued.refusal);
+  for (Queued& queued : batch) {
+    if (queued.finished) {
+      queued.finished(queued.refusal);
+    } else if (queued.refusal) {
+      postpone(std::move(queued));
+    } else {
+      problems_.worked("recording " + queued.subject);
+    }
   }
+}
+
+void Writer::postpone(Queued queued) {
+  problems_.failed("recording " + queued.subject, queued.refusal->what());
+  if (postponed_.empty()) {
+    // The pause grows only while changes keep failing.
+    const bool has_failed_again = steady_now() < retry_at_ + retry_pause_;
+    retry_pause_ = has_failed_again ? std::min<Duration>(2 * retry_pause_, 30s) : 250ms;
+    retry_at_ = steady_now() + retry_pause_;
+  }
+  queued.refusal.reset();
+  postponed_[queued.subject].push_back(std::move(queued));
+}
+
+// The caller holds the lock. These changes are older than any in the queue.
+void Writer::requeue_postponed() {
+  for (auto& [subject, changes] : std::exchange(postponed_, {}))
+    queue_.insert(queue_.begin(), std::make_move_iterator(changes.begin()),
+                  std::make_move_iterator(changes.end()));
 }
 
 // Whoever waits is refused. The rest stay queued, in their order.
@@ -113,6 +149,7 @@ void Writer::put_back(std::deque<Queued>& batch, const StoreFailure& failure) {
       if (queued.finished) {
         refused.push_back(std::move(queued));
       } else {
+        queued.refusal.reset();
         queue_.push_back(std::move(queued));
       }
     }

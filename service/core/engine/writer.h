@@ -4,6 +4,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
+#include <map>
 #include <thread>
 
 #include "common/log.h"
@@ -37,8 +38,11 @@ class Writer {
   void write(std::function<T(Transaction&)> change, Reply<T> reply);
   // The same, holding this thread. Throws the Refusal.
   void write_and_wait(Change change);
-  // The change is kept and tried again until the store can be written.
-  void write_eventually(Change change) { enqueue({std::move(change)}); }
+  // The change is kept and tried again until it is on disk, even if it throws. Changes with the same subject
+  // are applied in order, and a change that throws holds up no other subject.
+  void write_eventually(std::string subject, Change change) {
+    enqueue({.change = std::move(change), .subject = std::move(subject)});
+  }
 
   bool healthy() const { return healthy_; }
 
@@ -47,17 +51,24 @@ class Writer {
     Change change;
     std::function<void(const std::optional<Refusal>&)> finished;  // Null if nobody waits.
     std::optional<Refusal> refusal;
+    std::string subject;  // Only if nobody waits.
   };
 
   void enqueue(Queued queued);
   void run(const std::stop_token& stop);
-  static bool apply_all(std::deque<Queued>& batch, Transaction& transaction);
+  bool apply_all(std::deque<Queued>& batch, Transaction& transaction);
   void commit(std::deque<Queued>& batch);
+  void postpone(Queued queued);
+  void requeue_postponed();
   void put_back(std::deque<Queued>& batch, const StoreFailure& failure);
 
   StoreWriter& store_;  // Only the writer's thread uses it.
   std::atomic<bool> healthy_ = true;
   ProblemLog problems_;
+  // The writer's thread has these. By subject: a change that threw, and the changes that came after it.
+  std::map<std::string, std::vector<Queued>> postponed_;
+  Duration retry_pause_{};
+  SteadyTime retry_at_;
 
   std::mutex mutex_;  // Guards queue_ and someone_waits_.
   std::condition_variable_any wake_;

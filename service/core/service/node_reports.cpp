@@ -14,12 +14,13 @@ void persist_inventories(const Store& store, Writer& writer, NodeCache& nodes) {
                   error.what());
     }
   }
-  nodes.on_inventory_change([&writer](const std::string& node, InventorySource source,
-                                      const Inventory* inventory) {
-    const StoredInventory stored{node, static_cast<int>(source),
-                                 inventory != nullptr ? write_report({*inventory}) : ""};
-    writer.write_eventually([stored](Transaction& transaction) { transaction.store.save_inventory(stored); });
-  });
+  nodes.on_inventory_change(
+      [&writer](const std::string& node, InventorySource source, const Inventory* inventory) {
+        const StoredInventory stored{node, static_cast<int>(source),
+                                     inventory != nullptr ? write_report({*inventory}) : ""};
+        writer.write_eventually(
+            "node " + node, [stored](Transaction& transaction) { transaction.store.save_inventory(stored); });
+      });
 }
 
 bool Service::report_node(const Caller& caller, const std::string& node, std::string_view json) const {

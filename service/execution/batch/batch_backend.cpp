@@ -27,12 +27,12 @@ void BatchBackend::stop() {
 }
 
 void BatchBackend::work() {
-  for (const Order& order : take_orders()) {
+  carry_out_orders([this](const Order& order) {
     if (order.kind == Order::start) tracker_->start(order.job);
     if (order.kind == Order::cancel) tracker_->cancel(order.job);
     if (order.kind == Order::hold) tracker_->hold(order.job);
     if (order.kind == Order::forget) tracker_->forget(order.id);
-  }
+  });
   runner_.deliver();
   tracker_->step();
 }

@@ -104,14 +104,14 @@ std::shared_ptr<const Collected> LocalExecutor::machine() const {
 }
 
 void LocalExecutor::work() {
-  for (const Order& order : take_orders()) {
+  carry_out_orders([this](const Order& order) {
     if (order.kind != Order::forget) {
       take_over(order.job);
     } else {
       drop(order.id);
     }
     if (order.kind == Order::hold) confirm_hold(*order.job);
-  }
+  });
   for (const auto& [id, job] : std::exchange(cancelled_, {}))
     report(*job, {Event::exited, current_time(), Ending::by_request()});
   try {
@@ -132,8 +132,9 @@ void LocalExecutor::take_over(const std::shared_ptr<const Job>& job) {
     running_[id].job = job;
     return;
   }
-  const Json notes = Journal(settings_.journals, job->token).inspect().notes;
+  // First, so that a job whose cancel or hold must wait for the journal does not start meanwhile.
   waiting_.erase(id);
+  const Json notes = Journal(settings_.journals, job->token).inspect().notes;
   if (notes.empty() && job->activity.phase == Phase::queued) return add_unstarted(job);
   // What became of it is for follow_running to find out.
   orphans_.erase(job->token);
@@ -196,7 +197,13 @@ void LocalExecutor::follow_running() {
   for (auto next = running_.begin(); next != running_.end();) {
     Running& running = next->second;
     ++next;
-    follow(running);
+    const std::string subject = fmt::format("following activity {}", running.job->activity.id);
+    try {
+      follow(running);
+      problems_.worked(subject);
+    } catch (const std::exception& error) {
+      problems_.failed(subject, error.what());
+    }
   }
 }
 

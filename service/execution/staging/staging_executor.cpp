@@ -59,29 +59,33 @@ void StagingExecutor::leave_queue(const Job& job) {
   if (queue->second.empty()) waiting_.erase(queue);
 }
 
-void StagingExecutor::take_new_orders() {
-  for (Order& order : take_orders()) {
-    if (order.kind != Order::forget) {
-      Task& task = tasks_[order.id];
-      task.job = std::move(order.job);
-      if (!task.launched) task.launched = !journal_of(*task.job).inspect().notes.empty();
-      if (task.reported) continue;
-      if (task.launched || task.job->activity.cancel_requested || under_way_.contains(order.id)) {
-        leave_queue(*task.job);
-        under_way_.insert(order.id);
-      } else if (!task.job->activity.is_held_for_review()) {
-        waiting_[queue_of(*task.job)].insert(order.id);
-      }
-    } else if (const auto task = tasks_.extract(order.id)) {
-      leave_queue(*task.mapped().job);
-      under_way_.erase(order.id);
-      journal_of(*task.mapped().job).remove();
-    }
+void StagingExecutor::take_over(const std::shared_ptr<const Job>& job) {
+  const Activity& activity = job->activity;
+  Task& task = tasks_[activity.id];
+  task.job = job;
+  if (!task.launched) task.launched = !journal_of(*job).inspect().notes.empty();
+  if (task.reported) return;
+  if (task.launched || activity.cancel_requested || under_way_.contains(activity.id)) {
+    leave_queue(*job);
+    under_way_.insert(activity.id);
+  } else if (!activity.is_held_for_review()) {
+    waiting_[queue_of(*job)].insert(activity.id);
   }
 }
 
+void StagingExecutor::drop(ActivityId id) {
+  const auto task = tasks_.extract(id);
+  if (!task) return;
+  leave_queue(*task.mapped().job);
+  under_way_.erase(id);
+  journal_of(*task.mapped().job).remove();
+}
+
 void StagingExecutor::work() {
-  take_new_orders();
+  carry_out_orders([this](const Order& order) {
+    if (order.kind == Order::forget) return drop(order.id);
+    take_over(order.job);
+  });
   // The first orders are all the unfinished activities, so any other journal is left over.
   if (!recovered_) {
     recovered_ = true;

@@ -31,7 +31,8 @@ class StagingExecutor : public WithMailbox<Executor> {
   static QueueName queue_of(const Job& job);
 
   void work() override;
-  void take_new_orders();
+  void take_over(const std::shared_ptr<const Job>& job);
+  void drop(ActivityId id);
   void leave_queue(const Job& job);
   void launch_waiting();
   void follow(ActivityId id);
