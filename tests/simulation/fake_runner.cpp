@@ -52,12 +52,18 @@ Query<SchedulerConfig> FakeRunner::config() const {
   return {Command{{"config"}}, parse};
 }
 
-Query<std::vector<ListedJob>> FakeRunner::jobs(const SchedulerConfig& /*config*/) const {
-  return {Command{{"jobs"}}, [this](const std::string& output) { return listings_.at(std::stoul(output)); }};
+Query<std::vector<ListedJob>> FakeRunner::jobs(const SchedulerConfig& /*config*/,
+                                               const std::string& id) const {
+  const auto parse = [this, id](const std::string& output) {
+    std::vector<ListedJob> rows = listings_.at(std::stoul(output));
+    if (!id.empty()) std::erase_if(rows, [&](const ListedJob& row) { return row.id != id; });
+    return rows;
+  };
+  return {Command{{"jobs"}}, parse};
 }
 
 Query<std::vector<ListedJob>> FakeRunner::records(const Strings& /*ids*/) const {
-  return {Command{{"records"}}, jobs({}).parse};
+  return {Command{{"records"}}, jobs({}, "").parse};
 }
 
 Query<std::vector<ListedNode>> FakeRunner::nodes() const {

@@ -24,7 +24,7 @@ class FakeRunner : public CommandRunner, public BatchDriver {
 
   std::string name() const override { return "Fake"; }
   Query<SchedulerConfig> config() const override;
-  Query<std::vector<ListedJob>> jobs(const SchedulerConfig& config) const override;
+  Query<std::vector<ListedJob>> jobs(const SchedulerConfig& config, const std::string& id) const override;
   Query<std::vector<ListedNode>> nodes() const override;
   Query<std::vector<Partition>> partitions() const override {
     return nothing_from<std::vector<Partition>>("partitions");

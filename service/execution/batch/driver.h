@@ -67,8 +67,8 @@ class BatchDriver {
   virtual std::string name() const = 0;
 
   virtual Query<SchedulerConfig> config() const = 0;
-  // Every job that the asking account may see, ended ones included.
-  virtual Query<std::vector<ListedJob>> jobs(const SchedulerConfig& config) const = 0;
+  // Every job that the asking account may see, ended jobs included. With an id, only that job.
+  virtual Query<std::vector<ListedJob>> jobs(const SchedulerConfig& config, const std::string& id) const = 0;
   virtual Query<std::vector<ListedNode>> nodes() const = 0;
   virtual Query<std::vector<Partition>> partitions() const = 0;
   virtual Query<std::vector<ListedReservation>> reservations() const = 0;

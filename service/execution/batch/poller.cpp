@@ -5,6 +5,7 @@ namespace besd {
 namespace {
 
 constexpr Duration config_kept_for = 5min;
+constexpr Duration hurried_pause = 200ms;
 constexpr Duration stragglers_awaited_for = 1500ms;
 // Listing more nodes than this takes far longer than listing a few jobs, so an early poll leaves them out.
 constexpr size_t most_nodes_listed_early = 500;
@@ -24,9 +25,9 @@ void Poller::step() {
   if (!listing_ && parts_.clock.steady() >= next_poll_) begin();
 }
 
-void Poller::hurry(Duration pause) {
-  hurried_pause_ = std::min(pause, hurried_pause_.value_or(pause));
-  next_poll_ = std::min(next_poll_, parts_.clock.steady() + pause);
+void Poller::hurry() {
+  is_hurried_ = true;
+  next_poll_ = std::min(next_poll_, parts_.clock.steady() + hurried_pause);
 }
 
 bool Poller::sees_all_jobs() const {
@@ -37,7 +38,7 @@ void Poller::begin() {
   const SteadyTime now = parts_.clock.steady();
   ++polls_begun_;
   listing_ = {.look = {polls_begun_, now, config_poll_}};
-  hurried_pause_.reset();
+  is_hurried_ = false;
   if (now >= config_expires_) read_config();
   // The first poll waits for the settings, since no listing can be judged without them.
   if (parts_.status.config()) list_jobs();
@@ -81,7 +82,7 @@ void Poller::list_jobs() {
     deliver_if_ready();
   };
   const auto failed = [this](const QueryFailure& failure) { give_up(failure); };
-  ask<Jobs>(parts_.runner, parts_.driver, Purpose::poll, "", parts_.driver.jobs(*parts_.status.config()),
+  ask<Jobs>(parts_.runner, parts_.driver, Purpose::poll, "", parts_.driver.jobs(*parts_.status.config(), ""),
             answered, failed);
 }
 
@@ -114,7 +115,7 @@ void Poller::list_jobs_of(const std::string& account) {
     count_answer(look.poll);
   };
   ask<Jobs>(parts_.runner, parts_.driver, Purpose::lookup, account,
-            parts_.driver.jobs(*parts_.status.config()), answered, failed);
+            parts_.driver.jobs(*parts_.status.config(), ""), answered, failed);
 }
 
 void Poller::read_site() {
@@ -161,7 +162,7 @@ void Poller::deliver_if_ready() {
 }
 
 void Poller::give_up(const QueryFailure& failure) {
-  hurried_pause_.reset();
+  is_hurried_ = false;
   schedule_next(one_interval_from_now());
   in_contact_ = false;
   has_lost_contact_ = true;
@@ -182,7 +183,7 @@ void Poller::schedule_next(SteadyTime unless_hurried) {
   listing_.reset();
   deliver_by_.reset();
   next_poll_ = unless_hurried;
-  if (hurried_pause_) hurry(*hurried_pause_);
+  if (is_hurried_) hurry();
 }
 
 }  // namespace besd

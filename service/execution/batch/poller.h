@@ -44,8 +44,8 @@ class Poller {
 
   // Begins a poll if one is due, and ends one that has waited long enough.
   void step();
-  // Brings the next poll forward, for someone who waits. If one is under way, the pause follows it.
-  void hurry(Duration pause = 200ms);
+  // Brings the next poll forward, for someone who waits. A poll that is under way ends first.
+  void hurry();
   // Reads the scheduler's settings now, since a change in them may explain what a listing lacks.
   void read_config();
 
@@ -88,7 +88,7 @@ class Poller {
   Count era_ = 1;
   bool in_contact_ = false;
   bool has_lost_contact_ = false;  // Unlike the above, it is false until a poll has failed.
-  std::optional<Duration> hurried_pause_;
+  bool is_hurried_ = false;
   SteadyTime next_poll_ = SteadyTime::min();
 
   size_t node_count_ = 0;

@@ -51,7 +51,7 @@ class PooledRunner : public CommandRunner {
   WorkerPool cancels_{"batch-cancel", 16};
   WorkerPool submits_{"batch-submit", 20};
   WorkerPool folders_{"batch-folders", 24};
-  WorkerPool watches_{"batch-watch", 8};
+  WorkerPool watches_{"batch-watch", 32};
 };
 
 }  // namespace besd

@@ -42,19 +42,17 @@ void TrackedJob::move_to(Tracking next, Count polls_begun) {
 }
 
 std::string TrackedJob::note_to_store() const {
-  if (awaits_release) return batch_note::awaits_release;
+  if (hold.awaits_release()) return batch_note::awaits_release;
   const std::string copies = may_have_copies ? batch_note::several_copies : batch_note::one_copy;
-  const std::string node = steered_to.value_or("");
-  return node.empty() ? copies : copies + " " + node;
+  return steering.kind == Steering::to_node ? copies + " " + steering.node : copies;
 }
 
 void TrackedJob::take_stored_note(std::string_view note) {
   const auto parts = split(note, " ");
   may_have_copies = parts[0] != batch_note::one_copy;
-  awaits_release = parts[0] == batch_note::awaits_release;
   const bool tells_of_steering = parts[0] == batch_note::one_copy || parts[0] == batch_note::several_copies;
-  steered_to.reset();
-  if (tells_of_steering) steered_to = parts.size() > 1 ? parts[1] : "";
+  steering = {Steering::unknown};
+  if (tells_of_steering) steering = Steering::to(parts.size() > 1 ? parts[1] : "");
 }
 
 }  // namespace besd

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "service/execution/batch/driver.h"
+#include "service/execution/batch/hold.h"
 
 namespace besd {
 
@@ -71,9 +72,37 @@ struct SubmitHistory {
   SteadyTime unknown_since;
 };
 
+// Whether our placement policy pinned the job to a node.
+struct Steering {
+  // The choice is unknown if a restart came before the choice was stored.
+  enum Kind { none, to_node, unknown };
+  Kind kind = none;
+  std::string node;
+
+  // An empty name means no node.
+  static Steering to(std::string_view node) { return {node.empty() ? none : to_node, std::string(node)}; }
+};
+
+// The parts of an event whose change is worth telling the engine.
+struct Progress {
+  Event::Kind kind;
+  bool held;
+  std::string local_id;
+  std::string scheduler_key;
+  std::string nodes;
+  std::string waiting_for;
+  std::string backend_note;
+  std::optional<std::int64_t> processors;
+  std::optional<Duration> time_limit;
+  std::optional<Time> estimated_start;
+
+  bool operator==(const Progress&) const = default;
+};
+
 class TrackedJob {
  public:
-  TrackedJob(std::shared_ptr<const Job> of_job, Tracking state) : job(std::move(of_job)), state_(state) {}
+  TrackedJob(std::shared_ptr<const Job> of_job, Tracking state, const Hold& its_hold)
+      : job(std::move(of_job)), hold(its_hold), state_(state) {}
 
   Tracking state() const { return state_; }
   // Throws std::logic_error unless the table in tracked_job.cpp has the move.
@@ -91,17 +120,9 @@ class TrackedJob {
   std::shared_ptr<const Job> job;
   std::string local_id;          // The scheduler's id for the copy that we follow. Empty if there is none.
   bool may_have_copies = false;  // There may be one that local_id does not name, now or later.
-  bool awaits_release = false;   // See batch_note::awaits_release.
-  bool has_turn_for_release = false;  // Its array's limit has room for it, so the release may be sent.
-  bool is_listed_as_held = false;     // For its owner, in the last listing.
-  std::string piece_id;               // The scheduler's array that the last listing showed it in, if any.
-  bool is_held = false;               // For its owner, by us or by the scheduler.
-  bool confirms_hold = false;  // Its hold came as an order, whose sender waits to hear that it is in force.
-  // The listings for which the scheduler is still to be told of that. After them, its own word stands.
-  int hold_tries_left = 0;
-  // The node that our policy pinned it to. Empty if none, and absent if a restart came before that was
-  // stored.
-  std::optional<std::string> steered_to = "";
+  Hold hold;
+  std::string piece_id;  // The scheduler's array that the last listing showed the job in, if any.
+  Steering steering;
   std::set<std::string> withdrawn;  // The keys of copies that we cancelled, which say nothing about the job.
   bool folder_seen_claimed = false;
   bool folder_closed = false;    // By a cancel, so that the job can never start.
@@ -112,16 +133,17 @@ class TrackedJob {
   std::optional<Absence> absence;
   std::optional<SteadyTime> files_awaited_since;
   SubmitHistory submits;
-  SteadyTime in_state_since;  // Of following or ended.
-  std::string last_report;    // So that only changes are reported.
-  std::optional<Time> reported_estimate;
-  std::optional<Ending> refusal;  // The scheduler's, until the folder is closed.
-  Inspection inspection;          // While it is inspecting.
-  bool forgotten = false;         // The engine has its end on disk.
+  SteadyTime in_state_since;         // Of following or ended.
+  std::optional<Progress> reported;  // So that only changes are reported.
+  std::optional<Ending> refusal;     // The scheduler's, until the folder is closed.
+  Inspection inspection;             // While it is inspecting.
+  bool forgotten = false;            // The engine has its end on disk.
 
  private:
   Tracking state_;
   Count polls_before_move_ = 0;
 };
+
+using TrackedJobs = std::map<ActivityId, TrackedJob>;
 
 }  // namespace besd

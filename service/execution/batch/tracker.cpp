@@ -6,7 +6,6 @@ namespace {
 
 // About as long as a client waits for a cancel to take effect.
 constexpr Duration hurry_for = 10s;
-constexpr int hold_tries = 3;
 // So that an array's elements have all been handed over before the first of them makes up a piece.
 constexpr Duration siblings_awaited_for = 100ms;
 
@@ -17,19 +16,18 @@ BatchTracker::BatchTracker(BatchParts parts, NodeCache& nodes, EventSink& events
       scheduler_(parts.driver.name()),
       events_(events),
       cluster_(nodes),
-      poller_(parts, *this) {}
+      poller_(parts, *this),
+      arrays_(parts, jobs_, submits_) {}
 
 void BatchTracker::recover(const std::shared_ptr<const Job>& job) {
   const Activity& activity = job->activity;
-  TrackedJob tracked(job, job->ours() ? Tracking::unsure : Tracking::following);
+  // The scheduler's reason would show a hold that had reached the scheduler.
+  const bool may_be_unsent = parts_.driver.hold_in(activity.reason.text) == ConfirmedHold::none;
+  const Hold hold(activity.held, may_be_unsent, activity.backend_note == batch_note::awaits_release);
+  TrackedJob tracked(job, job->ours() ? Tracking::unsure : Tracking::following, hold);
   tracked.local_id = activity.local_id;
   tracked.scheduler_key = activity.scheduler_key;
   if (job->ours()) tracked.take_stored_note(activity.backend_note);
-  tracked.is_held = activity.held;
-  if (activity.held) tracked.awaits_release = false;
-  // The scheduler's reason would show a hold that had reached it.
-  if (activity.held && parts_.driver.hold_in(activity.reason.text) == ConfirmedHold::none)
-    tracked.hold_tries_left = hold_tries;
   // Only the wall clock spans a restart. If it has gone back, the job's age is unknown.
   const Duration age = parts_.clock.wall() - activity.submitted;
   if (age >= 0ms) tracked.seen = {parts_.clock.steady() - age};
@@ -40,13 +38,12 @@ void BatchTracker::recover(const std::shared_ptr<const Job>& job) {
 void BatchTracker::start(const std::shared_ptr<const Job>& job) {
   const Activity& activity = job->activity;
   if (jobs_.contains(activity.id)) return;
-  TrackedJob tracked(job, job->ours() ? Tracking::unsubmitted : Tracking::following);
+  // After a restore, the scheduler may turn out to have a copy.
+  const Hold hold(activity.held, /*may_be_unsent=*/job->ours());
+  TrackedJob tracked(job, job->ours() ? Tracking::unsubmitted : Tracking::following, hold);
   tracked.local_id = activity.local_id;
   tracked.scheduler_key = activity.scheduler_key;
   tracked.seen = {parts_.clock.steady(), poller_.era(), activity.phase == Phase::queued};
-  tracked.is_held = activity.held;
-  // After a restore, the scheduler may turn out to have a copy.
-  if (activity.held && job->ours()) tracked.hold_tries_left = hold_tries;
   TrackedJob& added = jobs_.emplace(activity.id, std::move(tracked)).first->second;
   if (job->ours()) {
     await_turn(added, activity.parent ? parts_.clock.steady() + siblings_awaited_for : SteadyTime::min());
@@ -80,33 +77,23 @@ void BatchTracker::hold(const std::shared_ptr<const Job>& job) {
   start(job);
   TrackedJob& tracked = jobs_.at(job->activity.id);
   if (tracked.state() == Tracking::ended) return;
-  tracked.is_held = job->activity.held;
-  tracked.last_report.clear();
-  const bool had_confirmed_hold = std::exchange(tracked.confirms_hold, tracked.is_held);
-  if (tracked.is_held) {
-    tracked.awaits_release = false;
-    tracked.has_turn_for_release = false;
-    tracked.is_listed_as_held = false;  // A release may have reached the scheduler since.
-  }
+  const bool held = job->activity.held;
+  tracked.reported.reset();
   if (tracked.state() == Tracking::unsubmitted) {
-    tracked.hold_tries_left = tracked.is_held ? hold_tries : 0;
+    const bool was_confirmed = tracked.hold.needs_confirming();
+    tracked.hold.order_before_submit(held);
     submits_.remove(tracked.id());
     await_turn(tracked, parts_.clock.steady() + siblings_awaited_for);
-    if (tracked.is_held) return explain_wait(tracked);
+    if (held) return explain_wait(tracked);
     // The confirmation may reach the engine after this release, and must not have the last word.
-    if (had_confirmed_hold) report(tracked, {.waiting_for = "waiting for its turn"});
+    if (was_confirmed) report(tracked, {.waiting_for = "waiting for its turn"});
     return;
   }
-  tracked.hold_tries_left = hold_tries;
-  if (!tracked.is_held && tracked.is_in_limited_array()) {
-    // Another piece may have taken its place meanwhile, so release_elements decides when it is released.
-    tracked.awaits_release = true;
-    tracked.hold_tries_left = 0;
-  }
+  tracked.hold.order(held, tracked.is_in_limited_array());
   if (!poller_.in_contact()) return;
   // A release waits for a listing, which says whose hold it is.
   const bool has_other_hold = parts_.driver.hold_in(job->activity.reason.text) == ConfirmedHold::other;
-  if (tracked.is_held && !has_other_hold && tracked.state() == Tracking::following && !tracked.absence) {
+  if (held && !has_other_hold && tracked.state() == Tracking::following && !tracked.absence) {
     adjustments_.add(tracked.account(), {Adjustment::hold, tracked.local_id});
   } else {
     poller_.hurry();
@@ -131,6 +118,7 @@ void BatchTracker::step() {
   while (const auto batch = lookups_.next(now)) send_lookups(*batch);
   while (const auto batch = cancels_.next(now)) send_cancels(*batch);
   while (const auto batch = adjustments_.next(now)) send_adjustments(*batch);
+  ask_about_ends();
   if (!cluster_.is_known()) return;
   while (const auto batch = submits_.next(now)) send_submits(*batch);
 }
@@ -151,18 +139,22 @@ void BatchTracker::move(TrackedJob& tracked, Tracking next) {
 // For a job that is waiting or running. Only a change reaches the engine.
 void BatchTracker::report(TrackedJob& tracked, Event event) {
   // A scheduler's guess moves a little with each poll.
-  const std::optional<Time>& before = tracked.reported_estimate;
+  const std::optional<Time> before = tracked.reported ? tracked.reported->estimated_start : std::nullopt;
   if (before && event.estimated_start && std::chrono::abs(*event.estimated_start - *before) <= 1min)
     event.estimated_start = before;
-  event.held = tracked.is_held;
-  const Usage& given = event.usage;
-  std::string summary =
-      fmt::format("{} {} {} {} {} {} {} {} {}", int{event.kind}, tracked.is_held, event.local_id,
-                  event.scheduler_key, event.nodes, event.waiting_for, event.backend_note,
-                  given.processors.value_or(0), given.time_limit.value_or(0ms).count());
-  if (summary == tracked.last_report && event.estimated_start == before) return;
-  tracked.last_report = std::move(summary);
-  tracked.reported_estimate = event.estimated_start;
+  event.held = tracked.hold.is_held();
+  Progress progress{event.kind,
+                    tracked.hold.is_held(),
+                    event.local_id,
+                    event.scheduler_key,
+                    event.nodes,
+                    event.waiting_for,
+                    event.backend_note,
+                    event.usage.processors,
+                    event.usage.time_limit,
+                    event.estimated_start};
+  if (progress == tracked.reported) return;
+  tracked.reported = std::move(progress);
   events_.report(tracked.id(), std::move(event));
 }
 

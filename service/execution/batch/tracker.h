@@ -6,7 +6,10 @@
 // The tracker never waits and has no thread. One thread makes every call, the runner's callbacks included.
 #pragma once
 
+#include <deque>
+
 #include "service/core/engine/executor.h"
+#include "service/execution/batch/array_feeder.h"
 #include "service/execution/batch/cluster.h"
 #include "service/execution/batch/conclusion.h"
 #include "service/execution/batch/poller.h"
@@ -37,7 +40,6 @@ class BatchTracker : private PollListener {
   using Copies = std::vector<const ListedJob*>;
   using CopiesByActivity = std::map<ActivityId, Copies>;
   using JobBatch = AccountTurns<ActivityId>::Batch;
-  enum class Adjustment { hold, release, unpin };
   using AdjustmentOf = std::pair<Adjustment, std::string>;  // With the scheduler's id.
 
   // tracker.cpp: orders, and the moves that every part makes.
@@ -58,18 +60,6 @@ class BatchTracker : private PollListener {
   void take_refusal(TrackedJob& tracked, const std::string& words);
   void take_unknown_error(TrackedJob& tracked, const std::string& words);
   void take_obstacle(TrackedJob& tracked, CommandError error, const std::string& words);
-
-  // tracker_arrays.cpp: giving it elements as its own arrays.
-  std::vector<TrackedJob*> elements_of(ActivityId array);
-  bool goes_singly(const Job& element) const;
-  Count room_in_array(const Job& element);
-  bool take_room_in_array(const TrackedJob& tracked);
-  void release_elements();
-  void release_within_limit(const std::vector<TrackedJob*>& elements);
-  void reopen_arrays();
-  ArrayPiece piece_from(const TrackedJob& first);
-  void resize_pieces(ActivityId array, size_t tried, const CommandResult& result);
-  void name_elements(std::vector<ListedJob>& rows) const;
 
   // tracker_commands.cpp: telling it other things.
   void send_cancels(const AccountTurns<std::string>::Batch& batch);
@@ -93,7 +83,6 @@ class BatchTracker : private PollListener {
   void cancel_live(const TrackedJob& tracked, const Copies& copies, const std::string& spared_id);
   void follow(TrackedJob& tracked, Event event);
   void adjust(TrackedJob& tracked, const ListedJob& copy);
-  void agree_on_hold(TrackedJob& tracked, const ListedJob& copy);
 
   // tracker_missing.cpp: jobs that were not found.
   void review_missing(TrackedJob& tracked, const LookStamp& look);
@@ -105,9 +94,9 @@ class BatchTracker : private PollListener {
   void take_records(const std::vector<ActivityId>& ids, const std::vector<ListedJob>* records);
 
   // tracker_quick_ends.cpp: noticing that a short job has ended.
-  bool is_quiet() const;
   void watch_for_end(const TrackedJob& tracked);
-  void look_again_for_ends();
+  void ask_about_ends();
+  void take_early_rows(ActivityId id, size_t question, const std::vector<ListedJob>& rows);
 
   // tracker_folders.cpp: reading and closing jobs' folders.
   void inspect(TrackedJob& tracked, Inspection inspection);
@@ -123,15 +112,12 @@ class BatchTracker : private PollListener {
   Poller poller_;
   ProblemLog problems_;
 
-  std::map<ActivityId, TrackedJob> jobs_;
+  TrackedJobs jobs_;
   std::set<std::string> listed_keys_;  // Of the last listing. The engine has heard of them all.
   std::map<std::string, std::vector<ActivityId>> activities_by_node_;
 
-  std::map<ActivityId, size_t> piece_sizes_;    // Of arrays whose pieces have been too large for a limit.
-  std::map<ActivityId, Count> room_in_arrays_;  // The submits that each limit allows until the next listing.
-  std::set<ActivityId> closed_arrays_;  // Their other elements wait until the scheduler has none of them.
-
   SubmitQueue submits_;
+  ArrayFeeder arrays_;
   AccountTurns<AdjustmentOf> adjustments_{500, 4};
   AccountTurns<std::string> cancels_{1000, 16};  // By the scheduler's ids.
   AccountTurns<ActivityId> inspections_{500, 16};
@@ -143,9 +129,11 @@ class BatchTracker : private PollListener {
   std::map<ActivityId, std::pair<SteadyTime, Event>> cancelled_;
   SteadyTime hurry_until_ = SteadyTime::min();
 
-  size_t watched_ = 0;
-  // Early polls, for jobs whose folders show an end that no listing has.
-  std::map<ActivityId, int> looks_owed_;
+  std::multiset<std::string> watched_accounts_;  // Once for each job whose folder is watched.
+  // Jobs whose folders show an end that the scheduler has not confirmed, by when to ask. With each is the
+  // number of questions so far.
+  std::multimap<SteadyTime, std::pair<ActivityId, size_t>> questions_due_;
+  std::deque<SteadyTime> questions_asked_;  // In the last minute.
 };
 
 }  // namespace besd

@@ -26,7 +26,7 @@ void BatchTracker::review(TrackedJob& tracked, Copies copies, const LookStamp& l
   });
   if (tracked.state() == Tracking::unsubmitted && !copies.empty()) move(tracked, Tracking::unsure);
   if (tracked.state() != Tracking::following && tracked.state() != Tracking::unsure) return;
-  tracked.is_listed_as_held = !copies.empty() && std::ranges::all_of(copies, &ListedJob::held_by_user);
+  tracked.hold.note_listing(!copies.empty() && std::ranges::all_of(copies, &ListedJob::held_by_user));
   const bool has_had_a_copy = !tracked.local_id.empty() || tracked.folder_seen_claimed;
   if (copies.empty() && has_had_a_copy) return review_missing(tracked, look);
 
@@ -35,7 +35,9 @@ void BatchTracker::review(TrackedJob& tracked, Copies copies, const LookStamp& l
   for (const ListedJob* copy : copies) {
     const bool is_waiting = copy->event.kind == Event::waiting;
     if (!copy->has_ended()) tracked.seen = {look.began, poller_.era(), is_waiting};
-    if (is_waiting && !tracked.cancel_requested()) agree_on_hold(tracked, *copy);
+    if (!is_waiting || tracked.cancel_requested()) continue;
+    if (const auto order = tracked.hold.agree_with(*copy))
+      adjustments_.add(tracked.account(), {*order, copy->id});
   }
   if (tracked.job->ours()) return review_ours(tracked, copies);
   if (copies.empty()) return;
@@ -98,40 +100,27 @@ void BatchTracker::follow(TrackedJob& tracked, Event event) {
   tracked.scheduler_key = event.scheduler_key;
   // A job that is finishing has no nodes left, but has not gone back to the queue.
   if (event.kind == Event::waiting && event.waiting_for.empty()) return;
-  if (event.kind == Event::waiting && tracked.awaits_release && tracked.is_in_limited_array())
+  if (event.kind == Event::waiting && tracked.hold.awaits_release() && tracked.is_in_limited_array())
     event.waiting_for = "waiting for room under its array's limit";
   if (tracked.job->ours()) event.backend_note = tracked.note_to_store();
   report(tracked, std::move(event));
 }
 
-// Its owner's order is passed on. Otherwise the scheduler says whether the job is held.
-void BatchTracker::agree_on_hold(TrackedJob& tracked, const ListedJob& copy) {
-  const bool is_as_ordered = tracked.is_held ? copy.is_held : !copy.held_by_user;
-  if (is_as_ordered || tracked.hold_tries_left == 0) {
-    tracked.hold_tries_left = 0;
-    tracked.is_held = copy.held_by_user && !tracked.awaits_release;
-    return;
-  }
-  --tracked.hold_tries_left;
-  adjustments_.add(tracked.account(), {tracked.is_held ? Adjustment::hold : Adjustment::release, copy.id});
-}
-
 // Undoes what we ourselves imposed on a waiting copy. A hold that anyone else placed stays.
 void BatchTracker::adjust(TrackedJob& tracked, const ListedJob& copy) {
-  if (!copy.held_by_user) {
-    tracked.awaits_release = false;
-    tracked.has_turn_for_release = false;
-  }
+  tracked.hold.note_live_copy(copy);
   if (copy.event.kind != Event::waiting || tracked.cancel_requested()) return;
-  const bool has_room = !tracked.is_in_limited_array() || tracked.has_turn_for_release;
-  if (tracked.awaits_release && has_room) adjustments_.add(tracked.account(), {Adjustment::release, copy.id});
+  const bool has_room = !tracked.is_in_limited_array() || tracked.hold.has_turn_for_release();
+  if (tracked.hold.awaits_release() && has_room)
+    adjustments_.add(tracked.account(), {Adjustment::release, copy.id});
 
   const bool steers = parts_.settings.policy != Policy::scheduler;
-  if (!tracked.steered_to) tracked.steered_to = steers ? copy.pinned_to : "";
+  Steering& steering = tracked.steering;
+  if (steering.kind == Steering::unknown) steering = Steering::to(steers ? copy.pinned_to : "");
   // Any other pin is somebody else's.
-  if (copy.id == tracked.local_id && copy.pinned_to != tracked.steered_to) tracked.steered_to = "";
-  const bool steered = !copy.pinned_to.empty() && copy.pinned_to == tracked.steered_to;
-  if (!steered || parts_.clock.steady() - tracked.in_state_since <= parts_.settings.steer_for) return;
+  if (copy.id == tracked.local_id && copy.pinned_to != steering.node) steering = {};
+  const bool has_our_pin = steering.kind == Steering::to_node && copy.pinned_to == steering.node;
+  if (!has_our_pin || parts_.clock.steady() - tracked.in_state_since <= parts_.settings.steer_for) return;
   cluster_.release(tracked.id());
   if (!unsteered_accounts_.contains(tracked.account()))
     adjustments_.add(tracked.account(), {Adjustment::unpin, copy.id});

@@ -32,7 +32,7 @@ std::set<std::string> BatchTracker::accounts_with_jobs() const {
 }
 
 void BatchTracker::take_listing(JobListing listing, std::optional<std::vector<ListedNode>> nodes) {
-  name_elements(listing.jobs);
+  arrays_.name_elements(listing.jobs);
   Copies foreign_jobs;
   CopiesByActivity copies = match(listing.jobs, foreign_jobs);
   // Nodes first, so that whoever sees a job's new state also sees its allocation, if this poll has them.
@@ -47,9 +47,9 @@ void BatchTracker::take_listing(JobListing listing, std::optional<std::vector<Li
     const std::optional<LookStamp> look = listing.look_at(tracked.account());
     if (look && tracked.can_learn_from(look->poll)) review(tracked, std::move(copies[id]), *look);
   }
-  release_elements();
-  reopen_arrays();
-  look_again_for_ends();
+  for (const TrackedJob* element : arrays_.elements_to_release())
+    adjustments_.add(element->account(), {Adjustment::release, element->local_id});
+  arrays_.reopen();
 
   const SteadyTime now = parts_.clock.steady();
   std::erase_if(jobs_, [now](const auto& entry) {

@@ -1,46 +1,66 @@
 // The part of BatchTracker that notices a short job's end before the next poll is due. The job's folder shows
-// when its script has ended, and only then is the scheduler asked, which still decides how it ended. That is
-// done only on a quiet cluster, so a busy one is polled no more often than the settings say.
+// when its script has ended. Only then is the scheduler asked, about that job alone, and the scheduler still
+// decides how the job ended. So the cost does not grow with the queue.
 #include "service/execution/batch/tracker.h"
 
 namespace besd {
 
 namespace {
 
-constexpr size_t most_jobs_when_quiet = 16;
-constexpr size_t most_rows_when_quiet = 1000;  // With those that have ended, which a poll lists too.
-constexpr size_t most_watched = 8;
+constexpr size_t most_watched = 32;
+constexpr size_t most_watched_for_one_account = 8;
 // Beside a longer job, a few seconds more are little.
 constexpr Duration end_watched_for = 30s;
-// The scheduler hears of an end a moment after the script has noted it, and may then run an epilog.
-constexpr int looks_for_an_end = 3;
+// The scheduler hears of an end a moment after the script has noted the end, and may then run an epilog.
+constexpr std::array<Duration, 3> pauses_between_questions{50ms, 200ms, 800ms};
+// For all jobs together. Past this bound, an end waits for the next poll.
+constexpr size_t most_questions_a_minute = 120;
 
 }  // namespace
 
-bool BatchTracker::is_quiet() const {
-  // Where others' jobs are hidden from us, the cluster may be busy however few we see.
-  return poller_.sees_all_jobs() && poller_.in_contact() && jobs_.size() <= most_jobs_when_quiet &&
-         listed_keys_.size() <= most_rows_when_quiet;
-}
-
 void BatchTracker::watch_for_end(const TrackedJob& tracked) {
-  if (!is_quiet() || watched_ >= most_watched) return;
-  ++watched_;
-  parts_.runner.watch(tracked.account(), tracked.job->folder(), end_watched_for,
-                      [this, id = tracked.id()](bool has_ended) {
-                        --watched_;
-                        if (!has_ended || find(id, Tracking::following) == nullptr || !is_quiet()) return;
-                        looks_owed_[id] = looks_for_an_end;
-                        poller_.hurry(0ms);
-                      });
+  const std::string& account = tracked.account();
+  const bool has_room = watched_accounts_.size() < most_watched &&
+                        watched_accounts_.count(account) < most_watched_for_one_account;
+  // Polls that come more than once a second leave nothing to gain.
+  if (!has_room || parts_.settings.poll_interval < 1s) return;
+  const auto done = [this, id = tracked.id(), place = watched_accounts_.insert(account)](bool has_ended) {
+    watched_accounts_.erase(place);
+    if (has_ended) questions_due_.emplace(parts_.clock.steady(), std::pair(id, 0));
+  };
+  parts_.runner.watch(account, tracked.job->folder(), end_watched_for, done);
 }
 
-void BatchTracker::look_again_for_ends() {
-  for (auto& [id, looks] : looks_owed_) --looks;
-  std::erase_if(looks_owed_, [this](const auto& owed) {
-    return owed.second == 0 || find(owed.first, Tracking::following) == nullptr;
-  });
-  if (!looks_owed_.empty() && is_quiet()) poller_.hurry(50ms);
+void BatchTracker::ask_about_ends() {
+  const SteadyTime now = parts_.clock.steady();
+  while (!questions_asked_.empty() && now - questions_asked_.front() >= 1min) questions_asked_.pop_front();
+  while (!questions_due_.empty() && questions_due_.begin()->first <= now) {
+    const auto [id, question] = questions_due_.extract(questions_due_.begin()).mapped();
+    const TrackedJob* tracked = find(id, Tracking::following);
+    // Only a whole listing can show a job's other copies.
+    if (tracked == nullptr || tracked->may_have_copies || questions_asked_.size() >= most_questions_a_minute)
+      continue;
+    questions_asked_.push_back(now);
+    const auto answered = [this, id = id, question = question](const std::vector<ListedJob>& rows) {
+      take_early_rows(id, question, rows);
+    };
+    // The next poll finds the end anyway, and names any trouble.
+    const auto failed = [](const QueryFailure& /*failure*/) {};
+    ask<std::vector<ListedJob>>(
+        parts_.runner, parts_.driver, Purpose::lookup, poller_.sees_all_jobs() ? "" : tracked->account(),
+        parts_.driver.jobs(*parts_.status.config(), tracked->local_id), answered, failed);
+  }
+}
+
+void BatchTracker::take_early_rows(ActivityId id, size_t question, const std::vector<ListedJob>& rows) {
+  TrackedJob* tracked = find(id, Tracking::following);
+  if (tracked == nullptr || tracked->may_have_copies || rows.size() != 1) return;
+  const ListedJob& row = rows.front();
+  if (row.id != tracked->local_id || !is_copy(row, *tracked)) return;
+  if (row.has_ended()) return review(*tracked, {&row}, {.began = parts_.clock.steady()});
+  if (question < pauses_between_questions.size())
+    questions_due_.emplace(parts_.clock.steady() + pauses_between_questions.at(question),
+                           std::pair(id, question + 1));
 }
 
 }  // namespace besd

@@ -24,9 +24,7 @@ void back_off(SubmitHistory& history, SteadyTime now, Duration shortest, Duratio
 void BatchTracker::queue_for_submit(TrackedJob& tracked) {
   move(tracked, Tracking::unsubmitted);
   tracked.local_id.clear();
-  tracked.awaits_release = false;
-  tracked.has_turn_for_release = false;
-  tracked.is_listed_as_held = false;
+  tracked.hold.forget_copies();
   tracked.piece_id.clear();
   tracked.harmless_restarts = 0;
   tracked.absence.reset();
@@ -35,13 +33,14 @@ void BatchTracker::queue_for_submit(TrackedJob& tracked) {
 }
 
 void BatchTracker::await_turn(const TrackedJob& tracked, SteadyTime not_before) {
-  if (!tracked.is_held) submits_.add(*tracked.job, not_before);
+  if (!tracked.hold.is_held()) submits_.add(*tracked.job, not_before);
 }
 
 // For a job that the scheduler does not have yet.
 void BatchTracker::explain_wait(TrackedJob& tracked) {
-  if (tracked.is_held && tracked.confirms_hold) report(tracked, {.waiting_for = hold_confirmation});
-  if (tracked.is_held) return;
+  if (tracked.hold.is_held() && tracked.hold.needs_confirming())
+    report(tracked, {.waiting_for = hold_confirmation});
+  if (tracked.hold.is_held()) return;
   std::string obstacle = submits_.obstacle_for(*tracked.job);
   if (poller_.has_lost_contact()) obstacle = "waiting for " + scheduler_ + " to answer";
   if (!obstacle.empty()) report(tracked, {.waiting_for = std::move(obstacle)});
@@ -58,8 +57,8 @@ void BatchTracker::send_submits(const JobBatch& batch) {
   for (const ActivityId id : batch.items) {
     // It may have gone with an earlier element of its array.
     TrackedJob* first = find(id, Tracking::unsubmitted);
-    if (first == nullptr || !take_room_in_array(*first)) continue;
-    Sent sent{.piece = piece_from(*first), .array = first->job->activity.parent.value_or(0)};
+    if (first == nullptr || !arrays_.take_room(*first)) continue;
+    Sent sent{.piece = arrays_.piece_from(*first), .array = first->job->activity.parent.value_or(0)};
     for (const auto& element : sent.piece.elements) sent.ids.push_back(element.second);
     if (sent.ids.empty()) sent.ids = {id};
     try {
@@ -87,7 +86,7 @@ void BatchTracker::send_submits(const JobBatch& batch) {
     for (size_t i = 0; i < all_sent.size(); ++i) {
       const auto& [ids, piece, array] = all_sent[i];
       const CommandResult* result = i < results.size() ? &results[i] : nullptr;
-      if (result != nullptr && !piece.elements.empty()) resize_pieces(array, ids.size(), *result);
+      if (result != nullptr && !piece.elements.empty()) arrays_.resize_pieces(array, ids.size(), *result);
       for (const ActivityId id : ids) take_submit_result(id, result, piece);
     }
   };
@@ -103,7 +102,7 @@ AccountCommand BatchTracker::submit_command(TrackedJob& tracked, ArrayPiece piec
   const Policy policy = may_steer ? parts_.settings.policy : Policy::scheduler;
   Placement placement = cluster_.place(*job, *parts_.status.rules(), policy, parts_.clock);
   placement.piece = std::move(piece);
-  tracked.steered_to = placement.node;
+  tracked.steering = Steering::to(placement.node);
   SubmitCommand submit = parts_.driver.submit(*job, placement);
   // The elements of a piece make their own folders as they start.
   return {std::move(submit.command), is_piece ? std::make_shared<const Job>(job->array()) : job,
@@ -122,7 +121,7 @@ void BatchTracker::take_submit_result(ActivityId id, const CommandResult* result
     if (!piece.elements.empty())
       local_id =
           parts_.driver.element_id(*local_id, tracked->job->activity.array_index.value() - piece.offset);
-    if (tracked->is_held) adjustments_.add(tracked->account(), {Adjustment::hold, *local_id});
+    if (tracked->hold.is_held()) adjustments_.add(tracked->account(), {Adjustment::hold, *local_id});
     problems_.worked("submitting as " + tracked->account());
     submits_.note_success(*tracked->job);
     tracked->submits = {.may_steer = tracked->submits.may_steer};
@@ -144,7 +143,7 @@ void BatchTracker::take_submit_result(ActivityId id, const CommandResult* result
 }
 
 void BatchTracker::take_refusal(TrackedJob& tracked, const std::string& words) {
-  if (tracked.steered_to.value_or("").empty())
+  if (tracked.steering.kind != Steering::to_node)
     return end_unrun(tracked, Ending::failed(reason::start_failed, words));
   // It may be our choice of node that was refused.
   tracked.submits.may_steer = false;

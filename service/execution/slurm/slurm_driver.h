@@ -23,7 +23,7 @@ class SlurmDriver : public BatchDriver {
 
   std::string name() const override { return "Slurm"; }
   Query<SchedulerConfig> config() const override;
-  Query<std::vector<ListedJob>> jobs(const SchedulerConfig& config) const override;
+  Query<std::vector<ListedJob>> jobs(const SchedulerConfig& config, const std::string& id) const override;
   Query<std::vector<ListedNode>> nodes() const override;
   Query<std::vector<Partition>> partitions() const override;
   Query<std::vector<ListedReservation>> reservations() const override;

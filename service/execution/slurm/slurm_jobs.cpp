@@ -1,6 +1,6 @@
 // Jobs, as squeue and sacct print them. A job's state outranks its exit code.
 #include <cmath>
-#include <span>
+#include <unordered_map>
 
 #include "common/failure.h"
 #include "service/execution/slurm/slurm_output.h"
@@ -10,12 +10,40 @@ namespace besd {
 
 namespace {
 
-constexpr auto squeue_fields = std::to_array<std::string_view>(
-    {"JobArrayID",   "UserID",        "UserName",   "State",         "exit_code", "SubmitTime", "StartTime",
-     "EndTime",      "NodeList",      "NumCPUs",    "Reason",        "ReqNodes",  "Account",    "Name",
-     "Comment",      "WorkDir",       "RestartCnt", "JobID",         "TimeLimit", "TimeUsed",   "tres-alloc",
-     "tres-per-job", "tres-per-node", "NumNodes",   "tres-per-task", "NumTasks"});
-constexpr size_t sacct_field_count = 13;
+constexpr std::string_view squeue_columns =
+    "JobArrayID,UserID,UserName,State,exit_code,SubmitTime,StartTime,EndTime,NodeList,NumCPUs,Reason,"
+    "ReqNodes,"
+    "Account,Name,Comment,WorkDir,RestartCnt,JobID,TimeLimit,TimeUsed,tres-alloc,tres-per-job,tres-per-node,"
+    "NumNodes,tres-per-task,NumTasks";
+
+std::vector<std::string_view> columns_of_squeue(bool with_sluid) {
+  std::vector<std::string_view> columns = split(squeue_columns, ",");
+  if (with_sluid) columns.emplace_back("SLUID");
+  return columns;
+}
+
+// A command's output, one row at a time.
+class OutputRows {
+ public:
+  // Throws unless the fields make whole rows.
+  OutputRows(std::string_view program, const std::vector<std::string_view>& columns, std::string_view output,
+             std::string_view separator)
+      : fields_(split(output, separator)) {
+    if (fields_.size() % columns.size() != 1 || !trim(fields_.back()).empty())
+      fail("{} printed something unexpected: {}", program, in_quotes(output));
+    for (const auto name : columns) places_.emplace(name, places_.size());
+  }
+
+  bool next() { return ++rows_read_ * places_.size() < fields_.size(); }
+  std::string_view operator[](std::string_view column) const {
+    return fields_[(rows_read_ - 1) * places_.size() + places_.at(column)];
+  }
+
+ private:
+  std::vector<std::string_view> fields_;
+  std::unordered_map<std::string_view, size_t> places_;
+  size_t rows_read_ = 0;
+};
 
 struct SlurmJob {
   std::string id;  // "17", or "17_3" in an array.
@@ -83,12 +111,11 @@ Usage given_in(std::string_view trackable_resources, std::string_view time_limit
   return given;
 }
 
-// From squeue's five fields that start with tres-per-job.
-std::int64_t gpus_requested(std::span<const std::string_view> fields) {
+std::int64_t gpus_requested(const OutputRows& row) {
   const auto count = [](std::string_view field) { return parse_number<Count>(trim(field)).value_or(1); };
-  const Count for_the_job = gpus_in_request(fields[0]);
-  const Count for_its_nodes = gpus_in_request(fields[1]) * count(fields[2]);
-  const Count for_its_tasks = gpus_in_request(fields[3]) * count(fields[4]);
+  const Count for_the_job = gpus_in_request(row["tres-per-job"]);
+  const Count for_its_nodes = gpus_in_request(row["tres-per-node"]) * count(row["NumNodes"]);
+  const Count for_its_tasks = gpus_in_request(row["tres-per-task"]) * count(row["NumTasks"]);
   return static_cast<std::int64_t>(std::max({for_the_job, for_its_nodes, for_its_tasks}));
 }
 
@@ -196,74 +223,61 @@ ListedJob listed(const SlurmJob& job) {
           .event = event_of(job)};
 }
 
-// The output's fields, which must make whole rows.
-std::vector<std::string_view> fields_in(std::string_view output, std::string_view separator, size_t in_a_row,
-                                        std::string_view program) {
-  auto fields = split(output, separator);
-  if (fields.size() % in_a_row != 1 || !trim(fields.back()).empty())
-    fail("{} printed something unexpected: {}", program, in_quotes(output));
-  fields.pop_back();
-  return fields;
-}
-
 }  // namespace
 
 std::string squeue_format(std::string_view separator, bool with_sluid) {
   Strings fields;
-  for (const auto field : squeue_fields) fields.push_back(fmt::format("{}:{}", field, separator));
-  if (with_sluid) fields.push_back(fmt::format("SLUID:{}", separator));
+  for (const auto column : columns_of_squeue(with_sluid))
+    fields.push_back(fmt::format("{}:{}", column, separator));
   return join(fields, ",");
 }
 
 std::vector<ListedJob> parse_squeue(std::string_view output, std::string_view separator, bool with_sluid) {
-  const auto in_a_row = std::ssize(squeue_fields) + (with_sluid ? 1 : 0);
-  const auto fields = fields_in(output, separator, in_a_row, "squeue");
   std::vector<ListedJob> jobs;
-  for (auto field = fields.begin(); field != fields.end(); field += in_a_row) {
-    SlurmJob job{.id = field_text(field[0]),
-                 .uid = field_text(field[1]),
-                 .user = field_text(field[2]),
-                 .state = field_text(field[3]),
-                 .submitted = slurm_time(field[5]).value_or(Time()),
-                 .started = slurm_time(field[6]),
-                 .ended = slurm_time(field[7]),
-                 .nodes = field_text(field[8]),
-                 .processors = parse_number<std::int64_t>(field[9]),
-                 .reason = field_text(field[10]),
-                 .required_nodes = field_text(field[11]),
-                 .account = field_text(field[12]),
-                 .name = clean_text(trim(field[13])),
-                 .comment = field_text(field[14]),
-                 .directory = std::string(field[15]),
-                 .restarts = parse_number<int>(field[16]).value_or(0),
+  for (OutputRows row("squeue", columns_of_squeue(with_sluid), output, separator); row.next();) {
+    SlurmJob job{.id = field_text(row["JobArrayID"]),
+                 .uid = field_text(row["UserID"]),
+                 .user = field_text(row["UserName"]),
+                 .state = field_text(row["State"]),
+                 .submitted = slurm_time(row["SubmitTime"]).value_or(Time()),
+                 .started = slurm_time(row["StartTime"]),
+                 .ended = slurm_time(row["EndTime"]),
+                 .nodes = field_text(row["NodeList"]),
+                 .processors = parse_number<std::int64_t>(row["NumCPUs"]),
+                 .reason = field_text(row["Reason"]),
+                 .required_nodes = field_text(row["ReqNodes"]),
+                 .account = field_text(row["Account"]),
+                 .name = clean_text(trim(row["Name"])),
+                 .comment = field_text(row["Comment"]),
+                 .directory = std::string(row["WorkDir"]),
+                 .restarts = parse_number<int>(row["RestartCnt"]).value_or(0),
                  // An array's element has a number of its own, which is what its node knows.
-                 .measured_as = field_text(field[17]),
-                 .given = given_in(field[20], field[18]),
-                 .time_used = duration_in(field[19])};
-    if (!job.given.gpus) job.given.gpus = gpus_requested({field + 21, 5});
-    if (with_sluid) job.measured_as = field_text(field[26]) + " " + job.measured_as;
-    read_exit_code(field[4], job);
+                 .measured_as = field_text(row["JobID"]),
+                 .given = given_in(row["tres-alloc"], row["TimeLimit"]),
+                 .time_used = duration_in(row["TimeUsed"])};
+    if (!job.given.gpus) job.given.gpus = gpus_requested(row);
+    if (with_sluid) job.measured_as = field_text(row["SLUID"]) + " " + job.measured_as;
+    read_exit_code(row["exit_code"], job);
     jobs.push_back(listed(job));
   }
   return jobs;
 }
 
 std::vector<ListedJob> parse_sacct(std::string_view output, std::string_view separator) {
-  const auto fields = fields_in(output, separator, sacct_field_count, "sacct");
   std::vector<ListedJob> jobs;
-  for (auto field = fields.begin(); field != fields.end(); field += sacct_field_count) {
-    SlurmJob job{.id = field_text(field[0]),
-                 .uid = field_text(field[1]),
-                 .state = field_text(field[2]),
-                 .submitted = slurm_time(field[4]).value_or(Time()),
-                 .started = slurm_time(field[5]),
-                 .ended = slurm_time(field[6]),
-                 .nodes = field_text(field[7]),
-                 .processors = parse_number<std::int64_t>(field[8]),
-                 .directory = std::string(field[9]),
-                 .given = given_in(field[10], field[11]),
-                 .time_used = duration_in(field[12])};
-    read_exit_code(field[3], job);
+  for (OutputRows row("sacct", split(sacct_format, ","), output, separator); row.next();) {
+    SlurmJob job{.id = field_text(row["JobID"]),
+                 .uid = field_text(row["UID"]),
+                 .state = field_text(row["State"]),
+                 .submitted = slurm_time(row["Submit"]).value_or(Time()),
+                 .started = slurm_time(row["Start"]),
+                 .ended = slurm_time(row["End"]),
+                 .nodes = field_text(row["NodeList"]),
+                 .processors = parse_number<std::int64_t>(row["AllocCPUS"]),
+                 .directory = std::string(row["WorkDir"]),
+                 .given = given_in(row["AllocTRES"], row["Timelimit"]),
+                 .time_used = duration_in(row["Elapsed"])};
+    read_exit_code(row["ExitCode"], job);
     jobs.push_back(listed(job));
   }
   return jobs;

@@ -1,8 +1,6 @@
-// The part of BatchTracker that gives the scheduler an array's elements as its own arrays. Only the submit is
-// shared. From then on each element is followed like any other job, and claims its own folder.
-#include <unordered_map>
+#include "service/execution/batch/array_feeder.h"
 
-#include "service/execution/batch/tracker.h"
+#include <unordered_map>
 
 namespace besd {
 
@@ -14,18 +12,18 @@ constexpr size_t largest_piece = 5000;
 // Whether the scheduler may run it now. A hold counts only once a listing has shown it.
 bool counts_towards_limit(const TrackedJob* element) {
   if (element->state() == Tracking::unsubmitted || element->state() == Tracking::ended) return false;
-  return !element->is_listed_as_held || element->has_turn_for_release;
+  return !element->hold.keeps_from_running();
 }
 
 bool awaits_turn_for_release(const TrackedJob& element) {
-  return element.is_in_limited_array() && element.state() == Tracking::following && element.awaits_release &&
-         element.is_listed_as_held && !element.has_turn_for_release;
+  return element.is_in_limited_array() && element.state() == Tracking::following &&
+         element.hold.awaits_release() && element.hold.keeps_from_running();
 }
 
 }  // namespace
 
 // In the order of their indexes. They were stored together, so their ids follow the array's.
-std::vector<TrackedJob*> BatchTracker::elements_of(ActivityId array) {
+std::vector<TrackedJob*> ArrayFeeder::elements_of(ActivityId array) {
   std::vector<TrackedJob*> elements;
   for (auto next = jobs_.upper_bound(array);
        next != jobs_.end() && next->second.job->activity.parent == array; ++next)
@@ -33,21 +31,20 @@ std::vector<TrackedJob*> BatchTracker::elements_of(ActivityId array) {
   return elements;
 }
 
-bool BatchTracker::goes_singly(const Job& element) const {
+bool ArrayFeeder::goes_singly(const Job& element) const {
   return element.spec.is_swept || parts_.status.config()->largest_array == 0;
 }
 
 // How many more submits the array's limit allows. The scheduler limits the elements of one piece only, so it
 // gets one piece at a time. Elements that go singly are counted here.
-Count BatchTracker::room_in_array(const Job& element) {
+Count ArrayFeeder::room_in_array(const Job& element) {
   const Count most = goes_singly(element) ? element.spec.most_at_once : 1;
   const Count counted =
       std::ranges::count_if(elements_of(element.activity.parent.value()), counts_towards_limit);
   return most - std::min(most, counted);
 }
 
-// For a submit. False if the job must wait for other elements of its array.
-bool BatchTracker::take_room_in_array(const TrackedJob& tracked) {
+bool ArrayFeeder::take_room(const TrackedJob& tracked) {
   if (!tracked.is_in_limited_array()) return true;
   const ActivityId array = tracked.job->activity.parent.value();
   if (closed_arrays_.contains(array)) return false;
@@ -62,17 +59,19 @@ bool BatchTracker::take_room_in_array(const TrackedJob& tracked) {
   return false;
 }
 
-// After a listing. An element that its owner has released stays held in the scheduler until there is room.
-void BatchTracker::release_elements() {
+std::vector<const TrackedJob*> ArrayFeeder::elements_to_release() {
   room_in_arrays_.clear();
   std::set<ActivityId> arrays;
   for (const auto& [id, tracked] : jobs_) {
     if (awaits_turn_for_release(tracked)) arrays.insert(tracked.job->activity.parent.value());
   }
-  for (const ActivityId array : arrays) release_within_limit(elements_of(array));
+  std::vector<const TrackedJob*> released;
+  for (const ActivityId array : arrays) release_within_limit(elements_of(array), released);
+  return released;
 }
 
-void BatchTracker::release_within_limit(const std::vector<TrackedJob*>& elements) {
+void ArrayFeeder::release_within_limit(const std::vector<TrackedJob*>& elements,
+                                       std::vector<const TrackedJob*>& released) {
   Count counted = 0;
   std::set<std::string> counted_pieces;
   const auto count = [&](const TrackedJob& element) {
@@ -88,17 +87,17 @@ void BatchTracker::release_within_limit(const std::vector<TrackedJob*>& elements
     const bool has_room =
         element->piece_id.empty() ? counted < element->job->spec.most_at_once : is_only_piece;
     if (!has_room) continue;
-    element->has_turn_for_release = true;
+    element->hold.give_turn_for_release();
     count(*element);
-    adjustments_.add(element->account(), {Adjustment::release, element->local_id});
+    released.push_back(element);
   }
 }
 
-void BatchTracker::reopen_arrays() {
+void ArrayFeeder::reopen() {
   for (const ActivityId array : std::exchange(closed_arrays_, {})) {
     const std::vector<TrackedJob*> elements = elements_of(array);
     const auto waits = [](const TrackedJob* element) {
-      return element->state() == Tracking::unsubmitted && !element->is_held;
+      return element->state() == Tracking::unsubmitted && !element->hold.is_held();
     };
     const auto first = std::ranges::find_if(elements, waits);
     if (first == elements.end()) continue;
@@ -108,14 +107,13 @@ void BatchTracker::reopen_arrays() {
     }
     for (const TrackedJob* element : elements) {
       submits_.remove(element->id());
-      if (waits(element)) await_turn(*element, element->submits.not_before);
+      if (waits(element)) submits_.add(*element->job, element->submits.not_before);
     }
   }
   std::erase_if(piece_sizes_, [this](const auto& entry) { return elements_of(entry.first).empty(); });
 }
 
-// Empty if the job must go by itself.
-ArrayPiece BatchTracker::piece_from(const TrackedJob& first) {
+ArrayPiece ArrayFeeder::piece_from(const TrackedJob& first) {
   const Activity& activity = first.job->activity;
   const SchedulerConfig& config = *parts_.status.config();
   if (!activity.parent || goes_singly(*first.job)) return {};
@@ -130,14 +128,13 @@ ArrayPiece BatchTracker::piece_from(const TrackedJob& first) {
     const TrackedJob& element = next->second;
     const Activity& sibling = element.job->activity;
     if (sibling.parent != activity.parent || sibling.array_index.value() - piece.offset >= bound) break;
-    if (element.state() == Tracking::unsubmitted && !element.is_held)
+    if (element.state() == Tracking::unsubmitted && !element.hold.is_held())
       piece.elements[*sibling.array_index] = sibling.id;
   }
   return piece;
 }
 
-// A piece is taken whole or not at all, so one that is larger than a limit would wait for ever.
-void BatchTracker::resize_pieces(ActivityId array, size_t tried, const CommandResult& result) {
+void ArrayFeeder::resize_pieces(ActivityId array, size_t tried, const CommandResult& result) {
   if (result.status == 0) {
     if (piece_sizes_.contains(array)) piece_sizes_[array] = 2 * tried;
     return;
@@ -147,8 +144,7 @@ void BatchTracker::resize_pieces(ActivityId array, size_t tried, const CommandRe
     piece_sizes_[array] = std::max<size_t>(1, tried / 4);
 }
 
-// Gives each row of a piece the comment and the directory that its element would have had by itself.
-void BatchTracker::name_elements(std::vector<ListedJob>& rows) const {
+void ArrayFeeder::name_elements(std::vector<ListedJob>& rows) const {
   std::unordered_map<std::string_view, const Job*> by_id;
   for (const auto& [id, tracked] : jobs_) {
     if (tracked.job->activity.parent && tracked.job->ours()) by_id[tracked.local_id] = tracked.job.get();
