@@ -11,6 +11,7 @@
 #include "common/text_table.h"
 #include "service/daemon/audit_file.h"
 #include "service/daemon/commands.h"
+#include "service/daemon/saved_logins.h"
 #include "service/daemon/state_folder.h"
 
 namespace besd {
@@ -52,6 +53,18 @@ ActAsStateOwner::~ActAsStateOwner() {
   if (setegid(getgid()) != 0) std::abort();
 }
 
+void bring_logins_up_to_date(const Settings& settings) {
+  if (!has_plain_login_files(settings.state)) return;
+  const ActAsStateOwner owner(settings);
+  Descriptor lock;
+  try {
+    lock = claim_state_folder(settings);
+  } catch (const std::runtime_error& error) {
+    fail("the logins are still an older besd's; restart the service, which upgrades them ({})", error.what());
+  }
+  upgrade_logins(settings.state);
+}
+
 void make_state_folder(const Settings& settings) {
   if (!std::filesystem::exists(settings.state))
     std::cerr << fmt::format("besd: making the new state folder {}; no running service uses it\n",
@@ -69,8 +82,8 @@ void add_user(const Settings& settings, const std::string& name, const std::stri
   const std::string password = read_password();
   make_state_folder(settings);
   const ActAsStateOwner owner(settings);
-  const UserFile users(settings.state);
-  users.save(name, password, account, administrator);
+  const UserTable users(settings.state);
+  set_password(users, name, password, account, administrator);
   // A user that already existed may have kept its account and role, so the saved record decides.
   const PasswordUser saved = users.load().at(name);
   const std::string role = name_of(saved.administrator ? Role::administrator : Role::user);
@@ -90,17 +103,19 @@ void add_user(const Settings& settings, const std::string& name, const std::stri
 }
 
 void remove_user(const Settings& settings, const std::string& name) {
+  require_state_folder(settings);
   const ActAsStateOwner owner(settings);
-  const bool removed = UserFile(settings.state).remove(name);
+  const bool removed = UserTable(settings.state).remove(name);
   if (!removed) fail("there is no user {}", in_quotes(name));
   record_in_audit_file(settings.state, {fmt::format("remove the user \"{}\"", name)});
 }
 
 void list_users(const Settings& settings, bool as_json) {
   require_state_folder(settings);
+  const ActAsStateOwner owner(settings);
   Json list = Json::array();
   Table table({"NAME", "ACCOUNT", "ROLE", "EXPIRES"});
-  for (const auto& [name, user] : UserFile(settings.state).load()) {
+  for (const auto& [name, user] : UserTable(settings.state).load()) {
     const std::string account = user.account.empty() ? name : user.account;
     const std::string role = name_of(user.administrator ? Role::administrator : Role::user);
     list.push_back({{"name", name}, {"account", account}, {"role", role}});

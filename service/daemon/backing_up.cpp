@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/failure.h"
+#include "service/core/logins/merging.h"
 #include "service/core/store/backup.h"
 #include "service/daemon/commands.h"
 #include "service/daemon/saved_logins.h"
@@ -42,15 +43,23 @@ void copy_to(const Descriptor& source, const Path& file) {
   checked(fsync(target.get()), "cannot write", file.native());
 }
 
-// By second names, so that the state folder is never without a store.
+// By second names, so that the state folder is never without a store. The logins are changed in place, so
+// they are copied.
 void keep_present_state(const Settings& settings) {
-  Strings names = login_file_names();
-  names.insert(names.end(), {"besd.db", "besd.db-wal"});
-  std::erase_if(names, [&](const std::string& name) { return !fs::exists(settings.state / name); });
+  Strings names = key_file_names();
+  std::ranges::copy(plain_login_files(), std::back_inserter(names));
+  names.insert(names.end(), {"besd.db", "besd.db-wal", "logins.db", "logins.db-wal"});
+  std::erase_if(names, [&](const std::string& name) { return !fs::is_regular_file(settings.state / name); });
   if (names.empty()) return;
   const Path kept = draft_of_kept_state(settings);
   make_folder(kept);
-  for (const auto& name : names) fs::create_hard_link(settings.state / name, kept / name);
+  for (const auto& name : names) {
+    if (name.starts_with(login_database_name)) {
+      copy_to(open_file(settings.state / name, O_RDONLY), kept / name);
+    } else {
+      fs::create_hard_link(settings.state / name, kept / name);
+    }
+  }
   sync_folder(kept);
 }
 
@@ -92,12 +101,12 @@ void back_up(const Settings& settings, const Path& backup) {
   if (fs::exists(restored_store(settings)))
     fail("a restore in {} has not been completed; start besd, which completes it", settings.state.string());
   SavedFiles files;
-  for (const std::string& name : login_file_names()) {
+  for (const std::string& name : key_file_names()) {
     if (fs::exists(settings.state / name)) files[name] = read_file(settings.state / name);
   }
   if (fs::exists(settings.store_file())) {
     const ActAsStateOwner owner(settings);
-    mark_logins_as_saved(settings.state, files);
+    files[login_database_name] = snapshot_of_logins(settings.state);
   }
   write_backup(settings.store_file(), files, backup);
 }

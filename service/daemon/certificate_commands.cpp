@@ -72,23 +72,20 @@ std::vector<IssuedPair> issue_as_state_owner(const Settings& settings, const std
 size_t revoke_where(const Settings& settings, const std::function<bool(const IssuedCertificate&)>& is_meant) {
   require_state_folder(settings);
   const ActAsStateOwner owner(settings);
+  const CertificateRegister issued(settings.state);
+  const IssuedCertificates all = issued.list();
+  std::set<std::string> keys;
+  for (const IssuedCertificate& one : all) {
+    if (is_meant(one)) keys.insert(first_serial_of(one.serial));
+  }
+  if (keys.empty()) return 0;
+  issued.revoke(keys);
   Strings actions;
-  CertificateRegister(settings.state).change([&](IssuedCertificates& all) {
-    std::set<std::string> keys;
-    for (const IssuedCertificate& one : all) {
-      if (is_meant(one)) keys.insert(first_serial_of(one.serial));
-    }
-    const auto has_such_key = [&](const IssuedCertificate& one) {
-      return keys.contains(first_serial_of(one.serial));
-    };
-    for (const IssuedCertificate& one : all) {
-      if (has_such_key(one))
-        actions.push_back(fmt::format("revoke certificate {} of the {} \"{}\"", one.serial, name_of(one.role),
-                                      one.subject));
-    }
-    std::erase_if(all, has_such_key);
-  });
-  if (actions.empty()) return 0;
+  for (const IssuedCertificate& one : all) {
+    if (keys.contains(first_serial_of(one.serial)))
+      actions.push_back(
+          fmt::format("revoke certificate {} of the {} \"{}\"", one.serial, name_of(one.role), one.subject));
+  }
   record_in_audit_file(settings.state, actions);
   std::cerr << fmt::format("besd: revoked {} certificate{}\n", actions.size(),
                            actions.size() == 1 ? "" : "s");
@@ -159,6 +156,7 @@ void revoke_serial(const Settings& settings, const std::string& serial) {
 
 void list_certificates(const Settings& settings, bool as_json) {
   require_state_folder(settings);
+  const ActAsStateOwner owner(settings);
   IssuedCertificates all = CertificateRegister(settings.state).list();
   std::ranges::stable_sort(all, {}, &IssuedCertificate::expires);
   const Time now = current_time();

@@ -36,8 +36,8 @@ class Checker {
                                                 {settings_.server_key(), 007},
                                                 {settings_.auth.map_file, 022},
                                                 {settings_.auth.ca_folder, 022}};
-    for (const char* name : {"ca.key", "admin.key", "admin.password", "client.toml", "users", "tokens",
-                             "sessions", "besd.db", "credentials"})
+    for (const char* name :
+         {"ca.key", "admin.key", "admin.password", "client.toml", "logins.db", "besd.db", "credentials"})
       closed.emplace_back(settings_.state / name, 077);
     if (settings_.certificate.empty()) closed[1].second = 077;
     for (const auto& entry : closed) {
@@ -86,7 +86,7 @@ class Checker {
   }
 
   void check_accounts() {
-    check([&] { return fmt::format("password users read: {}", UserFile(settings_.state).load().size()); });
+    check([&] { return fmt::format("password users read: {}", UserTable(settings_.state).load().size()); });
     if (settings_.auth.map_file.empty()) return;
     check([&] {
       auto [map, problems] = parse_grid_map(read_file(settings_.auth.map_file), settings_.auth.map_file);
@@ -160,7 +160,7 @@ class Checker {
     constexpr size_t most = 50;
     if (!settings_.auth.several_accounts) return {account_of(geteuid()).name};
     std::set<std::string> all;
-    for (const auto& [name, user] : UserFile(settings_.state).load())
+    for (const auto& [name, user] : UserTable(settings_.state).load())
       all.insert(user.account.empty() ? name : user.account);
     if (const Path& file = settings_.auth.map_file; !file.empty()) {
       for (const auto& [subject, accounts] : parse_grid_map(read_file(file), file).map)
@@ -223,11 +223,9 @@ bool check_installation(const Settings& settings, const Path& certificate) {
   checker.check_services();
   if (!peer.chain.empty()) {
     checker.check([&] {
-      const TokenFile tokens(settings.state);
+      const TokenTable tokens(settings.state);
       const PageSessions sessions(settings.state);
-      const AuthHelp help{.tokens = tokens,
-                          .sessions = sessions,
-                          .certificate_seen = [](const std::string& /*serial*/, Time /*expires*/) {}};
+      const AuthHelp help{.tokens = tokens, .sessions = sessions};
       const Caller caller = Authenticator(settings.auth, help).identify_certificate(peer);
       return fmt::format("{} has the role {} and {}", caller.owner.name, name_of(caller.role),
                          caller.accounts.empty() ? "no account" : "runs as " + join(caller.accounts, " or "));

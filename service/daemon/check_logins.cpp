@@ -88,7 +88,7 @@ Strings login_warnings(const Settings& settings) {
   // Tokens are short-lived by design, and their owners replace them.
   const Time soon = current_time() + std::chrono::days(7);
   Strings warnings;
-  for (const AccessToken& token : TokenFile(settings.state).unexpired()) {
+  for (const AccessToken& token : TokenTable(settings.state).unexpired()) {
     if (token.expires >= soon) continue;
     const std::string name = token.name.empty() ? "" : fmt::format(" ({})", token.name);
     warnings.push_back(fmt::format("the token {}{} of {} expires on {}", token.id, name, token.owner.name,

@@ -27,7 +27,9 @@ void restore(const Settings& settings, const Path& backup);
 // Prints each finding. False if any needs attention. The certificate, if given, is looked up as a caller.
 bool check_installation(const Settings& settings, const Path& certificate);
 
-// Making one is allowed before the first start, but a mistyped --state looks just the same, so it says so.
+// For a command that reads the logins. Throws if they are an older besd's, and that besd still runs.
+void bring_logins_up_to_date(const Settings& settings);
+// A state folder may be made before the first start. A mistyped --state looks just the same, so this says so.
 void make_state_folder(const Settings& settings);
 void require_state_folder(const Settings& settings);
 

@@ -40,7 +40,7 @@ class Daemon {
   WorkerPools pools_;
   Store store_;
   const std::string password_;
-  TokenFile tokens_;
+  TokenTable tokens_;
   PageSessions sessions_;
   Writer writer_;
   ChangeFeed changes_;

@@ -20,6 +20,11 @@ struct DaemonArguments {
   int days = 365;
 
   Settings settings() const { return Settings::load(places); }
+  Settings with_logins() const {
+    Settings loaded = settings();
+    bring_logins_up_to_date(loaded);
+    return loaded;
+  }
 };
 
 void add_user_commands(CLI::App& app, DaemonArguments& given) {
@@ -30,15 +35,15 @@ void add_user_commands(CLI::App& app, DaemonArguments& given) {
   add->add_option("--account", given.account, "The account that its jobs run as (default: NAME)")
       ->type_name("ACCOUNT");
   add->add_flag("--admin", given.administrator, "Make it an administrator");
-  add->callback([&] { add_user(given.settings(), given.name, given.account, given.administrator); });
+  add->callback([&] { add_user(given.with_logins(), given.name, given.account, given.administrator); });
 
   CLI::App* remove = user->add_subcommand("remove", "Remove a user");
   remove->add_option("NAME", given.name)->required();
-  remove->callback([&] { remove_user(given.settings(), given.name); });
+  remove->callback([&] { remove_user(given.with_logins(), given.name); });
 
   CLI::App* list = user->add_subcommand("list", "List the users");
   list->add_flag("--json", given.json, "Print JSON instead of a table");
-  list->callback([&] { list_users(given.settings(), given.json); });
+  list->callback([&] { list_users(given.with_logins(), given.json); });
 }
 
 void add_certificate_commands(CLI::App& app, DaemonArguments& given) {
@@ -60,7 +65,7 @@ void add_certificate_commands(CLI::App& app, DaemonArguments& given) {
     Role role = Role::user;
     if (given.node) role = Role::node;
     if (given.administrator) role = Role::administrator;
-    issue_certificates(given.settings(), given.name, given.file, role, given.days);
+    issue_certificates(given.with_logins(), given.name, given.file, role, given.days);
   });
 
   CLI::App* revoke = cert->add_subcommand(
@@ -71,20 +76,20 @@ void add_certificate_commands(CLI::App& app, DaemonArguments& given) {
   revoke->callback([&] {
     if (given.name.empty() == given.serial.empty())
       throw CLI::ValidationError("give either a SUBJECT or --serial");
-    if (given.serial.empty()) return revoke_certificates(given.settings(), given.name);
-    revoke_serial(given.settings(), given.serial);
+    if (given.serial.empty()) return revoke_certificates(given.with_logins(), given.name);
+    revoke_serial(given.with_logins(), given.serial);
   });
 
   CLI::App* list = cert->add_subcommand("list", "List those that are not revoked, the first to expire first");
   list->add_flag("--json", given.json, "Print JSON instead of a table");
-  list->callback([&] { list_certificates(given.settings(), given.json); });
+  list->callback([&] { list_certificates(given.with_logins(), given.json); });
 }
 
 void add_installation_commands(CLI::App& app, DaemonArguments& given) {
   CLI::App* check = app.add_subcommand("check", "Say whether this installation is sound");
   check->add_option("--cert", given.file, "Also say which account this certificate gets")->type_name("FILE");
   check->callback([&] {
-    if (!check_installation(given.settings(), given.file)) throw CLI::RuntimeError(1);
+    if (!check_installation(given.with_logins(), given.file)) throw CLI::RuntimeError(1);
   });
   app.add_subcommand("client-settings",
                      "Print the one file that all of the cluster's clients and agents need")
@@ -96,7 +101,7 @@ void add_installation_commands(CLI::App& app, DaemonArguments& given) {
   CLI::App* backup = app.add_subcommand(
       "backup", "Save the store, the keys and the users in a new file, also while the service runs");
   backup->add_option("FILE", given.file)->required();
-  backup->callback([&] { back_up(given.settings(), given.file); });
+  backup->callback([&] { back_up(given.with_logins(), given.file); });
   CLI::App* put_back =
       app.add_subcommand("restore", "Put a backup in the state folder. Stop the service first");
   put_back->add_option("FILE", given.file)->required();

@@ -1,8 +1,4 @@
-// The files of the state folder that logins depend on, as a backup holds them.
-//
-// A revocation leaves no trace but a missing line, so a restore must know which side is the later one. Each
-// backup therefore adds a mark to users.backups, certificates.backups and tokens.backups, which are saved and
-// put back with the logins. Logins that bear a backup's mark descend from it.
+// The files of the state folder that logins depend on: in a backup, in a restore, and in an upgrade.
 #pragma once
 
 #include "common/text.h"
@@ -10,11 +6,13 @@
 
 namespace besd {
 
-// Staging passwords are left out on purpose.
-Strings login_file_names();
+// The keys, the certificates and the administrator's password. Staging passwords are left out on purpose.
+Strings key_file_names();
 
-// Marks the state folder, and adds the marks to the files that were read from it.
-void mark_logins_as_saved(const Path& state, SavedFiles& files);
+// If an older besd has left its logins in plain files.
+bool has_plain_login_files(const Path& state);
+// Takes those into logins.db, and moves them to the folder "logins-1.1". No service may be running.
+void upgrade_logins(const Path& state);
 
 // No revocation that the folder or the backup knows of is undone. The authority comes from the backup. If
 // this is interrupted, a second call finishes it.

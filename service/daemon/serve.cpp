@@ -11,6 +11,7 @@
 #include "common/failure.h"
 #include "service/daemon/commands.h"
 #include "service/daemon/daemon.h"
+#include "service/daemon/saved_logins.h"
 #include "service/daemon/state_folder.h"
 
 namespace besd {
@@ -81,6 +82,7 @@ void announce_ready() {
 void serve(Settings settings) {
   const sigset_t signals = prepare_process();
   const Descriptor lock = claim_state_folder(settings);
+  upgrade_logins(settings.state);
   fit_to_descriptor_limit(settings);
   HttpServer server(settings.host, settings.port, settings.http);
   check_privilege(settings, server);

@@ -117,8 +117,9 @@ std::string provision(const Settings& settings) {
   const Path password_file = settings.state / "admin.password";
   if (!std::filesystem::exists(password_file)) {
     const std::string password = random_token();
-    const UserFile users(settings.state);
-    if (!users.load().contains(administrator_login)) users.save(administrator_login, password, "", true);
+    const UserTable users(settings.state);
+    if (!users.load().contains(administrator_login))
+      set_password(users, administrator_login, password, "", true);
     write_file_atomically(password_file, password);
   }
   return read_file(password_file);

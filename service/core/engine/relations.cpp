@@ -7,7 +7,7 @@ namespace besd {
 namespace {
 
 // Nothing if the end is one that the dependency accepts.
-std::optional<Ending> disappointment(const Dependency& dependency, const Activity& ended) {
+std::optional<Ending> unmet_dependency(const Dependency& dependency, const Activity& ended) {
   if (!dependency.must_finish || ended.state == State::finished) return std::nullopt;
   return Ending::failed(reason::dependency, fmt::format("activity {}, which it depends on, ended as {}",
                                                         ended.id, name_of(ended.state)));
@@ -88,15 +88,13 @@ void Engine::find_consequences(Transaction& transaction, const Activity& before,
 
 void Engine::pass_to_elements(const StoreReader& store, const Activity& before, const Activity& array,
                               Consequences& next) const {
-  const bool was_getting_ready = before.phase != Phase::awaiting_elements && !before.has_ended();
-  Event event{Event::unblocked, clock_.wall()};
-  if (was_getting_ready && array.has_ended()) {
-    event.ending = ending_with(array);
-  } else if (!was_getting_ready && array.cancel_requested && !before.cancel_requested) {
-    event.kind = Event::cancel;
-  } else if (!was_getting_ready || array.phase != Phase::awaiting_elements) {
-    return;
-  }
+  const bool was_preparing = before.phase != Phase::awaiting_elements && !before.has_ended();
+  const bool failed_while_preparing = was_preparing && array.has_ended();
+  const bool became_ready = was_preparing && array.phase == Phase::awaiting_elements;
+  const bool newly_cancelled = !was_preparing && array.cancel_requested && !before.cancel_requested;
+  if (!failed_while_preparing && !became_ready && !newly_cancelled) return;
+  Event event{newly_cancelled ? Event::cancel : Event::unblocked, clock_.wall()};
+  if (failed_while_preparing) event.ending = ending_with(array);
   const std::vector<ActivityId> elements = store.unfinished_elements_of(array.id);
   for (const ActivityId element : elements) next.emplace_back(element, event);
 }
@@ -112,7 +110,7 @@ void Engine::review_dependencies(StoreWriter& store, const Activity& waiting, Co
       continue;
     }
     const auto failure =
-        other ? disappointment(dependency, *other)
+        other ? unmet_dependency(dependency, *other)
               : Ending::failed(
                     reason::dependency,
                     fmt::format("activity {}, which it depends on, is no longer known", dependency.after));
@@ -131,11 +129,11 @@ void Engine::review_dependencies(StoreWriter& store, const Activity& waiting, Co
   next.emplace_back(waiting.id, std::move(event));
 }
 
-// One that still awaits its files hears of a failure once they have come, so that its client's upload is not
-// cut off.
+// A dependent job that still awaits its files hears of a failure once the files have come, so that its
+// client's upload is not cut off.
 void Engine::tell_dependents(StoreWriter& store, const Activity& ended, Consequences& next) const {
   for (const auto& [id, dependency] : store.dependents_of(ended.id)) {
-    const auto failure = disappointment(dependency, ended);
+    const auto failure = unmet_dependency(dependency, ended);
     if (!failure) store.remove_dependency(id, ended.id);
     if (failure || !store.has_dependencies(id))
       next.emplace_back(id, Event{Event::unblocked, clock_.wall(), failure.value_or(Ending{})});

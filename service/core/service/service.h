@@ -8,11 +8,11 @@
 
 #include "common/files.h"
 #include "dynattrs/cache/node_cache.h"
+#include "service/core/logins/page_sessions.h"
 #include "service/core/service/access.h"
 #include "service/core/service/filter_answer.h"
 #include "service/core/service/settings.h"
 #include "service/core/service/worker_pools.h"
-#include "service/core/tokens/page_sessions.h"
 #include "service/model/activity/access_token.h"
 #include "service/model/activity/findings.h"
 #include "service/model/activity/refusal.h"

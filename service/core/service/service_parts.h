@@ -4,12 +4,12 @@
 #include "service/accounts/runner_client/credential_files.h"
 #include "service/core/engine/engine.h"
 #include "service/core/history/recorder.h"
+#include "service/core/logins/page_sessions.h"
 #include "service/core/service/file_terms.h"
 #include "service/core/service/log_watch.h"
 #include "service/core/service/service.h"
 #include "service/core/service/upload_times.h"
 #include "service/core/service/waiting.h"
-#include "service/core/tokens/page_sessions.h"
 
 namespace besd {
 
@@ -28,7 +28,7 @@ struct ServiceParts {
   const Executor& stager;
   const RunnerClient& runner;
   const CredentialFiles& credentials;
-  TokenFile& tokens;
+  TokenTable& tokens;
   PageSessions& sessions;
   LogWatch& logs;
   WorkerPools& pools;

@@ -85,7 +85,7 @@ bool ran_to_its_own_end(const Evidence& evidence) {
 }
 
 // A scheduler's state can be as vague as "failed" or "cancelled" where its message to the job is not.
-Ending sharpened(const Ending& ending, const std::optional<Ending>& cause) {
+Ending with_exact_cause(const Ending& ending, const std::optional<Ending>& cause) {
   if (!cause || cause->cancelled) return ending;
   const std::string& code = ending.failure.code;
   const bool is_vague =
@@ -113,7 +113,7 @@ Conclusion from_ended_copy(const TrackedJob& tracked, const ListedJob& copy, con
         tracked.cancel_requested() ? Ending::by_request() : Ending::failed(reason::lost, why);
     return end_after_second_look(tracked, ending, evidence.now);
   }
-  if (!tracked.cancel_requested()) event.ending = sharpened(event.ending, evidence.cause);
+  if (!tracked.cancel_requested()) event.ending = with_exact_cause(event.ending, evidence.cause);
   return {Conclusion::end, event};
 }
 
@@ -200,7 +200,7 @@ Conclusion from_closed(const TrackedJob& tracked, const Evidence& evidence) {
   // After a requeue, the messages are about an earlier attempt.
   const ListedJob* copy = ended_copy(tracked, tracked.inspection.copies);
   const bool cause_is_current = copy == nullptr || copy->restarts == 0;
-  if (cause_is_current && !tracked.cancel_requested()) ending = sharpened(ending, evidence.cause);
+  if (cause_is_current && !tracked.cancel_requested()) ending = with_exact_cause(ending, evidence.cause);
   return end_as(tracked, ending, evidence.now);
 }
 

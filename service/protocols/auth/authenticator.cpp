@@ -13,6 +13,7 @@ Authenticator::Authenticator(AuthSettings settings, AuthHelp help)
     : settings_(std::move(settings)),
       help_(std::move(help)),
       authority_(settings_.state),
+      logins_(settings_.state),
       users_(settings_.state),
       own_account_(account_of(geteuid()).name),
       secret_(random_token()),
@@ -20,10 +21,6 @@ Authenticator::Authenticator(AuthSettings settings, AuthHelp help)
       refusals_(settings_.failed_logins_per_minute, 0ms),
       verdicts_(from_seconds(settings_.password_cache_seconds)) {
   if (const Strings problems = reload(); !problems.empty()) fail("{}", join(problems, "\n"));
-}
-
-std::string Authenticator::own_files_stamp() const {
-  return file_stamp(users_.file()) + file_stamp(authority_.issued().file());
 }
 
 void Authenticator::stop() {
@@ -47,7 +44,7 @@ Strings Authenticator::load(bool site_files_too) {
       problems.emplace_back(error.what());
     }
   };
-  site->stamp = own_files_stamp();
+  attempt([&] { site->edition = logins_.edition(); });
   ++site->generation;
   attempt([&] { site->users = users_.load(); });
   attempt([&] { site->issued = authority_.issued().roles(); });
@@ -71,9 +68,10 @@ Strings Authenticator::load(bool site_files_too) {
 }
 
 std::shared_ptr<const Authenticator::Site> Authenticator::current() {
-  const std::string stamp = own_files_stamp();
+  // While the logins cannot be read, those that were read before go on counting.
+  const Answer<std::int64_t> edition = answer_of([this] { return logins_.edition(); });
   std::unique_lock lock(mutex_);
-  if (site_->stamp != stamp) {
+  if (edition && site_->edition != *edition) {
     lock.unlock();
     for (const auto& problem : load(false)) log_error("{}; keeping what was read before", problem);
     lock.lock();

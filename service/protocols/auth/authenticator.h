@@ -3,7 +3,7 @@
 
 #include "common/accounts.h"
 #include "common/threads.h"
-#include "service/core/tokens/page_sessions.h"
+#include "service/core/logins/page_sessions.h"
 #include "service/protocols/auth/account_verdicts.h"
 #include "service/protocols/auth/authority.h"
 #include "service/protocols/auth/grid_map.h"
@@ -40,7 +40,7 @@ struct AuthSettings {
 
 // What the authenticator needs of the rest of the service.
 struct AuthHelp {
-  const TokenFile& tokens;
+  const TokenTable& tokens;
   const PageSessions& sessions;
   // Why MUNGE's word is not enough for this account, if it is not. It may wait, and throws if it cannot tell.
   std::function<std::optional<std::string>(const Account&)> objection_to;
@@ -70,13 +70,12 @@ class Authenticator {
     std::shared_ptr<const GridMap> map = std::make_shared<const GridMap>();
     std::map<std::string, Role> issued;
     std::map<std::string, PasswordUser> users;
-    std::string stamp;  // Of the two files that besd's own commands change.
+    std::int64_t edition = 0;  // Of the logins, which besd's own commands change.
   };
 
   // authenticator.cpp
   std::shared_ptr<const Site> current();
   Strings load(bool site_files_too);
-  std::string own_files_stamp() const;
   Answer<Caller> give_place(Peer& peer, Caller caller) const;
   // `judge` may wait, so it runs on another thread unless its verdict is known.
   void judge_account(const Peer& peer, const std::string& key, std::function<Caller()> judge,
@@ -114,7 +113,8 @@ class Authenticator {
   const AuthSettings settings_;
   const AuthHelp help_;
   const Authority authority_;
-  const UserFile users_;
+  const LoginDatabase logins_;
+  const UserTable users_;
   const std::string own_account_;
   const std::string secret_;
   const MungeSecrets munge_secrets_;

@@ -145,9 +145,9 @@ std::vector<IssuedPair> Authority::issue(const std::vector<Subject>& subjects, R
   pairs.reserve(subjects.size());
   for (const Subject& subject : subjects)
     pairs.push_back(make_pair(subject, days, end_entity("clientAuth"), signer));
-  issued().change([&](IssuedCertificates& all) {
-    for (const IssuedPair& pair : pairs) all.push_back(entry_for(pair.certificate.get(), role));
-  });
+  IssuedCertificates entries;
+  for (const IssuedPair& pair : pairs) entries.push_back(entry_for(pair.certificate.get(), role));
+  issued().add(entries);
   return pairs;
 }
 
@@ -159,18 +159,9 @@ Certificate Authority::renew(const X509* old) const {
   const std::string serial = first_serial + random_token().substr(0, 6);
   Certificate renewed = certify(X509_get0_pubkey(old), subject_of(old), days, end_entity("clientAuth"),
                                 signer_in(state_), serial);
-  const auto has_same_key = [&](const IssuedCertificate& one) {
-    return first_serial_of(one.serial) == first_serial;
-  };
-  issued().change([&](IssuedCertificates& all) {
-    const auto found = std::ranges::find_if(all, has_same_key);
-    if (found == all.end()) fail("the certificate {} has been revoked", subject_of(old).text());
-    const Role role = found->role;
-    // The old one is listed too, since the answer may be lost.
-    std::erase_if(all, has_same_key);
-    all.push_back(entry_for(old, role));
-    all.push_back(entry_for(renewed.get(), role));
-  });
+  // The old certificate stays listed, since the answer may be lost.
+  if (!issued().renew({entry_for(old, Role::node), entry_for(renewed.get(), Role::node)}))
+    fail("the certificate {} has been revoked", subject_of(old).text());
   return renewed;
 }
 

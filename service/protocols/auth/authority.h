@@ -2,7 +2,7 @@
 // its serial number is in the register, which also gives its role.
 #pragma once
 
-#include "service/protocols/auth/certificate_register.h"
+#include "service/core/logins/certificate_register.h"
 #include "service/protocols/auth/certificates.h"
 
 namespace besd {

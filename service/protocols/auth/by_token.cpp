@@ -40,7 +40,9 @@ void Authenticator::identify_token(const std::shared_ptr<Peer>& peer, const std:
       audit_refusal(*peer, "a token", caller.error().what());
     done(std::move(caller));
   };
-  judge_token(peer, help_.tokens.find(secret), audited);
+  const auto stored = answer_of([&] { return help_.tokens.find(secret); });
+  if (!stored) return audited(tl::unexpected(stored.error()));
+  judge_token(peer, *stored, audited);
 }
 
 Strings Authenticator::token_proofs(const std::string& hash_start, const Peer& peer,
@@ -56,7 +58,9 @@ Strings Authenticator::token_proofs(const std::string& hash_start, const Peer& p
 
 void Authenticator::identify_session(const std::shared_ptr<Peer>& peer, const PageCookie& shown,
                                      Reply<Caller> done) {
-  const auto session = help_.sessions.find(shown.secret);
+  const auto found = answer_of([&] { return help_.sessions.find(shown.secret); });
+  if (!found) return done(tl::unexpected(found.error()));
+  const std::shared_ptr<const StoredToken>& session = *found;
   const Time now = current_time();
   if (!session || session->token.expires <= now) return done(sign_in_has_ended(""));
   const bool has_key = PageSessions::has_key(*session, shown.key);
@@ -67,6 +71,8 @@ void Authenticator::identify_session(const std::shared_ptr<Peer>& peer, const Pa
         denied("the status page's cookie is not enough by itself; open the page, and go on from there"));
   }
   const auto token_id = PageSessions::token_behind(*session);
+  const auto stored = answer_of([&] { return token_id ? help_.tokens.with_id(*token_id) : session; });
+  if (!stored) return done(tl::unexpected(stored.error()));
   const auto judged = [session, token_id, has_key, done = std::move(done)](Answer<Caller> caller) {
     if (!caller && caller.error().kind() == Refusal::not_authorized)
       return done(sign_in_has_ended(", since the password, token or certificate behind it no longer counts"));
@@ -77,7 +83,7 @@ void Authenticator::identify_session(const std::shared_ptr<Peer>& peer, const Pa
     }
     done(std::move(caller));
   };
-  judge_token(peer, token_id ? help_.tokens.with_id(*token_id) : session, judged);
+  judge_token(peer, *stored, judged);
 }
 
 void Authenticator::judge_token(const std::shared_ptr<Peer>& peer,

@@ -1,6 +1,5 @@
 #include "service/protocols/auth/passwords.h"
 
-#include <algorithm>
 #include <cstring>
 
 #include <crypt.h>
@@ -8,27 +7,11 @@
 #include <security/pam_appl.h>
 
 #include "common/failure.h"
-#include "common/record_file.h"
 #include "service/protocols/auth/grid_map.h"
 
 namespace besd {
 
 namespace {
-
-// A record of the user file has these fields.
-constexpr size_t user_name_field = 0;
-constexpr size_t user_hash_field = 1;
-constexpr size_t user_role_field = 2;
-constexpr size_t user_account_field = 3;
-constexpr size_t user_fields = 4;
-
-Strings& find_or_add_user(Records& records, const std::string& name) {
-  for (Strings& record : records) {
-    if (record[user_name_field] == name) return record;
-  }
-  records.push_back({name, "", "user", ""});
-  return records.back();
-}
 
 void check_user_name(const std::string& name) {
   if (!is_account_name(name))
@@ -63,39 +46,15 @@ void no_delay(int /*status*/, unsigned /*microseconds*/, void* /*data*/) {}
 
 }  // namespace
 
-std::map<std::string, PasswordUser> UserFile::load() const {
-  std::map<std::string, PasswordUser> users;
-  for (const Strings& record : read_records(file_, user_fields)) {
-    users[record[user_name_field]] = {.hash = record[user_hash_field],
-                                      .account = record[user_account_field],
-                                      .administrator = record[user_role_field] == "administrator"};
-  }
-  return users;
-}
-
-void UserFile::save(const std::string& name, const std::string& password, const std::string& account,
-                    bool administrator) const {
+void set_password(const UserTable& users, const std::string& name, const std::string& password,
+                  const std::string& account, bool administrator) {
   check_user_name(name);
   if (!account.empty()) check_user_name(account);
   const std::string hash = new_hash(password);
   if (password.empty() || clean_text(password) != password || hash.empty())
     fail("the password must be 1 to {} bytes of UTF-8 text, on standard input",
          CRYPT_MAX_PASSPHRASE_SIZE - 1);
-  change_records(file_, user_fields, [&](Records& records) {
-    Strings& record = find_or_add_user(records, name);
-    record[user_hash_field] = hash;
-    if (administrator) record[user_role_field] = "administrator";
-    if (!account.empty()) record[user_account_field] = account;
-  });
-}
-
-bool UserFile::remove(const std::string& name) const {
-  bool removed = false;
-  change_records(file_, user_fields, [&](Records& records) {
-    const auto is_the_user = [&](const Strings& record) { return record[user_name_field] == name; };
-    removed = std::erase_if(records, is_the_user) > 0;
-  });
-  return removed;
+  users.save(name, {hash, account, administrator});
 }
 
 bool matches_hash(const std::string& password, const std::string& hash) {

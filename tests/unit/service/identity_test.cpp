@@ -1,6 +1,6 @@
 #include <rapidcheck.h>
 
-#include "service/core/tokens/page_sessions.h"
+#include "service/core/logins/page_sessions.h"
 #include "service/model/activity/staging_rules.h"
 #include "service/model/activity/subject.h"
 #include "service/protocols/auth/grid_map.h"

@@ -4,7 +4,7 @@
 
 #include <deque>
 
-#include "service/core/tokens/token_file.h"
+#include "service/core/logins/token_table.h"
 
 namespace besd {
 
@@ -19,15 +19,15 @@ struct PageSession {
 // Any thread may call it.
 class PageSessions {
  public:
-  explicit PageSessions(const Path& state) : file_(state, "sessions") {}
+  explicit PageSessions(const Path& state) : table_(state, TokenTable::Kind::sign_ins) {}
 
   PageLink make_link(const Caller& maker);
   // Nothing if the link is unknown, used or too old.
   std::optional<PageSession> sign_in(const std::string& code);
-  void sign_out(const std::string& id) { file_.remove(id); }
+  void sign_out(const std::string& id) { table_.remove(id); }
 
   // Null if there is none. It may have expired.
-  std::shared_ptr<const StoredToken> find(const std::string& cookie) const { return file_.find(cookie); }
+  std::shared_ptr<const StoredToken> find(const std::string& cookie) const { return table_.find(cookie); }
   static bool has_key(const StoredToken& session, const std::string& key);
   // A download cannot have the key in a header. A ticket stands in for it, to read one path for a minute.
   static std::string make_ticket(const std::string& key, std::string_view path, Time now);
@@ -45,7 +45,7 @@ class PageSessions {
   std::optional<StoredToken> take_link(const std::string& code);
   void make_room_for(const Owner& owner);
 
-  TokenFile file_;
+  TokenTable table_;
   std::mutex mutex_;        // Guards links_.
   std::deque<Link> links_;  // The oldest first.
 };

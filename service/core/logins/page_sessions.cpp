@@ -1,4 +1,4 @@
-#include "service/core/tokens/page_sessions.h"
+#include "service/core/logins/page_sessions.h"
 
 #include <algorithm>
 
@@ -50,29 +50,29 @@ std::optional<StoredToken> PageSessions::take_link(const std::string& code) {
 }
 
 void PageSessions::make_room_for(const Owner& owner) {
-  std::vector<AccessToken> own = file_.unexpired();
+  std::vector<AccessToken> own = table_.unexpired();
   std::erase_if(own, [&](const AccessToken& token) { return token.owner != owner; });
-  const std::string oldest = std::ssize(own) >= most_per_owner ? own.front().id : "";
-  const Time now = current_time();
-  file_.remove_where([&](const AccessToken& token) { return token.expires <= now || token.id == oldest; });
+  if (std::ssize(own) >= most_per_owner) table_.remove(own.front().id);
 }
 
-// A session needs no name, so that field holds the hash of its key.
 std::optional<PageSession> PageSessions::sign_in(const std::string& code) {
   std::optional<StoredToken> stored = take_link(code);
   if (!stored) return std::nullopt;
   const std::string key = random_token();
   AccessToken& token = stored->token;
   token.id = random_token();
-  token.name = sha256_hex(key);
+  stored->page_key_hash = sha256_hex(key);
   token.created = current_time();
   token.expires = std::min(token.expires, token.created + session_lasts);
-  make_room_for(token.owner);
-  return PageSession{token, file_.add(*stored, SIZE_MAX).value(), key};
+  // Another sign-in of the same owner may take the room first.
+  while (true) {
+    make_room_for(token.owner);
+    if (const auto cookie = table_.add(*stored, most_per_owner)) return PageSession{token, *cookie, key};
+  }
 }
 
 bool PageSessions::has_key(const StoredToken& session, const std::string& key) {
-  return sha256_hex(key) == session.token.name;
+  return sha256_hex(key) == session.page_key_hash;
 }
 
 // It is "END.HMAC", made with the hash of the key, so nothing is stored for it.
@@ -86,7 +86,7 @@ bool PageSessions::has_ticket(const StoredToken& session, std::string_view ticke
   const auto parts = split(ticket, ".");
   if (parts.size() != 2) return false;
   const std::int64_t end = parse_number<std::int64_t>(parts[0]).value_or(0);
-  const std::string& key_hash = session.token.name;
+  const std::string& key_hash = session.page_key_hash;
   return to_milliseconds(now) < end && is_hmac_of(parts[1], key_hash, ticket_claim(end, path));
 }
 

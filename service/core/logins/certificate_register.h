@@ -1,11 +1,10 @@
-// The certificates that the service's authority has issued and not revoked. The file "certificates" decides
-// which count, and keeps the form that the first release reads. "certificate-dates" says when they expire.
+// The certificates that the service's authority has issued and not revoked.
 #pragma once
 
-#include <functional>
 #include <map>
+#include <set>
 
-#include "common/files.h"
+#include "service/core/logins/login_database.h"
 #include "service/model/activity/caller.h"
 
 namespace besd {
@@ -22,28 +21,30 @@ struct IssuedCertificate {
   std::string serial;  // In upper case.
   Role role = Role::user;
   std::string subject;
-  std::optional<Time> expires;  // The first release kept none, so those are learnt as they are used.
+  std::optional<Time> expires;  // Version 1.0 kept no dates.
   bool is_replaced = false;     // Its subject has another in that role, which lasts longer.
 };
 
 using IssuedCertificates = std::vector<IssuedCertificate>;
 
-// All state is in the files, so any thread or process may use it. A file lock guards changes.
+// Any thread or process may use a CertificateRegister.
 class CertificateRegister {
  public:
-  explicit CertificateRegister(const Path& state)
-      : file_(state / "certificates"), dates_(state / "certificate-dates") {}
+  explicit CertificateRegister(const Path& state) : database_(state) {}
 
-  const Path& file() const { return file_; }
   // By first serial number.
   std::map<std::string, Role> roles() const;
   // In the order in which they were issued.
   IssuedCertificates list() const;
-  void change(const std::function<void(IssuedCertificates&)>& edit) const;
+  void add(const IssuedCertificates& issued) const;
+  // These take the place of their key's other certificates, and get the key's role. False if the key has been
+  // revoked.
+  bool renew(IssuedCertificates with_same_key) const;
+  // Revokes every certificate that has one of these first serial numbers.
+  void revoke(const std::set<std::string>& first_serials) const;
 
  private:
-  Path file_;
-  Path dates_;
+  LoginDatabase database_;
 };
 
 }  // namespace besd
