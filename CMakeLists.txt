@@ -117,7 +117,9 @@ besd_program(besd service/daemon daemon CLI11::CLI11)
 
 besd_library(client client https jsdl json wire LibArchive::LibArchive)
 besd_library(conformance client/conformance client)
-besd_program(bes client conformance CLI11::CLI11)
+file(GLOB options CONFIGURE_DEPENDS client/options/*.cpp)
+add_executable(bes ${options})
+target_link_libraries(bes PRIVATE conformance CLI11::CLI11)
 
 add_subdirectory(packaging)
 if(BESD_TESTS)

@@ -74,6 +74,7 @@ struct LoginOptions {
 };
 
 // submitting.cpp
+bool starts_as_script(std::string_view text);
 // Takes the command's first word for a script or, if that is allowed, for JSDL. True for JSDL.
 bool take_job_file(SubmitOptions& options, bool may_be_jsdl);
 int submit_job(const GlobalOptions& global, const SubmitOptions& options);

@@ -8,7 +8,6 @@
 #include "client/commands.h"
 #include "client/inputs.h"
 #include "client/interrupt.h"
-#include "client/job_words.h"
 #include "client/last_words.h"
 #include "client/output.h"
 #include "common/bytes.h"
@@ -186,6 +185,10 @@ int exit_code_for(const Activity& ended) {
 }
 
 }  // namespace
+
+bool starts_as_script(std::string_view text) {
+  return text.starts_with("#!") || text.starts_with("\xEF\xBB\xBF#!");
+}
 
 bool take_job_file(SubmitOptions& options, bool may_be_jsdl) {
   Strings& command = options.job.command;

@@ -14,6 +14,4 @@ struct JobWords {
 // The first word is the program's name.
 JobWords find_job_words(const CLI::App& app, const Strings& words);
 
-bool starts_as_script(std::string_view text);
-
 }  // namespace besd

@@ -1,9 +1,10 @@
-#include "client/job_words.h"
+#include "client/options/job_words.h"
 
 #include <fstream>
 
 #include <fmt/core.h>
 
+#include "client/commands.h"
 #include "client/output.h"
 
 namespace besd {
@@ -44,10 +45,6 @@ void note_own_options(const CLI::App& app, const CLI::App& command, const String
 }
 
 }  // namespace
-
-bool starts_as_script(std::string_view text) {
-  return text.starts_with("#!") || text.starts_with("\xEF\xBB\xBF#!");
-}
 
 JobWords find_job_words(const CLI::App& app, const Strings& words) {
   const auto separator = std::ranges::find(words, "--");

@@ -1,0 +1,139 @@
+// The options of the commands about jobs that have been submitted.
+#include "client/options/options.h"
+
+namespace besd {
+
+namespace {
+
+void add_selection(CLI::App* command, ActivitySelection& selection) {
+  repeatable(command, "--user", selection.users, "U", "By account")->delimiter(',');
+  repeatable(command, "--owner", selection.owners, "O", "By certificate subject or login");
+  command->add_flag("--mine", selection.mine, "Those that you submitted");
+  repeatable(command, "--state", selection.states, "S,S", "Pending, Running, Finished, Failed or Cancelled")
+      ->delimiter(',');
+  repeatable(command, "--name", selection.names, "NAME", "By job name, or a pattern such as 'scan-*'");
+  repeatable(command, "--search", selection.searches, "TEXT",
+             "By part of a name, an account or an owner's name, or by either id");
+  repeatable(command, "--array", selection.arrays, "ID", "The elements of an array")->delimiter(',');
+  repeatable(command, "--local-id", selection.local_ids, "ID", "By Slurm's id")->delimiter(',');
+  repeatable(command, "--project", selection.projects, "NAME", "By project");
+  repeatable(command, "--node", selection.nodes, "HOSTLIST", "Those that run or ran on any of these nodes");
+  repeatable(command, "--ids", selection.ids, "A-B", "By id; either end may be left out")
+      ->delimiter(',')
+      ->check(parsed_by([](const std::string& text) { activity_terms({.ids = {text}}); }));
+  repeatable(command, "--wasting", selection.wasting, "[WHAT]",
+             "Those that waste processors, memory, gpu or any (default)")
+      ->expected(0, 1)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->default_str("any")
+      ->delimiter(',')
+      ->check(CLI::IsMember({"processors", "memory", "gpu", "any"}, CLI::ignore_case));
+  repeatable(command, "--files", selection.files, "WHAT", "Ended jobs whose files are kept, none or removed")
+      ->delimiter(',');
+  const auto a_time = parsed_by(moment);
+  single(command, "--since", selection.since, "T",
+         "From a time: 2h (ago), 11:00, 2026-12-25 or 2026-12-25T11:00 (local), or with a zone")
+      ->check(a_time);
+  single(command, "--until", selection.until, "T", "Before a time")->check(a_time);
+  single(command, "--basis", selection.basis, "B", "Which time: submitted (default), active or ended")
+      ->check(CLI::IsMember({"submitted", "active", "ended"}, CLI::ignore_case));
+}
+
+}  // namespace
+
+void add_activity_commands(CLI::App& app, Arguments& given) {
+  const auto on_ids = [&](const char* name, const char* description, std::function<int()> run) {
+    CLI::App* command = add_command(app, name, description, std::move(run));
+    command->add_option("ID", given.words, "Activities, by the ids that submit printed")
+        ->required()
+        ->option_text(" ");
+    return command;
+  };
+  const auto on_ids_or_filter = [&](const char* name, const char* description, std::function<int()> run) {
+    CLI::App* command = add_command(app, name, description, [&given, run = std::move(run)] {
+      if (given.words.empty() == activity_terms(given.list.selection).empty())
+        throw CLI::ValidationError("give either ids or filter options");
+      return run();
+    });
+    command->add_option("ID", given.words, "Activities, by the ids that submit printed")->option_text(" ");
+    add_selection(command, given.list.selection);
+    return command;
+  };
+  const auto add_long = [&](CLI::App* command) {
+    command->add_flag("-l,--long", given.list.is_long,
+                      "Also the project, what was requested, absolute times and the size of the files");
+  };
+  const ActivitySelection& selection = given.list.selection;
+  add_long(on_ids("status", "Show the state of activities",
+                  [&] { return show_status(given.global, given.words, given.list.is_long); }));
+  on_ids_or_filter("wait", "Wait for activities to end; fail unless all finished",
+                   [&] { return wait_for_jobs(given.global, given.words, selection); });
+  on_ids("why", "Say why activities wait or failed", [&] { return explain_jobs(given.global, given.words); });
+  on_ids("show", "Print activities' JSDL", [&] { return show_documents(given.global, given.words); });
+  CLI::App* logs = on_ids("logs", "Print activities' output and errors",
+                          [&] { return show_logs(given.global, given.words, given.logs); });
+  logs->add_flag("-f,--follow", given.logs.follow, "Go on until the job ends");
+  logs->add_option("-n,--tail", given.logs.tail, "Only the last lines of each")
+      ->option_text("N")
+      ->check(at_least(0));
+  CLI::App* usage = on_ids_or_filter("usage", "Show what activities asked for and used, with advice", [&] {
+    return show_usage(given.global, given.words, selection, given.xml);
+  });
+  usage->add_flag("--xml", given.xml, "As Usage Record 1.0, for those that have ended");
+
+  CLI::App* get = add_command(
+      app, "get", "Fetch files: ID PATH... for some, ID... for all; or by filter, with any PATH", [&] {
+        if (given.get.arguments.empty() && activity_terms(given.get.selection).empty())
+          throw CLI::ValidationError("give either ids or filter options");
+        return get_files(given.global, given.get);
+      });
+  get->add_option("ID", given.get.arguments, "Activities; or one, and its files, folders or patterns")
+      ->option_text(" ");
+  get->add_option("--to", given.get.folder, "Where to put them")->option_text("DIR");
+  get->add_flag("--inputs", given.get.with_inputs, "Also the inputs that have not changed");
+  get->add_flag("--overwrite", given.get.overwrites, overwrite_help);
+  add_selection(get, given.get.selection);
+
+  CLI::App* cancel = on_ids_or_filter("cancel", "Terminate activities, by id or by filter", [&] {
+    return cancel_jobs(given.global, given.words, selection, given.dry_run);
+  });
+  cancel->add_flag("--dry-run", given.dry_run, "Only show what would be cancelled");
+  on_ids_or_filter("rm", "Delete the files and the output of ended activities, by id or by filter", [&] {
+    return remove_files(given.global, given.words, selection, given.dry_run);
+  })->add_flag("--dry-run", given.dry_run, "Only show what would be deleted");
+  on_ids_or_filter("hold", "Keep waiting activities from starting",
+                   [&] { return hold_jobs(given.global, given.words, selection, true); });
+  on_ids_or_filter("release", "Let held activities start",
+                   [&] { return hold_jobs(given.global, given.words, selection, false); });
+
+  CLI::App* jobs =
+      add_command(app, "jobs", "List activities", [&] { return list_jobs(given.global, given.list); });
+  add_selection(jobs, given.list.selection);
+  add_long(jobs);
+  jobs->add_flag("--newest,--newest-first", given.list.newest_first, "The highest ids first");
+  single(jobs, "--sort", given.list.sort, "=KEY",
+         "The order, such as name, or -elapsed for the longest first")
+      ->excludes("--newest");
+  jobs->add_flag("--fold", given.list.folds_arrays, "One row for each array, in place of its elements");
+  jobs->add_flag("--count", given.list.count, "Only count them");
+  jobs->add_option("--limit", given.list.limit, "One page of this size")
+      ->option_text("N")
+      ->check(at_least(1));
+  single(jobs, "--after", given.list.after, "CURSOR", "Continue from an earlier page");
+}
+
+void add_report_command(CLI::App& app, Arguments& given) {
+  CLI::App* report =
+      add_command(app, "report", "Total the processor and GPU time that jobs were allocated and used",
+                  [&] { return show_report(given.global, given.report); });
+  single(report, "--by", given.report.by, "KEY", "user (default), owner or project")
+      ->check(CLI::IsMember({"user", "owner", "project"}, CLI::ignore_case));
+  single(report, "--since", given.report.since, "T",
+         "From a time: 30d (ago) or 2026-12-01 (default: all that is kept)")
+      ->check(parsed_by(moment));
+  single(report, "--until", given.report.until, "T", "Before a time (default: now)")
+      ->check(parsed_by(moment));
+  report->add_flag("--csv", given.report.csv, "Print CSV, for a spreadsheet");
+}
+
+}  // namespace besd

@@ -1,0 +1,70 @@
+// The program bes. It parses the whole command line, and says what is wrong with a command line that it
+// refuses.
+#include "client/mistakes.h"
+#include "client/options/job_words.h"
+#include "client/options/options.h"
+#include "client/output.h"
+
+namespace besd {
+
+namespace {
+
+std::string usage_mistake(const CLI::App& app, const CLI::Error& error) {
+  const Strings unread = app.remaining();
+  const bool lacks_command =
+      app.get_subcommands().empty() && !unread.empty() && !unread.front().starts_with('-');
+  if (lacks_command) {
+    Strings names;
+    for (const CLI::App* command : app.get_subcommands(nullptr)) names.push_back(command->get_name());
+    return fmt::format("there is no command {}; the nearest is '{}'", in_quotes(unread.front()),
+                       nearest_name(unread.front(), names));
+  }
+  const bool bare_command = dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr &&
+                            (app.got_subcommand("run") || app.got_subcommand("submit"));
+  if (!bare_command) return error.what();
+  return fmt::format("{}\nFor a command and its options, put -- before them.", error.what());
+}
+
+}  // namespace
+
+}  // namespace besd
+
+int main(int argc, char** argv) {
+  using namespace besd;
+  std::optional<Strings> command;
+  Arguments given;
+  CLI::App app("Submits and follows jobs, and asks about jobs and nodes, at besd or any OGSA-BES service.",
+               "bes");
+  app.fallthrough();
+  app.require_subcommand(1);
+  single(&app, "--config", given.global.config, "FILE",
+         "Settings (default: $BES_CONFIG, ~/.config/bes/client.toml, besd's own, or /etc/bes/client.toml)");
+  single(&app, "--profile", given.global.profile, "NAME",
+         "One of the settings' profiles (default: $BES_PROFILE)");
+  single(&app, "--endpoint", given.global.endpoint, "URL", "Another service than the one in the settings");
+  app.add_flag("--json", given.global.json, "Print JSON instead of tables");
+  std::string failure;
+  app.failure_message([&](const CLI::App* failed, const CLI::Error& error) {
+    failure = usage_mistake(app, error);
+    return failure == error.what() ? CLI::FailureMessage::simple(failed, error) : failure + "\n";
+  });
+  add_job_commands(app, given, command);
+  add_activity_commands(app, given);
+  add_report_command(app, given);
+  add_identity_commands(app, given);
+  add_service_commands(app, given);
+
+  // The job's words are taken off first, so that no parser can touch a byte of them.
+  const JobWords words = find_job_words(app, Strings(argv, argv + argc));
+  char** const separator = argv + words.own_count;
+  command = words.of_job;
+
+  const OutputWatch output;
+  const int code = run_command_line(app, static_cast<int>(separator - argv), argv,
+                                    [&](const std::string& why) { failure = why; });
+  // The option may not have been read, if the mistake came before it.
+  const bool wants_json = std::find(argv, separator, std::string_view("--json")) != separator;
+  if (code != 0 && wants_json && !output.has_printed())
+    std::cout << json_text({{"error", failure.empty() ? join(things_said(), "; ") : failure}}) << '\n';
+  return code;
+}
