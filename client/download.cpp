@@ -97,7 +97,7 @@ class PlainDownload {
   // Nothing is made until the service has shown that the file exists.
   Draft& draft() {
     if (!draft_ && file_.has_parent_path()) std::filesystem::create_directories(file_.parent_path());
-    if (!draft_) draft_.emplace(file_, random_token(), Draft::AtLink::replace);
+    if (!draft_) draft_.emplace(file_, random_hex(), Draft::AtLink::replace);
     return *draft_;
   }
 

@@ -119,7 +119,7 @@ Submitted submit_with_files(RemoteService& service, const SubmitOptions& options
   const bool has_own_key = !options.key.empty();
   const Inputs inputs(options.inputs, options.standard_input);
   // Every submit to besd has a key, so that it can be sent again if its answer is lost.
-  const std::string key = has_own_key || !service.is_besd() ? options.key : random_token();
+  const std::string key = has_own_key || !service.is_besd() ? options.key : random_hex();
   const Awaited awaited = inputs.awaited();
   const bool has_inputs = !awaited.files.empty() || !awaited.archives.empty();
   if ((!key.empty() || has_inputs) && !service.is_besd())

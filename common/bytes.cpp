@@ -61,7 +61,7 @@ std::string sha256_hex(std::string_view bytes) {
   return to_hex(digest);
 }
 
-std::string random_token() {
+std::string random_hex() {
   std::array<unsigned char, 16> bytes{};
   if (RAND_bytes(bytes.data(), bytes.size()) != 1) fail("the system gave no random bytes");
   return to_hex(bytes);

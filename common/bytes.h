@@ -11,6 +11,6 @@ std::string to_base64(std::string_view bytes);
 std::optional<std::string> from_base64(std::string_view text);
 std::string sha256_hex(std::string_view bytes);
 // 128 unguessable bits, in hexadecimal.
-std::string random_token();
+std::string random_hex();
 
 }  // namespace besd

@@ -2,7 +2,7 @@
 
 namespace besd {
 
-void Ledger::Books::change(const std::string& caller, std::int64_t amount) {
+void Ledger::Balances::change(const std::string& caller, std::int64_t amount) {
   const std::lock_guard lock(mutex);
   total += amount;
   by_caller[caller] += amount;
@@ -10,9 +10,10 @@ void Ledger::Books::change(const std::string& caller, std::int64_t amount) {
 }
 
 Ledger::Entry Ledger::add(const std::string& caller, std::int64_t amount) const {
-  books_->change(caller, amount);
-  return {books_.get(),
-          [books = books_, caller, amount](const void* /*same*/) { books->change(caller, -amount); }};
+  balances_->change(caller, amount);
+  return {balances_.get(), [balances = balances_, caller, amount](const void* /*same*/) {
+            balances->change(caller, -amount);
+          }};
 }
 
 Ledger::Entry Ledger::add_within(const std::string& caller, std::int64_t amount, std::int64_t most) const {
@@ -22,14 +23,14 @@ Ledger::Entry Ledger::add_within(const std::string& caller, std::int64_t amount,
 }
 
 std::int64_t Ledger::of(const std::string& caller) const {
-  const std::lock_guard lock(books_->mutex);
-  const auto found = books_->by_caller.find(caller);
-  return found != books_->by_caller.end() ? found->second : 0;
+  const std::lock_guard lock(balances_->mutex);
+  const auto found = balances_->by_caller.find(caller);
+  return found != balances_->by_caller.end() ? found->second : 0;
 }
 
 std::int64_t Ledger::total() const {
-  const std::lock_guard lock(books_->mutex);
-  return books_->total;
+  const std::lock_guard lock(balances_->mutex);
+  return balances_->total;
 }
 
 }  // namespace besd

@@ -21,7 +21,7 @@ class Ledger {
   std::int64_t total() const;
 
  private:
-  struct Books {
+  struct Balances {
     std::mutex mutex;  // Guards all below.
     std::map<std::string, std::int64_t> by_caller;
     std::int64_t total = 0;
@@ -29,7 +29,7 @@ class Ledger {
     void change(const std::string& caller, std::int64_t amount);
   };
 
-  std::shared_ptr<Books> books_ = std::make_shared<Books>();
+  std::shared_ptr<Balances> balances_ = std::make_shared<Balances>();
 };
 
 }  // namespace besd

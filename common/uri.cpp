@@ -21,9 +21,9 @@ std::optional<std::string> part_of(const CurlUrl& url, CURLUPart part) {
 
 // "user:password", as a part of the text. It ends at the last '@', since people leave others unescaped.
 std::string_view login_in(std::string_view text) {
-  const auto pieces = split(text, "/");
-  if (pieces.size() < 3 || !pieces[1].empty()) return text.substr(0, 0);
-  const std::string_view server = pieces[2].substr(0, pieces[2].find_first_of("?#"));
+  const auto segments = split(text, "/");
+  if (segments.size() < 3 || !segments[1].empty()) return text.substr(0, 0);
+  const std::string_view server = segments[2].substr(0, segments[2].find_first_of("?#"));
   if (!contains(server, "@")) return text.substr(0, 0);
   return server.substr(0, server.rfind('@'));
 }

@@ -42,7 +42,7 @@ function(python_test module backend)
                        ENVIRONMENT "${test_environment};BESD_BACKEND=${backend};BESD_PROTOCOL=${ARGN}")
 endfunction()
 
-foreach(module slurm endings troubles site books pieces holds from_sbatch page)
+foreach(module slurm endings troubles site accounting subarrays holds from_sbatch page)
   python_test(cluster.test_${module} slurm)
 endforeach()
 foreach(module contract.test_executor contract.test_staging contract.test_upgrade contract.test_restore

@@ -104,7 +104,7 @@ void check_missing_job_is_invalid(Probe& probe) {
 }
 
 void check_document_comes_back(Probe& probe) {
-  const TestJob job{.name = "bes-conformance-" + random_token()};
+  const TestJob job{.name = "bes-conformance-" + random_hex()};
   const Reply reply = probe.call("GetActivityDocuments", probe.submit(job.xml()));
   const XmlElement description = reply.body.child("Response").child("JobDefinition").child("JobDescription");
   const std::string name = description.child("JobIdentification").child("JobName").text();
@@ -281,7 +281,7 @@ void check_wrong_terms(Probe& probe) {
 
 void check_submit_key(Probe& probe) {
   probe.needs_extension(ns::own);
-  const std::string job = TestJob{.beside = element("besd:SubmitKey", random_token())}.xml();
+  const std::string job = TestJob{.beside = element("besd:SubmitKey", random_hex())}.xml();
   const std::string first = probe.submit(job);
   const std::string second = probe.submit(job);
   expect(second == first, "a second activity was made");

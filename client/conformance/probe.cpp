@@ -47,7 +47,7 @@ Reply Probe::send(const std::string& operation, const std::string& content, bool
   const std::string_view space = managing ? ns::management : ns::factory;
   const std::string action =
       fmt::format("{}/BES{}PortType/{}", space, managing ? "Management" : "Factory", operation);
-  const std::string id = "urn:besd:conformance:" + random_token();
+  const std::string id = "urn:besd:conformance:" + random_hex();
   const std::string security = anonymous ? "" : security_header(settings_);
   const std::string message =
       fmt::format(R"(<s:Envelope xmlns:s="{}" xmlns:bes="{}" xmlns:wsa="{}" xmlns:jsdl="{}" xmlns:hpcpa="{}")"

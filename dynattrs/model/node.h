@@ -14,7 +14,7 @@ namespace besd {
 using Count = std::uint64_t;
 using MaybeCount = std::optional<Count>;
 
-// Anything that is handed out by the piece: GPUs, FPGAs, licences.
+// Anything that is handed out in whole units: GPUs, FPGAs, licences.
 struct Resource {
   std::string kind;
   std::string model;

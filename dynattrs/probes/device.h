@@ -12,12 +12,12 @@ struct GpuProcess {
   MaybeCount memory_bytes;
 };
 
-// One piece of a counted resource.
+// One unit of a counted resource.
 struct Device {
   std::string kind;
   std::string model;
-  std::string variable;  // Tells a job which pieces it was given, such as CUDA_VISIBLE_DEVICES.
-  std::string id;        // This piece's name in that variable.
+  std::string variable;  // Tells a job which units it was given, such as CUDA_VISIBLE_DEVICES.
+  std::string id;        // This unit's name in that variable.
   MaybeCount memory_bytes;
   MaybeCount memory_used_bytes;
   std::optional<double> utilization;

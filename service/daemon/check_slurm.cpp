@@ -5,7 +5,7 @@
 #include "common/accounts.h"
 #include "common/failure.h"
 #include "dynattrs/model/hostlist.h"
-#include "service/execution/batch/pooled_runner.h"
+#include "service/execution/batch/pooled_dispatcher.h"
 #include "service/execution/batch/site_listing.h"
 
 namespace besd {
@@ -84,8 +84,8 @@ class SlurmSite {
     return "";
   }
 
-  std::string check_books() const {
-    if (!config_.keeps_books) return "";
+  std::string check_accounting() const {
+    if (!config_.has_accounting) return "";
     // Any id will do. Only an answer matters.
     try {
       if (!try_query(driver_, driver_.records({"1"}))) fail("it is not allowed");
@@ -94,7 +94,7 @@ class SlurmSite {
       fail("jobs that Slurm has forgotten wait for sacct, which does not answer; {}: {}", cure, error.what());
     }
     if (settings_.slurm.project != ProjectUse::none) return "sacct answers";
-    return R"(sacct answers; a job's project reaches Slurm's books only with backend.project = "account")";
+    return R"(sacct answers; a job's project reaches Slurm's accounting only with backend.project = "account")";
   }
 
   std::string try_job_as(const std::string& account) const {
@@ -138,8 +138,9 @@ class SlurmSite {
 std::vector<Check> slurm_checks(const Settings& settings, const Strings& accounts) {
   const auto site = std::make_shared<const SlurmSite>(settings);
   std::vector<Check> checks;
-  for (const auto look : {&SlurmSite::check_nodes, &SlurmSite::check_partitions,
-                          &SlurmSite::check_private_jobs, &SlurmSite::check_srun, &SlurmSite::check_books}) {
+  for (const auto look :
+       {&SlurmSite::check_nodes, &SlurmSite::check_partitions, &SlurmSite::check_private_jobs,
+        &SlurmSite::check_srun, &SlurmSite::check_accounting}) {
     checks.emplace_back([site, look] { return std::invoke(look, *site); });
   }
   for (const auto& account : accounts)

@@ -116,7 +116,7 @@ std::string provision(const Settings& settings) {
   // Kept apart from client.toml, which is written anew at each start.
   const Path password_file = settings.state / "admin.password";
   if (!std::filesystem::exists(password_file)) {
-    const std::string password = random_token();
+    const std::string password = random_hex();
     const UserTable users(settings.state);
     if (!users.load().contains(administrator_login))
       set_password(users, administrator_login, password, "", true);

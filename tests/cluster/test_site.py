@@ -199,11 +199,11 @@ class WhatSlurmKnows(SiteTest):
         self.await_reason(id, "BeginTime")
         self.assertIn("it fits: later (4 nodes that could hold it once", self.service.bes("why", id).stdout)
 
-    def test_a_project_that_will_not_reach_the_books_is_reported(self):
+    def test_a_project_that_will_not_reach_the_accounting_is_reported(self):
         for settings, is_reported in (("", True), ('backend.project = "account"', False)):
             self.serve(settings)
             said = self.service.bes("run", "--project", "physics", "--", "true").stderr
-            self.assertEqual("will not reach Slurm's books" in said, is_reported, said)
+            self.assertEqual("will not reach Slurm's accounting" in said, is_reported, said)
 
 
 class Check(SiteTest):

@@ -4,7 +4,7 @@
 
 namespace besd::simulation {
 
-std::string FakeScheduler::submit(const std::string& account, const std::string& token,
+std::string FakeScheduler::submit(const std::string& account, const std::string& tag,
                                   const std::string& folder) {
   const std::string id = std::to_string(next_id_++);
   const std::string identity = fmt::format("{} {} ", id, account);
@@ -14,8 +14,8 @@ std::string FakeScheduler::submit(const std::string& account, const std::string&
                       .key = key,
                       .identity = identity,
                       .account = account,
-                      .name = token,
-                      .comment = token,
+                      .name = tag,
+                      .comment = tag,
                       .directory = folder,
                       .submitted = world_.wall(),
                       .event = waiting}});
@@ -121,7 +121,7 @@ void FakeScheduler::preempt() {
   ++row.restarts;
   row.event = {.waiting_for = "its turn", .local_id = row.id, .scheduler_key = row.key, .requeued = true};
   copy->stage = Stage::waiting;
-  books_.push_back(row);
+  accounting_.push_back(row);
 }
 
 void FakeScheduler::save_state() {
@@ -201,7 +201,7 @@ void FakeScheduler::end(Copy& copy, const Ending& ending) {
   copy.row.event.kind = Event::exited;
   copy.row.event.at = world_.wall();
   copy.row.event.ending = ending;
-  books_.push_back(copy.row);
+  accounting_.push_back(copy.row);
 }
 
 void FakeScheduler::note(const Copy& copy, const std::string& line) {

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "service/execution/batch/command_runner.h"
+#include "service/execution/batch/dispatcher.h"
 #include "tests/simulation/world.h"
 
 namespace besd::simulation {
@@ -28,13 +28,13 @@ struct Folder {
 
 class FakeScheduler {
  public:
-  explicit FakeScheduler(World& world) : keeps_books(world.one_in(2)), world_(world) {}
+  explicit FakeScheduler(World& world) : has_accounting(world.one_in(2)), world_(world) {}
 
   // What commands and bes-runner do. An empty folder makes a job that is not the service's.
-  std::string submit(const std::string& account, const std::string& token, const std::string& folder);
+  std::string submit(const std::string& account, const std::string& tag, const std::string& folder);
   void cancel(const std::string& account, const std::string& id);
   std::vector<ListedJob> list();
-  const std::vector<ListedJob>& books() const { return books_; }
+  const std::vector<ListedJob>& accounting() const { return accounting_; }
   int starts() const { return starts_; }
   FolderReport inspect(const FolderCheck& check);
 
@@ -53,7 +53,7 @@ class FakeScheduler {
   bool is_idle() const;
   Folder& folder(const std::string& path) { return folders_[path]; }
 
-  const bool keeps_books;
+  const bool has_accounting;
 
  private:
   enum class Stage { waiting, launched, claimed, running, exited, ended };
@@ -77,7 +77,7 @@ class FakeScheduler {
   World& world_;
   std::vector<Copy> copies_;
   std::map<std::string, Folder> folders_;
-  std::vector<ListedJob> books_;  // A record for each time that a copy left its nodes or the queue.
+  std::vector<ListedJob> accounting_;  // A record for each time that a copy left its nodes or the queue.
   bool was_hidden_ = false;
   int starts_ = 1;
   int next_id_ = 1;

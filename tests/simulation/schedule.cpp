@@ -10,7 +10,7 @@ constexpr size_t most_calm_rounds = 300;
 }  // namespace
 
 Schedule::Schedule(World& world, StoreWriter& store)
-    : world_(world), store_(store), scheduler_(world), runner_(world, scheduler_) {
+    : world_(world), store_(store), scheduler_(world), dispatcher_(world, scheduler_) {
   for (const ActivityId id : store_.find({}, unbounded)) store_.remove(id);
 }
 
@@ -32,9 +32,9 @@ void Schedule::run() {
 }
 
 void Schedule::take_ordinary_step() {
-  if (world_.one_in(2)) runner_.advance_a_call();
+  if (world_.one_in(2)) dispatcher_.advance_a_call();
   if (world_.one_in(8)) world_.pass(Duration(1 + world_.below(4000)));
-  if (world_.one_in(40)) runner_.deliver_a_late_request();
+  if (world_.one_in(40)) dispatcher_.deliver_a_late_request();
   if (world_.one_in(60)) scheduler_.save_state();
   if (!scheduler_.is_up() && world_.one_in(20)) end_outage();
   if (!service_) {
@@ -56,7 +56,7 @@ void Schedule::make_trouble() {
   if (scheduler_.is_up() && world_.strikes(Trouble::outside_job, 150)) scheduler_.submit("ann", "", "");
   if (scheduler_.is_up() && world_.strikes(Trouble::scheduler_outage, 150)) {
     scheduler_.crash();
-    runner_.drop_late_requests();
+    dispatcher_.drop_late_requests();
   }
   if (world_.strikes(Trouble::clock_step, 150)) {
     constexpr std::array<Duration, 4> steps{-48h, -10min, 10min, 48h};
@@ -68,7 +68,7 @@ void Schedule::make_trouble() {
 
 void Schedule::submit() {
   Job job{.activity = {.owner = {Owner::Kind::login, "someone"}, .account = world_.one_in(3) ? "bob" : "ann"},
-          .token = fmt::format("token{}", jobs_to_submit_--),
+          .tag = fmt::format("tag{}", jobs_to_submit_--),
           .jobs_folder = "/jobs",
           .spec = {.executable = "program"}};
   const auto acknowledge = [this, job](Answer<Submitted> answer) mutable {
@@ -95,17 +95,17 @@ void Schedule::start_service() {
   world_.record("the service starts");
   const auto changed = [](const Activity& /*activity*/) {};
   const auto ended = [this](const std::shared_ptr<const Job>& job, Phase /*last*/) { note_end(*job); };
-  service_.emplace(world_, store_, runner_, EngineListener{changed, ended});
+  service_.emplace(world_, store_, dispatcher_, EngineListener{changed, ended});
 }
 
 void Schedule::crash_service() {
   world_.record("the service crashes");
-  runner_.orphan_calls();
+  dispatcher_.orphan_calls();
   service_.reset();
 }
 
 void Schedule::pause(Duration length) {
-  runner_.finish_all_calls();
+  dispatcher_.finish_all_calls();
   world_.record("time passes");
   world_.pass(length);
 }
@@ -128,11 +128,11 @@ void Schedule::settle() {
   for (size_t round = 0; round < most_calm_rounds; ++round) {
     service_->commit();
     service_->step_tracker();
-    runner_.finish_all_calls();
-    runner_.deliver_a_late_request();
+    dispatcher_.finish_all_calls();
+    dispatcher_.deliver_a_late_request();
     service_->commit();
     const bool all_ended = store_.total({}, State::pending) + store_.total({}, State::running) == 0;
-    const bool all_still = all_ended && scheduler_.is_idle() && runner_.is_idle();
+    const bool all_still = all_ended && scheduler_.is_idle() && dispatcher_.is_idle();
     if (all_still && service_->tracks_nothing()) return;
     for (int steps = 0; steps < 3; ++steps) scheduler_.advance_a_job();
     world_.pass(all_still ? Duration(10min) : poll_interval);

@@ -49,7 +49,7 @@ class Schedule {
   World& world_;
   StoreWriter& store_;
   FakeScheduler scheduler_;
-  FakeRunner runner_;
+  FakeDispatcher dispatcher_;
   std::optional<SimulatedService> service_;  // Absent after a crash.
   std::map<ActivityId, Accepted> accepted_;
   size_t jobs_to_submit_ = 0;

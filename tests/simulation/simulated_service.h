@@ -6,7 +6,7 @@
 
 #include "service/core/engine/engine.h"
 #include "service/execution/batch/tracker.h"
-#include "tests/simulation/fake_runner.h"
+#include "tests/simulation/fake_dispatcher.h"
 
 namespace besd::simulation {
 
@@ -14,11 +14,11 @@ constexpr Duration poll_interval = 5s;
 
 class SimulatedService : private Backend {
  public:
-  SimulatedService(World& world, StoreWriter& store, FakeRunner& runner, EngineListener listener)
+  SimulatedService(World& world, StoreWriter& store, FakeDispatcher& dispatcher, EngineListener listener)
       : status_(world, settings_),
         writer_(store),
         engine_(writer_, *this, *this, world, std::move(listener)),
-        tracker_({world, runner, runner, status_, settings_}, nodes_, engine_) {
+        tracker_({world, dispatcher, dispatcher, status_, settings_}, nodes_, engine_) {
     engine_.recover(store);
     recovering_ = false;
   }

@@ -94,7 +94,7 @@ TEST(the_schedules_meet_every_trouble_and_every_outcome) {
                            "outcome: finished",         "outcome: exit code",
                            "outcome: cancelled",        "outcome: refused",
                            "outcome: killed",           "outcome: lost",
-                           "outcome: preempted",        "the books are asked",
+                           "outcome: preempted",        "the accounting is asked",
                            "a listing hides every job", "outcome: an outside job is shown"})
     CPPUNIT_ASSERT_MESSAGE(what, trial.counts[what] > 0);
 }

@@ -60,9 +60,9 @@ def restart_with(settings):
     until(lambda: set(run("sinfo", "-h", "-n", ",".join(NODES), "-o", "%T").stdout.split()) - {"n/a"} == {"idle"}, "the nodes")
 
 
-def start_books(cleanups):
+def start_accounting(cleanups):
     """Starts a real slurmdbd on its own MariaDB. Gives the lines that make Slurm use it."""
-    folder = CLUSTER / "books"
+    folder = CLUSTER / "accounting"
     folder.mkdir()
     common = ("--no-defaults", f"--datadir={folder}/data", f"--user={ME}", "--innodb-log-file-size=8M")
     run(*PLAINLY, "mariadb-install-db", *common, "--skip-test-db")

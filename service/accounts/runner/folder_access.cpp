@@ -144,7 +144,7 @@ Json read_job_file(const Json& request) {
   // If it was written meanwhile, the piece is of no version at all.
   return {{"data", std::move(data)},
           {"size", size},
-          {"version", open_file_stamp(file.get()) == version ? version : "changing-" + random_token()}};
+          {"version", open_file_stamp(file.get()) == version ? version : "changing-" + random_hex()}};
 }
 
 Json read_whole_files(const Json& request) {

@@ -10,18 +10,18 @@ class CredentialFiles {
  public:
   explicit CredentialFiles(Path folder) : folder_(std::move(folder)) { make_folder(folder_); }
 
-  void save(const std::string& token, const Credentials& credentials) const {
-    write_file_atomically(folder_ / token, encode(credentials));
+  void save(const std::string& tag, const Credentials& credentials) const {
+    write_file_atomically(folder_ / tag, encode(credentials));
   }
   // Encoded, as the runner takes them.
-  std::string load(const std::string& token) const {
-    return std::filesystem::exists(folder_ / token) ? read_file(folder_ / token) : encode(Credentials{});
+  std::string load(const std::string& tag) const {
+    return std::filesystem::exists(folder_ / tag) ? read_file(folder_ / tag) : encode(Credentials{});
   }
-  void erase(const std::string& token) const {
+  void erase(const std::string& tag) const {
     std::error_code read_only;
-    std::filesystem::remove(folder_ / token, read_only);
+    std::filesystem::remove(folder_ / tag, read_only);
   }
-  Strings tokens() const {
+  Strings tags() const {
     Strings names;
     for (const Path& file : entries_of(folder_)) names.push_back(file.filename());
     return names;

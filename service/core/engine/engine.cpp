@@ -205,14 +205,14 @@ void Engine::report(ActivityId id, Event event) {
   });
 }
 
-void Engine::discover(Activity activity, Event event, std::string token, OutsideArray array) {
+void Engine::discover(Activity activity, Event event, std::string tag, OutsideArray array) {
   assign_backend(activity);
   apply(activity, event);
   const std::string subject = "the scheduler's job " + activity.scheduler_key;
-  writer_.write_eventually(subject, [this, found = std::move(activity), token = std::move(token),
+  writer_.write_eventually(subject, [this, found = std::move(activity), tag = std::move(tag),
                                      array = std::move(array)](Transaction& transaction) {
     if (transaction.store.knows_scheduler_key(found.scheduler_key)) return;
-    if (transaction.store.knows_token(token, found.account)) return;
+    if (transaction.store.knows_tag(tag, found.account)) return;
     Job job{found};
     Consequences next;
     if (!array.local_id.empty()) join_outside_array(transaction, job.activity, array, next);

@@ -21,8 +21,8 @@ class EventSink {
 
   virtual void report(ActivityId id, Event event) = 0;
   // A job submitted straight to the scheduler. It is ignored if its scheduler_key is known, or if it bears
-  // the token of one of our jobs of the same account.
-  virtual void discover(Activity activity, Event event, std::string token, OutsideArray array) = 0;
+  // the tag of one of our jobs of the same account.
+  virtual void discover(Activity activity, Event event, std::string tag, OutsideArray array) = 0;
 };
 
 // Carries out one phase of an activity. No call blocks, and each can be repeated, also after a restart.

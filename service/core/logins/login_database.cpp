@@ -37,7 +37,7 @@ PRAGMA {0}.user_version = {1};
 // Made aside, so that a file with no tables is always a damaged file. Of two commands at once, the first
 // wins.
 void create_login_database(const Path& file) {
-  const Path draft = fmt::format("{}.{}.new", file.string(), random_token());
+  const Path draft = fmt::format("{}.{}.new", file.string(), random_hex());
   open_file(draft, O_WRONLY | O_CREAT | O_EXCL);
   {
     Connection connection(draft, SQLite::OPEN_READWRITE);

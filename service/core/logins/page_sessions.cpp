@@ -23,7 +23,7 @@ std::string ticket_claim(std::int64_t end, std::string_view path) { return fmt::
 }  // namespace
 
 PageLink PageSessions::make_link(const Caller& maker) {
-  const PageLink link{random_token() + random_token(), current_time() + link_lasts};
+  const PageLink link{random_hex() + random_hex(), current_time() + link_lasts};
   const AccessToken token{
       .owner = maker.owner, .expires = maker.grounds->ends, .is_read_only = maker.is_read_only};
   const std::string evidence =
@@ -58,9 +58,9 @@ void PageSessions::make_room_for(const Owner& owner) {
 std::optional<PageSession> PageSessions::sign_in(const std::string& code) {
   std::optional<StoredToken> stored = take_link(code);
   if (!stored) return std::nullopt;
-  const std::string key = random_token();
+  const std::string key = random_hex();
   AccessToken& token = stored->token;
-  token.id = random_token();
+  token.id = random_hex();
   stored->page_key_hash = sha256_hex(key);
   token.created = current_time();
   token.expires = std::min(token.expires, token.created + session_lasts);

@@ -83,7 +83,7 @@ std::optional<std::string> TokenTable::add(const StoredToken& stored, std::int64
     // Expired tokens go only to make room, so that a clock which jumps forwards and back deletes none.
     if (is_full()) connection.run("DELETE " + owners + " AND expires <= ?", {owner[0], owner[1], now});
     if (is_full()) return;
-    secret = fmt::format("{}{}_{}{}", token_prefix, token.id, random_token(), random_token());
+    secret = fmt::format("{}{}_{}{}", token_prefix, token.id, random_hex(), random_hex());
     connection.run(
         "INSERT INTO token VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
         {sha256_hex(*secret), token.id, owner[0], owner[1], token.name, now, to_milliseconds(token.expires),

@@ -126,7 +126,7 @@ std::vector<ArrayElement> make_elements(const ServiceParts& parts, const Caller&
   if (spec.is_swept) return swept_elements(parts, caller, submission, indexes);
 
   require_small_elements(array, spec, indexes.size());
-  // A scheduler's own would be those of one piece. A rerun brings those of the first run.
+  // A scheduler's own would be those of one subarray. A rerun brings those of the first run.
   spec.environment.merge(array_variables(indexes));
   // The store keeps any further projects with the array.
   const Strings projects = array.project.empty() ? Strings{} : Strings{array.project};

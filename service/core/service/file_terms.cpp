@@ -44,7 +44,7 @@ std::shared_ptr<const FileTerms> FileTermsCache::of(const StoreReader& store,
   const Strings& archives = job.spec.awaited_archives;
   const bool takes_inputs = std::ranges::count(job.spec.handovers, "", &Handover::pattern) > 0;
   auto terms =
-      std::make_shared<const FileTerms>(FileTerms{{activity, job.token, job.jobs_folder, places_in(job.spec)},
+      std::make_shared<const FileTerms>(FileTerms{{activity, job.tag, job.jobs_folder, places_in(job.spec)},
                                                   {awaited.begin(), awaited.end()},
                                                   {archives.begin(), archives.end()},
                                                   !awaited.empty() || takes_inputs});

@@ -1,5 +1,5 @@
 // What a filter found, from one transaction of the store and one snapshot of the nodes. Its lists are kept
-// as ids and pointers, and made into text piece by piece as they are sent. One thread reads it at a time.
+// as ids and pointers, and made into text chunk by chunk as they are sent. One thread reads it at a time.
 #pragma once
 
 #include <functional>

@@ -16,8 +16,8 @@ bool was_taking_files_in(Phase phase) { return phase == Phase::awaiting_files ||
 
 Leftovers::Leftovers(const ServiceParts& parts) : parts_(parts) {
   const auto store = parts_.store.read();
-  for (const auto& token : parts_.credentials.tokens()) {
-    if (!store->is_unfinished(token)) parts_.credentials.erase(token);
+  for (const auto& tag : parts_.credentials.tags()) {
+    if (!store->is_unfinished(tag)) parts_.credentials.erase(tag);
   }
 }
 
@@ -25,7 +25,7 @@ void Leftovers::clean_up_after(const std::shared_ptr<const Job>& job, Phase last
   if (!job->ours()) return;
   const Activity& activity = job->activity;
   const bool has_transfers = (activity.steps & (stages_in | stages_out)) != 0;
-  if (has_transfers || activity.is_array()) parts_.credentials.erase(job->token);
+  if (has_transfers || activity.is_array()) parts_.credentials.erase(job->tag);
   // An element that waited for its array has no folder.
   if (activity.parent && last_phase == Phase::awaiting_others) return;
   // A job of another back end was only given up, and may still need its files.

@@ -26,7 +26,7 @@ Answers<T> answer_each(const ServiceParts& parts, const Caller& caller, Action a
 Job job_for_record(const StoreReader& store, Activity activity) {
   Job job = store.job(std::move(activity));
   return {std::move(job.activity),
-          job.token,
+          job.tag,
           job.jobs_folder,
           {.projects = std::move(job.spec.projects), .is_swept = job.spec.is_swept}};
 }

@@ -111,12 +111,12 @@ void commit_submission(const ServiceParts& parts, const Caller& caller, Submissi
   resolve_relations(parts, caller, spec);
   admit(parts, spec);
   std::vector<ArrayElement> elements = make_elements(parts, caller, activity, submission);
-  Job job{activity, random_token(), parts.settings.jobs_folder, std::move(spec)};
-  if (!submission.credentials.empty()) parts.credentials.save(job.token, submission.credentials);
+  Job job{activity, random_hex(), parts.settings.jobs_folder, std::move(spec)};
+  if (!submission.credentials.empty()) parts.credentials.save(job.tag, submission.credentials);
 
-  Reply<Submitted> committed = [&parts, caller, reply, token = job.token, account = activity.account,
+  Reply<Submitted> committed = [&parts, caller, reply, tag = job.tag, account = activity.account,
                                 ignored](Answer<Submitted> submitted) {
-    if (!submitted || !submitted->is_new) parts.credentials.erase(token);
+    if (!submitted || !submitted->is_new) parts.credentials.erase(tag);
     if (!submitted) return reply(tl::unexpected(submitted.error()));
     if (!submitted->is_new)
       return reply(

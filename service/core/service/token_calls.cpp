@@ -24,7 +24,7 @@ NewToken add_token(const ServiceParts& parts, const Caller& caller, const TokenR
     refuse_value("name", fmt::format("it must be plain text of at most {} bytes", longest_token_name));
   const Time now = current_time();
   const Time asked_end = now + lifetime_of(request, parts.settings.most_token_days);
-  const AccessToken token{.id = random_token().substr(0, token_id_length),
+  const AccessToken token{.id = random_hex().substr(0, token_id_length),
                           .name = request.name,
                           .owner = caller.owner,
                           .created = now,

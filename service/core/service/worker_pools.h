@@ -25,7 +25,7 @@ struct WorkerPools {
 
   WorkerPool parsing{"parsing", 3 * share, share};                     // Large request bodies.
   WorkerPool listings{"listings", 4 * share, share, has_much_unread};  // Reading much of the store.
-  WorkerPool replies{"replies", 3 * share, share};                     // The later pieces of long replies.
+  WorkerPool replies{"replies", 3 * share, share};                     // The later chunks of long replies.
   // Submits, cancels and administration, around their commits.
   WorkerPool changes{"changes", 4 * share, share};
   WorkerPool sweeps{"sweeps", 2, 1};                  // Making the jobs of a parameter sweep.

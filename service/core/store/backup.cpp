@@ -101,7 +101,7 @@ void skip_used_ids(Connection& connection, Duration age) {
 
 void write_backup(const Path& store, const SavedFiles& files, const Path& backup) {
   if (std::filesystem::exists(backup)) fail("{} exists; remove it, or choose another name", backup.string());
-  const Path draft = Draft::path_for(backup, random_token());
+  const Path draft = Draft::path_for(backup, random_hex());
   const Time taken = current_time();
   back_up_store(store, draft);
   try {
@@ -149,7 +149,7 @@ bool StoreWriter::finish_restore(Duration activities_kept_for) {
   // The keys have their own files, and must not linger in the store's free pages.
   connection().database().exec(
       "PRAGMA secure_delete = ON; DROP TABLE backup; DROP TABLE backup_file; DROP TABLE backup_folder");
-  connection().run("UPDATE service SET epoch = ?", {random_token()});
+  connection().run("UPDATE service SET epoch = ?", {random_hex()});
   commit();
   log_warning("the store has been restored from a backup, and now has the epoch {}; new ids start at {}",
               epoch(), last_id_in(connection(), "main") + 1);

@@ -242,9 +242,9 @@ std::string StoreReader::epoch() const {
   return row.next() ? row.text(0) : "";
 }
 
-bool StoreReader::is_unfinished(const std::string& token) const {
+bool StoreReader::is_unfinished(const std::string& tag) const {
   const char* sql = "SELECT 1 FROM job JOIN activity USING (id) WHERE token = ? AND ended IS NULL";
-  return connection().number(sql, {token}) != 0;
+  return connection().number(sql, {tag}) != 0;
 }
 
 std::vector<StoredInventory> StoreReader::inventories() const {

@@ -115,7 +115,7 @@ class StoreReader {
   bool accepting() const;
   // Changes when the store is restored from a backup, after which ids and cursors may mean something else.
   std::string epoch() const;
-  bool is_unfinished(const std::string& token) const;
+  bool is_unfinished(const std::string& tag) const;
   std::vector<StoredInventory> inventories() const;
 
  protected:
@@ -194,7 +194,7 @@ class StoreWriter : public StoreReader {
   size_t expire_some(ActivityId id);
 
   bool knows_scheduler_key(const std::string& key) const;
-  bool knows_token(const std::string& token, const std::string& account) const;
+  bool knows_tag(const std::string& tag, const std::string& account) const;
 
  private:
   void add_labels(ActivityId id, int kind, const Strings& values);

@@ -137,7 +137,7 @@ void StoreWriter::insert(Job& job, const SubmittedForm& form) {
   connection().run(
       "INSERT INTO job (id, token, jobs_folder, submit_key, digest, spec, document, media_type) "
       "VALUES (?, ?, ?, ?, ?, CAST(? AS BLOB), ?, ?)",
-      {job.activity.id, job.token, job.jobs_folder, key, or_null(form.digest), encode(job.spec),
+      {job.activity.id, job.tag, job.jobs_folder, key, or_null(form.digest), encode(job.spec),
        form.document.text, form.document.media_type});
   for (const Dependency& dependency : job.dependencies) {
     connection().run(
@@ -167,7 +167,7 @@ void StoreWriter::update(Activity& activity, const Activity& before) {
 void StoreWriter::describe_element(const Job& element, const std::string& encoded_spec) {
   connection().run(
       "INSERT INTO job (id, token, jobs_folder, spec, document) VALUES (?, ?, ?, CAST(? AS BLOB), '')",
-      {element.activity.id, element.token, element.jobs_folder, encoded_spec});
+      {element.activity.id, element.tag, element.jobs_folder, encoded_spec});
   add_size(element.activity, size_in_store(encoded_spec));
 }
 
@@ -217,9 +217,9 @@ bool StoreWriter::knows_scheduler_key(const std::string& key) const {
   return connection().number("SELECT 1 FROM activity WHERE scheduler_key = ?", {key}) != 0;
 }
 
-bool StoreWriter::knows_token(const std::string& token, const std::string& account) const {
+bool StoreWriter::knows_tag(const std::string& tag, const std::string& account) const {
   const char* sql = "SELECT 1 FROM job JOIN activity USING (id) WHERE token = ? AND account = ?";
-  return !token.empty() && connection().number(sql, {array_token_in(token), account}) != 0;
+  return !tag.empty() && connection().number(sql, {array_tag_in(tag), account}) != 0;
 }
 
 void StoreWriter::add_labels(ActivityId id, int kind, const Strings& values) {

@@ -6,8 +6,8 @@ namespace besd {
 
 namespace {
 
-// The piece's script lists its elements' ids.
-constexpr size_t largest_piece = 5000;
+// The subarray's script lists its elements' ids.
+constexpr size_t largest_subarray = 5000;
 
 // Whether the scheduler may run it now. A hold counts only once a listing has shown it.
 bool counts_towards_limit(const TrackedJob* element) {
@@ -35,8 +35,8 @@ bool ArrayFeeder::goes_singly(const Job& element) const {
   return element.spec.is_swept || parts_.status.config()->largest_array == 0;
 }
 
-// How many more submits the array's limit allows. The scheduler limits the elements of one piece only, so it
-// gets one piece at a time. Elements that go singly are counted here.
+// How many more submits the array's limit allows. The scheduler limits the elements of one subarray only, so
+// it gets one subarray at a time. Elements that go singly are counted here.
 Count ArrayFeeder::room_in_array(const Job& element) {
   const Count most = goes_singly(element) ? element.spec.most_at_once : 1;
   const Count counted =
@@ -73,19 +73,19 @@ std::vector<const TrackedJob*> ArrayFeeder::elements_to_release() {
 void ArrayFeeder::release_within_limit(const std::vector<TrackedJob*>& elements,
                                        std::vector<const TrackedJob*>& released) {
   Count counted = 0;
-  std::set<std::string> counted_pieces;
+  std::set<std::string> counted_subarrays;
   const auto count = [&](const TrackedJob& element) {
     ++counted;
-    counted_pieces.insert(element.piece_id);
+    counted_subarrays.insert(element.subarray_id);
   };
   for (const TrackedJob* element : elements) {
     if (counts_towards_limit(element)) count(*element);
   }
   for (TrackedJob* element : elements) {
     if (!awaits_turn_for_release(*element)) continue;
-    const bool is_only_piece = counted_pieces.size() == counted_pieces.count(element->piece_id);
+    const bool is_only_subarray = counted_subarrays.size() == counted_subarrays.count(element->subarray_id);
     const bool has_room =
-        element->piece_id.empty() ? counted < element->job->spec.most_at_once : is_only_piece;
+        element->subarray_id.empty() ? counted < element->job->spec.most_at_once : is_only_subarray;
     if (!has_room) continue;
     element->hold.give_turn_for_release();
     count(*element);
@@ -110,38 +110,38 @@ void ArrayFeeder::reopen() {
       if (waits(element)) submits_.add(*element->job, element->submits.not_before);
     }
   }
-  std::erase_if(piece_sizes_, [this](const auto& entry) { return elements_of(entry.first).empty(); });
+  std::erase_if(subarray_sizes_, [this](const auto& entry) { return elements_of(entry.first).empty(); });
 }
 
-ArrayPiece ArrayFeeder::piece_from(const TrackedJob& first) {
+Subarray ArrayFeeder::subarray_from(const TrackedJob& first) {
   const Activity& activity = first.job->activity;
   const SchedulerConfig& config = *parts_.status.config();
   if (!activity.parent || goes_singly(*first.job)) return {};
-  size_t most = std::min<size_t>(config.largest_array, largest_piece);
-  if (const auto smaller = piece_sizes_.find(*activity.parent); smaller != piece_sizes_.end())
+  size_t most = std::min<size_t>(config.largest_array, largest_subarray);
+  if (const auto smaller = subarray_sizes_.find(*activity.parent); smaller != subarray_sizes_.end())
     most = std::min(most, smaller->second);
 
   const auto bound = static_cast<std::int64_t>(config.array_indexes_below);
   const std::int64_t first_index = activity.array_index.value();
-  ArrayPiece piece{.offset = first_index < bound ? 0 : first_index};
-  for (auto next = jobs_.find(activity.id); next != jobs_.end() && piece.elements.size() < most; ++next) {
+  Subarray subarray{.offset = first_index < bound ? 0 : first_index};
+  for (auto next = jobs_.find(activity.id); next != jobs_.end() && subarray.elements.size() < most; ++next) {
     const TrackedJob& element = next->second;
     const Activity& sibling = element.job->activity;
-    if (sibling.parent != activity.parent || sibling.array_index.value() - piece.offset >= bound) break;
+    if (sibling.parent != activity.parent || sibling.array_index.value() - subarray.offset >= bound) break;
     if (element.state() == Tracking::unsubmitted && !element.hold.is_held())
-      piece.elements[*sibling.array_index] = sibling.id;
+      subarray.elements[*sibling.array_index] = sibling.id;
   }
-  return piece;
+  return subarray;
 }
 
-void ArrayFeeder::resize_pieces(ActivityId array, size_t tried, const CommandResult& result) {
+void ArrayFeeder::resize_subarrays(ActivityId array, size_t tried, const CommandResult& result) {
   if (result.status == 0) {
-    if (piece_sizes_.contains(array)) piece_sizes_[array] = 2 * tried;
+    if (subarray_sizes_.contains(array)) subarray_sizes_[array] = 2 * tried;
     return;
   }
   const Obstacle obstacle = error_of(result, parts_.driver).obstacle;
   if (obstacle == Obstacle::submit_limit || obstacle == Obstacle::queue_full)
-    piece_sizes_[array] = std::max<size_t>(1, tried / 4);
+    subarray_sizes_[array] = std::max<size_t>(1, tried / 4);
 }
 
 void ArrayFeeder::name_elements(std::vector<ListedJob>& rows) const {
@@ -156,7 +156,7 @@ void ArrayFeeder::name_elements(std::vector<ListedJob>& rows) const {
     const auto known = by_id.find(row.id);
     if (offset && row.directory.ends_with(parts[0])) {
       row.directory += "/" + std::to_string(*offset + row.array_index);
-      row.comment = element_token(parts[0], *offset + row.array_index);
+      row.comment = element_tag(parts[0], *offset + row.array_index);
     } else if (known != by_id.end() && row.directory == known->second->array().folder()) {
       // Its owner, or a site's filter, has changed the comment.
       row.directory = known->second->folder();

@@ -17,11 +17,12 @@ class ArrayFeeder {
   // For a submit. False if the job must wait for other elements of its array.
   bool take_room(const TrackedJob& tracked);
   // The elements that go together with this job. Empty if the job must go by itself.
-  ArrayPiece piece_from(const TrackedJob& first);
-  // A piece is taken whole or not at all, so a piece that is larger than a submit limit would wait for ever.
-  void resize_pieces(ActivityId array, size_t tried, const CommandResult& result);
+  Subarray subarray_from(const TrackedJob& first);
+  // A subarray is taken whole or not at all, so a subarray that is larger than a submit limit would wait for
+  // ever.
+  void resize_subarrays(ActivityId array, size_t tried, const CommandResult& result);
 
-  // Gives each row of a piece the comment and the directory that its element would have had by itself.
+  // Gives each row of a subarray the comment and the directory that its element would have had by itself.
   void name_elements(std::vector<ListedJob>& rows) const;
   // After a listing. An element that its owner has released stays held in the scheduler until there is room.
   std::vector<const TrackedJob*> elements_to_release();
@@ -38,8 +39,8 @@ class ArrayFeeder {
   const BatchParts parts_;
   TrackedJobs& jobs_;
   SubmitQueue& submits_;
-  std::map<ActivityId, size_t> piece_sizes_;    // Of arrays whose pieces have been too large for a limit.
-  std::map<ActivityId, Count> room_in_arrays_;  // The submits that each limit allows until the next listing.
+  std::map<ActivityId, size_t> subarray_sizes_;  // Of arrays whose subarrays have been too large for a limit.
+  std::map<ActivityId, Count> room_in_arrays_;   // The submits that each limit allows until the next listing.
   std::set<ActivityId>
       closed_arrays_;  // Their other elements wait until the scheduler has none of their elements.
 };

@@ -9,10 +9,10 @@ BatchBackend::BatchBackend(BatchSettings settings, std::unique_ptr<const BatchDr
       driver_(std::move(driver)),
       nodes_(nodes),
       status_(clock_, settings_),
-      runner_(runner, [this] { wake(); }) {}
+      dispatcher_(runner, [this] { wake(); }) {}
 
 void BatchBackend::begin(EventSink& events) {
-  tracker_.emplace(BatchParts{clock_, *driver_, runner_, status_, settings_}, nodes_, events);
+  tracker_.emplace(BatchParts{clock_, *driver_, dispatcher_, status_, settings_}, nodes_, events);
   for (const Order& order : take_orders()) tracker_->recover(order.job);
   WithMailbox::begin(events);
   // So that the first client sees the cluster, unless the scheduler is slow or down.
@@ -21,9 +21,9 @@ void BatchBackend::begin(EventSink& events) {
 
 void BatchBackend::stop() {
   WithMailbox::stop();
-  runner_.stop();
+  dispatcher_.stop();
   // A submit that was answered meanwhile is recorded, so that the next start need not look for it.
-  runner_.deliver();
+  dispatcher_.deliver();
 }
 
 void BatchBackend::work() {
@@ -33,7 +33,7 @@ void BatchBackend::work() {
     if (order.kind == Order::hold) tracker_->hold(order.job);
     if (order.kind == Order::forget) tracker_->forget(order.id);
   });
-  runner_.deliver();
+  dispatcher_.deliver();
   tracker_->step();
 }
 

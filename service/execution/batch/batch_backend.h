@@ -1,7 +1,8 @@
-// A batch scheduler as the engine's back end: gives the tracker its thread, and the real clock and runner.
+// A batch scheduler as the engine's back end: gives the tracker its thread, and the real clock and
+// dispatcher.
 #pragma once
 
-#include "service/execution/batch/pooled_runner.h"
+#include "service/execution/batch/pooled_dispatcher.h"
 #include "service/execution/batch/tracker.h"
 #include "service/execution/mailbox.h"
 
@@ -40,7 +41,7 @@ class BatchBackend : public WithMailbox<Backend> {
   const Clock clock_;
   NodeCache& nodes_;
   SchedulerStatus status_;
-  PooledRunner runner_;
+  PooledDispatcher dispatcher_;
   std::optional<BatchTracker> tracker_;  // From begin() on, only the thread "batch-tracker" touches it.
 };
 

@@ -1,7 +1,7 @@
 // What a tracker and its pollers work with. Tests replace the first three.
 #pragma once
 
-#include "service/execution/batch/command_runner.h"
+#include "service/execution/batch/dispatcher.h"
 #include "service/execution/batch/scheduler_status.h"
 #include "service/execution/batch/settings.h"
 
@@ -10,7 +10,7 @@ namespace besd {
 struct BatchParts {
   const Clock& clock;
   const BatchDriver& driver;
-  CommandRunner& runner;
+  Dispatcher& dispatcher;
   SchedulerStatus& status;
   const BatchSettings& settings;
 };

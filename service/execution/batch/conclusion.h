@@ -4,7 +4,7 @@
 // So a copy that turns up later can do nothing.
 #pragma once
 
-#include "service/execution/batch/command_runner.h"
+#include "service/execution/batch/dispatcher.h"
 #include "service/execution/batch/tracked_job.h"
 
 namespace besd {

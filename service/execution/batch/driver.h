@@ -31,7 +31,7 @@ struct CommandError {
 
 // Elements of one array that the scheduler gets as one of its own arrays. Its indexes are bounded, so they
 // are the elements' less an offset.
-struct ArrayPiece {
+struct Subarray {
   std::map<std::int64_t, ActivityId> elements;  // By index. Empty for a job that goes by itself.
   std::int64_t offset = 0;
 };
@@ -44,7 +44,7 @@ struct Placement {
   Strings excluded;              // Nodes that fail a requirement which the scheduler cannot check.
   std::string node;              // Chosen by our policy, if any.
   bool may_be_any_kind = false;  // It may get a node whose system and architecture are not known yet.
-  ArrayPiece piece;
+  Subarray subarray;
 };
 
 struct SubmitCommand {
@@ -72,13 +72,13 @@ class BatchDriver {
   virtual Query<std::vector<ListedNode>> nodes() const = 0;
   virtual Query<std::vector<Partition>> partitions() const = 0;
   virtual Query<std::vector<ListedReservation>> reservations() const = 0;
-  // These two are asked only of a scheduler that keeps books. Records come oldest first.
+  // These two are asked only of a scheduler that has accounting. Records come oldest first.
   virtual Query<std::vector<ListedJob>> records(const Strings& ids) const = 0;
   virtual Query<EntitlementsByAccount> entitlements() const = 0;
 
-  // Submits job_script(), with the job's token as its comment and its folder as its directory.
-  // For a piece, the job is any of its elements, the directory is the array's, and the comment is
-  // "TOKEN+OFFSET".
+  // Submits job_script(), with the job's tag as its comment and its folder as its directory.
+  // For a subarray, the job is any of its elements, the directory is the array's, and the comment is
+  // "TAG+OFFSET".
   virtual SubmitCommand submit(const Job& job, const Placement& placement) const = 0;
   // From the output of a submit that succeeded.
   virtual std::optional<std::string> submitted_id(std::string_view output) const = 0;

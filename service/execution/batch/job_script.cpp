@@ -63,7 +63,7 @@ std::string shell_word(std::string_view text) {
   return "'" + inside + "'";
 }
 
-// One script serves every element of a piece, so the job's own folder is named by a variable.
+// One script serves every element of a subarray, so the job's own folder is named by a variable.
 std::string path_word(const Path& path, const JobFolder& folder) {
   const std::string& root = folder.root().native();
   if (!path.native().starts_with(root + "/")) return shell_word(path.native());
@@ -71,24 +71,24 @@ std::string path_word(const Path& path, const JobFolder& folder) {
 }
 
 // Sets folder, activity and copy, and for an element its index.
-std::string identity_lines(const Job& job, const ScriptVariables& variables, const ArrayPiece& piece) {
-  if (piece.elements.empty()) {
+std::string identity_lines(const Job& job, const ScriptVariables& variables, const Subarray& subarray) {
+  if (subarray.elements.empty()) {
     return fmt::format("folder={} activity={} index={} copy=${}\n", shell_word(job.folder()), job.activity.id,
                        job.activity.array_index.value_or(0), variables.job_id);
   }
   std::string ids;
-  for (const auto& [index, id] : piece.elements) ids += fmt::format(" {}:{}", index, id);
+  for (const auto& [index, id] : subarray.elements) ids += fmt::format(" {}:{}", index, id);
   return fmt::format(R"sh(index=$(({index} + {offset})) copy=${{{array}}}_${index}
 folder={folder}/$index
 for pair in{ids}; do case $pair in "$index":*) activity=${{pair#*:}} ;; esac; done
 mkdir -m 700 "$folder" 2>/dev/null
 )sh",
-                     fmt::arg("index", variables.array_index), fmt::arg("offset", piece.offset),
+                     fmt::arg("index", variables.array_index), fmt::arg("offset", subarray.offset),
                      fmt::arg("array", variables.array_id),
                      fmt::arg("folder", shell_word(job.array().folder())), fmt::arg("ids", ids));
 }
 
-std::string claiming_lines(const JobSpec& spec, const ScriptVariables& variables, const ArrayPiece& piece) {
+std::string claiming_lines(const JobSpec& spec, const ScriptVariables& variables, const Subarray& subarray) {
   std::string lines = fmt::format("again=\nmkdir \"$claim\" || exit {}\n", cannot_claim_status);
   if (spec.requeue) {
     lines = fmt::format(R"sh(again= mine="$claim/copy-$copy"
@@ -97,7 +97,7 @@ if mkdir "$claim"; then true >"$mine"; else again=${}; fi
 )sh",
                         variables.restart_count, cannot_claim_status);
   }
-  if (piece.elements.empty()) return lines;
+  if (subarray.elements.empty()) return lines;
   return lines + fmt::format("ln -sf \"../{}$copy\" \"$folder/{}\"\n", element_messages_prefix,
                              scheduler_messages_name);
 }
@@ -270,8 +270,8 @@ std::string job_script(const Job& job, const ScriptVariables& variables, const P
   const std::string writes = spec.requeue || spec.appends_output ? ">>" : ">";
   // clang-format off
   return fmt::format(script_template,
-                     fmt::arg("identity", identity_lines(job, variables, placement.piece)),
-                     fmt::arg("claiming", claiming_lines(spec, variables, placement.piece)),
+                     fmt::arg("identity", identity_lines(job, variables, placement.subarray)),
+                     fmt::arg("claiming", claiming_lines(spec, variables, placement.subarray)),
                      fmt::arg("messages", word(folder.scheduler_messages())),
                      fmt::arg("node_list", variables.node_list),
                      fmt::arg("restart_count", variables.restart_count),

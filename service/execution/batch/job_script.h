@@ -32,7 +32,8 @@ struct ScriptVariables {
 };
 
 // If the job may get any kind of node, the script starts the program only on one of the system and
-// architecture that it needs. For a piece, it finds out which element it is, and makes that element's folder.
+// architecture that it needs. For a subarray, it finds out which element it is, and makes that element's
+// folder.
 std::string job_script(const Job& job, const ScriptVariables& variables, const Placement& placement);
 constexpr int cannot_claim_status = 213;
 

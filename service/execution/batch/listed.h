@@ -15,7 +15,7 @@ struct ListedJob {
   std::string account;
   std::string name;
   std::string project;
-  std::string comment;    // Of a job that we submitted, its token.
+  std::string comment;    // Of a job that we submitted, its tag.
   std::string directory;  // Of a job that we submitted, its folder.
   Time submitted;
   int restarts = 0;  // How often it was put back in the queue.
@@ -62,7 +62,7 @@ using EntitlementsByAccount = std::map<std::string, Entitlements>;
 struct SchedulerConfig {
   std::string started_at;  // It is only compared, to notice a restart.
   bool private_jobs = false;
-  bool keeps_books = false;  // It has a record of each job that outlives the listing.
+  bool has_accounting = false;  // It has a record of each job that outlives the listing.
   bool keeps_work_keys = false;
   bool rewrites_jobs = false;
   bool allocates_memory = false;

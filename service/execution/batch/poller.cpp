@@ -55,7 +55,7 @@ void Poller::read_config() {
     if (!parts_.status.config()) return give_up(failure);
     problems_.failed(reading_config, failure.text);
   };
-  ask<SchedulerConfig>(parts_.runner, parts_.driver, Purpose::poll, "", parts_.driver.config(), answered,
+  ask<SchedulerConfig>(parts_.dispatcher, parts_.driver, Purpose::poll, "", parts_.driver.config(), answered,
                        failed);
 }
 
@@ -82,8 +82,8 @@ void Poller::list_jobs() {
     deliver_if_ready();
   };
   const auto failed = [this](const QueryFailure& failure) { give_up(failure); };
-  ask<Jobs>(parts_.runner, parts_.driver, Purpose::poll, "", parts_.driver.jobs(*parts_.status.config(), ""),
-            answered, failed);
+  ask<Jobs>(parts_.dispatcher, parts_.driver, Purpose::poll, "",
+            parts_.driver.jobs(*parts_.status.config(), ""), answered, failed);
 }
 
 // Where jobs are private we may see only our own. A hidden job must not be taken for a vanished one.
@@ -114,7 +114,7 @@ void Poller::list_jobs_of(const std::string& account) {
     accounts_asked_.erase(account);
     count_answer(look.poll);
   };
-  ask<Jobs>(parts_.runner, parts_.driver, Purpose::lookup, account,
+  ask<Jobs>(parts_.dispatcher, parts_.driver, Purpose::lookup, account,
             parts_.driver.jobs(*parts_.status.config(), ""), answered, failed);
 }
 

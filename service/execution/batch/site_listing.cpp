@@ -96,7 +96,7 @@ SiteRules rules_of(const SiteListing& listing, const SchedulerConfig& config,
                   .entitlements = std::move(entitlements),
                   .allocates_memory = config.allocates_memory,
                   .rewrites_jobs = config.rewrites_jobs,
-                  .may_lift_limits = config.keeps_books,
+                  .may_lift_limits = config.has_accounting,
                   .hides_all_nodes = !listing.nodes,
                   .hides_partitions = !listing.partitions};
   if (listing.partitions) rules.partitions = *listing.partitions;

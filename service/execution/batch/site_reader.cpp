@@ -10,7 +10,7 @@ namespace {
 constexpr Duration entitlements_kept_for = 2min;
 constexpr const char* subject = "listing nodes";
 
-bool asks_the_books(const Partition& partition) {
+bool asks_the_accounting(const Partition& partition) {
   const PartitionAccess& access = partition.access;
   return !access.allowed_projects.empty() || !access.denied_projects.empty() ||
          !access.allowed_qualities.empty() || !access.denied_qualities.empty();
@@ -30,7 +30,7 @@ void SiteReader::read_part(Query<Part> query, std::optional<Part> SiteListing::*
     problems_.failed(subject, failure.text);
     std::exchange(done_, nullptr)(std::nullopt);
   };
-  ask<Part>(parts_.runner, parts_.driver, Purpose::poll, "", std::move(query), answered, failed);
+  ask<Part>(parts_.dispatcher, parts_.driver, Purpose::poll, "", std::move(query), answered, failed);
 }
 
 void SiteReader::read(Done done) {
@@ -62,8 +62,8 @@ void SiteReader::finish() {
 // Nothing waits for the answer. It counts from the next reading on.
 void SiteReader::refresh_entitlements(const std::vector<Partition>& partitions) {
   const SteadyTime now = parts_.clock.steady();
-  if (now < entitlements_expire_ || !parts_.status.config()->keeps_books) return;
-  if (std::ranges::none_of(partitions, asks_the_books)) return;
+  if (now < entitlements_expire_ || !parts_.status.config()->has_accounting) return;
+  if (std::ranges::none_of(partitions, asks_the_accounting)) return;
   entitlements_expire_ = now + entitlements_kept_for;
 
   constexpr const char* asking = "asking who may use each partition";
@@ -72,8 +72,8 @@ void SiteReader::refresh_entitlements(const std::vector<Partition>& partitions) 
     problems_.worked(asking);
   };
   const auto failed = [this](const QueryFailure& failure) { problems_.failed(asking, failure.text); };
-  ask<EntitlementsByAccount>(parts_.runner, parts_.driver, Purpose::lookup, "", parts_.driver.entitlements(),
-                             answered, failed);
+  ask<EntitlementsByAccount>(parts_.dispatcher, parts_.driver, Purpose::lookup, "",
+                             parts_.driver.entitlements(), answered, failed);
 }
 
 }  // namespace besd

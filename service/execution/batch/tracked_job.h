@@ -52,15 +52,15 @@ struct Sighting {
 
 // What is known of a job that the scheduler had, and no longer lists.
 struct Absence {
-  enum class Books { unasked, asking, answered };
+  enum class Accounting { unasked, asking, answered };
 
   Count first_poll = 0;
   SteadyTime since;
   std::optional<SteadyTime> confirmed_at;  // By a second look.
-  Books books = Books::unasked;
-  bool books_may_lag = false;  // They were away, or still have the job as unfinished.
+  Accounting accounting = Accounting::unasked;
+  bool accounting_may_lag = false;  // The accounting was away, or still has the job as unfinished.
   std::optional<SteadyTime> first_answered_at;
-  std::optional<ListedJob> record;  // Of its end, from the books.
+  std::optional<ListedJob> record;  // Of its end, from the accounting.
 };
 
 // What its submits have met so far.
@@ -121,7 +121,7 @@ class TrackedJob {
   std::string local_id;          // The scheduler's id for the copy that we follow. Empty if there is none.
   bool may_have_copies = false;  // There may be one that local_id does not name, now or later.
   Hold hold;
-  std::string piece_id;  // The scheduler's array that the last listing showed the job in, if any.
+  std::string subarray_id;  // The scheduler's array that the last listing showed the job in, if any.
   Steering steering;
   std::set<std::string> withdrawn;  // The keys of copies that we cancelled, which say nothing about the job.
   bool folder_seen_claimed = false;

@@ -6,7 +6,7 @@ namespace {
 
 // About as long as a client waits for a cancel to take effect.
 constexpr Duration hurry_for = 10s;
-// So that an array's elements have all been handed over before the first of them makes up a piece.
+// So that an array's elements have all been handed over before the first of them makes up a subarray.
 constexpr Duration siblings_awaited_for = 100ms;
 
 }  // namespace

@@ -3,7 +3,8 @@
 // The job's script claims its folder before anything else, so a second copy does nothing. Whenever a listing
 // shows anything but the one expected copy, the folder is read, and conclusion.h decides.
 //
-// The tracker never waits and has no thread. One thread makes every call, the runner's callbacks included.
+// The tracker never waits and has no thread. One thread makes every call, the dispatcher's callbacks
+// included.
 #pragma once
 
 #include <deque>
@@ -55,8 +56,8 @@ class BatchTracker : private PollListener {
   void await_turn(const TrackedJob& tracked, SteadyTime not_before);
   void explain_wait(TrackedJob& tracked);
   void send_submits(const JobBatch& batch);
-  AccountCommand submit_command(TrackedJob& tracked, ArrayPiece piece);
-  void take_submit_result(ActivityId id, const CommandResult* result, const ArrayPiece& piece);
+  AccountCommand submit_command(TrackedJob& tracked, Subarray subarray);
+  void take_submit_result(ActivityId id, const CommandResult* result, const Subarray& subarray);
   void take_refusal(TrackedJob& tracked, const std::string& words);
   void take_unknown_error(TrackedJob& tracked, const std::string& words);
   void take_obstacle(TrackedJob& tracked, CommandError error, const std::string& words);

@@ -13,13 +13,14 @@ constexpr Duration submits_yield_for = 5s;
 void BatchTracker::send_cancels(const AccountTurns<std::string>::Batch& batch) {
   // Under a rate limit, the account's submits would use up the calls that its cancel needs.
   submits_.pause(batch.account, parts_.clock.steady() + submits_yield_for);
-  auto done = [this, account = batch.account](const CommandRunner::Results& results) {
+  auto done = [this, account = batch.account](const Dispatcher::Results& results) {
     cancels_.finished(account);
     submits_.pause(account, parts_.clock.steady());
     log_outcome("cancelling as " + account, results.back());
     hurry_for_cancel();
   };
-  parts_.runner.run(Purpose::cancel, batch.account, {{parts_.driver.cancel(batch.items)}}, std::move(done));
+  parts_.dispatcher.run(Purpose::cancel, batch.account, {{parts_.driver.cancel(batch.items)}},
+                        std::move(done));
 }
 
 void BatchTracker::send_adjustments(const AccountTurns<AdjustmentOf>::Batch& batch) {
@@ -32,7 +33,7 @@ void BatchTracker::send_adjustments(const AccountTurns<AdjustmentOf>::Batch& bat
   const size_t before_unpins = commands.size();
   for (const auto& local_id : ids[Adjustment::unpin]) commands.push_back({parts_.driver.unpin(local_id)});
 
-  auto done = [this, batch, before_unpins](const CommandRunner::Results& results) {
+  auto done = [this, batch, before_unpins](const Dispatcher::Results& results) {
     adjustments_.finished(batch.account);
     const CommandResult& last = results.back();
     log_outcome("changing waiting jobs as " + batch.account, last);
@@ -41,7 +42,7 @@ void BatchTracker::send_adjustments(const AccountTurns<AdjustmentOf>::Batch& bat
     if (is_refused && results.size() > before_unpins && unsteered_accounts_.insert(batch.account).second)
       log_warning("{} may not change its jobs, so placement.policy no longer steers them", batch.account);
   };
-  parts_.runner.run(Purpose::submit, batch.account, std::move(commands), std::move(done));
+  parts_.dispatcher.run(Purpose::submit, batch.account, std::move(commands), std::move(done));
 }
 
 void BatchTracker::log_outcome(const std::string& subject, const CommandResult& result) {

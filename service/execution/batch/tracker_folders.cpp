@@ -28,7 +28,7 @@ void BatchTracker::send_inspections(const JobBatch& batch) {
         act_on(*tracked, conclude(*tracked, reports[i], parts_.clock.wall(), parts_.driver));
     }
   };
-  parts_.runner.inspect(batch.account, std::move(checks), std::move(done));
+  parts_.dispatcher.inspect(batch.account, std::move(checks), std::move(done));
 }
 
 void BatchTracker::act_on(TrackedJob& tracked, Conclusion conclusion) {
@@ -91,7 +91,7 @@ void BatchTracker::send_closings(const JobBatch& batch) {
       cancelled_.try_emplace(ids[i], parts_.clock.steady() + cancel_waits_for_details, cancelled);
     }
   };
-  parts_.runner.inspect(batch.account, std::move(checks), std::move(done));
+  parts_.dispatcher.inspect(batch.account, std::move(checks), std::move(done));
 }
 
 void BatchTracker::end_overdue_cancels() {

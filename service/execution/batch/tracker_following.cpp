@@ -49,7 +49,7 @@ void BatchTracker::review_ours(TrackedJob& tracked, const Copies& copies) {
   const ListedJob* followed = nullptr;
   for (const ListedJob* copy : copies) {
     if (copy->id == tracked.local_id) followed = copy;
-    if (copy->id == tracked.local_id) tracked.piece_id = copy->array_id;
+    if (copy->id == tracked.local_id) tracked.subarray_id = copy->array_id;
     if (copy->id != tracked.local_id) tracked.may_have_copies = true;
     if (!copy->has_ended()) adjust(tracked, *copy);
   }

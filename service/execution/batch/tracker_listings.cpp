@@ -12,8 +12,8 @@ namespace {
 // Longer than any submit that was under way can take to arrive.
 constexpr Duration late_copies_awaited_for = 10min;
 
-// A job's folder ends in its token, and an element's in its array's token and its index.
-std::string token_in_directory(const ListedJob& row) {
+// A job's folder ends in its tag, and an element's in its array's tag and its index.
+std::string tag_in_directory(const ListedJob& row) {
   return replace_all(row.directory.substr(row.directory.rfind('-') + 1), "/", "_");
 }
 
@@ -72,12 +72,12 @@ void BatchTracker::lose_contact() {
 }
 
 bool BatchTracker::is_copy(const ListedJob& row, const TrackedJob& tracked) const {
-  const bool has_comment = row.comment == tracked.job->token;
+  const bool has_comment = row.comment == tracked.job->tag;
   const bool has_directory = row.directory == tracked.job->folder();
   if (!has_comment && !has_directory) return false;
   // The owner, or a site's filter, can change either.
   if (row.id == tracked.local_id) return true;
-  if (!parts_.runner.belongs_to(row, tracked.account())) return false;
+  if (!parts_.dispatcher.belongs_to(row, tracked.account())) return false;
   // A job that our job submits may inherit one of the two, and must not be cancelled as a spare copy.
   const bool seeks_first_copy = tracked.local_id.empty() && tracked.state() != Tracking::ended;
   return seeks_first_copy || (has_comment && has_directory);
@@ -85,20 +85,20 @@ bool BatchTracker::is_copy(const ListedJob& row, const TrackedJob& tracked) cons
 
 BatchTracker::CopiesByActivity BatchTracker::match(const std::vector<ListedJob>& rows,
                                                    Copies& foreign_jobs) const {
-  std::unordered_map<std::string_view, const TrackedJob*> ours_by_token;
+  std::unordered_map<std::string_view, const TrackedJob*> ours_by_tag;
   std::multimap<std::string_view, const TrackedJob*> others_by_id;
   for (const auto& [id, tracked] : jobs_) {
     if (tracked.job->ours()) {
-      ours_by_token[tracked.job->token] = &tracked;
+      ours_by_tag[tracked.job->tag] = &tracked;
     } else if (tracked.state() != Tracking::ended) {
       others_by_id.emplace(tracked.local_id, &tracked);
     }
   }
 
   const auto activity_of = [&](const ListedJob& row) -> const TrackedJob* {
-    for (const std::string& token : {token_in_directory(row), row.comment}) {
-      const auto ours = ours_by_token.find(token);
-      if (ours != ours_by_token.end() && is_copy(row, *ours->second)) return ours->second;
+    for (const std::string& tag : {tag_in_directory(row), row.comment}) {
+      const auto ours = ours_by_tag.find(tag);
+      if (ours != ours_by_tag.end() && is_copy(row, *ours->second)) return ours->second;
     }
     for (auto [other, end] = others_by_id.equal_range(row.id); other != end; ++other) {
       if (is_same_foreign_job(row, *other->second)) return other->second;
@@ -125,14 +125,14 @@ void BatchTracker::discover(const Copies& foreign_jobs) {
                       .project = row->project,
                       .submitted = row->submitted};
     // It may be a late copy of a job of ours that has ended, which only the store can tell.
-    const std::string token = row->comment == token_in_directory(*row) ? row->comment : "";
+    const std::string tag = row->comment == tag_in_directory(*row) ? row->comment : "";
     OutsideArray array;
     if (!row->array_id.empty()) {
       activity.array_index = row->array_index;
       array = {row->array_id,
                fmt::format("array {} {} {}", row->array_id, row->uid, to_milliseconds(row->submitted))};
     }
-    events_.discover(std::move(activity), row->event, token, std::move(array));
+    events_.discover(std::move(activity), row->event, tag, std::move(array));
   }
 }
 

@@ -1,19 +1,19 @@
 // The part of BatchTracker that deals with a job which the scheduler had, and no longer lists.
 //
 // One listing proves nothing, since the site may just have made jobs private. An absence counts once a second
-// look with fresh settings confirms it, and the scheduler's books, if it keeps any, have been asked.
+// look with fresh settings confirms it, and the scheduler's accounting, if it has any, has been asked.
 #include "service/execution/batch/tracker.h"
 
 namespace besd {
 
 namespace {
 
-// Books that stay away for longer are done without.
-constexpr Duration books_awaited_for = 30min;
-// After an outage, the scheduler takes a while to tell them all that they missed.
-constexpr Duration books_catch_up_in = 2min;
+// Accounting that stays away for longer is done without.
+constexpr Duration accounting_awaited_for = 30min;
+// After an outage, the scheduler takes a while to tell its accounting all that it missed.
+constexpr Duration accounting_catches_up_in = 2min;
 
-// Ids are given out again, so the books can hold several jobs under one.
+// Ids are given out again, so the accounting can hold several jobs under one.
 bool is_record_of(const ListedJob& record, const TrackedJob& tracked) {
   const Job& job = *tracked.job;
   if (!job.ours()) return record.key == tracked.scheduler_key;
@@ -52,19 +52,20 @@ bool BatchTracker::confirm_absence(TrackedJob& tracked, const LookStamp& look) {
   if (!absence.confirmed_at) poller_.read_config();
   if (tracked.cancel_requested()) hurry_for_cancel();
 
-  const bool may_yet_learn = absence.books == Absence::Books::answered && absence.books_may_lag &&
-                             !absence.record && now - absence.first_answered_at.value() < books_catch_up_in;
+  const bool may_yet_learn = absence.accounting == Absence::Accounting::answered &&
+                             absence.accounting_may_lag && !absence.record &&
+                             now - absence.first_answered_at.value() < accounting_catches_up_in;
   const bool may_be_purged = !absence.confirmed_at || !went_early(tracked);
-  if (may_yet_learn && may_be_purged) absence.books = Absence::Books::unasked;
+  if (may_yet_learn && may_be_purged) absence.accounting = Absence::Accounting::unasked;
 
-  const bool needs_books = parts_.status.config()->keeps_books && !tracked.local_id.empty() &&
-                           !tracked.cancel_requested() && absence.books != Absence::Books::answered &&
-                           now - absence.since < books_awaited_for;
-  if (needs_books && absence.books == Absence::Books::unasked) {
-    absence.books = Absence::Books::asking;
+  const bool needs_accounting =
+      parts_.status.config()->has_accounting && !tracked.local_id.empty() && !tracked.cancel_requested() &&
+      absence.accounting != Absence::Accounting::answered && now - absence.since < accounting_awaited_for;
+  if (needs_accounting && absence.accounting == Absence::Accounting::unasked) {
+    absence.accounting = Absence::Accounting::asking;
     lookups_.add(tracked.job->ours() ? tracked.account() : "", tracked.id());
   }
-  return absence.confirmed_at && !needs_books;
+  return absence.confirmed_at && !needs_accounting;
 }
 
 // Whether it went sooner than the scheduler forgets a job that has ended.
@@ -94,7 +95,7 @@ void BatchTracker::send_lookups(const JobBatch& batch) {
   }
   if (local_ids.empty()) return lookups_.finished(batch.account);
 
-  const std::string subject = "asking " + scheduler_ + "'s books";
+  const std::string subject = "asking " + scheduler_ + "'s accounting";
   const auto answered = [this, batch, subject](const std::vector<ListedJob>& records) {
     lookups_.finished(batch.account);
     problems_.worked(subject);
@@ -106,11 +107,11 @@ void BatchTracker::send_lookups(const JobBatch& batch) {
     const std::vector<ListedJob> none;
     take_records(batch.items, failure.is_refused ? &none : nullptr);
   };
-  ask<std::vector<ListedJob>>(parts_.runner, parts_.driver, Purpose::lookup, batch.account,
+  ask<std::vector<ListedJob>>(parts_.dispatcher, parts_.driver, Purpose::lookup, batch.account,
                               parts_.driver.records(local_ids), answered, failed);
 }
 
-// Without records, the books are asked again after the next listing.
+// Without records, the accounting is asked again after the next listing.
 void BatchTracker::take_records(const std::vector<ActivityId>& ids, const std::vector<ListedJob>* records) {
   std::multimap<std::string_view, const ListedJob*> by_id;
   if (records != nullptr) {
@@ -122,11 +123,11 @@ void BatchTracker::take_records(const std::vector<ActivityId>& ids, const std::v
     TrackedJob& tracked = found->second;
     Absence& absence = *tracked.absence;
     if (records == nullptr) {
-      absence.books = Absence::Books::unasked;
-      absence.books_may_lag = true;
+      absence.accounting = Absence::Accounting::unasked;
+      absence.accounting_may_lag = true;
       continue;
     }
-    absence.books = Absence::Books::answered;
+    absence.accounting = Absence::Accounting::answered;
     if (!absence.first_answered_at) absence.first_answered_at = parts_.clock.steady();
 
     // Each requeue adds a record.
@@ -136,7 +137,7 @@ void BatchTracker::take_records(const std::vector<ActivityId>& ids, const std::v
     }
     if (own.empty()) continue;
     if (!own.back()->has_ended()) {
-      absence.books_may_lag = true;
+      absence.accounting_may_lag = true;
       continue;
     }
     absence.record = *own.back();

@@ -28,7 +28,7 @@ void BatchTracker::watch_for_end(const TrackedJob& tracked) {
     watched_accounts_.erase(place);
     if (has_ended) questions_due_.emplace(parts_.clock.steady(), std::pair(id, 0));
   };
-  parts_.runner.watch(account, tracked.job->folder(), end_watched_for, done);
+  parts_.dispatcher.watch(account, tracked.job->folder(), end_watched_for, done);
 }
 
 void BatchTracker::ask_about_ends() {
@@ -47,7 +47,7 @@ void BatchTracker::ask_about_ends() {
     // The next poll finds the end anyway, and names any trouble.
     const auto failed = [](const QueryFailure& /*failure*/) {};
     ask<std::vector<ListedJob>>(
-        parts_.runner, parts_.driver, Purpose::lookup, poller_.sees_all_jobs() ? "" : tracked->account(),
+        parts_.dispatcher, parts_.driver, Purpose::lookup, poller_.sees_all_jobs() ? "" : tracked->account(),
         parts_.driver.jobs(*parts_.status.config(), tracked->local_id), answered, failed);
   }
 }

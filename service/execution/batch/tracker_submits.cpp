@@ -25,7 +25,7 @@ void BatchTracker::queue_for_submit(TrackedJob& tracked) {
   move(tracked, Tracking::unsubmitted);
   tracked.local_id.clear();
   tracked.hold.forget_copies();
-  tracked.piece_id.clear();
+  tracked.subarray_id.clear();
   tracked.harmless_restarts = 0;
   tracked.absence.reset();
   cluster_.release(tracked.id());
@@ -49,7 +49,7 @@ void BatchTracker::explain_wait(TrackedJob& tracked) {
 void BatchTracker::send_submits(const JobBatch& batch) {
   struct Sent {
     std::vector<ActivityId> ids;
-    ArrayPiece piece;
+    Subarray subarray;
     ActivityId array = 0;
   };
   std::vector<Sent> all_sent;
@@ -58,11 +58,11 @@ void BatchTracker::send_submits(const JobBatch& batch) {
     // It may have gone with an earlier element of its array.
     TrackedJob* first = find(id, Tracking::unsubmitted);
     if (first == nullptr || !arrays_.take_room(*first)) continue;
-    Sent sent{.piece = arrays_.piece_from(*first), .array = first->job->activity.parent.value_or(0)};
-    for (const auto& element : sent.piece.elements) sent.ids.push_back(element.second);
+    Sent sent{.subarray = arrays_.subarray_from(*first), .array = first->job->activity.parent.value_or(0)};
+    for (const auto& element : sent.subarray.elements) sent.ids.push_back(element.second);
     if (sent.ids.empty()) sent.ids = {id};
     try {
-      commands.push_back(submit_command(*first, sent.piece));
+      commands.push_back(submit_command(*first, sent.subarray));
     } catch (const std::exception& error) {
       if (is_transient(error)) {
         await_turn(*first, parts_.clock.steady() + retry_interval(parts_.settings));
@@ -75,42 +75,43 @@ void BatchTracker::send_submits(const JobBatch& batch) {
     for (const ActivityId one : sent.ids) {
       move(jobs_.at(one), Tracking::submitting);
       jobs_.at(one).seen = {parts_.clock.steady(), poller_.era(),
-                            /*was_waiting=*/!sent.piece.elements.empty()};
+                            /*was_waiting=*/!sent.subarray.elements.empty()};
     }
     all_sent.push_back(std::move(sent));
   }
   if (all_sent.empty()) return submits_.finished(batch.account);
 
-  auto done = [this, account = batch.account, all_sent](const CommandRunner::Results& results) {
+  auto done = [this, account = batch.account, all_sent](const Dispatcher::Results& results) {
     submits_.finished(account);
     for (size_t i = 0; i < all_sent.size(); ++i) {
-      const auto& [ids, piece, array] = all_sent[i];
+      const auto& [ids, subarray, array] = all_sent[i];
       const CommandResult* result = i < results.size() ? &results[i] : nullptr;
-      if (result != nullptr && !piece.elements.empty()) arrays_.resize_pieces(array, ids.size(), *result);
-      for (const ActivityId id : ids) take_submit_result(id, result, piece);
+      if (result != nullptr && !subarray.elements.empty())
+        arrays_.resize_subarrays(array, ids.size(), *result);
+      for (const ActivityId id : ids) take_submit_result(id, result, subarray);
     }
   };
-  parts_.runner.run(Purpose::submit, batch.account, std::move(commands), std::move(done));
+  parts_.dispatcher.run(Purpose::submit, batch.account, std::move(commands), std::move(done));
 }
 
-AccountCommand BatchTracker::submit_command(TrackedJob& tracked, ArrayPiece piece) {
+AccountCommand BatchTracker::submit_command(TrackedJob& tracked, Subarray subarray) {
   const auto job = std::make_shared<const Job>(tracked.job->whole());
-  const bool is_piece = !piece.elements.empty();
+  const bool is_subarray = !subarray.elements.empty();
   // We cannot tell where a job with the scheduler's own options would fit.
   const bool may_steer = tracked.submits.may_steer && !unsteered_accounts_.contains(tracked.account()) &&
-                         !is_piece && job->spec.scheduler_options.empty();
+                         !is_subarray && job->spec.scheduler_options.empty();
   const Policy policy = may_steer ? parts_.settings.policy : Policy::scheduler;
   Placement placement = cluster_.place(*job, *parts_.status.rules(), policy, parts_.clock);
-  placement.piece = std::move(piece);
+  placement.subarray = std::move(subarray);
   tracked.steering = Steering::to(placement.node);
   SubmitCommand submit = parts_.driver.submit(*job, placement);
-  // The elements of a piece make their own folders as they start.
-  return {std::move(submit.command), is_piece ? std::make_shared<const Job>(job->array()) : job,
+  // The elements of a subarray make their own folders as they start.
+  return {std::move(submit.command), is_subarray ? std::make_shared<const Job>(job->array()) : job,
           std::move(submit.files)};
 }
 
 // The result is null if the command was not started.
-void BatchTracker::take_submit_result(ActivityId id, const CommandResult* result, const ArrayPiece& piece) {
+void BatchTracker::take_submit_result(ActivityId id, const CommandResult* result, const Subarray& subarray) {
   TrackedJob* tracked = find(id, Tracking::submitting);
   // It was cancelled meanwhile. The next listing shows any copy, which is then cancelled too.
   if (tracked == nullptr) return hurry_for_cancel();
@@ -118,16 +119,16 @@ void BatchTracker::take_submit_result(ActivityId id, const CommandResult* result
 
   auto local_id = result->status == 0 ? parts_.driver.submitted_id(result->output) : std::nullopt;
   if (local_id) {
-    if (!piece.elements.empty())
+    if (!subarray.elements.empty())
       local_id =
-          parts_.driver.element_id(*local_id, tracked->job->activity.array_index.value() - piece.offset);
+          parts_.driver.element_id(*local_id, tracked->job->activity.array_index.value() - subarray.offset);
     if (tracked->hold.is_held()) adjustments_.add(tracked->account(), {Adjustment::hold, *local_id});
     problems_.worked("submitting as " + tracked->account());
     submits_.note_success(*tracked->job);
     tracked->submits = {.may_steer = tracked->submits.may_steer};
     move(*tracked, Tracking::following);
     follow(*tracked, {.waiting_for = "submitted to " + scheduler_, .local_id = *local_id});
-    if (piece.elements.empty()) watch_for_end(*tracked);
+    if (subarray.elements.empty()) watch_for_end(*tracked);
     return;
   }
 

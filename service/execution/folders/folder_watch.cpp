@@ -1,7 +1,7 @@
 #include "service/execution/folders/folder_watch.h"
 
 #include "service/execution/batch/job_script.h"
-#include "service/execution/batch/pooled_runner.h"
+#include "service/execution/batch/pooled_dispatcher.h"
 
 namespace besd {
 

@@ -5,7 +5,7 @@
 #include "common/threads.h"
 #include "service/accounts/runner_client/runner_client.h"
 #include "service/core/engine/executor.h"
-#include "service/execution/batch/command_runner.h"
+#include "service/execution/batch/dispatcher.h"
 
 namespace besd {
 

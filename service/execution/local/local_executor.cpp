@@ -1,6 +1,6 @@
 #include "service/execution/local/local_executor.h"
 
-#include "service/execution/batch/pooled_runner.h"
+#include "service/execution/batch/pooled_dispatcher.h"
 #include "service/execution/folders/folder_watch.h"
 #include "service/model/activity/refusal.h"
 #include "service/model/placement/site.h"
@@ -56,10 +56,10 @@ void LocalExecutor::begin(EventSink& events) {
   collector_.collect(current_time());
   std::this_thread::sleep_for(50ms);
   measure();
-  std::set<std::string> tokens;
-  for (const auto& entry : running_) tokens.insert(entry.second.job->token);
-  for (const auto& token : remove_other_journals(settings_.journals, tokens))
-    orphans_[token] = grant_in(Journal(settings_.journals, token).inspect().notes);
+  std::set<std::string> tags;
+  for (const auto& entry : running_) tags.insert(entry.second.job->tag);
+  for (const auto& tag : remove_other_journals(settings_.journals, tags))
+    orphans_[tag] = grant_in(Journal(settings_.journals, tag).inspect().notes);
   publish();
   nodes_.keep_scheduled({settings_.node_name});
   WithMailbox::begin(events);
@@ -134,10 +134,10 @@ void LocalExecutor::take_over(const std::shared_ptr<const Job>& job) {
   }
   // First, so that a job whose cancel or hold must wait for the journal does not start meanwhile.
   waiting_.erase(id);
-  const Json notes = Journal(settings_.journals, job->token).inspect().notes;
+  const Json notes = Journal(settings_.journals, job->tag).inspect().notes;
   if (notes.empty() && job->activity.phase == Phase::queued) return add_unstarted(job);
   // What became of it is for follow_running to find out.
-  orphans_.erase(job->token);
+  orphans_.erase(job->tag);
   running_[id] = {job, grant_in(notes)};
 }
 
@@ -173,8 +173,7 @@ void LocalExecutor::drop(ActivityId id) {
   waiting_.erase(id);
   cancelled_.erase(id);
   confirmed_holds_.erase(id);
-  if (const auto running = running_.extract(id))
-    orphans_[running.mapped().job->token] = running.mapped().grant;
+  if (const auto running = running_.extract(id)) orphans_[running.mapped().job->tag] = running.mapped().grant;
   if (const auto ended = ended_.extract(id)) Journal(settings_.journals, ended.mapped()).remove();
 }
 
@@ -210,7 +209,7 @@ void LocalExecutor::follow_running() {
 void LocalExecutor::follow(Running& running) {
   const auto job = running.job;
   const Activity& activity = job->activity;
-  const Journal journal(settings_.journals, job->token);
+  const Journal journal(settings_.journals, job->tag);
   const TaskState state = journal.inspect();
   Event event = shepherd_event(state);
   if (state.claimed()) {
@@ -357,7 +356,7 @@ void LocalExecutor::launch(const std::shared_ptr<const Job>& job, const Grant& g
   running_[job->activity.id] = {job, grant};
   publish();
   try {
-    Journal(settings_.journals, job->token)
+    Journal(settings_.journals, job->tag)
         .launch(
             runner_, job->activity.account, request,
             {{"processors", grant.processors}, {"memory", grant.memory_bytes}, {"devices", grant.devices}});
@@ -446,7 +445,7 @@ void LocalExecutor::publish() {
 
 void LocalExecutor::report(const Job& job, Event event) {
   if (event.started_at && event.nodes.empty()) event.nodes = settings_.node_name;
-  if (event.kind == Event::exited) ended_[job.activity.id] = job.token;
+  if (event.kind == Event::exited) ended_[job.activity.id] = job.tag;
   events().report(job.activity.id, std::move(event));
 }
 

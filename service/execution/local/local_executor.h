@@ -94,8 +94,8 @@ class LocalExecutor : public WithMailbox<Backend> {
   Jobs cancelled_;  // They never started, and their ends are yet to be reported.
   std::set<ActivityId> confirmed_holds_;
   std::map<ActivityId, Running> running_;
-  std::map<ActivityId, std::string> ended_;  // Their tokens, until the ends are on disk.
-  // By token. Jobs that a restored store does not know keep what they hold until they end.
+  std::map<ActivityId, std::string> ended_;  // Their tags, until the ends are on disk.
+  // By tag. Jobs that a restored store does not know keep what they hold until they end.
   std::map<std::string, Grant> orphans_;
   std::set<std::string> device_variables_;  // Of every device seen so far, dead ones too.
   std::pair<ActivityId, std::string> last_wait_reason_;

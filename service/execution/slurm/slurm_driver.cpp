@@ -90,24 +90,24 @@ void add_exclusions(SubmitCommand& submit, Strings nodes, const JobSpec& spec, c
 
 // How we find the job again. Only Slurm's own messages go to its output, since the script gives the program
 // its streams.
-void add_marks(Strings& options, const Job& job, const ArrayPiece& piece) {
-  const bool is_piece = !piece.elements.empty();
-  const std::string folder = is_piece ? job.array().folder() : job.folder();
+void add_marks(Strings& options, const Job& job, const Subarray& subarray) {
+  const bool is_subarray = !subarray.elements.empty();
+  const std::string folder = is_subarray ? job.array().folder() : job.folder();
   const std::string messages =
-      is_piece ? std::string(element_messages_prefix) + "%A_%a" : scheduler_messages_name;
+      is_subarray ? std::string(element_messages_prefix) + "%A_%a" : scheduler_messages_name;
   add_option(options, "output", replace_all(folder, "%", "%%") + "/" + messages);
   add_option(options, "chdir", folder);
   add_option(options, "comment",
-             is_piece ? fmt::format("{}+{}", job.array().token, piece.offset) : job.token);
-  if (!is_piece) return;
+             is_subarray ? fmt::format("{}+{}", job.array().tag, subarray.offset) : job.tag);
+  if (!is_subarray) return;
   std::vector<std::int64_t> indexes;
-  indexes.reserve(piece.elements.size());
-  for (const auto& element : piece.elements) indexes.push_back(element.first - piece.offset);
+  indexes.reserve(subarray.elements.size());
+  for (const auto& element : subarray.elements) indexes.push_back(element.first - subarray.offset);
   const std::string limit = job.spec.most_at_once > 0 ? fmt::format("%{}", job.spec.most_at_once) : "";
   add_option(options, "array", spell_indexes(indexes) + limit);
 }
 
-std::string unguessable_separator() { return "|" + random_token().substr(0, 16); }
+std::string unguessable_separator() { return "|" + random_hex().substr(0, 16); }
 
 }  // namespace
 
@@ -207,7 +207,7 @@ SubmitCommand SlurmDriver::submit(const Job& job, const Placement& placement) co
   options.insert(options.end(), spec.scheduler_options.begin(), spec.scheduler_options.end());
   // A plug-in's option that lacks its value would take the next, so that is one that we can spare.
   options.insert(options.end(), {"--ignore-pbs", "--parsable", "--open-mode=append"});
-  add_marks(options, job, placement.piece);
+  add_marks(options, job, placement.subarray);
   // Otherwise the site's setting holds, and the claim keeps a job that has begun from running again.
   if (spec.requeue) options.emplace_back("--requeue");
   add_option(options, "job-name",
@@ -222,7 +222,7 @@ SubmitCommand SlurmDriver::submit(const Job& job, const Placement& placement) co
 
   SubmitCommand submit{command("sbatch", std::move(options))};
   add_exclusions(submit, placement.excluded, spec,
-                 placement.piece.elements.empty() ? job.folder() : job.array().folder());
+                 placement.subarray.elements.empty() ? job.folder() : job.array().folder());
   submit.command.input = script_for(job, placement);
   submit.command.signs_of_waiting = signs_of_a_full_queue();
   return submit;
@@ -271,11 +271,12 @@ Strings SlurmDriver::ignored_in(const JobSpec& spec, const SchedulerConfig* conf
     std::string why;
     if (i > 0) why = "Slurm takes one project for each job";
     if (project_ == ProjectUse::none) why = "the site has not set backend.project";
-    if (project_ == ProjectUse::wckey && config != nullptr && config->keeps_books && !config->keeps_work_keys)
+    if (project_ == ProjectUse::wckey && config != nullptr && config->has_accounting &&
+        !config->keeps_work_keys)
       why = "the site has not set TrackWCKey";
     if (why.empty()) continue;
     ignored.push_back(
-        fmt::format("JobProject: {} is kept for filters, but will not reach Slurm's books, since {}",
+        fmt::format("JobProject: {} is kept for filters, but will not reach Slurm's accounting, since {}",
                     in_quotes(spec.projects[i]), why));
   }
   return ignored;

@@ -100,7 +100,7 @@ SchedulerConfig parse_config(std::string_view output) {
     if (key == "PrivateData") shows_cloud = contains(lower(value), "cloud");
     if (key == "SuspendProgram") powers_nodes_down = !value.empty();
     if (key == "SelectTypeParameters") config.allocates_memory = contains(lower(value), "memory");
-    if (key == "AccountingStorageType") config.keeps_books = contains(value, "slurmdbd");
+    if (key == "AccountingStorageType") config.has_accounting = contains(value, "slurmdbd");
     if (key == "TrackWCKey") config.keeps_work_keys = same_ignoring_case(value, "yes");
     if ((key == "JobSubmitPlugins" || key == "CliFilterPlugins") && !value.empty())
       config.rewrites_jobs = true;

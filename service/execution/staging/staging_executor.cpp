@@ -45,7 +45,7 @@ void StagingExecutor::admit(const JobSpec& spec) const {
 }
 
 Journal StagingExecutor::journal_of(const Job& job) const {
-  return {journals_, job.token + (job.activity.phase == Phase::staging_in ? ".in" : ".out")};
+  return {journals_, job.tag + (job.activity.phase == Phase::staging_in ? ".in" : ".out")};
 }
 
 StagingExecutor::QueueName StagingExecutor::queue_of(const Job& job) {
@@ -89,9 +89,9 @@ void StagingExecutor::work() {
   // The first orders are all the unfinished activities, so any other journal is left over.
   if (!recovered_) {
     recovered_ = true;
-    std::set<std::string> tokens;
-    for (const auto& entry : tasks_) tokens.insert(entry.second.job->token);
-    remove_other_journals(journals_, tokens);
+    std::set<std::string> tags;
+    for (const auto& entry : tasks_) tags.insert(entry.second.job->tag);
+    remove_other_journals(journals_, tags);
   }
 
   // From a copy, since a task that ends leaves the set.
@@ -159,7 +159,7 @@ std::optional<Ending> StagingExecutor::advance(Task& task) {
   request.update({{"inwards", job.activity.phase == Phase::staging_in},
                   {"notes", state.notes},
                   {"rules", encode(rules_)},
-                  {"credentials", credentials_.load(array_token_in(job.token))}});
+                  {"credentials", credentials_.load(array_tag_in(job.tag))}});
   request["patience_milliseconds"] = patience_for(job.activity).count();
   try {
     task.launched = true;

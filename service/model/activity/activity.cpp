@@ -34,17 +34,17 @@ std::string why_files_are_gone(const Activity& activity) {
 
 std::string Job::folder() const {
   const std::string top = jobs_folder + "/" + std::to_string(activity.parent.value_or(activity.id));
-  if (!activity.parent) return top + "-" + token;
-  return top + "-" + array_token_in(token) + "/" + std::to_string(activity.array_index.value_or(0));
+  if (!activity.parent) return top + "-" + tag;
+  return top + "-" + array_tag_in(tag) + "/" + std::to_string(activity.array_index.value_or(0));
 }
 
-Job Job::array() const { return {{.id = activity.parent.value()}, array_token_in(token), jobs_folder}; }
+Job Job::array() const { return {{.id = activity.parent.value()}, array_tag_in(tag), jobs_folder}; }
 
-std::string element_token(std::string_view array_token, std::int64_t index) {
-  return std::string(array_token) + "_" + std::to_string(index);
+std::string element_tag(std::string_view array_tag, std::int64_t index) {
+  return std::string(array_tag) + "_" + std::to_string(index);
 }
 
-std::string array_token_in(std::string_view token) { return std::string(token.substr(0, token.find('_'))); }
+std::string array_tag_in(std::string_view tag) { return std::string(tag.substr(0, tag.find('_'))); }
 
 JobSpec element_spec(JobSpec spec) {
   spec.awaited_files.clear();
@@ -57,13 +57,13 @@ JobSpec element_spec(JobSpec spec) {
 
 Job element_job(const Job& array, Activity element) {
   if (!array.ours()) return {std::move(element)};
-  std::string token = element_token(array.token, element.array_index.value());
-  return {std::move(element), std::move(token), array.jobs_folder, element_spec(array.spec)};
+  std::string tag = element_tag(array.tag, element.array_index.value());
+  return {std::move(element), std::move(tag), array.jobs_folder, element_spec(array.spec)};
 }
 
 Job Job::whole() const {
   if (!read_spec) return *this;
-  return {activity, token, jobs_folder, read_spec(), dependencies};
+  return {activity, tag, jobs_folder, read_spec(), dependencies};
 }
 
 // Where the number of nodes is open, what is asked of each node is counted once.

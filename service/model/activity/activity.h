@@ -198,7 +198,7 @@ constexpr const char* jsdl_media_type = "application/jsdl+xml";
 // An activity with what is needed to run it.
 struct Job {
   Activity activity;
-  std::string token;  // Unguessable. Empty for a job submitted straight to the scheduler.
+  std::string tag;  // Unguessable. Empty for a job submitted straight to the scheduler.
   std::string jobs_folder;
   JobSpec spec;
   std::vector<Dependency> dependencies;  // Those that it still waits for.
@@ -206,17 +206,17 @@ struct Job {
   std::function<JobSpec()> read_spec;
 
   Job whole() const;
-  bool ours() const { return !token.empty(); }
+  bool ours() const { return !tag.empty(); }
   // An element's is inside its array's, and is named by its index.
   std::string folder() const;
   // Of an element: its array, with no description.
   Job array() const;
 };
 
-// An element's token is made from its array's.
-std::string element_token(std::string_view array_token, std::int64_t index);
-// Any other token is given back as it is.
-std::string array_token_in(std::string_view token);
+// An element's tag is made from its array's.
+std::string element_tag(std::string_view array_tag, std::int64_t index);
+// Any other tag is given back as it is.
+std::string array_tag_in(std::string_view tag);
 // An element's job, where it has no description of its own.
 Job element_job(const Job& array, Activity element);
 // Takes out what the array does once for all of its elements.

@@ -11,7 +11,8 @@
 namespace besd {
 
 constexpr const char* scheduler_messages_name = "scheduler-messages";
-// Where the scheduler's messages to an element of a piece go in the array's folder, before that element's id.
+// Where the scheduler's messages to an element of a subarray go in the array's folder, before that element's
+// id.
 constexpr const char* element_messages_prefix = "messages-";
 // For a job that works among its user's files: its inputs as they were sent, in the format of sha256sum.
 constexpr const char* input_digests_name = "input-digests";

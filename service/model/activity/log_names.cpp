@@ -15,7 +15,7 @@ std::string fixed_name(const std::string& pattern, const Job& job) {
   const auto field = [&](char letter, int width) -> std::optional<std::string> {
     if (letter == 'A' && is_of_array) {
       names_array = true;
-      return array_token_in(job.token);
+      return array_tag_in(job.tag);
     }
     if (letter == 'a' && is_of_array) return std::string(index_in_log_name);
     if (contains("AjJN", {&letter, 1})) differs = true;

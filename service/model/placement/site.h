@@ -12,7 +12,7 @@
 
 namespace besd {
 
-// What the scheduler's books let an account use.
+// What the scheduler's accounting lets an account use.
 struct Entitlements {
   Strings projects;
   Strings qualities;

@@ -16,7 +16,7 @@ Authenticator::Authenticator(AuthSettings settings, AuthHelp help)
       logins_(settings_.state),
       users_(settings_.state),
       own_account_(account_of(geteuid()).name),
-      secret_(random_token()),
+      secret_(random_hex()),
       memory_(settings_.failed_logins_per_minute, from_seconds(settings_.password_cache_seconds)),
       refusals_(settings_.failed_logins_per_minute, 0ms),
       verdicts_(from_seconds(settings_.password_cache_seconds)) {

@@ -59,7 +59,7 @@ Signer signer_in(const Path& state) {
 }
 
 // With this first byte the number has no leading zero to lose, so it reads back as it is registered.
-std::string new_serial() { return "7F" + random_token(); }
+std::string new_serial() { return "7F" + random_hex(); }
 
 Certificate certify(EVP_PKEY* key, const Subject& subject, int days, const Extensions& extensions,
                     const Signer& signer, const std::string& serial = new_serial()) {
@@ -122,7 +122,7 @@ void Authority::create_if_missing() const {
   const Extensions extensions{{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
                               {NID_key_usage, "critical,keyCertSign,cRLSign"}};
   const Subject subject =
-      Subject::parse(fmt::format("/O=besd/CN={} {}", own_authority_name, random_token().substr(0, 8)));
+      Subject::parse(fmt::format("/O=besd/CN={} {}", own_authority_name, random_hex().substr(0, 8)));
   constexpr int days = 20 * 365;
   const IssuedPair pair = make_pair(subject, days, extensions, Signer{});
   pair.save(state_ / "ca");
@@ -156,7 +156,7 @@ Certificate Authority::renew(const X509* old) const {
   const std::string old_serial = serial_of(old);
   const std::string first_serial = first_serial_of(old_serial);
   // With these digits it has 20 bytes, which is the most that X.509 allows.
-  const std::string serial = first_serial + random_token().substr(0, 6);
+  const std::string serial = first_serial + random_hex().substr(0, 6);
   Certificate renewed = certify(X509_get0_pubkey(old), subject_of(old), days, end_entity("clientAuth"),
                                 signer_in(state_), serial);
   // The old certificate stays listed, since the answer may be lost.

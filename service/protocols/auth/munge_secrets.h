@@ -18,7 +18,7 @@ class MungeSecrets {
   std::optional<uid_t> uid_in(std::string_view secret, SteadyTime now) const;
 
  private:
-  const std::string key_ = random_token() + random_token();
+  const std::string key_ = random_hex() + random_hex();
 };
 
 }  // namespace besd

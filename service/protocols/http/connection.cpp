@@ -399,26 +399,26 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     message.set(http::field::date, http_date());
     message.set("X-Content-Type-Options", "nosniff");
     for (const auto& [name, value] : response.headers) message.set(name, value);
-    const bool in_pieces = response.more != nullptr;
-    // HTTP/1.0 has no chunks, so there the end of the connection ends a long body.
-    const bool has_chunks = version_ > 10;
-    const bool is_open_ended = in_pieces && !response.length;
-    if (server_.draining || (is_open_ended && !has_chunks)) keep_alive_ = false;
+    const bool goes_on = response.more != nullptr;
+    // HTTP/1.0 has no chunked coding, so there the end of the connection ends a long body.
+    const bool has_chunked_coding = version_ > 10;
+    const bool is_open_ended = goes_on && !response.length;
+    if (server_.draining || (is_open_ended && !has_chunked_coding)) keep_alive_ = false;
     message.keep_alive(keep_alive_);
     if (!is_open_ended && has_content) message.content_length(response.length.value_or(response.body.size()));
-    reply_->pool = response.pool != nullptr ? response.pool : server_.pieces;
-    if (is_open_ended && has_chunks && !head_only_) message.chunked(true);
+    reply_->pool = response.pool != nullptr ? response.pool : server_.chunks;
+    if (is_open_ended && has_chunked_coding && !head_only_) message.chunked(true);
     if (!head_only_) {
-      reply_->piece = std::move(response.body);
+      reply_->chunk = std::move(response.body);
       reply_->more = std::move(response.more);
     }
-    send_piece();
+    send_chunk();
   }
 
-  void send_piece() {
+  void send_chunk() {
     auto& body = reply_->message.body();
-    body.data = reply_->piece.empty() ? nullptr : reply_->piece.data();
-    body.size = reply_->piece.size();
+    body.data = reply_->chunk.empty() ? nullptr : reply_->chunk.data();
+    body.size = reply_->chunk.size();
     body.more = reply_->more != nullptr;
     send_some();
   }
@@ -430,7 +430,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
   }
 
   void on_sent(ErrorCode error, size_t /*bytes*/) {
-    if (error == http::error::need_buffer) return make_piece();
+    if (error == http::error::need_buffer) return make_chunk();
     if (!error && !reply_->serializer.is_done()) return send_some();
     reply_.reset();
     if (error) return;
@@ -441,14 +441,14 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     }
   }
 
-  void make_piece() {
+  void make_chunk() {
     stage_ = Stage::handling;
     kept_ = shared_from_this();
     reply_->pool->post(peer_->share(), [this] {
       bool made = true;
-      reply_->piece.clear();
+      reply_->chunk.clear();
       try {
-        const bool has_more = reply_->more(reply_->piece);
+        const bool has_more = reply_->more(reply_->chunk);
         if (!has_more) reply_->more = nullptr;
       } catch (const std::exception& error) {
         // The connection is cut, so that half a list is never taken for a whole one.
@@ -457,7 +457,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
       }
       asio::post(loop_.context, [this, made] {
         const std::shared_ptr<TlsConnection> self = std::move(kept_);
-        if (made) send_piece();
+        if (made) send_chunk();
       });
     });
   }
@@ -483,7 +483,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
   struct Reply {
     http::response<http::buffer_body> message;
     http::response_serializer<http::buffer_body> serializer{message};
-    std::string piece;
+    std::string chunk;
     std::function<bool(std::string&)> more;
     WorkerPool* pool = nullptr;
     Ledger::Entry unread;

@@ -28,7 +28,7 @@ struct ServerState {
   // These are set before the threads start, and only read afterwards.
   HttpLimits limits;
   Handler handler;
-  WorkerPool* pieces = nullptr;
+  WorkerPool* chunks = nullptr;
 
   // Any thread may change these.
   std::atomic<bool> draining = false;

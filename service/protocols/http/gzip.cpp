@@ -16,14 +16,14 @@ std::optional<std::string> inflate_up_to(std::string_view data, size_t most) {
   if (inflateInit2(&stream, either_header) != Z_OK) fail("zlib cannot start");
   const Handle<z_stream, inflateEnd> ending(&stream);
   std::string text;
-  std::array<char, 65536> piece;
+  std::array<char, 65536> buffer;
   int status = Z_OK;
   while (status != Z_STREAM_END) {
-    stream.next_out = reinterpret_cast<Bytef*>(piece.data());
-    stream.avail_out = piece.size();
+    stream.next_out = reinterpret_cast<Bytef*>(buffer.data());
+    stream.avail_out = buffer.size();
     status = inflate(&stream, Z_NO_FLUSH);
     if (status != Z_OK && status != Z_STREAM_END) fail("the compressed body is corrupt");
-    text.append(piece.data(), piece.size() - stream.avail_out);
+    text.append(buffer.data(), buffer.size() - stream.avail_out);
     if (text.size() > most) return std::nullopt;
   }
   return text;

@@ -17,7 +17,7 @@ Response error_response(int status, std::string_view message, std::string_view c
 }
 
 void set_long_body(Response& response, std::vector<BodySection> sections) {
-  static constexpr size_t piece_size = 256 << 10;
+  static constexpr size_t chunk_size = 256 << 10;
   // Capped, so that a client can make other requests while it reads one huge list.
   constexpr size_t bytes_for_each_item = 256;
   for (const BodySection& section : sections) response.bytes_behind += section.items * bytes_for_each_item;
@@ -29,7 +29,7 @@ void set_long_body(Response& response, std::vector<BodySection> sections) {
       body += sections[section].text;
       sections[section].text.clear();
       while (item < sections[section].items) {
-        if (body.size() >= piece_size) return true;
+        if (body.size() >= chunk_size) return true;
         sections[section].append_item(item, body);
         ++item;
       }

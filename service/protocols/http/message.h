@@ -46,7 +46,7 @@ struct Response {
   int status = 200;
   std::string content_type = "text/plain; charset=utf-8";
   std::string body;
-  // If set, the body goes on. Each call appends a piece, and says whether there is more.
+  // If set, the body goes on. Each call appends a chunk, and says whether there is more.
   std::function<bool(std::string&)> more;
   std::vector<std::pair<std::string, std::string>> headers;
   std::string operation;                // For the metrics. One of a fixed few.
@@ -67,7 +67,7 @@ struct BodySection {
   std::function<void(size_t index, std::string& body)> append_item;
 };
 
-// Makes the first piece now, so that a short body is sent whole, with its length.
+// Makes the first chunk now, so that a short body is sent whole, with its length.
 void set_long_body(Response& response, std::vector<BodySection> sections);
 
 // Large request bodies, in all, may come to this many of the largest allowed, and one caller's to a quarter

@@ -119,10 +119,10 @@ void HttpServer::use_tls(const std::shared_ptr<SSL_CTX>& context) {
   parts_->tls = context;
 }
 
-void HttpServer::start(Handler handler, WorkerPool& pieces, const Ledger& unread_replies) {
+void HttpServer::start(Handler handler, WorkerPool& chunks, const Ledger& unread_replies) {
   parts_->state.unread_replies = unread_replies;
   parts_->state.handler = std::move(handler);
-  parts_->state.pieces = &pieces;
+  parts_->state.chunks = &chunks;
   parts_->await_connections();
   for (LoopThread& one : parts_->loops) {
     one.sweep(parts_->state);

@@ -25,9 +25,9 @@ class HttpServer {
   size_t connections() const;
   // For connections from now on.
   void use_tls(const std::shared_ptr<SSL_CTX>& context);
-  // Long bodies are made on `pieces`. Each reply stands in the ledger, under its caller, until it has been
+  // Long bodies are made on `chunks`. Each reply stands in the ledger, under its caller, until it has been
   // sent.
-  void start(Handler handler, WorkerPool& pieces, const Ledger& unread_replies);
+  void start(Handler handler, WorkerPool& chunks, const Ledger& unread_replies);
   // Takes no more connections or requests, and returns when those in flight are answered.
   void drain();
 

@@ -50,9 +50,9 @@ TlsStream::Step TlsStream::read(boost::asio::mutable_buffer room) {
 
 // A record that OpenSSL could not send must be offered again whole. It is, since each record is as full as
 // the bytes that are left allow.
-TlsStream::Step TlsStream::write(const Pieces& pieces) {
+TlsStream::Step TlsStream::write(const BufferList& list) {
   thread_local std::array<char, tls_record_size> gathered;
-  boost::beast::buffers_suffix<Pieces> left(pieces);
+  boost::beast::buffers_suffix<BufferList> left(list);
   size_t written = 0;
   ERR_clear_error();
   while (written < most_written_at_once && left.begin() != left.end()) {

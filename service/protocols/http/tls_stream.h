@@ -47,7 +47,7 @@ class TlsStream {
   template <class Buffers, class Handler>
   void async_write_some(const Buffers& buffers, Handler&& handler) {
     const auto range = boost::beast::buffers_range_ref(buffers);
-    start([this, pieces = Pieces(range.begin(), range.end())] { return write(pieces); },
+    start([this, list = BufferList(range.begin(), range.end())] { return write(list); },
           std::forward<Handler>(handler));
   }
 
@@ -58,7 +58,7 @@ class TlsStream {
   }
 
  private:
-  using Pieces = std::vector<boost::asio::const_buffer>;
+  using BufferList = std::vector<boost::asio::const_buffer>;
 
   // Asio forbids calling a handler from within the function that was given it.
   template <class Try, class Handler>
@@ -79,7 +79,7 @@ class TlsStream {
   }
 
   Step read(boost::asio::mutable_buffer room);
-  Step write(const Pieces& pieces);
+  Step write(const BufferList& list);
   Step say_goodbye();
   Step step_after_failure(int result);
 

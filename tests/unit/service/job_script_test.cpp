@@ -10,7 +10,7 @@ namespace {
 ScriptNotes run_checked(const Requirements& needs, const std::string& root = "") {
   const TemporaryFolder top;
   const Job job{.activity = {.id = 1},
-                .token = "t",
+                .tag = "t",
                 .jobs_folder = top.path(),
                 .spec = {.executable = "true", .needs = needs}};
   make_folder(Path(job.folder()) / "files");

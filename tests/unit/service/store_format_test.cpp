@@ -158,7 +158,7 @@ TEST(jobs_from_before_there_were_totals_count_in_them) {
 TEST(dependencies_and_the_media_type_are_kept_with_a_job) {
   const TemporaryFolder folder;
   Store store(folder.path() / "db");
-  Job job{.activity = {.account = "ann"}, .token = "token", .dependencies = {{5, true}, {6, false}}};
+  Job job{.activity = {.account = "ann"}, .tag = "token", .dependencies = {{5, true}, {6, false}}};
   store.writer().insert(job, {{"{}", "application/json"}});
   CHECK(store.read()->job(job.activity).dependencies == job.dependencies);
   CHECK_TEXT(store.read()->document(job.activity.id).value().media_type, "application/json");

@@ -41,7 +41,7 @@ std::string error_of(const std::function<void()>& call) {
 }
 
 TemporaryFolder::TemporaryFolder()
-    : path_(std::filesystem::temp_directory_path() / ("besd-unit-" + random_token())) {
+    : path_(std::filesystem::temp_directory_path() / ("besd-unit-" + random_hex())) {
   make_folder(path_);
 }
 

@@ -40,11 +40,11 @@ struct FolderReport {
   bool is_late = false;  // This machine cannot yet see all the output that the script saw at its end.
 };
 
-class CommandRunner {
+class Dispatcher {
  public:
   using Results = std::vector<CommandResult>;
 
-  virtual ~CommandRunner() = default;
+  virtual ~Dispatcher() = default;
 
   // In order, as the account, or as the service if that is empty. It stops after the first failure, or
   // once the account has had its turn, so a command that has no result was not started.
@@ -72,12 +72,12 @@ struct QueryFailure {
 
 // Runs the query's command, and calls back with one or the other.
 template <class Result>
-void ask(CommandRunner& runner, const BatchDriver& driver, Purpose purpose, const std::string& account,
+void ask(Dispatcher& dispatcher, const BatchDriver& driver, Purpose purpose, const std::string& account,
          Query<Result> query, std::function<void(Result)> answered,
          std::function<void(const QueryFailure&)> failed) {
   const Command command = query.command;
   auto done = [&driver, query = std::move(query), answered = std::move(answered),
-               failed = std::move(failed)](const CommandRunner::Results& results) {
+               failed = std::move(failed)](const Dispatcher::Results& results) {
     const CommandResult& result = results.at(0);
     if (result.status != 0) {
       const std::string program = Path(query.command.arguments.at(0)).filename();
@@ -92,7 +92,7 @@ void ask(CommandRunner& runner, const BatchDriver& driver, Purpose purpose, cons
     }
     answered(std::move(parsed));
   };
-  runner.run(purpose, account, {{command}}, std::move(done));
+  dispatcher.run(purpose, account, {{command}}, std::move(done));
 }
 
 }  // namespace besd

@@ -1,4 +1,4 @@
-"""Arrays as Slurm's own, in pieces that the site allows."""
+"""Arrays as Slurm's own, in subarrays that the site allows."""
 from support.service import run
 from support.slurm import SlurmTest, in_slurm, sbatch
 from support.soap import shell, tag, until
@@ -7,7 +7,7 @@ COUNTED = 'echo >>submits; exec $REAL "$@"'
 COUNTING_POLLS = 'echo >>polls; exec $REAL "$@"'
 
 
-class Pieces(SlurmTest):
+class Subarrays(SlurmTest):
     def array(self, indexes, script="true", **options):
         marked = f"echo $BES_ARRAY_INDEX $SLURM_ARRAY_TASK_ID >>{self.service.folder}/marks; {script}"
         return self.admin.submit(shell(marked, rest=tag("besd:Array", indexes), **options))
@@ -22,14 +22,14 @@ class Pieces(SlurmTest):
     def submits(self):
         return len((self.service.folder / "submits").read_text())
 
-    def test_indexes_past_the_sites_largest_go_in_pieces(self):
+    def test_indexes_past_the_sites_largest_go_in_subarrays(self):
         self.configure("MaxArraySize=10")
         self.serve_wrapped(sbatch=COUNTED)
         array = self.array("1-25,1000000")
         self.assertEachRanOnce(array, [*range(1, 26), 1000000])
         self.assertEqual(self.submits(), 4)
-        piece = self.elements(array)[0]["localId"].split("_")[0]
-        self.assertEqual(len(self.admin.ids(tag("besd:LocalId", piece))), 9)
+        subarray = self.elements(array)[0]["localId"].split("_")[0]
+        self.assertEqual(len(self.admin.ids(tag("besd:LocalId", subarray))), 9)
         self.assertEqual(self.admin.get("/api/v1/activities")["totalActivities"], 27)
 
     def test_a_site_without_arrays_gets_single_jobs(self):
@@ -37,12 +37,12 @@ class Pieces(SlurmTest):
         self.serve()
         self.assertEachRanOnce(self.array("1-3%2"), [1, 2, 3])
 
-    def test_a_piece_shrinks_to_what_the_queue_can_hold(self):
+    def test_a_subarray_shrinks_to_what_the_queue_can_hold(self):
         self.configure("MinJobAge=2", change=lambda text: text.replace("MaxJobCount=100000", "MaxJobCount=30"))
         self.serve()
         self.assertEachRanOnce(self.array("1-32"), range(1, 33))
 
-    def test_a_lost_answer_does_not_submit_the_piece_twice(self):
+    def test_a_lost_answer_does_not_submit_the_subarray_twice(self):
         self.serve_wrapped(
             sbatch='echo >>submits; $REAL "$@" >/dev/null; echo "Socket timed out on send/recv operation" >&2; exit 1'
         )
@@ -64,7 +64,7 @@ class Pieces(SlurmTest):
         self.admin.wait(array)
         self.assertEqual([one["state"] for one in self.elements(array)], ["Finished"] * 3 + ["Cancelled"])
 
-    def test_released_elements_wait_for_the_piece_that_took_their_place(self):
+    def test_released_elements_wait_for_the_subarray_that_took_their_place(self):
         self.configure("MaxArraySize=5")
         self.serve_wrapped(squeue=COUNTING_POLLS)
         folder = self.service.folder

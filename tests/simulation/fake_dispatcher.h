@@ -8,9 +8,9 @@
 
 namespace besd::simulation {
 
-class FakeRunner : public CommandRunner, public BatchDriver {
+class FakeDispatcher : public Dispatcher, public BatchDriver {
  public:
-  FakeRunner(World& world, FakeScheduler& scheduler) : world_(world), scheduler_(scheduler) {}
+  FakeDispatcher(World& world, FakeScheduler& scheduler) : world_(world), scheduler_(scheduler) {}
 
   void run(Purpose purpose, const std::string& account, std::vector<AccountCommand> commands,
            std::function<void(Results)> done) override;

@@ -1,24 +1,24 @@
-// The real CommandRunner: processes and bes-runner, on bounded pools. Every command has a deadline.
+// The real Dispatcher: processes and bes-runner, on bounded pools. Every command has a deadline.
 #pragma once
 
 #include "common/threads.h"
 #include "service/accounts/runner_client/runner_client.h"
-#include "service/execution/batch/command_runner.h"
+#include "service/execution/batch/dispatcher.h"
 
 namespace besd {
 
-// What CommandRunner::run does for an account, on the caller's thread.
-CommandRunner::Results run_as_account(const RunnerClient& runner, const std::string& account,
-                                      const std::vector<AccountCommand>& commands);
+// What Dispatcher::run does for an account, on the caller's thread.
+Dispatcher::Results run_as_account(const RunnerClient& runner, const std::string& account,
+                                   const std::vector<AccountCommand>& commands);
 
 // Holds this thread. There is one report for each check, whatever goes wrong.
 std::vector<FolderReport> inspect_as_account(const RunnerClient& runner, const std::string& account,
                                              const std::vector<FolderCheck>& checks);
 
-class PooledRunner : public CommandRunner {
+class PooledDispatcher : public Dispatcher {
  public:
   // `wake` is called, on a pool's thread, whenever there is something to deliver.
-  PooledRunner(const RunnerClient& runner, std::function<void()> wake);
+  PooledDispatcher(const RunnerClient& runner, std::function<void()> wake);
 
   void run(Purpose purpose, const std::string& account, std::vector<AccountCommand> commands,
            std::function<void(Results)> done) override;

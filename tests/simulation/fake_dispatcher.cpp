@@ -1,4 +1,4 @@
-#include "tests/simulation/fake_runner.h"
+#include "tests/simulation/fake_dispatcher.h"
 
 namespace besd::simulation {
 
@@ -8,8 +8,8 @@ CommandResult failure(const char* errors) { return {.status = 1, .errors = error
 
 }  // namespace
 
-void FakeRunner::run(Purpose /*purpose*/, const std::string& account, std::vector<AccountCommand> commands,
-                     std::function<void(Results)> done) {
+void FakeDispatcher::run(Purpose /*purpose*/, const std::string& account,
+                         std::vector<AccountCommand> commands, std::function<void(Results)> done) {
   const auto results = std::make_shared<Results>();
   auto step = [this, account, commands = std::move(commands), results] {
     results->push_back(attempt({account, commands.at(results->size()).command.arguments}));
@@ -18,8 +18,8 @@ void FakeRunner::run(Purpose /*purpose*/, const std::string& account, std::vecto
   calls_.push_back({std::move(step), [results, done = std::move(done)] { done(std::move(*results)); }});
 }
 
-void FakeRunner::inspect(const std::string& /*account*/, std::vector<FolderCheck> checks,
-                         std::function<void(std::vector<FolderReport>)> done) {
+void FakeDispatcher::inspect(const std::string& /*account*/, std::vector<FolderCheck> checks,
+                             std::function<void(std::vector<FolderReport>)> done) {
   const auto reports = std::make_shared<std::vector<FolderReport>>();
   auto step = [this, checks = std::move(checks), reports] {
     const FolderCheck& check = checks.at(reports->size());
@@ -38,22 +38,22 @@ void FakeRunner::inspect(const std::string& /*account*/, std::vector<FolderCheck
 }
 
 // Its word is only a hint, so the tracker must do right whatever it says.
-void FakeRunner::watch(const std::string& /*account*/, const std::string& /*folder*/, Duration /*longest*/,
-                       std::function<void(bool)> done) {
+void FakeDispatcher::watch(const std::string& /*account*/, const std::string& /*folder*/,
+                           Duration /*longest*/, std::function<void(bool)> done) {
   calls_.push_back({[] { return true; }, [this, done = std::move(done)] { done(world_.one_in(2)); }});
 }
 
-Query<SchedulerConfig> FakeRunner::config() const {
+Query<SchedulerConfig> FakeDispatcher::config() const {
   const auto parse = [this](const std::string& output) {
     return SchedulerConfig{.started_at = output,
-                           .keeps_books = scheduler_.keeps_books,
+                           .has_accounting = scheduler_.has_accounting,
                            .ended_jobs_listed_for = ended_jobs_listed_for};
   };
   return {Command{{"config"}}, parse};
 }
 
-Query<std::vector<ListedJob>> FakeRunner::jobs(const SchedulerConfig& /*config*/,
-                                               const std::string& id) const {
+Query<std::vector<ListedJob>> FakeDispatcher::jobs(const SchedulerConfig& /*config*/,
+                                                   const std::string& id) const {
   const auto parse = [this, id](const std::string& output) {
     std::vector<ListedJob> rows = listings_.at(std::stoul(output));
     if (!id.empty()) std::erase_if(rows, [&](const ListedJob& row) { return row.id != id; });
@@ -62,28 +62,28 @@ Query<std::vector<ListedJob>> FakeRunner::jobs(const SchedulerConfig& /*config*/
   return {Command{{"jobs"}}, parse};
 }
 
-Query<std::vector<ListedJob>> FakeRunner::records(const Strings& /*ids*/) const {
+Query<std::vector<ListedJob>> FakeDispatcher::records(const Strings& /*ids*/) const {
   return {Command{{"records"}}, jobs({}, "").parse};
 }
 
-Query<std::vector<ListedNode>> FakeRunner::nodes() const {
+Query<std::vector<ListedNode>> FakeDispatcher::nodes() const {
   const auto parse = [](const std::string& /*output*/) {
     return std::vector<ListedNode>{{"n1", {.processors = 64}}};
   };
   return {Command{{"nodes"}}, parse};
 }
 
-SubmitCommand FakeRunner::submit(const Job& job, const Placement& /*placement*/) const {
-  return {Command{{"submit", job.token, job.folder()}}};
+SubmitCommand FakeDispatcher::submit(const Job& job, const Placement& /*placement*/) const {
+  return {Command{{"submit", job.tag, job.folder()}}};
 }
 
-Command FakeRunner::cancel(const Strings& ids) const {
+Command FakeDispatcher::cancel(const Strings& ids) const {
   Command command{{"cancel"}};
   command.arguments.insert(command.arguments.end(), ids.begin(), ids.end());
   return command;
 }
 
-CommandError FakeRunner::classify(std::string_view errors) const {
+CommandError FakeDispatcher::classify(std::string_view errors) const {
   const std::string_view said = trim(errors);
   if (said == "down") return {ErrorClass::later, Obstacle::no_contact};
   if (said == "full") return {ErrorClass::later, Obstacle::queue_full};
@@ -95,21 +95,21 @@ CommandError FakeRunner::classify(std::string_view errors) const {
   return {ErrorClass::unclear, Obstacle::no_contact};
 }
 
-std::optional<Ending> FakeRunner::cause_in(std::string_view messages, const std::string& id) const {
+std::optional<Ending> FakeDispatcher::cause_in(std::string_view messages, const std::string& id) const {
   if (messages == id + " preempted") return Ending::failed(reason::preempted, "it was preempted");
   return std::nullopt;
 }
 
-void FakeRunner::advance_a_call() {
+void FakeDispatcher::advance_a_call() {
   if (calls_.empty()) return;
   advance(std::next(calls_.begin(), static_cast<std::ptrdiff_t>(world_.below(calls_.size()))));
 }
 
-void FakeRunner::finish_all_calls() {
+void FakeDispatcher::finish_all_calls() {
   while (!calls_.empty()) advance(calls_.begin());
 }
 
-void FakeRunner::deliver_a_late_request() {
+void FakeDispatcher::deliver_a_late_request() {
   if (late_requests_.empty()) return;
   const auto chosen =
       late_requests_.begin() + static_cast<std::ptrdiff_t>(world_.below(late_requests_.size()));
@@ -118,12 +118,12 @@ void FakeRunner::deliver_a_late_request() {
   late_requests_.erase(chosen);
 }
 
-void FakeRunner::orphan_calls() {
+void FakeDispatcher::orphan_calls() {
   std::erase_if(calls_, [this](const Call& /*call*/) { return world_.one_in(2); });
   for (Call& call : calls_) call.answer = [] {};
 }
 
-void FakeRunner::advance(std::list<Call>::iterator call) {
+void FakeDispatcher::advance(std::list<Call>::iterator call) {
   if (!call->has_finished) {
     call->has_finished = call->step();
     return;
@@ -133,7 +133,7 @@ void FakeRunner::advance(std::list<Call>::iterator call) {
   answer();
 }
 
-CommandResult FakeRunner::attempt(const Request& request) {
+CommandResult FakeDispatcher::attempt(const Request& request) {
   const std::string& verb = request.words.at(0);
   if (!scheduler_.is_up()) return failure("down");
   if (verb == "submit" && world_.strikes(Trouble::refusal, 8)) {
@@ -157,7 +157,7 @@ CommandResult FakeRunner::attempt(const Request& request) {
   return failure(verb == "submit" && world_.one_in(2) ? "odd" : "timed out");
 }
 
-std::string FakeRunner::perform(const Request& request) {
+std::string FakeDispatcher::perform(const Request& request) {
   const Strings& words = request.words;
   if (words.at(0) == "submit") return scheduler_.submit(request.account, words.at(1), words.at(2));
   if (words.at(0) == "jobs") {
@@ -166,8 +166,8 @@ std::string FakeRunner::perform(const Request& request) {
     return std::to_string(listings_.size() - 1);
   }
   if (words.at(0) == "records") {
-    world_.record("the books are asked");
-    listings_.push_back(scheduler_.books());
+    world_.record("the accounting is asked");
+    listings_.push_back(scheduler_.accounting());
     return std::to_string(listings_.size() - 1);
   }
   if (words.at(0) == "config") return std::to_string(scheduler_.starts());

@@ -1,4 +1,4 @@
-#include "service/execution/batch/command_runner.h"
+#include "service/execution/batch/dispatcher.h"
 
 namespace besd {
 

@@ -2,7 +2,7 @@
 import signal
 
 from support.service import ME, needs_accounts, run
-from support.slurm import CLUSTER, SlurmTest, in_slurm, restart_with, sbatch, start_books, start_slurmdbd, stop_daemons
+from support.slurm import CLUSTER, SlurmTest, in_slurm, restart_with, sbatch, start_accounting, start_slurmdbd, stop_daemons
 from support.soap import exactly, job, shell, tag, until
 
 SITE = """AccountingStorageEnforce=associations,limits,qos
@@ -17,10 +17,10 @@ def manage(*words):
     run("sacctmgr", "--immediate", *words)
 
 
-class Books(SlurmTest):
+class Accounting(SlurmTest):
     @classmethod
     def setUpClass(cls):
-        restart_with((CLUSTER / "etc/slurm.conf").read_text() + start_books(cls.addClassCleanup) + SITE)
+        restart_with((CLUSTER / "etc/slurm.conf").read_text() + start_accounting(cls.addClassCleanup) + SITE)
         manage("add", "account", "physics,limited,strict,extended,chemistry")
         manage("add", "qos", "lifted", "Flags=PartitionTimeLimit", "MaxWall=600")
         manage("add", "qos", "brief", "Flags=DenyOnLimit", "MaxWall=5")
@@ -34,22 +34,22 @@ class Books(SlurmTest):
     def purged(self, *local_ids):
         until(lambda: not any(in_slurm(id, "State") for id in local_ids), "the purge", 180)
 
-    def test_a_project_reaches_the_books(self):
+    def test_a_project_reaches_the_accounting(self):
         self.serve(PROJECTS)
         id = self.admin.submit(job("true", project="strict", application=tag("posix:WallTimeLimit", 60)))
         self.assertEqual(self.admin.wait(id)[0], "Finished")
-        in_books = ("sacct", "-nXP", "-o", "Account", "-j", self.local_id(id))
-        self.assertEqual(until(lambda: run(*in_books).stdout), "strict\n")
+        in_accounting = ("sacct", "-nXP", "-o", "Account", "-j", self.local_id(id))
+        self.assertEqual(until(lambda: run(*in_accounting).stdout), "strict\n")
 
-    def test_allocated_time_agrees_with_the_books(self):
+    def test_allocated_time_agrees_with_the_accounting(self):
         self.serve(PROJECTS)
         since = run("date", "-u", "+%FT%TZ").stdout.strip()
         ours = self.admin.submit(job("sleep", "2", project="physics", resources=exactly("TotalCPUCount", 3)))
         outside = sbatch("-c5", "--account=physics", "--wrap=sleep 3")
         for id in (ours, self.outside_job(outside)):
             self.assertEqual(self.admin.wait(id)[0], "Finished")
-        in_books = ("sacct", "-nXP", "-o", "State,CPUTimeRAW", "-j", f"{self.local_id(ours)},{outside}")
-        rows = until(lambda: (found := run(*in_books).stdout).count("COMPLETED") == 2 and found.split())
+        in_accounting = ("sacct", "-nXP", "-o", "State,CPUTimeRAW", "-j", f"{self.local_id(ours)},{outside}")
+        rows = until(lambda: (found := run(*in_accounting).stdout).count("COMPLETED") == 2 and found.split())
         booked = sum(int(row.split("|")[1]) for row in rows)
         reported = self.admin.get(f"/api/v1/report?by=project&since={since}")["rows"]
         self.assertAlmostEqual(reported[0]["processorSeconds"] / booked, 1, delta=0.01)
@@ -88,7 +88,7 @@ class Books(SlurmTest):
         long = {"resources": tag("besd:Partition", "debug"), "application": tag("posix:WallTimeLimit", 3600)}
         self.assertEqual(self.admin.output(job("echo", "ran", project="extended", **long)), b"ran\n")
 
-    def test_the_books_are_asked_before_a_job_is_called_lost(self):
+    def test_the_accounting_is_asked_before_a_job_is_called_lost(self):
         self.serve_wrapped(sbatch='exec $REAL --hold "$@"', sacct='$REAL "$@"; status=$?; touch asked; exit $status')
         ours = self.admin.submit(job("true"))
         outside = sbatch("--hold", "--wrap=exit 6")

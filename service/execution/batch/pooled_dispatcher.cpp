@@ -1,4 +1,4 @@
-#include "service/execution/batch/pooled_runner.h"
+#include "service/execution/batch/pooled_dispatcher.h"
 
 #include "common/accounts.h"
 #include "common/failure.h"
@@ -8,7 +8,7 @@ namespace besd {
 
 namespace {
 
-using Results = CommandRunner::Results;
+using Results = Dispatcher::Results;
 
 // For all the commands of one call to bes-runner. Each has its own deadline as well.
 constexpr Duration call_deadline = 180s;
@@ -106,11 +106,12 @@ Results run_as_account(const RunnerClient& runner, const std::string& account,
   }
 }
 
-PooledRunner::PooledRunner(const RunnerClient& runner, std::function<void()> wake)
+PooledDispatcher::PooledDispatcher(const RunnerClient& runner, std::function<void()> wake)
     : runner_(runner), wake_(std::move(wake)) {}
 
 template <class Result>
-void PooledRunner::post(WorkerPool& pool, std::function<Result()> work, std::function<void(Result)> done) {
+void PooledDispatcher::post(WorkerPool& pool, std::function<Result()> work,
+                            std::function<void(Result)> done) {
   pool.post([this, work = std::move(work), done = std::move(done)] {
     if (stopping_.stop_requested()) return;
     auto call_back = [done, result = work()]() mutable { done(std::move(result)); };
@@ -122,8 +123,8 @@ void PooledRunner::post(WorkerPool& pool, std::function<Result()> work, std::fun
   });
 }
 
-void PooledRunner::run(Purpose purpose, const std::string& account, std::vector<AccountCommand> commands,
-                       std::function<void(Results)> done) {
+void PooledDispatcher::run(Purpose purpose, const std::string& account, std::vector<AccountCommand> commands,
+                           std::function<void(Results)> done) {
   auto work = [this, account, commands = std::move(commands)] {
     if (account.empty()) return run_as_service(commands);
     return run_as_account(runner_, account, commands);
@@ -131,16 +132,16 @@ void PooledRunner::run(Purpose purpose, const std::string& account, std::vector<
   post<Results>(pool_for(purpose), std::move(work), std::move(done));
 }
 
-void PooledRunner::inspect(const std::string& account, std::vector<FolderCheck> checks,
-                           std::function<void(std::vector<FolderReport>)> done) {
+void PooledDispatcher::inspect(const std::string& account, std::vector<FolderCheck> checks,
+                               std::function<void(std::vector<FolderReport>)> done) {
   auto work = [this, account, checks = std::move(checks)] {
     return inspect_as_account(runner_, account, checks);
   };
   post<std::vector<FolderReport>>(folders_, std::move(work), std::move(done));
 }
 
-void PooledRunner::watch(const std::string& account, const std::string& folder, Duration longest,
-                         std::function<void(bool)> done) {
+void PooledDispatcher::watch(const std::string& account, const std::string& folder, Duration longest,
+                             std::function<void(bool)> done) {
   auto work = [this, account, folder, longest] {
     const Json request{{"operation", "await-end"}, {"folder", folder}, {"milliseconds", longest.count()}};
     try {
@@ -153,13 +154,13 @@ void PooledRunner::watch(const std::string& account, const std::string& folder, 
   post<bool>(watches_, std::move(work), std::move(done));
 }
 
-bool PooledRunner::belongs_to(const ListedJob& job, const std::string& account) const {
+bool PooledDispatcher::belongs_to(const ListedJob& job, const std::string& account) const {
   if (job.account == account) return true;
   const auto entry = find_account(account);
   return entry && std::to_string(entry->uid) == job.uid;
 }
 
-void PooledRunner::deliver() {
+void PooledDispatcher::deliver() {
   std::vector<std::function<void()>> finished;
   {
     const std::lock_guard lock(mutex_);
@@ -175,12 +176,12 @@ void PooledRunner::deliver() {
   }
 }
 
-void PooledRunner::stop() {
+void PooledDispatcher::stop() {
   stopping_.request_stop();
   for (WorkerPool* pool : {&polls_, &lookups_, &cancels_, &submits_, &folders_, &watches_}) pool->stop();
 }
 
-WorkerPool& PooledRunner::pool_for(Purpose purpose) {
+WorkerPool& PooledDispatcher::pool_for(Purpose purpose) {
   if (purpose == Purpose::poll) return polls_;
   if (purpose == Purpose::lookup) return lookups_;
   if (purpose == Purpose::cancel) return cancels_;
