@@ -46,7 +46,7 @@ std::vector<Item<Activity>> look_up(RemoteService& service, const Strings& ids, 
 // besd's ids are JSON numbers, which allow no leading zeros. Another service's ids are text.
 Json id_json(const std::string& id) {
   if (!parse_number<ActivityId>(id)) return id;
-  return Json::parse(id.substr(id.find_first_not_of('0')));
+  return parse_json(id.substr(id.find_first_not_of('0')));
 }
 
 }  // namespace

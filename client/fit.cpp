@@ -69,7 +69,7 @@ int explain_jobs(const GlobalOptions& global, const Strings& ids) {
   RemoteService service(global);
   Json results = Json::array();
   const auto explain_one = [&](const std::string& id, const Activity& activity) {
-    Json result = Json::parse(activity_json(activity));
+    Json result = parse_json(activity_json(activity));
     std::string text = fmt::format("{} is {}", id, name_of(activity.state));
     if (!activity.reason.text.empty()) text += ": " + printable(activity.reason.text);
     const auto verdict = activity.reason.code == reason::waiting ? verdict_on(service, id) : std::nullopt;

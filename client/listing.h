@@ -2,15 +2,9 @@
 #pragma once
 
 #include "client/remote_service.h"
+#include "service/formats/json/listing_reader.h"
 
 namespace besd {
-
-struct Listing : Attributes {
-  std::vector<Activity> activities;
-  std::map<ActivityId, JobWaste> wastes;
-
-  Strings ids() const;
-};
 
 // `terms` are parameters of the JSON route, as filter_term() writes them.
 Listing find_page(RemoteService& service, const std::string& terms, unsigned limit);

@@ -85,7 +85,7 @@ std::string fault_text(const SOAP_ENV__Fault* fault) {
 }
 
 std::string error_in(const HttpAnswer& answer) {
-  const Json json = Json::parse(answer.body, nullptr, false);
+  const Json json = parse_shallow(answer.body);
   if (json.is_object()) return fmt::format("{} (HTTP {})", json.value("error", ""), answer.status);
   // A proxy's page says no more than its status does.
   if (trim(answer.body).starts_with('<') && answer.says_service_is_away())
@@ -304,7 +304,7 @@ std::string RemoteService::activities_in_json(const std::string& terms) {
   const bool is_json = answer.body.starts_with("{\"");
   if (!is_json && !is_besd()) fail("this service does not have the Advanced Filter");
   if (!is_json) fail("{}", error_in(answer));
-  if (answer.status != 200) fail("{}", Json::parse(answer.body).value("error", ""));
+  if (answer.status != 200) fail("{}", parse_json(answer.body).value("error", ""));
   is_besd_ = true;
   return std::move(answer.body);
 }

@@ -16,7 +16,7 @@ namespace {
 MaybeCount bytes_received(RemoteService& service, const std::string& id, const std::string& name,
                           Count size) {
   const HttpStreams nothing{.send = [](char* /*buffer*/, size_t /*room*/) { return size_t{0}; }};
-  const Json answer = Json::parse(
+  const Json answer = parse_json(
       service.transfer(id, name, "", {fmt::format("Content-Range: bytes */{}", size)}, nothing).body);
   if (answer.value("complete", false)) return std::nullopt;
   return answer.at("size").get<Count>();

@@ -1,6 +1,7 @@
 // nlohmann-json, with std::optional as null.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -34,14 +35,23 @@ void put(Json& object, const char* key, const std::optional<T>& value) {
 
 std::string json_text(const Json& value, int indent = -1);
 
+// Call this and not Json::parse, which costs each file that uses it seconds of compiling.
+Json parse_json(std::string_view text);
+
 // For input from others. It gives a discarded value if the input is malformed, or nests deeper than
 // any message of ours.
 Json parse_shallow(std::string_view bytes, Json::input_format_t format = Json::input_format_t::json);
 
-// As strict, and no member may come twice. Throws with the cause.
+// Reads a long text without building a tree. `take` gets each number, string and flag, and a null where an
+// object begins. The path has the names of the members that lead there; a list adds no name.
+using TakeJsonValue = std::function<void(const std::vector<std::string>& path, const Json& value)>;
+void walk_json(std::string_view text, const TakeJsonValue& take);
+
+// As strict as parse_shallow, and no member may come twice. Throws with the cause.
 Json parse_request_object(std::string_view text);
 
 // CBOR, unlike JSON text, keeps strings that are not UTF-8.
 std::string pack(const Json& value);
+Json unpack(std::string_view bytes);
 
 }  // namespace besd

@@ -71,4 +71,12 @@ inline std::optional<std::string> unless_empty(std::string text) {
   return text.empty() ? std::nullopt : std::optional(std::move(text));
 }
 
+// For long listings, where the text should grow once and not for each part.
+template <class... Parts>
+void append_all(std::string& text, const Parts&... parts) {
+  size_t end = text.size();
+  text.resize(end + (std::string_view(parts).size() + ...));
+  ((end += std::string_view(parts).copy(&text[end], std::string_view::npos)), ...);
+}
+
 }  // namespace besd

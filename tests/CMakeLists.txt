@@ -47,7 +47,7 @@ foreach(module slurm endings troubles site accounting subarrays holds from_sbatc
 endforeach()
 foreach(module contract.test_executor contract.test_staging contract.test_upgrade contract.test_restore
         contract.test_scripts contract.test_arrays contract.test_pipelines contract.test_inputs contract.test_logs
-        contract.test_results contract.test_use contract.test_json
+        contract.test_following contract.test_results contract.test_use contract.test_json
         cluster.test_accounts cluster.test_munge)
   python_test(${module} slurm)
   python_test(${module} local)

@@ -46,7 +46,7 @@ void expect_runs(Probe& probe, const TestJob& job) {
 
 // The profile lets a service refuse such a job, or take it and never run it.
 void expect_never_runs(Probe& probe, const std::string& resources) {
-  const Reply reply = probe.send("CreateActivity", TestJob{.resources = resources}.xml());
+  const SoapReply reply = probe.send("CreateActivity", TestJob{.resources = resources}.xml());
   if (reply.body.name() != "Fault") {
     expect_end(probe, reply.body.child("ActivityIdentifier").serialise(), {"Failed"});
     return;
@@ -57,7 +57,7 @@ void expect_never_runs(Probe& probe, const std::string& resources) {
 
 // A requirement copied from what the service says of its first node, or of itself.
 std::string requirement_like_node(Probe& probe, std::string_view name) {
-  const Reply reply = probe.attributes("");
+  const SoapReply reply = probe.attributes("");
   auto candidates = reply.all("ContainedResource");
   candidates.push_back(reply.body.child("BasicResourceAttributesDocument"));
   for (const XmlElement resource : candidates) {
@@ -72,7 +72,7 @@ std::string requirement_like_node(Probe& probe, std::string_view name) {
 
 void expect_item_fault(Probe& probe, const std::string& operation) {
   const std::string known = probe.submit(TestJob{}.xml());
-  const Reply reply = probe.call(operation, unknown_activity + known);
+  const SoapReply reply = probe.call(operation, unknown_activity + known);
   const auto items = reply.all("Response");
   expect(items.size() == 2, "two activities did not get two answers");
   expect(detail_of(items[0].child("Fault")) == "UnknownActivityIdentifierFault",
@@ -82,7 +82,7 @@ void expect_item_fault(Probe& probe, const std::string& operation) {
 }
 
 void check_totals(Probe& probe) {
-  const Reply reply = probe.attributes("");
+  const SoapReply reply = probe.attributes("");
   const size_t listed = reply.all("ContainedResource").size();
   const std::string total = reply.body.child("TotalNumberOfContainedResources").trimmed_text();
   expect(listed == 0 || total == std::to_string(listed),
@@ -92,7 +92,7 @@ void check_totals(Probe& probe) {
 void check_stranger_is_refused(Probe& probe) {
   probe.attributes("");  // A service that is simply down must not pass.
   try {
-    const Reply reply = probe.send("CreateActivity", TestJob{}.xml(), /*anonymous=*/true);
+    const SoapReply reply = probe.send("CreateActivity", TestJob{}.xml(), /*anonymous=*/true);
     expect(detail_of(reply.body) == "NotAuthorizedFault", "it got no NotAuthorizedFault");
   } catch (const Unreachable&) {
     return;  // Refused by TLS or HTTP, which is as good.
@@ -105,7 +105,7 @@ void check_missing_job_is_invalid(Probe& probe) {
 
 void check_document_comes_back(Probe& probe) {
   const TestJob job{.name = "bes-conformance-" + random_hex()};
-  const Reply reply = probe.call("GetActivityDocuments", probe.submit(job.xml()));
+  const SoapReply reply = probe.call("GetActivityDocuments", probe.submit(job.xml()));
   const XmlElement description = reply.body.child("Response").child("JobDefinition").child("JobDescription");
   const std::string name = description.child("JobIdentification").child("JobName").text();
   expect(name == job.name, "the JobName differs");
@@ -113,7 +113,7 @@ void check_document_comes_back(Probe& probe) {
 
 void check_job_is_cancelled(Probe& probe) {
   const std::string identifier = probe.submit(TestJob{"sleep 60"}.xml());
-  const Reply reply = probe.call("TerminateActivities", identifier);
+  const SoapReply reply = probe.call("TerminateActivities", identifier);
   const XmlElement item = reply.body.child("Response");
   const bool terminated = parse_boolean(item.child("Terminated").trimmed_text()).value_or(false);
   const bool promised = detail_of(item.child("Fault")) == "OperationWillBeAppliedEventuallyFault";
@@ -172,7 +172,7 @@ void check_killed_job_fails(Probe& probe) {
 void check_project_is_kept(Probe& probe) {
   const std::string job = replace_all(TestJob{}.xml(), "</jsdl:JobName>",
                                       "</jsdl:JobName><jsdl:JobProject>conformance</jsdl:JobProject>");
-  const Reply reply = probe.call("GetActivityDocuments", probe.submit(job));
+  const SoapReply reply = probe.call("GetActivityDocuments", probe.submit(job));
   expect(contains(reply.body.serialise(), "JobProject>conformance<"), "the project was not kept");
 }
 
@@ -227,7 +227,7 @@ void check_basic_filter(Probe& probe) {
   probe.submit(TestJob{}.xml());
   for (const bool activities : {false, true}) {
     const bool nodes = !activities;
-    const Reply reply = probe.attributes(basic_filter(activities, nodes));
+    const SoapReply reply = probe.attributes(basic_filter(activities, nodes));
     const bool has_nodes = reply.body.child("TotalNumberOfContainedResources").trimmed_text() != "0";
     const bool lists_activities = !reply.all("ActivityReference").empty();
     const bool lists_nodes = !reply.all("ContainedResource").empty();
@@ -259,13 +259,14 @@ void check_activity_terms(Probe& probe) {
 
 void check_node_terms(Probe& probe) {
   probe.needs_extension(ns::filter);
-  const Reply groups = probe.attributes(advanced_filter("<hpcp-af:CompactResources/><hpcp-af:NodeStatus/>"));
+  const SoapReply groups =
+      probe.attributes(advanced_filter("<hpcp-af:CompactResources/><hpcp-af:NodeStatus/>"));
   Count members = 0;
   for (const XmlElement group : groups.all("ContainedResource")) {
     expect(static_cast<bool>(group.child("GroupStatus")), "a group has no GroupStatus");
     members += parse_number<Count>(group.child("NodeCount").trimmed_text()).value_or(0);
   }
-  const Reply nodes = probe.attributes(advanced_filter("<hpcp-af:NodeStatus/>"));
+  const SoapReply nodes = probe.attributes(advanced_filter("<hpcp-af:NodeStatus/>"));
   expect(members == nodes.all("ContainedResource").size(), "the groups do not add up to the nodes");
   for (const XmlElement node : nodes.all("ContainedResource"))
     expect(static_cast<bool>(node.child("NodeStatus")), "a node has no NodeStatus");
@@ -298,7 +299,7 @@ std::vector<Check> extension_checks() {
 void check_management(Probe& probe) {
   if (probe.attributes("").body.child("IsAcceptingNewActivities").trimmed_text() == "false")
     throw Skipped{"the service is stopped, and this would start it"};
-  const Reply stopped = probe.send("StopAcceptingNewActivities", "");
+  const SoapReply stopped = probe.send("StopAcceptingNewActivities", "");
   if (detail_of(stopped.body) == "NotAuthorizedFault") throw Skipped{"the caller is not an administrator"};
   // The service is started again even if the check fails.
   std::exception_ptr failure;

@@ -34,7 +34,7 @@ std::string detail_of(XmlElement fault) {
   return details.empty() ? "" : std::string(details[0].name());
 }
 
-std::vector<XmlElement> Reply::all(std::string_view name) const {
+std::vector<XmlElement> SoapReply::all(std::string_view name) const {
   auto elements = body.children();
   std::erase_if(elements, [&](XmlElement element) { return element.name() != name; });
   return elements;
@@ -42,7 +42,7 @@ std::vector<XmlElement> Reply::all(std::string_view name) const {
 
 Probe::Probe(const ClientSettings& settings) : settings_(settings), client_(settings, 60s) {}
 
-Reply Probe::send(const std::string& operation, const std::string& content, bool anonymous) {
+SoapReply Probe::send(const std::string& operation, const std::string& content, bool anonymous) {
   const bool managing = operation.ends_with("AcceptingNewActivities");
   const std::string_view space = managing ? ns::management : ns::factory;
   const std::string action =
@@ -63,7 +63,7 @@ Reply Probe::send(const std::string& operation, const std::string& content, bool
   if (anonymous && (answer.status == 401 || answer.status == 403)) throw Unreachable("refused");
 
   const std::string text = in_later_names(answer.body);
-  Reply reply{std::make_shared<XmlDocument>(text)};
+  SoapReply reply{std::make_shared<XmlDocument>(text)};
   const auto errors = schema_errors_in(text);
   if (!errors.empty()) fail("the reply breaks the schema: {}", errors[0].message);
   const auto bodies = reply.document->root().child("Body").children();
@@ -79,15 +79,15 @@ Reply Probe::send(const std::string& operation, const std::string& content, bool
   return reply;
 }
 
-Reply Probe::call(const std::string& operation, const std::string& content) {
-  Reply reply = send(operation, content);
+SoapReply Probe::call(const std::string& operation, const std::string& content) {
+  SoapReply reply = send(operation, content);
   expect(reply.body.name() != "Fault",
          fmt::format("{} gave a fault: {}", operation, reply.body.child("faultstring").text()));
   return reply;
 }
 
 void Probe::expect_fault(const std::string& operation, const std::string& content, const Strings& details) {
-  const Reply reply = send(operation, content);
+  const SoapReply reply = send(operation, content);
   expect(reply.body.name() == "Fault", "the request was accepted");
   expect(contains(details, detail_of(reply.body)),
          fmt::format("the fault's detail is {}, not {}", in_quotes(detail_of(reply.body)),
@@ -99,7 +99,7 @@ std::string Probe::submit(const std::string& activity_document) {
 }
 
 std::string Probe::state_of(const std::string& identifier) {
-  const Reply reply = call("GetActivityStatuses", identifier);
+  const SoapReply reply = call("GetActivityStatuses", identifier);
   const XmlElement status = reply.body.child("Response").child("ActivityStatus");
   return status.attribute("state").value_or("unknown");
 }
@@ -115,15 +115,15 @@ std::string Probe::wait_for_end(const std::string& identifier) {
   fail("the job did not end within {}", human_duration(longest_job));
 }
 
-Reply Probe::attributes(const std::string& filters) {
-  Reply reply = call("GetFactoryAttributesDocument", filters);
+SoapReply Probe::attributes(const std::string& filters) {
+  SoapReply reply = call("GetFactoryAttributesDocument", filters);
   reply.body = reply.body.child("FactoryResourceAttributesDocument");
   return reply;
 }
 
 void Probe::needs_extension(std::string_view uri) {
   if (!extensions_) {
-    const Reply reply = attributes("");
+    const SoapReply reply = attributes("");
     extensions_.emplace();
     for (const XmlElement extension : reply.all("BESExtension"))
       extensions_->push_back(extension.trimmed_text());

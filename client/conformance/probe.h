@@ -12,7 +12,7 @@ struct Skipped {
   std::string why;
 };
 
-struct Reply {
+struct SoapReply {
   std::shared_ptr<XmlDocument> document;
   XmlElement body;  // The operation's response, or the Fault.
 
@@ -24,17 +24,17 @@ class Probe {
   explicit Probe(const ClientSettings& settings);
 
   // The reply must be valid against the schemas, and be the operation's response.
-  Reply call(const std::string& operation, const std::string& content);
+  SoapReply call(const std::string& operation, const std::string& content);
   // The reply must be a valid fault with one of these details.
   void expect_fault(const std::string& operation, const std::string& content, const Strings& details);
   // Either a response or a fault.
-  Reply send(const std::string& operation, const std::string& content, bool anonymous = false);
+  SoapReply send(const std::string& operation, const std::string& content, bool anonymous = false);
 
   // Gives the activity's ActivityIdentifier, as XML.
   std::string submit(const std::string& activity_document);
   std::string state_of(const std::string& identifier);
   std::string wait_for_end(const std::string& identifier);
-  Reply attributes(const std::string& filters);
+  SoapReply attributes(const std::string& filters);
   void needs_extension(std::string_view uri);
 
  private:

@@ -97,7 +97,7 @@ void ServiceLink::renew() {
   checked(access(file.parent_path().c_str(), W_OK), "cannot write in", file.parent_path().native());
   const HttpAnswer answer = client().send("POST", settings_.base_url() + "/api/v1/certificate/renew", {}, "");
   if (answer.status != 201) fail("HTTP {}: {}", answer.status, trim(answer.body));
-  const std::string pem = Json::parse(answer.body).at("certificate");
+  const std::string pem = parse_json(answer.body).at("certificate");
   const Time expires = expiry_of(parse_certificates(pem, "the answer").front().get());
 
   const std::string text = with_certificate_replaced(try_read_file(file).value_or(""), pem);

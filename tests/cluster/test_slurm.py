@@ -167,28 +167,22 @@ class Tracking(SlurmTest):
             self.assertIn(id, self.admin.ids("<af:Owner/><af:NodeStatus/>"))
         self.assertEqual((self.service.folder / "calls").read_text(), "\n")
 
-    def test_on_a_quiet_cluster_an_end_does_not_wait_for_the_next_poll(self):
-        self.serve(poll=3600)
-        first = self.admin.submit(shell("exit 3"))
+    def test_beside_a_long_queue_an_end_is_seen_before_the_next_poll_by_a_few_small_questions(self):
+        self.serve_wrapped(options={"poll": 3600}, squeue='echo "$@" >>calls; exec $REAL "$@"')
+        for id in [self.admin.submit(job("true", rest=tag("besd:Held", "true"))) for _ in range(40)]:
+            self.local_id(id)
+        short_jobs = []
 
         def is_noticed():
-            # A slow Slurm can miss the few looks that one end earns. The next job's then show it.
-            self.admin.submit(job("true"))
-            return self.admin.status(first)[:2] == ("Failed", "3")
+            # A slow Slurm can miss the few questions that one end earns, so a further job tries again.
+            short_jobs.append(self.admin.submit(shell("exit 3")))
+            return any(self.admin.status(id)[:2] == ("Failed", "3") for id in short_jobs)
 
-        until(is_noticed, "an early poll", pause=3)
-
-    def test_on_a_busy_cluster_an_end_causes_no_poll(self):
-        self.serve_wrapped(options={"poll": 3600}, squeue='echo >>calls; exec $REAL "$@"')
-        script, gate = self.gated()
-        ending = self.local_id(self.admin.submit(shell(script)))
-        for id in [self.admin.submit(job("sleep", "600")) for _ in range(17)]:
-            self.local_id(id)
-        gate.touch()
-        until(lambda: in_slurm(ending, "State") == "COMPLETED", "the job to end")
-        # A further job passes through the tracker after whatever the end set off.
-        self.local_id(self.admin.submit(job("sleep", "600")))
-        self.assertEqual((self.service.folder / "calls").read_text(), "\n")
+        until(is_noticed, "an early end", pause=3)
+        _, *questions = (self.service.folder / "calls").read_text().splitlines()
+        asked = collections.Counter(re.search(r"--jobs=(\d+)", question)[1] for question in questions)
+        self.assertLessEqual(set(asked), {self.local_id(id) for id in short_jobs})
+        self.assertLessEqual(max(asked.values()), 4)
 
     def test_a_lost_answer_from_sbatch_does_not_submit_twice(self):
         self.prepare('backend.programs = "."', slurm=True)

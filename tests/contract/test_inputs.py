@@ -159,6 +159,43 @@ class Trees(InputsTest):
         self.assertFault("InvalidRequestMessage", "is a link", self.admin.upload, id, "2", archives[1].getvalue())
         self.assertEqual(os.listdir(self.here), [])
 
+    def test_an_archive_is_unpacked_whole_and_inside_the_folder_or_not_at_all(self):
+        def packed(*members, format=tarfile.GNU_FORMAT):
+            archive = io.BytesIO()
+            with tarfile.open(fileobj=archive, mode="w", format=format) as writer:
+                for name, fields in members:
+                    member = tarfile.TarInfo(name)
+                    for field, value in fields.items():
+                        setattr(member, field, value)
+                    writer.addfile(member, io.BytesIO(b"x" * member.size))
+            return archive.getvalue()
+
+        def awaiting(script="true"):
+            return self.admin.submit(job("sh", "-c", script), tag("besd:AwaitArchive", "1"))
+
+        long_name = "d" * 120 + "/" + "é" * 100
+        members = (long_name, {"size": 3}), ("/rooted", {"mode": 0o6755}), ("twin", {"type": tarfile.LNKTYPE, "linkname": "/rooted"})
+        for format in (tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
+            id = awaiting("cat d*/*; stat -c ' %a %h' twin")
+            self.admin.upload(id, "1", packed(*members, format=format))
+            self.assertEqual(self.output_of(id), "xxx 755 2\n")
+        for archive in (
+            packed(("../escaped", {})),
+            packed(("way", {"type": tarfile.SYMTYPE, "linkname": str(self.here)}), ("way/escaped", {})),
+            packed(("twin", {"type": tarfile.LNKTYPE, "linkname": "../../outside"})),
+            packed(("cut", {"size": 5000}))[:2000],
+            b"not an archive" * 100,
+        ):
+            self.assertFault("InvalidRequestMessage", "cannot be unpacked", self.admin.upload, awaiting(), "1", archive)
+        self.assertEqual([file for file in self.service.folder.rglob("*") if file.name in ("escaped", "cut")], [])
+
+    def test_names_keep_their_bytes_in_any_locale(self):
+        for name in ("é", os.fsdecode(b"\xe9"), "n" * 250):
+            self.file("data/" + name, "")
+        for locale in ("C", "C.UTF-8"):
+            listed = self.bes("run", "--in", "data", "--", "sh", "-c", "LC_ALL=C ls -b data", env={**os.environ, "LC_ALL": locale})
+            self.assertEqual(listed.stdout.split(), ["n" * 250, r"\303\251", r"\351"])
+
     def test_times_are_kept_on_every_way(self):
         self.file("data/small", "x")
         self.file("data/large", bytes(2 << 20))

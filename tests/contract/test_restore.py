@@ -159,8 +159,8 @@ class Restore(RestoreTest):
             self.assertIn("nothing was changed", self.service.besd("restore", self.backup, check=False).stderr)
             self.assertEqual({file: file.read_bytes() for file in self.service.state.glob("*") if file.is_file()}, before)
         self.backup.write_bytes(whole)
-        self.assertIn("the users have changed", self.service.besd("restore", self.backup).stderr)
-        self.assertIn("ann", (self.service.state / "before-restore-1/users").read_text())
+        self.service.besd("restore", self.backup)
+        self.assertIn(("ann",), self.service.query("SELECT name FROM user", file="before-restore-1/logins.db"))
 
     def change_back_end(self):
         lines = self.service.config.read_text().splitlines(keepends=True)
@@ -377,112 +377,6 @@ class CarryOver(RestoreTest):
         # By now the replaced store has the present format.
         self.assertEqual(state_after_restore(), "Cancelled")
 
-    def logs_in(self, **login):
-        return self.service.client(**login).api("GET", "whoami")[0] == 200
-
-    def test_revocations_and_new_logins_outlast_a_restore(self):
-        for name in ("removed", "changed"):
-            self.service.user(name)
-        cert, key = self.service.issue("revoked")
-        token = self.service.bes("token", "create", "--name", "leaked").stdout.strip()
-        self.service.besd("backup", self.backup)
-        self.service.besd("user", "remove", "removed")
-        self.service.besd("user", "add", "changed", input="another secret\n")
-        self.service.besd("cert", "revoke", "revoked")
-        self.service.bes("token", "revoke", "leaked")
-        self.service.user("added")
-
-        self.restore_over_a_damaged_store()
-        self.assertTrue(self.logs_in(login=("added", "secret of added")))
-        self.assertTrue(self.logs_in(login=("changed", "another secret")))
-        self.assertFalse(self.logs_in(cert=cert, key=key))
-        self.assertFalse(self.logs_in(token=token))
-        for name in ("removed", "changed"):
-            self.assertFalse(self.logs_in(login=(name, f"secret of {name}")))
-
-    def token(self, name):
-        return self.service.bes("token", "create", "--name", name).stdout.strip()
-
-    def back_up(self, file, marked=True):
-        self.service.besd("backup", file)
-        if not marked:  # As version 1.1 does it.
-            with closing(sqlite3.connect(file)) as store, store:
-                store.execute("DELETE FROM backup_file WHERE name GLOB '*.backups'")
-            for marks in self.service.state.glob("*.backups"):
-                marks.unlink()
-
-    def check_revocations_of_two_histories(self, marked):
-        tokens = {name: self.token(name) for name in ("there", "here", "kept")}
-        certificates = {name: self.service.issue(name) for name in tokens}
-        for name in tokens:
-            self.service.user(name)
-
-        def revoke(name):
-            self.service.bes("token", "revoke", name)
-            self.service.besd("user", "remove", name)
-            self.service.besd("cert", "revoke", name)
-
-        self.back_up(self.folder / "older", marked)
-        revoke("there")
-        self.back_up(self.backup, marked)
-        self.service.stop()
-        shutil.rmtree(self.service.state)
-        self.service.besd("restore", self.folder / "older")
-        self.service.start()
-        revoke("here")
-        new = self.token("new")
-        self.assertIn("make anew those that you want: here, there", self.restore())
-        for _ in range(2):
-            for name, (cert, key) in certificates.items():
-                ways = ({"token": tokens[name]}, {"login": (name, f"secret of {name}")}, {"cert": cert, "key": key})
-                self.assertEqual([self.logs_in(**way) for way in ways], [name == "kept"] * 3, name)
-            self.assertTrue(self.logs_in(token=new))
-            self.assertNotIn("make anew", self.restore())
-
-    def test_a_revocation_of_either_history_stands(self):
-        self.check_revocations_of_two_histories(marked=True)
-
-    def test_a_revocation_of_either_history_stands_with_backups_of_version_1_1(self):
-        self.check_revocations_of_two_histories(marked=False)
-
-    def test_new_logins_outlast_the_restore_of_a_backup_of_version_1_1(self):
-        self.back_up(self.backup, marked=False)
-        self.service.user("added")
-        self.restore()
-        self.assertTrue(self.logs_in(login=("added", "secret of added")))
-
-    def test_a_later_backup_brings_its_logins_with_a_warning(self):
-        self.token("first")
-        self.service.besd("backup", self.folder / "older")
-        second = self.token("second")
-        self.service.besd("backup", self.backup)
-        self.service.stop()
-        shutil.rmtree(self.service.state)
-        self.service.besd("restore", self.folder / "older")
-        self.assertIn("the tokens are as they were at the backup", self.service.besd("restore", self.backup).stderr)
-        self.service.start()
-        self.assertTrue(self.logs_in(token=second))
-
-        (self.service.state / "tokens").write_text("")
-        os.utime(self.service.state / "tokens", (0, 0))
-        self.assertIn("the tokens are as they were at the backup", self.restore())
-        self.assertTrue(self.logs_in(token=second))
-
-    def test_logins_that_are_damaged_or_older_than_the_backup_are_replaced(self):
-        self.service.user("ann")
-        cert, key = self.service.issue("revoked")
-        self.service.besd("backup", self.folder / "older")
-        self.service.besd("cert", "revoke", "revoked")
-        self.service.besd("backup", self.backup)
-        self.service.stop()
-        shutil.rmtree(self.service.state)
-        self.service.besd("restore", self.folder / "older")
-        (self.service.state / "users").write_text("junk\n")
-        self.assertIn("the users are as they were at the backup", self.service.besd("restore", self.backup).stderr)
-        self.service.start()
-        self.assertTrue(self.logs_in(login=("ann", "secret of ann")))
-        self.assertFalse(self.logs_in(cert=cert, key=key))
-
 
 class Interrupted(RestoreTest):
     def restore_until(self, calls, count):
@@ -500,7 +394,7 @@ class Interrupted(RestoreTest):
         by_password = self.service.client(login=("admin", self.service.settings["password"]))
         self.assertEqual(by_password.ids(""), self.admin.ids(""))
         names = [self.admin.summary(id)["name"] for id in self.admin.ids("")]
-        users = (self.service.state / "users").read_text()
+        users = self.service.besd("user", "list").stdout
         self.service.stop(signal.SIGKILL)
         return names, [name for name in ("saved", "replaced") if name in users]
 

@@ -4,6 +4,7 @@ import os
 import pwd
 import shutil
 import signal
+import sqlite3
 import subprocess
 import tempfile
 import tomllib
@@ -119,6 +120,11 @@ class Service:
 
     def log(self):
         return (self.folder / "log").read_text() if (self.folder / "log").exists() else ""
+
+    def query(self, statement, *values, file="besd.db"):
+        """Runs one statement on a database in the state folder."""
+        with contextlib.closing(sqlite3.connect(self.state / file)) as database, database:
+            return database.execute(statement, values).fetchall()
 
     def besd(self, *arguments, **options):
         return run(self.bin / "besd", "--config", self.config, "--state", self.state, *arguments, **options)

@@ -99,6 +99,7 @@ class Access(ServiceTest):
         never = {"CreateToken", "make a token"}
         reading = {"WhoAmI", "ListTokens", "ReadActivityFile", "list files", "get a file", "usage", "report of totals"}
         reading |= {"stdout", "stderr", "document", "activities/1", "whoami", "tokens", "CreatePageLink", "make a link"}
+        reading |= {"ReadActivityFiles", "read files whole", "FollowActivityOutput", "output"}
         reading |= {name for name in TABLE if name.startswith(("Get", "/"))}
         full, read_only = (self.admin.api("POST", "tokens", {"readOnly": flag})[1]["token"] for flag in (False, True))
         clients = {"full": self.service.client(token=full), "read-only": self.service.client(token=read_only)}

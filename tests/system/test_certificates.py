@@ -84,16 +84,12 @@ class Register(CertificateTest):
         self.service.besd("check")
         self.assertEqual([self.expiry_days()[kind] for kind in kinds], [365] * 3)
 
-    def test_the_first_releases_certificates_get_their_dates_as_they_are_used(self):
+    def test_a_certificate_with_no_known_expiry_works_and_is_named_by_the_check(self):
         pair = self.service.issue("ann", "--days", 9)
-        self.service.stop()
-        self.assertEqual({len(line.split("\t")) for line in (self.service.state / "certificates").read_text().splitlines()}, {3})
-        (self.service.state / "certificate-dates").unlink()
-        self.service.start()
+        self.service.query("UPDATE certificate SET expires = NULL WHERE serial = ?", serial(pair[0]), file="logins.db")
         self.assertNotIn("expires", self.listed()[serial(pair[0])])
-        self.assertIn("the expiry of 2 certificates", self.service.besd("check").stdout)
-        self.service.client(*pair).get("/api/v1/whoami")
-        until(lambda: self.expiry_days().get("user") == 9, "its date")
+        self.assertIn("the expiry of 1 certificate", self.service.besd("check").stdout)
+        self.assertEqual(self.service.client(*pair).get("/api/v1/whoami")["role"], "user")
 
 
 class Renewal(CertificateTest):

@@ -95,6 +95,7 @@ class Secrets(ServiceTest):
         self.assertEqual(self.who(token=self.token), "ann")
 
     def test_a_hash_cannot_be_found_out_a_digit_at_a_time(self):
-        hash, stranger = (self.service.state / "tokens").read_text().split("\t")[0][-64:], self.service.client()
+        [(hash,)] = self.service.query("SELECT hash FROM token", file="logins.db")
+        stranger = self.service.client()
         statuses = [stranger.http("GET", "/token-proof/" + hash[:size])[0] for size in (1, 15, 16, 17, 64)]
         self.assertEqual(statuses, [404, 404, 200, 404, 404])

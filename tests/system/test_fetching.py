@@ -2,8 +2,9 @@
 import os
 from contextlib import closing
 
-from support.service import Service
-from support.soap import until
+from support.proxy import Proxy
+from support.service import Service, run
+from support.soap import find, references, tag, until
 from support.work import WorkTest
 
 
@@ -19,6 +20,39 @@ class Fetching(WorkTest):
             mine.write_text("mine")
             self.bes(*command)
             self.assertEqual(mine.read_text(), "ours")
+
+    def test_many_small_files_come_in_batches_and_a_second_get_fetches_none(self):
+        make = "mkdir out; cd out; for n in $(seq 1200); do echo $n >$n; done; : >empty; head -c 300000 /dev/zero >large"
+        self.bes("run", "--", "sh", "-c", make)
+        proxy = Proxy(self)
+        login = {name: self.service.settings[name] for name in ("user", "password")}
+        settings = self.service.client_settings("proxied.toml", endpoint=proxy.endpoint, **login)
+
+        def requests_of_get():
+            before = len(proxy.requests())
+            run(self.service.bin / "bes", "--config", settings, "get", 1, "out", cwd=self.here)
+            return len(proxy.requests()) - before
+
+        first = requests_of_get()
+        expected = {str(n): b"%d\n" % n for n in range(1, 1201)} | {"empty": b"", "large": bytes(300000)}
+        self.assertEqual({file.name: file.read_bytes() for file in self.here.glob("out/*")}, expected)
+        self.assertLess(first, 10)
+        self.assertEqual(requests_of_get(), first - 3)
+        (self.here / "out/7").unlink()
+        self.file("out/8", "x\n")
+        self.assertRefused("left out 'out/8'", "get", 1, "out")
+        self.assertEqual([(self.here / "out" / name).read_text() for name in "78"], ["7\n", "x\n"])
+
+    def test_each_file_of_a_batch_has_its_own_answer(self):
+        self.bes("run", "--", "sh", "-c", "printf one >a; mkdir folder; mkfifo pipe; head -c 5000000 /dev/zero >large; printf 2 >b")
+        names = ["a", "missing", "folder", "pipe", "large", "b"]
+        files = self.admin.api("POST", "activities/1/contents", {"names": names})[1]["files"]
+        self.assertEqual([file.get("data") for file in files], ["b25l", None, None, None, None, "Mg=="])
+        self.assertTrue(all(file["error"] for file in files[1:5]))
+        in_soap = references(1, prefix="besd") + "".join(tag("besd:Name", name) for name in names)
+        self.assertEqual(find(self.admin.call("besd:ReadActivityFiles", in_soap), "*/besd:Data/text()"), ["b25l", "Mg=="])
+        for names, words in ((["../a"], "leads out"), (["a"] * 1001, "at most 1000")):
+            self.assertIn(words, self.admin.api("POST", "activities/1/contents", {"names": names})[1]["error"])
 
     def test_a_file_that_is_the_same_stays_untouched(self):
         self.bes("run", "--", "sh", "-c", "mkdir out; printf same >out/result")

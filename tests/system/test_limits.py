@@ -1,7 +1,10 @@
 """Each limit is refused by name, and no client can hold up another."""
 import gzip
+import re
 import resource
 import socket
+import time
+from email.utils import parsedate_to_datetime
 
 from support.service import ServiceTest
 from support.soap import job, tag, text, until
@@ -25,14 +28,32 @@ class Limits(ServiceTest):
 
     def test_body_size_before_it_is_read_and_after_inflating(self):
         self.serve("limits.body_bytes = 10000")
-        self.assertRegex(self.answer(b"POST /bes HTTP/1.1\r\nContent-Length: 10001\r\n\r\n"), "(?s) 413 .*limits.body_bytes")
+        self.assertRegex(self.answer(b"POST /bes HTTP/1.1\r\nHost: besd\r\nContent-Length: 10001\r\n\r\n"), "(?s) 413 .*limits.body_bytes")
         self.assertIn(
-            " 413 ", self.answer(b"POST /bes HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nffff\r\n" + b"x" * 0xFFFF)
+            " 413 ", self.answer(b"POST /bes HTTP/1.1\r\nHost: besd\r\nTransfer-Encoding: chunked\r\n\r\nffff\r\n" + b"x" * 0xFFFF)
         )
         zipped = {**XML, "Content-Encoding": "gzip"}
         self.assertEqual(self.admin.http("POST", "/bes", gzip.compress(b" " * 5_000_000), zipped)[0], 413)
         reply = self.admin.post(gzip.compress(self.admin.envelope("besd:WhoAmI")), headers=zipped)
         self.assertEqual(text(reply, "besd:Role"), "administrator")
+
+    def test_what_http_1_1_asks_of_a_server(self):
+        self.serve("limits.body_bytes = 10000")
+
+        def answer(start, headers="Host: besd\r\n"):
+            return self.answer(f"{start}\r\n{headers}Connection: close\r\n\r\n".encode())
+
+        date = re.search(r"\r\nDate: (.* GMT)\r\n", answer("GET /healthz HTTP/1.1"))[1]
+        self.assertAlmostEqual(parsedate_to_datetime(date).timestamp(), time.time(), delta=60)
+        self.assertIn(" 200 ", answer("GET https://besd/healthz HTTP/1.1"))
+        self.assertIn(" 200 ", answer("GET /healthz HTTP/1.0", ""))
+        for headers in ("", "Host: a\r\nHost: b\r\n", "Host: besd\r\nTransfer-Encoding: gzip\r\n"):
+            self.assertIn(" 400 ", answer("GET /healthz HTTP/1.1", headers), headers)
+        id = self.admin.submit(job("cat", "f"), tag("besd:AwaitFile", "f"))
+        put = f"PUT /api/v1/activities/{id}/files/f HTTP/1.1\r\nHost: besd\r\nTransfer-Encoding: chunked\r\n\r\n"
+        self.assertRegex(self.answer(put.encode() + b"ffff\r\n" + b"x" * 0xFFFF), "(?s) 411 .*Content-Length")
+        self.assertEqual(self.admin.http("PUT", f"/api/v1/activities/{id}/files/f", iter([b"in ", b"chunks"]))[0], 200)
+        self.assertEqual((self.admin.wait(id)[0], self.admin.read(id)), ("Finished", b"in chunks"))
 
     def test_the_shape_of_a_request(self):
         self.serve("limits = {nesting = 20, vector_length = 3, filter_terms = 3, unfinished_per_owner = 1}")
@@ -60,7 +81,7 @@ class Limits(ServiceTest):
         self.serve("limits = {handshake_seconds = 1, header_seconds = 1, body_seconds = 1, idle_seconds = 1}")
         silent, idle = self.connect(tls=False), self.connect()
         self.assertRegex(self.answer(b"POST /bes HT"), "(?s) 408 .*limits.header_seconds")
-        self.assertRegex(self.answer(b"POST /bes HTTP/1.1\r\nContent-Length: 9\r\n\r\nx"), "(?s) 408 .*limits.body_seconds")
+        self.assertRegex(self.answer(b"POST /bes HTTP/1.1\r\nHost: besd\r\nContent-Length: 9\r\n\r\nx"), "(?s) 408 .*limits.body_seconds")
         self.assertEqual((silent.recv(1), idle.recv(1)), (b"", b""))
 
     def test_connections(self):
@@ -79,7 +100,7 @@ class Limits(ServiceTest):
         self.serve("limits = {handshake_seconds = 600, header_seconds = 600, idle_seconds = 600}")
         for number in range(2000):
             self.connect(tls=number % 2 == 0)
-        dribbling = [self.connect(b"POST /bes HTTP/1.1\r\nX: ") for _ in range(50)]
+        dribbling = [self.connect(b"POST /bes HTTP/1.1\r\nHost: besd\r\nX: ") for _ in range(50)]
         for _ in range(3):
             for connection in dribbling:
                 connection.sendall(b"x")

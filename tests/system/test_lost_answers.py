@@ -19,7 +19,7 @@ class LostAnswers(WorkTest):
             protocol_version = "HTTP/1.1"
 
             def do_POST(self):
-                request = self.rfile.read(int(self.headers["Content-Length"]))
+                request = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 headers = {name: self.headers[name] for name in ("Content-Type", "Content-Range") if name in self.headers}
                 status, answer = upstream.http(self.command, self.path, request, headers)
                 asked.append(self.headers.get("SOAPAction", "").strip('"').split("/")[-1])
@@ -29,7 +29,7 @@ class LostAnswers(WorkTest):
                 else:
                     self.wfile.write(instead)
 
-            do_PUT = do_POST
+            do_GET = do_PUT = do_POST
 
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(self.service.state / "server.crt", self.service.state / "server.key")
@@ -67,5 +67,5 @@ class LostAnswers(WorkTest):
         id = self.submit("--hold", "--", "true")
         with self.losing_the_answer_to("ReleaseActivities") as (bes, asked):
             result = bes("release", "--ids", id)
-        self.assertEqual((result.returncode, asked), (1, ["GetFactoryAttributesDocument", "ReleaseActivities"]))
+        self.assertEqual((result.returncode, asked.count("ReleaseActivities")), (1, 1))
         self.assertIn("may have carried the request out", result.stderr)

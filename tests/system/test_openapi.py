@@ -27,6 +27,19 @@ class OpenApi(ServiceTest):
         for name in [*schemas["Error"]["properties"]["code"]["x-extensible-enum"], *schemas["Job"]["properties"]]:
             self.assertIn(f"`{name}`", page)
 
+    def test_each_parameter_of_a_listing_takes_a_value_of_its_type(self):
+        paths = self.admin.get("/api/v1/openapi.json")["paths"]
+        types = {}
+        for path in ("/api/v1/activities", "/api/v1/nodes"):
+            for parameter in paths[path]["get"]["parameters"]:
+                name, kind = parameter["name"], parameter["schema"].get("type")
+                types[name] = kind
+                for value in {"integer": ["1"], "number": ["0.5"], "boolean": ["true", "false"]}.get(kind, []):
+                    status, body = self.admin.http("GET", f"{path}?{name}={value}")
+                    self.assertTrue(status == 200 or f"'{value}'" not in body.decode(), (name, body))
+        wanted = {"limit": "integer", "wait": "integer", "newestFirst": "boolean", "perProcessor": "boolean"}
+        self.assertLessEqual(wanted.items(), types.items())
+
     def test_the_check_of_replies_can_fail(self):
         for status, body in [(200, {"id": 1, "state": "Running", "extra": 1}), (200, {"id": "1", "state": "Running"}), (404, {})]:
             with self.assertRaises(jsonschema.ValidationError):

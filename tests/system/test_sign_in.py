@@ -34,7 +34,7 @@ class Sessions(ServiceTest):
         self.assertEqual(text(link, "besd:Url"), f"https://127.0.0.1:{self.service.port}/#link={code}")
         self.assertEqual([self.stranger.api("POST", "session", {"code": code})[0] for _ in range(2)], [201, 403])
         page = self.sign_in(self.ann)
-        kept = self.service.log() + (self.service.state / "sessions").read_text()
+        kept = self.service.log() + str(self.service.query("SELECT * FROM token", file="logins.db"))
         self.assertIn('sign in by login "ann"', kept)
         for secret in (code, page["Besd-Page-Key"], page["Cookie"].rsplit("_", 1)[1]):
             self.assertNotIn(secret, kept)

@@ -5,6 +5,7 @@ import pwd
 import socket
 import time
 
+from support.proxy import ForwardProxy
 from support.service import ME, run
 from support.soap import job, shell, tag, until
 from support.staging import BIG, Files, StagingTest, credential, flag, staging
@@ -233,17 +234,8 @@ class Sites(StagingTest):
             self.assertEqual(self.admin.output(job("cat", "f", rest=transfer)), b"by key")
 
     def start_proxy(self):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        settings = self.folder / "proxy.conf"
-        settings.write_text(f'Listen 127.0.0.1\nPort {port}\nTimeout 60\nLogFile "{self.folder}/proxy.log"\nLogLevel Info\n')
-        (self.folder / "proxy.log").touch()
-        self.background("tinyproxy", "-d", "-c", settings, stderr=-3)
-        until(lambda: "Accepting connections" in self.proxy_log(), "the proxy")
-        return f"http://127.0.0.1:{port}"
-
-    def proxy_log(self):
-        return (self.folder / "proxy.log").read_text()
+        self.proxy = ForwardProxy(self)
+        return self.proxy.url
 
     def change_staging(self, old, new):
         self.service.config.write_text(self.service.config.read_text().replace(old, new))
@@ -257,8 +249,8 @@ class Sites(StagingTest):
         transfers = staging("a", url + "/a") + staging("b", secure + "/a") + staging("c", by_name + "/a")
         self.assertEqual(self.admin.output(job("cat", *"abc", rest=transfers + staging("a", None, url + "/out"))), b"A\n" * 3)
         for request in (f"GET {url}/a", f"CONNECT {secure[8:]}", f"PUT {url}/out"):
-            self.assertIn(request, self.proxy_log())
-        self.assertNotIn(by_name, self.proxy_log())
+            self.assertIn(request, self.proxy.log())
+        self.assertNotIn(by_name, self.proxy.log())
 
         # The proxy is no way round the site's rules.
         self.change_staging('"local*"', "")

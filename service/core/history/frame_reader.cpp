@@ -9,7 +9,7 @@ namespace besd {
 namespace {
 
 NodeReason reason_in(const std::string& text) {
-  const Json json = Json::parse(text);
+  const Json json = parse_json(text);
   NodeReason reason{json.at("text"), json.at("by")};
   if (json.contains("since")) reason.since = from_milliseconds(json["since"]);
   return reason;

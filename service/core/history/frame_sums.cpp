@@ -35,7 +35,7 @@ std::string stored_sums_of(const Snapshot& nodes, SteadyTime now, bool knows_all
 }
 
 Totals totals_in_sums(const std::string& stored) {
-  const Json sums = Json::parse(stored);
+  const Json sums = parse_json(stored);
   Totals totals;
   for_each_row(node_metrics,
                [&](const auto& metric) { read_known(sums, metric.json_key, totals.*metric.total); });

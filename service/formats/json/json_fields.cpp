@@ -26,7 +26,7 @@ std::string plain_text_in(const Json& value) {
 }
 
 std::string text_or_number_in(const Json& value) {
-  if (value.is_number_unsigned()) return value.dump();
+  if (value.is_number_unsigned()) return json_text(value);
   if (!value.is_string()) fail("it must be a string, or a whole number of 0 or more");
   return plain_text_in(value);
 }

@@ -16,7 +16,7 @@ inline void append_json(std::string& text, const std::string& value) {
   if (needs_escapes) {
     text += json_text(value);
   } else {
-    text.append("\"").append(value).append("\"");
+    append_all(text, "\"", value, "\"");
   }
 }
 inline void append_json(std::string& text, bool value) { text += value ? "true" : "false"; }
@@ -42,7 +42,9 @@ class ObjectWriter {
 
   // The caller appends the member's value to the text.
   std::string& key(std::string_view name) {
-    return text_.append(text_.back() == '{' ? "\"" : ",\"").append(name).append("\":");
+    if (text_.back() != '{') text_ += ',';
+    append_all(text_, "\"", name, "\":");
+    return text_;
   }
 
   template <class Value>

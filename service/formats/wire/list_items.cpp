@@ -35,7 +35,7 @@ void append_value(std::string& text, double value) {
 template <class Value>
 void append_attribute(std::string& text, std::string_view name, const std::optional<Value>& value) {
   if (!value) return;
-  text.append(" ").append(name).append("=\"");
+  append_all(text, " ", name, "=\"");
   append_value(text, *value);
   text += '"';
 }
@@ -43,9 +43,9 @@ void append_attribute(std::string& text, std::string_view name, const std::optio
 template <class Value>
 void append_element(std::string& text, std::string_view tag, const std::optional<Value>& value) {
   if (!value) return;
-  text.append("<").append(tag).append(">");
+  append_all(text, "<", tag, ">");
   append_value(text, *value);
-  text.append("</").append(tag).append(">");
+  append_all(text, "</", tag, ">");
 }
 
 void append_platform(std::string& text, const Inventory& has) {
@@ -86,13 +86,13 @@ void append_totals(std::string& text, const Totals& totals) {
   for_each_row(node_metrics, [&](const auto& metric) {
     const auto& value = totals.*metric.total;
     if (!value) return;
-    text.append("<hpcp-af:NodeTotal").append(metric.element);
+    append_all(text, "<hpcp-af:NodeTotal", metric.element);
     const bool is_free_memory = static_cast<const void*>(&value) == &totals.memory_free;
     if (is_free_memory && totals.memory_free_source)
       append_attribute<std::string>(text, "source", name_of(*totals.memory_free_source));
     text += '>';
     append_value(text, *value);
-    text.append("</hpcp-af:NodeTotal").append(metric.element).append(">");
+    append_all(text, "</hpcp-af:NodeTotal", metric.element, ">");
   });
   for (const ResourceTotals& resource : totals.resources) {
     text += "<hpcp-af:NodeTotalResource";
@@ -143,7 +143,7 @@ void append_node_xml(std::string& text, const NodeView& node) {
     text += context.fragment(*node_to_wire(context, node), "bes:ContainedResource", type);
     return;
   }
-  text.append("<bes:ContainedResource xsi:type=\"").append(type).append("\">");
+  append_all(text, "<bes:ContainedResource xsi:type=\"", type, "\">");
   append_element(text, "bes:ResourceName", std::optional(node.name));
   append_inventory(text, node.description);
   if (node.status) append_status(text, *node.status);
@@ -179,7 +179,7 @@ void ReferenceText::append(std::string& text, const Activity& activity) const {
     constexpr bool is_required =
         std::is_same_v<decltype(field.in_summary(std::declval<besd__SummaryType&>())), std::string&>;
     if (!value && !is_required) return;
-    text.append(" ").append(field.name).append("=\"");
+    append_all(text, " ", field.name, "=\"");
     if (value) append_value(text, *value);
     text += '"';
   });

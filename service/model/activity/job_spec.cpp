@@ -83,11 +83,11 @@ std::string encode(const JobSpec& spec) {
   return pack(object);
 }
 
-JobSpec decode_job_spec(std::string_view bytes) { return Json::from_cbor(bytes).get<JobSpec>(); }
+JobSpec decode_job_spec(std::string_view bytes) { return unpack(bytes).get<JobSpec>(); }
 
 std::string encode(const Credentials& credentials) { return pack(credentials); }
 
-Credentials decode_credentials(std::string_view bytes) { return Json::from_cbor(bytes).get<Credentials>(); }
+Credentials decode_credentials(std::string_view bytes) { return unpack(bytes).get<Credentials>(); }
 
 bool stays_inside_folder(std::string_view file_name) {
   const auto steps = words(file_name, "/");

@@ -71,8 +71,6 @@ std::optional<std::string> StagingRules::judge_address(const std::string& addres
 
 std::string encode(const StagingRules& rules) { return pack(rules); }
 
-StagingRules decode_staging_rules(std::string_view bytes) {
-  return Json::from_cbor(bytes).get<StagingRules>();
-}
+StagingRules decode_staging_rules(std::string_view bytes) { return unpack(bytes).get<StagingRules>(); }
 
 }  // namespace besd

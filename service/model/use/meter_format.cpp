@@ -32,7 +32,7 @@ std::string JobMeter::encode() const {
 
 std::optional<JobMeter> JobMeter::decode(std::string_view bytes) {
   try {
-    const Json json = Json::from_cbor(bytes);
+    const Json json = unpack(bytes);
     JobMeter meter(Time(json.at("started").get<Duration>()), {});
     json.at("nodes").get_to(meter.nodes_);
     json.at("last_round_at").get_to(meter.last_round_at_);

@@ -109,7 +109,7 @@ void dispatch(const Route& route, const SharedVisit& visit) {
 
 Router::Router(RouterSettings settings, Authenticator& authenticator, WorkerPool& parsing)
     : settings_(std::move(settings)), authenticator_(authenticator), parsing_(parsing) {
-  add({"GET", std::string(token_proof_path) + "{start}", Route::open, "other",
+  add({"GET", fmt::format("{}{{start}}", token_proof_path), Route::open, "other",
        [this](const SharedVisit& visit) { give_token_proofs(visit); }});
 }
 

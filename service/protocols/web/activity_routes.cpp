@@ -41,7 +41,7 @@ void get_activity(const Service& service, const SharedVisit& visit) {
 bool say_it_all(const Json& fields, const JobReading& original) {
   if (original.sweep_size > 0 || !original.findings.all().empty()) return false;
   try {
-    const JobRequest request = read_job_request(Json::parse(json_text(fields)), JobPurpose::submit);
+    const JobRequest request = read_job_request(parse_json(json_text(fields)), JobPurpose::submit);
     JobSpec again = read_job(XmlDocument(make_job(request.options)).root()).spec;
     // A job with no name would be given one, which is no loss.
     again.name = original.spec.name;

@@ -84,7 +84,7 @@ Json filter_parameters(FilterTerm::About about) {
 }
 
 Json make_openapi() {
-  Json document = Json::parse(embedded_files().at("service/protocols/web/openapi.json"));
+  Json document = parse_json(embedded_files().at("service/protocols/web/openapi.json"));
   document["info"]["version"] = BESD_VERSION;
   add_tables(document["components"]["schemas"]);
   Json& paths = document["paths"];

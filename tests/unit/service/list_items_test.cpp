@@ -34,7 +34,8 @@ NodeView node_read_by_gsoap(const std::string& text) {
   context.set_input(declared);
   soap_begin_recv(context.get());
   auto* wire = context.make<WireNode>();
-  RC_ASSERT(wire->soap_get(context.get(), "bes:ContainedResource", nullptr) != nullptr);
+  const bool is_read = wire->soap_get(context.get(), "bes:ContainedResource", nullptr) != nullptr;
+  RC_ASSERT(is_read);
   return node_from_wire(*wire);
 }
 
