@@ -90,6 +90,11 @@ std::string error_in(const HttpAnswer& answer) {
   // A proxy's page says no more than its status does.
   if (trim(answer.body).starts_with('<') && answer.says_service_is_away())
     return fmt::format("the service does not answer its proxy (HTTP {})", answer.status);
+  if (contains(lower(answer.body.substr(0, 300)), "<html"))
+    return fmt::format(
+        "a web page came in place of the service's answer (HTTP {}); check the endpoint, with any "
+        "prefix, and the proxy's limits",
+        answer.status);
   const std::string start = answer.body.substr(0, 300);
   return fmt::format("{} (HTTP {})", trim(start), answer.status);
 }

@@ -9,6 +9,7 @@
 #include "common/failure.h"
 #include "common/json.h"
 #include "common/text_table.h"
+#include "service/core/logins/token_table.h"
 #include "service/daemon/audit_file.h"
 #include "service/daemon/commands.h"
 #include "service/daemon/saved_logins.h"
@@ -108,6 +109,14 @@ void remove_user(const Settings& settings, const std::string& name) {
   const bool removed = UserTable(settings.state).remove(name);
   if (!removed) fail("there is no user {}", in_quotes(name));
   record_in_audit_file(settings.state, {fmt::format("remove the user \"{}\"", name)});
+}
+
+void sign_everyone_out(const Settings& settings) {
+  require_state_folder(settings);
+  const ActAsStateOwner owner(settings);
+  const TokenTable sign_ins(settings.state, TokenTable::Kind::sign_ins);
+  for (const AccessToken& sign_in : sign_ins.unexpired()) sign_ins.remove(sign_in.id);
+  record_in_audit_file(settings.state, {"sign everyone out of the status page"});
 }
 
 void list_users(const Settings& settings, bool as_json) {

@@ -14,6 +14,7 @@ void serve(Settings settings);
 void add_user(const Settings& settings, const std::string& name, const std::string& account,
               bool administrator);
 void remove_user(const Settings& settings, const std::string& name);
+void sign_everyone_out(const Settings& settings);
 void list_users(const Settings& settings, bool as_json);
 // For nodes, `subjects` may be a hostlist, and `out` is then a folder.
 void issue_certificates(const Settings& settings, const std::string& subjects, const std::string& out,

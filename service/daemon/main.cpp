@@ -41,6 +41,9 @@ void add_user_commands(CLI::App& app, DaemonArguments& given) {
   remove->add_option("NAME", given.name)->required();
   remove->callback([&] { remove_user(given.with_logins(), given.name); });
 
+  CLI::App* sign_out = user->add_subcommand("sign-out", "Sign everyone out of the status page");
+  sign_out->callback([&] { sign_everyone_out(given.with_logins()); });
+
   CLI::App* list = user->add_subcommand("list", "List the users");
   list->add_flag("--json", given.json, "Print JSON instead of a table");
   list->callback([&] { list_users(given.with_logins(), given.json); });

@@ -16,11 +16,13 @@ void read_service(const SettingsTable& service, Settings& settings) {
     service.refuse("listen", "must be HOST:PORT");
   service.get("public_url", settings.public_url);
   if (settings.public_url.ends_with('/')) settings.public_url.pop_back();
-  const Uri public_url = Uri::parse(settings.public_url);
+  const Uri parsed = Uri::parse(settings.public_url + "/");
   const bool is_plain =
-      lower(settings.public_url) == lower(public_url.origin + percent_encoded(public_url.path));
+      lower(settings.public_url + "/") == lower(parsed.origin + percent_encoded(parsed.path));
   if (service.has("public_url") && (!settings.public_url.starts_with("https://") || !is_plain))
     service.refuse("public_url", "must be https://HOST:PORT, or behind a proxy https://HOST:PORT/PREFIX");
+  if (settings.public_url.ends_with("/bes") && parsed.path != "/")
+    service.refuse("public_url", "must not end in /bes, since besd adds that to make the endpoint");
   service.get("allow_root_on_network", settings.allow_root_on_network);
 }
 

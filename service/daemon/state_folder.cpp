@@ -125,12 +125,15 @@ std::string provision(const Settings& settings) {
   return read_file(password_file);
 }
 
-std::string local_endpoint(const Settings& settings, int port) {
-  if (!settings.public_url.empty()) return settings.public_url + "/bes";
+static std::string direct_endpoint(const Settings& settings, int port) {
   std::string host = settings.host;
   // A site's certificate is for the machine's name, and ours is for loopback too.
   if (listens_everywhere(settings)) host = settings.certificate.empty() ? "127.0.0.1" : host_name();
   return fmt::format("https://{}:{}/bes", contains(host, ":") ? "[" + host + "]" : host, port);
+}
+
+std::string local_endpoint(const Settings& settings, int port) {
+  return settings.public_url.empty() ? direct_endpoint(settings, port) : settings.public_url + "/bes";
 }
 
 std::string shared_client_settings(const Settings& settings) {
@@ -157,7 +160,10 @@ std::string shared_client_settings(const Settings& settings) {
 void write_client_settings(const Settings& settings, int port, const std::string& password) {
   const Path authority =
       settings.certificate.empty() ? Authority(settings.state).certificate_file() : settings.auth.ca_folder;
-  const std::vector<std::pair<const char*, std::string>> keys{{"endpoint", local_endpoint(settings, port)},
+  // A proxy that takes a prefix off also ends TLS, so the administrator's certificate would not reach besd.
+  const bool has_prefix = Uri::parse(settings.public_url).path.size() > 1;
+  const std::string endpoint = has_prefix ? direct_endpoint(settings, port) : local_endpoint(settings, port);
+  const std::vector<std::pair<const char*, std::string>> keys{{"endpoint", endpoint},
                                                               {"ca", authority},
                                                               {"cert", settings.state / "admin.crt"},
                                                               {"key", settings.state / "admin.key"},

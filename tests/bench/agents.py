@@ -89,6 +89,7 @@ def time_users_until(ended, service, kept):
     questions = {
         "bes jobs, as a process": lambda: service.bes("jobs"),
         "A request on a kept connection": lambda: kept.ask(ask),
+        "Python, on a new connection": lambda: Connection(service.port, service.admin.context).ask(ask),
         "curl, as a process": lambda: subprocess.run(curl, check=True, stdout=subprocess.DEVNULL),
     }
     times = {name: [] for name in questions}

@@ -3,6 +3,7 @@ import json
 import statistics
 import subprocess
 import time
+from contextlib import closing
 
 from bench.nginx import NGINX_PORT, listening, nginx
 from bench.tools import Connection, Nodes, filtered, megabytes, message, milliseconds, row, side_by_side, wrk
@@ -28,6 +29,9 @@ def as_typed(service):
     pairs = (("jobs --user user1", "squeue -u user1"), ("nodes --compact", "sinfo"), ("status 100", "squeue -j 100"))
     for words, peer in pairs:
         compared("bes " + words, peer, *side_by_side((*bes, *words.split()), peer.split()))
+    login = ("--cacert", service.settings["ca"], "--cert", service.settings["cert"], "--key", service.settings["key"])
+    curl = ("curl", "-fsS", "--noproxy", "*", *login, f"https://127.0.0.1:{service.port}/api/v1/activities/100")
+    compared("bes status 100", "curl", *side_by_side((*bes, "status", 100), curl))
     compared("bes --version", "squeue --version", *side_by_side((BIN / "bes", "--version"), ("squeue", "--version")))
 
 
@@ -100,29 +104,26 @@ def submit_and_watch():
         time.sleep(0.01)
 
 
-def short_job():
+def short_job(service, beside):
     """Slurm starts batch jobs once a second, so each run begins at a set time after another job has ended."""
-    service = Service(slurm=True, poll=5).start()
-    try:
-        actions = {
-            "ours": lambda: service.bes("run", "--", "true"),
-            "theirs": lambda: run("sbatch", "--wait", "-o", "/dev/null", "--wrap=true", cwd="/"),
-            "floor": submit_and_watch,
-        }
-        times = {name: [] for name in actions}
-        for step in range(9):
-            for name, action in actions.items():
-                submit_and_watch()
-                times[name].append(milliseconds(action, 1, pause=1 + step / 9))
-        ours, theirs, floor = map(statistics.median, times.values())
-        compared("bes run -- true, with no other jobs", "sbatch --wait", ours, theirs)
-        row("  sbatch, until squeue shows its end (ms)", floor)
-    finally:
-        service.close()
+    actions = {
+        "ours": lambda: service.bes("run", "--", "true"),
+        "theirs": lambda: run("sbatch", "--wait", "-o", "/dev/null", "--wrap=true", cwd="/"),
+        "floor": submit_and_watch,
+    }
+    times = {name: [] for name in actions}
+    for step in range(9):
+        for name, action in actions.items():
+            submit_and_watch()
+            times[name].append(milliseconds(action, 1, pause=1 + step / 9))
+    ours, theirs, floor = map(statistics.median, times.values())
+    compared(f"bes run -- true, beside {beside} jobs", "sbatch --wait", ours, theirs)
+    row("  sbatch, until squeue shows its end (ms)", floor)
 
 
 def main():
-    short_job()
+    with closing(Service(slurm=True, poll=5).start()) as idle:
+        short_job(idle, "no")
     rate = four_sbatch(10000, "--hold")
     restd_command = "slurmrestd -a rest_auth/jwt -s openapi/v0.0.38 127.0.0.1:16820"
     subprocess.Popen(["env", "SLURM_JWT=daemon", *restd_command.split()], cwd="/", stderr=-3, **as_account("restd"))
@@ -131,6 +132,7 @@ def main():
     try:
         until(lambda: service.admin.get("/api/v1/activities?limit=0&state=Pending")["matchedActivities"] == 10000)
         until(lambda: listening(16820))
+        short_job(service, "10,000")
         Nodes(service)
         on_a_kept_connection(service, token)
         as_typed(service)

@@ -1,11 +1,12 @@
 """Large files, many small ones, and large arrays, each through bes as a process."""
 import filecmp
+import itertools
 import os
 import time
 from contextlib import closing
 
 from bench.nginx import NGINX_PORT, nginx
-from bench.tools import megabytes, milliseconds, row
+from bench.tools import megabytes, milliseconds, row, side_by_side
 from support.service import Service, run
 from support.soap import until
 
@@ -42,6 +43,18 @@ def small_files(service):
         (many / f"{number // 100}/{number}").write_bytes(os.urandom(1000))
     count = ("run", "--in", "many", "--", "sh", "-c", "[ $(find many -type f | wc -l) = 10000 ]")
     row("10,000 files of 1 kB go up, and their job runs (ms)", milliseconds(lambda: service.bes(*count, cwd=service.folder), 3))
+
+    id = service.bes("submit", "--in", "many", "--", "true", cwd=service.folder).stdout.strip()
+    service.bes("wait", id)
+    folders = (service.folder / f"copy-{number}" for number in itertools.count())
+
+    def get(folder):
+        service.bes("get", id, "many", "--to", folder)
+
+    ours, theirs = side_by_side(lambda: get(next(folders)), lambda: run("rsync", "-a", "--fsync", many, next(folders)), 5)
+    assert not run("diff", "-r", many, service.folder / "copy-0/many").stdout
+    again = milliseconds(lambda: get(service.folder / "copy-0"), 3)
+    row("They come down, rsync --fsync copies them, a second get (ms); times as long", ours, theirs, again, f"{ours / theirs:.2f}")
 
 
 def array(size):

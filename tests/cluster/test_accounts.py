@@ -44,21 +44,21 @@ class Accounts(ServiceTest):
         cert, key = self.service.issue("ann")
         settings = self.service.client_settings("ann.toml", cert=cert, key=key)
         (self.service.folder / "f").write_bytes(bytes(5 << 20))
-        script, gate = self.gated("wc -c <f")
+        wait_to_end, last_gate = self.gated()
+        script, gate = self.gated("wc -c <f; " + wait_to_end)
         self.service.kill_launcher()
         command = (self.service.bin / "bes", "--config", settings, "run", "--in", "f", "--", "sh", "-c", "echo up; " + script)
         client = self.background(*command, cwd=self.service.folder, stdout=-1, stderr=-1, text=True)
-
-        def outlasts_outage():
-            next(line for line in client.stderr if "cannot be reached just now" in line and "trying again" in line)
-            self.service.start_launcher()
-
-        outlasts_outage()
+        next(line for line in client.stderr if "cannot be reached just now" in line and "trying again" in line)
+        self.service.start_launcher()
         self.assertEqual(client.stdout.readline(), "up\n")
+        # The logs are open by now, so their text comes even with no launcher.
         self.service.kill_launcher()
-        outlasts_outage()
         gate.touch()
-        self.assertEqual((client.wait(60), client.stdout.read()), (0, f"{5 << 20}\n"))
+        self.assertEqual(client.stdout.readline(), f"{5 << 20}\n")
+        self.service.start_launcher()
+        last_gate.touch()
+        self.assertEqual((client.wait(60), client.stdout.read()), (0, ""))
 
     def test_root_and_system_accounts_are_refused(self):
         for name in ("rooted", "system"):

@@ -169,7 +169,8 @@ class Tracking(SlurmTest):
 
     def test_beside_a_long_queue_an_end_is_seen_before_the_next_poll_by_a_few_small_questions(self):
         self.serve_wrapped(options={"poll": 3600}, squeue='echo "$@" >>calls; exec $REAL "$@"')
-        for id in [self.admin.submit(job("true", rest=tag("besd:Held", "true"))) for _ in range(40)]:
+        later = tag("besd:SchedulerOption", "--begin=now+1day")
+        for id in [self.admin.submit(job("true", resources=later)) for _ in range(40)]:
             self.local_id(id)
         short_jobs = []
 

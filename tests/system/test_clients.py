@@ -103,7 +103,7 @@ class Habits(ServiceTest):
         self.admin.context.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
         plain = socket.create_connection(("127.0.0.1", self.service.port))
         with self.admin.context.wrap_socket(plain, server_hostname="127.0.0.1", suppress_ragged_eofs=False) as connection:
-            connection.sendall(b"GET /healthz HTTP/1.1\r\nConnection: close\r\n\r\n")
+            connection.sendall(b"GET /healthz HTTP/1.1\r\nHost: besd\r\nConnection: close\r\n\r\n")
             self.assertTrue(b"".join(iter(lambda: connection.recv(999), b"")).endswith(b"ok\n"))
 
     def test_the_id_is_the_first_reference_parameter_and_the_address_is_plain(self):

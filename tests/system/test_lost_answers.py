@@ -33,7 +33,7 @@ class LostAnswers(WorkTest):
 
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(self.service.state / "server.crt", self.service.state / "server.key")
-        with http.server.HTTPServer(("127.0.0.1", 0), Relay) as server:
+        with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Relay) as server:
             server.socket = context.wrap_socket(server.socket, server_side=True)
             threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
             settings = self.service.client_settings("relay.toml", endpoint=f"https://127.0.0.1:{server.server_port}/bes")

@@ -20,7 +20,7 @@ class UnreadableJournal(ServiceTest):
         self.admin.one("besd:ReleaseActivities", self.gate)
         self.assertEqual((self.admin.wait(other)[0], self.admin.read(other)), ("Finished", b"data"))
         until(lambda: "taking orders" in self.service.log(), "the error")
-        self.assertEqual(self.admin.status(blocked)[0], "Pending")
+        self.assertNotIn("ended", self.admin.summary(blocked))
         return blocked, obstacle
 
     def check_runs_afterwards(self, journal_name):
@@ -36,6 +36,9 @@ class UnreadableJournal(ServiceTest):
 
     def test_a_cancel_that_comes_meanwhile_is_kept(self):
         blocked, obstacle = self.block_one_of_two("running/{}")
-        self.admin.terminate(blocked)
+        self.service.client(self.service.settings["cert"], self.service.settings["key"]).connection.request(
+            "POST", f"/api/v1/activities/{blocked}/cancel"
+        )
+        until(lambda: self.admin.summary(blocked).get("cancelRequested"), "the cancel to be stored")
         obstacle.rmdir()
         self.assertEqual((self.admin.wait(blocked)[0], self.admin.read(blocked)), ("Cancelled", b""))

@@ -11,8 +11,8 @@ from support.soap import ROOT, text, until
 
 
 class Forward(ServiceTest):
-    # The resolver takes this name for 127.0.0.1, but bes does not know it for one of loopback.
-    HOST = "0x7f000001"
+    # Linux connects this address to 127.0.0.1, but bes does not take it for loopback.
+    HOST = "0.0.0.0"
 
     def test_https_proxy_is_used_except_for_no_proxy_and_loopback(self):
         port = free_port()
@@ -44,7 +44,7 @@ class UnderAPrefix(PageTest, ServiceTest):
         documented = re.search(r"(?s)```nginx\n(.*?)```", (ROOT / "docs/deploy.md").read_text())[1]
         documented = documented.replace(":8443", f":{self.service.port}").replace("/var/lib/besd", str(self.service.state))
         self.proxy = Proxy(self, port=port, locations=documented, serves_root=False)
-        token = self.service.bes("--endpoint", f"https://127.0.0.1:{self.service.port}/bes", "token", "create").stdout.strip()
+        token = self.service.bes("token", "create").stdout.strip()
         self.settings = self.service.client_settings("proxied.toml", endpoint=self.url + "/bes", token=token)
         self.command = (BIN / "bes", "--config", self.settings)
 
@@ -55,7 +55,7 @@ class UnderAPrefix(PageTest, ServiceTest):
         (self.service.folder / "large").write_bytes(os.urandom(9 << 20))
         script = "echo begun; cp large copy; echo small >'a b%'"
         self.assertEqual(self.bes("run", "--in", "large", "--out", "copy", "--", "sh", "-c", script).stdout, "begun\n")
-        self.bes("get", 1, "--to", "back")
+        self.bes("get", 1, "*", "--to", "back")
         self.assertEqual((self.service.folder / "copy").read_bytes(), (self.service.folder / "large").read_bytes())
         self.assertEqual((self.service.folder / "back/a b%").read_text(), "small\n")
         self.assertIn("Finished", self.bes("status", 1).stdout)
@@ -68,9 +68,15 @@ class UnderAPrefix(PageTest, ServiceTest):
         self.assertEqual(text(self.admin.filter(), ".//wsa:Address"), self.url + "/bes")
         self.assertIn(f'"{self.url}/bes"', self.admin.http("GET", "/bes?wsdl")[1].decode())
 
+    def test_an_endpoint_without_the_prefix_is_named_as_the_cause(self):
+        wrong = self.service.client_settings("wrong.toml", endpoint=self.proxy.endpoint)
+        for command in ("whoami", "jobs", "nodes"):
+            self.assertIn("check the endpoint", run(BIN / "bes", "--config", wrong, command, check=False).stderr)
+
     def test_a_token_from_the_environment_is_proved_through_the_proxy(self):
         token = self.service.user("ann").api("POST", "tokens", {})[1]["token"]
-        self.assertIn("ann", self.bes("whoami", env={**os.environ, "BES_TOKEN": token}).stdout)
+        no_login = self.service.client_settings("bare.toml", endpoint=self.url + "/bes")
+        self.assertIn("ann", run(BIN / "bes", "--config", no_login, "whoami", env={**os.environ, "BES_TOKEN": token}).stdout)
 
     def test_a_run_outlasts_a_restart_of_besd(self):
         script, gate = self.gated("echo ended")

@@ -39,6 +39,12 @@ class Sessions(ServiceTest):
         for secret in (code, page["Besd-Page-Key"], page["Cookie"].rsplit("_", 1)[1]):
             self.assertNotIn(secret, kept)
 
+    def test_an_operator_signs_everyone_out_and_tokens_stay(self):
+        pages = [self.sign_in(maker) for maker in (self.ann, self.admin)]
+        token = {"Authorization": "Bearer " + self.ann.api("POST", "tokens", {})[1]["token"]}
+        self.service.besd("user", "sign-out")
+        self.assertEqual([self.status_with(headers) for headers in (*pages, token)], [401, 401, 200])
+
     def test_a_sign_in_outlasts_a_restart_but_not_signing_out(self):
         page = self.sign_in(self.ann)
         self.service.restart()

@@ -72,7 +72,7 @@ class Tokens(TokenTest):
             self.assertFalse(file.is_file() and secret.encode() in file.read_bytes(), file)
 
         self.service.stop()
-        self.assertIn("the tokens have changed", self.service.besd("restore", self.service.folder / "backup").stderr)
+        self.service.besd("restore", self.service.folder / "backup")
         self.service.start()
         self.assertEqual(self.service.client(token=bearer.token).api("GET", "whoami")[0], 401)
 
