@@ -132,6 +132,9 @@ Fetched fetch_outputs(RemoteService& service, const std::string& id, const Strin
 // they have been fetched already. The caller syncs the file's folder.
 bool download_file(RemoteService& service, const std::string& id, const FileEntry& entry, const Path& file,
                    bool may_replace, const std::optional<std::string>& contents);
+// What a download notes in a file's extended attribute, and what a file has there.
+std::string source_name(const RemoteService& service, const std::string& id);
+std::string source_of(const Path& file);
 
 // removing.cpp
 int remove_files(const GlobalOptions& global, Strings ids, ActivitySelection selection, bool dry_run);

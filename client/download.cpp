@@ -2,6 +2,7 @@
 // left it.
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "client/commands.h"
@@ -150,7 +151,19 @@ class PlainDownload {
   bool has_begun_ = false;
 };
 
+constexpr const char* source_attribute = "user.bes.source";
+
 }  // namespace
+
+std::string source_name(const RemoteService& service, const std::string& id) {
+  return service.settings().base_url() + " " + id;
+}
+
+std::string source_of(const Path& file) {
+  std::array<char, 1024> name{};
+  const ssize_t size = lgetxattr(file.c_str(), source_attribute, name.data(), name.size());
+  return {name.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))};
+}
 
 bool download_file(RemoteService& service, const std::string& id, const FileEntry& entry, const Path& file,
                    bool may_replace, const std::optional<std::string>& contents) {
@@ -171,6 +184,9 @@ bool download_file(RemoteService& service, const std::string& id, const FileEntr
   Draft& draft = download.draft();
   if (!have_same_contents(draft.path(), file)) {
     if (!may_replace && is_name_taken(file)) return false;
+    // Where the file system has no attributes, a later get only fetches the file again.
+    const std::string source = source_name(service, id);
+    fsetxattr(draft.descriptor(), source_attribute, source.data(), source.size(), 0);
     // A file that is replaced keeps its own mode. Only an entry from a listing has a time, and a mode.
     const bool is_new = !std::filesystem::is_regular_file(std::filesystem::symlink_status(file));
     if (is_new && entry.modified) fchmod(draft.descriptor(), entry.mode);

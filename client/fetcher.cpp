@@ -100,7 +100,7 @@ void Fetcher::fetch(const Activity& job, const std::vector<Wanted>& all, const D
   SmallFiles small_files(service_, std::to_string(job.id));
   std::set<const Wanted*> already_here;
   for (const Wanted& wanted : all) {
-    if (has_already(wanted, to, is_named(wanted))) {
+    if (has_already(job, wanted, to)) {
       already_here.insert(&wanted);
     } else {
       small_files.expect(wanted.entry);
@@ -143,16 +143,17 @@ void Fetcher::fetch(const Activity& job, const std::vector<Wanted>& all, const D
   }
 }
 
-// By size and time, as rsync judges. Those alone prove little where times are whole seconds, or where the
-// user wants the file replaced, so then the folder's record must show that the file came from this job.
-bool Fetcher::has_already(const Wanted& wanted, const Destination& to, bool is_named) const {
+// Size and time show that the file has not changed. Two jobs may write files that are alike in both, so
+// the folder's record or the file's attribute must also show that the file came from this job.
+bool Fetcher::has_already(const Activity& job, const Wanted& wanted, const Destination& to) const {
+  if (overwrites_) return false;
   const FileEntry& entry = wanted.entry;
   const Path file = (to.folder / wanted.name).lexically_normal();
   if (entry.kind != EntryKind::file || !entry.modified || FileTime::of(file) != entry.modified) return false;
   std::error_code not_regular;
   if (fs::is_symlink(file) || fs::file_size(file, not_regular) != entry.size) return false;
   if (to.own != nullptr) return to.own->is_as_fetched(file);
-  return entry.modified->nanoseconds != 0 && !overwrites_ && !is_named;
+  return source_of(file) == source_name(service_, std::to_string(job.id));
 }
 
 void Fetcher::fetch_file(const Activity& job, const Wanted& wanted, const Destination& to, bool is_named,

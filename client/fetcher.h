@@ -37,7 +37,7 @@ class Fetcher {
              const std::string& pattern);
   void fetch_file(const Activity& job, const Wanted& wanted, const Destination& to, bool is_named,
                   SmallFiles& small_files);
-  bool has_already(const Wanted& wanted, const Destination& to, bool is_named) const;
+  bool has_already(const Activity& job, const Wanted& wanted, const Destination& to) const;
   bool attempt(const Activity& job, const Path& file, const std::function<void()>& step);
 
   RemoteService& service_;

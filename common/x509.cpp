@@ -23,6 +23,20 @@ void check_openssl(bool worked, std::string_view what) {
   fail("{}: {}", what, reason);
 }
 
+Key load_key(const Path& file) {
+  const std::string text = read_file(file);
+  const Handle<BIO, BIO_free> input(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())));
+  Key key(PEM_read_bio_PrivateKey(input.get(), nullptr, nullptr, nullptr), EVP_PKEY_free);
+  check_openssl(key != nullptr, "cannot read the key " + file.string());
+  return key;
+}
+
+std::string pem_of(const EVP_PKEY* key) {
+  return written_as_pem([&](BIO* output) {
+    return PEM_write_bio_PrivateKey(output, key, nullptr, nullptr, 0, nullptr, nullptr);
+  });
+}
+
 Certificate share_certificate(X509* certificate) {
   X509_up_ref(certificate);
   return {certificate, X509_free};

@@ -12,6 +12,7 @@
 namespace besd {
 
 using Certificate = std::shared_ptr<X509>;
+using Key = std::shared_ptr<EVP_PKEY>;
 
 // How the common name of a besd's own authority begins.
 constexpr std::string_view own_authority_name = "besd authority";
@@ -21,9 +22,12 @@ Certificate share_certificate(X509* certificate);
 // All that the text or the file holds, in order. Each throws if there is none.
 std::vector<Certificate> parse_certificates(std::string_view pem, const std::string& source);
 std::vector<Certificate> load_certificates(const Path& file);
+// OpenSSL asks on the terminal for the passphrase of an encrypted key.
+Key load_key(const Path& file);
 // What one of OpenSSL's PEM_write_bio functions writes.
 std::string written_as_pem(const std::function<int(BIO*)>& write);
 std::string pem_of(const X509* certificate);
+std::string pem_of(const EVP_PKEY* key);
 // The SHA-256 of its DER, in lower-case hexadecimal.
 std::string fingerprint_of(const X509* certificate);
 // Whether its issuer is named as a besd's own authority is.

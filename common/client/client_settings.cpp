@@ -43,10 +43,12 @@ std::string ClientSettings::base_url() const {
   std::string path = Uri::parse(endpoint).path;
   if (path.ends_with('/')) path.pop_back();
   for (const std::string_view own_path : {"/bes", "/bes/legacy"}) {
-    if (path.ends_with(own_path))
-      return origin() + percent_encoded(path.substr(0, path.size() - own_path.size()));
+    if (!path.ends_with(own_path)) continue;
+    path.resize(path.size() - own_path.size());
+    break;
   }
-  return origin();
+  // Any other path is kept whole, since the host's root may be another site, which must not get the login.
+  return origin() + percent_encoded(path);
 }
 
 bool ClientSettings::is_same_service(const std::string& other_endpoint) const {

@@ -76,6 +76,10 @@ class HttpsClient::Transfer {
   void set_text(CURLoption option, const std::string& text) {
     set(option, text.empty() ? nullptr : text.c_str());
   }
+  void set_blob(CURLoption option, std::string bytes) {
+    curl_blob blob{bytes.data(), bytes.size(), CURL_BLOB_COPY};
+    set(option, &blob);
+  }
 
   void set_connection() {
     set_text(CURLOPT_URL, request_.url);
@@ -101,18 +105,24 @@ class HttpsClient::Transfer {
     set(CURLOPT_SSL_SESSIONID_CACHE, 0L);
     if (settings.proof() == ClientSettings::Proof::certificate) {
       set_text(CURLOPT_SSLCERT, settings.cert);
-      set_text(CURLOPT_SSLKEY, settings.key);
+      if (client_.key_pem_.empty()) client_.key_pem_ = pem_of(load_key(settings.key).get());
+      set_blob(CURLOPT_SSLKEY_BLOB, client_.key_pem_);
     }
-    if (settings.ca.empty() && settings.ca_pem.empty()) return;
+    if (settings.ca.empty() && settings.ca_pem.empty()) return set_system_trust();
     // The settings' authority replaces the system's.
     set_text(CURLOPT_CAINFO, "");
     set_text(CURLOPT_CAPATH, "");
     if (settings.ca_pem.empty())
       return set_text(std::filesystem::is_directory(settings.ca) ? CURLOPT_CAPATH : CURLOPT_CAINFO,
                       settings.ca);
-    std::string pem = settings.ca_pem;
-    curl_blob authority{pem.data(), pem.size(), CURL_BLOB_COPY};
-    set(CURLOPT_CAINFO_BLOB, &authority);
+    set_blob(CURLOPT_CAINFO_BLOB, settings.ca_pem);
+  }
+
+  // libcurl itself ignores OpenSSL's variables.
+  void set_system_trust() {
+    if (const auto file = unless_empty(environment_value("SSL_CERT_FILE"))) set_text(CURLOPT_CAINFO, *file);
+    if (const auto folder = unless_empty(environment_value("SSL_CERT_DIR")))
+      set_text(CURLOPT_CAPATH, *folder);
   }
 
   void set_message() {

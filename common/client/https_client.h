@@ -66,9 +66,9 @@ class HttpsClient {
   const std::shared_ptr<void> curl_;  // libcurl's handle, which holds the connection.
   Certificate server_certificate_;    // Of the last connection.
   Certificate authority_;
-  std::string
-      munge_secret_;         // The answer to our last MUNGE credential. The secret is good on any connection.
-  std::string token_maker_;  // The fingerprint of the server that has proved that it made the token.
+  std::string key_pem_;       // Read once, so that a passphrase is asked for once.
+  std::string munge_secret_;  // The answer to our last MUNGE credential, good on any connection.
+  std::string token_maker_;   // The fingerprint of the server that has proved that it made the token.
 };
 
 }  // namespace besd

@@ -8,8 +8,10 @@
 #include <unistd.h>
 
 #include "common/failure.h"
+#include "service/core/logins/login_database.h"
 #include "service/core/logins/merging.h"
 #include "service/core/store/backup.h"
+#include "service/core/store/schema.h"
 #include "service/daemon/commands.h"
 #include "service/daemon/saved_logins.h"
 #include "service/daemon/state_folder.h"
@@ -106,6 +108,9 @@ void back_up(const Settings& settings, const Path& backup) {
   }
   if (fs::exists(settings.store_file())) {
     const ActAsStateOwner owner(settings);
+    const Path logins = settings.state / login_database_name;
+    if (const auto damage = fs::exists(logins) ? find_damage(logins) : std::nullopt)
+      fail("{} is damaged, so no backup was made: {}; restore an earlier backup", logins.string(), *damage);
     files[login_database_name] = snapshot_of_logins(settings.state);
   }
   write_backup(settings.store_file(), files, backup);
@@ -121,6 +126,7 @@ void restore(const Settings& settings, const Path& backup) {
   try {
     copy_to(source, copy);
     counts = prepare_restore(copy, settings.store_file());
+    require_sound_logins(saved_state_in(copy).files);
     keep_present_state(settings);
   } catch (const std::exception& error) {
     remove_drafts(settings);

@@ -128,6 +128,12 @@ class Checker {
         fail("the store {} is damaged: {}", settings_.store_file().string(), *damage);
       return std::string("the store is whole");
     });
+    check([&] {
+      const Path logins = settings_.state / "logins.db";
+      if (const auto damage = std::filesystem::exists(logins) ? find_damage(logins) : std::nullopt)
+        fail("{} is damaged: {}; restore a backup", logins.string(), *damage);
+      return "";
+    });
     if (!settings_.launcher.empty()) {
       check([&] {
         const auto refusal = launcher_refusal("root");

@@ -62,18 +62,28 @@ bool has_plain_login_files(const Path& state) {
 
 void upgrade_logins(const Path& state) {
   SavedFiles files;
-  Time as_of;
   for (const auto& name : plain_login_files()) {
-    if (!std::filesystem::is_regular_file(state / name)) continue;
-    files[name] = read_file(state / name);
-    const auto written = std::chrono::file_clock::to_sys(std::filesystem::last_write_time(state / name));
-    as_of = std::max(as_of, std::chrono::floor<Duration>(written));
+    if (std::filesystem::is_regular_file(state / name)) files[name] = read_file(state / name);
   }
   if (files.empty()) return;
-  merge_logins(state, files, as_of);
-
   const Path kept = state / "logins-1.1";
   make_folder(kept);
+  // The files may be from a spell under version 1.1, or may be strays. Either way they revoke what they lack.
+  if (std::filesystem::exists(state / login_database_name)) {
+    const Path copy =
+        kept / fmt::format("{}.before-{}", login_database_name, to_milliseconds(current_time()));
+    write_file_atomically(copy, snapshot_of_logins(state));
+    log_warning(
+        "plain files of logins have appeared, and each revokes the logins of its kind that it lacks; to undo "
+        "that, "
+        "stop besd and put {} in the place of {}",
+        copy.string(), login_database_name);
+  }
+  merge_logins(state, files, [&](const std::string& name) {
+    return std::chrono::floor<Duration>(
+        std::chrono::file_clock::to_sys(std::filesystem::last_write_time(state / name)));
+  });
+
   for (const auto& name : plain_login_files()) {
     if (files.contains(name)) std::filesystem::rename(state / name, kept / name);
     std::filesystem::remove(state / (name + ".lock"));
@@ -95,11 +105,10 @@ void put_back_logins(const Path& state, const SavedState& saved) {
     if (!keeps_own_logins || !std::filesystem::exists(state / name)) put_back_file(state, name, saved);
   }
   // Plain files were read a moment before the store was copied.
-  if (merge_logins(state, saved.files, saved.taken - 1s)) {
+  if (merge_logins(state, saved.files, [&](const std::string& /*name*/) { return saved.taken - 1s; })) {
     std::cerr << fmt::format(
         "besd: the backup has brought logins or revocations that this folder lacked, so the folder may lack "
-        "later "
-        "changes too; repeat any change or revocation since {}\n",
+        "later changes too; repeat any change or revocation since {}\n",
         format_time(saved.taken));
   }
   for (const auto& name : authority_files()) put_back_file(state, name, saved);

@@ -1,12 +1,13 @@
 """What 500 followers of silent jobs cost the service, and how soon they show new output."""
+import os
 import statistics
 import subprocess
 import time
 from contextlib import closing
 
 from bench.tools import processor_seconds, row
-from support.service import Service
-from support.soap import shell
+from support.service import Service, run
+from support.soap import exactly, shell
 
 FOLLOWERS = 500
 SECONDS = 60
@@ -17,9 +18,9 @@ def measure(service, followers):
     pipes = []
     for number in range(FOLLOWERS):
         pipe = service.folder / f"pipe-{number}"
-        subprocess.run(["mkfifo", pipe], check=True)
+        os.mkfifo(pipe)
         pipes.append(open(pipe, "r+b", buffering=0))
-        id = service.admin.submit(shell(f"echo begun; exec cat {pipe}"))
+        id = service.admin.submit(shell(f"echo begun; exec cat {pipe}", resources=exactly("TotalPhysicalMemory", 100 << 20)))
         followers.append(subprocess.Popen([*bes, "logs", "--follow", str(id)], stdout=subprocess.PIPE))
     for follower in followers:
         assert follower.stdout.readline() == b"begun\n"
@@ -47,7 +48,8 @@ def measure(service, followers):
 
 def main():
     followers = []
-    with closing(Service(SETTINGS, slurm=False).start()) as service:
+    run("scontrol", "update", "PartitionName=main", "OverSubscribe=FORCE:20")
+    with closing(Service(slurm=True, poll=5).start()) as service:
         try:
             measure(service, followers)
         finally:

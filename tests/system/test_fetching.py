@@ -37,11 +37,27 @@ class Fetching(WorkTest):
         expected = {str(n): b"%d\n" % n for n in range(1, 1201)} | {"empty": b"", "large": bytes(300000)}
         self.assertEqual({file.name: file.read_bytes() for file in self.here.glob("out/*")}, expected)
         self.assertLess(first, 10)
+        try:
+            os.setxattr(self.here, "user.test", b"")
+        except OSError:
+            self.skipTest("this file system has no extended attributes")
         self.assertEqual(requests_of_get(), first - 3)
         (self.here / "out/7").unlink()
         self.file("out/8", "x\n")
         self.assertRefused("left out 'out/8'", "get", 1, "out")
         self.assertEqual([(self.here / "out" / name).read_text() for name in "78"], ["7\n", "x\n"])
+
+    def test_the_same_size_and_time_hide_neither_another_jobs_file_nor_a_change(self):
+        for text in "AB":
+            self.bes("run", "--", "sh", "-c", f"printf {text} >r.txt; touch -d @1500000000.5 r.txt")
+        self.bes("get", 1, "*.txt")
+        self.assertRefused("left out 'r.txt'", "get", 2, "*.txt")
+        self.bes("get", 1)
+        (original,) = self.service.state.glob("jobs/1-*/files/r.txt")
+        original.write_text("C")
+        os.utime(original, (1500000000.5,) * 2)
+        self.bes("get", 1, "--overwrite")
+        self.assertEqual((self.here / "activity-1/r.txt").read_text(), "C")
 
     def test_each_file_of_a_batch_has_its_own_answer(self):
         self.bes("run", "--", "sh", "-c", "printf one >a; mkdir folder; mkfifo pipe; head -c 5000000 /dev/zero >large; printf 2 >b")

@@ -2,6 +2,7 @@
 import contextlib
 import http.server
 import ipaddress
+import os
 import ssl
 import threading
 
@@ -96,3 +97,24 @@ class Libraries(ServiceTest):
             libraries = run("ldd", BIN / program).stdout
             self.assertIn("libc.so", libraries)
             self.assertNotIn("libxerces", libraries, program)
+
+
+class Credentials(ServiceTest):
+    def test_without_a_ca_in_the_settings_openssls_variable_counts(self):
+        self.serve()
+        settings = self.service.folder / "no-ca.toml"
+        settings.write_text("".join(f'{key} = "{self.service.settings[key]}"\n' for key in ("endpoint", "cert", "key")))
+        command = (BIN / "bes", "--config", settings, "jobs", "--count")
+        self.assertIn("cannot set up TLS", run(*command, check=False).stderr)
+        self.assertEqual(run(*command, env={**os.environ, "SSL_CERT_FILE": self.service.settings["ca"]}).stdout, "0\n")
+
+    def test_a_passphrase_is_asked_for_once(self):
+        self.serve()
+        cert, key = self.service.issue("ann")
+        run("openssl", "pkey", "-in", key, "-aes128", "-passout", "pass:opens it", "-out", key + ".locked")
+        for name in "ab":
+            self.service.client(cert, key).api("POST", "tokens", {"name": name})
+        settings = self.service.client_settings("ann.toml", cert=cert, key=key + ".locked")
+        # With no terminal, OpenSSL reads the passphrase from standard input.
+        result = run(BIN / "bes", "--config", settings, "token", "revoke", "a", "b", input="opens it\n", start_new_session=True)
+        self.assertEqual(result.stderr.count("pass phrase"), 1)

@@ -73,6 +73,11 @@ class UnderAPrefix(PageTest, ServiceTest):
         for command in ("whoami", "jobs", "nodes"):
             self.assertIn("check the endpoint", run(BIN / "bes", "--config", wrong, command, check=False).stderr)
 
+    def test_no_request_leaves_the_path_of_the_endpoint(self):
+        settings = self.service.client_settings("no-suffix.toml", endpoint=self.url, user="ann", password="secret")
+        run(BIN / "bes", "--config", settings, "status", 1, check=False)
+        self.assertNotIn("404", [request[0] for request in until(self.proxy.requests, "a request")])
+
     def test_a_token_from_the_environment_is_proved_through_the_proxy(self):
         token = self.service.user("ann").api("POST", "tokens", {})[1]["token"]
         no_login = self.service.client_settings("bare.toml", endpoint=self.url + "/bes")

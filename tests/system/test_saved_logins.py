@@ -98,6 +98,30 @@ class Upgrade(LoginsTest):
             (self.service.state / "logins.db").write_bytes(junk)
             self.assertIn("restore a backup", self.service.besd("--listen", "127.0.0.1:0", check=False).stderr)
 
+    def test_a_stray_plain_file_can_be_undone(self):
+        self.service.user("ann")
+        self.service.stop()
+        (self.service.state / "users").touch()
+        self.assertIn("to undo that", self.service.besd("user", "list").stderr)
+        (copy,) = self.service.state.glob("logins-1.1/logins.db.before-*")
+        copy.rename(self.service.state / "logins.db")
+        self.service.start()
+        self.assertTrue(self.logs_in(login=("ann", "secret of ann")))
+
+    def test_each_plain_file_is_as_old_as_its_own_last_change(self):
+        self.service.user("bob")
+        files = self.plain_files()
+        self.service.besd("user", "remove", "bob")
+        self.back_up_as_1_1(self.backup)
+        self.remove_login_database()
+        for name, content in files.items():
+            (self.service.state / name).write_text(content)
+        os.utime(self.service.state / "users", (time.time() - 3600,) * 2)
+        self.service.start()
+        self.assertTrue(self.logs_in(login=("bob", "secret of bob")))
+        self.restore()
+        self.assertFalse(self.logs_in(login=("bob", "secret of bob")))
+
 
 class Restore(LoginsTest):
     def test_revocations_and_new_logins_outlast_a_restore(self):
@@ -183,3 +207,20 @@ class Restore(LoginsTest):
         self.service.start()
         self.assertTrue(self.logs_in(login=("ann", "secret of ann")))
         self.assertFalse(self.logs_in(cert=cert, key=key))
+
+    def test_damaged_logins_are_neither_backed_up_nor_restored(self):
+        self.service.besd("backup", self.backup)
+        [(page,)] = self.service.query("SELECT rootpage FROM sqlite_schema WHERE name = 'token'", file="logins.db")
+        self.service.stop()
+        logins = self.service.state / "logins.db"
+        whole = logins.read_bytes()
+        damaged = whole[: (page - 1) * 4096] + b"junk" * 1024 + whole[page * 4096 :]
+        logins.write_bytes(damaged)
+        self.assertIn("no backup was made", self.service.besd("backup", self.folder / "second", check=False).stderr)
+        self.assertIn("logins.db is damaged", self.service.besd("check", check=False).stdout)
+        logins.write_bytes(whole)
+        with closing(sqlite3.connect(self.backup)) as backup, backup:
+            saved = damaged[:18] + b"\1\1" + damaged[20:]
+            backup.execute("UPDATE backup_file SET content = ? WHERE name = 'logins.db'", (saved,))
+        self.assertIn("nothing was changed", self.service.besd("restore", self.backup, check=False).stderr)
+        self.service.start()

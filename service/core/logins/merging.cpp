@@ -13,8 +13,8 @@ namespace {
 // Plain files have one record on each line, with tabs between its fields.
 class PlainFileReader {
  public:
-  PlainFileReader(Connection& connection, const SavedFiles& files, Time as_of)
-      : connection_(connection), files_(files), as_of_(to_milliseconds(as_of)) {}
+  PlainFileReader(Connection& connection, const SavedFiles& files, const WrittenAt& written_at)
+      : connection_(connection), files_(files), written_at_(written_at) {}
 
   void read_all() {
     read("users", "user", 4, &PlainFileReader::add_user);
@@ -30,6 +30,7 @@ class PlainFileReader {
             bool (PlainFileReader::*add)(const Strings&)) {
     const auto file = files_.find(name);
     if (file == files_.end()) return;
+    as_of_ = to_milliseconds(written_at_(name));
     if (!table.empty()) connection_.run("INSERT INTO other.imported VALUES (?, ?)", {table, as_of_});
     int number = 0;
     for (const auto line : lines(file->second)) {
@@ -88,7 +89,8 @@ class PlainFileReader {
 
   Connection& connection_;
   const SavedFiles& files_;
-  const std::int64_t as_of_;
+  const WrittenAt& written_at_;
+  std::int64_t as_of_ = 0;  // Of the file that is being read.
 };
 
 void load_snapshot(Connection& connection, const std::string& bytes) {
@@ -99,6 +101,8 @@ void load_snapshot(Connection& connection, const std::string& bytes) {
   if (sqlite3_deserialize(connection.database().getHandle(), "other", copy, size, size, flags) != SQLITE_OK)
     fail("the saved logins cannot be read");
   require_login_format(connection, "other");
+  if (connection.database().execAndGet("PRAGMA other.quick_check").getString() != "ok")
+    fail("the logins are damaged");
   connection.run("DELETE FROM other.token WHERE page_key_hash NOT NULL");
 }
 
@@ -151,7 +155,14 @@ std::string snapshot_of_logins(const Path& state) {
   return bytes.replace(18, 2, "\1\1");
 }
 
-bool merge_logins(const Path& state, const SavedFiles& files, Time as_of) {
+void require_sound_logins(const SavedFiles& files) {
+  if (!files.contains(login_database_name)) return;
+  Connection connection(":memory:", SQLite::OPEN_READWRITE);
+  connection.run("ATTACH ':memory:' AS other");
+  load_snapshot(connection, files.at(login_database_name));
+}
+
+bool merge_logins(const Path& state, const SavedFiles& files, const WrittenAt& written_at) {
   const LoginDatabase opened(state);
   Connection connection(state / login_database_name, SQLite::OPEN_READWRITE);
   connection.run("PRAGMA synchronous = FULL");
@@ -160,7 +171,7 @@ bool merge_logins(const Path& state, const SavedFiles& files, Time as_of) {
     load_snapshot(connection, snapshot->second);
   } else {
     make_login_tables(connection, "other");
-    PlainFileReader(connection, files, as_of).read_all();
+    PlainFileReader(connection, files, written_at).read_all();
   }
 
   connection.run("BEGIN IMMEDIATE");

@@ -234,8 +234,9 @@ void Service::follow_output(const Caller& caller, ActivityId id, const OutputWan
                                 .is_concerned = [id](const Activity& changed) { return changed.id == id; },
                                 .has_other_news = [follower = *follower] { return follower->has_news(); }};
   auto look = [follower = *follower] { return follower->look(); };
+  // A read of an open log may hang with its file server, as a download's may.
   long_poll<NewOutput>(
-      {parts_.changes, parts_.pools.files, std::move(interest), std::move(look), std::move(reply)});
+      {parts_.changes, parts_.pools.downloads, std::move(interest), std::move(look), std::move(reply)});
 }
 
 void Service::open_file(const Caller& caller, ActivityId id, std::string name,

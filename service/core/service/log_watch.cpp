@@ -36,17 +36,15 @@ bool FollowedLogs::is_due_for_opening() const {
 }
 
 void FollowedLogs::take(std::vector<Descriptor> opened) {
-  bool is_missing_a_log = false;
+  doubt_ = Doubt::none;
   for (size_t i = 0; i < logs_.size(); ++i) {
     Log& log = logs_.at(i);
     log.file = std::move(opened.at(i));
-    log.stamp = stamp_of(log.file, /*asks_file_server=*/false);
+    const Stamp before = std::exchange(log.stamp, stamp_of(log.file, /*asks_file_server=*/false));
     log.start = log.stamp.is_regular ? checked(lseek(log.file.get(), 0, SEEK_CUR), "cannot read") : 0;
-    if (!log.stamp.is_regular) is_missing_a_log = true;
+    // A missing log may have appeared just before its folder got this new stamp.
+    if (!log.stamp.is_regular && log.stamp != before) doubt_ = Doubt::unconfirmed;
   }
-  // The log may have appeared just before its folder was stamped, so a second opening must confirm that it is
-  // missing.
-  doubt_ = is_missing_a_log && doubt_ == Doubt::changed ? Doubt::unconfirmed : Doubt::none;
   ++times_opened_;
   opened_at_ = steady_now();
 }

@@ -134,7 +134,7 @@ class BatchTracker : private PollListener {
   // Jobs whose folders show an end that the scheduler has not confirmed, by when to ask. With each is the
   // number of questions so far.
   std::multimap<SteadyTime, std::pair<ActivityId, size_t>> questions_due_;
-  std::deque<SteadyTime> questions_asked_;  // In the last minute.
+  std::deque<std::pair<SteadyTime, std::string>> questions_asked_;  // In the last minute, with each account.
 };
 
 }  // namespace besd

@@ -1,6 +1,8 @@
 // The part of BatchTracker that notices a short job's end before the next poll is due. The job's folder shows
 // when its script has ended. Only then is the scheduler asked, about that job alone, and the scheduler still
 // decides how the job ended. So the cost does not grow with the queue.
+#include <ranges>
+
 #include "service/execution/batch/tracker.h"
 
 namespace besd {
@@ -13,8 +15,9 @@ constexpr size_t most_watched_for_one_account = 8;
 constexpr Duration end_watched_for = 30s;
 // The scheduler hears of an end a moment after the script has noted the end, and may then run an epilog.
 constexpr std::array<Duration, 3> pauses_between_questions{50ms, 200ms, 800ms};
-// For all jobs together. Past this bound, an end waits for the next poll.
-constexpr size_t most_questions_a_minute = 120;
+// Past these bounds, an end waits for the next poll.
+constexpr size_t most_questions_a_minute = 240;
+constexpr int most_questions_a_minute_for_one_account = 120;
 
 }  // namespace
 
@@ -33,14 +36,19 @@ void BatchTracker::watch_for_end(const TrackedJob& tracked) {
 
 void BatchTracker::ask_about_ends() {
   const SteadyTime now = parts_.clock.steady();
-  while (!questions_asked_.empty() && now - questions_asked_.front() >= 1min) questions_asked_.pop_front();
+  while (!questions_asked_.empty() && now - questions_asked_.front().first >= 1min)
+    questions_asked_.pop_front();
   while (!questions_due_.empty() && questions_due_.begin()->first <= now) {
     const auto [id, question] = questions_due_.extract(questions_due_.begin()).mapped();
     const TrackedJob* tracked = find(id, Tracking::following);
     // Only a whole listing can show a job's other copies.
-    if (tracked == nullptr || tracked->may_have_copies || questions_asked_.size() >= most_questions_a_minute)
+    if (tracked == nullptr || tracked->may_have_copies) continue;
+    const auto asked_for_account =
+        std::ranges::count(std::views::values(questions_asked_), tracked->account());
+    if (questions_asked_.size() >= most_questions_a_minute ||
+        asked_for_account >= most_questions_a_minute_for_one_account)
       continue;
-    questions_asked_.push_back(now);
+    questions_asked_.emplace_back(now, tracked->account());
     const auto answered = [this, id = id, question = question](const std::vector<ListedJob>& rows) {
       take_early_rows(id, question, rows);
     };

@@ -44,10 +44,13 @@ Strings Authenticator::load(bool site_files_too) {
       problems.emplace_back(error.what());
     }
   };
-  attempt([&] { site->edition = logins_.edition(); });
   ++site->generation;
-  attempt([&] { site->users = users_.load(); });
-  attempt([&] { site->issued = authority_.issued().roles(); });
+  attempt([&] {
+    const std::int64_t edition = logins_.edition();
+    site->users = users_.load();
+    site->issued = authority_.issued().roles();
+    site->edition = edition;  // Last, so that a read that fails is tried again.
+  });
   if (site_files_too)
     attempt([&] {
       site->trust = std::make_shared<const Trust>(authority_.certificate_file(), settings_.ca_folder);

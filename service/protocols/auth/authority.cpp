@@ -14,16 +14,7 @@ namespace besd {
 
 namespace {
 
-using Key = Handle<EVP_PKEY, EVP_PKEY_free>;
 using Extensions = std::vector<std::pair<int, std::string>>;
-
-Key load_key(const Path& file) {
-  const std::string text = read_file(file);
-  const Handle<BIO, BIO_free> input(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())));
-  Key key(PEM_read_bio_PrivateKey(input.get(), nullptr, nullptr, nullptr));
-  check_openssl(key != nullptr, "cannot read " + file.string());
-  return key;
-}
 
 void set_subject(X509* certificate, const Subject& subject) {
   for (const auto& [attribute, value] : subject.parts()) {
@@ -83,11 +74,8 @@ Certificate certify(EVP_PKEY* key, const Subject& subject, int days, const Exten
 
 // Elliptic-curve keys make a handshake far cheaper than RSA.
 IssuedPair make_pair(const Subject& subject, int days, const Extensions& extensions, const Signer& signer) {
-  const Key key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
-  const auto write_key = [&](BIO* output) {
-    return PEM_write_bio_PrivateKey(output, key.get(), nullptr, nullptr, 0, nullptr, nullptr);
-  };
-  return {certify(key.get(), subject, days, extensions, signer), written_as_pem(write_key)};
+  const Key key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"), EVP_PKEY_free);
+  return {certify(key.get(), subject, days, extensions, signer), pem_of(key.get())};
 }
 
 IssuedCertificate entry_for(const X509* certificate, Role role) {

@@ -134,8 +134,7 @@ std::string Metrics::render(const Caller& caller) const {
     scrape.set("besd_certificate_expiry_timestamp_seconds", "The earliest expiry of each kind.",
                std::optional(time.time_since_epoch() / 1s), {{"kind", kind}});
   }
-  scrape.set("besd_certificates_undated",
-             "Issued by version 1.0 and not used since, so their expiry is unknown.",
+  scrape.set("besd_certificates_undated", "Issued by version 1.0, so their expiry is unknown.",
              gauges.undated_certificates);
   const prometheus::TextSerializer serializer;
   return serializer.Serialize(requests_->registry.Collect()) +
