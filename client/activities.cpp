@@ -20,7 +20,7 @@ Listing find_listed(RemoteService& service, const std::string& terms, const List
 }
 
 // `listing` is filled with the summaries of the ids that are besd's. An id that the listing lacks is asked
-// for by itself, which also says why it is refused.
+// for by itself, which also says why the id is refused.
 std::vector<Item<Activity>> look_up(RemoteService& service, const Strings& ids, Listing& listing) {
   Strings numbers;
   std::ranges::copy_if(ids, std::back_inserter(numbers),
@@ -52,7 +52,7 @@ Json id_json(const std::string& id) {
 }  // namespace
 
 int list_jobs(const GlobalOptions& global, const ListOptions& options) {
-  // Any of these asks for the ordinary list, and not for the largest waste first.
+  // Any of these options asks for the ordinary list, and not for the largest waste first.
   const bool is_arranged = options.newest_first || !options.sort.empty() || options.folds_arrays;
   const bool wants_plain_list = options.count || is_arranged || !options.after.empty() || options.is_long;
   if (!options.selection.wasting.empty() && !wants_plain_list) return list_wasting_jobs(global, options);
@@ -168,7 +168,7 @@ int cancel_jobs(const GlobalOptions& global, Strings ids, ActivitySelection sele
   if (ids.empty()) {
     if (selection.states.empty()) selection.states = {"Pending", "Running"};
     const Listing matches = find_all(service, activity_terms(selection));
-    // An array would take with it the elements that do not match.
+    // Cancelling an array would also cancel the elements that do not match.
     for (const Activity& activity : matches.activities) {
       if (!activity.has_ended() && !activity.is_array()) ids.push_back(std::to_string(activity.id));
     }

@@ -1,6 +1,6 @@
-// A local folder "activity-ID". Its file .bes-fetched says which job of which service it is for, and which of
-// its files are still as bes wrote them. So two jobs are never mixed, and a later fetch replaces none of the
-// user's work.
+// A local folder "activity-ID". Its file .bes-fetched says which job of which service the folder is for, and
+// which of the folder's files are still as bes wrote them. So two jobs are never mixed, and a later fetch
+// replaces none of the user's work.
 #pragma once
 
 #include <set>
@@ -12,7 +12,7 @@ namespace besd {
 
 class ActivityFolder {
  public:
-  // Throws if the folder is another job's. It makes nothing until a file is noted.
+  // Throws if the folder is another job's. Nothing is made on disk until a file is noted.
   ActivityFolder(Path folder, const std::string& service_url, const Activity& job);
 
   bool is_as_fetched(const Path& file) const { return fetched_.contains(line_for(file)); }

@@ -15,7 +15,7 @@ void print_sparkline(std::string_view label, const Series& values, double top,
                      std::string (*as_text)(double));
 
 std::string percent_text(double fraction);
-// Empty if it is not known.
+// Empty if the fraction is not known.
 std::string fraction_text(std::optional<double> fraction);
 std::string decimal_text(double value);
 

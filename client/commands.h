@@ -14,7 +14,7 @@ namespace besd {
 
 struct SubmitOptions {
   JobOptions job;
-  std::string document;            // JSDL. The options above are then changes to it.
+  std::string document;            // JSDL. The options above are then changes to the document.
   bool is_document_final = false;  // The changes have been made.
   std::string standard_input;      // A file, or "-".
   Strings inputs;
@@ -68,14 +68,14 @@ struct ReportOptions {
 };
 
 struct LoginOptions {
-  std::string host;  // As ssh takes it.
+  std::string host;  // In the form that ssh takes.
   std::string remote_command = "bes";
   TokenRequest token;
 };
 
 // submitting.cpp
 bool starts_as_script(std::string_view text);
-// Takes the command's first word for a script or, if that is allowed, for JSDL. True for JSDL.
+// Takes the command's first word for a script or, if `may_be_jsdl` is set, for JSDL. True for JSDL.
 bool take_job_file(SubmitOptions& options, bool may_be_jsdl);
 int submit_job(const GlobalOptions& global, const SubmitOptions& options);
 int run_job(const GlobalOptions& global, const SubmitOptions& options);
@@ -84,22 +84,22 @@ int rerun_job(const GlobalOptions& global, const std::string& id, bool only_fail
 // following.cpp
 int wait_for_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection& selection);
 int show_logs(const GlobalOptions& global, const Strings& ids, const LogOptions& options);
-// Cancels it on Ctrl-C, and gives it as it ended.
+// Waits for the job, cancels the job on Ctrl-C, and gives the ended activity.
 Activity see_to_its_end(RemoteService& service, const std::string& id, bool copy_output);
 
 // activities.cpp
 int list_jobs(const GlobalOptions& global, const ListOptions& options);
 int show_status(const GlobalOptions& global, const Strings& ids, bool is_long);
 int show_status(RemoteService& service, const Strings& ids, bool json, bool is_long = false);
-// The statuses, and from besd all else that it lists of each activity.
+// The statuses, and from besd all else that besd lists of each activity.
 std::vector<Item<Activity>> with_summaries(RemoteService& service, const Strings& ids);
 Strings ids_selected(RemoteService& service, const ActivitySelection& selection);
 // Each array gives way to its elements, and no job comes twice. Throws if an id is unknown.
 std::vector<Activity> jobs_of(RemoteService& service, const Strings& ids);
-// Such as "element 3, activity 20: the job exited with code 1". Empty unless it is an array that failed by
-// its elements.
+// Such as "element 3, activity 20: the job exited with code 1". Empty unless the activity is an array that
+// failed by its elements.
 std::string first_failure_in(RemoteService& service, const Activity& array);
-// For --json. If some id was refused, it has the error too.
+// For --json. If some id was refused, the output has the error too.
 void print_answers(const Json& answers, bool all_given);
 void cancel_one(RemoteService& service, const std::string& id);
 int cancel_jobs(const GlobalOptions& global, Strings ids, ActivitySelection selection, bool dry_run);
@@ -108,7 +108,7 @@ int show_documents(const GlobalOptions& global, const Strings& ids);
 
 // tokens.cpp
 int show_identity(const GlobalOptions& global);
-// With the settings, it prints as JSON all that another machine needs.
+// With `with_settings`, prints as JSON all that another machine needs.
 int create_token(const GlobalOptions& global, const TokenRequest& request, bool with_settings);
 int list_tokens(const GlobalOptions& global);
 int revoke_tokens(const GlobalOptions& global, const Strings& ids_or_names);
@@ -127,9 +127,9 @@ int show_report(const GlobalOptions& global, const ReportOptions& options);
 int get_files(const GlobalOptions& global, const GetOptions& options);
 // The paths are where the user wants the files, and may be folders or patterns.
 Fetched fetch_outputs(RemoteService& service, const std::string& id, const Strings& paths, bool overwrites);
-// download.cpp. Whatever the file held before stays until the whole new one has come, and
-// stays untouched if it is the same. False if it differs and may not be replaced. `contents` are given if
-// they have been fetched already. The caller syncs the file's folder.
+// download.cpp. The local file stays until the whole new file has come, and stays untouched if the two are
+// the same. False if they differ and `may_replace` is false. `contents` are given if they have been fetched
+// already. The caller syncs the file's folder.
 bool download_file(RemoteService& service, const std::string& id, const FileEntry& entry, const Path& file,
                    bool may_replace, const std::optional<std::string>& contents);
 // What a download notes in a file's extended attribute, and what a file has there.
@@ -152,7 +152,7 @@ int explain_jobs(const GlobalOptions& global, const Strings& ids);
 // validate.cpp
 int validate_files(const GlobalOptions& global, const Strings& files, bool strict);
 
-// Tries again for a while if the service does not answer, as during a restart. That while begins anew
+// Tries again for a while if the service does not answer, as during a restart. The time allowed begins anew
 // whenever `progress` has risen.
 void with_retries(const std::function<void()>& call, const std::function<Count()>& progress = {});
 

@@ -77,8 +77,8 @@ Profile read_profile(const Path& path, std::string name) {
   fail("there is no profile {}; the settings have: {}", in_quotes(name), known);
 }
 
-// MUNGE at the top of a file is what a site gives to all its users. One who sets a token there means the
-// token, which may be read-only, or another owner's.
+// MUNGE at the top of a file is what a site gives to all its users. A user who sets a token there means the
+// token, which may be read-only, or another owner's token.
 bool has_own_login(const Profile& profile) {
   const ClientSettings& settings = profile.settings;
   const bool has_chosen_munge = !settings.munge_socket.empty() && !profile.name.empty();
@@ -116,7 +116,7 @@ ClientSettings find_client_settings(const GlobalOptions& options) {
   if (!settings.endpoint.starts_with("https://")) fail("the endpoint must start with https://");
   if (settings.endpoint == settings.origin()) settings.endpoint += "/bes";
 
-  // The profile's secrets are for its own service, and --endpoint may name another.
+  // The profile's secrets are for the profile's own service, and --endpoint may name another service.
   const bool is_profiles_service =
       !profile.settings.endpoint.empty() && profile.settings.is_same_service(settings.endpoint);
   if (!is_profiles_service) {
@@ -131,7 +131,7 @@ ClientSettings find_client_settings(const GlobalOptions& options) {
     settings.token_source = "$BES_TOKEN";
   }
   if (const auto proxy = unless_empty(environment_value("X509_USER_PROXY"))) {
-    // A proxy's file holds its key too.
+    // A proxy's file holds the proxy's key too.
     settings.cert = *proxy;
     settings.key = *proxy;
   }

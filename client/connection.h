@@ -12,18 +12,18 @@ struct GlobalOptions {
   bool json = false;
 };
 
-// From --config or $BES_CONFIG, or else in the user's configuration folder. It may not exist.
+// From --config or $BES_CONFIG, or else in the user's configuration folder. The file may not exist.
 Path own_settings_file(const GlobalOptions& options);
 // By --profile or $BES_PROFILE. Empty if by neither.
 std::string chosen_profile(const GlobalOptions& options);
 // An empty name is the file's own choice.
 ClientSettings read_client_settings(const Path& path, const std::string& profile);
-// From that file, besd's default state folder or /etc/bes. A profile is a table of the file, named by
-// --profile, $BES_PROFILE or the key "profile". $X509_USER_PROXY replaces the certificate. $BES_TOKEN is
+// From own_settings_file(), besd's default state folder or /etc/bes. A profile is a table of the file, named
+// by --profile, $BES_PROFILE or the key "profile". $X509_USER_PROXY replaces the certificate. $BES_TOKEN is
 // used if the profile has no login of its own. A password that is needed and missing is asked for.
 ClientSettings find_client_settings(const GlobalOptions& options);
-// A token cannot make another. So where a workstation's "bes login" has left one in a home folder that the
-// cluster shares, this chooses the cluster's own settings for the same service.
+// A token cannot make another token. So where a workstation's "bes login" has left a token in a home folder
+// that the cluster shares, this function chooses the cluster's own settings for the same service.
 GlobalOptions for_making_tokens(GlobalOptions options);
 // The WS-Security header for a password. Empty if none is used.
 std::string security_header(const ClientSettings& settings);

@@ -1,5 +1,5 @@
-// One file's way from a job's folder. It comes as a plain body, and goes on from where a broken connection
-// left it.
+// One file's way from a job's folder. The file comes as a plain body. After a broken connection, the download
+// goes on from where it stopped.
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -24,14 +24,15 @@ bool agrees_at(const Draft& draft, Count offset, std::string_view data) {
   return data.starts_with(held);
 }
 
-// For a file that its job is still writing. It is read over SOAP, which gives each piece with its version.
+// For a file that its job is still writing. The file is read over SOAP, which gives each piece with the
+// file's version.
 class ChangingDownload {
  public:
   ChangingDownload(RemoteService& service, const std::string& id, const std::string& name)
       : service_(service), id_(id), name_(name) {}
 
-  // The result is what the file held at one moment. Either it did not change while it was read, or a second
-  // pass finds all that the first did and more, as it does in a log that only grows.
+  // The result is what the file held at one moment. Either the file did not change during a pass, or a second
+  // pass finds all that the first pass found and more, as happens with a log that only grows.
   void into(const Draft& draft) {
     constexpr int most_passes = 3;
     draft.truncate(0);
@@ -54,7 +55,7 @@ class ChangingDownload {
  private:
   struct Pass {
     bool is_one_version = true;
-    bool confirms_draft = true;  // It found the same bytes as the draft held.
+    bool confirms_draft = true;  // The pass found the same bytes as the draft held.
   };
 
   FilePart read(Count offset) const {
@@ -88,7 +89,7 @@ class ChangingDownload {
   const std::string& name_;
 };
 
-// Not a runtime_error, so that nothing takes it for a failure.
+// Not a runtime_error, so that nothing takes the exception for a failure.
 struct FileHasChanged : std::exception {};
 
 class PlainDownload {
@@ -102,7 +103,7 @@ class PlainDownload {
     return *draft_;
   }
 
-  // Throws FileHasChanged if it broke off, and the file is no longer the same.
+  // Throws FileHasChanged if the download broke off, and the file is no longer the same.
   void fetch(RemoteService& service, const std::string& id) {
     const auto fetch_rest = [&] {
       throw_if_interrupted();

@@ -20,8 +20,8 @@ namespace fs = std::filesystem;
       in_quotes(file.native()));
 }
 
-// The job chose these names, so a link here must not lead one anywhere else. The folders that the user typed
-// are where the user wants the files, whatever they are.
+// The job chose these names, so a link here must not lead a fetched file anywhere else. The folders that the
+// user typed are where the user wants the files, whatever those folders are.
 void require_no_link(const Path& folder, const Path& name, size_t typed_steps) {
   Path place = folder;
   size_t depth = 0;
@@ -33,7 +33,7 @@ void require_no_link(const Path& folder, const Path& name, size_t typed_steps) {
   }
 }
 
-// False if another file has its name.
+// False if another file has the link's name.
 bool make_link(const FileEntry& link, const Path& file, bool may_replace) {
   if (fs::is_symlink(file) && fs::read_symlink(file) == link.target) return true;
   if (is_name_taken(file)) {
@@ -82,7 +82,7 @@ void Fetcher::fetch_matches(const Activity& job,
     for (const auto& link : listing.links_passed_over(pattern))
       say(fmt::format("{} was not looked for in {}, which is a link", in_quotes(pattern), in_quotes(link)));
     std::vector<Wanted> matches = listing.matches(pattern);
-    // The service may still find it, or else says why it does not.
+    // The service may still find the file, or else says why not.
     if (matches.empty() && pattern != ".") matches = {{pattern, {.name = pattern, .kind = EntryKind::file}}};
     // The user may have edited the file since it was sent.
     std::erase_if(matches, [this, &name = pattern, &folder = to.folder](const Wanted& one) {
@@ -135,7 +135,7 @@ void Fetcher::fetch(const Activity& job, const std::vector<Wanted>& all, const D
     // A drop box may be written and not read, and then cannot be synced.
     if (access((folder / ".").c_str(), R_OK) == 0) sync_folder(folder / ".");
   }
-  // Last, and the inner ones first, since a mode may forbid writing.
+  // Folders get their modes last, and inner folders first, since a mode may forbid writing.
   std::ranges::reverse(new_folders);
   for (const auto& [made, entry] : new_folders) {
     if (entry->modified) entry->modified->give_to(made);

@@ -1,5 +1,5 @@
 // Gives a job's files their places here. A file or a link that is there stays, unless the user gave that very
-// name or asked to overwrite. One file's failure costs the others nothing.
+// name or asked to overwrite. One file's failure costs the other files nothing.
 #pragma once
 
 #include "client/activity_folder.h"
@@ -24,7 +24,8 @@ class Fetcher {
  public:
   Fetcher(RemoteService& service, bool overwrites, bool with_inputs = false);
 
-  // "activity-ID" in the folder. An element that was not named by its own id gets a folder in its array's.
+  // "activity-ID" in the folder. An element that was not named by its own id gets a folder in its array's
+  // folder.
   Destination own_folder(const Path& folder, const Activity& job, bool is_named);
   // Says why, and gives false, if the job's files are gone.
   bool has_files(const Activity& job);
@@ -42,7 +43,7 @@ class Fetcher {
 
   RemoteService& service_;
   const bool overwrites_;
-  const bool with_inputs_;  // Also those that the job did not change.
+  const bool with_inputs_;  // Also fetch the inputs that the job did not change.
   std::map<Path, ActivityFolder> own_folders_;
   Fetched fetched_;
 };

@@ -1,4 +1,5 @@
-// bes get, and the option --out of bes run. They choose the jobs and the folders that their files go to.
+// bes get, and the option --out of bes run. Both commands choose the jobs and the folders that the jobs'
+// files go to.
 #include <iostream>
 
 #include "client/commands.h"
@@ -11,14 +12,15 @@ namespace besd {
 
 namespace {
 
-// Where a name that the user gave goes. A local path outside this folder keeps its own.
+// Where a name that the user gave goes. A local path outside this folder keeps its own parent folder.
 Path folder_for(const std::string& name, const Path& folder, bool is_local_path) {
   if (name == "." || stays_inside_folder(name)) return folder;
   if (!is_local_path) fail("{} leads out of the job's folder", in_quotes(name));
   return (std::filesystem::absolute(name).lexically_normal() / "").parent_path().parent_path();
 }
 
-// With `is_one_of_many`, the job's files get a folder of their own, since jobs would replace each other's.
+// With `is_one_of_many`, the job's files get a folder of their own, since jobs would replace each other's
+// files.
 void fetch_named(Fetcher& fetcher, const Activity& job, const Strings& names, const Path& folder,
                  bool are_local_paths, bool is_one_of_many) {
   if ((is_one_of_many && !job.started) || !fetcher.has_files(job)) return;

@@ -1,4 +1,4 @@
-// These commands say where a job would fit, or why it waits.
+// These commands say where a job would fit, or why a job waits.
 #include <iostream>
 
 #include "client/commands.h"

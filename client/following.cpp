@@ -41,7 +41,7 @@ class Follower {
     for (size_t i = 0; i < ids.size(); ++i) {
       if (!items[i]) fail("{}", items[i].error());
       const Activity& activity = *items[i];
-      // besd's news is looked up by the plain number, however the user spelt it.
+      // besd's news is looked up by the plain number, however the user spelt the id.
       const std::string id = activity.id > 0 ? std::to_string(activity.id) : ids[i];
       latest[id] = activity;
     }
@@ -92,8 +92,8 @@ class OutputCopier {
     copy_new(errors_);
   }
 
-  // Waits for the job to write, and copies that. False if there is no more to wait for, because the job has
-  // ended or the service will not give its logs.
+  // Waits for the job to write, and copies the output. False if there is no more to wait for, because the job
+  // has ended or the service will not give the job's logs.
   bool copy_next() {
     skip_to_tail();
     OutputPart part;
@@ -102,7 +102,7 @@ class OutputCopier {
     } catch (const Unreachable&) {
       throw;
     } catch (const std::runtime_error&) {
-      catch_up();  // This meets the same refusal, and names it.
+      catch_up();  // catch_up() meets the same refusal, and names the cause.
       return false;
     }
     copy(output_, part.output);
@@ -137,12 +137,12 @@ class OutputCopier {
     return {};
   }
 
-  // It reads backwards, so that a long log costs no more than its end.
+  // Reads backwards, so that a long log costs no more than its end.
   Count start_of_last_lines(Stream& stream, Count lines_wanted) const {
     constexpr Count stride = 256 << 10;
     const Count size = read(stream, std::numeric_limits<std::int64_t>::max()).size;
     if (lines_wanted == 0) return size;
-    // The last byte ends a line or belongs to it, and starts none.
+    // The last byte ends a line or belongs to the last line, and starts no line.
     for (Count end = size - std::min<Count>(size, 1); end > 0;) {
       const Count start = end - std::min(end, stride);
       const std::string text = read(stream, start, end - start).data;
@@ -180,7 +180,8 @@ class OutputCopier {
   Stream errors_{"stderr", STDERR_FILENO};
 };
 
-// Gives the activity as it ended. Ctrl-C, where it is caught, cancels `whole`, which is the job or its array.
+// Gives the activity in its final state. Ctrl-C, where the signal is caught, cancels `whole`, which is the
+// job or its array.
 Activity await_end(RemoteService& service, const std::string& id, const std::string& whole) {
   std::optional<Follower> started;
   with_retries([&] { started.emplace(service, Strings{id}); });

@@ -81,7 +81,7 @@ std::string name_in_job(const Path& file) {
 }
 
 Inputs::Inputs(const Strings& arguments, const std::string& standard_input) {
-  // Files come first, so that one which is named still counts as such when its folder is given too.
+  // Files come first, so that a named file still counts as named when its folder is given too.
   Strings in_order = arguments;
   std::ranges::stable_partition(in_order,
                                 [](const std::string& argument) { return fs::is_regular_file(argument); });
@@ -91,7 +91,8 @@ Inputs::Inputs(const Strings& arguments, const std::string& standard_input) {
     for (const auto& file : files) add_named(file, is_one_of_many);
   }
   add_links();
-  // Last, since a folder's mode may forbid putting anything into it, and each new entry changes its time.
+  // Last, since a folder's mode may forbid putting anything into the folder, and each new entry changes the
+  // folder's time.
   for (const auto& [base, member] : folders_) add_member(base, member, 0);
   add_private_folders();
   if (standard_input.empty()) return;
@@ -145,7 +146,7 @@ void Inputs::add_entry(const Path& base, const std::string& name, bool is_named)
   }
 }
 
-// Call it once all else is known, since a link's target may be in a later argument.
+// Call once all other inputs are known, since a link's target may be in a later argument.
 void Inputs::add_links() {
   std::map<Path, std::string> names;  // In the job, by the place here.
   for (const auto& [name, input] : all_) names[input.file] = name;
@@ -173,12 +174,12 @@ void Inputs::add_links() {
     take_name(name, link).stays_link = true;
     add_member(base, name, 0);
   }
-  // Together, since they need an archive of their own.
+  // Added together, since links to files need an archive of their own.
   for (const auto& [base, name] : links_to_files_) add_entry(base, name, false);
 }
 
-// Where files come before their folder does, a private folder is also sent ahead of them. It would otherwise
-// be open to others meanwhile.
+// Where files come before their folder does, a private folder is also sent ahead of the files. The folder
+// would otherwise be open to others meanwhile.
 void Inputs::add_private_folders() {
   first_early_archive_ = archives_.size();
   if (singles_.empty() && archives_.size() == 1) return;

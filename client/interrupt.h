@@ -1,11 +1,12 @@
-// Ctrl-C and SIGTERM. The first is only noted, so that a command can tidy up. A second one ends this program.
+// Ctrl-C and SIGTERM. The first signal is only noted, so that a command can tidy up. A second signal ends
+// this program.
 #pragma once
 
 #include <exception>
 
 namespace besd {
 
-// Not a runtime_error, so that it passes the handlers that go on with the next file.
+// Not a runtime_error, so that the exception passes the handlers that go on with the next file.
 struct Interrupted : std::exception {
   const char* what() const noexcept override { return "interrupted"; }
 };

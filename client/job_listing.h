@@ -1,4 +1,4 @@
-// What a job's folder holds, and which of it a fetch takes.
+// What a job's folder holds, and which of the entries a fetch takes.
 #pragma once
 
 #include "client/remote_service.h"
@@ -9,17 +9,17 @@ namespace besd {
 
 // One thing to fetch.
 struct Wanted {
-  std::string name;                 // Here, under the folder that it is fetched to.
-  FileEntry entry;                  // For a link that brings its data, this is its target's.
-  bool is_link_to_nothing = false;  // It stays a link, though its target does not come with it.
+  std::string name;                 // The local name, under the destination folder.
+  FileEntry entry;                  // For a link that brings its data, the target's entry.
+  bool is_link_to_nothing = false;  // The link stays a link, though its target is not fetched.
 };
 
 class JobListing {
  public:
   JobListing(RemoteService& service, const std::string& id);
 
-  // In each list a folder comes before what it holds. A link whose target is not in the list brings that
-  // target, if it is one of the job's files.
+  // In each list a folder comes before what the folder holds. A link whose target is not in the list brings
+  // that target, if the target is one of the job's files.
   std::vector<Wanted> everything(bool with_inputs) const;
   // A name that exists stands for itself, whatever characters it has. A link that is named is followed.
   std::vector<Wanted> matches(const std::string& pattern) const;

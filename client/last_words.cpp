@@ -15,7 +15,7 @@ namespace besd {
 
 namespace {
 
-// A child that reads lines until its parent has gone, and then prints the last.
+// A child that reads lines until its parent has gone, and then prints the last line.
 class Witness {
  public:
   Witness() {
@@ -25,7 +25,7 @@ class Witness {
     to_child_ = Descriptor(ends[1]);
     child_ = checked(fork(), "cannot start a process");
     if (child_ != 0) return;
-    // A signal to the parent's process group must not end it.
+    // A signal to the parent's process group must not end the child.
     setsid();
     to_child_.close();
     const std::string all = read_all(from_parent.get());

@@ -1,4 +1,4 @@
-// What bes says if it ends while it has a job in hand. A second process says it, so it is said even after
+// What bes says if bes ends with a job in hand. A second process prints the words, so they appear even after
 // SIGKILL.
 #pragma once
 

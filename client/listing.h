@@ -1,4 +1,4 @@
-// Listings of activities. bes asks for them in JSON, which it reads several times as fast as SOAP.
+// Listings of activities. bes asks for them in JSON, which bes reads several times as fast as SOAP.
 #pragma once
 
 #include "client/remote_service.h"

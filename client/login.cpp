@@ -1,4 +1,4 @@
-// bes login: has bes on a login node make a token, through ssh, and keeps it in a profile here.
+// bes login: has bes on a login node make a token, through ssh, and keeps the token in a profile here.
 #include <cstdio>
 #include <iostream>
 
@@ -45,7 +45,8 @@ Json token_from_ssh(const LoginOptions& options) {
                      : "; \"bes token create\" must work there");
 }
 
-// A profile's token goes to the profile's endpoint unasked, so --endpoint must be the service that made it.
+// A profile's token goes to the profile's endpoint unasked, so --endpoint must be the service that made the
+// token.
 void check_other_endpoint(ClientSettings settings, const std::string& host) {
   settings.token_source = "the answer from " + host;
   try {

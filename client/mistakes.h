@@ -10,7 +10,8 @@ namespace besd {
 // Empty if there are no names.
 std::string nearest_name(std::string_view typed, const Strings& names);
 
-// Stands in for the standard output's buffer while it lives, to learn whether a command has printed anything.
+// Stands in for the standard output's buffer while this object lives, to learn whether a command has printed
+// anything.
 class OutputWatch : private std::streambuf {
  public:
   OutputWatch();

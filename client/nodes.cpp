@@ -65,7 +65,7 @@ std::string gpu_oddity(const NodeStatus& status) {
   return std::ranges::any_of(status.totals.resources, is_idle) ? "GPU allocated but idle" : "";
 }
 
-// Empty for a node with nothing odd about it.
+// Empty for a node with nothing odd to show.
 std::string oddity(const NodeView& node) {
   if (!node.status) return "";
   if (node.status->stale) return "stale";

@@ -36,7 +36,7 @@ struct Extras {
   bool expiry = false;
 };
 
-// Gives `add` each heading with its cell, so that they cannot drift apart.
+// Gives `add` each heading with its cell, so that headings and cells cannot drift apart.
 template <class Add>
 void for_each_cell(const std::string& id, const Activity& activity, Time now, Extras extras, const Add& add) {
   const auto span = [](Time from, Time to) { return human_duration(std::max(0ms, to - from)); };

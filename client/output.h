@@ -6,17 +6,17 @@
 
 namespace besd {
 
-// Each is empty for a value that is not known.
+// Each text is empty for a value that is not known.
 std::string count_text(MaybeCount value);
 std::string size_text(MaybeCount bytes);
-// It is the same document to any XML reader.
+// Escapes what a terminal would obey. The result is the same document to any XML reader.
 std::string xml_for_terminal(std::string xml);
 
 // To standard error.
 void say(std::string_view message);
 // All that has been said.
 const Strings& things_said();
-// One line that counts up on a terminal; elsewhere only its last state.
+// One line that counts up on a terminal; elsewhere only the line's last state.
 void show_progress(std::string_view verb, const std::string& name, Count done, Count size);
 // Warns if the answer is from before an outage of the scheduler.
 void say_if_old(const std::optional<SchedulerContact>& scheduler);

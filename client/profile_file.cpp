@@ -15,7 +15,7 @@ bool opens_profile(std::string_view line, const std::string& profile) {
                   trim(header));
 }
 
-// Comments stay, since those at a table's end are about the next.
+// Comments stay, since the comments at a table's end are about the next table.
 std::string without_profile(const std::string& text, const std::string& profile) {
   std::string kept;
   bool is_inside = false;

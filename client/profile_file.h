@@ -12,7 +12,7 @@ class ProfileFile {
   ProfileFile(const Path& path, std::string profile);
 
   const Path& path() const { return path_; }
-  // In place of any profile of that name. True if it is the one that is used when none is named.
+  // Replaces any profile of the same name. True if the saved profile is the file's default.
   bool save(const ClientSettings& settings) const;
 
  private:

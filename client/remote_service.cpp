@@ -129,7 +129,7 @@ void RemoteService::call(Stub stub, std::string_view action, Request& request, R
   gsoap->header->wsa__To = settings_.endpoint;
   gsoap->header->__any = security_header(settings_);
   bool invites_retry = false;
-  // gSOAP only writes and parses. The message is posted when it first asks for the reply.
+  // gSOAP only writes and parses. The message is posted when gSOAP first asks for the reply.
   context_->on_first_read([&](const std::string& message) -> std::string_view {
     HttpAnswer answer = post_soap(https_, settings_.endpoint, action, message, resend_rule(action, request));
     if (answer.says_service_is_away()) throw Unreachable(error_in(answer));
@@ -208,7 +208,7 @@ std::vector<Item<bool>> RemoteService::terminate(const Strings& ids) {
   return call_for_each<bool, bes__TerminateActivitiesType, bes__TerminateActivitiesResponseType>(
       soap_call___bes__TerminateActivities, factory_action("TerminateActivities"), ids,
       [](auto& /*reply*/, auto& item, auto /*raw*/) -> std::optional<bool> {
-        // True if the activity is gone, and false if it is going.
+        // True if the activity is gone, and false if the activity is going.
         if (item.Terminated || item.Cancelled.value_or(false)) return true;
         if (item.Fault == nullptr) return false;
         const auto* detail = item.Fault->detail;
@@ -241,7 +241,7 @@ std::vector<Item<std::string>> RemoteService::documents(const Strings& ids) {
       [](auto& /*reply*/, auto& /*item*/, auto raw) -> std::optional<std::string> {
         const XmlElement definition = raw().child("JobDefinition");
         if (!definition) return std::nullopt;
-        definition.move_to_space(ns::jsdl, "jsdl");  // So that it can be submitted again.
+        definition.move_to_space(ns::jsdl, "jsdl");  // So that the document can be submitted again.
         return definition.serialise();
       });
 }
@@ -315,7 +315,7 @@ std::string RemoteService::activities_in_json(const std::string& terms) {
 }
 
 bool RemoteService::is_besd() {
-  // Any attributes document settles it, so the smallest is asked for.
+  // Any attributes document shows whether the service is besd, so the smallest is asked for.
   if (!is_besd_.has_value()) attributes(basic_filter(/*activities=*/false, /*nodes=*/false));
   return is_besd_.value_or(false);
 }

@@ -24,7 +24,7 @@ struct Submitted {
   std::string id;
   Strings ignored;
   bool is_repeat = false;  // The key gave an earlier activity.
-  Strings awaited_files;   // Those that have yet to come.
+  Strings awaited_files;   // The files that have yet to come.
 };
 
 // The names of what a job is to wait for.
@@ -108,7 +108,7 @@ class RemoteService {
   bool is_besd();
   const ClientSettings& settings() const { return settings_; }
   const Certificate& authority() const { return https_.authority(); }
-  // As of the last answer that said.
+  // As of the last answer that reported on the scheduler.
   const std::optional<SchedulerContact>& scheduler() const { return scheduler_; }
   void note_scheduler(const std::optional<SchedulerContact>& contact) { scheduler_ = contact; }
 

@@ -8,7 +8,7 @@ namespace besd {
 
 namespace {
 
-// An array stands for its elements only if they all match. Its own inputs then go too.
+// An array stands for its elements only if all the elements match. The array's own inputs then go too.
 Strings ids_with_files(RemoteService& service, ActivitySelection selection) {
   const bool names_nobody = selection.users.empty() && selection.owners.empty();
   if (names_nobody && service.who_am_i().role != name_of(Role::administrator)) selection.mine = true;

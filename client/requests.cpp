@@ -19,8 +19,7 @@ std::string each_term(std::string_view parameter, const Strings& values) {
   return terms;
 }
 
-// A name is also taken as it is, since it may hold such characters itself. Brackets alone are common in
-// names.
+// A name is also taken literally, since a name may hold "*" or "?". Brackets alone are common in names.
 std::string name_terms(const Strings& names) {
   std::string terms = each_term("name", names);
   for (const auto& name : names) {
@@ -71,7 +70,7 @@ std::string with_day(const std::string& time) {
   return local_day(0) + (colon == 1 ? "T0" : "T") + time;
 }
 
-// The moment at which this machine's clocks show what those of UTC show at the given one.
+// The moment at which this machine's clocks show what UTC clocks show at `on_the_clock`.
 Time as_local(Time on_the_clock) {
   const std::time_t seconds =
       std::chrono::floor<std::chrono::seconds>(on_the_clock).time_since_epoch().count();

@@ -29,7 +29,7 @@ std::string moment(const std::string& text);
 // One parameter of the JSON route of activities, with an '&' in front, so that terms can be joined.
 std::string filter_term(std::string_view parameter, std::string_view value);
 std::string activity_terms(const ActivitySelection& selection);
-// Terms that select at least these ids.
+// Terms that select at least the given ids.
 std::string id_terms(const Strings& ids);
 std::string advanced_filter(std::string_view terms);
 

@@ -5,7 +5,7 @@
 
 namespace besd {
 
-// For text that XmlDocument has accepted. Empty if it is valid.
+// For text that XmlDocument has accepted. Empty if the XML is valid.
 std::vector<SchemaError> schema_errors_in(const std::string& xml);
 
 }  // namespace besd

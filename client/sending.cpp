@@ -12,7 +12,7 @@ namespace besd {
 
 namespace {
 
-// Nothing if it is whole.
+// Nothing if the file is whole.
 MaybeCount bytes_received(RemoteService& service, const std::string& id, const std::string& name,
                           Count size) {
   const HttpStreams nothing{.send = [](char* /*buffer*/, size_t /*room*/) { return size_t{0}; }};

@@ -1,4 +1,5 @@
-// One file's way to a job, as a plain body. It goes on from where a broken connection left it.
+// One file's way to a job, as a plain body. After a broken connection, the upload goes on from where it
+// stopped.
 #pragma once
 
 #include "client/remote_service.h"
@@ -9,8 +10,8 @@ struct Outgoing {
   std::string name;   // In the job.
   std::string label;  // For the user.
   int descriptor = -1;
-  std::string query;  // The parameters of its PUT, with their '?'.
-  // Throws if the file is no longer what it was. Called before its end is sent.
+  std::string query;  // The parameters of the file's PUT, with the leading '?'.
+  // Throws if the file has changed. Called before the file's end is sent.
   std::function<void()> check;
   bool may_have_begun = false;  // An earlier command has sent some of these very bytes.
 };

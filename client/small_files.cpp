@@ -14,7 +14,7 @@ constexpr Count most_bytes_in_batch = 4 << 20;
 }  // namespace
 
 void SmallFiles::expect(const FileEntry& entry) {
-  // An entry with no time is not from a listing, so its size is unknown.
+  // An entry with no time is not from a listing, so the file's size is unknown.
   const bool is_small = entry.kind == EntryKind::file && entry.modified && entry.size <= largest_small_file;
   if (!is_small || !is_plain_name(entry.name) || clean_text(entry.name) != entry.name) return;
   places_[&entry] = expected_.size();

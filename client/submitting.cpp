@@ -29,7 +29,7 @@ bool has_directives(const Path& file) {
   return starts_as_script(text) && contains(text, "\n#SBATCH");
 }
 
-// An empty pipe may only be what a script's caller left open, so it must have something in it.
+// An empty pipe may only be what a script's caller left open, so a pipe counts only if it holds data.
 bool has_piped_input() {
   struct stat status{};
   if (fstat(STDIN_FILENO, &status) != 0) return false;
@@ -57,8 +57,8 @@ std::string job_text(const SubmitOptions& options) {
   return options.document.empty() ? made : with_changes(options.document, made);
 }
 
-// A job that lacks an input can never run, so it is cancelled. With the user's own key it is kept after a
-// failure, since the same command can then go on where this one stopped.
+// A job that lacks an input can never run, so it is cancelled. With the user's own key the job is kept after
+// a failure, since the same command can then go on where this command stopped.
 void upload_inputs(RemoteService& service, const Inputs& inputs, const Submitted& submitted,
                    bool has_own_key) {
   try {
@@ -118,13 +118,13 @@ Submitted submit_with_files(RemoteService& service, const SubmitOptions& options
   note_likely_slips(options.job);
   const bool has_own_key = !options.key.empty();
   const Inputs inputs(options.inputs, options.standard_input);
-  // Every submit to besd has a key, so that it can be sent again if its answer is lost.
+  // Every submit to besd has a key, so that the request can be sent again if the answer is lost.
   const std::string key = has_own_key || !service.is_besd() ? options.key : random_hex();
   const Awaited awaited = inputs.awaited();
   const bool has_inputs = !awaited.files.empty() || !awaited.archives.empty();
   if ((!key.empty() || has_inputs) && !service.is_besd())
     fail("this service has neither submit keys nor uploads");
-  // Another service would be free to pass over them.
+  // Another service would be free to pass over besd's extensions.
   if (uses_extensions(options.job) && !service.is_besd())
     fail("this service has no scripts, arrays, dependencies or holds");
   const SubmitKey submit_key{key, has_own_key ? inputs.digest() : ""};
@@ -157,7 +157,7 @@ int submit_and_print(RemoteService& service, const GlobalOptions& global, const 
   return 0;
 }
 
-// As the service would run it.
+// The script as the service would run it.
 std::string plain_script(std::string_view script) { return replace_all(trim(script), "\r\n", "\n"); }
 
 void say_if_script_has_changed(const std::string& id, bool only_failed, const std::string& document) {

@@ -27,7 +27,7 @@ int create_token(const GlobalOptions& global, const TokenRequest& request, bool 
   if (with_settings) {
     Json out = new_token_json(made);
     out["endpoint"] = service.settings().endpoint;
-    // A server that the system's authorities vouch for may change to another of them.
+    // A server that the system's authorities vouch for may change to another of those authorities.
     const bool has_own_authority = !service.settings().ca.empty() || !service.settings().ca_pem.empty();
     if (has_own_authority) out["caPem"] = pem_of(service.authority().get());
     std::cout << json_text(out) << '\n';

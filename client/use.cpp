@@ -11,7 +11,7 @@ namespace besd {
 
 namespace {
 
-// With more jobs than this, their charts would push the table off the screen.
+// With more jobs than this, the charts would push the table off the screen.
 constexpr size_t most_charted = 4;
 
 std::string seconds_text(std::optional<double> seconds) {
@@ -44,8 +44,8 @@ Strings with_use_cells(Strings cells, const UseFigures& figures) {
   return cells;
 }
 
-// An array stands for its elements. Of those, and of what a filter selects, a job that waits has used
-// nothing.
+// An array stands for its elements. Waiting elements, and waiting jobs that a filter selects, have used
+// nothing and are left out.
 Strings ids_with_usage(RemoteService& service, const Strings& named, const ActivitySelection& selection,
                        bool only_ended) {
   Strings ids;
@@ -150,7 +150,7 @@ int list_wasting_jobs(const GlobalOptions& global, const ListOptions& options) {
   RemoteService service(global);
   Listing reply = find_all(service, activity_terms(options.selection));
   std::vector<Activity>& jobs = reply.activities;
-  // One that was removed while the list was being sent has no figures.
+  // A job that was removed while the list was being sent has no figures.
   std::erase_if(jobs, [&](const Activity& job) { return !reply.wastes.contains(job.id); });
   std::ranges::stable_sort(jobs, std::greater(),
                            [&](const Activity& job) { return reply.wastes.at(job.id).size; });

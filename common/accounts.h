@@ -20,7 +20,8 @@ std::optional<Account> find_account(const std::string& name);
 // An id with no entry, as in some containers, is named by its number.
 Account account_of(uid_t uid);
 std::string group_name(gid_t gid);
-// The names of all its groups. The answer is kept for a minute, since a directory service may be slow.
+// The names of all the account's groups. The answer is kept for a minute, since a directory service may be
+// slow.
 std::vector<std::string> groups_of(const std::string& account);
 std::string host_name();
 // Up to the first dot, as schedulers name nodes.

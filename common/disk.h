@@ -1,5 +1,5 @@
-// How much of a disk is left. Uploads and transfers stop short of its end, so that everyone's small writes go
-// on.
+// How much of a disk is left. Uploads and transfers stop short of the disk's end, so that everyone's small
+// writes go on.
 #pragma once
 
 #include <algorithm>

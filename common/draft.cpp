@@ -43,7 +43,7 @@ Draft::Draft(const Path& place, std::string_view writer, AtLink at_link)
   const int opened = open(path_.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, mode);
   file_ = Descriptor(checked(opened, "cannot write in the folder of", name));
   if (!replaces) return;
-  // If we are not in its group, what that group might do is given to no other.
+  // If we are not in the replaced file's group, what that group might do is given to no other group.
   const bool has_group = fchown(file_.get(), -1, replaced.st_gid) == 0;
   fchmod(file_.get(), S_IRUSR | S_IWUSR | (replaced.st_mode & (has_group ? 0777 : 0707)));
 }
@@ -83,7 +83,8 @@ void Draft::put_in_place() {
   if (access(place_.parent_path().c_str(), R_OK) == 0) sync_folder(place_.parent_path());
 }
 
-// The place's own name is not part of it, since that may already be as long as a name can be.
+// The place's own name is not part of the draft's name, since the place's name may already be as long as a
+// name can be.
 Path Draft::path_for(const Path& place, std::string_view writer, AtLink at_link) {
   const Path real = real_place(place, at_link);
   const std::string digest = sha256_hex(fmt::format("{}/{}", writer, real.filename().native()));

@@ -1,5 +1,5 @@
-// A file that is written under a temporary name, beside the place that it is meant for. Whatever is in that
-// place stays untouched until the whole new file replaces it, in one step.
+// A file that is written under a temporary name, beside the file's final place. Whatever is in that place
+// stays untouched until the whole new file replaces it, in one step.
 #pragma once
 
 #include "common/files.h"
@@ -11,8 +11,8 @@ class Draft {
   // What becomes of a link in the draft's place.
   enum class AtLink { follow, replace };
 
-  // The same place and writer always give the same draft, with whatever it already holds. If links are
-  // followed, it throws at once where put_in_place() would.
+  // The same place and writer always give the same draft, with whatever the draft already holds. If links are
+  // followed, the constructor throws at once where put_in_place() would.
   Draft(const Path& place, std::string_view writer, AtLink at_link = AtLink::follow);
   Draft(const Draft&) = delete;
   // Removes the draft, unless it was put in place or is to be kept.

@@ -1,4 +1,4 @@
-// Throwing an error that says what failed, and telling whether it may pass.
+// Throwing an error that says what failed, and telling whether a later try may succeed.
 #pragma once
 
 #include <cerrno>

@@ -16,17 +16,17 @@ struct FileTime {
   static std::optional<FileTime> parse(std::string_view text);
   std::string text() const;
   bool operator==(const FileTime&) const = default;
-  // A file system that keeps no times is no error.
+  // Sets the file's modification time. A file system that keeps no times is no error.
   void give_to(const Path& file) const;
 };
 
-// In name order. Unlike entries_of(), it throws if the folder cannot be read.
+// In name order. Unlike entries_of(), throws if the folder cannot be read.
 std::vector<Path> all_entries_of(const Path& folder);
 // True for a link that leads nowhere too.
 bool is_name_taken(const Path& file);
 // Links are followed. False unless both are regular files that can be read.
 bool have_same_contents(const Path& one, const Path& other);
-// The first of the folders in the name that is a link. Empty if none is.
+// The first of the folders in `name` that is a link. Empty if no folder is a link.
 Path link_on_way(const Path& folder, const Path& name);
 
 }  // namespace besd

@@ -40,20 +40,20 @@ std::string read_all(int descriptor);
 void write_all(int descriptor, std::string_view data);
 std::string read_file(const Path& path);
 std::optional<std::string> try_read_file(const Path& path);
-// After a crash the file is either the old one or the whole new one.
+// After a crash the file is either the old version or the whole new version.
 void write_file_atomically(const Path& path, std::string_view data, mode_t mode = 0600);
 void sync_folder(const Path& folder);
 // Makes the folder, and any above it, if it is missing.
 void make_folder(const Path& folder, mode_t mode = 0700);
-// The folder's entries in name order; none if it cannot be read.
+// The folder's entries in name order; none if the folder cannot be read.
 std::vector<Path> entries_of(const Path& folder);
 // Differs whenever the file was changed or replaced.
 std::string file_stamp(const Path& path);
-// The same for a file that is open. Throws if it cannot be told.
+// file_stamp() for an open file. Throws if the file's status cannot be read.
 std::string open_file_stamp(int descriptor);
-// Stays the same through writing and renaming, and differs for a file that is made later in its place.
+// Stays the same through writing and renaming, and differs for a file that is made later in the same place.
 std::string birth_stamp(const Path& path);
-// A program installed beside the running one.
+// A program installed beside the running program.
 Path sibling_program(std::string_view name);
 
 }  // namespace besd

@@ -9,8 +9,8 @@ namespace besd {
 
 namespace {
 
-// Reads input without keeping it, and stops when it nests too deeply. The parser's own callback could
-// do this, but takes quadratic time.
+// Reads input without keeping the values, and stops when the input nests too deeply. The parser's own
+// callback could do this, but takes quadratic time.
 class DepthCheck : public Json::json_sax_t {
  public:
   bool start_object(size_t /*size*/) override { return descend(); }
@@ -27,7 +27,7 @@ class DepthCheck : public Json::json_sax_t {
   bool binary(binary_t& /*value*/) override { return true; }
   bool key(string_t& /*name*/) override { return true; }
   bool parse_error(size_t /*position*/, const std::string& /*token*/, const Json::exception& error) override {
-    // The parser's words, less its own code before them and the input that it quotes after them.
+    // The parser's message, less the error code at the start and the quoted input at the end.
     const std::string_view words = error.what();
     problem = split(words.substr(words.find("] ") + 2), "; last read")[0];
     return false;

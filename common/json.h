@@ -38,8 +38,8 @@ std::string json_text(const Json& value, int indent = -1);
 // Call this and not Json::parse, which costs each file that uses it seconds of compiling.
 Json parse_json(std::string_view text);
 
-// For input from others. It gives a discarded value if the input is malformed, or nests deeper than
-// any message of ours.
+// For input from others. Gives a discarded value if the input is malformed, or nests deeper than any message
+// of ours.
 Json parse_shallow(std::string_view bytes, Json::input_format_t format = Json::input_format_t::json);
 
 // Reads a long text without building a tree. `take` gets each number, string and flag, and a null where an

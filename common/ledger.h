@@ -1,4 +1,5 @@
-// How much of something each caller holds now, so that none can take it all. Any thread may use it.
+// How much of something each caller holds now, so that no caller can take the whole supply. Any thread may
+// use a Ledger.
 #pragma once
 
 #include <cstdint>

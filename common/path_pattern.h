@@ -16,13 +16,13 @@ class PathPattern {
 
   // Whether the name, or a folder above it, matches.
   bool covers(const Path& name) const;
-  // Whether something in a folder of that name could match.
+  // Whether something in a folder called `name` could match.
   bool may_match_inside(const Path& name) const;
-  // How many of its first steps are names that were typed in full.
+  // How many of the pattern's first steps are names that were typed in full.
   size_t plain_steps() const;
   // In order, and relative to the folder unless the pattern is absolute. A name that exists stands for
-  // itself, whatever characters it has. Throws if a folder that could hold a match cannot be read.
-  // "**" goes into linked folders too, unless `links_passed_over` is given to take their names.
+  // itself, whatever characters it has. Throws if a folder that could hold a match cannot be read. "**" goes
+  // into linked folders too, unless `links_passed_over` is given to take those links' names.
   Strings matches_in(const Path& folder, Strings* links_passed_over = nullptr) const;
 
  private:

@@ -18,7 +18,7 @@ namespace besd {
 
 namespace {
 
-// Unlike a pipe, it never fills, so neither side waits for the other.
+// Unlike a pipe, a memory file never fills, so neither side waits for the other.
 Descriptor memory_file() {
   return Descriptor(checked(memfd_create("command", MFD_CLOEXEC), "cannot make a buffer"));
 }
@@ -34,7 +34,7 @@ bool has_ended(pid_t child) {
   return failed != 0 || ending.si_pid != 0;
 }
 
-// The child shares the file's position, so this must not move it.
+// The child shares the file's position, so reading must not move the position.
 bool shows_any(const Descriptor& errors, const Strings& signs) {
   if (signs.empty()) return false;
   std::array<char, 8192> start{};
@@ -123,7 +123,7 @@ CommandResult run_command(const Command& command) {
       spawn_process(command.arguments, command.environment, input.get(), output.get(), errors.get());
 
   const Outcome outcome = watch(child, command, errors);
-  // The child leads a process group, and all of it goes.
+  // The child leads a process group, and the whole group is killed.
   if (outcome != Outcome::ended) kill(-child, SIGKILL);
   int status = 0;
   checked(TEMP_FAILURE_RETRY(waitpid(child, &status, 0)), "cannot wait for", command.arguments[0]);

@@ -14,18 +14,18 @@ struct Command {
   Strings environment;
   std::string input;
   Duration deadline = 60s;
-  // For a command that would wait and retry by itself: it is stopped, with status 1, once its errors hold
-  // one.
+  // A command that would wait and retry by itself is stopped, with status 1, once its standard error holds
+  // any of these texts.
   Strings signs_of_waiting;
 };
 
 struct CommandResult {
-  int status = -1;  // The exit code, or -1 if it was killed.
+  int status = -1;  // The exit code, or -1 if the command was killed.
   std::string output;
   std::string errors;
 };
 
-// Past the deadline the command is killed. The call returns only once it has gone.
+// Past the deadline the command is killed. The call returns only once the command has gone.
 CommandResult run_command(const Command& command);
 // Starts a program in its own session, with default signals and only these three descriptors.
 pid_t spawn_process(const Strings& arguments, const Strings& environment, int input, int output, int errors);

@@ -12,7 +12,7 @@ std::optional<ProcessStat> parse_process_stat(std::string_view text) {
   const size_t name_end = text.rfind(')');
   if (name_end == std::string_view::npos || name_start > name_end) return std::nullopt;
 
-  // Fields are numbered as in proc(5), where the one after the name is the third.
+  // Fields are numbered as in proc(5), where the field after the name is the third.
   constexpr size_t first_field = 3;
   constexpr size_t last_field = 24;
   const auto fields = split(text.substr(name_end + 1), " ");

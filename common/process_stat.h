@@ -1,4 +1,4 @@
-// What /proc/PID/stat says of a process. Anyone may read it, unless /proc is mounted with hidepid.
+// What /proc/PID/stat says of a process. Anyone may read the file, unless /proc is mounted with hidepid.
 #pragma once
 
 #include <sys/types.h>
@@ -11,7 +11,7 @@ struct ProcessStat {
   std::string name;
   pid_t parent = 0;
   bool is_kernel_thread = false;
-  std::uint64_t start_tick = 0;  // With the id, it tells the process from any other since the boot.
+  std::uint64_t start_tick = 0;  // With the pid, unique among all processes since the boot.
   std::uint64_t resident_bytes = 0;
   Duration user_time{};
   Duration system_time{};

@@ -38,7 +38,7 @@ struct SettingsTable::Place {
   const toml::table* table;
   std::string prefix;
 
-  // Also records that the key is a known one.
+  // Also records that the key is known.
   const toml::node* find(std::string_view key) const {
     const toml::node* node = table->get(key);
     file->asked_for.insert(node);

@@ -17,7 +17,7 @@ class SettingsTable {
  public:
   static SettingsTable load(const Path& file);
 
-  // An empty table if it is absent.
+  // An empty table if the key is absent.
   SettingsTable table(std::string_view key) const;
   std::vector<SettingsTable> tables(std::string_view key) const;
   Strings keys() const;

@@ -1,5 +1,5 @@
-// For tables that have one row for each member of a structure. Such a table counts the members at
-// compile time, so that a new one cannot be left out of it.
+// For tables that have one row for each member of a structure. Such a table counts the members at compile
+// time, so that a new member cannot be left out.
 #pragma once
 
 #include <algorithm>
@@ -8,13 +8,13 @@
 
 namespace besd {
 
-// Stands for a value of any type. It is never made.
+// Stands for a value of any type. No AnyValue is ever made.
 struct AnyValue {
   template <class T>
   operator T() const;
 };
 
-// How many members a plain structure has: the most values that it can be initialised with.
+// How many members a plain structure has: the most values that the structure can be initialised with.
 template <class Struct, class... Values>
 constexpr size_t member_count() {
   if constexpr (requires { Struct{Values{}..., AnyValue{}}; }) {

@@ -12,7 +12,8 @@ namespace {
 
 char lower_ascii(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + ('a' - 'A')) : c; }
 
-// The length of the UTF-8 sequence that this byte starts, or 0 if no multi-byte sequence starts with it.
+// The length of the UTF-8 sequence that this byte starts, or 0 if no multi-byte sequence starts with the
+// byte.
 size_t sequence_length(unsigned char lead) {
   if (lead < 0xC2 || lead > 0xF4) return 0;
   if (lead >= 0xF0) return 4;

@@ -36,13 +36,13 @@ bool is_plain_ascii(std::string_view text);
 std::string clean_text(std::string_view text);
 // Escapes control characters and bad UTF-8. Certificate subjects are stored in this form.
 std::string with_controls_escaped(std::string_view text);
-// That, and the characters that change the direction of writing, so that text cannot forge a log line or
-// drive a terminal.
+// As with_controls_escaped(), and also escapes the characters that change the direction of writing, so that
+// text cannot forge a log line or drive a terminal.
 std::string printable(std::string_view text);
 // For JSON or XML, whose own rules let through some characters that a terminal would obey. `format` spells
 // the number of each such character.
 std::string with_terminal_commands_escaped(std::string text, std::string_view format);
-// If the text is longer than that, its middle is left out.
+// If the text is longer than `longest`, the text's middle is left out.
 std::string shortened(std::string text, size_t longest);
 // The start of a value, in quotes, for an error message.
 std::string in_quotes(std::string_view text);
@@ -57,7 +57,7 @@ std::optional<Number> parse_number(std::string_view text) {
   if (result.ec != std::errc{} || result.ptr != text.data() + text.size()) return std::nullopt;
   return value;
 }
-// As to_chars spells it, with any of its further arguments.
+// Spells the number as std::to_chars does, with `format` as the further arguments.
 template <class Number, class... Format>
 void append_number(std::string& text, Number number, Format... format) {
   std::array<char, 32> digits;

@@ -11,7 +11,7 @@ class Table {
   explicit Table(Strings headings) : headings_(std::move(headings)) {}
   // An empty cell, for a value that is not known, shows as "-".
   void add(const Strings& cells);
-  // The next one, row by row.
+  // Adds the next cell, row by row.
   void add_cell(std::string_view cell);
   void print() const;
 
@@ -19,7 +19,7 @@ class Table {
   std::string_view cell(size_t index) const;
 
   Strings headings_;
-  std::string cells_;  // One after another, since a list can have a million.
+  std::string cells_;  // All cells end to end, since a list can have a million cells.
   std::vector<size_t> ends_;
 };
 

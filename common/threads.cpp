@@ -39,7 +39,8 @@ struct EitherTask {
   std::function<void()> task;
   std::function<void()> instead;
   std::atomic<bool> is_decided = false;
-  std::optional<std::stop_callback<std::function<void()>>> watch;  // Last, so that it is the first to end.
+  // Last, so that the callback is destroyed first.
+  std::optional<std::stop_callback<std::function<void()>>> watch;
 };
 
 }  // namespace
@@ -67,7 +68,7 @@ void WorkerPool::post(const std::string& caller, std::function<void()> task) {
     try {
       add_thread();
     } catch (const std::system_error&) {
-      return;  // The machine is out of threads, so the task waits for one that we have.
+      return;  // The machine is out of threads, so the task waits for an existing thread.
     }
   }
   lock.unlock();
@@ -92,7 +93,7 @@ size_t WorkerPool::waiting(const std::string& caller) const {
   return lane != lanes_.end() ? lane->second.tasks.size() : 0;
 }
 
-// A task that is held back counts too, so that a thread is there to notice when it may start.
+// A task that is held back counts too, so that a thread is there to notice when the task may start.
 bool WorkerPool::needs_thread() const {
   if (threads_.size() >= most_threads_) return false;
   size_t wanted = busy_;
@@ -157,12 +158,12 @@ void WorkerPool::run_next(Turns::iterator turn, std::unique_lock<std::mutex>& lo
   --waiting_;
   ++busy_;
   ++lane->second.running;
-  // This task may hang, so another thread must watch over those that are held back.
+  // This task may hang, so another thread must watch over the tasks that are held back.
   if (holds_back_ && !turns_.empty()) task_posted_.notify_one();
   lock.unlock();
 
   run_logging_failure(task);
-  task = nullptr;  // What it holds may be large, and is freed outside the lock.
+  task = nullptr;  // What the task holds may be large, and is freed outside the lock.
 
   lock.lock();
   --busy_;

@@ -17,10 +17,10 @@ namespace besd {
 void name_this_thread(const char* name);
 
 // Each caller's tasks start in the order given, and callers take turns. The pool keeps one thread, adds more
-// up to its bound while tasks wait, and lets those go when they have been idle for a while.
+// up to its bound while tasks wait, and ends each added thread that has been idle for a while.
 class WorkerPool {
  public:
-  // Asked under the pool's lock, and asked again every few milliseconds while it says yes.
+  // Asked under the pool's lock, and asked again every few milliseconds while the function says yes.
   using HoldsBack = std::function<bool(const std::string& caller)>;
 
   WorkerPool(const char* name, size_t most_threads, size_t most_for_one_caller = SIZE_MAX,
@@ -30,12 +30,12 @@ class WorkerPool {
   void post(std::function<void()> task) { post("", std::move(task)); }
   void post(const std::string& caller, std::function<void()> task);
   // If `gone` is set while the task waits, the task is freed at once, and `instead` runs on the thread that
-  // set it.
+  // set `gone`.
   void post_unless(const std::stop_token& gone, const std::string& caller, std::function<void()> task,
                    std::function<void()> instead);
   size_t waiting() const;
   size_t waiting(const std::string& caller) const;
-  // Finishes the tasks that it has. Any that come later are dropped.
+  // Finishes the tasks that the pool has. Tasks that come later are dropped.
   void stop();
 
  private:
@@ -62,12 +62,12 @@ class WorkerPool {
   std::condition_variable task_posted_;
   std::condition_variable thread_ended_;
   Lanes lanes_;  // Of the callers that have a task waiting or running.
-  Turns turns_;  // Those with one waiting.
+  Turns turns_;  // The lanes that have a task waiting.
   size_t waiting_ = 0;
   size_t busy_ = 0;
   bool stopping_ = false;
   Threads threads_;
-  Threads ended_;  // A thread cannot join itself, so it waits here to be joined.
+  Threads ended_;  // A thread cannot join itself, so an ended thread waits here to be joined.
 };
 
 // Calls a function on its own thread: at once, then at an interval, and sooner when woken.

@@ -19,7 +19,8 @@ std::optional<std::string> part_of(const CurlUrl& url, CURLUPart part) {
   return CurlText(text).get();
 }
 
-// "user:password", as a part of the text. It ends at the last '@', since people leave others unescaped.
+// "user:password", as a part of the text. The login ends at the last '@', since people leave other '@' signs
+// unescaped.
 std::string_view login_in(std::string_view text) {
   const auto segments = split(text, "/");
   if (segments.size() < 3 || !segments[1].empty()) return text.substr(0, 0);

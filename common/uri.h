@@ -10,15 +10,15 @@ namespace besd {
 constexpr const char* password_mask = "********";
 
 struct Uri {
-  std::string scheme;  // Lower case. It is known even if the rest is malformed.
+  std::string scheme;  // Lower case. Known even if the rest of the URI is malformed.
   std::string host;    // Lower case, without brackets or port.
   std::string origin;  // "https://host:port".
-  std::string path;    // This and the login have their %XX escapes undone.
+  std::string path;    // The path and the login have their %XX escapes undone.
   std::string user;
   std::optional<std::string> password;
-  std::string without_password;  // Otherwise as it was written.
-  std::string masked;            // If it has a password, with password_mask in its place.
-  std::string problem;           // Why it is malformed, in words that quote nothing of it.
+  std::string without_password;  // The rest of the URI stays as written.
+  std::string masked;            // The URI, with password_mask in place of any password.
+  std::string problem;           // Why the URI is malformed, in words that quote no part of the URI.
 
   static Uri parse(std::string_view text);
 };

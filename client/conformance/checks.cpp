@@ -44,7 +44,7 @@ void expect_runs(Probe& probe, const TestJob& job) {
   expect_end(probe, probe.submit(job.xml()), {"Finished"});
 }
 
-// The profile lets a service refuse such a job, or take it and never run it.
+// The profile lets a service refuse such a job, or accept the job without ever running it.
 void expect_never_runs(Probe& probe, const std::string& resources) {
   const SoapReply reply = probe.send("CreateActivity", TestJob{.resources = resources}.xml());
   if (reply.body.name() != "Fault") {

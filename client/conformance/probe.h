@@ -25,7 +25,7 @@ class Probe {
 
   // The reply must be valid against the schemas, and be the operation's response.
   SoapReply call(const std::string& operation, const std::string& content);
-  // The reply must be a valid fault with one of these details.
+  // The reply must be a valid fault with one of `details`.
   void expect_fault(const std::string& operation, const std::string& content, const Strings& details);
   // Either a response or a fault.
   SoapReply send(const std::string& operation, const std::string& content, bool anonymous = false);

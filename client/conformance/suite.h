@@ -12,7 +12,7 @@ struct Check {
   std::function<void(Probe&)> run;
 };
 
-// The management checks stop the service from accepting jobs for a moment, so they must be asked for.
+// The management checks stop the service from accepting jobs for a moment, so these checks must be asked for.
 std::vector<Check> conformance_checks(bool management);
 int run_conformance(const GlobalOptions& global, bool management, bool junit);
 

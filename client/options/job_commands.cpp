@@ -100,7 +100,7 @@ void refuse_options_beside_jsdl(const CLI::App& command) {
   }
 }
 
-// The parser has read a file's name, if there is one. The other words are a command, or that script's
+// The parser has read a file's name, if a file was given. The other words are a command, or that script's
 // arguments.
 void take_job(const CLI::App& command, Arguments& given, const std::optional<Strings>& after_separator) {
   Strings& words = given.submit.job.command;

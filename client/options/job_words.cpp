@@ -25,7 +25,7 @@ const CLI::Option* option_of(const CLI::App& app, const CLI::App& command, const
   return own != nullptr ? own : app.get_option_no_throw(word);
 }
 
-// Of the first word from `next` on that is neither an option nor its value.
+// The place of the first word from `next` on that is neither an option nor an option's value.
 size_t place_of_operand(const CLI::App& app, const CLI::App& command, const Strings& words, size_t next) {
   while (next < words.size() && words[next].starts_with("--")) {
     const CLI::Option* option = option_of(app, command, words[next]);

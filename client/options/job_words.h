@@ -1,4 +1,4 @@
-// Telling the words of a command line that are for bes from those that are the job's.
+// Telling the words of a command line that are for bes from the words that are the job's.
 #pragma once
 
 #include "common/command_line.h"

@@ -1,5 +1,5 @@
-// The program bes. It parses the whole command line, and says what is wrong with a command line that it
-// refuses.
+// The program bes. This file parses the whole command line, and says what is wrong with a command line that
+// is refused.
 #include "client/mistakes.h"
 #include "client/options/job_words.h"
 #include "client/options/options.h"
@@ -54,7 +54,7 @@ int main(int argc, char** argv) {
   add_identity_commands(app, given);
   add_service_commands(app, given);
 
-  // The job's words are taken off first, so that no parser can touch a byte of them.
+  // The job's words are taken off first, so that no parser can touch a byte of those words.
   const JobWords words = find_job_words(app, Strings(argv, argv + argc));
   char** const separator = argv + words.own_count;
   command = words.of_job;
@@ -62,7 +62,7 @@ int main(int argc, char** argv) {
   const OutputWatch output;
   const int code = run_command_line(app, static_cast<int>(separator - argv), argv,
                                     [&](const std::string& why) { failure = why; });
-  // The option may not have been read, if the mistake came before it.
+  // The option may not have been read, if the mistake came earlier in the command line.
   const bool wants_json = std::find(argv, separator, std::string_view("--json")) != separator;
   if (code != 0 && wants_json && !output.has_printed())
     std::cout << json_text({{"error", failure.empty() ? join(things_said(), "; ") : failure}}) << '\n';

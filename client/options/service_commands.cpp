@@ -13,7 +13,7 @@ void require_length_with_unit(const std::string& text) {
   parse_duration(text);
 }
 
-// Made from the commands themselves, so that it cannot fall behind them.
+// Made from the commands themselves, so that the completion cannot go out of date.
 int print_completion(const CLI::App& app) {
   const auto choices = [&](const CLI::App& command) {
     Strings words;

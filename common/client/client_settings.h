@@ -15,18 +15,19 @@ struct ClientSettings {
   Path key;
   std::string user;
   std::string password;
-  // Where the token is from, if that is not the same place as the endpoint. The server then gets the token
-  // only once it has proved that it made it.
+  // Where the token is from, if the token and the endpoint come from different places. The server must then
+  // prove that it made the token before the token is sent.
   std::string token_source;
 
-  // Of those that are set, the first is used.
+  // Of the proofs that the settings have, the first in this order is used.
   enum class Proof { token, munge, certificate, password, none };
   Proof proof() const;
 
   static ClientSettings read(const SettingsTable& file);
   // "https://host:port", without the path.
   std::string origin() const;
-  // The origin, and any prefix under which a proxy serves besd. The JSON routes and the page are below it.
+  // The origin, and any prefix under which a proxy serves besd. The JSON routes and the page are below this
+  // URL.
   std::string base_url() const;
   // Whether a server at another endpoint, if these settings accept its certificate, must be the same service.
   bool is_same_service(const std::string& other_endpoint) const;

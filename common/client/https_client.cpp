@@ -88,7 +88,8 @@ class HttpsClient::Transfer {
     set(CURLOPT_NOSIGNAL, 1L);
     set(CURLOPT_ERRORBUFFER, cause_.data());
     set(CURLOPT_MAXCONNECTS, 1L);
-    // libcurl resends any request that a kept connection leaves unanswered, and none on a new connection.
+    // libcurl resends any request that a kept connection leaves unanswered, and no request on a new
+    // connection.
     if (request_.resend == Resend::never) set(CURLOPT_FRESH_CONNECT, 1L);
     if (is_loopback(Uri::parse(request_.url).host)) set(CURLOPT_PROXY, "");
     set(CURLOPT_CONNECTTIMEOUT, longest_connect / 1s);
@@ -137,7 +138,7 @@ class HttpsClient::Transfer {
     set(CURLOPT_HTTPHEADER, headers_.get());
   }
 
-  // An exception must not pass through libcurl, so run() throws it afterwards.
+  // An exception must not pass through libcurl, so run() rethrows the exception afterwards.
   template <class Step>
   bool attempt(const Step& step) {
     try {
@@ -174,8 +175,8 @@ class HttpsClient::Transfer {
     });
   }
 
-  // A login depends on the server's certificate, so it joins the headers between the handshake and the
-  // request. libcurl calls this again before it resends the request.
+  // A login depends on the server's certificate, so the login joins the headers between the handshake and the
+  // request. libcurl calls this function again before resending the request.
   void add_login() {
     if (bytes_sent_ > 0) throw Unreachable(no_answer("the connection broke"));
     note_certificates();
@@ -268,7 +269,7 @@ HttpAnswer HttpsClient::send(const char* method, const std::string& url, const S
 }
 
 HttpAnswer HttpsClient::stream(const std::string& url, const Strings& headers, const HttpStreams& streams) {
-  // A streamed body cannot be sent twice, so it does not risk a secret that has expired.
+  // A streamed body cannot be sent twice, so the request does not risk a secret that has expired.
   if (streams.send) munge_secret_.clear();
   return perform({streams.send ? "PUT" : "GET", url, headers, "", &streams});
 }

@@ -26,7 +26,7 @@ struct HttpAnswer {
 // For a request whose bodies are too long to hold. Either function may throw to end the request.
 struct HttpStreams {
   std::uint64_t size_to_send = 0;
-  // Fills the buffer with the next bytes, and gives their number.
+  // Fills the buffer with the next bytes, and gives the number of bytes.
   std::function<size_t(char* buffer, size_t room)> send;
   // Gets the body of a success, with the answer's status and headers. Any other body goes into the answer.
   std::function<void(const HttpAnswer& answer, std::string_view data)> receive;

@@ -32,9 +32,9 @@ class Reporter {
 
   bool send(const Collected& collected, const std::optional<JobSamples>& jobs) {
     try {
-      // An inventory that may lack its GPUs must not replace the one that besd has.
+      // An inventory that may lack its GPUs must not replace the inventory that besd has.
       HttpAnswer answer = put(collected, jobs, collected.is_complete && acknowledged_ != collected.inventory);
-      // besd does not have this node's inventory. The second report carries it.
+      // besd does not have this node's inventory. The second report carries the inventory.
       if (answer.status == 409) answer = put(collected, jobs, /*with_inventory=*/true);
       if (answer.status != 204) fail("HTTP {}: {}", answer.status, trim(answer.body));
       problems_.worked("reporting");
@@ -50,7 +50,7 @@ class Reporter {
   HttpAnswer put(const Collected& collected, const std::optional<JobSamples>& jobs, bool with_inventory) {
     Report report{.sample = collected.sample, .jobs = jobs};
     if (with_inventory) report.inventory = collected.inventory;
-    // If this report fails in any way, the next one carries the inventory.
+    // If this report fails in any way, the next report carries the inventory.
     acknowledged_.reset();
     HttpAnswer answer = link_.client().send("PUT", url_, {"Content-Type: application/json"},
                                             write_report(report), Resend::if_unanswered);

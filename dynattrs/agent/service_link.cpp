@@ -56,7 +56,7 @@ HttpsClient& ServiceLink::client() {
   return *client_;
 }
 
-// An operator's new key has the last word over any renewal of the old one.
+// An operator's new key has the last word over any renewal of the old key.
 Path ServiceLink::newest_certificate() const {
   if (!contains(try_read_file(renewed_file_).value_or(""), "-----END CERTIFICATE-----"))
     return settings_.cert;
@@ -92,7 +92,8 @@ void ServiceLink::renew_if_due() {
 }
 
 void ServiceLink::renew() {
-  // besd stops warning of a certificate that has been renewed, so none is asked for that could not be kept.
+  // besd stops warning of a certificate that has been renewed, so no renewal is asked for that could not be
+  // kept.
   const Path file = std::filesystem::weakly_canonical(renewed_file_);
   checked(access(file.parent_path().c_str(), W_OK), "cannot write in", file.parent_path().native());
   const HttpAnswer answer = client().send("POST", settings_.base_url() + "/api/v1/certificate/renew", {}, "");

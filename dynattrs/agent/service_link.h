@@ -1,5 +1,5 @@
-// The agent's connection to besd. It starts anew when its certificate, key or authority is replaced, and
-// renews a certificate of besd's own authority before that ends.
+// The agent's connection to besd. The connection starts anew when the agent's certificate, key or authority
+// is replaced, and the link renews a certificate of besd's own authority before the certificate expires.
 #pragma once
 
 #include "common/client/https_client.h"
@@ -22,8 +22,8 @@ class ServiceLink {
   void renew();
 
   const ClientSettings settings_;
-  // Where a renewed certificate goes: under systemd the unit's state folder, since /etc is read-only to it,
-  // and otherwise in the old one's place.
+  // Where a renewed certificate goes: under systemd the unit's state folder, since /etc is read-only to the
+  // agent, and otherwise in the old certificate's place.
   const Path renewed_file_;
   const Duration renews_before_;  // Random, so that nodes which were enrolled together do not renew together.
   std::optional<HttpsClient> client_;

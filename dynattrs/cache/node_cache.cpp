@@ -177,7 +177,7 @@ std::shared_ptr<const Node> NodeCache::make_node(const std::string& name, const 
             .sample = entry.reported ? entry.reported_sample : entry.scheduled_sample,
             .allocation = entry.scheduled ? entry.allocation : unscheduled,
             .hardware_class = entry.hardware_class};
-  // A collector that has sent no sample is silent. A node that has no collector is not.
+  // A collector that has sent no sample is silent. A node that has no collector is not silent.
   node.stale_from = entry.reported ? SteadyTime::min() : SteadyTime::max();
   const SteadyTime sampled_at = entry.reported ? entry.reported_at : entry.scheduled_at;
   if (node.sample) node.stale_from = sampled_at + stale_after_;

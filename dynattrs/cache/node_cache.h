@@ -1,5 +1,5 @@
-// Every node's latest records. Readers take an immutable snapshot and hold no lock while they
-// use it; a writer holds the lock only to replace one node.
+// Every node's latest records. Readers take an immutable snapshot and hold no lock while they use the
+// snapshot; a writer holds the lock only to replace one node.
 #pragma once
 
 #include <functional>
@@ -17,28 +17,29 @@ class NodeCache {
   // Told of each change that should survive a restart. Null means that the inventory is gone.
   using InventoryListener = std::function<void(const std::string& node, InventorySource, const Inventory*)>;
 
-  // Given what each report says of jobs, on the reporter's thread. It gives Sample::idle_gpu_activities.
+  // Given what each report says of jobs, on the reporter's thread. The listener returns
+  // Sample::idle_gpu_activities.
   using JobListener = std::function<std::vector<std::int64_t>(const std::string& node, const JobSamples&)>;
 
   explicit NodeCache(Duration stale_after) : stale_after_(stale_after) {}
 
-  // These are for start-up, in this order, before any other thread has the cache.
+  // These three calls are for start-up, in this order, before any other thread has the cache.
   void restore(const std::string& name, InventorySource source, const Inventory& inventory);
   void on_inventory_change(InventoryListener listener) { listener_ = std::move(listener); }
   void on_job_samples(JobListener listener) { job_listener_ = std::move(listener); }
 
-  // What the node's own collector said. False, and no change, if it has never sent an inventory.
+  // What the node's own collector said. False, and no change, if the node has never sent an inventory.
   bool report(const std::string& name, Report report, SteadyTime now = steady_now());
   std::shared_ptr<const Inventory> reported_inventory(const std::string& name) const;
-  // What jobs can be given there. It costs no snapshot.
+  // The processors that jobs can be given on the node. Takes no snapshot.
   MaybeCount processors_of(const std::string& name) const;
 
-  // What the scheduler says. Its sample is shown only for a node that has no collector.
+  // What the scheduler says. The scheduler's sample is shown only for a node that has no collector.
   void schedule(const std::string& name, const Inventory& inventory, const Allocation& allocation,
                 std::optional<Sample> sample = {}, SteadyTime now = steady_now());
   void keep_scheduled(const std::set<std::string>& names);
 
-  // Drops what the node reported. The node stays while the scheduler lists it.
+  // Drops what the node reported. The node stays while the scheduler lists the node.
   enum class Forgotten { gone, still_scheduled, unknown };
   Forgotten forget(const std::string& name);
 
@@ -46,7 +47,7 @@ class NodeCache {
   bool awaits_first_reports(SteadyTime now) const { return now < started_ + stale_after_; }
 
   std::shared_ptr<const Snapshot> snapshot() const;
-  // For a query that selects every node. It costs no snapshot.
+  // For a query that selects every node. Takes no snapshot.
   Overview overview(const NodeQuery& query, SteadyTime now) const;
 
  private:
@@ -55,7 +56,7 @@ class NodeCache {
     SharedInventory reported, scheduled, merged;
     Count hardware_class = 0;
     std::shared_ptr<const Sample> reported_sample, scheduled_sample;
-    SteadyTime reported_at, scheduled_at;  // When those two samples came.
+    SteadyTime reported_at, scheduled_at;  // When reported_sample and scheduled_sample came.
     std::shared_ptr<const Allocation> allocation;
     size_t position = 0;
   };

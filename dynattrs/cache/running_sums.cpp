@@ -39,7 +39,7 @@ void RunningSums::take_out(size_t position, const Node& node) {
   groups_[group_of_[position]].sum.take_out(node, was_measured);
 }
 
-// If its sample is stale already, the next overview finds that.
+// If the new node's sample is stale already, the next overview notices.
 void RunningSums::replace(size_t position, const Node& old_node, const Node& new_node) {
   take_out(position, old_node);
   put_in(position, new_node, new_node.sample != nullptr);

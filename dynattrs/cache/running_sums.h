@@ -1,5 +1,6 @@
-// The sums of the whole cluster and of each group of like nodes, kept up report by report. So asking for them
-// costs as much as there are groups, and not as there are nodes. They hold while no inventory changes.
+// The sums of the whole cluster and of each group of like nodes, kept up report by report. So asking for the
+// sums costs as much as there are groups, and not as there are nodes. The sums hold while no inventory
+// changes.
 #pragma once
 
 #include "dynattrs/model/view.h"
@@ -12,18 +13,18 @@ struct Overview {
   std::vector<NodeView> groups;  // If the query is compact.
 };
 
-// The cache's lock guards it.
+// The node cache's lock guards a RunningSums.
 class RunningSums {
  public:
   RunningSums(const Snapshot& nodes, SteadyTime now);
 
   void replace(size_t position, const Node& old_node, const Node& new_node);
-  // The query must select every node. It is as view_of_cluster() and view_of() would give it.
+  // The query must select every node. The result is what view_of_cluster() and view_of() would give.
   Overview overview(const Snapshot& nodes, const NodeQuery& query, SteadyTime now);
 
  private:
   struct Group {
-    NodeView view;  // Without its sums.
+    NodeView view;  // Without the group's sums.
     TotalsSum sum;
   };
 
@@ -33,7 +34,7 @@ class RunningSums {
   Group cluster_;
   std::vector<Group> groups_;
   std::vector<size_t> group_of_;
-  // For each node that is counted as measured, when it goes stale. The others have the minimum.
+  // For each node that is counted as measured, when the node goes stale. Other nodes have the minimum time.
   std::vector<SteadyTime> measured_until_;
   SteadyTime none_stale_before_ = SteadyTime::max();
 };

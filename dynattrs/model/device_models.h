@@ -1,5 +1,5 @@
 // One device goes by several names: a person asks for "a100", a probe finds "a100", and a scheduler that
-// detects its GPUs calls it "nvidia_a100-sxm4-40gb".
+// detects its GPUs calls the device "nvidia_a100-sxm4-40gb".
 #pragma once
 
 #include <algorithm>
@@ -11,7 +11,7 @@ namespace besd {
 // Whether every word of `name` is a word of `model`. A slice of a GPU is never meant by the whole's name.
 bool names_model(std::string_view name, std::string_view model);
 
-// Among a probe's entries, the one for a resource that the scheduler lists. Null unless there is no doubt.
+// Among a probe's entries, the entry for a resource that the scheduler lists. Null unless there is no doubt.
 template <class Listed, class Probed>
 const Probed* probed_entry_for(const Listed& resource, const std::vector<Listed>& listed,
                                const std::vector<Probed>& probed) {

@@ -32,7 +32,8 @@ Strings expand_numbers(std::string_view ranges, size_t most) {
   return numbers;
 }
 
-// Takes one bracket, or the plain text before the next one, off the item. Gives what it stands for.
+// Takes one bracket, or the plain text before the next bracket, off the item. Gives the texts that the
+// segment stands for.
 Strings take_segment(std::string_view& item, size_t most) {
   if (item.starts_with('[')) {
     const size_t close = item.find(']');
@@ -133,7 +134,7 @@ Strings expand_hostlist(std::string_view list, size_t most) {
 }
 
 std::string compress_hostlist(const Strings& names, Brackets brackets) {
-  // Names that differ only in their last number, by what stands before and after it.
+  // Names that differ only in their last number, by what stands before and after the number.
   std::map<std::pair<std::string_view, std::string_view>, std::vector<std::string_view>> families;
   Strings items;
   for (const std::string_view name : names) {

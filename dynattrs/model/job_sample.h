@@ -1,4 +1,4 @@
-// What a node measured of the jobs on it, in one round. A value that is not known is absent, never zero.
+// What a node measured of its jobs, in one round. A value that is not known is absent, never zero.
 #pragma once
 
 #include "common/clock.h"
@@ -7,7 +7,7 @@
 namespace besd {
 
 struct ProcessorTime {
-  Duration user{};  // All of it, where the kernel does not tell the two apart.
+  Duration user{};  // All the time, where the kernel does not tell user and system time apart.
   Duration system{};
 
   Duration total() const { return user + system; }
@@ -22,27 +22,27 @@ struct ProcessorTime {
 // The GPUs on which a job has a process.
 struct GpuSample {
   std::uint64_t used = 0;
-  std::uint64_t measured = 0;  // Those that it has to itself, and whose utilisation is known.
-  double busy = 0;             // The sum of their utilisations.
+  std::uint64_t measured = 0;  // The GPUs that the job has to itself, and whose utilisation is known.
+  double busy = 0;             // The sum of the measured GPUs' utilisations.
   std::optional<std::uint64_t> memory_bytes;
 };
 
 struct JobSample {
-  std::string job;  // As the node knows it: the scheduler's number, or the name of its cgroup.
+  std::string job;  // The node's name for the job: the scheduler's number, or the name of the job's cgroup.
   // A counter, so that a lost report loses no time.
   std::optional<ProcessorTime> processor_time;
   bool counts_from_start = false;             // Otherwise only the counter's growth means anything.
   std::optional<std::uint64_t> memory_bytes;  // Without file cache.
-  std::uint64_t mapped_file_bytes = 0;        // The most that one process has. It is for besd's own jobs.
+  std::uint64_t mapped_file_bytes = 0;  // The most that one process has. The figure is for besd's own jobs.
   GpuSample gpus;
 };
 
-// It lists every job that has a process on the node, so any other job is idle there.
+// Lists every job that has a process on the node, so any other job is idle there.
 struct JobSamples {
   Duration interval{};  // Since the round before.
-  // Every GPU is idle or has known users, so a job's GPU that is not among its `used` is idle.
+  // Every GPU is idle or has known users, so a job's GPU that is not among the job's `used` is idle.
   bool sees_gpu_users = false;
-  std::vector<JobSample> jobs;  // In the order of their names.
+  std::vector<JobSample> jobs;  // In the order of the jobs' names.
 };
 
 }  // namespace besd

@@ -1,5 +1,5 @@
 // The one table of a node's metrics. An agent's report, the sums over groups, SOAP, JSON, /metrics and the
-// client's reading are all made from it, and it does not compile unless every number has a row.
+// client's reading are all made from the table, which does not compile unless every number has a row.
 #pragma once
 
 #include "common/tables.h"
@@ -38,14 +38,15 @@ struct Totals {
 // Which nodes a group's figure is the sum over.
 enum class Sum { all_nodes, measured_nodes, not_a_sum };
 
-// A metric's series in /metrics. With no name, it has none.
+// A metric's series in /metrics. With no name, the metric has no series.
 struct Gauge {
   const char* name = nullptr;
   const char* help = nullptr;
-  const char* status = nullptr;  // The label that tells it from the others of that name.
+  const char* status = nullptr;  // The label that tells this series from other series of the same name.
 };
 
-// Where a metric comes from, if a probe measures it directly. The others are made in compute_totals.
+// Where a metric comes from, if a probe measures the metric directly. Other metrics are made in
+// compute_totals.
 template <class Number>
 struct Probed {
   std::optional<Number> Sample::* value = nullptr;
@@ -58,7 +59,8 @@ struct Metric {
   std::optional<Number> Totals::* total;
   const char* json_key;
   const char* element;  // After "NodeTotal" or "GroupTotal".
-  // These give the members of gSOAP's NodeStatus and GroupStatus, so the schema must have both elements.
+  // These functions give the members of gSOAP's NodeStatus and GroupStatus, so the schema must have both
+  // elements.
   InNode in_node_status;
   InGroup in_group_status;
   Sum sum;

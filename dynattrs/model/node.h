@@ -25,7 +25,7 @@ struct Resource {
 
 // What rarely changes.
 struct Inventory {
-  std::string architecture;  // As uname prints it.
+  std::string architecture;  // As uname prints the architecture.
   std::string os;
   std::string os_version;
   MaybeCount processors;
@@ -35,7 +35,7 @@ struct Inventory {
   MaybeCount swap_bytes;
   Strings traits;
   std::vector<Resource> resources;
-  Strings partitions;  // The scheduler's. They take no part in whether nodes are alike.
+  Strings partitions;  // From the scheduler. Partitions take no part in whether nodes are alike.
 
   bool operator==(const Inventory&) const = default;
   MaybeCount virtual_memory_bytes() const;
@@ -73,7 +73,8 @@ struct Sample {
   std::optional<MemorySource> memory_free_source;
   MaybeCount swap_free_bytes;
   std::vector<ResourceUse> resources;
-  std::vector<std::int64_t> idle_gpu_activities;  // The service adds these. They leave a GPU of theirs idle.
+  // Activities that leave an allocated GPU idle. The service adds them.
+  std::vector<std::int64_t> idle_gpu_activities;
 };
 
 struct Report {
@@ -89,7 +90,7 @@ inline constexpr auto names_of<NodeState> =
 
 // Processors that the scheduler keeps for somebody's later use.
 struct Reserved {
-  std::optional<Time> from;  // Absent if it has begun.
+  std::optional<Time> from;  // Absent if the reservation has begun.
   Count processors = 0;
   bool operator==(const Reserved&) const = default;
 };
@@ -111,11 +112,11 @@ struct Allocation {
   std::vector<std::int64_t> activities;
   std::vector<Reserved> reserved;
   NodeReason reason;
-  bool closed = false;        // It is in no partition that starts jobs.
-  bool never_booted = false;  // So its system and architecture are not known yet.
+  bool closed = false;        // The node is in no partition that starts jobs.
+  bool never_booted = false;  // So the node's system and architecture are not known yet.
 
   bool operator==(const Allocation&) const = default;
-  // What reservations keep from a job that would run from now until then.
+  // What reservations keep from a job that would run from now until `until`.
   Count processors_reserved(Time until = Time::min()) const;
 };
 

@@ -17,7 +17,7 @@ constexpr size_t by_speed = 2;
 constexpr size_t by_virtual_memory = 3;
 constexpr size_t measure_count = 4;
 
-// One distinct inventory. A cluster has far fewer of these than nodes, so they are what is sorted.
+// One distinct inventory. A cluster has far fewer variants than nodes, so the variants are sorted.
 struct Variant {
   const Inventory* inventory;
   std::array<Count, measure_count> measures;  // 0 is unknown.

@@ -1,5 +1,5 @@
-// These functions select nodes from a snapshot and group those that are alike. Their results point
-// into the snapshot, so it must outlive them.
+// These functions select nodes from a snapshot and group the nodes that are alike. The results point into the
+// snapshot, so the snapshot must outlive the results.
 #pragma once
 
 #include <set>
@@ -18,7 +18,7 @@ inline constexpr auto names_of<Compaction> = std::to_array<std::string_view>({"a
 struct NodeQuery {
   std::optional<std::set<std::string>> names;
   Strings traits;
-  Strings partitions;  // Any of them.
+  Strings partitions;  // A node in any of these partitions matches.
   std::optional<Compaction> compaction;
   bool status = false;
   bool per_processor = false;

@@ -5,7 +5,7 @@
 
 namespace besd {
 
-// A node as readers see it. It never changes: a report makes a new one.
+// A node as readers see it. A Node never changes: a report makes a new Node.
 struct Node {
   std::string name;
   std::shared_ptr<const Inventory> inventory;
@@ -13,7 +13,7 @@ struct Node {
   std::shared_ptr<const Allocation> allocation;  // Null until the scheduler has answered.
   SteadyTime stale_from;
   Count hardware_class = 0;  // Equal for nodes whose descriptions differ at most in memory and speed.
-  Totals totals;             // As they are while the sample is fresh.
+  Totals totals;             // The totals while the sample is fresh.
 
   bool stale(SteadyTime now) const { return now >= stale_from; }
   bool measured(SteadyTime now) const { return sample && !stale(now); }

@@ -11,7 +11,7 @@ constexpr double millionths = 1e6;
 
 }  // namespace
 
-// Unsigned numbers wrap round, so adding -1 times a value takes it out.
+// Unsigned numbers wrap round, so adding -1 times a value takes the value out.
 void TotalsSum::KnownSum::count(const MaybeCount& value, std::int64_t times) {
   if (!value) return;
   sum += *value * static_cast<Count>(times);
@@ -76,7 +76,7 @@ Totals TotalsSum::result() const {
   if (totals.processors_busy)
     totals.processor_utilization =
         round_measure(*totals.processors_busy / static_cast<double>(processors_measured_));
-  // A sum of free memory names its source only if all of its nodes have the same one.
+  // A sum of free memory names a source only if all of the summed nodes have the same source.
   const auto is_used = [](Count nodes) { return nodes > 0; };
   const size_t source = std::ranges::find_if(by_memory_source_, is_used) - by_memory_source_.begin();
   if (std::ranges::count_if(by_memory_source_, is_used) == 1 && source < names_of<MemorySource>.size())

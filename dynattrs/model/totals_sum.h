@@ -1,5 +1,5 @@
-// The sums of many nodes' totals. They are kept in whole numbers, so a node can be taken out again exactly,
-// and a sum that is kept up through every report equals one that is made anew.
+// The sums of many nodes' totals. The sums are kept in whole numbers, so a node can be taken out again
+// exactly, and a sum that is kept up through every report equals a sum that is made anew.
 #pragma once
 
 #include "dynattrs/model/totals.h"
@@ -10,7 +10,7 @@ class TotalsSum {
  public:
   void add(const Node& node, SteadyTime now) { add_as(node, node.measured(now)); }
   void add_as(const Node& node, bool is_measured) { count(node, is_measured, 1); }
-  // As it was added.
+  // `was_measured` must be as when the node was added.
   void take_out(const Node& node, bool was_measured) { count(node, was_measured, -1); }
 
   Totals result() const;
@@ -43,7 +43,8 @@ class TotalsSum {
 
   std::array<KnownSum, row_count(node_metrics)> metrics_;
   std::vector<ResourceSum> resources_;
-  // The nodes whose free memory is counted, by its source. The last are those that name none.
+  // The nodes whose free memory is counted, by the figure's source. The last entry counts the nodes that name
+  // no source.
   std::array<Count, names_of<MemorySource>.size() + 1> by_memory_source_{};
   Count nodes_measured_ = 0;
   Count processors_measured_ = 0;

@@ -1,4 +1,4 @@
-// A node or a group as an answer shows it. The service makes these, and the client reads them back.
+// A node or a group as an answer shows it. The service makes these views, and the client reads them back.
 #pragma once
 
 #include "dynattrs/model/node_query.h"
@@ -16,7 +16,7 @@ struct NodeStatus {
   std::vector<std::int64_t> idle_gpu_activities;
 };
 
-// It holds until the next one's time.
+// A past status holds until the time of the next PastStatus.
 struct PastStatus {
   Time at;
   std::optional<NodeStatus> status;  // Absent in a gap.

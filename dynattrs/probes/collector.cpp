@@ -15,7 +15,8 @@ namespace besd {
 namespace {
 
 constexpr Duration probe_deadline = 3s;
-// Well below the deadline, so that a probe which takes about that long is not logged again and again.
+// Well below the deadline, so that a probe which takes about as long as the deadline is not logged again and
+// again.
 constexpr Duration quick_again_within = 1s;
 // Two calls of half a minute each. A probe that takes longer is stuck.
 constexpr Duration first_answer_awaited_for = 70s;
@@ -27,12 +28,13 @@ std::optional<Number> sum_if_both_known(std::optional<Number> a, std::optional<N
   return *a + *b;
 }
 
-// One resource and one use for each kind and model. A use is stated only if it is known for every device.
+// One resource and one use for each kind and model. A use is stated only if the use is known for every
+// device.
 void summarise_devices(Collected& collected) {
   std::map<std::pair<std::string, std::string>, std::vector<const Device*>> models;
   std::map<std::string, Count> next_number;
   for (Device& device : collected.devices) {
-    // A device without an id is named by its position among those that share its variable.
+    // A device without an id is named by its position among the devices that share its variable.
     Count& number = next_number[device.variable.empty() ? device.kind : device.variable];
     if (device.id.empty()) device.id = std::to_string(number);
     ++number;
@@ -55,7 +57,7 @@ void summarise_devices(Collected& collected) {
   }
 }
 
-// Counted twice, one device would be promised to two jobs. Throws afterwards, to have it logged.
+// Counted twice, one device would be promised to two jobs. Throws afterwards, to have the repeat logged.
 void drop_repeated_devices(Devices& devices) {
   std::set<std::pair<std::string, std::string>> seen;
   const size_t repeats = std::erase_if(devices, [&](const Device& device) {
@@ -66,7 +68,8 @@ void drop_repeated_devices(Devices& devices) {
   if (repeats > 0) fail("{} are declared twice, and counted once", repeats);
 }
 
-// A card's model can depend on the other cards' sizes. It must not change because one of them has failed.
+// A card's model can depend on the other cards' sizes. The model must not change because another card has
+// failed.
 void keep_known_models(Devices& devices, const Devices& earlier) {
   for (Device& device : devices) {
     const auto known = std::ranges::find(earlier, device.id, &Device::id);
@@ -153,7 +156,7 @@ void Collector::apply_cgroup(Collected& collected) const {
   }
   if (limits.processor_quota) inventory.processors = std::min(inventory.processors, limits.processor_quota);
 
-  // An unknown value compares as less than any known one.
+  // An unknown value compares as less than any known value.
   const bool memory_is_limited = limits.memory_bytes && limits.memory_bytes < inventory.memory_bytes;
   if (!memory_is_limited) return;
   inventory.memory_bytes = limits.memory_bytes;
@@ -177,7 +180,7 @@ void Collector::start_slow_probes(Time now) {
   std::erase_if(slow_probes_, [&](const auto& probe) { return !wanted.contains(probe.first); });
   for (const auto& [name, read] : wanted) {
     SlowProbe& probe = slow_probes_[name];
-    // One at a time: a probe that is stuck is waited for, not joined by another.
+    // One call at a time: a probe that is stuck is waited for, not joined by another call.
     if (probe.running.valid()) continue;
     probe.began = steady_now();
     std::packaged_task task([read = read] {
@@ -195,7 +198,7 @@ void Collector::start_slow_probes(Time now) {
 void Collector::finish_slow_probes(Collected& collected) {
   const SteadyTime now = steady_now();
   for (auto& [name, probe] : slow_probes_) {
-    // Without a new answer, its devices stay and their measurements go.
+    // Without a new answer, the probe's devices stay and their measurements go.
     for (Device& device : probe.last.devices) {
       device.utilization.reset();
       device.memory_used_bytes.reset();

@@ -11,8 +11,8 @@
 namespace besd {
 
 struct CollectorSettings {
-  Path root = "/";  // proc/ and sys/ are read under it.
-  // True for besd, whose jobs share its limits; an agent's limits are only its own.
+  Path root = "/";  // proc/ and sys/ are read under this folder.
+  // True for besd, whose jobs share besd's limits; an agent's limits are only the agent's own.
   bool within_cgroup = false;
   Declared declared;
   Path resource_folder;
@@ -28,7 +28,7 @@ struct Collected {
   bool is_complete = true;  // False while a probe's first answer is awaited, so that devices may be missing.
 };
 
-// There is no lock: only one thread at a time may call collect, and all members belong to it. The
+// There is no lock: only one thread at a time may call collect, and all members belong to that thread. The
 // threads of the slow probes work on copies, and hand their results back through futures.
 class Collector {
  public:
@@ -40,9 +40,9 @@ class Collector {
  private:
   // A probe that can block in a driver or on a file server, and so runs on a thread of its own.
   struct SlowProbe {
-    std::future<std::pair<Declared, SteadyTime>> running;  // With the time at which it answered.
+    std::future<std::pair<Declared, SteadyTime>> running;  // With the time at which the probe answered.
     SteadyTime began;
-    bool is_slow = false;  // It has missed its deadline, so no round waits for it.
+    bool is_slow = false;  // The probe has missed its deadline, so no round waits for the probe.
     bool has_answered = false;
     Declared last;
   };

@@ -7,8 +7,8 @@
 
 namespace besd {
 
-// user, nice, system, idle, iowait, irq, softirq and steal ticks, by processor number.
-// Guest time is left out, since the kernel already counts it in user. An offline processor has no entry.
+// user, nice, system, idle, iowait, irq, softirq and steal ticks, by processor number. Guest time is left
+// out, since the kernel already counts guest time in user. An offline processor has no entry.
 using ProcessorTicks = std::map<std::uint32_t, std::array<Count, 8>>;
 
 ProcessorTicks parse_cpu_stat(std::string_view text);

@@ -1,4 +1,4 @@
-// The probes report devices one by one, so that a job can be told which of them it was given.
+// The probes report devices one by one, so that a job can be told which devices it was given.
 #pragma once
 
 #include <sys/types.h>
@@ -21,9 +21,9 @@ struct Device {
   MaybeCount memory_bytes;
   MaybeCount memory_used_bytes;
   std::optional<double> utilization;
-  std::optional<std::vector<GpuProcess>> processes;  // Absent if it cannot list them.
+  std::optional<std::vector<GpuProcess>> processes;  // Absent if the probe cannot list the processes.
 
-  // NVIDIA's ids name one card in all the world. Any other may only be a position.
+  // NVIDIA's ids name one card in all the world. Any other id may only be a position.
   bool has_unique_id() const { return id.starts_with("GPU-") || id.starts_with("MIG-"); }
 };
 using Devices = std::vector<Device>;

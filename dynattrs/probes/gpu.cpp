@@ -37,7 +37,7 @@ CommandResult nvidia_smi(Strings arguments) {
   return run_command({arguments, current_environment(), "", 60s});
 }
 
-// Of every GPU, or of the one with that UUID.
+// Queries every GPU, or only the GPU with `uuid`.
 CommandResult query_nvidia(const std::string& uuid = "") {
   Strings arguments{"--query-gpu=uuid,memory.total,memory.used,utilization.gpu,mig.mode.current",
                     "--format=csv,noheader,nounits"};
@@ -53,8 +53,8 @@ bool tells_of_dead_gpu(std::string_view text) {
          contains(words, "requires reset") || contains(words, "unknown error");
 }
 
-// One dead GPU fails a query of all, so each is asked alone. If none answers while the listing
-// already lacks one, that one is to blame.
+// One dead GPU fails a query of all GPUs, so each GPU is asked alone. If no GPU answers while the listing
+// already lacks a GPU, the missing GPU is to blame.
 std::string query_each_nvidia(std::string_view listing, bool lacks_one) {
   std::string answered;
   std::string failed;
@@ -95,7 +95,7 @@ struct NvidiaRow {
   bool is_dead = false;
 };
 
-// By UUID. The columns are those that query_nvidia asks for.
+// By UUID. The columns are what query_nvidia asks for.
 std::map<std::string_view, NvidiaRow> parse_nvidia_table(std::string_view table) {
   std::map<std::string_view, NvidiaRow> rows;
   for (const auto line : lines(table)) {
@@ -145,7 +145,7 @@ std::string short_gpu_model(std::string_view product_name) {
 Devices parse_nvidia_smi(std::string_view listing, std::string_view table) {
   const auto rows = parse_nvidia_table(table);
   Devices devices;
-  Device whole;  // The GPU listed last. Its MIG slices follow it.
+  Device whole;  // The GPU listed last, whose MIG slices follow.
   bool whole_is_dead = false;
   for (const auto line : lines(listing)) {
     const std::string uuid(text_between(line, "(UUID: ", ")"));
@@ -218,7 +218,7 @@ Declared read_nvidia_gpus() {
 }
 
 Devices read_amd_gpus(const Path& root) {
-  // By real path, which is bus order, the order in which ROCm numbers them. Connectors such as
+  // By real path, which is bus order, the order in which ROCm numbers the GPUs. Connectors such as
   // card1-DP-1, and a second way to the same device, fall out here.
   std::map<Path, Path> found;
   for (const Path& device : entries_of(root / "sys/bus/pci/drivers/amdgpu")) {

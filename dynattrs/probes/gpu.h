@@ -6,12 +6,13 @@
 
 namespace besd {
 
-// "NVIDIA A100-SXM4-80GB" is "a100", as sites name it to Slurm.
+// "NVIDIA A100-SXM4-80GB" is "a100", as sites name the model to Slurm.
 std::string short_gpu_model(std::string_view product_name);
-// `listing` is from "nvidia-smi -L", `table` from its CSV query. A GPU cut into MIG slices
-// appears only as its slices.
+// `listing` is from "nvidia-smi -L", `table` from nvidia-smi's CSV query. A GPU cut into MIG slices appears
+// only as its slices.
 Devices parse_nvidia_smi(std::string_view listing, std::string_view table);
-// `table` is from the CSV query of compute processes. MIG slices get none, since it names only whole GPUs.
+// `table` is from the CSV query of compute processes. MIG slices get no processes, since the table names only
+// whole GPUs.
 void add_nvidia_processes(std::string_view table, Devices& devices);
 // None if nvidia-smi is not installed. A GPU that has failed is left out. Throws if nothing can be told.
 Declared read_nvidia_gpus();

@@ -1,5 +1,5 @@
-// This probe finds the control groups that Slurm makes for jobs, and reads their counters. It knows
-// version 1, version 2, and the names that version 2 has from Slurm 26.05.
+// This probe finds the control groups that Slurm makes for jobs, and reads the groups' counters. The probe
+// knows version 1, version 2, and the names that version 2 has from Slurm 26.05.
 #pragma once
 
 #include <map>
@@ -11,13 +11,13 @@ namespace besd {
 
 class JobCgroups {
  public:
-  // `node` chooses among several Slurm daemons on one machine, and `slurmd_uid` is whom they run as.
+  // `node` chooses among several Slurm daemons on one machine, and `slurmd_uid` is the daemons' account.
   JobCgroups(const Path& root, std::string node, uid_t slurmd_uid)
       : root_(root), top_(root / "sys/fs/cgroup"), node_(std::move(node)), slurmd_uid_(slurmd_uid) {}
 
-  // By name. A job's own level is read, which includes all of its steps.
+  // By name. A job's own level is read, which includes all of the job's steps.
   std::map<std::string, JobSample> read();
-  // These two are as of the last reading.
+  // has_found_slurm() and job_of() are as of the last reading.
   bool has_found_slurm() const { return !homes_.empty(); }
   // Empty if the process is in no job's group.
   std::string job_of(pid_t process) const;
@@ -28,7 +28,7 @@ class JobCgroups {
     enum Kind { version_2, version_1_processors, version_1_memory };
     Path folder;
     Kind kind;
-    std::string node;  // Empty unless the folder is named after one.
+    std::string node;  // Empty unless the folder is named after a node.
   };
 
   void find_homes();

@@ -62,7 +62,7 @@ bool credit_gpus(const Devices& devices, const GpuUsers& users, std::map<std::st
     has_gpus = true;
     const UsersOfOneGpu found = users_of(device, users);
     if (found.may_have_others) sees_all_users = false;
-    // The figures of a shared GPU cannot be divided, so nobody gets them.
+    // The figures of a shared GPU cannot be divided, so nobody gets the figures.
     const bool is_shared = found.jobs.size() > 1 || found.may_have_others;
     for (const auto& name : found.jobs) {
       const auto job = jobs.find(name);

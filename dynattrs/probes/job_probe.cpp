@@ -105,13 +105,14 @@ std::vector<TreeTop> SlurmJobProbe::find_step_daemons() {
 
   std::vector<TreeTop> tops;
   for (const auto& [pid, job] : titled) {
-    // A task bears its daemon's title until it has started its program.
+    // A task bears its daemon's title until the task has started its program.
     if (!titled.contains(table_.processes().at(pid).parent)) tops.push_back({job, pid});
   }
   return tops;
 }
 
-// "slurmstepd: [17.batch]" gives "17". Anyone can choose a title, so only one of Slurm's own account counts.
+// "slurmstepd: [17.batch]" gives "17". Anyone can choose a title, so only a process of Slurm's own account
+// counts.
 std::string SlurmJobProbe::job_in_title(pid_t pid) const {
   constexpr std::string_view opening = "slurmstepd: [";
   if (!is_of_slurms_account(pid)) return "";
@@ -126,7 +127,8 @@ bool SlurmJobProbe::is_of_slurms_account(pid_t pid) const {
   return counter_in(table_.file_of(pid, "status"), "Uid") == slurmd_uid_;
 }
 
-// With hidepid we see neither Slurm nor its jobs. Under another account, we would believe none of its steps.
+// With hidepid we see neither Slurm nor its jobs. Under another account, we would believe none of Slurm's
+// steps.
 bool SlurmJobProbe::sees_slurmd() const {
   return std::ranges::any_of(table_.processes(), [this](const auto& entry) {
     return entry.second.name == "slurmd" && is_of_slurms_account(entry.first);
@@ -151,7 +153,7 @@ JobSamples LocalJobProbe::measure(const std::vector<ShepherdedJob>& jobs, const 
   for (const ShepherdedJob& job : jobs) tops.push_back(job.top);
   if (!jobs.empty()) table_.read();
   JobsByName samples = trees_.read(table_, tops);
-  // A job that cannot be seen is listed with no figures, since it is not idle.
+  // A job that cannot be seen is listed with no figures, since the job is not idle.
   for (const TreeTop& top : tops) samples.try_emplace(top.job, JobSample{top.job});
   for (auto& entry : samples) entry.second.counts_from_start = true;
 

@@ -1,5 +1,5 @@
-// These probes say what each job on this machine uses. They need no privilege. Only one thread at a time may
-// call one, and its first round measures no interval.
+// These probes say what each job on this machine uses. The probes need no privilege. Only one thread at a
+// time may call a probe, and a probe's first round measures no interval.
 #pragma once
 
 #include "dynattrs/probes/job_cgroups.h"
@@ -14,22 +14,24 @@ struct TreeTop {
   pid_t pid = 0;
 };
 
-// Adds up each job's trees. A tree that has ended stays in its job's count for as long as the job has
-// another.
+// Adds up each job's trees. A tree that has ended stays in its job's count for as long as the job has another
+// tree.
 class JobTrees {
  public:
   std::map<std::string, JobSample> read(const ProcessTable& table, const std::vector<TreeTop>& tops);
-  // As of the last reading. Empty if it is no job's.
+  // As of the last reading. Empty if the process belongs to no job.
   std::string job_of(pid_t process) const;
 
  private:
-  std::map<std::pair<pid_t, std::uint64_t>, ProcessTree> trees_;  // By their tops' ids and start ticks.
+  // By the pid and start tick of each tree's top.
+  std::map<std::pair<pid_t, std::uint64_t>, ProcessTree> trees_;
   std::map<std::string, JobSample> jobs_;
   std::map<pid_t, std::string> jobs_by_process_;
   bool has_read_ = false;
 };
 
-// Slurm's jobs, by their control groups. Whatever those lack comes from the processes under each slurmstepd.
+// Slurm's jobs, by their control groups. Whatever the control groups lack comes from the processes under each
+// slurmstepd.
 class SlurmJobProbe {
  public:
   SlurmJobProbe(const Path& root, std::string node, uid_t slurmd_uid)
@@ -50,11 +52,13 @@ class SlurmJobProbe {
   JobCgroups cgroups_;
   ProcessTable table_;
   JobTrees trees_;
-  std::map<std::pair<pid_t, std::uint64_t>, std::string> titles_;  // The job that each names, if any.
+  // The job that each process's title names, if any.
+  std::map<std::pair<pid_t, std::uint64_t>, std::string> titles_;
   SteadyTime last_round_ = steady_now();
 };
 
-// A job of the local back end. Its shepherd reaps whatever detaches, so its tree is the whole job.
+// A job of the local back end. The job's shepherd reaps whatever detaches, so the shepherd's tree is the
+// whole job.
 struct ShepherdedJob {
   TreeTop top;
   Devices devices;

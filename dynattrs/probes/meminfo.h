@@ -1,4 +1,4 @@
-// This probe reads from /proc/meminfo how much memory jobs can use, and how much of it is free.
+// This probe reads from /proc/meminfo how much memory jobs can use, and how much of that memory is free.
 #pragma once
 
 #include "dynattrs/model/node.h"
@@ -14,7 +14,8 @@ struct MemoryReading {
 };
 
 MemoryReading parse_meminfo(std::string_view info);
-// From /proc/spl/kstat/zfs/arcstats: what ZFS would give back. The kernel counts none of it as available.
+// From /proc/spl/kstat/zfs/arcstats: what ZFS would give back. The kernel counts none of that memory as
+// available.
 Count shrinkable_zfs_cache(std::string_view arcstats);
 
 }  // namespace besd

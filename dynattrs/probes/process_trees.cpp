@@ -11,7 +11,7 @@ namespace {
 void add_memory(const ProcessTable& table, pid_t pid, TreeReading& reading) {
   const std::string status = table.file_of(pid, "status");
   const MaybeCount private_bytes = counter_in(status, "RssAnon");
-  // A process that has ended has none, and says so by naming no memory at all.
+  // A process that has ended has no private memory, and says so by naming no memory at all.
   if (!private_bytes && counter_in(status, "VmRSS")) reading.has_unread_memory = true;
   reading.private_bytes += private_bytes.value_or(0);
   reading.shared_bytes = std::max(reading.shared_bytes, counter_in(status, "RssShmem").value_or(0));
@@ -23,7 +23,7 @@ void add_memory(const ProcessTable& table, pid_t pid, TreeReading& reading) {
 void ProcessTable::read() {
   processes_.clear();
   children_.clear();
-  // In the order of their ids, a parent is nearly always read before its child. A child that is reaped
+  // In the order of process ids, a parent is nearly always read before its child. A child that is reaped
   // between the two readings is then missed for a round, and not counted twice.
   for (const FolderEntry& entry : folders_in(proc_)) {
     const auto pid = parse_number<pid_t>(entry.name);
@@ -33,7 +33,7 @@ void ProcessTable::read() {
     auto process = parse_process_stat(file_of(*pid, "stat"));
     if (!process) continue;
     if (process->is_kernel_thread) {
-      // The kernel's workers come and go, so the list starts anew before it can grow large.
+      // The kernel's workers come and go, so the list starts anew before the list can grow large.
       constexpr size_t most_remembered = 50'000;
       if (kernel_threads_.size() >= most_remembered) kernel_threads_.clear();
       kernel_threads_[*pid] = entry.inode;

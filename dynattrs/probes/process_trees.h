@@ -19,7 +19,7 @@ class ProcessTable {
   const std::map<pid_t, ProcessStat>& processes() const { return processes_; }
   std::vector<pid_t> descendants_of(pid_t top) const;
   bool has_children(pid_t pid) const { return children_.contains(pid); }
-  // Empty if it cannot be read.
+  // Empty if the process's file cannot be read.
   std::string file_of(pid_t pid, std::string_view name) const;
 
  private:
@@ -33,17 +33,16 @@ class ProcessTable {
 struct TreeReading {
   ProcessorTime new_time;  // Since the reading before. The first reading has all so far.
   std::uint64_t private_bytes = 0;
-  // For these two, the most that one process has, since a sum would count each page many times.
+  // For shared and mapped bytes, the most that one process has, since a sum would count each page many times.
   std::uint64_t shared_bytes = 0;
   std::uint64_t mapped_file_bytes = 0;
   bool has_unread_memory = false;
   std::vector<pid_t> members;
 };
 
-// Follows what runs under one process. That process is a daemon, so only what it has reaped counts.
-//
-// When a child is reaped, its whole time arrives in its parent's count at once. What we had already seen of
-// the child is owed, and is taken off whatever arrives that way, so no time counts twice.
+// Follows what runs under one process. That process is a daemon, so only what the daemon has reaped counts.
+// When a child is reaped, the child's whole time arrives in the parent's count at once. What we had already
+// seen of the child is owed, and is taken off whatever arrives that way, so no time counts twice.
 class ProcessTree {
  public:
   TreeReading read(const ProcessTable& table, pid_t top);

@@ -16,7 +16,8 @@ struct Declared {
 // The keys `traits` and `resources` of a table.
 Declared read_declared(const SettingsTable& table);
 std::vector<Path> site_files_in(const Path& folder);
-// A file with just those keys. A utilisation in a file that is no longer kept current is dropped.
+// A file with just the keys `traits` and `resources`. A utilisation in a file that is no longer kept current
+// is dropped.
 Declared read_site_file(const Path& file, Time now);
 
 }  // namespace besd

@@ -6,7 +6,7 @@
 
 namespace besd {
 
-// Without the white space around it.
+// The file's text, without the white space around the text.
 std::string read_value(const Path& file);
 inline MaybeCount read_count(const Path& file) { return parse_number<Count>(read_value(file)); }
 
@@ -17,7 +17,8 @@ struct FolderEntry {
   std::string name;
   ino_t inode = 0;
 };
-// In no order, and with no link among them. It looks at no entry, so a folder of thousands costs little.
+// In no order, and with no link among the folders. No entry is examined, so a folder of thousands costs
+// little.
 std::vector<FolderEntry> folders_in(const Path& folder);
 
 }  // namespace besd

@@ -17,7 +17,7 @@ Count count_processors() {
   hwloc_topology_t made = nullptr;
   checked(hwloc_topology_init(&made), "hwloc cannot start");
   const Handle<hwloc_topology, hwloc_topology_destroy> topology(made);
-  // Our own control group is not the machine; the collector applies it where it counts.
+  // Our own control group is not the machine; the collector applies the group's limits where they count.
   hwloc_topology_set_flags(made,
                            HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED | HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
   hwloc_topology_set_all_types_filter(made, HWLOC_TYPE_FILTER_KEEP_NONE);

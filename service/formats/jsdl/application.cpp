@@ -1,4 +1,5 @@
-// HPCProfileApplication, POSIXApplication and SPMDApplication. Where a job has several, they must agree.
+// HPCProfileApplication, POSIXApplication and SPMDApplication. Where a job has several of these elements, the
+// elements must agree.
 #include <fmt/core.h>
 
 #include "common/bytes.h"
@@ -47,7 +48,8 @@ bool read_limit(XmlElement element, JobReading& reading) {
     if (const auto value = reading.findings.whole_number(element, 1))
       spec.wall_seconds = std::min(*value, spec.wall_seconds.value_or(longest_wall_seconds));
   } else if (element.name() == "MemoryLimit") {
-    // A job is held to the memory that it is given, so the limit is a request unless there is one.
+    // A job is held to the memory that it is given, so the limit is a request unless the job requests memory
+    // itself.
     const auto value = reading.findings.whole_number(element, 1);
     if (value && value < spec.needs.memory_per_node)
       reading.findings.unsupported(element, "a limit below IndividualPhysicalMemory cannot be honoured");
@@ -132,7 +134,7 @@ void read_program(XmlElement application, JobReading& reading) {
     } else if (name == "Environment") {
       read_variable(child, reading);
     } else if (is_parallel && contains(parallel, name)) {
-      continue;  // read_parallel takes these together.
+      continue;  // read_parallel takes these elements together.
     } else if (!standard || !read_limit(child, reading)) {
       reading.findings.unread(child);
     }

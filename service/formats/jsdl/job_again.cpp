@@ -19,7 +19,7 @@ std::vector<XmlElement> scheduler_options_in(XmlElement description) {
   return options;
 }
 
-// As the job spelt them, wherever it did.
+// The array's indexes as the job spelt them, in the Array element, the script or a scheduler option.
 std::string earlier_indexes(XmlElement description) {
   if (const XmlElement array = description.child("Array")) return array.trimmed_text();
   SbatchOptions options = directives_in(description.child("Application").child("Script").text()).options;
@@ -44,7 +44,7 @@ std::string indexes_again(const std::vector<Activity>& elements, bool only_faile
 
 constexpr std::string_view array_variable_prefix = "SLURM_ARRAY_TASK_";
 
-// Takes out those that an earlier rerun put in.
+// Takes out the array variables that an earlier rerun put in.
 std::map<std::string, std::string> take_array_variables(XmlElement description) {
   std::map<std::string, std::string> variables;
   for (const XmlElement program : description.child("Application").children()) {
@@ -58,8 +58,8 @@ std::map<std::string, std::string> take_array_variables(XmlElement description) 
   return variables;
 }
 
-// An element may choose its share of the work by these, so it must see those of the first run. Indexes
-// outside that run's range make a new array, with its own.
+// An element may choose its share of the work by the array variables, so the element must see the variables
+// of the first run. Indexes outside that run's range make a new array, with its own variables.
 void keep_array_variables(XmlElement description, JobOptions& changes) {
   const std::string earlier = earlier_indexes(description);
   if (earlier.empty() || changes.array.empty()) return;
@@ -73,7 +73,7 @@ void keep_array_variables(XmlElement description, JobOptions& changes) {
   for (const auto& [name, value] : variables) changes.variables.push_back(name + "=" + value);
 }
 
-// Whether the jobs are all the elements of their array, and not just one that was named by its own id.
+// Whether the jobs are all the elements of their array, and not just an element that was named by its own id.
 bool is_whole_array(ActivityId id, const std::vector<Activity>& jobs) { return jobs.front().parent == id; }
 
 void remove_holds(XmlElement description) {

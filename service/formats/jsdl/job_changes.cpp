@@ -9,7 +9,7 @@ namespace besd {
 
 namespace {
 
-// The order that the schemas give to each parent's children. Any other comes last.
+// The order that the schemas give to each parent's children. Any other element comes last.
 size_t schema_position(XmlElement element) {
   static const auto order = words(
       "JobDescription JobIdentification Application Resources DataStaging JobName Description JobAnnotation "
@@ -47,15 +47,15 @@ bool is_replaced_by(XmlElement old, XmlElement change) {
   const bool crosses_counts = (old.name() == "TotalCPUCount") != (change.name() == "TotalCPUCount");
   if (crosses_counts && both_among({"TotalCPUCount", "Tasks", "TasksPerNode", "ProcessorsPerTask"}))
     return true;
-  // The service lets a later option override an earlier one.
+  // The service lets a later option override an earlier option.
   if (old.name() != change.name() || old.name() == "SchedulerOption") return false;
   if (old.name() == "InputFrom") return old.trimmed_text() == change.trimmed_text();
   if (old.name() == "Environment") return old.attribute("name") == change.attribute("name");
   return old.name() != "Resource" || old.attribute("kind") == change.attribute("kind");
 }
 
-// A job may have several application elements. What is new goes into the POSIX one, and the others must not
-// disagree.
+// A job may have several application elements. What is new goes into the POSIX element, and the other
+// elements must not disagree.
 void remove_replaced(XmlElement section, XmlElement changes) {
   for (const XmlElement old : section.children()) {
     const auto replaces = [&](XmlElement change) {
@@ -84,8 +84,8 @@ void lay_over(XmlElement section, XmlElement changes) {
   }
 }
 
-// Several jobs can each give a part of one folder. A new source for it must not silently stand for all of
-// them.
+// Several jobs can each give a part of one folder. A new source for the folder must not silently stand for
+// all the old sources.
 void refuse_loss_of_sources(XmlElement description, XmlElement changes) {
   std::map<std::string, int> lost;
   for (const XmlElement old : description.children()) {
@@ -110,7 +110,8 @@ void remove_all_replaced(XmlElement section, XmlElement changes) {
   }
 }
 
-// A sweep would put its own value in place of the option's. It does if it cannot do without what is replaced.
+// A sweep would put its own value in place of the option's value. The option changes something swept if the
+// sweep cannot do without the replaced elements.
 void refuse_change_of_swept(const XmlDocument& job, XmlElement changes) {
   const XmlDocument trial = job.copy();
   if (!job.root().child("Sweep") || read_job(trial.root()).sweep_size == 0) return;

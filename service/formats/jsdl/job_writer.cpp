@@ -28,7 +28,7 @@ std::string resource_element(const std::string& text) {
   return element(tag, std::to_string(resource.count));
 }
 
-// The text is "N", "MODEL:N", or a model alone, which asks for one.
+// The text is "N", "MODEL:N", or a model alone, which asks for one GPU.
 std::string gpu_element(const std::string& text) {
   const bool has_count = contains(text, ":") || parse_number<Count>(text);
   if (has_count) return resource_element("gpu:" + text);
@@ -36,8 +36,7 @@ std::string gpu_element(const std::string& text) {
 }
 
 std::string make_application(const JobOptions& options) {
-  // The profile's element is the one that every service takes, but it has no time limit, and needs an
-  // executable.
+  // The profile's element is taken by every service, but has no time limit, and needs an executable.
   const bool has_executable = !options.command.empty() && options.script.empty();
   const bool posix = !options.time.empty() || !has_executable;
   const std::string prefix = posix ? "posix:" : "hpcpa:";

@@ -1,5 +1,5 @@
-// Reads JSDL as it is really written: any element order, prefix or encoding. Nothing is dropped silently.
-// It judges only the XML. Whether the job makes sense is for validate_job to say.
+// Reads JSDL as it is really written: any element order, prefix or encoding. Nothing is dropped silently. The
+// reader judges only the XML. Whether the job makes sense is for validate_job to say.
 #pragma once
 
 #include <functional>
@@ -9,16 +9,16 @@
 namespace besd {
 
 struct JobReading {
-  JobSpec spec;  // Of a sweep, its first job.
+  JobSpec spec;  // Of a sweep, the first job.
   Credentials credentials;
   XmlFindings findings;
-  // A sweep's jobs are numbered from 1, and each is made only when it is asked for. That needs no other
+  // A sweep's jobs are numbered from 1, and each job is made only on demand. Making a job needs no other
   // document.
   Count sweep_size = 0;
   std::function<JobReading(Count number)> swept_job;
 };
 
-// Masks the staging passwords in the document as it goes.
+// Masks the staging passwords in the document while reading.
 JobReading read_job(XmlElement definition);
 
 // The parts of read_job.

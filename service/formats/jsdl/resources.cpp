@@ -1,4 +1,4 @@
-// This file reads jsdl:Resources. Every child is a requirement, so one that we do not know is refused.
+// This file reads jsdl:Resources. Every child is a requirement, so a child that we do not know is refused.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -110,7 +110,7 @@ class ResourceReader {
             part, "a range holds Exact, UpperBoundedRange, LowerBoundedRange, or Range with both bounds");
       }
     }
-    // By the standard two bounds are a union, but where that would accept everything, "between" is meant.
+    // By the standard two bounds are a union, but where a union would accept everything, "between" is meant.
     if (upper && lower && *lower <= *upper) {
       range.intervals.emplace_back(*lower, *upper);
     } else {
@@ -222,7 +222,7 @@ class ResourceReader {
     }
   }
 
-  // Each is kept as the option of sbatch that means the same.
+  // Each element is kept as the option of sbatch that means the same.
   bool read_scheduler_option(XmlElement element) {
     static const std::map<std::string_view, const char*> counts{{"Tasks", "--ntasks="},
                                                                 {"TasksPerNode", "--ntasks-per-node="},

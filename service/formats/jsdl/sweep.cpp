@@ -11,7 +11,7 @@ namespace besd {
 namespace {
 
 constexpr size_t most_parameters = 200;
-// No site takes as many, and sizes below it cannot overflow when they are added.
+// No site takes so many jobs, and smaller sizes cannot overflow when they are added.
 constexpr Count countless = Count{1} << 48;
 
 struct Parameter {
@@ -95,7 +95,7 @@ std::vector<Count> take_substring_call(std::string& match) {
   return numbers;
 }
 
-// The line that an element of a copy has in the document that was copied. 0 if it is not under `copy`.
+// The line that an element of a copy has in the document that was copied. 0 if `wanted` is not under `copy`.
 long line_of(XmlElement wanted, XmlElement copy, XmlElement source) {
   if (copy == wanted) return source.line();
   const std::vector<XmlElement> copies = copy.children();
@@ -138,7 +138,7 @@ class SweepPlan {
  private:
   static constexpr int deepest = 1000;
 
-  // `around` holds the parameters of the sweeps that this one is nested in.
+  // `around` holds the parameters of the sweeps that this sweep is nested in.
   Sweep read_one(XmlElement element, std::vector<Parameter> around) {
     if (element.name() != "Sweep") throw SweepError(element, "expected a Sweep here");
     Sweep sweep;
@@ -225,7 +225,7 @@ class SweepPlan {
     element.set_attribute(place.attribute, text);
   }
 
-  const XmlDocument original_;  // The sweeps' values are views of it.
+  const XmlDocument original_;  // The sweeps' values are views of this document.
   const XmlDocument job_;       // Without the sweeps.
   std::vector<Sweep> sweeps_;
   size_t parameter_count_ = 0;
@@ -235,7 +235,7 @@ class SweepPlan {
 
 JobReading read_sweep(XmlElement definition) {
   const auto plan = std::make_shared<SweepPlan>(definition);
-  // The stored document must have its passwords masked. One in a sweep's values could not be.
+  // The stored document must have its passwords masked. A password in a sweep's values could not be masked.
   const Credentials credentials = read_one_job(definition).credentials;
   JobReading reading;
   try {

@@ -20,7 +20,7 @@ class SweepValues {
 
   Count size_ = 0;
   std::vector<XmlElement> listed_;
-  // A loop counts in units of its smallest decimal place, so that it meets its end and its exceptions
+  // A loop counts in units of its smallest decimal place, so that the loop meets its end and its exceptions
   // exactly.
   std::int64_t start_ = 0;
   std::int64_t step_ = 1;

@@ -1,4 +1,4 @@
-// Findings about XML elements, and the small readings that make them.
+// Findings about XML elements, and the small readings that make the findings.
 #pragma once
 
 #include "service/formats/xml/document.h"
@@ -13,8 +13,8 @@ class XmlFindings : public Findings {
   void unsupported(XmlElement element, std::string message);
   // Says which element a field of the job came from.
   void read_from(XmlElement element, const std::string& field);
-  // For a child that nothing reads. A foreign one is kept and ignored; one of JSDL's own may be a misspelt
-  // requirement.
+  // For a child that nothing reads. A foreign element is kept and ignored; an element in JSDL's own namespace
+  // may be a misspelt requirement.
   void unread(XmlElement element);
 
   // Reads an element that may be given twice only if both agree.

@@ -44,7 +44,7 @@ void add_needs(Json& out, const Requirements& needs) {
   }
 }
 
-// Some have fields of their own.
+// Some scheduler options have fields of their own.
 void add_scheduler_option(Json& out, const std::string& option) {
   static const std::map<std::string, const char*> texts{{"--qos", "qos"}, {"--reservation", "reservation"}};
   static const std::map<std::string, const char*> counts{

@@ -19,7 +19,7 @@ struct FieldValue {
 struct JobField {
   const char* name;
   FieldValue value;
-  std::string_view elements;  // Of the JSDL that it becomes, without their prefixes.
+  std::string_view elements;  // The JSDL elements that the field becomes, without prefixes.
   const char* description;
   std::optional<JobPurpose> only_for;
 };
@@ -166,14 +166,14 @@ const std::vector<JobField>& job_fields() {
 bool serves(const JobField& field, JobPurpose purpose) { return field.only_for.value_or(purpose) == purpose; }
 
 void read_job_field(const JobField& field, const Json& value, JobRequest& request) {
-  // Writing it alone shows which field a bad size, time or hostlist is in.
+  // Writing the field alone as JSDL shows which field a bad size, time or hostlist is in.
   JobRequest alone;
   field.value.read(value, alone);
   if (alone.options.script.empty()) make_job(alone.options);
   field.value.read(value, request);
 }
 
-// A flag can only be switched on, so one that is false must not seem to have overruled anything.
+// A flag can only be switched on, so a false flag must not seem to have overruled anything.
 void refuse_false_changes(const Json& object, const JobRequest& request, JobPurpose purpose) {
   Strings may_be_on;
   if (purpose == JobPurpose::rerun) may_be_on = {"login", "exclusive", "requeue"};

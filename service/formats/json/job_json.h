@@ -1,5 +1,5 @@
-// A job in JSON. Its fields are the options of "bes submit", and one table gives their reading and their
-// place in the OpenAPI document.
+// A job in JSON. The job's fields are the options of "bes submit", and one table gives each field's reading
+// and place in the OpenAPI document.
 #pragma once
 
 #include "common/json.h"
@@ -8,12 +8,12 @@
 namespace besd {
 
 struct JobRequest {
-  JobOptions options;  // With `jsdl`, or in a rerun, they are changes.
+  JobOptions options;  // With `jsdl`, or in a rerun, the options are changes.
   std::string jsdl;
   std::string script_name;
   Strings script_arguments;
-  std::optional<std::string> standard_input;  // Its contents.
-  Strings files;                              // These two are awaited.
+  std::optional<std::string> standard_input;  // The input's contents.
+  Strings files;                              // The job awaits `files` and `archives`.
   Strings archives;
   std::string input_digest;
   bool only_failed = false;
@@ -28,7 +28,7 @@ JobRequest read_job_request(const Json& object, JobPurpose purpose);
 Json job_request_schema(JobPurpose purpose);
 // The field that a JSDL element was written for, or else the element's own name.
 std::string field_behind(const std::string& element);
-// job_as_fields.cpp. The fields that ask for this job, as far as there are any for what it says.
+// job_as_fields.cpp. The fields that ask for this job, as far as fields exist for what the job says.
 Json job_request_json(const JobSpec& spec);
 
 }  // namespace besd

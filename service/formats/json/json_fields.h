@@ -9,7 +9,7 @@ namespace besd {
 
 // Text that XML can carry as it is, and not empty.
 std::string plain_text_in(const Json& value);
-// That, or a whole number as text.
+// As plain_text_in(), or a whole number as text.
 std::string text_or_number_in(const Json& value);
 // Any text.
 std::string text_in(const Json& value);
@@ -25,10 +25,10 @@ Json count_schema();
 Json list_schema(const Json& item);
 Json one_or_list_schema(const Json& item);
 
-// Throws a Refusal that names the first field which is not among these.
+// Throws a Refusal that names the first field which is not in `known`.
 void refuse_unknown_fields(const Json& object, const Strings& known);
-// Calls `read` with the field's value, unless that is absent or null. Its error becomes a Refusal that names
-// the field.
+// Calls `read` with the field's value, unless the value is absent or null. An error from `read` becomes a
+// Refusal that names the field.
 void read_field(const Json& object, const std::string& name, const std::function<void(const Json&)>& read);
 
 }  // namespace besd

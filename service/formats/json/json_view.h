@@ -7,10 +7,10 @@
 
 namespace besd {
 
-// Another service's activities have no number; their id is the text given.
+// Another service's activities have no number; their id is `foreign_id`.
 std::string activity_json(const Activity& activity, const std::string& foreign_id = "");
 std::string activity_json(const Activity& activity, const JobWaste& waste);
-// As a whole answer, which says how old its news is.
+// The activity as a whole answer, which says how old the scheduler's news is.
 Json lone_activity_json(const Activity& activity, const std::optional<SchedulerContact>& scheduler);
 std::string node_json(const NodeView& node);
 // The same, for lists.
@@ -19,7 +19,7 @@ void append_node_json(std::string& text, const NodeView& node);
 Json verdict_json(const Verdict& verdict);
 // The whole answer, with its line end.
 std::string partitions_answer_json(const Attributes& attributes);
-// Each is an object's opening, up to the '[' of its list. "]}" closes it.
+// Each text is an object's opening, up to the '[' of its list. "]}" closes the list and the object.
 std::string activities_json_opening(const Attributes& attributes);
 std::string nodes_json_opening(const Attributes& attributes);
 

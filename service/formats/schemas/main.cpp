@@ -1,5 +1,5 @@
-// bes-validator checks the XML on its standard input against the schemas, for bes. It is a program of its
-// own, since Xerces and the libraries behind it would slow every start of bes.
+// bes-validator checks the XML on its standard input against the schemas, for bes. The validator is a program
+// of its own, since Xerces and the libraries that Xerces needs would slow every start of bes.
 #include <iostream>
 
 #include <unistd.h>

@@ -28,7 +28,8 @@ std::unique_ptr<xercesc::InputSource> source_of(std::string_view text, const std
                                                       text.size(), name.c_str());
 }
 
-// A reader is not thread-safe, so each thread has its own. They share only the locked grammar pool.
+// A reader is not thread-safe, so each thread has its own reader. The readers share only the locked grammar
+// pool.
 class ValidatingReader : public xercesc::DefaultHandler {
  public:
   explicit ValidatingReader(xercesc::XMLGrammarPool* pool)
@@ -55,7 +56,7 @@ class ValidatingReader : public xercesc::DefaultHandler {
   std::vector<SchemaError> errors;
 };
 
-// Locked, so that threads can share it. It lives as long as the process.
+// Locked, so that threads can share the pool. The pool lives as long as the process.
 xercesc::XMLGrammarPool* load_grammars() {
   xercesc::XMLPlatformUtils::Initialize();
   auto* pool = new xercesc::XMLGrammarPoolImpl();

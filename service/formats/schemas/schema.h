@@ -1,4 +1,5 @@
-// This validates XML strictly against the schemas in xsd/, through Xerces-C. Any thread may call it.
+// This function validates XML strictly against the schemas in xsd/, through Xerces-C. Any thread may call the
+// function.
 #pragma once
 
 #include <string>
@@ -12,7 +13,7 @@ struct SchemaError {
   std::string message;
 };
 
-// For text that XmlDocument has accepted. Empty if it is valid.
+// For text that XmlDocument has accepted. Empty if the XML is valid.
 std::vector<SchemaError> validate_against_schemas(std::string_view xml);
 
 }  // namespace besd

@@ -22,7 +22,7 @@ class SoapContext {
   // Frees every object made or read so far.
   void reset();
   void set_input(std::string_view text) { input_ = text; }
-  // For a client: called when gSOAP first wants input, with all that it wrote. Gives the input.
+  // For a client: called when gSOAP first wants input, with all that gSOAP wrote. Gives the input.
   void on_first_read(std::function<std::string_view(std::string)> fetch) { fetch_ = std::move(fetch); }
   std::string take_output();
   // gSOAP's own words for its last error.

@@ -25,7 +25,7 @@ WireReference* reference_to_wire(SoapContext& context, const std::string& addres
 // 0 if the reference holds no id of ours.
 ActivityId id_in(const WireReference* reference);
 
-// Throws if it is none.
+// Throws if no state has the name.
 State state_named(const std::string& name);
 wsa__MetadataType* summary_to_wire(SoapContext& context, const Activity& activity);
 bes__ActivityStatusType* status_to_wire(SoapContext& context, const Activity& activity);

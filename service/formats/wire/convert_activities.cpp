@@ -14,7 +14,8 @@ std::string duration_text(Duration length) {
   return fmt::format("PT{}.{:03}S", length / 1s, (length % 1s).count());
 }
 
-// A summary's attribute is a plain value if the schema requires it, and an optional one otherwise.
+// A summary's attribute is a plain value if the schema requires the attribute, and an optional value
+// otherwise.
 template <class T, class Value>
 void write_attribute(std::optional<T>& attribute, std::optional<Value> value) {
   attribute = std::move(value);

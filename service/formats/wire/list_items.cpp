@@ -175,7 +175,7 @@ void ReferenceText::append(std::string& text, const Activity& activity) const {
   text += before_attributes_;
   for_each_public_field([&](const auto& field) {
     const auto value = public_value(field.of(activity));
-    // The schema requires those that are not optional in gSOAP's type.
+    // The schema requires the attributes that are not optional in gSOAP's type.
     constexpr bool is_required =
         std::is_same_v<decltype(field.in_summary(std::declval<besd__SummaryType&>())), std::string&>;
     if (!value && !is_required) return;

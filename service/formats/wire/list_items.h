@@ -13,8 +13,8 @@ std::string take_through(std::string& text, std::string_view marker);
 // A bes:ContainedResource.
 void append_node_xml(std::string& text, const NodeView& node);
 
-// A bes:ActivityReference. Its text differs from the next one's only in the id and the summary's attributes,
-// which have the names of the members of gSOAP's type.
+// A bes:ActivityReference. One reference's text differs from another's only in the id and the summary's
+// attributes, which have the names of the members of gSOAP's type.
 class ReferenceText {
  public:
   explicit ReferenceText(const std::string& address);

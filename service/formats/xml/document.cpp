@@ -26,7 +26,8 @@ std::string_view view(const xmlChar* text) {
 
 const xmlChar* xml_chars(const std::string& text) { return reinterpret_cast<const xmlChar*>(text.c_str()); }
 
-// The state of one parse, which libxml2's callbacks reach through the context. It keeps the first error.
+// The state of one parse, which libxml2's callbacks reach through the context. The state keeps the first
+// error.
 struct Parsing {
   std::string_view unread;
   int deepest = 0;
@@ -58,8 +59,8 @@ bool element_is_overloaded(const xmlParserCtxt& context) {
   return context.maxatts > most_attributes * slots_per_attribute || context.nsNr > 2 * most_namespaces;
 }
 
-// libxml2 compares each attribute of an element with all the others, before any callback. Feeding
-// it in pieces is the one way to stop an element with a million of them in time.
+// libxml2 compares each attribute of an element with all the others, before any callback. Feeding libxml2 in
+// pieces is the one way to stop an element with a million attributes in time.
 int read_piece(void* state, char* buffer, int size) {
   auto& parsing = *static_cast<Parsing*>(state);
   if (parsing.context != nullptr && element_is_overloaded(*parsing.context)) {
@@ -221,7 +222,7 @@ std::string XmlElement::text() const { return node_ != nullptr ? text_under(node
 std::optional<std::string> XmlElement::attribute(std::string_view named) const {
   if (node_ == nullptr) return std::nullopt;
   for (const xmlAttr* attribute = node_->properties; attribute != nullptr; attribute = attribute->next) {
-    // Some toolkits put xsi:type on every value. It is never the Type of a password.
+    // Some toolkits put xsi:type on every value. xsi:type is never the Type of a password.
     const bool is_schemas =
         attribute->ns != nullptr && view(attribute->ns->href).ends_with("/XMLSchema-instance");
     if (!is_schemas && same_ignoring_case(view(attribute->name), named))
@@ -282,7 +283,7 @@ void XmlElement::move_to_space(std::string_view space, std::string prefix) const
   const std::string uri(space);
   xmlNs* declared = xmlSearchNsByHref(node_->doc, node_, xml_chars(uri));
   while (declared == nullptr) {
-    // This fails if the element already declares the prefix, so the next try has a longer one.
+    // xmlNewNs fails if the element already declares the prefix, so the next try has a longer prefix.
     declared = xmlNewNs(node_, xml_chars(uri), xml_chars(prefix));
     prefix += '_';
   }
@@ -295,7 +296,7 @@ std::string XmlElement::serialise() const {
   xmlDocSetRootElement(copy.get(), root);
   std::string text = dump(copy.get());
   if (!contains(text, ":type=\"")) return text;
-  // The copy declares only the prefixes of names. xsi:type has one in its value.
+  // The copy declares only the prefixes of names. xsi:type has a prefix in its value.
   for (const xmlNode* above = node_->parent; above != nullptr && above->type == XML_ELEMENT_NODE;
        above = above->parent) {
     for (const xmlNs* space = above->nsDef; space != nullptr; space = space->next) {

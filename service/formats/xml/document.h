@@ -18,7 +18,7 @@ struct XmlError : std::runtime_error {
   long line;
 };
 
-// A view of an element, valid as long as its document. It may be of no element, which has no children.
+// A view of an element, valid as long as its document. A view may be of no element, and then has no children.
 class XmlElement {
  public:
   XmlElement() = default;
@@ -32,36 +32,36 @@ class XmlElement {
   bool is(std::string_view in_space, std::string_view named) const {
     return name() == named && space() == in_space;
   }
-  // "prefix:name" as it was written.
+  // "prefix:name" as written in the document.
   std::string written_name() const;
   // "{namespace}name".
   std::string full_name() const;
   long line() const;
 
   std::vector<XmlElement> children() const;
-  // The first child of that name, in any namespace.
+  // The first child called `named`, in any namespace.
   XmlElement child(std::string_view named) const;
-  // Its own text, exactly.
+  // The element's own text, exactly.
   std::string text() const;
   std::string trimmed_text() const { return std::string(trim(text())); }
-  // By local name, in any letter case, and in any namespace but that of xsi:type.
+  // By local name, in any letter case, and in any namespace but xsi:type's.
   std::optional<std::string> attribute(std::string_view named) const;
   bool has_attribute_in(std::string_view in_space, std::string_view named) const;
   // Local names and values, but for XML's own, such as xsi:type.
   std::vector<std::pair<std::string, std::string>> plain_attributes() const;
 
-  // In place of all that it holds.
+  // Replaces all of the element's content.
   void set_text(const std::string& text) const;
-  // In place of all that it holds, a copy of all that the other does.
+  // Replaces all of the element's content with a copy of the content of `other`.
   void set_content(XmlElement other) const;
-  // For one that it has already, by its local name.
+  // For an attribute that the element has already, by local name.
   void set_attribute(std::string_view named, const std::string& value) const;
-  // Puts a copy of `element` before one of its children, or with none at the end.
+  // Inserts a copy of `element` before the child `before`, or at the end if `before` is no element.
   void insert_copy(XmlElement element, XmlElement before) const;
-  // Every view of it is then invalid.
+  // Every view of the element is then invalid.
   void remove() const;
   void move_to_space(std::string_view space, std::string prefix) const;
-  // As UTF-8, with every namespace that it needs declared.
+  // As UTF-8, with every namespace that the element needs declared.
   std::string serialise() const;
 
  private:
@@ -83,8 +83,8 @@ class XmlDocument {
   XmlElement root() const;
   XmlDocument copy() const;
   XmlElement element_at(const XmlPlace& place) const;
-  // The first that an XPath 1.0 expression selects. `spaces` is by prefix. Throws if it is malformed or too
-  // costly.
+  // The first place that an XPath 1.0 expression selects. `spaces` is by prefix. Throws if the expression is
+  // malformed or too costly.
   std::optional<XmlPlace> first_match(const std::string& path,
                                       const std::map<std::string, std::string>& spaces) const;
 

@@ -7,7 +7,7 @@
 namespace besd {
 
 std::string wrap(std::string_view tag, std::string_view xml) {
-  const std::string_view name = tag.substr(0, tag.find(' '));  // Attributes may follow it.
+  const std::string_view name = tag.substr(0, tag.find(' '));  // Attributes may follow the name.
   return fmt::format("<{}>{}</{}>", tag, xml, name);
 }
 

@@ -7,7 +7,7 @@ namespace besd {
 
 // Round what is XML already.
 std::string wrap(std::string_view tag, std::string_view xml);
-// These escape the text.
+// These functions escape the text.
 std::string element(std::string_view tag, std::string_view text);
 std::string if_given(std::string_view tag, const std::string& text);
 std::string each(std::string_view tag, const Strings& texts);

@@ -71,7 +71,7 @@ Strings Authenticator::load(bool site_files_too) {
 }
 
 std::shared_ptr<const Authenticator::Site> Authenticator::current() {
-  // While the logins cannot be read, those that were read before go on counting.
+  // While the logins cannot be read, the logins that were read before go on counting.
   const Answer<std::int64_t> edition = answer_of([this] { return logins_.edition(); });
   std::unique_lock lock(mutex_);
   if (edition && site_->edition != *edition) {
@@ -100,7 +100,8 @@ void Authenticator::identify(const std::shared_ptr<Peer>& peer, const Presented&
   }
 }
 
-// An administrator can always get in. It may stand for every node's agent, as the agents' account does.
+// An administrator can always get in. An administrator may stand for every node's agent, as the agents'
+// account does.
 Answer<Caller> Authenticator::give_place(Peer& peer, Caller caller) const {
   if (std::string key = caller.owner.key(); key != peer.caller_key || !peer.place) {
     peer.caller_key = std::move(key);

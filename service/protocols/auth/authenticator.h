@@ -42,7 +42,8 @@ struct AuthSettings {
 struct AuthHelp {
   const TokenTable& tokens;
   const PageSessions& sessions;
-  // Why MUNGE's word is not enough for this account, if it is not. It may wait, and throws if it cannot tell.
+  // Why MUNGE's word is not enough for this account, if there is an objection. The function may wait, and
+  // throws if it cannot tell.
   std::function<std::optional<std::string>(const Account&)> objection_to;
 };
 
@@ -55,11 +56,12 @@ class Authenticator {
   void identify(const std::shared_ptr<Peer>& peer, const Presented& presented, Reply<Caller> done);
   // Throws a Refusal.
   Caller identify_certificate(Peer& peer);
-  // That this service made the token whose SHA-256 starts so. None if it has no such token.
+  // Proofs that this service made the token whose SHA-256 starts with `hash_start`. None if the service has
+  // no such token.
   Strings token_proofs(const std::string& hash_start, const Peer& peer, const std::string& public_url) const;
   void stop();
 
-  // Reads every file again. One that is bad keeps its old contents, and is named in the result.
+  // Reads every file again. A bad file keeps its old contents, and is named in the result.
   Strings reload();
   std::vector<Expiry> expiries() { return current()->trust->expiries(); }
 
@@ -77,7 +79,7 @@ class Authenticator {
   std::shared_ptr<const Site> current();
   Strings load(bool site_files_too);
   Answer<Caller> give_place(Peer& peer, Caller caller) const;
-  // `judge` may wait, so it runs on another thread unless its verdict is known.
+  // `judge` may wait, so `judge` runs on another thread unless its verdict is known.
   void judge_account(const Peer& peer, const std::string& key, std::function<Caller()> judge,
                      Reply<Caller> done);
   void audit_refusal(const Peer& peer, std::string_view what, std::string_view why);
@@ -119,7 +121,7 @@ class Authenticator {
   const std::string secret_;
   const MungeSecrets munge_secrets_;
   LoginMemory memory_;
-  LoginMemory refusals_;  // Of tokens and credentials, only so that they cannot flood the log.
+  LoginMemory refusals_;  // Of tokens and credentials, only so that refusals cannot flood the log.
   AccountVerdicts verdicts_;
   Ledger connections_;
 

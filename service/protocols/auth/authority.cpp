@@ -39,7 +39,7 @@ void add_extensions(X509* certificate, X509* issuer, const Extensions& extension
   }
 }
 
-// Whoever signs. One with no certificate signs for itself.
+// Whoever signs. A signer with no certificate signs for itself.
 struct Signer {
   Certificate certificate;
   Key key;
@@ -49,7 +49,7 @@ Signer signer_in(const Path& state) {
   return {load_certificates(state / "ca.crt").front(), load_key(state / "ca.key")};
 }
 
-// With this first byte the number has no leading zero to lose, so it reads back as it is registered.
+// With this first byte the number has no leading zero to lose, so the serial reads back as registered.
 std::string new_serial() { return "7F" + random_hex(); }
 
 Certificate certify(EVP_PKEY* key, const Subject& subject, int days, const Extensions& extensions,
@@ -143,7 +143,7 @@ Certificate Authority::renew(const X509* old) const {
   constexpr int days = 365;
   const std::string old_serial = serial_of(old);
   const std::string first_serial = first_serial_of(old_serial);
-  // With these digits it has 20 bytes, which is the most that X.509 allows.
+  // With these digits the serial has 20 bytes, which is the most that X.509 allows.
   const std::string serial = first_serial + random_hex().substr(0, 6);
   Certificate renewed = certify(X509_get0_pubkey(old), subject_of(old), days, end_entity("clientAuth"),
                                 signer_in(state_), serial);

@@ -1,5 +1,5 @@
-// The service has a private certificate authority. A certificate that it issued counts only while
-// its serial number is in the register, which also gives its role.
+// The service has a private certificate authority. A certificate that the authority issued counts only while
+// its serial number is in the register, which also gives the certificate's role.
 #pragma once
 
 #include "service/core/logins/certificate_register.h"

@@ -7,7 +7,7 @@ namespace besd {
 
 namespace {
 
-// A kept connection's chain is verified again after this, for a CRL that has expired meanwhile.
+// A kept connection's chain is verified again after this time, for a CRL that has expired meanwhile.
 constexpr Duration chain_believed_for = 10min;
 
 std::shared_ptr<const Grounds> grounds_in(const VerifiedChain& chain) {

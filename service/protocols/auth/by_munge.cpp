@@ -23,8 +23,8 @@ void Authenticator::identify_munge(const std::shared_ptr<Peer>& peer, const Mung
                                    Reply<Caller> done) {
   if (settings_.munge_socket.empty())
     return done(denied("this service does not take MUNGE credentials (accounts.munge_socket)"));
-  // A later slice of an upload has the uid already. Its credential is used up, and its secret may have
-  // expired.
+  // A later slice of an upload has the uid already. The slice's credential is used up, and the secret may
+  // have expired.
   std::optional<uid_t>& uid = shown.login->uid;
   if (!uid && shown.is_secret) uid = munge_secrets_.uid_in(shown.text, steady_now());
   if (uid) return judge_uid(*peer, *uid, std::move(done));
@@ -36,7 +36,7 @@ void Authenticator::identify_munge(const std::shared_ptr<Peer>& peer, const Mung
       [done] { done(tl::unexpected(client_has_gone())); });
 }
 
-// It waits for munged.
+// Waits for munged.
 void Authenticator::redeem_credential(const std::shared_ptr<Peer>& peer, const MungeCredential& shown,
                                       const Reply<Caller>& done) {
   const Answer<uid_t> uid = uid_behind(settings_.munge_socket, shown.text, *peer);

@@ -14,7 +14,7 @@ constexpr size_t most_waiting_logins = 2000;
 void Authenticator::identify_login(const std::shared_ptr<Peer>& peer, const Login& login,
                                    Reply<Caller> done) {
   if (auto caller = judge_login(*peer, login, false)) return done(std::move(*caller));
-  // On a head node everyone has the same address, so the name is part of whose turn it is.
+  // On a head node everyone has the same address, so turns go by address and name together.
   const std::string turn = peer->address + " " + login.name.substr(0, 128);
   if (hashing_.waiting() >= most_waiting_logins || hashing_.waiting(turn) >= most_waiting_logins / 4) {
     const char* why = "too many logins are waiting to be checked; try again later";
@@ -30,7 +30,7 @@ Caller Authenticator::caller_for(const std::string& login, const Site& site) con
   Caller caller{{Owner::Kind::login, login}, Role::user, {login}};
   Grounds grounds{"pam"};
   if (const auto user = site.users.find(login); user != site.users.end()) {
-    // So a new password, or a new user of the same name, ends the old one's tokens.
+    // So a new password, or a new user of the same name, ends the tokens made with the old password.
     grounds.evidence = "password " + sha256_hex(user->second.hash);
     if (user->second.administrator) caller.role = Role::administrator;
     if (!user->second.account.empty()) caller.accounts = {user->second.account};
@@ -51,7 +51,7 @@ std::string Authenticator::proof_of(const Login& login, const Site& site) const 
 
 // Slow on purpose, and as slow for a name that does not exist.
 bool Authenticator::check_password(const Login& login, const Site& site, const std::string& source) const {
-  // The C libraries would read only up to it.
+  // The C libraries would read only up to a zero byte.
   if (login.password.find('\0') != std::string::npos) return false;
   try {
     const auto user = site.users.find(login.name);

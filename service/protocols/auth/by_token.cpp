@@ -1,5 +1,6 @@
-// Callers who show a token, or the status page's cookie. Neither has rights of its own: at each use its maker
-// is judged again, on the grounds that let the maker in when the token was made.
+// Callers who show a token, or the status page's cookie. Neither has rights of its own: at each use the
+// token's or the cookie's maker is judged again, on the grounds that let the maker in when the token was
+// made.
 #include "common/bytes.h"
 #include "common/token_proof.h"
 #include "service/protocols/auth/authenticator.h"
@@ -14,7 +15,8 @@ Answer<Caller> bearer_of(const StoredToken& stored, Answer<Caller> maker) {
   if (!maker)
     return denied(
         fmt::format("the maker of the token {} has lost access: {}", token.id, maker.error().what()));
-  // A chain that still verifies is the maker's, whichever of the site's authorities now leads to it.
+  // A chain that still verifies is the maker's, whichever of the site's authorities now leads to the maker's
+  // certificate.
   const bool is_certified = token.owner.kind == Owner::Kind::certificate;
   const bool has_same_grounds =
       maker->grounds && (is_certified || maker->grounds->evidence == stored.evidence);
@@ -65,7 +67,8 @@ void Authenticator::identify_session(const std::shared_ptr<Peer>& peer, const Pa
   if (!session || session->token.expires <= now) return done(sign_in_has_ended(""));
   const bool has_key = PageSessions::has_key(*session, shown.key);
   if (!has_key && !PageSessions::has_ticket(*session, shown.ticket, shown.path, now)) {
-    // Any server on another port of this host may have been sent the cookie, so alone it counts for nothing.
+    // Any server on another port of this host may have been sent the cookie, so the cookie alone counts for
+    // nothing.
     if (!peer->chain.empty()) return done(answer_of([&] { return identify_certificate(*peer); }));
     return done(
         denied("the status page's cookie is not enough by itself; open the page, and go on from there"));

@@ -8,7 +8,7 @@ namespace besd {
 
 namespace {
 
-// The attribute's short name, or its dotted number if OpenSSL does not know it.
+// The attribute's short name, or its dotted number if OpenSSL does not know the attribute.
 std::string attribute_name(const ASN1_OBJECT* attribute) {
   const int id = OBJ_obj2nid(attribute);
   if (id != NID_undef) return OBJ_nid2sn(id);

@@ -1,4 +1,4 @@
-// The names in a certificate. Whether to believe them is for Trust.
+// The names in a certificate. Whether to believe the names is for Trust.
 #pragma once
 
 #include "common/x509.h"

@@ -26,7 +26,7 @@ size_t closing_quotation_mark(std::string_view line) {
   fail("the quotation mark is not closed");
 }
 
-// The subject, and what follows it. Escapes are left for Subject::parse.
+// The subject, and what follows the subject. Escapes are left for Subject::parse.
 std::pair<std::string, std::string_view> split_entry(std::string_view line) {
   if (!line.starts_with('"')) {
     const size_t end = std::min(line.find_first_of(" \t"), line.size());
@@ -36,7 +36,7 @@ std::pair<std::string, std::string_view> split_entry(std::string_view line) {
   return {std::string(line.substr(1, end - 1)), line.substr(end + 1)};
 }
 
-// A name with a space in it stands in quotation marks, or it could be the rest of an unquoted subject.
+// A name with a space stands in quotation marks, or the name could be the rest of an unquoted subject.
 std::string read_account(std::string_view text) {
   const bool is_quoted = text.size() > 1 && text.starts_with('"') && text.ends_with('"');
   const std::string_view account = is_quoted ? text.substr(1, text.size() - 2) : text;

@@ -1,4 +1,5 @@
-// A grid-mapfile says which accounts each certificate subject may use. The first is its default.
+// A grid-mapfile says which accounts each certificate subject may use. The first account is the subject's
+// default.
 #pragma once
 
 #include <map>
@@ -12,7 +13,7 @@ using GridMap = std::map<std::string, Strings>;
 
 struct MapFile {
   GridMap map;       // Of the good lines.
-  Strings problems;  // One for each of the first bad lines, which map nobody.
+  Strings problems;  // A problem for each of the first bad lines, which map nobody.
 };
 
 // Throws only if the whole file is in another encoding.

@@ -4,7 +4,7 @@ namespace besd {
 
 namespace {
 
-// Bounds the memory of a source that sprays names: past it, every name is refused.
+// Bounds the memory of a source that sprays names: past this many names, every name is refused.
 constexpr size_t most_names_per_source = 100'000;
 
 }  // namespace

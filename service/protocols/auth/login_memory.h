@@ -15,11 +15,11 @@ class LoginMemory {
   LoginMemory(std::int64_t failures_per_minute, Duration verified_for)
       : failures_per_minute_(failures_per_minute), verified_for_(verified_for) {}
 
-  // `proof` is a digest of the name, the password and whatever it was checked against.
+  // `proof` is a digest of the name, the password and whatever the password was checked against.
   bool verified(const std::string& proof, SteadyTime now);
   void note_success(const std::string& proof, SteadyTime now);
   void note_failure(const std::string& source, const std::string& name, SteadyTime now);
-  // Once a source is over its limit, each name that has failed from it is refused unheard.
+  // Once a source is over its limit, each name that has failed from that source is refused unheard.
   bool blocked(const std::string& source, const std::string& name, SteadyTime now);
   // Whether a slow check may be spent on the source. On a head node everyone shares the loopback
   // address, so there other names still get a try, up to ten times the limit.

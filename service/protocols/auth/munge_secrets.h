@@ -1,5 +1,5 @@
-// The short-lived secrets that stand in for MUNGE credentials. Each is "UID.END.HMAC", so nothing is stored
-// for it. The key is only in memory, so a restart ends them all.
+// The short-lived secrets that stand in for MUNGE credentials. Each secret is "UID.END.HMAC", so nothing is
+// stored for a secret. The key is only in memory, so a restart ends all secrets.
 #pragma once
 
 #include <sys/types.h>
@@ -9,12 +9,12 @@
 
 namespace besd {
 
-// Any thread may call it.
+// Any thread may call the methods.
 class MungeSecrets {
  public:
-  // It lasts from five to ten minutes.
+  // A secret lasts from five to ten minutes.
   std::string issue(uid_t uid, SteadyTime now) const;
-  // Nothing if it has expired, or was not issued here.
+  // Nothing if the secret has expired, or was not issued here.
   std::optional<uid_t> uid_in(std::string_view secret, SteadyTime now) const;
 
  private:

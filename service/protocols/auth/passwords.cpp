@@ -31,7 +31,7 @@ std::string new_hash(const std::string& password) {
 }
 
 int answer_prompts(int count, const pam_message** prompts, pam_response** answers, void* password) {
-  // PAM frees these.
+  // PAM frees the answers.
   *answers = static_cast<pam_response*>(calloc(count, sizeof(pam_response)));
   if (*answers == nullptr) return PAM_BUF_ERR;
   for (int i = 0; i < count; ++i) {

@@ -12,7 +12,7 @@ void set_password(const UserTable& users, const std::string& name, const std::st
 
 // Both are slow on purpose. An empty hash matches nothing, but takes as long.
 bool matches_hash(const std::string& password, const std::string& hash);
-// An empty folder means the system's /etc/pam.d. With no password, it asks only whether the account is still
+// An empty folder means the system's /etc/pam.d. With no password, asks PAM only whether the account is still
 // good.
 bool pam_accepts(const std::string& service, const Path& folder, const std::string& name,
                  const std::optional<std::string>& password, const std::string& source);

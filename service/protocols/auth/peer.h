@@ -7,28 +7,30 @@
 
 namespace besd {
 
-// The result of verifying a chain, so that not every request has to.
+// The result of verifying a chain, so that not every request has to verify the chain.
 struct Certified {
   std::optional<Caller> caller;
-  std::string token_id;          // Whose maker's chain it was. Empty for the connection's own.
+  std::string token_id;  // The token whose maker's chain was verified. Empty for the connection's own chain.
   std::uint64_t generation = 0;  // Which loading of the site's files.
   SteadyTime until;
 };
 
-// The other end of one connection. Its requests come one at a time, so this needs no lock.
+// The other end of one connection. The connection's requests come one at a time, so a Peer needs no lock.
 struct Peer {
   std::string address;
   std::vector<Certificate> chain;  // As presented, the leaf first. Not yet believed.
-  Certificate server_certificate;  // The one that this connection was shown.
+  Certificate server_certificate;  // The certificate that this connection was shown.
 
-  std::stop_source gone;  // Any thread may use this one.
+  std::stop_source gone;  // Any thread may use this member.
 
-  // Whose share of the service its requests take. Until the first has shown a caller, that is its address's.
+  // Whose share of the service the connection's requests take. Until a request has shown a caller, the share
+  // is the address's.
   std::string share() const { return caller_key.empty() ? "@" + address : caller_key; }
   std::string caller_key;
-  Ledger::Entry place;  // Among that caller's connections. Null if there was none left.
+  Ledger::Entry place;  // Among the caller's connections. Null if no place was left.
 
-  // Counts a large request under share(), until its answer. False if a caller's share has no room for it.
+  // Counts a large request under share(), until the request is answered. False if a caller's share has no
+  // room for the request.
   bool book_body(std::int64_t size) {
     body_size = size;
     body = nullptr;

@@ -8,14 +8,14 @@ namespace besd {
 
 namespace {
 
-// ".../Email=" and the like become what Subject calls them.
+// ".../Email=" and the like become Subject's names for the attributes.
 std::string with_usual_attributes(std::string_view pattern) {
   std::string text = lower(pattern);
   for (const char* spelling : {"/email=", "/e="}) text = replace_all(text, spelling, "/emailaddress=");
   return replace_all(text, "/userid=", "/uid=");
 }
 
-// OpenSSL prints each byte beyond ASCII as \xC3, and policies are often pasted from that.
+// OpenSSL prints each byte beyond ASCII as \xC3, and policies are often pasted from OpenSSL's output.
 std::string with_bytes_unescaped(std::string_view pattern) {
   std::string text;
   while (!pattern.empty()) {
@@ -29,7 +29,7 @@ std::string with_bytes_unescaped(std::string_view pattern) {
   return text;
 }
 
-// regcomp would silently read Java's "\d" as the letter, and a DENY with it would deny nobody.
+// regcomp would silently read Java's "\d" as the letter, and a DENY with that escape would deny nobody.
 void refuse_letter_escapes(std::string_view pattern) {
   for (size_t i = 0; i + 1 < pattern.size(); ++i) {
     if (pattern[i] != '\\') continue;
@@ -39,8 +39,8 @@ void refuse_letter_escapes(std::string_view pattern) {
   }
 }
 
-// Policies leave the slash in "CN=host/node" unescaped. A value with "=" keeps its escapes, so that it cannot
-// pose as several attributes.
+// Policies leave the slash in "CN=host/node" unescaped. A value with "=" keeps its escapes, so that the value
+// cannot pose as several attributes.
 std::string as_policies_spell(const Subject& subject) {
   std::string text;
   for (const auto& [attribute, value] : subject.parts()) {
@@ -62,7 +62,7 @@ class PolicyWords {
 
   bool at_end() const { return next_ == words_.size(); }
 
-  // Takes the next word if it is this one.
+  // Takes the next word if the word is `keyword`.
   bool take_if(std::string_view keyword) {
     if (at_end() || !same_ignoring_case(words_[next_].text, keyword)) return false;
     take(keyword);
@@ -81,7 +81,7 @@ class PolicyWords {
     return words_[next_++].text;
   }
 
-  // Takes a word, and gives what `read` makes of it.
+  // Takes a word, and gives what `read` makes of the word.
   template <class Read>
   auto take_as(std::string_view wanted, const Read& read) {
     const std::string word = take(wanted);
@@ -113,7 +113,8 @@ class PolicyWords {
     }
   }
 
-  // A name may have an apostrophe, so a quotation ends only at the end of a word, and outside any inner one.
+  // A name may have an apostrophe, so a quotation ends only at the end of a word, and outside any inner
+  // quotation.
   size_t closing_quote_in(std::string_view line) const {
     bool is_in_inner_quotation = false;
     for (size_t i = 1; i < line.size(); ++i) {
@@ -132,7 +133,7 @@ class PolicyWords {
 
 std::string issuer_in(const std::string& word) { return Subject::parse(word).text(); }
 
-// Several patterns each have double quotes, and a single one need not.
+// Several patterns each have double quotes, and a single pattern need not.
 std::vector<SubjectPattern> wildcard_patterns_in(const std::string& list) {
   if (!contains(list, "\"")) return {SubjectPattern::from_wildcards(trim(list))};
   std::vector<SubjectPattern> patterns;
@@ -158,7 +159,7 @@ SigningRules unless_none(SigningRules rules) {
 SubjectPattern SubjectPattern::from_regex(std::string_view text) {
   SubjectPattern pattern;
   pattern.text_ = with_usual_attributes(with_bytes_unescaped(text));
-  // regcomp would read only up to it.
+  // regcomp would read only up to a zero byte.
   if (pattern.text_.find('\0') != std::string::npos) fail("a pattern has a zero byte");
   refuse_letter_escapes(pattern.text_);
   auto regex = std::make_unique<regex_t>();
@@ -185,7 +186,7 @@ bool SubjectPattern::matches(const Subject& subject) const {
   const std::string spelling = as_policies_spell(subject);
   // IGTF's own files have names such as "CA G4 [Run by the Issuer]", with nothing escaped.
   if (same_ignoring_case(spelling, text_)) return true;
-  // POSIX finds the longest match, so this is the whole spelling if that matches.
+  // POSIX finds the longest match, so the match is the whole spelling if the whole spelling matches.
   regmatch_t found{};
   if (regexec(regex_.get(), spelling.c_str(), 1, &found, 0) != 0) return false;
   return found.rm_so == 0 && found.rm_eo == std::ssize(spelling);

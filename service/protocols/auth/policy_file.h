@@ -10,10 +10,10 @@
 
 namespace besd {
 
-// It matches a whole subject in the slash spelling, in any letter case.
+// A pattern matches a whole subject in the slash spelling, in any letter case.
 class SubjectPattern {
  public:
-  // POSIX's extended kind. Throws if it is malformed.
+  // POSIX's extended kind. Throws if the expression is malformed.
   static SubjectPattern from_regex(std::string_view text);
   // "*" stands for any text, and "?" for any one character.
   static SubjectPattern from_wildcards(std::string_view text);
@@ -26,14 +26,15 @@ class SubjectPattern {
 };
 
 struct SigningRule {
-  std::string issuer;  // As Subject::text() gives it. Empty for SELF, the authority whose file it is.
+  // As Subject::text() gives the name. Empty for SELF, the authority that the file belongs to.
+  std::string issuer;
   bool permits = true;
   SubjectPattern subjects;
 };
 
 using SigningRules = std::vector<SigningRule>;
 
-// Each throws, with the line, unless it understands the whole text and finds a rule.
+// Each parser throws, with the line, unless it understands the whole text and finds a rule.
 SigningRules parse_namespaces(std::string_view text);
 SigningRules parse_signing_policy(std::string_view text);
 

@@ -1,4 +1,4 @@
-// What a request shows to say who sent it, apart from its connection's certificate.
+// What a request shows to identify its sender, apart from the connection's certificate.
 #pragma once
 
 #include <memory>
@@ -19,7 +19,8 @@ struct BearerToken {
   std::string secret;
 };
 
-// What came of one request's MUNGE login. The slices of a long upload share it, since they are one request.
+// What came of one request's MUNGE login. The slices of a long upload share the login, since the slices are
+// one request.
 struct MungeLogin {
   std::optional<uid_t> uid;
   std::string new_secret;  // Set once a credential has let its maker in.
@@ -27,7 +28,7 @@ struct MungeLogin {
 
 struct MungeCredential {
   std::string text;
-  bool is_secret = false;  // It is the secret that answered an earlier credential.
+  bool is_secret = false;  // `text` is the secret that answered an earlier credential.
   std::shared_ptr<MungeLogin> login;
 };
 
@@ -44,9 +45,10 @@ using Presented = std::variant<std::monostate, Login, BearerToken, MungeCredenti
 // A scheme that we do not know gives an empty login, which is refused, and not passed over.
 Presented read_authorization(std::string_view header);
 
-// A browser sends a host's cookies to all of its ports, so each service's has a name of its own.
+// A browser sends a host's cookies to all of the host's ports, so each service's cookie has a name of its
+// own.
 std::string page_cookie_name(std::string_view host);
-// Empty if the Cookie header does not have it.
+// Empty if the Cookie header does not have the page's cookie.
 std::string page_cookie_in(std::string_view header, std::string_view host);
 
 }  // namespace besd

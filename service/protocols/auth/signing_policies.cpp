@@ -44,7 +44,7 @@ void SigningPolicies::add(const Path& file, const X509* authority) {
   entry.subject = subject_of(authority).text();
   entry.is_root = entry.subject == issuer_of(authority).text();
   for (const Path& policy_file : policy_files_beside(file)) {
-    // One file has several names: by OpenSSL's old hash, by its new one, and for people.
+    // One file has several names: by OpenSSL's old hash, by its new hash, and for people.
     const auto is_same_file = [&](const Policy& known) {
       std::error_code unreadable;
       return std::filesystem::equivalent(known.file, policy_file, unreadable);
@@ -72,7 +72,8 @@ SigningPolicies::Policy SigningPolicies::read_policy(const Path& file, const std
   }
 }
 
-// The policies that bind the authority at this place in the chain, each with only the rules that apply to it.
+// The policies that bind the authority at this place in the chain, each policy with only the rules that apply
+// to the authority.
 std::vector<SigningPolicies::Policy> SigningPolicies::limits_on(const std::vector<Certificate>& chain,
                                                                 size_t index) const {
   const std::string issuer = subject_of(chain[index].get()).text();

@@ -1,6 +1,7 @@
-// Which subjects each of a site's authorities may vouch for. An authority follows its own policy files. With
-// none, it follows what the nearest authority above it says about it, or else that authority's own limits. So
-// no authority can escape its limits through a subordinate. A file that cannot be read permits nobody.
+// Which subjects each of a site's authorities may vouch for. An authority follows its own policy files. An
+// authority with no files follows what the nearest authority above says about the subordinate, or else the
+// higher authority's own limits. So no authority can escape its limits through a subordinate. A file that
+// cannot be read permits nobody.
 #pragma once
 
 #include <map>
@@ -15,11 +16,11 @@ class SigningPolicies {
   // Reads the policy files that lie beside the authority's file, HASH.0.
   void add(const Path& file, const X509* authority);
 
-  // The chain runs from the end-entity certificate to the root. Throws if an issuer in it went beyond its
-  // limits.
+  // The chain runs from the end-entity certificate to the root. Throws if an issuer in the chain went beyond
+  // its limits.
   void check(const std::vector<Certificate>& chain) const;
 
-  // Each names a file that shuts its authority's certificates out.
+  // Each problem names a file that shuts its authority's certificates out.
   const Strings& problems() const { return problems_; }
   size_t file_count() const { return file_count_; }
   size_t authority_count() const { return authorities_.size(); }

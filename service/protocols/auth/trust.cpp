@@ -12,7 +12,7 @@ namespace {
 
 void free_stack(STACK_OF(X509) * stack) { sk_X509_free(stack); }
 
-// An authority that has no CRL here revokes nothing. One whose CRL has expired is not believed.
+// An authority that has no CRL here revokes nothing. An authority whose CRL has expired is not believed.
 int allow_missing_crl(int verified, X509_STORE_CTX* context) {
   if (verified != 0) return 1;
   const bool only_missing_crl = X509_STORE_CTX_get_error(context) == X509_V_ERR_UNABLE_TO_GET_CRL;
@@ -21,8 +21,8 @@ int allow_missing_crl(int verified, X509_STORE_CTX* context) {
 
 bool is_proxy(X509* certificate) { return (X509_get_extension_flags(certificate) & EXFLAG_PROXY) != 0; }
 
-// An independent proxy, or one with a policy that we cannot read, does not carry its issuer's rights.
-// Globus's "limited" proxy is one of those: it must not start jobs.
+// An independent proxy, or a proxy with a policy that we cannot read, does not carry its issuer's rights.
+// Globus's "limited" proxy is such a proxy, and must not start jobs.
 bool inherits_all(X509* proxy) {
   const Handle<PROXY_CERT_INFO_EXTENSION, PROXY_CERT_INFO_EXTENSION_free> info(
       static_cast<PROXY_CERT_INFO_EXTENSION*>(X509_get_ext_d2i(proxy, NID_proxyCertInfo, nullptr, nullptr)));

@@ -1,5 +1,5 @@
-// Trust decides which certificate chains are believed: those of our own authority, and those of a
-// site's authorities, subject to their CRLs and signing policies.
+// Trust decides which certificate chains are believed: the chains of our own authority, and the chains of a
+// site's authorities, subject to those authorities' CRLs and signing policies.
 #pragma once
 
 #include "service/protocols/auth/signing_policies.h"
@@ -23,7 +23,7 @@ struct Expiry {
 class Trust {
  public:
   // The folder, if any, is hashed as /etc/grid-security/certificates is. Throws if a certificate or a CRL in
-  // it is bad.
+  // the folder is bad.
   Trust(const Path& own_authority, const Path& folder);
 
   // The leaf first. Throws with the cause.

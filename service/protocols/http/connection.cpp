@@ -39,7 +39,7 @@ constexpr Duration hang_up_heeded_after = 1s;
 constexpr Duration anonymous_grace_time = 2s;
 
 constexpr std::string_view please_continue = "HTTP/1.1 100 Continue\r\n\r\n";
-// Small enough that the kernel's buffer takes the next while one is being written.
+// Small enough that the kernel's buffer takes the next slice while a slice is being written.
 constexpr std::int64_t slice_size = 1 << 20;
 
 std::string http_date() { return fmt::format("{:%a, %d %b %Y %T} GMT", fmt::gmtime(std::time(nullptr))); }
@@ -64,8 +64,8 @@ bool may_come_in_slices(const HttpRequest& message) {
          message[http::field::content_encoding].empty();
 }
 
-// Each step starts one operation and names the step that follows it. The pending operation owns the
-// connection, so a step that starts none ends it.
+// Each step starts one operation and names the step that comes next. The pending operation owns the
+// connection, so a step that starts no operation ends the connection.
 class TlsConnection : public ClientConnection, public std::enable_shared_from_this<TlsConnection> {
  public:
   TlsConnection(asio::ip::tcp::socket socket, std::shared_ptr<SSL_CTX> tls, NetworkLoop& loop,
@@ -169,7 +169,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     });
   }
 
-  // The time that it waited for us is not held against it.
+  // The time that the client waited for us is not held against the client.
   void shake_hands(SteadyClock::duration waited) {
     if (interrupted_ || has_hung_up_unheard()) return;
     stage_ = Stage::handshake;
@@ -180,7 +180,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     if (!step.error) on_handshake();
   }
 
-  // It gave up before its handshake began.
+  // The client gave up before its handshake began.
   bool has_hung_up_unheard() { return stream_.tls() == nullptr && has_hung_up(); }
 
   void on_handshake() {
@@ -255,7 +255,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     if (size > uncounted_body) {
       const bool is_within_share = peer_->book_body(size);
       const bool is_full = server_.large_bodies.total() > bodies_held_at_once * server_.limits.body_bytes;
-      // Strangers at one address may be many people, so check() turns away only those that are slow.
+      // Strangers at one address may be many people, so check() turns away only slow connections.
       if ((is_full && size > small_body) || !is_within_share) return refuse(503, too_many_large_requests);
     }
     if (size / body_stride > body_strides_) {
@@ -343,7 +343,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     request_came_ = SteadyClock::now();
     kept_ = shared_from_this();
     server_.handler(std::move(request), [this](Response response) {
-      // Counted on the worker's thread, before it takes this caller's next request.
+      // Counted on the worker's thread, before the worker takes this caller's next request.
       const auto bytes = static_cast<std::int64_t>(response.body.capacity() + response.bytes_behind);
       Ledger::Entry unread = server_.unread_replies.add(peer_->share(), bytes);
       asio::post(loop_.context, [this, response = std::move(response), unread = std::move(unread)]() mutable {
@@ -451,7 +451,7 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
         const bool has_more = reply_->more(reply_->chunk);
         if (!has_more) reply_->more = nullptr;
       } catch (const std::exception& error) {
-        // The connection is cut, so that half a list is never taken for a whole one.
+        // The connection is cut, so that half a list is never taken for a whole list.
         log_error("a reply to {} broke off: {}", peer_->address, error.what());
         made = false;
       }
@@ -462,13 +462,13 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
     });
   }
 
-  // Some clients take a reply that does not end in close_notify for a broken one.
+  // Some clients take a reply that does not end in close_notify for a broken reply.
   void close() {
     enter(Stage::closing, server_.draining ? 0 : 2);
     stream_.async_say_goodbye(then(&TlsConnection::discard_input));
   }
 
-  // Closing with input unread would reset the connection, and could take our reply with it.
+  // Closing with input unread would reset the connection, and could discard our reply.
   void discard_input(ErrorCode error, size_t /*bytes*/) {
     if (interrupted_ || (discarding_ && error)) return;
     if (!discarding_) {
@@ -505,7 +505,8 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
   size_t slice_filled_ = 0;
   bool client_waits_ = false;  // The client sends no body until we have said "100 Continue".
   std::unique_ptr<Reply> reply_;
-  // Owns the connection while a worker has it, so that it is only ever destroyed on the loop's thread.
+  // Owns the connection while a worker handles a request, so that the connection is only ever destroyed on
+  // the loop's thread.
   std::shared_ptr<TlsConnection> kept_;
   Stage stage_ = Stage::handshake;
   SteadyClock::time_point deadline_;

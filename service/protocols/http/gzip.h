@@ -1,4 +1,5 @@
-// This inflates compressed request bodies up to a limit, so that a small request cannot fill the memory.
+// This function inflates compressed request bodies up to a limit, so that a small request cannot fill the
+// memory.
 #pragma once
 
 #include <optional>
@@ -7,7 +8,7 @@
 
 namespace besd {
 
-// Inflates gzip or zlib data. Nothing if it grows past `most` bytes; throws if it is corrupt.
+// Inflates gzip or zlib data. Nothing if the output grows past `most` bytes; throws if the data is corrupt.
 std::optional<std::string> inflate_up_to(std::string_view data, size_t most);
 
 }  // namespace besd

@@ -13,7 +13,7 @@
 
 namespace besd {
 
-// Only the thread of its context uses it.
+// Only the thread of the queue's io_context uses the queue.
 class HandshakeQueue {
  public:
   // A handshake that is half done goes before any new handshake.

@@ -1,4 +1,4 @@
-// HTTP as the rest of the service sees it, with no trace of Boost.
+// HTTP as the rest of the service sees HTTP, with no trace of Boost.
 #pragma once
 
 #include <functional>
@@ -22,7 +22,7 @@ struct Request {
   bool wants_munge_secret = false;
   std::shared_ptr<MungeLogin> munge_login = std::make_shared<MungeLogin>();
   std::string cookie;
-  std::string page_key;  // The status page sends one with each request, even before it has signed in.
+  std::string page_key;  // The status page sends this key with each request, even before it has signed in.
   std::string range;
   std::string if_range;
   std::string content_range;
@@ -32,10 +32,10 @@ struct Request {
   Time received;
 
   // A long PUT of a job's file is handed over a slice at a time, each as a request of its own. The answer
-  // `go_on` brings the next slice, and any other ends the request.
+  // `go_on` brings the next slice, and any other answer ends the request.
   std::uint64_t slice_offset = 0;
   std::uint64_t whole_size = 0;           // Of the body.
-  std::shared_ptr<Descriptor> kept_file;  // For the handler. All slices share it.
+  std::shared_ptr<Descriptor> kept_file;  // For the handler. All slices share the descriptor.
 
   bool is_last_slice() const { return slice_offset + body.size() >= whole_size; }
 };
@@ -50,14 +50,14 @@ struct Response {
   std::function<bool(std::string&)> more;
   std::vector<std::pair<std::string, std::string>> headers;
   std::string operation;                // For the metrics. One of a fixed few.
-  std::optional<std::uint64_t> length;  // Of a body that goes on, if it is known.
-  WorkerPool* pool = nullptr;           // Where `more` is called, if it may wait.
+  std::optional<std::uint64_t> length;  // Of a body that goes on, if the length is known.
+  WorkerPool* pool = nullptr;           // Where `more` is called, if `more` may wait.
   size_t bytes_behind = 0;              // About how much memory `more` holds.
   bool closes_connection = false;
 };
 
-// {"error": "...", "code": "..."}. The code is for programs, and never changes. With none, it is the status's
-// own.
+// {"error": "...", "code": "..."}. The code is for programs, and never changes. With no `code`, the status's
+// own code is used.
 Response error_response(int status, std::string_view message, std::string_view code = "");
 
 // Some text, then a list whose items are made only as they are sent.
@@ -70,8 +70,8 @@ struct BodySection {
 // Makes the first chunk now, so that a short body is sent whole, with its length.
 void set_long_body(Response& response, std::vector<BodySection> sections);
 
-// Large request bodies, in all, may come to this many of the largest allowed, and one caller's to a quarter
-// of that.
+// Large request bodies, in all, may come to this many of the largest allowed, and one caller's bodies to a
+// quarter of that total.
 constexpr std::int64_t bodies_held_at_once = 16;
 constexpr std::int64_t bodies_held_by_one_caller = bodies_held_at_once / 4;
 constexpr const char* too_many_large_requests =

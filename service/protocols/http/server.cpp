@@ -12,7 +12,7 @@ namespace {
 
 namespace net = boost::asio;
 
-// Connections past the limit are told so. Past this many more, they are just closed.
+// Connections past the limit are told so. Past this many more, connections are just closed.
 constexpr std::int64_t refusals_at_once = 64;
 constexpr std::chrono::seconds longest_drain(30);
 
@@ -58,7 +58,7 @@ struct HttpServer::Parts {
                         [this](boost::system::error_code /*cancelled*/) { accept_all(); });
   }
 
-  // Accepting is cheap, and one that waits in the kernel's queue cannot be given an earlier turn.
+  // Accepting is cheap, and a connection that waits in the kernel's queue cannot be given an earlier turn.
   void accept_all() {
     if (state.draining) return;
     constexpr int most_at_once = 512;

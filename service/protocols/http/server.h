@@ -25,10 +25,10 @@ class HttpServer {
   size_t connections() const;
   // For connections from now on.
   void use_tls(const std::shared_ptr<SSL_CTX>& context);
-  // Long bodies are made on `chunks`. Each reply stands in the ledger, under its caller, until it has been
-  // sent.
+  // Long bodies are made on `chunks`. Each reply stands in the ledger, under its caller, until the reply has
+  // been sent.
   void start(Handler handler, WorkerPool& chunks, const Ledger& unread_replies);
-  // Takes no more connections or requests, and returns when those in flight are answered.
+  // Takes no more connections or requests, and returns when the requests in flight are answered.
   void drain();
 
  private:

@@ -8,7 +8,8 @@ std::shared_ptr<SSL_CTX> make_tls_context(const Path& certificate_chain, const P
   std::shared_ptr<SSL_CTX> owned(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
   SSL_CTX* context = owned.get();
   SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-  // An encrypted key is refused; without this, OpenSSL would ask for its password on the terminal.
+  // An encrypted key is refused; without this callback, OpenSSL would ask for the key's password on the
+  // terminal.
   SSL_CTX_set_default_passwd_cb(
       context, [](char* /*buffer*/, int /*size*/, int /*writing*/, void* /*data*/) { return 0; });
   check_openssl(SSL_CTX_use_certificate_chain_file(context, certificate_chain.c_str()) == 1,
@@ -16,7 +17,7 @@ std::shared_ptr<SSL_CTX> make_tls_context(const Path& certificate_chain, const P
   const bool key_fits = SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM) == 1 &&
                         SSL_CTX_check_private_key(context) == 1;
   check_openssl(key_fits, "cannot use the key " + key.string());
-  // The handshake takes any chain, because the authenticator judges it.
+  // The handshake takes any chain, because the authenticator judges the chain.
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
   SSL_CTX_set_cert_verify_callback(
       context, [](X509_STORE_CTX* /*chain*/, void* /*data*/) { return 1; }, nullptr);

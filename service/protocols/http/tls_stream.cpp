@@ -48,8 +48,8 @@ TlsStream::Step TlsStream::read(boost::asio::mutable_buffer room) {
   return step_after_failure(0);
 }
 
-// A record that OpenSSL could not send must be offered again whole. It is, since each record is as full as
-// the bytes that are left allow.
+// A record that OpenSSL could not send must be offered again whole. This loop does so, since each record is
+// as full as the bytes that are left allow.
 TlsStream::Step TlsStream::write(const BufferList& list) {
   thread_local std::array<char, tls_record_size> gathered;
   boost::beast::buffers_suffix<BufferList> left(list);

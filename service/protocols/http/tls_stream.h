@@ -1,7 +1,6 @@
 // The server's side of TLS, as a stream that Beast can use. OpenSSL works on the socket itself and frees its
-// buffers when they are empty, so an idle connection holds none. Asio's own stream keeps 68 KB.
-//
-// One operation is under way at a time, on the thread of the socket's loop.
+// buffers when they are empty, so an idle connection holds no buffer. Asio's own stream keeps 68 KB.  One
+// operation is under way at a time, on the thread of the socket's loop.
 #pragma once
 
 #include <optional>
@@ -20,7 +19,7 @@ class TlsStream {
   using ErrorCode = boost::system::error_code;
   using executor_type = Socket::executor_type;
 
-  // What came of one try. If it has neither an error nor a wait, it is done.
+  // What came of one try. With neither an error nor a wait, the operation is done.
   struct Step {
     ErrorCode error;
     size_t bytes = 0;
@@ -37,7 +36,7 @@ class TlsStream {
   // The caller waits as the result says, and calls again.
   Step continue_handshake(SSL_CTX* context);
 
-  // These take a handler of an error and a count of bytes.
+  // The async functions take a handler of an error and a count of bytes.
   template <class Buffers, class Handler>
   void async_read_some(const Buffers& buffers, Handler&& handler) {
     const boost::asio::mutable_buffer room = *boost::asio::buffer_sequence_begin(buffers);
@@ -51,7 +50,7 @@ class TlsStream {
           std::forward<Handler>(handler));
   }
 
-  // Tells the client that nothing more will come, and does not wait for its answer.
+  // Tells the client that nothing more will come, and does not wait for the client's answer.
   template <class Handler>
   void async_say_goodbye(Handler&& handler) {
     start([this] { return say_goodbye(); }, std::forward<Handler>(handler));
@@ -60,7 +59,7 @@ class TlsStream {
  private:
   using BufferList = std::vector<boost::asio::const_buffer>;
 
-  // Asio forbids calling a handler from within the function that was given it.
+  // Asio forbids calling a handler from within the function that was given the handler.
   template <class Try, class Handler>
   void start(Try attempt, Handler handler, bool has_waited = false) {
     const Step step = attempt();

@@ -31,7 +31,7 @@ Submission submission_of(JobReading reading, XmlElement definition) {
 XmlDocument jsdl_of(const DocumentedActivity& found) {
   const bool has_jsdl = found.document && found.document->media_type == jsdl_media_type;
   const std::string text = has_jsdl ? found.document->text : jsdl_from_what_is_known(found.activity);
-  // It was accepted once, so today's limit on nesting does not apply.
+  // The document was accepted once, so today's limit on nesting does not apply.
   return XmlDocument(text, std::numeric_limits<int>::max());
 }
 

@@ -1,4 +1,4 @@
-// JSDL on its way to the service and back. Both protocols describe every job in it.
+// JSDL on its way to the service and back. Both protocols describe every job in JSDL.
 #pragma once
 
 #include "service/core/service/service.h"
@@ -6,9 +6,9 @@
 
 namespace besd {
 
-// `reading` is of `definition`, whose passwords it has masked.
+// `reading` is of `definition`, whose passwords read_job() has masked.
 Submission submission_of(JobReading reading, XmlElement definition);
-// For a job that came with no JSDL, it says what little is known.
+// For a job that came with no JSDL, the document says what little is known.
 XmlDocument jsdl_of(const DocumentedActivity& found);
 
 }  // namespace besd

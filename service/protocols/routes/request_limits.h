@@ -6,7 +6,7 @@
 namespace besd {
 
 struct RequestLimits {
-  std::int64_t description_bytes = 0;  // Of the JSDL that a job in JSON comes to. It is limits.body_bytes.
+  std::int64_t description_bytes = 0;  // Of the JSDL that a job in JSON comes to. Equal to limits.body_bytes.
   std::int64_t nesting = 64;
   std::int64_t vector_length = 10'000;
   std::int64_t filter_terms = 500;

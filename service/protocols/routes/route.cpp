@@ -29,7 +29,7 @@ HttpError http_error_for(const Refusal& refusal) {
       return {400};
     case Refusal::unsupported:
       return {400, "unsupported"};
-    // Where the path names it, the route makes this a 404.
+    // Where the path names the activity, the route makes the refusal a 404.
     case Refusal::unknown_activity:
       return {400, "unknown-activity"};
     case Refusal::not_authorized:
@@ -101,7 +101,7 @@ void invite_retry(Response& response) { response.headers.emplace_back("Retry-Aft
 Response refusal_response(const Refusal& refusal) {
   const HttpError error = http_error_for(refusal);
   std::string message = refusal.what();
-  // It begins with SOAP's name for the key.
+  // The message begins with SOAP's name for the key.
   if (refusal.cause() == Refusal::key_conflict)
     message.replace(0, refusal.subjects().at(0).size(), "Idempotency-Key");
   Response response = error_response(error.status, message, error.code);

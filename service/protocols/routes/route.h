@@ -1,4 +1,4 @@
-// One row of the route table, and the request that its handler is given.
+// One row of the route table, and the request that the row's handler is given.
 #pragma once
 
 #include <map>
@@ -9,16 +9,17 @@
 
 namespace besd {
 
-// One request on its way to an answer. It passes from thread to thread, and one has it at a time.
+// One request on its way to an answer. A Visit passes from thread to thread, and belongs to one thread at a
+// time.
 struct Visit {
   Request request;
   Respond respond;
-  std::string base_url;                           // "https://host:port/prefix", as the client should use it.
+  std::string base_url;  // "https://host:port/prefix", as the client should use the URL.
   std::map<std::string, std::string> parameters;  // From the path, with their escapes undone.
   Caller caller;                                  // Only if the route needs a login.
-  std::string ticket;  // Of a download from the status page. It has been taken out of the query.
+  std::string ticket;  // Of a download from the status page. The ticket has been taken out of the query.
 
-  // What its Authorization header shows, or else its cookie.
+  // What the request's Authorization header shows, or else the request's cookie.
   Presented presented() const;
   // The path of the base URL, which a proxy has taken off the request's path. Usually there is none.
   std::string prefix() const;
@@ -36,10 +37,10 @@ struct Route {
   // "{name}" stands for one segment of the path, and "{name...}" for all the rest.
   std::string pattern;
   Access access = needs_login;
-  std::string operation = "other";  // For the metrics, unless the response names its own.
+  std::string operation = "other";  // For the metrics, unless the response names its own operation.
   // Responds once, now or later, or else throws.
   std::function<void(const SharedVisit&)> handle;
-  // Where it runs. With none it runs on a network thread, and must be quick.
+  // Where the handler runs. With no pool the handler runs on a network thread, and must be quick.
   WorkerPool* pool = nullptr;
   size_t pool_from_bytes = 0;  // A request with a smaller body does without the pool.
   // A web page can post a body of some other types to another site unasked.
@@ -47,7 +48,7 @@ struct Route {
   bool has_429 = true;  // The first release's routes say 503 instead, which their clients wait out.
 };
 
-// A POST that needs a login, and whose body is JSON if it has one.
+// A POST that needs a login, and whose body is JSON if there is a body.
 Route json_post(std::string pattern, std::string operation, std::function<void(const SharedVisit&)> handle,
                 WorkerPool& pool, size_t pool_from_bytes = 8 << 10);
 
@@ -58,7 +59,7 @@ std::optional<std::map<std::string, std::string>> match_path(std::string_view pa
 void invite_retry(Response& response);
 Response refusal_response(const Refusal& refusal);
 Response wrong_method(const std::string& allowed);
-// With no secret, it has the browser drop the cookie.
+// With no secret, tells the browser to drop the cookie.
 void set_page_cookie(Response& response, const Visit& visit, const std::string& secret, Duration lasts);
 
 }  // namespace besd

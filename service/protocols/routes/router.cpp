@@ -25,15 +25,15 @@ bool is_from_another_site(const Visit& visit) {
   return !same_ignoring_case(origin, "https://" + visit.request.host);
 }
 
-// Strangers at one address may be many people. Their requests take turns by size, so that none waits long
-// behind much larger ones.
+// Strangers at one address may be many people. Their requests take turns by size, so that no request waits
+// long behind much larger requests.
 std::string lane_of(const Request& request) {
   const Peer& peer = *request.peer;
   if (!peer.caller_key.empty()) return peer.caller_key;
   return fmt::format("{} {}", peer.share(), std::bit_width(request.body.size()) / 2);
 }
 
-// A ticket is part of the login, so no handler sees it as a parameter.
+// A ticket is part of the login, so no handler sees the ticket as a parameter.
 void take_ticket(Visit& visit) {
   constexpr std::string_view parameter = "ticket=";
   Request& request = visit.request;
@@ -63,8 +63,8 @@ Response as_the_route_says_it(const Route& route, Response response) {
   return response;
 }
 
-// A browser asks its user for a password if it is offered Basic. A script with a bad token does not want
-// that, and the status page has a form of its own.
+// A browser asks its user for a password if the server offers Basic. A script with a bad token does not want
+// that offer, and the status page has a form of its own.
 Response unknown_caller_response(const Refusal& refusal, const Visit& visit) {
   Response response = error_response(401, refusal.what());
   const Presented presented = visit.presented();
@@ -73,14 +73,14 @@ Response unknown_caller_response(const Refusal& refusal, const Visit& visit) {
       !std::holds_alternative<BearerToken>(presented) && !has_cookie && visit.request.page_key.empty();
   response.headers = {{"WWW-Authenticate", offers_basic ? R"(Basic realm="besd", charset="UTF-8")"
                                                         : R"(Bearer realm="besd", error="invalid_token")"}};
-  // It would stand in the way of the browser's certificate.
+  // A dead cookie would stand in the way of the browser's certificate.
   const bool has_sign_in_ended = has_cookie && refusal.cause() == Refusal::not_found;
   if (has_sign_in_ended) set_page_cookie(response, visit, "", 0s);
   return response;
 }
 
-// A client of version 1.1 asks for no secret. It sends "MUNGE connection" with each further request on the
-// connection, which is refused, since behind a proxy a connection is shared among users. Closing the
+// A client of version 1.1 asks for no secret. That client sends "MUNGE connection" with each further request
+// on the connection, which is refused, since behind a proxy a connection is shared among users. Closing the
 // connection makes that client send a new credential instead.
 void answer_munge_credential(Response& response, const std::string& secret, bool wants_secret) {
   if (wants_secret) {

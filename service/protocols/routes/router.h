@@ -1,5 +1,5 @@
-// The route table, and what guards every route: compressed bodies, other web sites, and logins.
-// It knows no protocol. Routes are added before the server starts, and only read after that.
+// The route table, and what guards every route: compressed bodies, other web sites, and logins. The router
+// knows no protocol. Routes are added before the server starts, and only read afterwards.
 #pragma once
 
 #include "service/protocols/auth/authenticator.h"
@@ -10,7 +10,7 @@ namespace besd {
 struct RouterSettings {
   std::string public_url;  // "https://host:port/prefix". If empty, the request's Host.
   size_t body_bytes = 0;
-  // Told of every response, on the thread that gives it.
+  // Told of every response, on the thread that gives the response.
   std::function<void(const Response&, std::chrono::duration<double> took)> answered;
 };
 

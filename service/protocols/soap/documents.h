@@ -1,5 +1,5 @@
-// A job's JSDL, on its way in and on its way out. It is handled as XML, since gSOAP drops what it does not
-// know.
+// A job's JSDL, on its way in and on its way out. JSDL is handled as XML, since gSOAP drops what gSOAP does
+// not know.
 #pragma once
 
 #include "service/core/service/service.h"

@@ -10,11 +10,11 @@ namespace {
 
 // Larger requests leave the network thread.
 constexpr size_t small_request = 8 << 10;
-// The tree of a larger one is not kept while a login waits to be checked.
+// The tree of a larger request is not kept while a login waits to be checked.
 constexpr size_t tree_kept_up_to = 64 << 10;
 constexpr const char* xml_type = "text/xml; charset=utf-8";
 
-// Types that a web page can post to another site unasked are not among these.
+// Types that a web page can post to another site unasked are not among the accepted types.
 bool is_xml_type(std::string_view content_type) {
   const std::string type = lower(trim(split(content_type, ";")[0]));
   return type == "text/xml" || type == "application/xml" || type == "application/soap+xml" ||
@@ -94,7 +94,7 @@ Presented presented_in(const Exchange& exchange) {
   return is_passed_over ? Presented() : in_header;
 }
 
-// It is no fault, so that a client can tell by the status alone that its secret needs renewing.
+// The answer is no SOAP fault, so that a client can tell by the status alone that its secret needs renewing.
 Response ask_for_munge_credential(const Refusal& refusal) {
   Response response = error_response(401, refusal.what());
   response.headers = {{"WWW-Authenticate", R"(MUNGE realm="besd")"}};

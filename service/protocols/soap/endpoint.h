@@ -1,4 +1,5 @@
-// /bes: reads the envelope, finds out who is calling, and runs the operation. It also serves the contract.
+// /bes: reads the envelope, finds out who is calling, and runs the operation. The endpoint also serves the
+// contract.
 #pragma once
 
 #include "service/core/service/service.h"
@@ -18,7 +19,7 @@ struct SoapEndpoint {
   std::vector<Route> routes();
 };
 
-// One document, with every schema inside it. `address` is the URL that the client used.
+// One document, with every schema inside. `address` is the URL that the client used.
 std::string served_wsdl(const std::string& address);
 // /bes/legacy has the names of the earlier BES schema.
 bool is_legacy_address(std::string_view address);

@@ -18,11 +18,11 @@ struct Envelope {
   std::optional<std::string> message_id;
   std::optional<Login> login;
 
-  // Throws a Refusal or an EnvelopeFault. The message id is read first, so that a fault can answer it.
+  // Throws a Refusal or an EnvelopeFault. The message id is read first, so that a fault can carry the id.
   void read(XmlElement root, Time now, Duration clock_skew);
 };
 
-// The texts of an operation's children, by name. gSOAP would pass over one that is misspelt or repeated.
+// The texts of an operation's children, by name. gSOAP would pass over a child that is misspelt or repeated.
 std::map<std::string, std::string> texts_in(XmlElement request, const Strings& names);
 
 }  // namespace besd

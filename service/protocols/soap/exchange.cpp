@@ -7,7 +7,7 @@ namespace besd {
 
 namespace {
 
-// Text is escaped, so these can only be tags.
+// Text is escaped, so the matches can only be tags.
 std::string with_legacy_names(std::string body) {
   for (const std::string open : {"<bes:", "</bes:"}) {
     body = replace_all(body, open + "Terminated>", open + "Cancelled>");

@@ -1,5 +1,5 @@
-// One SOAP request on its way to an answer. It passes from thread to thread, and one has it at a time.
-// gSOAP reads and writes the typed parts, in a context that belongs to the thread.
+// One SOAP request on its way to an answer. An Exchange passes from thread to thread, and belongs to one
+// thread at a time. gSOAP reads and writes the typed parts, in a context that belongs to the thread.
 #pragma once
 
 #include "service/formats/wire/convert.h"
@@ -14,7 +14,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
   const Service& service() const { return endpoint.service; }
 
-  // The operation's element, as gSOAP's type. It lasts until this thread next reads or replies.
+  // The operation's element, as gSOAP's type. The result lasts until this thread next reads or replies.
   template <class WireRequest>
   const WireRequest& read() const;
 
@@ -36,10 +36,10 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   const std::string address;  // The URL that the client used, which goes into references.
   std::optional<XmlDocument> document;
   Envelope envelope;
-  std::string operation_name;  // Empty until it is known to be one of ours.
+  std::string operation_name;  // Empty until the operation is known to be ours.
   std::string operation_space;
   Caller caller;
-  std::shared_ptr<const FilterAnswer> lists;  // To go into the reply where gSOAP left them empty.
+  std::shared_ptr<const FilterAnswer> lists;  // To go into the reply where gSOAP left the lists empty.
 
  private:
   static SoapContext& fresh_context();
@@ -82,7 +82,7 @@ Reply<Result> Exchange::reply_later(Fill fill) {
   };
 }
 
-// lists.cpp: turns the response into one whose lists are made as they are sent.
+// lists.cpp: turns the response into a response whose lists are made as they are sent.
 void add_lists(Response& response, const Exchange& exchange);
 
 }  // namespace besd

@@ -39,7 +39,8 @@ void read_job_file(const SharedExchange& exchange) {
                   .name = name_in(request),
                   .offset = request.Offset.value_or(0),
                   .length = request.Length.value_or(largest_file_piece)};
-  // Only if it was asked for, since a client with the first release's schema would refuse it.
+  // The version goes only to a client that asked, since a client with the first release's schema would refuse
+  // a reply with a version.
   const auto fill = [with_version = request.WithVersion == true](SoapContext& /*context*/, WireReply& reply,
                                                                  FilePiece& piece) {
     point_at(piece.data, reply.Data);

@@ -11,7 +11,7 @@ namespace besd {
 
 namespace {
 
-// The draft's own namespace is not known, so any of its working group's is taken for it.
+// The draft's own namespace is not known, so any namespace of the draft's working group is accepted.
 bool in_draft_space(XmlElement element) {
   return element.space() == ns::filter || element.space().starts_with("http://schemas.ogf.org/hpcp/");
 }
@@ -82,7 +82,7 @@ void validate_terms(const std::vector<XmlElement>& elements) {
     const FilterTerm& term = term_for(element);
     std::string text = element.trimmed_text();
     if (term.schema_spelling != nullptr) text = term.schema_spelling(text);
-    // One term on each line, so that an error's line says which.
+    // One term on each line, so that an error's line says which term is wrong.
     xml += "\n" + normal_form(element, term.space == FilterTerm::draft ? "af" : "besd", text);
   }
   const auto errors = validate_against_schemas(xml + "</af:AdvancedFilter>");

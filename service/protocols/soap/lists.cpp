@@ -1,5 +1,6 @@
-// A filter's two lists. They are made as they are sent, so that a long reply is never whole in memory. gSOAP
-// cannot write half of an element, so its reply is written without them, and cut where they belong.
+// A filter's two lists. The lists are made as they are sent, so that a long reply is never whole in memory.
+// gSOAP cannot write half of an element, so gSOAP's reply is written without the lists, and cut where the
+// lists belong.
 #include "service/formats/wire/list_items.h"
 #include "service/protocols/routes/node_section.h"
 #include "service/protocols/soap/exchange.h"

@@ -71,7 +71,7 @@ std::vector<MimePart> read_parts(std::string_view body, std::string_view boundar
   return parts;
 }
 
-// Each attachment is used at most once, so that a small request cannot grow into a huge one.
+// Each attachment is used at most once, so that a small request cannot grow into a huge document.
 void include_attachments(XmlElement element, Attachments& attachments) {
   const XmlElement include = element.child("Include");
   if (!include.is(xop_space, "Include")) {

@@ -1,5 +1,5 @@
-// MTOM: a request as a MIME package, whose root part is the envelope and whose others hold its binary values.
-// Replies are plain XML, which every MTOM client takes.
+// MTOM: a request as a MIME package, whose root part is the envelope and whose other parts hold the request's
+// binary values. Replies are plain XML, which every MTOM client takes.
 #pragma once
 
 #include "service/formats/xml/document.h"

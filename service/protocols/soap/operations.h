@@ -1,4 +1,5 @@
-// The table of operations. Each reads its request, makes one call to the service and writes the answer.
+// The table of operations. Each operation reads its request, makes one call to the service and writes the
+// answer.
 #pragma once
 
 #include "service/protocols/soap/exchange.h"
@@ -6,10 +7,10 @@
 namespace besd {
 
 struct Operation {
-  // Where it runs.
+  // Where the operation runs.
   enum Cost {
-    light,        // On the network thread, unless its request is large.
-    reads_store,  // The same, but a large one is a listing.
+    light,        // On the network thread, unless the request is large.
+    reads_store,  // As `light`, but a large request runs as a listing.
     heavy,        // Always as a listing.
   };
 

@@ -13,7 +13,8 @@ bool is_extension(XmlElement item, std::string_view operation_space) {
 
 }  // namespace
 
-// A toolkit that keeps no namespaces, such as node-soap, sends our element back in its parent's, or in none.
+// A toolkit that keeps no namespaces, such as node-soap, sends our element back in the parent's namespace, or
+// in no namespace.
 ActivityId id_in(XmlElement reference) {
   const XmlElement parameters = reference.child("ReferenceParameters");
   for (const XmlElement parameter : parameters.children()) {
@@ -35,7 +36,8 @@ std::vector<ActivityId> ids_in(const Exchange& exchange, const std::vector<WireR
     refuse_value("ActivityIdentifier",
                  fmt::format("one request may name at most {} activities (limits.vector_length)", longest));
   }
-  // gSOAP passes over what it cannot read. So those that it read must come first, and only extensions follow.
+  // gSOAP passes over what it cannot read. So the references that gSOAP read must come first, and only
+  // extensions follow.
   for (size_t i = 0; i < items.size(); ++i) {
     const bool was_read = i < references.size() && items[i].is(space, "ActivityIdentifier");
     const bool is_known = option.empty() ? is_extension(items[i], space) : items[i].is(space, option);

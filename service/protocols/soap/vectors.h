@@ -1,4 +1,5 @@
-// Operations on several activities. Clients match answers by position, so each reference gets exactly one.
+// Operations on several activities. Clients match answers by position, so each reference gets exactly one
+// answer.
 #pragma once
 
 #include "service/protocols/soap/faults.h"
@@ -7,11 +8,11 @@ namespace besd {
 
 // 0 if the endpoint reference is not one of ours.
 ActivityId id_in(XmlElement reference);
-// In order. 0 stands for a reference that is not one of ours. If the operation has an option, only that
-// may follow them, so that a misspelt one is never passed over.
+// The ids, in order. 0 stands for a reference that is not ours. If the operation has an option, only that
+// option may follow the references, so that a misspelt option is never passed over.
 std::vector<ActivityId> ids_in(const Exchange& exchange, const std::vector<WireReference*>& references,
                                std::string_view option = "");
-// Each reference as its answer repeats it.
+// Each reference, in the form that the answer repeats.
 std::vector<WireReference*> echo_references(SoapContext& context, const Exchange& exchange,
                                             const std::vector<ActivityId>& ids);
 
@@ -20,7 +21,7 @@ std::vector<ActivityId> read_ids(const Exchange& exchange) {
   return ids_in(exchange, exchange.read<WireRequest>().ActivityIdentifier);
 }
 
-// Gives each item its own fault, or has `fill` answer it.
+// Gives each item its own fault, or has `fill` answer the item.
 template <class T, class Item, class Fill>
 void write_answers(SoapContext& context, const Exchange& exchange, const std::vector<ActivityId>& ids,
                    const Answers<T>& answers, std::vector<Item*>& items, Fill fill) {

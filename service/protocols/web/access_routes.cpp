@@ -1,4 +1,4 @@
-// Who the caller is, its tokens and its certificate, and whether the service accepts jobs.
+// Who the caller is, the caller's tokens and certificate, and whether the service accepts jobs.
 #include "service/formats/json/token_json.h"
 #include "service/protocols/web/api_routes.h"
 #include "service/protocols/web/responding.h"

@@ -37,13 +37,13 @@ void get_activity(const Service& service, const SharedVisit& visit) {
   service.list(visit->caller, filter, responding_with<SharedAnswer>(visit, as_it_is_now));
 }
 
-// Whether submitting the fields would give the same job. They are taken as a client would get them.
+// Whether submitting the fields would give the same job. The fields are taken as a client would get them.
 bool say_it_all(const Json& fields, const JobReading& original) {
   if (original.sweep_size > 0 || !original.findings.all().empty()) return false;
   try {
     const JobRequest request = read_job_request(parse_json(json_text(fields)), JobPurpose::submit);
     JobSpec again = read_job(XmlDocument(make_job(request.options)).root()).spec;
-    // A job with no name would be given one, which is no loss.
+    // A job with no name would be given a name, which is no loss.
     again.name = original.spec.name;
     again.script_name = original.spec.script_name;
     return encode(again) == encode(original.spec);

@@ -1,4 +1,4 @@
-// The JSON routes that keep no state. Each reads its request, calls the service and writes the answer.
+// The JSON routes that keep no state. Each route reads its request, calls the service and writes the answer.
 #pragma once
 
 #include "service/core/service/service.h"

@@ -6,7 +6,7 @@ namespace besd {
 
 namespace {
 
-// So that one more cannot overflow.
+// Limited to int64_t, so that adding 1 cannot overflow.
 MaybeCount position_in(std::string_view text) {
   const auto number = parse_number<std::int64_t>(trim(text));
   return number >= 0 ? MaybeCount(number) : std::nullopt;

@@ -7,11 +7,11 @@ namespace besd {
 
 struct ByteRange {
   Count first = 0;
-  Count end = 0;  // One past the last.
+  Count end = 0;  // One past the last byte.
 };
 
-// Nothing for the whole file, which HTTP lets a server send in place of several ranges or a malformed one.
-// The range is empty if none of it is in the file.
+// Nothing for the whole file, which HTTP lets a server send in place of several ranges or a malformed range.
+// The range is empty if no wanted byte is in the file.
 std::optional<ByteRange> wanted_range(std::string_view header, Count size);
 
 struct SentRange {

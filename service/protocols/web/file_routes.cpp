@@ -1,4 +1,4 @@
-// A job's files and its two streams. They move as plain bodies, and are never served as a page.
+// A job's files and two streams. Files and streams move as plain bodies, and are never served as a page.
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -36,7 +36,7 @@ Response listing_response(const FilePiece& piece) {
 }
 
 // If the file changes, the body breaks off short of its length, so that nobody takes a mix of two versions
-// for whole. A stream has no version, since it grows while it is read.
+// for whole. A stream has no version, since a stream grows while being read.
 std::function<bool(std::string&)> reading_of(OpenFile file, ByteRange range,
                                              std::optional<std::string> version) {
   return [file = std::move(file), range, version = std::move(version)](std::string& piece) mutable {
@@ -57,7 +57,7 @@ Count size_of_file(const OpenFile& file) {
   return static_cast<Count>(status.st_size);
 }
 
-// A null file is an empty one.
+// A null file is an empty file.
 Response file_response(const Request& request, const OpenFile& file,
                        const std::optional<std::string>& version, WorkerPool& pool) {
   const std::string tag = version ? '"' + *version + '"' : "";

@@ -1,5 +1,5 @@
-// The JSON routes of listings, totals and nodes. Each reads its request, makes one call to the service and
-// writes the answer.
+// The JSON routes of listings, totals and nodes. Each route reads its request, makes one call to the service
+// and writes the answer.
 #pragma once
 
 #include "service/core/service/service.h"

@@ -10,7 +10,7 @@ namespace besd {
 
 namespace {
 
-// Gauges are made anew for each scrape, so that an unknown value is absent and not an old one.
+// Gauges are made anew for each scrape, so that an unknown value is absent and not an old value.
 class Scrape {
  public:
   template <class Number>

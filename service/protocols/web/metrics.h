@@ -6,7 +6,7 @@
 
 namespace besd {
 
-// What the metrics need to know of the parts that the service does not.
+// What the metrics need to know of the parts that the service does not know.
 struct ServerGauges {
   size_t connections = 0;
   std::map<std::string, Time> expiries;  // By a fixed few kinds.

@@ -7,7 +7,7 @@
 
 namespace besd {
 
-// Each of these throws a Refusal.
+// Each of these functions throws a Refusal.
 ActivityId id_in_path(const Visit& visit);
 void refuse_any_parameter(const Visit& visit);
 // An empty body is an empty object. The route takes no parameters.
@@ -16,7 +16,7 @@ Json object_in_body(const Visit& visit);
 void refuse_any_input(const Visit& visit);
 
 Response json_response(int status, const Json& body);
-// An activity that is unknown is then the one in the path, so there is no such resource.
+// For a request whose path names the activity: an unknown activity then means that there is no such resource.
 Refusal as_about_the_path(const Refusal& refusal);
 
 // The reply that responds with what `make` makes of a result, or with the error.
@@ -39,7 +39,8 @@ Reply<T> responding_with(const SharedVisit& visit, const Make& make) {
   };
 }
 
-// For a call about several activities that was given only the one in the path. Throws its Refusal.
+// For a call about several activities that was given only the activity in the path. Throws the answer's
+// Refusal.
 template <class T>
 T only_answer(Answers<T> answers) {
   if (!answers.front()) throw as_about_the_path(answers.front().error());

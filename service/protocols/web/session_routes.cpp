@@ -1,5 +1,5 @@
-// Signing a browser in to the status page, and out. The page's form does what "bes page" does: it asks for a
-// link, and uses it. So there is one way in.
+// Signing a browser in to the status page, and out. The page's form does what "bes page" does: the form asks
+// for a link, and uses the link. So there is one way in.
 #include "common/uri.h"
 #include "service/formats/json/json_fields.h"
 #include "service/formats/json/token_json.h"

@@ -20,7 +20,7 @@ std::string media_type_of(std::string_view file) {
   return "text/javascript";
 }
 
-// The files hold no data, and the form to sign in is among them, so they need no login.
+// The files hold no data, and the form to sign in is among them, so the files need no login.
 Route file_route(std::string_view path, std::string_view file) {
   const auto handle = [file](const SharedVisit& visit) {
     visit->respond({.content_type = media_type_of(file) + "; charset=utf-8",

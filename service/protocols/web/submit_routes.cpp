@@ -1,5 +1,5 @@
-// Submitting and rerunning. A job in JSON is written as JSDL and read again, so it meets exactly the rules
-// that a SOAP client's job does, and has a document for such clients.
+// Submitting and rerunning. A job in JSON is written as JSDL and read again, so the job meets exactly the
+// rules that a SOAP client's job does, and has a document for such clients.
 #include <set>
 
 #include "common/bytes.h"
@@ -66,7 +66,7 @@ Response created_response(const Receipt& receipt, const Strings& awaited, const 
 }
 
 // A job that lacks its input can never run, so it is cancelled. With a key, the same request can go on with
-// it.
+// the job.
 void deliver_input(const Service& service, const SharedVisit& visit, ActivityId id, std::string input,
                    const Response& created) {
   // The job has been made, so its input is written even if the client has gone.
