@@ -1,5 +1,5 @@
-// The commands of besd run apart from the service, so they record what they do in the file audit.log. The
-// service copies each new line into its own log, where all other audit lines are.
+// besd's commands run apart from the service, so each command records its actions in the file audit.log. The
+// service copies each new line into the service's log, where all other audit lines are.
 #pragma once
 
 #include "common/files.h"

@@ -26,7 +26,7 @@ Path draft_of_restore(const Settings& settings) { return settings.store_file().s
 Path restored_store(const Settings& settings) { return settings.store_file().string() + ".restored"; }
 Path draft_of_kept_state(const Settings& settings) { return settings.state / "before-restore.new"; }
 
-// SQLite would apply these to any later file of the same name.
+// SQLite would apply these logs to any later file of the same name.
 void remove_logs_of(const Path& database) {
   for (const char* suffix : {"-wal", "-shm", "-journal"}) fs::remove(database.string() + suffix);
 }
@@ -45,8 +45,8 @@ void copy_to(const Descriptor& source, const Path& file) {
   checked(fsync(target.get()), "cannot write", file.native());
 }
 
-// By second names, so that the state folder is never without a store. The logins are changed in place, so
-// they are copied.
+// Keeps the files by hard links, so that the state folder is never without a store. The logins are changed in
+// place, so their database is copied.
 void keep_present_state(const Settings& settings) {
   Strings names = key_file_names();
   std::ranges::copy(plain_login_files(), std::back_inserter(names));
@@ -117,7 +117,7 @@ void back_up(const Settings& settings, const Path& backup) {
 }
 
 void restore(const Settings& settings, const Path& backup) {
-  // Opened first, since the state folder's owner may not be able to read it.
+  // Opened first, since the state folder's owner may not be able to read the backup.
   const Descriptor source = open_file(backup, O_RDONLY);
   const ActAsStateOwner owner(settings);
   const Descriptor lock = claim_state_folder(settings);

@@ -6,8 +6,8 @@
 
 namespace besd {
 
-// Does what is left of a restore that has taken effect, and removes the drafts of one that has not. The state
-// folder must be locked.
+// Does what is left of a restore that has taken effect, and removes the drafts of a restore that has not. The
+// state folder must be locked.
 void complete_restore(const Settings& settings);
 
 }  // namespace besd

@@ -1,4 +1,4 @@
-// besd cert issue, revoke and list. They work while the service runs.
+// besd cert issue, revoke and list. These commands work while the service runs.
 #include <iostream>
 
 #include <unistd.h>
@@ -25,13 +25,13 @@ Subject subject_or_name(const std::string& text) {
   return subject;
 }
 
-// As OpenSSL prints them, too.
+// Also takes a serial number as OpenSSL prints it.
 std::string plain_serial(const std::string& text) {
   const std::string digits = upper(replace_all(trim(text), ":", ""));
   return digits.starts_with("0X") ? digits.substr(2) : digits;
 }
 
-// By the start of their files' names.
+// Keyed by the prefix of each subject's file names.
 std::map<std::string, Subject> subjects_to_issue(const std::string& text, const std::string& out, Role role) {
   const bool is_for_nodes = role == Role::node;
   std::map<std::string, Subject> subjects;
@@ -68,7 +68,8 @@ std::vector<IssuedPair> issue_as_state_owner(const Settings& settings, const std
   return pairs;
 }
 
-// A key's renewals go with it, since whoever has one of them has the key. Gives how many were revoked.
+// A key's renewals are revoked too, since whoever has one renewal has the key. Gives how many certificates
+// were revoked.
 size_t revoke_where(const Settings& settings, const std::function<bool(const IssuedCertificate&)>& is_meant) {
   require_state_folder(settings);
   const ActAsStateOwner owner(settings);

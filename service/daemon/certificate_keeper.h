@@ -8,14 +8,15 @@
 
 namespace besd {
 
-// Any thread may call it.
+// Any thread may call the keeper.
 class CertificateKeeper {
  public:
   CertificateKeeper(const Settings& settings, HttpServer& server);
 
   // Throws unless the server's certificate can be used.
   void start();
-  // Reads it again, changed or not. Throws if it cannot be used, and the old one stays.
+  // Reads the server's certificate again, changed or not. Throws if the new certificate cannot be used, and
+  // the old certificate stays.
   void reload();
   Time server_expiry() const { return server_expiry_; }
 

@@ -161,7 +161,7 @@ class Checker {
   bool sound() const { return sound_; }
 
  private:
-  // Each costs a call to Slurm, so a large site gets only its first few tried.
+  // Each account costs a call to Slurm, so a large site gets only the first few accounts tried.
   Strings accounts_to_try() const {
     constexpr size_t most = 50;
     if (!settings_.auth.several_accounts) return {account_of(geteuid()).name};
@@ -191,7 +191,7 @@ class Checker {
     try {
       if (const auto refusal = launcher_refusal(name)) return "but " + *refusal;
     } catch (const RunnerUnreachable&) {
-      return std::nullopt;  // check_services says so, once.
+      return std::nullopt;  // check_services() reports this, once.
     }
     return std::nullopt;
   }

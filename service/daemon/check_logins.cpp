@@ -8,7 +8,7 @@ namespace besd {
 
 namespace {
 
-// Hundreds may expire on one day.
+// Hundreds of certificates or tokens may expire on one day.
 Strings first_few(Strings findings, std::string_view where_to_look) {
   constexpr size_t most = 10;
   if (findings.size() <= most) return findings;
@@ -63,7 +63,7 @@ std::string check_signing_policies(const Settings& settings) {
   return fmt::format("signing policies read: {}", policies.file_count());
 }
 
-// With a single authority, there is nobody else's subject that it could take.
+// With a single authority, there is nobody else's subject for the authority to take.
 Strings signing_policy_warnings(const Settings& settings) {
   const SigningPolicies policies = signing_policies_of(settings);
   if (policies.authority_count() < 2) return {};

@@ -27,7 +27,7 @@ SchedulerConfig read_config(const SlurmDriver& driver) {
   return std::move(*config);
 }
 
-// What Slurm says of itself, and what that means for jobs.
+// What Slurm says of itself, and what those answers mean for jobs.
 class SlurmSite {
  public:
   explicit SlurmSite(const Settings& settings)
@@ -101,7 +101,7 @@ class SlurmSite {
     const Command trial = driver_.command("sbatch", {"--test-only", "--chdir=/", "--wrap=true"});
     const CommandResult result = run_as_account(RunnerClient(settings_.launcher), account, {{trial}}).at(0);
     if (result.status == 0) return "Slurm would take a job from " + account;
-    // These have their own checks.
+    // These two failures have their own checks.
     if (result.status == command_not_started || result.status == command_not_reached) return "";
     const std::string said = replace_all(words_of(result), "\n", " ");
     if (contains(said, "SubmitJob")) return account + " is at its submit limit, so its jobs will wait";

@@ -7,7 +7,7 @@
 
 namespace besd {
 
-// Each says what it found to be in order, or throws with the problem and its cure.
+// A check says what was found to be in order, or throws with the problem and the cure.
 using Check = std::function<std::string()>;
 
 // Throws if Slurm does not answer. A job is tried, without being submitted, as each of the accounts.

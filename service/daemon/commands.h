@@ -1,4 +1,4 @@
-// What besd can be told to do. Each throws with the cause.
+// What besd can be told to do. Each command throws with the cause.
 #pragma once
 
 #include "service/daemon/settings.h"
@@ -25,16 +25,19 @@ void revoke_serial(const Settings& settings, const std::string& serial);
 void list_certificates(const Settings& settings, bool as_json);
 void back_up(const Settings& settings, const Path& backup);
 void restore(const Settings& settings, const Path& backup);
-// Prints each finding. False if any needs attention. The certificate, if given, is looked up as a caller.
+// Prints each finding. False if any finding needs attention. The certificate, if given, is looked up as a
+// caller.
 bool check_installation(const Settings& settings, const Path& certificate);
 
-// For a command that reads the logins. Throws if they are an older besd's, and that besd still runs.
+// For a command that reads the logins. Throws if the logins are an older besd's, and that besd still runs.
 void bring_logins_up_to_date(const Settings& settings);
-// A state folder may be made before the first start. A mistyped --state looks just the same, so this says so.
+// A state folder may be made before the first start. A mistyped --state looks just the same, so making the
+// folder prints a notice.
 void make_state_folder(const Settings& settings);
 void require_state_folder(const Settings& settings);
 
-// While this lives, root acts as the owner of the state folder, so that what it makes there is the service's.
+// While this object lives, root acts as the owner of the state folder, so that what root makes there is the
+// service's.
 class ActAsStateOwner {
  public:
   explicit ActAsStateOwner(const Settings& settings);

@@ -60,8 +60,8 @@ Daemon::Daemon(const Settings& settings, HttpServer& server)
   add_routes();
 }
 
-// The writer is late, since the others may wait for it, and it commits what they have reported. The recorder
-// then saves the meters of the jobs that this ended.
+// The writer stops late, since the other parts may wait for the writer, which commits what those parts have
+// reported. The recorder then saves the meters of the jobs that these commits ended.
 Daemon::~Daemon() {
   authenticator_.stop();
   pools_.stop();
@@ -81,7 +81,7 @@ void Daemon::start() {
   recorder_.recover(unfinished);
   nodes_.on_job_samples(
       [this](const std::string& node, const JobSamples& round) { return use_.take(node, round); });
-  // Both take what was recovered before the writer can hand them anything new.
+  // Both executors take what was recovered before the writer can hand them anything new.
   stager_.begin(engine_);
   backend_->begin(engine_);
   writer_.start();
@@ -142,7 +142,7 @@ void Daemon::watch_folders(const std::vector<std::shared_ptr<const Job>>& unfini
   for (const auto& job : unfinished) {
     if (!job->ours()) continue;
     const Activity& activity = job->activity;
-    // After a restore, nothing else would look at a waiting job until its files came, or its turn.
+    // After a restore, nothing else would look at a waiting job until the job's files or the job's turn came.
     const bool is_queued_here = activity.phase == Phase::queued && settings_.backend == BackendKind::local;
     if (engine_.is_stranded(activity)) {
       watched.push_back({job, SteadyTime::max()});
@@ -168,7 +168,7 @@ void Daemon::add_routes() {
   check_against_openapi(router_.routes());
 }
 
-// The launcher knows the site's rules for accounts. Without one, only the ids can be judged.
+// The launcher knows the site's rules for accounts. Without a launcher, only the ids can be judged.
 AuthHelp Daemon::auth_help() {
   const auto objection_to = [this](const Account& account) -> std::optional<std::string> {
     if (settings_.auth.several_accounts) return runner_.objection_to(account.name);

@@ -1,5 +1,5 @@
-// Every part of besd, wired together. This is the only place that knows them all.
-// The main thread makes every call.
+// Every part of besd, wired together. This is the only place that knows all the parts. The main thread makes
+// every call.
 #pragma once
 
 #include "service/core/service/housekeeper.h"
@@ -22,7 +22,7 @@ class Daemon {
   // Takes up the unfinished activities again, and then serves.
   void start();
   void reload();
-  // Takes no more requests, and answers those in flight.
+  // Takes no more requests, and answers the requests in flight.
   void finish_requests();
 
  private:

@@ -1,4 +1,4 @@
-// This is besd's command line. With no command it runs the service; the commands administer it.
+// This is besd's command line. With no command besd runs the service; the commands administer the service.
 #include "common/command_line.h"
 #include "service/daemon/commands.h"
 #include "service/daemon/state_folder.h"

@@ -11,9 +11,9 @@ namespace besd {
 
 namespace {
 
-// These must match the logins.
+// These files must match the logins.
 Strings administrators_files() { return {"admin.password", "admin.key", "admin.crt"}; }
-// ca.crt is last, since it tells whose state folder this is.
+// ca.crt is last, since that file tells whose state folder this is.
 Strings authority_files() { return {"server.names", "server.key", "server.crt", "ca.key", "ca.crt"}; }
 
 // As on a new machine where besd has been started once. Such logins say nothing about the backup's.
@@ -68,7 +68,8 @@ void upgrade_logins(const Path& state) {
   if (files.empty()) return;
   const Path kept = state / "logins-1.1";
   make_folder(kept);
-  // The files may be from a spell under version 1.1, or may be strays. Either way they revoke what they lack.
+  // The files may be from a spell under version 1.1, or may be strays. Either way the files revoke the logins
+  // that they lack.
   if (std::filesystem::exists(state / login_database_name)) {
     const Path copy =
         kept / fmt::format("{}.before-{}", login_database_name, to_milliseconds(current_time()));

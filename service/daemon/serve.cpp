@@ -18,7 +18,7 @@ namespace besd {
 
 namespace {
 
-// Blocked before any thread starts, so that only sigwait sees them.
+// The signals are blocked before any thread starts, so that only sigwait sees them.
 sigset_t prepare_process() {
   sigset_t signals;
   sigemptyset(&signals);
@@ -64,7 +64,7 @@ void check_privilege(const Settings& settings, const HttpServer& server) {
   log_warning("running as root: every job will run as root");
 }
 
-// Tells systemd, if it started us, that clients can connect.
+// Tells systemd, if systemd started besd, that clients can connect.
 void announce_ready() {
   const std::string name = environment_value("NOTIFY_SOCKET");
   sockaddr_un address{.sun_family = AF_UNIX};

@@ -121,7 +121,7 @@ void read_use_and_history(const SettingsTable& file, ServiceSettings& settings) 
   history.get("max_bytes", settings.history.most_bytes, 1 << 20, std::int64_t{1} << 60);
 }
 
-// With or without their dashes.
+// The options may be named with or without dashes.
 Strings option_names_in(const SettingsTable& table, std::string_view key) {
   Strings names;
   table.get(key, names);
@@ -217,12 +217,12 @@ void read_limits(const SettingsTable& limits, Settings& settings) {
              std::int64_t{1} << 60);
   limits.get("stored_bytes_per_owner", settings.service.most_stored_bytes_per_owner, 1,
              std::int64_t{1} << 60);
-  // Past these, the stack and SQLite's own limits would be the ones to give way.
+  // Past these bounds, the stack and SQLite's own limits would give way.
   limits.get("nesting", settings.requests.nesting, 8, 1000);
   limits.get("filter_terms", settings.requests.filter_terms, 1, 900);
 }
 
-// They are only reported, since a file that one release took must work with the next.
+// Such keys are only reported, since a file that one release took must work with the next release.
 Strings keys_without_effect(const SettingsTable& file, const Settings& settings) {
   Strings found;
   const auto note = [&](std::string_view table, const Strings& keys, std::string_view why) {

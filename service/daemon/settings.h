@@ -1,4 +1,4 @@
-// besd.toml. Each default stands in the structure of the part that uses it.
+// besd.toml. Each default stands in the structure of the part that uses the setting.
 #pragma once
 
 #include "service/core/service/settings.h"
@@ -50,7 +50,7 @@ struct Settings {
   static Settings load(const CommandLineSettings& given);
   // False if the text is not HOST:PORT.
   bool set_address(std::string_view text);
-  // Unless the site says otherwise, one caller gets at most half of them.
+  // Unless the site says otherwise, one caller gets at most half of the connections.
   void limit_connections_to(std::int64_t most);
   Path store_file() const { return state / "besd.db"; }
   Path server_certificate() const { return certificate.empty() ? state / "server.crt" : certificate; }

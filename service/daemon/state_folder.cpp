@@ -53,7 +53,7 @@ void provide_server_certificate(const Settings& settings, const Authority& autho
   write_file_atomically(issued_for, join(names, "\n"));
 }
 
-// A process that a killed besd was just starting shares its lock for a moment, so we wait a little.
+// A process that a killed besd was just starting shares that besd's lock for a moment, so we wait a little.
 void take_lock(const Descriptor& lock, const Path& state) {
   const SteadyTime give_up = steady_now() + 2s;
   while (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
@@ -73,7 +73,7 @@ void take_lock(const Descriptor& lock, const Path& state) {
 }  // namespace
 
 std::optional<std::string> problem_with_file_system(const Path& state) {
-  // The kernel's numbers for them. Lustre and GPFS are not in its headers.
+  // The kernel's numbers for network file systems. Lustre and GPFS are not in the kernel's headers.
   static const std::map<std::uint32_t, const char*> shared_kinds{
       {NFS_SUPER_MAGIC, "NFS"},     {CIFS_SUPER_MAGIC, "SMB"}, {SMB2_SUPER_MAGIC, "SMB"},
       {CEPH_SUPER_MAGIC, "CephFS"}, {0x0BD00BD0, "Lustre"},    {0x47504653, "GPFS"}};
@@ -127,7 +127,7 @@ std::string provision(const Settings& settings) {
 
 static std::string direct_endpoint(const Settings& settings, int port) {
   std::string host = settings.host;
-  // A site's certificate is for the machine's name, and ours is for loopback too.
+  // A site's certificate is for the machine's name, and besd's own certificate is for loopback too.
   if (listens_everywhere(settings)) host = settings.certificate.empty() ? "127.0.0.1" : host_name();
   return fmt::format("https://{}:{}/bes", contains(host, ":") ? "[" + host + "]" : host, port);
 }

@@ -1,4 +1,4 @@
-// Accounts that cannot be acted for just now. Their jobs are passed over, so that they hold nobody up.
+// Accounts that cannot be acted for just now. These accounts' jobs are passed over, so as to hold nobody up.
 #pragma once
 
 #include <map>

@@ -1,4 +1,4 @@
-// How the engine's calls reach an executor's own thread without waiting for it.
+// How the engine's calls reach an executor's own thread without waiting for that thread.
 #pragma once
 
 #include <set>
@@ -37,7 +37,7 @@ class WithMailbox : public Interface {
   void stop() override {
     std::unique_lock lock(mutex_);
     std::unique_ptr<Ticker> finishing = std::move(ticker_);
-    // work() takes the lock too, so its thread is joined without it.
+    // work() takes the lock too, so the thread is joined with the lock released.
     lock.unlock();
     finishing.reset();
   }
@@ -85,7 +85,7 @@ class WithMailbox : public Interface {
   const char* const thread_name_;
   const Duration interval_;
   EventSink* events_ = nullptr;       // Set before the thread starts.
-  std::vector<Order> failed_orders_;  // Only the executor's thread uses these two.
+  std::vector<Order> failed_orders_;  // Only the executor's thread uses these two members.
   ProblemLog order_problems_;
 
   std::mutex mutex_;  // Guards all below.

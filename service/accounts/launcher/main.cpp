@@ -1,6 +1,6 @@
-// bes-launcher: the only code that runs as root. It takes one account name from besd, becomes
-// that account for good, and starts bes-runner on the same connection. It reads nothing else
-// from its caller, opens no path that a caller chose, and stops at any doubt.
+// bes-launcher: the only code that runs as root. The launcher takes one account name from besd, becomes that
+// account for good, and starts bes-runner on the same connection. The launcher reads nothing else from its
+// caller, opens no path that a caller chose, and stops at any doubt.
 #include <array>
 #include <charconv>
 #include <csignal>
@@ -190,7 +190,7 @@ LauncherOptions parse_options(int argc, char** argv) {
                                          {}}};
   LauncherOptions options;
   options.runner = std::filesystem::read_symlink("/proc/self/exe").replace_filename("bes-runner");
-  // The second is where slurmd keeps the file on a cluster with no slurm.conf of its own.
+  // The second path is where slurmd keeps the file on a cluster with no slurm.conf of its own.
   options.policy.slurm_confs = {"/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf"};
   if (const char* file = std::getenv("SLURM_CONF")) options.policy.slurm_confs.emplace_back(file);
   for (int letter = 0; (letter = getopt_long(argc, argv, "h", known.data(), nullptr)) != -1;)

@@ -19,8 +19,8 @@ namespace besd {
 
 namespace {
 
-// systemd's dynamic users, Debian's fixed service accounts (slurm is 64030) and nobody.
-// Directory services hand out the uids above it.
+// systemd's dynamic users, Debian's fixed service accounts (slurm is 64030) and nobody. Directory services
+// hand out the uids above this range.
 constexpr UidRange reserved_uids{61184, 65535};
 // NFS's nobody, and the value that means "no uid".
 constexpr UidRange no_one{4294967294, 4294967295};
@@ -45,7 +45,7 @@ std::vector<std::filesystem::path> files_named_by(std::string pattern) {
   return files;
 }
 
-// Adds each SlurmUser that the file, or one that it includes, names.
+// Adds each SlurmUser that the file, or any included file, names.
 void read_slurm_users(const std::filesystem::path& file, int depth, std::vector<std::string>& users) {
   if (depth > deepest_include || !std::filesystem::exists(file)) return;
   std::ifstream input(file);

@@ -1,5 +1,5 @@
-// Which accounts the launcher may become. Everything that decides it is root's: the command line,
-// the account database and slurm.conf. Nothing comes from besd but the account's name.
+// Which accounts the launcher may become. Everything that decides this is root's: the command line, the
+// account database and slurm.conf. Nothing comes from besd but the account's name.
 #pragma once
 
 #include <optional>
@@ -32,7 +32,8 @@ struct Identity {
 // Judges by the ids alone, and looks nothing up.
 bool is_ordinary(const Identity& account, const AccountPolicy& policy);
 
-// Both throw if a lookup fails, as when a directory service is away: that is neither a yes nor a no.
+// find_identity() and objection_to() throw if a lookup fails, as when a directory service is away: a failed
+// lookup is neither a yes nor a no.
 std::optional<Identity> find_identity(const std::string& name);
 // Why the launcher must not become this account, or nothing.
 std::optional<std::string> objection_to(const Identity& account, const AccountPolicy& policy);

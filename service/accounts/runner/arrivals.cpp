@@ -15,12 +15,12 @@ namespace besd {
 
 namespace {
 
-// Says that the last of several pieces has come, in case it comes again because its answer was lost.
+// Marks that an upload's last piece has come. The piece may come again if our answer was lost.
 Path whole_mark(const JobFolder& folder, const std::string& name) {
   return folder.root() / ("whole-" + sha256_hex(name));
 }
 
-// Store format 1 wrote an upload under its own name, so one that spans the upgrade is taken over.
+// Store format 1 wrote an upload under its own name, so an upload that spans the upgrade is taken over.
 void take_over_partial_upload(const RequestedJob& job, const Path& place, const Path& draft) {
   if (job.folder.works_in_own_folder() && !std::filesystem::is_symlink(place))
     rename(place.c_str(), draft.c_str());
@@ -31,7 +31,7 @@ void add_piece(Draft& draft, const std::string& name, off_t offset, std::string_
     draft.keep();
     fail("the piece starts at {}, but {} has only {} bytes so far", offset, in_quotes(name), draft.size());
   }
-  // If there is no room the draft goes, which gives back all that it took.
+  // If there is no room the draft goes, which frees the space that the draft took.
   try {
     require_room(draft.path(), std::max<off_t>(0, offset + std::ssize(data) - draft.size()));
     draft.write_at(offset, data);
@@ -61,7 +61,7 @@ void put_in_working_directory(const RequestedJob& job, const std::string& name, 
   draft.put_in_place();
 }
 
-// `others` has the ids and folders of jobs that have not ended.
+// `others` has the ids and folders of the account's other jobs that have not ended.
 void require_unused(const Json& others, const Path& place, const std::string& name) {
   for (const auto& [id, folder] : others.items()) {
     if (!is_input_of(folder.get<std::string>(), place)) continue;
@@ -72,8 +72,8 @@ void require_unused(const Json& others, const Path& place, const std::string& na
   }
 }
 
-// An upload never replaces an input of this job, or of another that has not ended. False if the request
-// must say which those are.
+// An upload never replaces an input of this job, or of another job that has not ended. False if the request
+// must say which jobs have not ended.
 bool place_upload(const RequestedJob& job, const Json& request, Draft& draft) {
   const auto name = request.at("name").get<std::string>();
   const bool replaces = request.value("replaces", true);
@@ -87,7 +87,7 @@ bool place_upload(const RequestedJob& job, const Json& request, Draft& draft) {
   }
   if (request.contains("mode")) fchmod(draft.descriptor(), request["mode"].get<mode_t>() & 0777);
   if (const auto modified = FileTime::parse(request.value("modified", ""))) modified->give_to(draft.path());
-  // Its last piece may have to come again.
+  // The upload's last piece may have to come again.
   draft.keep();
   put_in_working_directory(job, name, draft);
   return true;

@@ -17,7 +17,7 @@ std::optional<std::string> objection_to(const StagingRules& rules, const sockadd
   return rules.judge_address(std::string(split(numeric.data(), "%")[0]));
 }
 
-// A proxy connects in our place. A name that does not resolve here is left to its own rules.
+// A proxy connects in our place. A name that does not resolve here is left to the proxy's own rules.
 void judge_addresses_of(const std::string& host, const StagingRules& rules) {
   addrinfo* found = nullptr;
   if (getaddrinfo(host.c_str(), nullptr, nullptr, &found) != 0) return;
@@ -125,7 +125,7 @@ std::string Attempt::cause(CURLcode code) const {
   return cause_[0] != '\0' ? cause_.data() : curl_easy_strerror(code);
 }
 
-// 202 only promises the file, as a tape archive does, and 204 says that there is none.
+// 202 only promises the file, as a tape archive does, and 204 says that there is no content.
 bool Attempt::carries_file() const {
   const long code = status();
   return code == 200 || code == 203 || code == 206;
@@ -140,7 +140,7 @@ int Attempt::on_progress(void* self, curl_off_t /*total*/, curl_off_t /*down*/, 
 curl_socket_t Attempt::on_connect(void* self, curlsocktype /*purpose*/, curl_sockaddr* address) {
   auto& attempt = *static_cast<Attempt*>(self);
   const StagingRules& rules = attempt.terms_.rules;
-  // The site itself chose the proxy, wherever it is.
+  // The site chose the proxy, so the proxy's address is not judged.
   const auto objection =
       rules.uses_proxy(attempt.uri_) ? std::nullopt : objection_to(rules, &address->addr, address->addrlen);
   if (!objection) return socket(address->family, address->socktype, address->protocol);

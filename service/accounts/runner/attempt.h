@@ -20,8 +20,8 @@ class Attempt {
   }
   // For an option that takes a list, such as headers or commands.
   void set_list(CURLoption option, const Strings& items);
-  // The sink gets only the file's own bytes, never an error page. It gives false to end the attempt.
-  // If it throws, so does perform.
+  // The sink gets only the file's own bytes, never an error page. The sink returns false to end the attempt.
+  // If the sink throws, so does perform().
   void write_to(std::function<bool(std::string_view)> sink) { sink_ = std::move(sink); }
   void read_from(int file) { source_ = file; }
 
@@ -30,12 +30,12 @@ class Attempt {
   const Uri& uri() const { return uri_; }
   bool is_http() const { return uri_.scheme.starts_with("http"); }
   long status() const;
-  // Empty if the answer has none.
+  // Empty if the answer has no such header.
   std::string header(const char* name) const;
   std::optional<Time> modified() const;
   std::string redirect() const;
   std::string cause(CURLcode code) const;
-  // Whether an HTTP answer's body is the file, or a part of it.
+  // Whether an HTTP answer's body is the file, or a part of the file.
   bool carries_file() const;
 
  private:

@@ -1,5 +1,5 @@
-// The claim in a batch job's folder. Whoever makes the folder "claim" first decides whether the job runs:
-// its script, or the service by closing the folder.
+// The claim in a batch job's folder. Whoever makes the folder "claim" first decides whether the job runs: the
+// job's script, or the service by closing the folder.
 #include <thread>
 
 #include <fcntl.h>
@@ -19,7 +19,8 @@ constexpr off_t longest_messages = 16 << 10;
 // Past this, a file that is missing was removed, and is not late.
 constexpr Duration longest_lateness = 10min;
 
-// False if somebody else has claimed it. The server decides that, whatever this machine's cache says.
+// False if somebody else has claimed the folder. The file server decides who was first, whatever this
+// machine's cache says.
 bool try_to_close(const Path& folder, const std::string& note) {
   if (std::filesystem::exists(folder / "claim")) return false;
   make_own_folder(folder);
@@ -31,7 +32,7 @@ bool try_to_close(const Path& folder, const std::string& note) {
   return true;
 }
 
-// Empty if it is not a regular file.
+// Empty if `file` is not a regular file.
 std::string start_of(const Path& file, off_t most) {
   if (!std::filesystem::is_regular_file(file)) return "";
   const Descriptor opened = open_file(file, O_RDONLY | O_NONBLOCK);
@@ -57,11 +58,11 @@ std::map<Path, off_t> sizes_at_end(const Path& folder) {
   return sizes;
 }
 
-// Opening a file makes NFS ask the server for its size.
+// Opening a file makes NFS ask the server for the file's size.
 bool lags_behind(const Path& file, off_t size_at_end, const Path& folder) {
   const Descriptor opened(open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   if (!opened) return errno == ENOENT;
-  // Anywhere else, another job may have written the same file since.
+  // Outside the job's folder, another job may have written the same file since.
   const bool is_own = stays_inside_folder(file.lexically_relative(folder).native());
   struct stat status{};
   return is_own && fstat(opened.get(), &status) == 0 && S_ISREG(status.st_mode) &&
@@ -77,7 +78,7 @@ bool has_late_output(const Path& folder) {
 }
 
 Json inspect_folder(const Path& folder, const std::string& closing_note) {
-  // Until shown otherwise it may have run, and so must not run again.
+  // Until shown otherwise, the job may have run, and so must not run again.
   Json found{{"claimed", true}, {"text", ""}, {"missing", false}, {"unreadable", false}, {"away", false}};
   try {
     const Path top = is_element_folder(folder) ? folder.parent_path() : folder;
@@ -101,8 +102,8 @@ Json inspect_folder(const Path& folder, const std::string& closing_note) {
   return found;
 }
 
-// NFS would remember a look at a name that is not there yet, and hide it for up to a minute. Opening a folder
-// to list it asks the server.
+// NFS would remember a look at a name that is not there yet, and hide the name for up to a minute. Listing
+// the folder asks the server.
 bool holds_entry(const Path& folder, const char* name) {
   return std::ranges::count(entries_of(folder), folder / name) > 0;
 }
@@ -117,7 +118,7 @@ bool has_noted_end(const Path& folder) {
 
 bool is_late(const JobFolder& folder, const Path& output) {
   const auto sizes = sizes_at_end(folder.root());
-  // A script that was killed noted no sizes. It makes the file "shell" after it has made both streams.
+  // A script that was killed noted no sizes. A script makes the file "shell" after making both streams.
   if (sizes.empty())
     return std::filesystem::exists(folder.root() / "claim/shell") && lags_behind(output, 0, folder.root());
   const auto noted = sizes.find(output);

@@ -11,7 +11,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// They show that the job has run and what it was sent, which a restored store may not know.
+// These entries show that the job has run and what the job was sent, which a restored store may not know.
 bool is_lasting_note(const Path& entry) {
   return contains(Strings{"claim", "staged-in", "staged-out", "inputs"}, entry.filename().native());
 }

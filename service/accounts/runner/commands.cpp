@@ -14,7 +14,7 @@ namespace {
 void prepare_for_submit(const Json& requested) {
   const RequestedJob job(requested);
   prepare_folder(job.folder);
-  // NFS would remember a look at a stream that is not there yet, and hide it for up to a minute.
+  // NFS would remember a look at a stream that is not there yet, and hide the stream for up to a minute.
   if (job.spec.output.empty()) open_file(job.folder.output(), O_WRONLY | O_CREAT | O_NONBLOCK, 0666);
   if (job.spec.error.empty()) open_file(job.folder.error(), O_WRONLY | O_CREAT | O_NONBLOCK, 0666);
   for (const auto& [name, text] : requested.value("files", std::map<std::string, std::string>()))
@@ -47,11 +47,11 @@ Json run_commands(const Json& request) {
   const Strings environment = as_variables(clean_environment(request));
   const SteadyTime began = steady_now();
   for (const Json& command : request.at("commands")) {
-    // The next besd will submit these itself.
+    // The next besd will submit the remaining jobs itself.
     if (caller_has_gone()) break;
     const CommandResult result = run_requested(command, environment);
     results.push_back({{"status", result.status}, {"output", result.output}, {"errors", result.errors}});
-    // If the scheduler is down, each of the rest would take as long to find that out.
+    // If the scheduler is down, each remaining command would take as long to fail.
     if (result.status != 0) break;
     const auto turn = request.find("turn_milliseconds");
     if (turn != request.end() && steady_now() - began > Duration(turn->get<std::int64_t>())) break;

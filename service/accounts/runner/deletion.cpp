@@ -14,7 +14,7 @@ namespace besd {
 
 namespace {
 
-// Files by what they are, since one file can have many names.
+// A set of files by device and inode, since one file can have many names.
 class FileSet {
  public:
   void add(const Path& file) {
@@ -42,7 +42,7 @@ void remove_beneath(const Path& folder, const Path& name) {
     const Descriptor parent = open_beneath(folder, "." / name.parent_path(), O_RDONLY | O_DIRECTORY);
     unlinkat(parent.get(), name.filename().c_str(), 0);
   } catch (const std::runtime_error&) {
-    return;  // Its folder is gone, or leads elsewhere: either way the file is not in the job's folder.
+    return;  // The file's folder is gone or leads elsewhere, so the file is not in the job's folder.
   }
 }
 
@@ -55,7 +55,7 @@ bool is_older(const Path& file, const Path& mark) {
   return file_birth->at + allowance < mark_birth->at;
 }
 
-// The mark proves only that the name was free. The job may have given it to an older file since.
+// The mark proves only that the name was free. The job may have given the name to an older file since.
 bool was_made_by_job(const JobFolder& folder, const std::string& file) {
   const Path mark = folder.made_mark(file);
   if (!std::filesystem::exists(mark)) return false;
@@ -82,7 +82,7 @@ void mark_if_new(const RequestedJob& job, const std::string& file, const Path& d
   const bool name_is_free = lstat(place.c_str(), &status) != 0 && errno == ENOENT;
   if (!name_is_free) return;
   const Descriptor mark = open_file(job.folder.made_mark(file), O_WRONLY | O_CREAT | O_TRUNC);
-  // A draft is older than its mark, so the mark names it.
+  // A draft is older than its mark, so the mark names the draft.
   if (!draft.empty()) write_all(mark.get(), birth_stamp(draft));
 }
 

@@ -1,15 +1,16 @@
-// DeleteOnTermination. A file is deleted only if this job made it, and it is not the only copy of an output.
+// DeleteOnTermination. A file is deleted only if this job made the file, and never if the file is the only
+// copy of an output.
 //
 // All that is in the job's own folder is the job's. In any other working directory, a file is the job's only
-// if it has a mark, which is left just before the job could first create it, and only if the name was free.
-// The batch script leaves the same marks.
+// if the file has a mark. The mark is left just before the job could first create the file, and only if the
+// name was free. The batch script leaves the same marks.
 #pragma once
 
 #include "service/accounts/runner/operations.h"
 
 namespace besd {
 
-// Call just before a transfer or an upload creates the file, or gives its name to the draft.
+// Call just before a transfer or an upload creates the file, or gives the file's name to the draft.
 void mark_if_new(const RequestedJob& job, const std::string& file, const Path& draft = {});
 // Call before the job's program starts.
 void mark_all_new(const RequestedJob& job);

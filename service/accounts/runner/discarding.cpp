@@ -11,7 +11,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// As closing_note() spells it.
+// Must match what closing_note() writes for a cancel.
 constexpr std::string_view closed_by_cancel = "closed cancelled\n";
 
 void remove_draft(const RequestedJob& job, const Path& place) {

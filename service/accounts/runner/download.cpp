@@ -1,5 +1,5 @@
-// A download goes on from where it broke off only if the source is provably the same, and otherwise starts
-// again. It is never given up while it gets further than before.
+// A download goes on from the point of a break only if the source is provably the same, and otherwise starts
+// again. Within the time limit, a download is never given up while each attempt gets further than before.
 #include "common/failure.h"
 #include "service/accounts/runner/attempt.h"
 
@@ -7,7 +7,7 @@ namespace besd {
 
 namespace {
 
-// A date has whole seconds and comes from another clock, so a recent one may yet stand for two versions.
+// A date has whole seconds and comes from another clock, so a recent date may yet stand for two versions.
 constexpr Duration date_is_proof_after = 60s;
 // Asking a file server for its free space is too slow to do for each piece.
 constexpr off_t room_checked_every = 1 << 20;
@@ -61,7 +61,7 @@ class Download {
     return version_in(attempt) == version_ && place_of(attempt) == place_;
   }
 
-  // libcurl reports success if the source is now exactly as long as the draft, whatever it holds.
+  // libcurl reports success if the source is now exactly as long as the draft, whatever the source holds.
   bool cannot_resume(const Attempt& attempt, CURLcode code) const {
     if (code == CURLE_OK || code == CURLE_WRITE_ERROR) return !continues_draft(attempt);
     return code == CURLE_RANGE_ERROR || code == CURLE_BAD_DOWNLOAD_RESUME ||

@@ -14,7 +14,7 @@ namespace besd {
 
 namespace {
 
-// Negative, with errno set, if it cannot be opened.
+// Negative, with errno set, if `name` cannot be opened.
 int open_under(const Descriptor& folder, const Path& name, int flags) {
   // O_NONBLOCK, so that a pipe put in a file's place cannot hang us.
   if (flags != O_PATH) flags |= O_NONBLOCK;
@@ -31,7 +31,7 @@ Descriptor open_top(const Path& folder) {
   fail("{} leads out of the job's folder", in_quotes(name.native()));
 }
 
-// The name with its links followed. Throws if that is not under the folder.
+// The name with its links followed. Throws if the result is not under the folder.
 Path real_name_beneath(const Path& folder, const Path& name) {
   Path real = with_links_followed(folder / name).lexically_relative(std::filesystem::canonical(folder));
   if (!stays_inside_folder(real.native())) refuse_way_out(name);
@@ -96,7 +96,7 @@ void prepare_folder(const JobFolder& folder) {
 Descriptor open_beneath(const Path& folder, const Path& name, int flags) {
   const Descriptor top = open_top(folder);
   int opened = open_under(top, name, flags);
-  // The kernel refuses every absolute link, even one that leads back in.
+  // The kernel refuses every absolute link, even a link that leads back in.
   if (opened < 0 && errno == EXDEV) opened = open_under(top, real_name_beneath(folder, name), flags);
   if (opened < 0 && errno == EXDEV) refuse_way_out(name);
   return Descriptor(checked(opened, "cannot open", in_quotes(name.native())));
@@ -141,7 +141,7 @@ Json read_job_file(const Json& request) {
   const std::string version = open_file_stamp(file.get());
   std::string data =
       read_range(file, start + offset, std::min(request.at("length").get<off_t>(), size - offset));
-  // If it was written meanwhile, the piece is of no version at all.
+  // If the file was written meanwhile, the piece is of no version at all.
   return {{"data", std::move(data)},
           {"size", size},
           {"version", open_file_stamp(file.get()) == version ? version : "changing-" + random_hex()}};

@@ -1,4 +1,4 @@
-// Copying files from an earlier job's folder to this one's. The job gets all of them, or fails.
+// Copying files from an earlier job's folder to this job's folder. The job gets all of the files, or fails.
 #include <fcntl.h>
 
 #include "common/failure.h"
@@ -36,7 +36,7 @@ void require_left_by_job(const std::optional<NotedEnd>& end, const Path& file, b
        in_quotes(file.native()));
 }
 
-// Copies trees so that each link in them still leads to the same data.
+// Copies trees so that each link still leads to the same data.
 class ResultCopier {
  public:
   ResultCopier(const JobFolder& earlier, const TaskFiles& task)
@@ -65,7 +65,7 @@ class ResultCopier {
     copy_mode_and_time(from, to);
   }
 
-  // A link to another of the earlier job's files brings that file. One to anywhere else becomes absolute.
+  // A link to another of the earlier job's files brings that file. A link to anywhere else becomes absolute.
   void copy_link(const Path& link, const Path& to) {
     const Path target = fs::read_symlink(link);
     const Path way = (link.parent_path().lexically_relative(tops_.back()) / target).lexically_normal();
@@ -84,7 +84,7 @@ class ResultCopier {
   const Path own_files_;
   const std::optional<NotedEnd> end_;
   const TaskFiles& task_;
-  std::vector<Path> tops_;  // Of the trees that are being copied. Each but the first was reached by a link.
+  std::vector<Path> tops_;  // The tops of the trees being copied. Each but the first was reached by a link.
 };
 
 Strings matches_of(const JobFolder& earlier, const std::string& pattern) {
@@ -96,7 +96,7 @@ Strings matches_of(const JobFolder& earlier, const std::string& pattern) {
   return names;
 }
 
-// A link among them is followed.
+// A link among `names` is followed.
 void copy_named(const JobFolder& earlier, const Strings& names, const Path& to, const TaskFiles& task) {
   ResultCopier copier(earlier, task);
   for (const auto& name : names)
@@ -114,7 +114,7 @@ void require_one_for_each(const Handover& handover, const JobFolder& earlier, co
        handover.finished_elements, names.size());
 }
 
-// By the notes of its batch script or its shepherd.
+// Judges by the notes of the job's batch script or shepherd.
 bool has_exited_well(const JobFolder& job) {
   const Path file = job.claim() / "notes";
   const std::string notes = fs::is_regular_file(file) ? read_file(file) : "";
@@ -124,8 +124,8 @@ bool has_exited_well(const JobFolder& job) {
   return result.is_object() && result.value("exit_code", Json()) == 0;
 }
 
-// Each element's files go into a folder that is named by its index. Only one that did not finish may have
-// none.
+// Each element's files go into a folder that is named after the element's index. Only an element that did not
+// finish may have no files.
 void copy_from_elements(const Handover& handover, const JobSpec& places, const Path& to,
                         const TaskFiles& task) {
   Count with_files = 0;
@@ -155,7 +155,7 @@ Strings results_in_directory(const Handover& handover, const JobFolder& earlier)
   return names;
 }
 
-// Among its user's files, a job may have been sent a file or a folder that was there already, behind a link.
+// Among the user's files, a job may have been sent a file or a folder that was there already, behind a link.
 Path source_of_input(const Path& file, const Stamps& inputs, const std::string& name) {
   const auto next = inputs.lower_bound(name + "/");
   const bool holds_inputs = next != inputs.end() && next->first.starts_with(name + "/");
@@ -171,7 +171,7 @@ bool lies_in_whole_folder(const Stamps& own, const Path& name) {
   return false;
 }
 
-// A file or a whole folder that this job has already, since it was sent anew, stays as it is.
+// An input that was sent anew for this job, whether a file or a whole folder, is not replaced.
 void take_same_inputs(const RequestedJob& job, const JobFolder& earlier, const TaskFiles& task) {
   const auto inputs = recorded_inputs(earlier);
   if (inputs.empty())

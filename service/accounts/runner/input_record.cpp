@@ -47,7 +47,7 @@ std::string input_stamp(const Path& file) {
 bool is_digest_stamp(const std::string& stamp) { return stamp.starts_with(digest_prefix); }
 
 std::string stamp_as_sent(const JobFolder& folder, const std::string& name, const Path& file) {
-  // Only the job writes in its own folder.
+  // A job's own folder needs no digests, since only that job writes there.
   const bool is_among_users_files = !folder.works_in_own_folder() && name != standard_input_name;
   const bool has_contents = access(file.c_str(), R_OK) == 0 &&
                             std::filesystem::is_regular_file(std::filesystem::symlink_status(file));
@@ -83,7 +83,7 @@ bool is_input_of(const Path& job_folder, const Path& file) {
   });
 }
 
-// A stamp and a name, each ended by a zero byte. A later record replaces an earlier one.
+// A stamp and a name, each ended by a zero byte. A later record replaces an earlier record.
 void record_inputs(const JobFolder& folder, const Stamps& stamps) {
   note_input_digests(folder, stamps);
   std::string records;

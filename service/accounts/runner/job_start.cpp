@@ -121,7 +121,7 @@ Strings after_login(const Variables& own, Strings command) {
   Strings words = login_command();
   words.insert(words.end(), {"env", "--"});
   std::ranges::move(as_variables(own), std::back_inserter(words));
-  // env would take such a name for one more variable.
+  // env would take a program's name with "=" for one more variable.
   if (contains(command.front(), "=")) words.insert(words.end(), {"nice", "-n", "0", "--"});
   std::ranges::move(command, std::back_inserter(words));
   return words;

@@ -1,4 +1,4 @@
-// What a job on this machine is given as it starts. On a cluster, its batch script does the same.
+// What a job on this machine is given as it starts. On a cluster, the job's batch script does the same.
 #pragma once
 
 #include "service/accounts/runner/operations.h"

@@ -12,7 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// With its links followed.
+// Follows the links in `name`.
 std::optional<struct stat> status_of_own_file(const Path& folder, const Path& name) {
   try {
     struct stat status{};
@@ -64,7 +64,8 @@ std::vector<FileEntry> entries_under(const Path& folder) {
 std::string list_readable_names(const JobFolder& folder) {
   std::string names;
   for (const FileEntry& entry : entries_under(folder.files())) {
-    const bool is_link_to_file = entry.kind == EntryKind::link && status_of_own_file(folder.files(), entry.name);
+    const bool is_link_to_file =
+        entry.kind == EntryKind::link && status_of_own_file(folder.files(), entry.name);
     if (entry.kind == EntryKind::file || is_link_to_file) names += entry.name + '\0';
   }
   return names;

@@ -21,7 +21,8 @@ namespace {
 
 using Task = Json (*)(const Json&, const TaskFiles&);
 
-// The result must not be lost to a full disk, so this holds the lock until it is written.
+// The result must not be lost to a full disk, so the task holds the journal's lock until the result is
+// written.
 void record_result(int journal, const Json& result) {
   while (true) {
     try {
@@ -44,13 +45,13 @@ Json start_task(Task task, const Message& message) {
     result["at"] = to_milliseconds(current_time());
     record_result(files.journal, result);
   } catch (const std::exception&) {
-    _exit(1);  // With no claim besd tries again; with one, the task counts as lost.
+    _exit(1);  // With no claim besd tries again; with a claim, the task counts as lost.
   }
   _exit(0);
 }
 
-// While this lives, we end as soon as besd hangs up, so that runners do not pile up on a hung file system.
-// The kernel then sends SIGIO, which kills even a process that waits for NFS.
+// While this guard lives, the runner ends as soon as besd hangs up, so that runners do not pile up on a hung
+// file system. The kernel then sends SIGIO, which kills even a process that waits for NFS.
 struct EndWithCaller {
   EndWithCaller() {
     fcntl(STDIN_FILENO, F_SETOWN, getpid());
@@ -89,7 +90,7 @@ Message carry_out(const Message& message) {
   return {operations.at(operation)(message.body)};
 }
 
-// Whoever started us, jobs begin from the same state and hold none of its descriptors.
+// Whoever started the runner, jobs begin from the same state and hold none of the starter's descriptors.
 void reset_process() {
   // Keeps the account's other processes out of our memory and descriptors.
   prctl(PR_SET_DUMPABLE, 0);

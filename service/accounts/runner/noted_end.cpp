@@ -26,7 +26,7 @@ NotedEnd::NotedEnd(const Path& job_folder) {
   }
 }
 
-// The note of a job's end is the last thing that is written for it.
+// The note of a job's end is the last thing that is written for the job.
 void NotedEnd::add(const Path& job_folder) {
   // On a cluster, a process that the script left behind lives a moment longer.
   constexpr std::chrono::seconds stragglers_last{1};
@@ -44,7 +44,7 @@ void NotedEnd::add(const Path& job_folder) {
 
 bool NotedEnd::lies_before(const struct stat& file) const {
   const std::chrono::seconds doubt = file.st_dev == device_ ? 0s : clocks_may_differ_by;
-  // An upload keeps the time of its user's clock, which may be fast. No write is later than the last change.
+  // An upload keeps the time of the user's clock, which may be fast. No write is later than the last change.
   const auto changed =
       std::chrono::seconds(file.st_ctim.tv_sec) + std::chrono::nanoseconds(file.st_ctim.tv_nsec);
   return last_write_ && std::min(modification_time(file), changed) > *last_write_ + doubt;

@@ -1,5 +1,5 @@
-// When a job ended, by the clock of its own folder's file system. It tells the files that the job wrote from
-// those that were written later.
+// When a job ended, by the clock of its own folder's file system. That time tells the files that the job
+// wrote from the files that were written later.
 #pragma once
 
 #include <sys/stat.h>
@@ -17,7 +17,8 @@ class NotedEnd {
   bool is_known() const { return last_write_.has_value(); }
   // False if the end is not known.
   bool lies_before(const struct stat& file) const;
-  // Whether that very file is known to have existed when the job ended. Some file systems cannot tell.
+  // Whether this very file, not just its name, is known to have existed when the job ended. Some file systems
+  // cannot tell.
   bool found_in_place(const Path& file) const;
 
  private:
@@ -39,7 +40,7 @@ struct Birth {
   std::pair<unsigned, unsigned> device;
 };
 
-// Of a link itself. Nothing if the file system does not record it.
+// A link is not followed. Nothing if the file system records no birth times.
 std::optional<Birth> birth_of(const Path& file);
 
 }  // namespace besd

@@ -1,4 +1,4 @@
-// What bes-runner can be asked to do. It always runs as the job's account.
+// What bes-runner can be asked to do. The runner always runs as the job's account.
 #pragma once
 
 #include "common/draft.h"
@@ -24,43 +24,44 @@ struct TaskFiles {
   int journal;
   int stop_pipe;
 
-  // Waits up to that long for besd to say stop.
+  // Waits up to `milliseconds` for besd to say stop.
   bool told_to_stop(int milliseconds = 0) const;
 };
 
 // Whether besd has stopped waiting for the answer.
 bool caller_has_gone();
 
-// Tasks. Each gives the note that ends its journal.
+// Tasks. Each task gives the note that ends the task's journal.
 Json shepherd_job(const Json& request, const TaskFiles& task);
 Json stage_files(const Json& request, const TaskFiles& task);
 
 Json read_job_file(const Json& request);
-// Reads the "names" whole, up to "length" bytes in all. Each gets "data" or an "error".
+// Reads the "names" whole, up to "length" bytes in all. Each name gets "data" or an "error".
 Json read_whole_files(const Json& request);
 // The answer brings the file, open for reading.
 Message open_job_file(const Json& request);
 Message open_job_stream(const Json& request);
-// The answer brings the output and then the errors. In place of a log that cannot be read yet, it brings the
-// folder in which that log would appear.
+// The answer brings the output and then the errors. In place of a log that cannot be read yet, the answer
+// brings the folder in which that log would appear.
 Message open_job_logs(const Json& request);
-// If asked to, the answer brings the draft, open for the pieces that follow. Before it replaces a file it
-// answers "needs_other_jobs", and must be asked again with the account's "other_jobs" that have not ended.
+// With "with_draft", the answer brings the draft, open for the pieces that follow. Before replacing a file,
+// the runner answers "needs_other_jobs", and must be asked again with the account's "other_jobs" that have
+// not ended.
 Message write_job_file(const Json& request);
 // For a job that has ended: removes the files that were still on their way.
 Json discard_drafts(const Json& request);
 Json delete_staged_files(const Json& request);
-// clearing.cpp. Each is about the "folders" of ended jobs.
+// clearing.cpp. Each operation is about the "folders" of ended jobs.
 Json measure_folders(const Json& request);
 // Deletes the jobs' files, and leaves the notes by which no job runs again.
 Json clear_folders(const Json& request);
 Json remove_folders(const Json& request);
-// Removes those that hold no file of a job's.
+// Removes the folders that hold only besd's own files.
 Json remove_unused_folders(const Json& request);
 
 Json kill_leftovers(const Json& request);
-// Runs commands until one fails or the turn is over, each with the clean environment, after making any job
-// folder that it names.
+// Runs commands with the clean environment until a command fails or the turn is over. If a command names a
+// job's folder, the folder is made first.
 Json run_commands(const Json& request);
 // What a batch script left in each folder. Where a closing note is given, an unclaimed folder is claimed
 // first.
@@ -71,26 +72,27 @@ Json await_batch_end(const Json& request);
 std::string list_readable_names(const JobFolder& folder);
 std::string list_entries(const JobFolder& folder, bool with_times);
 
-// Whether this machine sees less of the output than the batch script saw at its end.
+// Whether this machine sees less of the output than the batch script saw when the script ended.
 bool is_late(const JobFolder& folder, const Path& output);
 
-// Makes the folder, private to this account, and refuses one that someone else made.
+// Makes the folder, private to this account, and refuses a folder that someone else made.
 void make_own_folder(const Path& folder);
-// That, and the working directory if it is inside.
+// Calls make_own_folder(), and also makes the working directory if that lies in the job's folder.
 void prepare_folder(const JobFolder& folder);
-// Opens a name that exists under a folder. No "..", link or mount can lead out of it.
+// Opens a name that exists under a folder. No "..", link or mount can lead out of the folder.
 Descriptor open_beneath(const Path& folder, const Path& name, int flags);
-// Where a file of that name is to be written. Makes missing folders, and throws if one is a link.
+// Where the file `name` is to be written. Makes missing folders, and throws if a folder on the way is a link.
 Path place_beneath(const Path& folder, const Path& name);
 [[noreturn]] void refuse_writing_through(const Path& link);
 [[noreturn]] void refuse_to_replace(const JobFolder& folder, const Path& name);
-// Among its user's files, says that the job's inputs have made the folder of that name.
+// For a job among the user's files, notes that the job's inputs have made the folder `name`.
 void note_made_folder(const JobFolder& folder, const Path& name);
 // Where the pieces of an upload are gathered.
 Path upload_draft_path(const JobFolder& folder, const std::string& name);
-// Throws if that many more bytes would take the last of the disk that holds the file.
+// Throws if `bytes` more bytes would take the last of the disk that holds the file.
 void require_room(const Path& file, off_t bytes);
-// Puts an uploaded or fetched file in the working directory, under that name. A file that is the same stays.
+// Puts an uploaded or fetched file in the working directory, as `name`. An identical file that is there
+// already stays.
 void deliver(const RequestedJob& job, const std::string& name, Draft& draft);
 // HOME, USER and LOGNAME, then the request's own "environment".
 std::map<std::string, std::string> clean_environment(const Json& request);

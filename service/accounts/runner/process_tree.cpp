@@ -40,7 +40,7 @@ std::multimap<pid_t, Process> processes_by_parent() {
 
 std::vector<Process> descendants() {
   std::multimap<pid_t, Process> by_parent = processes_by_parent();
-  // The list starts with this process, and grows by each member's children as it is walked.
+  // The list starts with this process, and grows by each member's children during the walk.
   std::vector<Process> found{{getpid(), 0}};
   for (size_t next = 0; next < found.size(); ++next) {
     const pid_t parent = found[next].pid;
@@ -81,7 +81,7 @@ Count memory_of_descendants(Count precise_above) {
 Json kill_leftovers(const Json& request) {
   const std::string mark =
       fmt::format("{}={}{}", job_folder_variable, request.at("folder").get<std::string>(), '\0');
-  // Again while any is found, since one may fork as it is being killed.
+  // Repeats while any process is found, since a process may fork as it is being killed.
   constexpr int most_rounds = 100;
   for (int round = 0; round < most_rounds; ++round) {
     bool killed_any = false;

@@ -1,5 +1,5 @@
-// These functions signal and measure this process's descendants. The process must be a subreaper, so
-// that even those that detach stay its descendants.
+// These functions signal and measure this process's descendants. The process must be a subreaper, so that
+// even the processes that detach stay descendants.
 #pragma once
 
 #include <vector>
@@ -10,7 +10,7 @@
 
 namespace besd {
 
-// Set in each local job's environment, to find its processes if its shepherd is killed.
+// Set in each local job's environment, to find the job's processes if the shepherd is killed.
 constexpr const char* job_folder_variable = "BES_JOB_FOLDER";
 
 void signal_descendants(int signal);

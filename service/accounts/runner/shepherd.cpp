@@ -1,4 +1,4 @@
-// The shepherd runs one local job and stays with it to the end, whatever happens to besd.
+// The shepherd runs one local job and stays with the job to the end, whatever happens to besd.
 #include <csignal>
 
 #include <fcntl.h>
@@ -35,7 +35,7 @@ class Shepherd {
  public:
   Shepherd(const RequestedJob& job, const TaskFiles& task) : job_(job), task_(task) {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    // All are blocked, so that a stray signal to the shepherd does not lose the job.
+    // All signals are blocked, so that a stray signal to the shepherd does not lose the job.
     sigset_t all_signals;
     sigfillset(&all_signals);
     sigprocmask(SIG_SETMASK, &all_signals, nullptr);
@@ -48,7 +48,7 @@ class Shepherd {
   }
 
   Ending run(const Json& request) {
-    // A successful exec closes this pipe, so it carries text only if the job could not start.
+    // A successful exec closes this pipe, so the pipe carries text only if the job could not start.
     std::array<int, 2> ends{};
     checked(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");
     const Descriptor start_errors(ends[0]);
@@ -56,11 +56,11 @@ class Shepherd {
     main_process_ = checked(fork(), "cannot start a process");
     if (main_process_ == 0) {
       try {
-        // Until it execs, the child would keep the journal locked for a shepherd that has died.
+        // Until the exec, the child would keep the journal locked for a shepherd that has died.
         close(task_.journal);
         become_job(request, job_);
       } catch (const std::exception& error) {
-        // Nobody reads the pipe until we are gone, so the text must fit in it.
+        // Nobody reads the pipe until this child is gone, so the text must fit in the pipe.
         write_all(child_end.get(), shortened(error.what(), longest_reason));
       }
       _exit(127);
@@ -135,7 +135,7 @@ class Shepherd {
 // The journal goes once the end is in the store. The claim stays, so the job cannot run again after a
 // restore.
 bool claim_folder(const JobFolder& folder) {
-  // The shepherds of store format 1 made no claim, but only a start makes these.
+  // The shepherds of store format 1 made no claim, but only a start makes these two files.
   if (std::filesystem::exists(folder.root() / "stdout") || std::filesystem::exists(folder.root() / "stderr"))
     return false;
   const int made = mkdir(folder.claim().c_str(), 0700);
@@ -144,7 +144,7 @@ bool claim_folder(const JobFolder& folder) {
   return true;
 }
 
-// In the form of a batch script's notes, so that either back end can read them.
+// In the form of a batch script's notes, so that either back end can read the line.
 void note_in_folder(const JobFolder& folder, const std::string& line) {
   try {
     write_all(open_file(folder.claim() / "notes", O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK).get(),

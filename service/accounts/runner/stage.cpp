@@ -1,5 +1,5 @@
-// A job's transfers in one direction. Each one done is noted in the journal, so that a task that
-// was lost can be started again and go on where it was.
+// A job's transfers in one direction. Each finished transfer is noted in the journal, so that a task that was
+// lost can be started again and go on from there.
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/sendfile.h>
@@ -36,8 +36,8 @@ class StagingTask {
     prepare_folder(job_.folder);
   }
 
-  // The journal goes once the phase's end is in the store. The folder keeps the result, so that no file is
-  // moved again after a restore.
+  // The journal goes once the phase's end is in the store. The job's folder keeps the result, so that no file
+  // is moved again after a restore.
   Json run(bool inwards) {
     const Path record = job_.folder.root() / (inwards ? "staged-in" : "staged-out");
     Json result = parse_shallow(try_read_file(record).value_or(""));
@@ -84,7 +84,7 @@ class StagingTask {
     return {};
   }
 
-  // Saves as much as it can, and then deletes what the job asked to have deleted.
+  // Saves as many outputs as possible, and then deletes what the job asked to have deleted.
   Ending stage_all_out() {
     Strings failures;
     Strings unsaved;
@@ -133,7 +133,8 @@ class StagingTask {
   // takes back what was added.
   void append_once(int from, const Path& file, const std::string& step) {
     const Descriptor to = open_file(file, O_WRONLY | O_CREAT | O_NONBLOCK, 0666);
-    // Other jobs may append to it too. Where the file system has no locks, nothing can keep them apart.
+    // Other jobs may append to the file too. Where the file system has no locks, nothing can keep the jobs
+    // apart.
     while (flock(to.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
       if (task_.told_to_stop(20)) throw TransferStopped();
     }
@@ -176,7 +177,7 @@ class StagingTask {
       append_once(draft.descriptor(), place, step);
     } else {
       take_free_name(place, transfer.creation, step);
-      // Repeated, this append would find a file, and must replace it.
+      // If repeated, this append would find a file here, and must replace that file.
       if (transfer.creation == Creation::append) append_note(task_.journal, {{"size before " + step, 0}});
       deliver(job_, transfer.file, draft);
     }
@@ -222,7 +223,7 @@ class StagingTask {
     refuse_to_overwrite(target, transfer.creation, step);
     if (access(with_links_followed(target).parent_path().c_str(), W_OK) != 0 &&
         std::filesystem::exists(target)) {
-      // No draft can be made beside it.
+      // No draft can be made beside the target.
       return copy_contents(file.get(), open_file(target, O_WRONLY | O_TRUNC | O_NONBLOCK).get(), target);
     }
     Draft draft(target, terms_.writer);
@@ -237,7 +238,7 @@ class StagingTask {
   Json notes_;
   Credentials credentials_;
   TransferTerms terms_;
-  Duration patience_;  // What is left of it, for all the outputs together.
+  Duration patience_;  // How much longer to wait, for all the outputs together.
 };
 
 }  // namespace

@@ -51,7 +51,7 @@ bool was_written_after_end(const JobFolder& folder, const Descriptor& log, const
   return modification_time(status) > ended.time_since_epoch() + clocks_may_differ_by;
 }
 
-// What the file held before a job that appends to it began.
+// The size that the log had before an appending job began.
 off_t size_before_start(const JobFolder& folder, bool of_output) {
   if (!std::filesystem::is_regular_file(folder.log_offsets())) return 0;
   const std::string text = read_file(folder.log_offsets());
@@ -70,7 +70,7 @@ Descriptor open_stream(const RequestedJob& job, const Json& request) {
   if (file == "/dev/null") return Descriptor();
 
   if (!is_name_taken(file)) {
-    // A script whose errors go with its output may have no file for them.
+    // A script whose errors go with its output may have no file for errors.
     const bool is_optional = !job.spec.output_pattern.empty() && is_name_taken(folder.root());
     const bool was_there =
         is_linked || !is_own ? request.contains("ended") : request.value("has_exited", false) && !is_optional;
@@ -101,8 +101,8 @@ bool is_stream_late(const RequestedJob& job, const Json& request) {
   const Path path = stream_asked_for(job, request);
   const bool should_be_whole = request.value("has_just_run", false) && !is_deleted_at_end(job, path);
   if (!should_be_whole || !is_late(job.folder, path)) return false;
-  // A job that noted its end has had its logs waited for. Among its user's files, one that is now missing or
-  // short has been moved or replaced.
+  // A job that noted its end has had its logs waited for. Among the user's files, a log that is now missing
+  // or short has been moved or replaced.
   return is_in_folder(job.folder, real_log(job, path)) || !NotedEnd(job.folder.root()).is_known();
 }
 

@@ -20,8 +20,8 @@ bool worth_retrying(CURLcode code, long status) {
   return std::ranges::count(passing, code) > 0;
 }
 
-// Redirects are followed here, so that each hop is judged, and a password goes only to the server that it is
-// for.
+// Redirects are followed here, so that each hop is judged, and a password goes only to the server that the
+// password is for.
 void follow_redirect(RemoteFile& remote, const std::string& location) {
   const Uri next = Uri::parse(location);
   if (next.scheme != "http" && next.scheme != "https" && next.scheme != "ftp" && next.scheme != "ftps")
@@ -30,7 +30,7 @@ void follow_redirect(RemoteFile& remote, const std::string& location) {
   remote.uri = next.without_password;
 }
 
-// libcurl takes one key for each connection, so they are tried in turn.
+// libcurl takes one key for each connection, so the keys are tried in turn.
 class SshKeys {
  public:
   explicit SshKeys(const std::string& scheme) : is_ssh_(scheme == "sftp" || scheme == "scp") {
@@ -91,7 +91,7 @@ class SshKeys {
   size_t current_ = 0;
 };
 
-// "ftps" is written both for servers that start with TLS and for those that turn to it.
+// "ftps" is written both for servers that start with TLS and for servers that switch to TLS later.
 bool may_want_explicit_tls(const Attempt& attempt, CURLcode code) {
   return attempt.uri().scheme == "ftps" && (code == CURLE_SSL_CONNECT_ERROR || code == CURLE_COULDNT_CONNECT);
 }
@@ -101,7 +101,7 @@ void use_explicit_tls(Attempt& attempt, const RemoteFile& remote) {
   attempt.set(CURLOPT_USE_SSL, long{CURLUSESSL_ALL});
 }
 
-// libcurl takes any answer below 400 for a success, and some above it.
+// libcurl takes any answer below 400 for a success, and some higher answers too.
 void require_http_success(const Attempt& attempt) {
   if (!attempt.is_http() || attempt.status() / 100 == 2) return;
   if (attempt.status() / 100 == 3) fail("the server answered {}, and named no other place", attempt.status());

@@ -22,12 +22,12 @@ std::optional<Path> local_path(const std::string& uri);
 struct TransferTerms {
   StagingRules rules;
   TaskFiles task;
-  std::string writer;  // Tells this job's drafts from another's.
+  std::string writer;  // Tells this job's drafts from another job's.
 
   void require_allowed_size(off_t bytes) const;
 };
 
-// Both retry what may pass, and throw with the cause, or TransferStopped.
+// download() and upload() retry failures that may pass, and throw with the cause, or TransferStopped.
 void download(const TransferTerms& terms, const RemoteFile& source, const Draft& draft);
 // Not for a target on this machine.
 void upload(const TransferTerms& terms, int file, const RemoteFile& target, Creation creation);

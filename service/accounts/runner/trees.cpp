@@ -19,7 +19,7 @@ bool is_same_entry(const Path& gathered, const Path& place) {
   return fs::is_symlink(place) && fs::read_symlink(place) == fs::read_symlink(gathered);
 }
 
-// Moves a tree into a folder. It replaces nothing, and writes through no link.
+// Moves a tree into a folder. The move replaces nothing, and writes through no link.
 class TreeMover {
  public:
   TreeMover(Path from, const JobFolder& job, const std::set<Path>& whole_folders)
@@ -33,7 +33,7 @@ class TreeMover {
   }
 
  private:
-  // `link` is the first on the way to the folder, if there is one.
+  // `link` is the first link on the way to the folder, or empty.
   void survey(const Path& folder, const Path& link) {
     for (const Path& entry : all_entries_of(from_ / folder)) {
       const Path name = folder / entry.filename();
@@ -67,8 +67,8 @@ class TreeMover {
     }
   }
 
-  // A folder that was there before the job keeps its mode. One that an earlier upload of the job's made gets
-  // the mode that is now sent for it.
+  // A folder that was there before the job keeps its mode. A folder that an earlier upload of this job made
+  // gets the mode that is sent now.
   void move_folder(const Path& name) const {
     const Path folder = from_ / name;
     const Path place = to_ / name;
@@ -114,13 +114,13 @@ DraftFolder::~DraftFolder() {
   try {
     remove_tree(path_);
   } catch (const std::runtime_error&) {
-    return;  // It stays, under a name that nobody takes for an input.
+    return;  // The folder stays, under a name that nobody takes for an input.
   }
 }
 
 Stamps DraftFolder::put_in_place(const std::set<Path>& whole_folders) const {
   fs::permissions(path_, fs::perms::owner_all);
-  // One wait for the disk, where each file's own would take minutes.
+  // One wait for the disk, where a wait for each file would take minutes.
   checked(syncfs(open_file(path_, O_RDONLY | O_DIRECTORY).get()), "cannot write");
   return TreeMover(path_, job_, whole_folders).move();
 }

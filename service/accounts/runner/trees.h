@@ -8,8 +8,8 @@
 
 namespace besd {
 
-// A folder in the working directory, under a temporary name. What is gathered in it gets its place only once
-// all of it is there.
+// A folder in the working directory, under a temporary name. The gathered files get their places only once
+// all of the files are there.
 class DraftFolder {
  public:
   explicit DraftFolder(const JobFolder& job);
@@ -17,9 +17,9 @@ class DraftFolder {
   ~DraftFolder();
 
   const Path& path() const { return path_; }
-  // Gives the stamps of all that it held. It throws, and moves nothing, if another file has one of those
-  // names or a link is in the way. A file that is the same already stays untouched. `whole_folders` are those
-  // that were themselves sent.
+  // Gives the stamps of all that the folder held. Throws, and moves nothing, if a different file has one of
+  // the names or a link is in the way. An identical file that is there already stays untouched.
+  // `whole_folders` are the folders that were themselves sent.
   Stamps put_in_place(const std::set<Path>& whole_folders = {}) const;
 
   static Path path_for(const JobFolder& job);
@@ -34,11 +34,11 @@ Stamps unpack_archive(const JobFolder& job, int archive);
 
 // One file, link or empty folder, with its mode and time. Makes missing folders.
 void copy_entry(const Path& from, const Path& to);
-// For a folder, once all that it holds has been copied.
+// For a folder, once all that the folder holds has been copied.
 void copy_mode_and_time(const Path& from, const Path& to);
 // What is at `to` already stays.
 void copy_tree(const Path& from, const Path& to);
-// Even where the modes of its folders forbid it.
+// Even where the modes of the tree's folders forbid removal.
 void remove_tree(const Path& folder);
 
 // handover.cpp. Throws with the cause, or TransferStopped.

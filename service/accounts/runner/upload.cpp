@@ -1,5 +1,5 @@
-// Staging a file out to a server. Over FTP and SFTP it goes to a temporary name and is then renamed. An HTTP
-// server does the same by itself. An append, and scp, can only write in place.
+// Staging a file out to a server. Over FTP and SFTP the file goes to a temporary name and is then renamed. An
+// HTTP server does the same by itself. An append, and scp, can only write in place.
 #include <unistd.h>
 
 #include "common/failure.h"
@@ -47,7 +47,7 @@ std::string listed_mode(const TransferTerms& terms, const RemoteFile& target) {
   };
   attempt_until_done(
       terms, {folder_of(target.uri), target.credential}, prepare, [](const Attempt& attempt, CURLcode code) {
-        // These two are still the search for a way to log in.
+        // These two cases are still the search for a way to log in.
         const bool is_early = code == CURLE_LOGIN_DENIED || attempt.uri().scheme == "ftps";
         const bool is_denied = code == CURLE_REMOTE_ACCESS_DENIED || code == CURLE_FTP_COULDNT_RETR_FILE;
         return is_early && !is_denied ? Next::as_usual : Next::finish;
@@ -81,7 +81,8 @@ void prepare_to_send(Attempt& attempt, int file) {
 
 bool has_sent_any(int file) { return lseek(file, 0, SEEK_CUR) > 0; }
 
-// WebDAV makes one folder at a time. One that exists gives an error, and the upload will show any other.
+// WebDAV makes one folder at a time. A folder that exists gives an error, and the upload will show any other
+// error.
 void make_web_folders(const TransferTerms& terms, const RemoteFile& target) {
   const std::string address = target.uri.substr(0, target.uri.find_first_of("?#"));
   const size_t root = address.find('/', address.find("://") + 3);
@@ -114,7 +115,7 @@ void send_in_place(const TransferTerms& terms, int file, const RemoteFile& targe
   });
 }
 
-// The file under its temporary name at the server, and the commands that deal with it there.
+// The file under its temporary name at the server, and the commands that deal with the file there.
 class RemoteDraft {
  public:
   RemoteDraft(const TransferTerms& terms, const RemoteFile& target, std::optional<long> permissions)
@@ -185,7 +186,7 @@ class RemoteDraft {
   Strings renaming() const {
     if (!is_sftp()) return {"RNFR " + name_, "RNTO " + final_name()};
     // SFTP renames only to a free name, so the old file steps aside, and is removed last. The star lets a
-    // command fail. The first two clear up after an earlier try that broke off.
+    // command fail. The first two commands clear up after an earlier try that broke off.
     const std::string remove_old = "*rm " + sftp_word(old_name());
     return {putting_old_back(), remove_old, "*" + sftp_rename(final_name(), old_name()),
             sftp_rename(name_, final_name()), remove_old};
@@ -204,13 +205,13 @@ class RemoteDraft {
     try {
       attempt_until_done(briefly, {folder_of(target_.uri), target_.credential}, prepare, as_usual);
     } catch (const std::runtime_error&) {
-      return;  // It stays, under a name that nobody takes for the file.
+      return;  // The draft stays, under a name that nobody takes for the file.
     }
   }
 
   const TransferTerms& terms_;
   const RemoteFile& target_;
-  const std::optional<long> permissions_;  // Of the file that it replaces.
+  const std::optional<long> permissions_;  // Of the file that the draft replaces.
   const Uri uri_;
   const std::string name_;
 };

@@ -14,7 +14,7 @@ namespace {
 constexpr size_t most_descriptors = 2;
 constexpr std::uint32_t longest_message = 256 << 20;
 
-// The message's length, with room for the descriptors that travel beside it.
+// The message's length, with room for the descriptors that travel beside the length.
 struct Preamble {
   std::uint32_t size = 0;
   iovec data{&size, sizeof size};
@@ -63,7 +63,7 @@ Message receive_message(int socket) {
   Preamble preamble;
   const ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, &preamble.header, MSG_WAITALL | MSG_CMSG_CLOEXEC));
   Message message;
-  // The descriptors are owned before any check, so that a refused message still closes them.
+  // The descriptors are owned before any check, so that a refused message still closes its descriptors.
   if (got > 0) message.descriptors = take_descriptors(preamble.header);
   if (got != sizeof preamble.size || preamble.size > longest_message) fail("bes-runner did not answer");
   const std::string bytes = receive_exactly(socket, preamble.size);

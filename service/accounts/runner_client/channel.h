@@ -1,5 +1,5 @@
-// besd and bes-runner exchange messages over a Unix socket. Each is a length, with any descriptors
-// attached to it, and then that many bytes of CBOR.
+// besd and bes-runner exchange messages over a Unix socket. Each message is a length, with any descriptors
+// attached, and then that many bytes of CBOR.
 #pragma once
 
 #include "common/files.h"
@@ -7,7 +7,7 @@
 
 namespace besd {
 
-// The launcher's first byte. After any other, the rest is its reason for refusing.
+// The launcher's first byte. After any other first byte, the rest is the launcher's reason for refusing.
 constexpr char launch_accepted = '+';
 // The status of a command that the runner could not start, and never will.
 constexpr int command_not_started = 126;

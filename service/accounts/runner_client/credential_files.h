@@ -1,4 +1,4 @@
-// Staging passwords, one file for each job, apart from the store and so from its backups.
+// Staging passwords, one file for each job, apart from the store and so from the store's backups.
 #pragma once
 
 #include "common/files.h"
@@ -13,7 +13,7 @@ class CredentialFiles {
   void save(const std::string& tag, const Credentials& credentials) const {
     write_file_atomically(folder_ / tag, encode(credentials));
   }
-  // Encoded, as the runner takes them.
+  // Encoded, as the runner takes credentials.
   std::string load(const std::string& tag) const {
     return std::filesystem::exists(folder_ / tag) ? read_file(folder_ / tag) : encode(Credentials{});
   }

@@ -17,7 +17,7 @@ TaskState Journal::inspect() const {
   const int number = open(file_.c_str(), O_RDONLY | O_CLOEXEC);
   if (number < 0 && errno == ENOENT) return {};
   const Descriptor file(checked(number, "cannot open", file_.native()));
-  // The lock first: what is read after seeing it free is all that there will ever be.
+  // The lock first: what is read after seeing the lock free is all that there will ever be.
   TaskState state{.alive = flock(file.get(), LOCK_SH | LOCK_NB) != 0};
   flock(file.get(), LOCK_UN);
   const std::string text = read_all(file.get());
@@ -31,7 +31,7 @@ TaskState Journal::inspect() const {
 bool Journal::is_at_work() const {
   const Descriptor file(open(file_.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file || flock(file.get(), LOCK_SH | LOCK_NB) == 0) return false;
-  // The result is the last line. If it is longer than this, it is found once the task is gone.
+  // The result is the last line. A result longer than `tail` is found once the task is gone.
   constexpr off_t tail = 8 << 10;
   lseek(file.get(), std::max<off_t>(0, lseek(file.get(), 0, SEEK_END) - tail), SEEK_SET);
   return !contains(read_all(file.get()), "\n{\"result\":");
@@ -41,7 +41,7 @@ void Journal::launch(const RunnerClient& runner, const std::string& account, con
                      const Json& note) const {
   const Descriptor file = open_file(file_, O_RDWR | O_CREAT | O_APPEND);
   if (flock(file.get(), LOCK_EX | LOCK_NB) != 0) return;
-  // What an earlier try left, if nothing came of it, would only pile up.
+  // The notes of an earlier try that made no claim would only pile up.
   if (!contains(read_all(file.get()), "\"claim\""))
     checked(ftruncate(file.get(), 0), "cannot write", file_.native());
   write_all(file.get(), "\n" + json_text(note) + "\n");
@@ -55,7 +55,7 @@ void Journal::launch(const RunnerClient& runner, const std::string& account, con
 
 void Journal::ask_to_stop() const {
   const Descriptor pipe(open(stop_pipe_.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
-  // With no reader the task is gone already, and with a full pipe it has been told.
+  // With no reader the task is gone already, and with a full pipe the task has been told.
   if (pipe) std::ignore = write(pipe.get(), "x", 1);
 }
 

@@ -1,9 +1,9 @@
-// A task that outlives besd (a job's shepherd, or a transfer) and the file that records it.
+// A task that outlives besd (a job's shepherd, or a transfer) and the file that records the task.
 //
-// besd locks the journal and hands the open file to the task, so the lock is held from before
-// the task exists until it is gone. The task appends one JSON object a line: "claim" before it
-// starts anything and "result" at the end. A line counts only when whole. So: lock free and no
-// claim, nothing has run; lock free with a claim and no result, the task was lost.
+// besd locks the journal and hands the open file to the task, so the lock is held from before the task exists
+// until the task is gone. The task appends one JSON object a line: "claim" before starting anything and
+// "result" at the end. A line counts only when whole. So: lock free and no claim, nothing has run; lock free
+// with a claim and no result, the task was lost.
 #pragma once
 
 #include <functional>
@@ -17,7 +17,7 @@ namespace besd {
 
 struct TaskState {
   bool alive = false;
-  Json notes = Json::object();  // Every line's fields, later ones winning.
+  Json notes = Json::object();  // Every line's fields; a later line wins.
 
   bool claimed() const { return notes.contains("claim"); }
   bool finished() const { return notes.contains("result"); }
@@ -29,9 +29,10 @@ class Journal {
       : file_(folder / name), stop_pipe_(folder / (name + ".stop")) {}
 
   TaskState inspect() const;
-  // Alive and with no result yet. Unlike inspect, it costs the same however long the journal is.
+  // Whether the task is alive and has no result yet. Unlike inspect(), the cost does not grow with the
+  // journal.
   bool is_at_work() const;
-  // Does nothing if the task is alive. The runner gets the journal, then a pipe that tells it to stop.
+  // Does nothing if the task is alive. The runner gets the journal, then a pipe that tells the task to stop.
   void launch(const RunnerClient& runner, const std::string& account, const Json& request,
               const Json& note) const;
   void ask_to_stop() const;
@@ -44,18 +45,18 @@ class Journal {
 
 // Returns once the note is on disk.
 void append_note(int journal, const Json& note);
-// Removes the journals in the folder, but for those whose names, up to any dot, are given. Those of tasks
-// that are still at work stay too, and it gives their names.
+// Removes the journals in the folder, except the journals whose names, up to any dot, are in `kept`. The
+// journals of tasks that are still at work stay too, and their names are returned.
 Strings remove_other_journals(const Path& folder, const std::set<std::string>& kept);
 
 Json ending_note(const Ending& ending);
 Ending ending_from(const Json& note);
 // From a shepherd's result.
 Event exit_event_from(const Json& result);
-// What a shepherd calls itself in a job's folder, where a batch script gives its scheduler's id.
+// What a shepherd calls itself in a job's folder, where a batch script gives the scheduler's id.
 constexpr std::string_view shepherd_copy_id = "local";
 
-// Calls back, on its own thread, whenever a journal in the folder is written.
+// Calls back, on the watch's own thread, whenever a journal in the folder is written.
 class JournalWatch {
  public:
   JournalWatch(const Path& folder, std::function<void()> changed);

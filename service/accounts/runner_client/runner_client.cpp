@@ -34,7 +34,7 @@ Message exchange(int socket, const Json& request, const std::vector<int>& descri
   return message;
 }
 
-// Reaps a runner that we started ourselves. By then it has answered, or is past its deadline.
+// Reaps a runner that we started ourselves. By then the runner has answered, or is past its deadline.
 struct OwnRunner {
   pid_t pid;
   ~OwnRunner() {

@@ -1,5 +1,5 @@
-// besd's way of doing something as a job's account: through bes-launcher, or directly if it
-// serves only its own account.
+// besd's way of doing something as a job's account: through bes-launcher, or directly if besd serves only its
+// own account.
 #pragma once
 
 #include "common/text.h"
@@ -18,7 +18,7 @@ struct RunnerUnreachable : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// It keeps no state, so any thread may call it.
+// The client keeps no state, so any thread may call it.
 class RunnerClient {
  public:
   // An empty socket means no launcher.
@@ -28,13 +28,14 @@ class RunnerClient {
             Duration deadline = 60s, const std::stop_token& give_up = {}) const {
     return call_for_files(account, request, descriptors, deadline, give_up).body;
   }
-  // The same, for an answer that brings open files.
+  // Like call(), for an answer that brings open files.
   Message call_for_files(const std::string& account, const Json& request, const std::vector<int>& descriptors,
                          Duration deadline, const std::stop_token& give_up) const;
 
   // Without a launcher, only as besd's own account.
   bool may_act_as(const std::string& account) const;
-  // Why the launcher will not act as the account. Nothing if it will. Throws if it does not answer.
+  // Why the launcher will not act as the account. Nothing if the launcher agrees. Throws if the launcher does
+  // not answer.
   std::optional<std::string> objection_to(const std::string& account) const;
 
  private:

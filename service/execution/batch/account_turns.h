@@ -1,5 +1,5 @@
-// Work that waits to be done as some account. Accounts take turns, a batch at a time, and none can have
-// more than its share under way, so one account's trouble holds up no other.
+// Work that waits to be done as some account. Accounts take turns, a batch at a time, and no account can have
+// more than its share under way, so one account's trouble holds up no other account.
 #pragma once
 
 #include <set>
@@ -27,19 +27,20 @@ class AccountTurns {
   // For an account whose last turn came to nothing through no fault of its own.
   void give_next_turn_to(const std::string& account) { first_to_ask_ = account; }
 
-  // While it is allowed, a long backlog of the account goes in several batches at once, and so not in order.
+  // While overlap is allowed, a long backlog of the account goes in several batches at once, and so not in
+  // order.
   void allow_overlap(const std::string& account, bool is_allowed) {
     accounts_[account].may_overlap = is_allowed;
   }
 
-  // While this holds, no batch of the account passes another, even one that seems stuck.
+  // While `must` is set, no batch of the account passes another, even a batch that seems stuck.
   void keep_order(const std::string& account, bool must) { accounts_[account].keeps_order = must; }
 
   void clear() {
     for (auto& [name, account] : accounts_) account.waiting.clear();
   }
 
-  // The batch counts as under way until finished() is called for it.
+  // The batch counts as under way until finished() is called for the batch's account.
   std::optional<Batch> next(SteadyTime now) { return next(now, batch_size_); }
 
   std::optional<Batch> next(SteadyTime now, size_t most_items) {
@@ -69,8 +70,8 @@ class AccountTurns {
     bool keeps_order = false;
   };
 
-  // One batch at a time keeps an account's work in order. A second may pass one that seems stuck, but only
-  // while half the places are left for others.
+  // One batch at a time keeps an account's work in order. A second batch may pass a batch that seems stuck,
+  // but only while half the places are left for other accounts.
   bool is_ready(const AccountWork& account, SteadyTime now) const {
     constexpr Duration stuck_after = 1s;
     if (account.waiting.empty()) return false;

@@ -9,7 +9,7 @@ namespace {
 // The subarray's script lists its elements' ids.
 constexpr size_t largest_subarray = 5000;
 
-// Whether the scheduler may run it now. A hold counts only once a listing has shown it.
+// Whether the scheduler may run the element now. A hold counts only once a listing has shown the hold.
 bool counts_towards_limit(const TrackedJob* element) {
   if (element->state() == Tracking::unsubmitted || element->state() == Tracking::ended) return false;
   return !element->hold.keeps_from_running();
@@ -22,7 +22,8 @@ bool awaits_turn_for_release(const TrackedJob& element) {
 
 }  // namespace
 
-// In the order of their indexes. They were stored together, so their ids follow the array's.
+// The array's elements in the order of their indexes. The elements were stored together, so their ids follow
+// the array's id.
 std::vector<TrackedJob*> ArrayFeeder::elements_of(ActivityId array) {
   std::vector<TrackedJob*> elements;
   for (auto next = jobs_.upper_bound(array);
@@ -36,7 +37,7 @@ bool ArrayFeeder::goes_singly(const Job& element) const {
 }
 
 // How many more submits the array's limit allows. The scheduler limits the elements of one subarray only, so
-// it gets one subarray at a time. Elements that go singly are counted here.
+// the scheduler gets one subarray at a time. Elements that go singly are counted here.
 Count ArrayFeeder::room_in_array(const Job& element) {
   const Count most = goes_singly(element) ? element.spec.most_at_once : 1;
   const Count counted =
@@ -158,7 +159,7 @@ void ArrayFeeder::name_elements(std::vector<ListedJob>& rows) const {
       row.directory += "/" + std::to_string(*offset + row.array_index);
       row.comment = element_tag(parts[0], *offset + row.array_index);
     } else if (known != by_id.end() && row.directory == known->second->array().folder()) {
-      // Its owner, or a site's filter, has changed the comment.
+      // The element's owner, or a site's filter, has changed the comment.
       row.directory = known->second->folder();
     }
   }

@@ -1,5 +1,5 @@
-// Gives the scheduler an array's elements as arrays of its own, within the array's limit. Only the submit is
-// shared. From then on the tracker follows each element like any other job, and each claims its own folder.
+// Gives the scheduler an array's elements as subarrays, within the array's limit. Only the submit is shared.
+// From then on the tracker follows each element like any other job, and each element claims its own folder.
 #pragma once
 
 #include "service/execution/batch/batch_parts.h"
@@ -22,9 +22,10 @@ class ArrayFeeder {
   // ever.
   void resize_subarrays(ActivityId array, size_t tried, const CommandResult& result);
 
-  // Gives each row of a subarray the comment and the directory that its element would have had by itself.
+  // Gives each row of a subarray the comment and the directory that the row's element would have had as a
+  // single job.
   void name_elements(std::vector<ListedJob>& rows) const;
-  // After a listing. An element that its owner has released stays held in the scheduler until there is room.
+  // After a listing. An element that the owner has released stays held in the scheduler until there is room.
   std::vector<const TrackedJob*> elements_to_release();
   // After a listing. Puts back in the queue the elements whose arrays have room again.
   void reopen();
@@ -40,9 +41,10 @@ class ArrayFeeder {
   TrackedJobs& jobs_;
   SubmitQueue& submits_;
   std::map<ActivityId, size_t> subarray_sizes_;  // Of arrays whose subarrays have been too large for a limit.
-  std::map<ActivityId, Count> room_in_arrays_;   // The submits that each limit allows until the next listing.
+  // The submits that each array's limit allows until the next listing.
+  std::map<ActivityId, Count> room_in_arrays_;
   std::set<ActivityId>
-      closed_arrays_;  // Their other elements wait until the scheduler has none of their elements.
+      closed_arrays_;  // Arrays whose unsubmitted elements wait until the array's limit has room.
 };
 
 }  // namespace besd

@@ -22,7 +22,7 @@ void BatchBackend::begin(EventSink& events) {
 void BatchBackend::stop() {
   WithMailbox::stop();
   dispatcher_.stop();
-  // A submit that was answered meanwhile is recorded, so that the next start need not look for it.
+  // A submit that was answered meanwhile is recorded, so that the next start need not look for the copy.
   dispatcher_.deliver();
 }
 

@@ -1,5 +1,4 @@
-// A batch scheduler as the engine's back end: gives the tracker its thread, and the real clock and
-// dispatcher.
+// A batch scheduler as the engine's back end: gives the tracker a thread, and the real clock and dispatcher.
 #pragma once
 
 #include "service/execution/batch/pooled_dispatcher.h"
@@ -16,7 +15,7 @@ class BatchBackend : public WithMailbox<Backend> {
   void begin(EventSink& events) override;
   void stop() override;
 
-  // Any thread may call these.
+  // Any thread may call these methods.
   std::string name() const override { return lower(driver_->name()); }
   void hold(std::shared_ptr<const Job> job) override { post({Order::hold, job->activity.id, job}); }
   ConfirmedHold confirmed_hold_on(const Activity& activity) const override {
@@ -24,7 +23,7 @@ class BatchBackend : public WithMailbox<Backend> {
     return driver_->hold_in(activity.reason.text);
   }
   bool takes_scheduler_options() const override { return true; }
-  // What a batch scheduler cannot run is known from its rules, which the service applies.
+  // What a batch scheduler cannot run is known from the site's rules, which the service applies.
   void admit(const JobSpec& /*spec*/) const override {}
   std::shared_ptr<const SiteRules> site_rules() const override { return status_.rules(); }
   Strings ignored_in(const JobSpec& spec) const override {
@@ -42,7 +41,7 @@ class BatchBackend : public WithMailbox<Backend> {
   NodeCache& nodes_;
   SchedulerStatus status_;
   PooledDispatcher dispatcher_;
-  std::optional<BatchTracker> tracker_;  // From begin() on, only the thread "batch-tracker" touches it.
+  std::optional<BatchTracker> tracker_;  // From begin() on, only the thread "batch-tracker" uses the tracker.
 };
 
 }  // namespace besd

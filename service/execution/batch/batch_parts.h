@@ -1,4 +1,4 @@
-// What a tracker and its pollers work with. Tests replace the first three.
+// What a tracker and its pollers work with. Tests replace the first three parts.
 #pragma once
 
 #include "service/execution/batch/dispatcher.h"

@@ -9,7 +9,7 @@ namespace besd {
 
 namespace {
 
-// Spells each model as the nodes do, and assumes the default partition if that can hold the job.
+// Spells each model as the nodes do, and assumes the default partition if that partition can hold the job.
 Requirements as_the_scheduler_reads(const Requirements& needs, const Nodes& nodes, const SiteRules& rules) {
   const auto partitions = rules.partitions_for(needs);
   if (needs.partition.empty() && !partitions.empty()) {
@@ -21,7 +21,7 @@ Requirements as_the_scheduler_reads(const Requirements& needs, const Nodes& node
   return with_models_respelt(needs, nodes);
 }
 
-// With a list of partitions, it is not known whose defaults will apply.
+// With a list of partitions, we cannot tell which partition's defaults will apply.
 Requirements with_site_defaults(const Requirements& needs, const SiteRules& rules) {
   const auto partitions = rules.partitions_for(needs);
   const bool is_settled = !needs.partition.empty() && partitions.size() == 1;
@@ -32,13 +32,13 @@ Shape shape_at_site(const Requirements& needs, const Nodes& nodes, const SiteRul
   const bool some_are_hidden = rules.hides_all_nodes || !rules.hidden_nodes.empty();
   const bool is_free_to_spread = !needs.nodes && !needs.processors_per_node;
   const bool has_several_tasks = needs.total_processors() > needs.processors_per_task;
-  // We cannot tell whether a hidden node would hold it, so the scheduler is left to say.
+  // We cannot tell whether a hidden node would hold the job, so the scheduler is left to say.
   if (some_are_hidden && is_free_to_spread && has_several_tasks && !could_ever_fit(needs, nodes))
     return spread_shape(needs);
   return shape_of(needs, nodes);
 }
 
-// Whether the job asks for something that only the exclusion of nodes can give it.
+// Whether the job asks for something that only the exclusion of nodes can provide.
 bool needs_exclusions(const Requirements& needs) {
   return !needs.hosts.empty() || needs.processor_hz || needs.network_bits_per_second ||
          needs.virtual_memory || needs.virtual_memory_per_node;
@@ -106,7 +106,8 @@ Placement Cluster::place(const Job& job, const SiteRules& rules, Policy policy, 
     placement.shape.memory_per_processor = 0;
   }
 
-  // The scheduler checks the partition and its own features. For the rest, we exclude nodes.
+  // The scheduler checks the partition and the features that the scheduler knows. For the rest, we exclude
+  // nodes.
   Requirements ours_to_check = beyond_the_scheduler(needs);
   for (const auto& trait : needs.traits) {
     Strings& traits = is_feature(trait, nodes) ? placement.features : ours_to_check.traits;
@@ -119,7 +120,7 @@ Placement Cluster::place(const Job& job, const SiteRules& rules, Policy policy, 
   return placement;
 }
 
-// The best node where the job fits now. Empty if there is none.
+// The best node where the job fits now. Empty if no node fits.
 std::string Cluster::steer(const Job& job, const Requirements& needs, const Nodes& nodes,
                            const SiteRules& rules, Policy policy, const Clock& clock) {
   // Looking up the account's groups could block. If the scheduler refuses the node, the job goes unsteered.
@@ -133,7 +134,7 @@ std::string Cluster::steer(const Job& job, const Requirements& needs, const Node
   return name;
 }
 
-// Whether the scheduler knows of the trait on every node that has it.
+// Whether the scheduler knows of the trait on every node that has the trait.
 bool Cluster::is_feature(const std::string& trait, const Nodes& nodes) const {
   return std::ranges::all_of(nodes, [&](const Node* node) {
     return !contains(node->inventory->traits, trait) || contains(nodes_.at(node->name).features, trait);
@@ -145,7 +146,8 @@ void Cluster::publish(const ListedNode& node) {
   for (const auto& [id, steered] : steered_) {
     if (steered.node == node.name) allocate(allocation, steered.needs, node.inventory);
   }
-  // A job that started between the listing of jobs and that of nodes is counted twice until the next.
+  // A job that started between the listing of jobs and the listing of nodes is counted twice until the next
+  // poll.
   allocation.processors = std::min(allocation.processors, node.inventory.processors.value_or(0));
   cache_.schedule(node.name, node.inventory, allocation, node.sample, updated_at_.value());
 }

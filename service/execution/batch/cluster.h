@@ -1,5 +1,5 @@
-// The scheduler's nodes as last polled, plus the jobs that we have steered to them since.
-// It is the one writer of allocations in the node cache, and lives on the tracker's thread.
+// The scheduler's nodes as last polled, plus the jobs that we have steered to those nodes since. Cluster is
+// the one writer of allocations in the node cache, and lives on the tracker's thread.
 #pragma once
 
 #include "dynattrs/cache/node_cache.h"
@@ -18,8 +18,8 @@ class Cluster {
   // Names a running activity on its nodes, until the next update.
   void add_activity(ActivityId id, const std::string& hostlist);
 
-  // Chooses how to ask for the job. If that names a node, the job is counted there at once.
-  // Throws a Refusal if it is certain that the job can never run.
+  // Chooses how to ask for the job. If the placement names a node, the job is counted there at once. Throws a
+  // Refusal if the job can certainly never run.
   Placement place(const Job& job, const SiteRules& rules, Policy policy, const Clock& clock);
   // Takes effect with the next update, which has the scheduler's own count if the job has started.
   void release(ActivityId id) { steered_.erase(id); }

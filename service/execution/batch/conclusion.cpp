@@ -8,7 +8,8 @@ namespace {
 
 using Copies = std::vector<ListedJob>;
 
-// Of the copies that have ended, or of those that have not: the one with that id, or else the first.
+// Among the ended copies, or the live copies if `ended` is false, gives the copy with `preferred_id`, or else
+// the first.
 const ListedJob* choose_copy(const Copies& copies, bool ended, const std::string& preferred_id) {
   const ListedJob* chosen = nullptr;
   for (const ListedJob& copy : copies) {
@@ -26,7 +27,8 @@ const ListedJob* ended_copy(const TrackedJob& tracked, const Copies& copies) {
   return choose_copy(copies, true, tracked.local_id);
 }
 
-// The notes name it, unless they are not written yet or come from a script of store format 1.
+// The notes name the claiming copy, unless the notes are not written yet or come from a script of store
+// format 1.
 const ListedJob* claiming_copy(const TrackedJob& tracked, const ScriptNotes& notes) {
   const Copies& copies = tracked.inspection.copies;
   if (!notes.copy_id.empty()) {
@@ -46,7 +48,7 @@ Conclusion end_as(const TrackedJob& tracked, const Ending& ending, Time now) {
   return {Conclusion::end, event};
 }
 
-// The program runs only after the script has left its notes, so an exit code without them is not the
+// The program runs only after the script has left its notes, so an exit code without notes is not the
 // program's.
 Ending ending_without_notes(const Ending& listed) {
   const std::string& code = listed.failure.code;
@@ -71,7 +73,7 @@ Conclusion end_after_second_look(const TrackedJob& tracked, const Ending& ending
   return end_as(tracked, ending, now);
 }
 
-// With the script's times and usage, if it got as far as noting them.
+// With the script's times and usage, if the script got as far as noting them.
 Conclusion end_as_noted(const Evidence& evidence, const Ending& ending) {
   Event event =
       evidence.notes.end.value_or(Event{.at = evidence.now, .started_at = evidence.notes.started_at});
@@ -84,7 +86,8 @@ bool ran_to_its_own_end(const Evidence& evidence) {
   return evidence.notes.end && !evidence.notes.was_stopped && !evidence.cause;
 }
 
-// A scheduler's state can be as vague as "failed" or "cancelled" where its message to the job is not.
+// A scheduler's state can be as vague as "failed" or "cancelled" where the scheduler's message to the job is
+// not.
 Ending with_exact_cause(const Ending& ending, const std::optional<Ending>& cause) {
   if (!cause || cause->cancelled) return ending;
   const std::string& code = ending.failure.code;
@@ -93,7 +96,7 @@ Ending with_exact_cause(const Ending& ending, const std::optional<Ending>& cause
   return is_vague ? *cause : ending;
 }
 
-// The script knows better why a job failed, but only the scheduler knows what it did to the job.
+// The script knows better why a job failed, but only the scheduler knows what the scheduler did to the job.
 Conclusion from_ended_copy(const TrackedJob& tracked, const ListedJob& copy, const Evidence& evidence) {
   Event event = copy.event;
   if (const auto& noted = evidence.notes.end) {
@@ -136,7 +139,8 @@ std::optional<Ending> likeliest_end(const Evidence& evidence) {
 
 Conclusion from_unlisted_copy(const TrackedJob& tracked, const Evidence& evidence) {
   const std::optional<Ending> certain = certain_end(tracked, evidence);
-  // Until its absence is confirmed, the job may only be hidden from us, and one that asked to may run again.
+  // Until the absence is confirmed, the job may only be hidden from us, and a job that asked for requeues may
+  // run again.
   if (tracked.inspection.is_first_miss && (!certain || tracked.job->spec.requeue))
     return {Conclusion::look_again};
   if (certain) return end_as_noted(evidence, *certain);
@@ -146,7 +150,7 @@ Conclusion from_unlisted_copy(const TrackedJob& tracked, const Evidence& evidenc
   return end_after_second_look(tracked, ending_of_vanished(tracked, evidence.scheduler), evidence.now);
 }
 
-// The scheduler put the job back in its queue after it had begun, and the job did not ask to run again.
+// The scheduler put the job back in the queue after the job had begun, and the job did not ask to run again.
 Ending ending_of_requeued(const TrackedJob& tracked, const Evidence& evidence) {
   if (ran_to_its_own_end(evidence)) return evidence.notes.end->ending;
   if (tracked.cancel_requested()) return Ending::by_request();
@@ -159,7 +163,7 @@ Ending ending_of_requeued(const TrackedJob& tracked, const Evidence& evidence) {
   return ending;
 }
 
-// The job may run again, and has ended, but its folder tells only of an earlier run.
+// The job may run again, and has ended, but the job's folder tells only of an earlier run.
 Conclusion from_unnoted_run(const TrackedJob& tracked, const ListedJob& copy) {
   if (copy.event.ending.exit_code && tracked.inspection.may_wait) return {Conclusion::wait_for_files};
   Event event = copy.event;
@@ -172,7 +176,7 @@ Conclusion from_claim(const TrackedJob& tracked, const Evidence& evidence) {
   const ScriptNotes& notes = evidence.notes;
   const ListedJob* copy = claiming_copy(tracked, notes);
   if (copy == nullptr) return from_unlisted_copy(tracked, evidence);
-  // A claim with no name in it yet may be that of a copy which is newer than the listing.
+  // A claim that names no copy yet may come from a copy which is newer than the listing.
   const bool may_be_anothers = !notes.has_begun && tracked.may_have_copies && !tracked.folder_seen_claimed;
   if (may_be_anothers && copy->has_ended()) return {Conclusion::look_again};
   if (copy->runs_elsewhere && notes.end) return from_unlisted_copy(tracked, evidence);
@@ -213,7 +217,7 @@ Conclusion without_claim(const TrackedJob& tracked, FolderReport::Kind folder, T
   // The folder could not be closed, and never can be.
   if (inspection.closing) return end_as(tracked, *inspection.closing, now);
   if (inspection.is_first_miss) return {Conclusion::look_again};
-  // If the scheduler once had the job, only an unclaimed folder proves that it has not run.
+  // If the scheduler once had the job, only an unclaimed folder proves that the job has not run.
   if (folder == FolderReport::unclaimed || tracked.local_id.empty()) return {Conclusion::submit};
   return end_as(tracked, ending_of_vanished(tracked, scheduler), now);
 }
@@ -228,13 +232,13 @@ Ending ending_of_vanished(const TrackedJob& tracked, const std::string& schedule
 
 std::optional<Ending> closing_for(const TrackedJob& tracked, const Copies& copies, bool dropped,
                                   const std::string& scheduler) {
-  // We cancel no copy before the folder is claimed unless asked to, so this end is the job's own.
+  // Before the folder is claimed, we cancel a copy only on request, so this end is the job's own.
   if (const ListedJob* ended = ended_copy(tracked, copies)) return ending_without_notes(ended->event.ending);
   if (!copies.empty()) return std::nullopt;
   if (tracked.cancel_requested()) return Ending::by_request();
   if (tracked.refusal) return tracked.refusal;
   if (tracked.local_id.empty() || dropped) return std::nullopt;
-  // It may have been cancelled and then forgotten, so it must not be submitted again.
+  // The job may have been cancelled and then forgotten, and so must not be submitted again.
   return ending_of_vanished(tracked, scheduler);
 }
 

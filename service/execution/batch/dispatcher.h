@@ -7,13 +7,13 @@
 
 namespace besd {
 
-// Each kind of work has its own threads, so that it never waits behind another kind.
-// A lookup is a question that polls must not wait for, such as one that is asked as a user.
+// Each kind of work has its own threads, and so never waits behind another kind. A lookup is a question that
+// polls must not wait for, such as a question that is asked as a user.
 enum class Purpose { poll, lookup, cancel, submit };
 
 struct AccountCommand {
   Command command;
-  std::shared_ptr<const Job> job;  // If set, its folder is made first, and gets these files.
+  std::shared_ptr<const Job> job;  // If set, the job's folder is made first, and gets `files`.
   std::map<std::string, std::string> files;
 };
 
@@ -30,13 +30,13 @@ struct FolderReport {
     missing,
     unclaimed,
     claimed,
-    unreadable,  // Trying again will not help.
-    away,        // It may.
+    unreadable,  // The folder cannot be read, and trying again will not help.
+    away,        // The folder cannot be reached just now; a later try may succeed.
   };
 
   Kind kind = away;
   std::string notes;
-  std::string messages;  // The scheduler's, to the job.
+  std::string messages;  // The scheduler's messages to the job.
   bool is_late = false;  // This machine cannot yet see all the output that the script saw at its end.
 };
 
@@ -46,23 +46,24 @@ class Dispatcher {
 
   virtual ~Dispatcher() = default;
 
-  // In order, as the account, or as the service if that is empty. It stops after the first failure, or
-  // once the account has had its turn, so a command that has no result was not started.
+  // Runs the commands in order, as `account`, or as the service if `account` is empty. Stops after the first
+  // failure, or once the account has had its turn, so a command that has no result was not started.
   virtual void run(Purpose purpose, const std::string& account, std::vector<AccountCommand> commands,
                    std::function<void(Results)> done) = 0;
   // One report for each check.
   virtual void inspect(const std::string& account, std::vector<FolderCheck> checks,
                        std::function<void(std::vector<FolderReport>)> done) = 0;
-  // Waits until the job's script has noted its end, for at most that long, and says whether it has.
+  // Waits until the job's script has noted its end, for at most `longest`, and says whether the end was
+  // noted.
   virtual void watch(const std::string& account, const std::string& folder, Duration longest,
                      std::function<void(bool)> done) = 0;
-  // This one answers at once. An account can have several names.
+  // Unlike the other calls, belongs_to() answers at once. An account can have several names.
   virtual bool belongs_to(const ListedJob& job, const std::string& account) const = 0;
 };
 
 // For a result that is not a success.
 CommandError error_of(const CommandResult& failure, const BatchDriver& driver);
-// What it said, cut to a length that suits a log or a job's reason.
+// What the command said, cut to a length that suits a log or a job's reason.
 std::string words_of(const CommandResult& failure);
 
 struct QueryFailure {
@@ -70,7 +71,7 @@ struct QueryFailure {
   bool is_refused = false;
 };
 
-// Runs the query's command, and calls back with one or the other.
+// Runs the query's command, and calls either `answered` or `failed`.
 template <class Result>
 void ask(Dispatcher& dispatcher, const BatchDriver& driver, Purpose purpose, const std::string& account,
          Query<Result> query, std::function<void(Result)> answered,

@@ -1,5 +1,5 @@
-// All that the tracker needs of one kind of scheduler. A driver builds commands, parses what they print
-// and classes their errors. It runs nothing, and remembers nothing.
+// All that the tracker needs of one kind of scheduler. A driver builds commands, parses what the commands
+// print and classes the commands' errors. A driver runs nothing, and remembers nothing.
 #pragma once
 
 #include <functional>
@@ -12,15 +12,15 @@ namespace besd {
 
 enum class ErrorClass {
   refused,  // The scheduler said no, and would say so again.
-  later,    // It did nothing, because it is away or busy.
-  unclear,  // It may or may not have done what was asked.
+  later,    // The scheduler is away or busy, and did nothing.
+  unclear,  // The scheduler may or may not have done what was asked.
 };
 
-// What stood in the way of a command that was not refused. It says who else must wait.
+// What stood in the way of a command that was not refused. The obstacle says who else must wait.
 enum class Obstacle {
-  unknown,       // The words mean nothing to the driver, so they hold up no other job.
+  unknown,       // The driver does not know the error, so no other job waits.
   no_contact,    // The account's other jobs wait for a moment.
-  submit_limit,  // So do the jobs that the same limit counts.
+  submit_limit,  // The jobs that the same limit counts wait for a moment.
   queue_full,    // The account's jobs wait, and all accounts then submit one job at a time.
 };
 
@@ -29,8 +29,8 @@ struct CommandError {
   Obstacle obstacle = Obstacle::unknown;
 };
 
-// Elements of one array that the scheduler gets as one of its own arrays. Its indexes are bounded, so they
-// are the elements' less an offset.
+// Elements of one array that the scheduler gets as one of its own arrays. The scheduler's indexes are
+// bounded, so each is an element's index less an offset.
 struct Subarray {
   std::map<std::int64_t, ActivityId> elements;  // By index. Empty for a job that goes by itself.
   std::int64_t offset = 0;
@@ -43,7 +43,7 @@ struct Placement {
   Strings features;
   Strings excluded;              // Nodes that fail a requirement which the scheduler cannot check.
   std::string node;              // Chosen by our policy, if any.
-  bool may_be_any_kind = false;  // It may get a node whose system and architecture are not known yet.
+  bool may_be_any_kind = false;  // The job may get a node whose system and architecture are not known yet.
   Subarray subarray;
 };
 
@@ -52,7 +52,7 @@ struct SubmitCommand {
   std::map<std::string, std::string> files;  // To put in the job's folder first, by name.
 };
 
-// A command that changes nothing, and how to read its output. `parse` throws on what it does not expect.
+// A command that changes nothing, and how to read the command's output. `parse` throws on unexpected output.
 template <class Result>
 struct Query {
   Command command;
@@ -63,7 +63,7 @@ class BatchDriver {
  public:
   virtual ~BatchDriver() = default;
 
-  // As people write it. In lower case, it is the back end's name.
+  // The scheduler's name as people write it. In lower case, this is the back end's name.
   virtual std::string name() const = 0;
 
   virtual Query<SchedulerConfig> config() const = 0;
@@ -72,19 +72,20 @@ class BatchDriver {
   virtual Query<std::vector<ListedNode>> nodes() const = 0;
   virtual Query<std::vector<Partition>> partitions() const = 0;
   virtual Query<std::vector<ListedReservation>> reservations() const = 0;
-  // These two are asked only of a scheduler that has accounting. Records come oldest first.
+  // records() and entitlements() are asked only of a scheduler that has accounting. Records come oldest
+  // first.
   virtual Query<std::vector<ListedJob>> records(const Strings& ids) const = 0;
   virtual Query<EntitlementsByAccount> entitlements() const = 0;
 
-  // Submits job_script(), with the job's tag as its comment and its folder as its directory.
-  // For a subarray, the job is any of its elements, the directory is the array's, and the comment is
+  // Submits job_script(), with the job's tag as the comment and the job's folder as the directory. For a
+  // subarray, the job is any of the subarray's elements, the directory is the array's, and the comment is
   // "TAG+OFFSET".
   virtual SubmitCommand submit(const Job& job, const Placement& placement) const = 0;
   // From the output of a submit that succeeded.
   virtual std::optional<std::string> submitted_id(std::string_view output) const = 0;
   virtual Command cancel(const Strings& ids) const = 0;
   virtual std::string element_id(const std::string& array_id, std::int64_t index) const = 0;
-  // The hold is one that the job's owner can release.
+  // The job's owner can release this hold.
   virtual Command hold(const Strings& ids) const = 0;
   virtual Command release(const Strings& ids) const = 0;
   virtual Command unpin(const std::string& id) const = 0;
@@ -95,7 +96,7 @@ class BatchDriver {
 
   // For a command that ran, and failed with these words.
   virtual CommandError classify(std::string_view errors) const = 0;
-  // Why the scheduler stopped the copy with that id, by what it wrote to the job's folder.
+  // Why the scheduler stopped the copy with `id`, by what the scheduler wrote to the job's folder.
   virtual std::optional<Ending> cause_in(std::string_view messages, const std::string& id) const = 0;
 };
 

@@ -1,5 +1,6 @@
-// The hold on one job: what its owner has ordered, and what the scheduler has been seen to do about that.
-// An order is resent for a few polls. After those, the scheduler decides whether the job is held.
+// The hold on one job: what the job's owner has ordered, and what the scheduler has been seen to do about the
+// order. An order is resent for a few polls. After those polls, the scheduler decides whether the job is
+// held.
 #pragma once
 
 #include "service/execution/batch/listed.h"
@@ -14,7 +15,7 @@ class Hold {
   // `may_be_unsent` says that the scheduler may have a copy which has yet to be held.
   Hold(bool is_held, bool may_be_unsent, bool awaits_release = false);
 
-  // For the owner, by us or by the scheduler.
+  // Whether we or the scheduler hold the job for its owner.
   bool is_held() const { return is_held_; }
   // The hold came as an order, whose sender waits to hear that the hold is in force.
   bool needs_confirming() const { return needs_confirming_; }
@@ -24,7 +25,7 @@ class Hold {
   // The owner's order, for a job that the scheduler does not have.
   void order_before_submit(bool held);
   // The owner's order, for a job that the scheduler may have. In an array with a limit, a release waits for
-  // its turn, since other elements may have taken the job's place.
+  // the element's turn, since other elements may have taken the job's place.
   void order(bool held, bool is_in_limited_array);
   // The job is to be submitted anew.
   void forget_copies();
@@ -35,7 +36,7 @@ class Hold {
   // For a copy that waits. Gives the order that must be sent again, if any.
   std::optional<Adjustment> agree_with(const ListedJob& copy);
 
-  // These three are for an array with a limit.
+  // These three methods are for an array with a limit.
   bool keeps_from_running() const { return is_listed_as_held_ && !has_turn_; }
   bool has_turn_for_release() const { return has_turn_; }
   void give_turn_for_release() { has_turn_ = true; }

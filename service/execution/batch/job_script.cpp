@@ -47,7 +47,8 @@ constexpr std::string_view program_check = R"sh(case $program in
 esac || cannot run "$program": it is missing or not executable
 )sh";
 
-// A signal that the job asks to have sent to its script comes to this one, which must pass it on.
+// A signal that the job asks to have sent to the user's script comes to our script, which must pass the
+// signal on.
 constexpr std::string_view waiting_for_signals = R"sh( &
 child=$!
 for signal in HUP USR1 USR2 URG; do trap "woken=1; kill -$signal $child 2>/dev/null" "$signal"; done
@@ -70,7 +71,7 @@ std::string path_word(const Path& path, const JobFolder& folder) {
   return "\"$folder\"" + shell_word(path.native().substr(root.size()));
 }
 
-// Sets folder, activity and copy, and for an element its index.
+// Sets folder, activity and copy, and for an element the index.
 std::string identity_lines(const Job& job, const ScriptVariables& variables, const Subarray& subarray) {
   if (subarray.elements.empty()) {
     return fmt::format("folder={} activity={} index={} copy=${}\n", shell_word(job.folder()), job.activity.id,
@@ -117,7 +118,7 @@ mkdir -p {made}
                      fmt::arg("array", variables.array_id));
 }
 
-// Among its user's files, an input may have been replaced while the job waited, as by a later job's upload.
+// Among the user's files, an input may have been replaced while the job waited, as by a later job's upload.
 std::string input_check_lines(const JobFolder& folder) {
   if (folder.works_in_own_folder()) return "";
   return fmt::format(
@@ -177,7 +178,7 @@ printf %s {} >"$program" && chmod 700 "$program" || cannot write its script
 case $program in */*) ;; *) [ -f "$program" ] && program=./$program ;; esac
 )sh",
                                   shell_word(spec.executable));
-  // Only the login shell knows where it will look.
+  // Only the login shell knows where the program will be looked for.
   if (spec.login) return lines;
   const auto path = spec.environment.find("PATH");
   const std::string search_path =
@@ -194,7 +195,7 @@ std::string command_line(const JobSpec& spec) {
   command.emplace_back(R"(env -- BES_ACTIVITY_ID="$activity" BES_JOB_FOLDER="$folder")");
   for (const auto& [name, value] : spec.environment) command.push_back(shell_word(join({name, value}, "=")));
   for (const auto& word : spec.parallel_launcher) command.push_back(shell_word(word));
-  // env would take such a name for one more variable.
+  // env would take a program's name with "=" for one more variable.
   if (contains(spec.executable, "=")) command.emplace_back("nice -n 0 --");
   command.emplace_back("\"$program\"");
   for (const auto& argument : spec.arguments) command.push_back(shell_word(argument));
@@ -247,7 +248,8 @@ std::string output_words(const JobSpec& spec, const JobFolder& folder) {
   return join(outputs, " ");
 }
 
-// It cannot see into the programs that the job runs, so it errs only if one of those starts steps.
+// The check cannot see into the programs that the job runs, so the answer is wrong only if such a program
+// starts steps.
 bool may_start_steps(const JobSpec& spec, const ScriptVariables& variables) {
   const std::string text = spec.executable + spec.script + join(spec.arguments, " ");
   const auto is_named = [&](std::string_view launcher) { return contains(text, launcher); };
@@ -266,7 +268,7 @@ std::string job_script(const Job& job, const ScriptVariables& variables, const P
     output = pattern_word(spec.output_pattern, job, variables);
     error = spec.error_pattern.empty() ? output : pattern_word(spec.error_pattern, job, variables);
   }
-  // A second run adds to the output of the first.
+  // A second run adds to the output of the first run.
   const std::string writes = spec.requeue || spec.appends_output ? ">>" : ">";
   // clang-format off
   return fmt::format(script_template,

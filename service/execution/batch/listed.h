@@ -9,22 +9,22 @@ namespace besd {
 // One job as the scheduler lists it, ours or not.
 struct ListedJob {
   std::string id;
-  std::string key;       // Tells it from a later job with the same id.
+  std::string key;       // Tells this job from a later job with the same id.
   std::string identity;  // The start of the key, which stays the same if the job is put back in the queue.
   std::string uid;
   std::string account;
   std::string name;
   std::string project;
-  std::string comment;    // Of a job that we submitted, its tag.
-  std::string directory;  // Of a job that we submitted, its folder.
+  std::string comment;    // Of a job that we submitted, the job's tag.
+  std::string directory;  // Of a job that we submitted, the job's folder.
   Time submitted;
-  int restarts = 0;  // How often it was put back in the queue.
+  int restarts = 0;  // How often the job was put back in the queue.
   bool held_by_user = false;
   bool is_held = false;          // By anyone.
-  std::string pinned_to;         // The nodes that it must run on, if any were named.
-  bool is_leaving = false;       // It is being cleared off its nodes, and it is too early to say why.
-  bool runs_elsewhere = false;   // Another cluster has started it, and this one will say no more.
-  bool ended_by_itself = false;  // Its script exited, and the scheduler did nothing to it.
+  std::string pinned_to;         // The nodes that the job must run on, if any were named.
+  bool is_leaving = false;       // The job is being cleared off its nodes, for a cause not yet known.
+  bool runs_elsewhere = false;   // Another cluster has started the job, and ours will say no more.
+  bool ended_by_itself = false;  // The job's script exited, and the scheduler did not interfere.
   std::string array_id;          // Of an element of one of the scheduler's own arrays.
   std::int64_t array_index = 0;
   Event event;  // What the listing says has happened: waiting, started or exited.
@@ -39,15 +39,15 @@ struct ListedNode {
   std::optional<Sample> sample;
   Strings features;  // The traits that the scheduler itself can select by.
   Count processors_per_core = 1;
-  bool is_reserved = false;  // This shows even where the reservations themselves are hidden.
+  bool is_reserved = false;  // Shows even where the reservations themselves are hidden.
 };
 
 struct ListedReservation {
   std::string name;
-  std::optional<Time> from;  // Absent if it has begun.
+  std::optional<Time> from;  // Absent if the reservation has begun.
   std::string hostlist;
   MaybeCount processors;               // In all.
-  std::map<std::string, Count> cores;  // On each node that it does not take whole, where the scheduler says.
+  std::map<std::string, Count> cores;  // On each node that is reserved only in part, if the scheduler says.
 };
 
 // A part that the scheduler would not let us see is absent.
@@ -60,18 +60,18 @@ struct SiteListing {
 using EntitlementsByAccount = std::map<std::string, Entitlements>;
 
 struct SchedulerConfig {
-  std::string started_at;  // It is only compared, to notice a restart.
+  std::string started_at;  // The time is only compared, to notice a restart.
   bool private_jobs = false;
-  bool has_accounting = false;  // It has a record of each job that outlives the listing.
+  bool has_accounting = false;  // The scheduler keeps a record of each job beyond the listing.
   bool keeps_work_keys = false;
   bool rewrites_jobs = false;
   bool allocates_memory = false;
   bool hides_sleeping_nodes = false;
-  bool has_unique_job_ids = false;        // Besides their numbers. Nodes may know a job by either.
+  bool has_unique_job_ids = false;        // Besides the jobs' numbers. Nodes may know a job by either.
   Duration ended_jobs_listed_for = 300s;  // Zero is for ever.
   MaybeCount default_memory_per_processor;
   MaybeCount default_memory_per_node;
-  Count array_indexes_below = 0;  // Zero if it has no arrays.
+  Count array_indexes_below = 0;  // Zero if the scheduler has no arrays.
   Count largest_array = 0;
   std::string own_account;  // The account that the scheduler runs as.
 };

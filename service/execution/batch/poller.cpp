@@ -7,7 +7,8 @@ namespace {
 constexpr Duration config_kept_for = 5min;
 constexpr Duration hurried_pause = 200ms;
 constexpr Duration stragglers_awaited_for = 1500ms;
-// Listing more nodes than this takes far longer than listing a few jobs, so an early poll leaves them out.
+// Listing more nodes than this takes far longer than listing a few jobs, so an early poll leaves the nodes
+// out.
 constexpr size_t most_nodes_listed_early = 500;
 constexpr const char* reading_config = "reading the scheduler's settings";
 
@@ -40,7 +41,7 @@ void Poller::begin() {
   listing_ = {.look = {polls_begun_, now, config_poll_}};
   is_hurried_ = false;
   if (now >= config_expires_) read_config();
-  // The first poll waits for the settings, since no listing can be judged without them.
+  // The first poll waits for the settings, since no listing can be judged without the settings.
   if (parts_.status.config()) list_jobs();
 }
 
@@ -86,7 +87,7 @@ void Poller::list_jobs() {
             parts_.driver.jobs(*parts_.status.config(), ""), answered, failed);
 }
 
-// Where jobs are private we may see only our own. A hidden job must not be taken for a vanished one.
+// Where jobs are private we may see only our own jobs. A hidden job must not be taken for a vanished job.
 void Poller::list_hidden_jobs() {
   if (sees_all_jobs()) return;
   std::set<std::string> accounts = listener_.accounts_with_jobs();
@@ -132,7 +133,7 @@ void Poller::read_site() {
   });
 }
 
-// No poll waits for what an earlier one asked.
+// No poll waits for what an earlier poll asked.
 void Poller::count_answer(Count poll) {
   if (poll != polls_begun_) return;
   --answers_awaited_;
@@ -150,14 +151,14 @@ void Poller::deliver_if_ready() {
     look->second = own.look;
     std::ranges::move(own.jobs, std::back_inserter(listing.jobs));
   }
-  // A poll without the nodes does not put off the regular one.
+  // A poll without the nodes does not put off the regular poll.
   schedule_next(listing.leaves_out_nodes ? nodes_due_ : one_interval_from_now());
   in_contact_ = true;
   has_lost_contact_ = false;
   problems_.worked(parts_.driver.name());
   const bool has_nodes = nodes_.has_value();
   listener_.take_listing(std::move(listing), std::exchange(nodes_, std::nullopt));
-  // Without the nodes, part of the news stays as old as it was.
+  // Without the nodes, part of the news is not renewed.
   if (has_nodes) parts_.status.note_poll(true);
 }
 
@@ -167,7 +168,7 @@ void Poller::give_up(const QueryFailure& failure) {
   in_contact_ = false;
   has_lost_contact_ = true;
   ++era_;
-  config_expires_ = SteadyTime::min();  // It may come back with other settings.
+  config_expires_ = SteadyTime::min();  // The scheduler may come back with other settings.
   own_listings_.clear();
   nodes_.reset();
   problems_.failed(parts_.driver.name(), failure.text);

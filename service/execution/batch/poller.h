@@ -1,7 +1,7 @@
 // Asks the scheduler for all jobs and nodes at an interval, however many clients there are.
 //
-// One poll is under way at a time. Once it has the list of jobs, it waits only a moment for the rest, so a
-// slow command holds up nothing but its own news. It lives on the tracker's thread.
+// One poll is under way at a time. Once the list of jobs has come, the poll waits only a moment for the rest,
+// so a slow command holds up nothing but its own news. The poller lives on the tracker's thread.
 #pragma once
 
 #include <set>
@@ -20,9 +20,10 @@ struct LookStamp {
 struct JobListing {
   LookStamp look;
   std::vector<ListedJob> jobs;
-  // For accounts whose jobs are hidden from us, and were listed as that account. Nothing if that failed.
+  // For accounts whose jobs are hidden from us, and were listed as that account. Nothing if that listing
+  // failed.
   std::map<std::string, std::optional<LookStamp>> own_looks;
-  bool leaves_out_nodes = false;  // It was an early poll of a large cluster.
+  bool leaves_out_nodes = false;  // The listing is from an early poll of a large cluster.
 
   // Nothing if the account's jobs may be hidden, so that an absence proves nothing.
   std::optional<LookStamp> look_at(const std::string& account) const;
@@ -32,7 +33,7 @@ class PollListener {
  public:
   virtual ~PollListener() = default;
   virtual std::set<std::string> accounts_with_jobs() const = 0;
-  // The nodes are absent if they are slow to come. They are then given by themselves.
+  // `nodes` is absent if the nodes are slow to come. take_nodes() then gives the nodes later.
   virtual void take_listing(JobListing listing, std::optional<std::vector<ListedNode>> nodes) = 0;
   virtual void take_nodes(std::vector<ListedNode> nodes) = 0;
   virtual void lose_contact() = 0;
@@ -42,11 +43,11 @@ class Poller {
  public:
   Poller(BatchParts parts, PollListener& listener) : parts_(parts), listener_(listener), site_(parts) {}
 
-  // Begins a poll if one is due, and ends one that has waited long enough.
+  // Begins a poll if one is due, and ends a poll that has waited long enough.
   void step();
   // Brings the next poll forward, for someone who waits. A poll that is under way ends first.
   void hurry();
-  // Reads the scheduler's settings now, since a change in them may explain what a listing lacks.
+  // Reads the scheduler's settings now, since a change in the settings may explain what a listing lacks.
   void read_config();
 
   Count polls_begun() const { return polls_begun_; }
@@ -82,12 +83,12 @@ class Poller {
   ProblemLog problems_;
 
   std::optional<JobListing> listing_;     // Of the poll under way.
-  std::optional<SteadyTime> deliver_by_;  // Set once it has the list of jobs.
-  size_t answers_awaited_ = 0;            // To what it asked after that.
+  std::optional<SteadyTime> deliver_by_;  // Set once the poll has the list of jobs.
+  size_t answers_awaited_ = 0;            // To what the poll asked after the list of jobs.
   Count polls_begun_ = 0;
   Count era_ = 1;
   bool in_contact_ = false;
-  bool has_lost_contact_ = false;  // Unlike the above, it is false until a poll has failed.
+  bool has_lost_contact_ = false;  // Unlike !in_contact_, false until a poll has failed.
   bool is_hurried_ = false;
   SteadyTime next_poll_ = SteadyTime::min();
 
@@ -98,7 +99,7 @@ class Poller {
   Count config_poll_ = 0;
   SteadyTime config_expires_ = SteadyTime::min();
 
-  // These can outlast the poll that asked for them.
+  // These members can outlast the poll that filled them.
   std::set<std::string> accounts_asked_;
   std::map<std::string, OwnListing> own_listings_;
   std::optional<std::vector<ListedNode>> nodes_;

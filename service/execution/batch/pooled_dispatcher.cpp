@@ -10,7 +10,7 @@ namespace {
 
 using Results = Dispatcher::Results;
 
-// For all the commands of one call to bes-runner. Each has its own deadline as well.
+// For all the commands of one call to bes-runner. Each command has its own deadline as well.
 constexpr Duration call_deadline = 180s;
 // A call starts no more commands after this long, so that turns come round however slow the scheduler is.
 constexpr Duration length_of_turn = 500ms;
@@ -101,7 +101,7 @@ Results run_as_account(const RunnerClient& runner, const std::string& account,
   } catch (const RunnerUnreachable& error) {
     return {CommandResult{.status = command_not_reached, .errors = error.what()}};
   } catch (const std::exception& error) {
-    // Any of them may have run.
+    // Any of the commands may have run.
     return {commands.size(), CommandResult{.errors = error.what()}};
   }
 }
@@ -166,7 +166,7 @@ void PooledDispatcher::deliver() {
     const std::lock_guard lock(mutex_);
     finished.swap(finished_);
   }
-  // One that throws must not cost the others their answers.
+  // A callback that throws must not cost the other callbacks their answers.
   for (const auto& call_back : finished) {
     try {
       call_back();

@@ -11,7 +11,7 @@ namespace besd {
 Dispatcher::Results run_as_account(const RunnerClient& runner, const std::string& account,
                                    const std::vector<AccountCommand>& commands);
 
-// Holds this thread. There is one report for each check, whatever goes wrong.
+// Blocks the calling thread. There is one report for each check, whatever goes wrong.
 std::vector<FolderReport> inspect_as_account(const RunnerClient& runner, const std::string& account,
                                              const std::vector<FolderCheck>& checks);
 
@@ -45,7 +45,7 @@ class PooledDispatcher : public Dispatcher {
   std::mutex mutex_;  // Guards finished_.
   std::vector<std::function<void()>> finished_;
 
-  // But for lookups, the tracker never has more under way than these can run at once.
+  // But for lookups, the tracker never has more under way than these pools can run at once.
   WorkerPool polls_{"batch-poll", 3};
   WorkerPool lookups_{"batch-lookup", 16};
   WorkerPool cancels_{"batch-cancel", 16};

@@ -8,7 +8,7 @@ SchedulerStatus::SchedulerStatus(const Clock& clock, const BatchSettings& settin
     : clock_(clock),
       privacy_file_(settings.privacy_file),
       overdue_after_(settings.poll_interval + std::max<Duration>(settings.poll_interval, 5s)),
-      // Until the scheduler has ever said, the safe guess.
+      // Until the scheduler has said whether jobs are private, assume that they are.
       private_jobs_(privacy_file_.empty() || try_read_file(privacy_file_) != "public") {}
 
 void SchedulerStatus::set_config(SchedulerConfig config) {

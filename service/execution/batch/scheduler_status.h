@@ -1,4 +1,5 @@
-// What the polls have learnt about the scheduler itself. The tracker's thread writes it; any thread reads it.
+// What the polls have learnt about the scheduler itself. The tracker's thread writes the status; any thread
+// may read the status.
 #pragma once
 
 #include <condition_variable>

@@ -1,5 +1,5 @@
 // Reading what job_script(), closing_note() and a shepherd write. Scripts outlive an upgrade, so a line may
-// gain fields at its end, and never lose one.
+// gain fields at its end, and never lose a field.
 #include <algorithm>
 #include <cmath>
 
@@ -47,18 +47,18 @@ struct Exit {
 };
 
 Ending ending_of(const Exit& exit, const JobSpec& spec, const std::string& scheduler) {
-  // timeout gives 124, or 137 if it had to kill.
+  // timeout gives 124, or 137 if timeout had to kill.
   const bool stopped = exit.status == 124 || exit.status == 137 || exit.terminated;
   if (exit.ran_under_timeout && stopped && spec.wall_seconds &&
       exit.ran + 1s > from_seconds(*spec.wall_seconds))
     return Ending::out_of_time(*spec.wall_seconds);
   if (exit.terminated) return Ending::failed(reason::signal, scheduler + " ended the job with SIGTERM");
-  // The shell gives 128 plus a signal's number, and says so aloud only if it really was one.
+  // The shell gives 128 plus a signal's number, and says so aloud only if a signal really ended the program.
   if (exit.signalled && exit.status > 128) return Ending::signalled(exit.status - 128);
   return Ending::exited(exit.status);
 }
 
-// What the job's cgroup had counted as the script ended. It includes every step on that node.
+// What the job's cgroup had counted as the script ended. The counts include every step on that node.
 struct GroupCounters {
   std::optional<Duration> processor_time;
   Duration system_time{};

@@ -11,8 +11,8 @@ struct BatchSettings {
   Policy policy = Policy::scheduler;
   Duration steer_for = 10s;    // How long a waiting job stays pinned to the node that the policy chose.
   Duration file_wait = 90s;    // How long a shared file system may take to show what a node wrote.
-  std::string own_account;     // The service's.
-  bool sees_all_jobs = false;  // Even where the scheduler keeps them private.
+  std::string own_account;     // The service's account.
+  bool sees_all_jobs = false;  // Even where the scheduler keeps jobs private.
   Path privacy_file;           // Remembers whether jobs are private, for a start while the scheduler is down.
 };
 

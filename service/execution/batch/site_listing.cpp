@@ -10,7 +10,7 @@ namespace besd {
 
 namespace {
 
-// The reason why a node was drained says more than any of ours.
+// The reason why a node was drained says more than any reason of ours.
 void give_reason(ListedNode& node, std::string text) {
   if (node.allocation.reason.text.empty()) node.allocation.reason.text = std::move(text);
 }
@@ -45,7 +45,7 @@ void mark_reserved(std::vector<ListedNode>& nodes, const std::vector<ListedReser
   }
 }
 
-// We cannot tell how much of the node a hidden reservation takes, so none of it is offered.
+// We cannot tell how much of the node a hidden reservation takes, so none of the node is offered.
 void mark_hidden_reservations(std::vector<ListedNode>& nodes) {
   for (ListedNode& node : nodes) {
     if (!node.is_reserved || node.allocation.processors_reserved() > 0) continue;
@@ -54,7 +54,7 @@ void mark_hidden_reservations(std::vector<ListedNode>& nodes) {
   }
 }
 
-// All that is known of such a node is its name and its partitions.
+// All that is known of a hidden node is its name and its partitions.
 Snapshot stand_ins_for_hidden(const std::vector<ListedNode>& nodes,
                               const std::vector<Partition>& partitions) {
   std::unordered_set<std::string_view> listed;

@@ -5,7 +5,7 @@
 
 namespace besd {
 
-// Notes on each node what is reserved, and whether any of its partitions starts jobs.
+// Notes on each node what is reserved, and whether any of the node's partitions starts jobs.
 void mark_what_is_not_free(SiteListing& listing);
 
 SiteRules rules_of(const SiteListing& listing, const SchedulerConfig& config,

@@ -6,7 +6,7 @@ namespace besd {
 
 namespace {
 
-// Longer than a command's deadline, so that two readings of them never overlap.
+// Longer than a command's deadline, so that two readings of the entitlements never overlap.
 constexpr Duration entitlements_kept_for = 2min;
 constexpr const char* subject = "listing nodes";
 
@@ -59,7 +59,7 @@ void SiteReader::finish() {
   done(std::move(listing_));
 }
 
-// Nothing waits for the answer. It counts from the next reading on.
+// Nothing waits for the answer, which counts from the next reading on.
 void SiteReader::refresh_entitlements(const std::vector<Partition>& partitions) {
   const SteadyTime now = parts_.clock.steady();
   if (now < entitlements_expire_ || !parts_.status.config()->has_accounting) return;

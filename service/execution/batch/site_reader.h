@@ -1,5 +1,5 @@
-// Reads the scheduler's nodes, partitions and reservations, and publishes the site's rules.
-// A part that the site keeps private is left out, and is no outage. It lives on the tracker's thread.
+// Reads the scheduler's nodes, partitions and reservations, and publishes the site's rules. A part that the
+// site keeps private is left out, and is no outage. The reader lives on the tracker's thread.
 #pragma once
 
 #include "common/log.h"

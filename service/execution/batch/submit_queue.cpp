@@ -8,7 +8,7 @@ namespace {
 
 // For this long after the queue was full, room is scarce, so each turn is for one job.
 constexpr Duration crowded_for = 10s;
-// Then turns do not overlap either, unless one seems stuck.
+// While room is scarce, turns do not overlap either, unless a turn seems stuck.
 constexpr Duration stuck_after = 1s;
 
 }  // namespace
@@ -63,7 +63,8 @@ void SubmitQueue::note_success(const Job& job) {
   turns_.allow_overlap(job.activity.account, true);
   const auto passed_over = waits_for_room_.find(std::exchange(last_without_room_, ""));
   if (passed_over != waits_for_room_.end()) ++passed_over->second.times_passed_over;
-  // There is room, so those who wait for it have their turns now, and this account does not take it all.
+  // There is room, so the accounts that wait for room have their turns now, and this account does not take
+  // all the room.
   for (const auto& [account, wait] : waits_for_room_) {
     if (!wait.is_singled_out()) turns_.pause(account, SteadyTime::min());
   }
@@ -87,7 +88,7 @@ void SubmitQueue::note_full_queue(const Job& job, std::string why, SteadyTime re
   if (wait.is_singled_out()) return;
 
   crowded_until_ = retry_at + crowded_for;
-  // The room has just run out, so everyone waits, and this account is first in line for the next.
+  // The room has just run out, so everyone waits, and this account is first in line when there is room again.
   if (last_without_room_.empty()) {
     full_until_ = retry_at;
     turns_.give_next_turn_to(account);

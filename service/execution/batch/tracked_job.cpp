@@ -10,21 +10,21 @@ using enum Tracking;
 
 // clang-format off
 constexpr auto moves = std::to_array<std::pair<Tracking, Tracking>>({
-    {unsubmitted, submitting},   // Its account's turn has come.
-    {unsubmitted, inspecting},   // It is cancelled or refused, and an earlier copy may yet turn up.
+    {unsubmitted, submitting},   // The account's turn has come.
+    {unsubmitted, inspecting},   // The job is cancelled or refused, and an earlier copy may yet turn up.
     {unsubmitted, unsure},       // An earlier copy has turned up after all.
-    {unsubmitted, ended},        // It is cancelled or refused, and was never submitted.
-    {submitting,  following},    // The scheduler took it.
+    {unsubmitted, ended},        // The job is cancelled or refused, and was never submitted.
+    {submitting,  following},    // The scheduler took the job.
     {submitting,  unsubmitted},  // The scheduler said "later", or the command was not reached.
     {submitting,  unsure},       // The answer was unclear.
-    {submitting,  inspecting},   // It is cancelled or refused.
-    {unsure,      following},    // The one copy listed is the one that we knew.
+    {submitting,  inspecting},   // The job is cancelled or refused.
+    {unsure,      following},    // The one copy listed is the copy that we knew.
     {unsure,      inspecting},   // The listing shows anything else.
-    {unsure,      ended},        // Its only copy is cancelled, and its folder does not answer.
-    {following,   inspecting},   // Its copy has ended, gone or been requeued, or there is another.
-    {following,   ended},        // It is not ours and has ended, or a cancel has closed its folder.
+    {unsure,      ended},        // The only copy is cancelled, and the folder does not answer.
+    {following,   inspecting},   // The copy has ended, gone or been requeued, or there is another copy.
+    {following,   ended},        // The job is not ours and has ended, or a cancel has closed its folder.
     {inspecting,  following},    // A copy is waiting or running.
-    {inspecting,  unsubmitted},  // No copy is listed, and none has run.
+    {inspecting,  unsubmitted},  // No copy is listed, and no copy has run.
     {inspecting,  unsure},       // The folder is away or behind, or the case needs a second look.
     {inspecting,  ended},        // A copy has run, or the folder is closed.
 });

@@ -1,7 +1,7 @@
 // What the tracker knows about one activity.
 //
 // A "copy" is one submission of the job to the scheduler. After a lost answer or a crash there can be
-// several, which is harmless: only the one that claims the job's folder runs the program.
+// several, which is harmless: only the copy that claims the job's folder runs the program.
 #pragma once
 
 #include <set>
@@ -13,40 +13,40 @@ namespace besd {
 
 enum class Tracking {
   unsubmitted,  // As far as we can tell, the scheduler has no copy.
-  submitting,   // The command that submits it is under way.
+  submitting,   // The command that submits the job is under way.
   unsure,       // The next listing must say what the scheduler has.
   following,    // The scheduler has the copy that local_id names.
-  inspecting,   // Its folder must say what happened, and is being read.
-  ended,        // Its end has been reported.
+  inspecting,   // The job's folder must say what happened, and is being read.
+  ended,        // The job's end has been reported.
 };
 template <>
 inline constexpr auto names_of<Tracking> = std::to_array<std::string_view>(
     {"unsubmitted", "submitting", "unsure", "following", "inspecting", "ended"});
 
-// The values of Activity::backend_note. They are stored. After a space, the first two may name a steered
-// job's node.
+// The values of Activity::backend_note, which are stored. After a space, one_copy and several_copies may name
+// a steered job's node.
 namespace batch_note {
 constexpr const char* one_copy = "one-copy";
 constexpr const char* several_copies = "several-copies";
-// The scheduler's hold is ours to release. Its owner has released an element that must wait for its array's
+// The scheduler's hold is ours to release. The owner has released an element that must wait for its array's
 // limit, or the job is from store format 1, which submitted each job held.
 constexpr const char* awaits_release = "awaits-release";
 }  // namespace batch_note
 
 // What was known when the folder was asked for.
 struct Inspection {
-  bool from_listing = false;   // If not, nothing is known about the copies.
-  bool is_first_miss = false;  // No copy is listed, and that has yet to be confirmed.
+  bool from_listing = false;   // If false, nothing is known about the copies.
+  bool is_first_miss = false;  // No copy is listed, and the absence has yet to be confirmed.
   bool may_wait = false;       // For notes and output that a shared file system does not show yet.
   std::vector<ListedJob> copies;
-  // If set, the folder is to be closed unless a copy has claimed it, and this is how the job then ends.
+  // If set, the folder is to be closed unless a copy has made the claim, and the job then gets this ending.
   std::optional<Ending> closing;
 };
 
 // The last time that the job cannot have ended unseen.
 struct Sighting {
   SteadyTime at;
-  Count era = 0;  // The poller's, or 0 from before this start.
+  Count era = 0;  // The poller's era, or 0 from before this start.
   bool was_waiting = false;
 };
 
@@ -60,15 +60,15 @@ struct Absence {
   Accounting accounting = Accounting::unasked;
   bool accounting_may_lag = false;  // The accounting was away, or still has the job as unfinished.
   std::optional<SteadyTime> first_answered_at;
-  std::optional<ListedJob> record;  // Of its end, from the accounting.
+  std::optional<ListedJob> record;  // The accounting's record of the job's end.
 };
 
-// What its submits have met so far.
+// What a job's submits have met so far.
 struct SubmitHistory {
   bool may_steer = true;
   Duration backoff{};
   SteadyTime not_before = SteadyTime::min();
-  std::string unknown_error;  // The last, if there is no other outcome since.
+  std::string unknown_error;  // The last unknown error, if there is no other outcome since.
   SteadyTime unknown_since;
 };
 
@@ -118,26 +118,27 @@ class TrackedJob {
   void take_stored_note(std::string_view note);
 
   std::shared_ptr<const Job> job;
-  std::string local_id;          // The scheduler's id for the copy that we follow. Empty if there is none.
-  bool may_have_copies = false;  // There may be one that local_id does not name, now or later.
+  std::string local_id;  // The scheduler's id for the copy that we follow. Empty if we follow no copy.
+  bool may_have_copies = false;  // There may be a copy that local_id does not name, now or later.
   Hold hold;
   std::string subarray_id;  // The scheduler's array that the last listing showed the job in, if any.
   Steering steering;
   std::set<std::string> withdrawn;  // The keys of copies that we cancelled, which say nothing about the job.
   bool folder_seen_claimed = false;
   bool folder_closed = false;    // By a cancel, so that the job can never start.
-  bool follows_claimer = false;  // The copy that we follow is the one that claimed the folder.
-  int harmless_restarts = 0;  // The followed copy's count, when its folder last showed that it had not begun.
+  bool follows_claimer = false;  // The copy that we follow is the copy that claimed the folder.
+  // The followed copy's count of restarts, when the folder last showed that the job had not begun.
+  int harmless_restarts = 0;
   std::string scheduler_key;  // Of the followed copy.
   std::optional<Sighting> seen;
   std::optional<Absence> absence;
   std::optional<SteadyTime> files_awaited_since;
   SubmitHistory submits;
-  SteadyTime in_state_since;         // Of following or ended.
+  SteadyTime in_state_since;         // When we began to follow this copy, or reported the end.
   std::optional<Progress> reported;  // So that only changes are reported.
-  std::optional<Ending> refusal;     // The scheduler's, until the folder is closed.
-  Inspection inspection;             // While it is inspecting.
-  bool forgotten = false;            // The engine has its end on disk.
+  std::optional<Ending> refusal;     // The scheduler's refusal, until the folder is closed.
+  Inspection inspection;             // Used while the state is inspecting.
+  bool forgotten = false;            // The engine has the job's end on disk.
 
  private:
   Tracking state_;

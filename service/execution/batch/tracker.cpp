@@ -6,7 +6,7 @@ namespace {
 
 // About as long as a client waits for a cancel to take effect.
 constexpr Duration hurry_for = 10s;
-// So that an array's elements have all been handed over before the first of them makes up a subarray.
+// So that an array's elements have all been handed over before the first element makes up a subarray.
 constexpr Duration siblings_awaited_for = 100ms;
 
 }  // namespace
@@ -28,7 +28,7 @@ void BatchTracker::recover(const std::shared_ptr<const Job>& job) {
   tracked.local_id = activity.local_id;
   tracked.scheduler_key = activity.scheduler_key;
   if (job->ours()) tracked.take_stored_note(activity.backend_note);
-  // Only the wall clock spans a restart. If it has gone back, the job's age is unknown.
+  // Only the wall clock spans a restart. If the clock has gone back, the job's age is unknown.
   const Duration age = parts_.clock.wall() - activity.submitted;
   if (age >= 0ms) tracked.seen = {parts_.clock.steady() - age};
   if (activity.cancel_requested && job->ours()) closings_.add(activity.account, activity.id);
@@ -63,7 +63,7 @@ void BatchTracker::cancel(const std::shared_ptr<const Job>& job) {
   if (state == Tracking::unsubmitted || state == Tracking::submitting)
     return end_unrun(tracked, Ending::by_request());
 
-  // Whatever becomes of the scheduler, a job that has not begun then never will.
+  // Whatever becomes of the scheduler, a job that has not begun when its folder is closed never will.
   if (job->ours() && job->activity.phase == Phase::queued) closings_.add(tracked.account(), tracked.id());
   // After an outage the id may be another job's, so then the cancel waits for a listing.
   if (state == Tracking::following && poller_.in_contact() && !tracked.absence) {
@@ -91,7 +91,7 @@ void BatchTracker::hold(const std::shared_ptr<const Job>& job) {
   }
   tracked.hold.order(held, tracked.is_in_limited_array());
   if (!poller_.in_contact()) return;
-  // A release waits for a listing, which says whose hold it is.
+  // A release waits for a listing, which says who placed the hold.
   const bool has_other_hold = parts_.driver.hold_in(job->activity.reason.text) == ConfirmedHold::other;
   if (held && !has_other_hold && tracked.state() == Tracking::following && !tracked.absence) {
     adjustments_.add(tracked.account(), {Adjustment::hold, tracked.local_id});
@@ -104,7 +104,7 @@ void BatchTracker::forget(ActivityId id) {
   TrackedJob* tracked = find(id, Tracking::ended);
   if (tracked == nullptr) return;
   tracked->forgotten = true;
-  // One that may have other copies stays for a while, so that they are cancelled when they turn up.
+  // A job that may have other copies stays for a while, so that the copies are cancelled when they turn up.
   if (!tracked->may_have_copies) jobs_.erase(id);
 }
 
@@ -123,7 +123,7 @@ void BatchTracker::step() {
   while (const auto batch = submits_.next(now)) send_submits(*batch);
 }
 
-// Null if the job has gone or moved on, as it may have while a command was under way.
+// Null if the job has gone or moved on, as can happen while a command was under way.
 TrackedJob* BatchTracker::find(ActivityId id, Tracking state) {
   const auto found = jobs_.find(id);
   if (found == jobs_.end() || found->second.state() != state) return nullptr;

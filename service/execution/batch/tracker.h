@@ -1,7 +1,7 @@
 // Sees jobs through a batch scheduler, each at most once, whatever crashes or goes unanswered.
 //
-// The job's script claims its folder before anything else, so a second copy does nothing. Whenever a listing
-// shows anything but the one expected copy, the folder is read, and conclusion.h decides.
+// The job's script claims the job's folder before anything else, so a second copy does nothing. Whenever a
+// listing shows anything but the one expected copy, the folder is read, and conclusion.h decides.
 //
 // The tracker never waits and has no thread. One thread makes every call, the dispatcher's callbacks
 // included.
@@ -29,11 +29,11 @@ class BatchTracker : private PollListener {
   void recover(const std::shared_ptr<const Job>& job);
   void start(const std::shared_ptr<const Job>& job);
   void cancel(const std::shared_ptr<const Job>& job);
-  // Its owner has held or released it.
+  // The job's owner has held or released the job.
   void hold(const std::shared_ptr<const Job>& job);
   void forget(ActivityId id);
 
-  // Begins whatever is due. Call it after any other call, and often.
+  // Begins whatever is due. Call step() after any other call, and often.
   void step();
   size_t tracked_count() const { return jobs_.size(); }
 
@@ -62,7 +62,7 @@ class BatchTracker : private PollListener {
   void take_unknown_error(TrackedJob& tracked, const std::string& words);
   void take_obstacle(TrackedJob& tracked, CommandError error, const std::string& words);
 
-  // tracker_commands.cpp: telling it other things.
+  // tracker_commands.cpp: cancelling and adjusting jobs.
   void send_cancels(const AccountTurns<std::string>::Batch& batch);
   void send_adjustments(const AccountTurns<AdjustmentOf>::Batch& batch);
   void log_outcome(const std::string& subject, const CommandResult& result);
@@ -107,14 +107,14 @@ class BatchTracker : private PollListener {
   void end_overdue_cancels();
 
   const BatchParts parts_;
-  const std::string scheduler_;  // Its name, for messages.
+  const std::string scheduler_;  // The scheduler's name, for messages.
   EventSink& events_;
   Cluster cluster_;
   Poller poller_;
   ProblemLog problems_;
 
   TrackedJobs jobs_;
-  std::set<std::string> listed_keys_;  // Of the last listing. The engine has heard of them all.
+  std::set<std::string> listed_keys_;  // Of the last listing. The engine has heard of all these jobs.
   std::map<std::string, std::vector<ActivityId>> activities_by_node_;
 
   SubmitQueue submits_;
@@ -123,15 +123,15 @@ class BatchTracker : private PollListener {
   AccountTurns<std::string> cancels_{1000, 16};  // By the scheduler's ids.
   AccountTurns<ActivityId> inspections_{500, 16};
   AccountTurns<ActivityId> closings_{500, 8};
-  AccountTurns<ActivityId> lookups_{500, 8};  // Those of jobs that are not ours are asked as the service.
-  std::set<std::string> unsteered_accounts_;  // The site does not let them change a job, so a pin would stay.
+  AccountTurns<ActivityId> lookups_{500, 8};  // Lookups of jobs that are not ours run as the service.
+  std::set<std::string> unsteered_accounts_;  // Accounts that may not change a job, so a pin would stay.
 
-  // Jobs that are sure to end as cancelled, with when to stop waiting for the details, and their ends.
+  // Jobs that are sure to end as cancelled, with when to stop waiting for the details, and each job's end.
   std::map<ActivityId, std::pair<SteadyTime, Event>> cancelled_;
   SteadyTime hurry_until_ = SteadyTime::min();
 
   std::multiset<std::string> watched_accounts_;  // Once for each job whose folder is watched.
-  // Jobs whose folders show an end that the scheduler has not confirmed, by when to ask. With each is the
+  // Jobs whose folders show an end that the scheduler has not confirmed, by when to ask. With each job is the
   // number of questions so far.
   std::multimap<SteadyTime, std::pair<ActivityId, size_t>> questions_due_;
   std::deque<std::pair<SteadyTime, std::string>> questions_asked_;  // In the last minute, with each account.

@@ -1,5 +1,5 @@
-// The part of BatchTracker that cancels and adjusts jobs. What became of such a command is taken from
-// a listing, which also has it sent again.
+// The part of BatchTracker that cancels and adjusts jobs. What became of such a command is taken from a
+// listing, which also shows whether to send the command again.
 #include "service/execution/batch/tracker.h"
 
 namespace besd {
@@ -11,7 +11,7 @@ constexpr Duration submits_yield_for = 5s;
 }  // namespace
 
 void BatchTracker::send_cancels(const AccountTurns<std::string>::Batch& batch) {
-  // Under a rate limit, the account's submits would use up the calls that its cancel needs.
+  // Under a rate limit, the account's submits would use up the calls that the account's cancel needs.
   submits_.pause(batch.account, parts_.clock.steady() + submits_yield_for);
   auto done = [this, account = batch.account](const Dispatcher::Results& results) {
     cancels_.finished(account);

@@ -1,4 +1,5 @@
-// The part of BatchTracker that reads and closes jobs' folders, and acts on what conclusion.h makes of them.
+// The part of BatchTracker that reads and closes jobs' folders, and acts on what conclusion.h makes of the
+// folders.
 #include "service/execution/batch/job_script.h"
 #include "service/execution/batch/tracker.h"
 
@@ -105,7 +106,7 @@ void BatchTracker::end_overdue_cancels() {
     TrackedJob& tracked = jobs_.at(id);
     const bool undecided = tracked.state() == Tracking::inspecting || tracked.state() == Tracking::unsure;
     if (tracked.folder_closed) {
-      // Its copy can do nothing, and is cancelled when a listing shows it.
+      // The job's copy can do nothing, and is cancelled when a listing shows the copy.
       tracked.may_have_copies = true;
       end(tracked, std::move(event));
     } else if (undecided && !tracked.may_have_copies) {

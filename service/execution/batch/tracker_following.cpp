@@ -74,7 +74,7 @@ void BatchTracker::review_ours(TrackedJob& tracked, const Copies& copies) {
   inspect(tracked, std::move(inspection));
 }
 
-// A hold on one copy is meant for the job, so no other may start it.
+// A hold on one copy is meant for the job, so no other copy may start the job.
 void BatchTracker::withdraw_beside_hold(TrackedJob& tracked, const Copies& copies) {
   if (std::ranges::none_of(copies, &ListedJob::is_held)) return;
   for (const ListedJob* copy : copies) {
@@ -86,7 +86,7 @@ void BatchTracker::withdraw_beside_hold(TrackedJob& tracked, const Copies& copie
 
 void BatchTracker::cancel_live(const TrackedJob& tracked, const Copies& copies,
                                const std::string& spared_id) {
-  // A job that is not ours may have been put back in the queue, and is then its owner's affair.
+  // A job that is not ours may have been put back in the queue, and is then the owner's affair.
   if (tracked.state() == Tracking::ended && !tracked.may_have_copies) return;
   for (const ListedJob* copy : copies) {
     if (!copy->has_ended() && copy->id != spared_id) cancels_.add(tracked.account(), copy->id);

@@ -12,12 +12,12 @@ namespace {
 // Longer than any submit that was under way can take to arrive.
 constexpr Duration late_copies_awaited_for = 10min;
 
-// A job's folder ends in its tag, and an element's in its array's tag and its index.
+// A job's folder ends in the job's tag, and an element's folder in the array's tag and the element's index.
 std::string tag_in_directory(const ListedJob& row) {
   return replace_all(row.directory.substr(row.directory.rfind('-') + 1), "/", "_");
 }
 
-// A requeue changes a job's key. Without one, another key is another job, which was given the same id.
+// A requeue changes a job's key. Without a requeue, another key is another job, which was given the same id.
 bool is_same_foreign_job(const ListedJob& row, const TrackedJob& tracked) {
   if (row.key == tracked.scheduler_key) return true;
   return tracked.scheduler_key.starts_with(row.identity) && (row.restarts > 0 || row.is_leaving);
@@ -35,7 +35,8 @@ void BatchTracker::take_listing(JobListing listing, std::optional<std::vector<Li
   arrays_.name_elements(listing.jobs);
   Copies foreign_jobs;
   CopiesByActivity copies = match(listing.jobs, foreign_jobs);
-  // Nodes first, so that whoever sees a job's new state also sees its allocation, if this poll has them.
+  // Nodes first, so that whoever sees a job's new state also sees the job's allocation, if this poll has the
+  // nodes.
   note_where_jobs_run(copies, !listing.leaves_out_nodes);
   if (nodes) take_nodes(std::move(*nodes));
   discover(foreign_jobs);
@@ -62,7 +63,8 @@ void BatchTracker::take_nodes(std::vector<ListedNode> nodes) {
   cluster_.update(std::move(nodes), activities_by_node_);
 }
 
-// The ids in these may soon be other jobs'. The next listing asks again for what is still needed.
+// The ids in these queues may soon belong to other jobs. The next listing asks again for what is still
+// needed.
 void BatchTracker::lose_contact() {
   cancels_.clear();
   adjustments_.clear();
@@ -75,10 +77,11 @@ bool BatchTracker::is_copy(const ListedJob& row, const TrackedJob& tracked) cons
   const bool has_comment = row.comment == tracked.job->tag;
   const bool has_directory = row.directory == tracked.job->folder();
   if (!has_comment && !has_directory) return false;
-  // The owner, or a site's filter, can change either.
+  // The owner, or a site's filter, can change either the comment or the directory.
   if (row.id == tracked.local_id) return true;
   if (!parts_.dispatcher.belongs_to(row, tracked.account())) return false;
-  // A job that our job submits may inherit one of the two, and must not be cancelled as a spare copy.
+  // A job that our job submits may inherit the comment or the directory, and must not be cancelled as a spare
+  // copy.
   const bool seeks_first_copy = tracked.local_id.empty() && tracked.state() != Tracking::ended;
   return seeks_first_copy || (has_comment && has_directory);
 }
@@ -124,7 +127,7 @@ void BatchTracker::discover(const Copies& foreign_jobs) {
                       .name = row->name,
                       .project = row->project,
                       .submitted = row->submitted};
-    // It may be a late copy of a job of ours that has ended, which only the store can tell.
+    // The row may be a late copy of a job of ours that has ended, which only the store can tell.
     const std::string tag = row->comment == tag_in_directory(*row) ? row->comment : "";
     OutsideArray array;
     if (!row->array_id.empty()) {

@@ -1,7 +1,8 @@
 // The part of BatchTracker that deals with a job which the scheduler had, and no longer lists.
 //
 // One listing proves nothing, since the site may just have made jobs private. An absence counts once a second
-// look with fresh settings confirms it, and the scheduler's accounting, if it has any, has been asked.
+// look with fresh settings confirms the absence, and the scheduler's accounting, if there is any, has been
+// asked.
 #include "service/execution/batch/tracker.h"
 
 namespace besd {
@@ -10,10 +11,10 @@ namespace {
 
 // Accounting that stays away for longer is done without.
 constexpr Duration accounting_awaited_for = 30min;
-// After an outage, the scheduler takes a while to tell its accounting all that it missed.
+// After an outage, the scheduler takes a while to tell the accounting all that the accounting missed.
 constexpr Duration accounting_catches_up_in = 2min;
 
-// Ids are given out again, so the accounting can hold several jobs under one.
+// Ids are given out again, so the accounting can hold several jobs under one id.
 bool is_record_of(const ListedJob& record, const TrackedJob& tracked) {
   const Job& job = *tracked.job;
   if (!job.ours()) return record.key == tracked.scheduler_key;
@@ -32,7 +33,7 @@ void BatchTracker::review_missing(TrackedJob& tracked, const LookStamp& look) {
 
   Inspection inspection{.from_listing = true, .is_first_miss = !is_confirmed};
   if (const auto& record = tracked.absence->record; record && is_confirmed) inspection.copies = {*record};
-  // Only a crash makes the scheduler forget a job sooner than it would one that was cancelled.
+  // Only a crash makes the scheduler forget a job sooner than a cancelled job is forgotten.
   const bool dropped = is_confirmed && went_early(tracked) && tracked.seen->era != poller_.era();
   if (is_confirmed || tracked.cancel_requested())
     inspection.closing = closing_for(tracked, inspection.copies, dropped, scheduler_);
@@ -68,14 +69,14 @@ bool BatchTracker::confirm_absence(TrackedJob& tracked, const LookStamp& look) {
   return absence.confirmed_at && !needs_accounting;
 }
 
-// Whether it went sooner than the scheduler forgets a job that has ended.
+// Whether the job vanished sooner than the scheduler forgets a job that has ended.
 bool BatchTracker::went_early(const TrackedJob& tracked) const {
   if (!tracked.seen) return false;
   const Duration listed_for = parts_.status.config()->ended_jobs_listed_for;
   return listed_for == 0ms || tracked.absence->confirmed_at.value() - tracked.seen->at < listed_for;
 }
 
-// The waiting elements of an array share one entry, so one that is cancelled leaves none behind.
+// The waiting elements of an array share one entry, so an element that is cancelled leaves no entry behind.
 bool BatchTracker::was_cancelled_in_array(const TrackedJob& tracked) const {
   return went_early(tracked) && tracked.seen->was_waiting && tracked.seen->era == poller_.era();
 }

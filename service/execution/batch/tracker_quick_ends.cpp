@@ -1,6 +1,6 @@
 // The part of BatchTracker that notices a short job's end before the next poll is due. The job's folder shows
-// when its script has ended. Only then is the scheduler asked, about that job alone, and the scheduler still
-// decides how the job ended. So the cost does not grow with the queue.
+// when the job's script has ended. Only then is the scheduler asked, about that job alone, and the scheduler
+// still decides how the job ended. So the cost does not grow with the queue.
 #include <ranges>
 
 #include "service/execution/batch/tracker.h"

@@ -55,7 +55,7 @@ void BatchTracker::send_submits(const JobBatch& batch) {
   std::vector<Sent> all_sent;
   std::vector<AccountCommand> commands;
   for (const ActivityId id : batch.items) {
-    // It may have gone with an earlier element of its array.
+    // The job may have been submitted with an earlier element of its array.
     TrackedJob* first = find(id, Tracking::unsubmitted);
     if (first == nullptr || !arrays_.take_room(*first)) continue;
     Sent sent{.subarray = arrays_.subarray_from(*first), .array = first->job->activity.parent.value_or(0)};
@@ -113,7 +113,7 @@ AccountCommand BatchTracker::submit_command(TrackedJob& tracked, Subarray subarr
 // The result is null if the command was not started.
 void BatchTracker::take_submit_result(ActivityId id, const CommandResult* result, const Subarray& subarray) {
   TrackedJob* tracked = find(id, Tracking::submitting);
-  // It was cancelled meanwhile. The next listing shows any copy, which is then cancelled too.
+  // The job was cancelled meanwhile. The next listing shows any copy, which is then cancelled too.
   if (tracked == nullptr) return hurry_for_cancel();
   if (result == nullptr) return queue_for_submit(*tracked);
 
@@ -146,7 +146,7 @@ void BatchTracker::take_submit_result(ActivityId id, const CommandResult* result
 void BatchTracker::take_refusal(TrackedJob& tracked, const std::string& words) {
   if (tracked.steering.kind != Steering::to_node)
     return end_unrun(tracked, Ending::failed(reason::start_failed, words));
-  // It may be our choice of node that was refused.
+  // The scheduler may have refused only our choice of node.
   tracked.submits.may_steer = false;
   queue_for_submit(tracked);
 }
@@ -168,7 +168,7 @@ void BatchTracker::take_unknown_error(TrackedJob& tracked, const std::string& wo
 void BatchTracker::take_obstacle(TrackedJob& tracked, CommandError error, const std::string& words) {
   const SteadyTime retry_at = parts_.clock.steady() + retry_interval(parts_.settings);
   tracked.submits.unknown_error.clear();
-  // If it is only this job that cannot get through, the account's others must get past it.
+  // If only this job cannot get through, the account's other jobs must get past this job.
   if (error.obstacle == Obstacle::no_contact)
     back_off(tracked.submits, parts_.clock.steady(), retry_interval(parts_.settings), 30s);
   if (error.kind == ErrorClass::later) {

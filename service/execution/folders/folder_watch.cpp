@@ -19,7 +19,7 @@ std::optional<Event> noted_end(const FolderReport& folder, const Job& job) {
   if (folder.kind != FolderReport::claimed) return std::nullopt;
   const ScriptNotes notes = read_script_notes(folder.notes, job.spec, current_time(), "the scheduler");
   if (notes.closed) return Event{Event::exited, current_time(), *notes.closed};
-  // Only the scheduler knows why it stopped a job, and whether it will start it again.
+  // Only the scheduler knows why a job was stopped, and whether the job will start again.
   if (notes.was_stopped) return std::nullopt;
   return notes.end;
 }
@@ -50,9 +50,9 @@ bool FolderWatch::learn(const WatchedJob& watched, const FolderReport& folder) c
   if (folder.kind == FolderReport::away) return true;
   const Activity& activity = watched.job->activity;
   if (activity.phase == Phase::awaiting_files) {
-    // Its executor will find the claim too, and report the rest.
+    // The job's executor will find the claim too, and report the rest.
     if (folder.kind != FolderReport::claimed) return steady_now() < watched.until;
-    // It has begun, so a hold would only keep its executor from looking.
+    // The job has begun, so a hold would only keep the executor from looking.
     if (activity.held) events_.report(activity.id, {Event::release, current_time()});
     events_.report(activity.id, {Event::awaited, current_time()});
     return false;

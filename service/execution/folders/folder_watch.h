@@ -14,7 +14,7 @@ std::optional<Event> noted_end(const FolderReport& folder, const Job& job);
 
 struct WatchedJob {
   std::shared_ptr<const Job> job;
-  SteadyTime until;  // It gets one look in any case.
+  SteadyTime until;  // The job gets one look in any case.
 };
 
 class FolderWatch {
@@ -28,7 +28,7 @@ class FolderWatch {
 
   const RunnerClient& runner_;
   EventSink& events_;
-  std::map<std::string, std::vector<WatchedJob>> by_account_;  // The watch's thread has it.
+  std::map<std::string, std::vector<WatchedJob>> by_account_;  // Only the watch's thread uses this map.
   Ticker ticker_;
 };
 

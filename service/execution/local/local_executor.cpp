@@ -136,12 +136,12 @@ void LocalExecutor::take_over(const std::shared_ptr<const Job>& job) {
   waiting_.erase(id);
   const Json notes = Journal(settings_.journals, job->tag).inspect().notes;
   if (notes.empty() && job->activity.phase == Phase::queued) return add_unstarted(job);
-  // What became of it is for follow_running to find out.
+  // What became of the job is for follow_running to find out.
   orphans_.erase(job->tag);
   running_[id] = {job, grant_in(notes)};
 }
 
-// A job that has been launched is not confirmed, so its owner learns that the hold came too late.
+// A job that has been launched is not confirmed, so the job's owner learns that the hold came too late.
 void LocalExecutor::confirm_hold(const Job& job) {
   const ActivityId id = job.activity.id;
   if (running_.contains(id) || ended_.contains(id)) return;
@@ -154,7 +154,7 @@ void LocalExecutor::confirm_hold(const Job& job) {
   }
 }
 
-// A held job is not kept, since its release hands it over again.
+// A held job is not kept, since a release hands the job over again.
 void LocalExecutor::add_unstarted(const std::shared_ptr<const Job>& job) {
   const Activity& activity = job->activity;
   if (activity.cancel_requested) {
@@ -168,7 +168,7 @@ void LocalExecutor::add_unstarted(const std::shared_ptr<const Job>& job) {
   last = std::max(last, activity.id);
 }
 
-// After a restore, its end may have been found in its folder while we still had it.
+// After a restore, the job's end may have been found in the job's folder while we still had the job.
 void LocalExecutor::drop(ActivityId id) {
   waiting_.erase(id);
   cancelled_.erase(id);
@@ -244,13 +244,13 @@ void LocalExecutor::follow(Running& running) {
   if (!has_run && !activity.cancel_requested) return add_unstarted(job);
   if (!has_run) event.ending = Ending::by_request();
   event.kind = Event::exited;
-  // Whoever sees the job's end must see its processors free.
+  // Whoever sees the job's end must see the job's processors free.
   if (had_grant) publish();
   report(*job, event);
 }
 
-// The journal does not say how the job ended. After a restore its folder does, and otherwise it was lost.
-// Nothing if the folder cannot be read just now.
+// The journal does not say how the job ended. After a restore the job's folder does, and otherwise the job
+// was lost. Nothing if the folder cannot be read just now.
 std::optional<Event> LocalExecutor::end_without_result(const Job& job, Event known, bool was_claimed) {
   const std::string& account = job.activity.account;
   if (pauses_.paused(account)) return std::nullopt;
@@ -275,7 +275,7 @@ void LocalExecutor::kill_leftovers(const Job& job) {
   }
 }
 
-// An element's outline leaves them out, so they are read once for its array.
+// An element's outline leaves out the needs, so the needs are read once for the array.
 const Requirements& LocalExecutor::needs_of(const Job& job) {
   if (!job.activity.parent || job.spec.is_swept) return job.spec.needs;
   std::optional<Requirements>& needs = waiting_arrays_.at(*job.activity.parent).needs;
@@ -323,7 +323,7 @@ void LocalExecutor::start_waiting() {
       last_wait_reason_ = wait_reason;
       return;
     } else if (!job->spec.is_swept) {
-      // A job whose hardware has gone waits for it to come back, and holds nobody up.
+      // A job whose hardware has gone waits for the hardware to come back, and holds nobody up.
       next = after_siblings_of(*job);
     }
   }
@@ -351,7 +351,7 @@ void LocalExecutor::launch(const std::shared_ptr<const Job>& job, const Grant& g
   if (job->activity.parent)
     request["facts"].update({{"array", *job->activity.parent}, {"index", job->activity.array_index}});
 
-  // Counted as running first: if the launch breaks off, only the journal can say whether it started.
+  // Counted as running first: if the launch breaks off, only the journal can say whether the job started.
   waiting_.erase(job->activity.id);
   running_[job->activity.id] = {job, grant};
   publish();
@@ -414,7 +414,7 @@ Allocation LocalExecutor::allocation(const Inventory& inventory, const Collected
     for (Strings device : grant->devices) {
       const auto present =
           std::ranges::find_if(machine.devices, [&](const Device& one) { return names_device(device, one); });
-      // A job that holds a dead device takes nothing from the living.
+      // A job that holds a dead device takes nothing from the working devices.
       if (present == machine.devices.end() && machine.is_complete) continue;
       if (present != machine.devices.end()) device = name_of_device(*present);
       for (size_t i = 0; i < inventory.resources.size(); ++i) {
@@ -426,7 +426,7 @@ Allocation LocalExecutor::allocation(const Inventory& inventory, const Collected
   return sum;
 }
 
-// Until a slow probe has answered, the devices are those that were known before the restart.
+// Until a slow probe has answered, the devices shown are the devices known before the restart.
 Inventory LocalExecutor::shown_inventory(const Collected& collected) const {
   Inventory inventory = collected.inventory;
   const auto earlier = collected.is_complete ? nullptr : nodes_.reported_inventory(settings_.node_name);

@@ -1,5 +1,5 @@
-// Runs jobs on this machine, first come first served, each under a shepherd.
-// The journals are the truth about what has run. What is kept here can be rebuilt from them.
+// Runs jobs on this machine, first come first served, each under a shepherd. The journals are the truth about
+// what has run. What is kept here can be rebuilt from the journals.
 #pragma once
 
 #include "dynattrs/cache/node_cache.h"
@@ -31,22 +31,22 @@ class LocalExecutor : public WithMailbox<Backend> {
   std::shared_ptr<const SiteRules> site_rules() const override;
 
  private:
-  // What a job holds. It is noted in the journal, so that a restart knows it.
+  // What a job holds. The grant is noted in the journal, so that a restart knows the grant.
   struct Grant {
     Count processors = 0;
     Count memory_bytes = 0;
-    std::vector<Strings> devices;  // Each is a kind, a model and an id.
+    std::vector<Strings> devices;  // Each device is a kind, a model and an id.
   };
   struct Running {
     std::shared_ptr<const Job> job;
     Grant grant;
     bool start_reported = false;
-    pid_t shepherd = 0;  // Those of store format 1 do not say.
+    pid_t shepherd = 0;  // Shepherds of store format 1 do not note their pid.
   };
 
   struct WaitingArray {
     ActivityId last_element = 0;
-    std::optional<Requirements> needs;  // Of each element, once they have been read.
+    std::optional<Requirements> needs;  // Of each element, once the needs have been read.
   };
   using Jobs = std::map<ActivityId, std::shared_ptr<const Job>>;
 
@@ -80,22 +80,22 @@ class LocalExecutor : public WithMailbox<Backend> {
   NodeCache& nodes_;
   const RunnerClient& runner_;
 
-  // The thread "sampler" has these.
+  // The thread "sampler" uses these members.
   Collector collector_;
   LocalJobProbe job_probe_;
 
-  mutable std::mutex machine_mutex_;  // Guards these two.
+  mutable std::mutex machine_mutex_;  // Guards the next two members.
   std::shared_ptr<const Collected> machine_;
   std::vector<ShepherdedJob> jobs_to_measure_;
 
-  // The thread "local-jobs" has these.
+  // The thread "local-jobs" uses these members.
   Jobs waiting_;
-  std::map<ActivityId, WaitingArray> waiting_arrays_;  // Those that have elements in waiting_.
-  Jobs cancelled_;  // They never started, and their ends are yet to be reported.
+  std::map<ActivityId, WaitingArray> waiting_arrays_;  // The arrays that have elements in waiting_.
+  Jobs cancelled_;  // Jobs that never started, whose ends are yet to be reported.
   std::set<ActivityId> confirmed_holds_;
   std::map<ActivityId, Running> running_;
-  std::map<ActivityId, std::string> ended_;  // Their tags, until the ends are on disk.
-  // By tag. Jobs that a restored store does not know keep what they hold until they end.
+  std::map<ActivityId, std::string> ended_;  // Ended jobs' tags, until the ends are on disk.
+  // By tag. Jobs that a restored store does not know keep their grants until they end.
   std::map<std::string, Grant> orphans_;
   std::set<std::string> device_variables_;  // Of every device seen so far, dead ones too.
   std::pair<ActivityId, std::string> last_wait_reason_;

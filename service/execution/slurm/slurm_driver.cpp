@@ -30,8 +30,8 @@ void add_option(Strings& options, std::string_view name, const Value& value) {
   options.push_back(fmt::format("--{}={}", name, value));
 }
 
-// A script, or a job with sbatch's own options for its size, gets only the counts that it gave. Any other
-// would show in its variables, or override its options.
+// A script, or a job with sbatch's own options for its size, gets only the counts that the job gave. Any
+// other count would show in the job's variables, or override the job's options.
 void add_size(Strings& options, const JobSpec& spec, const Shape& shape) {
   const Requirements& needs = spec.needs;
   const auto has = [&](std::string_view name) {
@@ -76,20 +76,20 @@ void add_exclusions(SubmitCommand& submit, Strings nodes, const JobSpec& spec, c
   constexpr size_t longest_argument = 64 << 10;
   constexpr const char* file_name = "excluded-nodes";
   if (nodes.empty()) return;
-  // This option replaces the job's own.
+  // This option replaces the job's own --exclude.
   std::ranges::move(expand_hostlist(value_of_option(spec.scheduler_options, "exclude").value_or("")),
                     std::back_inserter(nodes));
   std::string value = compress_hostlist(nodes, Brackets::only_at_the_end);
   if (value.size() > longest_argument) {
-    // sbatch sizes its buffer by the lines, and leaves no room for commas that they do not have.
+    // sbatch sizes its buffer by the lines, and leaves no room for commas that the lines do not have.
     submit.files[file_name] = join(nodes, ",\n") + ",\n";
     value = folder / file_name;
   }
   add_option(submit.command.arguments, "exclude", value);
 }
 
-// How we find the job again. Only Slurm's own messages go to its output, since the script gives the program
-// its streams.
+// How we find the job again. Only Slurm's own messages go to sbatch's --output, since the script gives the
+// program separate streams.
 void add_marks(Strings& options, const Job& job, const Subarray& subarray) {
   const bool is_subarray = !subarray.elements.empty();
   const std::string folder = is_subarray ? job.array().folder() : job.folder();
@@ -115,7 +115,7 @@ SlurmDriver::SlurmDriver(const SlurmSettings& settings)
     : programs_(settings.programs.empty() ? folder_of_sbatch() : settings.programs),
       has_srun_(access((programs_ / "srun").c_str(), X_OK) == 0),
       project_(settings.project) {
-  // sbatch passes this on to the job, which finds srun through it.
+  // sbatch passes this PATH on to the job, which finds srun there.
   environment_.push_back(fmt::format("PATH={}:{}", settings.search_path, programs_.string()));
   std::string slurm_conf = settings.slurm_conf;
   if (slurm_conf.empty()) slurm_conf = environment_value("SLURM_CONF");
@@ -201,14 +201,15 @@ std::string SlurmDriver::script_for(const Job& job, const Placement& placement) 
 
 SubmitCommand SlurmDriver::submit(const Job& job, const Placement& placement) const {
   const JobSpec& spec = job.spec;
-  // Our own resource limits are a daemon's, not the user's. The job's options may override these two, and no
-  // others.
+  // Our own resource limits are a daemon's, not the user's. The job's options may override these two options,
+  // and no others.
   Strings options{"--export=ALL", "--propagate=NONE"};
   options.insert(options.end(), spec.scheduler_options.begin(), spec.scheduler_options.end());
-  // A plug-in's option that lacks its value would take the next, so that is one that we can spare.
+  // A plug-in's option that lacks a value would take the next option as its value, so the next is an option
+  // that we can spare.
   options.insert(options.end(), {"--ignore-pbs", "--parsable", "--open-mode=append"});
   add_marks(options, job, placement.subarray);
-  // Otherwise the site's setting holds, and the claim keeps a job that has begun from running again.
+  // Without --requeue the site's setting holds, and the claim keeps a job that has begun from running again.
   if (spec.requeue) options.emplace_back("--requeue");
   add_option(options, "job-name",
              spec.name.empty() ? fmt::format("bes-{}", job.activity.parent.value_or(job.activity.id))
@@ -256,7 +257,7 @@ Command SlurmDriver::unpin(const std::string& id) const {
   return command("scontrol", {"update", "JobId=" + id, "ReqNodeList="});
 }
 
-// The others are such as JobHeldAdmin, JobHoldMaxRequeue and "launch failed requeued held".
+// The other holds are such as JobHeldAdmin, JobHoldMaxRequeue and "launch failed requeued held".
 ConfirmedHold SlurmDriver::hold_in(std::string_view reason) const {
   if (!reason.starts_with("Slurm: ")) return ConfirmedHold::none;
   if (reason.starts_with("Slurm: JobHeldUser")) return ConfirmedHold::owners;

@@ -1,5 +1,5 @@
-// Slurm's commands, with the flags and fields that every release from 22.05 on has. They are run with no
-// shell, and inherit no SBATCH_* or SQUEUE_* variables.
+// Slurm's commands, with the flags and fields that every release from 22.05 on has. The commands are run with
+// no shell, and inherit no SBATCH_* or SQUEUE_* variables.
 #pragma once
 
 #include "service/execution/batch/driver.h"
@@ -14,7 +14,7 @@ struct SlurmSettings {
   Path programs;    // If empty, the folder of sbatch on our own PATH.
   Path slurm_conf;  // If empty, our own SLURM_CONF.
   ProjectUse project = ProjectUse::none;
-  std::string search_path;  // The jobs'.
+  std::string search_path;  // The jobs' PATH.
 };
 
 class SlurmDriver : public BatchDriver {

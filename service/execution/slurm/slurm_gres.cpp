@@ -9,7 +9,7 @@ namespace {
 
 struct GresItem {
   Resource resource;
-  std::string_view detail;  // What stands in its parentheses.
+  std::string_view detail;  // What stands in the item's parentheses.
 };
 
 // "2", or "4K".
@@ -84,7 +84,7 @@ class Tally {
  public:
   explicit Tally(const std::vector<Resource>& present) : present_(present), taken_(present.size()) {}
 
-  // Spreads the count over the node's resources of that kind that may be of that model.
+  // Spreads the count of `used` over the node's resources that have its kind and may have its model.
   void take(const Resource& used) {
     Count left = used.count;
     for (size_t i = 0; i < present_.size(); ++i) {
@@ -95,7 +95,7 @@ class Tally {
     }
   }
 
-  // Takes all the shares of this kind that so many GPUs of the model have.
+  // Takes all the shares of `kind` that `gpus` GPUs of `model` have.
   void take_shares_of(const std::string& kind, const std::string& model, Count gpus) {
     for (const Resource& shares : present_) {
       if (shares.kind != kind || !may_be_same_model(shares, {kind, model})) continue;

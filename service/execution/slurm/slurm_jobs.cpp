@@ -100,7 +100,7 @@ std::optional<std::int64_t> bytes_in(std::string_view text) {
   return std::nullopt;
 }
 
-// "cpu=4,mem=8G,node=1,gres/gpu=2". The GPUs are there only if the site has Slurm keep count of them.
+// "cpu=4,mem=8G,node=1,gres/gpu=2". The GPUs are there only if the site has Slurm keep count of GPUs.
 Usage given_in(std::string_view trackable_resources, std::string_view time_limit) {
   Usage given{.time_limit = duration_in(time_limit)};
   for (const auto item : words(trackable_resources, ", ")) {
@@ -141,7 +141,7 @@ bool is_in_queue(const SlurmJob& job) {
          job.state == "SPECIAL_EXIT";
 }
 
-// It has nodes, but its script has not been started, and Slurm may yet take them back.
+// The job has nodes, but the script has not been started, and Slurm may yet take the nodes back.
 bool is_being_set_up(const SlurmJob& job) {
   return job.state == "CONFIGURING" || (job.state == "RUNNING" && job.reason == "Prolog");
 }
@@ -173,7 +173,8 @@ Event event_of(const SlurmJob& job) {
     if (job.state == "PENDING") event.estimated_start = job.started;
     return event;
   }
-  // In a federation, the cluster where a job was submitted says this once another has started it.
+  // In a federation, the cluster where a job was submitted says REVOKED once another cluster has started the
+  // job.
   if (job.state == "REVOKED") {
     event.kind = Event::started;
     return event;
@@ -183,7 +184,7 @@ Event event_of(const SlurmJob& job) {
     event.started_at = job.started;
     event.nodes = job.nodes;
     event.measured_as = job.measured_as;
-    // While it leaves, Slurm counts only what it has yet to give back.
+    // While a job leaves its nodes, Slurm counts only what the job has yet to give back.
     if (!is_leaving(job)) event.usage = job.given;
     event.usage.processors = job.processors;
   }
@@ -251,7 +252,7 @@ std::vector<ListedJob> parse_squeue(std::string_view output, std::string_view se
                  .comment = field_text(row["Comment"]),
                  .directory = std::string(row["WorkDir"]),
                  .restarts = parse_number<int>(row["RestartCnt"]).value_or(0),
-                 // An array's element has a number of its own, which is what its node knows.
+                 // An array's element has a number of its own, which is what the element's node knows.
                  .measured_as = field_text(row["JobID"]),
                  .given = given_in(row["tres-alloc"], row["TimeLimit"]),
                  .time_used = duration_in(row["TimeUsed"])};

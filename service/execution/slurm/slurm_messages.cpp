@@ -1,4 +1,5 @@
-// What Slurm's messages mean. Only those that are known to last are refusals; any other error is unclear.
+// What Slurm's messages mean. Only the errors that are known to last are refusals; any other error is
+// unclear.
 #include <algorithm>
 
 #include "service/execution/slurm/slurm_output.h"
@@ -8,12 +9,12 @@ namespace besd {
 
 namespace {
 
-// All of these take lower case.
+// All of these functions take lower case.
 std::optional<CommandError> trouble_on_the_way(std::string_view text) {
   if (mentions_any(text, {"(connect failure)", "standby mode", "rate limit exceeded", "can't find an address",
                           "system submissions disabled", "i/o error writing script"}))
     return CommandError{ErrorClass::later, Obstacle::no_contact};
-  // In each of these, the request may have arrived and only its answer be lost.
+  // In each of these cases, the request may have arrived and only the answer be lost.
   if (mentions_any(text, {"unable to contact slurm",
                           "socket timed out",
                           "connection timed out",
@@ -41,7 +42,7 @@ std::optional<CommandError> trouble_on_the_way(std::string_view text) {
 }
 
 bool is_lasting(std::string_view verdict) {
-  // "Unspecified error" is what a site's filter gives when it refuses a job in its own words.
+  // "Unspecified error" is what a site's filter gives on refusing a job in the filter's own words.
   return mentions_any(verdict, {"unspecified error",
                                 "invalid",
                                 "denied",
@@ -68,12 +69,13 @@ bool is_lasting(std::string_view verdict) {
                                 "cannot request"});
 }
 
-// `before` is all that came before the verdict. Most of it is the site's own words, which prove nothing.
+// `before` is all that came before the verdict. Most of that text is the site's own words, which prove
+// nothing.
 CommandError classify_verdict(std::string_view before, std::string_view verdict) {
   if (const auto trouble = trouble_on_the_way(verdict)) return *trouble;
   if (mentions_any(verdict, {"temporarily", "try again"})) return {ErrorClass::later, Obstacle::queue_full};
   if (contains(verdict, "accounting/qos policy")) {
-    // The verdict is the same for every limit. The line before names one, such as
+    // The verdict is the same for every limit. The line before names the limit, such as
     // QOSMaxSubmitJobPerUserLimit.
     if (mentions_any(before, {"maxsubmitjob", "grpsubmitjob"}))
       return {ErrorClass::later, Obstacle::submit_limit};
@@ -119,9 +121,8 @@ std::optional<Ending> cause_in_slurm_messages(std::string_view messages, const s
     return Ending::failed(reason::start_failed,
                           "the prolog of the job's node failed, so Slurm did not start it");
 
-  // "*** JOB 17 ON n1 CANCELLED AT 2026-12-25T11:00:00 DUE TO PREEMPTION ***". A spare copy can write one
-  // too.
-  // An element is named there by another number, but has a file of its own.
+  // "*** JOB 17 ON n1 CANCELLED AT 2026-12-25T11:00:00 DUE TO PREEMPTION ***". A spare copy can write such a
+  // line too. An element is named there by another number, but has a file of its own.
   const size_t at = text.find(contains(id, "_") ? "*** job " : "*** job " + id + " on ");
   if (at == std::string::npos) return std::nullopt;
   const std::string_view line = split(std::string_view(text).substr(at), "\n").front();

@@ -16,7 +16,7 @@ NodeState node_state(std::string_view text) {
       return std::ranges::any_of(flags, [&](auto flag) { return part.starts_with(flag); });
     });
   };
-  // A cloud node that is booting for a job does not respond yet, and nothing is wrong with it.
+  // A cloud node that is booting for a job does not respond yet, and nothing is wrong with the node.
   const bool silent = (has({"not_responding"}) || contains(state, "*")) && !has({"powering_up"});
   if (silent || has({"down", "future", "unknown", "inval", "error"})) return NodeState::down;
   return has({"drain", "fail", "maint", "reboot"}) ? NodeState::draining : NodeState::up;
@@ -70,7 +70,8 @@ ListedNode parse_node(std::string_view line, Time now) {
                      .reason = reason_in(line),
                      .never_booted = node.inventory.architecture.empty()};
 
-  // A node that slurmd has never registered shows a load of 0.00 in some releases; it has no FreeMem.
+  // A node that slurmd has never registered shows a load of 0.00 in some releases; such a node has no
+  // FreeMem.
   const auto free = record.bytes("FreeMem");
   if (free && node.allocation.state != NodeState::down) {
     node.sample = {.taken = now,

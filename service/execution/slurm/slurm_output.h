@@ -5,8 +5,8 @@
 
 namespace besd {
 
-// slurm_jobs.cpp. Names are printed raw, so the separator must be unguessable. It ends every field.
-// A Slurm before 26.05 may refuse to be asked for the SLUID.
+// slurm_jobs.cpp. Names are printed raw, so the separator must be unguessable. The separator ends every
+// field. A Slurm before 26.05 may refuse to be asked for the SLUID.
 std::string squeue_format(std::string_view separator, bool with_sluid);
 std::vector<ListedJob> parse_squeue(std::string_view output, std::string_view separator, bool with_sluid);
 constexpr const char* sacct_format =
@@ -20,7 +20,7 @@ std::vector<ListedNode> parse_nodes(std::string_view output, Time now);
 std::vector<Resource> parse_gres(std::string_view text);
 // The GPUs in a request, which releases spell as "gres:gpu:a100:2", "gres/gpu:2" or "gres/gpu=2".
 Count gpus_in_request(std::string_view text);
-// How many of each of a node's resources no new job could have, by its GresUsed.
+// How many of each of a node's resources no new job could have, by the node's GresUsed.
 std::vector<Count> resources_taken(const std::vector<Resource>& present, std::string_view used);
 
 // slurm_site.cpp. From "scontrol -o show" and "sacctmgr show associations".

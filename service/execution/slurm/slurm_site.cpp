@@ -8,7 +8,7 @@ namespace besd {
 
 namespace {
 
-// An outage must not be taken for an empty list, so output that is empty must say that it is.
+// An outage must not be taken for an empty list, so output with no entries must say that there are none.
 std::vector<std::string_view> lines_starting(std::string_view output, std::string_view start,
                                              std::string_view if_none) {
   auto found = split(output, "\n");
@@ -60,7 +60,7 @@ MaybeCount reserved_processors(const SlurmRecord& record) {
   return SlurmRecord(split(record["TRES"], ",").front()).count("cpu");
 }
 
-// "NodeName=n1 CoreIDs=0-1,4" for a node that is reserved only in part. 22.05 often leaves these out.
+// "NodeName=n1 CoreIDs=0-1,4" for a node that is reserved only in part. 22.05 often leaves these words out.
 std::map<std::string, Count> reserved_cores(std::string_view line) {
   std::map<std::string, Count> cores;
   std::string_view node;

@@ -13,7 +13,7 @@ std::optional<Time> slurm_time(std::string_view text);
 MaybeCount slurm_duration(std::string_view text);
 bool mentions_any(std::string_view text, std::initializer_list<std::string_view> signs);
 
-// One line of "Key=value Key=value". The first of a key wins, since free text comes last.
+// One line of "Key=value Key=value". A key's first occurrence wins, since free text comes last.
 class SlurmRecord {
  public:
   explicit SlurmRecord(std::string_view line) : line_(line) {}

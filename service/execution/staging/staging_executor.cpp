@@ -6,15 +6,15 @@ namespace besd {
 
 namespace {
 
-// How long to wait for outputs that are missing. Only a job that ran well on another machine should have
-// them.
+// How long to wait for outputs that are missing. Only a job that ran well on another machine should have all
+// its outputs.
 Duration patience_for(const Activity& activity) {
   const bool ran_elsewhere = !activity.local_id.empty();
   return ran_elsewhere && activity.reason.code.empty() ? 10s : 0s;
 }
 
-// One owner may have half of the places. One with nothing under way always gets a place, so that others' slow
-// transfers cannot shut it out.
+// One owner may have half of the places. An owner with nothing under way always gets a place, so that other
+// owners' slow transfers cannot shut anyone out.
 bool has_place(const std::multiset<std::string>& busy, const std::string& owner, size_t places) {
   const size_t held = busy.count(owner);
   return held == 0 || (busy.size() < places && held < (places + 1) / 2);
@@ -99,7 +99,7 @@ void StagingExecutor::work() {
   launch_waiting();
 }
 
-// The oldest first, of those whose owners have a place.
+// Launches the oldest task first, among the tasks whose owners have a place.
 void StagingExecutor::launch_waiting() {
   std::multiset<std::string> busy;
   for (const ActivityId id : under_way_) busy.insert(tasks_.at(id).job->activity.owner.key());
@@ -125,7 +125,7 @@ void StagingExecutor::follow(ActivityId id) {
   if (pauses_.paused(activity.account)) return;
   try {
     const auto ending = advance(task);
-    // It gives up its place, and its release hands it over again.
+    // A held task gives up its place, and a release hands the job over again.
     const bool is_paused = activity.is_held_for_review() && !activity.cancel_requested;
     if (!ending && is_paused && !journal_of(*task.job).is_at_work()) under_way_.erase(id);
     if (!ending) return;
@@ -143,7 +143,7 @@ std::optional<Ending> StagingExecutor::advance(Task& task) {
   constexpr int most_launches = 5;
   const Job& job = *task.job;
   const Journal journal = journal_of(job);
-  // The journal grows with each file, so it is read whole only once the task has stopped.
+  // The journal grows with each file, and so is read whole only once the task has stopped.
   TaskState state;
   if (task.launched) state = journal.is_at_work() ? TaskState{.alive = true} : journal.inspect();
   if (state.finished()) return ending_from(state.notes["result"]);

@@ -36,7 +36,7 @@ class StagingExecutor : public WithMailbox<Executor> {
   void leave_queue(const Job& job);
   void launch_waiting();
   void follow(ActivityId id);
-  // The ending, once there is one.
+  // The task's ending, once the task has ended.
   std::optional<Ending> advance(Task& task);
   Journal journal_of(const Job& job) const;
 
@@ -46,9 +46,10 @@ class StagingExecutor : public WithMailbox<Executor> {
   const RunnerClient& runner_;
   const CredentialFiles& credentials_;
 
-  // The thread "staging" has these.
+  // The thread "staging" uses these members.
   std::map<ActivityId, Task> tasks_;
-  // A task whose end is yet to be reported is in one of these, so a round need not look at all that wait.
+  // A task whose end is yet to be reported is in one of the next two members, so a round need not look at all
+  // the waiting tasks.
   std::map<QueueName, std::set<ActivityId>> waiting_;
   std::set<ActivityId> under_way_;
   bool recovered_ = false;
