@@ -55,7 +55,7 @@ std::optional<ActivityId> earlier_submission(const StoreReader& store, const Own
                  fmt::format("{} was already used for a different job, activity {}", in_quotes(form.key), id),
                  Refusal::key_conflict);
   }
-  // A key that was stored without a digest, or is repeated without one, covers only the job.
+  // A key that was stored without a digest, or is repeated without a digest, covers only the job.
   const std::string inputs = form.input_digest.empty() ? "" : store.input_digest(id);
   if (!inputs.empty() && inputs != form.input_digest) {
     refuse_value(
@@ -86,7 +86,7 @@ std::vector<std::shared_ptr<const Job>> Engine::recover(const StoreReader& store
     description_bytes_[activity.owner.key()] += store.description_size(activity.id);
     if (is_stranded(activity)) ++of_other_backends[activity.backend];
     hand_over(jobs.back());
-    // A restore may have ended what it waits for.
+    // A restore may have ended what the activity waits for.
     if (activity.phase == Phase::awaiting_others && !activity.parent) {
       writer_.write_eventually(subject_for(activity.id), [this, id = activity.id](Transaction& transaction) {
         Consequences next;
@@ -164,7 +164,7 @@ void Engine::set_held(std::vector<ActivityId> ids, bool held, std::function<void
   auto change = [this, ids = std::move(ids), held, permit = std::move(permit)](Transaction& transaction) {
     const Event event{held ? Event::hold : Event::release, clock_.wall()};
     Answers<Activity> answers;
-    std::set<ActivityId> targets;  // Each once, even if it is named beside its array.
+    std::set<ActivityId> targets;  // Each job once, even if named beside its array.
     for (const ActivityId id : ids) {
       answers.push_back(answer_of([&] {
         Activity activity = find_activity(transaction.store, id);
@@ -275,7 +275,7 @@ void Engine::count_description(Transaction& transaction, const Activity& activit
 // A queue may hold a great many jobs, each of some megabytes.
 std::shared_ptr<const Job> Engine::in_outline(Job job) const {
   if (store_ != nullptr && job.ours()) {
-    // Moved away first, since assigning an empty string would keep a long one's memory.
+    // Moved away first, since assigning an empty string would keep a long string's memory.
     JobSpec outline = outline_of(job);
     const JobSpec whole = std::move(job.spec);
     job.spec = std::move(outline);
@@ -299,7 +299,7 @@ void Engine::assign_backend(Activity& activity) const {
   if (activity.backend.empty() && is_with_backend(activity.phase)) activity.backend = backend_name_;
 }
 
-// Null if it only waits, has ended, or belongs to a back end that the service no longer uses.
+// Null if the activity only waits, has ended, or belongs to a back end that the service no longer uses.
 Executor* Engine::executor_of(const Activity& activity) const {
   if (activity.phase == Phase::staging_in || activity.phase == Phase::staging_out) return &stager_;
   if (!is_with_backend(activity.phase)) return nullptr;
@@ -309,7 +309,7 @@ Executor* Engine::executor_of(const Activity& activity) const {
 
 Event Engine::cancel_event_for(const Activity& activity) const {
   Event event{Event::cancel, clock_.wall()};
-  // Nothing here can stop a job of another back end, so all that we can do is give it up.
+  // Nothing here can stop a job of another back end, so all that we can do is give the job up.
   if (is_stranded(activity)) {
     event.kind = Event::exited;
     event.ending = Ending::failed(
@@ -344,7 +344,7 @@ void Engine::apply_one(Transaction& transaction, const Activity& before, const E
   const bool run_is_over = after.usage.wall_time && !before.usage.wall_time;
   if (run_is_over && listener_.complete_usage) listener_.complete_usage(after);
   if (before.started && !after.started) count_requeued_run(transaction, before, event.at);
-  // Also if nothing changes here, since the scheduler's own hold may be newer than our news of it.
+  // Also if nothing changes here, since the scheduler's own hold may be newer than our news of the hold.
   const bool is_owners_order = event.kind == Event::hold || event.kind == Event::release;
   if (is_owners_order && after.phase == Phase::queued && !is_stranded(after))
     transaction.after_commit.emplace_back(
@@ -352,7 +352,7 @@ void Engine::apply_one(Transaction& transaction, const Activity& before, const E
   record(transaction, before, std::move(after), next);
 }
 
-// The store counts a run when it is given its wall time. The activity itself then begins anew.
+// The store counts a run when the run is given a wall time. The activity itself then begins anew.
 void Engine::count_requeued_run(Transaction& transaction, Activity running, Time end) const {
   Activity ended = running;
   ended.usage.wall_time = std::max(0ms, end - running.started.value());

@@ -1,7 +1,7 @@
 // Everything that changes an activity. Commit, then act, and acknowledge nothing uncommitted.
 //
-// The engine has no thread, and keeps only a tally that the store can give again. Any thread may call it; the
-// work, the orders to executors and the replies all happen on the writer's thread.
+// The engine has no thread, and keeps only a tally that the store can give again. Any thread may call the
+// engine; the work, the orders to executors and the replies all happen on the writer's thread.
 #pragma once
 
 #include <deque>
@@ -11,12 +11,11 @@
 
 namespace besd {
 
-// Told of what has been committed. None may block.
+// Told of what has been committed. No callback may block.
 struct EngineListener {
   std::function<void(const Activity&)> changed;
   std::function<void(std::shared_ptr<const Job> job, Phase last_phase)> ended;
-  // This one is asked before the commit, and may be asked again. It adds what was measured of a run that is
-  // over.
+  // Called before the commit, and perhaps more than once. Adds what was measured of a run that is over.
   std::function<void(Activity&)> complete_usage;
 };
 
@@ -25,7 +24,7 @@ struct Submitted {
   bool is_new = true;  // False if the submit key gave an earlier activity.
 };
 
-// What one owner's activities may come to. The first two are for those that have not ended.
+// What one owner's activities may come to. The first two limits are for the activities that have not ended.
 struct OwnerLimits {
   Count activities = 0;
   std::int64_t description_bytes = unbounded;
@@ -49,41 +48,42 @@ struct ArrayElement {
     Strings projects;
     Requested requested;
     unsigned steps = 0;
-    std::string encoded_spec;  // Empty if it is the array's own.
+    std::string encoded_spec;  // Empty if the element shares the array's description.
   };
   std::shared_ptr<const Description> description;
 };
 
 class Engine : public EventSink {
  public:
-  // With a store to read them from again, executors are given only the outlines of jobs.
+  // Executors get only the outlines of jobs if there is a store to read the descriptions from again.
   Engine(Writer& writer, Backend& backend, Executor& stager, const Clock& clock, EngineListener listener,
          const Store* store = nullptr);
 
-  // Hands each unfinished activity to its executor again, and gives them all. Call it before the writer
-  // starts.
+  // Hands each unfinished activity to its executor again, and gives all of those jobs. Call this before the
+  // writer starts.
   std::vector<std::shared_ptr<const Job>> recover(const StoreReader& store);
-  // Whether it belongs to a back end that the service no longer uses.
+  // Whether the activity belongs to a back end that the service no longer uses.
   bool is_stranded(const Activity& activity) const;
 
-  // The job has been validated and admitted. With elements it is an array, and all are stored or none.
+  // The job has been validated and admitted. With elements the job is an array, and all elements are stored
+  // or none.
   void submit(Job job, SubmittedForm form, OwnerLimits limits, Reply<Submitted> reply,
               std::vector<ArrayElement> elements = {});
   // `permit` throws a Refusal for an activity that must be left alone. An answer is the activity as it was.
   void cancel(std::vector<ActivityId> ids, std::function<void(const Activity&)> permit,
               Reply<Answers<Activity>> reply);
-  // The same, but an answer is the activity as it is afterwards.
+  // As cancel, but an answer is the activity as it is afterwards.
   void set_held(std::vector<ActivityId> ids, bool held, std::function<void(const Activity&)> permit,
                 Reply<Answers<Activity>> reply);
-  // This one holds the thread until the arrival is on disk.
+  // Blocks the calling thread until the arrival is on disk.
   void note_arrival(const Arrival& arrival);
 
   void report(ActivityId id, Event event) override;
   void discover(Activity activity, Event event, std::string tag, OutsideArray array) override;
 
  private:
-  // Events that a change brings about for other activities. They wait their turn, since a pipeline can be
-  // long.
+  // Events that a change brings about for other activities. The events wait their turn, since a pipeline can
+  // be long.
   using Consequences = std::deque<std::pair<ActivityId, Event>>;
 
   // engine.cpp
@@ -130,7 +130,8 @@ class Engine : public EventSink {
 
 // Throws a Refusal if there is no such activity.
 Activity find_activity(const StoreReader& store, ActivityId id);
-// The activity that the form's submit key was used for, if any. Throws a Refusal if that was another job.
+// The activity that the form's submit key was used for, if any. Throws a Refusal if the key was used for a
+// different job.
 std::optional<ActivityId> earlier_submission(const StoreReader& store, const Owner& owner,
                                              const SubmittedForm& form);
 

@@ -7,7 +7,7 @@
 
 namespace besd {
 
-// The scheduler's own array that a job is an element of. The id is empty if there is none.
+// The scheduler's own array that a job is an element of. The id is empty if the job is in no such array.
 struct OutsideArray {
   std::string local_id;
   std::string scheduler_key;
@@ -20,12 +20,12 @@ class EventSink {
   virtual ~EventSink() = default;
 
   virtual void report(ActivityId id, Event event) = 0;
-  // A job submitted straight to the scheduler. It is ignored if its scheduler_key is known, or if it bears
-  // the tag of one of our jobs of the same account.
+  // A job submitted straight to the scheduler. The job is ignored if its scheduler_key is known, or if the
+  // job bears the tag of one of our jobs of the same account.
   virtual void discover(Activity activity, Event event, std::string tag, OutsideArray array) = 0;
 };
 
-// Carries out one phase of an activity. No call blocks, and each can be repeated, also after a restart.
+// Carries out one phase of an activity. No call blocks, and each call can be repeated, also after a restart.
 class Executor {
  public:
   virtual ~Executor() = default;
@@ -34,7 +34,7 @@ class Executor {
   virtual void admit(const JobSpec& spec) const = 0;
   virtual void start(std::shared_ptr<const Job> job) = 0;
   virtual void cancel(std::shared_ptr<const Job> job) = 0;
-  // The end of the phase is on disk, so whatever was kept to recover it can go.
+  // The end of the phase is on disk, so whatever was kept to recover the phase can go.
   virtual void forget(const Activity& activity) = 0;
 
   // Called once, after every unfinished activity has been handed over again.
@@ -45,33 +45,33 @@ class Executor {
 
 // Whose hold keeps a queued job waiting, as its back end has confirmed.
 enum class ConfirmedHold { none, owners, other };
-// The reason with which a back end confirms a hold on a job that it has neither started nor passed on. It
-// differs on purpose from the reason that lifecycle.cpp gives a job whose hold is only recorded.
+// The reason with which a back end confirms a hold on a job that the back end has neither started nor passed
+// on. The text differs on purpose from the reason that lifecycle.cpp gives a job whose hold is only recorded.
 constexpr const char* hold_confirmation = "held until its owner releases it";
 
 // The executor that runs the job itself.
 class Backend : public Executor {
  public:
-  // "local" or "slurm". It is stored with each activity that the back end is given.
+  // "local" or "slurm". The name is stored with each activity that the back end is given.
   virtual std::string name() const = 0;
-  // Never null. Until a scheduler has answered, they are those of a machine that has none.
+  // Never null. Until a scheduler has answered, the rules describe a machine with no scheduler.
   virtual std::shared_ptr<const SiteRules> site_rules() const {
     static const auto none = std::make_shared<const SiteRules>();
     return none;
   }
-  // Its owner has held or released the job, as its activity shows.
+  // The owner has held or released the job, as the job's activity shows.
   virtual void hold(std::shared_ptr<const Job> job) { start(std::move(job)); }
   // As of the last news that the activity has had from this back end.
   virtual ConfirmedHold confirmed_hold_on(const Activity& activity) const {
     return activity.reason.text == hold_confirmation ? ConfirmedHold::owners : ConfirmedHold::none;
   }
-  // False if the options of sbatch mean nothing to it.
+  // False if the options of sbatch mean nothing to this back end.
   virtual bool takes_scheduler_options() const { return false; }
   // What the job says that this back end will not act on, each as "element: why".
   virtual Strings ignored_in(const JobSpec& /*spec*/) const { return {}; }
   // Nothing if there is no separate scheduler.
   virtual std::optional<SchedulerContact> contact() const { return std::nullopt; }
-  // True if the scheduler hides each account's jobs from the others.
+  // True if the scheduler hides each account's jobs from other accounts.
   virtual bool keeps_jobs_private() const { return false; }
 };
 

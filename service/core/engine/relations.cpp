@@ -1,22 +1,22 @@
-// The part of Engine by which one activity's change reaches others, in the same commit: an array and its
-// elements, and a job and those that depend on it.
+// The part of Engine by which one activity's change reaches other activities, in the same commit: an array
+// and its elements, and a job and the jobs that depend on it.
 #include "service/core/engine/engine.h"
 
 namespace besd {
 
 namespace {
 
-// Nothing if the end is one that the dependency accepts.
+// Nothing if the dependency accepts the way that the activity ended.
 std::optional<Ending> unmet_dependency(const Dependency& dependency, const Activity& ended) {
   if (!dependency.must_finish || ended.state == State::finished) return std::nullopt;
   return Ending::failed(reason::dependency, fmt::format("activity {}, which it depends on, ended as {}",
                                                         ended.id, name_of(ended.state)));
 }
 
-// For the elements of an array that ended before it was ready.
+// For the elements of an array that ended before being ready.
 Ending ending_with(const Activity& array) {
   if (array.state == State::cancelled) return Ending::by_request();
-  // Each element stores this text, so it must be short. The array has all of it.
+  // Each element stores this text, so the text must be short. The array has the whole text.
   constexpr size_t longest_text = 200;
   return Ending{.failure = {array.reason.code, shortened(array.reason.text, longest_text)}};
 }

@@ -94,7 +94,7 @@ void Writer::commit(std::deque<Queued>& batch) {
   Transaction transaction{store_};
   store_.begin();
   while (!apply_all(batch, transaction)) {
-    // The others start again without the one that failed.
+    // The other changes start again without the change that failed.
     store_.roll_back();
     store_.begin();
     transaction.after_commit.clear();
@@ -135,7 +135,7 @@ void Writer::requeue_postponed() {
                   std::make_move_iterator(changes.end()));
 }
 
-// Whoever waits is refused. The rest stay queued, in their order.
+// Whoever waits is refused. The other changes stay queued, in their order.
 void Writer::put_back(std::deque<Queued>& batch, const StoreFailure& failure) {
   healthy_ = false;
   problems_.failed("store",

@@ -21,22 +21,23 @@ struct Transaction {
 
 class Writer {
  public:
-  // May be run again if another change spoils its transaction. It throws a Refusal only before writing.
+  // May be run again if another change spoils the transaction. A change throws a Refusal only before writing.
   using Change = std::function<void(Transaction&)>;
 
   explicit Writer(StoreWriter& store) : store_(store) {}
 
-  // Until then, changes only queue.
+  // Until the writer starts, changes only queue.
   void start();
   // Commits what is queued, if the store can be written.
   void stop() { thread_ = {}; }
-  // Commits the oldest changes on this thread. Only for the writer's own, or for a test that starts none.
+  // Commits the oldest changes on this thread. Only for the writer's own thread, or for a test that does not
+  // start the writer.
   void commit_next();
 
   // Replies on the writer's thread, once the change is on disk or is refused.
   template <class T>
   void write(std::function<T(Transaction&)> change, Reply<T> reply);
-  // The same, holding this thread. Throws the Refusal.
+  // As write, but blocks the calling thread. Throws the Refusal.
   void write_and_wait(Change change);
   // The change is kept and tried again until it is on disk, even if it throws. Changes with the same subject
   // are applied in order, and a change that throws holds up no other subject.
@@ -62,10 +63,11 @@ class Writer {
   void requeue_postponed();
   void put_back(std::deque<Queued>& batch, const StoreFailure& failure);
 
-  StoreWriter& store_;  // Only the writer's thread uses it.
+  StoreWriter& store_;  // Only the writer's thread uses the store.
   std::atomic<bool> healthy_ = true;
   ProblemLog problems_;
-  // The writer's thread has these. By subject: a change that threw, and the changes that came after it.
+  // Only the writer's thread uses these members. By subject: a change that threw, and the changes that came
+  // after it.
   std::map<std::string, std::vector<Queued>> postponed_;
   Duration retry_pause_{};
   SteadyTime retry_at_;

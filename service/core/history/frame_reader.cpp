@@ -15,7 +15,8 @@ NodeReason reason_in(const std::string& text) {
   return reason;
 }
 
-// A scheduler can describe a node in ways that no agent may, and that must not cost the other nodes' past.
+// A scheduler can describe a node in ways that no agent may, and such a node must not cost the other nodes'
+// past.
 Inventory inventory_in(const std::string& text) {
   try {
     return read_report(text).inventory.value_or(Inventory{});
@@ -136,7 +137,7 @@ std::shared_ptr<const Node> FrameReader::node_in(const NumberRow& row, Time at) 
         std::make_shared<const Allocation>(Allocation{.state = *status.state, .reason = reason});
   }
   if (status.processors_measured) {
-    // Of a sample, a group's mean needs only how many processors it measured.
+    // Of a sample, a group's mean needs only how many processors were measured.
     auto& sample = samples_[{at, *status.processors_measured}];
     if (!sample)
       sample =

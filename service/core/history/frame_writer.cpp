@@ -37,7 +37,7 @@ void remove_unused_texts(Connection& connection) {
                  {2 * texts_known_for.count()});
 }
 
-// One node, whose huge inventory changes all the time, must not crowd out the past of the others.
+// One node, whose huge inventory changes all the time, must not crowd out the past of the other nodes.
 std::string inventory_text(const Inventory& inventory) {
   constexpr size_t longest = 8192;
   std::string text = write_report({inventory});
@@ -107,7 +107,7 @@ void FrameWriter::begin_frame(Connection& connection, Time now, const std::strin
       is_same_file && last_time_ < now && now - last_time_.value_or(Time()) <= longest_wait(settings_);
   frames_without_a_break_ = follows_last ? frames_without_a_break_ + 1 : 1;
   const auto coarse_step_of = [this](Time time) { return time.time_since_epoch() / settings_.coarse_step; };
-  // Just after a start few agents have reported, so that frame must not stand for a whole coarse step.
+  // Just after a start few agents have reported, so the first frame must not stand for a whole coarse step.
   const bool is_coarse =
       frames_without_a_break_ <= 2 || coarse_step_of(now) != coarse_step_of(last_time_.value());
 

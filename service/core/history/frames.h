@@ -1,8 +1,8 @@
-// The nodes' past, as frames. A frame is every node's status at one moment. It is stored in shards of a few
-// nodes, so that both all nodes at one time and one node at all times are quick to read.
+// The nodes' past, as frames. A frame is every node's status at one moment. Each frame is stored in shards of
+// a few nodes, so that both all nodes at one time and one node at all times are quick to read.
 //
-// The first frame of each coarse step is kept for longer, and then stands for those that followed it without
-// a break. A time that no frame stands for is a gap.
+// The first frame of each coarse step is kept for longer, and then stands for the frames that followed
+// without a break. A time that no frame stands for is a gap.
 #pragma once
 
 #include <map>
@@ -14,11 +14,11 @@
 
 namespace besd {
 
-// A shard's id is its frame's id, and then the part of its nodes' name ids that they have in common.
+// A shard's id is its frame's id, and then the part that the name ids of the shard's nodes have in common.
 constexpr int shard_bits = 24;
 constexpr Count names_in_a_shard = 128;
 
-// Everything older than these goes.
+// Everything older than these times goes.
 struct FrameCutoffs {
   Time fine;
   Time coarse;
@@ -31,9 +31,9 @@ class FrameWriter {
 
   bool is_due(Time now) const;
   void add(const Snapshot& nodes, Time now, SteadyTime steady, bool knows_allocations);
-  // Nothing will be recorded after this, so no frame may stand for a later time.
+  // Nothing will be recorded after this call, so no frame may stand for a later time.
   void finish(Time now);
-  // Each removes only a few frames, and says whether there were any.
+  // Each function removes only a few frames, and says whether there were any to remove.
   static bool remove_expired(Connection& connection, const FrameCutoffs& cutoffs);
   static bool remove_oldest(Connection& connection);
 
@@ -44,21 +44,21 @@ class FrameWriter {
 
   HistoryFile& file_;
   const HistorySettings& settings_;
-  int generation_ = 0;  // Of the file that the rest is about.
+  int generation_ = 0;  // Of the file that the members below describe.
 
   std::optional<Time> last_time_;
   std::int64_t last_frame_ = 0;
   std::int64_t coarse_frame_ = 0;
   int frames_without_a_break_ = 0;
 
-  // They are forgotten every hour, so that each text's time of last use stays current.
+  // The ids are forgotten every hour, so that each text's time of last use stays current.
   Time texts_known_since_;
   std::unordered_map<std::string, Count> text_ids_;
   std::map<std::shared_ptr<const Inventory>, Count> inventory_ids_;
 };
 
 struct PastNodes {
-  Time at;  // Of the frame, which is the last one up to the time asked for.
+  Time at;  // Of the frame, which is the last frame up to the time asked for.
   Snapshot nodes;
 };
 
@@ -80,7 +80,8 @@ class FrameReader {
   std::shared_ptr<const Node> node_in(const NumberRow& row, Time at);
 
   const std::unique_ptr<Connection> connection_;
-  std::map<Count, std::pair<std::shared_ptr<const Inventory>, Count>> inventories_;  // With their classes.
+  // Each inventory has its hardware class beside it.
+  std::map<Count, std::pair<std::shared_ptr<const Inventory>, Count>> inventories_;
   std::map<Count, RowLayout> layouts_;
   std::map<std::pair<Time, Count>, std::shared_ptr<const Sample>> samples_;
 };

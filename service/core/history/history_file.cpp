@@ -81,7 +81,7 @@ void HistoryFile::open() {
   ++generation_;
   if (!std::filesystem::exists(settings_.file)) {
     check_room();
-    // A log that has outlived its file would be taken for the new one's.
+    // A log that has outlived its file would be taken for the new file's log.
     for (const char* suffix : {"-wal", "-shm"}) std::filesystem::remove(settings_.file.string() + suffix);
     open_file(settings_.file, O_WRONLY | O_CREAT);
   }

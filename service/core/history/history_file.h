@@ -1,5 +1,5 @@
-// history.db holds the nodes' past and each job's details. No job depends on it: it is a file of its own, it
-// stops growing before its disk is full, and if it is lost or damaged a new one is begun.
+// history.db holds the nodes' past and each job's details. No job depends on the history: it has a file of
+// its own, which stops growing before the disk is full. If the file is lost or damaged, a new file is begun.
 #pragma once
 
 #include "service/core/history/settings.h"
@@ -11,12 +11,13 @@ class HistoryFile {
  public:
   explicit HistoryFile(const HistorySettings& settings) : settings_(settings) {}
 
-  // Any thread may read. It sees the file as it was at its first query. Throws if the file cannot be opened.
+  // Any thread may read. The connection sees the file as it was at the first query. Throws if the file cannot
+  // be opened.
   std::unique_ptr<Connection> read() const;
 
-  // These are for one thread. `change` is committed, or else this throws.
+  // The functions below are for one thread. write() commits `change`, or else throws.
   void write(const std::function<void(Connection&)>& change);
-  // It rises whenever what the writer remembers of the file may be wrong.
+  // Rises whenever what the writer remembers of the file may be wrong.
   int generation() const { return generation_; }
   bool is_too_large(Connection& connection) const;
   // Throws if the disk is so full that besd.db may need what is left.

@@ -64,7 +64,8 @@ void Recorder::save_meters(bool all_are_due) {
       for (const MeterToSave& job : due) save_meter(connection, job, current_time());
     });
   });
-  // Saved or not, so that a file which cannot be written does not fill the memory.
+  // The meters are released whether saved or not, so that a file which cannot be written does not fill the
+  // memory.
   use_.release(due);
 }
 

@@ -1,5 +1,5 @@
-// The thread "history", which alone writes the history file. Whatever goes wrong there is logged, leaves a
-// gap, and holds up nothing else.
+// The thread "history", which alone writes the history file. Whatever goes wrong on that thread is logged,
+// leaves a gap, and holds up nothing else.
 #pragma once
 
 #include "common/log.h"
@@ -21,7 +21,7 @@ class Recorder {
            std::function<bool()> knows_allocations);
 
   const HistoryFile& file() const { return file_; }
-  // Has the tracker follow the running ones again. Call it before anything reports.
+  // Has the UseTracker follow the running jobs again. Call this before anything reports.
   void recover(const std::vector<std::shared_ptr<const Job>>& unfinished);
   void start();
   // Saves what is left.

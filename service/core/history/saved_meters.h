@@ -1,5 +1,5 @@
-// Jobs' meters in the history file. A running job's is saved so that a restart can go on from it, and an
-// ended job's for its series and its nodes. The job's own figures are in besd.db.
+// Jobs' meters in the history file. A running job's meter is saved so that measuring can go on after a
+// restart, and an ended job's meter for its series and its nodes. The job's own figures are in besd.db.
 #pragma once
 
 #include "service/core/history/history_file.h"
@@ -16,7 +16,7 @@ struct MeterToSave {
 
 void save_meter(Connection& connection, const MeterToSave& job, Time now);
 std::optional<JobMeter> load_meter(Connection& connection, const Activity& activity);
-// Only some of them. It says whether there were any.
+// Removes only some of the old meters, and says whether there were any.
 bool remove_meters_saved_before(Connection& connection, Time time);
 
 }  // namespace besd

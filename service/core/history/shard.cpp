@@ -26,7 +26,7 @@ constexpr Count page_bytes = 4096;
 constexpr double steps_in_one = 1e4;  // As fine as round_measure.
 constexpr size_t largest_shard = 16 << 20;
 
-// Memory comes in whole pages, so such a number loses its low zeros. Nothing else is lost.
+// Memory comes in whole pages, so a multiple of the page size loses its low zeros. Nothing else is lost.
 Count number_for(MaybeCount value) {
   if (!value) return 0;
   return *value % page_bytes == 0 ? *value / page_bytes * 2 + 1 : *value * 2;
@@ -48,7 +48,7 @@ void read_name(Count number, std::optional<Enum>& value) {
   if (number != 0 && number <= names_of<Enum>.size()) value = static_cast<Enum>(number - 1);
 }
 
-// Seven bits to a byte, the low ones first. The top bit says that more follow.
+// Seven bits to a byte, the low ones first. The top bit says that more bytes follow.
 void append_number(std::string& bytes, Count number) {
   for (; number >= 0x80; number >>= 7) bytes += static_cast<char>(number | 0x80);
   bytes += static_cast<char>(number);

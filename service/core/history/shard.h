@@ -16,13 +16,14 @@ std::vector<NumberRow> unpack_rows(std::string_view bytes);
 struct RowTexts {
   Count name = 0;
   Count inventory = 0;
-  Count reason = 0;  // 0 if it has none.
+  Count reason = 0;  // 0 if the node has no reason.
   Count layout = 0;
 };
 
-// The names of the metrics, in the order in which rows are written now. A stored row is read by its own.
+// The names of the metrics, in the order in which rows are written now. A stored row is read by its own
+// layout.
 const std::string& row_layout();
-// While the scheduler does not answer, what it last said is not recorded as if it still held.
+// While the scheduler does not answer, the scheduler's last news is not recorded as if it still held.
 NumberRow row_of(const Node& node, const RowTexts& texts, SteadyTime now, bool knows_allocation);
 RowTexts texts_in(const NumberRow& row);
 

@@ -128,7 +128,7 @@ std::vector<MeterToSave> UseTracker::review(bool all_are_due) {
     Followed& job = next->second;
     last_reviewed_ = job.id;
     judge(job, now);
-    // So a crash costs a tenth of a run's samples at most, and a long job is rarely written.
+    // With this interval a crash costs a tenth of a run's samples at most, and a long job is rarely written.
     const Duration saved_every = std::clamp<Duration>((now - job.meter.started()) / 10, 1s, 15min);
     const bool is_due = all_are_due || std::chrono::abs(now - job.saved_at) >= saved_every;
     if (!job.has_unsaved_samples || !is_due) continue;

@@ -1,5 +1,5 @@
-// Joins what nodes report to the jobs that run on them. A sample changes no activity and writes nothing, so
-// it wakes nobody. Any thread may call this, and no call holds its lock for long.
+// Joins what nodes report to the jobs that run on them. A sample changes no activity and writes nothing, and
+// so wakes nobody. Any thread may call a UseTracker, and no call holds the lock for long.
 #pragma once
 
 #include <mutex>
@@ -20,12 +20,12 @@ class UseTracker {
 
   // Told of every change. `saved` is from before a restart.
   void follow(const Activity& activity, std::optional<JobMeter> saved = {});
-  // A node can speak only of the jobs that run on it. This gives those that leave a GPU idle there.
+  // A node can speak only of the jobs that run on it. Gives the jobs that leave a GPU idle on the node.
   std::vector<ActivityId> take(const std::string& node, const JobSamples& round);
 
   // For an activity whose run has just ended.
   void complete_usage(Activity& activity) const;
-  // A running activity gets its usage up to now. Any other has it already.
+  // A running activity gets its usage up to now. Any other activity has its usage already.
   Activity with_usage(Activity activity) const;
   std::optional<Usage> usage_so_far(ActivityId id) const;
   // Nothing if the job is not running, and its meter has been saved.
@@ -33,7 +33,7 @@ class UseTracker {
   std::vector<ActivityId> running_wasters(unsigned kinds) const;
 
   // Each call passes over some more of the running jobs, and judges them again in case their nodes are
-  // silent. It gives the meters that are due to be saved, and those of ended jobs until they are released.
+  // silent. Gives the meters that are due to be saved, and ended jobs' meters until release() takes them.
   std::vector<MeterToSave> review(bool all_are_due);
   void release(const std::vector<MeterToSave>& saved);
   size_t meter_count() const;
@@ -71,7 +71,7 @@ class UseTracker {
   mutable std::mutex mutex_;  // Guards all below.
   std::map<ActivityId, Followed> running_;
   std::unordered_map<std::string, std::vector<Place>> by_node_;
-  std::map<ActivityId, unsigned> waste_;  // Of the running jobs that have any.
+  std::map<ActivityId, unsigned> waste_;  // Of the running jobs that have any waste.
   std::map<ActivityId, MeterToSave> ended_;
   ActivityId last_reviewed_ = 0;
 };

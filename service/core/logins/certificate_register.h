@@ -9,9 +9,9 @@
 
 namespace besd {
 
-// A renewal's serial number is that of its key's first certificate, with a few more digits. It counts as long
-// as any certificate for that key does, so a register that is restored from before the renewal still knows
-// it.
+// A renewal's serial number is the serial number of the key's first certificate, with a few more digits. A
+// renewal counts as long as any certificate for that key does, so a register that is restored from before the
+// renewal still knows the renewal.
 constexpr size_t first_serial_digits = 34;
 inline std::string first_serial_of(const std::string& serial) {
   return serial.substr(0, first_serial_digits);
@@ -22,7 +22,7 @@ struct IssuedCertificate {
   Role role = Role::user;
   std::string subject;
   std::optional<Time> expires;  // Version 1.0 kept no dates.
-  bool is_replaced = false;     // Its subject has another in that role, which lasts longer.
+  bool is_replaced = false;     // Another certificate of the same subject and role lasts longer.
 };
 
 using IssuedCertificates = std::vector<IssuedCertificate>;
@@ -34,11 +34,11 @@ class CertificateRegister {
 
   // By first serial number.
   std::map<std::string, Role> roles() const;
-  // In the order in which they were issued.
+  // In the order in which the certificates were issued.
   IssuedCertificates list() const;
   void add(const IssuedCertificates& issued) const;
-  // These take the place of their key's other certificates, and get the key's role. False if the key has been
-  // revoked.
+  // The given certificates take the place of their key's other certificates, and get the key's role. False if
+  // the key has been revoked.
   bool renew(IssuedCertificates with_same_key) const;
   // Revokes every certificate that has one of these first serial numbers.
   void revoke(const std::set<std::string>& first_serials) const;

@@ -11,7 +11,7 @@ namespace besd {
 
 namespace {
 
-// Times are milliseconds since 1970. "changed" is when the row was last known to be so.
+// Times are milliseconds since 1970. "changed" is when the row was last known to be up to date.
 constexpr std::int64_t login_format = 1;
 constexpr const char* login_tables = R"(
 CREATE TABLE {0}.user (

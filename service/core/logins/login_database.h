@@ -15,16 +15,16 @@ class Connection;
 
 constexpr const char* login_database_name = "logins.db";
 
-// Any thread may call it.
+// Any thread may use a LoginDatabase.
 class LoginDatabase {
  public:
   using Work = std::function<void(Connection&)>;
 
-  // Makes the file if it is missing. Throws if it is damaged, or is from a newer besd.
+  // Makes the file if it is missing. Throws if the file is damaged, or is from a newer besd.
   explicit LoginDatabase(const Path& state);
   ~LoginDatabase();
 
-  // A read never waits for a write. It throws a Refusal if the file cannot be read.
+  // A read never waits for a write. Throws a Refusal if the file cannot be read.
   void read(const Work& work) const;
   // In one transaction, which is on disk when this returns.
   void write(const Work& work) const;
@@ -37,9 +37,9 @@ class LoginDatabase {
   std::unique_ptr<Connection> reader_;
 };
 
-// In an empty database, which is "main" or an attached one.
+// In an empty database, which is "main" or an attached database.
 void make_login_tables(Connection& connection, std::string_view database);
-// Throws unless this release can read that database.
+// Throws unless this release can read the named database.
 void require_login_format(Connection& connection, std::string_view database);
 void raise_edition(Connection& connection);
 

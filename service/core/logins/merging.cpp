@@ -109,7 +109,7 @@ void load_snapshot(Connection& connection, const std::string& bytes) {
 struct MergedTable {
   const char* name;
   const char* key;
-  const char* secret;  // The column that stands for what lets the login in. A revocation is of that.
+  const char* secret;  // The column that stands for what lets the login in. A revocation is of this secret.
 };
 
 // The number of rows of the state folder that changed.
@@ -119,7 +119,7 @@ int merge_table(Connection& connection, const MergedTable& table) {
         fmt::format(fmt::runtime(sql), fmt::arg("table", table.name), fmt::arg("key", table.key),
                     fmt::arg("secret", table.secret), fmt::arg("one", one), fmt::arg("other", other)));
   };
-  // A login is revoked if the other side says so, or lacks it in a plain file that was written later.
+  // A login is revoked if the other side says so, or lacks the login in a plain file that was written later.
   constexpr std::string_view take_revocations = R"(
       UPDATE {one}.{table} SET revoked = 1 WHERE NOT revoked AND (
         {secret} IN (SELECT {secret} FROM {other}.{table} WHERE revoked) OR

@@ -17,10 +17,10 @@ std::string snapshot_of_logins(const Path& state);
 // Throws if the files hold a snapshot that is damaged, or is from a newer besd.
 void require_sound_logins(const SavedFiles& files);
 
-// When the plain file of that name was last known to be so.
+// When the named plain file was last known to be up to date.
 using WrittenAt = std::function<Time(const std::string& name)>;
-// Adds saved logins to the state folder's, in one transaction that may be repeated. The files are either a
-// snapshot under the name logins.db, or plain files. True if a login changed.
+// Adds saved logins to the state folder's logins, in one transaction that may be repeated. The files are
+// either a snapshot under the name logins.db, or plain files. True if a login changed.
 bool merge_logins(const Path& state, const SavedFiles& files, const WrittenAt& written_at);
 
 }  // namespace besd

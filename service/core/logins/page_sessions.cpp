@@ -14,7 +14,7 @@ namespace {
 constexpr Duration link_lasts = 5min;
 constexpr Duration session_lasts = 24h;
 constexpr Duration ticket_lasts = 1min;
-// Of each, for one owner. The oldest gives way, so nobody is ever shut out.
+// Of links and of sessions, for one owner. The oldest gives way, so nobody is ever shut out.
 constexpr std::ptrdiff_t most_per_owner = 20;
 constexpr std::string_view by_token = "token ";
 
@@ -75,7 +75,7 @@ bool PageSessions::has_key(const StoredToken& session, const std::string& key) {
   return sha256_hex(key) == session.page_key_hash;
 }
 
-// It is "END.HMAC", made with the hash of the key, so nothing is stored for it.
+// A ticket is "END.HMAC", made with the hash of the key, so nothing is stored for a ticket.
 std::string PageSessions::make_ticket(const std::string& key, std::string_view path, Time now) {
   const std::int64_t end = to_milliseconds(now + ticket_lasts);
   return fmt::format("{}.{}", end, hmac_hex(sha256_hex(key), ticket_claim(end, path)));

@@ -1,5 +1,6 @@
-// The browsers that have signed in to the status page, and the links that let them. A session is stored as a
-// token is, so it outlasts a restart, and its maker is judged again at each use. Links are only in memory.
+// The browsers that have signed in to the status page, and the links that let them sign in. A session is
+// stored as a token is, so the session outlasts a restart, and its maker is judged again at each use. Links
+// are only in memory.
 #pragma once
 
 #include <deque>
@@ -8,15 +9,15 @@
 
 namespace besd {
 
-// What a browser is given. A browser sends the cookie to every port of the host, so it counts only with the
-// key, or with a ticket.
+// What a browser is given. A browser sends the cookie to every port of the host, so the cookie counts only
+// with the key, or with a ticket.
 struct PageSession {
   AccessToken token;
   std::string cookie;
   std::string key;
 };
 
-// Any thread may call it.
+// Any thread may use PageSessions.
 class PageSessions {
  public:
   explicit PageSessions(const Path& state) : table_(state, TokenTable::Kind::sign_ins) {}
@@ -26,14 +27,15 @@ class PageSessions {
   std::optional<PageSession> sign_in(const std::string& code);
   void sign_out(const std::string& id) { table_.remove(id); }
 
-  // Null if there is none. It may have expired.
+  // Null if the cookie has no session. The session may have expired.
   std::shared_ptr<const StoredToken> find(const std::string& cookie) const { return table_.find(cookie); }
   static bool has_key(const StoredToken& session, const std::string& key);
-  // A download cannot have the key in a header. A ticket stands in for it, to read one path for a minute.
+  // A download cannot have the key in a header. A ticket stands in for the key, to read one path for a
+  // minute.
   static std::string make_ticket(const std::string& key, std::string_view path, Time now);
   static bool has_ticket(const StoredToken& session, std::string_view ticket, std::string_view path,
                          Time now);
-  // The id of the token that its link was made with, if there was one.
+  // The id of the token that the session's link was made with, if any.
   static std::optional<std::string> token_behind(const StoredToken& session);
 
  private:

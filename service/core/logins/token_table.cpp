@@ -9,7 +9,8 @@ namespace besd {
 
 namespace {
 
-// Past this many, an owner's oldest revocations are forgotten, and only a restore could undo those.
+// Past this many, an owner's oldest revocations are forgotten, and only a restore could undo those
+// revocations.
 constexpr std::int64_t most_revocations_per_owner = 10'000;
 
 std::shared_ptr<const StoredToken> first_or_null(std::vector<StoredToken> found) {
@@ -80,7 +81,7 @@ std::optional<std::string> TokenTable::add(const StoredToken& stored, std::int64
   std::optional<std::string> secret;
   database_.write([&](Connection& connection) {
     const auto is_full = [&] { return connection.number("SELECT count(*) " + owners, owner) >= most; };
-    // Expired tokens go only to make room, so that a clock which jumps forwards and back deletes none.
+    // Expired tokens go only to make room, so that a clock which jumps forwards and back deletes no token.
     if (is_full()) connection.run("DELETE " + owners + " AND expires <= ?", {owner[0], owner[1], now});
     if (is_full()) return;
     secret = fmt::format("{}{}_{}{}", token_prefix, token.id, random_hex(), random_hex());

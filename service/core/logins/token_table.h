@@ -13,21 +13,21 @@ struct StoredToken {
   std::string page_key_hash;  // Only for a sign-in.
 };
 
-// Any thread may call it. Reads throw a Refusal if the file cannot be read.
+// Any thread may use a TokenTable. Reads throw a Refusal if the file cannot be read.
 class TokenTable {
  public:
   enum class Kind { tokens, sign_ins };
 
   explicit TokenTable(const Path& state, Kind kind = Kind::tokens);
 
-  // Null if there is none. The token may have expired.
+  // Null if there is no such token. The token may have expired.
   std::shared_ptr<const StoredToken> find(std::string_view secret) const;
   std::shared_ptr<const StoredToken> with_id(const std::string& id) const;
-  // The SHA-256 of a secret, from its first digits.
+  // The SHA-256 of a secret, from the hash's first digits.
   std::optional<std::string> hash_starting_with(const std::string& start) const;
-  // The oldest first.
+  // The oldest token first.
   std::vector<AccessToken> unexpired() const;
-  // Gives the secret. Nothing if the owner already has `most` that have not expired.
+  // Gives the secret. Nothing if the owner already has `most` tokens that have not expired.
   std::optional<std::string> add(const StoredToken& stored, std::int64_t most) const;
   void remove(const std::string& id) const;
 

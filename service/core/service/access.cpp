@@ -7,7 +7,7 @@ namespace besd {
 
 namespace {
 
-// Which tokens may do it, if their maker may. A sign-in to the page counts as a token.
+// Which tokens may take the action, if their maker may. A sign-in to the page counts as a token.
 enum class ByToken { never, unless_read_only, not_from_page, always };
 
 struct AccessRule {

@@ -35,7 +35,7 @@ enum class Scope { none, own, all };
 
 // private_listing narrows what a user can list or see the state of.
 Scope scope_of(const Caller& caller, Action action, bool private_listing = false);
-// Each throws a Refusal.
+// Each function throws a Refusal.
 void authorize(const Caller& caller, Action action);
 void authorize(const Caller& caller, Action action, const Activity& activity, bool private_listing = false);
 void authorize_report(const Caller& caller, const std::string& node);

@@ -14,11 +14,11 @@ namespace besd {
 
 class AgeClock {
  public:
-  // The file carries the steps over a restart. Without it, the time since `last_known` is the first step.
-  // No age longer than `longest_age` will be asked about.
+  // The file carries the steps over a restart. Without the file, the time since `last_known` is the first
+  // step. No age longer than `longest_age` will be asked about.
   AgeClock(const Clock& clock, Path file, std::optional<Time> last_known, Duration longest_age);
 
-  // Whatever is dated before this is at least that old.
+  // Whatever is dated before the cutoff is at least `age` old.
   Time cutoff(Duration age);
 
  private:

@@ -20,7 +20,8 @@ void require_allowed_count(Count count, const ServiceSettings& settings) {
                                          settings.most_array_elements));
 }
 
-// Each element has its own copy of these, in the store or in its executor's queue.
+// Each element has its own copy of the name, the project and the partitions, in the store or in its
+// executor's queue.
 void require_small_elements(const Activity& array, const JobSpec& spec, Count count) {
   constexpr Count small_element = 256;
   constexpr Count small_array = 256 << 10;
@@ -38,7 +39,7 @@ std::string what_it_asks_for(const JobSpec& spec) {
       {.wall_seconds = spec.wall_seconds, .needs = spec.needs, .scheduler_options = spec.scheduler_options});
 }
 
-// These belong to the array as a whole.
+// These fields belong to the array as a whole.
 std::string relations_of(const JobSpec& spec) {
   return encode({.user_name = spec.user_name,
                  .array = spec.array,
@@ -126,7 +127,7 @@ std::vector<ArrayElement> make_elements(const ServiceParts& parts, const Caller&
   if (spec.is_swept) return swept_elements(parts, caller, submission, indexes);
 
   require_small_elements(array, spec, indexes.size());
-  // A scheduler's own would be those of one subarray. A rerun brings those of the first run.
+  // A scheduler's own variables would describe only one subarray. A rerun brings the first run's variables.
   spec.environment.merge(array_variables(indexes));
   // The store keeps any further projects with the array.
   const Strings projects = array.project.empty() ? Strings{} : Strings{array.project};

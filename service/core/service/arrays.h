@@ -1,12 +1,14 @@
-// The two ways into an array: indexes for one description, and a sweep, whose jobs each have their own.
+// The two ways into an array: indexes for one description, and a sweep, whose jobs each have their own
+// description.
 #pragma once
 
 #include "service/core/service/service_parts.h"
 
 namespace besd {
 
-// None for an ordinary job. For an array, it also completes the description, which has been admitted. The
-// elements are counted before any is made, and each job of a sweep is checked as any other. Throws a Refusal.
+// Gives no elements for an ordinary job. For an array, also completes the description, which has been
+// admitted. The elements are counted before any is made, and each job of a sweep is checked as any other job.
+// Throws a Refusal.
 std::vector<ArrayElement> make_elements(const ServiceParts& parts, const Caller& caller,
                                         const Activity& array, Submission& submission);
 

@@ -10,7 +10,8 @@ namespace besd {
 namespace {
 
 constexpr size_t changes_remembered = 2000;
-// In one round. Past it, a caller's subscribers are woken to look for themselves, in that caller's own time.
+// In one round. Past this limit, a caller's subscribers are woken to look for themselves, in that caller's
+// own time.
 constexpr size_t most_questions_for_one_caller = 10'000;
 constexpr Duration gone_noticed_within = 250ms;
 constexpr Duration longest_gathering = 500ms;

@@ -1,5 +1,5 @@
 // Wakes whoever waits for an activity to change. A subscriber holds no thread, and is woken only by a change
-// that concerns it.
+// that concerns that subscriber.
 #pragma once
 
 #include <condition_variable>
@@ -26,7 +26,8 @@ class ChangeFeed {
     Pace pace = Pace::gathered;
     // Asked on the feed's thread, of the activity as the change left it.
     std::function<bool(const Activity&)> is_concerned;
-    // For news from outside the store, if there can be any. Asked on the feed's thread after each recheck().
+    // For news from outside the store, if there can be such news. Asked on the feed's thread after each
+    // recheck().
     std::function<bool()> has_other_news;
   };
 
@@ -41,7 +42,7 @@ class ChangeFeed {
 
   explicit ChangeFeed(std::int64_t latest);
 
-  // In the order of their change numbers.
+  // Publish changes in the order of their numbers.
   void publish(const Activity& changed);
   void subscribe(Subscriber subscriber);
   void recheck();
@@ -54,15 +55,15 @@ class ChangeFeed {
   SteadyTime due_at(const Subscriber& subscriber) const;
   void wake_due(bool all);
 
-  mutable std::mutex mutex_;  // Guards these five.
+  mutable std::mutex mutex_;  // Guards the five members below.
   std::condition_variable_any posted_;
   std::vector<Activity> new_changes_;
   std::vector<Subscriber> new_subscribers_;
   bool must_recheck_ = false;
   bool closed_ = false;
 
-  // The feed's thread has these.
-  std::deque<Activity> recent_;  // For one that subscribes just after a change that it has not seen.
+  // Only the feed's thread uses these members.
+  std::deque<Activity> recent_;  // For a subscriber that arrives just after a change that it has not seen.
   std::int64_t forgotten_up_to_;
   std::vector<Subscriber> subscribers_;
   std::map<std::string, SteadyTime> gathering_until_;  // By caller.

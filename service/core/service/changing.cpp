@@ -1,4 +1,5 @@
-// Terminating, holding and administering. Each is checked here, committed by the engine, and then audited.
+// Terminating, holding and administering. Each request is checked here, committed by the engine, and then
+// audited.
 #include "service/core/service/distinct_ids.h"
 #include "service/core/service/job_orders.h"
 #include "service/core/service/service_parts.h"
@@ -8,7 +9,8 @@ namespace besd {
 namespace {
 
 constexpr Duration effect_awaited_for = 10s;
-// While the scheduler is away, only a job that it does not have yet can be held, and that is quick.
+// While the scheduler is away, only a job that the scheduler does not have yet can be held, and such a hold
+// is quick.
 constexpr Duration hold_awaited_in_outage_for = 1s;
 
 using ActivitiesReply = Reply<Answers<Activity>>;
@@ -34,8 +36,8 @@ std::function<void(const Activity&)> permit_for(const Caller& caller, Action act
   };
 }
 
-// Waits until the order shows in each of the jobs, for at most that long. `answer` then makes
-// the answers from the store.
+// Waits until the order shows in each of the jobs, for at most `wait`. `answer` then makes the answers from
+// the store.
 void await_effect(const ServiceParts& parts, const Caller& caller, std::set<ActivityId> jobs, Duration wait,
                   const std::function<bool(const Activity&)>& has_effect,
                   std::function<Answers<Activity>(const StoreReader&)> answer, ActivitiesReply reply) {
@@ -47,7 +49,7 @@ void await_effect(const ServiceParts& parts, const Caller& caller, std::set<Acti
       .is_concerned = [jobs = std::move(jobs), has_effect](const Activity& changed) {
         return jobs.contains(changed.id) && has_effect(changed);
       }};
-  // Each look goes on where the last one stopped, so that many looks at many jobs stay cheap.
+  // Each look goes on where the last look stopped, so that many looks at many jobs stay cheap.
   auto look = [&parts, outstanding, has_effect] {
     const auto store = parts.store.read();
     const std::int64_t last_change = store->last_change();
@@ -95,7 +97,7 @@ void await_ends(const ServiceParts& parts, const Caller& caller, Answers<Activit
                std::move(reply));
 }
 
-// `jobs` are those that the back end must confirm: the activity itself, or its elements.
+// `jobs` are the jobs that the back end must confirm: the activity itself, or its elements.
 Answer<Activity> hold_answer(const Backend& backend, const StoreReader& store, JobOrder order,
                              const Activity& committed, const std::vector<ActivityId>& jobs) {
   if (jobs.empty()) return committed;

@@ -19,7 +19,7 @@ class DistinctIds {
     }
   }
 
-  // In the order in which they were first named.
+  // In the order in which the ids were first named.
   const std::vector<ActivityId>& ids() const { return ids_; }
 
   // From one answer for each of ids().

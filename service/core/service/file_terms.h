@@ -1,5 +1,5 @@
-// What it takes to read or write one of a job's files. A job may name thousands, and each request is about
-// one, so this is made once from its description and then kept for a while.
+// What it takes to read or write one of a job's files. A job may name thousands of files, and each request is
+// about one file, so the terms are made once from the job's description and then kept for a while.
 #pragma once
 
 #include <mutex>
@@ -10,13 +10,13 @@
 namespace besd {
 
 struct FileTerms {
-  Job job;  // Its description says only where its files are. Its activity may be out of date.
+  Job job;  // The description says only where the job's files are. The activity may be out of date.
   std::set<std::string> awaited;
   std::set<std::string> archives;
-  bool has_inputs = false;  // It was sent with some, or took those of another.
+  bool has_inputs = false;  // The job was sent with inputs, or took another job's inputs.
 };
 
-// Any thread may use it.
+// Any thread may use a FileTermsCache.
 class FileTermsCache {
  public:
   std::shared_ptr<const FileTerms> of(const StoreReader& store, const Activity& activity) const;

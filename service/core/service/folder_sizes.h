@@ -1,4 +1,5 @@
-// Looks into each ended job's folder once, and stores the size of its files. Any thread may call it.
+// Looks into each ended job's folder once, and stores the size of the job's files. Any thread may use
+// FolderSizes.
 #pragma once
 
 #include "service/core/service/service_parts.h"
@@ -9,8 +10,8 @@ class FolderSizes {
  public:
   explicit FolderSizes(const ServiceParts& parts) : parts_(parts) {}
 
-  // Both return at once. An account is measured at most once a second, so jobs that end together share a
-  // runner and a commit.
+  // Both functions return at once. An account is measured at most once a second, so jobs that end together
+  // share a runner and a commit.
   void measure(const std::string& account);
   void measure_all();
   void stop();

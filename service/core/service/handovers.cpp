@@ -9,14 +9,15 @@ class RelationResolver {
   RelationResolver(const ServiceParts& parts, const Caller& caller, const JobSpec& spec)
       : parts_(parts), caller_(caller), spec_(spec), store_(parts.store.read()) {}
 
-  // A job may wait only for what its owner may read, since it could otherwise learn of it, or copy its files.
+  // A job may wait only for what its owner may read, since it could otherwise learn of another's job, or copy
+  // that job's files.
   void add(const Dependency& dependency) {
     const auto [known, is_new] = must_finish_.emplace(dependency.after, dependency.must_finish);
     if (is_new) parts_.permitted(caller_, Action::read_contents, *store_, dependency.after);
     if (dependency.must_finish) known->second = true;
   }
 
-  // Add every dependency first: one that is given says for itself whether any end will do.
+  // Add every dependency first: a dependency that is given says for itself whether any end will do.
   void add(const Handover& handover) {
     if (!seen_.emplace(handover.from, handover.pattern).second) return;
     const Activity source = parts_.permitted(caller_, Action::read_contents, *store_, handover.from);
@@ -56,8 +57,7 @@ class RelationResolver {
       refuse(Refusal::invalid, "the inputs of activity {} have yet to come", holder.id);
     if (holder.started || holder.state == State::finished) return handovers.push_back(own_inputs);
 
-    // A job that never started may lack some uploads, and those inputs that it was to take from an earlier
-    // run.
+    // A job that never started may lack some uploads, and the inputs that it was to take from an earlier run.
     const Job earlier = store_->job(holder);
     require_sent_again(earlier);
     if (store_->arrived_count(holder.id) > 0) handovers.push_back(own_inputs);

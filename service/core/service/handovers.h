@@ -1,4 +1,4 @@
-// The earlier jobs that a new one waits for, or takes files from.
+// The earlier jobs that a new job waits for, or takes files from.
 #pragma once
 
 #include "service/core/service/service_parts.h"

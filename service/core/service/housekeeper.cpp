@@ -29,7 +29,7 @@ void Housekeeper::stop() {
 }
 
 void Housekeeper::make_round() {
-  // First, since these may be what frees a full disk.
+  // First, since leftovers and old jobs may be what frees a full disk.
   leftovers_.try_again();
   if (const Duration kept_for = parts_.settings.records_kept_for; kept_for > 0ms)
     retention_.sweep_on(ages_.cutoff(kept_for));
@@ -81,7 +81,8 @@ void Housekeeper::expire_history() {
   const HistorySettings& history = parts_.settings.history;
   HistoryCutoffs cutoffs{
       {ages_.cutoff(history.kept_for), ages_.cutoff(std::max(history.kept_for, history.coarse_kept_for))}};
-  // A day later than their activities, which may have staged out for that long after their meters were saved.
+  // Meters go a day later than their activities, which may have staged out for that long after their meters
+  // were saved.
   const Duration kept_for = parts_.settings.records_kept_for;
   if (kept_for > 0ms) cutoffs.meters = ages_.cutoff(kept_for) - one_day;
   parts_.recorder.expire(cutoffs);

@@ -15,7 +15,7 @@ class Housekeeper {
 
   void start();
   void stop();
-  // For when a job has ended. It returns at once, and any thread may call it.
+  // For when a job has ended. Returns at once, on any thread.
   void measure_folders_of(const std::string& account) { folder_sizes_.measure(account); }
 
  private:
@@ -27,7 +27,7 @@ class Housekeeper {
   const ServiceParts& parts_;
   Leftovers& leftovers_;
   const SteadyTime began_ = steady_now();
-  AgeClock ages_;  // Only the thread "housekeeper" uses it.
+  AgeClock ages_;  // Only the thread "housekeeper" uses this clock.
   Retention retention_{parts_};
   FolderSizes folder_sizes_{parts_};
   std::optional<Ticker> ticker_;

@@ -1,4 +1,4 @@
-// Reading a job's files and logs. bes-runner opens them, as the job's account.
+// Reading a job's files and logs. bes-runner opens the files, as the job's account.
 #include "service/core/service/job_files.h"
 
 #include "service/model/activity/log_names.h"
@@ -37,7 +37,7 @@ void require_own_log(const ServiceParts& parts, const Activity& activity, const 
          activity.id, stream);
 }
 
-// Tells the runner what it needs to judge whether a log is whole, and still the job's.
+// Tells the runner what is needed to judge whether a log is whole, and still the job's.
 void describe_run(const Activity& activity, Json& request) {
   request["has_just_run"] = has_just_run(activity);
   request["has_exited"] = activity.exit_code && activity.reason.code != reason::start_failed;
@@ -127,8 +127,8 @@ std::vector<WholeFile> read_whole(const ServiceParts& parts, const Caller& calle
   return files;
 }
 
-// One request that follows a job's output. Its looks come one after another, and the change feed asks
-// has_news() only between them.
+// One request that follows a job's output. The request's looks come one after another, and the change feed
+// asks has_news() only between looks.
 class OutputFollower {
  public:
   OutputFollower(const ServiceParts& parts, Caller caller, ActivityId id, const OutputWanted& wanted)
@@ -163,7 +163,7 @@ class OutputFollower {
     auto texts = logs_->read(offsets_, [&] {
       return ask_runner(parts_, caller_, job.activity, job_request("open-logs", job.terms->job)).descriptors;
     });
-    // Another job's text must not pass for this job's. The read after the job's end names the cause.
+    // Another job's text must not pass for this job's text. The read after the job's end names the cause.
     if (!texts[0].empty() && !has_own_log(parts_, job.activity, *job.terms, LogStream::output))
       texts[0].clear();
     if (!texts[1].empty() && !has_own_log(parts_, job.activity, *job.terms, LogStream::error))
@@ -234,7 +234,7 @@ void Service::follow_output(const Caller& caller, ActivityId id, const OutputWan
                                 .is_concerned = [id](const Activity& changed) { return changed.id == id; },
                                 .has_other_news = [follower = *follower] { return follower->has_news(); }};
   auto look = [follower = *follower] { return follower->look(); };
-  // A read of an open log may hang with its file server, as a download's may.
+  // A read of an open log may hang with its file server, as a download's read may.
   long_poll<NewOutput>(
       {parts_.changes, parts_.pools.downloads, std::move(interest), std::move(look), std::move(reply)});
 }

@@ -11,7 +11,7 @@ struct PermittedJob {
   std::shared_ptr<const FileTerms> terms;
 };
 
-// Each throws a Refusal.
+// Each function throws a Refusal.
 PermittedJob permitted_job(const ServiceParts& parts, const Caller& caller, Action action, ActivityId id);
 Message ask_runner(const ServiceParts& parts, const Caller& caller, const Activity& activity,
                    const Json& request, Duration deadline = 60s);

@@ -27,7 +27,7 @@ class OrderReviewer {
  public:
   OrderReviewer(const ServiceParts& parts, JobOrder order) : parts_(parts), order_(order) {}
 
-  // Gives the jobs for which the back end must confirm it. Throws a Refusal if the order would have no
+  // Gives the jobs for which the back end must confirm the order. Throws a Refusal if the order would have no
   // effect, which for an array means on none of its elements.
   std::vector<ActivityId> review(const StoreReader& store, const Activity& activity) {
     std::vector<ActivityId> ids{activity.id};
@@ -59,7 +59,7 @@ class OrderReviewer {
                          fmt::format("cannot {} activity {}: {}", verb_of(order_), activity.id, why));
   }
 
-  // Why the hold or the release would have no effect on this job. Nothing if it would have one.
+  // Why the hold or the release would have no effect on this job. Nothing if the order would take effect.
   std::optional<std::string> obstacle_to_hold(const Activity& job) const {
     if (order_ == JobOrder::hold && (job.steps & executes) == 0)
       return "it only moves files, and a hold stops only a program; cancel it instead";
@@ -89,7 +89,7 @@ class OrderReviewer {
     try {
       return parts_.runner.objection_to(account);
     } catch (const std::runtime_error&) {
-      return std::nullopt;  // The launcher is away, and the order is passed on when it is back.
+      return std::nullopt;  // The launcher is away, and the order is passed on when the launcher is back.
     }
   }
 
@@ -124,7 +124,7 @@ bool is_settled(const Backend& backend, JobOrder order, const Activity& job) {
   if (!is_waiting(job)) return true;
   const ConfirmedHold hold = backend.confirmed_hold_on(job);
   if (order == JobOrder::release) return !job.held && hold == ConfirmedHold::none;
-  // Before it is queued, no back end could start it.
+  // No back end can start a job before the job is queued.
   return job.held && (hold == ConfirmedHold::owners || job.phase != Phase::queued);
 }
 

@@ -15,7 +15,7 @@ struct OrderReview {
   std::map<ActivityId, std::vector<ActivityId>> to_confirm;
 };
 
-// It may wait for the launcher. An activity that is unknown, or is not the caller's, is left to the engine.
+// May wait for the launcher. An activity that is unknown, or is not the caller's, is left to the engine.
 OrderReview review_order(const ServiceParts& parts, const Caller& caller, JobOrder order,
                          const std::vector<ActivityId>& ids);
 

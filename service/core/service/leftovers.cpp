@@ -65,7 +65,7 @@ void Leftovers::discard(const Job& job, Phase last_phase) const {
 }
 
 void Leftovers::delete_staged(const Job& job, Phase last_phase) const {
-  // Staging out deletes for itself, if it runs to its end.
+  // Staging out does the deleting itself, if it runs to its end.
   const bool staged_out = last_phase == Phase::staging_out && job.activity.state != State::cancelled;
   if (staged_out || job.activity.is_array() ||
       std::ranges::none_of(job.spec.transfers, &Transfer::delete_at_end))

@@ -1,4 +1,5 @@
-// Tidies up after each job that ends: its passwords, its drafts, and what it asked to have deleted.
+// Tidies up after each job that ends: the job's passwords, its drafts, and what the job asked to have
+// deleted.
 #pragma once
 
 #include "service/core/service/service_parts.h"
@@ -7,12 +8,12 @@ namespace besd {
 
 class Leftovers {
  public:
-  // Erases the passwords that no unfinished job needs, so it must be made before any job is submitted.
+  // Erases the passwords that no unfinished job needs, so make Leftovers before any job is submitted.
   explicit Leftovers(const ServiceParts& parts);
 
-  // Returns at once. Any thread may call these.
+  // Returns at once. Any thread may call these functions.
   void clean_up_after(const std::shared_ptr<const Job>& job, Phase last_phase);
-  // For those that could not reach their files, as while the launcher restarts.
+  // Repeats the chores that could not reach their files, as while the launcher restarts.
   void try_again();
   void stop() { deletions_.stop(); }
 

@@ -65,7 +65,7 @@ void enforce_size(const ServiceParts& parts, const Filter& filter, FilterAnswer&
   answer.next_cursor.reset();
 }
 
-// Puts the caller where the filter says "mine", and keeps it to what the caller may see.
+// Puts the caller where the filter says "mine", and limits the filter to what the caller may see.
 Filter for_caller(const ServiceParts& parts, const Caller& caller, Filter filter) {
   ActivityQuery& query = filter.activities;
   if (filter.own_owner) query.owner_keys.push_back(caller.owner.key());

@@ -101,7 +101,7 @@ std::shared_ptr<FollowedLogs> LogWatch::follow(const Activity& job) {
 }
 
 void LogWatch::forget(const Activity& job) {
-  // Closing a file may wait, so this is destroyed after the lock is released.
+  // Closing a file may wait, so `forgotten` is destroyed after the lock is released.
   decltype(Account::jobs)::node_type forgotten;
   const std::lock_guard lock(mutex_);
   if (const auto account = accounts_.find(job.account); account != accounts_.end())

@@ -1,4 +1,4 @@
-// Keeps the logs of followed jobs open, and notices when they change. So following a silent job starts no
+// Keeps the logs of followed jobs open, and notices when a log changes. So following a silent job starts no
 // process. The logs are polled, since no notification comes for what another machine writes.
 #pragma once
 
@@ -11,7 +11,8 @@
 
 namespace besd {
 
-// One job's output and errors, in that order. Any thread may call it, and a call may wait for the disk.
+// One job's output and errors, in that order. Any thread may use FollowedLogs, and a call may wait for the
+// disk.
 class FollowedLogs {
  public:
   // Gives both logs, each positioned where the job's text begins. A folder stands in for a missing log.
@@ -20,7 +21,7 @@ class FollowedLogs {
   // Gives what follows the offsets. `open` is called only if the logs are not open, or may have been
   // replaced.
   std::array<std::string, 2> read(const std::array<Count, 2>& offsets, const Open& open);
-  // Rises whenever a read may find something new. It never waits.
+  // Rises whenever a read may find something new. This call never waits.
   Count changes() const { return changes_; }
   // True if changes() has risen. With `asks_file_server`, cached attributes are not believed.
   bool check(bool asks_file_server);
@@ -57,7 +58,7 @@ class LogWatch {
   // `changed` is called after a round of checks that found a change.
   explicit LogWatch(std::function<void()> changed);
 
-  // The logs are watched while anyone holds them, and for a few seconds more.
+  // The logs are watched while anyone holds the pointer, and for a few seconds more.
   std::shared_ptr<FollowedLogs> follow(const Activity& job);
   // On NFS, an open log would keep the job's folder from being deleted.
   void forget(const Activity& job);
@@ -79,7 +80,8 @@ class LogWatch {
   std::mutex mutex_;  // Guards accounts_.
   std::map<std::string, Account> accounts_;
   Count ticks_ = 0;
-  // Each account is checked by a task of its own, so a file server that hangs holds up only its users.
+  // Each account is checked by a task of its own, so a file server that hangs holds up only that server's
+  // users.
   WorkerPool checks_{"log-checks", 32};
   Ticker ticker_;
 };

@@ -49,7 +49,7 @@ void NodeListing::take_snapshot() {
     snapshot_ = std::make_shared<const Snapshot>(std::move(past.nodes));
     return;
   }
-  // The caller's view costs a copy of each closed node, and shows only in these.
+  // The caller's view costs a copy of each closed node, and shows only in a status or a compaction.
   if (filter_.nodes.status || filter_.nodes.compaction)
     snapshot_ = as_seen_by(submitter_, snapshot_, *rules_);
 }
@@ -89,7 +89,7 @@ void NodeListing::add_to(FilterAnswer& answer) {
   }
 
   answer.node_query = filter_.nodes;
-  answer.node_query.names.reset();  // They can be many, and the answer is kept until it has been read.
+  answer.node_query.names.reset();  // The names can be many, and the answer is kept until it is read.
   Nodes nodes = select_nodes(*snapshot_, filter_.nodes);
   if (filter_.fits) {
     const FitQuestion question{*filter_.fits, filter_.fits_for_seconds, submitter_, current_time()};
@@ -130,8 +130,8 @@ void NodeListing::add_partitions(FilterAnswer& answer) const {
   answer.partitions = partitions_seen_by(submitter_, *snapshot_, *rules_);
 }
 
-// The verdict agrees with the fact that the job waits: it is never "now", and "never" only if that is
-// certain.
+// The verdict agrees with the fact that the job waits: the verdict is never "now", and "never" only if that
+// is certain.
 Fit NodeListing::fit_of_waiting(ActivityId id, const Nodes& nodes) const {
   const Job job = store_.job(parts_.permitted(caller_, Action::read_contents, store_, id));
   if (job.activity.phase != Phase::queued)

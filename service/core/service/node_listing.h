@@ -28,8 +28,8 @@ class NodeListing {
   const StoreReader& store_;
   const std::shared_ptr<const SiteRules> rules_;
   const Submitter submitter_;
-  // Both are null if the cache's running sums answer the filter. In the caller's, nothing is available on a
-  // node whose partitions are closed to it.
+  // Both snapshots are null if the cache's running sums answer the filter. In the caller's snapshot, nothing
+  // is available on a node whose partitions are closed to the caller.
   std::shared_ptr<const Snapshot> everyones_snapshot_;
   std::shared_ptr<const Snapshot> snapshot_;
   std::optional<Time> at_;

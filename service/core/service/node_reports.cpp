@@ -50,7 +50,8 @@ void Service::forget_node(const Caller& caller, const std::string& node,
     const NodeCache::Forgotten result = parts.nodes.forget(node);
     if (result == NodeCache::Forgotten::unknown) return reply(result);
     audit(caller, "forget node " + node);
-    // An empty change follows the cache's own to the disk. If that fails, the cache's is kept for later.
+    // An empty change follows the cache's own change to the disk. If the write fails, the cache's change is
+    // kept for later.
     const Reply<Done> saved = [result, reply](const Answer<Done>& /*either_way*/) { reply(result); };
     parts.writer.write<Done>([](Transaction& /*nothing*/) { return Done{}; },
                              replying_on(parts.pools.changes, caller, saved));

@@ -19,7 +19,7 @@ auto from_history(const ServiceParts& parts, const Read& read) {
 }
 
 void add_activities(PastNodes& past, const Filter& filter, const StoreReader& store) {
-  // Each name is a search of its own, so for many it is quicker to take all that ran.
+  // Each name is a search of its own, so for many names it is quicker to take all jobs that ran.
   constexpr size_t few_names = 32;
   ActivityQuery running{.visible = filter.activities.visible,
                         .times = {{TimeBasis::active, past.at, past.at + 1ms}}};
@@ -75,7 +75,7 @@ void add_histories(const ServiceParts& parts, const Filter& filter, FilterAnswer
   Strings names;
   for (const Node* node : answer.nodes) names.push_back(node->name);
   answer.histories = from_history(parts, [&](FrameReader& reader) {
-    // Each point is a whole status, and all are in memory at once.
+    // Each point is a whole status, and all points are in memory at once.
     const auto most = static_cast<Count>(std::min<std::int64_t>(parts.settings.most_listed, 50'000));
     if (reader.frames_between(from, to) * names.size() > most) {
       refuse_value(

@@ -1,4 +1,5 @@
-// The parts of a filter's answer that come from the history. Each throws a Refusal if it cannot be read.
+// The parts of a filter's answer that come from the history. Each function throws a Refusal if the history
+// cannot be read.
 #pragma once
 
 #include "service/core/service/service_parts.h"

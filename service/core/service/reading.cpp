@@ -1,4 +1,5 @@
-// Questions about named activities. Each is answered from one transaction of the store, never the scheduler.
+// Questions about named activities. Each question is answered from one transaction of the store, never the
+// scheduler.
 #include "service/core/service/distinct_ids.h"
 #include "service/core/service/service_parts.h"
 
@@ -8,7 +9,7 @@ namespace {
 
 constexpr size_t largest_documents_answer = 32 << 20;
 
-// One item's refusal costs the others nothing.
+// One item's refusal costs the other items nothing.
 template <class T, class Make>
 Answers<T> answer_each(const ServiceParts& parts, const Caller& caller, Action action,
                        const std::vector<ActivityId>& ids, Make make) {
@@ -22,7 +23,7 @@ Answers<T> answer_each(const ServiceParts& parts, const Caller& caller, Action a
   return distinct.for_each_item(std::move(answers));
 }
 
-// Of its description, which may be large, a usage record needs only the projects.
+// Of the job's description, which may be large, a usage record needs only the projects.
 Job job_for_record(const StoreReader& store, Activity activity) {
   Job job = store.job(std::move(activity));
   return {std::move(job.activity),

@@ -1,5 +1,5 @@
-// Deleting the files of ended jobs, because their owner asks. The store says first that they are going, so
-// that no job is ever given a part of them.
+// Deleting the files of ended jobs, because their owner asks. The store says first that the files are going,
+// so that no job is ever given a part of the files.
 #include "service/accounts/runner_client/runner_client.h"
 #include "service/core/service/service_parts.h"
 
@@ -63,7 +63,7 @@ class FileRemover {
     return {activity, folder};
   }
 
-  // Leaves out any whose files a job has just asked for.
+  // Leaves out any job whose files another job has just asked for.
   void begin(std::vector<Removal>& removals) {
     parts_.writer.write_and_wait([&](Transaction& transaction) {
       std::erase_if(removals, [&](const Removal& removal) {
@@ -92,7 +92,7 @@ class FileRemover {
     }
   }
 
-  // Answers for those that failed, and leaves them out.
+  // Answers for the removals that failed, and leaves them out.
   void work_on(const char* operation, const std::string& account, std::vector<Removal>& removals) {
     const Json results = ask_runner(operation, account, removals);
     std::vector<Removal> done;

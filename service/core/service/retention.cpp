@@ -9,7 +9,8 @@ void Retention::stop() {
   removals_.stop();
 }
 
-// By default a sweep looks into the folder of every old job that still has files, so it comes once a day.
+// By default a sweep looks into the folder of every old job that still has files, so a sweep comes once a
+// day.
 Duration Retention::pause_between_sweeps() const {
   const Duration longest = deletes_files() || has_left_some_ ? 1min : 24h;
   return std::min(parts_.settings.records_kept_for / 100, longest);
@@ -42,7 +43,7 @@ void Retention::sweep_on(Time cutoff) {
   }
 }
 
-// The records go last, so that after a crash they still lead to the folders.
+// The records go last, so that after a crash the records still lead to the folders.
 void Retention::expire(const std::string& account, std::vector<Activity> activities) {
   if (stopping_.stop_requested()) return;
   const std::string subject = "removing old jobs of " + account;
@@ -56,7 +57,8 @@ void Retention::expire(const std::string& account, std::vector<Activity> activit
   }
 }
 
-// From this commit on, no new job can ask for their files. Any that a job has just asked for is left out.
+// From this commit on, no new job can ask for these activities' files. An activity that a job has just come
+// to need is left out.
 void Retention::mark_as_expired(std::vector<Activity>& activities) {
   parts_.writer.write_and_wait([&](Transaction& transaction) {
     std::erase_if(activities,

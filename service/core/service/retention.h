@@ -1,5 +1,5 @@
-// Deletes old activities. By default only those go that have no files. With jobs.keep_days, all do, and their
-// files too. Either way, an activity stays while a waiting job needs it.
+// Deletes old activities. By default only activities with no files go. With jobs.keep_days, all old
+// activities go, and their files too. Either way, an activity stays while a waiting job needs it.
 #pragma once
 
 #include <atomic>
@@ -12,7 +12,8 @@ class Retention {
  public:
   explicit Retention(const ServiceParts& parts) : parts_(parts) {}
 
-  // Takes the next step through the activities that ended before the cutoff. Only one thread may call it.
+  // Takes the next step through the activities that ended before the cutoff. Only one thread may call this
+  // function.
   void sweep_on(Time cutoff);
   void stop();
 

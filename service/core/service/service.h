@@ -1,9 +1,10 @@
-// All that a client can ask of besd, whatever protocol it speaks. A protocol reads a request, makes one call
-// here and writes the answer. Who may do what, what a valid job is and how a request waits are decided here.
+// All that a client can ask of besd, whatever protocol the client speaks. A protocol reads a request, makes
+// one call here and writes the answer. Who may do what, what a valid job is and how a request waits are
+// decided here.
 //
-// The service keeps no state of its own, so any thread may call it. A call that takes a Reply returns at
-// once, and replies later on one of the WorkerPools. The others throw a Refusal, and never wait for anything
-// but a read of the store.
+// The service keeps no state of its own, so any thread may call the service. A call that takes a Reply
+// returns at once, and replies later on one of the WorkerPools. The other calls throw a Refusal, and never
+// wait for anything but a read of the store.
 #pragma once
 
 #include "common/files.h"
@@ -27,13 +28,13 @@ struct ServiceParts;
 // A job as a protocol has read it.
 struct Submission {
   JobSpec spec;
-  Document document;  // With no password in it.
+  Document document;  // With no password in the text.
   Credentials credentials;
   std::optional<std::string> key;
-  // Of the inputs' contents, for the key to cover. The client chooses how it is made.
+  // Of the inputs' contents, for the key to cover. The client chooses how the digest is made.
   std::string input_digest;
-  Findings findings;  // The reader's own.
-  // For a sweep, whose jobs are numbered from 1. The description above is the first one's.
+  Findings findings;  // What the protocol's reader found.
+  // For a sweep, whose jobs are numbered from 1. The description above is the first job's.
   Count sweep_size = 0;
   std::function<std::pair<JobSpec, Findings>(Count number)> swept_job;
 };
@@ -85,27 +86,27 @@ struct NewOutput {
   bool has_ended = false;
 };
 
-// A piece of an awaited file. It can be sent again.
+// A piece of an awaited file. A piece can be sent again.
 struct Upload {
   std::string name;
   Count offset = 0;
   std::string data;
   bool last = false;
   std::optional<unsigned> mode;
-  std::string modified;    // As FileTime spells it. If it is empty, the file gets the present time.
-  bool replaces = true;    // Whether it may take the place of another file in the working directory.
+  std::string modified;    // As FileTime spells a time. If empty, the file gets the present time.
+  bool replaces = true;    // Whether the file may take the place of another in the working directory.
   bool only_asks = false;  // How much of the file has come.
-  // If the pieces of one long request share this, the file stays open from each to the next.
+  // If the pieces of one long request share this descriptor, the file stays open from each piece to the next.
   std::shared_ptr<Descriptor> draft;
 };
 
 struct UploadProgress {
   Count size = 0;
-  bool is_whole = false;  // If it was so before this piece, the size may be unknown.
+  bool is_whole = false;  // If the file was whole before this piece, the size may be unknown.
 };
 
 struct Health {
-  std::map<State, Count> activities;  // Those that the caller may see.
+  std::map<State, Count> activities;  // The activities that the caller may see.
   std::shared_ptr<const Snapshot> nodes;
   std::optional<SchedulerContact> scheduler;
   bool accepting = true;
@@ -117,7 +118,7 @@ class Service {
  public:
   explicit Service(const ServiceParts& parts) : parts_(parts) {}
 
-  // Every call checks for itself. This lets a protocol refuse a caller before it reads the request.
+  // Every call checks for itself. This function lets a protocol refuse a caller before reading the request.
   static void check_access(const Caller& caller, Action action) { authorize(caller, action); }
 
   // submitting.cpp
@@ -142,20 +143,20 @@ class Service {
   std::optional<SchedulerContact> scheduler_contact() const;
   std::string backend_name() const;
 
-  // use_answers.cpp. These may read much, so they are for a listing's thread.
+  // use_answers.cpp. These calls may read much, so they are for a listing's thread.
   Answers<JobUse> job_use(const Caller& caller, const std::vector<ActivityId>& ids) const;
   UseReport use_report(const Caller& caller, const ReportQuestion& question) const;
 
-  // listing.cpp and node_listing.cpp. If the filter asks to, it waits for a change.
+  // listing.cpp and node_listing.cpp. If the filter asks to wait, the call waits for a change.
   void list(const Caller& caller, Filter filter, Reply<std::shared_ptr<const FilterAnswer>> reply) const;
 
   // job_files.cpp
   void read_file(const Caller& caller, ActivityId id, FileRange range, Reply<FilePiece> reply) const;
-  // The file is opened as the job's account. It is null if there is none of that name.
+  // The file is opened as the job's account. The descriptor is null if no file has that name.
   void open_file(const Caller& caller, ActivityId id, std::string name,
                  Reply<std::shared_ptr<const Descriptor>> reply) const;
-  // The same for "stdout" or "stderr". It is null if the job has not written to it. The job's text
-  // begins at the file's position.
+  // As open_file, for "stdout" or "stderr". The descriptor is null if the job has not written to the stream.
+  // The job's text begins at the file's position.
   void open_stream(const Caller& caller, ActivityId id, std::string stream,
                    Reply<std::shared_ptr<const Descriptor>> reply) const;
   // There is one answer for each name, in order.
@@ -175,18 +176,18 @@ class Service {
 
   // token_calls.cpp
   void make_token(const Caller& caller, TokenRequest request, Reply<NewToken> reply) const;
-  // Those that have not expired, the oldest first. An administrator gets everyone's.
+  // The tokens that have not expired, the oldest first. An administrator gets everyone's tokens.
   std::vector<AccessToken> tokens(const Caller& caller) const;
-  // By its id, or by the name of one of the caller's own.
+  // By the token's id, or by its name if the token is the caller's own.
   void revoke_token(const Caller& caller, std::string id_or_name, Reply<AccessToken> reply) const;
 
   // session_calls.cpp
   PageLink make_page_link(const Caller& caller) const;
-  // The link stands for the caller. These two wait for the disk.
+  // The link stands for the caller. Signing in and signing out wait for the disk.
   PageSession sign_in(const std::string& code, const std::string& source) const;
   void sign_out(const Caller& caller) const;
 
-  // node_reports.cpp. False if the service has no inventory for the node, and needs one.
+  // node_reports.cpp. False if the service has no inventory for the node, and needs an inventory.
   bool report_node(const Caller& caller, const std::string& node, std::string_view json) const;
   void forget_node(const Caller& caller, const std::string& node,
                    const Reply<NodeCache::Forgotten>& reply) const;

@@ -1,4 +1,4 @@
-// What the service works with. The daemon owns it all, and each part does its own locking.
+// What the service works with. The daemon owns all the parts, and each part does its own locking.
 #pragma once
 
 #include "service/accounts/runner_client/credential_files.h"
@@ -38,9 +38,9 @@ struct ServiceParts {
   bool private_listing() const;
   // The activities that the caller may list.
   Holdings visible_to(const Caller& caller) const;
-  // The activity, if the caller may do that to it.
+  // The activity, if the caller may apply the action to it.
   Activity permitted(const Caller& caller, Action action, const StoreReader& reader, ActivityId id) const;
-  // Counts a request that waits against its caller's limit. Throws a Refusal if that is reached.
+  // Counts a request that waits against its caller's limit. Throws a Refusal if the limit is reached.
   Ledger::Entry place_to_wait(const Caller& caller, Count wait_seconds) const;
 };
 

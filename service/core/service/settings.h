@@ -1,4 +1,4 @@
-// What a site says about jobs and answers. It does not change while the service runs.
+// What a site says about jobs and answers. The settings do not change while the service runs.
 #pragma once
 
 #include "service/core/history/settings.h"
@@ -12,7 +12,7 @@ struct Application {
   std::string name;
   std::string version;
   std::string executable;
-  Strings arguments;  // Before the job's own.
+  Strings arguments;  // Before the job's own arguments.
 };
 
 enum class Listing { automatic, all, own };
@@ -24,11 +24,12 @@ struct ServiceSettings {
   std::vector<Application> applications;
   Strings parallel_launcher;  // With {processes} and {threads} in it.
   Listing listing = Listing::automatic;
-  // Zero is for ever. If a site sets the first, the second is the same.
+  // Zero is for ever. If a site sets the first duration, the second is the same.
   Duration activities_kept_for{};                      // Ended jobs, with their files.
   Duration records_kept_for = std::chrono::days(400);  // Ended jobs that have no files.
   bool has_launcher = false;
-  // With no launcher, every job can read the service's keys, so most callers may submit only if this is set.
+  // With no launcher, every job can read the service's keys, so most callers may submit only if this flag is
+  // set.
   bool shares_account = false;
   std::int64_t await_seconds = 3600;
   std::int64_t most_unfinished_per_owner = 100'000;

@@ -1,4 +1,4 @@
-// A submission's way to the engine: it is settled, validated and admitted here, and audited once it is
+// A submission's way to the engine: the submission is settled, validated and admitted here, and audited once
 // committed.
 #include "common/bytes.h"
 #include "service/accounts/runner_client/runner_client.h"
@@ -29,7 +29,7 @@ void validate(Submission& submission) {
   submission.findings.refuse_if_any();
 }
 
-// Their order means nothing, so it must not change the job's digest.
+// The order of the awaited files means nothing, and so must not change the job's digest.
 void sort_awaited_files(JobSpec& spec) {
   for (Strings* names : {&spec.awaited_files, &spec.awaited_archives}) {
     std::ranges::sort(*names);
@@ -37,7 +37,7 @@ void sort_awaited_files(JobSpec& spec) {
   }
 }
 
-// The digest is of the job as the client described it, before the site's settings add to it.
+// The digest is of the job as the client described it, before the site's settings add to the job.
 SubmittedForm form_of(const Submission& submission) {
   SubmittedForm form{submission.document, submission.key.value_or("")};
   form.input_digest = submission.input_digest;
@@ -56,13 +56,13 @@ Receipt receipt_for_repeat(const StoreReader& store, ActivityId id, Strings igno
   return receipt;
 }
 
-// The first stays first, since the job is charged to it.
+// The first project stays first, since the job is charged to that project.
 void drop_repeated_projects(JobSpec& spec) {
   std::set<std::string> seen;
   std::erase_if(spec.projects, [&](const std::string& project) { return !seen.insert(project).second; });
 }
 
-// With no launcher a job runs as besd's own account, and so can read its keys and every other job's files.
+// With no launcher a job runs as besd's own account, and so can read besd's keys and every other job's files.
 void require_trust_with_own_account(const ServiceParts& parts, const Caller& caller,
                                     const std::string& account) {
   if (parts.settings.has_launcher || parts.settings.shares_account) return;
@@ -82,7 +82,7 @@ Activity activity_for(const Caller& caller, const JobSpec& spec) {
   return activity;
 }
 
-// Replies, unless it throws.
+// Either replies or throws.
 void commit_submission(const ServiceParts& parts, const Caller& caller, Submission submission,
                        const Reply<Receipt>& reply) {
   authorize(caller, Action::submit);

@@ -1,4 +1,4 @@
-// Making, listing and revoking tokens. Whether one lets its bearer in is for the authenticator to say.
+// Making, listing and revoking tokens. Whether a token lets its bearer in is for the authenticator to say.
 #include "common/bytes.h"
 #include "service/core/service/service_parts.h"
 

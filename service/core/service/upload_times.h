@@ -9,7 +9,7 @@
 
 namespace besd {
 
-// Any thread may use it.
+// Any thread may use UploadTimes.
 class UploadTimes {
  public:
   void note_piece(ActivityId id) const {
@@ -17,7 +17,7 @@ class UploadTimes {
     last_pieces_[id] = steady_now();
   }
 
-  // Forgets the jobs that have had no piece for that long, and gives the others.
+  // Forgets the jobs that have had no piece within `time`, and gives the other jobs.
   std::map<ActivityId, SteadyTime> within_last(Duration time) const {
     const std::lock_guard lock(mutex_);
     std::erase_if(last_pieces_, [&](const auto& last) { return steady_now() - last.second > time; });

@@ -1,4 +1,4 @@
-// Writing the files that a job awaits. bes-runner opens them, as the job's account.
+// Writing the files that a job awaits. bes-runner opens the files, as the job's account.
 #include <fcntl.h>
 #include <unistd.h>
 

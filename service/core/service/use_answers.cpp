@@ -17,7 +17,7 @@ class MeterSource {
     if (!activity.started) return std::nullopt;
     std::optional<JobMeter> meter = parts_.use.meter_of(activity.id);
     if (!meter && activity.usage.wall_time) meter = load(activity);
-    // It may be of an earlier run, before the job was put back in the queue.
+    // The meter may be of an earlier run, before the job was put back in the queue.
     const bool is_of_this_run = meter && meter->started() + meter->series().length() >= activity.started;
     if (activity.phase != Phase::executing && !is_of_this_run) return std::nullopt;
     return meter;

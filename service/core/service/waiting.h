@@ -1,5 +1,5 @@
-// How the service does work away from its caller's thread, and how it waits. A request that waits holds no
-// thread, and every request gets exactly one reply.
+// How the service does work away from its caller's thread, and how the service waits. A request that waits
+// holds no thread, and every request gets exactly one reply.
 #pragma once
 
 #include "common/log.h"
@@ -20,7 +20,7 @@ auto answer_or_failure(const Work& work) -> Answer<decltype(work())> {
   }
 }
 
-// For work that nobody needs once its client has gone.
+// For work that nobody needs once the client has gone.
 template <class T>
 void answer_on(WorkerPool& pool, const Caller& caller, std::function<T()> work, Reply<T> reply) {
   auto give_up = [reply] { reply(tl::unexpected(client_has_gone())); };
@@ -28,7 +28,7 @@ void answer_on(WorkerPool& pool, const Caller& caller, std::function<T()> work, 
   pool.post_unless(caller.gone, caller.owner.key(), std::move(answer), std::move(give_up));
 }
 
-// For work that takes several steps. `start` sees to it that the reply is made, unless it throws.
+// For work that takes several steps. `start` must arrange for the reply, or else throw.
 template <class T, class Start>
 void start_on(WorkerPool& pool, const Caller& caller, Reply<T> reply, Start start) {
   pool.post(caller.owner.key(), [reply = std::move(reply), start = std::move(start)]() mutable {
@@ -53,7 +53,7 @@ template <class T>
 struct Look {
   T found;
   bool is_enough = false;
-  std::int64_t last_change = 0;  // Of the store, as it was looked at.
+  std::int64_t last_change = 0;  // Of the store, at the time of the look.
 };
 
 // Looks now and after each change of interest, and replies with the first look that is enough or comes at the

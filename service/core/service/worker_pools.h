@@ -1,6 +1,6 @@
-// The threads that serve requests. Each kind of work has its own, so that none waits behind another kind, and
-// each caller has a share of them, so that none waits long behind another caller. A caller is an owner's key.
-// Nothing here waits for a commit or for a job: those requests hold no thread.
+// The threads that serve requests. Each kind of work has its own pool, so that no kind waits behind another,
+// and each caller has a share of each pool, so that no caller waits long behind another caller. A caller is
+// an owner's key. Nothing here waits for a commit or for a job: those requests hold no thread.
 #pragma once
 
 #include <algorithm>
@@ -17,7 +17,7 @@ struct WorkerPools {
   Ledger unread_replies;  // Bytes.
   Ledger long_polls;
 
-  // Whatever can make a large reply waits while its caller has many unread.
+  // Whatever can make a large reply waits while its caller has many unread bytes.
   const WorkerPool::HoldsBack has_much_unread = [this](const std::string& caller) {
     const bool is_memory_short = unread_replies.total() > 192 << 20;
     return unread_replies.of(caller) > (is_memory_short ? 1 << 20 : 32 << 20);

@@ -1,5 +1,5 @@
-// Lists that are sorted, or whose arrays are folded. No index has their order, so every match is read, but
-// only one page is held.
+// Lists that are sorted, or whose arrays are folded. No index has the order of such a list, so every match is
+// read, but only one page is held.
 #include <set>
 
 #include <fmt/format.h>
@@ -16,7 +16,7 @@ namespace {
 // Where a row stands in the list. A null key compares lowest.
 using Place = std::pair<SqlValue, ActivityId>;
 
-// In the order in which a job passes through them.
+// Ranks the states in the order in which a job passes through them.
 std::string state_rank() {
   std::string cases;
   for (size_t rank = 0; rank < names_of<State>.size(); ++rank)

@@ -19,7 +19,7 @@ namespace besd {
 
 namespace {
 
-// last_id is the highest that the replaced store gave out.
+// last_id is the highest id that the replaced store gave out.
 constexpr const char* backup_tables = R"(
 CREATE TABLE IF NOT EXISTS backup (taken INTEGER, last_id INTEGER);
 CREATE TABLE IF NOT EXISTS backup_file (name TEXT PRIMARY KEY, content BLOB);
@@ -37,7 +37,8 @@ std::string stamp_of_folder(const Path& folder) {
   return missing ? "" : birth_stamp(real);
 }
 
-// A plain copy of a store does not say when it was taken. It cannot have been before its last submit.
+// A plain copy of a store does not say when it was taken. The copy cannot be older than the last submit in
+// it.
 void provide_backup_tables(Connection& connection) {
   connection.database().exec(backup_tables);
   if (connection.number("SELECT count(*) FROM backup") > 0) return;
@@ -82,12 +83,12 @@ std::optional<NewerActivities> learn_from_replaced(Connection& backup, const Pat
     transaction.commit();
     return newer;
   } catch (const std::runtime_error&) {
-    return std::nullopt;  // It is beyond reading, which may be why it is being restored.
+    return std::nullopt;  // The store is unreadable, which may be the reason for the restore.
   }
 }
 
-// Even the replaced store may be an old one, so one id is skipped for each millisecond since the backup.
-// No site submits that fast for long, and a later restore of the same backup starts higher still.
+// Even the replaced store may be an old copy, so one id is skipped for each millisecond since the backup. No
+// site submits that fast for long, and a later restore of the same backup starts higher still.
 void skip_used_ids(Connection& connection, Duration age) {
   constexpr std::int64_t skipped_if_age_is_unknown = 1'000'000'000;
   std::int64_t last_id = last_id_in(connection, "main");
@@ -118,7 +119,7 @@ void write_backup(const Path& store, const SavedFiles& files, const Path& backup
 RestoreCounts prepare_restore(const Path& copy, const Path& store) {
   require_usable_store(copy);
   Connection backup(copy, SQLite::OPEN_READWRITE);
-  // A plain copy of a store has a write-ahead log, which would not follow it to its new name.
+  // A plain copy of a store has a write-ahead log, which would not follow the copy to its new name.
   backup.run("PRAGMA journal_mode = DELETE");
   provide_backup_tables(backup);
   drop_changes_since(backup);
@@ -156,9 +157,9 @@ bool StoreWriter::finish_restore(Duration activities_kept_for) {
   return true;
 }
 
-// A job that was waiting may have run since, unless the replaced store says otherwise. Its folder would show
-// that, unless the folder is lost too, or has had time to expire. A job that a scheduler has is left to its
-// tracker, which never runs one twice.
+// A job that was waiting may have run since, unless the replaced store says otherwise. The job's folder would
+// show such a run, unless the folder is lost too, or has had time to expire. A job that a scheduler has is
+// left to the tracker, which never runs a job twice.
 void StoreWriter::give_up_untraceable_jobs(bool may_be_expired) {
   std::vector<std::pair<ActivityId, std::string>> waiting;
   for (Rows rows = connection().query(
@@ -180,7 +181,7 @@ void StoreWriter::give_up_untraceable_jobs(bool may_be_expired) {
     if (!may_be_expired && !then.empty() && then == stamp_of_folder(folder)) continue;
     const Activity before = activity(id).value();
     Activity after = before;
-    // Only the one that ends its present phase has any effect.
+    // Only the event that ends the activity's present phase has any effect.
     for (const Event::Kind kind : {Event::awaited, Event::unblocked, Event::staged_in, Event::exited})
       apply(after, {kind, current_time(), lost});
     update_with_array(*this, std::move(after), before);

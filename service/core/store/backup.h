@@ -1,6 +1,6 @@
 // A backup is a copy of the store with three more tables: when it was taken, the service's keys and users,
-// and which jobs folders its unfinished jobs were in. So it also works if it is simply put in the store's
-// place. Either way, StoreWriter::finish_restore makes it safe to use when besd next opens it.
+// and which jobs folders its unfinished jobs were in. So a backup also works if simply put in the store's
+// place. Either way, StoreWriter::finish_restore makes the backup safe to use when besd next opens the store.
 #pragma once
 
 #include <map>
@@ -15,7 +15,7 @@ using SavedFiles = std::map<std::string, std::string>;
 
 struct SavedState {
   Time taken;
-  SavedFiles files;  // None if the backup is from the first release.
+  SavedFiles files;  // Empty if the backup is from the first release.
 };
 
 // The backup is whole or absent. The service may be running.
@@ -29,7 +29,7 @@ struct NewerActivities {
 
 struct RestoreCounts {
   std::int64_t unaccounted_for = 0;  // Unfinished activities of which the replaced store has no later news.
-  std::optional<NewerActivities> newer;  // Nothing if that store cannot be read.
+  std::optional<NewerActivities> newer;  // Nothing if the replaced store cannot be read.
 };
 
 // Readies a copy of a backup to replace the store, which may be missing or damaged.

@@ -14,7 +14,7 @@ bool replaced_has_table(Connection& backup, const std::string& table) {
   return backup.number("SELECT 1 FROM replaced.sqlite_master WHERE name = ?", {table}) != 0;
 }
 
-// Otherwise it is older than the backup, or is a backup itself.
+// If false, the replaced store is older than the backup, or is a backup itself.
 bool replaced_is_current(Connection& backup) {
   constexpr int first_format_with_epoch = 2;
   if (replaced_has_table(backup, "backup")) return false;
@@ -49,7 +49,7 @@ Activity carried_over_array(const Activity& array, Activity since) {
   return since;
 }
 
-// besd never submits a job that went straight to the scheduler, so a restore cannot revive one.
+// besd never submits a job that went straight to the scheduler, so a restore cannot revive such a job.
 Activity held_for_review(Activity activity) {
   if (activity.owner.kind != Owner::Kind::account) hold_for_review(activity);
   return activity;
@@ -81,11 +81,11 @@ void choose_newer_activities(Connection& backup, ActivityId last_saved) {
   backup.run("DELETE FROM newer WHERE id IN (SELECT id FROM replaced.activity WHERE parent NOT IN newer)");
 }
 
-// The triggers count them, and add their runs to the totals.
+// The triggers count the copied activities, and add their runs to the totals.
 NewerActivities copy_newer_activities(Connection& backup) {
   const ActivityId last_saved = last_id_in(backup, "main");
   choose_newer_activities(backup, last_saved);
-  // If both histories have used a key, it stands for the later job.
+  // If both histories have used a submit key, the key stands for the later job.
   backup.run(R"(
     UPDATE main.job SET submit_key = NULL
       WHERE submit_key IN (SELECT submit_key FROM replaced.job WHERE id IN newer))");
@@ -103,8 +103,8 @@ NewerActivities copy_newer_activities(Connection& backup) {
   return {.kept = backup.number("SELECT count(*) FROM newer"), .forgotten = forgotten};
 }
 
-// Files never come back and an ended job's never grow, so a removal is true however old the replaced store
-// is. An array whose elements were removed one by one shows only in its size.
+// Files never come back and an ended job's files never grow, so a removal is true however old the replaced
+// store is. An array whose elements were removed one by one shows only in its size.
 void copy_removals(Connection& backup, const std::string& table) {
   if (!contains(columns_of_replaced(backup, table), "files")) return;
   backup.run(fmt::format(R"(
@@ -116,8 +116,8 @@ void copy_removals(Connection& backup, const std::string& table) {
              {files::removed, files::removing, files::expired});
 }
 
-// A lost job's end is no knowledge: its folder may tell more. Any other end, and a cancel, are true however
-// old the replaced store is.
+// A lost job's end is no knowledge: the job's folder may tell more. Any other end, and a cancel, are true
+// however old the replaced store is.
 void note_changes_since(Connection& backup, const char* table, bool is_current) {
   backup.run(fmt::format(R"(
     CREATE TABLE main.backup_since AS
@@ -127,7 +127,7 @@ void note_changes_since(Connection& backup, const char* table, bool is_current) 
                          table, reason::lost, is_current));
 }
 
-// What an earlier restore was told leaves out the ends and cancels that its own backup had.
+// What an earlier restore was told leaves out the ends and cancels that that restore's own backup had.
 void add_ends_in_earlier_backup(Connection& backup) {
   backup.run(fmt::format(R"(
     INSERT INTO main.backup_since SELECT {} FROM replaced.activity

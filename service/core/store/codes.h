@@ -1,5 +1,6 @@
-// The numbers that stand for things in the store. Each is fixed for ever, whatever order the enumerations
-// have, and no query may compare two of them for more than equality. A new value takes the next free number.
+// The numbers that stand for things in the store. Each number is fixed for ever, whatever order the
+// enumerations have, and no query may compare two codes for more than equality. A new value takes the next
+// free number.
 #pragma once
 
 #include "service/model/activity/activity.h"
@@ -13,8 +14,8 @@ enum LabelKind : int {
   arrived_label = 2,           // An awaited file that has come.
   last_piece_label = 3,        // The digest of such a file's last piece.
   input_digest_label = 4,      // What the submit key covers besides the job.
-  elements_project_label = 5,  // On an array: a project that each of its elements has, besides its first.
-  log_label = 6,               // An account and a file that the job's output goes to, and others' may too.
+  elements_project_label = 5,  // On an array: a project that each element has, besides the first.
+  log_label = 6,               // An account and a file that the job's output goes to, as other jobs' may.
 };
 
 // clang-format off

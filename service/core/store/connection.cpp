@@ -29,7 +29,7 @@ void mentions(sqlite3_context* call, int /*count*/, sqlite3_value** arguments) {
   sqlite3_result_int(call, contains_ignoring_case(text_in(arguments[0]), text_in(arguments[1])) ? 1 : 0);
 }
 
-// Of an owner's key. It is null for a job that has no owner.
+// Of an owner's key. The result is null for a job that has no owner.
 void short_name(sqlite3_context* call, int /*count*/, sqlite3_value** arguments) {
   const auto name = Owner::from_key(text_in(arguments[0])).short_name();
   // NOLINTNEXTLINE(performance-no-int-to-ptr): as in bind_value.

@@ -1,4 +1,4 @@
-// One SQLite connection and its prepared statements. One thread uses it at a time.
+// One SQLite connection and its prepared statements. One thread uses a Connection at a time.
 #pragma once
 
 #include <unordered_map>
@@ -22,8 +22,8 @@ constexpr int busy_timeout_milliseconds = 10'000;
 // "?,?,?"
 std::string placeholders(size_t count);
 
-// A statement in use. It is reset when this goes, so that it holds no lock. It calls SQLite itself, since
-// SQLiteCpp counts a reference for each column that is read.
+// A statement in use. The destructor resets the statement, so that no lock stays held. Rows calls SQLite
+// directly, since SQLiteCpp counts a reference for each column that is read.
 class Rows {
  public:
   explicit Rows(std::shared_ptr<sqlite3_stmt> statement) : statement_(std::move(statement)) {}

@@ -1,6 +1,6 @@
 // The store as one transaction saw it, for a reply that is made only as fast as its client reads. An open
-// transaction keeps the write-ahead log from being reused, so it is taken away if the log grows long or if
-// too many are open. From then on the view shows the present.
+// transaction keeps the write-ahead log from being reused, so the transaction is taken away if the log grows
+// long or if too many views are open. From then on the view shows the present.
 #pragma once
 
 #include "service/core/store/store.h"

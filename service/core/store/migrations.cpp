@@ -1,4 +1,5 @@
-// Every format that the store has had, each as the step from the one before. A released step is never edited.
+// Every format that the store has had, each as the step from the format before. A released step is never
+// edited.
 #include <array>
 
 #include "service/core/store/schema.h"

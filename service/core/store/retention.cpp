@@ -12,8 +12,9 @@ const std::string unmeasured_jobs =
     " FROM activity INDEXED BY activity_unmeasured WHERE ended IS NOT NULL AND files IS NULL AND owner NOT "
     "GLOB '2*'";
 
-// A job that has yet to get ready, and whose row in the table names the activity, its array or one of its
-// elements. 0 if there is none. The ids of an array's elements follow its own.
+// A job that has yet to get ready, and whose row in the table names the activity, the activity's array or one
+// of the activity's elements. 0 if there is no such job. The ids of an array's elements follow the array's
+// id.
 ActivityId job_that_names(Connection& connection, const char* table, const char* column,
                           const Activity& named) {
   const std::string sql = fmt::format(
@@ -56,7 +57,7 @@ std::map<std::string, std::string> StoreReader::folders_of_unfinished(const std:
   return folders;
 }
 
-// One step through the index for each account, however many jobs it has.
+// One step through the index for each account, however many jobs the account has.
 Strings StoreReader::accounts_to_measure() const {
   Strings accounts;
   while (true) {

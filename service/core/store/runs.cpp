@@ -1,5 +1,5 @@
-// The runs from which totals are made. The triggers of migrations.cpp write them, in the commit that ends
-// each.
+// The runs from which totals are made. The triggers of migrations.cpp write each run, in the commit that ends
+// the run.
 #include <fmt/core.h>
 
 #include "service/core/store/codes.h"
@@ -61,7 +61,7 @@ bool StoreReader::has_runs_before(Time time) const {
   return connection().number("SELECT 1 FROM run WHERE ended < ? LIMIT 1", {to_milliseconds(time)}) != 0;
 }
 
-// A few at a time, so that no submit waits long behind them.
+// A few runs at a time, so that no submit waits long behind the deletion.
 void StoreWriter::remove_some_runs_before(Time time) {
   connection().run(
       "DELETE FROM run WHERE (ended, id) IN (SELECT ended, id FROM run WHERE ended < ? LIMIT 2000)",

@@ -16,7 +16,7 @@ namespace besd {
 namespace {
 
 constexpr std::int64_t application_id = 0x62657364;  // "besd"
-// Reading every page of a larger store would delay the start; "besd check" does it at any size.
+// Reading every page of a larger store would delay the start; "besd check" reads every page at any size.
 constexpr std::uintmax_t checked_at_start_up_to = 256 << 20;
 
 JobSpec spec_in(sqlite3_value* blob) {
@@ -31,7 +31,7 @@ void handovers_in(sqlite3_context* call, int /*count*/, sqlite3_value** argument
     for (const Handover& handover : spec_in(arguments[0]).handovers) ids.push_back(handover.from);
     sqlite3_result_text(call, json_text(ids).c_str(), -1, SQLITE_TRANSIENT);
   } catch (const std::exception&) {
-    sqlite3_result_null(call);  // A job whose description cannot be read will never take any.
+    sqlite3_result_null(call);  // A job whose description cannot be read will never take any files.
   }
 }
 
@@ -67,7 +67,7 @@ Path keep_old_format(const Path& file, size_t format) {
   return copy;
 }
 
-// Made aside and renamed, so that a store with no tables is always a damaged one, never a new one.
+// Made aside and renamed, so that a store with no tables is always a damaged store, never a new store.
 void create_store(const Path& file, std::span<const char* const> migrations) {
   const Path draft = file.string() + ".new";
   for (const char* suffix : {".new-journal", "-wal", "-shm"}) std::filesystem::remove(file.string() + suffix);

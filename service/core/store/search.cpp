@@ -1,7 +1,7 @@
 // Turns an ActivityQuery into SQL whose cost follows the page, not the store.
 //
-// One kind of term drives the search. Each of its values is a path that yields activities in id
-// order from an index, so it can stop when the page is full. The other kinds are checked on the way.
+// One kind of term drives the search. Each of that term's values is a path that yields activities in id order
+// from an index, so the search can stop when the page is full. The other kinds are checked on the way.
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -124,7 +124,7 @@ Term change_term(std::int64_t since, std::int64_t latest) {
 }
 
 using MaybeTerm = std::optional<Term>;
-// Each gives nothing if its member of the query does not restrict.
+// Each maker gives nothing if its member of the query does not restrict.
 using TermMaker = MaybeTerm (*)(const ActivityQuery& query, std::int64_t latest_change);
 
 MaybeTerm in_column(std::string_view column, const Strings& wanted) {
@@ -143,14 +143,14 @@ ActivityId lowest_passed(const ActivityQuery& query) { return query.newest_first
 MaybeTerm by_names(const ActivityQuery& query, std::int64_t /*latest_change*/) {
   MaybeTerm exact = in_column("name", query.names);
   if (query.name_patterns.empty()) return exact;
-  // No index gives the names that match a pattern in id order, so this reads on until the page is full.
+  // No index gives the names that match a pattern in id order, so the search reads on until the page is full.
   Term term{.paths = id_term({IdRange{}}, lowest_passed(query)).paths};
   if (exact) term.add_alternative(exact->condition);
   for (const auto& pattern : query.name_patterns) term.add_alternative({"+a.name GLOB ?", {pattern}});
   return term;
 }
 
-// The id of one of the scheduler's arrays stands for all of its elements, such as "17_3".
+// The id of one of the scheduler's arrays stands for all of that array's elements, such as "17_3".
 MaybeTerm by_local_ids(const ActivityQuery& query, std::int64_t /*latest_change*/) {
   if (query.local_ids.empty()) return std::nullopt;
   Term term;
@@ -164,8 +164,8 @@ MaybeTerm by_local_ids(const ActivityQuery& query, std::int64_t /*latest_change*
   return term;
 }
 
-// No index holds parts of names, so this too reads on until the page is full. The tally names each owner
-// once.
+// No index holds parts of names, so this search too reads on until the page is full. The tally names each
+// owner once.
 MaybeTerm by_searches(const ActivityQuery& query, std::int64_t latest_change) {
   if (query.searches.empty()) return std::nullopt;
   Term term{.paths = id_term({IdRange{}}, lowest_passed(query)).paths};
@@ -179,7 +179,7 @@ MaybeTerm by_searches(const ActivityQuery& query, std::int64_t latest_change) {
   return term;
 }
 
-// An array keeps its elements' further projects for them. Its elements' ids follow its own.
+// An array keeps its elements' further projects for them. The elements' ids follow the array's id.
 MaybeTerm by_projects(const ActivityQuery& query, std::int64_t /*latest_change*/) {
   MaybeTerm own = in_labels(project_label, query.projects);
   if (!own) return std::nullopt;
@@ -242,7 +242,7 @@ MaybeTerm by_waste(const ActivityQuery& query, std::int64_t /*latest_change*/) {
                {{"activity a NOT INDEXED WHERE " + is_listed, {running}}, "+a.id"}}};
 }
 
-// Those that usually match least come first, since the first that matches little drives the search.
+// The terms that usually match least come first, since the first term that matches little drives the search.
 constexpr auto term_makers = std::to_array<TermMaker>({
     by_ids,
     by_change,
@@ -318,7 +318,8 @@ const Term& choose_driver(Connection& connection, const std::vector<Term>& terms
   constexpr size_t probe_size = 1000;
   const Term* sparsest = terms.data();
   std::int64_t farthest = -unbounded;
-  // A search comes last. It has no index, and probing it could cost as much as answering.
+  // The term for `searches` comes last. That term has no index, and probing it could cost as much as
+  // answering.
   const size_t candidates = terms.size() - (query.searches.empty() ? 0 : 1);
   for (size_t i = 0; candidates > 1 && i < candidates; ++i) {
     const auto probe = follow(connection, terms[i], {&terms[i]}, query, probe_size);

@@ -53,7 +53,7 @@ std::shared_ptr<const StoreReader> Store::read() const {
 }
 
 std::shared_ptr<const LastingView> Store::make_lasting(std::shared_ptr<const StoreReader> reader) const {
-  // Each holds a connection, with its cache.
+  // Each view holds a connection, with its cache.
   constexpr size_t most_views = 16;
   auto view = std::make_shared<LastingView>(*this, std::move(reader));
   const std::lock_guard lock(views_mutex_);
@@ -172,7 +172,8 @@ std::int64_t StoreReader::stored_bytes(const Owner& owner) const {
 
 bool StoreReader::has_other_writer_of_log(const Activity& activity, const std::string& log) const {
   if (!activity.started) return false;
-  // A scheduler gives a start in whole seconds, so it can seem to lie before the end of the job before.
+  // A scheduler gives a start in whole seconds, so the start can seem to lie before the end of the job
+  // before.
   const Time surely_started = *activity.started + (activity.local_id.empty() ? 0s : 1s);
   const bool is_by_index = contains(log, index_in_log_name);
   // The elements of an array that ended before this job began are not looked at.
@@ -221,7 +222,7 @@ Count StoreReader::total(const Strings& owner_keys, std::optional<State> state) 
 }
 
 std::vector<ActivityId> StoreReader::awaiting_since_before(Time time) const {
-  // The code is part of the text, so that SQLite can use the index of those that await files.
+  // The code is part of the text, so that SQLite can use the index of the activities that await files.
   static const std::string sql = "SELECT id FROM activity WHERE submitted < ? AND phase = " +
                                  std::to_string(stored_code(Phase::awaiting_files));
   return ids_in(connection().query(sql, {to_milliseconds(time)}));

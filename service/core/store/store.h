@@ -29,13 +29,13 @@ struct StoredInventory {
   std::string inventory;
 };
 
-// Which fields of an activity are read. Those that clients see are half of them.
+// Which fields of an activity are read. Clients see half of the fields.
 enum class Columns { all, shown };
 
 // One connection, for one thread at a time.
 class StoreReader {
  public:
-  // Unless `activities_kept_for` is zero, the ended activities that it reads say when they expire.
+  // Unless `activities_kept_for` is zero, the ended activities that are read say when they expire.
   explicit StoreReader(std::unique_ptr<Connection> connection, Duration activities_kept_for = {});
   ~StoreReader();
 
@@ -49,38 +49,38 @@ class StoreReader {
   std::optional<std::pair<ActivityId, std::string>> find_submit_key(const Owner& owner,
                                                                     const std::string& key) const;
 
-  // Those that it still waits for.
+  // The dependencies that the activity still waits for.
   std::vector<Dependency> dependencies_of(ActivityId id) const;
   bool has_dependencies(ActivityId id) const;
-  // By the ids of those that wait for it.
+  // By the ids of the activities that wait for the given activity.
   std::map<ActivityId, Dependency> dependents_of(ActivityId id) const;
   std::vector<ActivityId> unfinished_elements_of(ActivityId array) const;
   std::optional<Activity> activity_with_key(const std::string& scheduler_key) const;
 
-  // Empty if the submit had none.
+  // Empty if the submit had no input digest.
   std::string input_digest(ActivityId id) const;
-  // The bytes that it takes in the store. An array's include those of its elements' rows.
+  // The bytes that the description takes in the store. An array's size includes its elements' rows.
   std::int64_t description_size(ActivityId id) const;
   // The same for all of an owner's activities, ended or not.
   std::int64_t stored_bytes(const Owner& owner) const;
-  // Whether another job has had this one's log file open since this one started.
+  // Whether another job has had this job's log file open since this job started.
   bool has_other_writer_of_log(const Activity& activity, const std::string& log) const;
 
-  // Those of the job's awaited files that have not come.
+  // The job's awaited files that have not come.
   Strings files_to_come(const Job& job) const;
   bool has_arrived(ActivityId id, const std::string& file) const;
   Count arrived_count(ActivityId id) const;
-  // False if an arrived file's last piece is known to have been another.
+  // False if an arrived file's last piece is known to have been another piece.
   bool may_be_last_piece(ActivityId id, const std::string& digest) const;
 
   // The first `most` matches, in id order.
   std::vector<ActivityId> find(const ActivityQuery& query, size_t most) const;
   Count count(const ActivityQuery& query) const;
-  // arranging.cpp. Unless the arrangement is plain, these read every match. They throw a Refusal if the list
-  // is sorted and the activity that the page follows has gone.
+  // arranging.cpp. Unless the arrangement is plain, these two functions read every match. Both throw a
+  // Refusal if the list is sorted and the activity that the page follows has gone.
   std::vector<ActivityId> find(const ActivityQuery& query, const Arrangement& arrangement, size_t most) const;
   Count count(const ActivityQuery& query, const Arrangement& arrangement) const;
-  // Of these owners, or of all if none is given. It costs no scan.
+  // Of these owners, or of all owners if none is given. Costs no scan.
   Count total(const Strings& owner_keys = {}, std::optional<State> state = {}) const;
   Count total_of(const Holdings& holdings, std::optional<State> state = std::nullopt) const;
   std::vector<ActivityId> awaiting_since_before(Time time) const;
@@ -90,18 +90,20 @@ class StoreReader {
   std::string folder_of(const Activity& activity) const;
   // By id, for the account's jobs and arrays that have not ended.
   std::map<std::string, std::string> folders_of_unfinished(const std::string& account) const;
-  // Both are about the ended jobs whose folders have yet to be looked at. The newest comes first.
+  // Both functions are about the ended jobs whose folders have yet to be looked at. The newest job comes
+  // first.
   Strings accounts_to_measure() const;
   std::vector<Activity> jobs_to_measure(const std::string& account, size_t most) const;
-  // In the order of their ends, from the one that follows `after`. An array stands for its elements.
+  // In the order in which the activities ended, from the activity that follows `after`. An array stands for
+  // its elements.
   std::vector<Activity> ended_before(Time time, const Activity& after, size_t most) const;
-  // A job that has yet to copy this one's files.
+  // A job that has yet to copy this activity's files.
   std::optional<ActivityId> job_awaiting_files_of(const Activity& activity) const;
-  // Whether such a job exists, or one that has yet to learn how this one ended.
+  // Whether a job has yet to copy this activity's files, or to learn how this activity ended.
   bool is_needed(const Activity& activity) const;
   bool has_expired(ActivityId id) const;
 
-  // runs.cpp. The runs that have ended and may overlap the period, and then those that go on.
+  // runs.cpp. The runs that have ended and may overlap the period, and then the runs that go on.
   std::map<std::int64_t, Payer> payers() const;
   void for_each_ended_run(Time since, Time until,
                           const std::function<void(std::int64_t payer, const Run&)>& visit) const;
@@ -110,7 +112,7 @@ class StoreReader {
   bool has_runs_before(Time time) const;
 
   std::int64_t last_change() const;
-  // The last that any activity was submitted or ended.
+  // The last time that any activity was submitted or ended.
   std::optional<Time> latest_time() const;
   bool accepting() const;
   // Changes when the store is restored from a backup, after which ids and cursors may mean something else.
@@ -123,12 +125,14 @@ class StoreReader {
 
  private:
   friend class Store;
-  // In no order. Paths can overlap, so a match may come twice, as when it has two of the projects asked for.
+  // In no order. Paths can overlap, so a match may come twice, as when an activity has two of the projects
+  // asked for.
   void for_each_match(const ActivityQuery& query, std::string_view columns,
                       const std::function<void(const Rows&)>& visit) const;
   void add_expiry(Activity& activity) const;
   static Count count_distinct(std::vector<ActivityId> ids);
-  // The rows that come after the query's cursor, with their keys. These too are in no order, and may repeat.
+  // The rows that come after the query's cursor, with their keys. These rows too are in no order, and may
+  // repeat.
   template <class Visit>
   void for_each_listed(const ActivityQuery& query, const Arrangement& arrangement, const Visit& visit) const;
 
@@ -146,12 +150,13 @@ struct SubmittedForm {
 
 // About how many bytes the job will take in the store, with its elements' rows.
 std::int64_t size_in_store(const Job& job, const SubmittedForm& form);
-// The same for a description of an element's own. Its name and projects are also in its row and its labels.
+// The same for a description of an element's own. The element's name and projects are also in its row and its
+// labels.
 inline std::int64_t size_in_store(const std::string& encoded_spec) { return 3 * std::ssize(encoded_spec); }
 
 class StoreWriter : public StoreReader {
  public:
-  // The connection is to a store of the present format. One that is only in memory belongs to no Store.
+  // The connection is to a store of the present format. A store that is only in memory belongs to no Store.
   explicit StoreWriter(std::unique_ptr<Connection> to_store, const Store* store = nullptr);
 
   // backup.cpp. False, and nothing is done, unless the file is a backup that has been put in the store's
@@ -166,9 +171,9 @@ class StoreWriter : public StoreReader {
   bool draw_on_reserve();
   bool is_short_of_space() const;
 
-  // These set the activity's change number, and insert also its id.
+  // insert and update set the activity's change number, and insert also sets the id.
   void insert(Activity& activity);
-  // Throws a Refusal, before it writes anything, if the job would take files that are gone.
+  // Throws a Refusal, before writing anything, if the job would take files that are gone.
   void insert(Job& job, const SubmittedForm& form);
   // `before` is what the store holds.
   void update(Activity& activity, const Activity& before);
@@ -182,15 +187,16 @@ class StoreWriter : public StoreReader {
   void set_accepting(bool accepting);
   // A real write that changes no answer, to find out whether writing works.
   void touch();
-  // An empty inventory removes it.
+  // An empty inventory removes the stored inventory.
   void save_inventory(const StoredInventory& stored);
 
-  // retention.cpp. None of these counts as a change of the activity.
-  // It does nothing if a removal has begun meanwhile.
+  // retention.cpp. None of these writes counts as a change of the activity. note_measured does nothing if a
+  // removal has begun meanwhile.
   void note_measured(ActivityId id, const char* files, std::optional<std::int64_t> bytes);
-  // For an array, also its elements'.
+  // For an array, also its elements' files.
   void note_files_gone(const Activity& activity, const char* files);
-  // Deletes the activity or, while it is an array with elements, some of those. Gives how many rows went.
+  // Deletes the activity or, while it is an array with elements, some of the elements. Gives how many rows
+  // went.
   size_t expire_some(ActivityId id);
 
   bool knows_scheduler_key(const std::string& key) const;
@@ -210,20 +216,21 @@ class StoreWriter : public StoreReader {
 
 class Store {
  public:
-  // The first time is for any ended activity, and the second for those with no files. Zero is for ever.
+  // The first duration is for any ended activity, and the second for activities with no files. Zero is for
+  // ever.
   explicit Store(const Path& file, Duration activities_kept_for = {}, Duration records_kept_for = {});
   ~Store();
 
   // For one thread at a time.
   StoreWriter& writer() { return *writer_; }
-  // Sees the store as it was at its first read, for as long as it is held.
+  // The reader sees the store as it was at the first read, for as long as the reader is held.
   std::shared_ptr<const StoreReader> read() const;
-  // The view takes the reader over, and nothing else may go on using it.
+  // The view takes the reader over, and nothing else may go on using the reader.
   std::shared_ptr<const LastingView> make_lasting(std::shared_ptr<const StoreReader> reader) const;
   void end_lasting_views() const;
 
   StoreSpace& space() const { return space_; }
-  // Whether this is its first opening since it was restored from a backup.
+  // Whether this is the store's first opening since it was restored from a backup.
   bool was_restored() const { return was_restored_; }
 
  private:

@@ -11,7 +11,7 @@ namespace besd {
 
 namespace {
 
-// With less than this, a job could not even make its folder and its journal.
+// With less free space than this, a job could not even make its folder and its journal.
 constexpr std::int64_t least_free = 128 << 10;
 
 std::int64_t size_of(const Path& file) {
@@ -48,7 +48,7 @@ bool StoreSpace::draw() {
   const std::int64_t held = reserved();
   if (held == 0 || DiskSpace::of(folder_).free >= std::max(least_free, slice_ / 4)) return false;
   if (truncate(reserve_.c_str(), std::max<std::int64_t>(0, held - slice_)) != 0) return false;
-  // At once, before a job that is still writing takes it.
+  // At once, before a job that is still writing takes the freed space.
   set_aside_for_log(log_size() + slice_ / 2);
   if (!is_drawn_on_)
     log_warning("the store's disk is full; its reserve is kept for cancels and for the ends of jobs");
@@ -65,7 +65,7 @@ std::int64_t StoreSpace::log_size() const { return size_of(log_); }
 
 std::int64_t StoreSpace::reserved() const { return size_of(reserve_); }
 
-// Closing a file drops the process's locks on it, but SQLite keeps none on the log.
+// Closing a file drops the process's locks on the file, but SQLite keeps no lock on the log.
 void StoreSpace::set_aside_for_log(std::int64_t size) const {
   const Descriptor log(open(log_.c_str(), O_WRONLY | O_CLOEXEC));
   if (log) fallocate(log.get(), FALLOC_FL_KEEP_SIZE, 0, size);

@@ -1,6 +1,6 @@
 // Disk space that only the store can use, so that cancels and the ends of jobs are recorded on a full disk,
-// and besd can start there. The write-ahead log has blocks set aside beyond its end. When those run out, the
-// file "reserve" gives up a slice of its own. Any thread may call this.
+// and besd can start there. The write-ahead log has blocks set aside beyond its end. When those blocks run
+// out, the file "reserve" gives up a slice of itself. Any thread may use a StoreSpace.
 #pragma once
 
 #include <mutex>
@@ -9,19 +9,20 @@
 
 namespace besd {
 
-// Past this size, readers are made to let go of the log, and SQLite cuts it back.
+// Past this size, readers are made to let go of the log, and SQLite cuts the log back.
 constexpr std::int64_t longest_log = 16 << 20;
 
 class StoreSpace {
  public:
-  // Make it before the store is opened. On a full disk it frees enough for that.
+  // Construct this before the store is opened. On a full disk the constructor frees enough space to open the
+  // store.
   explicit StoreSpace(const Path& store_file);
 
   // Sets aside what is missing, if there is room.
   void refill();
   // False unless the disk is full, and there was a slice left to give.
   bool draw();
-  // While this is so, the store takes no new jobs.
+  // While space is short, the store takes no new jobs.
   bool is_short() const;
   std::int64_t log_size() const;
 

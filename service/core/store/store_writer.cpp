@@ -15,7 +15,7 @@ namespace {
 // An owner's key holds no line end, so two owners' submit keys cannot collide.
 std::string stored_submit_key(const Owner& owner, const std::string& key) { return owner.key() + "\n" + key; }
 
-// With their indexes. A text that is searched for is also in an index, and so counts twice.
+// These sizes include the indexes. A text that is searched for is also in an index, and so counts twice.
 constexpr size_t bytes_of_a_row = 500;
 constexpr size_t bytes_of_a_label = 50;
 
@@ -76,7 +76,8 @@ bool StoreWriter::commit() {
   return connection().database().getTotalChanges() != changes_at_begin_;
 }
 
-// The log starts again only at a moment when nobody is reading it, which under load may never come by itself.
+// The log starts again only at a moment when nobody is reading the log, which under load may never come by
+// itself.
 void StoreWriter::keep_log_short() {
   // On a full disk the same few blocks must serve every commit.
   if (is_short_of_space()) connection().database().tryExec("PRAGMA wal_checkpoint(PASSIVE)");
@@ -101,9 +102,9 @@ bool StoreWriter::draw_on_reserve() {
 bool StoreWriter::is_short_of_space() const { return store_ != nullptr && store_->space().is_short(); }
 
 void StoreWriter::roll_back() {
-  // SQLite rolls back by itself after some errors, and then this has nothing to do.
+  // SQLite rolls back by itself after some errors, and then the ROLLBACK has nothing to do.
   connection().database().tryExec("ROLLBACK");
-  // Lets the log start again from its beginning, in space that it already has.
+  // Lets the log start again from its beginning, in space that the log already has.
   connection().database().tryExec("PRAGMA wal_checkpoint(PASSIVE)");
 }
 
@@ -147,7 +148,7 @@ void StoreWriter::insert(Job& job, const SubmittedForm& form) {
   }
 }
 
-// Only the columns that differ are set, which spares the indexes of the others.
+// Only the columns that differ are set, which spares the indexes of the other columns.
 void StoreWriter::update(Activity& activity, const Activity& before) {
   activity.change = last_change() + 1;
   const SqlValues old_values = activity_values(before);

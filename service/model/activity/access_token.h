@@ -1,12 +1,12 @@
-// A token lets a program act as whoever made it. Its secret is "bes_ID_RANDOM", so one that has leaked can be
-// found in a list and revoked.
+// A token lets a program act as whoever made it. The token's secret is "bes_ID_RANDOM", so a secret that has
+// leaked can be found in a list and revoked.
 #pragma once
 
 #include "service/model/activity/caller.h"
 
 namespace besd {
 
-// All that may be shown of one.
+// All that may be shown of a token.
 struct AccessToken {
   std::string id;
   std::string name;
@@ -24,15 +24,15 @@ struct TokenRequest {
 
 struct NewToken {
   AccessToken token;
-  std::string secret;  // It is given out once, and kept nowhere.
+  std::string secret;  // Given out once, and kept nowhere.
 };
 
-// It signs one browser in to the status page.
+// A link that signs one browser in to the status page.
 struct PageLink {
   std::string code;
   Time expires;
 
-  // A browser sends no fragment, so the code reaches no log, and no preview of the link uses it up.
+  // A browser sends no fragment, so the code reaches no log, and no preview of the link uses the code up.
   std::string url_at(const std::string& base_url) const { return base_url + "/#link=" + code; }
 };
 

@@ -1,5 +1,5 @@
 // An activity is what the service knows about one job: who asked for it, where it stands and how it ended.
-// Only lifecycle.h changes one. Each member has a row in activity_fields.h.
+// Only lifecycle.h changes an activity. Each member has a row in activity_fields.h.
 #pragma once
 
 #include <functional>
@@ -44,7 +44,8 @@ enum Step : unsigned {
   stages_out = 8,
   awaits_others = 16,
   has_elements = 32,
-  // No phase of its own. A restore has held the job, and not even its files move until it is released.
+  // This step has no phase. A restore has held the job, and not even its files move until the job is
+  // released.
   awaits_review = 64
 };
 
@@ -77,13 +78,13 @@ constexpr const char* expired = "expired";  // The record is about to go too.
 constexpr size_t longest_reason = 2000;
 
 struct Reason {
-  std::string code;  // Empty if there is none.
+  std::string code;  // Empty if there is no reason.
   std::string text;
 
   bool operator==(const Reason&) const = default;
 };
 
-// What the job asked for, over all of its nodes. Whatever it left to the scheduler is absent.
+// What the job asked for, over all of its nodes. Whatever the job left to the scheduler is absent.
 struct Requested {
   std::optional<std::int64_t> processors;
   std::optional<std::int64_t> nodes;
@@ -98,13 +99,13 @@ struct Requested {
 // What a job can leave unused. The bits are stored.
 enum Waste : unsigned { wastes_processors = 1, wastes_memory = 2, wastes_gpus = 4, wastes_any = 7 };
 
-// What the job was given and used, over all of its nodes. The store gets what it used only as it ends.
+// What the job was given and used, over all of its nodes. The store gets what was used only as the job ends.
 struct Usage {
   std::optional<std::int64_t> processors;
   std::optional<std::int64_t> memory_bytes;
   std::optional<std::int64_t> gpus;
   std::optional<Duration> time_limit;
-  // Its memory is more than the site's default, and is not simply what comes with whole nodes.
+  // The job's memory is more than the site's default, and is not simply what comes with whole nodes.
   bool chose_memory = false;
 
   std::optional<Duration> wall_time;
@@ -113,11 +114,11 @@ struct Usage {
   std::optional<Duration> system_time;
   std::optional<std::int64_t> peak_memory_bytes;  // Without file cache.
   std::optional<std::int64_t> peak_memory_with_cache_bytes;
-  std::optional<Duration> gpu_time;  // For which its GPUs were busy, added up.
+  std::optional<Duration> gpu_time;  // The time for which the job's GPUs were busy, added up.
   std::optional<std::int64_t> peak_gpu_memory_bytes;
 
-  // How much of the run the figures above cover, as a mean over its nodes or GPUs. For memory it is
-  // the least of its nodes.
+  // How much of the run the figures above cover, as a mean over the job's nodes or GPUs. For memory, the
+  // least covered node counts.
   std::optional<Duration> processors_measured_for;
   std::optional<Duration> memory_measured_for;
   std::optional<Duration> gpus_measured_for;
@@ -141,12 +142,12 @@ struct ElementCounts {
 
 struct Activity {
   ActivityId id = 0;
-  std::int64_t change = 0;  // Rises, across all activities, whenever one changes.
+  std::int64_t change = 0;  // Rises, across all activities, whenever any activity changes.
   Owner owner;
   std::string account;
   std::string name;
-  std::string project;               // The first, if it has several.
-  std::optional<ActivityId> parent;  // The array that it is an element of.
+  std::string project;               // The job's first project, if it has several.
+  std::optional<ActivityId> parent;  // For an element: its array.
   std::optional<std::int64_t> array_index;
   ElementCounts elements;
   Requested requested;
@@ -156,22 +157,22 @@ struct Activity {
   State state = State::pending;
   Phase phase = Phase::queued;
   bool cancel_requested = false;
-  bool held = false;                    // By its owner, so that it does not start.
+  bool held = false;                    // By its owner, so that the job does not start.
   std::optional<Time> estimated_start;  // The scheduler's guess, while the job waits in its queue.
   std::optional<Time> started;
   std::optional<Time> ended;
   std::optional<int> exit_code;
   Reason reason;
   std::string nodes;    // A hostlist.
-  std::string backend;  // The back end that it was handed to. No other may run it.
+  std::string backend;  // The back end that was given the job. No other back end may run the job.
   std::string local_id;
-  std::string scheduler_key;  // Tells the scheduler's job apart from a later one with the same id.
-  std::string backend_note;   // What its back end must still know after a restart. Nothing else reads it.
-  std::string measured_as;    // The names that its nodes may know it by, with spaces between.
+  std::string scheduler_key;  // Tells the scheduler's job apart from a later job with the same id.
+  std::string backend_note;   // What the back end must still know after a restart, for its use alone.
+  std::string measured_as;    // The names by which nodes may know the job, with spaces between.
   Usage usage;
 
-  // These are about an ended job's folder, and are no part of its lifecycle. An array's include its
-  // elements'.
+  // These are about an ended job's folder, and are no part of the job's lifecycle. An array's values cover
+  // its elements' folders too.
   std::string files;  // Empty until the folder has been looked at.
   std::optional<std::int64_t> file_bytes;
   std::optional<Time> expires;  // Only where the site sets jobs.keep_days.
@@ -195,29 +196,30 @@ struct Document {
 
 constexpr const char* jsdl_media_type = "application/jsdl+xml";
 
-// An activity with what is needed to run it.
+// An activity with what is needed to run the job.
 struct Job {
   Activity activity;
   std::string tag;  // Unguessable. Empty for a job submitted straight to the scheduler.
   std::string jobs_folder;
   JobSpec spec;
-  std::vector<Dependency> dependencies;  // Those that it still waits for.
-  // If this is set, `spec` is only an outline, and this reads the whole from the store. It may throw.
+  std::vector<Dependency> dependencies;  // The dependencies that the job still waits for.
+  // If set, `spec` is only an outline, and this function reads the whole description from the store. The
+  // function may throw.
   std::function<JobSpec()> read_spec;
 
   Job whole() const;
   bool ours() const { return !tag.empty(); }
-  // An element's is inside its array's, and is named by its index.
+  // An element's folder is inside its array's folder, and is named after the element's index.
   std::string folder() const;
-  // Of an element: its array, with no description.
+  // For an element: gives the element's array, with no description.
   Job array() const;
 };
 
-// An element's tag is made from its array's.
+// An element's tag is made from its array's tag.
 std::string element_tag(std::string_view array_tag, std::int64_t index);
-// Any other tag is given back as it is.
+// Gives the array's tag from an element's tag. Any other tag is given back unchanged.
 std::string array_tag_in(std::string_view tag);
-// An element's job, where it has no description of its own.
+// An element's job, where the element has no description of its own.
 Job element_job(const Job& array, Activity element);
 // Takes out what the array does once for all of its elements.
 JobSpec element_spec(JobSpec spec);

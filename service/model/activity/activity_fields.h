@@ -1,5 +1,5 @@
 // The one table of an activity's fields. The store's columns, the SOAP summary, the JSON and the client's
-// reading are all made from it, and it does not compile unless every member of Activity has a row.
+// reading are all made from this table, which does not compile unless every member of Activity has a row.
 #pragma once
 
 #include "common/figure.h"

@@ -16,7 +16,7 @@ std::int64_t index_in(std::string_view text, std::string_view whole) {
   return static_cast<std::int64_t>(*number);
 }
 
-// The text before the first such mark, and what follows it if there is one.
+// The text before the first such mark, and the text after the mark, if there is a mark.
 std::pair<std::string_view, std::optional<std::string_view>> cut_at(std::string_view text, char mark) {
   const size_t at = text.find(mark);
   if (at == std::string_view::npos) return {text, std::nullopt};

@@ -11,14 +11,14 @@ constexpr std::int64_t largest_array_index = 4'000'000'000;
 
 class ArrayIndexes {
  public:
-  // Throws with the cause. It takes no longer for a large range than for a small one.
+  // Throws with the cause. Parsing takes no longer for a large range than for a small range.
   static ArrayIndexes parse(std::string_view text);
 
-  // One that is named twice counts twice here.
+  // An index that is named twice counts twice here.
   Count count() const;
-  // In order, and each once.
+  // In order, and each index once.
   std::vector<std::int64_t> all() const;
-  // The lowest and the highest.
+  // The lowest and the highest index.
   std::pair<std::int64_t, std::int64_t> bounds() const;
   Count most_at_once() const { return most_at_once_; }  // 0 is any number.
 

@@ -79,7 +79,7 @@ bool is_permitted(const SbatchOption& option, const OptionRules& rules, Findings
   return objection == nullptr;
 }
 
-// A job's own element would otherwise be a way round the site's refusal of the option that it stands for.
+// A job's own element would otherwise be a way round the site's refusal of the matching option.
 void check_own_elements(const JobSpec& spec, const OptionRules& rules, Findings& findings) {
   const Requirements& needs = spec.needs;
   const std::array<std::pair<std::string_view, bool>, 11> used{{
@@ -100,7 +100,7 @@ void check_own_elements(const JobSpec& spec, const OptionRules& rules, Findings&
   }
 }
 
-// False if it is left to the scheduler.
+// False if the option is left to the scheduler.
 bool take_into(JobSpec& spec, const SbatchOption& option) {
   static const std::map<std::string_view, std::string JobSpec::*> texts{
       {"job-name", &JobSpec::name},       {"chdir", &JobSpec::working_directory},
@@ -140,7 +140,7 @@ SbatchOptions all_options(const JobSpec& spec, Findings& findings) {
   return {};
 }
 
-// A number of processors in all, beside tasks, says how large each is or how many there are.
+// A number of processors in all, beside tasks, says how large each task is or how many tasks there are.
 void complete_tasks(JobSpec& spec, Findings& findings) {
   Strings& options = spec.scheduler_options;
   const auto tasks = parse_number<Count>(value_of_option(options, "ntasks").value_or(""));
@@ -225,8 +225,8 @@ bool asks_for_signals(const JobSpec& spec) {
   return value_of_option(spec.scheduler_options, "signal").has_value();
 }
 
-// A profile may change the folder and replace the path, so the job gets its folder back, and its path at the
-// end.
+// A profile may change the folder and replace the path, so the job gets its folder back, and the old path is
+// appended to the new.
 Strings login_command() {
   return {
       "/bin/sh", "-c",

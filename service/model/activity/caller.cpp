@@ -11,7 +11,7 @@ Owner Owner::from_key(std::string_view key) {
 
 std::optional<std::string> Owner::short_name() const {
   if (kind != Kind::certificate) return shown();
-  // A grid's subjects often have several, such as a number and then the person's name.
+  // A grid's subjects often have several common names, such as a number and then the person's name.
   Strings common_names;
   for (const auto part : split(name, "/")) {
     if (part.starts_with("CN=")) common_names.emplace_back(part.substr(3));
@@ -24,7 +24,7 @@ bool Holdings::include(const std::string& owner_key, const std::string& account)
 }
 
 Holdings Caller::holdings() const {
-  // Such a caller is the account itself, whoever else may submit as it.
+  // A MUNGE caller is the account itself, whoever else may submit as that account.
   if (owner.kind == Owner::Kind::munge) return {.accounts = {owner.name}};
   Strings keys{owner.key()};
   for (const auto& account : accounts) {

@@ -9,11 +9,10 @@
 
 namespace besd {
 
-// Who submitted an activity. The kind is part of it, so a login never equals a subject.
+// Who submitted an activity. The kind is part of the owner, so a login never equals a subject.
 struct Owner {
-  // A job submitted straight to the scheduler has no owner, and belongs to its account.
-  // One that MUNGE vouches for is named after its account.
-  // The numbers are stored, so a new kind goes last.
+  // A job submitted straight to the scheduler has no owner, and belongs to its account. An owner that MUNGE
+  // vouches for is named after its account. The numbers are stored, so a new kind goes last.
   enum class Kind { certificate, login, account, munge };
   Kind kind = Kind::account;
   std::string name;
@@ -23,7 +22,7 @@ struct Owner {
   std::optional<std::string> shown() const {
     return kind == Kind::account ? std::nullopt : std::optional(name);
   }
-  // As shown, but of a subject only its common name.
+  // As shown(), but gives only a subject's common name.
   std::optional<std::string> short_name() const;
   bool operator==(const Owner&) const = default;
 };
@@ -35,7 +34,8 @@ enum class Role { user, administrator, node };
 template <>
 inline constexpr auto names_of<Role> = std::to_array<std::string_view>({"user", "administrator", "node"});
 
-// Some of the activities: those of these owners, or else those that run as these accounts. With neither, all.
+// A set of activities: the activities of these owners, or else of these accounts. With neither, all
+// activities.
 struct Holdings {
   Strings owner_keys;
   Strings accounts;
@@ -44,9 +44,10 @@ struct Holdings {
   bool include(const std::string& owner_key, const std::string& account) const;
 };
 
-// What a caller's access rests on. A token keeps this, so that its maker can be judged again at each use.
+// What a caller's access rests on. A token keeps these grounds, so that the token's maker can be judged again
+// at each use.
 struct Grounds {
-  std::string evidence;  // One line, which only the authenticator understands. It holds no secret.
+  std::string evidence;  // One line, which only the authenticator understands. The line holds no secret.
   Time ends = Time::max();
 };
 
@@ -57,11 +58,11 @@ struct Caller {
   Strings accounts;  // The default first.
   std::string node;  // For Role::node. Empty for the agents' account, which stands for every node.
   std::string source;
-  std::stop_token gone;  // Set once the client has hung up, so that nothing need be read or awaited for it.
+  std::stop_token gone;  // Set once the client has hung up, so that nothing more need be read or awaited.
   std::shared_ptr<const Grounds> grounds;
-  std::string serial;      // Of its certificate, if the service issued that, and no proxy stands in for it.
-  std::string token_id;    // If it came with a token.
-  std::string session_id;  // If it is a browser that has signed in to the status page.
+  std::string serial;  // Of the caller's certificate, if the service issued it and no proxy stands in for it.
+  std::string token_id;    // If the caller came with a token.
+  std::string session_id;  // If the caller is a browser that has signed in to the status page.
   bool is_read_only = false;
 
   // The activities that are this caller's own.

@@ -9,8 +9,8 @@
 
 namespace besd {
 
-// A link that names a file of the folder by its absolute path would mean nothing elsewhere, so it counts as
-// that file.
+// A link that names a file of the folder by its absolute path would mean nothing elsewhere, so the link
+// counts as that file.
 enum class EntryKind { file, folder, link, other };
 template <>
 inline constexpr auto names_of<EntryKind> =
@@ -21,7 +21,7 @@ struct FileEntry {
   EntryKind kind = EntryKind::other;
   unsigned mode = 0;
   Count size = 0;
-  bool is_input = false;  // It was sent with the job, and has not changed.
+  bool is_input = false;  // The entry was sent with the job, and has not changed.
   std::string target;
   std::optional<FileTime> modified;
 };

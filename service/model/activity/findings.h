@@ -1,4 +1,4 @@
-// What is wrong with a job. Checking goes on past a problem, so that all are listed.
+// What is wrong with a job. Checking goes on past a problem, so that all problems are listed.
 #pragma once
 
 #include <functional>
@@ -29,11 +29,12 @@ class Findings {
  public:
   void add(Finding::Kind kind, Origin origin, std::string message);
 
-  // A field is a path into the job, such as "name" or "transfers.2.file". A reader notes where it found
-  // each, so that a finding about the field can speak of the client's own element.
+  // A field is a path into the job, such as "name" or "transfers.2.file". A reader notes where it found each
+  // field, so that a finding about the field can speak of the client's own element.
   void note_origin(const std::string& field, Origin origin) { origins_[field] = std::move(origin); }
   void add_about(const std::string& field, Finding::Kind kind, std::string message);
-  // For a client that did not write the document itself: puts its own names in place of the elements'.
+  // For a client that did not write the document itself: puts the client's own names in place of the
+  // elements' names.
   void rename_elements(const std::function<std::string(const std::string& element)>& new_name);
 
   const std::vector<Finding>& all() const { return all_; }

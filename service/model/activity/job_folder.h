@@ -14,7 +14,8 @@ constexpr const char* scheduler_messages_name = "scheduler-messages";
 // Where the scheduler's messages to an element of a subarray go in the array's folder, before that element's
 // id.
 constexpr const char* element_messages_prefix = "messages-";
-// For a job that works among its user's files: its inputs as they were sent, in the format of sha256sum.
+// For a job that works among its user's files: the job's inputs as they were sent, in the format of
+// sha256sum.
 constexpr const char* input_digests_name = "input-digests";
 constexpr size_t log_head_bytes = 4096;
 // An awaited file of this name stays out of the job's working directory.
@@ -31,12 +32,12 @@ class JobFolder {
 
   // Holds the default streams and our own notes.
   const Path& root() const { return root_; }
-  // The job's own files. Only these can be fetched by name.
+  // The job's own files. Only these files can be fetched by name.
   Path files() const { return root_ / "files"; }
   Path working_directory() const { return files() / spec_->working_directory; }
-  // The folder that the inputs were sent to: for an element, its array's.
+  // The folder that the inputs were sent to: for an element, its array's folder.
   Path shared() const { return is_element_folder(root_) ? root_.parent_path() : root_; }
-  // The folder under which an input of that name goes.
+  // The folder under which the named input goes.
   Path home_of(std::string_view name) const {
     return name == standard_input_name ? shared() : working_directory();
   }
@@ -48,13 +49,14 @@ class JobFolder {
   }
   Path output() const { return stream(spec_->output, root_ / "stdout"); }
   Path error() const { return stream(spec_->error, root_ / "stderr"); }
-  // What the scheduler itself says to the job, such as why it is killed.
+  // What the scheduler itself says to the job, such as why the job is killed.
   Path scheduler_messages() const { return root_ / scheduler_messages_name; }
-  // Whoever makes this folder first decides whether the job runs, on every back end. It outlasts a restore.
+  // Whoever makes this folder first decides whether the job runs, on every back end. The claim outlasts a
+  // restore.
   Path claim() const { return root_ / "claim"; }
-  // For a job that appends to its logs: the sizes of its output and its errors as it began, one on each line.
+  // For a job that appends to its logs: the sizes of both logs as the job began, one on each line.
   Path log_offsets() const { return claim() / "offsets"; }
-  // For a job whose logs others can write: the first bytes of "stdout" or "stderr", as the job left them.
+  // For a job whose logs other jobs can write: the first bytes of "stdout" or "stderr", as the job left them.
   Path log_head(const std::string& stream) const { return claim() / (stream + "-head"); }
   bool may_share_logs() const {
     const auto is_outside = [](const std::string& name) {
@@ -64,12 +66,12 @@ class JobFolder {
     return !works_in_own_folder() || std::ranges::any_of(logs, is_outside);
   }
 
-  // False if the job works among files that were there before it.
+  // False if the job works among files that were there before the job.
   bool works_in_own_folder() const {
     const Path directory = spec_->working_directory;
     return directory.is_relative() && std::ranges::count(directory, "..") == 0;
   }
-  // An empty file that says: this name was free in the working directory when the job came to it.
+  // An empty file that says: this name was free in the working directory when the job came to use the name.
   Path made_mark(const Path& file) const {
     return root_ / ("made-" + sha256_hex(file.lexically_normal().native()));
   }

@@ -1,4 +1,4 @@
-// A job as plain data: what is left of a request once a protocol has read it.
+// A job as plain data: what is left of a request once a protocol has read the request.
 #pragma once
 
 #include <map>
@@ -7,7 +7,7 @@
 
 namespace besd {
 
-// JSDL's range: a value is acceptable if any interval holds it. Bounds are inclusive.
+// JSDL's range: a value is acceptable if any interval holds the value. Bounds are inclusive.
 struct Range {
   std::vector<std::pair<double, double>> intervals;
   bool accepts(double value) const;
@@ -30,7 +30,7 @@ struct Requirements {
   std::string os;
   std::string os_version;
   std::string architecture;
-  std::string partition;  // Several are joined by commas, and any of them will do.
+  std::string partition;  // Several names are joined by commas, and any of them will do.
   Strings traits;
   std::vector<Resource> resources;  // On each node. An empty model is any model.
 
@@ -70,15 +70,15 @@ struct Dependency {
   bool operator==(const Dependency&) const = default;
 };
 
-// Files that a job takes from an earlier one.
+// Files that a job takes from an earlier job.
 struct Handover {
   std::int64_t from = 0;
-  std::string pattern;  // In that job's working directory. Empty for the inputs that it was sent with.
-  // The service fills these in.
+  std::string pattern;  // In the earlier job's working directory. Empty for the inputs sent with that job.
+  // The service fills in the fields below.
   std::string folder;
   std::string working_directory;
   bool is_of_array = false;
-  Count finished_elements = 0;  // Of an array that must finish: how many elements will have.
+  Count finished_elements = 0;  // Of an array that must finish: how many elements will have finished.
 };
 
 struct JobSpec {
@@ -100,38 +100,40 @@ struct JobSpec {
   Count parallel_processes = 0;
   Strings parallel_launcher;
   MaybeCount wall_seconds;
-  bool requeue = false;  // It may run again from its start, if the scheduler takes it off its nodes.
+  bool requeue = false;  // The job may run again from its start, if the scheduler takes it off its nodes.
   std::map<std::string, Count> limits;  // By the names of prlimit's options: "cpu", "nofile".
   Requirements needs;
   std::vector<Transfer> transfers;
   Strings awaited_files;
-  Strings awaited_archives;  // Those of the awaited files that are tar archives, to be unpacked.
+  Strings awaited_archives;  // The awaited files that are tar archives, to be unpacked.
 
   std::string script;  // A batch script, in place of an executable.
   std::string script_name;
-  bool login = false;  // It starts in its account's login environment.
-  // Options of sbatch. Once they are settled, each is "--name" or "--name=value", and none is overridden.
+  bool login = false;  // The job starts in its account's login environment.
+  // Options of sbatch. Once settled, each option is "--name" or "--name=value", and none is overridden.
   Strings scheduler_options;
-  // A script's own output files, as sbatch spells them. The default streams are then links to these.
+  // A script's own output files, as sbatch spells them. The default streams are then links to these files.
   std::string output_pattern;
   std::string error_pattern;
   bool appends_output = false;
 
-  std::string array;       // Its indexes, as sbatch spells them.
-  Count most_at_once = 0;  // Of its elements. 0 is any number.
+  std::string array;       // The array's indexes, as sbatch spells them.
+  Count most_at_once = 0;  // Of the array's elements. 0 is any number.
   bool is_swept = false;   // Each element has a description of its own.
   std::vector<Dependency> dependencies;
   std::vector<Handover> handovers;
   bool starts_held = false;
 
   bool has_program() const { return !executable.empty() || !script.empty(); }
-  // What is needed to keep the job in a queue and to follow it. Its size does not grow with the job's.
+  // What is needed to keep the job in a queue and to follow it. The outline does not grow with the
+  // description.
   JobSpec outline() const;
-  // An array's outline is copied for each element, so it leaves out even what the elements need of a node.
+  // An array's outline is copied for each element, so the outline leaves out even what the elements need of a
+  // node.
   JobSpec shared_outline() const;
-  // Whether it waits for all earlier jobs of its name, so that it must reach the scheduler in its turn.
+  // Whether the job waits for all earlier jobs of its name, and so must reach the scheduler in its turn.
   bool depends_on_order() const;
-  // Whether the named file of the job's folder is its executable.
+  // Whether the named file of the job's folder is the job's executable.
   bool runs(std::string_view file) const;
   void tighten_limit(const std::string& limit, Count value) {
     Count& tightest = limits.try_emplace(limit, value).first->second;
@@ -139,7 +141,7 @@ struct JobSpec {
   }
 };
 
-// The stored form, and the one sent to bes-runner. Fields may be added, never renamed.
+// The stored form, and the form sent to bes-runner. Fields may be added, never renamed.
 std::string encode(const JobSpec& spec);
 JobSpec decode_job_spec(std::string_view bytes);
 std::string encode(const Credentials& credentials);
@@ -147,7 +149,7 @@ Credentials decode_credentials(std::string_view bytes);
 
 // Processor time gets a few seconds more, so that the job ends by SIGXCPU, which says why.
 inline Count hard_limit(std::string_view name, Count value) { return name == "cpu" ? value + 5 : value; }
-// Relative, with no ".." in it.
+// Whether the name is relative, with no ".." in it.
 bool stays_inside_folder(std::string_view file_name);
 
 }  // namespace besd

@@ -15,7 +15,7 @@ struct Stop {
   Phase phase;
 };
 
-// The way through an activity's life. It passes over each stop whose step it does not have.
+// The way through an activity's life. An activity passes over each stop whose step it does not have.
 constexpr std::array route{
     Stop{awaits_files, Phase::awaiting_files}, Stop{awaits_others, Phase::awaiting_others},
     Stop{stages_in, Phase::staging_in},        Stop{executes, Phase::queued},
@@ -112,7 +112,7 @@ void enter(Activity& activity, Phase phase, Time at) {
   }
 }
 
-// The first failure gives the code. A later one, in staging out, is added to its text.
+// The first failure gives the code. A later failure, in staging out, is added to the reason's text.
 void record_ending(Activity& activity, const Ending& ending) {
   if (activity.reason.code == reason::waiting) activity.reason = {};
   if (ending.exit_code) activity.exit_code = ending.exit_code;
@@ -160,7 +160,8 @@ void record_backend_facts(Activity& activity, const Event& event) {
 
 void wait_in_queue(Activity& activity, const Event& event) {
   if (activity.phase == Phase::executing) {
-    // BES has no way back from Running, so only a job that was not submitted through it takes one.
+    // BES has no way back from Running, so only a job that was not submitted through BES goes back to
+    // Pending.
     const bool is_foreign = activity.owner.kind == Owner::Kind::account;
     if (!is_foreign && !event.requeued) return;
     if (is_foreign) activity.state = State::pending;
@@ -185,7 +186,7 @@ void record_usage(Activity& activity, const Event& event) {
   usage.system_time = event.usage.system_time;
   usage.peak_memory_bytes = event.usage.peak_memory_bytes;
   if (activity.started) usage.wall_time = std::max(0ms, event.at - *activity.started);
-  // Nobody saw when it ended, but that was no later than its limit.
+  // Nobody saw when the job ended, but the end was no later than the time limit.
   if (event.ending.failure.code == reason::lost && usage.time_limit)
     usage.allocated_time = std::min(usage.wall_time, usage.time_limit);
   const bool has_one_node = activity.nodes.find_first_of(",[") == std::string::npos;
@@ -204,7 +205,7 @@ void apply_from_backend(Activity& activity, const Event& event) {
     enter(activity, Phase::executing, event.at);
     if (!event.waiting_for.empty()) activity.reason = {reason::waiting, event.waiting_for};
   } else {
-    activity.steps &= ~awaits_review;  // It turns out to have run, so its outputs are due.
+    activity.steps &= ~awaits_review;  // The job turns out to have run, so its outputs are due.
     record_usage(activity, event);
     finish_step(activity, executes, event);
   }
@@ -274,7 +275,7 @@ void apply(Activity& activity, const Event& event) {
   switch (event.kind) {
     case Event::cancel:
       activity.cancel_requested = true;
-      // In any other phase an executor has the job, and must stop it first.
+      // In any other phase an executor has the job, and must stop the job first.
       if (activity.phase == Phase::awaiting_files || activity.phase == Phase::awaiting_others)
         end_as_cancelled(activity, event.at);
       break;
@@ -311,7 +312,8 @@ void hold_for_review(Activity& activity) {
   if (!is_waiting(activity) && !only_sends_files) return;
   activity.held = true;
   activity.steps |= awaits_review;
-  // In any other phase it still waits for something else, and a release would not change its reason back.
+  // In any other phase the job still waits for something else, and a release would not change the reason
+  // back.
   if (activity.phase == Phase::queued || is_staging(activity.phase)) activity.reason = reason_for_review();
 }
 
@@ -330,7 +332,8 @@ void count_element(Activity& array, const Activity* before, const Activity& afte
   add_if(has_just_ended && after.state == State::finished, counts.finished);
   add_if(has_just_ended && after.state == State::failed, counts.failed);
   add_if(has_just_ended && after.state == State::cancelled, counts.cancelled);
-  // An array that went straight to the scheduler is found an element at a time, so a new one can reopen it.
+  // An array that went straight to the scheduler is found an element at a time, so a new element can reopen
+  // the array.
   const bool is_known_element = before != nullptr;
   if (is_known_element && (array.has_ended() || array.phase == Phase::staging_in)) return;
 

@@ -6,7 +6,7 @@
 
 namespace besd {
 
-// How a phase ended. With no failure and no cancel, it went well.
+// How a phase ended. With no failure and no cancel, the phase went well.
 struct Ending {
   std::optional<int> exit_code;
   Reason failure;
@@ -38,9 +38,9 @@ struct Event {
   Time at;
   Ending ending;
 
-  // From a back end. Whatever is empty leaves the activity's value as it is.
+  // From a back end. Whatever is empty leaves the activity's value unchanged.
   std::optional<Time> started_at;
-  std::string waiting_for;  // With `started`, it says that the job is suspended.
+  std::string waiting_for;  // With `started`, a text here says that the job is suspended.
   std::string nodes;
   std::string local_id;
   std::string scheduler_key;
@@ -51,24 +51,25 @@ struct Event {
 
   // With `waiting`.
   std::optional<Time> estimated_start;
-  bool requeued = false;     // The scheduler has put it back in the queue.
-  std::optional<bool> held;  // Whether the scheduler has it held for its owner.
+  bool requeued = false;     // The scheduler has put the job back in the queue.
+  std::optional<bool> held;  // Whether the scheduler has the job held for its owner.
 };
 
 // The steps that the description itself asks for.
 unsigned steps_of(const JobSpec& spec);
-// Sets a new activity's steps and first phase. An array only gets ready for its elements, and waits for them.
+// Sets a new activity's steps and first phase. An array only gets ready for its elements, and waits for the
+// elements.
 void begin_lifecycle(Activity& activity, const JobSpec& spec);
 // An element waits for its array to be ready, and then goes its own way.
 void begin_as_element(Activity& element, unsigned steps, const Activity& array);
 void apply(Activity& activity, const Event& event);
-// After a restore, for a job that may have been cancelled since the backup. One whose program has begun is
+// After a restore, for a job that may have been cancelled since the backup. A job whose program has begun is
 // left alone.
 void hold_for_review(Activity& activity);
-// Whether a hold can still keep it from starting.
+// Whether a hold can still keep the activity from starting.
 bool is_waiting(const Activity& activity);
 
-// Counts a change of one of its elements. `before` is null for one that is new to the array.
+// Counts a change of one of the array's elements. `before` is null for an element that is new to the array.
 void count_element(Activity& array, const Activity* before, const Activity& after, Time now);
 
 }  // namespace besd

@@ -33,7 +33,7 @@ std::optional<int> power_of_unit(std::string_view unit) {
   return static_cast<int>(power);
 }
 
-// Adds up terms such as those of "1h30m". Nothing if one lacks its number or its unit.
+// Adds up terms such as "1h" and "30m" in "1h30m". Nothing if a term lacks its number or its unit.
 std::optional<double> seconds_in_terms(std::string_view text) {
   constexpr std::string_view units = "smhdw";
   constexpr std::array<double, 5> seconds_in_unit{1, 60, 3600, 86400, 604800};

@@ -1,4 +1,4 @@
-// These functions read requirements as people type them, on a command line or in a URL. Each throws
+// These functions read requirements as people type them, on a command line or in a URL. Each function throws
 // with the cause.
 #pragma once
 
@@ -10,7 +10,7 @@ namespace besd {
 Count parse_size(std::string_view text);
 // "90", "90s", "10m", "1h30m", "2d" or "01:30:00", in seconds.
 Count parse_duration(std::string_view text);
-// The same, but a bare number is minutes, as it is for sbatch.
+// As parse_duration, but a bare number is minutes, as it is for sbatch.
 Count parse_time_limit(std::string_view text);
 // "KIND:N" or "KIND:MODEL:N".
 Resource parse_resource(std::string_view text);

@@ -11,7 +11,7 @@
 
 namespace besd {
 
-// Why a request, or one item of it, was not carried out. Each kind is one fault or HTTP status.
+// Why a request, or one of its items, was not carried out. Each kind is one fault or HTTP status.
 class Refusal : public std::runtime_error {
  public:
   enum Kind {
@@ -76,7 +76,7 @@ template <class... Args>
 
 inline Refusal client_has_gone() { return {Refusal::unavailable, "the client has closed its connection"}; }
 
-// A result, or why there is none.
+// A result, or why there is no result.
 template <class T>
 using Answer = tl::expected<T, Refusal>;
 
@@ -88,7 +88,7 @@ using Answers = std::vector<Answer<T>>;
 template <class T>
 using Reply = std::function<void(Answer<T>)>;
 
-// The result of what has no other.
+// The result of work that has nothing else to give.
 struct Done {};
 
 // Any error but a Refusal passes through.
@@ -101,7 +101,7 @@ auto answer_of(const Work& work) -> Answer<decltype(work())> {
   }
 }
 
-// Throws the Refusal, if that is the answer.
+// Throws the Refusal, if the answer is a Refusal.
 template <class T>
 T value_of(Answer<T> answer) {
   if (!answer) throw Refusal(answer.error());

@@ -1,4 +1,5 @@
-// What sbatch's options ask of a machine. One whose value means nothing here is left as it is, to be named.
+// What sbatch's options ask of a machine. An option whose value means nothing here is left in place, to be
+// named.
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -19,7 +20,7 @@ MaybeCount count_of(std::string_view text) {
 // "1-4" is from one to four.
 MaybeCount least_of(std::string_view text) { return count_of(split(text, "-").front()); }
 
-// Megabytes, unless it has a unit.
+// Megabytes, unless the text has a unit.
 MaybeCount bytes_of(std::string_view text) {
   const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
   const auto number = parse_number<std::uint32_t>(text.substr(0, digits));
@@ -62,7 +63,7 @@ std::optional<Strings> traits_of(std::string_view text) {
   return Strings(names.begin(), names.end());
 }
 
-// Takes the option out, if it is there and `parse` understands it.
+// Takes the option out, if the option is there and `parse` understands its value.
 template <class Parse>
 auto take_option(Strings& options, std::string_view name, Parse parse) -> decltype(parse("")) {
   const auto value = value_of_option(options, name);

@@ -54,7 +54,7 @@ const std::vector<KnownOption>& known_options() {
   return all;
 }
 
-// A name may be cut short, as far as it stays unlike every other. Null if it is unknown.
+// A name may be cut short, as far as it stays unlike every other name. Null if the name is unknown.
 const KnownOption* option_named(std::string_view name) {
   std::vector<const KnownOption*> longer;
   for (const KnownOption& known : known_options()) {

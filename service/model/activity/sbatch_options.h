@@ -15,7 +15,8 @@ struct SbatchOption {
 };
 using SbatchOptions = std::vector<SbatchOption>;
 
-// An option that sbatch does not have by itself is kept, since a site's plug-in may add it. These throw.
+// An option that sbatch does not have by itself is kept, since a site's plug-in may add the option. Both
+// parsers throw on a bad option.
 SbatchOptions parse_sbatch_options(const Strings& words);
 // The text of one besd:SchedulerOption.
 SbatchOptions parse_scheduler_option(const std::string& text);
@@ -25,8 +26,7 @@ Strings option_words(std::string_view text);
 struct Directives {
   SbatchOptions options;
   std::vector<std::pair<long, std::string>> problems;  // By line.
-  std::vector<std::pair<long, std::string>>
-      unread;  // Lines that look like directives, and why they are none.
+  std::vector<std::pair<long, std::string>> unread;  // Lines that look like directives, and why they are not.
 };
 Directives directives_in(std::string_view script);
 

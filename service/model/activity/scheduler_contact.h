@@ -7,7 +7,7 @@ namespace besd {
 
 struct SchedulerContact {
   bool reachable = false;
-  std::optional<Time> polled_at;  // The last time that it answered.
+  std::optional<Time> polled_at;  // The last time that the scheduler answered.
   MaybeCount age_seconds;
 };
 

@@ -9,7 +9,7 @@ namespace besd {
 // Our own spelling for a file in the job's working directory.
 constexpr std::string_view working_directory_uri = "file://./";
 
-// As Uri::parse, but it knows that spelling.
+// As Uri::parse, but also reads working_directory_uri.
 Uri parse_staging_uri(std::string_view text);
 
 const Strings& supported_schemes();
@@ -29,7 +29,7 @@ struct StagingRules {
   std::int64_t retries = 3;
 
   bool uses_proxy(const Uri& uri) const;
-  // Each gives the objection, or nothing.
+  // Each function gives the objection, or nothing.
   std::optional<std::string> judge_uri(const Uri& uri) const;
   // For the numeric address that a name resolved to. Anything else has no objection.
   std::optional<std::string> judge_address(const std::string& address) const;

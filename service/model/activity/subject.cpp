@@ -16,7 +16,7 @@ namespace {
 using SubjectPart = std::pair<std::string, std::string>;
 constexpr size_t longest_subject = 4096;
 
-// From each spelling of an attribute, in lower case, to the one that we use: the first in its row.
+// From each spelling of an attribute, in lower case, to the spelling that we use: the first in its row.
 std::map<std::string, std::string> attribute_spellings() {
   std::map<std::string, std::string> names;
   for (const char* row :
@@ -52,7 +52,8 @@ std::string attribute_spelt(std::string_view spelling) {
 
 void free_openssl_bytes(unsigned char* bytes) { OPENSSL_free(bytes); }
 
-// RFC 4514 writes a value as '#' and its DER encoding in hexadecimal. Nothing if it is not that.
+// RFC 4514 writes a value as '#' and its DER encoding in hexadecimal. Nothing if the value is not in that
+// form.
 std::optional<std::string> decode_hexadecimal_value(const std::string& value) {
   if (!value.starts_with('#')) return std::nullopt;
   long size = 0;
@@ -68,7 +69,7 @@ std::optional<std::string> decode_hexadecimal_value(const std::string& value) {
   return std::string(bytes, bytes + length);
 }
 
-// The attribute's name, if the text starts with one and an equals sign.
+// The attribute's name, if the text starts with a name and an equals sign.
 std::optional<std::string_view> leading_attribute(std::string_view text) {
   const size_t equals = text.substr(0, 64).find('=');
   if (equals == std::string_view::npos) return std::nullopt;
@@ -101,8 +102,8 @@ std::string take_attribute(std::string_view& text) {
   return attribute_spelt(*name);
 }
 
-// Old tools leave the slash in "CN=host/node" unescaped, so only one before "NAME=" separates.
-// A plus sign separates only before an attribute that we know.
+// Old tools leave the slash in "CN=host/node" unescaped, so only a slash before "NAME=" separates. A plus
+// sign separates only before an attribute that we know.
 bool separates_parts(char c, std::string_view following) {
   if (c != '/' && c != '+') return false;
   const auto attribute = leading_attribute(following);

@@ -13,7 +13,7 @@ class Subject {
   // From the most general attribute to the most specific, as a certificate stores them.
   void add(std::string_view attribute, std::string value);
   const std::vector<std::pair<std::string, std::string>>& parts() const { return parts_; }
-  // The slash spelling. Two subjects are the same exactly when this is.
+  // The slash spelling. Two subjects are the same exactly when their slash spellings are.
   std::string text() const;
   std::string common_name() const;
 

@@ -22,7 +22,7 @@ void validate_label(const std::string& field, const std::string& label, Findings
     findings.add_about(field, Finding::invalid, fmt::format("it is longer than {} bytes", longest_label));
 }
 
-// The system would cut the text off there.
+// The system would cut the text off at the zero byte.
 void forbid_zero_byte(const std::string& field, const std::string& text, Findings& findings) {
   if (text.find('\0') != std::string::npos)
     findings.add_about(field, Finding::invalid, "it holds a zero byte");

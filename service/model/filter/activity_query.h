@@ -25,7 +25,7 @@ struct TimeRange {
   Time end = Time::max();    // Exclusive.
 };
 
-// The names are those of the fields, where there is one.
+// The names are those of the fields, where a key has a field.
 enum class SortKey {
   id,
   name,
@@ -45,7 +45,7 @@ inline constexpr auto names_of<SortKey> =
                                      "ended", "elapsed", "localId", "fileBytes"});
 
 // How the matches become the rows of a list. Equal keys are in the order of their ids, and an unknown key is
-// the lowest, so the list from the other end is this one exactly reversed.
+// the lowest, so the list from the other end is the same list exactly reversed.
 struct Arrangement {
   SortKey key = SortKey::id;
   bool folds_arrays = false;  // An array stands for those of its elements that match.
@@ -63,19 +63,19 @@ struct ActivityQuery {
   Strings nodes;
   Strings local_ids;
   Strings searches;  // Part of a name, an account or an owner's short name, or else a whole id.
-  Strings files;     // What has become of them.
+  Strings files;     // What has become of the job's files.
   std::vector<ActivityId> arrays;
   std::vector<State> states;
   std::vector<IdRange> ids;
   std::vector<TimeRange> times;
   std::optional<std::int64_t> changed_after;
   unsigned waste = 0;  // Any of these kinds.
-  // The running activities that waste those, which the store cannot know.
+  // The running activities that have those kinds of waste. The store cannot know which they are.
   std::vector<ActivityId> running_wasters;
   bool newest_first = false;  // The highest first, by whatever key the list has.
   ActivityId after = 0;       // The last of the page before, in either order. 0 for none.
 
-  // False only if it certainly does not match. The store has the last word.
+  // False only if the activity certainly does not match. The store has the last word.
   bool may_match(const Activity& activity) const;
 };
 

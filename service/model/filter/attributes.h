@@ -23,7 +23,7 @@ struct Attributes {
   std::optional<std::string> change_cursor;
   MaybeCount matched_activities;
   MaybeCount matched_nodes;
-  std::optional<Time> at;       // When the nodes were as the answer shows them, if that is not now.
+  std::optional<Time> at;       // When the nodes were as the answer shows them, if that time is not now.
   bool awaits_reports = false;  // The service has only just started, so some agents have yet to report.
 };
 

@@ -1,4 +1,4 @@
-// A filter as plain data. Every protocol builds one from the terms of terms.h.
+// A filter as plain data. Every protocol builds a filter from the terms of terms.h.
 #pragma once
 
 #include "service/model/filter/activity_query.h"
@@ -28,7 +28,8 @@ struct Filter {
   // While changes are being paged: the latest change when the first page was read.
   std::optional<std::int64_t> change_mark;
 
-  // A short hostlist can stand for many names, so `nodes` gets them only while the filter is being answered.
+  // A short hostlist can stand for many names, so `nodes` gets the names only while the filter is being
+  // answered.
   Strings node_hostlists;
   size_t node_names_given = 0;  // Repeats included.
   NodeQuery nodes;

@@ -1,5 +1,5 @@
-// The one table of filter terms. The SOAP and JSON readers know no term by name: they walk this table,
-// and refuse whatever is not in it.
+// The one table of filter terms. The SOAP and JSON readers know no term by name: they walk this table, and
+// refuse whatever is not in the table.
 #pragma once
 
 #include <map>
@@ -8,7 +8,7 @@
 
 namespace besd {
 
-// One use of a term, as a protocol has read it.
+// One use of a term, as a protocol has read the term.
 struct TermValue {
   std::string text;
   std::map<std::string, std::string, std::less<>> parts;  // By TermPart::name.
@@ -25,7 +25,7 @@ struct TermPart {
 
   Place place;
   std::string_view name;       // In XML.
-  std::string_view parameter;  // In a URL. Empty if it is spelt inside the term's own value.
+  std::string_view parameter;  // In a URL. Empty if the part is spelt inside the term's own value.
   ValueType type = ValueType::text;
 };
 
@@ -44,7 +44,7 @@ struct FilterTerm {
   std::string_view name;
   Space space;
   About about;
-  std::string_view parameter;  // Empty if a URL has only its parts, or nothing.
+  std::string_view parameter;  // Empty if a URL has only the term's parts, or nothing.
   // Throws std::runtime_error if the value is bad.
   void (*apply)(Filter& filter, const TermValue& value);
   ValueType type = ValueType::text;
@@ -52,14 +52,14 @@ struct FilterTerm {
   std::vector<TermPart> parts;
   bool once = false;
   bool false_means_absent = false;
-  bool implied_in_url = false;  // Used, with no value, even if the URL does not name it.
+  bool implied_in_url = false;  // Used, with no value, even if the URL does not name the term.
   // For a term that we read more freely than its schema does: the same value as the schema spells it.
   std::string (*schema_spelling)(const std::string& text) = nullptr;
 };
 
 const std::vector<FilterTerm>& filter_terms();
 
-// Throws a Refusal that names the term if its value is bad.
+// Throws a Refusal that names the term if the value is bad.
 void add_term(Filter& filter, const FilterTerm& term, TermValue value);
 
 }  // namespace besd

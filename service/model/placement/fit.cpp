@@ -56,7 +56,7 @@ ConstraintSet wrong_kind(const Requirements& needs, const Node& node) {
   mark(failed, Constraint::partition, is_in_partition(needs, has));
   mark(failed, Constraint::host,
        needs.hosts.empty() || std::ranges::binary_search(needs.hosts, lower(node.name)));
-  // Such a node may be of any kind, so the job's script looks for itself.
+  // A node that has never booted may be of any kind, so the job's script checks the kind itself.
   const bool is_unknown = node.allocation && node.allocation->never_booted && has.architecture.empty();
   mark(failed, Constraint::os, is_unknown || (has_os(needs, has) && has_os_version(needs, has)));
   mark(failed, Constraint::architecture, is_unknown || has_architecture(needs, has));
@@ -70,7 +70,7 @@ ConstraintSet wrong_kind(const Requirements& needs, const Node& node) {
   return failed;
 }
 
-// What a node has to give: all of it, or what is left of it.
+// What a node has to give: all that the node has, or what is left.
 struct Room {
   Count processors = 0;
   Count memory = 0;
@@ -124,14 +124,14 @@ When earliest_start(const Shape& shape, MaybeCount most_nodes, const std::vector
   return When::never;
 }
 
-// How many nodes fail each constraint: whether they fail it for good, and for want of which resource.
+// How many nodes fail each constraint: whether the failure is for good, and for want of which resource.
 using FailureCounts = std::map<std::tuple<Constraint, bool, std::string>, Count>;
 
 std::string resource_name(const Resource& resource) {
   return resource.model.empty() ? resource.kind : resource.kind + ":" + resource.model;
 }
 
-// The first that the node cannot give, after those before it.
+// The first resource that the node cannot give, once the earlier resources are taken.
 std::string short_resource(const Requirements& needs, const Node& node, const Room& room) {
   std::vector<Resource> so_far;
   for (const Resource& need : needs.resources) {

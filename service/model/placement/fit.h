@@ -1,5 +1,5 @@
-// These functions say whether and where a job fits. Only what is allocated decides that; measured
-// load plays no part.
+// These functions say whether and where a job fits. Only what is allocated decides the fit; measured load
+// plays no part.
 #pragma once
 
 #include "dynattrs/model/node_query.h"
@@ -43,9 +43,9 @@ inline constexpr auto names_of<When> = std::to_array<std::string_view>({"now", "
 
 struct FailedConstraint {
   Constraint constraint = Constraint::scheduled;
-  bool lasting = false;  // False if waiting can cure it.
+  bool lasting = false;  // False if waiting can cure the failure.
   Count nodes = 0;
-  std::string resource;  // For Constraint::resource, which one is short: "gpu:a100".
+  std::string resource;  // For Constraint::resource, which resource is short: "gpu:a100".
 };
 
 struct Verdict {
@@ -55,7 +55,7 @@ struct Verdict {
 
 // How a job's processors and memory are laid over nodes.
 struct Shape {
-  MaybeCount nodes;  // Absent if the job takes as many as it needs.
+  MaybeCount nodes;  // Absent if the job takes as many nodes as it needs.
   Count processors = 1;
   Count least_processors_per_node = 1;
   Count memory_per_node = 0;
@@ -64,26 +64,27 @@ struct Shape {
 
 struct Fit {
   Verdict verdict;
-  Nodes nodes;  // Those that could take their part now.
+  Nodes nodes;  // The nodes that could take their part of the job now.
 };
 
-// What a partition adds to a job's own needs. Each of its nodes fails the constraints that are listed.
+// What a partition adds to a job's own needs. Each of the partition's nodes fails the constraints that are
+// listed.
 struct Conditions {
   std::vector<Constraint> lasting;
   std::vector<Constraint> passing;
-  Time ends_by = Time::max();  // A reservation that begins before this keeps the job from starting now.
+  Time ends_by = Time::max();  // A reservation that begins before this time keeps the job from starting now.
   MaybeCount most_nodes;
   bool takes_all_memory = false;
 };
 
-// A job that states only a total stays on one node if any node could hold it.
+// A job that states only a total stays on one node if any node could hold the job.
 Shape shape_of(const Requirements& needs, const Nodes& nodes);
 // Over as many nodes as the job turns out to need.
 Shape spread_shape(const Requirements& needs);
 Fit find_fit(const Requirements& needs, const Nodes& nodes, const Conditions& conditions = {});
 // Quick when the answer is yes.
 bool could_ever_fit(const Requirements& needs, const Nodes& nodes);
-// Whether the node is of the kind that the job asks for, whatever its size.
+// Whether the node is of the kind that the job asks for, whatever the node's size.
 bool suits(const Requirements& needs, const Node& node);
 // How many of each of the node's resources the job would take: named models first, then any.
 std::optional<std::vector<Count>> take_resources(const std::vector<Resource>& needed,
@@ -91,7 +92,7 @@ std::optional<std::vector<Count>> take_resources(const std::vector<Resource>& ne
                                                  const std::vector<Count>& allocated);
 // "3 nodes with too few processors; 1 node without a trait".
 std::string explain(const Verdict& verdict);
-// Why a job that can never fit is refused: what it asks for, and what stands in the way.
+// Why a job that can never fit is refused: what the job asks for, and what stands in the way.
 std::string explain_never(const Requirements& needs, const Nodes& nodes);
 
 }  // namespace besd

@@ -1,4 +1,4 @@
-// A partition is a set of nodes with rules of its own. A job runs within one.
+// A partition is a set of nodes with rules of its own. A job runs within one partition.
 #pragma once
 
 #include "common/figure.h"
@@ -6,7 +6,7 @@
 
 namespace besd {
 
-// Down takes jobs and starts none. Draining starts those that it has, and takes no more. Inactive does
+// Down takes jobs and starts none. Draining starts the jobs already queued, and takes no more. Inactive does
 // neither.
 enum class PartitionState { up, down, draining, inactive };
 template <>
@@ -17,7 +17,7 @@ inline constexpr auto names_of<PartitionState> =
 struct PartitionFigures {
   MaybeCount node_count;
   MaybeCount processors;
-  MaybeCount processors_available;  // Only in an answer, where it is for the caller.
+  MaybeCount processors_available;  // Only in an answer, which counts them for the caller.
   MaybeCount max_seconds;
   MaybeCount default_seconds;
   MaybeCount min_nodes;
@@ -29,7 +29,7 @@ struct PartitionFigures {
   MaybeCount max_memory_per_node;
 };
 
-// Who may use a partition. An empty list of those allowed allows all.
+// Who may use a partition. An empty "allowed" list allows all.
 struct PartitionAccess {
   bool root_only = false;
   bool needs_reservation = false;

@@ -10,7 +10,7 @@ using Score = std::array<double, 4>;  // Lower is better; later elements break t
 
 double number(MaybeCount value) { return static_cast<double>(value.value_or(0)); }
 
-// Devices come first, since a job that needs none must not block a node that has some.
+// Devices come first, since a job that needs no device must not block a node that has devices.
 Score best_fit_score(const Node& node) {
   double devices = 0;
   for (const Resource& resource : node.inventory->resources) devices += number(resource.count);
@@ -42,7 +42,7 @@ Score least_loaded_score(const Node& node, SteadyTime now) {
 
 void rank_nodes(Nodes& nodes, Policy policy, SteadyTime now) {
   if (policy == Policy::scheduler) return;
-  // An unknown speed is not zero, so speeds count only if all are known.
+  // An unknown speed is not zero, so speeds count only if all speeds are known.
   const bool speeds_known =
       std::ranges::all_of(nodes, [](const Node* node) { return node->inventory->processor_hz.has_value(); });
   const auto score_of = [&](const Node& node) {
@@ -50,7 +50,7 @@ void rank_nodes(Nodes& nodes, Policy policy, SteadyTime now) {
     if (policy == Policy::largest_first) return largest_first_score(node, speeds_known);
     return least_loaded_score(node, now);
   };
-  // The position breaks ties, which keeps them in the order given.
+  // The position breaks ties, which keeps tied nodes in the order given.
   std::vector<std::pair<Score, size_t>> order;
   order.reserve(nodes.size());
   for (size_t i = 0; i < nodes.size(); ++i) order.emplace_back(score_of(*nodes[i]), i);

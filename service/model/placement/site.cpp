@@ -1,4 +1,4 @@
-// Partitions: which are a job's, what they assume, and who may use them.
+// Partitions: which partitions a job may go to, their defaults, and who may use them.
 #include "service/model/placement/site.h"
 
 #include <algorithm>

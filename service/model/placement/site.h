@@ -1,8 +1,8 @@
 // Fitting a job under a scheduler's own rules: its partitions, their defaults and limits, and who may use
-// them.
+// each partition.
 //
-// The scheduler decides. An answer about where a job fits is our best reading of its rules, but a job is
-// refused only if nothing that we cannot see could let it run.
+// The scheduler decides. An answer about where a job fits is our best reading of the scheduler's rules, but a
+// job is refused only if nothing that we cannot see could let the job run.
 #pragma once
 
 #include <map>
@@ -18,16 +18,17 @@ struct Entitlements {
   Strings qualities;
 };
 
-// As it is made, this describes a machine with no scheduler.
+// The default values describe a machine with no scheduler.
 struct SiteRules {
   std::vector<Partition> partitions;
   MaybeCount default_memory_per_processor;
   MaybeCount default_memory_per_node;
-  std::map<std::string, Entitlements> entitlements;  // By account. One that is absent is not known.
-  bool allocates_memory = false;  // With no default, a job that names no memory then takes all of its nodes'.
+  std::map<std::string, Entitlements> entitlements;  // By account. An absent account is not known.
+  // With no default, a job that names no memory then takes all the memory of its nodes.
+  bool allocates_memory = false;
   bool rewrites_jobs = false;     // A filter of the site's may change any request.
-  bool may_lift_limits = false;   // A quality of service may override a partition's.
-  bool may_gain_devices = false;  // A probe has yet to say which there are.
+  bool may_lift_limits = false;   // A quality of service may override a partition's limits.
+  bool may_gain_devices = false;  // A probe has yet to say which devices there are.
 
   // Stand-ins for the nodes that a partition names and the scheduler does not list.
   Snapshot hidden_nodes;
@@ -35,7 +36,7 @@ struct SiteRules {
   bool hides_partitions = false;
 
   const Partition* find_partition(std::string_view name) const;
-  // Those that the job names, or else the default one. Empty if they are not known.
+  // The partitions that the job names, or else the default partition. Empty if the partitions are not known.
   std::vector<const Partition*> partitions_for(const Requirements& needs) const;
 };
 
@@ -50,8 +51,8 @@ bool is_open_to(const Partition& partition, const Submitter& submitter, const Si
 // Fills in what the scheduler would assume. The partition may be null.
 Requirements with_defaults(Requirements needs, const Partition* partition, const SiteRules& rules);
 
-// Gives each model as the nodes spell it. Of several that a name could mean, it takes the one where the job
-// fits soonest.
+// Gives each model as the nodes spell it. Of several models that a name could mean, takes the model with
+// which the job fits soonest.
 Requirements with_models_respelt(Requirements needs, const Nodes& nodes);
 
 struct FitQuestion {
@@ -59,24 +60,25 @@ struct FitQuestion {
   MaybeCount wall_seconds;
   Submitter submitter;
   Time now;
-  bool ignores_limits = false;  // Those of partitions, on time and size.
+  bool ignores_limits = false;  // The partitions' limits on time and size.
 };
 
 // The best answer that any of the job's partitions gives.
 Fit fit_at_site(const FitQuestion& question, const Nodes& nodes, const SiteRules& rules);
 
-// The part of a job's needs that no scheduler can be told, so that we must exclude the nodes that fail it.
+// The part of a job's needs that no scheduler can be told, so that we must exclude the nodes that fail that
+// part.
 Requirements beyond_the_scheduler(Requirements needs);
 
-// Why the job can never run. Nothing if it can, or if we cannot be certain.
+// Why the job can never run. Nothing if the job can run, or if we cannot be certain.
 std::optional<std::string> certain_refusal(const JobSpec& spec, const Nodes& nodes, const SiteRules& rules);
 
-// The nodes, with nothing available on those that only closed partitions hold.
+// The nodes, with nothing available on the nodes that only closed partitions hold.
 std::shared_ptr<const Snapshot> as_seen_by(const Submitter& submitter, std::shared_ptr<const Snapshot> nodes,
                                            const SiteRules& rules);
 std::vector<Partition> partitions_seen_by(const Submitter& submitter, const Snapshot& nodes,
                                           const SiteRules& rules);
-// If not, as_seen_by changes nothing.
+// If false, as_seen_by changes nothing.
 bool is_shut_out_anywhere(const Submitter& submitter, const SiteRules& rules);
 
 }  // namespace besd

@@ -1,4 +1,4 @@
-// Where a job fits at a site, and when we may refuse it.
+// Where a job fits at a site, and when we may refuse the job.
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -10,7 +10,7 @@ namespace besd {
 
 namespace {
 
-// With this as its only counted resource.
+// When the job fits with `resource` as its only counted resource.
 When when_with(const Resource& resource, Requirements needs, const Nodes& nodes) {
   needs.resources = {resource};
   return find_fit(needs, nodes).verdict.when;
@@ -48,7 +48,7 @@ Time latest_end(const FitQuestion& question, const PartitionFigures& figures) {
   return seconds ? question.now + from_seconds(*seconds) : Time::max();
 }
 
-// The partition may be null, where none is known.
+// The partition may be null, where no partition is known.
 Fit fit_in(const Partition* partition, const FitQuestion& question, const Nodes& nodes,
            const SiteRules& rules) {
   const Requirements needs = with_models_respelt(with_defaults(question.needs, partition, rules), nodes);
@@ -120,7 +120,7 @@ Fit fit_at_site(const FitQuestion& question, const Nodes& nodes, const SiteRules
   const auto partitions = rules.partitions_for(question.needs);
   if (partitions.empty()) return fit_in(nullptr, question, nodes, rules);
   Fit fit = best_fit_among(partitions, question, nodes, rules);
-  // A site's filter commonly sends a job that the default partition cannot hold to one that can.
+  // A site's filter commonly sends a job that the default partition cannot hold to a partition that can.
   const bool may_be_routed = rules.rewrites_jobs && question.needs.partition.empty();
   if (fit.verdict.when != When::never || !may_be_routed) return fit;
   Fit routed = best_fit_among(all_partitions(rules), question, nodes, rules);
@@ -148,7 +148,7 @@ std::optional<std::string> certain_refusal(const JobSpec& spec, const Nodes& nod
     return explain_never(ours, nodes);
   }
 
-  // No default is applied, since a wrapper around the scheduler's command may choose another.
+  // No default is applied, since a wrapper around the scheduler's command may choose another default.
   Requirements needs = with_models_respelt(spec.needs, nodes);
   if (rules.may_gain_devices) needs.resources.clear();
   if (!could_ever_fit(needs, nodes)) return explain_never(needs, nodes);

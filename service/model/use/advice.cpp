@@ -12,7 +12,7 @@ namespace {
 
 constexpr double least_coverage = 0.6;
 constexpr double low_processor_efficiency = 0.65;
-// A job with GPUs needs some processors only to feed them.
+// A job with GPUs needs some processors only to feed the GPUs.
 constexpr double low_processor_efficiency_beside_gpus = 0.2;
 constexpr double low_gpu_utilization = 0.15;
 constexpr double low_memory_use = 0.7;
@@ -46,7 +46,7 @@ double busy_processors(const Usage& usage) {
   return processor_efficiency(usage).value_or(0) * real(usage.processors);
 }
 
-// One busy thread measures a little over or under one processor, and must still come to one.
+// One busy thread measures a little over or under one processor, and must still count as one processor.
 std::int64_t processors_needed(const Usage& usage) {
   const double busy = busy_processors(usage);
   return busy <= 1.1 ? 1 : std::llround(std::ceil(busy));
@@ -143,7 +143,7 @@ class Adviser {
   void on_memory() {
     const double given = real(usage_.memory_bytes);
     const double peak = real(usage_.peak_memory_bytes);
-    // One flag sets the memory of all its nodes, so the fullest decides.
+    // One flag sets the memory of all the job's nodes, so the fullest node decides.
     const auto fullest = static_cast<double>(fullest_node_bytes_.value_or(0));
     const double needed = headroom * std::max(peak, fullest * static_cast<double>(nodes_));
     if (activity_.reason.code == reason::out_of_memory && usage_.memory_bytes) {
@@ -168,7 +168,7 @@ class Adviser {
     if (!usage_.time_limit) return;
     const Duration limit = *usage_.time_limit;
     const Duration ran = *usage_.wall_time;
-    // A limit on processor time gives the same reason, well before this one.
+    // A limit on processor time gives the same reason, well before the wall time limit.
     if (activity_.reason.code == reason::time_limit && ran + 1min >= limit * 9 / 10) {
       say("too-little-time", "It ran out of its {}. Ask for more, such as {}.", human_duration(limit),
           time_flag(2 * limit));

@@ -7,18 +7,19 @@
 
 namespace besd {
 
-// Each is from 0 to 1.
+// Each figure is from 0 to 1.
 std::optional<double> processor_efficiency(const Usage& usage);
 std::optional<double> gpu_utilization(const Usage& usage);
 std::optional<double> coverage_of(std::optional<Duration> measured_for, const Usage& usage);
 
-// The bits of Waste. Each has advice that goes with it.
+// The bits of Waste. Each kind of waste has its own advice.
 unsigned waste_in(const Usage& usage, Duration settle);
-// What was left unused of those kinds, in processor-seconds. A GPU counts as 16 processors, and 4 GiB as one.
+// What was left unused of the given kinds, in processor-seconds. A GPU counts as 16 processors, and 4 GiB as
+// one processor.
 double size_of_waste(const Usage& usage, unsigned kinds);
 // "processors", "memory" and "gpu".
 Strings names_of_waste(unsigned kinds);
-// Those, or "any". Letter case is ignored.
+// Takes one of the names above, or "any". Letter case is ignored.
 std::optional<unsigned> waste_named(std::string_view name);
 
 struct Advice {
@@ -26,7 +27,7 @@ struct Advice {
   std::string text;  // With the flag to type next time.
 };
 
-// `fullest_node_bytes` is the highest peak of memory on any one of its nodes.
+// `fullest_node_bytes` is the highest peak of memory on any one of the job's nodes.
 std::vector<Advice> advise(const Activity& activity, MaybeCount fullest_node_bytes, Duration settle);
 
 }  // namespace besd

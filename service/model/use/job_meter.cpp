@@ -13,7 +13,7 @@ struct NodeSums {
   ProcessorTime processor_time;
   Duration processors_measured_for{};
   bool has_memory = false;
-  // The least of any node, since the job's peak needs them all.
+  // The least of any node, since the job's peak needs every node's figure.
   Duration memory_measured_for = Duration::max();
   Count peak_memory_bytes = 0;
   Count mapped_file_bytes = 0;
@@ -55,7 +55,7 @@ void add_processor_time(Usage& usage, const NodeSums& sums) {
   const Duration counted = usage.user_time.value_or(0ms) + usage.system_time.value_or(0ms);
   if (usage.user_time && counted >= sampled && sums.count == 1) {
     if (usage.processors_measured_for) return;
-    // The back end's count may lack steps. At the sampled rate, it stands for this much of the run.
+    // The back end's count may lack steps. At the sampled rate, the count stands for this much of the run.
     const double stands_for = in_seconds(sampled_for) * in_seconds(counted + 1ms) / in_seconds(sampled + 1ms);
     usage.processors_measured_for = from_seconds(std::min(stands_for, in_seconds(*usage.wall_time)));
     return;
@@ -83,7 +83,7 @@ void add_gpus(Usage& usage, const NodeSums& sums) {
   const double known = sums.gpus_measured + idle;
   usage.peak_gpu_memory_bytes = sums.peak_gpu_memory_bytes;
   if (known < 0.001) return;
-  // Where nothing confines it, a job can use more GPUs than it was given.
+  // Where nothing confines a job, the job can use more GPUs than it was given.
   const double measured_for = std::min(known / gpus, in_seconds(*usage.wall_time));
   usage.gpus_measured_for = from_seconds(measured_for);
   usage.gpu_time = from_seconds(sums.gpus_busy / known * gpus * measured_for);
@@ -115,7 +115,7 @@ JobMeter::JobMeter(Time started, const Strings& nodes) : started_(started) {
 
 bool JobMeter::add(size_t node, const JobSample* sample, const JobSamples& round, Time now, Count gpus,
                    bool is_suspended) {
-  // A node that reports again ends the round, whichever others are silent.
+  // A node that reports again ends the round, whichever other nodes are silent.
   const bool reports_again = !reported_.empty() && reported_.at(node);
   if (reports_again) close_round(gpus);
   nodes_.at(node).add(sample, round, std::max(0ms, now - started_), is_suspended);
@@ -174,7 +174,7 @@ Usage JobMeter::usage_of_node(const NodeMeter& node, Usage share) {
 bool JobMeter::leaves_gpu_idle(size_t node, Count gpus) const {
   const NodeMeter& meter = nodes_.at(node);
   if (!meter.sees_gpu_users || meter.gpus_now.used >= gpus / nodes_.size()) return false;
-  // Its GPUs need not be spread evenly.
+  // The job's GPUs need not be spread evenly.
   Count used = 0;
   for (const NodeMeter& any : nodes_) used += any.gpus_now.used;
   return used < gpus;

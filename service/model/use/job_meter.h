@@ -1,5 +1,5 @@
 // What one job has used on all of its nodes. Nodes report at their own times, so the job's peak and its
-// series are taken from the sum of their latest figures, once for each round of reports.
+// series are taken from the sum of the nodes' latest figures, once for each round of reports.
 #pragma once
 
 #include "service/model/activity/activity.h"
@@ -12,12 +12,12 @@ class JobMeter {
  public:
   JobMeter(Time started, const Strings& nodes);
 
-  // `node` is a place in nodes(), and `gpus` is what the whole job has. True if this ends a round.
+  // `node` is a place in nodes(), and `gpus` is what the whole job has. True if this report ends a round.
   bool add(size_t node, const JobSample* sample, const JobSamples& round, Time now, Count gpus,
            bool is_suspended);
 
-  // Each adds what was measured to a Usage that has the wall time and what the job was given. Where its
-  // back end has counted too, the figure that misses less stays.
+  // Each function adds what was measured to a Usage that has the wall time and what the job was given. Where
+  // the job's back end has counted too, the figure that misses less stays.
   Usage usage_of_job(Usage usage) const;
   static Usage usage_of_node(const NodeMeter& node, Usage share);
   // Whether the node's last round showed one of the job's GPUs with no process.

@@ -4,7 +4,7 @@ namespace besd {
 
 namespace {
 
-// A report can be late on its way, and the one before it early.
+// A report can be late on its way, and the report before early.
 Duration longest_after(Duration interval) { return interval * 3 / 2 + 250ms; }
 
 }  // namespace
@@ -50,10 +50,10 @@ void NodeMeter::count_unlisted(Duration end) {
 }
 
 void NodeMeter::add_unlisted(Duration elapsed, Duration covered) {
-  // What it used between the last round and its going is not known.
+  // What the job used between the last round and its going is not known.
   const bool has_just_gone = was_listed;
   was_listed = false;
-  // A counter that first appears after this tells nothing of any gap before.
+  // A counter that first appears after this round tells nothing of any gap before.
   if (!counter) counter = ProcessorTime{};
   gpus_now = {};
   processors_now.reset();
@@ -77,7 +77,7 @@ void NodeMeter::add_processor_time(const JobSample& sample, Duration elapsed, Du
       processors_now = in_seconds(counter->total()) / in_seconds(last_at);
     return;
   }
-  // A job that comes back has a new counter, unless the node only lost sight of it.
+  // A job that comes back has a new counter, unless the node only lost sight of the job.
   if (!was_listed && counter->total() < before->total()) before = ProcessorTime{};
   // An agent that has restarted may have begun its count anew, and lost the steps that had ended.
   const bool goes_on =

@@ -1,5 +1,5 @@
 // What one job has used on one node, added up from that node's rounds. Times count from the job's start.
-// Each sum has beside it the time that it covers, and a time with no report is covered by none.
+// Beside each sum is the time that the sum covers, and no sum covers a time with no report.
 #pragma once
 
 #include "dynattrs/model/node.h"
@@ -24,7 +24,7 @@ struct NodeMeter {
   std::optional<double> processors_now;
   MaybeCount memory_now;
   GpuSample gpus_now;
-  // Up to last_at. It is not in the sums yet, since the job may prove to have ended by then.
+  // Up to last_at. This time is not in the sums yet, since the job may prove to have ended by then.
   Duration unlisted_for{};
 
   ProcessorTime processor_time;
@@ -33,7 +33,7 @@ struct NodeMeter {
   Count mapped_file_bytes = 0;
   Duration memory_measured_for{};
 
-  // In GPUs times seconds. Those in use count only while all of the GPUs' users were seen.
+  // In GPUs times seconds. The GPUs in use count only while all of the GPUs' users were seen.
   double gpus_busy = 0;
   double gpus_measured = 0;
   double gpus_in_use = 0;

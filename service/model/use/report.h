@@ -1,5 +1,5 @@
 // Totals of what jobs were allocated and used in a period. A run that crosses an end of the period counts in
-// proportion to its time inside.
+// proportion to the run's time inside the period.
 #pragma once
 
 #include "common/figure.h"
@@ -16,11 +16,11 @@ struct Payer {
   std::string owner_key;
   std::string project;
 
-  // Empty for a job with no project, or one that went straight to the scheduler and so has no owner.
+  // Empty for a job with no project, or for a job that went straight to the scheduler and so has no owner.
   std::string key(ReportKey by) const;
 };
 
-// A time used, and for how long each processor or GPU was measured to find it.
+// A time used, and for how long each processor or GPU was measured to find that time.
 struct MeasuredTime {
   Duration used{};
   Duration measured_for{};
@@ -40,7 +40,7 @@ struct Run {
 struct ReportRow {
   std::string key;
   Count jobs = 0;
-  // All are seconds. The measured ones say how much of the allocated time the used ones cover.
+  // All figures are seconds. The measured figures say how much of the allocated time the used figures cover.
   std::optional<double> processors_allocated;
   std::optional<double> processors_measured;
   std::optional<double> processors_used;
@@ -62,7 +62,8 @@ struct ReportQuestion {
 
 struct UseReport {
   ReportKey by = ReportKey::user;
-  // The period that the rows cover. It starts no earlier than totals are kept, and ends no later than now.
+  // The period that the rows cover. The period starts no earlier than totals are kept, and ends no later than
+  // now.
   Time since;
   Time until;
   std::vector<ReportRow> rows;  // The most processor time first.

@@ -1,5 +1,5 @@
-// A job's use over its whole run, in a bounded space. Its points have equal steps, and when it is full,
-// neighbours are merged. A step with no measurement stays empty.
+// A job's use over its whole run, in a bounded space. The points have equal steps, and when the series is
+// full, neighbouring points are merged. A step with no measurement stays empty.
 #pragma once
 
 #include <array>
@@ -13,7 +13,7 @@ struct UseSeries {
   // Rates are merged by their mean, and memory by its peak.
   enum Column { processors, memory, gpu_utilization, gpu_memory, column_count };
   using Point = std::array<std::optional<double>, column_count>;
-  // With 50,000 running jobs, twice as many would take 100 MB.
+  // With 50,000 running jobs, twice as many points would take 100 MB.
   static constexpr size_t most_points = 128;
 
   // The point holds between these two times after the job's start.

@@ -34,17 +34,17 @@ UseFigures figures_in(const Usage& usage) {
                      .gpu_utilization = gpu_utilization(usage),
                      .peak_gpu_memory_bytes = count_of(usage.peak_gpu_memory_bytes),
                      .gpu_coverage = coverage_of(usage.gpus_measured_for, usage)};
-  // It passes what was requested if nothing confines the job.
+  // The use exceeds what was requested if nothing confines the job.
   if (figures.user_seconds && usage.processors_measured_for > 0ms) {
     const double used = *figures.user_seconds + figures.system_seconds.value_or(0);
     figures.used_processors = round_measure(used / in_seconds(*usage.processors_measured_for));
   }
-  // A peak that no sample went into is the largest process's, as the job ended.
+  // A peak that no sample went into is the largest process's peak, as the job ended.
   if (figures.peak_memory_bytes && !figures.memory_coverage) figures.memory_coverage = 0;
   return figures;
 }
 
-// Until the job has been given anything, what it asked for stands in.
+// Until the job has been given anything, what the job asked for stands in.
 UseFigures figures_of_job(const Activity& activity) {
   Usage usage = activity.usage;
   if (!usage.processors) usage.processors = activity.requested.processors;

@@ -1,5 +1,5 @@
-// A job's use as an answer shows it. The service makes these, and the client reads them back. No name here is
-// one of NodeStatus, whose figures are the whole node's.
+// A job's use as an answer shows it. The service makes these views, and the client reads them back. No name
+// here is also a name in NodeStatus, whose figures are the whole node's.
 #pragma once
 
 #include "common/figure.h"
@@ -32,10 +32,10 @@ struct UseFigures {
 
 struct NodeUse {
   std::string name;
-  UseFigures figures;  // What it requested here is an even share of the job's.
+  UseFigures figures;  // The requested figures are an even share of the job's request.
 };
 
-// From its time until the next point's.
+// The use from this point's time until the next point's time.
 struct UsePoint {
   Time at;
   std::optional<double> used_processors;
@@ -53,17 +53,17 @@ struct JobUse {
   std::vector<Advice> advice;
 };
 
-// What a listing says of a job that it selected for its waste.
+// What a listing says of a job that was selected for its waste.
 struct JobWaste {
   unsigned kinds = 0;
   double size = 0;  // Of the kinds that were asked for.
   UseFigures figures;
 };
 
-// The activity has its usage up to now. The meter is null if there is none.
+// The activity has its usage up to now. `meter` is null if the job has no meter.
 JobUse use_of(const Activity& activity, const JobMeter* meter, Duration settle);
 JobWaste waste_of(const Activity& activity, unsigned kinds_asked_for);
-// As Usage Records name it.
+// The state, as Usage Records name it.
 std::string usage_status(State state);
 
 // clang-format off
