@@ -1,5 +1,7 @@
 // The program bes. This file parses the whole command line, and says what is wrong with a command line that
 // is refused.
+#include <openssl/crypto.h>
+
 #include "client/mistakes.h"
 #include "client/options/job_words.h"
 #include "client/options/options.h"
@@ -31,6 +33,8 @@ std::string usage_mistake(const CLI::App& app, const CLI::Error& error) {
 
 int main(int argc, char** argv) {
   using namespace besd;
+  // Freeing OpenSSL's tables at the exit would only add a millisecond to each command.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
   std::optional<Strings> command;
   Arguments given;
   CLI::App app("Submits and follows jobs, and asks about jobs and nodes, at besd or any OGSA-BES service.",

@@ -15,7 +15,6 @@ namespace besd {
 
 namespace {
 
-constexpr Duration longest_connect = 20s;
 constexpr long transfer_buffer_bytes = 512 << 10;
 
 // A forward proxy would take these names for its own machine.
@@ -92,7 +91,7 @@ class HttpsClient::Transfer {
     // connection.
     if (request_.resend == Resend::never) set(CURLOPT_FRESH_CONNECT, 1L);
     if (is_loopback(Uri::parse(request_.url).host)) set(CURLOPT_PROXY, "");
-    set(CURLOPT_CONNECTTIMEOUT, longest_connect / 1s);
+    set(CURLOPT_CONNECTTIMEOUT_MS, client_.connect_timeout / 1ms);
     if (request_.streams == nullptr) return set(CURLOPT_TIMEOUT, client_.timeout_ / 1s);
     set(CURLOPT_LOW_SPEED_LIMIT, 1L);
     set(CURLOPT_LOW_SPEED_TIME, client_.timeout_ / 1s);
@@ -242,6 +241,8 @@ class HttpsClient::Transfer {
         code == CURLE_SSL_CACERT_BADFILE)
       fail("cannot set up TLS with {}: {}; check ca, cert and key in the settings",
            client_.settings_.origin(), cause);
+    if (!has_connected_ && code == CURLE_OPERATION_TIMEDOUT)
+      throw SlowToConnect(no_answer(cause + advice_on_proxy(Uri::parse(request_.url).host)));
     if (!has_connected_) throw Unreachable(no_answer(cause + advice_on_proxy(Uri::parse(request_.url).host)));
     if (request_.resend == Resend::never)
       throw Unreachable(no_answer(cause + "; it may have carried the request out"));

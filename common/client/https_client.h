@@ -13,6 +13,11 @@ struct Unreachable : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// The connection was not made in time, so the request was not sent.
+struct SlowToConnect : Unreachable {
+  using Unreachable::Unreachable;
+};
+
 struct HttpAnswer {
   long status = 0;
   std::string body;
@@ -36,6 +41,8 @@ struct HttpStreams {
 // may have carried the request out, so only a question or a request with a key may be resent.
 enum class Resend { never, if_unanswered };
 
+constexpr Duration usual_connect_timeout = 20s;
+
 // The client keeps one connection. Every URL must be at the settings' endpoint.
 class HttpsClient {
  public:
@@ -50,6 +57,7 @@ class HttpsClient {
 
   // Called at least once a second during a request, and after a signal. Throw to end the request.
   std::function<void()> while_waiting;
+  Duration connect_timeout = usual_connect_timeout;  // With the handshake.
 
  private:
   struct Request;

@@ -25,6 +25,11 @@ struct AgentOptions {
   bool once = false;
 };
 
+// In a rush of agents, an agent gives way to people: it hangs up on a slow handshake, and tries again later.
+// After a few such tries it waits, since its link may only be slow. besd's HandshakeQueue relies on this.
+constexpr Duration impatient_timeout = 500ms;
+constexpr int impatient_tries = 3;
+
 class Reporter {
  public:
   Reporter(const ClientSettings& settings, const std::string& node)
@@ -38,8 +43,13 @@ class Reporter {
       if (answer.status == 409) answer = put(collected, jobs, /*with_inventory=*/true);
       if (answer.status != 204) fail("HTTP {}: {}", answer.status, trim(answer.body));
       problems_.worked("reporting");
+      timeouts_ = 0;
+      link_.client().connect_timeout = usual_connect_timeout;
       link_.renew_if_due();
       return true;
+    } catch (const SlowToConnect& error) {
+      if (++timeouts_ > impatient_tries) problems_.failed("reporting", error.what());
+      return false;
     } catch (const std::exception& error) {
       problems_.failed("reporting", error.what());
       return false;
@@ -52,6 +62,7 @@ class Reporter {
     if (with_inventory) report.inventory = collected.inventory;
     // If this report fails in any way, the next report carries the inventory.
     acknowledged_.reset();
+    link_.client().connect_timeout = timeouts_ < impatient_tries ? impatient_timeout : usual_connect_timeout;
     HttpAnswer answer = link_.client().send("PUT", url_, {"Content-Type: application/json"},
                                             write_report(report), Resend::if_unanswered);
     if (answer.status == 204 && collected.is_complete) acknowledged_ = collected.inventory;
@@ -61,6 +72,7 @@ class Reporter {
   ServiceLink link_;
   std::string url_;
   std::optional<Inventory> acknowledged_;  // The inventory that besd is known to have.
+  int timeouts_ = 0;                       // Since the last report that arrived.
   ProblemLog problems_;
 };
 

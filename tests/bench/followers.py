@@ -1,5 +1,6 @@
 """What 500 followers of silent jobs cost the service, and how soon they show new output."""
 import os
+import random
 import statistics
 import subprocess
 import time
@@ -33,7 +34,7 @@ def measure(service, followers):
     followed = share_of_a_core()
     delays = []
     for follower, pipe in list(zip(followers, pipes))[::10]:
-        time.sleep(0.037)
+        time.sleep(random.uniform(0.1, 0.4))
         began = time.perf_counter()
         pipe.write(b"news\n")
         assert follower.stdout.readline() == b"news\n"

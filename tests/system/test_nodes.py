@@ -1,6 +1,8 @@
 """This machine's node, agents, reports and site resources."""
+import contextlib
 import json
 import os
+import socket
 
 from support.service import BIN, ServiceTest, run
 from support.soap import find, job, shell, tag, text, until
@@ -218,6 +220,19 @@ class Reports(ServiceTest):
             upset()
             node = until(lambda: (one := self.admin.nodes().get("n1")) and "processorsBusy" in one["status"] and one)
             self.assertEqual(node["traits"], ["bigmem"])
+
+    def test_the_agent_gives_way_three_times_to_a_slow_handshake_and_then_waits(self):
+        self.serve()
+        with socket.create_server(("127.0.0.1", 0)) as silent:
+            config = self.service.client_settings("agent.toml", endpoint=f"https://127.0.0.1:{silent.getsockname()[1]}/bes")
+            self.background(BIN / "bes-agent", "--config", config, "--name", "n1", "--interval", 0.1, stderr=-3)
+
+            def hangs_up_within(seconds):
+                with silent.accept()[0] as connection, contextlib.suppress(TimeoutError):
+                    connection.settimeout(seconds)
+                    return connection.makefile("rb").read().startswith(b"\x16")
+
+            self.assertEqual([hangs_up_within(seconds) for seconds in (15, 15, 15, 2)], [True, True, True, None])
 
     def test_once_prints_a_report_that_the_service_takes(self):
         self.serve()

@@ -10,8 +10,8 @@ namespace besd {
 
 namespace {
 
-constexpr Duration logs_checked_every = 100ms;
-constexpr Count checks_between_asking_file_server = 10;
+constexpr Duration logs_checked_every = 150ms;
+constexpr Count checks_between_asking_file_server = 7;
 // Long enough for a follower's next request to come.
 constexpr Duration unheld_logs_kept_for = 5s;
 constexpr Count largest_output_piece = 1 << 20;

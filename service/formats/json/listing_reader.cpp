@@ -81,6 +81,8 @@ Strings Listing::ids() const {
 
 void Listing::add_page(std::string_view json) {
   next_cursor.reset();
+  constexpr size_t shortest_usual_item = 128;
+  if (activities.empty()) activities.reserve(json.size() / shortest_usual_item);
   // An activity's id comes before its waste.
   walk_json(json, [this](const Strings& path, const Json& value) {
     if (path.empty()) return;

@@ -162,22 +162,26 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
 
   void queue_handshake(ErrorCode error, size_t /*bytes*/) {
     if (error) return;
-    const auto rank = stream_.tls() == nullptr ? HandshakeQueue::newly_come : HandshakeQueue::half_done;
     stage_ = Stage::awaiting_turn;
-    loop_.handshakes.add(rank, [self = shared_from_this(), since = SteadyClock::now()] {
-      self->shake_hands(SteadyClock::now() - since);
-    });
+    const auto now = SteadyClock::now();
+    auto step = [self = shared_from_this(), now] { return self->shake_hands(SteadyClock::now() - now); };
+    if (stream_.tls() == nullptr) return loop_.handshakes.add_first_step(std::move(step), now);
+    loop_.handshakes.add_later_step(std::move(step));
   }
 
-  // The time that the client waited for us is not held against the client.
-  void shake_hands(SteadyClock::duration waited) {
-    if (interrupted_ || has_hung_up_unheard()) return;
+  // The time that the client waited for us is not held against the client. False if the client has gone.
+  bool shake_hands(SteadyClock::duration waited) {
+    if (interrupted_ || has_hung_up_unheard()) return false;
     stage_ = Stage::handshake;
     deadline_ += waited;
     request_came_ += waited;
     const TlsStream::Step step = stream_.continue_handshake(tls_context_.get());
-    if (step.wait) return stream_.socket().async_wait(*step.wait, then(&TlsConnection::queue_handshake));
-    if (!step.error) on_handshake();
+    if (step.wait) {
+      stream_.socket().async_wait(*step.wait, then(&TlsConnection::queue_handshake));
+    } else if (!step.error) {
+      on_handshake();
+    }
+    return true;
   }
 
   // The client gave up before its handshake began.
