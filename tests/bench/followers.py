@@ -43,7 +43,7 @@ def measure(service, followers):
         follower.kill()
     time.sleep(10)
     alone = share_of_a_core()
-    row(f"besd and its runners, with {FOLLOWERS} followers / with none / difference (% of a core)", followed, alone, followed - alone)
+    row(f"besd and its runners, with {FOLLOWERS} followers / with none (% of a core)", followed, alone)
     row("Until new output is shown: median / worst (ms)", statistics.median(delays), max(delays))
 
 

@@ -54,7 +54,7 @@ def small_files(service):
     ours, theirs = side_by_side(lambda: get(next(folders)), lambda: run("rsync", "-a", "--fsync", many, next(folders)), 5)
     assert not run("diff", "-r", many, service.folder / "copy-0/many").stdout
     again = milliseconds(lambda: get(service.folder / "copy-0"), 3)
-    row("They come down, rsync --fsync copies them, a second get (ms); times as long", ours, theirs, again, f"{ours / theirs:.2f}")
+    row("They come down / rsync --fsync / a second get (ms); times as long", ours, theirs, again, f"{ours / theirs:.2f}")
 
 
 def array(size):

@@ -174,7 +174,8 @@ class Trees(InputsTest):
             return self.admin.submit(job("sh", "-c", script), tag("besd:AwaitArchive", "1"))
 
         long_name = "d" * 120 + "/" + "é" * 100
-        members = (long_name, {"size": 3}), ("/rooted", {"mode": 0o6755}), ("twin", {"type": tarfile.LNKTYPE, "linkname": "/rooted"})
+        twin = ("twin", {"type": tarfile.LNKTYPE, "linkname": "/rooted"})
+        members = (long_name, {"size": 3}), ("/rooted", {"mode": 0o6755}), twin
         for format in (tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
             id = awaiting("cat d*/*; stat -c ' %a %h' twin")
             self.admin.upload(id, "1", packed(*members, format=format))
@@ -193,7 +194,8 @@ class Trees(InputsTest):
         for name in ("é", os.fsdecode(b"\xe9"), "n" * 250):
             self.file("data/" + name, "")
         for locale in ("C", "C.UTF-8"):
-            listed = self.bes("run", "--in", "data", "--", "sh", "-c", "LC_ALL=C ls -b data", env={**os.environ, "LC_ALL": locale})
+            environment = {**os.environ, "LC_ALL": locale}
+            listed = self.bes("run", "--in", "data", "--", "sh", "-c", "LC_ALL=C ls -b data", env=environment)
             self.assertEqual(listed.stdout.split(), ["n" * 250, r"\303\251", r"\351"])
 
     def test_times_are_kept_on_every_way(self):

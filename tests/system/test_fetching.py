@@ -60,7 +60,8 @@ class Fetching(WorkTest):
         self.assertEqual((self.here / "activity-1/r.txt").read_text(), "C")
 
     def test_each_file_of_a_batch_has_its_own_answer(self):
-        self.bes("run", "--", "sh", "-c", "printf one >a; mkdir folder; mkfifo pipe; head -c 5000000 /dev/zero >large; printf 2 >b")
+        script = "printf one >a; mkdir folder; mkfifo pipe; head -c 5000000 /dev/zero >large; printf 2 >b"
+        self.bes("run", "--", "sh", "-c", script)
         names = ["a", "missing", "folder", "pipe", "large", "b"]
         files = self.admin.api("POST", "activities/1/contents", {"names": names})[1]["files"]
         self.assertEqual([file.get("data") for file in files], ["b25l", None, None, None, None, "Mg=="])

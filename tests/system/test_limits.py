@@ -28,9 +28,10 @@ class Limits(ServiceTest):
 
     def test_body_size_before_it_is_read_and_after_inflating(self):
         self.serve("limits.body_bytes = 10000")
-        self.assertRegex(self.answer(b"POST /bes HTTP/1.1\r\nHost: besd\r\nContent-Length: 10001\r\n\r\n"), "(?s) 413 .*limits.body_bytes")
+        post = b"POST /bes HTTP/1.1\r\nHost: besd\r\n"
+        self.assertRegex(self.answer(post + b"Content-Length: 10001\r\n\r\n"), "(?s) 413 .*limits.body_bytes")
         self.assertIn(
-            " 413 ", self.answer(b"POST /bes HTTP/1.1\r\nHost: besd\r\nTransfer-Encoding: chunked\r\n\r\nffff\r\n" + b"x" * 0xFFFF)
+            " 413 ", self.answer(post + b"Transfer-Encoding: chunked\r\n\r\nffff\r\n" + b"x" * 0xFFFF)
         )
         zipped = {**XML, "Content-Encoding": "gzip"}
         self.assertEqual(self.admin.http("POST", "/bes", gzip.compress(b" " * 5_000_000), zipped)[0], 413)
@@ -81,7 +82,8 @@ class Limits(ServiceTest):
         self.serve("limits = {handshake_seconds = 1, header_seconds = 1, body_seconds = 1, idle_seconds = 1}")
         silent, idle = self.connect(tls=False), self.connect()
         self.assertRegex(self.answer(b"POST /bes HT"), "(?s) 408 .*limits.header_seconds")
-        self.assertRegex(self.answer(b"POST /bes HTTP/1.1\r\nHost: besd\r\nContent-Length: 9\r\n\r\nx"), "(?s) 408 .*limits.body_seconds")
+        unfinished = b"POST /bes HTTP/1.1\r\nHost: besd\r\nContent-Length: 9\r\n\r\nx"
+        self.assertRegex(self.answer(unfinished), "(?s) 408 .*limits.body_seconds")
         self.assertEqual((silent.recv(1), idle.recv(1)), (b"", b""))
 
     def test_connections(self):

@@ -65,11 +65,13 @@ class Upgrade(LoginsTest):
             self.service.start()
             ann = self.service.client(login=("ann", secrets["password"]))
             self.assertEqual(ann.get("/api/v1/whoami")["role"], "user")
-            self.assertEqual(self.service.client(login=("chief", secrets["password"])).get("/api/v1/whoami")["role"], "administrator")
+            chief = self.service.client(login=("chief", secrets["password"]))
+            self.assertEqual(chief.get("/api/v1/whoami")["role"], "administrator")
             tokens = {token["name"]: token["readOnly"] for token in ann.get("/api/v1/tokens")["tokens"]}
             self.assertEqual(tokens, {"full": False, "reader": True})
             self.assertEqual(self.service.client(token=secrets["full"]).api("POST", "activities", {"command": ["true"]})[0], 201)
-            self.assertEqual(self.service.client(token=secrets["reader"]).api("POST", "activities", {"command": ["true"]})[0], 403)
+            reader = self.service.client(token=secrets["reader"])
+            self.assertEqual(reader.api("POST", "activities", {"command": ["true"]})[0], 403)
             page = {"Host": secrets["host"], "Cookie": secrets["cookie"], "Besd-Page-Key": secrets["key"]}
             self.assertEqual(self.service.client().api("GET", "whoami", None, page)[0], 200)
             listed = json.loads(self.service.besd("cert", "list", "--json").stdout)["certificates"]

@@ -2,7 +2,6 @@
 import email.utils
 import os
 import pwd
-import socket
 import time
 
 from support.proxy import ForwardProxy
