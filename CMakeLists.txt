@@ -15,8 +15,9 @@ option(BESD_TESTS "Build the tests and benchmarks" ON)
 option(BESD_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 find_program(CCACHE ccache)
 if(CCACHE)
-  # With the base folder, another checkout's objects can be reused.
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
+  # With the base folder, another checkout's objects can be reused. In depend mode, a miss is not preprocessed twice.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_DEPEND=1
+      CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
 endif()
 
 find_package(Boost 1.74 REQUIRED)
@@ -53,12 +54,15 @@ add_compile_definitions(BESD_VERSION="${PROJECT_VERSION}")
 
 include(cmake/compile_time.cmake)
 
-# One library for each folder. A main.cpp in it becomes a program through besd_program.
-function(besd_library name folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+# A library of the sources in the folders. A main.cpp in a folder becomes a program through besd_program.
+# The presets compile each library as one file, so that its folders share the work of making each template's code.
+function(besd_library name)
+  cmake_parse_arguments(given "" "" "FOLDERS;NEEDS" ${ARGN})
+  list(TRANSFORM given_FOLDERS APPEND /*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${given_FOLDERS})
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(${name} STATIC ${sources})
-  target_link_libraries(${name} PUBLIC fmt::fmt ${ARGN})
+  target_link_libraries(${name} PUBLIC fmt::fmt ${given_NEEDS})
   shorten_compiling(${name})
 endfunction()
 
@@ -68,62 +72,41 @@ function(besd_program name folder)
   shorten_compiling(${name})
 endfunction()
 
-besd_library(common common fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json PkgConfig::toml
-             OpenSSL::SSL PkgConfig::munge Threads::Threads CURL::libcurl)
-besd_library(https common/client common)
+besd_library(common FOLDERS common common/client
+  NEEDS spdlog::spdlog nlohmann_json::nlohmann_json PkgConfig::toml OpenSSL::SSL PkgConfig::munge Threads::Threads
+        CURL::libcurl)
 
-besd_library(model dynattrs/model common)
-besd_library(probes dynattrs/probes model PkgConfig::hwloc)
-besd_library(report dynattrs/report model)
-besd_library(cache dynattrs/cache model)
-besd_library(agent dynattrs/agent probes report https)
-besd_program(bes-agent dynattrs/agent agent CLI11::CLI11)
+besd_library(nodes FOLDERS dynattrs/model dynattrs/cache NEEDS common)
+besd_library(probes FOLDERS dynattrs/probes dynattrs/report dynattrs/agent NEEDS nodes PkgConfig::hwloc)
+besd_program(bes-agent dynattrs/agent probes CLI11::CLI11)
 
-besd_library(activity service/model/activity model tl::expected)
-besd_library(placement service/model/placement activity)
-besd_library(use service/model/use activity)
-besd_library(filter service/model/filter placement use)
+besd_library(model FOLDERS service/model/* service/accounts/runner_client NEEDS nodes tl::expected)
 
-besd_library(runner_client service/accounts/runner_client activity)
-besd_library(runner service/accounts/runner runner_client LibArchive::LibArchive)
+besd_library(runner FOLDERS service/accounts/runner NEEDS model LibArchive::LibArchive)
 besd_program(bes-runner service/accounts/runner runner)
-besd_library(launcher service/accounts/launcher)
+besd_library(launcher FOLDERS service/accounts/launcher)
 besd_program(bes-launcher service/accounts/launcher launcher)
 
-besd_library(store service/core/store activity ${SQLITECPP} SQLite::SQLite3)
-besd_library(engine service/core/engine store placement)
-besd_library(history service/core/history store use cache report ZLIB::ZLIB)
-besd_library(logins service/core/logins store)
-besd_library(service service/core/service engine history logins filter cache report runner_client)
+besd_library(store FOLDERS service/core/store NEEDS model ${SQLITECPP} SQLite::SQLite3)
+besd_library(core FOLDERS service/core/engine service/core/history service/core/logins service/core/service
+  NEEDS store probes ZLIB::ZLIB)
+besd_library(execution FOLDERS service/execution/* NEEDS model probes)
 
-besd_library(batch service/execution/batch runner_client cache placement)
-besd_library(slurm service/execution/slurm batch)
-besd_library(folders service/execution/folders batch)
-besd_library(local service/execution/local folders probes)
-besd_library(staging service/execution/staging runner_client placement)
-
-besd_library(xml service/formats/xml common LibXml2::LibXml2)
-besd_library(schemas service/formats/schemas common embedded XercesC::XercesC)
+besd_library(formats FOLDERS service/formats/xml service/formats/jsdl service/formats/json service/formats/wire
+  NEEDS model bindings LibXml2::LibXml2)
+besd_library(schemas FOLDERS service/formats/schemas NEEDS common embedded XercesC::XercesC)
 besd_program(bes-validator service/formats/schemas schemas)
-besd_library(jsdl service/formats/jsdl xml activity)
-besd_library(json service/formats/json jsdl placement use)
-besd_library(wire service/formats/wire xml placement use bindings)
 
-besd_library(auth service/protocols/auth logins PkgConfig::login)
-besd_library(http service/protocols/http auth Boost::headers OpenSSL::SSL ZLIB::ZLIB)
-besd_library(routes service/protocols/routes http)
-besd_library(jobs service/protocols/jobs service jsdl)
-besd_library(soap service/protocols/soap routes jobs wire schemas)
-besd_library(web service/protocols/web routes jobs json embedded ${PROMETHEUS_CORE})
+besd_library(protocols FOLDERS service/protocols/*
+  NEEDS core formats schemas Boost::headers PkgConfig::login ${PROMETHEUS_CORE})
 
-besd_library(daemon service/daemon soap web local slurm staging launcher https)
+besd_library(daemon FOLDERS service/daemon NEEDS protocols execution launcher)
 besd_program(besd service/daemon daemon CLI11::CLI11)
 
-besd_library(client client https jsdl json wire LibArchive::LibArchive)
-besd_library(conformance client/conformance client)
+besd_library(client FOLDERS client client/conformance NEEDS formats LibArchive::LibArchive)
 file(GLOB options CONFIGURE_DEPENDS client/options/*.cpp)
 add_executable(bes ${options})
-target_link_libraries(bes PRIVATE conformance CLI11::CLI11)
+target_link_libraries(bes PRIVATE client CLI11::CLI11)
 shorten_compiling(bes)
 
 # The linker keeps the first copy of each template's code, which should be an optimized copy.

@@ -1,14 +1,14 @@
 # What keeps a build short. docs/performance.md says where the compiler's time goes.
 
 # With BESD_QUICK_BUILD, all other libraries get -Og.
-set(optimized_libraries common model cache store xml json wire)
+set(optimized_libraries common nodes store formats)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Below half a gigabyte, the compiler need not collect its garbage.
   add_compile_options(--param=ggc-min-heapsize=512000)
 endif()
 
-# Nearly every folder includes these headers, so they are parsed only once for each level of optimization.
+# Nearly every library includes these headers, so they are parsed only once for each level of optimization.
 file(CONFIGURE OUTPUT precompiled.cpp CONTENT "")
 foreach(name precompiled precompiled_quick)
   add_library(${name} OBJECT EXCLUDE_FROM_ALL ${CMAKE_BINARY_DIR}/precompiled.cpp)

@@ -5,22 +5,22 @@ set(BESD_PYTHON /usr/bin/python3 CACHE FILEPATH "The Python that runs the system
 
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE service routes json wire probes slurm rapidcheck PkgConfig::cppunit)
+target_link_libraries(unit_tests PRIVATE protocols execution rapidcheck PkgConfig::cppunit)
 target_compile_definitions(unit_tests PRIVATE BESD_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 target_compile_options(unit_tests PRIVATE -O0 -U_FORTIFY_SOURCE)
 add_test(NAME unit COMMAND unit_tests)
 
 file(GLOB simulation_sources CONFIGURE_DEPENDS simulation/*.cpp)
 add_executable(simulation_tests ${simulation_sources} unit/support/main.cpp)
-target_link_libraries(simulation_tests PRIVATE engine batch PkgConfig::cppunit)
+target_link_libraries(simulation_tests PRIVATE core execution PkgConfig::cppunit)
 add_test(NAME simulation COMMAND simulation_tests)
 
 add_executable(placement_bench bench/placement.cpp)
-target_link_libraries(placement_bench PRIVATE placement cache)
+target_link_libraries(placement_bench PRIVATE model)
 
 # Always compiled, so that it cannot rot; linked only where there is a libFuzzer.
 add_library(fuzz_targets OBJECT fuzz/targets.cpp)
-target_link_libraries(fuzz_targets PUBLIC soap web)
+target_link_libraries(fuzz_targets PUBLIC protocols)
 if(BESD_FUZZ)
   add_executable(fuzz_all)
   target_link_libraries(fuzz_all PRIVATE fuzz_targets)

@@ -4,7 +4,7 @@ namespace besd {
 
 namespace {
 
-TokenRequest read_token_request(XmlElement operation) {
+TokenRequest token_request_in(XmlElement operation) {
   auto texts = texts_in(operation, {"Name", "Days", "ReadOnly"});
   TokenRequest request{.name = texts["Name"]};
   if (texts.contains("Days")) {
@@ -27,7 +27,7 @@ void create_token(const SharedExchange& exchange) {
     reply.Token = token_to_wire(context, made.token);
     reply.Secret = made.secret;
   };
-  exchange->service().make_token(exchange->caller, read_token_request(exchange->envelope.operation),
+  exchange->service().make_token(exchange->caller, token_request_in(exchange->envelope.operation),
                                  exchange->reply_later<WireReply, NewToken>(fill));
 }
 
