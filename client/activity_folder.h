@@ -16,6 +16,7 @@ class ActivityFolder {
   ActivityFolder(Path folder, const std::string& service_url, const Activity& job);
 
   bool is_as_fetched(const Path& file) const { return fetched_.contains(line_for(file)); }
+  bool is_record(const Path& file) const { return file == record_; }
   void note_fetched(const Path& file);
 
  private:

@@ -37,7 +37,8 @@ void wait_until_interrupted(RemoteService& service, const std::function<void()>&
 class Follower {
  public:
   Follower(RemoteService& service, const Strings& ids) : service_(service) {
-    const auto items = service.statuses(ids);
+    std::vector<Item<Activity>> items;
+    with_retries([&] { items = service.statuses(ids); });
     for (size_t i = 0; i < ids.size(); ++i) {
       if (!items[i]) fail("{}", items[i].error());
       const Activity& activity = *items[i];
@@ -183,9 +184,7 @@ class OutputCopier {
 // Gives the activity in its final state. Ctrl-C, where the signal is caught, cancels `whole`, which is the
 // job or its array.
 Activity await_end(RemoteService& service, const std::string& id, const std::string& whole) {
-  std::optional<Follower> started;
-  with_retries([&] { started.emplace(service, Strings{id}); });
-  Follower& follower = started.value();
+  Follower follower(service, {id});
   while (true) {
     const Activity activity = follower.latest.begin()->second;
     if (take_interrupt() && (!activity.has_ended() || id != whole)) cancel_one(service, whole);
@@ -262,10 +261,10 @@ Activity see_to_its_end(RemoteService& service, const std::string& id, bool copy
 
 int wait_for_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection& selection) {
   RemoteService service(global);
-  if (ids.empty()) ids = ids_selected(service, selection);
+  if (ids.empty()) with_retries([&] { ids = ids_selected(service, selection); });
   Follower follower(service, ids);
   while (!follower.unfinished().empty()) with_retries([&] { follower.wait_for_news(); });
-  show_status(service, ids, global.json);
+  with_retries([&] { show_status(service, ids, global.json); });
   for (const auto& [id, activity] : follower.latest) {
     if (activity.state != State::finished) return 1;
   }

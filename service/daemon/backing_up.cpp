@@ -92,7 +92,8 @@ void report_activities(const RestoreCounts& counts) {
   if (counts.unaccounted_for > 0) {
     std::cerr << fmt::format(
         "besd: no readable store tells what became of {} unfinished activities; those that wait come back "
-        "held, for their owners to release or cancel\n",
+        "held, for their owners to release or cancel, or are lost if no job folder shows whether they have "
+        "run\n",
         counts.unaccounted_for);
   }
 }

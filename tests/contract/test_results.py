@@ -53,6 +53,13 @@ class Removing(ResultsTest):
             self.assertRefused(f"files of activity {id} were removed", *command)
         self.bes("wait", int(self.bes("rerun", id).stdout))
 
+    def test_a_tree_that_is_deeper_than_the_longest_path(self):
+        dig = "import os\nfor _ in range(25): os.mkdir('e' * 200); os.chdir('e' * 200)\nopen('f', 'w').write('x' * 2048)"
+        id = self.measured("--", "python3", "-c", dig + "; os.chmod('.', 0o500)")
+        self.assertEqual(self.bes("rm", id).stdout, f"{id} removed 2K\n")
+        self.assertEqual(self.files_of(id), ("removed", 0))
+        self.assertEqual(run("find", self.service.state, "-name", "eee*").stdout, "")
+
     def test_a_filter_takes_only_ended_jobs_that_match_and_are_ones_own(self):
         self.file("input", "x")
         array = self.measured("--in", "input", "--array", "1-2", *MAKE[:3], MAKE[3] + "; [ $BES_ARRAY_INDEX = 1 ]")

@@ -113,6 +113,23 @@ class Fetching(WorkTest):
         self.bes("get", 1, "t*", "--inputs", "--overwrite")
         self.assertEqual(table.read_text(), "sent")
 
+    def test_a_jobs_file_does_not_replace_the_record_of_its_folder(self):
+        self.bes("run", "--", "sh", "-c", "echo theirs >.bes-fetched; touch result")
+        for options in ((), ("--overwrite",), ()):
+            self.assertIn("bes get 1 .bes-fetched --to DIR", self.bes("get", 1, *options).stderr)
+        self.assertTrue((self.here / "activity-1/result").exists())
+        self.bes("get", 1, ".bes-fetched", "--to", "apart")
+        self.assertEqual((self.here / "apart/.bes-fetched").read_text(), "theirs\n")
+
+    def test_a_clash_of_a_file_and_a_folder_is_named_once(self):
+        self.bes("run", "--", "sh", "-c", "mkdir a; touch a/inner m z")
+        self.file("a", "mine")
+        self.file("m/kept", "mine")
+        said = self.bes("get", 1, "*", "--overwrite", check=False).stderr
+        self.assertEqual((said.count("'a': it is not a folder here"), said.count("'m': it is a folder here")), (1, 1))
+        self.assertNotIn("filesystem error", said)
+        self.assertEqual([(self.here / name).read_text() for name in ("a", "m/kept", "z")], ["mine", "mine", ""])
+
     def test_two_services_jobs_are_not_mixed(self):
         self.bes("run", "--", "touch", "first")
         self.bes("get", 1)

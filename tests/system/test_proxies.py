@@ -93,6 +93,16 @@ class UnderAPrefix(PageTest, ServiceTest):
         gate.touch()
         self.assertEqual((client.stdout.read(), client.wait()), (b"ended\n", 0))
 
+    def test_a_wait_that_begins_during_a_restart_outlasts_it(self):
+        self.bes("run", "--", "true")
+        self.service.stop()
+        clients = [self.background(*self.command, "wait", which, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+                   for which in ("1", "--mine")]
+        for client in clients:
+            self.assertIn(b"(HTTP 502); trying again", client.stderr.readline())
+        self.service.start()
+        self.assertEqual([client.wait() for client in clients], [0, 0])
+
     def test_the_status_page(self):
         self.bes("run", "--name", "the-job", "--", "echo", "its output")
         browser = self.open_page(signed_in=False)

@@ -60,7 +60,8 @@ class FileCounter {
       if (!entry.is_symlink() && entry.is_regular_file()) bytes += entry.file_size();
       return;
     }
-    for (const fs::directory_entry& inner : fs::directory_iterator(entry, unreadable)) {
+    const OpenFolder open(entry);
+    for (const fs::directory_entry& inner : fs::directory_iterator(open.path(), unreadable)) {
       add(inner);
       if (stops_at_first_ && has_files) return;
     }

@@ -98,12 +98,17 @@ class TreeMover {
 void allow_removal(const Path& folder) {
   std::error_code not_ours;
   fs::permissions(folder, fs::perms::owner_all, not_ours);
-  for (const Path& entry : entries_of(folder)) {
+  const OpenFolder open(folder);
+  for (const Path& entry : entries_of(open.path())) {
     if (is_real_folder(entry)) allow_removal(entry);
   }
 }
 
 }  // namespace
+
+OpenFolder::OpenFolder(const Path& folder) : folder_(open_file(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW)) {}
+
+Path OpenFolder::path() const { return fmt::format("/proc/self/fd/{}", folder_.get()); }
 
 DraftFolder::DraftFolder(const JobFolder& job) : job_(job), path_(path_for(job)) {
   remove_tree(path_);

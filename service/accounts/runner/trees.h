@@ -8,6 +8,16 @@
 
 namespace besd {
 
+// Gives a folder a short path, since a job can make a tree that is deeper than the longest path.
+class OpenFolder {
+ public:
+  explicit OpenFolder(const Path& folder);
+  Path path() const;
+
+ private:
+  Descriptor folder_;
+};
+
 // A folder in the working directory, under a temporary name. The gathered files get their places only once
 // all of the files are there.
 class DraftFolder {
