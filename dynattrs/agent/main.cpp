@@ -28,7 +28,7 @@ struct AgentOptions {
 // In a rush of agents, an agent gives way to people: it hangs up on a slow handshake, and tries again later.
 // After a few such tries it waits, since its link may only be slow. besd's HandshakeQueue relies on this.
 constexpr Duration impatient_timeout = 500ms;
-constexpr int impatient_tries = 3;
+constexpr int impatient_tries = 5;
 
 class Reporter {
  public:

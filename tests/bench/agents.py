@@ -18,7 +18,7 @@ from support.service import Service
 AGENTS = 10000
 LONGEST_SECONDS = 240
 # As bes-agent has them.
-IMPATIENT_SECONDS, IMPATIENT_TRIES, INTERVAL = 0.5, 3, 10
+IMPATIENT_SECONDS, IMPATIENT_TRIES, INTERVAL = 0.5, 5, 10
 
 
 class Agent:

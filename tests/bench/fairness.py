@@ -70,7 +70,7 @@ def cost_of_files(count):
         uploads = [word for name in names for word in ("--in", name)]
         costs = [each(stage), each(lambda: service.bes("run", *uploads, "--", "true", cwd=folder))]
         costs.append(each(lambda: service.bes("get", 1, cwd=service.folder)))
-        assert len(os.listdir(service.folder / "activity-1")) == count
+        assert len(set(os.listdir(service.folder / "activity-1")) - {".bes-fetched"}) == count
     row(f"Each of {count:,} files: staged in, uploaded, fetched (ms, and of a processor in besd)", *costs)
 
 

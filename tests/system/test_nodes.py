@@ -221,7 +221,7 @@ class Reports(ServiceTest):
             node = until(lambda: (one := self.admin.nodes().get("n1")) and "processorsBusy" in one["status"] and one)
             self.assertEqual(node["traits"], ["bigmem"])
 
-    def test_the_agent_gives_way_three_times_to_a_slow_handshake_and_then_waits(self):
+    def test_the_agent_gives_way_five_times_to_a_slow_handshake_and_then_waits(self):
         self.serve()
         with socket.create_server(("127.0.0.1", 0)) as silent:
             config = self.service.client_settings("agent.toml", endpoint=f"https://127.0.0.1:{silent.getsockname()[1]}/bes")
@@ -232,7 +232,7 @@ class Reports(ServiceTest):
                     connection.settimeout(seconds)
                     return connection.makefile("rb").read().startswith(b"\x16")
 
-            self.assertEqual([hangs_up_within(seconds) for seconds in (15, 15, 15, 2)], [True, True, True, None])
+            self.assertEqual([hangs_up_within(seconds) for seconds in [15] * 5 + [2]], [True] * 5 + [None])
 
     def test_once_prints_a_report_that_the_service_takes(self):
         self.serve()
