@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 
 // The job chose these names, so a link here must not lead a fetched file anywhere else. The folders that the
 // user typed are where the user wants the files, whatever those folders are.
-void require_folders(const Path& folder, const Path& name, size_t typed_steps) {
+void require_no_link(const Path& folder, const Path& name, size_t typed_steps) {
   Path place = folder;
   size_t depth = 0;
   for (const Path& step : name) {
@@ -30,8 +30,15 @@ void require_folders(const Path& folder, const Path& name, size_t typed_steps) {
     if (++depth > typed_steps && fs::is_symlink(place))
       fail("left out what goes into {}: it is a link here; to write through it, give its name",
            in_quotes(place.lexically_normal().native()));
+  }
+}
+
+void require_no_file_on_way(const Path& folder) {
+  Path place;
+  for (const Path& step : folder.lexically_normal()) {
+    place /= step;
     if (is_name_taken(place) && !fs::is_directory(place))
-      fail("left out {}: it is not a folder here", in_quotes(place.lexically_normal().native()));
+      fail("left out {}: it is not a folder here", in_quotes(place.native()));
   }
 }
 
@@ -39,7 +46,7 @@ void require_folders(const Path& folder, const Path& name, size_t typed_steps) {
 bool make_link(const FileEntry& link, const Path& file, bool may_replace) {
   if (fs::is_symlink(file) && fs::read_symlink(file) == link.target) return true;
   if (is_name_taken(file)) {
-    if (!may_replace) return false;
+    if (!may_replace || fs::is_directory(fs::symlink_status(file))) return false;
     fs::remove(file);
   }
   if (file.has_parent_path()) fs::create_directories(file.parent_path());
@@ -62,7 +69,7 @@ Destination Fetcher::own_folder(const Path& folder, const Activity& job, bool is
   ActivityFolder& own = own_folders_.try_emplace(top, top, service_.settings().base_url(), job).first->second;
   if (!is_in_array) return {top, &own};
   const std::string index = std::to_string(job.array_index.value_or(0));
-  require_folders(top, index, 0);
+  require_no_link(top, index, 0);
   return {top / index, &own};
 }
 
@@ -123,17 +130,16 @@ void Fetcher::fetch(const Activity& job, const std::vector<Wanted>& all, const D
     }
     // A job gets such a file when a fetched folder is sent on as an input.
     if (to.own != nullptr && to.own->is_record(file)) {
-      say(
-          fmt::format("left out the job's {0}, since bes keeps its own record there; to fetch it, run: bes "
-                      "get {1} {0} --to DIR",
-                      wanted.name, job.id));
+      const std::string cure = fmt::format("to fetch it, run: bes get {} {} --to DIR", job.id, wanted.name);
+      say(fmt::format("left out the job's {}, since bes keeps its own record there; {}", wanted.name, cure));
       fetched_.left_out.push_back(file);
       continue;
     }
     const bool is_done = attempt(job, file, [&] {
       if (!stays_inside_folder(wanted.name)) fail("{} leads out of the job's folder", in_quotes(wanted.name));
-      require_folders(to.folder, is_folder ? name : name.parent_path(), typed_steps);
+      require_no_link(to.folder, is_folder ? name : name.parent_path(), typed_steps);
       if (already_here.contains(&wanted)) return;
+      require_no_file_on_way(is_folder ? file : file.parent_path());
       written_folders.insert(to.folder / name.parent_path());
       if (!is_folder) return fetch_file(job, wanted, to, is_named(wanted), small_files);
       if (fs::create_directories(file)) new_folders.emplace_back(file, &wanted.entry);
@@ -169,7 +175,8 @@ void Fetcher::fetch_file(const Activity& job, const Wanted& wanted, const Destin
                          SmallFiles& small_files) {
   const Path file = (to.folder / wanted.name).lexically_normal();
   const FileEntry& entry = wanted.entry;
-  if (fs::is_directory(fs::symlink_status(file)))
+  // Only an entry from a listing has a time. For any other name, the service says why there is no such file.
+  if (entry.modified && fs::is_directory(fs::symlink_status(file)))
     fail("left out {}: it is a folder here; move that folder, or fetch with bes get --to DIR",
          in_quotes(file.native()));
   const bool may_replace = overwrites_ || is_named || (to.own != nullptr && to.own->is_as_fetched(file));

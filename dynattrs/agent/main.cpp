@@ -26,7 +26,8 @@ struct AgentOptions {
 };
 
 // In a rush of agents, an agent gives way to people: it hangs up on a slow handshake, and tries again later.
-// After a few such tries it waits, since its link may only be slow. besd's HandshakeQueue relies on this.
+// After a few such tries it waits, since its link may only be slow, and it goes on waiting until a report
+// fails. besd's HandshakeQueue relies on this.
 constexpr Duration impatient_timeout = 500ms;
 constexpr int impatient_tries = 5;
 
@@ -43,26 +44,37 @@ class Reporter {
       if (answer.status == 409) answer = put(collected, jobs, /*with_inventory=*/true);
       if (answer.status != 204) fail("HTTP {}: {}", answer.status, trim(answer.body));
       problems_.worked("reporting");
-      timeouts_ = 0;
+      if (gives_way()) timeouts_ = 0;
       link_.client().connect_timeout = usual_connect_timeout;
       link_.renew_if_due();
       return true;
     } catch (const SlowToConnect& error) {
-      if (++timeouts_ > impatient_tries) problems_.failed("reporting", error.what());
-      return false;
+      if (gives_way()) {
+        ++timeouts_;
+      } else {
+        note_failure(error);
+      }
     } catch (const std::exception& error) {
-      problems_.failed("reporting", error.what());
-      return false;
+      note_failure(error);
     }
+    return false;
   }
 
  private:
+  bool gives_way() const { return timeouts_ < impatient_tries; }
+
+  // The service may be down, and a rush follows its return.
+  void note_failure(const std::exception& error) {
+    problems_.failed("reporting", error.what());
+    timeouts_ = 0;
+  }
+
   HttpAnswer put(const Collected& collected, const std::optional<JobSamples>& jobs, bool with_inventory) {
     Report report{.sample = collected.sample, .jobs = jobs};
     if (with_inventory) report.inventory = collected.inventory;
     // If this report fails in any way, the next report carries the inventory.
     acknowledged_.reset();
-    link_.client().connect_timeout = timeouts_ < impatient_tries ? impatient_timeout : usual_connect_timeout;
+    link_.client().connect_timeout = gives_way() ? impatient_timeout : usual_connect_timeout;
     HttpAnswer answer = link_.client().send("PUT", url_, {"Content-Type: application/json"},
                                             write_report(report), Resend::if_unanswered);
     if (answer.status == 204 && collected.is_complete) acknowledged_ = collected.inventory;
@@ -72,7 +84,7 @@ class Reporter {
   ServiceLink link_;
   std::string url_;
   std::optional<Inventory> acknowledged_;  // The inventory that besd is known to have.
-  int timeouts_ = 0;                       // Since the last report that arrived.
+  int timeouts_ = 0;                       // How many times in a row the agent has given way.
   ProblemLog problems_;
 };
 

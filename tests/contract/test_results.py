@@ -60,6 +60,11 @@ class Removing(ResultsTest):
         self.assertEqual(self.files_of(id), ("removed", 0))
         self.assertEqual(run("find", self.service.state, "-name", "eee*").stdout, "")
 
+    def test_a_tree_of_many_levels_and_a_folder_that_cannot_be_entered(self):
+        id = self.measured("--", "sh", "-c", f"mkdir -p {'level/' * 600} shut/inner; touch shut/file; chmod 644 shut")
+        self.bes("rm", id)
+        self.assertEqual(run("find", self.service.state, "-name", "level", "-o", "-name", "shut").stdout, "")
+
     def test_a_filter_takes_only_ended_jobs_that_match_and_are_ones_own(self):
         self.file("input", "x")
         array = self.measured("--in", "input", "--array", "1-2", *MAKE[:3], MAKE[3] + "; [ $BES_ARRAY_INDEX = 1 ]")

@@ -129,6 +129,14 @@ class Fetching(WorkTest):
         self.assertEqual((said.count("'a': it is not a folder here"), said.count("'m': it is a folder here")), (1, 1))
         self.assertNotIn("filesystem error", said)
         self.assertEqual([(self.here / name).read_text() for name in ("a", "m/kept", "z")], ["mine", "mine", ""])
+        self.file("unmade/kept", "mine")
+        self.assertNotIn("folder here", self.bes("get", 1, "unmade", check=False).stderr)
+
+    def test_a_file_in_place_of_one_elements_folder_costs_the_others_nothing(self):
+        self.bes("run", "--array", "1-2", "--", "touch", "result")
+        self.file("activity-1/1", "mine")
+        self.assertRefused("element 1: left out 'activity-1/1': it is not a folder here", "get", 1)
+        self.assertTrue((self.here / "activity-1/2/result").exists())
 
     def test_two_services_jobs_are_not_mixed(self):
         self.bes("run", "--", "touch", "first")

@@ -233,6 +233,8 @@ class Reports(ServiceTest):
                     return connection.makefile("rb").read().startswith(b"\x16")
 
             self.assertEqual([hangs_up_within(seconds) for seconds in [15] * 5 + [2]], [True] * 5 + [None])
+            # We hung up on the try that waited. After such a failure a rush may come, so the agent gives way again.
+            self.assertTrue(hangs_up_within(10))
 
     def test_once_prints_a_report_that_the_service_takes(self):
         self.serve()

@@ -57,11 +57,13 @@ class FileCounter {
     std::error_code unreadable;
     if (!is_plain_folder(entry)) {
       has_files = true;
-      if (!entry.is_symlink() && entry.is_regular_file()) bytes += entry.file_size();
+      if (entry.is_symlink() || !entry.is_regular_file()) return;
+      const Count size = entry.file_size(unreadable);
+      if (!unreadable) bytes += size;
       return;
     }
-    const OpenFolder open(entry);
-    for (const fs::directory_entry& inner : fs::directory_iterator(open.path(), unreadable)) {
+    const ShortPath short_path(entry);
+    for (const fs::directory_entry& inner : fs::directory_iterator(short_path.get(), unreadable)) {
       add(inner);
       if (stops_at_first_ && has_files) return;
     }

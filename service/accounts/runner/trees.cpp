@@ -1,5 +1,7 @@
 #include "service/accounts/runner/trees.h"
 
+#include <climits>
+
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -98,17 +100,19 @@ class TreeMover {
 void allow_removal(const Path& folder) {
   std::error_code not_ours;
   fs::permissions(folder, fs::perms::owner_all, not_ours);
-  const OpenFolder open(folder);
-  for (const Path& entry : entries_of(open.path())) {
+  const ShortPath short_path(folder);
+  for (const Path& entry : entries_of(short_path.get())) {
     if (is_real_folder(entry)) allow_removal(entry);
   }
 }
 
 }  // namespace
 
-OpenFolder::OpenFolder(const Path& folder) : folder_(open_file(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW)) {}
-
-Path OpenFolder::path() const { return fmt::format("/proc/self/fd/{}", folder_.get()); }
+ShortPath::ShortPath(Path folder) : path_(std::move(folder)) {
+  if (path_.native().size() < PATH_MAX - 2 * NAME_MAX) return;
+  open_ = open_file(path_, O_PATH | O_DIRECTORY | O_NOFOLLOW);
+  path_ = fmt::format("/proc/self/fd/{}", open_.get());
+}
 
 DraftFolder::DraftFolder(const JobFolder& job) : job_(job), path_(path_for(job)) {
   remove_tree(path_);

@@ -8,14 +8,16 @@
 
 namespace besd {
 
-// Gives a folder a short path, since a job can make a tree that is deeper than the longest path.
-class OpenFolder {
+// Keeps a folder's path well below the longest path, since a job can make a tree that is deeper than that.
+// A long path is replaced by that of an open descriptor.
+class ShortPath {
  public:
-  explicit OpenFolder(const Path& folder);
-  Path path() const;
+  explicit ShortPath(Path folder);
+  const Path& get() const { return path_; }
 
  private:
-  Descriptor folder_;
+  Path path_;
+  Descriptor open_;
 };
 
 // A folder in the working directory, under a temporary name. The gathered files get their places only once
