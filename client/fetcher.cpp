@@ -34,6 +34,7 @@ void require_no_link(const Path& folder, const Path& name, size_t typed_steps) {
 }
 
 void require_no_file_on_way(const Path& folder) {
+  if (fs::is_directory(folder)) return;
   Path place;
   for (const Path& step : folder.lexically_normal()) {
     place /= step;

@@ -241,9 +241,11 @@ class HttpsClient::Transfer {
         code == CURLE_SSL_CACERT_BADFILE)
       fail("cannot set up TLS with {}: {}; check ca, cert and key in the settings",
            client_.settings_.origin(), cause);
-    if (!has_connected_ && code == CURLE_OPERATION_TIMEDOUT)
-      throw SlowToConnect(no_answer(cause + advice_on_proxy(Uri::parse(request_.url).host)));
-    if (!has_connected_) throw Unreachable(no_answer(cause + advice_on_proxy(Uri::parse(request_.url).host)));
+    if (!has_connected_) {
+      const std::string why = no_answer(cause + advice_on_proxy(Uri::parse(request_.url).host));
+      if (code == CURLE_OPERATION_TIMEDOUT) throw SlowToConnect(why);
+      throw Unreachable(why);
+    }
     if (request_.resend == Resend::never)
       throw Unreachable(no_answer(cause + "; it may have carried the request out"));
     throw Unreachable(no_answer(cause));

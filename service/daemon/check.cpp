@@ -6,6 +6,7 @@
 
 #include "common/accounts.h"
 #include "common/failure.h"
+#include "service/core/logins/login_database.h"
 #include "service/core/store/schema.h"
 #include "service/daemon/check_logins.h"
 #include "service/daemon/check_slurm.h"
@@ -129,7 +130,7 @@ class Checker {
       return std::string("the store is whole");
     });
     check([&] {
-      const Path logins = settings_.state / "logins.db";
+      const Path logins = settings_.state / login_database_name;
       if (const auto damage = std::filesystem::exists(logins) ? find_damage(logins) : std::nullopt)
         fail("{} is damaged: {}; restore a backup", logins.string(), *damage);
       return "";

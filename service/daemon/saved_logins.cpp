@@ -76,8 +76,7 @@ void upgrade_logins(const Path& state) {
     write_file_atomically(copy, snapshot_of_logins(state));
     log_warning(
         "plain files of logins have appeared, and each revokes the logins of its kind that it lacks; to undo "
-        "that, "
-        "stop besd and put {} in the place of {}",
+        "that, stop besd and put {} in the place of {}",
         copy.string(), login_database_name);
   }
   merge_logins(state, files, [&](const std::string& name) {
