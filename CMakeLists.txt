@@ -93,7 +93,7 @@ besd_library(core FOLDERS service/core/engine service/core/history service/core/
 besd_library(execution FOLDERS service/execution/* NEEDS model probes)
 
 besd_library(formats FOLDERS service/formats/xml service/formats/jsdl service/formats/json service/formats/wire
-  NEEDS model bindings LibXml2::LibXml2)
+  service/formats/options service/formats/sbatch NEEDS model bindings LibXml2::LibXml2)
 besd_library(schemas FOLDERS service/formats/schemas NEEDS common embedded XercesC::XercesC)
 besd_program(bes-validator service/formats/schemas schemas)
 

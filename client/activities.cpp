@@ -5,6 +5,7 @@
 #include "client/commands.h"
 #include "client/last_words.h"
 #include "client/output.h"
+#include "client/slurm_ids.h"
 #include "common/failure.h"
 #include "common/json.h"
 #include "service/model/activity/lifecycle.h"
@@ -121,7 +122,7 @@ int show_status(RemoteService& service, const Strings& ids, bool json, bool is_l
 
 int show_status(const GlobalOptions& global, const Strings& ids, bool is_long) {
   RemoteService service(global);
-  return show_status(service, ids, global.json, is_long);
+  return show_status(service, own_ids(service, ids), global.json, is_long);
 }
 
 std::string first_failure_in(RemoteService& service, const Activity& array) {
@@ -147,6 +148,7 @@ void cancel_one(RemoteService& service, const std::string& id) {
 
 int hold_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection& selection, bool held) {
   RemoteService service(global);
+  ids = own_ids(service, std::move(ids));
   if (ids.empty()) {
     for (const Activity& activity : find_all(service, activity_terms(selection)).activities) {
       if (is_waiting(activity) && activity.held != held && !activity.is_array())
@@ -165,6 +167,7 @@ int hold_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection&
 
 int cancel_jobs(const GlobalOptions& global, Strings ids, ActivitySelection selection, bool dry_run) {
   RemoteService service(global);
+  ids = own_ids(service, std::move(ids));
   if (ids.empty()) {
     if (selection.states.empty()) selection.states = {"Pending", "Running"};
     const Listing matches = find_all(service, activity_terms(selection));
@@ -189,8 +192,22 @@ int cancel_jobs(const GlobalOptions& global, Strings ids, ActivitySelection sele
   return all_taken ? 0 : 1;
 }
 
-int show_documents(const GlobalOptions& global, const Strings& ids) {
+int update_jobs(const GlobalOptions& global, const Strings& named, const JobOptions& changes) {
   RemoteService service(global);
+  const Strings ids = own_ids(service, named);
+  Json results = Json::array();
+  const bool all_taken =
+      for_each_answer(ids, service.update(ids, changes_in(changes)), [&](const auto& id, bool is_updated) {
+        results.push_back({{"id", id_json(id)}, {"updated", is_updated}});
+        if (!global.json) std::cout << id << " updated\n";
+      });
+  if (global.json) print_answers(results, all_taken);
+  return all_taken ? 0 : 1;
+}
+
+int show_documents(const GlobalOptions& global, const Strings& named) {
+  RemoteService service(global);
+  const Strings ids = own_ids(service, named);
   Json results = Json::array();
   const bool all_found =
       for_each_answer(ids, service.documents(ids), [&](const auto& id, const std::string& document) {

@@ -7,7 +7,7 @@
 #include "client/listing.h"
 #include "client/requests.h"
 #include "common/json.h"
-#include "service/formats/jsdl/job_options.h"
+#include "service/formats/jsdl/job_writing.h"
 #include "service/model/activity/file_entries.h"
 
 namespace besd {
@@ -20,6 +20,8 @@ struct SubmitOptions {
   Strings inputs;
   Strings outputs;
   bool overwrites = false;
+  bool wants_here = false;
+  bool wants_new_folder = false;
   std::string key;
   bool print_jsdl = false;
 };
@@ -79,7 +81,7 @@ bool starts_as_script(std::string_view text);
 bool take_job_file(SubmitOptions& options, bool may_be_jsdl);
 int submit_job(const GlobalOptions& global, const SubmitOptions& options);
 int run_job(const GlobalOptions& global, const SubmitOptions& options);
-int rerun_job(const GlobalOptions& global, const std::string& id, bool only_failed, SubmitOptions options);
+int rerun_job(const GlobalOptions& global, const std::string& named, bool only_failed, SubmitOptions options);
 
 // following.cpp
 int wait_for_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection& selection);
@@ -104,7 +106,8 @@ void print_answers(const Json& answers, bool all_given);
 void cancel_one(RemoteService& service, const std::string& id);
 int cancel_jobs(const GlobalOptions& global, Strings ids, ActivitySelection selection, bool dry_run);
 int hold_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection& selection, bool held);
-int show_documents(const GlobalOptions& global, const Strings& ids);
+int update_jobs(const GlobalOptions& global, const Strings& named, const JobOptions& changes);
+int show_documents(const GlobalOptions& global, const Strings& named);
 
 // tokens.cpp
 int show_identity(const GlobalOptions& global);
@@ -147,7 +150,7 @@ void print_nodes_json(const FilterReply& reply);
 
 // fit.cpp
 int show_fit(const GlobalOptions& global, const JobOptions& job, const std::string& rank);
-int explain_jobs(const GlobalOptions& global, const Strings& ids);
+int explain_jobs(const GlobalOptions& global, const Strings& named);
 
 // validate.cpp
 int validate_files(const GlobalOptions& global, const Strings& files, bool strict);

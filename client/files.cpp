@@ -5,6 +5,7 @@
 #include "client/commands.h"
 #include "client/inputs.h"
 #include "client/output.h"
+#include "client/slurm_ids.h"
 #include "common/failure.h"
 #include "common/json.h"
 
@@ -46,7 +47,7 @@ Fetched fetch_outputs(RemoteService& service, const std::string& id, const Strin
 int get_files(const GlobalOptions& global, const GetOptions& options) {
   RemoteService service(global);
   Fetcher fetcher(service, options.overwrites, options.with_inputs);
-  const Strings& arguments = options.arguments;
+  const Strings arguments = own_ids(service, options.arguments);
   const auto is_id = [](const std::string& text) { return parse_number<ActivityId>(text).has_value(); };
   const bool by_filter = !activity_terms(options.selection).empty();
   if (by_filter && !arguments.empty()) {

@@ -3,6 +3,7 @@
 
 #include "client/commands.h"
 #include "client/output.h"
+#include "client/slurm_ids.h"
 #include "common/failure.h"
 #include "service/formats/json/json_view.h"
 #include "service/formats/xml/document.h"
@@ -24,8 +25,7 @@ std::string verdict_text(const Verdict& verdict) {
   return fmt::format("{} ({})", name_of(verdict.when), reasons);
 }
 
-// Nothing if the job is someone else's, went straight to the scheduler, or waits for something other than
-// nodes.
+// Nothing if the job is someone else's, or waits for something other than nodes.
 std::optional<Verdict> verdict_on(RemoteService& service, const std::string& id) {
   try {
     return service.attributes(basic_filter(false, false) + advanced_filter(element("besd:Why", id))).verdict;
@@ -65,8 +65,9 @@ int show_fit(const GlobalOptions& global, const JobOptions& job, const std::stri
   return verdict.when == When::never ? 1 : 0;
 }
 
-int explain_jobs(const GlobalOptions& global, const Strings& ids) {
+int explain_jobs(const GlobalOptions& global, const Strings& named) {
   RemoteService service(global);
+  const Strings ids = own_ids(service, named);
   Json results = Json::array();
   const auto explain_one = [&](const std::string& id, const Activity& activity) {
     Json result = parse_json(activity_json(activity));

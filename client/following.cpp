@@ -7,6 +7,7 @@
 #include "client/commands.h"
 #include "client/interrupt.h"
 #include "client/output.h"
+#include "client/slurm_ids.h"
 #include "common/failure.h"
 #include "common/handle.h"
 
@@ -261,7 +262,7 @@ Activity see_to_its_end(RemoteService& service, const std::string& id, bool copy
 
 int wait_for_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection& selection) {
   RemoteService service(global);
-  if (ids.empty()) with_retries([&] { ids = ids_selected(service, selection); });
+  with_retries([&] { ids = ids.empty() ? ids_selected(service, selection) : own_ids(service, ids); });
   Follower follower(service, ids);
   while (!follower.unfinished().empty()) with_retries([&] { follower.wait_for_news(); });
   with_retries([&] { show_status(service, ids, global.json); });
@@ -275,7 +276,7 @@ int show_logs(const GlobalOptions& global, const Strings& ids, const LogOptions&
   if (global.json) fail("logs prints a job's output as it is, and has no JSON form");
   RemoteService service(global);
   int code = 0;
-  for (const auto& id : ids) {
+  for (const auto& id : own_ids(service, ids)) {
     if (!copy_logs(service, id, options)) code = 1;
   }
   return code;

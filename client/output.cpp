@@ -33,6 +33,7 @@ std::string files_shown(const Activity& activity) {
 struct Extras {
   bool is_long = false;
   bool local_id = false;
+  bool partition = false;
   bool expiry = false;
 };
 
@@ -51,6 +52,7 @@ void for_each_cell(const std::string& id, const Activity& activity, Time now, Ex
   if (extras.is_long) {
     const Requested& asked = activity.requested;
     add("PROJECT", activity.project);
+    if (extras.partition) add("PARTITION", activity.partition);
     add(">ARRAY", number_shown(activity.parent));
     add(">CPUS", number_shown(asked.processors));
     add(">MEMORY", asked.memory_bytes ? human_bytes(static_cast<double>(*asked.memory_bytes)) : "");
@@ -134,6 +136,7 @@ void print_activities(const Attributes& attributes, const Strings& ids,
   Extras extras{.is_long = is_long};
   for (const Activity& activity : activities) {
     if (!activity.local_id.empty()) extras.local_id = true;
+    if (!activity.partition.empty()) extras.partition = true;
     if (activity.expires) extras.expiry = true;
   }
   Strings headings;

@@ -227,6 +227,28 @@ std::vector<Item<bool>> RemoteService::set_held(const Strings& ids, bool held) {
       soap_call___bes__ReleaseActivities, own_action("ReleaseActivities"), ids, read);
 }
 
+std::vector<Item<bool>> RemoteService::update(const Strings& ids, const JobChanges& changes) {
+  besd__ChangesType wanted;
+  wanted.name = changes.name;
+  wanted.partition = changes.partition;
+  wanted.seconds = changes.wall_seconds;
+  wanted.memoryBytes = changes.memory_per_node;
+  besd__UpdateActivitiesType blank;
+  blank.Changes = &wanted;
+  return call_for_each<bool, besd__UpdateActivitiesType, besd__UpdateActivitiesResponseType>(
+      soap_call___bes__UpdateActivities, own_action("UpdateActivities"), ids,
+      [](auto& /*reply*/, auto& item, auto /*raw*/) { return item.Updated; }, blank);
+}
+
+std::string RemoteService::id_of(const std::string& slurms_id) {
+  const std::string url =
+      fmt::format("{}/api/v1/activities/{}", settings_.base_url(), percent_encoded(slurms_id));
+  const HttpAnswer answer = https_.send("GET", url, {}, "", Resend::if_unanswered);
+  if (answer.says_service_is_away() || answer.invites_retry) throw Unreachable(error_in(answer));
+  if (answer.status != 200) fail("{}", error_in(answer));
+  return std::to_string(parse_json(answer.body).at("id").get<ActivityId>());
+}
+
 std::vector<Item<Count>> RemoteService::remove_files(const Strings& ids, bool dry_run) {
   besd__RemoveActivityFilesType blank;
   blank.DryRun = dry_run;

@@ -69,10 +69,14 @@ class RemoteService {
   explicit RemoteService(ClientSettings settings);
   ~RemoteService();
 
+  // A besd:Caller may follow the job.
   Submitted submit(const std::string& job, const SubmitKey& key, const Awaited& awaited);
   std::vector<Item<Activity>> statuses(const Strings& ids);
   std::vector<Item<bool>> terminate(const Strings& ids);
   std::vector<Item<bool>> set_held(const Strings& ids, bool held);
+  std::vector<Item<bool>> update(const Strings& ids, const JobChanges& changes);
+  // For "slurm:4711".
+  std::string id_of(const std::string& slurms_id);
   // Each is the size of what was deleted, or would be.
   std::vector<Item<Count>> remove_files(const Strings& ids, bool dry_run);
   std::vector<Item<std::string>> documents(const Strings& ids);

@@ -3,6 +3,7 @@
 
 #include "client/commands.h"
 #include "client/output.h"
+#include "client/slurm_ids.h"
 
 namespace besd {
 
@@ -37,6 +38,7 @@ Strings ids_with_files(RemoteService& service, ActivitySelection selection) {
 
 int remove_files(const GlobalOptions& global, Strings ids, ActivitySelection selection, bool dry_run) {
   RemoteService service(global);
+  ids = own_ids(service, std::move(ids));
   if (ids.empty()) ids = ids_with_files(service, std::move(selection));
   const char* verb = dry_run ? "would remove" : "removed";
   Json results = Json::array();

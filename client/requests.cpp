@@ -7,6 +7,7 @@
 #include "common/failure.h"
 #include "common/uri.h"
 #include "dynattrs/model/hostlist.h"
+#include "service/model/activity/activity.h"
 #include "service/model/activity/needs_text.h"
 
 namespace besd {
@@ -80,6 +81,20 @@ Time as_local(Time on_the_clock) {
   return from_unix_seconds(std::mktime(&fields));
 }
 
+// An array's id in Slurm selects its elements too.
+std::string terms_for_arrays_and_local_ids(const ActivitySelection& selection) {
+  std::string terms;
+  for (const auto& [parameter, ids] :
+       {std::pair("array", selection.arrays), {"localId", selection.local_ids}}) {
+    for (const auto& id : ids) {
+      const bool is_slurms = id.starts_with(local_id_prefix);
+      terms +=
+          is_slurms ? filter_term("localId", id.substr(local_id_prefix.size())) : filter_term(parameter, id);
+    }
+  }
+  return terms;
+}
+
 }  // namespace
 
 std::string advanced_filter(std::string_view terms) { return wrap("hpcp-af:AdvancedFilter", terms); }
@@ -110,10 +125,9 @@ std::string activity_terms(const ActivitySelection& selection) {
     fail("--user and --owner need a name; for your own jobs, use --mine");
   std::string terms = each_term("userName", selection.users) + each_term("owner", selection.owners) +
                       each_term("state", selection.states) + name_terms(selection.names) +
-                      each_term("array", selection.arrays) + each_term("localId", selection.local_ids) +
-                      each_term("project", selection.projects) + node_terms(selection.nodes) +
-                      each_term("wasting", selection.wasting) + each_term("search", selection.searches) +
-                      each_term("files", selection.files);
+                      terms_for_arrays_and_local_ids(selection) + each_term("project", selection.projects) +
+                      node_terms(selection.nodes) + each_term("wasting", selection.wasting) +
+                      each_term("search", selection.searches) + each_term("files", selection.files);
   if (selection.mine) terms += filter_term("owner", "");
   for (const auto& range : selection.ids) {
     if (split(range, "-").size() > 2 || trim(range).empty() || trim(range) == "-")

@@ -5,11 +5,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/caller.h"
 #include "client/commands.h"
 #include "client/inputs.h"
 #include "client/interrupt.h"
 #include "client/last_words.h"
 #include "client/output.h"
+#include "client/slurm_ids.h"
 #include "common/bytes.h"
 #include "common/failure.h"
 #include "common/json.h"
@@ -51,6 +53,22 @@ JobOptions options_with_input(const SubmitOptions& options) {
   return job;
 }
 
+// MUNGE works only on the cluster's own machines.
+bool is_on_cluster(const RemoteService& service) {
+  return service.settings().proof() == ClientSettings::Proof::munge;
+}
+
+void use_own_ids(RemoteService& service, JobOptions& job) {
+  replace_ids(job, [&](const std::string& id) { return own_id(service, id); });
+}
+
+// A JSDL file already says all of its job, and another service would pass over what this adds.
+SubmitOptions with_callers_options(RemoteService& service, SubmitOptions options) {
+  use_own_ids(service, options.job);
+  if (options.document.empty() && service.is_besd()) add_callers_options(options, is_on_cluster(service));
+  return options;
+}
+
 std::string job_text(const SubmitOptions& options) {
   if (options.is_document_final) return options.document;
   const std::string made = make_job(options_with_input(options));
@@ -82,7 +100,8 @@ void upload_inputs(RemoteService& service, const Inputs& inputs, const Submitted
 
 Submitted send_job(RemoteService& service, const SubmitOptions& options, const SubmitKey& key,
                    const Awaited& awaited) {
-  const std::string job = job_text(options);
+  std::string job = job_text(options);
+  job += caller_for(job, options.wants_here || is_on_cluster(service));
   Submitted submitted;
   const auto submit = [&] { submitted = service.submit(job, key, awaited); };
   const std::string doubt =
@@ -111,7 +130,9 @@ Submitted send_job(RemoteService& service, const SubmitOptions& options, const S
 bool uses_extensions(const JobOptions& job) {
   const bool relates =
       !job.array.empty() || !job.after.empty() || !job.after_any.empty() || !job.handovers.empty();
-  return relates || job.held || job.login || !job.script.empty();
+  const auto is_only_named = [](const std::string& variable) { return !contains(variable, "="); };
+  const bool takes_from_caller = !job.here.empty() || std::ranges::any_of(job.variables, is_only_named);
+  return relates || takes_from_caller || job.held || job.login || !job.script.empty();
 }
 
 Submitted submit_with_files(RemoteService& service, const SubmitOptions& options) {
@@ -126,7 +147,8 @@ Submitted submit_with_files(RemoteService& service, const SubmitOptions& options
     fail("this service has neither submit keys nor uploads");
   // Another service would be free to pass over besd's extensions.
   if (uses_extensions(options.job) && !service.is_besd())
-    fail("this service has no scripts, arrays, dependencies or holds");
+    fail(
+        "this service has no scripts, arrays, dependencies or holds, and takes no variables from this shell");
   const SubmitKey submit_key{key, has_own_key ? inputs.digest() : ""};
 
   if (has_inputs) catch_next_interrupt();
@@ -224,11 +246,13 @@ bool take_job_file(SubmitOptions& options, bool may_be_jsdl) {
 int submit_job(const GlobalOptions& global, const SubmitOptions& options) {
   if (options.print_jsdl) {
     note_likely_slips(options.job);
-    std::cout << job_text(options) << '\n';
+    SubmitOptions printed = options;
+    if (options.document.empty()) add_callers_options(printed, /*is_on_cluster=*/false);
+    std::cout << job_text(printed) << '\n';
     return 0;
   }
   RemoteService service(global);
-  return submit_and_print(service, global, options);
+  return submit_and_print(service, global, with_callers_options(service, options));
 }
 
 int run_job(const GlobalOptions& global, const SubmitOptions& options) {
@@ -236,7 +260,7 @@ int run_job(const GlobalOptions& global, const SubmitOptions& options) {
   const bool besd = service.is_besd();
   if (!besd && !options.outputs.empty()) fail("this service cannot send files back");
   if (!besd) say("this service cannot send a job's output back");
-  const std::string id = submit_with_files(service, options).id;
+  const std::string id = submit_with_files(service, with_callers_options(service, options)).id;
 
   const Activity ended = see_to_its_end(service, id, /*copy_output=*/besd && !global.json);
   clear_last_words();
@@ -257,13 +281,17 @@ int run_job(const GlobalOptions& global, const SubmitOptions& options) {
   return code;
 }
 
-int rerun_job(const GlobalOptions& global, const std::string& id, bool only_failed, SubmitOptions options) {
+int rerun_job(const GlobalOptions& global, const std::string& named, bool only_failed,
+              SubmitOptions options) {
   RemoteService service(global);
+  const std::string id = own_id(service, named);
+  use_own_ids(service, options.job);
   const Item<std::string> document = service.documents({id}).at(0);
   if (!document) fail("{}", document.error());
   const std::vector<Activity> jobs = jobs_of(service, {id});
   const ActivityId number = parse_number<ActivityId>(id).value_or(0);
   options.document = job_again(number, *document, jobs, only_failed, options_with_input(options));
+  if (options.wants_new_folder) options.document = in_new_folder(options.document);
   options.is_document_final = true;
   if (options.job.script.empty()) say_if_script_has_changed(id, only_failed, *document);
   return submit_and_print(service, global, options);

@@ -4,6 +4,7 @@
 #include "client/charts.h"
 #include "client/commands.h"
 #include "client/output.h"
+#include "client/slurm_ids.h"
 #include "service/formats/json/json_view.h"
 #include "service/formats/json/use_json.h"
 
@@ -130,7 +131,7 @@ void print_uses(const std::vector<JobUse>& uses) {
 
 int show_usage(const GlobalOptions& global, Strings ids, const ActivitySelection& selection, bool xml) {
   RemoteService service(global);
-  ids = ids_with_usage(service, ids, selection, /*only_ended=*/xml);
+  ids = ids_with_usage(service, own_ids(service, ids), selection, /*only_ended=*/xml);
   if (xml) return print_usage_records(service, ids);
 
   std::vector<JobUse> uses;

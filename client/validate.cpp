@@ -5,7 +5,7 @@
 #include "client/schema_check.h"
 #include "common/json.h"
 #include "service/formats/jsdl/jsdl.h"
-#include "service/model/activity/batch_script.h"
+#include "service/formats/sbatch/typed_request.h"
 #include "service/model/activity/validation.h"
 
 namespace besd {

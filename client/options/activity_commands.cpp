@@ -44,9 +44,7 @@ void add_selection(CLI::App* command, ActivitySelection& selection) {
 void add_activity_commands(CLI::App& app, Arguments& given) {
   const auto on_ids = [&](const char* name, const char* description, std::function<int()> run) {
     CLI::App* command = add_command(app, name, description, std::move(run));
-    command->add_option("ID", given.words, "Activities, by the ids that submit printed")
-        ->required()
-        ->option_text(" ");
+    command->add_option("ID", given.words, id_help)->required()->option_text(" ");
     return command;
   };
   const auto on_ids_or_filter = [&](const char* name, const char* description, std::function<int()> run) {
@@ -55,7 +53,7 @@ void add_activity_commands(CLI::App& app, Arguments& given) {
         throw CLI::ValidationError("give either ids or filter options");
       return run();
     });
-    command->add_option("ID", given.words, "Activities, by the ids that submit printed")->option_text(" ");
+    command->add_option("ID", given.words, id_help)->option_text(" ");
     add_selection(command, given.list.selection);
     return command;
   };

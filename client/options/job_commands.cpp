@@ -1,98 +1,92 @@
-// The options of run, submit, rerun, fit and validate.
+// The options of run, submit, rerun, update, fit and validate.
 #include "client/options/options.h"
 #include "common/failure.h"
 #include "service/model/activity/array_indexes.h"
-#include "service/model/activity/needs_text.h"
 
 namespace besd {
 
 namespace {
 
 void require_id(const std::string& text) {
-  if (parse_number<ActivityId>(text) > 0) return;
-  fail(
-      "{} is not an id that bes gave; for Slurm's ids see bes jobs --local-id, and put commas between "
-      "several",
-      in_quotes(text));
+  if (parse_number<ActivityId>(text) > 0 || text.starts_with(local_id_prefix)) return;
+  fail("{} is not an id that bes gave; write Slurm's ids as slurm:4711, and put commas between several",
+       in_quotes(text));
 }
 
-void add_needs(CLI::App* command, JobOptions& job) {
-  command->add_option("--cpus", job.cpus, "Processors in all (default 1)")
-      ->option_text("N")
-      ->check(CLI::Range(1, 10'000'000));
-  command->add_option("--nodes", job.nodes, "Nodes to spread them over")
-      ->option_text("N")
-      ->check(CLI::Range(1, 10'000'000));
-  single(command, "--mem", job.memory, "SIZE", "Memory on each node, such as 4G")
-      ->check(parsed_by(parse_size));
-  repeatable(command, "--gpu", job.gpus, "[MODEL:]N", "GPUs on each node")
-      ->check(parsed_by([](const std::string& text) { make_resources({.gpus = {text}}); }));
-  repeatable(command, "--resource", job.resources, "KIND:[MODEL:]N", "Any other counted resource")
-      ->check(parsed_by(parse_resource));
-  repeatable(command, "--trait", job.traits, "T", "A trait that each node must have");
-  single(command, "--hosts", job.hosts, "HOSTLIST", "Run only on these nodes");
-  single(command, "--partition", job.partition, "NAME[,NAME...]",
-         "The Slurm partition, or several that will do");
-  single(command, "--time", job.time, "TIME",
-         "The wall-time limit, such as 90s, 2h or 1-00:00:00; a bare number is minutes")
-      ->check(parsed_by(parse_time_limit));
-  command->add_flag("--exclusive", job.exclusive, "Share no node with another job");
+// Writing the option alone as JSDL shows a bad size, time or hostlist.
+void check_value(const JobOption& option, const std::string& text) {
+  JobOptions alone;
+  if (const auto* one = std::get_if<std::string JobOptions::*>(&option.member)) alone.** one = text;
+  if (const auto* list = std::get_if<Strings JobOptions::*>(&option.member)) alone.** list = {text};
+  if (text.empty() && option.has(JobOption::is_passed_on)) fail("it is empty");
+  make_job(alone);
+  if (!alone.array.empty()) ArrayIndexes::parse(text);
+  if (!alone.after.empty() || !alone.after_any.empty()) require_id(text);
 }
 
-void add_site_options(CLI::App* command, JobOptions& job) {
-  const auto count = [&](const char* name, unsigned& value, const char* description) {
-    command->add_option(name, value, description)->option_text("N")->check(CLI::Range(1, 10'000'000));
-  };
-  count("--tasks", job.tasks, "Tasks in all, for srun or mpiexec to start");
-  count("--tasks-per-node", job.tasks_per_node, "Tasks on each node");
-  count("--cpus-per-task", job.cpus_per_task, "Processors for each task");
-  single(command, "--qos", job.qos, "NAME", "The Slurm quality of service");
-  single(command, "--reservation", job.reservation, "NAME", "The Slurm reservation");
-  repeatable(command, "--sbatch", job.sbatch_options, "=OPTION",
-             "Any other option of sbatch, as in --sbatch=--mail-type=END");
-  command->add_flag("--login", job.login, "Start in your login environment, as a script always does");
+void add_job_option(CLI::App* command, const JobOption& option, JobOptions& job) {
+  const auto checked_value = parsed_by([&option](const std::string& text) { check_value(option, text); });
+  if (const auto* flag = std::get_if<bool JobOptions::*>(&option.member)) {
+    command->add_flag(option.flags, job.**flag, option.help);
+  } else if (const auto* list = std::get_if<Strings JobOptions::*>(&option.member)) {
+    CLI::Option* added =
+        repeatable(command, option.flags, job.**list, option.value_name, option.help)->check(checked_value);
+    if (*list == &JobOptions::after || *list == &JobOptions::after_any) added->delimiter(',');
+  } else if (const auto* count = std::get_if<unsigned JobOptions::*>(&option.member)) {
+    command->add_option(option.flags, job.**count, option.help)
+        ->option_text(option.value_name)
+        ->check(CLI::Range(1, 10'000'000))
+        ->take_last();
+  } else {
+    std::string& text = job.*std::get<std::string JobOptions::*>(option.member);
+    single(command, option.flags, text, option.value_name, option.help)->check(checked_value)->take_last();
+  }
 }
 
-void add_relations(CLI::App* command, JobOptions& job) {
-  single(command, "--array", job.array, "INDEXES", "Run it once for each, such as 1-500%20 or 0,4,8-20:2")
-      ->check(parsed_by(ArrayIndexes::parse));
-  repeatable(command, "--after", job.after, "ID,...", "Start when these have finished")
-      ->delimiter(',')
-      ->check(parsed_by(require_id));
-  repeatable(command, "--after-any", job.after_any, "ID,...", "Start when these have ended in any way")
-      ->delimiter(',')
-      ->check(parsed_by(require_id));
-  repeatable(command, "--in-from", job.handovers, "ID:PATH",
-             "Take files from an earlier job, once it has finished")
-      ->check(parsed_by([](const std::string& text) { make_job({.handovers = {text}}); }));
-  command->add_flag("--hold", job.held, "Do not start until it is released");
+// With no trait, all options.
+void add_job_options(CLI::App* command, JobOptions& job,
+                     std::optional<JobOption::Traits> trait = std::nullopt) {
+  for (const JobOption& option : job_options()) {
+    if (!trait || option.has(*trait)) add_job_option(command, option, job);
+  }
 }
 
 void add_job(CLI::App* command, SubmitOptions& submit) {
-  add_needs(command, submit.job);
-  add_site_options(command, submit.job);
-  add_relations(command, submit.job);
-  command->add_flag("--requeue", submit.job.requeue,
-                    "Let it run again from its start if it is preempted or its node fails");
-  single(command, "--name", submit.job.name, "NAME", "The job's name");
-  single(command, "--project", submit.job.project, "NAME",
-         "The job's project, which sbatch calls its account");
-  single(command, "--account", submit.job.account, "NAME", "Which of your Unix accounts it runs as");
-  single(command, "--chdir", submit.job.directory, "DIR",
-         "The working directory, such as \"$PWD\" (default: a new folder)");
-  repeatable(command, "--env", submit.job.variables, "NAME=VALUE", "An environment variable")
-      ->check(
-          parsed_by([](const std::string& text) { make_job({.command = {"true"}, .variables = {text}}); }));
+  add_job_options(command, submit.job);
+  command->get_option("--mem-per-cpu")->excludes("--mem");
+  command->add_flag(
+      "--here", submit.wants_here,
+      "Run in this folder with this shell's variables, as under sbatch (the default on the cluster)");
+  command
+      ->add_flag("--fresh", submit.wants_new_folder,
+                 "Run in a new folder, without this shell's variables (the default elsewhere)")
+      ->excludes("--here");
   repeatable(command, "--in", submit.inputs, "PATH",
              "Upload a file, a folder or a pattern before the job starts");
   single(command, "--stdin", submit.standard_input, "FILE", "The job's standard input, or - for this one");
   single(command, "--key", submit.key, "K", "Makes a repeat safe: the same key gives the same activity");
+  command->footer("sbatch's other options, such as -A, -w or --mail-type, are taken too, and go to Slurm.");
+}
+
+void take_folders(SubmitOptions& submit) {
+  JobOptions& job = submit.job;
+  if (submit.wants_here) job.here = std::filesystem::current_path();
+  if (!job.directory.empty()) job.directory = joined_folder(std::filesystem::absolute(job.directory), "");
+}
+
+// False if there is no such command.
+bool take_wrapped_command(JobOptions& job, const std::optional<Strings>& after_separator) {
+  if (job.wrapped_command.empty()) return false;
+  if (!job.command.empty() || after_separator)
+    throw CLI::ValidationError("--wrap takes the place of a script or a command");
+  unwrap(job);
+  return true;
 }
 
 // A job file already says all that the other options would.
 void refuse_options_beside_jsdl(const CLI::App& command) {
-  const Strings allowed{"--key",   "--in",        "--print-jsdl", "--array",
-                        "--after", "--after-any", "--in-from",    "--hold"};
+  const Strings allowed{"--key",       "--in",      "--print-jsdl", "--array", "--after",
+                        "--after-any", "--in-from", "--hold",       "--here"};
   for (const CLI::Option* option : command.get_options()) {
     const bool used = option->count() > 0 && option->nonpositional();
     if (used && !contains(allowed, option->get_name()))
@@ -105,6 +99,8 @@ void refuse_options_beside_jsdl(const CLI::App& command) {
 void take_job(const CLI::App& command, Arguments& given, const std::optional<Strings>& after_separator) {
   Strings& words = given.submit.job.command;
   const bool is_submit = command.get_name() == "submit";
+  take_folders(given.submit);
+  if (take_wrapped_command(given.submit.job, after_separator)) return;
   const bool has_file = !words.empty();
   if (after_separator) words.insert(words.end(), after_separator->begin(), after_separator->end());
   if (words.empty())
@@ -121,6 +117,8 @@ void take_job(const CLI::App& command, Arguments& given, const std::optional<Str
 }
 
 void take_mended_script(SubmitOptions& submit, const std::optional<Strings>& after_separator) {
+  take_folders(submit);
+  if (take_wrapped_command(submit.job, after_separator)) return;
   Strings& words = submit.job.command;
   if (words.empty() && after_separator)
     throw CLI::ValidationError("a rerun takes a script, and no command; for another command, use bes submit");
@@ -143,7 +141,8 @@ void add_job_commands(CLI::App& app, Arguments& given, const std::optional<Strin
   add_job(run, given.submit);
   repeatable(run, "--out", given.submit.outputs, "PATH",
              "Fetch a file, a folder or a pattern from the job's own folder when it has ended")
-      ->excludes("--chdir");
+      ->excludes("--chdir")
+      ->excludes("--here");
   run->add_flag("--overwrite", given.submit.overwrites, overwrite_help)->needs("--out");
   run->add_option("SCRIPT", given.submit.job.command, "A batch script. All that follows it is its arguments")
       ->option_text(" ");
@@ -172,9 +171,19 @@ void add_job_commands(CLI::App& app, Arguments& given, const std::optional<Strin
                   "Of an array, only the elements that failed or were cancelled");
   add_job(rerun, given.submit);
 
+  CLI::App* update =
+      add_command(app, "update", "Change the time, memory, partition or name of waiting activities", [&] {
+        const auto is_given = [&](const JobOption& option) { return option.is_given_in(given.submit.job); };
+        if (std::ranges::none_of(job_options(), is_given))
+          throw CLI::ValidationError("give --time, --mem, --partition or --name");
+        return update_jobs(given.global, given.words, given.submit.job);
+      });
+  update->add_option("ID", given.words, id_help)->required()->option_text(" ");
+  add_job_options(update, given.submit.job, JobOption::can_be_updated);
+
   CLI::App* fit = add_command(app, "fit", "Say whether and where a job would fit: now, later or never",
                               [&] { return show_fit(given.global, given.submit.job, given.rank); });
-  add_needs(fit, given.submit.job);
+  add_job_options(fit, given.submit.job, JobOption::tells_fit);
   single(fit, "--rank", given.rank, "POLICY", "best-fit (default), largest-first or least-loaded")
       ->check(CLI::IsMember({"best-fit", "largest-first", "least-loaded"}, CLI::ignore_case));
 

@@ -7,7 +7,8 @@
 namespace besd {
 
 struct JobWords {
-  size_t own_count = 0;
+  // An option that only sbatch has is here as "--sbatch=OPTION".
+  Strings own;
   // What follows "--" or, as under sbatch, a script.
   std::optional<Strings> of_job;
 };

@@ -6,6 +6,7 @@
 #include "client/options/job_words.h"
 #include "client/options/options.h"
 #include "client/output.h"
+#include "common/process.h"
 
 namespace besd {
 
@@ -60,14 +61,14 @@ int main(int argc, char** argv) {
 
   // The job's words are taken off first, so that no parser can touch a byte of those words.
   const JobWords words = find_job_words(app, Strings(argv, argv + argc));
-  char** const separator = argv + words.own_count;
+  std::vector<char*> own_words = c_strings(words.own);
   command = words.of_job;
 
   const OutputWatch output;
-  const int code = run_command_line(app, static_cast<int>(separator - argv), argv,
+  const int code = run_command_line(app, static_cast<int>(words.own.size()), own_words.data(),
                                     [&](const std::string& why) { failure = why; });
   // The option may not have been read, if the mistake came earlier in the command line.
-  const bool wants_json = std::find(argv, separator, std::string_view("--json")) != separator;
+  const bool wants_json = contains(words.own, "--json");
   if (code != 0 && wants_json && !output.has_printed())
     std::cout << json_text({{"error", failure.empty() ? join(things_said(), "; ") : failure}}) << '\n';
   return code;

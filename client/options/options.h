@@ -28,6 +28,7 @@ struct Arguments {
   bool management = false;
 };
 
+constexpr const char* id_help = "Activities, by the ids that submit printed, or by Slurm's as slurm:4711";
 constexpr const char* overwrite_help = "Also replace the files here that you did not name one by one";
 
 // `after_separator` has the words that followed "--" or a script.

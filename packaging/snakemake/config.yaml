@@ -1,4 +1,4 @@
-# Runs a Snakemake 7 workflow through bes, from a folder that the cluster's nodes share.
+# Runs a workflow of Snakemake 7 through bes, from a folder that the cluster's nodes share.
 cluster: bes-submit
 cluster-status: bes-status
 cluster-cancel: bes-cancel

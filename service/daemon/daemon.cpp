@@ -11,12 +11,12 @@ namespace besd {
 
 namespace {
 
-std::unique_ptr<Backend> make_backend(const Settings& settings, NodeCache& nodes,
-                                      const RunnerClient& runner) {
+std::unique_ptr<Backend> make_backend(const Settings& settings, NodeCache& nodes, const RunnerClient& runner,
+                                      const CredentialFiles& secrets) {
   if (settings.backend == BackendKind::local)
-    return std::make_unique<LocalExecutor>(settings.local, nodes, runner);
+    return std::make_unique<LocalExecutor>(settings.local, nodes, runner, secrets);
   return std::make_unique<BatchBackend>(settings.batch, std::make_unique<SlurmDriver>(settings.slurm), nodes,
-                                        runner);
+                                        runner, secrets);
 }
 
 bool knows_allocations(const Backend& backend) {
@@ -38,7 +38,7 @@ Daemon::Daemon(const Settings& settings, HttpServer& server)
       nodes_(from_seconds(settings.stale_after_seconds)),
       runner_(settings.launcher),
       credentials_(settings.state / "credentials"),
-      backend_(make_backend(settings, nodes_, runner_)),
+      backend_(make_backend(settings, nodes_, runner_, credentials_)),
       stager_(settings.staging, settings.transfers_at_once, settings.state / "staging", runner_,
               credentials_),
       use_(
@@ -158,7 +158,7 @@ void Daemon::watch_folders(const std::vector<std::shared_ptr<const Job>>& unfini
 void Daemon::add_routes() {
   for (const std::vector<Route>& routes :
        {soap_.routes(), json_.routes(), submit_routes(service_, settings_.requests, pools_),
-        activity_routes(service_, pools_), file_routes(service_, pools_),
+        activity_routes(service_, settings_.requests, pools_), file_routes(service_, pools_),
         access_routes(service_, authority_, pools_), session_routes(service_, pools_),
         status_page_routes()}) {
     for (const Route& route : routes) router_.add(route);

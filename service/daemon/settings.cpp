@@ -4,7 +4,7 @@
 
 #include "common/accounts.h"
 #include "common/client/client_settings.h"
-#include "service/model/activity/sbatch_options.h"
+#include "service/formats/sbatch/sbatch_options.h"
 
 namespace besd {
 
@@ -148,7 +148,7 @@ void read_jobs(const SettingsTable& file, Settings& settings) {
   read_days(jobs, "keep_days", settings.service.activities_kept_for, 0, 1e5);
   if (jobs.has("keep_days")) settings.service.records_kept_for = settings.service.activities_kept_for;
   jobs.get("parallel_launcher", settings.service.parallel_launcher);
-  OptionRules& rules = settings.service.option_rules;
+  OptionRules& rules = settings.requests.options;
   if (jobs.has("allowed_options")) rules.allowed = option_names_in(jobs, "allowed_options");
   rules.refused = option_names_in(jobs, "refused_options");
   for (const SettingsTable& entry : file.tables("applications")) {
@@ -211,6 +211,7 @@ void read_limits(const SettingsTable& limits, Settings& settings) {
       {"wait_seconds", &settings.service.longest_wait_seconds},
       {"failed_logins_per_minute", &settings.auth.failed_logins_per_minute}};
   for (const auto& [key, target] : all) limits.get(key, *target);
+  settings.requests.options.has_slurm = settings.backend != BackendKind::local;
   settings.requests.description_bytes = settings.http.body_bytes;
   settings.has_own_connection_share = limits.has("connections_per_caller");
   limits.get("description_bytes_per_owner", settings.service.most_description_bytes_per_owner, 1,

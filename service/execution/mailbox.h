@@ -11,11 +11,12 @@
 namespace besd {
 
 struct Order {
-  enum Kind { start, cancel, hold, forget };
+  enum Kind { start, cancel, hold, update, forget };
 
   Kind kind;
   ActivityId id;
   std::shared_ptr<const Job> job;  // Null for forget.
+  std::optional<JobChanges> unsent_changes;
 };
 
 // Gives an Executor its thread. work() runs there at an interval and after each order.

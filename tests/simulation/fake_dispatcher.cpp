@@ -73,7 +73,9 @@ Query<std::vector<ListedNode>> FakeDispatcher::nodes() const {
   return {Command{{"nodes"}}, parse};
 }
 
-SubmitCommand FakeDispatcher::submit(const Job& job, const Placement& /*placement*/) const {
+SubmitCommand FakeDispatcher::submit(const Job& job, const Placement& /*placement*/,
+                                     const SchedulerConfig& /*config*/) const {
+  scheduler_.folder(job.folder()).is_of_script = !job.spec.script.empty();
   return {Command{{"submit", job.tag, job.folder()}}};
 }
 

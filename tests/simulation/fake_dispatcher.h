@@ -36,7 +36,8 @@ class FakeDispatcher : public Dispatcher, public BatchDriver {
   Query<EntitlementsByAccount> entitlements() const override {
     return nothing_from<EntitlementsByAccount>("entitlements");
   }
-  SubmitCommand submit(const Job& job, const Placement& placement) const override;
+  SubmitCommand submit(const Job& job, const Placement& placement,
+                       const SchedulerConfig& config) const override;
   std::optional<std::string> submitted_id(std::string_view output) const override {
     return std::string(output);
   }
@@ -46,6 +47,9 @@ class FakeDispatcher : public Dispatcher, public BatchDriver {
   }
   Command hold(const Strings& ids) const override { return {{"hold", join(ids, ",")}}; }
   Command release(const Strings& ids) const override { return {{"release", join(ids, ",")}}; }
+  Command update(const Strings& ids, const JobChanges& /*changes*/) const override {
+    return {{"update", join(ids, ",")}};
+  }
   Command unpin(const std::string& id) const override { return {{"unpin", id}}; }
   ConfirmedHold hold_in(std::string_view /*reason*/) const override { return ConfirmedHold::none; }
   Strings ignored_in(const JobSpec& /*spec*/, const SchedulerConfig* /*config*/) const override { return {}; }

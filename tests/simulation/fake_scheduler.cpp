@@ -15,10 +15,10 @@ std::string FakeScheduler::submit(const std::string& account, const std::string&
                       .identity = identity,
                       .account = account,
                       .name = tag,
-                      .comment = tag,
-                      .directory = folder,
+                      .tag = tag,
                       .submitted = world_.wall(),
-                      .event = waiting}});
+                      .event = waiting},
+                     folder});
   world_.record("the scheduler takes a job", id + " " + folder);
   return id;
 }
@@ -31,7 +31,10 @@ void FakeScheduler::cancel(const std::string& account, const std::string& id) {
 
 std::vector<ListedJob> FakeScheduler::list() {
   const size_t purged = std::erase_if(copies_, [this](const Copy& copy) {
-    return copy.stage == Stage::ended && world_.steady() - copy.ended_at >= ended_jobs_listed_for;
+    const bool is_old =
+        copy.stage == Stage::ended && world_.steady() - copy.ended_at >= ended_jobs_listed_for;
+    if (is_old && !has_accounting) folder(copy.folder).result_was_forgotten = true;
+    return is_old;
   });
   if (purged > 0) world_.record("the scheduler purges ended jobs");
   std::vector<ListedJob> rows;
@@ -56,7 +59,13 @@ FolderReport FakeScheduler::inspect(const FolderCheck& check) {
     found.notes = check.closing_note;
   }
   if (!found.claimed || world_.planted == PlantedFault::claim_is_not_seen) return {FolderReport::unclaimed};
-  return {FolderReport::claimed, found.notes, found.messages};
+  FolderReport report{FolderReport::claimed, found.notes, found.messages};
+  const bool awaits_result = contains(found.notes, "\nexec") && !contains(found.notes, "\nresult ");
+  if (awaits_result && check.result && contains(found.notes, " n1 " + check.result->copy_id + " ")) {
+    world_.record("a script's result is noted", check.folder);
+    found.notes += check.result->note;
+  }
+  return report;
 }
 
 void FakeScheduler::advance_a_job() {
@@ -94,7 +103,7 @@ void FakeScheduler::cancel_as_operator() {
   Copy* copy = pick_live_copy();
   if (copy == nullptr || !is_up_) return;
   world_.record("an operator cancels", copy->row.id);
-  folder(copy->row.directory).cancelled_by_operator = true;
+  folder(copy->folder).cancelled_by_operator = true;
   stop(*copy);
 }
 
@@ -102,20 +111,21 @@ void FakeScheduler::fail_a_node() {
   Copy* copy = pick_live_copy();
   if (copy == nullptr || copy->stage == Stage::waiting || !is_up_) return;
   world_.record("a node fails", copy->row.id);
-  folder(copy->row.directory).killed = true;
+  folder(copy->folder).killed = true;
   end(*copy, Ending::failed(reason::node_failure, "its node failed"));
 }
 
 void FakeScheduler::preempt() {
   Copy* copy = pick_live_copy();
-  if (copy == nullptr || copy->stage == Stage::waiting || copy->row.directory.empty() || !is_up_) return;
+  if (copy == nullptr || copy->stage == Stage::waiting || copy->folder.empty() || !is_up_) return;
   world_.record("a job is preempted", copy->row.id);
-  Folder& its = folder(copy->row.directory);
+  Folder& its = folder(copy->folder);
   if (copy->stage == Stage::claimed) its.killed = true;
   if (copy->stage == Stage::running) {
     its.preempted = true;
     its.messages = copy->row.id + " preempted";
-    note(*copy, fmt::format("terminated\nexit 143 {}", to_milliseconds(world_.wall())));
+    if (!its.is_of_script)
+      note(*copy, fmt::format("terminated\nexit 143 {}", to_milliseconds(world_.wall())));
   }
   ListedJob& row = copy->row;
   ++row.restarts;
@@ -138,7 +148,7 @@ void FakeScheduler::crash() {
   for (const Copy& copy : copies_) {
     if (copy.saved) continue;
     world_.record("the scheduler drops a job", copy.row.id);
-    Folder& its = folder(copy.row.directory);
+    Folder& its = folder(copy.folder);
     its.dropped = true;
     if (copy.stage == Stage::claimed || copy.stage == Stage::running) its.killed = true;
   }
@@ -158,10 +168,10 @@ FakeScheduler::Copy* FakeScheduler::pick_live_copy() {
 }
 
 void FakeScheduler::claim(Copy& copy) {
-  Folder& its = folder(copy.row.directory);
-  const bool checks_claim =
-      !copy.row.directory.empty() && world_.planted != PlantedFault::script_ignores_claim;
-  if (its.claimed && checks_claim) {
+  Folder& its = folder(copy.folder);
+  const bool checks_claim = !copy.folder.empty() && world_.planted != PlantedFault::script_ignores_claim;
+  const bool comes_back = its.is_of_script && copy.has_claimed;
+  if (its.claimed && checks_claim && !comes_back) {
     world_.record("a script finds its folder claimed", copy.row.id);
     copy.exit_code = cannot_claim_status;
     copy.stage = Stage::exited;
@@ -169,27 +179,36 @@ void FakeScheduler::claim(Copy& copy) {
   }
   world_.record("a script claims its folder", copy.row.id);
   its.claimed = true;
+  copy.has_claimed = true;
   copy.stage = Stage::claimed;
 }
 
 void FakeScheduler::run_program(Copy& copy) {
   world_.record("a program runs", copy.row.id);
-  note(copy,
-       fmt::format("start {} n1 {} {}", to_milliseconds(world_.wall()), copy.row.id, copy.row.restarts));
-  ++folder(copy.row.directory).runs;
+  Folder& its = folder(copy.folder);
+  const bool is_again =
+      its.is_of_script && contains(its.notes, " n1 " + copy.row.id + " ") && copy.row.restarts > 0;
+  if (is_again) world_.record("a script runs again", copy.row.id);
+  ++(is_again ? its.runs_again : its.runs);
+  its.exit_code.reset();
+  its.messages.clear();
+  its.notes =
+      fmt::format("start {} n1 {} {}\n", to_milliseconds(world_.wall()), copy.row.id, copy.row.restarts);
+  if (its.is_of_script) note(copy, "exec");
   copy.stage = Stage::running;
 }
 
 void FakeScheduler::exit_program(Copy& copy) {
   world_.record("a program exits", copy.row.id);
   copy.exit_code = world_.one_in(3) ? 7 : 0;
-  note(copy, fmt::format("exit {} {}", copy.exit_code, to_milliseconds(world_.wall())));
-  folder(copy.row.directory).exit_code = copy.exit_code;
+  if (!folder(copy.folder).is_of_script)
+    note(copy, fmt::format("exit {} {}", copy.exit_code, to_milliseconds(world_.wall())));
+  folder(copy.folder).exit_code = copy.exit_code;
   copy.stage = Stage::exited;
 }
 
 void FakeScheduler::stop(Copy& copy) {
-  if (copy.stage == Stage::running)
+  if (copy.stage == Stage::running && !folder(copy.folder).is_of_script)
     note(copy, fmt::format("terminated\nexit 143 {}", to_milliseconds(world_.wall())));
   end(copy, Ending::by_request());
 }
@@ -205,7 +224,7 @@ void FakeScheduler::end(Copy& copy, const Ending& ending) {
 }
 
 void FakeScheduler::note(const Copy& copy, const std::string& line) {
-  folder(copy.row.directory).notes += line + "\n";
+  folder(copy.folder).notes += line + "\n";
 }
 
 }  // namespace besd::simulation

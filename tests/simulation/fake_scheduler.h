@@ -17,8 +17,12 @@ struct Folder {
   std::string notes;
   std::string messages;
 
+  bool is_of_script = false;  // A script notes no end, and runs again after a requeue.
+
   int runs = 0;
-  std::optional<int> exit_code;  // Set if the program came to its own end.
+  int runs_again = 0;
+  bool result_was_forgotten = false;  // By the scheduler, with no accounting to ask.
+  std::optional<int> exit_code;       // Set if the program came to its own end.
   bool refused = false;
   bool cancelled_by_operator = false;
   bool killed = false;  // With its node, or by a scheduler that had forgotten it.
@@ -60,6 +64,8 @@ class FakeScheduler {
 
   struct Copy {
     ListedJob row;
+    std::string folder;
+    bool has_claimed = false;
     Stage stage = Stage::waiting;
     int exit_code = 0;
     bool saved = false;

@@ -71,6 +71,8 @@ void Schedule::submit() {
           .tag = fmt::format("tag{}", jobs_to_submit_--),
           .jobs_folder = "/jobs",
           .spec = {.executable = "program"}};
+  if (world_.has_scripts && world_.one_in(2))
+    job.spec = {.script = "#!/bin/sh", .scheduler_may_requeue = true};
   const auto acknowledge = [this, job](Answer<Submitted> answer) mutable {
     job.activity.id = value_of(std::move(answer)).id;
     world_.record("a job is accepted", job.folder());
@@ -146,7 +148,8 @@ void Schedule::note_end(const Job& job) {
                 fmt::format("{} {} {}", job.folder(), name_of(activity.state), activity.reason.text));
   if (!job.ours()) return;
   Accepted& accepted = accepted_.at(activity.id);
-  accepted.runs_at_end = scheduler_.folder(accepted.folder).runs;
+  accepted.runs_at_end =
+      scheduler_.folder(accepted.folder).runs + scheduler_.folder(accepted.folder).runs_again;
   accepted.ended_at = world_.steady();
 }
 

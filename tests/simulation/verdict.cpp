@@ -43,7 +43,8 @@ void Schedule::judge_job(const Activity& activity, const Accepted& accepted) {
   const Folder& truth = scheduler_.folder(accepted.folder);
   world_.record(outcome_of(activity));
   require(truth.runs <= 1, "a job ran twice", accepted.folder);
-  require(truth.runs == accepted.runs_at_end, "a job ran after its activity had ended", accepted.folder);
+  require(truth.runs + truth.runs_again == accepted.runs_at_end, "a job ran after its activity had ended",
+          accepted.folder);
   require(is_explained(activity, accepted), "a job's end is not what happened", accepted.folder);
 }
 
@@ -59,7 +60,10 @@ bool Schedule::is_explained(const Activity& activity, const Accepted& accepted) 
   if (code == reason::start_failed) return truth.refused && truth.runs == 0;
 
   // What is left is "lost". A job that left its result is never that.
-  if (code != reason::lost || truth.exit_code) return false;
+  if (code != reason::lost) return false;
+  // Only the scheduler learns a script's result.
+  if (truth.is_of_script && (truth.result_was_forgotten || truth.dropped)) return true;
+  if (truth.exit_code) return false;
   if (truth.killed || truth.cancelled_by_operator) return true;
   // A dropped job is submitted again, unless so long may have passed that it could have been cancelled.
   const bool is_old = accepted.ended_at - accepted.submitted_at >= ended_jobs_listed_for;

@@ -40,7 +40,8 @@ enum class PlantedFault {
 
 class World : public Clock {
  public:
-  World(unsigned seed, PlantedFault fault) : planted(fault), random_(seed) {}
+  World(unsigned seed, PlantedFault fault)
+      : planted(fault), has_scripts(seed % 5 == 0 || seed % 5 == 3), random_(seed) {}
 
   Time wall() const override { return wall_; }
   SteadyTime steady() const override { return steady_; }
@@ -69,6 +70,7 @@ class World : public Clock {
   }
 
   const PlantedFault planted;
+  const bool has_scripts;  // Beside plain commands.
   bool tells_story = false;
   std::string story;
   std::map<std::string_view, size_t> counts;

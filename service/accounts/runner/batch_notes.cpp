@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 #include "common/failure.h"
-#include "service/accounts/runner/operations.h"
+#include "service/accounts/runner/noted_end.h"
+#include "service/accounts/runner/streams.h"
 
 namespace besd {
 
@@ -32,13 +33,46 @@ bool try_to_close(const Path& folder, const std::string& note) {
   return true;
 }
 
-// Empty if `file` is not a regular file.
-std::string start_of(const Path& file, off_t most) {
+// The last `most` bytes, and none before `start`. Empty if `file` is not a regular file.
+std::string end_of(const Path& file, off_t most, off_t start = 0) {
   if (!std::filesystem::is_regular_file(file)) return "";
   const Descriptor opened = open_file(file, O_RDONLY | O_NONBLOCK);
-  std::string text(std::clamp<off_t>(lseek(opened.get(), 0, SEEK_END), 0, most), '\0');
-  text.resize(checked(pread(opened.get(), text.data(), text.size(), 0), "cannot read", file.native()));
+  const off_t size = lseek(opened.get(), 0, SEEK_END);
+  std::string text(std::clamp<off_t>(size - start, 0, most), '\0');
+  const off_t position = size - std::ssize(text);
+  text.resize(checked(pread(opened.get(), text.data(), text.size(), position), "cannot read", file.native()));
   return text;
+}
+
+// The messages may be in a log of the user's, which the user may have closed to us.
+std::string scheduler_messages_in(const Path& folder) {
+  try {
+    const auto start = parse_number<off_t>(trim(end_of(folder / messages_offset_name, 100)));
+    return end_of(folder / scheduler_messages_name, longest_messages, std::max<off_t>(0, start.value_or(0)));
+  } catch (const std::runtime_error& error) {
+    if (is_transient(error)) throw;
+    return "";
+  }
+}
+
+// The notes' time tells what the job wrote from what was written later, so it must not lie far past the end.
+void note_result(const Path& folder, const std::string& notes, const Json& result) {
+  auto first_line = words(split(notes, "\n").front());
+  first_line.resize(4);
+  if (first_line[3] != result.value("copy", "") || !contains(notes, "\nexec") || contains(notes, "\nresult "))
+    return;
+  const Time latest = from_milliseconds(result.at("at").get<std::int64_t>()) + clocks_may_differ_by;
+  const bool is_prompt = current_time() < latest;
+  try {
+    const JobSpec with_linked_logs;
+    if (is_prompt) note_log_heads(JobFolder(folder, with_linked_logs));
+    const Descriptor file = open_file(folder / "claim/notes", O_WRONLY | O_APPEND | O_NONBLOCK);
+    write_all(file.get(), result.value("note", ""));
+    const std::array<timespec, 2> times{{{0, UTIME_OMIT}, {latest.time_since_epoch() / 1s, 0}}};
+    if (!is_prompt) futimens(file.get(), times.data());
+  } catch (const std::system_error&) {
+    return;  // The disk may be full. The store still gets the result.
+  }
 }
 
 // The size that the script saw of each of the job's outputs. Each record is "SIZE NAME", and ends in a zero
@@ -46,7 +80,7 @@ std::string start_of(const Path& file, off_t most) {
 std::map<Path, off_t> sizes_at_end(const Path& folder) {
   const Path file = folder / "claim/sizes";
   std::map<Path, off_t> sizes;
-  const std::string text = start_of(file, longest_file);
+  const std::string text = end_of(file, longest_file);
   if (text.empty()) return sizes;
   const auto age = std::filesystem::file_time_type::clock::now() - std::filesystem::last_write_time(file);
   if (age > longest_lateness) return sizes;
@@ -77,7 +111,7 @@ bool has_late_output(const Path& folder) {
   });
 }
 
-Json inspect_folder(const Path& folder, const std::string& closing_note) {
+Json inspect_folder(const Path& folder, const std::string& closing_note, const Json& result) {
   // Until shown otherwise, the job may have run, and so must not run again.
   Json found{{"claimed", true}, {"text", ""}, {"missing", false}, {"unreadable", false}, {"away", false}};
   try {
@@ -93,9 +127,10 @@ Json inspect_folder(const Path& folder, const std::string& closing_note) {
       return found;
     }
     found["claimed"] = !closing_note.empty() || std::filesystem::exists(folder / "claim");
-    found["text"] = was_closed ? closing_note : start_of(folder / "claim/notes", longest_file);
-    found["messages"] = start_of(folder / scheduler_messages_name, longest_messages);
+    found["text"] = was_closed ? closing_note : end_of(folder / "claim/notes", longest_file);
+    found["messages"] = scheduler_messages_in(folder);
     found["is_late"] = has_late_output(folder);
+    if (result.is_object()) note_result(folder, found["text"], result);
   } catch (const std::runtime_error& error) {
     found[is_transient(error) ? "away" : "unreadable"] = true;
   }
@@ -110,8 +145,9 @@ bool holds_entry(const Path& folder, const char* name) {
 
 bool has_noted_end(const Path& folder) {
   if (!holds_entry(folder, "claim") || !holds_entry(folder / "claim", "notes")) return false;
-  const std::string notes = start_of(folder / "claim/notes", longest_file);
-  return contains(notes, "\nexit ") || contains(notes, "\ncannot ") || notes.starts_with("closed");
+  const std::string notes = end_of(folder / "claim/notes", longest_file);
+  return contains(notes, "\nexit ") || contains(notes, "\nexec") || contains(notes, "\ncannot ") ||
+         notes.starts_with("closed");
 }
 
 }  // namespace
@@ -134,16 +170,20 @@ Json await_batch_end(const Json& request) {
     // The longer a job has taken, the less a moment matters.
     std::this_thread::sleep_for(10ms + (steady_now() - began) / 50);
   }
-  // About as long as the news takes to reach the scheduler, which besd asks next.
-  std::this_thread::sleep_for(15ms);
+  // About as long as the news takes to reach the scheduler, which besd asks next. A script has only just
+  // begun.
+  std::this_thread::sleep_for(contains(end_of(folder / "claim/notes", longest_file), "\nexec") ? 100ms
+                                                                                               : 15ms);
   return {{"has_ended", true}};
 }
 
 Json read_batch_notes(const Json& request) {
   const auto folders = request.at("folders").get<Strings>();
   const auto closing_notes = request.value("closing_notes", Strings(folders.size()));
+  const auto results = request.value("results", std::vector<Json>(folders.size()));
   Json all = Json::array();
-  for (size_t i = 0; i < folders.size(); ++i) all.push_back(inspect_folder(folders[i], closing_notes.at(i)));
+  for (size_t i = 0; i < folders.size(); ++i)
+    all.push_back(inspect_folder(folders[i], closing_notes.at(i), results.at(i)));
   return {{"notes", all}};
 }
 

@@ -22,7 +22,8 @@ bool is_made_by_besd(const fs::directory_entry& entry) {
   if (name == "stdout" || name == "stderr") return entry.is_symlink() || fs::is_empty(entry);
   const bool is_mark = name.starts_with("made-") || name.starts_with("whole-");
   return is_mark || is_lasting_note(entry) || name == "script" || name == input_digests_name ||
-         name == scheduler_messages_name || name.starts_with(element_messages_prefix);
+         name == scheduler_messages_name || name.starts_with(element_messages_prefix) ||
+         name.starts_with(submission_prefix);
 }
 
 bool is_plain_folder(const fs::directory_entry& entry) { return !entry.is_symlink() && entry.is_directory(); }

@@ -3,7 +3,7 @@
 #include <csignal>
 
 #include <fcntl.h>
-#include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/accounts.h"
@@ -11,22 +11,24 @@
 #include "common/process.h"
 #include "service/accounts/runner/process_tree.h"
 #include "service/accounts/runner/trees.h"
-#include "service/model/activity/batch_script.h"
+#include "service/model/activity/file_pattern.h"
+#include "service/model/activity/login_shell.h"
 
 namespace besd {
 
 namespace {
 
-using Variables = std::map<std::string, std::string>;
-
-void apply_limits(const std::map<std::string, Count>& limits) {
-  static const std::map<std::string, __rlimit_resource> resources{
-      {"as", RLIMIT_AS},         {"core", RLIMIT_CORE},   {"cpu", RLIMIT_CPU},
-      {"data", RLIMIT_DATA},     {"fsize", RLIMIT_FSIZE}, {"memlock", RLIMIT_MEMLOCK},
-      {"nofile", RLIMIT_NOFILE}, {"nproc", RLIMIT_NPROC}, {"stack", RLIMIT_STACK}};
-  for (const auto& [name, value] : limits) {
+void apply_limits(const JobSpec& spec) {
+  // As on a cluster, the caller's limits hold only as far as this machine allows.
+  for (const auto& [name, value] : spec.caller.limits) {
+    rlimit limit{};
+    getrlimit(limit_resources().at(name), &limit);
+    limit.rlim_cur = std::min<rlim_t>(value, limit.rlim_max);
+    checked(setrlimit(limit_resources().at(name), &limit), "cannot set the limit", name);
+  }
+  for (const auto& [name, value] : spec.limits) {
     const rlimit limit{value, hard_limit(name, value)};
-    checked(setrlimit(resources.at(name), &limit), "cannot set the limit", name);
+    checked(setrlimit(limit_resources().at(name), &limit), "cannot set the limit", name);
   }
 }
 
@@ -49,9 +51,10 @@ Variables batch_variables(const Json& facts, const RequestedJob& job) {
                  {"SLURM_ARRAY_TASK_ID", number("index")}};
   }
   if (job.spec.script.empty()) return variables;
+  const std::string& from = job.spec.submit_directory;
   variables.insert({{"SLURM_JOB_ID", number("id")},
                     {"SLURM_JOB_NAME", job.spec.name},
-                    {"SLURM_SUBMIT_DIR", std::filesystem::current_path()},
+                    {"SLURM_SUBMIT_DIR", from.empty() ? std::filesystem::current_path().native() : from},
                     {"SLURM_JOB_NUM_NODES", "1"},
                     {"SLURM_JOB_NODELIST", facts.value("node", "")},
                     {"SLURM_CPUS_ON_NODE", number("processors")}});
@@ -59,18 +62,13 @@ Variables batch_variables(const Json& facts, const RequestedJob& job) {
 }
 
 Path file_for(const std::string& pattern, const Json& facts, const JobSpec& spec) {
-  const auto field = [&](char letter, int width) -> std::optional<std::string> {
-    const auto number = [&](const char* name) {
-      return fmt::format("{:0{}}", facts.value(name, std::int64_t{0}), width);
-    };
-    if (letter == 'A' && facts.contains("array")) return number("array");
-    if (letter == 'a' && facts.contains("array")) return number("index");
-    if (letter == 'j' || letter == 'J' || letter == 'A') return number("id");
-    if (letter == 'N') return facts.value("node", "");
-    return fixed_file_field(letter, width, account_of(geteuid()).name, spec.name);
-  };
-  const auto as_it_is = [](std::string_view text) { return std::string(text); };
-  return std::filesystem::absolute(expand_file_pattern(pattern, as_it_is, field)).lexically_normal();
+  PatternFacts known{.account = account_of(geteuid()).name,
+                     .name = spec.name,
+                     .node = facts.value("node", ""),
+                     .id = facts.value("id", std::int64_t{0}),
+                     .index = facts.value("index", std::int64_t{0})};
+  if (facts.contains("array")) known.array = facts["array"].get<std::int64_t>();
+  return std::filesystem::absolute(file_named_by(pattern, known)).lexically_normal();
 }
 
 void redirect(const RequestedJob& job, const Json& facts) {
@@ -82,8 +80,11 @@ void redirect(const RequestedJob& job, const Json& facts) {
     std::filesystem::create_symlink(output, job.folder.output());
     if (error != output) std::filesystem::create_symlink(error, job.folder.error());
   }
-  const int writing = O_WRONLY | O_CREAT | (job.spec.appends_output ? O_APPEND : O_TRUNC);
-  dup2(open_file(job.folder.input(), O_RDONLY).get(), STDIN_FILENO);
+  const std::string& input_pattern = job.spec.input_pattern;
+  const Path input = input_pattern.empty() ? job.folder.input() : file_for(input_pattern, facts, job.spec);
+  // With O_APPEND, no line is lost where several processes open the same log.
+  const int writing = O_WRONLY | O_CREAT | O_APPEND | (job.spec.appends_output ? 0 : O_TRUNC);
+  dup2(open_file(input, O_RDONLY).get(), STDIN_FILENO);
   dup2(open_file(output, writing, 0666).get(), STDOUT_FILENO);
   if (error == output) {
     dup2(STDOUT_FILENO, STDERR_FILENO);
@@ -116,10 +117,18 @@ std::string program_of(const RequestedJob& job) {
   return staged_here ? "./" + job.spec.executable : job.spec.executable;
 }
 
+Variables starting_environment(const Json& request, const JobSpec& spec) {
+  Variables variables = spec.has_caller_variables ? callers_variables(request) : Variables();
+  if (spec.submit_directory.empty() || spec.login) variables.merge(clean_environment(request));
+  if (!spec.submit_directory.empty() && spec.working_directory != spec.submit_directory)
+    variables["PWD"] = spec.working_directory;
+  return variables;
+}
+
 // A profile must not override what the job itself sets.
-Strings after_login(const Variables& own, Strings command) {
-  Strings words = login_command();
-  words.insert(words.end(), {"env", "--"});
+Strings after_login(const JobSpec& spec, const Variables& own, Strings command) {
+  Strings words = login_command(spec.caller_variables);
+  words.insert(words.end(), {"/usr/bin/env", "--"});
   std::ranges::move(as_variables(own), std::back_inserter(words));
   // env would take a program's name with "=" for one more variable.
   if (contains(command.front(), "=")) words.insert(words.end(), {"nice", "-n", "0", "--"});
@@ -139,6 +148,7 @@ void become_job(const Json& request, const RequestedJob& job) {
   checked(chdir(job.folder.working_directory().c_str()), "cannot enter the working directory",
           job.folder.working_directory().native());
   require_inputs_as_sent(job.folder);
+  if (job.spec.caller.umask) umask(*job.spec.caller.umask);
   redirect(job, facts);
 
   Variables own = job.spec.environment;
@@ -146,7 +156,8 @@ void become_job(const Json& request, const RequestedJob& job) {
   // A job cannot name devices that it was not given.
   for (const auto& [name, value] : request.at("devices").items()) own[name] = value;
   own[job_folder_variable] = job.folder.root();
-  Variables environment = clean_environment(request);
+  own["BES_ACTIVITY_ID"] = request.at("environment").value("BES_ACTIVITY_ID", "");
+  Variables environment = starting_environment(request, job.spec);
   for (const auto& [name, value] : own) {
     if (!job.spec.login || name != "PATH") environment[name] = value;
   }
@@ -157,9 +168,9 @@ void become_job(const Json& request, const RequestedJob& job) {
   Strings command = job.spec.parallel_launcher;
   command.push_back(program_of(job));
   command.insert(command.end(), job.spec.arguments.begin(), job.spec.arguments.end());
-  if (job.spec.login) command = after_login(own, std::move(command));
+  if (job.spec.login) command = after_login(job.spec, own, std::move(command));
   const std::vector<char*> arguments = c_strings(command);
-  apply_limits(job.spec.limits);
+  apply_limits(job.spec);
   checked(execvp(arguments[0], arguments.data()), "cannot run", command[0]);
 }
 

@@ -26,7 +26,7 @@ NotedEnd::NotedEnd(const Path& job_folder) {
   }
 }
 
-// The note of a job's end is the last thing that is written for the job.
+// The note of a job's end is the last thing that is written for the job. For a user's script, besd writes it.
 void NotedEnd::add(const Path& job_folder) {
   // On a cluster, a process that the script left behind lives a moment longer.
   constexpr std::chrono::seconds stragglers_last{1};

@@ -64,7 +64,7 @@ Json kill_leftovers(const Json& request);
 // job's folder, the folder is made first.
 Json run_commands(const Json& request);
 // What a batch script left in each folder. Where a closing note is given, an unclaimed folder is claimed
-// first.
+// first. Where a result is given, the result is noted for a script that cannot note its own.
 Json read_batch_notes(const Json& request);
 Json await_batch_end(const Json& request);
 
@@ -95,6 +95,8 @@ void require_room(const Path& file, off_t bytes);
 // already stays.
 void deliver(const RequestedJob& job, const std::string& name, Draft& draft);
 // HOME, USER and LOGNAME, then the request's own "environment".
-std::map<std::string, std::string> clean_environment(const Json& request);
+Variables clean_environment(const Json& request);
+// The request's "caller_variables". Throws if it has none.
+Variables callers_variables(const Json& request);
 
 }  // namespace besd

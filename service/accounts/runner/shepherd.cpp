@@ -178,7 +178,7 @@ Json shepherd_job(const Json& request, const TaskFiles& task) {
                    {"system_time", milliseconds_of(usage.ru_stime)},
                    {"peak_memory", usage.ru_maxrss * 1024},
                    {"at", to_milliseconds(current_time())}});
-    note_log_heads(job);
+    if (job.folder.may_share_logs()) note_log_heads(job.folder);
     note_in_folder(job.folder, "result " + json_text(result));
     return result;
   } catch (const std::exception& error) {

@@ -106,14 +106,12 @@ bool is_stream_late(const RequestedJob& job, const Json& request) {
   return is_in_folder(job.folder, real_log(job, path)) || !NotedEnd(job.folder.root()).is_known();
 }
 
-void note_log_heads(const RequestedJob& job) {
-  if (!job.folder.may_share_logs()) return;
-  for (const auto& [stream, file] :
-       {std::pair("stdout", job.folder.output()), {"stderr", job.folder.error()}}) {
+void note_log_heads(const JobFolder& folder) {
+  for (const auto& [stream, file] : {std::pair("stdout", folder.output()), {"stderr", folder.error()}}) {
     try {
       if (!std::filesystem::is_regular_file(file)) continue;
       const std::string head = head_of(open_file(file, O_RDONLY | O_NONBLOCK), log_head_bytes);
-      write_all(open_file(job.folder.log_head(stream), O_WRONLY | O_CREAT | O_TRUNC).get(), head);
+      write_all(open_file(folder.log_head(stream), O_WRONLY | O_CREAT | O_TRUNC).get(), head);
     } catch (const std::runtime_error&) {
       continue;  // The log is then judged by its time alone.
     }

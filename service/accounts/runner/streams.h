@@ -13,7 +13,7 @@ Descriptor open_stream(const RequestedJob& job, const Json& request);
 Descriptor open_folder_of_stream(const RequestedJob& job, const Json& request);
 // Whether this machine has yet to see all that the job wrote to the stream.
 bool is_stream_late(const RequestedJob& job, const Json& request);
-// For a job that has just ended. A batch script does the same.
-void note_log_heads(const RequestedJob& job);
+// For a job that has just ended. The batch script of a plain command does the same.
+void note_log_heads(const JobFolder& folder);
 
 }  // namespace besd

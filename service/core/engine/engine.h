@@ -46,11 +46,21 @@ struct ArrayElement {
   struct Description {
     std::string name;
     Strings projects;
+    std::string partition;
     Requested requested;
     unsigned steps = 0;
     std::string encoded_spec;  // Empty if the element shares the array's description.
   };
   std::shared_ptr<const Description> description;
+};
+
+// What an update of one activity is to write.
+struct PlannedUpdate {
+  ActivityId id = 0;
+  // The activity itself, or an array's waiting elements, each with whether the scheduler has been told.
+  std::map<ActivityId, bool> jobs;
+  std::map<ActivityId, std::string> descriptions;  // Encoded.
+  std::optional<std::string> document;
 };
 
 class Engine : public EventSink {
@@ -75,6 +85,8 @@ class Engine : public EventSink {
   // As cancel, but an answer is the activity as it is afterwards.
   void set_held(std::vector<ActivityId> ids, bool held, std::function<void(const Activity&)> permit,
                 Reply<Answers<Activity>> reply);
+  // An answer is the activity as it is afterwards, or the refusal that stands in place of its plan.
+  void update(Answers<PlannedUpdate> plans, const JobChanges& changes, Reply<Answers<Activity>> reply);
   // Blocks the calling thread until the arrival is on disk.
   void note_arrival(const Arrival& arrival);
 
@@ -104,6 +116,9 @@ class Engine : public EventSink {
   void record(Transaction& transaction, const Activity& before, Activity after, Consequences& next);
   void hand_over_after_commit(Transaction& transaction, std::shared_ptr<const Job> job);
   void hand_over(const std::shared_ptr<const Job>& job) const;
+
+  // updates.cpp
+  Activity apply_update(Transaction& transaction, const PlannedUpdate& plan, const JobChanges& changes);
 
   // relations.cpp: arrays and dependencies.
   void insert_elements(Transaction& transaction, const Job& array, const std::vector<ArrayElement>& elements);

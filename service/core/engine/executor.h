@@ -65,8 +65,15 @@ class Backend : public Executor {
   virtual ConfirmedHold confirmed_hold_on(const Activity& activity) const {
     return activity.reason.text == hold_confirmation ? ConfirmedHold::owners : ConfirmedHold::none;
   }
-  // False if the options of sbatch mean nothing to this back end.
-  virtual bool takes_scheduler_options() const { return false; }
+  // The description of a job that waits has changed. `unsent` is given unless a scheduler has been told.
+  virtual void update(std::shared_ptr<const Job> job, const std::optional<JobChanges>& /*unsent*/) {
+    start(std::move(job));
+  }
+  // Unlike all other calls, these two wait for the scheduler. They take the scheduler's ids, and throw a
+  // Refusal.
+  virtual void update_in_scheduler(const std::string& /*account*/, const Strings& /*ids*/,
+                                   const JobChanges& /*changes*/) const {}
+  virtual Strings unknown_to_scheduler(const std::string& /*account*/, Strings ids) const { return ids; }
   // What the job says that this back end will not act on, each as "element: why".
   virtual Strings ignored_in(const JobSpec& /*spec*/) const { return {}; }
   // Nothing if there is no separate scheduler.

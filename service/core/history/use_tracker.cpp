@@ -178,7 +178,7 @@ bool UseTracker::chose_memory(const Activity& activity) const {
   const Count on_its_nodes = processors_on(nodes);
   const auto processors = static_cast<Count>(*usage.processors);
   if (on_its_nodes > 0 && 100 * processors >= 85 * on_its_nodes) return false;
-  if (activity.requested.memory_bytes) return true;
+  if (usage.chose_memory) return true;
   return static_cast<Count>(*usage.memory_bytes) > most_default_memory(*rules_(), processors, nodes.size());
 }
 

@@ -26,6 +26,7 @@ constexpr std::array<AccessRule, names_of<Action>.size()> access_table{{
     /* upload            */ {Scope::own,  Scope::all,    Scope::none, ByToken::unless_read_only},
     /* terminate         */ {Scope::own,  Scope::all,    Scope::none, ByToken::unless_read_only},
     /* hold              */ {Scope::own,  Scope::all,    Scope::none, ByToken::unless_read_only},
+    /* update            */ {Scope::own,  Scope::all,    Scope::none, ByToken::unless_read_only},
     /* remove_files      */ {Scope::own,  Scope::all,    Scope::none, ByToken::unless_read_only},
     /* manage            */ {Scope::none, Scope::all,    Scope::none, ByToken::unless_read_only},
     /* report_node       */ {Scope::none, Scope::all,    Scope::own,  ByToken::unless_read_only},

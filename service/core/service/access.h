@@ -14,6 +14,7 @@ enum class Action {
   upload,
   terminate,
   hold,
+  update,
   remove_files,
   manage,
   report_node,
@@ -27,9 +28,9 @@ enum class Action {
 template <>
 inline constexpr auto names_of<Action> = std::to_array<std::string_view>(
     {"ask who it is", "submit", "list", "read the state", "read the document, files or usage", "upload",
-     "terminate", "hold or release", "remove the files", "administer the service", "report for a node",
-     "read the metrics", "make a token", "list tokens", "revoke a token", "make a link to the page",
-     "renew its certificate"});
+     "terminate", "hold or release", "update", "remove the files", "administer the service",
+     "report for a node", "read the metrics", "make a token", "list tokens", "revoke a token",
+     "make a link to the page", "renew its certificate"});
 
 enum class Scope { none, own, all };
 

@@ -58,13 +58,19 @@ std::string choose_account(const Caller& caller, const JobSpec& spec) {
   return account;
 }
 
-void settle(const ServiceParts& parts, JobSpec& spec, Findings& findings) {
-  settle_options(spec, parts.settings.option_rules, findings);
-  if (parts.backend.takes_scheduler_options() || spec.scheduler_options.empty()) return;
-  spec = with_resource_options_applied(std::move(spec));
-  for (const auto& option : std::exchange(spec.scheduler_options, {}))
-    findings.add(Finding::ignored, {0, printable(option.substr(0, 200))},
-                 "this service runs jobs on one machine, without Slurm");
+void require_known_dependencies(const ServiceParts& parts, const std::string& account, const JobSpec& spec) {
+  Strings ids = spec.scheduler_dependencies;
+  std::erase_if(ids, [store = parts.store.read()](const std::string& id) {
+    return !store->find({.local_ids = {id}, .states = {State::pending, State::running}}, 1).empty();
+  });
+  if (!ids.empty()) ids = parts.backend.unknown_to_scheduler(account, std::move(ids));
+  if (ids.empty()) return;
+  refuse_value(
+      "--dependency",
+      fmt::format(
+          "Slurm knows no job {0}, and would not wait for it. For an id that bes gave, use --after {0}; "
+          "for a job that Slurm has forgotten, use --after {1}{0}",
+          printable(ids.front()), local_id_prefix));
 }
 
 void admit(const ServiceParts& parts, JobSpec& spec, bool is_known_to_fit) {

@@ -20,23 +20,9 @@ void require_allowed_count(Count count, const ServiceSettings& settings) {
                                          settings.most_array_elements));
 }
 
-// Each element has its own copy of the name, the project and the partitions, in the store or in its
-// executor's queue.
-void require_small_elements(const Activity& array, const JobSpec& spec, Count count) {
-  constexpr Count small_element = 256;
-  constexpr Count small_array = 256 << 10;
-  const Count bytes = array.name.size() + array.project.size() + spec.needs.partition.size();
-  if (bytes <= small_element || bytes * count <= small_array) return;
-  refuse_value(
-      "besd:Array",
-      fmt::format("the job's name, project and partitions come to {} bytes, and in an array of this size "
-                  "they may have {}; shorten them",
-                  bytes, small_element));
-}
-
 std::string what_it_asks_for(const JobSpec& spec) {
-  return encode(
-      {.wall_seconds = spec.wall_seconds, .needs = spec.needs, .scheduler_options = spec.scheduler_options});
+  const std::string judge = spec.has_scheduler_options() ? "the scheduler" : "";
+  return judge + encode({.wall_seconds = spec.wall_seconds, .needs = spec.needs, .clusters = spec.clusters});
 }
 
 // These fields belong to the array as a whole.
@@ -61,7 +47,6 @@ class SweepMaker {
       if (relations_of(spec) != relations_)
         findings.add_about("job", Finding::unsupported,
                            "a sweep cannot change the account, the array, or what the job depends on");
-      settle(parts_, spec, findings);
       validate_job(spec, findings);
       findings.refuse_if_any();
       return admitted(element_spec(std::move(spec)));
@@ -79,8 +64,8 @@ class SweepMaker {
     last_asked_for_ = std::move(asks_for);
     spec.is_swept = true;
     spec.most_at_once = submission_.spec.most_at_once;
-    Description description{spec.name, spec.projects, Requested::by(with_resource_options_applied(spec)),
-                            steps_of(spec), encode(spec)};
+    Description description{spec.name,           spec.projects,  spec.needs.partition,
+                            Requested::by(spec), steps_of(spec), encode(spec)};
     bytes_ += description.encoded_spec.size();
     if (bytes_ > most_bytes_of_a_sweep) refuse_value("Sweep", "its jobs come to more than 128 MiB; split it");
     return description;
@@ -111,6 +96,18 @@ std::vector<ArrayElement> swept_elements(const ServiceParts& parts, const Caller
 
 }  // namespace
 
+void require_small_elements(const Activity& array, Count count) {
+  constexpr Count small_element = 256;
+  constexpr Count small_array = 256 << 10;
+  const Count bytes = array.name.size() + array.project.size() + array.partition.size();
+  if (bytes <= small_element || bytes * count <= small_array) return;
+  refuse_value(
+      "besd:Array",
+      fmt::format("the job's name, project and partitions come to {} bytes, and in an array of this size "
+                  "they may have {}; shorten them",
+                  bytes, small_element));
+}
+
 std::vector<ArrayElement> make_elements(const ServiceParts& parts, const Caller& caller,
                                         const Activity& array, Submission& submission) {
   JobSpec& spec = submission.spec;
@@ -126,13 +123,13 @@ std::vector<ArrayElement> make_elements(const ServiceParts& parts, const Caller&
   const Indexes indexes = named.all();
   if (spec.is_swept) return swept_elements(parts, caller, submission, indexes);
 
-  require_small_elements(array, spec, indexes.size());
+  require_small_elements(array, indexes.size());
   // A scheduler's own variables would describe only one subarray. A rerun brings the first run's variables.
   spec.environment.merge(array_variables(indexes));
   // The store keeps any further projects with the array.
   const Strings projects = array.project.empty() ? Strings{} : Strings{array.project};
   const auto shared = std::make_shared<const Description>(
-      Description{array.name, projects, array.requested, steps_of(element_spec(spec))});
+      Description{array.name, projects, array.partition, array.requested, steps_of(element_spec(spec))});
   std::vector<ArrayElement> elements;
   elements.reserve(indexes.size());
   for (const std::int64_t index : indexes) elements.push_back({index, shared});

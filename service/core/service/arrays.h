@@ -11,5 +11,8 @@ namespace besd {
 // Throws a Refusal.
 std::vector<ArrayElement> make_elements(const ServiceParts& parts, const Caller& caller,
                                         const Activity& array, Submission& submission);
+// Each element has its own copy of the name, the project and the partitions. Throws a Refusal if those are
+// too long.
+void require_small_elements(const Activity& array, Count count);
 
 }  // namespace besd

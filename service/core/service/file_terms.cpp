@@ -27,6 +27,17 @@ JobSpec places_in(const JobSpec& spec) {
   return places;
 }
 
+// A job that went straight to the scheduler has no folder of ours, so none of the notes about its logs exist.
+Job with_listed_logs(const Activity& activity) {
+  constexpr const char* no_file = "/dev/null";
+  const ListedDescription& listed = activity.listed;
+  const bool has_one_log = listed.error.empty() || listed.error == listed.output;
+  return {.activity = activity,
+          .jobs_folder = "/nonexistent",
+          .spec = {.output = listed.output.empty() ? no_file : listed.output,
+                   .error = has_one_log ? no_file : listed.error}};
+}
+
 size_t bytes_of(const FileTerms& terms) {
   size_t bytes = sizeof terms + encode(terms.job.spec).size();
   for (const auto& name : terms.awaited) bytes += 2 * sizeof(std::string) + name.size();
@@ -40,6 +51,8 @@ std::shared_ptr<const FileTerms> FileTermsCache::of(const StoreReader& store,
   if (const std::lock_guard lock(mutex_); kept_.contains(activity.id)) return kept_.at(activity.id);
 
   const Job job = store.job(activity);
+  // These terms change as the job starts.
+  if (!job.ours()) return std::make_shared<const FileTerms>(FileTerms{with_listed_logs(activity)});
   const Strings& awaited = job.spec.awaited_files;
   const Strings& archives = job.spec.awaited_archives;
   const bool takes_inputs = std::ranges::count(job.spec.handovers, "", &Handover::pattern) > 0;

@@ -7,6 +7,25 @@ namespace besd {
 
 namespace {
 
+PermittedJob with_terms(const ServiceParts& parts, const Caller& caller, Action action, ActivityId id) {
+  authorize(caller, action);
+  const auto store = parts.store.read();
+  Activity activity = parts.permitted(caller, action, *store, id);
+  auto terms = parts.file_terms.of(*store, activity);
+  if (activity.files_are_gone())
+    refuse(Refusal::invalid, Refusal::conflict, "{}", why_files_are_gone(activity));
+  return {std::move(activity), std::move(terms)};
+}
+
+PermittedJob job_with_logs(const ServiceParts& parts, const Caller& caller, ActivityId id) {
+  PermittedJob job = with_terms(parts, caller, Action::read_contents, id);
+  const Activity& activity = job.activity;
+  if (!job.terms->job.ours() && activity.started && activity.listed.output.empty() && !activity.is_array())
+    refuse(Refusal::invalid, Refusal::conflict,
+           "the scheduler has named no log for activity {}; an interactive job has none", id);
+  return job;
+}
+
 void validate_range(const FileRange& range) {
   if (range.stream.empty() == range.name.empty()) refuse_value("Stream", "give either a Stream or a Name");
   if (!contains(Strings{"", "stdout", "stderr", "files", "entries", "dated-entries"}, range.stream))
@@ -52,10 +71,11 @@ void refuse_if_late(const Json& answer, ActivityId id, const std::string& stream
 }
 
 FilePiece read_piece(const ServiceParts& parts, const Caller& caller, ActivityId id, const FileRange& range) {
-  const auto [activity, terms] = permitted_job(parts, caller, Action::read_contents, id);
+  const bool is_log = range.stream == "stdout" || range.stream == "stderr";
+  const auto [activity, terms] =
+      is_log ? job_with_logs(parts, caller, id) : permitted_job(parts, caller, Action::read_contents, id);
   validate_range(range);
-  if (range.stream == "stdout" || range.stream == "stderr")
-    require_own_log(parts, activity, *terms, range.stream);
+  if (is_log) require_own_log(parts, activity, *terms, range.stream);
   Json request = job_request("read", terms->job);
   if (!range.name.empty()) request["name"] = range.name;
   if (!range.stream.empty()) request["stream"] = range.stream;
@@ -93,7 +113,7 @@ void require_single_job(const Activity& activity, std::string_view what) {
 
 std::shared_ptr<const Descriptor> open_output(const ServiceParts& parts, const Caller& caller, ActivityId id,
                                               const std::string& stream) {
-  const auto [activity, terms] = permitted_job(parts, caller, Action::read_contents, id);
+  const auto [activity, terms] = job_with_logs(parts, caller, id);
   require_single_job(activity, stream);
   Json request = job_request("open-stream", terms->job);
   request["stream"] = stream;
@@ -140,7 +160,7 @@ class OutputFollower {
 
   Look<NewOutput> look() {
     const std::int64_t last_change = parts_.store.read()->last_change();
-    const PermittedJob job = permitted_job(parts_, caller_, Action::read_contents, id_);
+    const PermittedJob job = job_with_logs(parts_, caller_, id_);
     require_single_job(job.activity, "output");
     logs_.reset();
     if (job.activity.has_ended()) {
@@ -183,16 +203,11 @@ class OutputFollower {
 }  // namespace
 
 PermittedJob permitted_job(const ServiceParts& parts, const Caller& caller, Action action, ActivityId id) {
-  authorize(caller, action);
-  const auto store = parts.store.read();
-  Activity activity = parts.permitted(caller, action, *store, id);
-  auto terms = parts.file_terms.of(*store, activity);
-  if (!terms->job.ours())
+  PermittedJob job = with_terms(parts, caller, action, id);
+  if (!job.terms->job.ours())
     refuse(Refusal::invalid, Refusal::conflict,
-           "activity {} was submitted straight to the scheduler, so the service does not know its files", id);
-  if (activity.files_are_gone())
-    refuse(Refusal::invalid, Refusal::conflict, "{}", why_files_are_gone(activity));
-  return {std::move(activity), std::move(terms)};
+           "activity {} was submitted straight to the scheduler, so the service knows only its logs", id);
+  return job;
 }
 
 Message ask_runner(const ServiceParts& parts, const Caller& caller, const Activity& activity,

@@ -25,7 +25,8 @@ void Leftovers::clean_up_after(const std::shared_ptr<const Job>& job, Phase last
   if (!job->ours()) return;
   const Activity& activity = job->activity;
   const bool has_transfers = (activity.steps & (stages_in | stages_out)) != 0;
-  if (has_transfers || activity.is_array()) parts_.credentials.erase(job->tag);
+  if (has_transfers || activity.is_array() || job->spec.has_caller_variables)
+    parts_.credentials.erase(job->tag);
   // An element that waited for its array has no folder.
   if (activity.parent && last_phase == Phase::awaiting_others) return;
   // A job of another back end was only given up, and may still need its files.

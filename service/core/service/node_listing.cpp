@@ -4,6 +4,7 @@
 
 #include "common/accounts.h"
 #include "service/core/service/past_nodes.h"
+#include "service/model/activity/needs_text.h"
 
 namespace besd {
 
@@ -20,6 +21,32 @@ std::string default_account(const Caller& caller) {
 }
 
 bool is_unheard(const FilterAnswer& answer) { return answer.scheduler && !answer.scheduler->polled_at; }
+
+// The scheduler may have changed the job, or may be all that knows of the job.
+Requirements present_needs(const Job& job) {
+  const Activity& activity = job.activity;
+  const Requested& now = activity.requested;
+  Requirements needs = job.spec.needs;
+  if (!job.ours()) {
+    try {
+      needs = parse_needs(activity.listed.needs).needs;
+    } catch (const std::runtime_error& error) {
+      refuse_value("Why",
+                   fmt::format("only the scheduler can judge activity {}: {}", activity.id, error.what()));
+    }
+    needs.processors = now.processors;
+    needs.nodes = now.nodes;
+    if (needs.resources.empty() && now.gpus > 0)
+      needs.resources = {
+          {"gpu", "", static_cast<Count>(*now.gpus / std::max<std::int64_t>(1, now.nodes.value_or(1)))}};
+  }
+  if (!activity.partition.empty()) needs.partition = activity.partition;
+  if (now.memory_bytes && now.memory_bytes != Requested::by(needs).memory_bytes) {
+    needs.memory = now.memory_bytes;
+    needs.memory_per_node.reset();
+  }
+  return needs;
+}
 
 }  // namespace
 
@@ -136,20 +163,17 @@ Fit NodeListing::fit_of_waiting(ActivityId id, const Nodes& nodes) const {
   const Job job = store_.job(parts_.permitted(caller_, Action::read_contents, store_, id));
   if (job.activity.phase != Phase::queued)
     refuse_value("Why", fmt::format("activity {} is not waiting in the queue", id));
-  if (!job.ours())
-    refuse_value("Why",
-                 fmt::format("activity {} went straight to the scheduler, so its needs are not known", id));
-
-  if (!job.spec.scheduler_options.empty())
+  if (job.spec.has_untyped_needs())
     refuse_value("Why", fmt::format("activity {} has options that only the scheduler can judge", id));
 
-  const FitQuestion question{job.spec.needs, job.spec.wall_seconds,
+  const std::optional<Duration> time = job.activity.requested.wall_time;
+  const FitQuestion question{present_needs(job), time ? MaybeCount(*time / 1s) : std::nullopt,
                              submitter_for(job.activity.account, *rules_), current_time(),
                              rules_->may_lift_limits};
   Fit fit = fit_at_site(question, nodes, *rules_);
   Verdict& verdict = fit.verdict;
   if (verdict.when == When::now) verdict = {When::later, {{Constraint::scheduler, false, fit.nodes.size()}}};
-  const bool is_certain = !rules_->rewrites_jobs && rules_->hidden_nodes.empty();
+  const bool is_certain = job.ours() && !rules_->rewrites_jobs && rules_->hidden_nodes.empty();
   if (!is_certain) verdict.when = When::later;
   return fit;
 }

@@ -51,6 +51,18 @@ Activity ServiceParts::permitted(const Caller& caller, Action action, const Stor
   return activity;
 }
 
+ActivityId Service::id_of_local_job(const Caller& caller, const std::string& local_id) const {
+  authorize(caller, Action::read_state);
+  const auto store = parts_.store.read();
+  const auto found =
+      store->find({.visible = parts_.visible_to(caller), .local_ids = {local_id}, .newest_first = true}, 1);
+  if (found.empty() || local_id.empty())
+    refuse(Refusal::unknown_activity, "there is no job with the Slurm id {}", in_quotes(local_id));
+  // An array's id also finds the array's elements.
+  const Activity activity = find_activity(*store, found.front());
+  return activity.local_id == local_id ? activity.id : activity.parent.value_or(activity.id);
+}
+
 Answers<Activity> Service::states(const Caller& caller, const std::vector<ActivityId>& ids) const {
   const auto as_it_is = [](const StoreReader& /*store*/, Activity activity) { return activity; };
   return answer_each<Activity>(parts_, caller, Action::read_state, ids, as_it_is);

@@ -30,13 +30,23 @@ struct Submission {
   JobSpec spec;
   Document document;  // With no password in the text.
   Credentials credentials;
+  Variables variables;  // The caller's. Like the passwords, they are never stored with the job.
   std::optional<std::string> key;
+  // Of the job as its client described it. Empty without a key, or if the job could not be read.
+  std::string digest;
   // Of the inputs' contents, for the key to cover. The client chooses how the digest is made.
   std::string input_digest;
   Findings findings;  // What the protocol's reader found.
   // For a sweep, whose jobs are numbered from 1. The description above is the first job's.
   Count sweep_size = 0;
   std::function<std::pair<JobSpec, Findings>(Count number)> swept_job;
+};
+
+struct JobUpdate {
+  JobChanges changes;
+  // Only a protocol knows what else in a description and in a document the changes replace.
+  std::function<void(JobSpec&)> change_description;
+  std::function<std::string(const Document&)> changed_document;
 };
 
 struct Receipt {
@@ -133,7 +143,14 @@ class Service {
                 const Reply<Answers<Activity>>& reply) const;
   void set_accepting(const Caller& caller, bool accepting, const Reply<Done>& reply) const;
 
-  // reading.cpp. There is one answer for each id, in order.
+  // updating.cpp. An array's id stands for all of its elements that still wait.
+  void update(const Caller& caller, std::vector<ActivityId> ids, JobUpdate update,
+              const Reply<Answers<Activity>>& reply) const;
+
+  // reading.cpp
+  // The newest activity with this id of the scheduler's that the caller may see.
+  ActivityId id_of_local_job(const Caller& caller, const std::string& local_id) const;
+  // There is one answer for each id, in order.
   Answers<Activity> states(const Caller& caller, const std::vector<ActivityId>& ids) const;
   Answers<DocumentedActivity> documents(const Caller& caller, const std::vector<ActivityId>& ids) const;
   Answers<Job> usage(const Caller& caller, const std::vector<ActivityId>& ids) const;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "service/core/history/settings.h"
-#include "service/model/activity/batch_script.h"
 #include "service/model/activity/job_spec.h"
 
 namespace besd {
@@ -37,7 +36,6 @@ struct ServiceSettings {
   std::int64_t most_stored_bytes_per_owner = std::int64_t{16} << 30;
   std::int64_t most_long_polls_per_caller = 1000;
   std::int64_t most_array_elements = 100'000;
-  OptionRules option_rules;
   std::int64_t most_listed = 200'000;
   std::int64_t longest_wait_seconds = 300;
   std::int64_t largest_upload_bytes = std::int64_t{1} << 40;

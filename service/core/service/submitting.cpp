@@ -1,11 +1,10 @@
-// A submission's way to the engine: the submission is settled, validated and admitted here, and audited once
+// A submission's way to the engine: the submission is validated and admitted here, and audited once
 // committed.
 #include "common/bytes.h"
 #include "service/accounts/runner_client/runner_client.h"
 #include "service/core/service/admission.h"
 #include "service/core/service/arrays.h"
 #include "service/core/service/handovers.h"
-#include "service/model/activity/sbatch_options.h"
 #include "service/model/activity/validation.h"
 
 namespace besd {
@@ -27,25 +26,6 @@ void validate(Submission& submission) {
   if (!submission.input_digest.empty() && !submission.key)
     submission.findings.add_about("input_digest", Finding::invalid, "it has no effect without a submit key");
   submission.findings.refuse_if_any();
-}
-
-// The order of the awaited files means nothing, and so must not change the job's digest.
-void sort_awaited_files(JobSpec& spec) {
-  for (Strings* names : {&spec.awaited_files, &spec.awaited_archives}) {
-    std::ranges::sort(*names);
-    names->erase(std::ranges::unique(*names).begin(), names->end());
-  }
-}
-
-// The digest is of the job as the client described it, before the site's settings add to the job.
-SubmittedForm form_of(const Submission& submission) {
-  SubmittedForm form{submission.document, submission.key.value_or("")};
-  form.input_digest = submission.input_digest;
-  if (!submission.key) return form;
-  JobSpec spec = submission.spec;
-  sort_awaited_files(spec);
-  form.digest = sha256_hex(encode(spec) + (submission.sweep_size > 0 ? submission.document.text : ""));
-  return form;
 }
 
 Receipt receipt_for_repeat(const StoreReader& store, ActivityId id, Strings ignored) {
@@ -76,9 +56,9 @@ void require_trust_with_own_account(const ServiceParts& parts, const Caller& cal
 
 Activity activity_for(const Caller& caller, const JobSpec& spec) {
   Activity activity{.owner = caller.owner, .account = choose_account(caller, spec), .name = spec.name};
-  activity.project = value_of_option(spec.scheduler_options, "account").value_or("").substr(0, 1024);
+  activity.partition = spec.needs.partition;
   if (!spec.projects.empty()) activity.project = spec.projects.front();
-  activity.requested = Requested::by(with_resource_options_applied(spec));
+  activity.requested = Requested::by(spec);
   return activity;
 }
 
@@ -86,21 +66,20 @@ Activity activity_for(const Caller& caller, const JobSpec& spec) {
 void commit_submission(const ServiceParts& parts, const Caller& caller, Submission submission,
                        const Reply<Receipt>& reply) {
   authorize(caller, Action::submit);
-  SubmittedForm form = form_of(submission);
-  const bool was_read_whole = !submission.findings.forbid_the_job();
+  SubmittedForm form{submission.document, submission.key.value_or(""), submission.digest,
+                     submission.input_digest};
   JobSpec& spec = submission.spec;
-  settle(parts, spec, submission.findings);
   Strings ignored = submission.findings.texts(Finding::ignored);
   std::ranges::move(parts.backend.ignored_in(spec), std::back_inserter(ignored));
   // A retry gets its first answer, even if the job would be refused by now.
-  if (was_read_whole) {
+  if (!submission.digest.empty()) {
     const auto store = parts.store.read();
     if (const auto earlier = earlier_submission(*store, caller.owner, form))
       return reply(receipt_for_repeat(*store, *earlier, std::move(ignored)));
   }
 
   validate(submission);
-  sort_awaited_files(spec);
+  spec.sort_awaited_files();
   const Activity activity = activity_for(caller, spec);
   if (!parts.runner.may_act_as(activity.account)) {
     refuse(Refusal::not_authorized, "this service cannot run jobs as {}, since it has no accounts.launcher",
@@ -110,9 +89,11 @@ void commit_submission(const ServiceParts& parts, const Caller& caller, Submissi
   drop_repeated_projects(spec);
   resolve_relations(parts, caller, spec);
   admit(parts, spec);
+  require_known_dependencies(parts, activity.account, spec);
   std::vector<ArrayElement> elements = make_elements(parts, caller, activity, submission);
   Job job{activity, random_hex(), parts.settings.jobs_folder, std::move(spec)};
   if (!submission.credentials.empty()) parts.credentials.save(job.tag, submission.credentials);
+  if (job.spec.has_caller_variables) parts.credentials.save_variables(job.tag, submission.variables);
 
   Reply<Submitted> committed = [&parts, caller, reply, tag = job.tag, account = activity.account,
                                 ignored](Answer<Submitted> submitted) {
@@ -135,8 +116,11 @@ void commit_submission(const ServiceParts& parts, const Caller& caller, Submissi
 
 void Service::submit(const Caller& caller, Submission submission, const Reply<Receipt>& reply) const {
   // Making a sweep's jobs can take many seconds, which the caller's cancels must not wait for.
-  WorkerPool& pool = submission.sweep_size > 0 ? parts_.pools.sweeps : parts_.pools.changes;
-  start_on<Receipt>(pool, caller, reply,
+  WorkerPool* pool = submission.sweep_size > 0 ? &parts_.pools.sweeps : &parts_.pools.changes;
+  // So can a question to the scheduler.
+  if (submission.sweep_size == 0 && !submission.spec.scheduler_dependencies.empty())
+    pool = &parts_.pools.files;
+  start_on<Receipt>(*pool, caller, reply,
                     [&parts = parts_, caller, submission = std::move(submission), reply]() mutable {
                       commit_submission(parts, caller, std::move(submission), reply);
                     });

@@ -226,10 +226,17 @@ CREATE TRIGGER on_delete_sizes AFTER DELETE ON activity BEGIN
 END;
 )";
 
+constexpr const char* format_5 = R"(
+ALTER TABLE activity ADD COLUMN in_partition TEXT;
+ALTER TABLE activity ADD COLUMN listed_needs TEXT;
+ALTER TABLE activity ADD COLUMN listed_output TEXT;
+ALTER TABLE activity ADD COLUMN listed_error TEXT;
+)";
+
 }  // namespace
 
 std::span<const char* const> store_migrations() {
-  static constexpr std::array migrations{format_1, format_2, format_3, format_4};
+  static constexpr std::array migrations{format_1, format_2, format_3, format_4, format_5};
   return migrations;
 }
 

@@ -179,6 +179,8 @@ class StoreWriter : public StoreReader {
   void update(Activity& activity, const Activity& before);
   // For an element that has a description of its own, and has just been inserted.
   void describe_element(const Job& element, const std::string& encoded_spec);
+  void replace_description(ActivityId id, const std::string& encoded_spec);
+  void replace_document(ActivityId id, const std::string& text);
   void add_projects(ActivityId id, const Strings& projects);
   void remove_dependency(ActivityId id, ActivityId after);
   void remove(ActivityId id);

@@ -25,6 +25,17 @@ size_t size_of_labels(const Strings& values) {
   return bytes;
 }
 
+// The labels for those logs of a job that went straight to the scheduler which another job may write too.
+Strings listed_logs_of(const Activity& activity) {
+  Strings labels;
+  for (const std::string& log : {activity.listed.output, activity.listed.error}) {
+    const bool is_named_after_job = log.ends_with(fmt::format("/slurm-{}.out", activity.local_id));
+    if (!log.empty() && log != "/dev/null" && !is_named_after_job)
+      labels.push_back(activity.account + "\n" + log);
+  }
+  return labels;
+}
+
 // Checked in the commit, since a removal may have begun after the submit was admitted.
 void require_sources(const StoreReader& store, const JobSpec& spec) {
   for (const Handover& handover : spec.handovers) {
@@ -119,6 +130,7 @@ void StoreWriter::insert(Activity& activity) {
   activity.id = connection().database().getLastInsertRowid();
   if (!activity.project.empty()) add_labels(activity.id, project_label, {activity.project});
   add_labels(activity.id, node_label, expand_hostlist(activity.nodes));
+  add_labels(activity.id, log_label, listed_logs_of(activity));
 }
 
 void StoreWriter::insert(Job& job, const SubmittedForm& form) {
@@ -163,6 +175,15 @@ void StoreWriter::update(Activity& activity, const Activity& before) {
   values.emplace_back(activity.id);
   connection().run("UPDATE activity SET " + join(assignments, ", ") + " WHERE id = ?", values);
   if (activity.nodes != before.nodes) add_labels(activity.id, node_label, expand_hostlist(activity.nodes));
+  if (activity.listed != before.listed) add_labels(activity.id, log_label, listed_logs_of(activity));
+}
+
+void StoreWriter::replace_description(ActivityId id, const std::string& encoded_spec) {
+  connection().run("UPDATE job SET spec = CAST(? AS BLOB) WHERE id = ?", {encoded_spec, id});
+}
+
+void StoreWriter::replace_document(ActivityId id, const std::string& text) {
+  connection().run("UPDATE job SET document = ? WHERE id = ?", {text, id});
 }
 
 void StoreWriter::describe_element(const Job& element, const std::string& encoded_spec) {

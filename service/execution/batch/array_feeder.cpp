@@ -1,7 +1,5 @@
 #include "service/execution/batch/array_feeder.h"
 
-#include <unordered_map>
-
 namespace besd {
 
 namespace {
@@ -143,26 +141,6 @@ void ArrayFeeder::resize_subarrays(ActivityId array, size_t tried, const Command
   const Obstacle obstacle = error_of(result, parts_.driver).obstacle;
   if (obstacle == Obstacle::submit_limit || obstacle == Obstacle::queue_full)
     subarray_sizes_[array] = std::max<size_t>(1, tried / 4);
-}
-
-void ArrayFeeder::name_elements(std::vector<ListedJob>& rows) const {
-  std::unordered_map<std::string_view, const Job*> by_id;
-  for (const auto& [id, tracked] : jobs_) {
-    if (tracked.job->activity.parent && tracked.job->ours()) by_id[tracked.local_id] = tracked.job.get();
-  }
-  for (ListedJob& row : rows) {
-    if (row.array_id.empty()) continue;
-    const auto parts = split(row.comment, "+");
-    const auto offset = parts.size() == 2 ? parse_number<std::uint32_t>(parts[1]) : std::nullopt;
-    const auto known = by_id.find(row.id);
-    if (offset && row.directory.ends_with(parts[0])) {
-      row.directory += "/" + std::to_string(*offset + row.array_index);
-      row.comment = element_tag(parts[0], *offset + row.array_index);
-    } else if (known != by_id.end() && row.directory == known->second->array().folder()) {
-      // The element's owner, or a site's filter, has changed the comment.
-      row.directory = known->second->folder();
-    }
-  }
 }
 
 }  // namespace besd

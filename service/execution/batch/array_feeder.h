@@ -21,10 +21,6 @@ class ArrayFeeder {
   // A subarray is taken whole or not at all, so a subarray that is larger than a submit limit would wait for
   // ever.
   void resize_subarrays(ActivityId array, size_t tried, const CommandResult& result);
-
-  // Gives each row of a subarray the comment and the directory that the row's element would have had as a
-  // single job.
-  void name_elements(std::vector<ListedJob>& rows) const;
   // After a listing. An element that the owner has released stays held in the scheduler until there is room.
   std::vector<const TrackedJob*> elements_to_release();
   // After a listing. Puts back in the queue the elements whose arrays have room again.

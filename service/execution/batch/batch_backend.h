@@ -10,7 +10,7 @@ namespace besd {
 class BatchBackend : public WithMailbox<Backend> {
  public:
   BatchBackend(BatchSettings settings, std::unique_ptr<const BatchDriver> driver, NodeCache& nodes,
-               const RunnerClient& runner);
+               const RunnerClient& runner, const CredentialFiles& secrets);
 
   void begin(EventSink& events) override;
   void stop() override;
@@ -22,9 +22,14 @@ class BatchBackend : public WithMailbox<Backend> {
     if (activity.reason.text == hold_confirmation) return ConfirmedHold::owners;
     return driver_->hold_in(activity.reason.text);
   }
-  bool takes_scheduler_options() const override { return true; }
-  // What a batch scheduler cannot run is known from the site's rules, which the service applies.
-  void admit(const JobSpec& /*spec*/) const override {}
+  void update(std::shared_ptr<const Job> job, const std::optional<JobChanges>& unsent) override {
+    post({Order::update, job->activity.id, job, unsent});
+  }
+  void update_in_scheduler(const std::string& account, const Strings& ids,
+                           const JobChanges& changes) const override;
+  Strings unknown_to_scheduler(const std::string& account, Strings ids) const override;
+  // What else a batch scheduler cannot run is known from the site's rules, which the service applies.
+  void admit(const JobSpec& spec) const override;
   std::shared_ptr<const SiteRules> site_rules() const override { return status_.rules(); }
   Strings ignored_in(const JobSpec& spec) const override {
     return driver_->ignored_in(spec, status_.config().get());
@@ -34,11 +39,13 @@ class BatchBackend : public WithMailbox<Backend> {
 
  private:
   void work() override;
+  void require_contact() const;
 
   const BatchSettings settings_;
   const std::unique_ptr<const BatchDriver> driver_;
   const Clock clock_;
   NodeCache& nodes_;
+  const RunnerClient& runner_;
   SchedulerStatus status_;
   PooledDispatcher dispatcher_;
   std::optional<BatchTracker> tracker_;  // From begin() on, only the thread "batch-tracker" uses the tracker.

@@ -65,6 +65,15 @@ void exclude_unsuitable(Placement& placement, const Requirements& needs, Nodes n
 
 }  // namespace
 
+void require_own_cluster(const JobSpec& spec, const SchedulerConfig& config) {
+  if (spec.clusters.empty() || contains(spec.clusters, lower(config.cluster_name))) return;
+  const std::string why = fmt::format(
+      "--clusters: this service submits only to the cluster {}; reach {} through its own service, with "
+      "--profile",
+      config.cluster_name, in_quotes(join(spec.clusters, ",")));
+  throw Refusal(Refusal::unsupported, why, {why});
+}
+
 void Cluster::update(std::vector<ListedNode> nodes,
                      const std::map<std::string, std::vector<ActivityId>>& activities_by_node) {
   nodes_.clear();

@@ -8,6 +8,9 @@
 
 namespace besd {
 
+// Throws a Refusal if the job names only other clusters.
+void require_own_cluster(const JobSpec& spec, const SchedulerConfig& config);
+
 class Cluster {
  public:
   explicit Cluster(NodeCache& cache) : cache_(cache) {}

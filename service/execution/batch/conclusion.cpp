@@ -52,10 +52,13 @@ Conclusion end_as(const TrackedJob& tracked, const Ending& ending, Time now) {
 // program's.
 Ending ending_without_notes(const Ending& listed) {
   const std::string& code = listed.failure.code;
-  if (code != reason::exit_code && code != reason::start_failed) return listed;
-  return Ending::failed(reason::start_failed,
-                        "the job's script did not begin (" + listed.failure.text +
-                            "); the node must be able to write in jobs.folder, on a shared file system");
+  if (!listed.exit_code && code != reason::start_failed) return listed;
+  const std::string said = code.empty() ? "something else ran in its place" : listed.failure.text;
+  return Ending::failed(
+      reason::start_failed,
+      "the job's script did not begin (" + said +
+          "); the node must find the job's input and the folder of its output, and be able "
+          "to write in jobs.folder; a job in a folder that the nodes do not share needs --fresh");
 }
 
 // All that a claimed folder tells.
@@ -75,8 +78,9 @@ Conclusion end_after_second_look(const TrackedJob& tracked, const Ending& ending
 
 // With the script's times and usage, if the script got as far as noting them.
 Conclusion end_as_noted(const Evidence& evidence, const Ending& ending) {
+  const ScriptNotes& notes = evidence.notes;
   Event event =
-      evidence.notes.end.value_or(Event{.at = evidence.now, .started_at = evidence.notes.started_at});
+      notes.end.value_or(notes.result.value_or(Event{.at = evidence.now, .started_at = notes.started_at}));
   event.local_id = evidence.notes.copy_id;
   event.ending = ending;
   return {Conclusion::end, event};
@@ -86,6 +90,12 @@ bool ran_to_its_own_end(const Evidence& evidence) {
   return evidence.notes.end && !evidence.notes.was_stopped && !evidence.cause;
 }
 
+// A job that was interfered with may still have exited by itself.
+Ending with_exit_code(Ending ending, std::optional<int> exit_code) {
+  if (!ending.cancelled) ending.exit_code = exit_code;
+  return ending;
+}
+
 // A scheduler's state can be as vague as "failed" or "cancelled" where the scheduler's message to the job is
 // not.
 Ending with_exact_cause(const Ending& ending, const std::optional<Ending>& cause) {
@@ -93,20 +103,37 @@ Ending with_exact_cause(const Ending& ending, const std::optional<Ending>& cause
   const std::string& code = ending.failure.code;
   const bool is_vague =
       ending.cancelled || code == reason::signal || code == reason::exit_code || code == reason::start_failed;
-  return is_vague ? *cause : ending;
+  return is_vague ? with_exit_code(*cause, ending.exit_code) : ending;
 }
 
 // The script knows better why a job failed, but only the scheduler knows what the scheduler did to the job.
+Ending ending_by_both(const ListedJob& copy, const Ending& noted, const Evidence& evidence) {
+  if (!copy.ended_by_itself) return with_exit_code(copy.event.ending, noted.exit_code);
+  const bool has_lost_a_child = evidence.cause && evidence.cause->failure.code == reason::out_of_memory;
+  if (has_lost_a_child) return with_exit_code(*evidence.cause, noted.exit_code);
+  // A program may take SIGTERM for a warning, and still finish.
+  return evidence.notes.was_stopped && noted.exit_code == 0 ? Ending::exited(0) : noted;
+}
+
+// A spare copy can have the id of a copy that the scheduler has lost.
+bool may_be_spare(const TrackedJob& tracked, const ListedJob& copy) {
+  return tracked.may_have_copies && copy.event.ending.exit_code == cannot_claim_status;
+}
+
 Conclusion from_ended_copy(const TrackedJob& tracked, const ListedJob& copy, const Evidence& evidence) {
   Event event = copy.event;
   if (const auto& noted = evidence.notes.end) {
-    if (copy.ended_by_itself) event.ending = noted->ending;
+    event.ending = ending_by_both(copy, noted->ending, evidence);
     event.at = noted->at;
     event.started_at = noted->started_at;
     event.usage.user_time = noted->usage.user_time;
     event.usage.system_time = noted->usage.system_time;
     event.usage.peak_memory_with_cache_bytes = noted->usage.peak_memory_with_cache_bytes;
     event.counts_all_steps = noted->counts_all_steps;
+  } else if (evidence.notes.has_handed_over && !may_be_spare(tracked, copy)) {
+    // The scheduler has seen the user's own script end, and counts in whole seconds.
+    if (evidence.notes.started_at) event.started_at = evidence.notes.started_at;
+    event.at = std::max(event.at, event.started_at.value_or(event.at));
   } else if (event.ending.exit_code && tracked.inspection.may_wait) {
     // A script that exits has written its notes.
     return {Conclusion::wait_for_files};
@@ -122,26 +149,34 @@ Conclusion from_ended_copy(const TrackedJob& tracked, const ListedJob& copy, con
 
 // The end that the folder shows beyond doubt, whatever the scheduler may yet say.
 std::optional<Ending> certain_end(const TrackedJob& tracked, const Evidence& evidence) {
+  if (const auto& result = evidence.notes.result) return with_exact_cause(result->ending, evidence.cause);
   const std::optional<Event>& noted = evidence.notes.end;
   if (!noted) return std::nullopt;
-  if (tracked.cancel_requested() && !noted->ending.exit_code) return Ending::by_request();
+  if (tracked.cancel_requested() && (evidence.notes.was_stopped || !noted->ending.exit_code))
+    return Ending::by_request();
   if (ran_to_its_own_end(evidence)) return noted->ending;
   return std::nullopt;
 }
 
-// For a job that was interfered with. A success stands; otherwise the scheduler's message says most.
+// For a job that was interfered with. The scheduler's message says what its state would have said.
 std::optional<Ending> likeliest_end(const Evidence& evidence) {
   const std::optional<Event>& noted = evidence.notes.end;
-  if (!noted) return evidence.cause;
-  if (noted->ending.exit_code == 0) return noted->ending;
-  return evidence.cause.value_or(noted->ending);
+  if (noted) return with_exit_code(evidence.cause.value_or(noted->ending), noted->ending.exit_code);
+  // A warning by SIGTERM leaves the same message as a cancel does.
+  if (evidence.notes.is_warned_by_signal && evidence.cause && evidence.cause->cancelled) return std::nullopt;
+  return evidence.cause;
 }
 
 Conclusion from_unlisted_copy(const TrackedJob& tracked, const Evidence& evidence) {
   const std::optional<Ending> certain = certain_end(tracked, evidence);
-  // Until the absence is confirmed, the job may only be hidden from us, and a job that asked for requeues may
+  // The accounting may know how a user's script ended, and is asked by id.
+  const std::string& claimer = evidence.notes.copy_id;
+  if (!certain && evidence.notes.has_handed_over && claimer != tracked.local_id &&
+      !tracked.has_sought_claimer)
+    return {.kind = Conclusion::look_again, .copy_to_seek = claimer};
+  // Until the absence is confirmed, the job may only be hidden from us, and a job that may be requeued may
   // run again.
-  if (tracked.inspection.is_first_miss && (!certain || tracked.job->spec.requeue))
+  if (tracked.inspection.is_first_miss && (!certain || tracked.job->spec.may_run_again()))
     return {Conclusion::look_again};
   if (certain) return end_as_noted(evidence, *certain);
   if (const auto likeliest = likeliest_end(evidence)) return end_as_noted(evidence, *likeliest);
@@ -182,7 +217,7 @@ Conclusion from_claim(const TrackedJob& tracked, const Evidence& evidence) {
   if (copy->runs_elsewhere && notes.end) return from_unlisted_copy(tracked, evidence);
 
   const bool was_requeued = notes.has_begun && copy->restarts > notes.restarts && !copy->is_leaving;
-  if (was_requeued && !tracked.job->spec.requeue) {
+  if (was_requeued && !tracked.job->spec.may_run_again()) {
     Conclusion conclusion = end_as_noted(evidence, ending_of_requeued(tracked, evidence));
     conclusion.leaves_copy = !copy->has_ended();
     return conclusion;
@@ -230,6 +265,15 @@ Ending ending_of_vanished(const TrackedJob& tracked, const std::string& schedule
                         scheduler + " no longer knows the job, and left no word of how it ended");
 }
 
+FolderCheck check_for(const TrackedJob& tracked) {
+  const Inspection& inspection = tracked.inspection;
+  FolderCheck check{tracked.job->folder(), inspection.closing ? closing_note(*inspection.closing) : ""};
+  const ListedJob* ended = ended_copy(tracked, inspection.copies);
+  if (ended != nullptr && !may_be_spare(tracked, *ended))
+    check.result = {ended->id, result_note(ended->event), ended->event.at};
+  return check;
+}
+
 std::optional<Ending> closing_for(const TrackedJob& tracked, const Copies& copies, bool dropped,
                                   const std::string& scheduler) {
   // Before the folder is claimed, we cancel a copy only on request, so this end is the job's own.
@@ -251,8 +295,8 @@ Conclusion conclude(const TrackedJob& tracked, const FolderReport& folder, Time 
   Evidence evidence{.notes = read_script_notes(folder.notes, tracked.job->spec, now, scheduler),
                     .now = now,
                     .scheduler = scheduler};
-  const std::string& copy_id = evidence.notes.copy_id.empty() ? tracked.local_id : evidence.notes.copy_id;
-  evidence.cause = driver.cause_in(folder.messages, copy_id);
+  const std::string& number = evidence.notes.job_number;
+  evidence.cause = driver.cause_in(folder.messages, number.empty() ? tracked.local_id : number);
   if (evidence.notes.closed) return from_closed(tracked, evidence);
 
   Conclusion conclusion = from_claim(tracked, evidence);

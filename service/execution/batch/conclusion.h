@@ -17,6 +17,7 @@ struct Conclusion {
   bool folder_claimed = false;
   bool follows_claimer = false;
   int restarts = 0;          // To follow: the copy's count of restarts.
+  std::string copy_to_seek;  // To look again: the id of the copy that claimed, if we did not know that id.
   bool leaves_copy = false;  // To end: a copy is still in the queue.
 };
 
@@ -27,6 +28,9 @@ Ending ending_of_vanished(const TrackedJob& tracked, const std::string& schedule
 // that the job vanished sooner than the scheduler forgets an ended job, as in a crash of the scheduler.
 std::optional<Ending> closing_for(const TrackedJob& tracked, const std::vector<ListedJob>& copies,
                                   bool dropped, const std::string& scheduler);
+
+// What to ask of the folder of a job that is being inspected.
+FolderCheck check_for(const TrackedJob& tracked);
 
 Conclusion conclude(const TrackedJob& tracked, const FolderReport& folder, Time now,
                     const BatchDriver& driver);

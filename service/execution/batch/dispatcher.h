@@ -13,16 +13,24 @@ enum class Purpose { poll, lookup, cancel, submit };
 
 struct AccountCommand {
   Command command;
-  std::shared_ptr<const Job> job;  // If set, the job's folder is made first, and gets `files`.
-  std::map<std::string, std::string> files;
+  std::shared_ptr<const Job> job;  // If set, the job's folder is made first, and `setup` is followed.
+  SubmitSetup setup;
 };
 
 // The status of a command that was certainly not started, for a cause that may pass.
 constexpr int command_not_reached = -2;
 
+// The end that the scheduler lists for a copy.
+struct ListedResult {
+  std::string copy_id;
+  std::string note;
+  Time at;
+};
+
 struct FolderCheck {
   std::string folder;
-  std::string closing_note;  // If not empty, an unclaimed folder is claimed, and gets these notes.
+  std::string closing_note;            // If not empty, an unclaimed folder is claimed, and gets these notes.
+  std::optional<ListedResult> result;  // Is added to the notes, if that copy's script has handed over.
 };
 
 struct FolderReport {
@@ -53,8 +61,8 @@ class Dispatcher {
   // One report for each check.
   virtual void inspect(const std::string& account, std::vector<FolderCheck> checks,
                        std::function<void(std::vector<FolderReport>)> done) = 0;
-  // Waits until the job's script has noted its end, for at most `longest`, and says whether the end was
-  // noted.
+  // Waits until the job's script has noted its end or handed over, for at most `longest`, and says whether
+  // it has.
   virtual void watch(const std::string& account, const std::string& folder, Duration longest,
                      std::function<void(bool)> done) = 0;
   // Unlike the other calls, belongs_to() answers at once. An account can have several names.

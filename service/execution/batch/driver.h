@@ -47,9 +47,22 @@ struct Placement {
   Subarray subarray;
 };
 
+// What bes-runner does around a submit.
+struct SubmitSetup {
+  Path script_folder;  // Is made, with `files` in it and a link to it. Both go again if the submit fails.
+  Path script_link;
+  std::map<std::string, std::string> files;
+  Path directory;  // To run the command in, if this machine has it.
+  std::optional<unsigned> umask;
+  // If given, the command's input is the job's environment, with a zero byte after each variable. That is the
+  // caller's variables and these, and the account's clean environment unless all is from the caller.
+  std::optional<Variables> variables;
+  bool is_from_caller = false;
+};
+
 struct SubmitCommand {
   Command command;
-  std::map<std::string, std::string> files;  // To put in the job's folder first, by name.
+  SubmitSetup setup;
 };
 
 // A command that changes nothing, and how to read the command's output. `parse` throws on unexpected output.
@@ -67,7 +80,8 @@ class BatchDriver {
   virtual std::string name() const = 0;
 
   virtual Query<SchedulerConfig> config() const = 0;
-  // Every job that the asking account may see, ended jobs included. With an id, only that job.
+  // Every job that the asking account may see, ended jobs included. With ids, only those jobs. The ids have
+  // commas between them, and the command may be refused if the scheduler knows none.
   virtual Query<std::vector<ListedJob>> jobs(const SchedulerConfig& config, const std::string& id) const = 0;
   virtual Query<std::vector<ListedNode>> nodes() const = 0;
   virtual Query<std::vector<Partition>> partitions() const = 0;
@@ -77,10 +91,9 @@ class BatchDriver {
   virtual Query<std::vector<ListedJob>> records(const Strings& ids) const = 0;
   virtual Query<EntitlementsByAccount> entitlements() const = 0;
 
-  // Submits job_script(), with the job's tag as the comment and the job's folder as the directory. For a
-  // subarray, the job is any of the subarray's elements, the directory is the array's, and the comment is
-  // "TAG+OFFSET".
-  virtual SubmitCommand submit(const Job& job, const Placement& placement) const = 0;
+  // Submits job_script(), under a ScriptPath. For a subarray, the job is any of the subarray's elements.
+  virtual SubmitCommand submit(const Job& job, const Placement& placement,
+                               const SchedulerConfig& config) const = 0;
   // From the output of a submit that succeeded.
   virtual std::optional<std::string> submitted_id(std::string_view output) const = 0;
   virtual Command cancel(const Strings& ids) const = 0;
@@ -88,6 +101,7 @@ class BatchDriver {
   // The job's owner can release this hold.
   virtual Command hold(const Strings& ids) const = 0;
   virtual Command release(const Strings& ids) const = 0;
+  virtual Command update(const Strings& ids, const JobChanges& changes) const = 0;
   virtual Command unpin(const std::string& id) const = 0;
   // From the reason that a listing gave a waiting job. Any other text shows no hold.
   virtual ConfirmedHold hold_in(std::string_view reason) const = 0;
@@ -96,7 +110,8 @@ class BatchDriver {
 
   // For a command that ran, and failed with these words.
   virtual CommandError classify(std::string_view errors) const = 0;
-  // Why the scheduler stopped the copy with `id`, by what the scheduler wrote to the job's folder.
+  // Why the scheduler stopped the copy with that number, by the scheduler's messages. The job's own output
+  // may stand between those.
   virtual std::optional<Ending> cause_in(std::string_view messages, const std::string& id) const = 0;
 };
 

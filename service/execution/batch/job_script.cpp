@@ -2,105 +2,95 @@
 
 #include <fmt/core.h>
 
-#include "service/model/activity/batch_script.h"
-#include "service/model/activity/job_folder.h"
+#include "service/execution/batch/script_parts.h"
+#include "service/model/activity/login_shell.h"
 
 namespace besd {
 
 namespace {
 
-constexpr std::string_view script_template = R"sh(#!/bin/sh
-cr=$(printf '\r') nl='
+// Until the program has started, each of our variables has a prefix, so that none of the job's is changed.
+constexpr std::string_view opening_template = R"sh(#!{shell}
+bes_cr=$(printf '\r') bes_nl='
 '
-{identity}claim=$folder/claim
-{claiming}true >{messages}
-note() {{ printf '%s\n' "$*" >>"$claim/notes"; }}
-cannot() {{ note "cannot $*"; exit 1; }}
-echo "start $(date +%s%3N) ${{{node_list}:--}} $copy ${{{restart_count}:-0}}" >"$claim/notes"
-{node_checks}{inputs}cd {directory} || cannot enter the working directory {directory}
-export {submit_folder}="$PWD"
-{input_check}{unsetting}{marks}true <{input} || cannot open {input}
-output={output} error={error}
-if [ -z "$again" ]; then
-  true {first_writes}"$output" || cannot open "$output"
-  true {first_writes}"$error" || cannot open "$error"
-{offsets}fi
-{links}{program}trap 'note terminated' TERM
-exec 2>"$claim/shell"
-(exec {command} <{input} {writes}"$output" 2{error_target}){waiting}
-[ -s "$claim/shell" ] && note signalled
-times >>"$claim/notes"
+bes_path=$PATH PATH=/usr/bin:/bin:$PATH
+{identity}bes_claim=$bes_folder/claim bes_again=
+{claiming}note() {{ printf '%s\n' "$*" >>"$bes_claim/notes"; }}
+cannot() {{ note "cannot $*"; printf 'besd: cannot %s\n' "$*" >&2; exit 1; }}
+echo "start $(date +%s%3N) ${{{node_list}:--}} $bes_copy ${{{restart_count}:-0}} ${job_id}" >"$bes_claim/notes"
+{messages}{node_checks}{inputs}{entering}{input_check}{open_mode}{marks}{streams}{program}export BES_ACTIVITY_ID="$bes_activity" BES_JOB_FOLDER="$bes_folder"
+)sh";
+
+constexpr std::string_view handing_over_template = R"sh(note exec{warned}
+PATH=$bes_path
+exec {command}
+)sh";
+
+// A signal that is sent to the whole job is for the program, and our script must outlive it.
+constexpr std::string_view staying_template = R"sh(trap 'note terminated' TERM
+trap : HUP INT QUIT USR1 USR2 ALRM
+exec 3>&2 2>"$bes_claim/shell"
+(PATH=$bes_path; exec 2>&3 3>&-; exec {command})
+status=$?
+[ -s "$bes_claim/shell" ] && note signalled
+times >>"$bes_claim/notes"
 {alone}while IFS=: read -r _ controllers group; do
   case $group in */{step}*) group=/sys/fs/cgroup/$controllers${{group%%/{step}*}} ;; *) continue ;; esac
   for counter in cpu.stat cpuacct.usage cpuacct.stat memory.peak memory.max_usage_in_bytes; do
     [ -r "$group/$counter" ] && note counter "$counter" $(cat "$group/$counter")
   done
 done </proc/self/cgroup
-stat -L --printf '%s %n\0' -- {outputs} >"$claim/sizes" 2>/dev/null
+stat -L --printf '%s %n\0' -- {outputs} >"$bes_claim/sizes" 2>/dev/null
 {heads}note "exit $status $(date +%s%3N)"
 exit $status
 )sh";
 
-constexpr std::string_view program_check = R"sh(case $program in
-  */*) [ -f "$program" ] && [ -x "$program" ] ;;
-  *) ({search_path}command -v -- "$program") >/dev/null ;;
-esac || cannot run "$program": it is missing or not executable
+constexpr std::string_view program_check = R"sh(case $bes_program in
+  */*) [ -f "$bes_program" ] && [ -x "$bes_program" ] ;;
+  *) (PATH={search_path}; command -v -- "$bes_program") >/dev/null ;;
+esac || cannot run "$bes_program": it is missing or not executable
 )sh";
 
-// A signal that the job asks to have sent to the user's script comes to our script, which must pass the
-// signal on.
-constexpr std::string_view waiting_for_signals = R"sh( &
-child=$!
-for signal in HUP USR1 USR2 URG; do trap "woken=1; kill -$signal $child 2>/dev/null" "$signal"; done
-trap "woken=1; note terminated; kill $child 2>/dev/null" TERM
-while woken=; wait "$child"; status=$?; [ -n "$woken" ] && [ "$status" -gt 128 ]; do :; done)sh";
-
-// A scheduler may refuse a script that holds CR LF, and reads lines that start with '#', so line ends
-// come from variables.
-std::string shell_word(std::string_view text) {
-  std::string inside = replace_all(text, "'", R"('\'')");
-  inside = replace_all(inside, "\r", R"('"$cr"')");
-  inside = replace_all(inside, "\n", R"('"$nl"')");
-  return "'" + inside + "'";
-}
-
-// One script serves every element of a subarray, so the job's own folder is named by a variable.
-std::string path_word(const Path& path, const JobFolder& folder) {
-  const std::string& root = folder.root().native();
-  if (!path.native().starts_with(root + "/")) return shell_word(path.native());
-  return "\"$folder\"" + shell_word(path.native().substr(root.size()));
-}
-
-// Sets folder, activity and copy, and for an element the index.
+// Sets bes_folder, bes_activity, bes_copy and bes_index.
 std::string identity_lines(const Job& job, const ScriptVariables& variables, const Subarray& subarray) {
   if (subarray.elements.empty()) {
-    return fmt::format("folder={} activity={} index={} copy=${}\n", shell_word(job.folder()), job.activity.id,
-                       job.activity.array_index.value_or(0), variables.job_id);
+    return fmt::format("bes_folder={} bes_activity={} bes_index={} bes_copy=${}\n", shell_word(job.folder()),
+                       job.activity.id, job.activity.array_index.value_or(0), variables.job_id);
   }
   std::string ids;
   for (const auto& [index, id] : subarray.elements) ids += fmt::format(" {}:{}", index, id);
-  return fmt::format(R"sh(index=$(({index} + {offset})) copy=${{{array}}}_${index}
-folder={folder}/$index
-for pair in{ids}; do case $pair in "$index":*) activity=${{pair#*:}} ;; esac; done
-mkdir -m 700 "$folder" 2>/dev/null
+  return fmt::format(R"sh(bes_index=$(({index} + {offset})) bes_copy=${{{array}}}_${index}
+bes_folder={folder}/$bes_index
+for bes_pair in{ids}; do case $bes_pair in "$bes_index":*) bes_activity=${{bes_pair#*:}} ;; esac; done
+mkdir -m 700 "$bes_folder" 2>/dev/null
 )sh",
                      fmt::arg("index", variables.array_index), fmt::arg("offset", subarray.offset),
                      fmt::arg("array", variables.array_id),
                      fmt::arg("folder", shell_word(job.array().folder())), fmt::arg("ids", ids));
 }
 
-std::string claiming_lines(const JobSpec& spec, const ScriptVariables& variables, const Subarray& subarray) {
-  std::string lines = fmt::format("again=\nmkdir \"$claim\" || exit {}\n", cannot_claim_status);
-  if (spec.requeue) {
-    lines = fmt::format(R"sh(again= mine="$claim/copy-$copy"
-if mkdir "$claim"; then true >"$mine"; else again=${}; fi
-[ -e "$mine" ] || exit {}
+// A scheduler can give an id out twice, so the id alone does not show that a copy is the one that claimed.
+std::string claiming_lines(const JobSpec& spec, const ScriptPlan& plan) {
+  if (!spec.may_run_again())
+    return fmt::format("mkdir \"$bes_claim\" 2>/dev/null || exit {}\n", cannot_claim_status);
+  return fmt::format(R"sh(bes_mine=$bes_claim/{submission}-$bes_copy
+if mkdir "$bes_claim" 2>/dev/null; then true >"$bes_mine"
+elif [ "${{{restarts}:-0}}" != 0 ] && [ -e "$bes_mine" ]; then bes_again=1
+else exit {status}; fi
 )sh",
-                        variables.restart_count, cannot_claim_status);
-  }
-  if (subarray.elements.empty()) return lines;
-  return lines + fmt::format("ln -sf \"../{}$copy\" \"$folder/{}\"\n", element_messages_prefix,
-                             scheduler_messages_name);
+                     fmt::arg("submission", plan.path.folder.filename().native()),
+                     fmt::arg("restarts", plan.variables.restart_count),
+                     fmt::arg("status", cannot_claim_status));
+}
+
+// Where the scheduler's messages have a file of their own, the file must hold only those about this run.
+std::string message_lines(const JobFolder& folder, const ScriptPlan& plan, const Subarray& subarray) {
+  if (plan.scheduler_opens_streams) return "";
+  const std::string file = path_word(folder.scheduler_messages(), folder);
+  std::string lines;
+  if (!subarray.elements.empty())
+    lines = fmt::format("ln -sf \"../{}$bes_copy\" {}\n", element_messages_prefix, file);
+  return lines + fmt::format("true >{}\n", file);
 }
 
 // An element gets its own copy of what was sent with its array.
@@ -108,96 +98,102 @@ std::string input_lines(const Job& job, const JobFolder& folder, const ScriptVar
   if (!job.activity.parent) return "";
   const std::string shared = shell_word(job.array().folder() + "/files");
   const Path made = folder.works_in_own_folder() ? folder.working_directory() : folder.files();
-  return fmt::format(R"sh(export BES_ARRAY_ID={id} BES_ARRAY_INDEX="$index" BES_ARRAY_FOLDER={shared}
-export {index}="$index" {array}="${{{array}:-{id}}}"
+  return fmt::format(R"sh(export BES_ARRAY_ID={id} BES_ARRAY_INDEX="$bes_index" BES_ARRAY_FOLDER={shared}
+export {index}="$bes_index" {array}="${{{array}:-{id}}}"
 mkdir -p {made}
-[ -n "$again" ] || [ ! -d {shared} ] || cp -au --reflink=auto {shared}/. "$folder/files" || cannot copy the inputs of its array
+[ -n "$bes_again" ] || [ ! -d {shared} ] || cp -au --reflink=auto {shared}/. "$bes_folder/files" || cannot copy the inputs of its array
 )sh",
                      fmt::arg("id", *job.activity.parent), fmt::arg("shared", shared),
                      fmt::arg("made", path_word(made, folder)), fmt::arg("index", variables.array_index),
                      fmt::arg("array", variables.array_id));
 }
 
+// A scheduler that cannot enter a folder starts the job in another. And a node may have a folder of its own
+// under the name of the caller's, as with /tmp.
+std::string entering_lines(const JobSpec& spec, const JobFolder& folder, const ScriptVariables& variables) {
+  const std::string directory = path_word(folder.working_directory(), folder);
+  if (spec.submit_directory.empty()) {
+    return fmt::format("cd {0} || cannot enter the working directory {0}\nexport {1}=\"$PWD\"\n", directory,
+                       variables.submit_folder);
+  }
+  const std::string cure =
+      shell_word("submit from a folder that the nodes share, or add --fresh and send files with --in");
+  const std::string from = shell_word(spec.submit_directory);
+  std::string lines = fmt::format(R"sh([ . -ef {0} ] || cd {0} || cannot enter {0} "on ${1};" {2}
+export {3}={4}
+)sh",
+                                  directory, variables.node_name, cure, variables.submit_folder, from);
+  const bool works_below_caller = (spec.working_directory + "/").starts_with(spec.submit_directory + "/");
+  if (!spec.caller.folder_inode || !works_below_caller) return lines;
+  lines += fmt::format("[ \"$(stat -L -c %i {})\" = {} ] || ", from, *spec.caller.folder_inode);
+  if (!spec.caller.folder_entry.empty())
+    lines += fmt::format("[ -e {}/{} ] || ", from, shell_word(spec.caller.folder_entry));
+  return lines + fmt::format("cannot see your folder {} \"on ${}, which has another of that name;\" {}\n",
+                             from, variables.node_name, cure);
+}
+
 // Among the user's files, an input may have been replaced while the job waited, as by a later job's upload.
 std::string input_check_lines(const JobFolder& folder) {
   if (folder.works_in_own_folder()) return "";
   return fmt::format(
-      R"sh([ -n "$again" ] || [ ! -e {0} ] || changed=$(LC_ALL=C sha256sum --check --quiet {0}) ||
-  cannot run on an input that has changed since it was sent: "${{changed%%: FAILED*}}"
+      R"sh([ -n "$bes_again" ] || [ ! -e {0} ] || bes_changed=$(LC_ALL=C sha256sum --check --quiet {0}) ||
+  cannot run on an input that has changed since it was sent: "${{bes_changed%%: FAILED*}}"
 )sh",
       shell_word(folder.input_digests().native()));
 }
 
-std::string offset_lines(const JobSpec& spec, const JobFolder& folder) {
-  if (!spec.appends_output) return "";
-  return fmt::format("  stat -L -c %s -- \"$output\" \"$error\" >{}\n",
-                     path_word(folder.log_offsets(), folder));
+std::string open_mode_line(const ScriptPlan& plan) {
+  if (plan.open_mode.empty()) return fmt::format("unset {}\n", plan.variables.open_mode);
+  return fmt::format("export {}={}\n", plan.variables.open_mode, shell_word(plan.open_mode));
 }
 
 std::string head_lines(const JobFolder& folder) {
   if (!folder.may_share_logs()) return "";
-  return fmt::format(R"sh([ ! -f "$output" ] || head -c {0} -- "$output" >{1}
-[ ! -f "$error" ] || head -c {0} -- "$error" >{2}
+  return fmt::format(R"sh([ ! -f "$bes_output" ] || head -c {0} -- "$bes_output" >{1}
+[ ! -f "$bes_error" ] || head -c {0} -- "$bes_error" >{2}
 )sh",
                      log_head_bytes, path_word(folder.log_head("stdout"), folder),
                      path_word(folder.log_head("stderr"), folder));
 }
 
-std::string pattern_word(const std::string& pattern, const Job& job, const ScriptVariables& variables) {
-  const bool is_element = job.activity.parent.has_value();
-  const auto field = [&](char letter, int width) -> std::optional<std::string> {
-    const auto number = [width](std::string_view variable) {
-      return fmt::format("\"$(printf %0{}d \"${}\")\"", width, variable);
-    };
-    if (letter == 'A' && is_element) return number(variables.array_id);
-    if (letter == 'a' && is_element) return number("index");
-    if (letter == 'j' || letter == 'J' || letter == 'A') return number(variables.job_id);
-    if (letter == 'N') return fmt::format("\"${}\"", variables.node_name);
-    const auto known = fixed_file_field(letter, width, job.activity.account, job.spec.name);
-    return known ? std::optional(shell_word(*known)) : std::nullopt;
-  };
-  const std::string start = pattern.starts_with('/') ? "" : "\"$PWD\"/";
-  return start + expand_file_pattern(pattern, shell_word, field);
-}
-
-std::string linking_lines(const JobSpec& spec) {
-  if (spec.output_pattern.empty()) return "";
-  return R"sh(ln -sf "$output" "$folder/stdout"
-if [ "$error" = "$output" ]; then true >>"$folder/stderr"; else ln -sf "$error" "$folder/stderr"; fi
-)sh";
-}
-
-std::string program_lines(const JobSpec& spec) {
-  if (!spec.script.empty()) {
-    return fmt::format(R"sh(program=$folder/script
-printf %s {} >"$program" && chmod 700 "$program" || cannot write its script
+// Writes the user's script, and has the path that the scheduler shows lead to it.
+std::string users_script_lines(const JobSpec& spec, const ScriptPath& path) {
+  std::string lines = fmt::format(R"sh(bes_program=$bes_folder/script
+printf %s {} >"$bes_program" && chmod 700 "$bes_program" || cannot write its script
+ln -sf "$bes_program" {} 2>/dev/null
 )sh",
-                       shell_word(spec.script));
-  }
-  std::string lines = fmt::format(R"sh(program={}
-case $program in */*) ;; *) [ -f "$program" ] && program=./$program ;; esac
+                                  shell_word(spec.script), shell_word((path.folder / path.name).native()));
+  const Path original = spec.script_path;
+  if (original.is_relative() || original.filename() != path.name) return lines;
+  return lines + fmt::format("[ ! -f {} ] || ln -sfT {} {} 2>/dev/null\n", shell_word(original.native()),
+                             shell_word(original.parent_path().native()), shell_word(path.link.native()));
+}
+
+std::string executable_lines(const JobSpec& spec) {
+  std::string lines = fmt::format(R"sh(bes_program={}
+case $bes_program in */*) ;; *) [ -f "$bes_program" ] && bes_program=./$bes_program ;; esac
 )sh",
                                   shell_word(spec.executable));
   // Only the login shell knows where the program will be looked for.
   if (spec.login) return lines;
   const auto path = spec.environment.find("PATH");
-  const std::string search_path =
-      path != spec.environment.end() ? "PATH=" + shell_word(path->second) + " " : "";
+  const std::string search_path = path != spec.environment.end() ? shell_word(path->second) : "$bes_path";
   return lines + fmt::format(program_check, fmt::arg("search_path", search_path));
 }
 
 std::string command_line(const JobSpec& spec) {
   Strings command;
-  if (spec.login) std::ranges::transform(login_command(), std::back_inserter(command), shell_word);
+  if (spec.login)
+    std::ranges::transform(login_command(spec.caller_variables), std::back_inserter(command), shell_word);
   if (!spec.limits.empty()) command.emplace_back("prlimit");
   for (const auto& [name, value] : spec.limits)
     command.push_back(fmt::format("--{}={}:{}", name, value, hard_limit(name, value)));
-  command.emplace_back(R"(env -- BES_ACTIVITY_ID="$activity" BES_JOB_FOLDER="$folder")");
+  command.emplace_back("/usr/bin/env --");
   for (const auto& [name, value] : spec.environment) command.push_back(shell_word(join({name, value}, "=")));
   for (const auto& word : spec.parallel_launcher) command.push_back(shell_word(word));
   // env would take a program's name with "=" for one more variable.
   if (contains(spec.executable, "=")) command.emplace_back("nice -n 0 --");
-  command.emplace_back("\"$program\"");
+  command.emplace_back("\"$bes_program\"");
   for (const auto& argument : spec.arguments) command.push_back(shell_word(argument));
   return join(command, " ");
 }
@@ -251,55 +247,58 @@ std::string output_words(const JobSpec& spec, const JobFolder& folder) {
 // The check cannot see into the programs that the job runs, so the answer is wrong only if such a program
 // starts steps.
 bool may_start_steps(const JobSpec& spec, const ScriptVariables& variables) {
-  const std::string text = spec.executable + spec.script + join(spec.arguments, " ");
+  const std::string text = spec.executable + join(spec.arguments, " ");
   const auto is_named = [&](std::string_view launcher) { return contains(text, launcher); };
   return !spec.parallel_launcher.empty() || std::ranges::any_of(words(variables.step_launchers), is_named);
 }
 
+std::string running_lines(const JobSpec& spec, const JobFolder& folder, const ScriptPlan& plan,
+                          const std::string& redirections) {
+  const std::string command = command_line(spec) + redirections;
+  if (!spec.script.empty() || plan.is_warned_by_signal) {
+    return fmt::format(handing_over_template, fmt::arg("warned", plan.is_warned_by_signal ? " warned" : ""),
+                       fmt::arg("command", command));
+  }
+  return fmt::format(staying_template, fmt::arg("command", command),
+                     fmt::arg("alone", may_start_steps(spec, plan.variables) ? "" : "note alone\n"),
+                     fmt::arg("step", plan.variables.step_group_prefix),
+                     fmt::arg("outputs", output_words(spec, folder)), fmt::arg("heads", head_lines(folder)));
+}
+
 }  // namespace
 
-std::string job_script(const Job& job, const ScriptVariables& variables, const Placement& placement) {
+Path starting_folder(const Job& job, const Subarray& subarray) {
+  const JobFolder folder(job.folder(), job.spec);
+  const bool each_has_its_own = !subarray.elements.empty() && Path(job.spec.working_directory).is_relative();
+  return joined_folder(each_has_its_own ? folder.shared() / "files" : folder.working_directory(), "");
+}
+
+std::string job_script(const Job& job, const ScriptPlan& plan, const Placement& placement) {
   const JobSpec& spec = job.spec;
   const JobFolder folder(job.folder(), spec);
-  const auto word = [&](const Path& file) { return path_word(file, folder); };
-  std::string output = word(folder.output());
-  std::string error = word(folder.error());
-  if (!spec.output_pattern.empty()) {
-    output = pattern_word(spec.output_pattern, job, variables);
-    error = spec.error_pattern.empty() ? output : pattern_word(spec.error_pattern, job, variables);
-  }
-  // A second run adds to the output of the first run.
-  const std::string writes = spec.requeue || spec.appends_output ? ">>" : ">";
+  const ScriptVariables& variables = plan.variables;
+  const StreamLines streams = stream_lines(job, plan);
+  // Other shells drop exported functions, such as "module". With -p, bash passes them on and obeys none.
+  const char* shell = spec.has_caller_variables ? "/bin/bash -p" : "/bin/sh";
   // clang-format off
-  return fmt::format(script_template,
-                     fmt::arg("identity", identity_lines(job, variables, placement.subarray)),
-                     fmt::arg("claiming", claiming_lines(spec, variables, placement.subarray)),
-                     fmt::arg("messages", word(folder.scheduler_messages())),
-                     fmt::arg("node_list", variables.node_list),
-                     fmt::arg("restart_count", variables.restart_count),
-                     fmt::arg("node_checks", placement.may_be_any_kind ? node_check_lines(spec.needs) : ""),
-                     fmt::arg("inputs", input_lines(job, folder, variables)),
-                     fmt::arg("directory", word(folder.working_directory())),
-                     fmt::arg("submit_folder", variables.submit_folder),
-                     fmt::arg("unsetting", spec.appends_output ? "" : fmt::format("unset {}\n", variables.open_mode)),
-                     fmt::arg("input_check", input_check_lines(folder)),
-                     fmt::arg("offsets", offset_lines(spec, folder)),
-                     fmt::arg("marks", marking_lines(spec, folder)),
-                     fmt::arg("input", word(folder.input())),
-                     fmt::arg("output", output),
-                     fmt::arg("error", error),
-                     fmt::arg("first_writes", spec.appends_output ? ">>" : ">"),
-                     fmt::arg("links", linking_lines(spec)),
-                     fmt::arg("program", program_lines(spec)),
-                     fmt::arg("command", command_line(spec)),
-                     fmt::arg("writes", writes),
-                     fmt::arg("error_target", error == output ? ">&1" : writes + "\"$error\""),
-                     fmt::arg("waiting", asks_for_signals(spec) ? waiting_for_signals : "\nstatus=$?"),
-                     fmt::arg("alone", may_start_steps(spec, variables) ? "" : "note alone\n"),
-                     fmt::arg("heads", head_lines(folder)),
-                     fmt::arg("step", variables.step_group_prefix),
-                     fmt::arg("outputs", output_words(spec, folder)));
+  const std::string opening = fmt::format(opening_template,
+      fmt::arg("shell", shell),
+      fmt::arg("identity", identity_lines(job, variables, placement.subarray)),
+      fmt::arg("claiming", claiming_lines(spec, plan)),
+      fmt::arg("node_list", variables.node_list),
+      fmt::arg("restart_count", variables.restart_count),
+      fmt::arg("job_id", variables.job_id),
+      fmt::arg("messages", message_lines(folder, plan, placement.subarray)),
+      fmt::arg("node_checks", placement.may_be_any_kind ? node_check_lines(spec.needs) : ""),
+      fmt::arg("inputs", input_lines(job, folder, variables)),
+      fmt::arg("entering", entering_lines(spec, folder, variables)),
+      fmt::arg("input_check", input_check_lines(folder)),
+      fmt::arg("open_mode", open_mode_line(plan)),
+      fmt::arg("marks", marking_lines(spec, folder)),
+      fmt::arg("streams", streams.setup),
+      fmt::arg("program", spec.script.empty() ? executable_lines(spec) : users_script_lines(spec, plan.path)));
   // clang-format on
+  return opening + running_lines(spec, folder, plan, streams.redirections);
 }
 
 }  // namespace besd

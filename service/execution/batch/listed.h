@@ -15,8 +15,8 @@ struct ListedJob {
   std::string account;
   std::string name;
   std::string project;
-  std::string comment;    // Of a job that we submitted, the job's tag.
-  std::string directory;  // Of a job that we submitted, the job's folder.
+  std::string number;  // What the scheduler counts the job by, which for an element is not its id.
+  std::string tag;     // Only of a job that we submitted.
   Time submitted;
   int restarts = 0;  // How often the job was put back in the queue.
   bool held_by_user = false;
@@ -61,8 +61,10 @@ using EntitlementsByAccount = std::map<std::string, Entitlements>;
 
 struct SchedulerConfig {
   std::string started_at;  // The time is only compared, to notice a restart.
+  std::string cluster_name;
   bool private_jobs = false;
-  bool has_accounting = false;  // The scheduler keeps a record of each job beyond the listing.
+  bool appends_to_logs = false;  // Unless a job says otherwise.
+  bool has_accounting = false;   // The scheduler keeps a record of each job beyond the listing.
   bool keeps_work_keys = false;
   bool rewrites_jobs = false;
   bool allocates_memory = false;

@@ -29,8 +29,22 @@ Results run_as_service(const std::vector<AccountCommand>& commands) {
   return results;
 }
 
+Json setup_request(const Job& job, const SubmitSetup& setup, const CredentialFiles* secrets) {
+  Json request = job_request("submit", job);
+  request["script_folder"] = setup.script_folder;
+  request["script_link"] = setup.script_link;
+  request["files"] = setup.files;
+  request["directory"] = setup.directory;
+  if (setup.umask) request["umask"] = *setup.umask;
+  if (!setup.variables) return request;
+  request["added_variables"] = *setup.variables;
+  request["is_from_caller"] = setup.is_from_caller;
+  if (secrets != nullptr) secrets->add_variables(array_tag_in(job.tag), request);
+  return request;
+}
+
 // One driver's commands share an environment, so the first stands for all.
-Json commands_request(const std::vector<AccountCommand>& commands) {
+Json commands_request(const std::vector<AccountCommand>& commands, const CredentialFiles* secrets) {
   Json request{{"operation", "commands"},
                {"environment", Json::object()},
                {"turn_milliseconds", length_of_turn.count()}};
@@ -38,11 +52,10 @@ Json commands_request(const std::vector<AccountCommand>& commands) {
     const size_t equals = variable.find('=');
     request["environment"][variable.substr(0, equals)] = variable.substr(equals + 1);
   }
-  for (const auto& [command, job, files] : commands) {
-    Json item = job ? job_request("submit", *job) : Json::object();
+  for (const auto& [command, job, setup] : commands) {
+    Json item = job ? setup_request(*job, setup, secrets) : Json::object();
     item["arguments"] = command.arguments;
     item["input"] = command.input;
-    item["files"] = files;
     item["signs_of_waiting"] = command.signs_of_waiting;
     item["milliseconds"] = command.deadline.count();
     request["commands"].push_back(std::move(item));
@@ -69,6 +82,9 @@ std::vector<FolderReport> inspect_as_account(const RunnerClient& runner, const s
   for (const FolderCheck& check : checks) {
     request["folders"].push_back(check.folder);
     request["closing_notes"].push_back(check.closing_note);
+    Json& result = request["results"].emplace_back();
+    if (const auto& listed = check.result)
+      result = {{"copy", listed->copy_id}, {"note", listed->note}, {"at", to_milliseconds(listed->at)}};
   }
   try {
     const Json answer = runner.call(account, request);
@@ -86,9 +102,9 @@ std::vector<FolderReport> inspect_as_account(const RunnerClient& runner, const s
 }
 
 Results run_as_account(const RunnerClient& runner, const std::string& account,
-                       const std::vector<AccountCommand>& commands) {
+                       const std::vector<AccountCommand>& commands, const CredentialFiles* secrets) {
   try {
-    const Json answer = runner.call(account, commands_request(commands), {}, call_deadline);
+    const Json answer = runner.call(account, commands_request(commands, secrets), {}, call_deadline);
     Results results;
     for (const Json& result : answer.at("results")) {
       results.push_back({result.at("status").get<int>(), result.at("output").get<std::string>(),
@@ -106,8 +122,9 @@ Results run_as_account(const RunnerClient& runner, const std::string& account,
   }
 }
 
-PooledDispatcher::PooledDispatcher(const RunnerClient& runner, std::function<void()> wake)
-    : runner_(runner), wake_(std::move(wake)) {}
+PooledDispatcher::PooledDispatcher(const RunnerClient& runner, const CredentialFiles& secrets,
+                                   std::function<void()> wake)
+    : runner_(runner), secrets_(secrets), wake_(std::move(wake)) {}
 
 template <class Result>
 void PooledDispatcher::post(WorkerPool& pool, std::function<Result()> work,
@@ -127,7 +144,7 @@ void PooledDispatcher::run(Purpose purpose, const std::string& account, std::vec
                            std::function<void(Results)> done) {
   auto work = [this, account, commands = std::move(commands)] {
     if (account.empty()) return run_as_service(commands);
-    return run_as_account(runner_, account, commands);
+    return run_as_account(runner_, account, commands, &secrets_);
   };
   post<Results>(pool_for(purpose), std::move(work), std::move(done));
 }

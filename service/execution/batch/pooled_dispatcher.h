@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/threads.h"
+#include "service/accounts/runner_client/credential_files.h"
 #include "service/accounts/runner_client/runner_client.h"
 #include "service/execution/batch/dispatcher.h"
 
@@ -9,7 +10,8 @@ namespace besd {
 
 // What Dispatcher::run does for an account, on the caller's thread.
 Dispatcher::Results run_as_account(const RunnerClient& runner, const std::string& account,
-                                   const std::vector<AccountCommand>& commands);
+                                   const std::vector<AccountCommand>& commands,
+                                   const CredentialFiles* secrets = nullptr);
 
 // Blocks the calling thread. There is one report for each check, whatever goes wrong.
 std::vector<FolderReport> inspect_as_account(const RunnerClient& runner, const std::string& account,
@@ -18,7 +20,7 @@ std::vector<FolderReport> inspect_as_account(const RunnerClient& runner, const s
 class PooledDispatcher : public Dispatcher {
  public:
   // `wake` is called, on a pool's thread, whenever there is something to deliver.
-  PooledDispatcher(const RunnerClient& runner, std::function<void()> wake);
+  PooledDispatcher(const RunnerClient& runner, const CredentialFiles& secrets, std::function<void()> wake);
 
   void run(Purpose purpose, const std::string& account, std::vector<AccountCommand> commands,
            std::function<void(Results)> done) override;
@@ -39,6 +41,7 @@ class PooledDispatcher : public Dispatcher {
   void post(WorkerPool& pool, std::function<Result()> work, std::function<void(Result)> done);
 
   const RunnerClient& runner_;
+  const CredentialFiles& secrets_;
   const std::function<void()> wake_;
   std::stop_source stopping_;
 

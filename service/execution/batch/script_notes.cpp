@@ -52,10 +52,11 @@ Ending ending_of(const Exit& exit, const JobSpec& spec, const std::string& sched
   if (exit.ran_under_timeout && stopped && spec.wall_seconds &&
       exit.ran + 1s > from_seconds(*spec.wall_seconds))
     return Ending::out_of_time(*spec.wall_seconds);
-  if (exit.terminated) return Ending::failed(reason::signal, scheduler + " ended the job with SIGTERM");
   // The shell gives 128 plus a signal's number, and says so aloud only if a signal really ended the program.
-  if (exit.signalled && exit.status > 128) return Ending::signalled(exit.status - 128);
-  return Ending::exited(exit.status);
+  const bool was_killed = exit.signalled && exit.status > 128;
+  Ending ending = was_killed ? Ending::signalled(exit.status - 128) : Ending::exited(exit.status);
+  if (exit.terminated) ending.failure = {reason::signal, scheduler + " ended the job with SIGTERM"};
+  return ending;
 }
 
 // What the job's cgroup had counted as the script ended. The counts include every step on that node.
@@ -92,8 +93,7 @@ struct GroupCounters {
   }
 };
 
-// The job ran on the local back end.
-std::optional<Event> read_shepherds_result(std::string_view json, std::optional<Time> started_at, Time now) {
+std::optional<Event> read_result(std::string_view json, std::optional<Time> started_at, Time now) {
   try {
     Event event = exit_event_from(parse_shallow(json));
     event.at = std::clamp(event.at, Time(), now);
@@ -121,6 +121,12 @@ std::string closing_note(const Ending& ending) {
   return fmt::format("closed {} {}\n", code, ending.failure.text);
 }
 
+std::string result_note(const Event& end) {
+  Json result = ending_note(end.ending);
+  result["at"] = to_milliseconds(end.at);
+  return "result " + json_text(result) + "\n";
+}
+
 ScriptNotes read_script_notes(std::string_view text, const JobSpec& spec, Time now,
                               const std::string& scheduler) {
   ScriptNotes notes{.closed = read_closing(text)};
@@ -131,7 +137,7 @@ ScriptNotes read_script_notes(std::string_view text, const JobSpec& spec, Time n
   GroupCounters counters;
   for (const auto line : words(text, "\n")) {
     auto fields = words(line);
-    fields.resize(5);
+    fields.resize(6);
     if (line == "signalled") {
       exit.signalled = true;
     } else if (line == "terminated") {
@@ -148,10 +154,16 @@ ScriptNotes read_script_notes(std::string_view text, const JobSpec& spec, Time n
       if (fields[2] != "-" && is_hostlist(fields[2])) event.nodes = fields[2];
       notes.copy_id = printable(fields[3].substr(0, 64));
       notes.restarts = parse_number<int>(fields[4]).value_or(0);
+      notes.job_number = fields[5].empty() ? notes.copy_id : printable(fields[5].substr(0, 64));
       exit.ran_under_timeout = notes.copy_id.empty();
-    } else if (fields[0] == "result" && notes.copy_id == shepherd_copy_id) {
-      notes.end =
-          read_shepherds_result(line.substr(line.find("result") + fields[0].size()), notes.started_at, now);
+    } else if (fields[0] == "exec") {
+      notes.has_handed_over = true;
+      notes.is_warned_by_signal = fields[1] == "warned";
+    } else if (fields[0] == "result") {
+      const auto result =
+          read_result(line.substr(line.find("result") + fields[0].size()), notes.started_at, now);
+      if (notes.copy_id == shepherd_copy_id) notes.end = result;
+      if (notes.has_handed_over) notes.result = result;
       break;
     } else if (fields[0] == "cannot") {
       event.ending = Ending::failed(reason::start_failed, clean_text(line));

@@ -14,13 +14,13 @@ constexpr Duration stuck_after = 1s;
 }  // namespace
 
 SubmitQueue::LaneName SubmitQueue::lane_of(const Job& job) {
-  return {job.activity.account, job.spec.needs.partition, job.activity.project};
+  return {job.activity.account, job.spec.needs.partition, job.activity.project, job.spec.quality_of_service};
 }
 
 void SubmitQueue::add(const Job& job, SteadyTime not_before) {
   const ActivityId id = job.activity.id;
   entries_[id] = {lane_of(job), not_before};
-  if (job.spec.depends_on_order()) {
+  if (job.spec.waits_for_namesakes) {
     in_order_[job.activity.account].insert(id);
     turns_.keep_order(job.activity.account, true);
   }

@@ -38,6 +38,7 @@ class SubmitQueue {
     std::string account;
     std::string partition;
     std::string project;
+    std::string quality_of_service;
     auto operator<=>(const LaneName&) const = default;
   };
 

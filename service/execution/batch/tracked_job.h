@@ -95,6 +95,7 @@ struct Progress {
   std::optional<std::int64_t> processors;
   std::optional<Duration> time_limit;
   std::optional<Time> estimated_start;
+  std::optional<SchedulersView> view;
 
   bool operator==(const Progress&) const = default;
 };
@@ -125,14 +126,16 @@ class TrackedJob {
   Steering steering;
   std::set<std::string> withdrawn;  // The keys of copies that we cancelled, which say nothing about the job.
   bool folder_seen_claimed = false;
-  bool folder_closed = false;    // By a cancel, so that the job can never start.
-  bool follows_claimer = false;  // The copy that we follow is the copy that claimed the folder.
+  bool has_sought_claimer = false;  // Under the id that the notes give, which the job's user could forge.
+  bool folder_closed = false;       // By a cancel, so that the job can never start.
+  bool follows_claimer = false;     // The copy that we follow is the copy that claimed the folder.
   // The followed copy's count of restarts, when the folder last showed that the job had not begun.
   int harmless_restarts = 0;
   std::string scheduler_key;  // Of the followed copy.
   std::optional<Sighting> seen;
   std::optional<Absence> absence;
   std::optional<SteadyTime> files_awaited_since;
+  std::optional<JobChanges> unsent_changes;  // For the scheduler, once we follow a copy.
   SubmitHistory submits;
   SteadyTime in_state_since;         // When we began to follow this copy, or reported the end.
   std::optional<Progress> reported;  // So that only changes are reported.

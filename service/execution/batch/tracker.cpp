@@ -86,7 +86,7 @@ void BatchTracker::hold(const std::shared_ptr<const Job>& job) {
     await_turn(tracked, parts_.clock.steady() + siblings_awaited_for);
     if (held) return explain_wait(tracked);
     // The confirmation may reach the engine after this release, and must not have the last word.
-    if (was_confirmed) report(tracked, {.waiting_for = "waiting for its turn"});
+    if (was_confirmed) report(tracked, {.waiting_for = waiting_for_its_turn});
     return;
   }
   tracked.hold.order(held, tracked.is_in_limited_array());
@@ -98,6 +98,22 @@ void BatchTracker::hold(const std::shared_ptr<const Job>& job) {
   } else {
     poller_.hurry();
   }
+}
+
+void BatchTracker::update(const std::shared_ptr<const Job>& job, const std::optional<JobChanges>& unsent) {
+  start(job);
+  TrackedJob& tracked = jobs_.at(job->activity.id);
+  tracked.job = job;
+  tracked.reported.reset();
+  if (tracked.state() != Tracking::unsubmitted) {
+    // The job's submit has crossed the change.
+    if (unsent) tracked.unsent_changes = unsent;
+    return;
+  }
+  // The job may now belong in another lane.
+  submits_.remove(tracked.id());
+  await_turn(tracked, parts_.clock.steady() + siblings_awaited_for);
+  if (!tracked.hold.is_held()) report(tracked, {.waiting_for = waiting_for_its_turn});
 }
 
 void BatchTracker::forget(ActivityId id) {
@@ -152,7 +168,8 @@ void BatchTracker::report(TrackedJob& tracked, Event event) {
                     event.backend_note,
                     event.usage.processors,
                     event.usage.time_limit,
-                    event.estimated_start};
+                    event.estimated_start,
+                    event.view};
   if (progress == tracked.reported) return;
   tracked.reported = std::move(progress);
   events_.report(tracked.id(), std::move(event));

@@ -31,6 +31,8 @@ class BatchTracker : private PollListener {
   void cancel(const std::shared_ptr<const Job>& job);
   // The job's owner has held or released the job.
   void hold(const std::shared_ptr<const Job>& job);
+  // The job's description has changed. `unsent` is given unless the scheduler has been told.
+  void update(const std::shared_ptr<const Job>& job, const std::optional<JobChanges>& unsent);
   void forget(ActivityId id);
 
   // Begins whatever is due. Call step() after any other call, and often.
@@ -65,6 +67,7 @@ class BatchTracker : private PollListener {
   // tracker_commands.cpp: cancelling and adjusting jobs.
   void send_cancels(const AccountTurns<std::string>::Batch& batch);
   void send_adjustments(const AccountTurns<AdjustmentOf>::Batch& batch);
+  void send_update(const TrackedJob& tracked, const JobChanges& changes);
   void log_outcome(const std::string& subject, const CommandResult& result);
 
   // tracker_listings.cpp: finding each job in a listing.
@@ -73,6 +76,8 @@ class BatchTracker : private PollListener {
   void take_nodes(std::vector<ListedNode> nodes) override;
   void lose_contact() override;
   bool is_copy(const ListedJob& row, const TrackedJob& tracked) const;
+  bool is_followed_copy(const ListedJob& row, const TrackedJob& tracked) const;
+  void correct_tags(std::vector<ListedJob>& rows) const;
   CopiesByActivity match(const std::vector<ListedJob>& rows, Copies& foreign_jobs) const;
   void discover(const Copies& foreign_jobs);
   void note_where_jobs_run(const CopiesByActivity& copies, bool nodes_are_listed);

@@ -45,6 +45,14 @@ void BatchTracker::send_adjustments(const AccountTurns<AdjustmentOf>::Batch& bat
   parts_.dispatcher.run(Purpose::submit, batch.account, std::move(commands), std::move(done));
 }
 
+void BatchTracker::send_update(const TrackedJob& tracked, const JobChanges& changes) {
+  auto done = [this, account = tracked.account()](const Dispatcher::Results& results) {
+    log_outcome("changing waiting jobs as " + account, results.back());
+  };
+  parts_.dispatcher.run(Purpose::submit, tracked.account(),
+                        {{parts_.driver.update({tracked.local_id}, changes)}}, std::move(done));
+}
+
 void BatchTracker::log_outcome(const std::string& subject, const CommandResult& result) {
   if (result.status == 0) {
     problems_.worked(subject);

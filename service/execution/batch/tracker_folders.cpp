@@ -5,6 +5,20 @@
 
 namespace besd {
 
+namespace {
+
+void seek_claimer(TrackedJob& tracked, const std::string& id) {
+  tracked.has_sought_claimer = true;
+  // The id goes into commands, beside other jobs' ids.
+  if (id.find_first_not_of("0123456789_") != std::string::npos ||
+      !parse_number<Count>(split(id, "_").front()))
+    return;
+  tracked.local_id = id;
+  tracked.absence.reset();
+}
+
+}  // namespace
+
 void BatchTracker::inspect(TrackedJob& tracked, Inspection inspection) {
   const SteadyTime now = parts_.clock.steady();
   const auto waited = now - tracked.files_awaited_since.value_or(now);
@@ -16,11 +30,8 @@ void BatchTracker::inspect(TrackedJob& tracked, Inspection inspection) {
 
 void BatchTracker::send_inspections(const JobBatch& batch) {
   std::vector<FolderCheck> checks;
-  for (const ActivityId id : batch.items) {
-    const TrackedJob& tracked = jobs_.at(id);
-    const auto& closing = tracked.inspection.closing;
-    checks.push_back({tracked.job->folder(), closing ? closing_note(*closing) : ""});
-  }
+  checks.reserve(batch.items.size());
+  for (const ActivityId id : batch.items) checks.push_back(check_for(jobs_.at(id)));
   auto done = [this, batch](const std::vector<FolderReport>& reports) {
     inspections_.finished(batch.account);
     for (size_t i = 0; i < reports.size(); ++i) {
@@ -54,6 +65,7 @@ void BatchTracker::act_on(TrackedJob& tracked, Conclusion conclusion) {
       break;
     case Conclusion::look_again:
       move(tracked, Tracking::unsure);
+      if (!conclusion.copy_to_seek.empty()) seek_claimer(tracked, conclusion.copy_to_seek);
       break;
     case Conclusion::submit:
       if (!tracked.local_id.empty()) {

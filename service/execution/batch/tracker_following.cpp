@@ -10,7 +10,7 @@ bool speaks_for_itself(const ListedJob& copy, const TrackedJob& tracked) {
   if (copy.runs_elsewhere) return false;
   // Only the folder can say whether a job that was put back in the queue had begun.
   const bool is_newly_requeued = copy.restarts != tracked.harmless_restarts && !copy.is_leaving;
-  return !is_newly_requeued || tracked.job->spec.requeue;
+  return !is_newly_requeued || tracked.job->spec.may_run_again();
 }
 
 }  // namespace
@@ -103,6 +103,8 @@ void BatchTracker::follow(TrackedJob& tracked, Event event) {
   if (event.kind == Event::waiting && tracked.hold.awaits_release() && tracked.is_in_limited_array())
     event.waiting_for = "waiting for room under its array's limit";
   if (tracked.job->ours()) event.backend_note = tracked.note_to_store();
+  if (const auto changes = std::exchange(tracked.unsent_changes, std::nullopt))
+    send_update(tracked, *changes);
   report(tracked, std::move(event));
 }
 

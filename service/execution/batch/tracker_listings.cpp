@@ -12,13 +12,8 @@ namespace {
 // Longer than any submit that was under way can take to arrive.
 constexpr Duration late_copies_awaited_for = 10min;
 
-// A job's folder ends in the job's tag, and an element's folder in the array's tag and the element's index.
-std::string tag_in_directory(const ListedJob& row) {
-  return replace_all(row.directory.substr(row.directory.rfind('-') + 1), "/", "_");
-}
-
 // A requeue changes a job's key. Without a requeue, another key is another job, which was given the same id.
-bool is_same_foreign_job(const ListedJob& row, const TrackedJob& tracked) {
+bool is_same_job(const ListedJob& row, const TrackedJob& tracked) {
   if (row.key == tracked.scheduler_key) return true;
   return tracked.scheduler_key.starts_with(row.identity) && (row.restarts > 0 || row.is_leaving);
 }
@@ -32,7 +27,7 @@ std::set<std::string> BatchTracker::accounts_with_jobs() const {
 }
 
 void BatchTracker::take_listing(JobListing listing, std::optional<std::vector<ListedNode>> nodes) {
-  arrays_.name_elements(listing.jobs);
+  correct_tags(listing.jobs);
   Copies foreign_jobs;
   CopiesByActivity copies = match(listing.jobs, foreign_jobs);
   // Nodes first, so that whoever sees a job's new state also sees the job's allocation, if this poll has the
@@ -74,16 +69,41 @@ void BatchTracker::lose_contact() {
 }
 
 bool BatchTracker::is_copy(const ListedJob& row, const TrackedJob& tracked) const {
-  const bool has_comment = row.comment == tracked.job->tag;
-  const bool has_directory = row.directory == tracked.job->folder();
-  if (!has_comment && !has_directory) return false;
-  // The owner, or a site's filter, can change either the comment or the directory.
-  if (row.id == tracked.local_id) return true;
-  if (!parts_.dispatcher.belongs_to(row, tracked.account())) return false;
-  // A job that our job submits may inherit the comment or the directory, and must not be cancelled as a spare
-  // copy.
-  const bool seeks_first_copy = tracked.local_id.empty() && tracked.state() != Tracking::ended;
-  return seeks_first_copy || (has_comment && has_directory);
+  if (row.tag != tracked.job->tag) return false;
+  return row.id == tracked.local_id || parts_.dispatcher.belongs_to(row, tracked.account());
+}
+
+// For a row that has the id of the copy that we follow. The row shows no tag if the site submits a copy of
+// our script, and only the array's tag if the element was submitted by version 1.1.
+bool BatchTracker::is_followed_copy(const ListedJob& row, const TrackedJob& tracked) const {
+  const Job& job = *tracked.job;
+  if (!row.tag.empty()) return array_tag_in(row.tag) == array_tag_in(job.tag);
+  if (!tracked.scheduler_key.empty()) return is_same_job(row, tracked);
+  return row.name == name_for_scheduler(job.activity.name, job.activity) &&
+         parts_.dispatcher.belongs_to(row, tracked.account());
+}
+
+void BatchTracker::correct_tags(std::vector<ListedJob>& rows) const {
+  std::unordered_multimap<std::string_view, const TrackedJob*> by_id;
+  for (const auto& [id, tracked] : jobs_) {
+    if (tracked.job->ours()) by_id.emplace(tracked.local_id, &tracked);
+  }
+  std::unordered_map<std::string_view, const ListedJob*> only_copies;  // Those that have started, by tag.
+  for (ListedJob& row : rows) {
+    for (auto [entry, end] = by_id.equal_range(row.id); entry != end; ++entry) {
+      const TrackedJob& tracked = *entry->second;
+      if (!is_followed_copy(row, tracked)) continue;
+      row.tag = tracked.job->tag;
+      if (row.event.started_at && !tracked.may_have_copies) only_copies[tracked.job->tag] = &row;
+    }
+  }
+  // A script may submit itself again under the path that the scheduler shows. That is a job of its own.
+  for (ListedJob& row : rows) {
+    const auto parent = only_copies.find(row.tag);
+    if (parent != only_copies.end() && parent->second != &row &&
+        row.submitted >= parent->second->event.started_at)
+      row.tag.clear();
+  }
 }
 
 BatchTracker::CopiesByActivity BatchTracker::match(const std::vector<ListedJob>& rows,
@@ -99,12 +119,10 @@ BatchTracker::CopiesByActivity BatchTracker::match(const std::vector<ListedJob>&
   }
 
   const auto activity_of = [&](const ListedJob& row) -> const TrackedJob* {
-    for (const std::string& tag : {tag_in_directory(row), row.comment}) {
-      const auto ours = ours_by_tag.find(tag);
-      if (ours != ours_by_tag.end() && is_copy(row, *ours->second)) return ours->second;
-    }
+    const auto ours = ours_by_tag.find(row.tag);
+    if (ours != ours_by_tag.end() && is_copy(row, *ours->second)) return ours->second;
     for (auto [other, end] = others_by_id.equal_range(row.id); other != end; ++other) {
-      if (is_same_foreign_job(row, *other->second)) return other->second;
+      if (is_same_job(row, *other->second)) return other->second;
     }
     return nullptr;
   };
@@ -127,15 +145,14 @@ void BatchTracker::discover(const Copies& foreign_jobs) {
                       .name = row->name,
                       .project = row->project,
                       .submitted = row->submitted};
-    // The row may be a late copy of a job of ours that has ended, which only the store can tell.
-    const std::string tag = row->comment == tag_in_directory(*row) ? row->comment : "";
     OutsideArray array;
     if (!row->array_id.empty()) {
       activity.array_index = row->array_index;
       array = {row->array_id,
                fmt::format("array {} {} {}", row->array_id, row->uid, to_milliseconds(row->submitted))};
     }
-    events_.discover(std::move(activity), row->event, tag, std::move(array));
+    // The row may be a late copy of a job of ours that has ended, which only the store can tell.
+    events_.discover(std::move(activity), row->event, row->tag, std::move(array));
   }
 }
 

@@ -1,6 +1,6 @@
 // The part of BatchTracker that notices a short job's end before the next poll is due. The job's folder shows
-// when the job's script has ended. Only then is the scheduler asked, about that job alone, and the scheduler
-// still decides how the job ended. So the cost does not grow with the queue.
+// when a command has ended, or a user's script has begun. Only then is the scheduler asked, about that job
+// alone, and the scheduler still decides how the job ended. So the cost does not grow with the queue.
 #include <ranges>
 
 #include "service/execution/batch/tracker.h"
@@ -15,6 +15,8 @@ constexpr size_t most_watched_for_one_account = 8;
 constexpr Duration end_watched_for = 30s;
 // The scheduler hears of an end a moment after the script has noted the end, and may then run an epilog.
 constexpr std::array<Duration, 3> pauses_between_questions{50ms, 200ms, 800ms};
+// A user's script notes no end, so the questions are spread over its first seconds.
+constexpr std::array<Duration, 3> pauses_for_scripts{300ms, 700ms, 2s};
 // Past these bounds, an end waits for the next poll.
 constexpr size_t most_questions_a_minute = 240;
 constexpr int most_questions_a_minute_for_one_account = 120;
@@ -66,9 +68,10 @@ void BatchTracker::take_early_rows(ActivityId id, size_t question, const std::ve
   const ListedJob& row = rows.front();
   if (row.id != tracked->local_id || !is_copy(row, *tracked)) return;
   if (row.has_ended()) return review(*tracked, {&row}, {.began = parts_.clock.steady()});
-  if (question < pauses_between_questions.size())
-    questions_due_.emplace(parts_.clock.steady() + pauses_between_questions.at(question),
-                           std::pair(id, question + 1));
+  const auto& pauses =
+      tracked->job->spec.scheduler_may_requeue ? pauses_for_scripts : pauses_between_questions;
+  if (question < pauses.size())
+    questions_due_.emplace(parts_.clock.steady() + pauses.at(question), std::pair(id, question + 1));
 }
 
 }  // namespace besd

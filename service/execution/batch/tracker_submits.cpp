@@ -26,6 +26,8 @@ void BatchTracker::queue_for_submit(TrackedJob& tracked) {
   tracked.local_id.clear();
   tracked.hold.forget_copies();
   tracked.subarray_id.clear();
+  tracked.scheduler_key.clear();
+  tracked.unsent_changes.reset();
   tracked.harmless_restarts = 0;
   tracked.absence.reset();
   cluster_.release(tracked.id());
@@ -97,17 +99,19 @@ void BatchTracker::send_submits(const JobBatch& batch) {
 AccountCommand BatchTracker::submit_command(TrackedJob& tracked, Subarray subarray) {
   const auto job = std::make_shared<const Job>(tracked.job->whole());
   const bool is_subarray = !subarray.elements.empty();
-  // We cannot tell where a job with the scheduler's own options would fit.
+  // We cannot tell where a job would fit if it has options that only the scheduler understands.
   const bool may_steer = tracked.submits.may_steer && !unsteered_accounts_.contains(tracked.account()) &&
-                         !is_subarray && job->spec.scheduler_options.empty();
+                         !is_subarray && !job->spec.has_untyped_needs();
+  const SchedulerConfig& config = *parts_.status.config();
+  require_own_cluster(job->spec, config);
   const Policy policy = may_steer ? parts_.settings.policy : Policy::scheduler;
   Placement placement = cluster_.place(*job, *parts_.status.rules(), policy, parts_.clock);
   placement.subarray = std::move(subarray);
   tracked.steering = Steering::to(placement.node);
-  SubmitCommand submit = parts_.driver.submit(*job, placement);
+  SubmitCommand submit = parts_.driver.submit(*job, placement, config);
   // The elements of a subarray make their own folders as they start.
   return {std::move(submit.command), is_subarray ? std::make_shared<const Job>(job->array()) : job,
-          std::move(submit.files)};
+          std::move(submit.setup)};
 }
 
 // The result is null if the command was not started.

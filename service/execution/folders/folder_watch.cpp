@@ -19,6 +19,7 @@ std::optional<Event> noted_end(const FolderReport& folder, const Job& job) {
   if (folder.kind != FolderReport::claimed) return std::nullopt;
   const ScriptNotes notes = read_script_notes(folder.notes, job.spec, current_time(), "the scheduler");
   if (notes.closed) return Event{Event::exited, current_time(), *notes.closed};
+  if (notes.result) return notes.result;
   // Only the scheduler knows why a job was stopped, and whether the job will start again.
   if (notes.was_stopped) return std::nullopt;
   return notes.end;

@@ -26,11 +26,13 @@ Event shepherd_event(const TaskState& state) {
 
 }  // namespace
 
-LocalExecutor::LocalExecutor(LocalSettings settings, NodeCache& nodes, const RunnerClient& runner)
+LocalExecutor::LocalExecutor(LocalSettings settings, NodeCache& nodes, const RunnerClient& runner,
+                             const CredentialFiles& secrets)
     : WithMailbox("local-jobs", 500ms),
       settings_(std::move(settings)),
       nodes_(nodes),
       runner_(runner),
+      secrets_(secrets),
       collector_(settings_.collector),
       job_probe_(settings_.collector.root),
       watch_(settings_.journals, [this] { wake(); }) {}
@@ -150,7 +152,7 @@ void LocalExecutor::confirm_hold(const Job& job) {
     report(job, {.kind = Event::waiting, .waiting_for = hold_confirmation});
   } else if (confirmed_holds_.erase(id) > 0) {
     // The confirmation may reach the engine after this release, and must not have the last word.
-    report(job, {.kind = Event::waiting, .waiting_for = "waiting for its turn"});
+    report(job, {.kind = Event::waiting, .waiting_for = waiting_for_its_turn});
   }
 }
 
@@ -164,8 +166,9 @@ void LocalExecutor::add_unstarted(const std::shared_ptr<const Job>& job) {
   if (activity.held) return;
   waiting_[activity.id] = job;
   if (!activity.parent) return;
-  ActivityId& last = waiting_arrays_[*activity.parent].last_element;
-  last = std::max(last, activity.id);
+  WaitingArray& array = waiting_arrays_[*activity.parent];
+  // An update may have changed the needs, so they are read again.
+  array = {.last_element = std::max(array.last_element, activity.id)};
 }
 
 // After a restore, the job's end may have been found in the job's folder while we still had the job.
@@ -343,6 +346,7 @@ void LocalExecutor::launch(const std::shared_ptr<const Job>& job, const Grant& g
     ids += device.id;
   }
   Json request = job_request("run", *job);
+  if (job->spec.has_caller_variables) secrets_.add_variables(array_tag_in(job->tag), request);
   request["devices"] = variables;
   request["environment"] = {{"PATH", settings_.search_path},
                             {"BES_ACTIVITY_ID", std::to_string(job->activity.id)}};

@@ -5,6 +5,7 @@
 #include "dynattrs/cache/node_cache.h"
 #include "dynattrs/probes/collector.h"
 #include "dynattrs/probes/job_probe.h"
+#include "service/accounts/runner_client/credential_files.h"
 #include "service/accounts/runner_client/journal.h"
 #include "service/execution/account_pauses.h"
 #include "service/execution/mailbox.h"
@@ -21,7 +22,8 @@ struct LocalSettings {
 
 class LocalExecutor : public WithMailbox<Backend> {
  public:
-  LocalExecutor(LocalSettings settings, NodeCache& nodes, const RunnerClient& runner);
+  LocalExecutor(LocalSettings settings, NodeCache& nodes, const RunnerClient& runner,
+                const CredentialFiles& secrets);
 
   void admit(const JobSpec& spec) const override;
   void begin(EventSink& events) override;
@@ -79,6 +81,7 @@ class LocalExecutor : public WithMailbox<Backend> {
   const LocalSettings settings_;
   NodeCache& nodes_;
   const RunnerClient& runner_;
+  const CredentialFiles& secrets_;
 
   // The thread "sampler" uses these members.
   Collector collector_;

@@ -2,13 +2,9 @@
 // no shell, and inherit no SBATCH_* or SQUEUE_* variables.
 #pragma once
 
-#include "service/execution/batch/driver.h"
+#include "service/execution/slurm/slurm_submit.h"
 
 namespace besd {
-
-enum class ProjectUse { none, account, wckey };
-template <>
-inline constexpr auto names_of<ProjectUse> = std::to_array<std::string_view>({"none", "account", "wckey"});
 
 struct SlurmSettings {
   Path programs;    // If empty, the folder of sbatch on our own PATH.
@@ -29,12 +25,14 @@ class SlurmDriver : public BatchDriver {
   Query<std::vector<ListedReservation>> reservations() const override;
   Query<std::vector<ListedJob>> records(const Strings& ids) const override;
   Query<EntitlementsByAccount> entitlements() const override;
-  SubmitCommand submit(const Job& job, const Placement& placement) const override;
+  SubmitCommand submit(const Job& job, const Placement& placement,
+                       const SchedulerConfig& config) const override;
   std::optional<std::string> submitted_id(std::string_view output) const override;
   Command cancel(const Strings& ids) const override;
   std::string element_id(const std::string& array_id, std::int64_t index) const override;
   Command hold(const Strings& ids) const override;
   Command release(const Strings& ids) const override;
+  Command update(const Strings& ids, const JobChanges& changes) const override;
   Command unpin(const std::string& id) const override;
   ConfirmedHold hold_in(std::string_view reason) const override;
   Strings ignored_in(const JobSpec& spec, const SchedulerConfig* config) const override;
@@ -46,7 +44,6 @@ class SlurmDriver : public BatchDriver {
 
  private:
   Command query_command(const char* program, Strings arguments) const;
-  std::string script_for(const Job& job, const Placement& placement) const;
 
   const Path programs_;
   const bool has_srun_;

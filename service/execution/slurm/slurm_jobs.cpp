@@ -3,8 +3,11 @@
 #include <unordered_map>
 
 #include "common/failure.h"
+#include "dynattrs/model/hostlist.h"
+#include "service/execution/batch/script_path.h"
 #include "service/execution/slurm/slurm_output.h"
 #include "service/execution/slurm/slurm_text.h"
+#include "service/model/activity/file_pattern.h"
 
 namespace besd {
 
@@ -13,7 +16,8 @@ namespace {
 constexpr std::string_view squeue_columns =
     "JobArrayID,UserID,UserName,State,exit_code,SubmitTime,StartTime,EndTime,NodeList,NumCPUs,Reason,"
     "ReqNodes,"
-    "Account,Name,Comment,WorkDir,RestartCnt,JobID,TimeLimit,TimeUsed,tres-alloc,tres-per-job,tres-per-node,"
+    "Partition,Feature,BatchFlag,BatchHost,StdOut,StdErr,"
+    "Account,Name,Command,WorkDir,RestartCnt,JobID,TimeLimit,TimeUsed,tres-alloc,tres-per-job,tres-per-node,"
     "NumNodes,tres-per-task,NumTasks";
 
 std::vector<std::string_view> columns_of_squeue(bool with_sluid) {
@@ -46,7 +50,8 @@ class OutputRows {
 };
 
 struct SlurmJob {
-  std::string id;  // "17", or "17_3" in an array.
+  std::string id;  // "17", "17_3" in an array, or "17+1" for a component of a heterogeneous job.
+  std::string number;
   std::string uid;
   std::string user;
   std::string state;
@@ -61,8 +66,9 @@ struct SlurmJob {
   std::string required_nodes;
   std::string account;
   std::string name;
-  std::string comment;
-  std::string directory;
+  std::string tag;
+  std::optional<SchedulersView> view;  // Only from squeue. Its figures are filled in from those below.
+  std::optional<std::int64_t> node_count;
   int restarts = 0;
   std::string measured_as;
   Usage given;  // Less the processors.
@@ -119,6 +125,88 @@ std::int64_t gpus_requested(const OutputRows& row) {
   return static_cast<std::int64_t>(std::max({for_the_job, for_its_nodes, for_its_tasks}));
 }
 
+// Of an element of an array.
+std::optional<std::int64_t> index_in(std::string_view id) {
+  const auto parts = split(id, "_");
+  return parts.size() == 2 ? parse_number<std::int64_t>(parts[1]) : std::nullopt;
+}
+
+// Only "a&b" is a list of traits, and only GPUs on each node can have a model.
+std::string needs_in(const OutputRows& row) {
+  Strings needs;
+  const std::string features = field_text(row["Feature"]);
+  if (features.find_first_of("|[(*") == std::string::npos) {
+    for (const auto feature : words(features, "&,")) needs.push_back(fmt::format("trait:{}", feature));
+  }
+  for (const auto item : words(unless_null(trim(row["tres-per-node"])), ",")) {
+    if (!item.starts_with("gres")) continue;
+    const std::string resource = replace_all(item.substr(std::min<size_t>(5, item.size())), "=", ":");
+    const bool has_count = parse_number<Count>(split(resource, ":").back()).has_value();
+    needs.push_back(has_count ? resource : resource + ":1");
+  }
+  return clean_text(join(needs, ","));
+}
+
+// squeue prints the files' patterns. 22.05 prints a plain job's default name for an element too.
+void add_logs(ListedDescription& description, const OutputRows& row, const SlurmJob& job) {
+  if (job.nodes.empty() || trim(row["BatchFlag"]) == "0") return;
+  const auto index = index_in(job.id);
+  const PatternFacts facts{.account = job.user,
+                           .name = job.name,
+                           .node = field_text(row["BatchHost"]),
+                           .id = parse_number<std::int64_t>(job.number).value_or(0),
+                           .array = index ? parse_number<std::int64_t>(split(job.id, "_")[0]) : std::nullopt,
+                           .index = index.value_or(0)};
+  const Path directory = row["WorkDir"];
+  const auto file_in = [&](std::string_view field) -> std::string {
+    Path pattern = unless_null(field);
+    if (index && pattern == directory / ("slurm-" + job.number + ".out")) pattern = "slurm-%A_%a.out";
+    return pattern.empty() ? "" : (directory / file_named_by(pattern.native(), facts)).lexically_normal();
+  };
+  description.output = file_in(row["StdOut"]);
+  description.error = file_in(row["StdErr"]);
+}
+
+SchedulersView view_in(const OutputRows& row, const SlurmJob& job) {
+  SchedulersView view{.name = job.name, .partition = field_text(row["Partition"])};
+  if (!job.tag.empty()) return view;
+  view.description.needs = needs_in(row);
+  add_logs(view.description, row, job);
+  return view;
+}
+
+void add_component(SlurmJob& job, const SlurmJob& component) {
+  const auto add = [](std::optional<std::int64_t>& sum, std::optional<std::int64_t> part) {
+    sum = sum && part ? std::optional(*sum + *part) : std::nullopt;
+  };
+  add(job.processors, component.processors);
+  add(job.node_count, component.node_count);
+  add(job.given.memory_bytes, component.given.memory_bytes);
+  add(job.given.gpus, component.given.gpus);
+  job.measured_as += " " + component.measured_as;
+  if (job.nodes.empty() || component.nodes.empty()) return;
+  Strings nodes = expand_hostlist(job.nodes + "," + component.nodes);
+  std::ranges::sort(nodes);
+  nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
+  job.nodes = compress_hostlist(nodes);
+}
+
+// A heterogeneous job is one job, with the id and the state of its first component.
+void join_components(std::vector<SlurmJob>& jobs) {
+  std::map<std::pair<std::string, Time>, SlurmJob*> leaders;
+  for (SlurmJob& job : jobs) {
+    if (!job.id.ends_with("+0")) continue;
+    job.id.resize(job.id.size() - 2);
+    leaders[{job.id, job.submitted}] = &job;
+  }
+  for (SlurmJob& job : jobs) {
+    if (!contains(job.id, "+")) continue;
+    const auto leader = leaders.find({std::string(split(job.id, "+")[0]), job.submitted});
+    if (leader != leaders.end()) add_component(*leader->second, job);
+  }
+  std::erase_if(jobs, [](const SlurmJob& job) { return contains(job.id, "+"); });
+}
+
 std::optional<Ending> ending_of(const SlurmJob& job) {
   const std::string_view state = split(job.state, " ")[0];
   const std::string said = "Slurm reports " + job.state;
@@ -167,6 +255,13 @@ std::string key_of(const SlurmJob& job) {
 
 Event event_of(const SlurmJob& job) {
   Event event{.at = current_time(), .local_id = job.id, .scheduler_key = key_of(job)};
+  // While a job leaves its nodes, Slurm counts only what the job has yet to give back.
+  if (job.view) {
+    Requested& requested = event.view.emplace(*job.view).requested;
+    if (!is_leaving(job))
+      requested = {job.processors, job.node_count, job.given.memory_bytes, job.given.gpus};
+    requested.wall_time = job.given.time_limit;
+  }
   if (is_in_queue(job) || is_being_set_up(job)) {
     event.waiting_for = waiting_text(job);
     event.requeued = job.restarts > 0 && !is_leaving(job);
@@ -184,7 +279,6 @@ Event event_of(const SlurmJob& job) {
     event.started_at = job.started;
     event.nodes = job.nodes;
     event.measured_as = job.measured_as;
-    // While a job leaves its nodes, Slurm counts only what the job has yet to give back.
     if (!is_leaving(job)) event.usage = job.given;
     event.usage.processors = job.processors;
   }
@@ -200,8 +294,7 @@ Event event_of(const SlurmJob& job) {
 }
 
 ListedJob listed(const SlurmJob& job) {
-  const auto id_parts = split(job.id, "_");
-  const auto index = id_parts.size() == 2 ? parse_number<std::int64_t>(id_parts[1]) : std::nullopt;
+  const auto index = index_in(job.id);
   return {.id = job.id,
           .key = key_of(job),
           .identity = identity_of(job),
@@ -209,8 +302,8 @@ ListedJob listed(const SlurmJob& job) {
           .account = job.user.empty() ? job.uid : job.user,
           .name = job.name,
           .project = job.account,
-          .comment = job.comment,
-          .directory = job.directory,
+          .number = job.number,
+          .tag = job.tag,
           .submitted = job.submitted,
           .restarts = job.restarts,
           .held_by_user = job.state == "PENDING" && job.reason == "JobHeldUser",
@@ -219,9 +312,17 @@ ListedJob listed(const SlurmJob& job) {
           .is_leaving = is_leaving(job),
           .runs_elsewhere = job.state == "REVOKED",
           .ended_by_itself = job.state == "COMPLETED" || job.state == "FAILED",
-          .array_id = index ? std::string(id_parts[0]) : "",
+          .array_id = index ? std::string(split(job.id, "_")[0]) : "",
           .array_index = index.value_or(0),
           .event = event_of(job)};
+}
+
+std::vector<ListedJob> all_listed(std::vector<SlurmJob> jobs) {
+  join_components(jobs);
+  std::vector<ListedJob> rows;
+  rows.reserve(jobs.size());
+  std::ranges::transform(jobs, std::back_inserter(rows), listed);
+  return rows;
 }
 
 }  // namespace
@@ -234,9 +335,10 @@ std::string squeue_format(std::string_view separator, bool with_sluid) {
 }
 
 std::vector<ListedJob> parse_squeue(std::string_view output, std::string_view separator, bool with_sluid) {
-  std::vector<ListedJob> jobs;
+  std::vector<SlurmJob> jobs;
   for (OutputRows row("squeue", columns_of_squeue(with_sluid), output, separator); row.next();) {
     SlurmJob job{.id = field_text(row["JobArrayID"]),
+                 .number = field_text(row["JobID"]),
                  .uid = field_text(row["UserID"]),
                  .user = field_text(row["UserName"]),
                  .state = field_text(row["State"]),
@@ -249,8 +351,7 @@ std::vector<ListedJob> parse_squeue(std::string_view output, std::string_view se
                  .required_nodes = field_text(row["ReqNodes"]),
                  .account = field_text(row["Account"]),
                  .name = clean_text(trim(row["Name"])),
-                 .comment = field_text(row["Comment"]),
-                 .directory = std::string(row["WorkDir"]),
+                 .node_count = parse_number<std::int64_t>(split(trim(row["NumNodes"]), "-")[0]),
                  .restarts = parse_number<int>(row["RestartCnt"]).value_or(0),
                  // An array's element has a number of its own, which is what the element's node knows.
                  .measured_as = field_text(row["JobID"]),
@@ -259,13 +360,15 @@ std::vector<ListedJob> parse_squeue(std::string_view output, std::string_view se
     if (!job.given.gpus) job.given.gpus = gpus_requested(row);
     if (with_sluid) job.measured_as = field_text(row["SLUID"]) + " " + job.measured_as;
     read_exit_code(row["exit_code"], job);
-    jobs.push_back(listed(job));
+    job.tag = tag_in_row(row["Command"], row["WorkDir"], index_in(job.id));
+    job.view = view_in(row, job);
+    jobs.push_back(std::move(job));
   }
-  return jobs;
+  return all_listed(std::move(jobs));
 }
 
 std::vector<ListedJob> parse_sacct(std::string_view output, std::string_view separator) {
-  std::vector<ListedJob> jobs;
+  std::vector<SlurmJob> jobs;
   for (OutputRows row("sacct", split(sacct_format, ","), output, separator); row.next();) {
     SlurmJob job{.id = field_text(row["JobID"]),
                  .uid = field_text(row["UID"]),
@@ -275,13 +378,13 @@ std::vector<ListedJob> parse_sacct(std::string_view output, std::string_view sep
                  .ended = slurm_time(row["End"]),
                  .nodes = field_text(row["NodeList"]),
                  .processors = parse_number<std::int64_t>(row["AllocCPUS"]),
-                 .directory = std::string(row["WorkDir"]),
                  .given = given_in(row["AllocTRES"], row["Timelimit"]),
                  .time_used = duration_in(row["Elapsed"])};
     read_exit_code(row["ExitCode"], job);
-    jobs.push_back(listed(job));
+    job.tag = tag_in_row(row["SubmitLine"], row["WorkDir"], index_in(job.id));
+    jobs.push_back(std::move(job));
   }
-  return jobs;
+  return all_listed(std::move(jobs));
 }
 
 }  // namespace besd

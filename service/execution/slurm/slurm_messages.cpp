@@ -85,6 +85,29 @@ CommandError classify_verdict(std::string_view before, std::string_view verdict)
   return {is_lasting(verdict) ? ErrorClass::refused : ErrorClass::unclear};
 }
 
+// sbatch judges the options before it asks the controller. It also stops that early if its installation is
+// broken, which is not the job's fault.
+bool is_refused_by_sbatch_itself(std::string_view text) {
+  const bool has_complaint = mentions_any(text, {"sbatch: error:", "sbatch: fatal:", "\"sbatch --help\"",
+                                                 " is not valid.", "cli_filter plugin terminated"});
+  const bool is_broken =
+      mentions_any(text, {"slurm.conf", "configuration source", "configuration file", "s_p_parse_file",
+                          "plugin_load_from_file", "cannot create", "failed to initialize",
+                          "plug-in initialization failed", "failed to load plugin", "unable to open file"});
+  return has_complaint && !is_broken;
+}
+
+// Another job may write the same log, and a step's loss is not the job's. So each line must be about this
+// job.
+bool tells_of_memory_kill(std::string_view line, const std::string& id) {
+  if (!contains(line, "error:")) return false;
+  if (line.ends_with("exceeded job memory limit")) return true;
+  // An element that version 1.1 submitted has noted no number, but has a file of its own.
+  const bool is_about_job =
+      contains(id, "_") || contains(line, "stepid=" + id + ".batch") || contains(line, "job " + id + " ");
+  return is_about_job && mentions_any(line, {"exceeded memory limit", "oom-kill", "oom_kill"});
+}
+
 }  // namespace
 
 const Strings& signs_of_a_full_queue() {
@@ -104,17 +127,17 @@ CommandError classify_slurm_error(std::string_view errors) {
     return {ErrorClass::later, Obstacle::queue_full};
   const std::string_view last_line = split(trim(all), "\n").back();
   if (const auto trouble = trouble_on_the_way(last_line)) return *trouble;
-  // sbatch refuses some jobs without asking the controller. The rest are other commands' refusals.
-  const bool is_refusal = mentions_any(
-      all, {"sbatch: error: invalid", "sbatch: error: unrecognized", "\"sbatch --help\"", " is not valid.",
-            "less than minimum node count", "cli_filter plugin terminated", "mutually exclusive",
-            "access/permission denied", "unspecified error for job", "accounting storage is disabled"});
+  // The rest are other commands' refusals.
+  const bool is_refusal =
+      is_refused_by_sbatch_itself(all) ||
+      mentions_any(all, {"access/permission denied", "unspecified error for job",
+                         "accounting storage is disabled", "slurm_load_jobs error: invalid job id"});
   return {is_refusal ? ErrorClass::refused : ErrorClass::unclear};
 }
 
 std::optional<Ending> cause_in_slurm_messages(std::string_view messages, const std::string& id) {
   const std::string text = lower(messages);
-  if (mentions_any(text, {"exceeded job memory limit", "exceeded memory limit", "oom-kill", "oom_kill"}))
+  if (std::ranges::any_of(lines(text), [&](std::string_view line) { return tells_of_memory_kill(line, id); }))
     return Ending::failed(reason::out_of_memory,
                           "Slurm killed the job for using more memory than it asked for");
   if (contains(text, "error running slurm prolog"))
@@ -122,7 +145,7 @@ std::optional<Ending> cause_in_slurm_messages(std::string_view messages, const s
                           "the prolog of the job's node failed, so Slurm did not start it");
 
   // "*** JOB 17 ON n1 CANCELLED AT 2026-12-25T11:00:00 DUE TO PREEMPTION ***". A spare copy can write such a
-  // line too. An element is named there by another number, but has a file of its own.
+  // line too.
   const size_t at = text.find(contains(id, "_") ? "*** job " : "*** job " + id + " on ");
   if (at == std::string::npos) return std::nullopt;
   const std::string_view line = split(std::string_view(text).substr(at), "\n").front();

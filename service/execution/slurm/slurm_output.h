@@ -10,7 +10,8 @@ namespace besd {
 std::string squeue_format(std::string_view separator, bool with_sluid);
 std::vector<ListedJob> parse_squeue(std::string_view output, std::string_view separator, bool with_sluid);
 constexpr const char* sacct_format =
-    "JobID,UID,State,ExitCode,Submit,Start,End,NodeList,AllocCPUS,WorkDir,AllocTRES,Timelimit,Elapsed";
+    "JobID,UID,State,ExitCode,Submit,Start,End,NodeList,AllocCPUS,WorkDir,AllocTRES,Timelimit,Elapsed,"
+    "SubmitLine";
 std::vector<ListedJob> parse_sacct(std::string_view output, std::string_view separator);
 
 // slurm_nodes.cpp. From "scontrol -a -d -o show nodes".
@@ -33,7 +34,7 @@ EntitlementsByAccount parse_associations(std::string_view output);
 CommandError classify_slurm_error(std::string_view errors);
 // What sbatch prints before it sleeps and tries again by itself.
 const Strings& signs_of_a_full_queue();
-// From what slurmd and slurmstepd write to a job's own output.
+// From what slurmd and slurmstepd write to a job's errors. `id` is the number that the job's node knows.
 std::optional<Ending> cause_in_slurm_messages(std::string_view messages, const std::string& id);
 
 }  // namespace besd

@@ -95,6 +95,8 @@ SchedulerConfig parse_config(std::string_view output) {
     const std::string_view value = unless_null(fields[1]);
     const MaybeCount number = parse_number<Count>(value);
     if (key == "BOOT_TIME") config.started_at = value;
+    if (key == "ClusterName") config.cluster_name = printable(value);
+    if (key == "JobFileAppend") config.appends_to_logs = value == "1" || same_ignoring_case(value, "yes");
     if (key == "SLURM_VERSION") config.has_unique_job_ids = parse_number<int>(split(value, ".")[0]) >= 26;
     if (key == "PrivateData") config.private_jobs = contains(lower(value), "jobs");
     if (key == "PrivateData") shows_cloud = contains(lower(value), "cloud");

@@ -12,21 +12,6 @@ namespace {
 
 constexpr Count most_processes = 10'000'000;
 
-// XML cannot carry every byte, so besd:encoding="base64" may stand on an argument, a variable or a script.
-std::string exact_bytes(XmlElement element, XmlFindings& findings) {
-  if (!element.children().empty()) findings.invalid(element, "it must hold only text");
-  const auto encoding = element.attribute("encoding");
-  if (!same_ignoring_case(encoding.value_or(""), "base64")) {
-    if (element.has_attribute_in(ns::own, "encoding"))
-      findings.invalid(element, fmt::format("its besd:encoding is {}, and only base64 is known",
-                                            in_quotes(encoding.value_or(""))));
-    return element.text();
-  }
-  const auto bytes = from_base64(element.trimmed_text());
-  if (!bytes) findings.invalid(element, "it is not base64");
-  return bytes.value_or("");
-}
-
 void read_variable(XmlElement element, JobReading& reading) {
   const std::string name = element.attribute("name").value_or("");
   reading.findings.read_from(element, "environment." + name);
@@ -157,6 +142,16 @@ void read_script(XmlElement element, JobReading& reading) {
   if (spec.script.empty()) reading.findings.invalid(element, "it is empty");
 }
 
+void read_here(XmlElement here, XmlElement application, JobReading& reading) {
+  JobSpec& spec = reading.spec;
+  if (!spec.submit_directory.empty()) reading.findings.invalid(here, "a job has only one");
+  reading.findings.read_from(here, "submit_directory");
+  spec.submit_directory = exact_bytes(here, reading.findings);
+  if (spec.submit_directory.empty()) reading.findings.invalid(here, "it needs the path of a folder");
+  if (const XmlElement script = application.child("Script"))
+    spec.script_path = script.attribute("path").value_or("");
+}
+
 bool is_program(XmlElement element) {
   return (in_space(element, ns::posix) && element.name() == "POSIXApplication") ||
          (in_space(element, ns::hpcpa) && element.name() == "HPCProfileApplication") ||
@@ -164,6 +159,20 @@ bool is_program(XmlElement element) {
 }
 
 }  // namespace
+
+std::string exact_bytes(XmlElement element, XmlFindings& findings) {
+  if (!element.children().empty()) findings.invalid(element, "it must hold only text");
+  const auto encoding = element.attribute("encoding");
+  if (!same_ignoring_case(encoding.value_or(""), "base64")) {
+    if (element.has_attribute_in(ns::own, "encoding"))
+      findings.invalid(element, fmt::format("its besd:encoding is {}, and only base64 is known",
+                                            in_quotes(encoding.value_or(""))));
+    return element.text();
+  }
+  const auto bytes = from_base64(element.trimmed_text());
+  if (!bytes) findings.invalid(element, "it is not base64");
+  return bytes.value_or("");
+}
 
 void read_application(XmlElement application, JobReading& reading) {
   JobSpec& spec = reading.spec;
@@ -179,6 +188,11 @@ void read_application(XmlElement application, JobReading& reading) {
       read_script(child, reading);
     } else if (child.is(ns::own, "Login")) {
       spec.login = child.trimmed_text().empty() || reading.findings.boolean(child).value_or(false);
+    } else if (child.is(ns::own, "Here")) {
+      read_here(child, application, reading);
+    } else if (child.is(ns::own, "CallerVariable")) {
+      reading.findings.read_from(child, "caller_variables");
+      spec.caller_variables.push_back(child.trimmed_text());
     } else if (is_program(child)) {
       program = child;
       read_program(child, reading);

@@ -2,11 +2,11 @@
 #include <algorithm>
 
 #include "common/uri.h"
-#include "service/formats/jsdl/job_options.h"
+#include "service/formats/jsdl/job_writing.h"
+#include "service/formats/sbatch/sbatch_options.h"
 #include "service/formats/xml/document.h"
 #include "service/model/activity/array_indexes.h"
 #include "service/model/activity/refusal.h"
-#include "service/model/activity/sbatch_options.h"
 
 namespace besd {
 
@@ -84,6 +84,13 @@ void remove_holds(XmlElement description) {
 }
 
 }  // namespace
+
+std::string in_new_folder(const std::string& job) {
+  const XmlDocument document(job);
+  if (const XmlElement here = document.root().child("JobDescription").child("Application").child("Here"))
+    here.remove();
+  return document.root().serialise();
+}
 
 std::string job_again(ActivityId id, const std::string& document, const std::vector<Activity>& jobs,
                       bool only_failed, JobOptions changes) {

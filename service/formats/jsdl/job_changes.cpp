@@ -2,8 +2,9 @@
 #include <algorithm>
 
 #include "common/failure.h"
-#include "service/formats/jsdl/job_options.h"
+#include "service/formats/jsdl/job_writing.h"
 #include "service/formats/jsdl/jsdl.h"
+#include "service/formats/sbatch/typed_request.h"
 
 namespace besd {
 
@@ -42,7 +43,7 @@ bool is_replaced_by(XmlElement old, XmlElement change) {
   const auto both_among = [&](const Strings& names) {
     return contains(names, old.name()) && contains(names, change.name());
   };
-  if (both_among({"IndividualPhysicalMemory", "TotalPhysicalMemory"})) return true;
+  if (both_among({"IndividualPhysicalMemory", "TotalPhysicalMemory", "MemoryPerProcessor"})) return true;
   // The processors may be counted in all or by the task, but not in both ways.
   const bool crosses_counts = (old.name() == "TotalCPUCount") != (change.name() == "TotalCPUCount");
   if (crosses_counts && both_among({"TotalCPUCount", "Tasks", "TasksPerNode", "ProcessorsPerTask"}))
@@ -50,6 +51,7 @@ bool is_replaced_by(XmlElement old, XmlElement change) {
   // The service lets a later option override an earlier option.
   if (old.name() != change.name() || old.name() == "SchedulerOption") return false;
   if (old.name() == "InputFrom") return old.trimmed_text() == change.trimmed_text();
+  if (old.name() == "CallerVariable") return false;
   if (old.name() == "Environment") return old.attribute("name") == change.attribute("name");
   return old.name() != "Resource" || old.attribute("kind") == change.attribute("kind");
 }
@@ -66,6 +68,51 @@ void remove_replaced(XmlElement section, XmlElement changes) {
     } else if (old.name().ends_with("Application") && section.name() == "Application") {
       remove_replaced(old, changes.child("POSIXApplication"));
     }
+  }
+}
+
+// The names of the sbatch options that an element of jsdl:Resources passes on.
+Strings options_passed_by(XmlElement element) {
+  Strings names;
+  const JobOption* known = option_of_element(element.name());
+  if (known != nullptr && known->has(JobOption::is_passed_on)) names.emplace_back(known->sbatch);
+  if (element.name() != "SchedulerOption") return names;
+  for (const SbatchOption& option : parse_scheduler_option(element.trimmed_text()))
+    names.push_back(option.name);
+  return names;
+}
+
+// A job's own element overrides an option of sbatch, so an old element must make way for a new option.
+void remove_overriding(XmlElement section, const std::string& option) {
+  for (const XmlElement old : section.children()) {
+    const JobOption* own = option_of_element(old.name());
+    if (own == nullptr) {
+      remove_overriding(old, option);
+    } else if (!own->has(JobOption::is_passed_on) && element_overrides(own->sbatch, option)) {
+      old.remove();
+    }
+  }
+}
+
+// An old value would override the caller's variable of that name.
+void remove_old_variable(XmlElement section, const std::string& name) {
+  for (const XmlElement old : section.children()) {
+    const bool has_value = old.name() == "Environment" && old.attribute("name") == name;
+    if (has_value || (old.name() == "CallerVariable" && old.trimmed_text() == name)) {
+      old.remove();
+    } else {
+      remove_old_variable(old, name);
+    }
+  }
+}
+
+void make_way_for(XmlElement description, XmlElement changes) {
+  for (const XmlElement change : changes.child("Resources").children()) {
+    for (const auto& option : options_passed_by(change)) remove_overriding(description, option);
+  }
+  for (const XmlElement change : changes.child("Application").children()) {
+    if (change.name() == "CallerVariable")
+      remove_old_variable(description.child("Application"), change.trimmed_text());
   }
 }
 
@@ -129,6 +176,7 @@ std::string with_changes(const std::string& job, const std::string& changes) {
   const XmlDocument wanted(changes);
   refuse_change_of_swept(document, wanted.root());
   refuse_loss_of_sources(document.root().child("JobDescription"), wanted.root().child("JobDescription"));
+  make_way_for(document.root().child("JobDescription"), wanted.root().child("JobDescription"));
   lay_over(document.root(), wanted.root());
   return document.root().serialise();
 }

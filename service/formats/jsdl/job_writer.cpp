@@ -2,7 +2,7 @@
 #include "common/bytes.h"
 #include "common/failure.h"
 #include "dynattrs/model/hostlist.h"
-#include "service/formats/jsdl/job_options.h"
+#include "service/formats/jsdl/job_writing.h"
 #include "service/formats/xml/document.h"
 #include "service/formats/xml/writing.h"
 #include "service/model/activity/needs_text.h"
@@ -13,12 +13,6 @@ namespace {
 
 std::string exactly(std::string_view tag, Count value) {
   return value == 0 ? "" : wrap(tag, element("jsdl:Exact", std::to_string(value)));
-}
-
-// Bytes that XML cannot carry go in base64.
-std::string exact_element(const std::string& tag, const std::string& bytes) {
-  if (clean_text(bytes) == bytes) return element(tag, bytes);
-  return element(tag + R"( besd:encoding="base64")", to_base64(bytes));
 }
 
 std::string resource_element(const std::string& text) {
@@ -45,9 +39,14 @@ std::string make_application(const JobOptions& options) {
     xml += exact_element(prefix + "Argument", options.command[i]);
   xml += if_given(prefix + "Input", options.input_name);
   xml += if_given(prefix + "WorkingDirectory", options.directory);
+  std::string from_caller;
   for (const auto& variable : options.variables) {
     const size_t equals = variable.find('=');
-    if (equals == std::string::npos) fail("--env takes NAME=VALUE, not {}", in_quotes(variable));
+    if (equals == 0 || variable.empty()) fail("--env takes NAME=VALUE or NAME, not {}", in_quotes(variable));
+    if (equals == std::string::npos) {
+      from_caller += element("besd:CallerVariable", variable);
+      continue;
+    }
     const std::string name = variable.substr(0, equals);
     const std::string value = variable.substr(equals + 1);
     xml += exact_element(fmt::format(R"({}Environment name="{}")", prefix, xml_escaped(name)), value);
@@ -63,7 +62,28 @@ std::string make_application(const JobOptions& options) {
     if (!path.empty() && clean_text(path) == path) tag += fmt::format(R"( path="{}")", xml_escaped(path));
     xml += exact_element(tag, options.script);
   }
-  return options.login ? xml + element("besd:Login", "true") : xml;
+  if (options.login) xml += element("besd:Login", "true");
+  if (!options.here.empty()) xml += exact_element("besd:Here", options.here);
+  return xml + from_caller;
+}
+
+// Empty if the option is not given.
+std::string passed_element(const JobOption& option, const JobOptions& options) {
+  if (!option.has(JobOption::is_passed_on) || !option.is_given_in(options)) return "";
+  const std::string tag = fmt::format("besd:{}", option.element);
+  if (const auto* count = std::get_if<unsigned JobOptions::*>(&option.member))
+    return element(tag, std::to_string(options.**count));
+  return element(tag, options.*std::get<std::string JobOptions::*>(option.member));
+}
+
+// The id and the path.
+std::pair<std::string, std::string> split_handover(const std::string& text) {
+  const bool is_slurms = text.starts_with(local_id_prefix);
+  const size_t colon = text.find(':', is_slurms ? local_id_prefix.size() : 0);
+  const std::string id = text.substr(0, colon);
+  if (colon == std::string::npos || colon + 1 == text.size() || (!is_slurms && !parse_number<Count>(id)))
+    fail("{} is not ID:PATH, such as 17:results", in_quotes(text));
+  return {id, text.substr(colon + 1)};
 }
 
 std::string make_relations(const JobOptions& options) {
@@ -71,17 +91,18 @@ std::string make_relations(const JobOptions& options) {
                     each(R"(besd:DependsOn anyEnd="true")", options.after_any) +
                     if_given("besd:SameInputsAs", options.same_inputs_as);
   for (const auto& handover : options.handovers) {
-    const size_t colon = handover.find(':');
-    if (colon == std::string::npos || !parse_number<Count>(handover.substr(0, colon)) ||
-        colon + 1 == handover.size())
-      fail("{} is not ID:PATH, such as 17:results", in_quotes(handover));
-    xml += element(fmt::format(R"(besd:InputFrom activity="{}")", handover.substr(0, colon)),
-                   handover.substr(colon + 1));
+    const auto [id, path] = split_handover(handover);
+    xml += element(fmt::format(R"(besd:InputFrom activity="{}")", xml_escaped(id)), path);
   }
   return options.held ? xml + element("besd:Held", "true") : xml;
 }
 
 }  // namespace
+
+std::string exact_element(const std::string& tag, const std::string& bytes) {
+  if (clean_text(bytes) == bytes) return element(tag, bytes);
+  return element(tag + R"( besd:encoding="base64")", to_base64(bytes));
+}
 
 std::string make_resources(const JobOptions& options) {
   std::string xml;
@@ -95,20 +116,40 @@ std::string make_resources(const JobOptions& options) {
   xml += each("besd:Trait", options.traits);
   xml += if_given("besd:Partition", options.partition);
   if (options.requeue) xml += element("besd:Requeue", "true");
-  xml += if_given("besd:QualityOfService", options.qos) + if_given("besd:Reservation", options.reservation);
   xml += each("besd:SchedulerOption", options.sbatch_options);
-  for (const auto& [tag, count] : {std::pair("besd:Tasks", options.tasks),
-                                   {"besd:TasksPerNode", options.tasks_per_node},
-                                   {"besd:ProcessorsPerTask", options.cpus_per_task}}) {
-    if (count > 0) xml += element(tag, std::to_string(count));
-  }
+  for (const JobOption& option : job_options()) xml += passed_element(option, options);
   return wrap("jsdl:Resources", xml);
+}
+
+void replace_ids(JobOptions& options, const std::function<std::string(const std::string&)>& own_id) {
+  for (Strings* ids : {&options.after, &options.after_any})
+    std::ranges::transform(*ids, ids->begin(), own_id);
+  for (std::string& handover : options.handovers) {
+    const auto [id, path] = split_handover(handover);
+    handover = own_id(id) + ":" + path;
+  }
+}
+
+JobChanges changes_in(const JobOptions& options) {
+  JobChanges changes{.name = unless_empty(options.name), .partition = unless_empty(options.partition)};
+  if (!options.time.empty()) changes.wall_seconds = parse_time_limit(options.time);
+  if (!options.memory.empty()) changes.memory_per_node = parse_size(options.memory);
+  return changes;
+}
+
+JobOptions options_for(const JobChanges& changes) {
+  JobOptions options{.name = changes.name.value_or(""), .partition = changes.partition.value_or("")};
+  if (changes.wall_seconds) options.time = fmt::format("{}s", *changes.wall_seconds);
+  if (changes.memory_per_node) options.memory = fmt::format("{}B", *changes.memory_per_node);
+  return options;
 }
 
 std::string make_job(const JobOptions& options) {
   std::string name = options.name;
   // A script may name itself.
-  if (name.empty() && options.script.empty() && !options.command.empty())
+  const bool has_other_name = std::ranges::any_of(
+      options.sbatch_options, [](const std::string& option) { return option.starts_with("--job-name="); });
+  if (name.empty() && !has_other_name && options.script.empty() && !options.command.empty())
     name = split(options.command[0], "/").back();
   const std::string relations = make_relations(options);
   return fmt::format(R"(<jsdl:JobDefinition xmlns:jsdl="{}"

@@ -21,6 +21,9 @@ struct JobReading {
 // Masks the staging passwords in the document while reading.
 JobReading read_job(XmlElement definition);
 
+// XML cannot carry every byte, so besd:encoding="base64" may stand on an argument, a variable or a script.
+std::string exact_bytes(XmlElement element, XmlFindings& findings);
+
 // The parts of read_job.
 JobReading read_one_job(XmlElement definition);
 JobReading read_sweep(XmlElement definition);

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "service/formats/jsdl/jsdl.h"
+#include "service/formats/options/job_options.h"
 
 namespace besd {
 
@@ -224,23 +225,24 @@ class ResourceReader {
 
   // Each element is kept as the option of sbatch that means the same.
   bool read_scheduler_option(XmlElement element) {
-    static const std::map<std::string_view, const char*> counts{{"Tasks", "--ntasks="},
-                                                                {"TasksPerNode", "--ntasks-per-node="},
-                                                                {"ProcessorsPerTask", "--cpus-per-task="}};
-    static const std::map<std::string_view, const char*> texts{
-        {"QualityOfService", "--qos="}, {"Reservation", "--reservation="}, {"SchedulerOption", ""}};
-    std::string option;
-    if (const auto count = counts.find(element.name()); count != counts.end()) {
-      option = count->second + std::to_string(findings_.whole_number(element, 1).value_or(1));
-    } else if (const auto text = texts.find(element.name()); text != texts.end()) {
-      findings_.text_once(element, option);
-      if (option.empty()) findings_.invalid(element, "it is empty");
-      option.insert(0, text->second);
+    const JobOption* known = option_of_element(element.name());
+    const bool is_passed_on = known != nullptr && known->has(JobOption::is_passed_on);
+    if (!is_passed_on && element.name() != "SchedulerOption") return false;
+    std::string text;
+    if (is_passed_on && std::holds_alternative<unsigned JobOptions::*>(known->member)) {
+      text = std::to_string(findings_.whole_number(element, 1).value_or(1));
     } else {
-      return false;
+      findings_.text_once(element, text);
+      if (text.empty()) findings_.invalid(element, "it is empty");
     }
-    findings_.read_from(element, fmt::format("scheduler_options.{}", spec_.scheduler_options.size()));
-    spec_.scheduler_options.push_back(std::move(option));
+    Strings& options = spec_.scheduler_options;
+    findings_.read_from(element, fmt::format("scheduler_options.{}", options.size()));
+    if (is_passed_on) {
+      // In a heterogeneous job, such an element is about the first component.
+      options.insert(std::ranges::find(options, ":"), fmt::format("--{}={}", known->sbatch, text));
+    } else {
+      options.push_back(std::move(text));
+    }
     return true;
   }
 

@@ -20,6 +20,7 @@ void add_program(Json& out, const JobSpec& spec) {
   put(out, "chdir", unless_empty(spec.working_directory));
   put(out, "stdinFile", unless_empty(spec.input));
   if (!spec.environment.empty()) out["env"] = spec.environment;
+  put(out, "here", unless_empty(spec.submit_directory));
   if (spec.login) out["login"] = true;
 }
 
@@ -46,19 +47,17 @@ void add_needs(Json& out, const Requirements& needs) {
 
 // Some scheduler options have fields of their own.
 void add_scheduler_option(Json& out, const std::string& option) {
-  static const std::map<std::string, const char*> texts{{"--qos", "qos"}, {"--reservation", "reservation"}};
-  static const std::map<std::string, const char*> counts{
-      {"--ntasks", "tasks"}, {"--ntasks-per-node", "tasksPerNode"}, {"--cpus-per-task", "cpusPerTask"}};
-  const std::string name = option.substr(0, option.find('='));
-  const std::string value = option.substr(std::min(name.size() + 1, option.size()));
-  const auto count = parse_number<unsigned>(value);
-  if (texts.contains(name) && !value.empty()) {
-    out[texts.at(name)] = value;
-  } else if (counts.contains(name) && count) {
-    out[counts.at(name)] = *count;
-  } else {
-    out["sbatch"].push_back(option);
+  for (const JobOption& known : job_options()) {
+    const std::string start = fmt::format("--{}=", known.sbatch);
+    if (!known.has(JobOption::is_passed_on) || !option.starts_with(start) || option == start) continue;
+    const std::string value = option.substr(start.size());
+    const auto count = parse_number<unsigned>(value);
+    const bool takes_count = std::holds_alternative<unsigned JobOptions::*>(known.member);
+    if (takes_count && !count) break;
+    out[known.field] = takes_count ? Json(*count) : Json(value);
+    return;
   }
+  out["sbatch"].push_back(option);
 }
 
 void add_relations(Json& out, const JobSpec& spec) {

@@ -2,9 +2,9 @@
 
 #include "common/failure.h"
 #include "service/formats/json/json_fields.h"
+#include "service/formats/sbatch/sbatch_options.h"
 #include "service/model/activity/job_folder.h"
 #include "service/model/activity/refusal.h"
-#include "service/model/activity/sbatch_options.h"
 
 namespace besd {
 
@@ -20,8 +20,9 @@ struct JobField {
   const char* name;
   FieldValue value;
   std::string_view elements;  // The JSDL elements that the field becomes, without prefixes.
-  const char* description;
+  std::string description;
   std::optional<JobPurpose> only_for;
+  bool can_be_updated = false;
 };
 
 template <class Value>
@@ -102,12 +103,78 @@ Strings variables_in(const Json& value) {
   return variables;
 }
 
-const std::vector<JobField>& job_fields() {
+CallerFacts caller_in(const Json& object) {
+  if (!object.is_object()) fail("it must be an object, not {}", object.type_name());
+  refuse_unknown_fields(object, {"env", "umask", "limits"});
+  CallerFacts caller;
+  read_field(object, "env", [&](const Json& value) {
+    variables_in(value);
+    caller.variables = value.get<Variables>();
+  });
+  read_field(object, "umask", [&](const Json& value) {
+    caller.process.umask = parse_umask(text_in(value));
+    if (!caller.process.umask) fail(R"(it must be octal, such as "022")");
+  });
+  read_field(object, "limits", [&](const Json& value) {
+    if (!value.is_object()) fail("it must be an object, not {}", value.type_name());
+    for (const auto& [name, given] : value.items()) {
+      const MaybeCount limit = parse_soft_limit(text_or_number_in(given));
+      if (!limit) fail(R"({} must be a whole number, or "unlimited")", in_quotes(name));
+      caller.process.limits[name] = *limit;
+    }
+  });
+  return caller;
+}
+
+Json map_schema(const Json& value) { return {{"type", "object"}, {"additionalProperties", value}}; }
+
+Json caller_schema() {
+  const Json text = schema_of_type("string");
+  return {{"type", "object"},
+          {"additionalProperties", false},
+          {"properties",
+           {{"env", map_schema(text)}, {"umask", text}, {"limits", map_schema(text_or_number_schema())}}}};
+}
+
+JobField field_for(const JobOption& option) {
+  using Job = JobOptions;
+  const auto is = [&](JobOption::Member member) { return option.member == member; };
+  JobField field{option.field, {},           option.element,
+                 option.help,  std::nullopt, option.has(JobOption::can_be_updated)};
+  if (is(&Job::memory)) {
+    field.value = value_into(&Job::memory, text_or_number_schema(), memory_in);
+    field.description += ", or a number of bytes";
+  } else if (is(&Job::time)) {
+    field.value = value_into(&Job::time, text_or_number_schema(), time_in);
+    field.description += ". A JSON number is seconds";
+  } else if (is(&Job::variables)) {
+    field.value = value_into(&Job::variables, map_schema(schema_of_type("string")), variables_in);
+    field.description = "Environment variables, by name. For secrets, use caller";
+  } else if (is(&Job::gpus_in_all) || is(&Job::memory_per_cpu)) {
+    field.value = a_text_or_number(std::get<std::string Job::*>(option.member));
+  } else if (is(&Job::wrapped_command)) {
+    field.value = value_into(&Job::wrapped_command, schema_of_type("string"), whole_file_in);
+  } else if (const auto* list = std::get_if<Strings Job::*>(&option.member)) {
+    const bool takes_numbers = is(&Job::gpus) || is(&Job::after) || is(&Job::after_any);
+    field.value = takes_numbers ? some_texts_or_numbers(*list) : some_texts(*list);
+  } else if (const auto* count = std::get_if<unsigned Job::*>(&option.member)) {
+    field.value = a_count(*count);
+  } else if (const auto* flag = std::get_if<bool Job::*>(&option.member)) {
+    field.value = a_flag(*flag);
+  } else {
+    field.value = a_text(std::get<std::string Job::*>(option.member));
+  }
+  field.description += ".";
+  return field;
+}
+
+// The fields that the command line says in other ways.
+std::vector<JobField> fields_beyond_options() {
   using Job = JobOptions;
   constexpr JobPurpose submit = JobPurpose::submit;
   const Json text = schema_of_type("string");
   // clang-format off
-  static const std::vector<JobField> fields{
+  return {
       {"command", any_words(&Job::command), "Executable Argument",
        "The program and its arguments. No shell reads them.", submit},
       {"script", value_into(&Job::script, text, whole_file_in), "Script",
@@ -119,39 +186,12 @@ const std::vector<JobField>& job_fields() {
        "A jsdl:JobDefinition, for staging, sweeps and limits. Other fields replace what it says.", submit},
       {"failed", a_flag(&JobRequest::only_failed), "",
        "Of an array, run again only the elements that did not finish.", JobPurpose::rerun},
-      {"name", a_text(&Job::name), "JobName", "The job's name."},
-      {"project", a_text(&Job::project), "JobProject", "The job's project, which sbatch calls its account."},
-      {"account", a_text(&Job::account), "UserName", "Which of the caller's Unix accounts it runs as."},
-      {"chdir", a_text(&Job::directory), "WorkingDirectory", "The working directory, in place of a new folder."},
-      {"env", value_into(&Job::variables, {{"type", "object"}, {"additionalProperties", text}}, variables_in),
-       "Environment", "Environment variables, by name."},
-      {"login", a_flag(&Job::login), "Login", "Start in the account's login environment, as a script always does."},
-      {"cpus", a_count(&Job::cpus), "TotalCPUCount", "Processors in all."},
-      {"nodes", a_count(&Job::nodes), "TotalResourceCount", "Nodes to spread them over."},
-      {"mem", value_into(&Job::memory, text_or_number_schema(), memory_in), "IndividualPhysicalMemory",
-       "Memory on each node: a size such as 4G, or a number of bytes."},
-      {"gpu", some_texts_or_numbers(&Job::gpus), "", "GPUs on each node: a number, or MODEL:N."},
-      {"resource", some_texts(&Job::resources), "Resource", "Any other counted resource: KIND:N or KIND:MODEL:N."},
-      {"trait", some_texts(&Job::traits), "Trait", "Traits that each node must have."},
-      {"hosts", a_text(&Job::hosts), "CandidateHosts HostName", "A hostlist of the nodes that it may run on."},
-      {"partition", a_text(&Job::partition), "Partition", "A partition, or several with commas between them."},
-      {"time", value_into(&Job::time, text_or_number_schema(), time_in), "WallTimeLimit",
-       "The wall-time limit: a length such as 10m or 1-00:00:00, where \"30\" is minutes; or a number of seconds."},
-      {"exclusive", a_flag(&Job::exclusive), "ExclusiveExecution", "Share no node with another job."},
-      {"requeue", a_flag(&Job::requeue), "Requeue", "Let it run again if it is preempted or its node fails."},
-      {"tasks", a_count(&Job::tasks), "Tasks", "Tasks in all, for srun or mpiexec to start."},
-      {"tasksPerNode", a_count(&Job::tasks_per_node), "TasksPerNode", "Tasks on each node."},
-      {"cpusPerTask", a_count(&Job::cpus_per_task), "ProcessorsPerTask", "Processors for each task."},
-      {"qos", a_text(&Job::qos), "QualityOfService", "Slurm's quality of service."},
-      {"reservation", a_text(&Job::reservation), "Reservation", "Slurm's reservation."},
-      {"sbatch", some_texts(&Job::sbatch_options), "SchedulerOption", "Other options of sbatch, such as --mail-type=END."},
-      {"array", a_text(&Job::array), "Array", "Run it once for each index, such as 1-500%20."},
-      {"after", some_texts_or_numbers(&Job::after), "DependsOn", "Start when these activities have finished."},
-      {"afterAny", some_texts_or_numbers(&Job::after_any), "", "Start when these have ended in any way."},
-      {"inFrom", some_texts(&Job::handovers), "InputFrom", "Files to take from earlier jobs, each ID:PATH."},
+      {"here", a_text(&Job::here), "Here",
+       "A folder on the cluster. The job runs as if sbatch had been called there, by the caller that is described."},
+      {"caller", value_into(&JobRequest::caller, caller_schema(), caller_in), "Caller CallerVariable",
+       "Variables for the job, which are never stored with it. With here, also the umask and the soft limits."},
       {"sameInputsAs", a_text_or_number(&Job::same_inputs_as), "SameInputsAs",
        "An earlier activity whose uploaded inputs this one gets too.", submit},
-      {"hold", a_flag(&Job::held), "Held", "Do not start until it is released."},
       {"in", some_texts(&JobRequest::files), "", "Names of files that the job waits for. PUT each under files/."},
       {"inArchives", some_texts(&JobRequest::archives), "", "The same for tar archives, which are unpacked."},
       {"inputDigest", a_text(&JobRequest::input_digest), "",
@@ -160,10 +200,20 @@ const std::vector<JobField>& job_fields() {
       {"stdinFile", a_text(&Job::input_name), "Input", "Or else the name of a file of the job's that holds it."},
   };
   // clang-format on
+}
+
+const std::vector<JobField>& job_fields() {
+  static const std::vector<JobField> fields = [] {
+    std::vector<JobField> all = fields_beyond_options();
+    std::ranges::transform(job_options(), std::back_inserter(all), field_for);
+    return all;
+  }();
   return fields;
 }
 
-bool serves(const JobField& field, JobPurpose purpose) { return field.only_for.value_or(purpose) == purpose; }
+bool serves(const JobField& field, JobPurpose purpose) {
+  return purpose == JobPurpose::update ? field.can_be_updated : field.only_for.value_or(purpose) == purpose;
+}
 
 void read_job_field(const JobField& field, const Json& value, JobRequest& request) {
   // Writing the field alone as JSDL shows which field a bad size, time or hostlist is in.
@@ -179,7 +229,8 @@ void refuse_false_changes(const Json& object, const JobRequest& request, JobPurp
   if (purpose == JobPurpose::rerun) may_be_on = {"login", "exclusive", "requeue"};
   if (!request.jsdl.empty()) may_be_on = {"login", "exclusive", "requeue", "hold"};
   if (!request.options.script.empty()) {
-    may_be_on = {"login"};
+    may_be_on.clear();
+    if (request.options.here.empty()) may_be_on = {"login"};
     for (const SbatchOption& option : directives_in(request.options.script).options)
       may_be_on.push_back(option.name);
   }
@@ -192,8 +243,9 @@ void refuse_false_changes(const Json& object, const JobRequest& request, JobPurp
 
 void require_one_program(const JobRequest& request) {
   const JobOptions& job = request.options;
-  const int programs = int{!job.command.empty()} + int{!job.script.empty()} + int{!request.jsdl.empty()};
-  if (programs != 1) refuse(Refusal::invalid, "give exactly one of command, script and jsdl");
+  const int programs = int{!job.command.empty()} + int{!job.script.empty()} + int{!request.jsdl.empty()} +
+                       int{!job.wrapped_command.empty()};
+  if (programs != 1) refuse(Refusal::invalid, "give exactly one of command, script, wrap and jsdl");
   if (!job.command.empty() && (trim(job.command[0]).empty() || clean_text(job.command[0]) != job.command[0]))
     refuse_value("command", "its first item must name a program");
 }
@@ -224,6 +276,11 @@ JobRequest read_job_request(const Json& object, JobPurpose purpose) {
 
   if (purpose == JobPurpose::submit) require_one_program(request);
   settle_script(request);
+  unwrap(request.options);
+  // The document names these variables, so that a rerun cannot go without them.
+  if (request.caller && request.options.here.empty() && purpose == JobPurpose::submit) {
+    for (const auto& [name, value] : request.caller->variables) request.options.variables.push_back(name);
+  }
   refuse_false_changes(object, request, purpose);
   if (request.standard_input) {
     if (!request.options.input_name.empty()) refuse_value("stdin", "give either it or stdinFile");
@@ -248,6 +305,7 @@ std::string field_behind(const std::string& element) {
   for (const JobField& field : job_fields()) {
     if (std::ranges::count(words(field.elements), name) > 0) return field.name;
   }
+  if (name == "HostName") return "hosts";
   return name == "JobDescription" || name == "Resources" ? "the job" : element;
 }
 

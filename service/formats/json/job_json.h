@@ -1,9 +1,9 @@
-// A job in JSON. The job's fields are the options of "bes submit", and one table gives each field's reading
-// and place in the OpenAPI document.
+// A job in JSON. The job's fields are the options of "bes submit", which job_options() lists, and a few more.
 #pragma once
 
 #include "common/json.h"
-#include "service/formats/jsdl/job_options.h"
+#include "service/formats/jsdl/caller_element.h"
+#include "service/formats/jsdl/job_writing.h"
 
 namespace besd {
 
@@ -16,12 +16,13 @@ struct JobRequest {
   Strings files;                              // The job awaits `files` and `archives`.
   Strings archives;
   std::string input_digest;
+  std::optional<CallerFacts> caller;
   bool only_failed = false;
 };
 
 constexpr Count least_memory_as_number = 1 << 20;
 
-enum class JobPurpose { submit, rerun };
+enum class JobPurpose { submit, rerun, update };
 
 // Throws a Refusal that names the field.
 JobRequest read_job_request(const Json& object, JobPurpose purpose);

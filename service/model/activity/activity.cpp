@@ -67,10 +67,8 @@ Job Job::whole() const {
 }
 
 // Where the number of nodes is open, what is asked of each node is counted once.
-Requested Requested::by(const JobSpec& spec) {
+Requested Requested::by(const Requirements& needs) {
   Requested requested;
-  if (!spec.has_program()) return requested;
-  const Requirements& needs = spec.needs;
   const Count nodes = stated_nodes(needs).value_or(1);
   requested.processors = needs.total_processors();
   requested.nodes = stated_nodes(needs);
@@ -83,6 +81,12 @@ Requested Requested::by(const JobSpec& spec) {
     if (resource.kind == "gpu") gpus_per_node += resource.count;
   }
   requested.gpus = capped_product(gpus_per_node, nodes);
+  return requested;
+}
+
+Requested Requested::by(const JobSpec& spec) {
+  if (!spec.has_program()) return {};
+  Requested requested = by(spec.needs);
   if (spec.wall_seconds) requested.wall_time = from_seconds(*spec.wall_seconds);
   return requested;
 }

@@ -11,6 +11,9 @@ namespace besd {
 
 using ActivityId = std::int64_t;
 
+// Wherever an activity is named, this and the scheduler's id for the job will do too.
+constexpr std::string_view local_id_prefix = "slurm:";
+
 // The states of BES.
 enum class State { pending, running, finished, failed, cancelled };
 template <>
@@ -84,7 +87,8 @@ struct Reason {
   bool operator==(const Reason&) const = default;
 };
 
-// What the job asked for, over all of its nodes. Whatever the job left to the scheduler is absent.
+// What the job asks for, over all of its nodes. Once a scheduler has the job, the figures are the
+// scheduler's. Until then, whatever the job leaves to the scheduler is absent.
 struct Requested {
   std::optional<std::int64_t> processors;
   std::optional<std::int64_t> nodes;
@@ -93,7 +97,17 @@ struct Requested {
   std::optional<Duration> wall_time;
 
   static Requested by(const JobSpec& spec);
+  static Requested by(const Requirements& needs);
   bool operator==(const Requested&) const = default;
+};
+
+// What the scheduler tells of a job that was submitted straight to it, in place of a description.
+struct ListedDescription {
+  std::string needs;   // The job's traits and resources, as parse_needs() reads them.
+  std::string output;  // Whole paths, once the job has started.
+  std::string error;
+
+  bool operator==(const ListedDescription&) const = default;
 };
 
 // What a job can leave unused. The bits are stored.
@@ -105,7 +119,8 @@ struct Usage {
   std::optional<std::int64_t> memory_bytes;
   std::optional<std::int64_t> gpus;
   std::optional<Duration> time_limit;
-  // The job's memory is more than the site's default, and is not simply what comes with whole nodes.
+  // The job named its memory, or has more than the site's default. Once the job has been measured, this also
+  // says that the memory is not simply what comes with whole nodes.
   bool chose_memory = false;
 
   std::optional<Duration> wall_time;
@@ -147,6 +162,7 @@ struct Activity {
   std::string account;
   std::string name;
   std::string project;               // The job's first project, if it has several.
+  std::string partition;             // Several names are joined by commas.
   std::optional<ActivityId> parent;  // For an element: its array.
   std::optional<std::int64_t> array_index;
   ElementCounts elements;
@@ -169,6 +185,7 @@ struct Activity {
   std::string scheduler_key;  // Tells the scheduler's job apart from a later job with the same id.
   std::string backend_note;   // What the back end must still know after a restart, for its use alone.
   std::string measured_as;    // The names by which nodes may know the job, with spaces between.
+  ListedDescription listed;
   Usage usage;
 
   // These are about an ended job's folder, and are no part of the job's lifecycle. An array's values cover

@@ -40,6 +40,7 @@ inline constexpr std::tuple activity_fields{
     shown(Field<&Activity::account>{"account"},                   BESD_AS(userName)),
     shown(Field<&Activity::name>{"name"},                         BESD_AS(name)),
     shown(Field<&Activity::project>{"project"},                   BESD_AS(project)),
+    shown(Field<&Activity::partition>{"in_partition"},            BESD_AS(partition)),
     shown(Field<&Activity::parent>{"parent"},                     BESD_AS(arrayId)),
     shown(Field<&Activity::array_index>{"array_index"},           BESD_AS(arrayIndex)),
     shown(Field<&Activity::elements, &ElementCounts::all>{"elements"},                 BESD_AS(arraySize)),
@@ -72,6 +73,9 @@ inline constexpr std::tuple activity_fields{
     Field<&Activity::scheduler_key>{"scheduler_key"},
     Field<&Activity::backend_note>{"backend_note"},
     Field<&Activity::measured_as>{"measured_as"},
+    Field<&Activity::listed, &ListedDescription::needs>{"listed_needs"},
+    Field<&Activity::listed, &ListedDescription::output>{"listed_output"},
+    Field<&Activity::listed, &ListedDescription::error>{"listed_error"},
     Field<&Activity::usage, &Usage::processors>{"processors"},
     Field<&Activity::usage, &Usage::wall_time>{"wall_time"},
     Field<&Activity::usage, &Usage::user_time>{"user_time"},
@@ -94,8 +98,9 @@ inline constexpr std::tuple activity_fields{
 };
 // clang-format on
 
-// Four members are structures, and count as their own members.
-static_assert(row_count(activity_fields) == member_count<Activity>() - 4 + member_count<ElementCounts>() +
+// Five members are structures, and count as their own members.
+static_assert(row_count(activity_fields) == member_count<Activity>() - 5 + member_count<ElementCounts>() +
+                                                member_count<ListedDescription>() +
                                                 member_count<Requested>() + member_count<Reason>() +
                                                 member_count<Usage>(),
               "give the new member of Activity a row in activity_fields");

@@ -1,4 +1,4 @@
-// An array's indexes, as sbatch spells them: "1-500%20", "0,4,8-20:2".
+// An array's indexes, as Slurm spells them: "1-500%20", "0,4,8-20:2".
 #pragma once
 
 #include <map>
@@ -35,7 +35,7 @@ class ArrayIndexes {
 
 // For indexes that are in order.
 std::string spell_indexes(const std::vector<std::int64_t>& indexes);
-// SLURM_ARRAY_TASK_COUNT, _MIN, _MAX and _STEP, as sbatch sets them.
+// SLURM_ARRAY_TASK_COUNT, _MIN, _MAX and _STEP, as Slurm sets them.
 std::map<std::string, std::string> array_variables(const std::vector<std::int64_t>& indexes);
 
 }  // namespace besd

@@ -18,6 +18,10 @@ constexpr const char* element_messages_prefix = "messages-";
 // sha256sum.
 constexpr const char* input_digests_name = "input-digests";
 constexpr size_t log_head_bytes = 4096;
+// Where the scheduler's messages go to a log of the job's: the log's size as the present run began.
+constexpr const char* messages_offset_name = "claim/messages-offset";
+// Starts the names of what a batch job's folder holds for each submission to the scheduler.
+constexpr const char* submission_prefix = "bes-submit-";
 // An awaited file of this name stays out of the job's working directory.
 constexpr const char* standard_input_name = ".bes-stdin";
 

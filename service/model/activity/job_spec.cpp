@@ -10,6 +10,7 @@ namespace besd {
 BESD_JSON_MEMBERS(Range, intervals)
 BESD_JSON_MEMBERS(Transfer, file, source, target, creation, delete_at_end)
 BESD_JSON_MEMBERS(Credential, user, password)
+BESD_JSON_MEMBERS(CallerProcess, umask, limits, folder_inode, folder_entry)
 BESD_JSON_MEMBERS(Dependency, after, must_finish)
 BESD_JSON_MEMBERS(Handover, from, pattern, folder, working_directory, is_of_array, finished_elements)
 // A job cannot ask for a device's memory, and adding that member would change every job's digest.
@@ -22,7 +23,11 @@ BESD_JSON_MEMBERS(JobSpec, name, projects, notes, application, application_versi
                   parallel_variation, parallel_processes, parallel_launcher, wall_seconds, limits, needs,
                   transfers, awaited_files, requeue, awaited_archives, script, script_name, login,
                   scheduler_options, output_pattern, error_pattern, appends_output, array, most_at_once,
-                  is_swept, dependencies, handovers, starts_held)
+                  is_swept, dependencies, handovers, starts_held, input_pattern, submit_directory,
+                  script_path, caller, has_caller_variables, caller_variables, options_are_typed,
+                  quality_of_service, clusters, scheduler_dependencies, waits_for_namesakes,
+                  scheduler_may_requeue)
+
 namespace {
 
 // Keeps the store small, and a job's digest the same when a later version adds a field.
@@ -45,13 +50,15 @@ Strings Requirements::partitions() const {
 }
 
 JobSpec JobSpec::shared_outline() const {
-  JobSpec kept{.wall_seconds = wall_seconds,
-               .requeue = requeue,
-               .needs = {.partition = needs.partition},
-               .most_at_once = most_at_once,
-               .is_swept = is_swept};
-  if (depends_on_order()) kept.scheduler_options = {"--dependency=singleton"};
-  return kept;
+  return {.wall_seconds = wall_seconds,
+          .requeue = requeue,
+          .needs = {.partition = needs.partition},
+          .has_caller_variables = has_caller_variables,
+          .quality_of_service = quality_of_service,
+          .waits_for_namesakes = waits_for_namesakes,
+          .scheduler_may_requeue = scheduler_may_requeue,
+          .most_at_once = most_at_once,
+          .is_swept = is_swept};
 }
 
 JobSpec JobSpec::outline() const {
@@ -62,11 +69,20 @@ JobSpec JobSpec::outline() const {
   return kept;
 }
 
-bool JobSpec::depends_on_order() const {
-  const auto waits_for_namesakes = [](const std::string& option) {
-    return option.starts_with("--dependency") && contains(lower(option), "singleton");
-  };
-  return std::ranges::any_of(scheduler_options, waits_for_namesakes);
+void JobSpec::change(const JobChanges& changes) {
+  if (changes.name) name = *changes.name;
+  if (changes.partition) needs.partition = *changes.partition;
+  if (changes.wall_seconds) wall_seconds = changes.wall_seconds;
+  if (!changes.memory_per_node) return;
+  needs.memory_per_node = changes.memory_per_node;
+  needs.memory.reset();
+}
+
+void JobSpec::sort_awaited_files() {
+  for (Strings* names : {&awaited_files, &awaited_archives}) {
+    std::ranges::sort(*names);
+    names->erase(std::ranges::unique(*names).begin(), names->end());
+  }
 }
 
 bool JobSpec::runs(std::string_view file) const {
@@ -88,6 +104,10 @@ JobSpec decode_job_spec(std::string_view bytes) { return unpack(bytes).get<JobSp
 std::string encode(const Credentials& credentials) { return pack(credentials); }
 
 Credentials decode_credentials(std::string_view bytes) { return unpack(bytes).get<Credentials>(); }
+
+std::string joined_folder(const std::string& from, const std::string& name) {
+  return (std::filesystem::path(from) / name / "").lexically_normal().parent_path();
+}
 
 bool stays_inside_folder(std::string_view file_name) {
   const auto steps = words(file_name, "/");

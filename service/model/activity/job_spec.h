@@ -4,6 +4,7 @@
 #include <map>
 
 #include "dynattrs/model/node.h"
+#include "service/model/activity/process_limits.h"
 
 namespace besd {
 
@@ -62,6 +63,25 @@ struct Credential {
 // By "source N" or "target N", where N is the transfer's place in the job. Never stored with the job.
 using Credentials = std::map<std::string, Credential>;
 
+using Variables = std::map<std::string, std::string>;
+
+// What a job that runs where it was submitted takes from the process that submitted it, besides variables.
+struct CallerProcess {
+  std::optional<unsigned> umask;
+  std::map<std::string, Count> limits;  // Soft limits, by the names of prlimit's options.
+  // A node has the caller's folder, and not merely one of that name, if it finds this number or this entry.
+  MaybeCount folder_inode;
+  std::string folder_entry;
+};
+
+// What may be changed of a job that waits.
+struct JobChanges {
+  std::optional<std::string> name;
+  std::optional<std::string> partition;
+  MaybeCount wall_seconds;
+  MaybeCount memory_per_node;
+};
+
 // An activity that a job waits for.
 struct Dependency {
   std::int64_t after = 0;
@@ -89,7 +109,7 @@ struct JobSpec {
   std::string application_version;
   std::string executable;
   Strings arguments;
-  std::map<std::string, std::string> environment;
+  Variables environment;
   std::string working_directory;
   std::string input;
   std::string output;
@@ -100,7 +120,7 @@ struct JobSpec {
   Count parallel_processes = 0;
   Strings parallel_launcher;
   MaybeCount wall_seconds;
-  bool requeue = false;  // The job may run again from its start, if the scheduler takes it off its nodes.
+  bool requeue = false;  // The job asks to run again from its start, if the scheduler takes it off its nodes.
   std::map<std::string, Count> limits;  // By the names of prlimit's options: "cpu", "nofile".
   Requirements needs;
   std::vector<Transfer> transfers;
@@ -110,14 +130,31 @@ struct JobSpec {
   std::string script;  // A batch script, in place of an executable.
   std::string script_name;
   bool login = false;  // The job starts in its account's login environment.
-  // Options of sbatch. Once settled, each option is "--name" or "--name=value", and none is overridden.
-  Strings scheduler_options;
-  // A script's own output files, as sbatch spells them. The default streams are then links to these files.
+  // A script's own files, with fields such as %j. The default streams are then links to these files.
+  std::string input_pattern;
   std::string output_pattern;
   std::string error_pattern;
   bool appends_output = false;
 
-  std::string array;       // The array's indexes, as sbatch spells them.
+  // The folder that the job was submitted from, if the job is to run as it would there.
+  std::string submit_directory;
+  std::string script_path;  // With a submit directory, where the script lay.
+  CallerProcess caller;
+  // The caller's variables may hold secrets, so their values are kept apart from the store.
+  bool has_caller_variables = false;
+  Strings caller_variables;  // The variables that the job names. No profile may change these.
+
+  // The scheduler's own options, in order and with repeats. Only the driver reads them. What they ask for is
+  // in the other fields too.
+  Strings scheduler_options;
+  bool options_are_typed = false;  // The other fields say all that those options ask of nodes.
+  std::string quality_of_service;
+  Strings clusters;                    // The job may run only on a cluster that has one of these names.
+  Strings scheduler_dependencies;      // The scheduler's ids of the jobs that those options wait for.
+  bool waits_for_namesakes = false;    // So the job must reach the scheduler in its turn.
+  bool scheduler_may_requeue = false;  // Although the job has not asked for that.
+
+  std::string array;       // The array's indexes, such as "1-500%20".
   Count most_at_once = 0;  // Of the array's elements. 0 is any number.
   bool is_swept = false;   // Each element has a description of its own.
   std::vector<Dependency> dependencies;
@@ -131,8 +168,12 @@ struct JobSpec {
   // An array's outline is copied for each element, so the outline leaves out even what the elements need of a
   // node.
   JobSpec shared_outline() const;
-  // Whether the job waits for all earlier jobs of its name, and so must reach the scheduler in its turn.
-  bool depends_on_order() const;
+  bool may_run_again() const { return requeue || scheduler_may_requeue; }
+  bool has_scheduler_options() const { return !scheduler_options.empty(); }
+  bool has_untyped_needs() const { return has_scheduler_options() && !options_are_typed; }
+  void change(const JobChanges& changes);
+  // Also drops repeats.
+  void sort_awaited_files();
   // Whether the named file of the job's folder is the job's executable.
   bool runs(std::string_view file) const;
   void tighten_limit(const std::string& limit, Count value) {
@@ -147,9 +188,9 @@ JobSpec decode_job_spec(std::string_view bytes);
 std::string encode(const Credentials& credentials);
 Credentials decode_credentials(std::string_view bytes);
 
-// Processor time gets a few seconds more, so that the job ends by SIGXCPU, which says why.
-inline Count hard_limit(std::string_view name, Count value) { return name == "cpu" ? value + 5 : value; }
 // Whether the name is relative, with no ".." in it.
 bool stays_inside_folder(std::string_view file_name);
+// The folder that `name` means to someone in the folder `from`, with no slash at its end.
+std::string joined_folder(const std::string& from, const std::string& name);
 
 }  // namespace besd

@@ -73,7 +73,7 @@ Reason reason_for_review() {
 // The text for a hold must differ from hold_confirmation, by which a back end says that the hold is in force.
 Reason reason_in_queue(const Activity& activity) {
   if (activity.is_held_for_review()) return reason_for_review();
-  return {reason::waiting, activity.held ? "held until it is released" : "waiting for its turn"};
+  return {reason::waiting, activity.held ? "held until it is released" : waiting_for_its_turn};
 }
 
 // BES has no way back from Running, so a job that has staged in waits for its turn as Running.
@@ -144,7 +144,27 @@ void finish_step(Activity& activity, Step done, const Event& event) {
   }
 }
 
+void record_view(Activity& activity, const SchedulersView& view, bool is_waiting) {
+  if (!view.name.empty() && view.name != trim(name_for_scheduler(activity.name, activity)))
+    activity.name = view.name;
+  if (!view.partition.empty()) activity.partition = view.partition;
+  if (view.description != ListedDescription()) activity.listed = view.description;
+
+  Requested& requested = activity.requested;
+  for (const auto figure :
+       {&Requested::processors, &Requested::nodes, &Requested::memory_bytes, &Requested::gpus}) {
+    // Of a job that has started, a scheduler tells what it gave, which may be more.
+    if (view.requested.*figure && (is_waiting || !(requested.*figure)))
+      requested.*figure = view.requested.*figure;
+  }
+  // A scheduler rounds a limit up to whole minutes, which is no change.
+  const bool is_only_rounded = requested.wall_time && std::chrono::ceil<std::chrono::minutes>(
+                                                          *requested.wall_time) == view.requested.wall_time;
+  if (!is_only_rounded) requested.wall_time = view.requested.wall_time;
+}
+
 void record_backend_facts(Activity& activity, const Event& event) {
+  if (event.view) record_view(activity, *event.view, event.kind == Event::waiting);
   if (!event.nodes.empty()) activity.nodes = event.nodes;
   if (!event.local_id.empty()) activity.local_id = event.local_id;
   if (!event.scheduler_key.empty()) activity.scheduler_key = event.scheduler_key;
@@ -261,12 +281,14 @@ unsigned steps_of(const JobSpec& spec) {
 void begin_lifecycle(Activity& activity, const JobSpec& spec) {
   activity.steps = steps_of(spec);
   activity.held = spec.starts_held;
+  activity.usage.chose_memory = activity.requested.memory_bytes.has_value();
   enter(activity, next_phase(activity, std::nullopt), activity.submitted);
 }
 
 void begin_as_element(Activity& element, unsigned steps, const Activity& array) {
   element.steps = array.phase == Phase::awaiting_elements ? steps : steps | awaits_others;
   element.held = array.held;
+  element.usage.chose_memory = element.requested.memory_bytes.has_value();
   enter(element, next_phase(element, std::nullopt), element.submitted);
 }
 
@@ -305,6 +327,22 @@ void apply(Activity& activity, const Event& event) {
       break;
   }
   activity.reason.text = shortened(std::move(activity.reason.text), longest_reason);
+}
+
+void show_changes(Activity& activity, const JobChanges& changes) {
+  if (changes.name) activity.name = *changes.name;
+  if (changes.partition) activity.partition = *changes.partition;
+  Requested& requested = activity.requested;
+  if (changes.wall_seconds) requested.wall_time = from_seconds(*changes.wall_seconds);
+  if (!changes.memory_per_node) return;
+  const Requirements needs{.nodes = requested.nodes, .memory_per_node = changes.memory_per_node};
+  requested.memory_bytes = Requested::by(needs).memory_bytes;
+  activity.usage.chose_memory = true;
+}
+
+std::string name_for_scheduler(const std::string& name, const Activity& activity) {
+  if (!name.empty()) return printable(name);
+  return fmt::format("bes-{}", activity.parent.value_or(activity.id));
 }
 
 void hold_for_review(Activity& activity) {

@@ -6,6 +6,8 @@
 
 namespace besd {
 
+constexpr const char* waiting_for_its_turn = "waiting for its turn";
+
 // How a phase ended. With no failure and no cancel, the phase went well.
 struct Ending {
   std::optional<int> exit_code;
@@ -17,6 +19,16 @@ struct Ending {
   static Ending failed(const char* code, std::string text) { return {std::nullopt, {code, std::move(text)}}; }
   static Ending out_of_time(Count seconds);
   static Ending by_request() { return {.cancelled = true}; }
+};
+
+// A job as its scheduler has it now, whoever has changed it.
+struct SchedulersView {
+  std::string name;
+  std::string partition;
+  Requested requested;
+  ListedDescription description;
+
+  bool operator==(const SchedulersView&) const = default;
 };
 
 struct Event {
@@ -46,6 +58,7 @@ struct Event {
   std::string scheduler_key;
   std::string backend_note;
   std::string measured_as;
+  std::optional<SchedulersView> view;
   Usage usage;
   bool counts_all_steps = false;  // The processor time is all that the job used on its first node.
 
@@ -63,6 +76,10 @@ void begin_lifecycle(Activity& activity, const JobSpec& spec);
 // An element waits for its array to be ready, and then goes its own way.
 void begin_as_element(Activity& element, unsigned steps, const Activity& array);
 void apply(Activity& activity, const Event& event);
+// Shows a change of the job's description in its activity.
+void show_changes(Activity& activity, const JobChanges& changes);
+// What a scheduler gets for a job's name, which may be empty.
+std::string name_for_scheduler(const std::string& name, const Activity& activity);
 // After a restore, for a job that may have been cancelled since the backup. A job whose program has begun is
 // left alone.
 void hold_for_review(Activity& activity);

@@ -1,6 +1,6 @@
 #include "service/model/activity/log_names.h"
 
-#include "service/model/activity/batch_script.h"
+#include "service/model/activity/file_pattern.h"
 #include "service/model/activity/job_folder.h"
 
 namespace besd {

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "common/failure.h"
-#include "service/model/activity/sbatch_options.h"
 
 namespace besd {
 
@@ -62,10 +61,30 @@ Count parse_size(std::string_view text) {
   return static_cast<Count>(bytes);
 }
 
+MaybeCount parse_clock_time(std::string_view text) {
+  const auto halves = split(trim(text), "-");
+  std::vector<std::string_view> parts = split(halves.back(), ":");
+  if (halves.size() > 2 || parts.size() > 3) return std::nullopt;
+  std::vector<Count> units{3600, 60, 1};
+  if (halves.size() == 2) {
+    parts.insert(parts.begin(), halves.front());
+    units.insert(units.begin(), 86400);
+  } else if (parts.size() < 3) {
+    units.erase(units.begin());
+  }
+  Count seconds = 0;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const auto number = parse_number<std::uint32_t>(parts[i]);
+    if (!number) return std::nullopt;
+    seconds += *number * units[i];
+  }
+  return seconds;
+}
+
 Count parse_duration(std::string_view text) {
   std::string spelling = lower(trim(text));
-  const bool is_as_in_sbatch = spelling.find_first_of(":-") != std::string::npos;
-  if (const auto clock = parse_sbatch_time(spelling); clock && is_as_in_sbatch)
+  const bool is_like_a_clock = spelling.find_first_of(":-") != std::string::npos;
+  if (const auto clock = parse_clock_time(spelling); clock && is_like_a_clock)
     spelling = std::to_string(*clock);
   if (const auto clock = split(spelling, ":"); clock.size() == 3)
     spelling = fmt::format("{}h{}m{}s", clock[0], clock[1], clock[2]);

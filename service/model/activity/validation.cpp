@@ -35,6 +35,7 @@ void validate_program(const JobSpec& spec, Findings& findings) {
     findings.add_about("working_directory", Finding::invalid,
                        fmt::format("it is longer than {} bytes", longest_path));
   forbid_zero_byte("input", spec.input, findings);
+  forbid_zero_byte("name", spec.name + spec.script_name, findings);
   forbid_zero_byte("output", spec.output, findings);
   forbid_zero_byte("error", spec.error, findings);
   for (size_t i = 0; i < spec.arguments.size(); ++i)
@@ -48,10 +49,12 @@ void validate_program(const JobSpec& spec, Findings& findings) {
 }
 
 void validate_limits(const JobSpec& spec, Findings& findings) {
-  static const Strings known{"as", "core", "cpu", "data", "fsize", "memlock", "nofile", "nproc", "stack"};
-  for (const auto& [name, value] : spec.limits) {
-    if (!contains(known, name))
-      findings.add_about("limits." + name, Finding::unsupported, "the limits are: " + join(known, ", "));
+  for (const auto* limits : {&spec.limits, &spec.caller.limits}) {
+    for (const auto& [name, value] : *limits) {
+      if (!limit_resources().contains(name))
+        findings.add_about("limits." + name, Finding::unsupported,
+                           in_quotes(name) + " is not one of prlimit's limits");
+    }
   }
   if (spec.wall_seconds == 0U || spec.wall_seconds > longest_wall_seconds) {
     findings.add_about("wall_seconds", Finding::invalid,
@@ -119,7 +122,6 @@ void validate_files(const JobSpec& spec, Findings& findings) {
 
 void validate_script(const JobSpec& spec, Findings& findings) {
   constexpr size_t longest_script = 1 << 20;
-  for (const auto& option : spec.scheduler_options) forbid_zero_byte("needs", option, findings);
   if (spec.script.empty()) return;
   forbid_zero_byte("script", spec.script, findings);
   if (!spec.script.starts_with("#!"))
@@ -129,6 +131,13 @@ void validate_script(const JobSpec& spec, Findings& findings) {
     findings.add_about("script", Finding::invalid, "it is longer than 1 MiB; send its data as an input");
   if (!spec.executable.empty() || !spec.application.empty())
     findings.add_about("script", Finding::invalid, "a job has either a script or an executable");
+}
+
+void validate_submit_directory(const JobSpec& spec, Findings& findings) {
+  const std::string& directory = spec.submit_directory;
+  forbid_zero_byte("submit_directory", directory + spec.script_path + spec.caller.folder_entry, findings);
+  if (!directory.empty() && !directory.starts_with('/'))
+    findings.add_about("submit_directory", Finding::invalid, "it must be a whole path, which starts with /");
 }
 
 void validate_relations(const JobSpec& spec, Findings& findings) {
@@ -181,14 +190,28 @@ void validate_needs(const Requirements& needs, Findings& findings) {
   }
 }
 
+void validate_changes(const JobChanges& changes, Findings& findings) {
+  if (!changes.name && !changes.partition && !changes.wall_seconds && !changes.memory_per_node)
+    findings.add_about("changes", Finding::invalid, "give a time, a memory, a partition or a name");
+  for (const auto& [field, text] : {std::pair("name", changes.name), {"partition", changes.partition}}) {
+    if (text && trim(*text).empty()) findings.add_about(field, Finding::invalid, "it is empty");
+    validate_label(field, text.value_or(""), findings);
+  }
+  if (changes.memory_per_node == 0U)
+    findings.add_about("memory", Finding::invalid, "it must be 1 byte or more");
+  validate_limits({.wall_seconds = changes.wall_seconds}, findings);
+}
+
 void validate_job(const JobSpec& spec, Findings& findings) {
   validate_label("name", spec.name, findings);
   if (spec.projects.size() > most_projects)
     findings.add_about("job", Finding::invalid, fmt::format("it has more than {} projects", most_projects));
   for (size_t i = 0; i < spec.projects.size(); ++i)
     validate_label(fmt::format("projects.{}", i), spec.projects[i], findings);
+  validate_label("needs", spec.quality_of_service, findings);
   validate_program(spec, findings);
   validate_script(spec, findings);
+  validate_submit_directory(spec, findings);
   validate_relations(spec, findings);
   validate_limits(spec, findings);
   validate_parallel(spec, findings);

@@ -10,6 +10,7 @@ namespace besd {
 constexpr Count longest_wall_seconds = 1'000'000'000;
 
 void validate_job(const JobSpec& spec, Findings& findings);
+void validate_changes(const JobChanges& changes, Findings& findings);
 // The part of validate_job that a question about where a job fits needs too.
 void validate_needs(const Requirements& needs, Findings& findings);
 

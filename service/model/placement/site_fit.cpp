@@ -134,8 +134,8 @@ Requirements beyond_the_scheduler(Requirements needs) {
 }
 
 std::optional<std::string> certain_refusal(const JobSpec& spec, const Nodes& nodes, const SiteRules& rules) {
-  // Only the scheduler knows what its own options mean.
-  if (!spec.scheduler_options.empty()) return std::nullopt;
+  // What is asked in the scheduler's own words, the scheduler judges.
+  if (spec.has_scheduler_options()) return std::nullopt;
   // Until the scheduler has listed its nodes, there is nothing to judge by.
   const auto is_scheduled = [](const Node* node) { return node->state() != NodeState::unscheduled; };
   if (rules.hides_all_nodes || std::ranges::none_of(nodes, is_scheduled)) return std::nullopt;

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "service/formats/sbatch/option_rules.h"
+
 namespace besd {
 
 struct RequestLimits {
@@ -11,6 +13,7 @@ struct RequestLimits {
   std::int64_t vector_length = 10'000;
   std::int64_t filter_terms = 500;
   std::int64_t clock_skew_seconds = 300;
+  OptionRules options;
 };
 
 }  // namespace besd

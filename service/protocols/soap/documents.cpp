@@ -27,7 +27,7 @@ void read_beside_job(XmlElement element, JobReading& reading, std::optional<std:
 
 }  // namespace
 
-Submission read_submission(XmlElement request) {
+Submission read_submission(XmlElement request, const OptionRules& rules) {
   const XmlElement document = request.child("ActivityDocument");
   const XmlElement definition = document.child("JobDefinition");
   if (!definition) refuse_value("ActivityDocument", "the request needs one, with a jsdl:JobDefinition in it");
@@ -35,14 +35,21 @@ Submission read_submission(XmlElement request) {
   JobReading reading = read_job(definition);
   std::optional<std::string> key;
   std::string input_digest;
+  std::optional<CallerFacts> caller;
   for (const XmlElement parent : {request, document}) {
     for (const XmlElement element : parent.children()) {
-      if (element != document && element != definition) read_beside_job(element, reading, key, input_digest);
+      if (element.is(ns::own, "Caller")) {
+        if (caller) reading.findings.invalid(element, "a job has only one");
+        caller = read_caller(element, reading.findings);
+      } else if (element != document && element != definition) {
+        read_beside_job(element, reading, key, input_digest);
+      }
     }
   }
   Submission submission = submission_of(std::move(reading), definition);
   submission.key = std::move(key);
   submission.input_digest = std::move(input_digest);
+  settle_submission(submission, std::move(caller), rules);
   return submission;
 }
 

@@ -3,12 +3,13 @@
 #pragma once
 
 #include "service/core/service/service.h"
+#include "service/formats/sbatch/option_rules.h"
 #include "service/formats/xml/document.h"
 
 namespace besd {
 
 // From a CreateActivity.
-Submission read_submission(XmlElement request);
+Submission read_submission(XmlElement request, const OptionRules& rules);
 
 // A bes:JobDefinition.
 std::string job_definition_of(const DocumentedActivity& found);

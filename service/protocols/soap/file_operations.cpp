@@ -34,7 +34,7 @@ std::string name_in(const besd__ReadActivityFileType& request) {
 void read_job_file(const SharedExchange& exchange) {
   using WireReply = besd__ReadActivityFileResponseType;
   const auto& request = exchange->read<besd__ReadActivityFileType>();
-  const ActivityId id = id_in(exchange->envelope.operation.child("ActivityIdentifier"));
+  const ActivityId id = id_in(*exchange, exchange->envelope.operation.child("ActivityIdentifier"));
   FileRange range{.stream = lower(trim(request.Stream.value_or(""))),
                   .name = name_in(request),
                   .offset = request.Offset.value_or(0),
@@ -56,7 +56,7 @@ void read_whole_files(const SharedExchange& exchange) {
   using WireReply = besd__ReadActivityFilesResponseType;
   refuse_other_elements(exchange->envelope.operation, {"ActivityIdentifier", "Name"});
   Strings names = exchange->read<besd__ReadActivityFilesType>().Name;
-  const ActivityId id = id_in(exchange->envelope.operation.child("ActivityIdentifier"));
+  const ActivityId id = id_in(*exchange, exchange->envelope.operation.child("ActivityIdentifier"));
   const auto fill = [](SoapContext& context, WireReply& reply, std::vector<WholeFile>& files) {
     for (WholeFile& file : files) {
       auto* item = reply.File.emplace_back(context.make<besd__WholeFileType>());
@@ -80,7 +80,7 @@ void follow_output(const SharedExchange& exchange) {
   const auto& request = exchange->read<besd__FollowActivityOutputType>();
   const OutputWanted wanted{{request.StdoutOffset.value_or(0), request.StderrOffset.value_or(0)},
                             request.Wait.value_or(0)};
-  const ActivityId id = id_in(exchange->envelope.operation.child("ActivityIdentifier"));
+  const ActivityId id = id_in(*exchange, exchange->envelope.operation.child("ActivityIdentifier"));
   const auto fill = [](SoapContext& /*context*/, WireReply& reply, NewOutput& output) {
     point_at(output.texts[0], reply.Stdout);
     point_at(output.texts[1], reply.Stderr);
@@ -101,7 +101,7 @@ void write_job_file(const SharedExchange& exchange) {
   const auto fill = [](SoapContext& /*context*/, WireReply& reply, const UploadProgress& progress) {
     reply.Size = progress.size;
   };
-  const ActivityId id = id_in(exchange->envelope.operation.child("ActivityIdentifier"));
+  const ActivityId id = id_in(*exchange, exchange->envelope.operation.child("ActivityIdentifier"));
   exchange->free_request();
   exchange->service().write_file(exchange->caller, id, std::move(upload),
                                  exchange->reply_later<WireReply, UploadProgress>(fill));

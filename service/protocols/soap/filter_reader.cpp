@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "service/formats/jsdl/jsdl.h"
+#include "service/formats/sbatch/typed_request.h"
 #include "service/formats/schemas/schema.h"
 #include "service/model/activity/refusal.h"
 #include "service/model/filter/terms.h"
@@ -52,9 +53,7 @@ TermValue value_in(XmlElement element, const FilterTerm& term) {
   JobSpec spec;
   XmlFindings findings;
   read_resources(element.child("Resources"), spec, findings);
-  if (!spec.scheduler_options.empty())
-    findings.unsupported(
-        element, "only the scheduler can say where a job fits with " + spec.scheduler_options.front());
+  settle_needs(spec, findings);
   findings.refuse_if_any();
   value.needs = std::move(spec.needs);
   return value;

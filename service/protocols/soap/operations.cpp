@@ -1,5 +1,6 @@
 #include "service/protocols/soap/operations.h"
 
+#include "service/protocols/jobs/submission.h"
 #include "service/protocols/soap/documents.h"
 #include "service/protocols/soap/faults.h"
 #include "service/protocols/soap/file_operations.h"
@@ -12,7 +13,7 @@ namespace besd {
 namespace {
 
 void create_activity(const SharedExchange& exchange) {
-  Submission submission = read_submission(exchange->envelope.operation);
+  Submission submission = read_submission(exchange->envelope.operation, exchange->endpoint.limits.options);
   const auto fill = [exchange](SoapContext& context, bes__CreateActivityResponseType& reply,
                                const Receipt& receipt) {
     reply.ActivityIdentifier = reference_to_wire(context, exchange->address, std::to_string(receipt.id));
@@ -101,6 +102,43 @@ void set_held(const SharedExchange& exchange) {
                                exchange->reply_later<WireReply, Answers<Activity>>(fill));
 }
 
+// gSOAP would pass over a misspelt attribute.
+JobChanges read_changes(XmlElement element) {
+  JobChanges changes;
+  if (!element) refuse_value("Changes", "the request needs one");
+  for (const auto& [name, value] : element.plain_attributes()) {
+    const MaybeCount number = parse_number<Count>(trim(value));
+    if (name == "name") {
+      changes.name = trim(value);
+    } else if (name == "partition") {
+      changes.partition = trim(value);
+    } else if (name == "seconds" && number) {
+      changes.wall_seconds = number;
+    } else if (name == "memoryBytes" && number) {
+      changes.memory_per_node = number;
+    } else {
+      refuse_value("Changes",
+                   "it takes a name, a partition, and whole numbers as seconds and memoryBytes; not " +
+                       in_quotes(name + "=" + value));
+    }
+  }
+  return changes;
+}
+
+void update_activities(const SharedExchange& exchange) {
+  using WireReply = besd__UpdateActivitiesResponseType;
+  const JobChanges changes = read_changes(exchange->envelope.operation.child("Changes"));
+  const auto ids =
+      ids_in(*exchange, exchange->read<besd__UpdateActivitiesType>().ActivityIdentifier, "Changes");
+  const auto fill = [exchange, ids](SoapContext& context, WireReply& reply,
+                                    const Answers<Activity>& answers) {
+    write_answers(context, *exchange, ids, answers, reply.Response,
+                  [](auto& item, const Activity& /*updated*/) { item.Updated = true; });
+  };
+  exchange->service().update(exchange->caller, ids, update_of(changes, exchange->endpoint.limits.options),
+                             exchange->reply_later<WireReply, Answers<Activity>>(fill));
+}
+
 void remove_files(const SharedExchange& exchange) {
   using WireReply = besd__RemoveActivityFilesResponseType;
   const auto& request = exchange->read<besd__RemoveActivityFilesType>();
@@ -176,6 +214,7 @@ constexpr auto operations = std::to_array<Operation>({
      set_held<besd__HoldActivitiesType, besd__HoldActivitiesResponseType, true>},
     {ns::own, "ReleaseActivities", Action::hold, Operation::light,
      set_held<besd__ReleaseActivitiesType, besd__ReleaseActivitiesResponseType, false>},
+    {ns::own, "UpdateActivities", Action::update, Operation::light, update_activities},
     {ns::own, "RemoveActivityFiles", Action::remove_files, Operation::light, remove_files},
     {ns::own, "CreateToken", Action::make_token, Operation::light, create_token},
     {ns::own, "ListTokens", Action::list_tokens, Operation::heavy, list_tokens},

@@ -1,5 +1,7 @@
 #include "service/protocols/soap/vectors.h"
 
+#include "service/protocols/jobs/submission.h"
+
 namespace besd {
 
 namespace {
@@ -15,14 +17,16 @@ bool is_extension(XmlElement item, std::string_view operation_space) {
 
 // A toolkit that keeps no namespaces, such as node-soap, sends our element back in the parent's namespace, or
 // in no namespace.
-ActivityId id_in(XmlElement reference) {
+ActivityId id_in(const Exchange& exchange, XmlElement reference) {
   const XmlElement parameters = reference.child("ReferenceParameters");
   for (const XmlElement parameter : parameters.children()) {
     const std::string_view space = parameter.space();
     const bool may_be_ours =
         space == ns::own || space == parameters.space() || space == reference.space() || space.empty();
-    if (may_be_ours && parameter.name() == "ActivityId")
-      return parse_number<ActivityId>(parameter.trimmed_text()).value_or(0);
+    if (!may_be_ours || parameter.name() != "ActivityId") continue;
+    const auto id = answer_of(
+        [&] { return activity_named(exchange.service(), exchange.caller, parameter.trimmed_text()); });
+    return id ? id->value_or(0) : 0;
   }
   return 0;
 }
@@ -51,7 +55,7 @@ std::vector<ActivityId> ids_in(const Exchange& exchange, const std::vector<WireR
   }
   std::vector<ActivityId> ids;
   ids.reserve(references.size());
-  for (size_t i = 0; i < references.size(); ++i) ids.push_back(id_in(items.at(i)));
+  for (size_t i = 0; i < references.size(); ++i) ids.push_back(id_in(exchange, items.at(i)));
   return ids;
 }
 

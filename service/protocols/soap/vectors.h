@@ -7,7 +7,7 @@
 namespace besd {
 
 // 0 if the endpoint reference is not one of ours.
-ActivityId id_in(XmlElement reference);
+ActivityId id_in(const Exchange& exchange, XmlElement reference);
 // The ids, in order. 0 stands for a reference that is not ours. If the operation has an option, only that
 // option may follow the references, so that a misspelt option is never passed over.
 std::vector<ActivityId> ids_in(const Exchange& exchange, const std::vector<WireReference*>& references,

@@ -1,4 +1,4 @@
-// One activity: its state, its description and its use, and cancelling, holding and releasing it.
+// One activity: its state, its description and its use, and cancelling, holding, releasing and updating it.
 #include "service/formats/json/job_json.h"
 #include "service/formats/json/json_view.h"
 #include "service/formats/json/use_json.h"
@@ -16,7 +16,7 @@ Response activity_response(const Service& service, int status, const Activity& a
 }
 
 void get_activity(const Service& service, const SharedVisit& visit) {
-  const ActivityId id = id_in_path(*visit);
+  const ActivityId id = id_in_path(service, *visit);
   const Count wait_seconds = read_url_wait(visit->request.query);
   const Activity activity = only_answer(service.states(visit->caller, {id}));
   if (wait_seconds == 0 || activity.has_ended())
@@ -54,7 +54,8 @@ bool say_it_all(const Json& fields, const JobReading& original) {
 
 void get_document(const Service& service, const SharedVisit& visit) {
   refuse_any_parameter(*visit);
-  const DocumentedActivity found = only_answer(service.documents(visit->caller, {id_in_path(*visit)}));
+  const DocumentedActivity found =
+      only_answer(service.documents(visit->caller, {id_in_path(service, *visit)}));
   const XmlDocument jsdl = jsdl_of(found);
   Json out{{"id", found.activity.id}, {"jsdl", jsdl.root().serialise()}};
   const JobReading reading = read_job(jsdl.root());
@@ -68,7 +69,7 @@ void get_document(const Service& service, const SharedVisit& visit) {
 
 void get_usage(const Service& service, const SharedVisit& visit) {
   refuse_any_parameter(*visit);
-  const JobUse use = only_answer(service.job_use(visit->caller, {id_in_path(*visit)}));
+  const JobUse use = only_answer(service.job_use(visit->caller, {id_in_path(service, *visit)}));
   visit->respond(json_response(200, job_use_json(use)));
 }
 
@@ -84,17 +85,24 @@ Reply<Answers<Activity>> responding_with_change(const Service& service, const Sh
 
 void cancel_activity(const Service& service, const SharedVisit& visit) {
   refuse_any_input(*visit);
-  service.terminate(visit->caller, {id_in_path(*visit)}, responding_with_change(service, visit));
+  service.terminate(visit->caller, {id_in_path(service, *visit)}, responding_with_change(service, visit));
 }
 
 void set_hold(const Service& service, bool held, const SharedVisit& visit) {
   refuse_any_input(*visit);
-  service.set_held(visit->caller, {id_in_path(*visit)}, held, responding_with_change(service, visit));
+  service.set_held(visit->caller, {id_in_path(service, *visit)}, held,
+                   responding_with_change(service, visit));
+}
+
+void update_activity(const Service& service, const RequestLimits& limits, const SharedVisit& visit) {
+  const JobChanges changes = changes_in(read_job_request(object_in_body(*visit), JobPurpose::update).options);
+  service.update(visit->caller, {id_in_path(service, *visit)}, update_of(changes, limits.options),
+                 responding_with_change(service, visit));
 }
 
 }  // namespace
 
-std::vector<Route> activity_routes(const Service& service, WorkerPools& pools) {
+std::vector<Route> activity_routes(const Service& service, const RequestLimits& limits, WorkerPools& pools) {
   return {
       {"GET", activity_path, Route::needs_login, "activity",
        [&](const SharedVisit& visit) { get_activity(service, visit); }},
@@ -111,6 +119,9 @@ std::vector<Route> activity_routes(const Service& service, WorkerPools& pools) {
       json_post(
           activity_path + "/release", "release",
           [&](const SharedVisit& visit) { set_hold(service, false, visit); }, pools.parsing),
+      json_post(
+          activity_path + "/update", "update",
+          [&](const SharedVisit& visit) { update_activity(service, limits, visit); }, pools.parsing),
   };
 }
 

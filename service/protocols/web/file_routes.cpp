@@ -92,7 +92,7 @@ Response file_response(const Request& request, const OpenFile& file,
 
 void list_files(const Service& service, const SharedVisit& visit) {
   refuse_any_parameter(*visit);
-  service.read_file(visit->caller, id_in_path(*visit), {.stream = "dated-entries"},
+  service.read_file(visit->caller, id_in_path(service, *visit), {.stream = "dated-entries"},
                     responding_with<FilePiece>(visit, listing_response));
 }
 
@@ -104,7 +104,8 @@ void get_file(const Service& service, WorkerPool& pool, const SharedVisit& visit
     if (!file) return error_response(404, "the job has no file " + in_quotes(visit->parameters.at("name")));
     return file_response(visit->request, file, open_file_stamp(file->get()), pool);
   };
-  service.open_file(visit->caller, id_in_path(*visit), name, responding_with<OpenFile>(visit, make_response));
+  service.open_file(visit->caller, id_in_path(service, *visit), name,
+                    responding_with<OpenFile>(visit, make_response));
 }
 
 void get_stream(const Service& service, WorkerPool& pool, const char* stream, const SharedVisit& visit) {
@@ -112,7 +113,7 @@ void get_stream(const Service& service, WorkerPool& pool, const char* stream, co
   const auto make_response = [visit, &pool](const OpenFile& file) {
     return file_response(visit->request, file, std::nullopt, pool);
   };
-  service.open_stream(visit->caller, id_in_path(*visit), stream,
+  service.open_stream(visit->caller, id_in_path(service, *visit), stream,
                       responding_with<OpenFile>(visit, make_response));
 }
 
@@ -129,7 +130,7 @@ void follow_output(const Service& service, const SharedVisit& visit) {
                                {"stderr", to_base64(output.texts[1])},
                                {"ended", output.has_ended}});
   };
-  service.follow_output(visit->caller, id_in_path(*visit), wanted,
+  service.follow_output(visit->caller, id_in_path(service, *visit), wanted,
                         responding_with<NewOutput>(visit, make_response));
 }
 
@@ -145,7 +146,7 @@ void read_whole_files(const Service& service, const SharedVisit& visit) {
       items.push_back(file ? Json{{"data", to_base64(*file)}} : Json{{"error", file.error()}});
     return json_response(200, {{"files", items}});
   };
-  service.read_whole_files(visit->caller, id_in_path(*visit), std::move(names),
+  service.read_whole_files(visit->caller, id_in_path(service, *visit), std::move(names),
                            responding_with<std::vector<WholeFile>>(visit, make_response));
 }
 
@@ -175,7 +176,7 @@ void delete_files(const Service& service, const SharedVisit& visit) {
   if (!visit->request.body.empty())
     refuse(Refusal::invalid, "this route takes no body; for a dry run, add ?dryRun=true");
   const bool is_dry_run = given.contains("dryRun") && flag_parameter("dryRun", given["dryRun"]);
-  const ActivityId id = id_in_path(*visit);
+  const ActivityId id = id_in_path(service, *visit);
   const auto make_response = [id, is_dry_run](const Answers<Count>& answers) {
     if (!answers.front()) return refusal_response(as_about_the_path(answers.front().error()));
     return json_response(200, {{"id", id}, {"fileBytes", *answers.front()}, {"removed", !is_dry_run}});
@@ -208,7 +209,7 @@ void put_file(const Service& service, const SharedVisit& visit) {
     if (progress.is_whole) return json_response(200, {{"complete", true}});
     return json_response(202, {{"complete", false}, {"size", progress.size}});
   };
-  service.write_file(visit->caller, id_in_path(*visit), std::move(upload),
+  service.write_file(visit->caller, id_in_path(service, *visit), std::move(upload),
                      responding_with<UploadProgress>(visit, make_response));
 }
 

@@ -56,6 +56,7 @@ void add_tables(Json& schemas) {
   add_figures<ReportRow>(schemas.at("ReportRow"), report_figures);
   add_figures<PartitionFigures>(schemas.at("Partition"), partition_figures);
   schemas["Job"] = job_request_schema(JobPurpose::submit);
+  schemas["Update"] = job_request_schema(JobPurpose::update);
   schemas["Rerun"] = job_request_schema(JobPurpose::rerun);
 }
 

@@ -1,12 +1,15 @@
 #include "service/protocols/web/responding.h"
 
 #include "service/formats/json/json_fields.h"
+#include "service/protocols/jobs/submission.h"
 
 namespace besd {
 
-ActivityId id_in_path(const Visit& visit) {
+ActivityId id_in_path(const Service& service, const Visit& visit) {
   const std::string& text = visit.parameters.at("id");
-  const auto id = parse_number<ActivityId>(text);
+  const auto named = answer_of([&] { return activity_named(service, visit.caller, text); });
+  if (!named) throw as_about_the_path(named.error());
+  const std::optional<ActivityId> id = *named;
   if (id.value_or(0) <= 0) refuse(Refusal::invalid, "{} is not an activity's id", in_quotes(text));
   return id.value_or(0);
 }

@@ -3,12 +3,13 @@
 
 #include "common/json.h"
 #include "common/log.h"
+#include "service/core/service/service.h"
 #include "service/protocols/routes/route.h"
 
 namespace besd {
 
 // Each of these functions throws a Refusal.
-ActivityId id_in_path(const Visit& visit);
+ActivityId id_in_path(const Service& service, const Visit& visit);
 void refuse_any_parameter(const Visit& visit);
 // An empty body is an empty object. The route takes no parameters.
 Json object_in_body(const Visit& visit);

@@ -42,7 +42,8 @@ void await_inputs(const JobRequest& request, Submission& submission) {
   if (request.standard_input) await(standard_input_name, "stdin");
 }
 
-Submission submission_for(const Visit& visit, const JobRequest& request, const XmlDocument& jsdl) {
+Submission submission_for(const Visit& visit, const JobRequest& request, const XmlDocument& jsdl,
+                          const OptionRules& rules) {
   Submission submission = submission_of(read_job(jsdl.root()), jsdl.root());
   if (request.jsdl.empty()) submission.findings.rename_elements(field_behind);
   await_inputs(request, submission);
@@ -52,6 +53,7 @@ Submission submission_for(const Visit& visit, const JobRequest& request, const X
     submission.input_digest = sha256_hex(sha256_hex(*request.standard_input) + request.input_digest);
   submission.findings.note_origin("key", {0, "Idempotency-Key"});
   submission.findings.note_origin("input_digest", {0, "inputDigest"});
+  settle_submission(submission, request.caller, rules);
   return submission;
 }
 
@@ -84,9 +86,19 @@ void deliver_input(const Service& service, const SharedVisit& visit, ActivityId 
                      delivered);
 }
 
-void submit_request(const Service& service, const SharedVisit& visit, JobRequest request,
-                    const XmlDocument& jsdl) {
-  Submission submission = submission_for(*visit, request, jsdl);
+JobRequest request_in_body(const Service& service, const Visit& visit, JobPurpose purpose) {
+  JobRequest request = read_job_request(object_in_body(visit), purpose);
+  replace_ids(request.options, [&](const std::string& id) {
+    return id.starts_with(local_id_prefix)
+               ? std::to_string(activity_named(service, visit.caller, id).value_or(0))
+               : id;
+  });
+  return request;
+}
+
+void submit_request(const Service& service, const RequestLimits& limits, const SharedVisit& visit,
+                    JobRequest request, const XmlDocument& jsdl) {
+  Submission submission = submission_for(*visit, request, jsdl, limits.options);
   std::string().swap(visit->request.body);
   auto submitted = [&service, visit, awaited = submission.spec.awaited_files,
                     input = std::move(request.standard_input)](const Answer<Receipt>& receipt) {
@@ -102,19 +114,19 @@ void submit_request(const Service& service, const SharedVisit& visit, JobRequest
 
 void post_activity(const Service& service, const RequestLimits& limits, const SharedVisit& visit) {
   Service::check_access(visit->caller, Action::submit);
-  JobRequest request = read_job_request(object_in_body(*visit), JobPurpose::submit);
+  JobRequest request = request_in_body(service, *visit, JobPurpose::submit);
   const auto write = [&] {
     const std::string made = make_job(request.options);
     return request.jsdl.empty() ? made : with_changes(request.jsdl, made);
   };
   const XmlDocument jsdl = document_from(write, limits);
-  submit_request(service, visit, std::move(request), jsdl);
+  submit_request(service, limits, visit, std::move(request), jsdl);
 }
 
 void rerun_activity(const Service& service, const RequestLimits& limits, const SharedVisit& visit) {
   Service::check_access(visit->caller, Action::submit);
-  const ActivityId id = id_in_path(*visit);
-  JobRequest request = read_job_request(object_in_body(*visit), JobPurpose::rerun);
+  const ActivityId id = id_in_path(service, *visit);
+  JobRequest request = request_in_body(service, *visit, JobPurpose::rerun);
   const DocumentedActivity earlier = only_answer(service.documents(visit->caller, {id}));
   if (!earlier.document)
     refuse(Refusal::wrong_state,
@@ -124,7 +136,7 @@ void rerun_activity(const Service& service, const RequestLimits& limits, const S
     return job_again(id, earlier.document->text, jobs, request.only_failed, request.options);
   };
   const XmlDocument jsdl = document_from(write, limits);
-  submit_request(service, visit, std::move(request), jsdl);
+  submit_request(service, limits, visit, std::move(request), jsdl);
 }
 
 }  // namespace

@@ -14,9 +14,9 @@ ScriptNotes run_checked(const Requirements& needs, const std::string& root = "")
                 .jobs_folder = top.path(),
                 .spec = {.executable = "true", .needs = needs}};
   make_folder(Path(job.folder()) / "files");
-  std::string script =
-      job_script(job, {"ID", "NODES", "RESTARTS", "NODE", "FROM", "ARRAY", "INDEX", "MODE", "step_", "srun"},
-                 {.may_be_any_kind = true});
+  const ScriptPlan plan{
+      {"ID", "NODES", "RESTARTS", "NODE", "FROM", "ARRAY", "INDEX", "MODE", "step_", "srun"}};
+  std::string script = job_script(job, plan, {.may_be_any_kind = true});
   for (const char* path : {"/proc/self/cgroup", "/sys/fs/cgroup"})
     script = replace_all(script, path, root + path);
   run_command({{"/bin/sh"}, {"PATH=/usr/bin:/bin", "ID=7"}, script});
@@ -54,4 +54,20 @@ TEST(a_script_notes_what_its_jobs_cgroup_counted_in_either_version) {
     CHECK(usage.user_time == 7s && usage.system_time == 2s);
     CHECK(usage.peak_memory_with_cache_bytes == 4096 && !usage.peak_memory_bytes);
   }
+}
+
+TEST(a_scripts_path_tells_whose_copy_a_row_is) {
+  const std::string tag(32, 'a');
+  Job job{.activity = {.id = 5}, .tag = tag, .jobs_folder = "/my-jobs", .spec = {.script_name = "a-b.sh"}};
+  const std::string path = ScriptPath::for_submission(job, {}).whole();
+  CHECK_TEXT(tag_in_row(path + " --its-argument", "/home/ann", std::nullopt), tag);
+  CHECK_TEXT(tag_in_row("sbatch --chdir=/a-b " + path, "/home/ann", std::nullopt), tag);
+  CHECK_TEXT(tag_in_row("(null)", job.folder(), std::nullopt), tag);
+  CHECK_TEXT(tag_in_row(job.folder() + "/script", job.folder() + "/files", std::nullopt), "");
+
+  job.activity = {.id = 6, .parent = 5, .array_index = 2003};
+  job.tag = element_tag(tag, 2003);
+  CHECK_TEXT(tag_in_row(ScriptPath::for_submission(job, {}).whole().native(), "/", std::nullopt), job.tag);
+  CHECK_TEXT(tag_in_row(ScriptPath::for_submission(job, {{{2003, 6}}, 2000}).whole().native(), "/", 3),
+             job.tag);
 }

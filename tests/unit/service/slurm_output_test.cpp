@@ -7,10 +7,11 @@
 namespace {
 
 Event event_of(std::string_view state, std::string_view exit_code) {
-  const auto jobs = parse_squeue(fmt::format("7|S1000|Sann|S{}|S{}|S100|S110|S120|Sn[1-2]|S4|SNone|S|S(null)|"
-                                             "Sa\n8|0|root|S(null)|S/|S0|S7|S5:00|S0:10|S|S|S|S2|S|S4|S\n",
-                                             state, exit_code),
-                                 "|S", false);
+  const auto jobs = parse_squeue(
+      fmt::format("7|S1000|Sann|S{}|S{}|S100|S110|S120|Sn[1-2]|S4|SNone|S|Smain|S|S1|Sn1|S|S|S(null)|"
+                  "Sa\n8|0|root|S(null)|S/|S0|S7|S5:00|S0:10|S|S|S|S2|S|S4|S\n",
+                  state, exit_code),
+      "|S", false);
   CHECK(jobs.size() == 1 && jobs[0].name == "a\n8|0|root");
   return jobs[0].event;
 }
@@ -130,7 +131,8 @@ TEST(a_message_to_another_copy_is_no_cause) {
 
 TEST(what_a_job_was_given_and_the_names_that_its_nodes_know) {
   const auto event_with = [](std::string_view rest, bool with_sluid) {
-    const std::string row = "7_3|1000|ann|RUNNING|0|100|110|120|n[1-2]|4|None||p|a||/|0|12|1:00:00|0:10|";
+    const std::string row =
+        "7_3|1000|ann|RUNNING|0|100|110|120|n[1-2]|4|None||main||1|n1|||p|a||/|0|12|1:00:00|0:10|";
     return parse_squeue(row + std::string(rest), "|", with_sluid).at(0).event;
   };
   const Event counted = event_with("cpu=4,mem=1.50G,node=2,gres/gpu=3|||2||4|sEKNKTV3WPV500|\n", true);
@@ -139,4 +141,24 @@ TEST(what_a_job_was_given_and_the_names_that_its_nodes_know) {
   CHECK(event_with("cpu=4|N/A|gres:gpu:t4:2|2|N/A|4|\n", false).usage.gpus == 4);
   CHECK(event_with("cpu=4|N/A|N/A|2|gres/gpu:1|4|\n", false).usage.gpus == 4);
   CHECK(event_with("cpu=4|N/A|gres:fpga:2|2|N/A|4|\n", false).usage.gpus == 0);
+}
+
+TEST(only_this_jobs_own_loss_of_memory_counts_in_a_shared_log) {
+  const auto is_out_of_memory = [](const std::string& line) {
+    return cause_in_slurm_messages("my output\n" + line + "\n", "17").has_value();
+  };
+  CHECK(is_out_of_memory("slurmstepd: error: Detected 1 oom-kill event(s) in StepId=17.batch. Some of"));
+  CHECK(
+      is_out_of_memory("[2026-12-25T11:00:00] error: Detected 1 oom_kill event in StepId=17.batch. Some of"));
+  CHECK(!is_out_of_memory("slurmstepd: error: Detected 1 oom_kill event in StepId=171.batch. Some of"));
+  CHECK(!is_out_of_memory("slurmstepd: error: Detected 1 oom_kill event in StepId=17.0. Some of"));
+  CHECK(!is_out_of_memory("testing oom_kill for job 17 now"));
+}
+
+TEST(sbatchs_own_complaints_are_refusals_unless_it_is_broken) {
+  CHECK(classify_slurm_error("sbatch: error: Priority must be >= 0\n").kind == ErrorClass::refused);
+  CHECK(classify_slurm_error("sbatch: fatal: You can not have both\n").kind == ErrorClass::refused);
+  CHECK(classify_slurm_error("sbatch: fatal: Could not establish a configuration source\n").kind ==
+        ErrorClass::unclear);
+  CHECK(classify_slurm_error("a site's wrapper broke\n").kind == ErrorClass::unclear);
 }

@@ -81,7 +81,7 @@ TEST(no_batch_passes_another_while_a_singleton_waits) {
   SubmitQueue queue;
   for (ActivityId id = 1; id <= 200; ++id) queue.add(queued_job(id, "ann"));
   Job singleton = queued_job(201, "ann");
-  singleton.spec.scheduler_options = {"--nice=5", "--dependency=afterok:7,singleton"};
+  singleton.spec.waits_for_namesakes = true;
   singleton.spec = singleton.spec.outline();
   queue.add(singleton);
   queue.note_success(singleton);

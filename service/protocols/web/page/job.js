@@ -61,15 +61,16 @@ async function loadContents(job, earlier) {
   const atMost = (seconds) => (job.ended ? Infinity : seconds);
   /** @param {"stdout" | "stderr"} name */
   const tail = (name) => keptFor(kept?.[name], atMost(0), () => readTail(`${route}/${name}`, earlier?.[name]?.value));
-  // besd knows no files of a job that went straight to Slurm.
-  const hasFiles = Boolean(job.owner && (job.started || job.ended));
+  const hasLogs = Boolean(job.started || job.ended);
+  // Of a job that went straight to Slurm, besd knows no other files.
+  const hasFiles = hasLogs && Boolean(job.owner);
   const askForVerdict = async () =>
     (await ask("nodes", { why: String(job.id), compact: "all", status: "false" })).verdict;
   const [verdict, use, stdout, stderr, files] = await Promise.all([
-    !job.started && !job.ended && job.owner && !job.held ? keptFor(kept?.verdict, 10, askForVerdict) : undefined,
+    !job.started && !job.ended && !job.held ? keptFor(kept?.verdict, 10, askForVerdict) : undefined,
     job.started ? keptFor(kept?.use, job.ended ? 60 : 0, () => ask(`${route}/usage`)) : undefined,
-    hasFiles ? tail("stdout") : undefined,
-    hasFiles ? tail("stderr") : undefined,
+    hasLogs ? tail("stdout") : undefined,
+    hasLogs ? tail("stderr") : undefined,
     hasFiles ? keptFor(kept?.files, atMost(5), async () => (await ask(`${route}/files`)).files) : undefined,
   ]);
   return { verdict, use, stdout, stderr, files };
@@ -88,7 +89,7 @@ async function loadElements(array) {
 
 /** @param {OneJob} data */
 function facts({ job, request }) {
-  const { command, script, chdir, isSweep } = request.value ?? {};
+  const { command, script, here, chdir = here, isSweep } = request.value ?? {};
   const quoted = command?.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`));
   /** @type {Record<string, import("./dom.js").Child>} */
   const known = {
@@ -97,6 +98,7 @@ function facts({ job, request }) {
     Owner: job.owner ?? "submitted straight to Slurm",
     Project: job.project && h("a", { href: address({ view: "activities", project: job.project }) }, job.project),
     "Slurm id": job.localId,
+    Partition: job.partition,
     Nodes: job.nodes && nodeLinks(job.nodes, 256),
     Requested: requestOf(job),
     "Working directory": chdir && h("code", {}, chdir),
@@ -118,7 +120,7 @@ function facts({ job, request }) {
 /** @param {OneJob} data @param {import("./types.js").JobFile[]} entries */
 function fileList({ job: { id, ended }, request }, entries) {
   const files = entries.filter((entry) => entry.kind !== "folder");
-  const directory = request.value?.chdir;
+  const directory = request.value?.chdir ?? request.value?.here;
   const elsewhere =
     directory?.startsWith("/") &&
     note("The job works in ", h("code", {}, directory), ", and the files that it makes are there.");
@@ -228,7 +230,6 @@ export const jobView = {
         isOwn &&
           !mayAct() &&
           note("This sign-in can only read. To act on the job, sign out and in again with full rights."),
-        isOwn && !job.owner && note("besd does not know the output or the files of a job that went straight to Slurm."),
       ),
       dependenciesCard(data),
       elementsCard("failures", "Failed elements", data.failures, { array, state: "Failed" }),

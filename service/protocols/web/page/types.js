@@ -27,13 +27,14 @@
  * @typedef {Figures & {nodes: (Figures & {name: string})[], series: UsePoint[], advice: {code: string, text: string}[]}} Use
  * @typedef {Figures & {id: number, state: string, subState?: string, held?: boolean, cancelRequested?: boolean,
  *   reason?: string, userName: string, owner?: string,
- *   name?: string, project?: string, localId?: string, nodes?: string, exitCode?: number, reasonText?: string,
+ *   name?: string, project?: string, partition?: string,
+ *   localId?: string, nodes?: string, exitCode?: number, reasonText?: string,
  *   submitted: string, estimatedStart?: string, started?: string, ended?: string, arrayId?: number, arrayIndex?: number,
  *   arraySize?: number, arrayFinished?: number, arrayFailed?: number, arrayCancelled?: number,
  *   files?: string, fileBytes?: number, expires?: string,
  *   waste?: Figures & {kinds: string[], size: number}}} Job
  * @typedef {ServiceState & {activities: Job[], matchedActivities?: number, nextCursor?: string}} Jobs
- * @typedef {{command?: string[], script?: string, chdir?: string, isSweep: boolean,
+ * @typedef {{command?: string[], script?: string, chdir?: string, here?: string, isSweep: boolean,
  *   after?: number[], afterAny?: number[], inFrom?: string[]}} Request
  * @typedef {{name: string, kind: string, size?: number, target?: string, unchangedInput?: boolean}} JobFile
  * @typedef {{key: string, jobs: number, processorSeconds?: number, measuredProcessorSeconds?: number, usedProcessorSeconds?: number,

@@ -1,4 +1,4 @@
-#include "service/model/activity/sbatch_options.h"
+#include "service/formats/sbatch/sbatch_options.h"
 
 #include <algorithm>
 
@@ -73,8 +73,9 @@ class OptionReader {
   SbatchOptions read() {
     while (next_ < words_.size()) {
       const std::string& word = words_[next_++];
-      if (word == "hetjob" || word == "packjob") {
-        found_.push_back({"hetjob"});
+      if (contains(word, std::string_view("\0", 1))) fail("an option holds a zero byte");
+      if (word == ":" || is_among(lower(word), "hetjob packjob")) {
+        found_.push_back({component_separator});
       } else if (word.starts_with("--") && word.size() > 2) {
         read_long(word.substr(2));
       } else if (word.starts_with('-') && word.size() > 1) {
@@ -93,7 +94,9 @@ class OptionReader {
     std::optional<std::string> value;
     if (equals != std::string::npos) value = word.substr(equals + 1);
     if (const KnownOption* known = option_named(name)) return add(*known, std::move(value));
-    if (!value && next_ < words_.size() && !words_[next_].starts_with('-')) value = words_[next_++];
+    const bool may_have_value =
+        next_ < words_.size() && !words_[next_].starts_with('-') && words_[next_] != ":";
+    if (!value && may_have_value) value = words_[next_++];
     found_.push_back({name, std::move(value)});
   }
 
@@ -113,6 +116,7 @@ class OptionReader {
       if (next_ == words_.size()) fail("--{} needs a value", known.name);
       value = words_[next_++];
     }
+    if (value && contains(*value, std::string_view("\0", 1))) fail("--{} holds a zero byte", known.name);
     found_.push_back(
         {std::string(known.name == "tasks-per-node" ? "ntasks-per-node" : known.name), std::move(value)});
   }
@@ -122,11 +126,19 @@ class OptionReader {
   SbatchOptions found_;
 };
 
+// What follows the mark, if the line starts as a directive. sbatch still obeys its oldest mark.
+std::optional<std::string_view> after_mark(std::string_view line) {
+  for (const std::string_view mark : {"#SBATCH", "#SLURM"}) {
+    if (line.starts_with(mark)) return line.substr(mark.size());
+  }
+  return std::nullopt;
+}
+
 // Empty if the line is a directive, or looks like none.
 std::string why_unread(std::string_view line, bool is_past_header) {
   const std::string_view start = trim(line);
   if (start.starts_with("#PBS") || start.starts_with("#BSUB")) return "only #SBATCH lines are read";
-  if (!start.starts_with("#SBATCH")) return "";
+  if (!start.starts_with("#SBATCH") && !start.starts_with("#SLURM -")) return "";
   if (is_past_header) return "as under sbatch, a directive after the first command is not read";
   return line.starts_with('#') ? "" : "as under sbatch, a directive must start its line";
 }
@@ -169,7 +181,6 @@ SbatchOptions parse_scheduler_option(const std::string& text) {
 }
 
 Directives directives_in(std::string_view script) {
-  constexpr std::string_view mark = "#SBATCH";
   constexpr size_t most_remarks = 20;
   Directives directives;
   bool is_past_header = false;
@@ -179,9 +190,9 @@ Directives directives_in(std::string_view script) {
     if (!trim(line).empty() && !trim(line).starts_with('#')) is_past_header = true;
     if (std::string why = why_unread(line, is_past_header); !why.empty()) {
       if (directives.unread.size() < most_remarks) directives.unread.emplace_back(number, std::move(why));
-    } else if (line.starts_with(mark)) {
+    } else if (const auto text = after_mark(line); text && !is_past_header) {
       try {
-        for (SbatchOption& option : parse_sbatch_options(option_words(line.substr(mark.size())))) {
+        for (SbatchOption& option : parse_sbatch_options(option_words(*text))) {
           option.line = number;
           directives.options.push_back(std::move(option));
         }
@@ -193,33 +204,35 @@ Directives directives_in(std::string_view script) {
   return directives;
 }
 
-std::optional<std::string> value_of_option(const Strings& options, std::string_view name) {
-  const std::string start = fmt::format("--{}", name);
-  for (const auto& option : options) {
-    if (option == start) return "";
-    if (option.starts_with(start + "=")) return option.substr(start.size() + 1);
-  }
-  return std::nullopt;
+std::optional<std::string> last_value(const SbatchOptions& options, std::string_view name) {
+  const auto last = std::ranges::find(options.rbegin(), options.rend(), name, &SbatchOption::name);
+  if (last == options.rend()) return std::nullopt;
+  return last->value.value_or("");
 }
 
-MaybeCount parse_sbatch_time(std::string_view text) {
-  const auto halves = split(trim(text), "-");
-  std::vector<std::string_view> parts = split(halves.back(), ":");
-  if (halves.size() > 2 || parts.size() > 3) return std::nullopt;
-  std::vector<Count> units{3600, 60, 1};
-  if (halves.size() == 2) {
-    parts.insert(parts.begin(), halves.front());
-    units.insert(units.begin(), 86400);
-  } else if (parts.size() < 3) {
-    units.erase(units.begin());
-  }
-  Count seconds = 0;
-  for (size_t i = 0; i < parts.size(); ++i) {
-    const auto number = parse_number<std::uint32_t>(parts[i]);
-    if (!number) return std::nullopt;
-    seconds += *number * units[i];
-  }
-  return seconds;
+bool is_among(std::string_view name, std::string_view names) {
+  return std::ranges::count(words(names), name) > 0;
+}
+
+void drop_options(SbatchOptions& options, std::string_view names) {
+  std::erase_if(options, [&](const SbatchOption& option) { return is_among(option.name, names); });
+}
+
+bool is_flag_option(std::string_view name) {
+  const auto known = std::ranges::find(known_options(), name, &KnownOption::name);
+  return known != known_options().end() && known->takes == Takes::nothing;
+}
+
+std::optional<size_t> words_in_option(std::string_view word) {
+  if (word.size() < 2 || word[0] != '-' || word[1] == ' ') return std::nullopt;
+  const bool is_long = word[1] == '-';
+  const std::string_view name = split(word.substr(2), "=").front();
+  const auto known = std::ranges::find_if(known_options(), [&](const KnownOption& one) {
+    return is_long ? one.name == name : one.letter == word[1];
+  });
+  if (known == known_options().end()) return std::nullopt;
+  const bool holds_value = is_long ? contains(word, "=") : word.size() > 2;
+  return known->takes == Takes::a_value && !holds_value ? 2 : 1;
 }
 
 }  // namespace besd

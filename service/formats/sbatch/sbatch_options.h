@@ -15,6 +15,9 @@ struct SbatchOption {
 };
 using SbatchOptions = std::vector<SbatchOption>;
 
+// The name of the option that stands between the components of a heterogeneous job.
+constexpr const char* component_separator = "hetjob";
+
 // An option that sbatch does not have by itself is kept, since a site's plug-in may add the option. Both
 // parsers throw on a bad option.
 SbatchOptions parse_sbatch_options(const Strings& words);
@@ -30,10 +33,15 @@ struct Directives {
 };
 Directives directives_in(std::string_view script);
 
-// For options that are settled. A flag has the empty value.
-std::optional<std::string> value_of_option(const Strings& options, std::string_view name);
+// A flag has the empty value. As for sbatch, the last of several counts.
+std::optional<std::string> last_value(const SbatchOptions& options, std::string_view name);
+// Both functions take names with spaces between them.
+bool is_among(std::string_view name, std::string_view names);
+void drop_options(SbatchOptions& options, std::string_view names);
 
-// "30" is minutes, "10:00" minutes and seconds, "2:00:00" starts with hours, and "1-12" with days.
-MaybeCount parse_sbatch_time(std::string_view text);
+bool is_flag_option(std::string_view name);
+// How many words the option takes that starts with `word`, such as "-t" or "--time=5". Nothing unless sbatch
+// has an option of just that spelling.
+std::optional<size_t> words_in_option(std::string_view word);
 
 }  // namespace besd

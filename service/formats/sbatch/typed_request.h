@@ -1,0 +1,33 @@
+// Reads a job's sbatch options, once, into the job's own fields. Their words stay with the job for the
+// driver.
+//
+// A script's directives count least. Options that come beside the script override the directives, and the
+// job's own elements, such as its name or its memory, override both.
+#pragma once
+
+#include "service/formats/sbatch/option_rules.h"
+#include "service/formats/sbatch/sbatch_options.h"
+#include "service/model/activity/findings.h"
+#include "service/model/activity/job_spec.h"
+
+namespace besd {
+
+// Reads the directives, and the options that the job's elements have put in scheduler_options.
+void settle_options(JobSpec& spec, const OptionRules& rules, Findings& findings);
+// For a question about where a job would fit. Any option that is not about its nodes is unsupported.
+void settle_needs(JobSpec& spec, Findings& findings);
+// For a job that is settled. Takes out the options that would say otherwise.
+void change_request(JobSpec& spec, const JobChanges& changes);
+// Notes each change that the site does not allow.
+void check_changes(const JobChanges& changes, const OptionRules& rules, Findings& findings);
+// Whether the job's own element for the first option leaves no place for the second, as "mem" does for
+// "mem-per-cpu".
+bool element_overrides(std::string_view own, std::string_view option);
+
+// resource_options.cpp
+// Makes the options agree with a number of processors in all.
+void fit_tasks_to_processors(SbatchOptions& options, const JobSpec& spec, Findings& findings);
+// Puts what the options ask of nodes into the job's needs, and gives the options that it could not read.
+SbatchOptions read_resource_options(SbatchOptions options, JobSpec& spec, bool has_slurm);
+
+}  // namespace besd
