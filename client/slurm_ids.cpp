@@ -13,13 +13,14 @@ void await_listing_with(RemoteService& service, const std::string& local_id) {
   constexpr Duration listing_takes = 2s;
   static const SteadyTime began = steady_now();
   const std::string terms = filter_term("localId", local_id);
-  Listing listing = find_page(service, terms, 1);
+  Listing listing = find_page(service, terms + filter_term("changedAfter", "0"), 1);
   while (listing.activities.empty() && listing.scheduler && listing.scheduler->reachable) {
     const auto waited = steady_now() - began;
     if (waited >= from_seconds(listing.scheduler->age_seconds.value_or(0)) + listing_takes ||
         waited > longest_wait)
       return;
-    listing = find_page(service, terms + filter_term("wait", "1"), 1);
+    const std::string changes = filter_term("changedAfter", listing.change_cursor.value_or("0"));
+    listing = find_page(service, terms + changes + filter_term("wait", "1"), 1);
   }
 }
 

@@ -122,6 +122,10 @@ JobWords find_job_words(const CLI::App& app, const Strings& words) {
       note_own_options(app, command, arguments);
       return {scanner.own, arguments};
     }
+    // In "run uname -a", the error to report is the missing "--", and not a missing value of -a.
+    std::error_code unusable;
+    if (name != "rerun" && has_arguments && file != "-" && !std::filesystem::exists(file, unusable))
+      return {scanner.own, arguments};
     while (!scanner.take_to_operand(command).empty()) continue;
   }
   const Strings rest = scanner.rest();

@@ -18,7 +18,8 @@ class FromSbatch(WorkTest, SlurmTest):
     def test_the_page_as_written(self):
         commands = "".join(re.findall(r"(?s)```sh\n(.*?)```", (ROOT / "docs/from-sbatch.md").read_text()))
         output = run("bash", "-eu", "-c", commands, cwd=self.here, env=self.environment()).stdout
-        for line in ("count has 2 processors", "3 words", "the fifth square is 25", "the sum is 100", "4 ranks answered"):
+        for line in ("count has 2 processors", "3 words", "the fifth square is 25", "the sum is 100", "4 ranks answered",
+                     "final has run"):
             self.assertIn(line, output.splitlines())
 
     def test_a_script_gets_what_sbatch_gives_it(self):
@@ -80,11 +81,12 @@ rule part:
     output: "part-{n}"
     threads: 2
     resources: mem_mb=300, runtime=5
-    shell: "echo {wildcards.n} $SLURM_CPUS_PER_TASK $SLURM_MEM_PER_NODE >{output}"
+    shell: "echo {wildcards.n} $SLURM_CPUS_PER_TASK $SLURM_MEM_PER_NODE $BES_CONFIG >{output}"
 """
         )
         self.assertEqual(workflow.wait(120), 0, workflow.stderr.read())
-        self.assertEqual((self.here / "total").read_text(), "1 2 300\n2 2 300\n")
+        variable = self.environment()["BES_CONFIG"]
+        self.assertEqual((self.here / "total").read_text(), f"1 2 300 {variable}\n2 2 300 {variable}\n")
         self.assertEqual([one["name"] for one in self.jobs()], ["part", "part", "total"])
 
     def test_snakemake_hears_of_a_cancel_and_cancels_in_turn(self):
@@ -129,3 +131,11 @@ class OwnAccount(SlurmTest):
         self.addCleanup(profile.unlink)
         script = '#!/bin/bash\nmodule load gcc\n[ "$PWD" = "$SLURM_SUBMIT_DIR" ] && whoami\n'
         self.assertEqual(self.bes("run", "-", input=script).stdout, "loaded gcc\nuser1\n")
+
+    def test_a_profile_neither_prints_into_the_output_nor_takes_the_scripts_place(self):
+        profile = Path("~user1/.bash_profile").expanduser()
+        self.addCleanup(profile.unlink)
+        for last_line, expected in (("read answer", "1"), ("exec /bin/dash", "1"), ("exit", "none")):
+            profile.write_text(f"echo Welcome; echo Quota >&2; export FROM_PROFILE=1\n{last_line}\n")
+            result = self.bes("run", "-", input="#!/bin/sh\necho ${FROM_PROFILE:-none}\nexit 3\n", check=False)
+            self.assertEqual((result.returncode, result.stdout, "Quota" in result.stderr), (3, expected + "\n", False))

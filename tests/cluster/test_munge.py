@@ -61,6 +61,14 @@ class People(MungeTest):
         self.assertIn('as user2 by munge "user2"', self.service.log())
         self.assertEqual(len(self.admin.ids(tag("af:Owner", "user2"))), 1)
 
+    def test_a_job_runs_here_unless_it_has_files_or_asks_for_a_fresh_folder(self):
+        (self.service.folder / "data").touch()
+        shell = {**os.environ, "LR": "0.1"}
+        command = ("--", "sh", "-c", "echo ${LR:-none} $PWD")
+        self.assertEqual(self.bes("user1", "run", *command, env=shell).stdout, f"0.1 {self.service.folder}\n")
+        for options in (["--fresh"], ["--in", "data"]):
+            self.assertRegex(self.bes("user1", "run", *options, *command, env=shell).stdout, "^none /.*/files\n$")
+
     def test_the_caller_has_all_of_its_accounts_jobs_and_no_others(self):
         by_certificate = self.service.holder("ann").submit(job("sleep", "600"))
         by_munge = int(self.bes("user1", "submit", "--", "sleep", "600").stdout)

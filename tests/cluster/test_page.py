@@ -56,7 +56,7 @@ class Page(PageTest, SlurmTest):
         wide = self.start(on("small", "big") + exactly("TotalResourceCount", 2))
         waiting = self.admin.submit(job("true", resources=exactly("IndividualCPUCount", 24)))
         self.local_id(waiting)
-        outside = sbatch("--hold", "--job-name=outside", "--wrap=true")
+        outside = sbatch("--job-name=outside", "-o", self.service.folder / "outside.out", "--wrap=expr 1000 + 234; sleep 600")
         self.addCleanup(run, "scancel", outside)
         browser = self.open_page()
         browser.visit(f"?view=activities&state=Running&search={wide['localId']}")
@@ -65,7 +65,7 @@ class Page(PageTest, SlurmTest):
         browser.visit(f"?view=job&id={waiting}")
         browser.shows("3 nodes: too few processors, which waiting will not change", "#why")
         browser.visit(f"?view=job&id={self.outside_job(outside)}")
-        browser.shows("does not know the output")
+        browser.shows("1234", "#stdout")
         array = int(self.service.bes("submit", "--array", "1-2", "--name", "scan", "--", "true").stdout)
         in_slurm = self.local_id(array + 1).split("_")[0]
         browser.visit("?view=activities&search=scan")

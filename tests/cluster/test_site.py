@@ -155,7 +155,7 @@ class NeverRefusingWhatSlurmWouldRun(SiteTest):
 
     def test_a_job_that_the_site_sends_to_another_partition(self):
         self.configure("PartitionName=gpu Nodes=gpua", lambda text: text.replace("big,gpua,", "big,"))
-        self.serve_wrapped(sbatch='case "$*" in *--gres*) exec $REAL "$@" -p gpu;; esac; exec $REAL "$@"')
+        self.serve_wrapped(sbatch='case "$*" in *--gres*) exec $REAL -p gpu "$@";; esac; exec $REAL "$@"')
         self.assertEqual(self.start(tag("besd:Resource", 1, kind="gpu", model="a100"))["nodes"], "gpua")
 
     @needs_accounts

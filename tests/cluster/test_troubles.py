@@ -1,7 +1,9 @@
 """An accepted job waits out every passing trouble, and nothing slow holds up anything else."""
 import collections
+import shutil
 import signal
 import socket
+from pathlib import Path
 
 from support.service import needs_accounts, run
 from support.slurm import CLUSTER, SlurmTest, in_slurm, on, sbatch, start_controller, stop_controller
@@ -44,13 +46,14 @@ class PassingTroubles(SlurmTest):
 
     def send_late_copy(self, then):
         """The first sbatch seems to fail. Gives the activity, and a function that lets that copy arrive after all."""
-        first = "cat >script; printf '%s\\0' \"$@\" >options; echo Socket timed out >&2; exit 1"
+        first = "printf '%s\\0' \"$@\" >options; for path; do :; done; cp \"$path\" script; echo Socket timed out >&2; exit 1"
         self.serve_wrapped(sbatch=f"if [ ! -e options ]; then {first}; fi; {then}")
         id = self.admin.submit(job("touch", str(self.service.folder / "ran")))
 
         def arrive(*more):
-            options = (self.service.folder / "options").read_text().split("\0")[:-1]
-            return sbatch(*options, *more, self.service.folder / "script")
+            *options, path = (self.service.folder / "options").read_text().split("\0")[:-1]
+            Path(path).parent.mkdir()
+            return sbatch(*options, *more, shutil.copy(self.service.folder / "script", path))
 
         return id, arrive
 

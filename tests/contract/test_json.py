@@ -144,7 +144,9 @@ class Descriptions(JsonTest):
         values |= {"env": "A=b", "sbatch": "--nice=5", "chdir": "/tmp", "account": ME, "hosts": "n[1-2]"}
         flags = {"exclusive", "login", "hold", "requeue"}
         # These are not part of the JSDL.
-        others = {"help", "help-all", "key", "print-jsdl", "in", "stdin"}
+        others = {"help", "help-all", "key", "print-jsdl", "in", "stdin", "fresh"}
+        # test_here.py has these.
+        others |= {"here", "wrap"}
         options = set(re.findall(r"(?m)^ +(?:-\w,)?--([\w-]+)", self.bes("submit", "--help").stdout)) - others
         self.assertGreater(len(options), 25)
         self.post(command=["true"])

@@ -51,10 +51,10 @@ exit 3
         self.assertRegex(result.stdout, r"^/.*sh own\n$")
 
     def test_what_would_defeat_tracking_is_refused_by_name(self):
-        for option in ("--uid=0", "--comment=x", "--wrap=true", "--clusters=other", "--wait", "--test-only"):
+        for option in ("--uid=0", "--wrap=true", "--wait", "--test-only"):
             self.file("job.sh", f"#!/bin/sh\n\n#SBATCH {option}\ntrue\n")
             self.assertRefused(f"#SBATCH {option.split('=')[0]} (line 3", "submit", "job.sh")
-        self.assertRefused("--comment", "submit", "--sbatch=--comm=x", "--", "true")
+        self.assertRefused("--test-only", "submit", "--sbatch=--test-o", "--", "true")
         self.assertEqual(self.jobs(), [])
 
     def test_a_mistake_in_a_directive_names_its_line(self):

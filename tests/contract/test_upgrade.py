@@ -56,7 +56,12 @@ class AnyBackEnd(UpgradeTest):
 
     def test_a_transfer_that_ended_meanwhile_is_not_repeated(self):
         self.prepare_store("local.sql")
-        shutil.copy(LEFT / "staging" / (self.tokens[2] + ".in"), self.state / "staging")
+        journal = LEFT / "staging" / (self.tokens[2] + ".in")
+        # Slurm still lists another test's job with the stored token.
+        self.tokens[2] = self.tokens[2][::-1]
+        self.change("UPDATE job SET token = ? WHERE id = 2", self.tokens[2])
+        (self.folder(2) / "files").mkdir(parents=True)
+        shutil.copy(journal, self.state / "staging" / (self.tokens[2] + ".in"))
         (self.folder(2) / "files/second").write_text("staged before\n")
         self.service.start()
         self.assertEqual((self.admin.wait(2)[0], self.admin.read(2)), ("Finished", b"staged before\n"))

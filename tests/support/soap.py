@@ -68,7 +68,7 @@ def text(element, path):
     return find(element, f"string({path})")
 
 
-def tag(name, content="", **attributes):
+def tag(name, content="", /, **attributes):
     return f"<{name}" + "".join(f' {key}="{value}"' for key, value in attributes.items()) + f">{content}</{name}>"
 
 

@@ -18,6 +18,12 @@ def route(method, path, body=None):
     return visit
 
 
+def update(client, id):
+    answer = client.call("besd:UpdateActivities", references(id, prefix="besd") + tag("besd:Changes", name="new"))
+    for fault in find(answer, "besd:Response/besd:Fault"):
+        raise Fault(fault)
+
+
 TABLE = {
     "CreateActivity": (USERS, lambda client, id: client.submit(job("true"))),
     "GetActivityStatuses": (USERS, lambda client, id: client.status(id)),
@@ -34,6 +40,8 @@ TABLE = {
     "HoldActivities": (OWNER, lambda client, id: client.one("besd:HoldActivities", id)),
     "ReleaseActivities": (OWNER, lambda client, id: client.one("besd:ReleaseActivities", id)),
     **{name: (OWNER, route("POST", f"/api/v1/activities/1/{name}")) for name in ("hold", "release")},
+    "UpdateActivities": (OWNER, lambda client, id: update(client, id)),
+    "update": (OWNER, route("POST", "/api/v1/activities/1/update", '{"name": "new"}')),
     **{name: (OWNER, route("GET", f"/api/v1/activities/1/{name}")) for name in ("stdout", "stderr", "output", "document")},
     "submit": (USERS, route("POST", "/api/v1/activities", '{"command": ["true"]}')),
     "list files": (OWNER, route("GET", "/api/v1/activities/1/files")),

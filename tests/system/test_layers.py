@@ -45,6 +45,11 @@ class Folders(unittest.TestCase):
         for file in sources("service/execution/batch"):
             self.assertNotRegex(file.read_text(), "(?i)slurm|sbatch|squeue|scontrol", file)
 
+    def test_only_the_edge_and_the_driver_read_sbatchs_words(self):
+        for file in sources("service/model") + sources("service/core") + sources("service/execution/batch"):
+            if file.stem != "job_spec":
+                self.assertNotRegex(file.read_text(), r"[.>]scheduler_options\b", file)
+
 
 class Threads(ServiceTest):
     def test_every_thread_has_a_name_that_the_docs_explain(self):

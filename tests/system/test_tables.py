@@ -122,6 +122,17 @@ class Tables(ServiceTest):
         self.assertEqual({name: str(value) for name, value in in_json.items()}, {"id": "2", **in_soap})
         self.assertEqual(self.bes_json("jobs", "--name", "b")["activities"], [in_json])
 
+    def test_each_job_option_is_in_the_schema_and_the_docs(self):
+        table = (ROOT / "service/formats/options/job_options.cpp").read_text()
+        rows = re.findall(r'\{"-[^"]+", "(\w+)", "(\w*)", "[\w-]*", &Job::\w+, (passed)?', table)
+        self.assertEqual(len(rows), table.count("&Job::"))
+        declared = in_schema("besd.xsd", "/x:schema/x:element/@name")
+        for field, element, is_passed_on in rows:
+            self.assertIn(f"`{field}`", doc("api.md"))
+            if is_passed_on:
+                self.assertIn(element, declared)
+                self.assertIn(f"`besd:{element}`", doc("jobs.md"))
+
     def test_each_figure_of_use_is_in_the_docs(self):
         types = "@name='UseFiguresType' or @name='UsePointType' or @name='ReportRowType'"
         names = in_schema("besd.xsd", f"//*[{types}]/x:attribute/@name")

@@ -36,7 +36,7 @@ std::string pattern_word(const std::string& pattern, const Job& job, const Scrip
     if (letter == 'A' && is_element) return number(variables.array_id);
     if (letter == 'a' && is_element) return number("bes_index");
     if (letter == 'j' || letter == 'J' || letter == 'A') return number(variables.job_id);
-    if (letter == 'N') return fmt::format("\"${}\"", variables.node_name);
+    if (letter == 'N') return R"sh("$(uname -n | cut -d. -f1)")sh";
     const auto known = fixed_file_field(letter, width, job.activity.account, job.spec.name);
     return known ? std::optional(shell_word(*known)) : std::nullopt;
   };

@@ -166,9 +166,7 @@ void add_callers_variables(SubmitCommand& submit, const JobSpec& spec, const Own
     if (const auto value = own.value_of(option)) variables[variable] = *value;
   }
   const std::string exported = own.value_of("export").value_or("ALL");
-  const auto items = words(exported, ",");
-  const auto is_all = [](std::string_view item) { return same_ignoring_case(item, "all"); };
-  if (std::ranges::none_of(items, is_all)) variables["SLURM_EXPORT_ENV"] = exported;
+  if (!same_ignoring_case(exported, "all")) variables["SLURM_EXPORT_ENV"] = exported;
   // With these two words sbatch would pass over the file. Any list of variables has the same effect
   // otherwise.
   if (contains(Strings{"none", "nil"}, lower(exported)))

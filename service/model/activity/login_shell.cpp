@@ -16,7 +16,7 @@ shift
 bes_shell=$(getent passwd "$UID" | cut -d: -f7)
 case $bes_shell in */bash | */zsh | */ksh) ;; *) bes_shell=$BASH ;; esac
 [[ $bes_kept = *" SHELL "* ]] || export SHELL=$bes_shell
-bes_report='exec /bin/sh -c "{ umask; prlimit --raw --noheadings -o RESOURCE,SOFT; echo; env -0; echo | tr -c x \\\\000; } >&9"'
+bes_report='exec /bin/bash -p -c "{ umask; prlimit --raw --noheadings -o RESOURCE,SOFT; echo; env -0; echo | tr -c x \\\\000; } >&9"'
 if read -r bes_umask; then
   umask "$bes_umask"
   bes_limits=()

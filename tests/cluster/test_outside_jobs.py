@@ -1,0 +1,127 @@
+"""Jobs that sbatch submitted, or that scontrol changed, and scripts whose ends only Slurm sees."""
+import signal
+
+from support.service import run
+from support.slurm import SlurmTest, in_slurm, sbatch, start_controller, stop_controller
+from support.soap import until
+from support.work import WorkTest
+
+LATER = "--begin=now+1hour"
+
+
+class OutsideJobs(WorkTest, SlurmTest):
+    def asked(self, id):
+        summary = self.admin.summary(id)
+        return [summary.get(key) for key in ("name", "partition", "requestedSeconds", "requestedMemoryBytes")]
+
+    def test_commands_take_slurms_id_from_the_first_moment(self):
+        script, gate = self.gated("echo late")
+        array = sbatch("-a", "2-3", "-o", self.here / "%A_%a.out", "-e", self.here / "%j.err", "--wrap", script + "; echo e >&2")
+        after = self.submit("--after", f"slurm:{array}", "--", "echo", "after")
+        self.assertEqual(self.admin.status(after)[0], "Pending")
+        following = self.background(self.service.bin / "bes", "--config", self.service.state / "client.toml", "logs", "-f",
+                                    f"slurm:{array}_3", stdout=-1, stderr=-1, text=True)
+        gate.touch()
+        self.assertEqual(following.communicate(), ("late\n", "e\n"))
+        self.bes("wait", f"slurm:{array}", after)
+        self.assertEqual(self.bes("logs", f"slurm:{array}").stdout, "late\n" * 2)
+        self.assertEqual(self.admin.read(f"slurm:{array}_2"), b"late\n")
+        self.assertEqual(len(self.bes("jobs", "--array", f"slurm:{array}").stdout.splitlines()), 4)
+        for command in ("status", "why", "show", "usage"):
+            self.bes(command, f"slurm:{array}_2")
+        self.assertRefused("no job with the Slurm id", "status", "slurm:987654")
+        self.assertRefused("only its logs", "get", f"slurm:{array}_2")
+
+    def test_a_log_that_is_not_the_jobs_own_is_refused(self):
+        first, second = (sbatch("--wait", "-o", self.here / "log", "--wrap", f"echo {word}") for word in ("one", "two"))
+        self.assertEqual(self.bes("logs", f"slurm:{second}").stdout, "two\n")
+        self.assertRefused("another job has written", "logs", f"slurm:{first}")
+        interactive = run("srun", "printenv", "SLURM_JOB_ID").stdout.strip()
+        self.assertRefused("interactive", "logs", f"slurm:{interactive}")
+
+    def test_why_counts_the_nodes_for_scripts_and_for_jobs_from_sbatch(self):
+        self.start('<besd:Resource kind="gpu" model="a100">4</besd:Resource>')
+        self.file("job.sh", "#!/bin/sh\n#SBATCH --time=5 --gres=gpu:a100:1 --mail-type=END\ntrue\n")
+        for id in (self.local_id(self.submit("job.sh")), sbatch(self.here / "job.sh")):
+            self.addCleanup(run, "scancel", id)
+            self.assertRegex(self.bes("why", f"slurm:{id}").stdout, r"it fits: later .*a100")
+
+    def test_listings_and_updates_agree_with_slurm(self):
+        run("scontrol", "create", "PartitionName=other", "Nodes=big")
+        self.addCleanup(run, "scontrol", "delete", "PartitionName=other")
+        ours = self.submit("-t", 10, "--mem", "1G", LATER, "--", "true")
+        self.bes("update", ours, "-t", 8)
+        outside = self.outside_job(sbatch(LATER, "-t", "10", "--mem=1G", "--wrap=true"))
+        for id in (ours, outside):
+            local_id = self.local_id(id)
+            self.addCleanup(run, "scancel", local_id)
+            self.bes("update", id, "-t", 7, "--mem", "2G", "-p", "other", "-J", "by bes")
+            fields = [in_slurm(local_id, field) for field in ("Name", "Partition", "TimeLimit", "MinMemory")]
+            self.assertEqual((fields, self.asked(id)), (["by bes", "other", "7:00", "2G"], ["by bes", "other", 420, 2 << 30]))
+            self.assertRefused("Invalid partition", "update", id, "-p", "none")
+            run("scontrol", "update", f"JobId={local_id}", "Name=by hand", "Partition=main", "TimeLimit=5", "MinMemoryNode=300")
+            until(lambda id=id: self.asked(id) == ["by hand", "main", 300, 300 << 20], "the listing to change")
+
+    def test_a_dependency_may_name_a_job_that_besd_has_yet_to_see(self):
+        earlier = sbatch("--hold", "--wrap=true")
+        id = self.submit("-d", f"afterok:{earlier}", "--", "true")
+        self.await_reason(id, "Dependency")
+        self.bes("release", f"slurm:{earlier}")
+        self.bes("wait", id)
+
+    def test_a_script_that_submits_itself_again_makes_a_job_of_its_own(self):
+        self.file("job.sh", '#!/bin/sh\n[ -e first ] && exec touch second\ntouch first\n'
+                            'sbatch --parsable "$(squeue -h -j $SLURM_JOB_ID -o %o)"\n')
+        child = self.bes("run", "--here", "job.sh").stdout.strip()
+        self.bes("wait", f"slurm:{child}")
+        self.assertTrue((self.here / "second").exists())
+
+
+class ScriptEnds(SlurmTest):
+    def run_script(self, body, directives=""):
+        script, gate = self.gated(body)
+        fields = {"script": f"#!/bin/sh\n#SBATCH {directives}\n{script}\n"}
+        return self.admin.api("POST", "activities", fields)[1]["id"], gate
+
+    def test_a_spare_copy_leaves_the_log_alone(self):
+        self.serve_wrapped(sbatch='printf "%s\\0" "$@" >arguments; for last; do :; done; cp "$last" wrapper; exec $REAL "$@"')
+        log = self.service.folder / "log.out"
+        id, gate = self.run_script("echo once", f"-o {log}")
+        gate.touch()
+        self.assertEqual(self.admin.wait(id)[0], "Finished")
+        arguments = (self.service.folder / "arguments").read_text().split("\0")[:-2]
+        spare = run("sbatch", "--wait", *arguments, self.service.folder / "wrapper", check=False)
+        self.assertEqual((spare.returncode, log.read_text()), (213, "once\n"))
+
+    def test_a_site_that_submits_a_copy_of_the_script_is_followed(self):
+        self.serve_wrapped(sbatch='for word; do shift; [ -f "$word" ] && cp "$word" copy && word=$PWD/copy\n'
+                                  'set -- "$@" "$word"; done; exec $REAL "$@"')
+        id, gate = self.run_script("exit 3")
+        gate.touch()
+        self.assertEqual(self.admin.wait(id), ("Failed", "3", "exit-code"))
+        self.assertEqual(in_slurm(self.local_id(id), "Command"), f"{self.service.folder}/copy")
+
+    def test_a_job_has_one_end_whether_or_not_slurm_still_lists_it(self):
+        self.serve()
+        # No test cluster has cgroups, so the job writes what slurmstepd would.
+        message = 'echo "slurmstepd: error: Detected 1 oom-kill event(s) in StepId=$SLURM_JOB_ID.batch."'
+        out_of_memory = f'{message} >>"$BES_JOB_FOLDER/scheduler-messages"; exit 3'
+        ends = {}
+        for is_forgotten in (False, True):
+            command, gate = self.gated(out_of_memory)
+            jobs = [(self.admin.api("POST", "activities", {"command": ["sh", "-c", command]})[1]["id"], gate),
+                    self.run_script(out_of_memory), self.run_script("true")]
+            for id, _ in jobs:
+                self.admin.wait(id, "Running")
+            self.service.stop()
+            for _, gate in jobs:
+                gate.touch()
+            until(lambda: not run("squeue", "-h").stdout, "the jobs to end")
+            if is_forgotten:
+                stop_controller(signal.SIGKILL)
+                start_controller("-c")
+            self.service.start()
+            ends[is_forgotten] = [self.admin.wait(id) for id, _ in jobs]
+        self.assertEqual(ends[False], [("Failed", "3", "out-of-memory")] * 2 + [("Finished", "0", "")])
+        # Only Slurm knew a script's exit code.
+        self.assertEqual(ends[True], [("Failed", "3", "out-of-memory"), ("Failed", "", "out-of-memory"), ("Failed", "", "lost")])
