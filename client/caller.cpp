@@ -14,6 +14,21 @@ namespace besd {
 
 namespace {
 
+// A value in SBATCH_EXPORT becomes a variable, since the option is stored with the job and the variables are
+// not.
+void hide_exported_values(Variables& variables) {
+  const auto list = variables.find("SBATCH_EXPORT");
+  if (list == variables.end()) return;
+  Exports exports = exports_in({{"export", list->second}});
+  if (exports.assigned.empty()) return;
+  if (exports.takes_all) exports.names.insert(exports.names.begin(), "ALL");
+  for (const auto& [name, value] : exports.assigned) {
+    exports.names.push_back(name);
+    variables[name] = value;
+  }
+  list->second = join(exports.names, ",");
+}
+
 // A name that XML cannot carry is one that no shell makes.
 Variables own_variables() {
   Variables variables;
@@ -23,6 +38,7 @@ Variables own_variables() {
     if (equals != std::string::npos && equals > 0 && is_plain_name(name))
       variables.emplace(name, variable.substr(equals + 1));
   }
+  hide_exported_values(variables);
   return variables;
 }
 

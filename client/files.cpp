@@ -63,7 +63,8 @@ int get_files(const GlobalOptions& global, const GetOptions& options) {
       fetcher.fetch_all(job, fetcher.own_folder(options.folder, job, is_named));
     }
     if (fetcher.fetched().written.empty() && !fetcher.fetched().has_failure)
-      say("the job has no files of its own; for its output, see: bes logs");
+      say("the job has no files of its own; one that ran here or with --chdir left them in that folder. For "
+          "its output, see: bes logs");
   } else {
     const Strings names(arguments.begin() + 1, arguments.end());
     for (const Activity& job : jobs_of(service, {arguments[0]})) {

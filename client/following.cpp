@@ -2,11 +2,10 @@
 #include <iostream>
 #include <thread>
 
-#include <unistd.h>
-
 #include "client/commands.h"
 #include "client/interrupt.h"
 #include "client/output.h"
+#include "client/output_copier.h"
 #include "client/slurm_ids.h"
 #include "common/failure.h"
 #include "common/handle.h"
@@ -14,9 +13,6 @@
 namespace besd {
 
 namespace {
-
-// Shorter than the minute after which proxies usually give a request up.
-constexpr int wait_seconds = 30;
 
 void stop_checking(RemoteService* service) { service->set_while_waiting({}); }
 
@@ -66,7 +62,7 @@ class Follower {
       return;
     }
     const std::string terms = id_terms(ids) + filter_term("changedAfter", cursor_) +
-                              filter_term("wait", std::to_string(wait_seconds));
+                              filter_term("wait", std::to_string(long_poll_seconds));
     const Listing reply = find_page(service_, terms, 10'000);
     cursor_ = reply.change_cursor.value_or("0");
     for (const Activity& activity : reply.activities) {
@@ -80,106 +76,6 @@ class Follower {
  private:
   RemoteService& service_;
   std::string cursor_ = "0";
-};
-
-// Copies what is new in a job's two streams to ours.
-class OutputCopier {
- public:
-  OutputCopier(RemoteService& service, std::string id, std::optional<Count> tail)
-      : service_(service), id_(std::move(id)), tail_(tail) {}
-
-  void catch_up() {
-    skip_to_tail();
-    copy_new(output_);
-    copy_new(errors_);
-  }
-
-  // Waits for the job to write, and copies the output. False if there is no more to wait for, because the job
-  // has ended or the service will not give the job's logs.
-  bool copy_next() {
-    skip_to_tail();
-    OutputPart part;
-    try {
-      part = service_.follow_output(id_, output_.copied, errors_.copied, wait_seconds);
-    } catch (const Unreachable&) {
-      throw;
-    } catch (const std::runtime_error&) {
-      catch_up();  // catch_up() meets the same refusal, and names the cause.
-      return false;
-    }
-    copy(output_, part.output);
-    copy(errors_, part.errors);
-    // A job that prints all the time then costs at most 20 requests a second.
-    const size_t size = part.output.size() + part.errors.size();
-    if (size > 0 && size < 64 << 10) std::this_thread::sleep_for(50ms);
-    return !part.has_ended;
-  }
-
-  bool has_all() const { return !output_.is_refused && !errors_.is_refused; }
-
- private:
-  struct Stream {
-    const char* name;
-    int descriptor;
-    Count copied = 0;
-    bool is_refused = false;
-  };
-
-  // A log that the service will not give is named once, and costs neither the other log nor the wait for the
-  // job.
-  FilePart read(Stream& stream, Count offset, MaybeCount length = std::nullopt) const {
-    try {
-      if (!stream.is_refused) return service_.read_file(id_, stream.name, "", offset, length);
-    } catch (const Unreachable&) {
-      throw;
-    } catch (const std::runtime_error& error) {
-      if (!contains(things_said(), error.what())) say(error.what());
-      stream.is_refused = true;
-    }
-    return {};
-  }
-
-  // Reads backwards, so that a long log costs no more than its end.
-  Count start_of_last_lines(Stream& stream, Count lines_wanted) const {
-    constexpr Count stride = 256 << 10;
-    const Count size = read(stream, std::numeric_limits<std::int64_t>::max()).size;
-    if (lines_wanted == 0) return size;
-    // The last byte ends a line or belongs to the last line, and starts no line.
-    for (Count end = size - std::min<Count>(size, 1); end > 0;) {
-      const Count start = end - std::min(end, stride);
-      const std::string text = read(stream, start, end - start).data;
-      for (size_t i = text.size(); i-- > 0;) {
-        if (text[i] == '\n' && --lines_wanted == 0) return start + i + 1;
-      }
-      end = start;
-    }
-    return 0;
-  }
-
-  void skip_to_tail() {
-    if (!tail_) return;
-    for (Stream* stream : {&output_, &errors_}) stream->copied = start_of_last_lines(*stream, *tail_);
-    tail_.reset();
-  }
-
-  static void copy(Stream& stream, std::string_view text) {
-    write_all(stream.descriptor, text);
-    stream.copied += text.size();
-  }
-
-  void copy_new(Stream& stream) {
-    while (true) {
-      const FilePart part = read(stream, stream.copied);
-      copy(stream, part.data);
-      if (part.data.empty() || stream.copied >= part.size) return;
-    }
-  }
-
-  RemoteService& service_;
-  std::string id_;
-  std::optional<Count> tail_;
-  Stream output_{"stdout", STDOUT_FILENO};
-  Stream errors_{"stderr", STDERR_FILENO};
 };
 
 // Gives the activity in its final state. Ctrl-C, where the signal is caught, cancels `whole`, which is the

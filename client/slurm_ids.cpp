@@ -28,7 +28,8 @@ void await_listing_with(RemoteService& service, const std::string& local_id) {
 
 std::string own_id(RemoteService& service, const std::string& id) {
   if (!id.starts_with(local_id_prefix)) return id;
-  if (id != local_id_prefix) await_listing_with(service, id.substr(local_id_prefix.size()));
+  if (id != local_id_prefix)
+    await_listing_with(service, std::string(split(id, "+").front().substr(local_id_prefix.size())));
   return service.id_of(id);
 }
 

@@ -230,7 +230,8 @@ bool take_job_file(SubmitOptions& options, bool may_be_jsdl) {
   if (contains(text.substr(0, 8), std::string_view("#\0!", 3)))
     fail("{} is saved as UTF-16; save it as UTF-8", file);
   const bool looks_like_script =
-      contains(text.substr(0, 4096), "#SBATCH") && !contains(text, "JobDefinition");
+      !contains(text, "JobDefinition") &&
+      (contains(text.substr(0, 4096), "#SBATCH") || !contains(text.substr(0, 100), "<"));
   if (!may_be_jsdl && contains(text, "JobDefinition")) fail("{} is JSDL, which goes to bes submit", file);
   if (!may_be_jsdl || looks_like_script || command.size() > 1)
     fail("{} is not a script, since it does not start with #!; for a command, put -- before it", file);

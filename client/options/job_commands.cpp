@@ -104,8 +104,9 @@ void take_job(const CLI::App& command, Arguments& given, const std::optional<Str
   const bool has_file = !words.empty();
   if (after_separator) words.insert(words.end(), after_separator->begin(), after_separator->end());
   if (words.empty())
-    throw CLI::ValidationError(is_submit ? "give a SCRIPT, a JSDL FILE, or -- and a COMMAND"
-                                         : "give a SCRIPT, or -- and a COMMAND");
+    throw CLI::ValidationError(
+        is_submit ? "give a SCRIPT, a JSDL FILE, - for the standard input, or -- and a COMMAND"
+                  : "give a SCRIPT, or -- and a COMMAND");
   if (!has_file) return;
   if (words[0] != "-" && !std::filesystem::exists(words[0])) {
     if (!is_submit || words.size() > 1)

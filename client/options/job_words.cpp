@@ -36,7 +36,7 @@ std::string flag_in(const std::string& word) {
 // Such as "-N 1-4" or "--time=UNLIMITED", which bes's own options of those names would refuse.
 bool has_value_for_sbatch_alone(const SbatchOption& option) {
   const std::string value = lower(option.value.value_or(""));
-  if (option.name == "time") return is_among(value, "unlimited infinite -1");
+  if (option.name == "time") return is_among(value, "unlimited infinite -1 0");
   if (option.name == "mem") return value == "0";
   return (option.name == "nodes" && contains(value, "-")) ||
          (option.name == "exclusive" && is_among(value, "user mcs topo"));

@@ -38,6 +38,9 @@ SCRIPTS = {
     "odd_values": Script(VARIABLES, before="export A='x,y \"z' EMPTY= LINES=$'a\\r\\nb' BYTES=$'\\xff' folder=f output=o"),
     "exported_function": Script("module load gcc", before='module() { echo "loaded $2"; }; export -f module'),
     "bash_env": Script("echo $FROM_FILE", before="export BASH_ENV=rc", files={"rc": "echo read; FROM_FILE=1"}),
+    "shell_options": Script("echo $SHELLOPTS; false; echo on", before="set -e; export SHELLOPTS", state="FAILED"),
+    "percent_%j_folder": Script("echo out"),
+    "no_time_limit": Script("true", "-t 5", options=("-t", "0")),
     "bare_path": Script("echo $PATH", before="export PATH=/nowhere"),
     "tasks": Script(VARIABLES, "-n 3 -c 2 --mem-per-cpu=100 -w big"),
     "nodes": Script(VARIABLES + "; srun printenv SLURMD_NODENAME | sort", "-w small,big --ntasks-per-node=2"),
@@ -56,7 +59,7 @@ SCRIPTS = {
     "limits": Script(LIMITS, before="ulimit -S -s 4000 -n 500 -c 0"),
     "some_limits": Script(LIMITS, "--propagate=STACK", before="ulimit -S -s 4000 -n 500"),
     "no_limits": Script(LIMITS, "--propagate=NONE", before="ulimit -S -s 4000 -n 500"),
-    "batch_process": Script("cat /proc/$PPID/comm; [ $$ = $SLURM_TASK_PID ] && grep ^Sig[BI] /proc/$$/status; cat"),
+    "batch_process": Script("cat /proc/$PPID/comm; [ $$ = $SLURM_TASK_PID ] && grep ^Sig[BI] /proc/self/status; cat"),
     # Files
     "two_logs": Script("echo out; echo err >&2", "-o out.%j -e err.%j"),
     "patterns": Script("echo out", "-J name -o %x-%u-%n-%t-%s-%%.out"),

@@ -38,6 +38,7 @@ class Run:
     def in_general(self, text):
         text = re.sub(rf"(?m)^({'|'.join(OUR_VARIABLES)}|{OWN_VARIABLES})=.*\n", "", text)
         text = text.replace(str(self.folder), "FOLDER")
+        text = re.sub(r"CANCELLED AT \S+", "CANCELLED AT TIME", text)
         # The backfill scheduler writes a year for no limit.
         text = text.replace("365-00:00:00", "UNLIMITED")
         return re.sub(rf"(?<![\w:])({'|'.join(self.numbers)})(?![\dM:])", "ID", text)

@@ -135,7 +135,8 @@ class OwnAccount(SlurmTest):
     def test_a_profile_neither_prints_into_the_output_nor_takes_the_scripts_place(self):
         profile = Path("~user1/.bash_profile").expanduser()
         self.addCleanup(profile.unlink)
-        for last_line, expected in (("read answer", "1"), ("exec /bin/dash", "1"), ("exit", "none")):
+        ends = {"read answer": "1", "exec /bin/dash": "1", "PATH=/opt/bin": "1", "exit": "none", "sleep 600 & exit": "none"}
+        for last_line, expected in ends.items():
             profile.write_text(f"echo Welcome; echo Quota >&2; export FROM_PROFILE=1\n{last_line}\n")
             result = self.bes("run", "-", input="#!/bin/sh\necho ${FROM_PROFILE:-none}\nexit 3\n", check=False)
             self.assertEqual((result.returncode, result.stdout, "Quota" in result.stderr), (3, expected + "\n", False))

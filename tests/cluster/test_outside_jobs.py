@@ -7,6 +7,7 @@ from support.soap import until
 from support.work import WorkTest
 
 LATER = "--begin=now+1hour"
+AGAIN = 'sbatch --parsable -d afterany:$SLURM_JOB_ID "$(squeue -h -j $SLURM_JOB_ID -o %o)"'
 
 
 class OutsideJobs(WorkTest, SlurmTest):
@@ -64,17 +65,70 @@ class OutsideJobs(WorkTest, SlurmTest):
 
     def test_a_dependency_may_name_a_job_that_besd_has_yet_to_see(self):
         earlier = sbatch("--hold", "--wrap=true")
-        id = self.submit("-d", f"afterok:{earlier}", "--", "true")
+        id = self.submit("-d", f"afterok:slurm:{earlier}", "--", "true")
         self.await_reason(id, "Dependency")
         self.bes("release", f"slurm:{earlier}")
         self.bes("wait", id)
 
-    def test_a_script_that_submits_itself_again_makes_a_job_of_its_own(self):
-        self.file("job.sh", '#!/bin/sh\n[ -e first ] && exec touch second\ntouch first\n'
-                            'sbatch --parsable "$(squeue -h -j $SLURM_JOB_ID -o %o)"\n')
-        child = self.bes("run", "--here", "job.sh").stdout.strip()
-        self.bes("wait", f"slurm:{child}")
-        self.assertTrue((self.here / "second").exists())
+    def test_a_script_that_submits_itself_again_makes_jobs_of_their_own(self):
+        self.file("job.sh", f'#!/bin/sh\necho >>runs\n[ $(wc -l <runs) = 4 ] || {AGAIN}\n')
+        id = self.submit("--here", "job.sh")
+        for _ in range(3):
+            id = "slurm:" + self.bes("logs", "--follow", id).stdout.strip()
+        self.bes("wait", id)
+        self.assertEqual((self.here / "runs").read_text(), "\n" * 4)
+
+    def test_a_successor_outlasts_its_parents_requeue(self):
+        self.file("job.sh", f"#!/bin/sh\n{AGAIN} >child\nscontrol requeue $SLURM_JOB_ID\nsleep 60\n")
+        parent = self.submit("--here", "job.sh")
+        self.addCleanup(self.bes, "cancel", "--state", "Pending,Running")
+        self.await_reason(parent, "BeginTime")
+        child = (self.here / "child").read_text().strip()
+        self.assertIn("Dependency", self.bes("why", f"slurm:{child}").stdout)
+
+    def test_a_follower_gets_all_of_a_requeued_run(self):
+        script, gate = self.gated("scontrol requeue $SLURM_JOB_ID; sleep 60")
+        self.file("job.sh", f'#!/bin/sh\n[ "$SLURM_RESTART_COUNT" ] && exec echo the second run\necho first\n{script}\n')
+        id = self.submit("-e", "none", "job.sh")
+        command = (self.service.bin / "bes", "--config", self.service.state / "client.toml", "logs", "-f", str(id))
+        following = self.background(*command, stdout=-1, stderr=-1, text=True)
+        self.assertEqual(following.stdout.readline(), "first\n")
+        gate.touch()
+        self.await_reason(id, "BeginTime")
+        # slurmd refuses a start in the second in which it revoked the last one.
+        run("scontrol", "update", f"JobId={self.local_id(id)}", "StartTime=now+3")
+        self.assertEqual(following.stdout.read(), "the second run\n")
+        self.assertIn("begins again", following.stderr.read())
+
+    def test_a_job_that_sbatch_refused_never_ran(self):
+        self.assertNotEqual(run("sbatch", "-J", "huge", "--mem=9T", "--wrap=true", check=False).returncode, 0)
+        self.bes("status", "slurm:" + sbatch("--wait", "--wrap=true"))
+        # Not every release of Slurm lists such a job.
+        self.assertLessEqual({one["reason"] for one in self.jobs() if one["name"] == "huge"}, {"start-failed"})
+
+    def test_a_renamed_job_keeps_its_log(self):
+        local_id = sbatch("-J", "first", "-o", self.here / "%x.log", "--wrap=echo out; sleep 600")
+        self.addCleanup(run, "scancel", local_id)
+        until(lambda: self.bes("logs", f"slurm:{local_id}").stdout, "the output")
+        run("scontrol", "update", f"JobId={local_id}", "Name=second")
+        until(lambda: self.asked(self.outside_job(local_id))[0] == "second", "the new name")
+        self.assertEqual(self.bes("logs", f"slurm:{local_id}").stdout, "out\n")
+
+    def test_processors_in_all_count_beside_tasks_for_each_node(self):
+        for program in (["--wrap"], ["--", "sh", "-c"]):
+            output = self.bes("run", "--cpus", 4, "--tasks-per-node", 2, *program, "echo $SLURM_NTASKS $SLURM_NNODES").stdout
+            self.assertEqual(output, "4 2\n")
+
+
+class Numbers(SlurmTest):
+    def test_our_id_in_a_dependency_is_not_taken_for_an_ended_job_of_slurms(self):
+        self.configure("FirstJobId=1")
+        self.serve()
+        ours = self.service.bes("submit", "--hold", "--", "true").stdout.strip()
+        self.assertEqual(sbatch("--wait", "--wrap=true"), ours)
+        self.service.bes("wait", f"slurm:{ours}")
+        result = self.service.bes("submit", "-d", f"afterok:{ours}", "--", "true", check=False)
+        self.assertEqual((result.returncode, f"--after {ours}" in result.stderr), (1, True))
 
 
 class ScriptEnds(SlurmTest):

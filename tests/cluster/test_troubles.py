@@ -44,6 +44,17 @@ class PassingTroubles(SlurmTest):
         self.await_reason(self.admin.submit(job("true", name="odd")), "to answer")
         self.assertEqual(self.admin.wait(self.admin.submit(job("true")))[0], "Finished")
 
+    def test_a_limit_on_one_scripts_partition_holds_up_no_other_script(self):
+        run("scontrol", "create", "PartitionName=full", "Nodes=big")
+        self.addCleanup(run, "scontrol", "delete", "PartitionName=full", check=False)
+        self.serve_wrapped(sbatch=failing("partition=full", "MaxSubmitJobs", "Batch job submission failed: accounting/QOS policy"))
+
+        def submit(partition):
+            return self.admin.api("POST", "activities", {"script": f"#!/bin/sh\n#SBATCH -p {partition}\ntrue\n"})[1]["id"]
+
+        self.await_reason(submit("full"), "submit limit")
+        self.assertEqual(self.admin.wait(submit("main"))[0], "Finished")
+
     def send_late_copy(self, then):
         """The first sbatch seems to fail. Gives the activity, and a function that lets that copy arrive after all."""
         first = "printf '%s\\0' \"$@\" >options; for path; do :; done; cp \"$path\" script; echo Socket timed out >&2; exit 1"

@@ -28,12 +28,13 @@ class Here(WorkTest):
         self.file("job.sh", "#!/bin/sh\necho ${#TOKEN}\n")
         ways = (["--here"], ["--env", "TOKEN"], ["--export=ALL,TOKEN"], ["--here", "--array", "1-2"])
         ids = [int(self.bes("submit", "--hold", *way, "job.sh", env=SHELL).stdout) for way in ways]
+        ids.append(int(self.bes("submit", "--hold", "job.sh", env={**os.environ, "SBATCH_EXPORT": f"ALL,TOKEN={SECRET}"}).stdout))
         self.service.besd("backup", self.service.folder / "backup")
-        self.assertEqual(self.files_with_secret(), ["credentials"] * len(ways))
+        self.assertEqual(self.files_with_secret(), ["credentials"] * len(ids))
         self.service.restart()
         self.bes("release", *ids)
         self.bes("wait", *ids)
-        self.assertEqual(self.bes("logs", *ids).stdout, f"{len(SECRET)}\n" * 5)
+        self.assertEqual(self.bes("logs", *ids).stdout, f"{len(SECRET)}\n" * 6)
         until(lambda: not list((self.service.state / "credentials").iterdir()), "the variables to go")
         self.assertEqual(self.files_with_secret(), [])
 

@@ -57,6 +57,10 @@ exit 3
         self.assertRefused("--test-only", "submit", "--sbatch=--test-o", "--", "true")
         self.assertEqual(self.jobs(), [])
 
+    def test_a_script_without_its_first_line_is_told_so(self):
+        self.file("job.sh", "echo hello\n")
+        self.assertRefused("does not start with #!", "submit", "job.sh")
+
     def test_a_mistake_in_a_directive_names_its_line(self):
         self.file("job.sh", "#!/bin/sh\n#SBATCH -J 'open\ntrue\n")
         self.assertRefused("line 2 of the script", "submit", "job.sh")

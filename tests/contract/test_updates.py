@@ -87,5 +87,6 @@ class Spellings(WorkTest):
         self.assertEqual(self.bes("run", "-M", "test", "-G", 1, "--wrap", "echo $SLURM_GPUS").stdout, "1\n")
         self.assertRefused("only to the cluster test", "submit", "-M", "other", "--", "true")
         self.assertRefused("--after 987654", "submit", "-d", "afterok:987654", "--", "true")
+        self.assertRefused("only to the cluster test", "submit", "-n1", ":", "-n1", "-M", "other", "--wrap", "true")
         both = self.bes("run", "-n1", "-w", "small", ":", "-n", 2, "-w", "big", "--wrap", "echo $SLURM_NTASKS_HET_GROUP_1")
         self.assertEqual((both.stdout, self.jobs()[-1]["nodes"]), ("2\n", "big,small"))

@@ -55,7 +55,8 @@ std::string scheduler_messages_in(const Path& folder) {
   }
 }
 
-// The notes' time tells what the job wrote from what was written later, so it must not lie far past the end.
+// A log that is newer than the notes counts as another job's. So if the result comes late, the notes are
+// dated back to the job's end.
 void note_result(const Path& folder, const std::string& notes, const Json& result) {
   auto first_line = words(split(notes, "\n").front());
   first_line.resize(4);

@@ -75,7 +75,8 @@ Descriptor open_stream(const RequestedJob& job, const Json& request) {
     const bool was_there =
         is_linked || !is_own ? request.contains("ended") : request.value("has_exited", false) && !is_optional;
     if (!was_there || is_deleted_at_end(job, file)) return Descriptor();
-    fail("its {} went to {}, which has since been moved or deleted", name, printable(file.native()));
+    fail("its {} went to {}, which is not there; it may have been moved or deleted", name,
+         printable(file.native()));
   }
 
   Descriptor log = is_own ? open_beneath(folder.root(), file.lexically_relative(folder.root()), O_RDONLY)

@@ -205,14 +205,15 @@ void Engine::report(ActivityId id, Event event) {
   });
 }
 
-void Engine::discover(Activity activity, Event event, std::string tag, OutsideArray array) {
+void Engine::discover(Activity activity, Event event, FoundTag tag, OutsideArray array) {
   assign_backend(activity);
   apply(activity, event);
   const std::string subject = "the scheduler's job " + activity.scheduler_key;
   writer_.write_eventually(subject, [this, found = std::move(activity), tag = std::move(tag),
                                      array = std::move(array)](Transaction& transaction) {
     if (transaction.store.knows_scheduler_key(found.scheduler_key)) return;
-    if (transaction.store.knows_tag(tag, found.account)) return;
+    const auto ours = transaction.store.activity_with_tag(tag.text, found.account);
+    if (ours && tag.is_copy(found, *ours)) return;
     Job job{found};
     Consequences next;
     if (!array.local_id.empty()) join_outside_array(transaction, job.activity, array, next);

@@ -91,7 +91,7 @@ class Engine : public EventSink {
   void note_arrival(const Arrival& arrival);
 
   void report(ActivityId id, Event event) override;
-  void discover(Activity activity, Event event, std::string tag, OutsideArray array) override;
+  void discover(Activity activity, Event event, FoundTag tag, OutsideArray array) override;
 
  private:
   // Events that a change brings about for other activities. The events wait their turn, since a pipeline can

@@ -13,6 +13,12 @@ struct OutsideArray {
   std::string scheduler_key;
 };
 
+// The tag that a listed job bears, and how to tell whether that job is a copy of our activity with the tag.
+struct FoundTag {
+  std::string text;
+  bool (*is_copy)(const Activity& found, const Activity& ours);
+};
+
 // How executors report back, from any thread. Events are applied in the order given, and never dropped
 // while the service lives. After a crash the executor finds out again.
 class EventSink {
@@ -21,8 +27,8 @@ class EventSink {
 
   virtual void report(ActivityId id, Event event) = 0;
   // A job submitted straight to the scheduler. The job is ignored if its scheduler_key is known, or if the
-  // job bears the tag of one of our jobs of the same account.
-  virtual void discover(Activity activity, Event event, std::string tag, OutsideArray array) = 0;
+  // job is a copy of one of our jobs of the same account.
+  virtual void discover(Activity activity, Event event, FoundTag tag, OutsideArray array) = 0;
 };
 
 // Carries out one phase of an activity. No call blocks, and each call can be repeated, also after a restart.

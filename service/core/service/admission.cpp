@@ -58,11 +58,26 @@ std::string choose_account(const Caller& caller, const JobSpec& spec) {
   return account;
 }
 
+// `id=$(bes submit ...)` gives our id, and the scheduler may know another job by that number.
+void refuse_if_meant_for_us(const StoreReader& store, const std::string& account, const std::string& id) {
+  const auto ours = store.activity(parse_number<ActivityId>(id).value_or(0));
+  if (!ours || ours->account != account || ours->has_ended() || ours->local_id == id) return;
+  if (store.find({.local_ids = {id}}, 1).empty()) return;
+  refuse_value(
+      "--dependency",
+      fmt::format("it takes Slurm's ids, and Slurm's job {0} has ended or is not yours. For your job with "
+                  "the id {0} from bes, use --after {0}; for Slurm's, use --after {1}{0}",
+                  id, local_id_prefix));
+}
+
 void require_known_dependencies(const ServiceParts& parts, const std::string& account, const JobSpec& spec) {
-  Strings ids = spec.scheduler_dependencies;
-  std::erase_if(ids, [store = parts.store.read()](const std::string& id) {
-    return !store->find({.local_ids = {id}, .states = {State::pending, State::running}}, 1).empty();
-  });
+  Strings ids;
+  for (const auto store = parts.store.read(); const std::string& id : spec.scheduler_dependencies) {
+    const auto unfinished = store->find({.local_ids = {id}, .states = {State::pending, State::running}}, 1);
+    if (unfinished.empty()) ids.push_back(id);
+    const bool is_own = !unfinished.empty() && find_activity(*store, unfinished.front()).account == account;
+    if (!is_own) refuse_if_meant_for_us(*store, account, id);
+  }
   if (!ids.empty()) ids = parts.backend.unknown_to_scheduler(account, std::move(ids));
   if (ids.empty()) return;
   refuse_value(

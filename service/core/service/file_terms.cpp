@@ -51,7 +51,7 @@ std::shared_ptr<const FileTerms> FileTermsCache::of(const StoreReader& store,
   if (const std::lock_guard lock(mutex_); kept_.contains(activity.id)) return kept_.at(activity.id);
 
   const Job job = store.job(activity);
-  // These terms change as the job starts.
+  // An outside job's logs are known only once the job starts, so its terms are not kept.
   if (!job.ours()) return std::make_shared<const FileTerms>(FileTerms{with_listed_logs(activity)});
   const Strings& awaited = job.spec.awaited_files;
   const Strings& archives = job.spec.awaited_archives;

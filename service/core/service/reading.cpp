@@ -51,8 +51,10 @@ Activity ServiceParts::permitted(const Caller& caller, Action action, const Stor
   return activity;
 }
 
-ActivityId Service::id_of_local_job(const Caller& caller, const std::string& local_id) const {
+ActivityId Service::id_of_local_job(const Caller& caller, const std::string& typed_id) const {
   authorize(caller, Action::read_state);
+  // "17+1" is a component of the heterogeneous job 17.
+  const std::string local_id(split(typed_id, "+").front());
   const auto store = parts_.store.read();
   const auto found =
       store->find({.visible = parts_.visible_to(caller), .local_ids = {local_id}, .newest_first = true}, 1);

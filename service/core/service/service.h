@@ -149,7 +149,7 @@ class Service {
 
   // reading.cpp
   // The newest activity with this id of the scheduler's that the caller may see.
-  ActivityId id_of_local_job(const Caller& caller, const std::string& local_id) const;
+  ActivityId id_of_local_job(const Caller& caller, const std::string& typed_id) const;
   // There is one answer for each id, in order.
   Answers<Activity> states(const Caller& caller, const std::vector<ActivityId>& ids) const;
   Answers<DocumentedActivity> documents(const Caller& caller, const std::vector<ActivityId>& ids) const;

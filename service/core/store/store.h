@@ -202,7 +202,8 @@ class StoreWriter : public StoreReader {
   size_t expire_some(ActivityId id);
 
   bool knows_scheduler_key(const std::string& key) const;
-  bool knows_tag(const std::string& tag, const std::string& account) const;
+  // For an element's tag, gives the array.
+  std::optional<Activity> activity_with_tag(const std::string& tag, const std::string& account) const;
 
  private:
   void add_labels(ActivityId id, int kind, const Strings& values);

@@ -239,9 +239,11 @@ bool StoreWriter::knows_scheduler_key(const std::string& key) const {
   return connection().number("SELECT 1 FROM activity WHERE scheduler_key = ?", {key}) != 0;
 }
 
-bool StoreWriter::knows_tag(const std::string& tag, const std::string& account) const {
-  const char* sql = "SELECT 1 FROM job JOIN activity USING (id) WHERE token = ? AND account = ?";
-  return !tag.empty() && connection().number(sql, {array_tag_in(tag), account}) != 0;
+std::optional<Activity> StoreWriter::activity_with_tag(const std::string& tag,
+                                                       const std::string& account) const {
+  if (tag.empty()) return std::nullopt;
+  const char* sql = "SELECT id FROM job JOIN activity USING (id) WHERE token = ? AND account = ?";
+  return activity(connection().number(sql, {array_tag_in(tag), account}));
 }
 
 void StoreWriter::add_labels(ActivityId id, int kind, const Strings& values) {

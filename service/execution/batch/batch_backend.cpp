@@ -1,5 +1,7 @@
 #include "service/execution/batch/batch_backend.h"
 
+#include <thread>
+
 #include "service/model/activity/refusal.h"
 
 namespace besd {
@@ -46,16 +48,22 @@ void BatchBackend::update_in_scheduler(const std::string& account, const Strings
   require_contact();
   for (auto next = ids.begin(); next != ids.end();) {
     const auto end = next + std::min(ids_at_once, ids.end() - next);
-    const CommandResult result =
-        run_as_account(runner_, account, {{driver_->update({next, end}, changes)}}).at(0);
+    const Command update = driver_->update({next, end}, changes);
+    CommandResult result = run_as_account(runner_, account, {{update}}).at(0);
+    // A scheduler may refuse to change a job at the moment that it is considering the job.
+    for (int tries = 0; tries < 10 && contains(result.errors, "temporarily unavailable"); ++tries) {
+      std::this_thread::sleep_for(200ms);
+      result = run_as_account(runner_, account, {{update}}).at(0);
+    }
     next = end;
     if (result.status == 0) continue;
     if (error_of(result, *driver_).obstacle == Obstacle::no_contact)
       refuse(Refusal::unavailable, "{} did not answer; try again later: {}", driver_->name(),
              words_of(result));
-    const char* cure = changes.wall_seconds ? "; only an administrator may raise a time limit, so for more "
-                                              "time cancel the job and use bes rerun"
-                                            : "";
+    const bool may_raise_limit = changes.wall_seconds && contains(result.errors, "denied");
+    const char* cure = may_raise_limit ? "; only an administrator may raise a time limit, so for more time "
+                                         "cancel the job and use bes rerun"
+                                       : "";
     refuse(Refusal::invalid, Refusal::conflict, "{} refused the change: {}{}", driver_->name(),
            shortened(words_of(result), 300), cure);
   }

@@ -57,8 +57,9 @@ Ending ending_without_notes(const Ending& listed) {
   return Ending::failed(
       reason::start_failed,
       "the job's script did not begin (" + said +
-          "); the node must find the job's input and the folder of its output, and be able "
-          "to write in jobs.folder; a job in a folder that the nodes do not share needs --fresh");
+          "). Check that the folder of its -o and -e files exists, and that the node can see its working "
+          "directory, "
+          "its input and jobs.folder; a job in a folder that the nodes do not share needs --fresh");
 }
 
 // All that a claimed folder tells.

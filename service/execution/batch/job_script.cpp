@@ -14,11 +14,16 @@ constexpr std::string_view opening_template = R"sh(#!{shell}
 bes_cr=$(printf '\r') bes_nl='
 '
 bes_path=$PATH PATH=/usr/bin:/bin:$PATH
-{identity}bes_claim=$bes_folder/claim bes_again=
+{shell_options}{identity}bes_claim=$bes_folder/claim bes_again=
 {claiming}note() {{ printf '%s\n' "$*" >>"$bes_claim/notes"; }}
 cannot() {{ note "cannot $*"; printf 'besd: cannot %s\n' "$*" >&2; exit 1; }}
 echo "start $(date +%s%3N) ${{{node_list}:--}} $bes_copy ${{{restart_count}:-0}} ${job_id}" >"$bes_claim/notes"
 {messages}{node_checks}{inputs}{entering}{input_check}{open_mode}{marks}{streams}{program}export BES_ACTIVITY_ID="$bes_activity" BES_JOB_FOLDER="$bes_folder"
+)sh";
+
+// bash replaces these two variables with its own options, and the job must get the caller's.
+constexpr const char* saving_shell_options =
+    R"sh(bes_options=$(grep -zE '^(SHELL|BASH)OPTS=[a-z0-9_:-]*$' /proc/$$/environ | tr '\0' ' ')
 )sh";
 
 constexpr std::string_view handing_over_template = R"sh(note exec{warned}
@@ -189,6 +194,7 @@ std::string command_line(const JobSpec& spec) {
   for (const auto& [name, value] : spec.limits)
     command.push_back(fmt::format("--{}={}:{}", name, value, hard_limit(name, value)));
   command.emplace_back("/usr/bin/env --");
+  if (spec.has_caller_variables) command.emplace_back("$bes_options");
   for (const auto& [name, value] : spec.environment) command.push_back(shell_word(join({name, value}, "=")));
   for (const auto& word : spec.parallel_launcher) command.push_back(shell_word(word));
   // env would take a program's name with "=" for one more variable.
@@ -283,6 +289,7 @@ std::string job_script(const Job& job, const ScriptPlan& plan, const Placement& 
   // clang-format off
   const std::string opening = fmt::format(opening_template,
       fmt::arg("shell", shell),
+      fmt::arg("shell_options", spec.has_caller_variables ? saving_shell_options : ""),
       fmt::arg("identity", identity_lines(job, variables, placement.subarray)),
       fmt::arg("claiming", claiming_lines(spec, plan)),
       fmt::arg("node_list", variables.node_list),

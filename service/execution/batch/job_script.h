@@ -25,7 +25,7 @@ struct ScriptVariables {
   // In one of the scheduler's own arrays, whose elements' ids are "ARRAY_INDEX".
   std::string_view array_id;
   std::string_view array_index;
-  // Says that we have the scheduler append. The job's steps would take that for the job's own wish.
+  // The scheduler sets this one because we ask it to append. Unless we reset it, the job's steps append too.
   std::string_view open_mode;
   // The last two fields are not variables. This prefix starts the name of a step's cgroup, which is inside
   // the job's cgroup.

@@ -36,7 +36,11 @@ ScriptPath ScriptPath::for_submission(const Job& job, const Subarray& subarray) 
 
 std::string tag_in_row(std::string_view command, std::string_view directory,
                        std::optional<std::int64_t> index) {
-  const size_t link = command.find(std::string("/") + submission_prefix);
+  // The command may be a whole command line, in which a user's folder can have a like name.
+  const std::string mark = std::string("/") + submission_prefix;
+  size_t link = command.find(mark);
+  while (link != std::string_view::npos && tag_of_folder(command.substr(0, link)).empty())
+    link = command.find(mark, link + 1);
   const bool has_path = link != std::string_view::npos;
   std::string tag = tag_of_folder(has_path ? command.substr(0, link) : directory);
   if (tag.empty() || !index) return tag;

@@ -107,7 +107,7 @@ void BatchTracker::update(const std::shared_ptr<const Job>& job, const std::opti
   tracked.reported.reset();
   if (tracked.state() != Tracking::unsubmitted) {
     // The job's submit has crossed the change.
-    if (unsent) tracked.unsent_changes = unsent;
+    if (unsent) tracked.unsent_changes = unsent->after(tracked.unsent_changes.value_or(JobChanges()));
     return;
   }
   // The job may now belong in another lane.
@@ -182,6 +182,7 @@ void BatchTracker::end(TrackedJob& tracked, Event event) {
   cancelled_.erase(tracked.id());
   cluster_.release(tracked.id());
   event.kind = Event::exited;
+  if (tracked.job->ours()) event.backend_note = tracked.note_to_store();
   events_.report(tracked.id(), std::move(event));
 }
 

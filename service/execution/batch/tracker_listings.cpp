@@ -18,6 +18,13 @@ bool is_same_job(const ListedJob& row, const TrackedJob& tracked) {
   return tracked.scheduler_key.starts_with(row.identity) && (row.restarts > 0 || row.is_leaving);
 }
 
+// A script may submit itself again under the path that carries its tag, and that is a job of its own.
+bool is_late_copy(const Activity& found, const Activity& ours) {
+  if (!ours.started || !ours.backend_note.starts_with(batch_note::one_copy)) return true;
+  return found.local_id == ours.local_id ||
+         found.submitted < std::chrono::floor<std::chrono::seconds>(*ours.started);
+}
+
 }  // namespace
 
 std::set<std::string> BatchTracker::accounts_with_jobs() const {
@@ -88,21 +95,23 @@ void BatchTracker::correct_tags(std::vector<ListedJob>& rows) const {
   for (const auto& [id, tracked] : jobs_) {
     if (tracked.job->ours()) by_id.emplace(tracked.local_id, &tracked);
   }
-  std::unordered_map<std::string_view, const ListedJob*> only_copies;  // Those that have started, by tag.
+  std::unordered_map<std::string_view, const ListedJob*> parents;  // The scripts that have run, by tag.
   for (ListedJob& row : rows) {
     for (auto [entry, end] = by_id.equal_range(row.id); entry != end; ++entry) {
       const TrackedJob& tracked = *entry->second;
       if (!is_followed_copy(row, tracked)) continue;
       row.tag = tracked.job->tag;
-      if (row.event.started_at && !tracked.may_have_copies) only_copies[tracked.job->tag] = &row;
+      const bool has_run = row.event.started_at || row.restarts > 0;
+      if (tracked.job->spec.is_script() && has_run && !row.script.empty()) parents[tracked.job->tag] = &row;
     }
   }
   // A script may submit itself again under the path that the scheduler shows. That is a job of its own.
   for (ListedJob& row : rows) {
-    const auto parent = only_copies.find(row.tag);
-    if (parent != only_copies.end() && parent->second != &row &&
-        row.submitted >= parent->second->event.started_at)
-      row.tag.clear();
+    const auto found = parents.find(row.tag);
+    if (found == parents.end() || found->second == &row || found->second->script != row.script) continue;
+    // After a requeue, the scheduler no longer tells when the first run began.
+    const ListedJob& parent = *found->second;
+    if (parent.restarts > 0 || row.submitted >= parent.event.started_at) row.tag.clear();
   }
 }
 
@@ -152,7 +161,7 @@ void BatchTracker::discover(const Copies& foreign_jobs) {
                fmt::format("array {} {} {}", row->array_id, row->uid, to_milliseconds(row->submitted))};
     }
     // The row may be a late copy of a job of ours that has ended, which only the store can tell.
-    events_.discover(std::move(activity), row->event, row->tag, std::move(array));
+    events_.discover(std::move(activity), row->event, {row->tag, is_late_copy}, std::move(array));
   }
 }
 

@@ -68,8 +68,7 @@ void BatchTracker::take_early_rows(ActivityId id, size_t question, const std::ve
   const ListedJob& row = rows.front();
   if (row.id != tracked->local_id || !is_copy(row, *tracked)) return;
   if (row.has_ended()) return review(*tracked, {&row}, {.began = parts_.clock.steady()});
-  const auto& pauses =
-      tracked->job->spec.scheduler_may_requeue ? pauses_for_scripts : pauses_between_questions;
+  const auto& pauses = tracked->job->spec.is_script() ? pauses_for_scripts : pauses_between_questions;
   if (question < pauses.size())
     questions_due_.emplace(parts_.clock.steady() + pauses.at(question), std::pair(id, question + 1));
 }

@@ -67,6 +67,7 @@ struct SlurmJob {
   std::string account;
   std::string name;
   std::string tag;
+  std::string script;
   std::optional<SchedulersView> view;  // Only from squeue. Its figures are filled in from those below.
   std::optional<std::int64_t> node_count;
   int restarts = 0;
@@ -160,7 +161,11 @@ void add_logs(ListedDescription& description, const OutputRows& row, const Slurm
   const Path directory = row["WorkDir"];
   const auto file_in = [&](std::string_view field) -> std::string {
     Path pattern = unless_null(field);
-    if (index && pattern == directory / ("slurm-" + job.number + ".out")) pattern = "slurm-%A_%a.out";
+    if (index && pattern == directory / ("slurm-" + job.number + ".out"))
+      pattern = default_output_pattern(/*is_array=*/true);
+    // A % in the working directory is no field.
+    if (pattern.native().starts_with(directory.native() + "/"))
+      pattern = pattern.lexically_relative(directory);
     return pattern.empty() ? "" : (directory / file_named_by(pattern.native(), facts)).lexically_normal();
   };
   description.output = file_in(row["StdOut"]);
@@ -169,7 +174,6 @@ void add_logs(ListedDescription& description, const OutputRows& row, const Slurm
 
 SchedulersView view_in(const OutputRows& row, const SlurmJob& job) {
   SchedulersView view{.name = job.name, .partition = field_text(row["Partition"])};
-  if (!job.tag.empty()) return view;
   view.description.needs = needs_in(row);
   add_logs(view.description, row, job);
   return view;
@@ -219,6 +223,9 @@ std::optional<Ending> ending_of(const SlurmJob& job) {
   if (state != "FAILED" && state != "LAUNCH_FAILED") return std::nullopt;
   if (job.reason == "JobLaunchFailure" && job.signal > 32)
     return Ending::failed(reason::start_failed, said + " (JobLaunchFailure)");
+  // Slurm keeps a record of a job that it has refused, with a status that reads as a signal.
+  if (job.nodes.empty())
+    return Ending::failed(reason::start_failed, fmt::format("{} ({})", said, job.reason));
   if (job.signal != 0) return Ending::signalled(job.signal);
   if (job.exit_code != 0) return Ending::exited(job.exit_code);
   return Ending::failed(reason::start_failed, fmt::format("{} ({})", said, job.reason));
@@ -276,7 +283,8 @@ Event event_of(const SlurmJob& job) {
   }
   if (!job.nodes.empty()) {
     event.kind = Event::started;
-    event.started_at = job.started;
+    // While a requeued job leaves its nodes, Slurm already gives the earliest time of its next start.
+    if (!is_leaving(job) || job.restarts == 0) event.started_at = job.started;
     event.nodes = job.nodes;
     event.measured_as = job.measured_as;
     if (!is_leaving(job)) event.usage = job.given;
@@ -304,6 +312,7 @@ ListedJob listed(const SlurmJob& job) {
           .project = job.account,
           .number = job.number,
           .tag = job.tag,
+          .script = job.script,
           .submitted = job.submitted,
           .restarts = job.restarts,
           .held_by_user = job.state == "PENDING" && job.reason == "JobHeldUser",
@@ -361,6 +370,7 @@ std::vector<ListedJob> parse_squeue(std::string_view output, std::string_view se
     if (with_sluid) job.measured_as = field_text(row["SLUID"]) + " " + job.measured_as;
     read_exit_code(row["exit_code"], job);
     job.tag = tag_in_row(row["Command"], row["WorkDir"], index_in(job.id));
+    if (!job.tag.empty()) job.script = row["Command"];
     job.view = view_in(row, job);
     jobs.push_back(std::move(job));
   }

@@ -4,6 +4,7 @@
 #include "service/execution/batch/job_script.h"
 #include "service/execution/slurm/slurm_output.h"
 #include "service/model/activity/array_indexes.h"
+#include "service/model/activity/file_pattern.h"
 
 namespace besd {
 
@@ -57,7 +58,11 @@ void add_size(Strings& options, const JobSpec& spec, const OwnOptions& own, cons
   const bool has_tasks = own.has_any("ntasks ntasks-per-node cpus-per-task ntasks-per-gpu");
   const bool sizes_itself = !spec.script.empty() || has_tasks || own.has_any("nodes nodelist");
   const bool counts_processors = !has_tasks && (needs.processors || needs.processors_per_node);
-  if (!sizes_itself || counts_processors) add_option(options, "ntasks", tasks_on(shape.processors));
+  // Given only the tasks for each node, sbatch would fill one node.
+  const bool needs_more_nodes = has_tasks && !own.has_any("ntasks ntasks-per-gpu") && !needs.nodes &&
+                                needs.processors_per_node && needs.processors > needs.processors_per_node;
+  if (!sizes_itself || counts_processors || needs_more_nodes)
+    add_option(options, "ntasks", tasks_on(shape.processors));
   if (needs.processors_per_task > 1 && !own.has_any("cpus-per-task"))
     add_option(options, "cpus-per-task", needs.processors_per_task);
   const bool chooses_nodes = own.has_any("nodelist") || (sizes_itself && !counts_processors);
@@ -114,7 +119,9 @@ void add_places(Strings& options, const Job& job, const Subarray& subarray, cons
   const JobSpec& spec = job.spec;
   add_option(options, "chdir", starting_folder(job, subarray).native());
   if (plan.scheduler_opens_streams) {
-    add_option(options, "output", spec.output_pattern);
+    // Given a name, Slurm would also read any % in the working directory as a field.
+    if (spec.output_pattern != default_output_pattern(/*is_array=*/job.activity.parent.has_value()))
+      add_option(options, "output", spec.output_pattern);
     if (!spec.error_pattern.empty()) add_option(options, "error", spec.error_pattern);
     if (!spec.input_pattern.empty()) add_option(options, "input", spec.input_pattern);
     return;

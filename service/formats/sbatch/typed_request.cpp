@@ -4,6 +4,7 @@
 
 #include "common/failure.h"
 #include "service/formats/sbatch/sbatch_variables.h"
+#include "service/model/activity/file_pattern.h"
 
 namespace besd {
 
@@ -189,22 +190,25 @@ void read_general_options(const SbatchOptions& options, JobSpec& spec) {
   }
 }
 
+void read_links_to_others(const SbatchOptions& component, JobSpec& spec) {
+  const std::string dependency = last_value(component, "dependency").value_or("");
+  if (contains(lower(dependency), "singleton")) spec.waits_for_namesakes = true;
+  std::ranges::move(ids_in_dependency(dependency), std::back_inserter(spec.scheduler_dependencies));
+  // The job goes to the service's own cluster in any case, and sbatch could not find that without slurmdbd.
+  const std::string clusters = lower(last_value(component, "clusters").value_or("all"));
+  if (clusters == "all") return;
+  for (const auto name : words(clusters, ", ")) spec.clusters.emplace_back(name);
+}
+
 void keep_for_slurm(Components components, const SbatchOptions& unread, JobSpec& spec) {
   SbatchOptions& first = components.front();
   spec.quality_of_service = last_value(first, "qos").value_or("");
-  const std::string dependency = last_value(first, "dependency").value_or("");
-  spec.waits_for_namesakes = contains(lower(dependency), "singleton");
-  spec.scheduler_dependencies = ids_in_dependency(dependency);
-  // The job goes to the service's own cluster in any case, and sbatch could not find that without slurmdbd.
-  const std::string clusters = lower(last_value(first, "clusters").value_or("all"));
-  if (clusters != "all") {
-    for (const auto name : words(clusters, ", ")) spec.clusters.emplace_back(name);
-  }
   const auto is_beside_fit = [](const SbatchOption& option) {
     return is_among(option.name, options_beside_fit) || option.name == "clusters";
   };
   spec.options_are_typed = components.size() == 1 && std::ranges::all_of(unread, is_beside_fit);
   for (SbatchOptions& component : components) {
+    read_links_to_others(component, spec);
     drop_options(component, "clusters");
     if (&component != &first) spec.scheduler_options.emplace_back(":");
     for (const SbatchOption& option : component) spec.scheduler_options.push_back(option.text());
@@ -237,7 +241,7 @@ void add_defaults(JobSpec& spec) {
   }
   const bool has_own_files = !spec.script.empty() || !spec.error_pattern.empty();
   if (has_own_files && spec.output_pattern.empty() && spec.output.empty() && spec.error.empty())
-    spec.output_pattern = spec.array.empty() ? "slurm-%j.out" : "slurm-%A_%a.out";
+    spec.output_pattern = default_output_pattern(/*is_array=*/!spec.array.empty());
 }
 
 JobSpec changed_parts(const JobChanges& changes) {
@@ -256,8 +260,11 @@ void settle_options(JobSpec& spec, const OptionRules& rules, Findings& findings)
   SbatchOptions& first = components.front();
   drop_overridden(first, spec, findings);
   fit_tasks_to_processors(first, spec, findings);
-  for (const SbatchOption& option : std::exchange(first, {})) {
+  for (SbatchOption& option : std::exchange(first, {})) {
     if (option.name == "array") findings.note_origin("array", origin_of(option));
+    // Elsewhere Slurm's ids need this prefix, so people type it here too.
+    if (option.name == "dependency" && option.value)
+      option.value = replace_all(*option.value, local_id_prefix, "");
     if (!take_into(spec, option)) first.push_back(option);
   }
   read_general_options(first, spec);

@@ -28,4 +28,8 @@ struct PatternFacts {
 };
 std::string file_named_by(std::string_view pattern, const PatternFacts& facts);
 
+constexpr const char* default_output_pattern(bool is_array) {
+  return is_array ? "slurm-%A_%a.out" : "slurm-%j.out";
+}
+
 }  // namespace besd

@@ -80,6 +80,13 @@ struct JobChanges {
   std::optional<std::string> partition;
   MaybeCount wall_seconds;
   MaybeCount memory_per_node;
+
+  // Both sets of changes, where these win.
+  JobChanges after(const JobChanges& earlier) const {
+    return {name ? name : earlier.name, partition ? partition : earlier.partition,
+            wall_seconds ? wall_seconds : earlier.wall_seconds,
+            memory_per_node ? memory_per_node : earlier.memory_per_node};
+  }
 };
 
 // An activity that a job waits for.
@@ -168,6 +175,8 @@ struct JobSpec {
   // An array's outline is copied for each element, so the outline leaves out even what the elements need of a
   // node.
   JobSpec shared_outline() const;
+  // Holds for an outline too, which lacks the script's text.
+  bool is_script() const { return scheduler_may_requeue; }
   bool may_run_again() const { return requeue || scheduler_may_requeue; }
   bool has_scheduler_options() const { return !scheduler_options.empty(); }
   bool has_untyped_needs() const { return has_scheduler_options() && !options_are_typed; }

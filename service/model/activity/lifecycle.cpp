@@ -148,7 +148,9 @@ void record_view(Activity& activity, const SchedulersView& view, bool is_waiting
   if (!view.name.empty() && view.name != trim(name_for_scheduler(activity.name, activity)))
     activity.name = view.name;
   if (!view.partition.empty()) activity.partition = view.partition;
-  if (view.description != ListedDescription()) activity.listed = view.description;
+  // A run keeps the logs that it began with, even if the job is renamed.
+  const bool is_foreign = activity.owner.kind == Owner::Kind::account;
+  if (is_foreign && (is_waiting || activity.listed.output.empty())) activity.listed = view.description;
 
   Requested& requested = activity.requested;
   for (const auto figure :

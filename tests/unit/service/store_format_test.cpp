@@ -129,6 +129,17 @@ TEST(a_store_of_format_4_opens_whole) {
   CHECK(reader->stored_bytes(source.owner) > reader->description_size(2));
 }
 
+TEST(a_store_of_format_5_opens_whole) {
+  const TemporaryFolder folder;
+  const Store store(restore_dump(folder, "format-5.sql"));
+  const auto reader = store.read();
+  const Activity outside = reader->activity(1).value();
+  CHECK(outside.partition == "main" && outside.listed.needs == "gpu:a100:1");
+  CHECK(outside.listed.output == "/tmp/work/1.out" && outside.listed.error == "/tmp/work/1.err");
+  const JobSpec here = reader->job(reader->activity(2).value()).spec;
+  CHECK(here.submit_directory == "/tmp/work" && here.has_caller_variables && here.needs.processors == 2U);
+}
+
 TEST(a_job_that_waited_in_format_3_keeps_the_files_that_it_needs) {
   const TemporaryFolder folder;
   const Path file = restore_dump(folder, "format-3.sql");
