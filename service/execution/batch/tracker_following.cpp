@@ -28,7 +28,11 @@ void BatchTracker::review(TrackedJob& tracked, Copies copies, const LookStamp& l
   if (tracked.state() != Tracking::following && tracked.state() != Tracking::unsure) return;
   tracked.hold.note_listing(!copies.empty() && std::ranges::all_of(copies, &ListedJob::held_by_user));
   const bool has_had_a_copy = !tracked.local_id.empty() || tracked.folder_seen_claimed;
-  if (copies.empty() && has_had_a_copy) return review_missing(tracked, look);
+  // Only the accounting may know how a script ended, whatever spare copies are still listed.
+  const bool lacks_claimer =
+      tracked.job->spec.is_script() && tracked.folder_seen_claimed && !tracked.local_id.empty() &&
+      std::ranges::none_of(copies, [&](const ListedJob* copy) { return copy->id == tracked.local_id; });
+  if ((copies.empty() && has_had_a_copy) || lacks_claimer) return review_missing(tracked, look);
 
   tracked.absence.reset();
   if (tracked.cancel_requested()) cancel_live(tracked, copies, "");

@@ -48,7 +48,12 @@ bool BatchTracker::confirm_absence(TrackedJob& tracked, const LookStamp& look) {
   Absence& absence = *tracked.absence;
 
   const bool is_second_look = look.poll > absence.first_poll && look.config_poll >= absence.first_poll;
-  if (is_second_look && !absence.confirmed_at) absence.confirmed_at = now;
+  if (is_second_look && !absence.confirmed_at) {
+    absence.confirmed_at = now;
+    // At the first look, the job may only have been hidden, and still running.
+    const bool knew_no_end = absence.accounting == Absence::Accounting::answered && !absence.record;
+    if (knew_no_end && !went_early(tracked)) absence.accounting = Absence::Accounting::unasked;
+  }
   if (!absence.confirmed_at) poller_.read_config();
   if (tracked.cancel_requested()) hurry_for_cancel();
 
