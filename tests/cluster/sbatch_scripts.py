@@ -104,7 +104,7 @@ SCRIPTS = {
 # For these, slurmd logs in as the user, which only root can do.
 if os.geteuid() == 0:
     SCRIPTS |= {
-        "export_none": Script("echo ${LR:-unset} $SLURM_EXPORT_ENV; ulimit -S -n", "--export=NONE", "export LR=1; ulimit -Sn 500"),
+        "export_none": Script("echo ${LR:-unset} $SLURM_EXPORT_ENV; ulimit -Sn", "--export=NONE", "export LR=1; ulimit -Sn 500"),
         "export_some": Script("echo $LR ${OTHER:-unset} $SET $SLURM_EXPORT_ENV", "--export=LR,SET=2", "export LR=1 OTHER=1"),
         "export_more": Script("echo $LR $SET $SLURM_EXPORT_ENV", "--export=ALL,SET=2", "export LR=1 SET=1"),
     }

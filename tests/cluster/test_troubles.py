@@ -47,7 +47,8 @@ class PassingTroubles(SlurmTest):
     def test_a_limit_on_one_scripts_partition_holds_up_no_other_script(self):
         run("scontrol", "create", "PartitionName=full", "Nodes=big")
         self.addCleanup(run, "scontrol", "delete", "PartitionName=full", check=False)
-        self.serve_wrapped(sbatch=failing("partition=full", "MaxSubmitJobs", "Batch job submission failed: accounting/QOS policy"))
+        verdict = "Batch job submission failed: accounting/QOS policy"
+        self.serve_wrapped(sbatch=failing("partition=full", "MaxSubmitJobs", verdict))
 
         def submit(partition):
             return self.admin.api("POST", "activities", {"script": f"#!/bin/sh\n#SBATCH -p {partition}\ntrue\n"})[1]["id"]

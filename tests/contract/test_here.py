@@ -113,7 +113,8 @@ class Here(WorkTest):
 
     @unittest.skipUnless(SLURM, "one machine has one view of its folders")
     def test_a_folder_that_the_nodes_cannot_see_is_an_error_with_the_cure(self):
-        for program, is_replaced in ((["--wrap", "touch ran"], True), (["--", "touch", "ran"], True), (["--wrap", "true"], False)):
+        cases = ((["--wrap", "touch ran"], True), (["--", "touch", "ran"], True), (["--wrap", "true"], False))
+        for program, is_replaced in cases:
             self.file("data", "")
             id = self.submit("--hold", "--here", *program)
             self.here.rename(self.service.folder / f"moved-{id}")

@@ -12,7 +12,7 @@ namespace besd {
 class JsonApi {
  public:
   JsonApi(const Service& service, RequestLimits limits, WorkerPools& pools)
-      : service_(service), limits_(limits), pools_(pools) {}
+      : service_(service), limits_(std::move(limits)), pools_(pools) {}
 
   std::vector<Route> routes();
 

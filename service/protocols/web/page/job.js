@@ -89,7 +89,8 @@ async function loadElements(array) {
 
 /** @param {OneJob} data */
 function facts({ job, request }) {
-  const { command, script, here, chdir = here, isSweep } = request.value ?? {};
+  const { command, script, isSweep } = request.value ?? {};
+  const chdir = request.value?.chdir ?? request.value?.here;
   const quoted = command?.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`));
   /** @type {Record<string, import("./dom.js").Child>} */
   const known = {
