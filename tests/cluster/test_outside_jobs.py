@@ -60,7 +60,9 @@ class OutsideJobs(WorkTest, SlurmTest):
             fields = [in_slurm(local_id, field) for field in ("Name", "Partition", "TimeLimit", "MinMemory")]
             self.assertEqual((fields, self.asked(id)), (["by bes", "other", "7:00", "2G"], ["by bes", "other", 420, 2 << 30]))
             self.assertRefused("Invalid partition", "update", id, "-p", "none")
-            run("scontrol", "update", f"JobId={local_id}", "Name=by hand", "Partition=main", "TimeLimit=5", "MinMemoryNode=300")
+            by_hand = (f"JobId={local_id}", "Name=by hand", "Partition=main", "TimeLimit=5", "MinMemoryNode=300")
+            # Slurm 24.11 sometimes answers that the job is temporarily unavailable.
+            until(lambda by_hand=by_hand: run("scontrol", "update", *by_hand, check=False).returncode == 0, "the change")
             until(lambda id=id: self.asked(id) == ["by hand", "main", 300, 300 << 20], "the listing to change")
 
     def test_a_dependency_may_name_a_job_that_besd_has_yet_to_see(self):
