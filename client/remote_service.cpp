@@ -99,6 +99,10 @@ std::string error_in(const HttpAnswer& answer) {
   return fmt::format("{} (HTTP {})", trim(start), answer.status);
 }
 
+void throw_if_temporary(const HttpAnswer& answer) {
+  if (answer.says_service_is_away() || answer.invites_retry) throw Unreachable(error_in(answer));
+}
+
 }  // namespace
 
 bool is_plain_name(std::string_view name) {
@@ -244,7 +248,7 @@ std::string RemoteService::id_of(const std::string& slurms_id) {
   const std::string url =
       fmt::format("{}/api/v1/activities/{}", settings_.base_url(), percent_encoded(slurms_id));
   const HttpAnswer answer = https_.send("GET", url, {}, "", Resend::if_unanswered);
-  if (answer.says_service_is_away() || answer.invites_retry) throw Unreachable(error_in(answer));
+  throw_if_temporary(answer);
   if (answer.status != 200) fail("{}", error_in(answer));
   return std::to_string(parse_json(answer.body).at("id").get<ActivityId>());
 }
@@ -327,7 +331,7 @@ FilterReply RemoteService::attributes(const std::string& filters) {
 std::string RemoteService::activities_in_json(const std::string& terms) {
   const std::string url = fmt::format("{}/api/v1/activities?{}", settings_.base_url(), terms.substr(1));
   HttpAnswer answer = https_.send("GET", url, {}, "", Resend::if_unanswered);
-  if (answer.says_service_is_away() || answer.invites_retry) throw Unreachable(error_in(answer));
+  throw_if_temporary(answer);
   const bool is_json = answer.body.starts_with("{\"");
   if (!is_json && !is_besd()) fail("this service does not have the Advanced Filter");
   if (!is_json) fail("{}", error_in(answer));
@@ -460,7 +464,7 @@ HttpAnswer RemoteService::transfer(const std::string& id, const std::string& nam
   const std::string url = fmt::format("{}/api/v1/activities/{}/files/{}{}", settings_.base_url(), id,
                                       percent_encoded(name), query);
   HttpAnswer answer = https_.stream(url, headers, streams);
-  if (answer.says_service_is_away() || answer.invites_retry) throw Unreachable(error_in(answer));
+  throw_if_temporary(answer);
   if (answer.status / 100 != 2) fail("{}", error_in(answer));
   return answer;
 }

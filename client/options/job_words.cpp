@@ -117,14 +117,14 @@ JobWords find_job_words(const CLI::App& app, const Strings& words) {
     const CLI::App& command = *app.get_subcommand(name);
     const std::string file = scanner.take_to_operand(command);
     const Strings arguments = scanner.rest();
-    const bool has_arguments = !arguments.empty() && arguments.front() != "--";
-    if (name != "rerun" && has_arguments && is_script_file(file)) {
+    const bool has_arguments = name != "rerun" && !arguments.empty() && arguments.front() != "--";
+    if (has_arguments && is_script_file(file)) {
       note_own_options(app, command, arguments);
       return {scanner.own, arguments};
     }
     // In "run uname -a", the error to report is the missing "--", and not a missing value of -a.
     std::error_code unusable;
-    if (name != "rerun" && has_arguments && file != "-" && !std::filesystem::exists(file, unusable))
+    if (has_arguments && file != "-" && !std::filesystem::exists(file, unusable))
       return {scanner.own, arguments};
     while (!scanner.take_to_operand(command).empty()) continue;
   }

@@ -223,12 +223,12 @@ std::optional<Ending> ending_of(const SlurmJob& job) {
   if (state != "FAILED" && state != "LAUNCH_FAILED") return std::nullopt;
   if (job.reason == "JobLaunchFailure" && job.signal > 32)
     return Ending::failed(reason::start_failed, said + " (JobLaunchFailure)");
+  Ending never_began = Ending::failed(reason::start_failed, fmt::format("{} ({})", said, job.reason));
   // Slurm keeps a record of a job that it has refused, with a status that reads as a signal.
-  if (job.nodes.empty())
-    return Ending::failed(reason::start_failed, fmt::format("{} ({})", said, job.reason));
+  if (job.nodes.empty()) return never_began;
   if (job.signal != 0) return Ending::signalled(job.signal);
   if (job.exit_code != 0) return Ending::exited(job.exit_code);
-  return Ending::failed(reason::start_failed, fmt::format("{} ({})", said, job.reason));
+  return never_began;
 }
 
 bool is_in_queue(const SlurmJob& job) {

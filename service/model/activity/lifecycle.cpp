@@ -144,13 +144,15 @@ void finish_step(Activity& activity, Step done, const Event& event) {
   }
 }
 
+bool is_foreign(const Activity& activity) { return activity.owner.kind == Owner::Kind::account; }
+
 void record_view(Activity& activity, const SchedulersView& view, bool is_waiting) {
   if (!view.name.empty() && view.name != trim(name_for_scheduler(activity.name, activity)))
     activity.name = view.name;
   if (!view.partition.empty()) activity.partition = view.partition;
   // A run keeps the logs that it began with, even if the job is renamed.
-  const bool is_foreign = activity.owner.kind == Owner::Kind::account;
-  if (is_foreign && (is_waiting || activity.listed.output.empty())) activity.listed = view.description;
+  if (is_foreign(activity) && (is_waiting || activity.listed.output.empty()))
+    activity.listed = view.description;
 
   Requested& requested = activity.requested;
   for (const auto figure :
@@ -184,9 +186,8 @@ void wait_in_queue(Activity& activity, const Event& event) {
   if (activity.phase == Phase::executing) {
     // BES has no way back from Running, so only a job that was not submitted through BES goes back to
     // Pending.
-    const bool is_foreign = activity.owner.kind == Owner::Kind::account;
-    if (!is_foreign && !event.requeued) return;
-    if (is_foreign) activity.state = State::pending;
+    if (!is_foreign(activity) && !event.requeued) return;
+    if (is_foreign(activity)) activity.state = State::pending;
   }
   activity.phase = Phase::queued;
   activity.started.reset();

@@ -87,10 +87,13 @@ async function loadElements(array) {
   return { elements, failures };
 }
 
+/** @param {OneJob["request"]} request */
+const workingDirectory = (request) => request.value?.chdir ?? request.value?.here;
+
 /** @param {OneJob} data */
 function facts({ job, request }) {
   const { command, script, isSweep } = request.value ?? {};
-  const chdir = request.value?.chdir ?? request.value?.here;
+  const chdir = workingDirectory(request);
   const quoted = command?.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`));
   /** @type {Record<string, import("./dom.js").Child>} */
   const known = {
@@ -121,7 +124,7 @@ function facts({ job, request }) {
 /** @param {OneJob} data @param {import("./types.js").JobFile[]} entries */
 function fileList({ job: { id, ended }, request }, entries) {
   const files = entries.filter((entry) => entry.kind !== "folder");
-  const directory = request.value?.chdir ?? request.value?.here;
+  const directory = workingDirectory(request);
   const elsewhere =
     directory?.startsWith("/") &&
     note("The job works in ", h("code", {}, directory), ", and the files that it makes are there.");
