@@ -5,7 +5,7 @@
 #include <cmath>
 #include <iostream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace besd {
 

@@ -77,13 +77,14 @@ Profile read_profile(const Path& path, std::string name) {
   fail("there is no profile {}; the settings have: {}", in_quotes(name), known);
 }
 
-// MUNGE at the top of a file is what a site gives to all its users. A user who sets a token there means the
-// token, which may be read-only, or another owner's token.
+// MUNGE or the login socket at the top of a file is what a site gives to all its users. A user who sets a
+// token there means the token, which may be read-only, or another owner's token.
 bool has_own_login(const Profile& profile) {
   const ClientSettings& settings = profile.settings;
-  const bool has_chosen_munge = !settings.munge_socket.empty() && !profile.name.empty();
+  const bool has_socket = !settings.munge_socket.empty() || !settings.login_socket.empty();
+  const bool has_chosen_socket = has_socket && !profile.name.empty();
   const bool has_password = !settings.user.empty() && !settings.password.empty();
-  return has_chosen_munge || has_password || !settings.token.empty() || !settings.cert.empty();
+  return has_chosen_socket || has_password || !settings.token.empty() || !settings.cert.empty();
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <iostream>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "client/charts.h"
 #include "client/commands.h"

@@ -53,9 +53,10 @@ JobOptions options_with_input(const SubmitOptions& options) {
   return job;
 }
 
-// MUNGE works only on the cluster's own machines.
+// MUNGE and the login socket work only on the cluster's own machines.
 bool is_on_cluster(const RemoteService& service) {
-  return service.settings().proof() == ClientSettings::Proof::munge;
+  const ClientSettings::Proof proof = service.settings().proof();
+  return proof == ClientSettings::Proof::munge || proof == ClientSettings::Proof::socket;
 }
 
 void use_own_ids(RemoteService& service, JobOptions& job) {

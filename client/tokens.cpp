@@ -1,7 +1,7 @@
 // bes whoami, bes token and bes page.
 #include <iostream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "client/commands.h"
 #include "client/output.h"

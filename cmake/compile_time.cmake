@@ -15,11 +15,14 @@ foreach(name precompiled precompiled_quick)
   target_link_libraries(${name} PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
   target_precompile_headers(${name} PRIVATE <algorithm> <future> <iostream> <set> <fmt/format.h>
     common/failure.h common/files.h common/json.h common/log.h common/process.h common/threads.h
-    dynattrs/cache/node_cache.h service/model/activity/job_folder.h service/model/activity/refusal.h
-    service/model/filter/filter.h service/model/placement/site.h service/model/use/report.h)
+    dynattrs/cache/node_cache.h)
+  if(BESD_SERVER OR BESD_CLIENT)
+    target_precompile_headers(${name} PRIVATE service/model/activity/job_folder.h service/model/activity/refusal.h
+      service/model/filter/filter.h service/model/placement/site.h service/model/use/report.h)
+  endif()
 endforeach()
 target_compile_options(precompiled_quick PRIVATE -Og)
-if(BESD_QUICK_BUILD)
+if(BESD_QUICK_BUILD AND TARGET bindings)
   target_compile_options(bindings PRIVATE -Og)
 endif()
 

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/failure.h"
@@ -58,7 +59,7 @@ std::optional<std::string> try_read_file(const Path& path) {
 }
 
 void write_file_atomically(const Path& path, std::string_view data, mode_t mode) {
-  const Path draft = fmt::format("{}.{}.new", path.string(), gettid());
+  const Path draft = fmt::format("{}.{}.new", path.string(), syscall(SYS_gettid));
   try {
     const Descriptor file = open_file(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, mode);
     write_all(file.get(), data);

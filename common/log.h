@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace besd {
 

@@ -6,12 +6,12 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/descriptors.h"
 #include "common/failure.h"
 
 namespace besd {
@@ -48,7 +48,8 @@ enum class Outcome { ended, late, waiting };
 // Does not reap the child.
 Outcome watch(pid_t child, const Command& command, const Descriptor& errors) {
   const SteadyTime until = steady_now() + command.deadline;
-  const Descriptor process(static_cast<int>(syscall(SYS_pidfd_open, child, 0)));
+  constexpr long pidfd_open_call = 434;  // Older headers lack the number.
+  const Descriptor process(static_cast<int>(syscall(pidfd_open_call, child, 0)));
   // Without the descriptor, as on kernels before 5.3, poll only pauses.
   const int look_every_milliseconds = process ? 50 : 5;
   while (!has_ended(child)) {
@@ -60,7 +61,56 @@ Outcome watch(pid_t child, const Command& command, const Descriptor& errors) {
   return Outcome::ended;
 }
 
+// What a child needs between vfork and exec, where it must not allocate.
+struct Launch {
+  std::vector<char*> arguments;
+  std::vector<char*> environment;
+  std::array<int, 3> streams;
+  int failures;  // A pipe that gets errno if the program cannot be started.
+};
+
+[[noreturn]] void report_failure(int pipe) {
+  const int error = errno;
+  std::ignore = write(pipe, &error, sizeof error);
+  _exit(127);
+}
+
+[[noreturn]] void become_program(const Launch& launch) {
+  setsid();
+  for (int stream = 0; stream < std::ssize(launch.streams); ++stream) {
+    if (dup2(launch.streams[stream], stream) < 0) report_failure(launch.failures);
+    fcntl(stream, F_SETFD, 0);
+  }
+  constexpr int failures = STDERR_FILENO + 1;
+  if (dup2(launch.failures, failures) < 0) report_failure(launch.failures);
+  fcntl(failures, F_SETFD, FD_CLOEXEC);
+  if (!close_descriptors_from(failures + 1)) report_failure(failures);
+  restore_default_signals();
+  execvpe(launch.arguments[0], launch.arguments.data(), launch.environment.data());
+  report_failure(failures);
+}
+
+// Before glibc 2.34, posix_spawn cannot close the descriptors that libraries leave open on exec. Signals are
+// blocked meanwhile, since a handler in the child would run on our memory.
+pid_t start_child(const Launch& launch) {
+  sigset_t all_signals;
+  sigfillset(&all_signals);
+  sigset_t blocked_before;
+  pthread_sigmask(SIG_SETMASK, &all_signals, &blocked_before);
+  const pid_t child = vfork();
+  if (child == 0) become_program(launch);
+  pthread_sigmask(SIG_SETMASK, &blocked_before, nullptr);
+  return child;
+}
+
 }  // namespace
+
+void restore_default_signals() {
+  for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+}
 
 std::vector<char*> c_strings(const Strings& strings) {
   std::vector<char*> pointers;
@@ -87,30 +137,19 @@ std::string environment_value(const char* name) {
 }
 
 pid_t spawn_process(const Strings& arguments, const Strings& environment, int input, int output, int errors) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
-  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+  std::array<int, 2> ends{};
+  checked(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");
+  const Descriptor failures(ends[0]);
+  Descriptor childs_end(ends[1]);
+  const Launch launch{
+      c_strings(arguments), c_strings(environment), {input, output, errors}, childs_end.get()};
+  const pid_t child = checked(start_child(launch), "cannot run", arguments.at(0));
+  childs_end.close();
 
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t no_signals;
-  sigemptyset(&no_signals);
-  posix_spawnattr_setsigmask(&attributes, &no_signals);
-  sigset_t all_signals;
-  sigfillset(&all_signals);
-  posix_spawnattr_setsigdefault(&attributes, &all_signals);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, arguments.at(0).c_str(), &actions, &attributes,
-                                 c_strings(arguments).data(), c_strings(environment).data());
-  posix_spawn_file_actions_destroy(&actions);
-  posix_spawnattr_destroy(&attributes);
-  if (error != 0) throw std::system_error(error, std::generic_category(), "cannot run " + arguments[0]);
-  return child;
+  int error = 0;
+  if (TEMP_FAILURE_RETRY(read(failures.get(), &error, sizeof error)) <= 0) return child;
+  TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
+  throw std::system_error(error, std::generic_category(), "cannot run " + arguments[0]);
 }
 
 CommandResult run_command(const Command& command) {

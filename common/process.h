@@ -29,6 +29,8 @@ struct CommandResult {
 CommandResult run_command(const Command& command);
 // Starts a program in its own session, with default signals and only these three descriptors.
 pid_t spawn_process(const Strings& arguments, const Strings& environment, int input, int output, int errors);
+// For a child, before its exec: no signal stays blocked, ignored or handled.
+void restore_default_signals();
 // A null-terminated array for exec, which points into the strings.
 std::vector<char*> c_strings(const Strings& strings);
 Strings current_environment();

@@ -4,7 +4,7 @@
 #include <clocale>
 #include <cwctype>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace besd {
 

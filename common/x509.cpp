@@ -1,7 +1,6 @@
 #include "common/x509.h"
 
 #include <array>
-#include <cstring>
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -15,10 +14,10 @@ namespace besd {
 
 void check_openssl(bool worked, std::string_view what) {
   const unsigned long code = ERR_peek_error();
-  const char* reason =
-      ERR_SYSTEM_ERROR(code) ? strerrordesc_np(ERR_GET_REASON(code)) : ERR_reason_error_string(code);
   ERR_clear_error();
   if (worked) return;
+  if (ERR_SYSTEM_ERROR(code)) fail("{}: {}", what, std::generic_category().message(ERR_GET_REASON(code)));
+  const char* reason = ERR_reason_error_string(code);
   if (reason == nullptr) fail("{}", what);
   fail("{}: {}", what, reason);
 }

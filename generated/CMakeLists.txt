@@ -1,11 +1,9 @@
 # The bindings are tied to the installed gSOAP runtime, so they are made at build time.
-find_program(WSDL2H wsdl2h REQUIRED)
-find_program(SOAPCPP2 soapcpp2 REQUIRED)
-find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED
-          DOC "Chart.js 3, which draws the status page's charts")
 set(root ${PROJECT_SOURCE_DIR})
 file(GLOB contract CONFIGURE_DEPENDS RELATIVE ${root} ${root}/wsdl/* ${root}/xsd/*)
-file(GLOB web CONFIGURE_DEPENDS RELATIVE ${root} ${root}/service/protocols/web/page/* ${root}/service/protocols/web/*.json)
+if(BESD_SERVER)
+  file(GLOB web CONFIGURE_DEPENDS RELATIVE ${root} ${root}/service/protocols/web/page/* ${root}/service/protocols/web/*.json)
+endif()
 list(TRANSFORM contract PREPEND ${root}/ OUTPUT_VARIABLE contract_paths)
 list(TRANSFORM web PREPEND ${root}/ OUTPUT_VARIABLE web_paths)
 

@@ -18,6 +18,10 @@ groups:
         expr: besd_scheduler_up == 0 or besd_scheduler_poll_age_seconds > 120
         for: 2m
         annotations: {summary: "Slurm is not answering besd; states are old and new jobs wait."}
+      - alert: BesdFolderHangs
+        expr: besd_folder_up == 0
+        for: 1m
+        annotations: {summary: "The file server of {{ $labels.folder }} does not answer, so jobs that need it wait."}
       - alert: BesdStaleNodes
         expr: besd_nodes_stale > 0
         for: 10m

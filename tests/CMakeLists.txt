@@ -1,5 +1,3 @@
-find_package(rapidcheck REQUIRED)
-pkg_check_modules(cppunit REQUIRED IMPORTED_TARGET cppunit)
 # The system's own, which has the distribution's lxml, zeep and selenium.
 set(BESD_PYTHON /usr/bin/python3 CACHE FILEPATH "The Python that runs the system tests")
 
@@ -30,11 +28,14 @@ endif()
 set(reports ${CMAKE_BINARY_DIR}/sanitizer-reports)
 set(test_environment BESD_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} BESD_SANITIZER_REPORTS=${reports}
     TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/tsan.suppressions)
-# A third argument, json, has the plain client use that protocol for jobs.
+# A third argument, json, has the plain client use that protocol for jobs. With old_kernel, later system calls fail.
 function(python_test module backend)
   string(JOIN . name ${module} ${backend} ${ARGN})
   if(backend STREQUAL "slurm" OR module MATCHES "^cluster")
     set(inside ${PROJECT_SOURCE_DIR}/scripts/in-cluster)
+  endif()
+  if(ARGN STREQUAL "old_kernel")
+    list(APPEND inside ${BESD_PYTHON} -B support/old_kernel.py)
   endif()
   add_test(NAME ${name} COMMAND ${inside} ${BESD_PYTHON} -B -W ignore -m unittest -v ${module}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
@@ -42,19 +43,22 @@ function(python_test module backend)
                        ENVIRONMENT "${test_environment};BESD_BACKEND=${backend};BESD_PROTOCOL=${ARGN}")
 endfunction()
 
-foreach(module slurm endings troubles site accounting subarrays holds from_sbatch as_sbatch outside_jobs page)
+foreach(module slurm endings troubles site accounting subarrays holds from_sbatch as_sbatch outside_jobs page login_socket)
   python_test(cluster.test_${module} slurm)
 endforeach()
 foreach(module contract.test_executor contract.test_staging contract.test_upgrade contract.test_restore
         contract.test_scripts contract.test_arrays contract.test_pipelines contract.test_inputs contract.test_logs
         contract.test_following contract.test_results contract.test_use contract.test_json contract.test_here
-        contract.test_updates
+        contract.test_updates contract.test_hung_folders
         cluster.test_accounts cluster.test_munge)
   python_test(${module} slurm)
   python_test(${module} local)
 endforeach()
 foreach(module executor staging arrays pipelines)
   python_test(contract.test_${module} local json)
+endforeach()
+foreach(module system.test_operations system.test_folders contract.test_results cluster.test_accounts)
+  python_test(${module} local old_kernel)
 endforeach()
 file(GLOB modules CONFIGURE_DEPENDS system/test_*.py)
 foreach(file IN LISTS modules)

@@ -1,5 +1,5 @@
 // These are the checks of the conformance suite. A check passes by returning, and fails by throwing.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "client/conformance/suite.h"
 #include "client/remote_service.h"

@@ -2,7 +2,7 @@
 
 #include <fstream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "client/commands.h"
 #include "client/output.h"
@@ -38,6 +38,7 @@ bool has_value_for_sbatch_alone(const SbatchOption& option) {
   const std::string value = lower(option.value.value_or(""));
   if (option.name == "time") return is_among(value, "unlimited infinite -1 0");
   if (option.name == "mem") return value == "0";
+  if (option.name == "requeue") return value == "expedite";
   return (option.name == "nodes" && contains(value, "-")) ||
          (option.name == "exclusive" && is_among(value, "user mcs topo"));
 }

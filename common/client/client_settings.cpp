@@ -18,6 +18,7 @@ ClientSettings ClientSettings::read(const SettingsTable& file) {
   if (file.has("ca") && file.has("ca_pem")) file.refuse("ca_pem", "and ca cannot both be given");
   file.get("token", settings.token);
   file.get("munge_socket", settings.munge_socket);
+  file.get("login_socket", settings.login_socket);
   file.get("cert", settings.cert);
   settings.key = settings.cert;
   file.get("key", settings.key);
@@ -29,6 +30,7 @@ ClientSettings ClientSettings::read(const SettingsTable& file) {
 ClientSettings::Proof ClientSettings::proof() const {
   if (!token.empty()) return Proof::token;
   if (!munge_socket.empty()) return Proof::munge;
+  if (!login_socket.empty()) return Proof::socket;
   if (!cert.empty()) return Proof::certificate;
   return user.empty() ? Proof::none : Proof::password;
 }

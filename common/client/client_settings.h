@@ -11,6 +11,7 @@ struct ClientSettings {
   std::string ca_pem;  // Or else the authority's certificate itself.
   std::string token;
   Path munge_socket;
+  Path login_socket;
   Path cert;
   Path key;
   std::string user;
@@ -20,7 +21,7 @@ struct ClientSettings {
   std::string token_source;
 
   // Of the proofs that the settings have, the first in this order is used.
-  enum class Proof { token, munge, certificate, password, none };
+  enum class Proof { token, munge, socket, certificate, password, none };
   Proof proof() const;
 
   static ClientSettings read(const SettingsTable& file);

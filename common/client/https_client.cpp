@@ -4,10 +4,12 @@
 #include <openssl/ssl.h>
 
 #include "common/bytes.h"
+#include "common/client/host_trust.h"
 #include "common/failure.h"
 #include "common/handle.h"
 #include "common/munge_credential.h"
 #include "common/process.h"
+#include "common/socket_login.h"
 #include "common/token_proof.h"
 #include "common/uri.h"
 
@@ -120,7 +122,8 @@ class HttpsClient::Transfer {
 
   // libcurl itself ignores OpenSSL's variables.
   void set_system_trust() {
-    if (const auto file = unless_empty(environment_value("SSL_CERT_FILE"))) set_text(CURLOPT_CAINFO, *file);
+    set_text(CURLOPT_CAINFO,
+             unless_empty(environment_value("SSL_CERT_FILE")).value_or(host_authorities_file()));
     if (const auto folder = unless_empty(environment_value("SSL_CERT_DIR")))
       set_text(CURLOPT_CAPATH, *folder);
   }
@@ -326,6 +329,10 @@ Strings HttpsClient::login_headers() const {
   if (proof == ClientSettings::Proof::token) return {"Authorization: Bearer " + token()};
   if (proof == ClientSettings::Proof::password)
     return {"Authorization: Basic " + to_base64(settings_.user + ":" + settings_.password)};
+  if (proof == ClientSettings::Proof::socket) {
+    const std::string answer = ask_login_socket(settings_.login_socket);
+    return {"Authorization: Socket " + socket_credential(answer, server_certificate_.get())};
+  }
   if (proof != ClientSettings::Proof::munge) return {};
   if (!munge_secret_.empty()) return {"Authorization: MUNGE-Secret " + munge_secret_};
   return {"Authorization: MUNGE " + make_munge_credential(settings_.munge_socket, server_certificate_.get()),

@@ -4,7 +4,7 @@
 #include <span>
 #include <unordered_map>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace besd {
 

@@ -12,6 +12,7 @@
 #include "service/daemon/check_slurm.h"
 #include "service/daemon/commands.h"
 #include "service/daemon/state_folder.h"
+#include "service/execution/folders/mount_watch.h"
 #include "service/protocols/http/tls.h"
 
 namespace besd {
@@ -30,6 +31,7 @@ class Checker {
       for (const auto line : lines(error.what())) std::cout << "PROBLEM  " << printable(line) << '\n';
       sound_ = false;
     }
+    std::cout.flush();  // The next check may be slow.
   }
 
   void check_permissions() {
@@ -50,13 +52,36 @@ class Checker {
         return "";
       });
     }
-    if (!settings_.auth.several_accounts) return;
+  }
+
+  void check_folders() {
+    const std::string& jobs = settings_.service.jobs_folder;
+    Strings folders = network_mounts();
+    folders.push_back(jobs);
+    const Strings silent = folders_that_hang(folders, folder_hangs_after);
+    for (const auto& folder : silent) {
+      check([&]() -> std::string {
+        fail("{}{} hangs, so jobs that need it wait; bring its file server back",
+             folder == jobs ? "jobs.folder " : "", folder);
+      });
+    }
+    if (contains(silent, jobs) || !settings_.auth.several_accounts) return;
     check([&] {
-      const std::string& folder = settings_.service.jobs_folder;
-      if ((mode_of(folder) & 01003) != 01003)
-        fail("jobs.folder {0} must exist with mode 1733; run: install -d -m 1733 {0}", folder);
-      return "every account can make a folder in " + folder;
+      if ((mode_of(jobs) & 01003) != 01003)
+        fail(
+            "jobs.folder {0} must exist with mode 1733; run, on the file server if root is squashed here: "
+            "install -d -m 1733 {0}",
+            jobs);
+      return "every account can make a folder in " + jobs;
     });
+  }
+
+  void check_job_limits() {
+    const std::string objection = JobLimits::objection_in(settings_.local.limits_verdict);
+    if (objection.empty())
+      return check([] { return "the kernel holds jobs to their memory and processors"; });
+    std::cout << "WARNING  the kernel does not hold jobs to their memory and processors: "
+              << printable(objection) << '\n';
   }
 
   void check_expiry(const Expiry& expiry) {
@@ -144,6 +169,7 @@ class Checker {
       });
     }
     if (settings_.backend == BackendKind::slurm) check_scheduler();
+    if (settings_.backend == BackendKind::local) check_job_limits();
   }
 
   void check_scheduler() {
@@ -223,6 +249,7 @@ bool check_installation(const Settings& settings, const Path& certificate) {
     return "";
   });
   checker.check_permissions();
+  checker.check_folders();
   checker.check_certificates();
   for (const Check& one : login_checks(settings)) checker.check(one);
   checker.check_accounts();

@@ -2,6 +2,7 @@
 
 #include "common/failure.h"
 #include "common/munge_credential.h"
+#include "common/unix_socket.h"
 #include "service/daemon/commands.h"
 
 namespace besd {
@@ -47,6 +48,24 @@ std::string check_munge(const Settings& settings) {
   return fmt::format("munged answers; on every node, {} must have the uid {}", agents->name, agents->uid);
 }
 
+std::string check_login_socket(const Settings& settings) {
+  const Path& socket = settings.auth.login_socket;
+  if (socket.empty()) return "";
+  for (Path folder = socket.parent_path(); folder != folder.root_path(); folder = folder.parent_path()) {
+    const auto status = std::filesystem::status(folder);
+    if (exists(status) &&
+        (status.permissions() & std::filesystem::perms::others_exec) == std::filesystem::perms::none)
+      fail("users cannot reach accounts.login_socket, since {} is closed to them; put it in /run/besd",
+           folder.string());
+  }
+  try {
+    connect_to_socket(socket, 5s);
+  } catch (const std::system_error& error) {
+    fail("{}; start besd, which listens there", error.what());
+  }
+  return "the login socket answers";
+}
+
 // A folder that cannot be read at all is reported with the certificates.
 SigningPolicies signing_policies_of(const Settings& settings) {
   try {
@@ -78,6 +97,7 @@ Strings signing_policy_warnings(const Settings& settings) {
 
 std::vector<Check> login_checks(const Settings& settings) {
   std::vector<Check> checks{[&] { return check_munge(settings); },
+                            [&] { return check_login_socket(settings); },
                             [&] { return check_signing_policies(settings); }};
   for (const Role role : {Role::administrator, Role::user, Role::node})
     checks.emplace_back([&settings, role] { return check_issued(settings, role); });
@@ -103,15 +123,16 @@ Strings login_warnings(const Settings& settings) {
     warnings.push_back(fmt::format(
         "the expiry of {} certificates from version 1.0 is unknown; issue new ones, and revoke these",
         undated));
-  if (settings.auth.munge_socket.empty()) return warnings;
+  if (!settings.auth.knows_callers_uids()) return warnings;
   const auto agents = find_account(settings.auth.agent_account);
-  if (!agents || agents->uid == 0)
+  if (!settings.auth.munge_socket.empty() && (!agents || agents->uid == 0))
     warnings.push_back(fmt::format(
         "no agent can log in with MUNGE, since {} is root or no account here (accounts.agent_account)",
         settings.auth.agent_account));
   if (!settings.auth.several_accounts)
     warnings.emplace_back(
-        "without accounts.launcher, other accounts that log in with MUNGE can ask, but not submit");
+        "without accounts.launcher, other accounts that log in with MUNGE or the login socket can ask, but "
+        "not submit");
   return warnings;
 }
 

@@ -12,11 +12,11 @@ namespace besd {
 namespace {
 
 std::unique_ptr<Backend> make_backend(const Settings& settings, NodeCache& nodes, const RunnerClient& runner,
-                                      const CredentialFiles& secrets) {
+                                      const CredentialFiles& secrets, MountWatch& mounts) {
   if (settings.backend == BackendKind::local)
-    return std::make_unique<LocalExecutor>(settings.local, nodes, runner, secrets);
+    return std::make_unique<LocalExecutor>(settings.local, nodes, runner, secrets, mounts);
   return std::make_unique<BatchBackend>(settings.batch, std::make_unique<SlurmDriver>(settings.slurm), nodes,
-                                        runner, secrets);
+                                        runner, secrets, mounts);
 }
 
 bool knows_allocations(const Backend& backend) {
@@ -38,7 +38,8 @@ Daemon::Daemon(const Settings& settings, HttpServer& server)
       nodes_(from_seconds(settings.stale_after_seconds)),
       runner_(settings.launcher),
       credentials_(settings.state / "credentials"),
-      backend_(make_backend(settings, nodes_, runner_, credentials_)),
+      mounts_(settings.service.jobs_folder),
+      backend_(make_backend(settings, nodes_, runner_, credentials_, mounts_)),
       stager_(settings.staging, settings.transfers_at_once, settings.state / "staging", runner_,
               credentials_),
       use_(
@@ -95,6 +96,7 @@ void Daemon::start() {
   recorder_.start();
   watch_folders(unfinished);
 
+  authenticator_.open_login_socket();
   server_.start(
       [this](Request request, Respond respond) { router_.handle(std::move(request), std::move(respond)); },
       pools_.replies, pools_.unread_replies);
@@ -180,6 +182,7 @@ AuthHelp Daemon::auth_help() {
 
 ServerGauges Daemon::gauges() {
   ServerGauges gauges{server_.connections(), {{"server", keeper_.server_expiry()}}};
+  gauges.folders_answer = mounts_.answers();
   const auto note = [&](const std::string& kind, Time expires) {
     Time& earliest = gauges.expiries.try_emplace(kind, expires).first->second;
     earliest = std::min(earliest, expires);

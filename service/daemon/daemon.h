@@ -5,6 +5,7 @@
 #include "service/core/service/housekeeper.h"
 #include "service/daemon/certificate_keeper.h"
 #include "service/execution/folders/folder_watch.h"
+#include "service/execution/folders/mount_watch.h"
 #include "service/execution/staging/staging_executor.h"
 #include "service/protocols/routes/router.h"
 #include "service/protocols/soap/endpoint.h"
@@ -49,6 +50,7 @@ class Daemon {
 
   const RunnerClient runner_;
   const CredentialFiles credentials_;
+  MountWatch mounts_;
   const std::unique_ptr<Backend> backend_;
   StagingExecutor stager_;
   UseTracker use_;

@@ -64,6 +64,15 @@ void check_privilege(const Settings& settings, const HttpServer& server) {
   log_warning("running as root: every job will run as root");
 }
 
+// besd starts without a folder that hangs. It logs that, and new jobs wait.
+void prepare_jobs_folder(const Settings& settings) {
+  const std::string& folder = settings.service.jobs_folder;
+  if (!folders_that_hang({folder}, 2s).empty()) return;
+  if (!settings.auth.several_accounts) make_folder(folder);
+  if (!std::filesystem::is_directory(folder))
+    fail("jobs.folder {} does not exist; make it with mode 1733", folder);
+}
+
 // Tells systemd, if systemd started besd, that clients can connect.
 void announce_ready() {
   const std::string name = environment_value("NOTIFY_SOCKET");
@@ -87,8 +96,7 @@ void serve(Settings settings) {
   HttpServer server(settings.host, settings.port, settings.http);
   check_privilege(settings, server);
   for (const auto& idle : settings.without_effect) log_warning("{}", idle);
-  if (!std::filesystem::is_directory(settings.service.jobs_folder))
-    fail("jobs.folder {} does not exist; make it with mode 1733", settings.service.jobs_folder);
+  prepare_jobs_folder(settings);
 
   Daemon daemon(settings, server);
   daemon.start();

@@ -51,6 +51,7 @@ void read_identity(const SettingsTable& file, Settings& settings) {
   accounts.get("pam_folder", settings.auth.pam_folder);
   accounts.get("password_cache_seconds", settings.auth.password_cache_seconds, 0);
   accounts.get("munge_socket", settings.auth.munge_socket);
+  accounts.get("login_socket", settings.auth.login_socket);
   accounts.get("agent_account", settings.auth.agent_account);
   accounts.get("token_days", settings.service.most_token_days, 1e-5, 1e4);
   settings.auth.several_accounts = !settings.launcher.empty();
@@ -243,7 +244,7 @@ Strings keys_without_effect(const SettingsTable& file, const Settings& settings)
   if (file.table("jobs").has("keep_days")) note("jobs", {"record_days"}, "with jobs.keep_days");
   if (!settings.launcher.empty()) note("accounts", {"share_account"}, "with accounts.launcher");
   if (settings.auth.pam_service.empty()) note("accounts", {"pam_folder"}, "without accounts.pam_service");
-  if (settings.auth.munge_socket.empty())
+  if (!settings.auth.knows_callers_uids())
     note("accounts", {"agent_account"}, "without accounts.munge_socket");
   if (settings.staging.proxy.empty()) note("staging", {"no_proxy"}, "without staging.proxy");
   return found;
@@ -292,6 +293,8 @@ Settings Settings::load(const CommandLineSettings& given) {
   if (!settings.state.has_filename()) settings.state = settings.state.parent_path();
   settings.auth.state = settings.state;
   settings.local.journals = settings.state / "running";
+  settings.local.launcher_socket = settings.launcher;
+  settings.local.limits_verdict = settings.state / "job-limits";
   settings.batch.own_account = account_of(geteuid()).name;
   settings.batch.sees_all_jobs = geteuid() == 0;
   settings.batch.privacy_file = settings.state / "slurm-privacy";

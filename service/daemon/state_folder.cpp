@@ -3,7 +3,6 @@
 #include <thread>
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/file.h>
 #include <sys/vfs.h>
 
@@ -73,10 +72,10 @@ void take_lock(const Descriptor& lock, const Path& state) {
 }  // namespace
 
 std::optional<std::string> problem_with_file_system(const Path& state) {
-  // The kernel's numbers for network file systems. Lustre and GPFS are not in the kernel's headers.
+  // The kernel's numbers for network file systems, most of which older headers lack.
   static const std::map<std::uint32_t, const char*> shared_kinds{
-      {NFS_SUPER_MAGIC, "NFS"},     {CIFS_SUPER_MAGIC, "SMB"}, {SMB2_SUPER_MAGIC, "SMB"},
-      {CEPH_SUPER_MAGIC, "CephFS"}, {0x0BD00BD0, "Lustre"},    {0x47504653, "GPFS"}};
+      {0x6969, "NFS"},        {0xFF534D42, "SMB"},    {0xFE534D42, "SMB"},
+      {0x00C36400, "CephFS"}, {0x0BD00BD0, "Lustre"}, {0x47504653, "GPFS"}};
   struct statfs status{};
   checked(statfs(state.c_str(), &status), "cannot look at", state.native());
   const auto kind = shared_kinds.find(static_cast<std::uint32_t>(status.f_type));
@@ -94,7 +93,6 @@ Descriptor claim_state_folder(const Settings& settings) {
   complete_restore(settings);
   if (const auto problem = problem_with_file_system(settings.state)) log_warning("{}", *problem);
   for (const char* folder : {"running", "staging"}) make_folder(settings.state / folder);
-  if (!settings.auth.several_accounts) make_folder(settings.service.jobs_folder);
   return lock;
 }
 
@@ -137,18 +135,24 @@ std::string local_endpoint(const Settings& settings, int port) {
 }
 
 std::string shared_client_settings(const Settings& settings) {
-  if (settings.auth.munge_socket.empty()) fail("settings that everyone shares need accounts.munge_socket");
+  if (!settings.auth.knows_callers_uids())
+    fail("settings that everyone shares need accounts.munge_socket or accounts.login_socket");
   const bool names_this_machine = settings.public_url.empty() && listens_everywhere(settings);
   const std::string endpoint = names_this_machine
                                    ? fmt::format("https://{}:{}/bes", host_name(), settings.port)
                                    : local_endpoint(settings, settings.port);
   if (settings.public_url.empty() && settings.port == 0)
     fail("the port is chosen at each start; give --listen");
+  const bool has_munge = !settings.auth.munge_socket.empty();
   std::string text =
-      "# For /etc/bes/client.toml on login nodes, and /etc/besd/agent.toml on compute nodes. It holds no "
-      "secret.\n";
-  text += fmt::format("endpoint = {}\n", json_text(endpoint));
-  text += fmt::format("munge_socket = {}\n", json_text(settings.auth.munge_socket));
+      has_munge ? "# For /etc/bes/client.toml on login nodes, and /etc/besd/agent.toml on compute nodes."
+                : "# For /etc/bes/client.toml on the head node.";
+  text += fmt::format(" It holds no secret.\nendpoint = {}\n", json_text(endpoint));
+  if (has_munge) {
+    text += fmt::format("munge_socket = {}\n", json_text(settings.auth.munge_socket));
+  } else {
+    text += fmt::format("login_socket = {}\n", json_text(settings.auth.login_socket));
+  }
   if (settings.certificate.empty()) {
     text += fmt::format("ca_pem = '''\n{}'''\n", read_file(Authority(settings.state).certificate_file()));
   } else if (!settings.auth.ca_folder.empty()) {

@@ -17,7 +17,7 @@ Time renew_own_certificates(const Settings& settings);
 std::string provision(const Settings& settings);
 // The URL of /bes, as a client on this machine should use it.
 std::string local_endpoint(const Settings& settings, int port);
-// For every client and agent that logs in with MUNGE.
+// For every client and agent that logs in with MUNGE, or else through the login socket.
 std::string shared_client_settings(const Settings& settings);
 // Writes the administrator's client.toml.
 void write_client_settings(const Settings& settings, int port, const std::string& password);

@@ -4,7 +4,7 @@
 #include <list>
 #include <random>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "dynattrs/cache/node_cache.h"
 #include "service/model/placement/rank.h"

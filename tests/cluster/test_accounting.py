@@ -1,7 +1,7 @@
 """besd in front of a Slurm that has a real slurmdbd, with accounts, qualities of service and limits."""
 import signal
 
-from support.service import ME, needs_accounts, run
+from support.service import ME, as_account, needs_accounts, run
 from support.slurm import CLUSTER, SlurmTest, in_slurm, restart_with, sbatch, start_accounting, start_slurmdbd, stop_daemons
 from support.soap import exactly, job, shell, tag, until
 
@@ -9,6 +9,7 @@ SITE = """AccountingStorageEnforce=associations,limits,qos
 MinJobAge=2
 PartitionName=debug Nodes=small MaxTime=1
 PartitionName=chemists Nodes=big AllowAccounts=chemistry
+PartitionName=others Nodes=big DenyAccounts=chemistry
 """
 PROJECTS = 'backend.project = "account"\n'
 
@@ -107,6 +108,23 @@ class Accounting(SlurmTest):
         finally:
             start_slurmdbd()
         self.assertEqual([self.admin.wait(id) for id in ids], [("Cancelled", "", ""), ("Failed", "6", "exit-code")])
+
+    @needs_accounts
+    def test_a_partition_is_open_to_a_sub_account_exactly_if_slurm_runs_its_jobs(self):
+        manage("add", "account", "organic", "parent=chemistry")
+        manage("add", "user", "user4", "account=organic")
+        until(lambda: "user4" in run("scontrol", "show", "assoc_mgr", "flags=assoc").stdout, "the controller to hear of it")
+        trying = {name: ("srun", "--immediate=5", "-p", name, "true") for name in ("chemists", "others")}
+        runs = {name: run(*srun, check=False, cwd="/", **as_account("user4")).returncode == 0 for name, srun in trying.items()}
+        self.assertEqual(sorted(runs.values()), [False, True])
+        self.serve(several_accounts=True)
+        user = self.service.user("user4")
+
+        def said():
+            return {one["name"]: one["open"] for one in user.get("/api/v1/partitions")["partitions"] if one["name"] in runs}
+
+        until(lambda: not all(said().values()), "the associations to be read")
+        self.assertEqual(said(), runs)
 
     @needs_accounts
     def test_accounts_open_partitions_and_check_finds_a_missing_one(self):

@@ -125,6 +125,18 @@ class Accounts(ServiceTest):
             subprocess.run([sys.executable, "-c", script], stderr=-1, cwd="/", **as_account("user1")).stderr,
         )
 
+    def test_the_launcher_that_besd_pulls_in_stays_only_if_the_settings_ask_for_it(self):
+        settings = self.service.folder / "other.toml"
+        command = (self.service.bin / "bes-launcher", "--socket", self.service.folder / "other", "--caller", "besd")
+        for text in ("", '[accounts]\n# launcher = "/run/x"\n', '[jobs]\nparallel_launcher = ["srun"]\n'):
+            settings.write_text(text)
+            self.assertIn("not needed", run(*command, "--if-set-in", settings).stderr)
+        for text in ('[accounts]\r\n  "launcher"="x" # root\r\n', 'accounts.launcher = "x"', 'accounts = {launcher = "x"}'):
+            settings.write_text(text)
+            self.service.kill_launcher()
+            self.service.start_launcher("--if-set-in", settings)
+            self.assertIsNone(self.service.launcher.poll())
+
     def test_besd_will_not_serve_several_accounts_as_root(self):
         self.service.stop()
         self.assertIn("not as root", self.service.besd("--listen", "127.0.0.1:0", check=False).stderr)

@@ -3,7 +3,7 @@ import os
 import signal
 import unittest
 
-from support.service import run
+from support.service import alive, run
 from support.slurm import CLUSTER, PLAINLY, SlurmTest, in_slurm, on, restart_with, sbatch, stop_daemons
 from support.soap import exactly, job, shell, tag, until
 
@@ -126,6 +126,21 @@ class TrueNames(SlurmTest):
         stepd = int(run("ps", "-o", "ppid=", "-p", script).stdout)
         stop_daemons("slurmd-small", how=signal.SIGKILL)
         run("kill", "-KILL", stepd, script, program)
+        run("scontrol", "update", "NodeName=small", "State=DOWN", "Reason=power")
+        run(*PLAINLY, "slurmd", "-N", "small")
+        self.assertEqual(self.admin.wait(id), ("Failed", "", "node-failure"))
+
+    def test_a_node_that_is_shut_down(self):
+        self.configure()
+        self.serve()
+        id = self.admin.submit(shell("echo $PPID $$; exec sleep 600", resources=on("small")))
+        script, program = map(int, until(lambda: self.admin.read(id), "the job to begin").split())
+        # The node's network and Slurm go first, and then every process that is left gets SIGTERM.
+        stepd = int(run("ps", "-o", "ppid=", "-p", script).stdout)
+        stop_daemons("slurmd-small", how=signal.SIGKILL)
+        run("kill", "-KILL", stepd)
+        run("kill", "-TERM", script, program)
+        until(lambda: not alive(script), "the script to note its end")
         run("scontrol", "update", "NodeName=small", "State=DOWN", "Reason=power")
         run(*PLAINLY, "slurmd", "-N", "small")
         self.assertEqual(self.admin.wait(id), ("Failed", "", "node-failure"))

@@ -23,7 +23,7 @@ class FromSbatch(WorkTest, SlurmTest):
             self.assertIn(line, output.splitlines())
 
     def test_a_script_gets_what_sbatch_gives_it(self):
-        own = r"JOB_?ID|TASK_PID|SUBMIT_HOST|UMASK|PRIO_PROCESS|EXPORT_ENV|RLIMIT|GET_USER_ENV"
+        own = r"JOB_?ID|TASK_PID|SUBMIT_HOST|UMASK|PRIO_PROCESS|EXPORT_ENV|RLIMIT|GET_USER_ENV|JOB_(START|END)_TIME|SLUID"
         for directives in (
             "",
             "-n 3 -c 2 --mem-per-cpu=100",

@@ -2,7 +2,7 @@
 import json
 import re
 
-from support.service import ME, needs_accounts, run
+from support.service import ME, as_account, needs_accounts, run
 from support.slurm import CLUSTER, SlurmTest, in_slurm, on
 from support.soap import exactly, find, job, tag, text, until
 
@@ -80,7 +80,13 @@ class Availability(SiteTest):
         self.assertEqual([self.available("big", client) for client in (ann, bob, ann)], [24, 0, 24])
         verdicts = [client.get("/api/v1/nodes?fits=partition:own")["verdict"]["when"] for client in (ann, bob)]
         self.assertEqual(verdicts, ["now", "never"])
-        self.assertEqual(bob.wait(bob.submit(job("true", resources=tag("besd:Partition", "own"))))[2], "start-failed")
+        # Slurm 22.05 refuses such a job, and later releases let it wait.
+        id = bob.submit(job("true", resources=tag("besd:Partition", "own")))
+        if run("sbatch", "-p", "own", "--wrap=true", check=False, cwd="/", **as_account("user2")).returncode:
+            self.assertEqual(bob.wait(id)[2], "start-failed")
+        else:
+            until(lambda: "Slurm: " in bob.reason(id) and "not yet" not in bob.reason(id), "Slurm's reason")
+            self.assertEqual(bob.status(id)[0], "Pending")
 
     def test_specialised_cores_and_memory(self):
         self.configure(change=lambda text: text.replace("Weight=10 ", "Weight=10 CpuSpecList=0-1 MemSpecLimit=4096 "))

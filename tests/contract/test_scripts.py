@@ -100,6 +100,22 @@ exit 3
         self.assertRefused("--project physics", "submit", "--account", "physics", "--", "true")
 
 
+class RefusedOptions(WorkTest):
+    settings = 'jobs.refused_options = ["tres-per-task", "clusters", "from-a-plug-in", "mem-bind"]\n'
+
+    def test_no_spelling_gets_round_a_refusal(self):
+        for directive in ("--tres-per-task=cpu=2", "--tres-per-t cpu=2", "--cluster=test", "--from-a=1", "--mem-b=local"):
+            self.file("job.sh", f"#!/bin/sh\n#SBATCH {directive}\ntrue\n")
+            self.assertRefused("jobs.refused_options", "submit", "job.sh")
+        self.assertRefused("jobs.refused_options", "submit", "--tres-per-task", "cpu=2", "--", "true")
+        self.file("job.sh", "#!/bin/sh\n#SBATCH --mem=100M\ntrue\n")
+        self.bes("run", "job.sh")
+
+    def test_an_allocation_that_would_run_no_script_is_refused(self):
+        for option in ("--external", "--exte"):
+            self.assertRefused("run no script", "submit", f"--sbatch={option}", "--", "true")
+
+
 class SiteRules(WorkTest):
     settings = 'jobs.allowed_options = ["nice", "mail-type"]\njobs.refused_options = ["exclusive"]\n'
 

@@ -33,7 +33,7 @@ class FakeDispatcher : public Dispatcher, public BatchDriver {
     return nothing_from<std::vector<ListedReservation>>("reservations");
   }
   Query<std::vector<ListedJob>> records(const Strings& ids) const override;
-  Query<EntitlementsByAccount> entitlements() const override {
+  Query<EntitlementsByAccount> entitlements(const SchedulerConfig& /*config*/) const override {
     return nothing_from<EntitlementsByAccount>("entitlements");
   }
   SubmitCommand submit(const Job& job, const Placement& placement,

@@ -12,6 +12,7 @@ CLUSTER = Path(os.environ["BESD_CLUSTER"])
 NODES = ("small", "big", "gpua", "gpub")
 # In a cluster that an ordinary user started, the daemons must not inherit its capabilities.
 PLAINLY = ("setpriv", "--ambient-caps=-all", "--inh-caps=-all")
+RELEASE = tuple(map(int, run("sbatch", "--version").stdout.split()[1].split(".")[:2]))
 WRAPPED = 'backend.programs = "."\n'
 
 

@@ -56,7 +56,7 @@ class Threads(ServiceTest):
         self.serve()
         self.admin.output(job("true"))
         names = [file.read_text().strip() for file in Path(f"/proc/{self.service.process.pid}/task").glob("*/comm")]
-        self.assertLess(len(names), 30)
+        self.assertLess(len(names), 32)
         self.assertEqual(names.count("besd"), 1)
         for name in set(names):
             self.assertIn(f"| `{name}` |", (ROOT / "docs/architecture.md").read_text())

@@ -2,9 +2,10 @@
 import os
 import signal
 import stat
+import sys
 
 from support.service import BIN, ME, ServiceTest, alive, run
-from support.soap import NS, ROOT, exactly, find, job, shell, tag, text, until
+from support.soap import NS, ROOT, Fault, exactly, find, job, shell, tag, text, until
 
 
 class Operations(ServiceTest):
@@ -110,6 +111,28 @@ class Operations(ServiceTest):
         self.assertFault("InvalidRequestMessage", "leads out", self.admin.read, id, "stderr")
         self.assertFault("InvalidRequestMessage", "regular", self.admin.read, id, name="pipe")
 
+    def test_a_link_that_leads_back_in_is_followed(self):
+        id = self.admin.submit(shell('mkdir -p a/b; echo in >a/f; ln -s "$PWD/a" whole; ln -s ../f a/b/up; ln -s loop loop'))
+        self.admin.wait(id)
+        for name in ("whole/f", "a/b/up", "whole/b/up"):
+            self.assertEqual(self.admin.read(id, name=name), b"in\n")
+        self.assertFault("InvalidRequestMessage", "links", self.admin.read, id, name="loop")
+
+    def test_a_folder_that_is_swapped_for_a_link_meanwhile_leads_nowhere(self):
+        swapping = f"""import ctypes, os
+os.mkdir("d"); open("d/ca.key", "w").write("mine"); os.symlink("{self.service.state}", "other"); print(flush=True)
+while True: ctypes.CDLL(None).renameat2(-100, b"d", -100, b"other", 2)"""
+        id = self.admin.submit(job(sys.executable, "-c", swapping))
+        until(lambda: self.admin.read(id), "the swapping to begin")
+        read = []
+        while len(read) < 200 or len(set(read)) < 2:
+            try:
+                read.append(self.admin.read(id, name="d/ca.key"))
+            except Fault:
+                read.append(None)
+            self.assertLess(len(read), 5000)
+        self.assertEqual(set(read), {b"mine", None})
+
     def test_extensions_are_kept_and_named_and_requirements_are_not_ignored(self):
         extension = '<x:Note xmlns:x="urn:x" a="1"> kept &amp; whole </x:Note>'
         reply = self.admin.call("bes:CreateActivity", tag("bes:ActivityDocument", job("true", rest=extension)))
@@ -159,7 +182,13 @@ class Operations(ServiceTest):
         until(lambda: not alive(process), "its processes to be ended")
         self.assertEqual(marks.read_text(), "ran\n")
 
+    def test_check_says_that_the_kernel_holds_no_job_here(self):
+        checked = self.service.besd("check").stdout
+        self.assertRegex(checked, "WARNING  the kernel does not hold jobs to their memory and processors: .*Delegate=yes")
+
     def test_a_job_has_none_of_our_descriptors(self):
+        self.service.wrapper = ["bash", "-c", 'exec "$@" 3</dev/null 7</dev/null 900</dev/null', "-"]
+        self.service.restart()
         self.assertEqual(self.admin.output(shell("ls /proc/$$/fd")).split(), [b"0", b"1", b"2"])
 
     def test_settings_errors_name_the_line(self):

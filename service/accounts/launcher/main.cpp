@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <string>
 
 #include <getopt.h>
@@ -16,6 +17,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "common/descriptors.h"
 #include "service/accounts/launcher/policy.h"
 
 namespace {
@@ -30,6 +32,7 @@ Options:
   --also-uids A-B    Uids between 61184 and 65535 that are people's, not services'
   --group NAME       Only members of this group may run jobs; repeat it for several
   --slurm-conf FILE  Names Slurm's own user, who is refused (default: where Slurm looks)
+  --if-set-in FILE   Exit at once unless these settings of besd have the key "launcher"
   -h,--help          Print this help message and exit
   --version          Display program version information and exit
 )";
@@ -37,6 +40,7 @@ Options:
 struct LauncherOptions {
   std::string socket;
   std::string runner;
+  std::string settings;
   besd::AccountPolicy policy;
 };
 
@@ -96,7 +100,7 @@ besd::Identity permitted_account(int connection, const std::string& name, const 
   if (setuid(0) == 0) die("root could be regained");
 
   require(write(connection, "+", 1) == 1 && dup2(connection, STDIN_FILENO) >= 0, "cannot answer");
-  close_range(STDERR_FILENO + 1, ~0U, 0);
+  require(besd::close_descriptors_from(STDERR_FILENO + 1), "cannot close root's descriptors");
   std::signal(SIGCHLD, SIG_DFL);
   alarm(0);
   std::array<char*, 1> no_environment{};
@@ -169,6 +173,9 @@ void apply_option(int letter, LauncherOptions& options) {
     case 'g':
       options.policy.groups.emplace_back(optarg);
       break;
+    case 'i':
+      options.settings = optarg;
+      break;
     case 'f':
       require(access(optarg, R_OK) == 0, std::string("cannot read ") + optarg);
       options.policy.slurm_confs.emplace_back(optarg);
@@ -178,16 +185,31 @@ void apply_option(int letter, LauncherOptions& options) {
   }
 }
 
+// Without a launcher, jobs run as besd's account. A launcher would let each of them become anyone.
+bool is_wanted_by(const std::string& settings) {
+  std::ifstream file(settings);
+  require(file.is_open(), "cannot read " + settings);
+  for (std::string line; std::getline(file, line);) {
+    line.erase(std::min(line.find('#'), line.size()));
+    std::erase_if(line, [](char c) { return std::string_view(" \t\"'").find(c) != std::string_view::npos; });
+    for (const char* before : {"\n", "accounts.", "{", ","}) {
+      if (("\n" + line).find(before + std::string("launcher=")) != std::string::npos) return true;
+    }
+  }
+  return false;
+}
+
 LauncherOptions parse_options(int argc, char** argv) {
-  constexpr std::array<option, 9> known{{{"socket", 1, nullptr, 's'},
-                                         {"caller", 1, nullptr, 'c'},
-                                         {"min-uid", 1, nullptr, 'm'},
-                                         {"also-uids", 1, nullptr, 'u'},
-                                         {"group", 1, nullptr, 'g'},
-                                         {"slurm-conf", 1, nullptr, 'f'},
-                                         {"help", 0, nullptr, 'h'},
-                                         {"version", 0, nullptr, 'v'},
-                                         {}}};
+  constexpr std::array<option, 10> known{{{"socket", 1, nullptr, 's'},
+                                          {"caller", 1, nullptr, 'c'},
+                                          {"min-uid", 1, nullptr, 'm'},
+                                          {"also-uids", 1, nullptr, 'u'},
+                                          {"group", 1, nullptr, 'g'},
+                                          {"slurm-conf", 1, nullptr, 'f'},
+                                          {"if-set-in", 1, nullptr, 'i'},
+                                          {"help", 0, nullptr, 'h'},
+                                          {"version", 0, nullptr, 'v'},
+                                          {}}};
   LauncherOptions options;
   options.runner = std::filesystem::read_symlink("/proc/self/exe").replace_filename("bes-runner");
   // The second path is where slurmd keeps the file on a cluster with no slurm.conf of its own.
@@ -204,6 +226,8 @@ LauncherOptions parse_options(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   const LauncherOptions options = parse_options(argc, argv);
+  if (!options.settings.empty() && !is_wanted_by(options.settings))
+    die("not needed, since " + options.settings + " does not set accounts.launcher", 0);
   if (geteuid() != 0) die("must run as root");
   const int listener = listen_for_caller(options);
   std::signal(SIGCHLD, SIG_IGN);

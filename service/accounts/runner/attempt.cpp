@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/accounts.h"
+#include "common/client/host_trust.h"
 #include "common/failure.h"
 
 namespace besd {
@@ -38,7 +39,11 @@ Attempt::Attempt(const TransferTerms& terms, const RemoteFile& remote, SteadyTim
       (join(rules.schemes, ",") + (contains(rules.schemes, "ftps") ? ",ftp" : "")).c_str());
   set(CURLOPT_ERRORBUFFER, cause_.data());
   set(CURLOPT_FAILONERROR, 1L);
-  if (!rules.ca_file.empty()) set(CURLOPT_CAINFO, rules.ca_file.c_str());
+  const Path authorities = rules.ca_file.empty() ? host_authorities_file() : Path(rules.ca_file);
+  if (!authorities.empty()) {
+    set(CURLOPT_CAINFO, authorities.c_str());
+    set(CURLOPT_PROXY_CAINFO, authorities.c_str());
+  }
 
   set(CURLOPT_CONNECTTIMEOUT, 60L);
   set(CURLOPT_LOW_SPEED_LIMIT, 1L);
@@ -67,7 +72,6 @@ void Attempt::set_proxy() {
   if (!rules.uses_proxy(uri_)) return;
   judge_addresses_of(uri_.host, rules);
   set(CURLOPT_PROXY, rules.proxy.c_str());
-  if (!rules.ca_file.empty()) set(CURLOPT_PROXY_CAINFO, rules.ca_file.c_str());
 }
 
 void Attempt::set_login(const RemoteFile& remote) {

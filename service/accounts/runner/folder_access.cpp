@@ -1,8 +1,7 @@
 // Reading a job's files. No name that a client chose leads out of the job's folder.
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
+#include <tl/expected.hpp>
 #include <unistd.h>
 
 #include "common/failure.h"
@@ -14,13 +13,30 @@ namespace besd {
 
 namespace {
 
-// Negative, with errno set, if `name` cannot be opened.
-int open_under(const Descriptor& folder, const Path& name, int flags) {
+bool is_link(const Descriptor& file) {
+  struct stat status{};
+  return fstat(file.get(), &status) == 0 && S_ISLNK(status.st_mode);
+}
+
+// Opens one entry of a folder. Gives the cause otherwise, which for a link is ELOOP.
+tl::expected<Descriptor, int> open_entry(const Descriptor& folder, const Path& entry, int flags) {
+  if (entry == ".." || entry.is_absolute()) return tl::unexpected(ELOOP);
   // O_NONBLOCK, so that a pipe put in a file's place cannot hang us.
-  if (flags != O_PATH) flags |= O_NONBLOCK;
-  open_how how{.flags = static_cast<__u64>(flags | O_CLOEXEC),
-               .resolve = RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS};
-  return static_cast<int>(syscall(SYS_openat2, folder.get(), name.c_str(), &how, sizeof how));
+  Descriptor opened(openat(folder.get(), entry.c_str(), flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  if (!opened) return tl::unexpected(errno);
+  if (flags == O_PATH && is_link(opened)) return tl::unexpected(ELOOP);
+  return opened;
+}
+
+// Goes down one entry at a time and follows no link, so nothing that is swapped in meanwhile leads out.
+// openat2 would do this, but only from Linux 5.6.
+tl::expected<Descriptor, int> open_without_links(Descriptor folder, const Path& name, int flags) {
+  for (const Path& entry : name.parent_path()) {
+    auto next = open_entry(folder, entry, O_PATH);
+    if (!next) return next;
+    folder = std::move(*next);
+  }
+  return open_entry(folder, name.has_filename() ? name.filename() : ".", flags);
 }
 
 Descriptor open_top(const Path& folder) {
@@ -94,12 +110,12 @@ void prepare_folder(const JobFolder& folder) {
 }
 
 Descriptor open_beneath(const Path& folder, const Path& name, int flags) {
-  const Descriptor top = open_top(folder);
-  int opened = open_under(top, name, flags);
-  // The kernel refuses every absolute link, even a link that leads back in.
-  if (opened < 0 && errno == EXDEV) opened = open_under(top, real_name_beneath(folder, name), flags);
-  if (opened < 0 && errno == EXDEV) refuse_way_out(name);
-  return Descriptor(checked(opened, "cannot open", in_quotes(name.native())));
+  auto opened = open_without_links(open_top(folder), name, flags);
+  // With O_DIRECTORY, the kernel says of a link that it is no folder.
+  const bool may_have_link = !opened && (opened.error() == ELOOP || opened.error() == ENOTDIR);
+  if (may_have_link) opened = open_without_links(open_top(folder), real_name_beneath(folder, name), flags);
+  if (opened) return std::move(*opened);
+  throw std::system_error(opened.error(), std::generic_category(), "cannot open " + in_quotes(name.native()));
 }
 
 Path place_beneath(const Path& folder, const Path& name) {

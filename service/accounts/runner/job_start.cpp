@@ -1,7 +1,5 @@
 #include "service/accounts/runner/job_start.h"
 
-#include <csignal>
-
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -30,13 +28,6 @@ void apply_limits(const JobSpec& spec) {
     const rlimit limit{value, hard_limit(name, value)};
     checked(setrlimit(limit_resources().at(name), &limit), "cannot set the limit", name);
   }
-}
-
-void restore_default_signals() {
-  sigset_t none;
-  sigemptyset(&none);
-  sigprocmask(SIG_SETMASK, &none, nullptr);
-  for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, SIG_DFL);
 }
 
 // What sbatch would have told a script, or an element.

@@ -38,7 +38,8 @@ Json start_task(Task task, const Message& message) {
   if (checked(fork(), "cannot start a process") != 0) return Json::object();
   setsid();
   dup2(STDOUT_FILENO, STDIN_FILENO);
-  const TaskFiles files{message.descriptors.at(0).get(), message.descriptors.at(1).get()};
+  TaskFiles files{message.descriptors.at(0).get(), message.descriptors.at(1).get()};
+  if (message.descriptors.size() > 2) files.cgroup = message.descriptors[2].get();
   try {
     append_note(files.journal, {{"claim", to_milliseconds(current_time())}, {"pid", getpid()}});
     Json result = task(message.body, files);

@@ -23,6 +23,7 @@ struct RequestedJob {
 struct TaskFiles {
   int journal;
   int stop_pipe;
+  int cgroup = -1;  // The cgroup.procs that a job is to join, if besd has made the job a cgroup.
 
   // Waits up to `milliseconds` for besd to say stop.
   bool told_to_stop(int milliseconds = 0) const;

@@ -31,6 +31,16 @@ Ending ending_of_status(int wait_status) {
   return Ending::signalled(WTERMSIG(wait_status));
 }
 
+// "oom" counts how often the job met its own limit, and "oom_kill" also counts kills when the machine ran
+// out.
+bool was_killed_for_memory(const Path& cgroup) {
+  if (cgroup.empty()) return false;
+  const std::string text = try_read_file(cgroup / "memory.events").value_or("");
+  const auto events = lines(text);
+  return !events.empty() && std::ranges::count(events, "oom 0") == 0 &&
+         std::ranges::count(events, "oom_kill 0") == 0;
+}
+
 class Shepherd {
  public:
   Shepherd(const RequestedJob& job, const TaskFiles& task) : job_(job), task_(task) {
@@ -58,6 +68,7 @@ class Shepherd {
       try {
         // Until the exec, the child would keep the journal locked for a shepherd that has died.
         close(task_.journal);
+        if (task_.cgroup >= 0) checked(write(task_.cgroup, "0", 1), "cannot join the job's cgroup");
         become_job(request, job_);
       } catch (const std::exception& error) {
         // Nobody reads the pipe until this child is gone, so the text must fit in the pipe.
@@ -70,6 +81,7 @@ class Shepherd {
     end_all_processes();
     const std::string error = read_all(start_errors.get());
     if (!error.empty()) return Ending::failed(reason::start_failed, error);
+    if (!ending.cancelled && was_killed_for_memory(request.value("cgroup", ""))) return out_of_memory();
     return ending;
   }
 
@@ -105,12 +117,16 @@ class Shepherd {
         return Ending::out_of_time(*job_.spec.wall_seconds);
       if (memory_limit == 0 || now - memory_checked < std::chrono::seconds(1)) continue;
       memory_checked = now;
-      if (memory_of_descendants(memory_limit) > memory_limit) {
-        return Ending::failed(reason::out_of_memory,
-                              fmt::format("the job used more than the {} of memory that it asked for",
-                                          human_bytes(static_cast<double>(memory_limit))));
-      }
+      // The kernel may have no cgroup for the job, and forgets what a job holds when the service restarts.
+      if (memory_of_descendants(memory_limit) > memory_limit) return out_of_memory();
     }
+  }
+
+  Ending out_of_memory() const {
+    const auto limit = static_cast<double>(job_.spec.needs.memory_on_one_node());
+    return Ending::failed(
+        reason::out_of_memory,
+        fmt::format("the job used more than the {} of memory that it asked for", human_bytes(limit)));
   }
 
   void end_all_processes() {

@@ -11,7 +11,7 @@ namespace besd {
 
 namespace {
 
-constexpr size_t most_descriptors = 2;
+constexpr size_t most_descriptors = 3;
 constexpr std::uint32_t longest_message = 256 << 20;
 
 // The message's length, with room for the descriptors that travel beside the length.

@@ -38,7 +38,7 @@ bool Journal::is_at_work() const {
 }
 
 void Journal::launch(const RunnerClient& runner, const std::string& account, const Json& request,
-                     const Json& note) const {
+                     const Json& note, const Descriptor& cgroup) const {
   const Descriptor file = open_file(file_, O_RDWR | O_CREAT | O_APPEND);
   if (flock(file.get(), LOCK_EX | LOCK_NB) != 0) return;
   // The notes of an earlier try that made no claim would only pile up.
@@ -50,7 +50,10 @@ void Journal::launch(const RunnerClient& runner, const std::string& account, con
   if (mkfifo(stop_pipe_.c_str(), 0600) != 0 && errno != EEXIST)
     checked(-1, "cannot make", stop_pipe_.native());
   sync_folder(file_.parent_path());
-  runner.call(account, request, {file.get(), open_file(stop_pipe_, O_RDWR).get()});
+  const Descriptor stop = open_file(stop_pipe_, O_RDWR);
+  std::vector<int> descriptors{file.get(), stop.get()};
+  if (cgroup) descriptors.push_back(cgroup.get());
+  runner.call(account, request, descriptors);
 }
 
 void Journal::ask_to_stop() const {

@@ -32,9 +32,10 @@ class Journal {
   // Whether the task is alive and has no result yet. Unlike inspect(), the cost does not grow with the
   // journal.
   bool is_at_work() const;
-  // Does nothing if the task is alive. The runner gets the journal, then a pipe that tells the task to stop.
-  void launch(const RunnerClient& runner, const std::string& account, const Json& request,
-              const Json& note) const;
+  // Does nothing if the task is alive. The runner gets the journal, then a pipe that tells the task to stop,
+  // and then any file by which a job joins its cgroup.
+  void launch(const RunnerClient& runner, const std::string& account, const Json& request, const Json& note,
+              const Descriptor& cgroup = Descriptor()) const;
   void ask_to_stop() const;
   void remove() const;
 

@@ -4,28 +4,22 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/accounts.h"
 #include "common/failure.h"
 #include "common/process.h"
+#include "common/unix_socket.h"
 
 namespace besd {
 
 namespace {
 
-void set_deadline(int socket, Duration deadline) {
-  const timeval limit{deadline / 1s, 0};
-  setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
-  setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
-}
-
 Message exchange(int socket, const Json& request, const std::vector<int>& descriptors, Duration deadline,
                  const std::stop_token& give_up) {
   const std::stop_callback hang_up(give_up, [socket] { shutdown(socket, SHUT_RDWR); });
-  set_deadline(socket, deadline);
+  set_socket_deadline(socket, deadline);
   send_message(socket, request, descriptors);
   Message message = receive_message(socket);
   const Json& answer = message.body;
@@ -90,12 +84,12 @@ std::optional<std::string> RunnerClient::objection_to(const std::string& account
 }
 
 Descriptor RunnerClient::connect_to_launcher(const std::string& account) const {
-  Descriptor socket(checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "cannot make a socket"));
-  set_deadline(socket.get(), 30s);
-  sockaddr_un address{.sun_family = AF_UNIX};
-  launcher_socket_.native().copy(address.sun_path, sizeof address.sun_path - 1);
-  checked(connect(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address),
-          "cannot reach bes-launcher at", launcher_socket_.native());
+  Descriptor socket;
+  try {
+    socket = connect_to_socket(launcher_socket_, 30s);
+  } catch (const std::system_error& error) {
+    throw std::system_error(error.code(), "cannot reach bes-launcher at " + launcher_socket_.string());
+  }
   write_all(socket.get(), account + "\n");
   char verdict = 0;
   if (TEMP_FAILURE_RETRY(read(socket.get(), &verdict, 1)) != 1) fail("bes-launcher did not answer");

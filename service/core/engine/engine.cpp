@@ -276,6 +276,9 @@ void Engine::count_description(Transaction& transaction, const Activity& activit
 // A queue may hold a great many jobs, each of some megabytes.
 std::shared_ptr<const Job> Engine::in_outline(Job job) const {
   if (store_ != nullptr && job.ours()) {
+    constexpr size_t longest_mount_point = 128;
+    if (job.directory_start.empty())
+      job.directory_start = job.spec.working_directory.substr(0, longest_mount_point);
     // Moved away first, since assigning an empty string would keep a long string's memory.
     JobSpec outline = outline_of(job);
     const JobSpec whole = std::move(job.spec);

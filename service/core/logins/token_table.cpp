@@ -1,6 +1,6 @@
 #include "service/core/logins/token_table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/bytes.h"
 #include "service/core/store/connection.h"

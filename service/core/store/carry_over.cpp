@@ -1,6 +1,6 @@
 #include "service/core/store/carry_over.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "service/core/store/activity_row.h"
 #include "service/core/store/schema.h"

@@ -1,6 +1,6 @@
 // The runs from which totals are made. The triggers of migrations.cpp write each run, in the commit that ends
 // the run.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "service/core/store/codes.h"
 #include "service/core/store/connection.h"

@@ -4,7 +4,7 @@
 // from an index, so the search can stop when the page is full. The other kinds are checked on the way.
 #include <algorithm>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "common/tables.h"
 #include "service/core/store/codes.h"

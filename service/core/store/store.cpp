@@ -1,6 +1,6 @@
 #include "service/core/store/store.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "service/core/store/activity_row.h"
 #include "service/core/store/codes.h"

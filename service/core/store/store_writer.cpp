@@ -1,5 +1,5 @@
 // Every change to the store. The triggers of migrations.cpp keep the counts and the bounds.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "dynattrs/model/hostlist.h"
 #include "service/core/store/activity_row.h"

@@ -7,17 +7,19 @@
 namespace besd {
 
 BatchBackend::BatchBackend(BatchSettings settings, std::unique_ptr<const BatchDriver> driver,
-                           NodeCache& nodes, const RunnerClient& runner, const CredentialFiles& secrets)
+                           NodeCache& nodes, const RunnerClient& runner, const CredentialFiles& secrets,
+                           MountWatch& mounts)
     : WithMailbox("batch-tracker", 100ms),
       settings_(std::move(settings)),
       driver_(std::move(driver)),
       nodes_(nodes),
       runner_(runner),
+      mounts_(mounts),
       status_(clock_, settings_),
       dispatcher_(runner, secrets, [this] { wake(); }) {}
 
 void BatchBackend::begin(EventSink& events) {
-  tracker_.emplace(BatchParts{clock_, *driver_, dispatcher_, status_, settings_}, nodes_, events);
+  tracker_.emplace(BatchParts{clock_, *driver_, dispatcher_, status_, settings_, &mounts_}, nodes_, events);
   for (const Order& order : take_orders()) tracker_->recover(order.job);
   WithMailbox::begin(events);
   // So that the first client sees the cluster, unless the scheduler is slow or down.

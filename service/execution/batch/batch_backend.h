@@ -10,7 +10,7 @@ namespace besd {
 class BatchBackend : public WithMailbox<Backend> {
  public:
   BatchBackend(BatchSettings settings, std::unique_ptr<const BatchDriver> driver, NodeCache& nodes,
-               const RunnerClient& runner, const CredentialFiles& secrets);
+               const RunnerClient& runner, const CredentialFiles& secrets, MountWatch& mounts);
 
   void begin(EventSink& events) override;
   void stop() override;
@@ -46,6 +46,7 @@ class BatchBackend : public WithMailbox<Backend> {
   const Clock clock_;
   NodeCache& nodes_;
   const RunnerClient& runner_;
+  MountWatch& mounts_;
   SchedulerStatus status_;
   PooledDispatcher dispatcher_;
   std::optional<BatchTracker> tracker_;  // From begin() on, only the thread "batch-tracker" uses the tracker.

@@ -4,6 +4,7 @@
 #include "service/execution/batch/dispatcher.h"
 #include "service/execution/batch/scheduler_status.h"
 #include "service/execution/batch/settings.h"
+#include "service/execution/folders/mount_watch.h"
 
 namespace besd {
 
@@ -13,6 +14,7 @@ struct BatchParts {
   Dispatcher& dispatcher;
   SchedulerStatus& status;
   const BatchSettings& settings;
+  MountWatch* mounts = nullptr;  // Null in the simulation.
 };
 
 }  // namespace besd

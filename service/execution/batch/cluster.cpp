@@ -89,6 +89,13 @@ void Cluster::update(std::vector<ListedNode> nodes,
   cache_.keep_scheduled(names);
 }
 
+bool Cluster::has_failed_prolog(const std::string& hostlist) const {
+  return std::ranges::any_of(expand_hostlist(hostlist), [this](const std::string& name) {
+    const auto found = nodes_.find(name);
+    return found != nodes_.end() && found->second.has_failed_prolog;
+  });
+}
+
 void Cluster::add_activity(ActivityId id, const std::string& hostlist) {
   for (const auto& name : expand_hostlist(hostlist)) {
     const auto found = nodes_.find(name);

@@ -18,6 +18,7 @@ class Cluster {
   void update(std::vector<ListedNode> nodes,
               const std::map<std::string, std::vector<ActivityId>>& activities_by_node);
   bool is_known() const { return updated_at_.has_value(); }
+  bool has_failed_prolog(const std::string& hostlist) const;
   // Names a running activity on its nodes, until the next update.
   void add_activity(ActivityId id, const std::string& hostlist);
 

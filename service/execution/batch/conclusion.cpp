@@ -190,10 +190,9 @@ Conclusion from_unlisted_copy(const TrackedJob& tracked, const Evidence& evidenc
 Ending ending_of_requeued(const TrackedJob& tracked, const Evidence& evidence) {
   if (ran_to_its_own_end(evidence)) return evidence.notes.end->ending;
   if (tracked.cancel_requested()) return Ending::by_request();
-  // A script that was given no warning went down with its node.
-  Ending ending = Ending::failed(reason::node_failure, "the job's node failed");
-  if (evidence.notes.end)
-    ending = Ending::failed(reason::preempted, evidence.scheduler + " took the job off its nodes");
+  // A scheduler that takes a job off its nodes tells the job so. A node that is shut down only signals the
+  // job.
+  Ending ending = Ending::failed(reason::node_failure, "the job's node failed, or was shut down");
   if (evidence.cause && !evidence.cause->cancelled) ending = *evidence.cause;
   ending.failure.text += "; it runs again only if it is submitted with --requeue";
   return ending;

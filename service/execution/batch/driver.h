@@ -89,7 +89,7 @@ class BatchDriver {
   // records() and entitlements() are asked only of a scheduler that has accounting. Records come oldest
   // first.
   virtual Query<std::vector<ListedJob>> records(const Strings& ids) const = 0;
-  virtual Query<EntitlementsByAccount> entitlements() const = 0;
+  virtual Query<EntitlementsByAccount> entitlements(const SchedulerConfig& config) const = 0;
 
   // Submits job_script(), under a ScriptPath. For a subarray, the job is any of the subarray's elements.
   virtual SubmitCommand submit(const Job& job, const Placement& placement,

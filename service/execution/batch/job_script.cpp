@@ -1,6 +1,6 @@
 #include "service/execution/batch/job_script.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "service/execution/batch/script_parts.h"
 #include "service/model/activity/login_shell.h"

@@ -40,7 +40,8 @@ struct ListedNode {
   std::optional<Sample> sample;
   Strings features;  // The traits that the scheduler itself can select by.
   Count processors_per_core = 1;
-  bool is_reserved = false;  // Shows even where the reservations themselves are hidden.
+  bool is_reserved = false;        // Shows even where the reservations themselves are hidden.
+  bool has_failed_prolog = false;  // The scheduler has closed the node for that.
 };
 
 struct ListedReservation {
@@ -70,8 +71,9 @@ struct SchedulerConfig {
   bool rewrites_jobs = false;
   bool allocates_memory = false;
   bool hides_sleeping_nodes = false;
-  bool has_unique_job_ids = false;        // Besides the jobs' numbers. Nodes may know a job by either.
-  Duration ended_jobs_listed_for = 300s;  // Zero is for ever.
+  bool has_unique_job_ids = false;               // Besides the jobs' numbers. Nodes may know a job by either.
+  bool opens_partitions_to_subprojects = false;  // A rule about a project then covers the projects below it.
+  Duration ended_jobs_listed_for = 300s;         // Zero is for ever.
   MaybeCount default_memory_per_processor;
   MaybeCount default_memory_per_node;
   Count array_indexes_below = 0;  // Zero if the scheduler has no arrays.

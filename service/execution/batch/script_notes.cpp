@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "dynattrs/model/hostlist.h"
 #include "service/accounts/runner_client/journal.h"

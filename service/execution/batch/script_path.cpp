@@ -1,6 +1,6 @@
 #include "service/execution/batch/script_path.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "service/model/activity/job_folder.h"
 

@@ -1,6 +1,6 @@
 // The part of a job's script that deals with the job's streams. The scheduler always opens a log for
 // appending, so that a spare copy harms nothing. Only the copy that has the claim empties the log.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "service/execution/batch/script_parts.h"
 #include "service/model/activity/file_pattern.h"

@@ -73,7 +73,7 @@ void SiteReader::refresh_entitlements(const std::vector<Partition>& partitions) 
   };
   const auto failed = [this](const QueryFailure& failure) { problems_.failed(asking, failure.text); };
   ask<EntitlementsByAccount>(parts_.dispatcher, parts_.driver, Purpose::lookup, "",
-                             parts_.driver.entitlements(), answered, failed);
+                             parts_.driver.entitlements(*parts_.status.config()), answered, failed);
 }
 
 }  // namespace besd

@@ -1,6 +1,6 @@
 #include "service/execution/batch/tracked_job.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace besd {
 

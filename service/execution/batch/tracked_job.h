@@ -135,6 +135,7 @@ class TrackedJob {
   std::optional<Sighting> seen;
   std::optional<Absence> absence;
   std::optional<SteadyTime> files_awaited_since;
+  std::optional<SteadyTime> nodes_awaited_since;
   std::optional<JobChanges> unsent_changes;  // For the scheduler, once we follow a copy.
   SubmitHistory submits;
   SteadyTime in_state_since;         // When we began to follow this copy, or reported the end.

@@ -128,6 +128,7 @@ void BatchTracker::step() {
   const SteadyTime now = parts_.clock.steady();
   poller_.step();
   end_overdue_cancels();
+  explain_hung_folders();
   while (const auto batch = inspections_.next(now)) send_inspections(*batch);
   while (const auto batch = closings_.next(now)) send_closings(*batch);
   if (!poller_.in_contact()) return;

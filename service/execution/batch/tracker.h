@@ -57,6 +57,8 @@ class BatchTracker : private PollListener {
   void queue_for_submit(TrackedJob& tracked);
   void await_turn(const TrackedJob& tracked, SteadyTime not_before);
   void explain_wait(TrackedJob& tracked);
+  std::string folder_obstacle_for(const TrackedJob& tracked) const;
+  void explain_hung_folders();
   void send_submits(const JobBatch& batch);
   AccountCommand submit_command(TrackedJob& tracked, Subarray subarray);
   void take_submit_result(ActivityId id, const CommandResult* result, const Subarray& subarray);
@@ -85,6 +87,7 @@ class BatchTracker : private PollListener {
   // tracker_following.cpp: what to do about what was found.
   void review(TrackedJob& tracked, Copies copies, const LookStamp& look);
   void review_ours(TrackedJob& tracked, const Copies& copies);
+  bool awaits_nodes(TrackedJob& tracked);
   void withdraw_beside_hold(TrackedJob& tracked, const Copies& copies);
   void cancel_live(const TrackedJob& tracked, const Copies& copies, const std::string& spared_id);
   void follow(TrackedJob& tracked, Event event);
@@ -121,6 +124,7 @@ class BatchTracker : private PollListener {
   TrackedJobs jobs_;
   std::set<std::string> listed_keys_;  // Of the last listing. The engine has heard of all these jobs.
   std::map<std::string, std::vector<ActivityId>> activities_by_node_;
+  bool listing_has_nodes_ = false;
 
   SubmitQueue submits_;
   ArrayFeeder arrays_;
@@ -134,6 +138,7 @@ class BatchTracker : private PollListener {
   // Jobs that are sure to end as cancelled, with when to stop waiting for the details, and each job's end.
   std::map<ActivityId, std::pair<SteadyTime, Event>> cancelled_;
   SteadyTime hurry_until_ = SteadyTime::min();
+  SteadyTime folders_reviewed_until_ = SteadyTime::min();
 
   std::multiset<std::string> watched_accounts_;  // Once for each job whose folder is watched.
   // Jobs whose folders show an end that the scheduler has not confirmed, by when to ask. With each job is the

@@ -75,7 +75,23 @@ void BatchTracker::review_ours(TrackedJob& tracked, const Copies& copies) {
   Inspection inspection{.from_listing = true};
   for (const ListedJob* copy : copies) inspection.copies.push_back(*copy);
   inspection.closing = closing_for(tracked, inspection.copies, /*dropped=*/false, scheduler_);
+  // A scheduler may cancel a job whose prolog has failed, and say so only on the node. If the folder shows
+  // that the job began, the closing is not used.
+  if (is_cancelled && !tracked.cancel_requested() && !followed->event.nodes.empty()) {
+    if (awaits_nodes(tracked)) return;
+    if (cluster_.has_failed_prolog(followed->event.nodes))
+      inspection.closing = Ending::failed(reason::start_failed, "the prolog of the job's node failed, so " +
+                                                                    scheduler_ + " did not start it");
+  }
   inspect(tracked, std::move(inspection));
+}
+
+// Whether the nodes may be older than the job's row, and a newer listing of them is still worth waiting for.
+bool BatchTracker::awaits_nodes(TrackedJob& tracked) {
+  if (listing_has_nodes_) return false;
+  const SteadyTime now = parts_.clock.steady();
+  if (!tracked.nodes_awaited_since) tracked.nodes_awaited_since = now;
+  return now - *tracked.nodes_awaited_since < parts_.settings.poll_interval;
 }
 
 // A hold on one copy is meant for the job, so no other copy may start the job.

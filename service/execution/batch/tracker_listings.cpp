@@ -40,6 +40,7 @@ void BatchTracker::take_listing(JobListing listing, std::optional<std::vector<Li
   // Nodes first, so that whoever sees a job's new state also sees the job's allocation, if this poll has the
   // nodes.
   note_where_jobs_run(copies, !listing.leaves_out_nodes);
+  listing_has_nodes_ = nodes.has_value();
   if (nodes) take_nodes(std::move(*nodes));
   discover(foreign_jobs);
   listed_keys_.clear();

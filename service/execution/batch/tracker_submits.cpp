@@ -45,7 +45,30 @@ void BatchTracker::explain_wait(TrackedJob& tracked) {
   if (tracked.hold.is_held()) return;
   std::string obstacle = submits_.obstacle_for(*tracked.job);
   if (poller_.has_lost_contact()) obstacle = "waiting for " + scheduler_ + " to answer";
+  if (const std::string hung = folder_obstacle_for(tracked); !hung.empty()) obstacle = hung;
   if (!obstacle.empty()) report(tracked, {.waiting_for = std::move(obstacle)});
+}
+
+std::string BatchTracker::folder_obstacle_for(const TrackedJob& tracked) const {
+  return parts_.mounts != nullptr ? parts_.mounts->obstacle_for(*tracked.job) : "";
+}
+
+// A job's submit may have begun before its folder was known to hang, so this covers every job that has no
+// copy yet.
+void BatchTracker::explain_hung_folders() {
+  const SteadyTime now = parts_.clock.steady();
+  if (now < folders_reviewed_until_) return;
+  folders_reviewed_until_ = now + 1s;
+  for (auto& [id, tracked] : jobs_) {
+    const bool has_no_copy = tracked.local_id.empty() && tracked.job->activity.phase == Phase::queued;
+    if (!has_no_copy || tracked.state() == Tracking::ended || tracked.hold.is_held()) continue;
+    if (std::string obstacle = folder_obstacle_for(tracked); !obstacle.empty()) {
+      report(tracked, {.waiting_for = std::move(obstacle)});
+    } else if (MountWatch::is_obstacle(tracked.reported ? tracked.reported->waiting_for
+                                                        : tracked.job->activity.reason.text)) {
+      report(tracked, {.waiting_for = waiting_for_its_turn});
+    }
+  }
 }
 
 void BatchTracker::send_submits(const JobBatch& batch) {
@@ -59,6 +82,11 @@ void BatchTracker::send_submits(const JobBatch& batch) {
   for (const ActivityId id : batch.items) {
     // The job may have been submitted with an earlier element of its array.
     TrackedJob* first = find(id, Tracking::unsubmitted);
+    // A submit on a folder that hangs would only take a thread from the other jobs.
+    if (first != nullptr && !folder_obstacle_for(*first).empty()) {
+      await_turn(*first, parts_.clock.steady() + retry_interval(parts_.settings));
+      continue;
+    }
     if (first == nullptr || !arrays_.take_room(*first)) continue;
     Sent sent{.subarray = arrays_.subarray_from(*first), .array = first->job->activity.parent.value_or(0)};
     for (const auto& element : sent.subarray.elements) sent.ids.push_back(element.second);

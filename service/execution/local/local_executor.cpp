@@ -1,5 +1,7 @@
 #include "service/execution/local/local_executor.h"
 
+#include <fcntl.h>
+
 #include "service/execution/batch/pooled_dispatcher.h"
 #include "service/execution/folders/folder_watch.h"
 #include "service/model/activity/refusal.h"
@@ -27,14 +29,16 @@ Event shepherd_event(const TaskState& state) {
 }  // namespace
 
 LocalExecutor::LocalExecutor(LocalSettings settings, NodeCache& nodes, const RunnerClient& runner,
-                             const CredentialFiles& secrets)
+                             const CredentialFiles& secrets, MountWatch& mounts)
     : WithMailbox("local-jobs", 500ms),
       settings_(std::move(settings)),
       nodes_(nodes),
       runner_(runner),
       secrets_(secrets),
+      mounts_(mounts),
       collector_(settings_.collector),
       job_probe_(settings_.collector.root),
+      limits_(settings_.launcher_socket, settings_.limits_verdict),
       watch_(settings_.journals, [this] { wake(); }) {}
 
 void LocalExecutor::admit(const JobSpec& spec) const {
@@ -62,6 +66,7 @@ void LocalExecutor::begin(EventSink& events) {
   for (const auto& entry : running_) tags.insert(entry.second.job->tag);
   for (const auto& tag : remove_other_journals(settings_.journals, tags))
     orphans_[tag] = grant_in(Journal(settings_.journals, tag).inspect().notes);
+  keep_limits();
   publish();
   nodes_.keep_scheduled({settings_.node_name});
   WithMailbox::begin(events);
@@ -119,6 +124,7 @@ void LocalExecutor::work() {
   try {
     follow_orphans();
     follow_running();
+    keep_limits();
     start_waiting();
   } catch (const std::exception& error) {
     problems_.failed("following jobs", error.what());
@@ -130,6 +136,7 @@ void LocalExecutor::take_over(const std::shared_ptr<const Job>& job) {
   const ActivityId id = job->activity.id;
   if (ended_.contains(id)) return;
   if (last_wait_reason_.first == id) last_wait_reason_ = {};
+  folder_obstacles_.erase(id);
   if (running_.contains(id)) {
     running_[id].job = job;
     return;
@@ -256,7 +263,7 @@ void LocalExecutor::follow(Running& running) {
 // was lost. Nothing if the folder cannot be read just now.
 std::optional<Event> LocalExecutor::end_without_result(const Job& job, Event known, bool was_claimed) {
   const std::string& account = job.activity.account;
-  if (pauses_.paused(account)) return std::nullopt;
+  if (pauses_.paused(account) || !mounts_.obstacle_for(job).empty()) return std::nullopt;
   const FolderReport folder = inspect_as_account(runner_, account, {{job.folder()}}).front();
   if (folder.kind == FolderReport::away && std::filesystem::exists(job.jobs_folder)) {
     pauses_.pause(account);
@@ -292,7 +299,32 @@ LocalExecutor::Jobs::iterator LocalExecutor::after_siblings_of(const Job& job) {
   return waiting_.upper_bound(waiting_arrays_.at(*job.activity.parent).last_element);
 }
 
+void LocalExecutor::keep_limits() {
+  std::map<std::string, Limits> jobs;
+  for (const auto& [id, running] : running_)
+    jobs[running.job->tag] = {running.grant.processors, running.grant.memory_bytes};
+  for (const auto& [tag, grant] : orphans_) jobs[tag] = {grant.processors, grant.memory_bytes};
+  limits_.keep_up(jobs);
+}
+
+bool LocalExecutor::waits_for_folder(const Job& job) {
+  const std::string obstacle = mounts_.obstacle_for(job);
+  const ActivityId id = job.activity.id;
+  if (obstacle.empty()) return false;
+  if (std::exchange(folder_obstacles_[id], obstacle) != obstacle)
+    report(job, {.kind = Event::waiting, .waiting_for = obstacle});
+  return true;
+}
+
 void LocalExecutor::start_waiting() {
+  std::erase_if(folder_obstacles_, [this](const auto& entry) {
+    const auto job = waiting_.find(entry.first);
+    if (job == waiting_.end()) return true;
+    if (!mounts_.obstacle_for(*job->second).empty()) return false;
+    report(*job->second, {.kind = Event::waiting, .waiting_for = waiting_for_its_turn});
+    if (last_wait_reason_.first == entry.first) last_wait_reason_ = {};
+    return true;
+  });
   std::erase_if(waiting_arrays_, [this](const auto& array) {
     const auto first = waiting_.upper_bound(array.first);
     return first == waiting_.end() || first->first > array.second.last_element;
@@ -302,6 +334,7 @@ void LocalExecutor::start_waiting() {
   for (auto next = waiting_.begin(); next != waiting_.end();) {
     const auto job = next->second;
     ++next;  // launch() erases the entry.
+    if (waits_for_folder(*job)) continue;
     Count& siblings = running_elements[job->activity.parent.value_or(0)];
     const bool waits_for_siblings = job->spec.most_at_once > 0 && siblings >= job->spec.most_at_once;
     if (waits_for_siblings || pauses_.paused(job->activity.account)) {
@@ -360,10 +393,13 @@ void LocalExecutor::launch(const std::shared_ptr<const Job>& job, const Grant& g
   running_[job->activity.id] = {job, grant};
   publish();
   try {
-    Journal(settings_.journals, job->tag)
-        .launch(
-            runner_, job->activity.account, request,
-            {{"processors", grant.processors}, {"memory", grant.memory_bytes}, {"devices", grant.devices}});
+    // The job's account may not write to its cgroup, so the shepherd gets the file open.
+    const Path cgroup = limits_.make_cgroup(job->tag, {grant.processors, grant.memory_bytes});
+    const Descriptor members = cgroup.empty() ? Descriptor() : open_file(cgroup / "cgroup.procs", O_WRONLY);
+    if (members) request["cgroup"] = cgroup;
+    const Json note{
+        {"processors", grant.processors}, {"memory", grant.memory_bytes}, {"devices", grant.devices}};
+    Journal(settings_.journals, job->tag).launch(runner_, job->activity.account, request, note, members);
     problems_.worked("starting jobs as " + job->activity.account);
   } catch (const RunnerRefused& refused) {
     running_.erase(job->activity.id);

@@ -8,6 +8,8 @@
 #include "service/accounts/runner_client/credential_files.h"
 #include "service/accounts/runner_client/journal.h"
 #include "service/execution/account_pauses.h"
+#include "service/execution/folders/mount_watch.h"
+#include "service/execution/local/job_limits.h"
 #include "service/execution/mailbox.h"
 
 namespace besd {
@@ -15,6 +17,8 @@ namespace besd {
 struct LocalSettings {
   std::string node_name;
   Path journals;
+  Path launcher_socket;
+  Path limits_verdict;
   std::string search_path;
   CollectorSettings collector;
   double sample_seconds = 2;
@@ -23,7 +27,7 @@ struct LocalSettings {
 class LocalExecutor : public WithMailbox<Backend> {
  public:
   LocalExecutor(LocalSettings settings, NodeCache& nodes, const RunnerClient& runner,
-                const CredentialFiles& secrets);
+                const CredentialFiles& secrets, MountWatch& mounts);
 
   void admit(const JobSpec& spec) const override;
   void begin(EventSink& events) override;
@@ -68,6 +72,8 @@ class LocalExecutor : public WithMailbox<Backend> {
   void follow_orphans();
   const Requirements& needs_of(const Job& job);
   Jobs::iterator after_siblings_of(const Job& job);
+  void keep_limits();
+  bool waits_for_folder(const Job& job);
   void start_waiting();
   void launch(const std::shared_ptr<const Job>& job, const Grant& grant, const Collected& machine);
   Grant grant_for(const Requirements& needs, const Collected& machine) const;
@@ -82,6 +88,7 @@ class LocalExecutor : public WithMailbox<Backend> {
   NodeCache& nodes_;
   const RunnerClient& runner_;
   const CredentialFiles& secrets_;
+  MountWatch& mounts_;
 
   // The thread "sampler" uses these members.
   Collector collector_;
@@ -103,6 +110,9 @@ class LocalExecutor : public WithMailbox<Backend> {
   std::set<std::string> device_variables_;  // Of every device seen so far, dead ones too.
   std::pair<ActivityId, std::string> last_wait_reason_;
 
+  std::map<ActivityId, std::string> folder_obstacles_;  // As last reported, for jobs in waiting_.
+
+  JobLimits limits_;
   AccountPauses pauses_;
   ProblemLog problems_;
 

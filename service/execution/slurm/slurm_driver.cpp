@@ -84,10 +84,12 @@ Query<std::vector<ListedJob>> SlurmDriver::records(const Strings& ids) const {
           [separator](const std::string& output) { return parse_sacct(output, separator); }};
 }
 
-Query<EntitlementsByAccount> SlurmDriver::entitlements() const {
-  return {query_command("sacctmgr",
-                        {"--noheader", "--parsable2", "show", "associations", "format=User,Account,QOS"}),
-          parse_associations};
+// One slurmdbd may serve several clusters, each with its own tree of accounts.
+Query<EntitlementsByAccount> SlurmDriver::entitlements(const SchedulerConfig& config) const {
+  const bool with_parents = config.opens_partitions_to_subprojects;
+  return {query_command("sacctmgr", {"--noheader", "--parsable2", "show", "associations",
+                                     "cluster=" + config.cluster_name, "format=User,Account,QOS,ParentName"}),
+          [with_parents](const std::string& output) { return parse_associations(output, with_parents); }};
 }
 
 SubmitCommand SlurmDriver::submit(const Job& job, const Placement& placement,

@@ -24,7 +24,7 @@ class SlurmDriver : public BatchDriver {
   Query<std::vector<Partition>> partitions() const override;
   Query<std::vector<ListedReservation>> reservations() const override;
   Query<std::vector<ListedJob>> records(const Strings& ids) const override;
-  Query<EntitlementsByAccount> entitlements() const override;
+  Query<EntitlementsByAccount> entitlements(const SchedulerConfig& config) const override;
   SubmitCommand submit(const Job& job, const Placement& placement,
                        const SchedulerConfig& config) const override;
   std::optional<std::string> submitted_id(std::string_view output) const override;

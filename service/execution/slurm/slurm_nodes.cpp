@@ -69,6 +69,7 @@ ListedNode parse_node(std::string_view line, Time now) {
                      .resources = resources_taken(node.inventory.resources, record["GresUsed"]),
                      .reason = reason_in(line),
                      .never_booted = node.inventory.architecture.empty()};
+  node.has_failed_prolog = node.allocation.reason.text.starts_with("Prolog error");
 
   // A node that slurmd has never registered shows a load of 0.00 in some releases; such a node has no
   // FreeMem.

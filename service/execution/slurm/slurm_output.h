@@ -28,7 +28,7 @@ std::vector<Count> resources_taken(const std::vector<Resource>& present, std::st
 SchedulerConfig parse_config(std::string_view output);
 std::vector<Partition> parse_partitions(std::string_view output);
 std::vector<ListedReservation> parse_reservations(std::string_view output, Time now);
-EntitlementsByAccount parse_associations(std::string_view output);
+EntitlementsByAccount parse_associations(std::string_view output, bool with_parents);
 
 // slurm_messages.cpp
 CommandError classify_slurm_error(std::string_view errors);

@@ -97,7 +97,11 @@ SchedulerConfig parse_config(std::string_view output) {
     if (key == "BOOT_TIME") config.started_at = value;
     if (key == "ClusterName") config.cluster_name = printable(value);
     if (key == "JobFileAppend") config.appends_to_logs = value == "1" || same_ignoring_case(value, "yes");
-    if (key == "SLURM_VERSION") config.has_unique_job_ids = parse_number<int>(split(value, ".")[0]) >= 26;
+    if (key == "SLURM_VERSION") {
+      const auto year = parse_number<int>(split(value, ".")[0]);
+      config.has_unique_job_ids = year >= 26;
+      config.opens_partitions_to_subprojects = year >= 23;
+    }
     if (key == "PrivateData") config.private_jobs = contains(lower(value), "jobs");
     if (key == "PrivateData") shows_cloud = contains(lower(value), "cloud");
     if (key == "SuspendProgram") powers_nodes_down = !value.empty();
@@ -145,14 +149,22 @@ std::vector<ListedReservation> parse_reservations(std::string_view output, Time 
   return reservations;
 }
 
-// "ann|physics|normal,long" for each association of a user.
-EntitlementsByAccount parse_associations(std::string_view output) {
+// "ann|optics|normal,long|" for each association of a user, and "|optics|normal|physics" for an account and
+// its parent.
+EntitlementsByAccount parse_associations(std::string_view output, bool with_parents) {
+  std::map<std::string, std::string> parents;
+  for (const auto line : lines(output)) {
+    const auto fields = split(line, "|");
+    if (with_parents && fields.size() == 4 && !fields[3].empty()) parents.emplace(fields[1], fields[3]);
+  }
   EntitlementsByAccount all;
   for (const auto line : lines(output)) {
     const auto fields = split(line, "|");
-    if (fields.size() != 3 || fields[0].empty()) continue;
+    if (fields.size() != 4 || fields[0].empty()) continue;
     Entitlements& entitled = all[std::string(fields[0])];
-    entitled.projects.emplace_back(fields[1]);
+    Strings& lineage = entitled.projects.emplace_back(Strings{std::string(fields[1])});
+    while (parents.contains(lineage.back()) && lineage.size() <= parents.size())
+      lineage.push_back(parents.at(lineage.back()));
     for (const auto quality : words(fields[2], ",")) entitled.qualities.emplace_back(quality);
   }
   return all;

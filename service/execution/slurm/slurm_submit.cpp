@@ -226,7 +226,7 @@ SubmitCommand sbatch_for(const Job& job, const Placement& placement, const Sched
   add_array(options, spec, placement.subarray);
   // Without --requeue the site's setting holds, and the claim keeps a command that has begun from running
   // again.
-  if (spec.requeue) options.emplace_back("--requeue");
+  if (spec.requeue && own.value_of("requeue").value_or("").empty()) options.emplace_back("--requeue");
   const std::string name = name_for_scheduler(spec.name, job.activity);
   add_option(options, "job-name", name);
   add_size(options, spec, own, placement.shape);

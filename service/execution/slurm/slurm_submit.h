@@ -2,7 +2,7 @@
 // words, and is not asked a second time.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "service/execution/batch/driver.h"
 

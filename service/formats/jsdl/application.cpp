@@ -1,6 +1,6 @@
 // HPCProfileApplication, POSIXApplication and SPMDApplication. Where a job has several of these elements, the
 // elements must agree.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/bytes.h"
 #include "service/formats/jsdl/jsdl.h"

@@ -1,6 +1,6 @@
 #include "service/formats/jsdl/caller_element.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "service/formats/jsdl/job_writing.h"
 #include "service/formats/jsdl/jsdl.h"

@@ -1,5 +1,5 @@
 // jsdl:DataStaging. Passwords are taken out of the document here, and never reach the store.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "service/formats/jsdl/jsdl.h"
 #include "service/model/activity/staging_rules.h"

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "service/formats/jsdl/jsdl.h"
 #include "service/formats/options/job_options.h"

@@ -1,7 +1,7 @@
 // What sbatch's options ask of nodes. An option whose value we cannot read is left to Slurm.
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "service/formats/sbatch/typed_request.h"
 #include "service/model/activity/needs_text.h"

@@ -14,16 +14,17 @@ struct KnownOption {
   std::string_view name;
   char letter;  // Or a space.
   Takes takes;
+  bool is_newer;  // The site's sbatch may lack it, so only that sbatch can say what a part of the name means.
 };
 
 // Each word is a name, or a letter, a colon and a name.
 constexpr std::string_view flags =
     "contiguous h:help H:hold ignore-pbs no-requeue O:overcommit s:oversubscribe parsable Q:quiet reboot "
-    "requeue "
     "spread-job test-only usage use-min-nodes v:verbose V:version W:wait";
-constexpr std::string_view options_with_optional_values = "exclusive get-user-env nice k:no-kill propagate";
+constexpr std::string_view options_with_optional_values =
+    "exclusive get-user-env nice k:no-kill propagate requeue";
 constexpr std::string_view options_with_values =
-    "A:account acctg-freq a:array batch bb bbf b:begin D:chdir cluster-constraint M:clusters comment "
+    "A:account acctg-freq a:array batch bb bbf b:begin D:chdir cluster cluster-constraint M:clusters comment "
     "C:constraint "
     "container S:core-spec cores-per-socket cpu-freq cpus-per-gpu c:cpus-per-task deadline delay-boot "
     "d:dependency "
@@ -38,17 +39,27 @@ constexpr std::string_view options_with_values =
     "tasks-per-node "
     "thread-spec threads-per-core t:time time-min tmp uid wait-all-nodes wckey wrap";
 
+// Releases after 22.05 added these.
+constexpr std::string_view newer_flags = "consolidate-segments external spread-segments stepmgr";
+constexpr std::string_view newer_options_with_optional_values = "oom-kill-step resv-ports";
+constexpr std::string_view newer_options_with_values =
+    "container-id container-type mem-update ntasks-per-tres resources segment tres-bind tres-per-task";
+
 const std::vector<KnownOption>& known_options() {
   static const std::vector<KnownOption> all = [] {
     std::vector<KnownOption> table;
-    for (const auto& [list, takes] : {std::pair(flags, Takes::nothing),
-                                      {options_with_values, Takes::a_value},
-                                      {options_with_optional_values, Takes::maybe_a_value}}) {
+    const auto add = [&](std::string_view list, Takes takes, bool is_newer) {
       for (const auto word : words(list)) {
         const bool has_letter = word[1] == ':';
-        table.push_back({has_letter ? word.substr(2) : word, has_letter ? word[0] : ' ', takes});
+        table.push_back({has_letter ? word.substr(2) : word, has_letter ? word[0] : ' ', takes, is_newer});
       }
-    }
+    };
+    add(flags, Takes::nothing, false);
+    add(options_with_values, Takes::a_value, false);
+    add(options_with_optional_values, Takes::maybe_a_value, false);
+    add(newer_flags, Takes::nothing, true);
+    add(newer_options_with_values, Takes::a_value, true);
+    add(newer_options_with_optional_values, Takes::maybe_a_value, true);
     return table;
   }();
   return all;
@@ -59,7 +70,7 @@ const KnownOption* option_named(std::string_view name) {
   std::vector<const KnownOption*> longer;
   for (const KnownOption& known : known_options()) {
     if (known.name == name) return &known;
-    if (known.name.starts_with(name)) longer.push_back(&known);
+    if (!known.is_newer && known.name.starts_with(name)) longer.push_back(&known);
   }
   if (longer.size() > 1)
     fail("--{} could be --{} or --{}", printable(name), longer[0]->name, longer[1]->name);
@@ -117,8 +128,10 @@ class OptionReader {
       value = words_[next_++];
     }
     if (value && contains(*value, std::string_view("\0", 1))) fail("--{} holds a zero byte", known.name);
-    found_.push_back(
-        {std::string(known.name == "tasks-per-node" ? "ntasks-per-node" : known.name), std::move(value)});
+    std::string_view name = known.name;
+    if (name == "tasks-per-node") name = "ntasks-per-node";
+    if (name == "cluster") name = "clusters";
+    found_.push_back({std::string(name), std::move(value)});
   }
 
   const Strings& words_;
@@ -218,7 +231,15 @@ void drop_options(SbatchOptions& options, std::string_view names) {
   std::erase_if(options, [&](const SbatchOption& option) { return is_among(option.name, names); });
 }
 
+bool may_stand_for(std::string_view name, std::string_view full_name) {
+  if (name == full_name) return true;
+  const bool is_known = std::ranges::count(known_options(), name, &KnownOption::name) > 0;
+  return !is_known && full_name.starts_with(name);
+}
+
 bool is_flag_option(std::string_view name) {
+  // Its variable is a flag, even where the option may have a value.
+  if (name == "requeue") return true;
   const auto known = std::ranges::find(known_options(), name, &KnownOption::name);
   return known != known_options().end() && known->takes == Takes::nothing;
 }

@@ -39,6 +39,9 @@ std::optional<std::string> last_value(const SbatchOptions& options, std::string_
 bool is_among(std::string_view name, std::string_view names);
 void drop_options(SbatchOptions& options, std::string_view names);
 
+// Whether sbatch could take an option's name for `full_name`, as it takes any start of a name that is unlike
+// the others.
+bool may_stand_for(std::string_view name, std::string_view full_name);
 bool is_flag_option(std::string_view name);
 // How many words the option takes that starts with `word`, such as "-t" or "--time=5". Nothing unless sbatch
 // has an option of just that spelling.

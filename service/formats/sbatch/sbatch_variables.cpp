@@ -8,7 +8,8 @@ namespace {
 
 // Each of these options has a variable of the same name, such as SBATCH_GPUS_PER_NODE.
 constexpr std::string_view options_with_variables =
-    "account acctg-freq batch cluster-constraint clusters constraint container container-id core-spec "
+    "account acctg-freq batch cluster-constraint clusters constraint container container-id container-type "
+    "core-spec "
     "cpus-per-gpu delay-boot distribution error exclusive export get-user-env gpu-bind gpu-freq gpus "
     "gpus-per-node gpus-per-socket gpus-per-task gres gres-flags hint ignore-pbs input job-name mem-bind "
     "mem-per-cpu mem-per-gpu network no-kill no-requeue open-mode output overcommit partition power profile "

@@ -57,6 +57,8 @@ const char* objection_to(std::string_view name) {
   if (name == "test-only") return "take it out, and use bes fit to ask where the job would run";
   if (name == "wrap") return "the job has a program already; give bes itself --wrap in place of a script";
   if (name == "export-file") return "take it out, and name the variables with --env";
+  if (may_stand_for(name, "external"))
+    return "sbatch would then run no script; use sbatch itself for such an allocation";
   if (is_among(name, "help usage version")) return "sbatch would then submit nothing; take it out";
   return nullptr;
 }
@@ -71,7 +73,9 @@ bool is_permitted(const SbatchOption& option, const OptionRules& rules, Findings
   const bool is_allowed = !rules.allowed || contains(*rules.allowed, option.name) ||
                           is_among(option.name, always_allowed_options);
   const char* objection = objection_to(option.name);
-  if (contains(rules.refused, option.name)) objection = "this site does not allow it (jobs.refused_options)";
+  const auto is_meant = [&](const std::string& refused) { return may_stand_for(option.name, refused); };
+  if (std::ranges::any_of(rules.refused, is_meant))
+    objection = "this site does not allow it (jobs.refused_options)";
   if (objection == nullptr && !is_allowed) objection = "this site does not allow it (jobs.allowed_options)";
   if (objection != nullptr) findings.add(Finding::unsupported, origin_of(option), objection);
   return objection == nullptr;

@@ -1,5 +1,5 @@
 // Nodes and groups, to and from gSOAP's types.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "service/formats/wire/convert.h"
 

@@ -1,6 +1,6 @@
 #include "service/formats/wire/list_items.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "common/failure.h"
 #include "service/formats/xml/document.h"

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <mutex>
 
-#include <fmt/core.h>
+// The guards below read counts that newer releases of libxml2 discourage, and offer no function for.
+#define XML_DEPRECATED_MEMBER
+
+#include <fmt/format.h>
 #include <libxml/SAX2.h>
 #include <libxml/parser.h>
 #include <libxml/parserInternals.h>
@@ -97,7 +100,7 @@ void install_guards(xmlSAXHandler& handler) {
     if (Parsing::of(context).count_nodes(1)) xmlSAX2Comment(context, text);
   };
   handler.processingInstruction = nullptr;
-  handler.serror = [](void* context, xmlError* error) {
+  handler.serror = [](void* context, auto* error) {
     const bool only_an_odd_uri = error->code == XML_WAR_NS_URI || error->level == XML_ERR_WARNING;
     if (only_an_odd_uri) return;
     const std::string_view message = error->message != nullptr ? error->message : "";

@@ -1,6 +1,6 @@
 #include "service/formats/xml/writing.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "service/formats/xml/document.h"
 

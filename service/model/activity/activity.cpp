@@ -58,7 +58,11 @@ JobSpec element_spec(JobSpec spec) {
 Job element_job(const Job& array, Activity element) {
   if (!array.ours()) return {std::move(element)};
   std::string tag = element_tag(array.tag, element.array_index.value());
-  return {std::move(element), std::move(tag), array.jobs_folder, element_spec(array.spec)};
+  return {.activity = std::move(element),
+          .tag = std::move(tag),
+          .jobs_folder = array.jobs_folder,
+          .spec = element_spec(array.spec),
+          .directory_start = array.directory_start};
 }
 
 Job Job::whole() const {

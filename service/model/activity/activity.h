@@ -223,6 +223,8 @@ struct Job {
   // If set, `spec` is only an outline, and this function reads the whole description from the store. The
   // function may throw.
   std::function<JobSpec()> read_spec;
+  // Beside an outline: enough of the working directory to tell which mount it is on.
+  std::string directory_start;
 
   Job whole() const;
   bool ours() const { return !tag.empty(); }

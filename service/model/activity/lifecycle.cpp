@@ -4,7 +4,7 @@
 #include <csignal>
 #include <cstring>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace besd {
 
@@ -257,8 +257,12 @@ Ending Ending::exited(int code) {
 
 Ending Ending::signalled(int signal) {
   if (signal == SIGXCPU) return failed(reason::time_limit, "the job used up its processor time");
-  const char* name = sigabbrev_np(signal);
-  if (name == nullptr) name = "RT";
+  // Linux's signals 1 to 31. glibc has their names only from 2.32.
+  static const auto names = words(
+      "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN "
+      "TTOU URG XCPU XFSZ VTALRM PROF WINCH POLL PWR SYS");
+  const bool has_name = signal >= 1 && signal <= std::ssize(names);
+  const std::string_view name = has_name ? std::string_view(names[signal - 1]) : "RT";
   return failed(reason::signal, fmt::format("the job was killed by signal {} (SIG{})", signal, name));
 }
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <stdexcept>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <tl/expected.hpp>
 
 #include "service/model/activity/activity.h"

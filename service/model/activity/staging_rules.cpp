@@ -1,7 +1,7 @@
 #include "service/model/activity/staging_rules.h"
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 
 #include "common/json.h"

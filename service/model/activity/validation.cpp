@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "service/model/activity/array_indexes.h"
 #include "service/model/activity/staging_rules.h"

@@ -4,7 +4,7 @@
 #include <bitset>
 #include <numeric>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace besd {
 

@@ -53,7 +53,12 @@ bool is_open_to(const Partition& partition, const Submitter& submitter, const Si
   const auto known = rules.entitlements.find(submitter.account);
   if (known == rules.entitlements.end()) return true;
   const Entitlements& entitled = known->second;
-  return any_is_let_in(entitled.projects, access.allowed_projects, access.denied_projects) &&
+  const auto is_let_in = [&](const Strings& lineage) {
+    if (!access.allowed_projects.empty()) return any_is_let_in(lineage, access.allowed_projects, {});
+    return std::ranges::none_of(
+        lineage, [&](const std::string& name) { return contains(access.denied_projects, name); });
+  };
+  return std::ranges::any_of(entitled.projects, is_let_in) &&
          any_is_let_in(entitled.qualities, access.allowed_qualities, access.denied_qualities);
 }
 

@@ -14,7 +14,7 @@ namespace besd {
 
 // What the scheduler's accounting lets an account use.
 struct Entitlements {
-  Strings projects;
+  std::vector<Strings> projects;  // Each with the projects above it, where their partitions are its own too.
   Strings qualities;
 };
 

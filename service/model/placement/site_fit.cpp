@@ -1,7 +1,7 @@
 // Where a job fits at a site, and when we may refuse the job.
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "dynattrs/model/device_models.h"
 #include "service/model/placement/site.h"

@@ -23,6 +23,10 @@ Authenticator::Authenticator(AuthSettings settings, AuthHelp help)
   if (const Strings problems = reload(); !problems.empty()) fail("{}", join(problems, "\n"));
 }
 
+void Authenticator::open_login_socket() {
+  if (!settings_.login_socket.empty()) login_socket_.emplace(settings_.login_socket);
+}
+
 void Authenticator::stop() {
   hashing_.stop();
   lookups_.stop();
@@ -95,6 +99,8 @@ void Authenticator::identify(const std::shared_ptr<Peer>& peer, const Presented&
     identify_session(peer, *cookie, std::move(found));
   } else if (const auto* credential = std::get_if<MungeCredential>(&presented)) {
     identify_munge(peer, *credential, std::move(found));
+  } else if (const auto* from_socket = std::get_if<SocketCredential>(&presented)) {
+    identify_by_socket(*peer, *from_socket, std::move(found));
   } else {
     found(answer_of([&] { return identify_certificate(*peer); }));
   }

@@ -8,6 +8,7 @@
 #include "service/protocols/auth/authority.h"
 #include "service/protocols/auth/grid_map.h"
 #include "service/protocols/auth/login_memory.h"
+#include "service/protocols/auth/login_socket.h"
 #include "service/protocols/auth/munge_secrets.h"
 #include "service/protocols/auth/passwords.h"
 #include "service/protocols/auth/peer.h"
@@ -31,18 +32,21 @@ struct AuthSettings {
   std::string pam_service;
   Path pam_folder;
   Path munge_socket;
+  Path login_socket;
   std::string agent_account = "bes-agent";
   bool several_accounts = false;
   std::int64_t failed_logins_per_minute = 20;
   std::int64_t password_cache_seconds = 60;
   std::int64_t connections_per_caller = 2000;
+
+  bool knows_callers_uids() const { return !munge_socket.empty() || !login_socket.empty(); }
 };
 
 // What the authenticator needs of the rest of the service.
 struct AuthHelp {
   const TokenTable& tokens;
   const PageSessions& sessions;
-  // Why MUNGE's word is not enough for this account, if there is an objection. The function may wait, and
+  // Why its uid is not enough to let this account in, if there is an objection. The function may wait, and
   // throws if it cannot tell.
   std::function<std::optional<std::string>(const Account&)> objection_to;
 };
@@ -51,6 +55,8 @@ class Authenticator {
  public:
   Authenticator(AuthSettings settings, AuthHelp help);
 
+  // Only the running service calls this, and before its first request.
+  void open_login_socket();
   // What is presented, if anything, decides. `done` is called at once, or on another thread after a slow
   // check.
   void identify(const std::shared_ptr<Peer>& peer, const Presented& presented, Reply<Caller> done);
@@ -97,10 +103,11 @@ class Authenticator {
   // Nothing if only hashing can tell.
   std::optional<Answer<Caller>> judge_login(Peer& peer, const Login& login, bool may_hash);
 
-  // by_munge.cpp
+  // by_uid.cpp
   void identify_munge(const std::shared_ptr<Peer>& peer, const MungeCredential& shown, Reply<Caller> done);
   void redeem_credential(const std::shared_ptr<Peer>& peer, const MungeCredential& shown,
                          const Reply<Caller>& done);
+  void identify_by_socket(const Peer& peer, const SocketCredential& shown, Reply<Caller> done);
   Caller caller_for(uid_t uid) const;
   void judge_uid(const Peer& peer, uid_t uid, Reply<Caller> done);
 
@@ -120,6 +127,7 @@ class Authenticator {
   const std::string own_account_;
   const std::string secret_;
   const MungeSecrets munge_secrets_;
+  std::optional<LoginSocket> login_socket_;
   LoginMemory memory_;
   LoginMemory refusals_;  // Of tokens and credentials, only so that refusals cannot flood the log.
   AccountVerdicts verdicts_;

@@ -110,8 +110,8 @@ void Authenticator::find_maker(const std::shared_ptr<Peer>& peer, const StoredTo
     done(answer_of([&] { return certify(*peer, stored.token.id, chain); }));
   } else if (owner.kind == Owner::Kind::login) {
     find_login_maker(*peer, owner.name, std::move(done));
-  } else if (settings_.munge_socket.empty()) {
-    done(denied("this service no longer takes MUNGE credentials"));
+  } else if (!settings_.knows_callers_uids()) {
+    done(denied("this service no longer takes MUNGE credentials, and has no login socket"));
   } else {
     judge_uid(*peer, parse_number<uid_t>(stored.evidence).value_or(0), std::move(done));
   }

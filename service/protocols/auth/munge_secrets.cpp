@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/hmac.h"
 #include "common/text.h"

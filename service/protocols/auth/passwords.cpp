@@ -1,12 +1,10 @@
 #include "service/protocols/auth/passwords.h"
 
-#include <cstring>
-
 #include <crypt.h>
 #include <openssl/crypto.h>
-#include <security/pam_appl.h>
 
 #include "common/failure.h"
+#include "common/process.h"
 #include "service/protocols/auth/grid_map.h"
 
 namespace besd {
@@ -29,20 +27,6 @@ std::string new_hash(const std::string& password) {
   const char* setting = crypt_gensalt_rn(nullptr, 0, nullptr, 0, salt.data(), salt.size());
   return hash_with(password, setting);
 }
-
-int answer_prompts(int count, const pam_message** prompts, pam_response** answers, void* password) {
-  // PAM frees the answers.
-  *answers = static_cast<pam_response*>(calloc(count, sizeof(pam_response)));
-  if (*answers == nullptr) return PAM_BUF_ERR;
-  for (int i = 0; i < count; ++i) {
-    if (prompts[i]->msg_style == PAM_PROMPT_ECHO_OFF)
-      (*answers)[i].resp = strdup(static_cast<const char*>(password));
-  }
-  return PAM_SUCCESS;
-}
-
-// PAM would sleep after a failure, holding up everyone else's login. The throttle does that job.
-void no_delay(int /*status*/, unsigned /*microseconds*/, void* /*data*/) {}
 
 }  // namespace
 
@@ -70,18 +54,12 @@ bool matches_hash(const std::string& password, const std::string& hash) {
 
 bool pam_accepts(const std::string& service, const Path& folder, const std::string& name,
                  const std::optional<std::string>& password, const std::string& source) {
-  std::string answer = password.value_or("");
-  const pam_conv conversation{answer_prompts, answer.data()};
-  pam_handle_t* handle = nullptr;
-  int status = pam_start_confdir(service.c_str(), name.c_str(), &conversation,
-                                 folder.empty() ? nullptr : folder.c_str(), &handle);
-  if (status != PAM_SUCCESS) fail("PAM cannot start the service {}", in_quotes(service));
-  pam_set_item(handle, PAM_RHOST, source.c_str());
-  pam_set_item(handle, PAM_FAIL_DELAY, reinterpret_cast<const void*>(no_delay));
-  if (password) status = pam_authenticate(handle, PAM_SILENT | PAM_DISALLOW_NULL_AUTHTOK);
-  if (status == PAM_SUCCESS) status = pam_acct_mgmt(handle, PAM_SILENT);
-  pam_end(handle, status);
-  return status == PAM_SUCCESS;
+  const Strings arguments{
+      sibling_program("bes-pam"), password ? "password" : "account", service, folder, name, source};
+  const CommandResult result = run_command({arguments, current_environment(), password.value_or("")});
+  if (result.status != 0 && result.status != 1)
+    fail("PAM cannot be asked with the service {}: {}", in_quotes(service), trim(result.errors));
+  return result.status == 0;
 }
 
 }  // namespace besd

@@ -24,6 +24,7 @@ Presented read_authorization(std::string_view header) {
   if (scheme == "bearer") return BearerToken{value};
   if (scheme == "munge") return MungeCredential{value};
   if (scheme == "munge-secret") return MungeCredential{.text = value, .is_secret = true};
+  if (scheme == "socket") return SocketCredential{value};
   if (scheme == "basic") return basic_login(value);
   return Login{};
 }

@@ -19,9 +19,9 @@ struct BearerToken {
   std::string secret;
 };
 
-// What came of one request's MUNGE login. The slices of a long upload share the login, since the slices are
-// one request.
-struct MungeLogin {
+// What came of one request's login by MUNGE or the login socket. The slices of a long upload share the login,
+// since the slices are one request.
+struct UidLogin {
   std::optional<uid_t> uid;
   std::string new_secret;  // Set once a credential has let its maker in.
 };
@@ -29,7 +29,12 @@ struct MungeLogin {
 struct MungeCredential {
   std::string text;
   bool is_secret = false;  // `text` is the secret that answered an earlier credential.
-  std::shared_ptr<MungeLogin> login;
+  std::shared_ptr<UidLogin> login;
+};
+
+struct SocketCredential {
+  std::string text;
+  std::shared_ptr<UidLogin> login;
 };
 
 // From a browser that has signed in to the status page.
@@ -40,7 +45,8 @@ struct PageCookie {
   std::string path;    // What the ticket is shown for, with its escapes undone.
 };
 
-using Presented = std::variant<std::monostate, Login, BearerToken, MungeCredential, PageCookie>;
+using Presented =
+    std::variant<std::monostate, Login, BearerToken, MungeCredential, SocketCredential, PageCookie>;
 
 // A scheme that we do not know gives an empty login, which is refused, and not passed over.
 Presented read_authorization(std::string_view header);

@@ -87,6 +87,15 @@ struct HttpServer::Parts {
   }
 };
 
+// A process that a killed besd was just starting holds that besd's socket for a moment.
+static void bind_patiently(net::ip::tcp::acceptor& acceptor, const net::ip::tcp::endpoint& address) {
+  const SteadyTime give_up = steady_now() + 1s;
+  boost::system::error_code error;
+  while (acceptor.bind(address, error) == net::error::address_in_use && steady_now() < give_up)
+    std::this_thread::sleep_for(20ms);
+  if (error) throw boost::system::system_error(error);
+}
+
 HttpServer::HttpServer(const std::string& host, int port, HttpLimits limits)
     : parts_(std::make_unique<Parts>()) {
   parts_->state.limits = limits;
@@ -96,7 +105,7 @@ HttpServer::HttpServer(const std::string& host, int port, HttpLimits limits)
         *resolver.resolve(host, std::to_string(port), net::ip::resolver_base::passive).begin();
     parts_->acceptor.open(address.protocol());
     parts_->acceptor.set_option(net::socket_base::reuse_address(true));
-    parts_->acceptor.bind(address);
+    bind_patiently(parts_->acceptor, address);
     parts_->acceptor.listen();
     parts_->acceptor.non_blocking(true);
     parts_->address = parts_->acceptor.local_endpoint();

@@ -59,18 +59,19 @@ Presented Visit::presented() const {
   if (request.authorization.empty() && !cookie.empty())
     return PageCookie{cookie, request.page_key, ticket, percent_decoded(request.path)};
   Presented shown = read_authorization(request.authorization);
-  if (auto* credential = std::get_if<MungeCredential>(&shown)) credential->login = request.munge_login;
+  if (auto* credential = std::get_if<MungeCredential>(&shown)) credential->login = request.uid_login;
+  if (auto* credential = std::get_if<SocketCredential>(&shown)) credential->login = request.uid_login;
   return shown;
 }
 
 std::optional<std::map<std::string, std::string>> match_path(std::string_view pattern,
                                                              std::string_view path) {
   std::map<std::string, std::string> parameters;
-  while (contains(pattern, "{")) {
-    const std::string_view literal = pattern.substr(0, pattern.find('{'));
+  for (size_t brace = pattern.find('{'); brace != std::string_view::npos; brace = pattern.find('{')) {
+    const std::string_view literal = pattern.substr(0, brace);
     if (!path.starts_with(literal)) return std::nullopt;
     path.remove_prefix(literal.size());
-    pattern.remove_prefix(literal.size() + 1);
+    pattern = pattern.substr(brace + 1);
 
     std::string_view name = pattern.substr(0, pattern.find('}'));
     pattern.remove_prefix(name.size() + 1);

@@ -129,6 +129,10 @@ std::string Metrics::render(const Caller& caller) const {
              health.store_writable ? 1 : 0);
   scrape.set("besd_history_writable", "0 if the nodes' status could not be recorded the last time.",
              health.history_writable ? 1 : 0);
+  for (const auto& [folder, answers] : gauges.folders_answer) {
+    scrape.set("besd_folder_up", "0 while the folder's file server does not answer.", answers ? 1 : 0,
+               {{"folder", folder}});
+  }
   scrape.set("besd_connections", "Open connections.", gauges.connections);
   for (const auto& [kind, time] : gauges.expiries) {
     scrape.set("besd_certificate_expiry_timestamp_seconds", "The earliest expiry of each kind.",

@@ -11,6 +11,7 @@ struct ServerGauges {
   size_t connections = 0;
   std::map<std::string, Time> expiries;  // By a fixed few kinds.
   size_t undated_certificates = 0;
+  std::map<std::string, bool> folders_answer;  // The jobs folder, and a bounded few mounts.
 };
 
 class Metrics {

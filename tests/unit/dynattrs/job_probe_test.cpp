@@ -1,7 +1,7 @@
 // Each way in which measuring a job is known to go wrong, on made-up /proc and /sys trees.
 #include "dynattrs/probes/job_probe.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "dynattrs/probes/gpu.h"

@@ -1,6 +1,6 @@
 // Each way in which a node's measurements are known to go wrong.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "dynattrs/probes/collector.h"
 #include "dynattrs/probes/gpu.h"

@@ -1,6 +1,6 @@
 #include "service/formats/jsdl/jsdl.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "service/model/activity/validation.h"
 #include "tests/unit/support/unit.h"

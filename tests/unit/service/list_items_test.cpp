@@ -1,7 +1,7 @@
 // The quick ways of writing long lists, held to gSOAP and to the JSON library.
 #include "service/formats/wire/list_items.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <rapidcheck.h>
 
 #include "service/formats/json/json_view.h"

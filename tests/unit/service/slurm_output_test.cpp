@@ -1,7 +1,7 @@
 // The 26.05 rows are written from its documented differences: the exit code as "7:0", and more fields.
 #include "service/execution/slurm/slurm_output.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/unit/support/unit.h"
 namespace {

@@ -3,7 +3,7 @@
 
 #include <SQLiteCpp/Database.h>
 #include <SQLiteCpp/Statement.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "service/core/store/schema.h"
 #include "service/core/store/store.h"

@@ -4,7 +4,7 @@
 #include <set>
 
 #include <SQLiteCpp/Database.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <rapidcheck.h>
 
 #include "service/core/store/schema.h"

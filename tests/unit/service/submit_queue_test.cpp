@@ -1,6 +1,6 @@
 #include "service/execution/batch/submit_queue.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "tests/unit/support/unit.h"
 

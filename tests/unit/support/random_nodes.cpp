@@ -1,6 +1,6 @@
 #include "tests/unit/support/random_nodes.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <rapidcheck.h>
 
 namespace besd::testing {

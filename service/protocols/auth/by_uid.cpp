@@ -1,5 +1,6 @@
-// Callers for whom MUNGE vouches. A credential is answered with a short-lived secret, so that thousands of
-// agents do not keep munged busy, which Slurm depends on too.
+// Callers whose uid MUNGE or the login socket vouches for. Either way, the owner is the account itself. A
+// MUNGE credential is answered with a short-lived secret, so that thousands of agents do not keep munged
+// busy.
 #include "common/munge_credential.h"
 #include "service/protocols/auth/authenticator.h"
 
@@ -55,13 +56,25 @@ void Authenticator::redeem_credential(const std::shared_ptr<Peer>& peer, const M
   });
 }
 
+void Authenticator::identify_by_socket(const Peer& peer, const SocketCredential& shown, Reply<Caller> done) {
+  if (!login_socket_) return done(denied("this service has no login socket (accounts.login_socket)"));
+  // A later slice of a long upload has the uid already.
+  std::optional<uid_t>& uid = shown.login->uid;
+  if (!uid) uid = login_socket_->uid_in(shown.text, peer.server_certificate.get());
+  if (uid) return judge_uid(peer, *uid, std::move(done));
+  constexpr const char* why = "the login socket's credential has expired, or was not made for this service";
+  audit_refusal(peer, "the login socket", why);
+  done(denied(why));
+}
+
 void Authenticator::judge_uid(const Peer& peer, uid_t uid, Reply<Caller> done) {
   judge_account(peer, fmt::format("uid {}", uid), [this, uid] { return caller_for(uid); }, std::move(done));
 }
 
 Caller Authenticator::caller_for(uid_t uid) const {
   if (uid == 0)
-    refuse(Refusal::not_authorized, "root gets no role from MUNGE; use the administrator's settings");
+    refuse(Refusal::not_authorized,
+           "root gets no role from MUNGE or the login socket; use the administrator's settings");
   const auto agents = find_account(settings_.agent_account);
   if (agents && agents->uid == uid) return {{Owner::Kind::munge, agents->name}, Role::node};
 
@@ -71,7 +84,8 @@ Caller Authenticator::caller_for(uid_t uid) const {
   if (!account || account->uid != uid)
     refuse(Refusal::not_authorized, "the uid {} has no account on the service's machine. {}", uid, hint);
   if (const auto objection = help_.objection_to(*account))
-    refuse(Refusal::not_authorized, "the uid {} gets no role from MUNGE: {}. {}", uid, *objection, hint);
+    refuse(Refusal::not_authorized, "the uid {} gets no role from MUNGE or the login socket: {}. {}", uid,
+           *objection, hint);
   Caller caller{{Owner::Kind::munge, account->name}, Role::user, {account->name}};
   caller.grounds = std::make_shared<const Grounds>(Grounds{std::to_string(uid)});
   return caller;
