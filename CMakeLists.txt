@@ -84,7 +84,8 @@ if(BESD_SERVER)
   besd_library(launcher FOLDERS service/accounts/launcher)
   besd_program(bes-launcher service/accounts/launcher launcher)
   add_executable(bes-pam service/accounts/pam/main.cpp)
-  target_link_libraries(bes-pam PRIVATE PkgConfig::pam ${CMAKE_DL_LIBS})
+  target_link_libraries(bes-pam PRIVATE ${PAM} ${CMAKE_DL_LIBS})
+  target_include_directories(bes-pam SYSTEM PRIVATE ${PAM_HEADERS})
 
   besd_library(store FOLDERS service/core/store NEEDS model ${SQLITECPP} SQLite::SQLite3)
   besd_library(core FOLDERS service/core/engine service/core/history service/core/logins service/core/service

@@ -2,6 +2,9 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 set(missing)
+if(POLICY CMP0167)
+  cmake_policy(SET CMP0167 NEW)  # Boost is found by its own files.
+endif()
 
 macro(need_package name version)
   find_package(${name} ${version} QUIET)
@@ -69,12 +72,15 @@ if(BESD_SERVER)
   need_package(SQLite3 3.35)
   need_package(ZLIB 1.2)
   need_module(crypt libxcrypt 4.4)
-  need_module(pam pam 1.3)
   # The CMake files of these two would pull in libraries that we do not use.
   find_library(SQLITECPP SQLiteCpp)
   need_found(SQLITECPP "SQLiteCpp 3.2 or later")
   find_library(PROMETHEUS_CORE prometheus-cpp-core)
   need_found(PROMETHEUS_CORE "prometheus-cpp 1.0 or later")
+  # PAM has no file for pkg-config before version 1.5. Every version since 1.3 will do.
+  find_library(PAM pam)
+  find_path(PAM_HEADERS security/pam_appl.h)
+  need_found(PAM_HEADERS "Linux-PAM 1.3 or later")
   find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js)
   need_found(CHART_JS "Chart.js 3, whose chart.min.js you may name with -DCHART_JS=FILE")
 endif()

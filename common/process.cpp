@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -21,6 +22,22 @@ namespace {
 // Unlike a pipe, a memory file never fills, so neither side waits for the other.
 Descriptor memory_file() {
   return Descriptor(checked(memfd_create("command", MFD_CLOEXEC), "cannot make a buffer"));
+}
+
+Descriptor input_for(const Command& command) {
+  if (command.is_input_secret) {
+    std::array<int, 2> ends{};
+    checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends.data()),
+            "cannot make a socket");
+    Descriptor reading(ends[0]);
+    write_all(Descriptor(ends[1]).get(), command.input);
+    fcntl(reading.get(), F_SETFL, 0);
+    return reading;
+  }
+  Descriptor file = memory_file();
+  write_all(file.get(), command.input);
+  lseek(file.get(), 0, SEEK_SET);
+  return file;
 }
 
 std::string contents_of(const Descriptor& file) {
@@ -153,11 +170,9 @@ pid_t spawn_process(const Strings& arguments, const Strings& environment, int in
 }
 
 CommandResult run_command(const Command& command) {
-  const Descriptor input = memory_file();
+  const Descriptor input = input_for(command);
   const Descriptor output = memory_file();
   const Descriptor errors = memory_file();
-  write_all(input.get(), command.input);
-  lseek(input.get(), 0, SEEK_SET);
   const pid_t child =
       spawn_process(command.arguments, command.environment, input.get(), output.get(), errors.get());
 

@@ -17,6 +17,9 @@ struct Command {
   // A command that would wait and retry by itself is stopped, with status 1, once its standard error holds
   // any of these texts.
   Strings signs_of_waiting;
+  // The input must then be short. Unlike a file, a socket cannot be opened through /proc by our other
+  // processes.
+  bool is_input_secret = false;
 };
 
 struct CommandResult {

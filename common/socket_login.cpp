@@ -1,5 +1,6 @@
 #include "common/socket_login.h"
 
+#include "common/client/https_client.h"
 #include "common/failure.h"
 #include "common/hmac.h"
 #include "common/unix_socket.h"
@@ -19,8 +20,10 @@ std::string ask_login_socket(const Path& socket) {
       fail("{} is not besd's login socket", socket.string());
     return answer;
   } catch (const std::system_error& error) {
-    fail("{}; that socket is only on the head node, so on any other machine run: bes login HEAD-NODE",
-         error.what());
+    throw Unreachable(
+        fmt::format("{}; besd may be stopped. That socket is only on the head node, so on any other machine "
+                    "run: bes login HEAD-NODE",
+                    error.what()));
   }
 }
 

@@ -135,7 +135,13 @@ class Accounts(ServiceTest):
             settings.write_text(text)
             self.service.kill_launcher()
             self.service.start_launcher("--if-set-in", settings)
-            self.assertIsNone(self.service.launcher.poll())
+            self.assertEqual(self.ann.output(job("id", "-un")), b"user1\n")
+        settings.write_text("")
+        id = self.ann.submit(job("true"))
+        until(lambda: "no longer sets" in (self.service.folder / "launcher.log").read_text(), "the launcher to decline")
+        self.assertEqual(self.ann.status(id)[0], "Pending")
+        settings.write_text(text)
+        self.assertEqual(self.ann.wait(id)[0], "Finished")
 
     def test_besd_will_not_serve_several_accounts_as_root(self):
         self.service.stop()

@@ -8,6 +8,7 @@ from support.guest import Guest, released_packages
 from support.soap import ROOT
 
 BESD = "besd --config /etc/besd/besd.toml"
+ADMIN = "bes --config /var/lib/besd/client.toml"
 METRICS = "cd /var/lib/besd; curl -sS --cacert ca.crt --cert admin.crt --key admin.key https://head:8443/metrics"
 
 
@@ -46,7 +47,7 @@ class GuestTest(unittest.TestCase):
         return id, gate
 
     def await_agent(self):
-        self.guest.await_true("bes --config /var/lib/besd/client.toml --json nodes head | grep processorsBusy")
+        self.guest.await_true(f"{ADMIN} --json nodes head | grep processorsBusy")
 
     def use_settings(self, change):
         self.guest.run("cp /etc/besd/besd.toml /root/before.toml")
@@ -110,7 +111,7 @@ class Deployed(GuestTest):
         self.guest.run("systemctl start nfs-server")
         self.assertEqual(self.end_of(at_home), ("Finished", None))
 
-    def assert_kernel_holds_jobs(self, bes):
+    def assert_kernel_holds_jobs(self, units, bes):
         def ann(script):
             return self.guest.run(bes(script))
 
@@ -123,7 +124,13 @@ class Deployed(GuestTest):
         waiting = "until [ -e /var/tmp/go ]; do sleep 1; done; cd /sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)"
         id = ann(f"submit --mem 30M -- sh -c {shlex.quote(f'echo begun; {waiting}; cat memory.max cpu.max')}")
         self.guest.await_true(bes(f"logs {id}") + " | grep begun")
-        self.guest.run("systemctl restart bes-launcher besd; touch /var/tmp/go")
+        for unit in units:
+            self.guest.run(f"systemctl restart {unit}")
+            killed = self.guest.run(f"systemctl show -P MainPID {unit}")
+            self.guest.run(f"kill -KILL {killed}")
+            self.guest.await_true(f"systemctl is-active {unit} && [ $(systemctl show -P MainPID {unit}) != {killed} ]", 40)
+        self.guest.await_true("grep 100000.100000 /sys/fs/cgroup/system.slice/bes*/job-*/cpu.max", 10)
+        self.guest.run("touch /var/tmp/go")
         ann(f"wait {id}")
         self.assertEqual(ann(f"logs {id}"), f"begun\n{30 << 20}\n100000 100000")
         self.guest.run("rm /var/tmp/go")
@@ -131,14 +138,16 @@ class Deployed(GuestTest):
 
     def test_6_the_kernel_holds_local_jobs_of_each_account(self):
         self.use_settings(r"/^\[backend\]/,$d")
-        self.assert_kernel_holds_jobs(lambda words: as_user("ann", "bes " + re.sub("^(run|submit)", r"\1 --fresh", words)))
+        self.assert_kernel_holds_jobs(
+            ("besd", "bes-launcher"), lambda words: as_user("ann", "bes " + re.sub("^(run|submit)", r"\1 --fresh", words))
+        )
         leaving = "for file in /sys/fs/cgroup/system.slice/bes-launcher.service/*/cgroup.procs; do echo $$ >$file && exit 1; done"
         self.ann(f"bes run --fresh -- sh -c {shlex.quote(leaving + '; true')}")
 
     def test_7_with_no_launcher_in_the_settings_none_runs_and_the_kernel_still_holds_jobs(self):
         self.use_settings(r"/^\[accounts\]/,$d")
         self.guest.await_true("! systemctl is-active bes-launcher && ! systemctl is-failed bes-launcher", 10)
-        self.assert_kernel_holds_jobs(lambda words: "bes --config /var/lib/besd/client.toml " + words)
+        self.assert_kernel_holds_jobs(("besd",), lambda words: f"{ADMIN} {words}")
 
     def test_8_a_node_that_is_shut_down_has_not_preempted_its_job(self):
         id, _ = self.start_gated("--fresh")
@@ -184,3 +193,11 @@ class Upgrade(GuestTest):
         self.assertEqual(self.ann(f"for id in 1 {running} {held}; do bes logs $id; done"), "ann\nbegun\ndone\nheld")
         self.await_agent()
         self.guest.run(f"{BESD} check; apt-get purge -y besd bes-agent bes-client; test -s /var/lib/besd/besd.db")
+
+    def test_local_jobs_from_version_1_1_go_on_and_new_ones_are_held_by_the_kernel(self):
+        self.guest.run("rm -rf /etc/besd /var/lib/besd; apt-get install -y /root/released/*.deb; systemctl enable --now besd")
+        running = self.guest.run(f"{ADMIN} submit -- sh -c 'echo begun; until [ -e /var/tmp/go ]; do sleep 1; done'")
+        self.guest.await_true(f"{ADMIN} logs {running} | grep begun")
+        self.guest.run("apt-get install -y /root/packages/*.deb")
+        self.assertIn("ok       the kernel holds jobs", self.guest.run(f"{BESD} check"))
+        self.guest.run(f"[ $(systemctl is-active bes-launcher) = inactive ]; touch /var/tmp/go; {ADMIN} wait {running}")

@@ -9,7 +9,7 @@ from support.roots import PACKAGES, debian_root, inside, shell
 from support.soap import ROOT
 
 NAMES = ("besd", "bes-client", "bes-agent")
-# A job, a filter, a file that is checked against the schemas, and an agent's start.
+# A job, a filter, a file that is checked against the schemas, and an agent's report.
 WORKING = """
     export XDG_STATE_HOME=/tmp/state
     besd --listen 127.0.0.1:8443 &
@@ -19,6 +19,11 @@ WORKING = """
     [ "$(grep -cE 'LD_|SSL|/lib/bes' /tmp/variables)" = 0 ]
     [ "$(bes jobs --mine --state Finished --count)" = 1 ]
     bes validate /examples/tidy.jsdl
+    besd cert issue far --node --out /tmp/far
+    grep -E '^(endpoint|ca) ' /tmp/state/besd/client.toml >/tmp/agent.toml
+    printf 'cert = "far.crt"\\nkey = "far.key"\\n' >>/tmp/agent.toml
+    bes-agent --config /tmp/agent.toml --name far &
+    until bes --json nodes | grep -q '"far"'; do kill -0 $!; sleep 0.1; done
     bes-agent --version
 """
 EXAMPLES = {"/examples": ROOT / "tests/fixtures/jobs"}
@@ -53,7 +58,9 @@ class Debian(unittest.TestCase):
     def test_a_job_runs_on_each_release(self):
         for suite in ("bullseye", "bookworm", "trixie"):
             with self.subTest(suite):
-                self.assertIn("bes-agent 1.", inside(debian_root(suite), "dpkg -i /packages/*.deb; id besd" + WORKING, EXAMPLES))
+                installing = "dpkg -i /packages/*.deb; id besd; test -s /usr/share/man/man1/bes.1\n"
+                completing = "bash -ec '. /usr/share/bash-completion/completions/bes; complete -p bes'"
+                self.assertIn("bes-agent 1.", inside(debian_root(suite), installing + completing + WORKING, EXAMPLES))
 
     def test_the_clients_tarball_runs_from_a_home_folder_with_the_machines_pam_and_authorities(self):
         output = inside(debian_root("bullseye"), """
@@ -108,7 +115,7 @@ class Rpm(unittest.TestCase):
             shell(f"""
                 rpm --root {root} -i --nodeps --noscripts {PACKAGES}/*.rpm
                 mkdir -p bin etc root; mkdir -m 1777 tmp; cp /bin/busybox bin
-                for name in sh env grep sleep; do ln -s busybox bin/$name; done
+                for name in sh env grep sleep printf; do ln -s busybox bin/$name; done
                 echo root:x:0:0::/root:/bin/sh >etc/passwd; echo root:x:0: >etc/group""", cwd=root)
             output = inside(root, "/lib64/libc.so.6; bes-launcher --version" + WORKING, EXAMPLES)
         self.assertRegex(output, r"(?s)version 2\.28\..*bes-agent 1\.")

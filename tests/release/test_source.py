@@ -20,7 +20,7 @@ class Source(unittest.TestCase):
         switches = " ".join(f"-DBESD_{one}={'ON' if one == part else 'OFF'}" for one in ("SERVER", "CLIENT", "AGENT"))
         return on_debian_13(f"""
             apt-get update -qq; apt-get install -y -qq --no-install-recommends {" ".join((COMMON + packages).split())} >/dev/null
-            cmake -B all 2>&1 || true
+            cmake -B all -G Ninja 2>&1 || true
             cmake -B one -G Ninja -DCMAKE_BUILD_TYPE=None -DCMAKE_UNITY_BUILD=ON {switches} >/dev/null
             ninja -C one >/log || {{ cat /log; exit 1; }}
             cmake --install one --prefix /installed >/dev/null; echo made: $(ls /installed/bin)""")

@@ -89,7 +89,7 @@ class Guest:
 
     def run(self, script):
         status, output = self.attempt(script)
-        assert status == 0, f"{script}\n{output}\n{self.attempt('journalctl -n 40 -o short-monotonic')[1]}"
+        assert status == 0, f"{script}\n{output}\n{self.attempt('journalctl -o short-monotonic | grep -v qemu-ga | tail -n 40')[1]}"
         return output.strip()
 
     def await_true(self, condition, seconds=120):

@@ -5,7 +5,7 @@ import subprocess
 from .soap import ROOT
 
 PACKAGES = ROOT / "build/packages"
-PLAIN = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8", "DEBIAN_FRONTEND": "noninteractive"}
+PLAIN = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8", "DEBIAN_FRONTEND": "noninteractive"}
 
 
 def shell(script, *before, timeout=3600, **options):

@@ -32,7 +32,7 @@ Options:
   --also-uids A-B    Uids between 61184 and 65535 that are people's, not services'
   --group NAME       Only members of this group may run jobs; repeat it for several
   --slurm-conf FILE  Names Slurm's own user, who is refused (default: where Slurm looks)
-  --if-set-in FILE   Exit at once unless these settings of besd have the key "launcher"
+  --if-set-in FILE   Serve only while these settings of besd have the key "launcher"
   -h,--help          Print this help message and exit
   --version          Display program version information and exit
 )";
@@ -80,6 +80,21 @@ besd::Identity permitted_account(int connection, const std::string& name, const 
   }
 }
 
+// Without a launcher, jobs run as besd's account. A launcher would let each of them become anyone.
+bool is_wanted_by(const std::string& settings) {
+  if (settings.empty()) return true;
+  std::ifstream file(settings);
+  require(file.is_open(), "cannot read " + settings);
+  for (std::string line; std::getline(file, line);) {
+    line.erase(std::min(line.find('#'), line.size()));
+    std::erase_if(line, [](char c) { return std::string_view(" \t\"'").find(c) != std::string_view::npos; });
+    for (const char* before : {"\n", "accounts.", "{", ","}) {
+      if (("\n" + line).find(before + std::string("launcher=")) != std::string::npos) return true;
+    }
+  }
+  return false;
+}
+
 [[noreturn]] void serve(int connection, const LauncherOptions& options) {
   alarm(30);
   ucred peer{};
@@ -87,6 +102,8 @@ besd::Identity permitted_account(int connection, const std::string& name, const 
   require(getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0, "cannot identify the caller");
   if (peer.uid != options.policy.caller)
     refuse(connection, "uid " + std::to_string(peer.uid) + " is not the service's account");
+
+  if (!is_wanted_by(options.settings)) die(options.settings + " no longer sets accounts.launcher");
 
   const std::string name = read_account_name(connection);
   const besd::Identity account = permitted_account(connection, name, options.policy);
@@ -185,20 +202,6 @@ void apply_option(int letter, LauncherOptions& options) {
   }
 }
 
-// Without a launcher, jobs run as besd's account. A launcher would let each of them become anyone.
-bool is_wanted_by(const std::string& settings) {
-  std::ifstream file(settings);
-  require(file.is_open(), "cannot read " + settings);
-  for (std::string line; std::getline(file, line);) {
-    line.erase(std::min(line.find('#'), line.size()));
-    std::erase_if(line, [](char c) { return std::string_view(" \t\"'").find(c) != std::string_view::npos; });
-    for (const char* before : {"\n", "accounts.", "{", ","}) {
-      if (("\n" + line).find(before + std::string("launcher=")) != std::string::npos) return true;
-    }
-  }
-  return false;
-}
-
 LauncherOptions parse_options(int argc, char** argv) {
   constexpr std::array<option, 10> known{{{"socket", 1, nullptr, 's'},
                                           {"caller", 1, nullptr, 'c'},
@@ -226,7 +229,7 @@ LauncherOptions parse_options(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   const LauncherOptions options = parse_options(argc, argv);
-  if (!options.settings.empty() && !is_wanted_by(options.settings))
+  if (!is_wanted_by(options.settings))
     die("not needed, since " + options.settings + " does not set accounts.launcher", 0);
   if (geteuid() != 0) die("must run as root");
   const int listener = listen_for_caller(options);

@@ -84,7 +84,7 @@ void BatchTracker::send_submits(const JobBatch& batch) {
     TrackedJob* first = find(id, Tracking::unsubmitted);
     // A submit on a folder that hangs would only take a thread from the other jobs.
     if (first != nullptr && !folder_obstacle_for(*first).empty()) {
-      await_turn(*first, parts_.clock.steady() + retry_interval(parts_.settings));
+      await_turn(*first, parts_.clock.steady() + 1s);
       continue;
     }
     if (first == nullptr || !arrays_.take_room(*first)) continue;

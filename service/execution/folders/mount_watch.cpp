@@ -1,11 +1,15 @@
 #include "service/execution/folders/mount_watch.h"
 
 #include <atomic>
+#include <csignal>
 #include <future>
 
 #include <mntent.h>
 #include <sys/vfs.h>
+#include <sys/wait.h>
 
+#include "common/descriptors.h"
+#include "common/failure.h"
 #include "common/handle.h"
 
 namespace besd {
@@ -40,6 +44,15 @@ std::string innermost_mount_of(const std::string& path, const Strings& mounts) {
   return found;
 }
 
+// Takes out each child that ends in time.
+void await_ends(std::map<pid_t, std::string>& children, Duration patience) {
+  const SteadyTime deadline = steady_now() + patience;
+  while (!children.empty() && steady_now() < deadline) {
+    std::this_thread::sleep_for(2ms);
+    std::erase_if(children, [](const auto& child) { return waitpid(child.first, nullptr, WNOHANG) != 0; });
+  }
+}
+
 }  // namespace
 
 Strings network_mounts() {
@@ -53,33 +66,43 @@ Strings network_mounts() {
   return mounts;
 }
 
+// Each folder is asked by a process. A thread that hangs would hold up any later change of our uid.
 Strings folders_that_hang(const Strings& folders, Duration patience) {
-  std::map<std::string, std::future<void>> answers;
+  std::map<pid_t, std::string> asking;
   for (const auto& folder : folders) {
-    std::packaged_task<void()> question([folder] { ask_file_server(folder); });
-    answers[folder] = question.get_future();
-    std::thread(std::move(question)).detach();
+    const pid_t child = checked(fork(), "cannot start a process");
+    if (child == 0) {
+      close_descriptors_from(0);
+      ask_file_server(folder);
+      _exit(0);
+    }
+    asking[child] = folder;
   }
-  const SteadyTime deadline = steady_now() + patience;
+  await_ends(asking, patience);
   Strings silent;
-  for (const auto& [folder, answer] : answers) {
-    if (answer.wait_until(deadline) != std::future_status::ready) silent.push_back(folder);
+  for (const auto& [child, folder] : asking) {
+    kill(child, SIGKILL);
+    silent.push_back(folder);
   }
+  await_ends(asking, 200ms);
   return silent;
 }
 
 // Its thread asks one folder again and again, until the watch has let go of the probe.
 class MountWatch::Probe {
  public:
+  // Waits a moment for the first answer, so that no job is held up on a folder that is well.
   static std::shared_ptr<Probe> start(const std::string& folder) {
     auto probe = std::make_shared<Probe>();
     std::thread([folder, weak = std::weak_ptr(probe)] {
       name_this_thread("mount-probe");
       while (ask_once(weak.lock(), folder)) std::this_thread::sleep_for(ask_every);
     }).detach();
+    probe->first_answer_.get_future().wait_for(250ms);
     return probe;
   }
 
+  bool has_answered() const { return has_answered_; }
   bool hangs() const { return asked_at_.load() < steady_now() - folder_hangs_after; }
 
  private:
@@ -88,19 +111,24 @@ class MountWatch::Probe {
     probe->asked_at_ = steady_now();
     ask_file_server(folder);
     probe->asked_at_ = SteadyTime::max();
+    if (!probe->has_answered_.exchange(true)) probe->first_answer_.set_value();
     return true;
   }
 
+  std::promise<void> first_answer_;
+  std::atomic<bool> has_answered_ = false;
   std::atomic<SteadyTime> asked_at_ = SteadyTime::max();  // Of the question that is still open.
 };
 
 MountWatch::MountWatch(std::string jobs_folder)
-    : jobs_folder_(std::move(jobs_folder)), ticker_("mount-watch", 1s, [this] { review(); }) {}
+    : jobs_folder_(std::move(jobs_folder)),
+      mounts_(network_mounts()),
+      ticker_("mount-watch", 1s, [this] { review(); }) {}
 
 std::string MountWatch::obstacle_for(const Job& job) {
   const std::lock_guard lock(mutex_);
   for (const std::string& folder : {job.jobs_folder, innermost_mount_of(job.directory_start, mounts_)}) {
-    if (!folder.empty() && hangs(folder))
+    if (!folder.empty() && holds_up_jobs(folder))
       return fmt::format("{}{}, whose file server does not answer", obstacle_opening, folder);
   }
   return "";
@@ -115,15 +143,15 @@ std::map<std::string, bool> MountWatch::answers() const {
   return all;
 }
 
-// With the lock held.
-bool MountWatch::hangs(const std::string& folder) {
+// With the lock held. Asking keeps the folder watched.
+bool MountWatch::holds_up_jobs(const std::string& folder) {
   if (!watched_.contains(folder)) {
     if (watched_.size() == most_watched_folders) return false;
     watched_[folder] = {Probe::start(folder)};
   }
   Watched& watched = watched_.at(folder);
   watched.needed_until = steady_now() + watched_for;
-  return watched.probe->hangs();
+  return !watched.probe->has_answered() || watched.probe->hangs();
 }
 
 void MountWatch::review() {
@@ -138,7 +166,7 @@ void MountWatch::review() {
   }
   const std::lock_guard lock(mutex_);
   mounts_ = std::move(mounts);
-  hangs(jobs_folder_);
+  holds_up_jobs(jobs_folder_);
   // A folder that hangs stays, so that no second thread comes to hang on it, until its recovery has been
   // logged.
   for (auto& [folder, watched] : watched_) {

@@ -19,7 +19,7 @@ Strings network_mounts();
 // Asks all the folders at once, and gives those that have not answered in time. An error is an answer.
 Strings folders_that_hang(const Strings& folders, Duration patience);
 
-// Any thread may call the methods, and none of them waits.
+// Any thread may call the methods, and none waits for more than a moment.
 class MountWatch {
  public:
   explicit MountWatch(std::string jobs_folder);
@@ -38,7 +38,7 @@ class MountWatch {
     SteadyTime needed_until;
   };
 
-  bool hangs(const std::string& folder);
+  bool holds_up_jobs(const std::string& folder);
   void review();
 
   const std::string jobs_folder_;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -18,6 +19,13 @@ constexpr Count quota_period_microseconds = 100'000;
 void write_control(const Path& file, std::string_view value) {
   const Descriptor control = open_file(file, O_WRONLY);
   checked(write(control.get(), value.data(), value.size()), "cannot write", file.native());
+}
+
+std::pair<int, int> kernel_release() {
+  utsname names{};
+  uname(&names);
+  const auto numbers = words(names.release, ".-");
+  return {parse_number<int>(numbers.at(0)).value_or(0), parse_number<int>(numbers.at(1)).value_or(0)};
 }
 
 bool is_ours(const Path& folder) {
@@ -108,6 +116,8 @@ std::string JobLimits::objection_in(const Path& verdict_file) {
 }
 
 Path JobLimits::find_delegated() const {
+  // An older one does not let a job join through our descriptor, and its systemd could not restart the unit.
+  if (kernel_release() < std::pair(5, 10)) fail("that needs Linux 5.10 or later");
   if (launcher_socket_.empty()) {
     if (own_cgroup().empty())
       fail("besd was not given a cgroup of version 2; start it from a unit with Delegate=yes");

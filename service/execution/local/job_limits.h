@@ -1,7 +1,7 @@
 // Has the kernel hold local jobs to their memory and processors, in a cgroup that systemd has delegated.
 //
-// Each job gets a cgroup directly below that one, and the service's own processes go into one more. When a
-// service starts, systemd turns the controllers of its cgroup off, which wipes the jobs' limits. keep_up()
+// Each job gets a cgroup directly below that one, and the service's own processes go into one more. To be
+// able to start again, a unit that stops turns the controllers off, which wipes the jobs' limits. keep_up()
 // sets them again.
 #pragma once
 

@@ -56,7 +56,10 @@ bool pam_accepts(const std::string& service, const Path& folder, const std::stri
                  const std::optional<std::string>& password, const std::string& source) {
   const Strings arguments{
       sibling_program("bes-pam"), password ? "password" : "account", service, folder, name, source};
-  const CommandResult result = run_command({arguments, current_environment(), password.value_or("")});
+  const CommandResult result = run_command({.arguments = arguments,
+                                            .environment = current_environment(),
+                                            .input = password.value_or(""),
+                                            .is_input_secret = true});
   if (result.status != 0 && result.status != 1)
     fail("PAM cannot be asked with the service {}: {}", in_quotes(service), trim(result.errors));
   return result.status == 0;
