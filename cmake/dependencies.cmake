@@ -3,7 +3,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 set(missing)
 if(POLICY CMP0167)
-  cmake_policy(SET CMP0167 NEW)  # Boost is found by its own files.
+  cmake_policy(SET CMP0167 OLD)  # Boost's headers may come without its files for CMake.
 endif()
 
 macro(need_package name version)

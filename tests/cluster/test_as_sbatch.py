@@ -15,7 +15,7 @@ from support.soap import ROOT, until
 OUR_VARIABLES = ("BES_ACTIVITY_ID", "BES_JOB_FOLDER")
 OUR_FIELDS = ("Command",)
 # These differ between any two jobs.
-OWN_VARIABLES = r"SLURM_TASK_PID|SLURM_JOB_(START|END)_TIME|SLURM_SLUID"
+OWN_VARIABLES = r"SLURM_TASK_PID|SLURM_JOB_(START|END)_TIME|SLURM_(JOB_)?SLUID"
 OWN_FIELDS = r"\w+Time|Priority|LastSchedEval|AllocNode:Sid|Scheduler|SLUID|SubmitLine|ArrayTaskId|HetJobIdSet"
 
 
@@ -39,6 +39,7 @@ class Run:
         text = re.sub(rf"(?m)^({'|'.join(OUR_VARIABLES)}|{OWN_VARIABLES})=.*\n", "", text)
         text = text.replace(str(self.folder), "FOLDER")
         text = re.sub(r"CANCELLED AT \S+", "CANCELLED AT TIME", text)
+        text = re.sub(r"(?m)^\[[\d:T.-]+\] error: ", "[TIME] error: ", text)
         # The backfill scheduler writes a year for no limit.
         text = text.replace("365-00:00:00", "UNLIMITED")
         return re.sub(rf"(?<![\w:])({'|'.join(self.numbers)})(?![\dM:])", "ID", text)

@@ -48,7 +48,8 @@ Attempt::Attempt(const TransferTerms& terms, const RemoteFile& remote, SteadyTim
   set(CURLOPT_CONNECTTIMEOUT, 60L);
   set(CURLOPT_LOW_SPEED_LIMIT, 1L);
   set(CURLOPT_LOW_SPEED_TIME, 300L);
-  set(CURLOPT_TIMEOUT_MS, std::max<long>(1, (deadline - steady_now()) / 1ms));
+  // Rounded up, since a timeout just before the deadline would be tried again.
+  set(CURLOPT_TIMEOUT_MS, std::max<long>(1, (deadline - steady_now()) / 1ms + 2));
   set_callbacks();
   set_proxy();
   set_login(remote);
