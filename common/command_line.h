@@ -9,6 +9,35 @@
 
 namespace besd {
 
+// CLI11 reads a value such as "[ab]" as a list, and takes its brackets off. Such a value passes the parser
+// with this after it.
+constexpr std::string_view bracket_shield = "\x1f";
+
+inline void unshield_values_of(CLI::App& app) {
+  for (CLI::Option* option : app.get_options()) {
+    option->transform([](std::string value) {
+      if (value.ends_with(bracket_shield)) value.pop_back();
+      return value;
+    });
+  }
+  for (CLI::App* command : app.get_subcommands(nullptr)) unshield_values_of(*command);
+}
+
+// In the order that CLI11 wants, which is last first.
+inline Strings shielded_words(CLI::App& app, int argc, char** argv) {
+  Strings words;
+  bool has_shield = false;
+  for (int i = argc - 1; i > 0; --i) {
+    std::string& word = words.emplace_back(argv[i]);
+    const bool has_list = word.starts_with('[') || (word.starts_with('-') && contains(word, "["));
+    if (!has_list || !word.ends_with(']')) continue;
+    word += bracket_shield;
+    has_shield = true;
+  }
+  if (has_shield) unshield_values_of(app);
+  return words;
+}
+
 // Parses the arguments, which runs the chosen command. 1 is a failure, 2 wrong usage. `failed` also hears of
 // a failure.
 inline int run_command_line(CLI::App& app, int argc, char** argv,
@@ -17,7 +46,7 @@ inline int run_command_line(CLI::App& app, int argc, char** argv,
   if (has_commands) app.set_help_all_flag("--help-all", "Print the help of every command and exit");
   app.set_version_flag("--version", app.get_name() + " " BESD_VERSION);
   try {
-    app.parse(argc, argv);
+    app.parse(shielded_words(app, argc, argv));
     return 0;
   } catch (const CLI::RuntimeError& chosen) {
     return chosen.get_exit_code();

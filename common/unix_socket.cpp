@@ -43,7 +43,11 @@ Descriptor connect_to_socket(const Path& path, Duration deadline) {
 Descriptor listen_on_socket(const Path& path, mode_t mode) {
   Descriptor listener = new_unix_socket();
   const sockaddr_un address = address_of_socket(path);
-  if (std::filesystem::is_socket(path)) unlink(path.c_str());
+  const Descriptor trial = new_unix_socket();
+  const bool is_left_over =
+      connect(trial.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 &&
+      errno == ECONNREFUSED;
+  if (is_left_over && std::filesystem::is_socket(path)) unlink(path.c_str());
   const char* const what = "cannot listen on";
   checked(bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), what,
           path.native());

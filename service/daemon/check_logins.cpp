@@ -61,7 +61,7 @@ std::string check_login_socket(const Settings& settings) {
   try {
     connect_to_socket(socket, 5s);
   } catch (const std::system_error& error) {
-    fail("{}; start besd, which listens there", error.what());
+    fail("{}; start besd, which listens there or says why it cannot", error.what());
   }
   return "the login socket answers";
 }

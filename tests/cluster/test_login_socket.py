@@ -9,7 +9,7 @@ import ssl
 import sys
 import unittest
 
-from support.service import ServiceTest, as_account, needs_accounts, run
+from support.service import Service, ServiceTest, as_account, needs_accounts, run
 from support.slurm import CLUSTER, RELEASE, SlurmTest
 
 SETTINGS = 'accounts.login_socket = "run/login"\n'
@@ -45,6 +45,12 @@ class Logins(SocketTest):
         (own,) = json.loads(self.bes("user1", "--json", "jobs", "--mine").stdout)["activities"]
         self.assertIn("someone else's", self.bes("user2", "logs", own["id"], check=False).stderr)
         self.assertIn("ok       the login socket answers", self.service.besd("check", check=False).stdout)
+
+    def test_a_second_service_does_not_take_the_socket_over(self):
+        second = Service(f'accounts.login_socket = "{self.socket}"', slurm=False)
+        self.addCleanup(second.close)
+        self.assertIn("give accounts.login_socket a name", second.besd("--listen", "127.0.0.1:0", check=False).stderr)
+        self.assertIn("user1", self.bes("user1", "whoami").stdout)
 
     def test_root_and_system_accounts_get_nothing(self):
         for account in (None, "daemon"):

@@ -146,6 +146,18 @@ class OwnDirectory(InputsTest):
         self.assertRefused("3 elements have left only 2", "run", "--in-from", f"{array}:some_*", "--", "true")
 
 
+class Brackets(InputsTest):
+    def test_a_value_in_brackets_stays_as_it_was_typed(self):
+        for name in ("a", "b", "ab"):
+            self.file(name, "")
+        self.assertEqual(self.bes("run", "--in", "[ab]", "--out=[cd]", "--", "sh", "-c", "ls; touch c d").stdout, "a\nb\n")
+        id = self.submit("--name", "[[aabb]]", "--", "touch", "e", "f")
+        self.bes("wait", id)
+        self.bes("get", id, "[ef]", "--to", ".")
+        self.assertLessEqual(set("cdef"), {file.name for file in self.here.iterdir()})
+        self.assertEqual(self.admin.summary(id)["name"], "[[aabb]]")
+
+
 class Trees(InputsTest):
     def test_a_second_archive_does_not_go_through_the_first_ones_link(self):
         id = self.admin.submit(job("true"), tag("besd:AwaitArchive", "1") + tag("besd:AwaitArchive", "2"))

@@ -79,17 +79,16 @@ class Deployed(GuestTest):
 
     def test_4_the_file_server_goes_away(self):
         self.addCleanup(self.guest.run, "systemctl start nfs-server")
-        # What the kernel remembers of NFS would let some calls pass for a minute.
-        self.guest.run("systemctl stop nfs-server; sync; echo 2 >/proc/sys/vm/drop_caches")
+        self.guest.run("sync; echo 2 >/proc/sys/vm/drop_caches; systemctl stop nfs-server")
         early = self.ann("bes submit --fresh -- echo early")
         self.guest.await_true(as_user("ann", f"bes why {early} | grep /srv/besd-jobs"), 30)
         self.guest.await_true("journalctl -u besd | grep 'folder /srv/besd-jobs'", 10)
-        self.guest.run("sleep 60")
+        self.guest.run("sleep 60")  # For that long, the kernel answers some calls from what it remembers of NFS.
         for order in ("stop besd bes-agent bes-launcher", "start besd bes-agent"):
             self.guest.run(f"timeout 20 systemctl {order}")
         late = self.ann("bes submit --fresh -- echo late")
         self.guest.await_true(as_user("ann", f"bes why {late} | grep /srv/besd-jobs"), 30)
-        self.assertIn('besd_folder_up{folder="/srv/besd-jobs"} 0', self.guest.run(METRICS))
+        self.guest.await_true(METRICS + """ | grep -F 'besd_folder_up{folder="/srv/besd-jobs"} 0'""", 10)
         status, checked = self.guest.attempt(f"timeout 30 {BESD} check")
         self.assertEqual(status, 1, checked)
         self.assertIn("jobs.folder /srv/besd-jobs hangs", checked)
@@ -150,10 +149,14 @@ class Deployed(GuestTest):
         self.assert_kernel_holds_jobs(("besd",), lambda words: f"{ADMIN} {words}")
 
     def test_8_a_node_that_is_shut_down_has_not_preempted_its_job(self):
-        id, _ = self.start_gated("--fresh")
-        self.guest.reboot()
-        self.guest.await_true("systemctl is-active besd bes-launcher bes-agent")
-        self.assertEqual(self.end_of(id), ("Failed", "node-failure"), self.ann(f"bes why {id}"))
+        # Slurm calls the job failed if the node could still report, and otherwise takes the node for lost.
+        for before, reason in (("true", "signal"), ("pkill -KILL -f '^slurmstepd: '", "node-failure")):
+            id, _ = self.start_gated("--fresh")
+            self.guest.run(before)
+            self.guest.reboot()
+            self.guest.await_true("systemctl is-active besd && systemctl is-active bes-launcher")
+            self.assertEqual(self.end_of(id), ("Failed", reason))
+            self.assertRegex(self.ann(f"bes why {id}"), "shutdown|shut down")
 
     def test_9_a_standby_takes_over_from_a_backup(self):
         running, gate = self.start_gated("--fresh")

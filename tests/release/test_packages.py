@@ -49,7 +49,7 @@ class Contents(unittest.TestCase):
                 self.assertEqual([file.name for file in files if bytes(ROOT) + b"/build" in file.read_bytes()], [])
 
                 documents = top / "share/doc" / name
-                carried = [line.split("\t")[0] for line in (documents / "libraries.tsv").read_text().splitlines()]
+                carried = [line.split("\t")[0] for line in (documents / "libraries.tsv").read_text().splitlines()[1:]]
                 self.assertLessEqual({"openssl", "libcurl", "libstdcxx"}, set(carried))
                 self.assertEqual([one for one in carried if not any((documents / "licenses" / one).iterdir())], [])
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import jsonschema
 
-BIN = Path(os.environ.get("BESD_BIN", Path(__file__).resolve().parents[2] / "build/bin"))
+# CTest sets BESD_BIN. BESD_PROGRAMS has it try the programs of another build.
+BIN = Path(os.environ.get("BESD_PROGRAMS") or os.environ.get("BESD_BIN", Path(__file__).resolve().parents[2] / "build/bin"))
 # Longer replies are lists of the same items, and would only make the tests slow.
 LONGEST_CHECKED = 30_000
 

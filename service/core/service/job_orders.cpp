@@ -71,8 +71,10 @@ class OrderReviewer {
           job.backend, job.local_id);
     }
     if (parts_.backend.confirmed_hold_on(job) != ConfirmedHold::other) return std::nullopt;
-    return fmt::format("the hold on job {} is not its owner's, so ask an administrator to release it ({})",
-                       job.local_id, job.reason.text);
+    return fmt::format(
+        "the hold on job {} is not its owner's, so ask an administrator to release it, or try the "
+        "scheduler's own command ({})",
+        job.local_id, job.reason.text);
   }
 
   void require_account(const Activity& activity) {

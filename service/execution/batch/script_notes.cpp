@@ -55,7 +55,9 @@ Ending ending_of(const Exit& exit, const JobSpec& spec, const std::string& sched
   // The shell gives 128 plus a signal's number, and says so aloud only if a signal really ended the program.
   const bool was_killed = exit.signalled && exit.status > 128;
   Ending ending = was_killed ? Ending::signalled(exit.status - 128) : Ending::exited(exit.status);
-  if (exit.terminated) ending.failure = {reason::signal, scheduler + " ended the job with SIGTERM"};
+  if (exit.terminated)
+    ending.failure = {reason::signal, "the job was stopped by SIGTERM, from " + scheduler +
+                                          " or from a shutdown of its node"};
   return ending;
 }
 

@@ -24,7 +24,15 @@ Authenticator::Authenticator(AuthSettings settings, AuthHelp help)
 }
 
 void Authenticator::open_login_socket() {
-  if (!settings_.login_socket.empty()) login_socket_.emplace(settings_.login_socket);
+  if (settings_.login_socket.empty()) return;
+  try {
+    login_socket_.emplace(settings_.login_socket);
+  } catch (const std::system_error& error) {
+    fail(
+        "{}; give accounts.login_socket a name that no other file or besd has, in a folder that besd may "
+        "write to, such as /run/besd",
+        error.what());
+  }
 }
 
 void Authenticator::stop() {
