@@ -89,6 +89,12 @@ class HttpsClient::Transfer {
     set(CURLOPT_NOSIGNAL, 1L);
     set(CURLOPT_ERRORBUFFER, cause_.data());
     set(CURLOPT_MAXCONNECTS, 1L);
+    // Some grid services end an answer by closing the connection, without closing TLS first. Newer releases
+    // of libcurl refuse that. An answer that is cut short still fails, by its length or in the parser.
+    set<curl_ssl_ctx_callback>(CURLOPT_SSL_CTX_FUNCTION, [](CURL* /*curl*/, void* context, void* /*data*/) {
+      SSL_CTX_set_options(static_cast<SSL_CTX*>(context), SSL_OP_IGNORE_UNEXPECTED_EOF);
+      return CURLE_OK;
+    });
     // libcurl resends any request that a kept connection leaves unanswered, and no request on a new
     // connection.
     if (request_.resend == Resend::never) set(CURLOPT_FRESH_CONNECT, 1L);

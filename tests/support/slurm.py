@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import subprocess
+import unittest
 from pathlib import Path
 
 from .service import ME, ServiceTest, alive, run
@@ -89,7 +90,14 @@ def start_accounting(cleanups):
 
 def start_slurmdbd():
     run(*PLAINLY, "slurmdbd")
-    until(lambda: run("ss", "-Hltn", "sport = :16819").stdout, "slurmdbd")
+
+    def is_listening():
+        log = CLUSTER / "log/slurmdbd.log"
+        if log.exists() and "fatal: _check_mysql_concat_is_sane" in log.read_text():
+            raise unittest.SkipTest("this system's slurmdbd does not work with its MariaDB")
+        return run("ss", "-Hltn", "sport = :16819").stdout
+
+    until(is_listening, "slurmdbd")
 
 
 class SlurmTest(ServiceTest):

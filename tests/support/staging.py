@@ -5,6 +5,7 @@ import socket
 import ssl
 import sys
 import threading
+from pathlib import Path
 
 from .pki import Holder
 from .service import ME, ServiceTest, run
@@ -124,6 +125,9 @@ class StagingTest(ServiceTest):
         settings = [f"ListenAddress 127.0.0.1:{port}", f"HostKey {self.folder}/host", "PermitRootLogin yes", "PidFile none"]
         settings += [f"AuthorizedKeysFile {self.folder}/authorized", "StrictModes no"]
         settings += [f"Subsystem sftp internal-sftp {sftp_options}"]
+        # From version 9.8, sshd shuts out an address after a few failed logins, which some tests mean to make.
+        if b"PerSourcePenalties" in Path("/usr/sbin/sshd").read_bytes():
+            settings.append("PerSourcePenalties no")
         (self.folder / "sshd").write_text("\n".join(settings))
         mounts = f"mount --bind {self.folder}/shadow /etc/shadow && mount -t tmpfs none /run && mkdir -m 755 /run/sshd"
         server = self.background(

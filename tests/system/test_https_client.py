@@ -70,12 +70,12 @@ class Answers(ServiceTest):
 
     def test_an_answer_that_is_not_whole_is_an_error(self):
         for why, frame in {
-            "10 bytes remaining": lambda body: with_length(body)[:-10],
+            "10 bytes (remaining|missing)": lambda body: with_length(body)[:-10],
             "no answer from": lambda body: b"SSH-2.0-OpenSSH_9.2\r\n\r\n",
         }.items():
             result = self.status_through(frame)
             self.assertEqual((result.returncode != 0, result.stdout), (True, ""), why)
-            self.assertIn(why, result.stderr)
+            self.assertRegex(result.stderr, why)
 
     def test_a_common_name_counts_only_in_a_certificate_with_no_other_names(self):
         for name, other_names, host, is_accepted in [

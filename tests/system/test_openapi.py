@@ -5,10 +5,13 @@ import re
 from pathlib import Path
 
 import jsonschema
+import yaml
 
 from support.openapi import check_reply
 from support.service import ServiceTest, run
 from support.soap import ROOT
+
+SPECIFICATION = Path("/usr/share/openapi-specification/schemas/v3.0")
 
 
 class OpenApi(ServiceTest):
@@ -19,7 +22,7 @@ class OpenApi(ServiceTest):
 
     def test_the_document_is_valid_and_the_docs_name_each_route_and_code(self):
         document = self.service.client().get("/api/v1/openapi.json")
-        jsonschema.validate(document, json.loads(Path("/usr/share/openapi-specification/schemas/v3.0/schema.json").read_text()))
+        jsonschema.validate(document, yaml.safe_load((SPECIFICATION / "schema.yaml").read_text()))
         page = (ROOT / "docs/api.md").read_text()
         for path in document["paths"]:
             self.assertIn(path.removeprefix("/api/v1").replace("{id}", "ID").split("{")[0], page)
@@ -47,6 +50,8 @@ class OpenApi(ServiceTest):
         self.assertRaises(AssertionError, check_reply, "GET", "/api/v1/activities/1", 201, "application/json", "{}")
 
     def test_a_generated_client_sees_a_job_through(self):
+        if not (SPECIFICATION / "schema.json").exists():
+            self.skipTest("this system lacks OpenAPI's schema in JSON, which Perl's client would then fetch from the network")
         result = run("perl", ROOT / "docs/examples/openapi.pl", self.service.state / "ca.crt", env=self.environment)
         self.assertEqual(result.stdout, "Finished: HELLO\n")
 

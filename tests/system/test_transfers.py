@@ -76,7 +76,7 @@ class Downloads(StagingTest):
     def test_it_goes_on_for_as_long_as_it_advances(self):
         self.assertEqual(self.fetched(sends(BIG, 50_000, ETag='"1"')), BIG)
         self.assertGreater(len(self.server.asked), 20)
-        self.assertIn("remaining", self.fetched(sends(BIG, 50_000)))
+        self.assertRegex(self.fetched(sends(BIG, 50_000)), "bytes (remaining|missing)")
 
     def test_an_answer_that_is_not_the_file_is_a_failure(self):
         for status in (202, 204, 300, 304, 401, 416):
@@ -227,7 +227,7 @@ class Sites(StagingTest):
             (self.folder / "authorized").write_text((keys / f"{name}.pub").read_text())
             self.assertEqual(self.admin.output(job("cat", "f", rest=transfer)), b"by key")
         (self.folder / "authorized").write_text((keys / "id_rsa.pub").read_text())
-        if "libssh2/1.10" in run("curl", "--version").stdout:
+        if "libssh2/1.10" in run("curl", "--version").stdout and "BESD_PROGRAMS" not in os.environ:
             self.assertIn("cannot use an RSA key", self.failure(transfer))
         else:
             self.assertEqual(self.admin.output(job("cat", "f", rest=transfer)), b"by key")
