@@ -114,7 +114,7 @@ pid_t start_child(const Launch& launch) {
   sigfillset(&all_signals);
   sigset_t blocked_before;
   pthread_sigmask(SIG_SETMASK, &all_signals, &blocked_before);
-  const pid_t child = vfork();
+  const pid_t child = vfork();  // NOLINT(bugprone-unsafe-functions)
   if (child == 0) become_program(launch);
   pthread_sigmask(SIG_SETMASK, &blocked_before, nullptr);
   return child;

@@ -117,33 +117,23 @@ class TrueNames(SlurmTest):
         self.assertEqual(self.admin.wait(id), ("Failed", "", "start-failed"))
         self.assertIn("prolog", self.admin.reason(id))
 
-    def test_a_node_failure(self):
-        self.configure()
-        self.serve()
-        id = self.admin.submit(shell("echo $PPID $$; exec sleep 600", resources=on("small")))
-        script, program = map(int, until(lambda: self.admin.read(id), "the job to begin").split())
-        # As in a power cut, nothing on the node gets to say a word.
-        stepd = int(run("ps", "-o", "ppid=", "-p", script).stdout)
-        stop_daemons("slurmd-small", how=signal.SIGKILL)
-        run("kill", "-KILL", stepd, script, program)
-        run("scontrol", "update", "NodeName=small", "State=DOWN", "Reason=power")
-        run(*PLAINLY, "slurmd", "-N", "small")
-        self.assertEqual(self.admin.wait(id), ("Failed", "", "node-failure"))
-
-    def test_a_node_that_is_shut_down(self):
-        self.configure()
-        self.serve()
-        id = self.admin.submit(shell("echo $PPID $$; exec sleep 600", resources=on("small")))
-        script, program = map(int, until(lambda: self.admin.read(id), "the job to begin").split())
-        # The node's network and Slurm go first, and then every process that is left gets SIGTERM.
-        stepd = int(run("ps", "-o", "ppid=", "-p", script).stdout)
-        stop_daemons("slurmd-small", how=signal.SIGKILL)
-        run("kill", "-KILL", stepd)
-        run("kill", "-TERM", script, program)
-        until(lambda: not alive(script), "the script to note its end")
-        run("scontrol", "update", "NodeName=small", "State=DOWN", "Reason=power")
-        run(*PLAINLY, "slurmd", "-N", "small")
-        self.assertEqual(self.admin.wait(id), ("Failed", "", "node-failure"))
+    def test_a_node_that_loses_its_power_or_is_shut_down(self):
+        # In a power cut nothing gets to say a word. In a shutdown Slurm may go first, and then the job gets SIGTERM.
+        for how in ("-KILL", "-TERM"):
+            with self.subTest(how):
+                self.configure()
+                self.serve()
+                id = self.admin.submit(shell("echo $PPID $$; exec sleep 600", resources=on("small")))
+                script, program = map(int, until(lambda: self.admin.read(id), "the job to begin").split())
+                stepd = int(run("ps", "-o", "ppid=", "-p", script).stdout)
+                stop_daemons("slurmd-small", how=signal.SIGKILL)
+                run("kill", "-KILL", stepd)
+                run("kill", how, script, program)
+                until(lambda: not alive(script), "the script to end")
+                run("scontrol", "update", "NodeName=small", "State=DOWN", "Reason=power")
+                run(*PLAINLY, "slurmd", "-N", "small")
+                self.assertEqual(self.admin.wait(id), ("Failed", "", "node-failure"))
+                self.doCleanups()
 
     def test_an_outside_scancel(self):
         self.serve()

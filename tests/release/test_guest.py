@@ -26,7 +26,8 @@ class GuestTest(unittest.TestCase):
     @classmethod
     def follow(cls, page, folder):
         commands = "".join(re.findall(r"(?s)```sh\n(.*?)```", page))
-        return cls.guest.run(f"set -u; cd {folder}; HEAD=head NODE=head ACCOUNT=ann EXPORTED=/export/srv BACKUP=/var/tmp/backup\n{commands}")
+        names = "HEAD=head NODE=head ACCOUNT=ann EXPORTED=/export/srv BACKUP=/var/tmp/backup"
+        return cls.guest.run(f"set -u; cd {folder}; {names}\n{commands}")
 
     def ann(self, script, folder="/"):
         return self.guest.run(as_user("ann", script, folder))
@@ -183,7 +184,7 @@ class Upgrade(GuestTest):
         token = self.ann("bes token create").split()[0]
         running, gate = self.start_gated()
         held = self.ann("bes submit --hold -- echo held")
-        kept = "cat /etc/besd/*.toml /var/lib/besd/ca.crt; id besd; id bes-agent; systemctl is-enabled besd bes-launcher bes-agent"
+        kept = "cat /etc/besd/*.toml /var/lib/besd/ca.crt; id besd bes-agent; systemctl is-enabled besd bes-launcher bes-agent"
         before = self.guest.run(kept)
 
         self.guest.run("apt-get install -y /root/packages/*.deb")

@@ -9,6 +9,7 @@ from support.roots import PACKAGES, debian_root, inside, shell
 from support.soap import ROOT
 
 NAMES = ("besd", "bes-client", "bes-agent")
+OF_THE_MACHINE = r"ld-linux|lib(c|m|dl|rt|pthread|resolv|pam)\."
 # A job, a filter, a file that is checked against the schemas, and an agent's report.
 WORKING = """
     export XDG_STATE_HOME=/tmp/state
@@ -44,7 +45,7 @@ class Contents(unittest.TestCase):
                 dynamic = shell("readelf -W --dynamic --version-info " + " ".join(map(str, files)))
                 self.assertLessEqual(max(map(int, re.findall(r"GLIBC_2\.(\d+)", dynamic))), 28)
                 borrowed = set(re.findall(r"Shared library: \[(.*)\]", dynamic)) - {file.name for file in files}
-                self.assertEqual([one for one in borrowed if not re.match(r"ld-linux|lib(c|m|dl|rt|pthread|resolv|pam)\.", one)], [])
+                self.assertEqual([one for one in borrowed if not re.match(OF_THE_MACHINE, one)], [])
                 self.assertLessEqual(set(re.findall(r"path: \[(.+)\]", dynamic)), {"$ORIGIN", f"$ORIGIN/../lib/{name}"})
                 self.assertEqual([file.name for file in files if bytes(ROOT) + b"/build" in file.read_bytes()], [])
 

@@ -6,7 +6,9 @@ from support.soap import ROOT
 
 from .test_packages import EXAMPLES, WORKING
 
-COPYING = "mkdir /besd; cd /checkout; tar -c --exclude='./build*' --exclude=.git --exclude=node_modules . | tar -x -C /besd; cd /besd\n"
+COPYING = """mkdir /besd; cd /besd
+    tar -C /checkout -c --exclude='./build*' --exclude=.git --exclude=node_modules . | tar -x
+"""
 COMMON = """g++ cmake ninja-build pkg-config help2man libssl-dev libcurl4-openssl-dev libcli11-dev libtomlplusplus-dev
     libspdlog-dev nlohmann-json3-dev libmunge-dev"""
 
@@ -35,5 +37,5 @@ class Source(unittest.TestCase):
         self.assertIn("made: bes bes-validator\n", output)
 
     def test_everything_builds_with_no_warning_passes_the_unit_tests_and_runs_from_where_it_is_installed(self):
-        building = "scripts/build; build/bin/unit_tests; cmake --install build --prefix /usr/local >/dev/null; cd /; rm -r /besd\n"
+        building = "scripts/build; build/bin/unit_tests; cmake --install build --prefix /usr/local; cd /; rm -r /besd\n"
         self.assertIn("bes-agent 1.", on_debian_13(building + WORKING.replace(":8443", ":0")))

@@ -89,12 +89,13 @@ class Guest:
 
     def run(self, script):
         status, output = self.attempt(script)
-        assert status == 0, f"{script}\n{output}\n{self.attempt('journalctl -o short-monotonic | grep -v qemu-ga | tail -n 40')[1]}"
+        assert status == 0, f"{script}\n{output}\n{self.attempt('journalctl | grep -v qemu-ga | tail -n 40')[1]}"
         return output.strip()
 
     def await_true(self, condition, seconds=120):
         """The seconds are the guest's own."""
-        self.run(f"until {{ {condition}; }} >/dev/null 2>&1; do ((SECONDS < {seconds})) || {{ {condition}; exit 1; }}; sleep 1; done")
+        giving_up = f"((SECONDS < {seconds})) || {{ {condition}; exit 1; }}"
+        self.run(f"until {{ {condition}; }} >/dev/null 2>&1; do {giving_up}; sleep 1; done")
 
     def await_boot(self):
         def is_new_boot():

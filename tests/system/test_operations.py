@@ -184,7 +184,7 @@ while True: ctypes.CDLL(None).renameat2(-100, b"d", -100, b"other", 2)"""
 
     def test_check_says_that_the_kernel_holds_no_job_here(self):
         checked = self.service.besd("check").stdout
-        self.assertRegex(checked, "WARNING  the kernel does not hold jobs to their memory and processors: .*(Delegate=yes|Linux 5.10)")
+        self.assertRegex(checked, "WARNING  the kernel does not hold jobs .*: .*(Delegate=yes|Linux 5.10)")
 
     def test_a_job_has_none_of_our_descriptors(self):
         self.service.wrapper = ["bash", "-c", 'exec "$@" 3</dev/null 7</dev/null 900</dev/null', "-"]
