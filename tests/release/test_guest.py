@@ -155,6 +155,8 @@ class Deployed(GuestTest):
             id, _ = self.start_gated("--fresh")
             self.guest.run(before)
             self.guest.reboot()
+            # The controller went down with the node here, and so could not give the node up as it does elsewhere.
+            self.guest.run("scontrol update NodeName=head State=DOWN Reason=silent; scontrol update NodeName=head State=RESUME")
             self.guest.await_true("systemctl is-active besd && systemctl is-active bes-launcher")
             self.assertEqual(self.end_of(id), ("Failed", reason))
             self.assertRegex(self.ann(f"bes why {id}"), "shutdown|shut down")
