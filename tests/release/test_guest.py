@@ -156,7 +156,8 @@ class Deployed(GuestTest):
             self.guest.run(before)
             self.guest.reboot()
             # The controller went down with the node here, and so could not give the node up as it does elsewhere.
-            self.guest.run("scontrol update NodeName=head State=DOWN Reason=silent; scontrol update NodeName=head State=RESUME")
+            self.guest.run("scontrol update NodeName=head State=DOWN Reason=silent")
+            self.guest.attempt("scontrol update NodeName=head State=RESUME")  # It may be back by itself.
             self.guest.await_true("systemctl is-active besd && systemctl is-active bes-launcher")
             self.assertEqual(self.end_of(id), ("Failed", reason))
             self.assertRegex(self.ann(f"bes why {id}"), "shutdown|shut down")
