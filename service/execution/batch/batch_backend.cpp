@@ -52,9 +52,10 @@ void BatchBackend::update_in_scheduler(const std::string& account, const Strings
     const auto end = next + std::min(ids_at_once, ids.end() - next);
     const Command update = driver_->update({next, end}, changes);
     CommandResult result = run_as_account(runner_, account, {{update}}).at(0);
-    // A scheduler may refuse to change a job at the moment that it is considering the job.
-    for (int tries = 0; tries < 10 && contains(result.errors, "temporarily unavailable"); ++tries) {
-      std::this_thread::sleep_for(200ms);
+    // A scheduler may refuse a change of partition at random, several times running. Waiting longer does not
+    // help.
+    for (int tries = 0; tries < 100 && contains(result.errors, "temporarily unavailable"); ++tries) {
+      std::this_thread::sleep_for(20ms);
       result = run_as_account(runner_, account, {{update}}).at(0);
     }
     next = end;
