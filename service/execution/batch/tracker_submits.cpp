@@ -82,12 +82,13 @@ void BatchTracker::send_submits(const JobBatch& batch) {
   for (const ActivityId id : batch.items) {
     // The job may have been submitted with an earlier element of its array.
     TrackedJob* first = find(id, Tracking::unsubmitted);
+    if (first == nullptr) continue;
     // A submit on a folder that hangs would only take a thread from the other jobs.
-    if (first != nullptr && !folder_obstacle_for(*first).empty()) {
+    if (!folder_obstacle_for(*first).empty()) {
       await_turn(*first, parts_.clock.steady() + 1s);
       continue;
     }
-    if (first == nullptr || !arrays_.take_room(*first)) continue;
+    if (!arrays_.take_room(*first)) continue;
     Sent sent{.subarray = arrays_.subarray_from(*first), .array = first->job->activity.parent.value_or(0)};
     for (const auto& element : sent.subarray.elements) sent.ids.push_back(element.second);
     if (sent.ids.empty()) sent.ids = {id};

@@ -1,11 +1,9 @@
 #include "service/protocols/auth/login_socket.h"
 
 #include <fmt/format.h>
-#include <openssl/crypto.h>
 #include <sys/socket.h>
 
 #include "common/hmac.h"
-#include "common/socket_login.h"
 #include "common/text.h"
 #include "common/threads.h"
 #include "common/unix_socket.h"
@@ -33,10 +31,8 @@ LoginSocket::~LoginSocket() {
 std::optional<uid_t> LoginSocket::uid_in(std::string_view credential, const X509* server) const {
   const auto parts = split(credential, ".");
   if (parts.size() != 3) return std::nullopt;
-  const std::string right =
-      socket_credential(answer_for(credential.substr(0, credential.rfind('.'))), server);
-  if (right.size() != credential.size() || CRYPTO_memcmp(right.data(), credential.data(), right.size()) != 0)
-    return std::nullopt;
+  const std::string callers_key = hmac_hex(key_, credential.substr(0, credential.rfind('.')));
+  if (!is_hmac_of(parts[2], callers_key, fingerprint_of(server))) return std::nullopt;
   if (steady_seconds_now() >= parse_number<std::int64_t>(parts[1]).value_or(0)) return std::nullopt;
   return parse_number<uid_t>(parts[0]);
 }
@@ -51,14 +47,11 @@ void LoginSocket::serve(const std::stop_token& stop) const {
       std::this_thread::sleep_for(10ms);  // We may be out of descriptors.
       continue;
     }
-    const std::string answer =
-        answer_for(fmt::format("{}.{}", caller.uid, steady_seconds_now() + credential_lasts_seconds));
+    const std::string claim =
+        fmt::format("{}.{}", caller.uid, steady_seconds_now() + credential_lasts_seconds);
+    const std::string answer = claim + "." + hmac_hex(key_, claim);
     send(connection.get(), answer.data(), answer.size(), MSG_NOSIGNAL);
   }
-}
-
-std::string LoginSocket::answer_for(std::string_view claim) const {
-  return fmt::format("{}.{}", claim, hmac_hex(key_, claim));
 }
 
 }  // namespace besd

@@ -19,7 +19,6 @@ class LoginSocket {
 
  private:
   void serve(const std::stop_token& stop) const;
-  std::string answer_for(std::string_view claim) const;
 
   const std::string key_ = random_hex() + random_hex();
   const Descriptor listener_;
