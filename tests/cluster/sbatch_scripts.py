@@ -42,7 +42,8 @@ SCRIPTS = {
     "percent_%j_folder": Script("echo out"),
     "no_time_limit": Script("true", "-t 5", options=("-t", "0")),
     "bare_path": Script("echo $PATH", before="export PATH=/nowhere"),
-    "tasks": Script(VARIABLES, "-n 3 -c 2 --mem-per-cpu=100 -w big"),
+    # With -w alone, Slurm adds other nodes for the tasks that do not fit at that moment.
+    "tasks": Script(VARIABLES, "-n 3 -c 2 --mem-per-cpu=100 -w big -x small,gpua,gpub"),
     "nodes": Script(VARIABLES + "; srun printenv SLURMD_NODENAME | sort", "-w small,big --ntasks-per-node=2"),
     "gpus": Script("echo $SLURM_GPUS_ON_NODE $SLURM_JOB_NODELIST $SLURM_MEM_PER_NODE", "--gres=gpu:a100:2 --mem=1G"),
     "for_srun": Script(VARIABLES, "--hint=nomultithread --acctg-freq=task=30 -m block --open-mode=append -w gpub"),
@@ -79,7 +80,7 @@ SCRIPTS = {
     "array": Script("env | grep ^SLURM_ARRAY | sort", "-a 1-5:2%2"),
     "array_one_log": Script("touch up$SLURM_ARRAY_TASK_ID; until [ -e up1 -a -e up2 ]; do sleep 0.1; done; echo line",
                             "-a 1-2 -o all.log", has_clear_log=False),
-    "heterogeneous": Script("echo $SLURM_HET_SIZE; srun --het-group=1 echo second", "-n1 -w big\nhetjob\n-n2 -w gpub"),
+    "heterogeneous": Script("echo $SLURM_HET_SIZE; srun --het-group=1 echo second", "-n1 -w big\nhetjob\n-N1 -n2 -w gpub"),
     "comment": Script("squeue -h -j $SLURM_JOB_ID -o '%k %y %a'", "--comment='my words' --nice=3 -A physics"),
     # Signals and ends
     "batch_signal": signalled("--batch --signal=USR1", "USR1"),
