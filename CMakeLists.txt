@@ -89,7 +89,7 @@ if(BESD_SERVER)
 
   besd_library(store FOLDERS service/core/store NEEDS model ${SQLITECPP} SQLite::SQLite3)
   besd_library(core FOLDERS service/core/engine service/core/history service/core/logins service/core/service
-    NEEDS store probes ZLIB::ZLIB)
+    service/core/notices NEEDS store probes ZLIB::ZLIB)
   besd_library(execution FOLDERS service/execution/* NEEDS model probes)
   besd_library(protocols FOLDERS service/protocols/*
     NEEDS core formats schemas Boost::headers PkgConfig::crypt ${PROMETHEUS_CORE})

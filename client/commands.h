@@ -63,10 +63,14 @@ struct NodeOptions {
 };
 
 struct ReportOptions {
-  std::string by = "user";
+  Strings by;
+  std::string per;
   std::string since;
   std::string until;
+  ActivitySelection selection;  // With no times of its own.
   bool csv = false;
+  bool html = false;
+  std::string html_file;  // If empty, the page goes to the standard output.
 };
 
 struct LoginOptions {
@@ -121,6 +125,8 @@ int log_in(const GlobalOptions& global, const LoginOptions& options);
 
 // use.cpp
 int show_usage(const GlobalOptions& global, Strings ids, const ActivitySelection& selection, bool xml);
+// What bes run says last: the job's id, how the job ended, and its advice.
+void say_how_it_went(RemoteService& service, const std::string& id, const Activity& ended);
 // The largest waste first.
 int list_wasting_jobs(const GlobalOptions& global, const ListOptions& options);
 // report.cpp

@@ -35,6 +35,8 @@ struct Extras {
   bool local_id = false;
   bool partition = false;
   bool expiry = false;
+  bool qos = false;
+  bool source = false;
 };
 
 // Gives `add` each heading with its cell, so that headings and cells cannot drift apart.
@@ -53,6 +55,8 @@ void for_each_cell(const std::string& id, const Activity& activity, Time now, Ex
     const Requested& asked = activity.requested;
     add("PROJECT", activity.project);
     if (extras.partition) add("PARTITION", activity.partition);
+    if (extras.qos) add("QOS", activity.quality_of_service);
+    if (extras.source) add("SOURCE", activity.usage.source);
     add(">ARRAY", number_shown(activity.parent));
     add(">CPUS", number_shown(asked.processors));
     add(">MEMORY", asked.memory_bytes ? human_bytes(static_cast<double>(*asked.memory_bytes)) : "");
@@ -138,6 +142,8 @@ void print_activities(const Attributes& attributes, const Strings& ids,
     if (!activity.local_id.empty()) extras.local_id = true;
     if (!activity.partition.empty()) extras.partition = true;
     if (activity.expires) extras.expiry = true;
+    if (!activity.quality_of_service.empty()) extras.qos = true;
+    if (!activity.usage.source.empty()) extras.source = true;
   }
   Strings headings;
   for_each_cell("", {}, now, extras,

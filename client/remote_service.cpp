@@ -291,13 +291,15 @@ std::vector<Item<JobUse>> RemoteService::job_use(const Strings& ids) {
       });
 }
 
-UseReport RemoteService::use_report(const std::string& by, const std::string& since,
-                                    const std::string& until) {
+UseReport RemoteService::use_report(const ReportQuestion::Texts& question, const std::string& filter) {
   context_->reset();
   besd__GetUseReportType request;
-  request.By = by;
-  request.Since = unless_empty(since);
-  request.Until = unless_empty(until);
+  request.By = unless_empty(question.by);
+  request.Since = unless_empty(question.since);
+  request.Until = unless_empty(question.until);
+  request.Per = unless_empty(question.per);
+  request.Zone = unless_empty(question.zone);
+  request.__any = filter;
   besd__GetUseReportResponseType reply;
   call(soap_call___bes__GetUseReport, own_action("GetUseReport"), request, reply);
   return report_from_wire(reply);

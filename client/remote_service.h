@@ -83,8 +83,8 @@ class RemoteService {
   // Each is XML.
   std::vector<Item<std::string>> usage_records(const Strings& ids);
   std::vector<Item<JobUse>> job_use(const Strings& ids);
-  // An empty time leaves that end of the period open.
-  UseReport use_report(const std::string& by, const std::string& since, const std::string& until);
+  // Any text may be empty. `filter` is the XML that goes into the request.
+  UseReport use_report(const ReportQuestion::Texts& question, const std::string& filter);
   // `filters` is the XML that goes into the request.
   FilterReply attributes(const std::string& filters);
   // The text of the answer to GET /api/v1/activities.

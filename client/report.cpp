@@ -1,9 +1,14 @@
-// bes report: totals as a table, CSV or JSON.
+// bes report: totals as a table, CSV, JSON or a page.
 #include <iostream>
+
+#include <fcntl.h>
 
 #include "client/commands.h"
 #include "client/output.h"
+#include "client/report_page.h"
+#include "client/report_table.h"
 #include "common/failure.h"
+#include "common/uri.h"
 #include "service/formats/json/use_json.h"
 
 namespace besd {
@@ -20,57 +25,74 @@ std::string csv_text(const std::string& name) {
 }
 
 void print_csv(const UseReport& report) {
-  std::string text = name_of(report.by) + ",jobs";
+  std::string text = join(key_headings(report), ",") + ",jobs";
   for_each_row(report_figures, [&](const auto& figure) { text.append(",").append(figure.name); });
   for (const ReportRow& row : report.rows) {
-    text += fmt::format("\n{},{}", csv_text(row.key), row.jobs);
+    text += '\n';
+    if (report.per) text += row.period + ',';
+    for (const auto& key : row.keys) text += csv_text(key) + ',';
+    text += std::to_string(row.jobs);
     for_each_row(report_figures, [&](const auto& figure) {
+      const bool is_share = std::string_view(figure.name).ends_with("Share");
       text += ',';
-      if (const auto seconds = row.*figure.value) text += fmt::format("{:.3f}", *seconds);
+      if (const auto value = row.*figure.value)
+        text += fmt::format("{:.{}f}", static_cast<double>(*value), is_share ? 9 : 3);
     });
   }
   std::cout << text << '\n';
 }
 
-std::string hours_text(std::optional<double> seconds) {
-  if (!seconds) return "";
-  const double hours = *seconds / 3600;
-  return fmt::format("{:.{}f}", hours, hours > 0 && hours < 1 ? 4 : 1);
-}
-
-std::string part_text(std::optional<double> part, std::optional<double> whole) {
-  if (whole.value_or(0) <= 0) return "";
-  return fmt::format("{:.0f}%", std::min(100.0, 100 * part.value_or(0) / *whole));
-}
-
 void print_report_table(const UseReport& report) {
-  constexpr auto headings = std::to_array<const char*>({"USER", "OWNER", "PROJECT"});
-  Table table({headings.at(static_cast<size_t>(report.by)), ">JOBS", ">CPU HOURS", ">USED", ">MEASURED",
-               ">GPU HOURS", ">USED", ">MEASURED"});
-  for (const ReportRow& row : report.rows) {
-    table.add({row.key, std::to_string(row.jobs), hours_text(row.processors_allocated),
-               hours_text(row.processors_used), part_text(row.processors_measured, row.processors_allocated),
-               hours_text(row.gpus_allocated), hours_text(row.gpus_used),
-               part_text(row.gpus_measured, row.gpus_allocated)});
-  }
+  const std::vector<ReportColumn> columns = columns_for(report);
+  Strings headings;
+  for (const auto& key : key_headings(report)) headings.push_back(upper(key));
+  const size_t key_count = headings.size();
+  for (const ReportColumn& column : columns) headings.push_back(std::string(">") + column.heading);
+  Table table(std::move(headings));
+  const auto add = [&](Strings cells, const ReportRow& row) {
+    cells.resize(key_count, " ");
+    for (const ReportColumn& column : columns) cells.push_back(column.cell(row));
+    table.add(cells);
+  };
+  for (const ReportRow& row : report.rows) add(key_cells(row), row);
+  if (report.rows.size() > 1) add({"(all)"}, report.total);
   table.print();
-  say(fmt::format("from {} until {}", format_time(report.since), format_time(report.until)));
+  say(fmt::format("from {} until {}", format_time(report.period.since), format_time(report.period.until)));
+}
+
+// For the page's heading, such as "project=physics".
+std::string selection_text(const ActivitySelection& selection) {
+  const std::string terms = activity_terms(selection);
+  Strings parts;
+  for (const auto term : words(terms, "&"))
+    parts.push_back(term == "owner=" ? "the sender's own" : percent_decoded(term));
+  return join(parts, ", ");
 }
 
 }  // namespace
 
 int show_report(const GlobalOptions& global, const ReportOptions& options) {
-  if (global.json && options.csv) fail("give either --json or --csv");
+  if (global.json && (options.csv || options.html)) fail("give only one of --json, --csv and --html");
   const auto bound = [](const std::string& text) { return text.empty() ? "" : moment(text); };
-  const UseReport report =
-      RemoteService(global).use_report(lower(options.by), bound(options.since), bound(options.until));
+  const std::string zone = options.per.empty() ? "" : Zone::local().text();
+  const ReportQuestion::Texts question{lower(join(options.by, ",")), lower(options.per), zone,
+                                       bound(options.since), bound(options.until)};
+  const UseReport report = RemoteService(global).use_report(question, as_advanced_filter(options.selection));
   if (global.json) {
     std::cout << json_text(report_json(report)) << '\n';
+    return 0;
+  }
+  if (options.html) {
+    const std::string page = report_page(report, selection_text(options.selection));
+    const bool is_to_file = !options.html_file.empty() && options.html_file != "-";
+    if (is_to_file) write_all(open_file(options.html_file, O_WRONLY | O_CREAT | O_TRUNC, 0666).get(), page);
+    if (!is_to_file) std::cout << page;
   } else if (options.csv) {
     print_csv(report);
   } else {
     print_report_table(report);
   }
+  for (const auto& warning : warnings_about(report)) say(warning);
   return 0;
 }
 

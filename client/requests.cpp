@@ -9,6 +9,7 @@
 #include "dynattrs/model/hostlist.h"
 #include "service/model/activity/activity.h"
 #include "service/model/activity/needs_text.h"
+#include "service/model/filter/terms.h"
 
 namespace besd {
 
@@ -126,8 +127,10 @@ std::string activity_terms(const ActivitySelection& selection) {
   std::string terms = each_term("userName", selection.users) + each_term("owner", selection.owners) +
                       each_term("state", selection.states) + name_terms(selection.names) +
                       terms_for_arrays_and_local_ids(selection) + each_term("project", selection.projects) +
-                      node_terms(selection.nodes) + each_term("wasting", selection.wasting) +
-                      each_term("search", selection.searches) + each_term("files", selection.files);
+                      each_term("inPartition", selection.partitions) +
+                      each_term("qos", selection.qualities_of_service) + node_terms(selection.nodes) +
+                      each_term("wasting", selection.wasting) + each_term("search", selection.searches) +
+                      each_term("files", selection.files);
   if (selection.mine) terms += filter_term("owner", "");
   for (const auto& range : selection.ids) {
     if (split(range, "-").size() > 2 || trim(range).empty() || trim(range) == "-")
@@ -138,6 +141,27 @@ std::string activity_terms(const ActivitySelection& selection) {
   if (!selection.until.empty()) terms += filter_term("end", moment(selection.until));
   if (selection.basis != "submitted") terms += filter_term("basis", selection.basis);
   return terms;
+}
+
+std::string as_advanced_filter(const ActivitySelection& selection) {
+  const std::string parameters = activity_terms(selection);
+  std::string xml;
+  for (const auto parameter : words(parameters, "&")) {
+    const std::string_view name = parameter.substr(0, parameter.find('='));
+    const auto term = std::ranges::find_if(filter_terms(), [&](const FilterTerm& known) {
+      return known.about == FilterTerm::activities && known.parameter == name;
+    });
+    if (term == filter_terms().end()) fail("{} selects nothing here", name);
+    const std::string tag =
+        fmt::format("{}:{}", term->space == FilterTerm::draft ? "hpcp-af" : "besd", term->name);
+    const std::string value = percent_decoded(parameter.substr(name.size() + 1));
+    const auto ends = split(value, "-");
+    if (term->spelling != Spelling::range) xml += element(tag, value);
+    if (term->spelling == Spelling::range)
+      xml += wrap(tag, if_given("hpcp-af:Start", std::string(trim(ends.front()))) +
+                           if_given("hpcp-af:End", std::string(trim(ends.back()))));
+  }
+  return xml.empty() ? "" : advanced_filter(xml);
 }
 
 std::string id_terms(const Strings& ids) {

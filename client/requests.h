@@ -11,6 +11,8 @@ struct ActivitySelection {
   Strings states;
   Strings names;
   Strings projects;
+  Strings partitions;
+  Strings qualities_of_service;
   Strings nodes;
   Strings ids;
   Strings arrays;
@@ -32,5 +34,7 @@ std::string activity_terms(const ActivitySelection& selection);
 // Terms that select at least the given ids.
 std::string id_terms(const Strings& ids);
 std::string advanced_filter(std::string_view terms);
+// The same terms as activity_terms() gives, as an hpcp-af:AdvancedFilter. Empty if there are none.
+std::string as_advanced_filter(const ActivitySelection& selection);
 
 }  // namespace besd

@@ -133,7 +133,7 @@ bool uses_extensions(const JobOptions& job) {
       !job.array.empty() || !job.after.empty() || !job.after_any.empty() || !job.handovers.empty();
   const auto is_only_named = [](const std::string& variable) { return !contains(variable, "="); };
   const bool takes_from_caller = !job.here.empty() || std::ranges::any_of(job.variables, is_only_named);
-  return relates || takes_from_caller || job.held || job.login || !job.script.empty();
+  return relates || takes_from_caller || job.held || job.notifies || job.login || !job.script.empty();
 }
 
 Submitted submit_with_files(RemoteService& service, const SubmitOptions& options) {
@@ -267,12 +267,6 @@ int run_job(const GlobalOptions& global, const SubmitOptions& options) {
   const Activity ended = see_to_its_end(service, id, /*copy_output=*/besd && !global.json);
   clear_last_words();
   int code = exit_code_for(ended);
-  if (ended.state != State::finished && ended.reason.code != reason::exit_code) {
-    std::string message = fmt::format("activity {} ended as {}", id, name_of(ended.state));
-    if (!ended.reason.text.empty()) message += ": " + ended.reason.text;
-    say(message);
-    if (const std::string first = first_failure_in(service, ended); !first.empty()) say(first);
-  }
   if (!options.outputs.empty()) {
     set_last_words(fmt::format("activity {0} keeps its files, and bes get {0} fetches them", id));
     const bool has_all = !fetch_outputs(service, id, options.outputs, options.overwrites).has_failure;
@@ -280,6 +274,7 @@ int run_job(const GlobalOptions& global, const SubmitOptions& options) {
     if (!has_all && code == 0) code = 1;
   }
   if (global.json) show_status(service, {id}, true);
+  say_how_it_went(service, id, ended);
   return code;
 }
 

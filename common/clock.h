@@ -16,6 +16,15 @@ using Duration = std::chrono::milliseconds;
 using Time = std::chrono::sys_time<Duration>;
 using SteadyTime = std::chrono::steady_clock::time_point;
 
+// From `since` up to `until`.
+struct Period {
+  Time since;
+  Time until;
+
+  Duration length() const { return until - since; }
+  bool operator==(const Period&) const = default;
+};
+
 Time current_time();
 inline SteadyTime steady_now() { return std::chrono::steady_clock::now(); }
 

@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -60,10 +61,15 @@ bool shows_any(const Descriptor& errors, const Strings& signs) {
   return std::ranges::any_of(signs, [&](const std::string& sign) { return contains(text, sign); });
 }
 
-enum class Outcome { ended, late, waiting };
+bool has_printed_too_much(const Command& command, const Descriptor& output) {
+  struct stat status{};
+  return fstat(output.get(), &status) == 0 && status.st_size > command.most_output_bytes;
+}
+
+enum class Outcome { ended, late, waiting, stopped };
 
 // Does not reap the child.
-Outcome watch(pid_t child, const Command& command, const Descriptor& errors) {
+Outcome watch(pid_t child, const Command& command, const Descriptor& output, const Descriptor& errors) {
   const SteadyTime until = steady_now() + command.deadline;
   constexpr long pidfd_open_call = 434;  // Older headers lack the number.
   const Descriptor process(static_cast<int>(syscall(pidfd_open_call, child, 0)));
@@ -71,6 +77,7 @@ Outcome watch(pid_t child, const Command& command, const Descriptor& errors) {
   const int look_every_milliseconds = process ? 50 : 5;
   while (!has_ended(child)) {
     if (steady_now() >= until) return Outcome::late;
+    if (command.stop.stop_requested() || has_printed_too_much(command, output)) return Outcome::stopped;
     if (shows_any(errors, command.signs_of_waiting)) return Outcome::waiting;
     pollfd ended{process.get(), POLLIN, 0};
     poll(&ended, 1, look_every_milliseconds);
@@ -176,13 +183,15 @@ CommandResult run_command(const Command& command) {
   const pid_t child =
       spawn_process(command.arguments, command.environment, input.get(), output.get(), errors.get());
 
-  const Outcome outcome = watch(child, command, errors);
+  const Outcome outcome = watch(child, command, output, errors);
   // The child leads a process group, and the whole group is killed.
   if (outcome != Outcome::ended) kill(-child, SIGKILL);
   int status = 0;
   checked(TEMP_FAILURE_RETRY(waitpid(child, &status, 0)), "cannot wait for", command.arguments[0]);
 
-  CommandResult result;
+  if (has_printed_too_much(command, output))
+    return {.errors = command.arguments[0] + " printed too much", .was_too_much = true};
+  CommandResult result{.was_too_much = outcome == Outcome::late};
   if (outcome == Outcome::waiting) result.status = 1;
   if (WIFEXITED(status)) result.status = WEXITSTATUS(status);
   result.output = contents_of(output);

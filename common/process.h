@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <stop_token>
 
 #include "common/clock.h"
 #include "common/files.h"
@@ -20,12 +21,16 @@ struct Command {
   // The input must then be short. Unlike a file, a socket cannot be opened through /proc by our other
   // processes.
   bool is_input_secret = false;
+  // A command that prints more is killed, and its output is dropped.
+  std::int64_t most_output_bytes = INT64_MAX;
+  std::stop_token stop;  // Kills the command.
 };
 
 struct CommandResult {
   int status = -1;  // The exit code, or -1 if the command was killed.
   std::string output;
   std::string errors;
+  bool was_too_much = false;  // The command passed its deadline, or its limit on output.
 };
 
 // Past the deadline the command is killed. The call returns only once the command has gone.

@@ -44,6 +44,9 @@ struct SettingsTable::Place {
     file->asked_for.insert(node);
     return node;
   }
+  Path from_its_folder(const std::string& name) const {
+    return (std::filesystem::absolute(file->path).parent_path() / name).lexically_normal();
+  }
   SettingsTable below(std::string_view key, const toml::table* inner) const {
     return SettingsTable(std::make_shared<Place>(Place{file, inner, fmt::format("{}{}.", prefix, key)}));
   }
@@ -107,6 +110,21 @@ void SettingsTable::get(std::string_view key, Strings& target) const {
   }
 }
 
+void SettingsTable::get_command(std::string_view key, Strings& target) const {
+  const toml::node* node = place_->find(key);
+  if (node == nullptr) return;
+  if (node->is_string()) {
+    const auto parts = words(node->as_string()->get());
+    target.assign(parts.begin(), parts.end());
+    if (node->as_string()->get().find_first_of("'\"|<>;&$") != std::string::npos)
+      refuse(key, R"(is not given to a shell; write it as a list, such as ["sh", "-c", "..."])");
+  } else {
+    get(key, target);
+  }
+  if (target.empty()) refuse(key, "must name a program");
+  if (contains(target.front(), "/")) target.front() = place_->from_its_folder(target.front());
+}
+
 void SettingsTable::get(std::string_view key, bool& target) const {
   const toml::node* node = place_->find(key);
   if (node == nullptr) return;
@@ -116,8 +134,7 @@ void SettingsTable::get(std::string_view key, bool& target) const {
 
 void SettingsTable::get(std::string_view key, Path& target) const {
   if (!has(key)) return;
-  const Path folder = std::filesystem::absolute(place_->file->path).parent_path();
-  target = (folder / required(key)).lexically_normal();
+  target = place_->from_its_folder(required(key));
 }
 
 void SettingsTable::get(std::string_view key, double& target, double least, double most) const {

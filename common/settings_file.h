@@ -25,6 +25,9 @@ class SettingsTable {
 
   void get(std::string_view key, std::string& target) const;
   void get(std::string_view key, Strings& target) const;
+  // A list of words, or one text with spaces between them. A relative path to the program starts from the
+  // file's folder.
+  void get_command(std::string_view key, Strings& target) const;
   void get(std::string_view key, bool& target) const;
   // A relative path starts from the file's folder.
   void get(std::string_view key, Path& target) const;

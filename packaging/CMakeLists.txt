@@ -22,7 +22,7 @@ if(BESD_SERVER)
   install_program(bes-runner besd --help "act for besd as a job's account")
   install_program(bes-pam besd --help "ask PAM about a login, for besd")
   install(FILES besd.service bes-launcher.service DESTINATION lib/systemd/system COMPONENT besd)
-  install(FILES besd.toml alerts.yml DESTINATION share/besd COMPONENT besd)
+  install(FILES besd.toml alerts.yml grafana.json DESTINATION share/besd COMPONENT besd)
   install(DIRECTORY ../docs/ DESTINATION share/doc/besd COMPONENT besd)
   install(FILES ../CHANGELOG.md DESTINATION share/doc/besd COMPONENT besd)
   install(FILES /usr/share/doc/libjs-chart.js/copyright DESTINATION share/doc/besd RENAME copyright.chart.js

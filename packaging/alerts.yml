@@ -18,6 +18,10 @@ groups:
         expr: besd_scheduler_up == 0 or besd_scheduler_poll_age_seconds > 120
         for: 2m
         annotations: {summary: "Slurm is not answering besd; states are old and new jobs wait."}
+      - alert: BesdAccountingUnread
+        expr: besd_accounting_up == 0
+        for: 1h
+        annotations: {summary: "besd cannot read slurmdbd, so reports may have gaps; see its log."}
       - alert: BesdFolderHangs
         expr: besd_folder_up == 0
         for: 1m

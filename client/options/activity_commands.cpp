@@ -5,7 +5,7 @@ namespace besd {
 
 namespace {
 
-void add_selection(CLI::App* command, ActivitySelection& selection) {
+void add_selection_without_times(CLI::App* command, ActivitySelection& selection) {
   repeatable(command, "--user", selection.users, "U", "By account")->delimiter(',');
   repeatable(command, "--owner", selection.owners, "O", "By certificate subject or login");
   command->add_flag("--mine", selection.mine, "Those that you submitted");
@@ -17,6 +17,9 @@ void add_selection(CLI::App* command, ActivitySelection& selection) {
   repeatable(command, "--array", selection.arrays, "ID", "The elements of an array")->delimiter(',');
   repeatable(command, "--local-id", selection.local_ids, "ID", "By Slurm's id")->delimiter(',');
   repeatable(command, "--project", selection.projects, "NAME", "By project");
+  repeatable(command, "-p,--partition", selection.partitions, "NAME", "By partition")->delimiter(',');
+  repeatable(command, "--qos", selection.qualities_of_service, "NAME", "By quality of service")
+      ->delimiter(',');
   repeatable(command, "--node", selection.nodes, "HOSTLIST", "Those that run or ran on any of these nodes");
   repeatable(command, "--ids", selection.ids, "A-B", "By id; either end may be left out")
       ->delimiter(',')
@@ -30,6 +33,10 @@ void add_selection(CLI::App* command, ActivitySelection& selection) {
       ->check(CLI::IsMember({"processors", "memory", "gpu", "any"}, CLI::ignore_case));
   repeatable(command, "--files", selection.files, "WHAT", "Ended jobs whose files are kept, none or removed")
       ->delimiter(',');
+}
+
+void add_selection(CLI::App* command, ActivitySelection& selection) {
+  add_selection_without_times(command, selection);
   const auto a_time = parsed_by(moment);
   single(command, "--since", selection.since, "T",
          "From a time: 2h (ago), 11:00, 2026-12-25 or 2026-12-25T11:00 (local), or with a zone")
@@ -121,17 +128,31 @@ void add_activity_commands(CLI::App& app, Arguments& given) {
 }
 
 void add_report_command(CLI::App& app, Arguments& given) {
-  CLI::App* report =
-      add_command(app, "report", "Total the processor and GPU time that jobs were allocated and used",
-                  [&] { return show_report(given.global, given.report); });
-  single(report, "--by", given.report.by, "KEY", "user (default), owner or project")
-      ->check(CLI::IsMember({"user", "owner", "project"}, CLI::ignore_case));
+  CLI::App* report = add_command(app, "report", "Total what jobs were allocated, used and waited",
+                                 [&] { return show_report(given.global, given.report); });
+  repeatable(report, "--by", given.report.by, "KEY,KEY",
+             "user (default), owner, project, partition, qos or gpu")
+      ->delimiter(',')
+      ->check(
+          CLI::IsMember(Strings(names_of<ReportKey>.begin(), names_of<ReportKey>.end()), CLI::ignore_case));
+  single(report, "--per", given.report.per, "STEP", "Rows for each day, week or month")
+      ->check(CLI::IsMember({"day", "week", "month"}, CLI::ignore_case));
   single(report, "--since", given.report.since, "T",
          "From a time: 30d (ago) or 2026-12-01 (default: all that is kept)")
       ->check(parsed_by(moment));
   single(report, "--until", given.report.until, "T", "Before a time (default: now)")
       ->check(parsed_by(moment));
-  report->add_flag("--csv", given.report.csv, "Print CSV, for a spreadsheet");
+  add_selection_without_times(report, given.report.selection);
+  CLI::Option* csv = report->add_flag("--csv", given.report.csv, "Print CSV, for a spreadsheet");
+  const auto take_file = [&given](const CLI::results_t& files) {
+    given.report.html = true;
+    given.report.html_file = files.empty() ? "" : files.back();
+    return true;
+  };
+  report->add_option("--html", take_file, "Write one page with charts, to FILE or the standard output")
+      ->expected(0, 1)
+      ->option_text("[FILE]")
+      ->excludes(csv);
 }
 
 }  // namespace besd

@@ -86,7 +86,7 @@ bool take_wrapped_command(JobOptions& job, const std::optional<Strings>& after_s
 // A job file already says all that the other options would.
 void refuse_options_beside_jsdl(const CLI::App& command) {
   const Strings allowed{"--key",       "--in",      "--print-jsdl", "--array", "--after",
-                        "--after-any", "--in-from", "--hold",       "--here"};
+                        "--after-any", "--in-from", "--hold",       "--here",  "--notify"};
   for (const CLI::Option* option : command.get_options()) {
     const bool used = option->count() > 0 && option->nonpositional();
     if (used && !contains(allowed, option->get_name()))

@@ -63,11 +63,10 @@ std::shared_ptr<const Inventory> NodeCache::reported_inventory(const std::string
   return known != entries_.end() ? known->second.reported : nullptr;
 }
 
-MaybeCount NodeCache::processors_of(const std::string& name) const {
+std::shared_ptr<const Inventory> NodeCache::inventory_of(const std::string& name) const {
   const std::lock_guard lock(mutex_);
   const auto known = entries_.find(name);
-  if (known == entries_.end() || !known->second.merged) return std::nullopt;
-  return known->second.merged->processors;
+  return known != entries_.end() ? known->second.merged : nullptr;
 }
 
 void NodeCache::schedule(const std::string& name, const Inventory& inventory, const Allocation& allocation,

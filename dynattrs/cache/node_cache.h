@@ -31,8 +31,8 @@ class NodeCache {
   // What the node's own collector said. False, and no change, if the node has never sent an inventory.
   bool report(const std::string& name, Report report, SteadyTime now = steady_now());
   std::shared_ptr<const Inventory> reported_inventory(const std::string& name) const;
-  // The processors that jobs can be given on the node. Takes no snapshot.
-  MaybeCount processors_of(const std::string& name) const;
+  // What jobs can be given on the node, or null. Takes no snapshot.
+  std::shared_ptr<const Inventory> inventory_of(const std::string& name) const;
 
   // What the scheduler says. The scheduler's sample is shown only for a node that has no collector.
   void schedule(const std::string& name, const Inventory& inventory, const Allocation& allocation,

@@ -31,8 +31,11 @@ struct JobSample {
   std::string job;  // The node's name for the job: the scheduler's number, or the name of the job's cgroup.
   // A counter, so that a lost report loses no time.
   std::optional<ProcessorTime> processor_time;
-  bool counts_from_start = false;             // Otherwise only the counter's growth means anything.
-  std::optional<std::uint64_t> memory_bytes;  // Without file cache.
+  bool counts_from_start = false;  // Otherwise only the counter's growth means anything.
+  // Changes whenever the counter may have lost time, as when a step has ended. Zero if the node does not say.
+  std::uint64_t counter_id = 0;
+  std::optional<std::uint64_t> memory_bytes;                  // Without file cache.
+  std::optional<std::uint64_t> peak_memory_with_cache_bytes;  // The kernel's own peak.
   std::uint64_t mapped_file_bytes = 0;  // The most that one process has. The figure is for besd's own jobs.
   GpuSample gpus;
 };

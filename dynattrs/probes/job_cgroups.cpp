@@ -29,6 +29,18 @@ std::optional<uid_t> owner_of(const Path& folder) {
   return status.st_uid;
 }
 
+// Slurm may remove a job's group with each step, and make it again. The new group has another inode.
+std::uint32_t inode_of(const Path& folder) {
+  struct stat status{};
+  return stat(folder.c_str(), &status) == 0 ? static_cast<std::uint32_t>(status.st_ino) : 0;
+}
+
+void add_processes_in(const Path& group, const std::string& job, std::map<pid_t, std::string>& jobs) {
+  const std::string members = read_value(group / "cgroup.procs");
+  for (const auto member : words(members)) jobs[parse_number<pid_t>(member).value_or(0)] = job;
+  for (const FolderEntry& below : folders_in(group)) add_processes_in(group / below.name, job, jobs);
+}
+
 // Version 1 has a level for each user above the jobs.
 std::vector<Path> folders_below_users(const Path& home) {
   std::vector<Path> folders;
@@ -75,6 +87,7 @@ std::optional<ProcessorTime> version_1_time(const Path& job) {
 std::map<std::string, JobSample> JobCgroups::read() {
   find_homes();
   jobs_by_folder_.clear();
+  jobs_by_process_.reset();
   std::map<std::string, JobSample> jobs;
   for (const Home& home : homes_) {
     for (const Path& folder : folders_below_users(home.folder)) {
@@ -84,13 +97,16 @@ std::map<std::string, JobSample> JobCgroups::read() {
       JobSample& job = jobs[name];
       job.job = name;
       job.counts_from_start = true;
+      if (home.kind != Home::version_1_memory) job.counter_id = inode_of(folder);
       if (home.kind == Home::version_1_processors) {
         job.processor_time = version_1_time(folder);
       } else if (home.kind == Home::version_1_memory) {
         job.memory_bytes = memory_without_cache(folder, "total_rss", "total_shmem");
+        job.peak_memory_with_cache_bytes = read_count(folder / "memory.max_usage_in_bytes");
       } else {
         job.processor_time = version_2_time(folder);
         job.memory_bytes = memory_without_cache(folder, "anon", "shmem");
+        job.peak_memory_with_cache_bytes = read_count(folder / "memory.peak");
       }
     }
   }
@@ -99,6 +115,7 @@ std::map<std::string, JobSample> JobCgroups::read() {
 
 std::string JobCgroups::job_of(pid_t process) const {
   const std::string memberships = read_value(root_ / "proc" / std::to_string(process) / "cgroup");
+  if (memberships.empty()) return job_that_lists(process);
   for (const auto line : lines(memberships)) {
     // A line is "id:controllers:/path", and the path starts at the top of its hierarchy.
     const std::string_view group = line.substr(std::min(line.find(":/"), line.size() - 1) + 1);
@@ -112,6 +129,16 @@ std::string JobCgroups::job_of(pid_t process) const {
     }
   }
   return "";
+}
+
+// For a process that hidepid hides. This reads every group of every job.
+std::string JobCgroups::job_that_lists(pid_t process) const {
+  if (!jobs_by_process_) {
+    jobs_by_process_.emplace();
+    for (const auto& [folder, job] : jobs_by_folder_) add_processes_in(folder, job, *jobs_by_process_);
+  }
+  const auto found = jobs_by_process_->find(process);
+  return found != jobs_by_process_->end() ? found->second : "";
 }
 
 void JobCgroups::find_homes() {

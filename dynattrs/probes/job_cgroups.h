@@ -31,6 +31,7 @@ class JobCgroups {
     std::string node;  // Empty unless the folder is named after a node.
   };
 
+  std::string job_that_lists(pid_t process) const;
   void find_homes();
   void search(const Path& folder, int depth);
   std::optional<Home> home_at(const Path& folder) const;
@@ -42,6 +43,8 @@ class JobCgroups {
   std::vector<Home> homes_;
   SteadyTime next_search_ = SteadyTime::min();
   std::map<std::string, std::string> jobs_by_folder_;
+  mutable std::optional<std::map<pid_t, std::string>>
+      jobs_by_process_;  // Read only in a round that needs it.
 };
 
 }  // namespace besd

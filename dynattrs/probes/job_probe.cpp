@@ -28,6 +28,7 @@ void fill_from_trees(JobsByName& jobs, const JobsByName& from_trees) {
     if (job.processor_time) continue;
     job.processor_time = from_tree.processor_time;
     job.counts_from_start = from_tree.counts_from_start;
+    job.counter_id = from_tree.counter_id;
   }
 }
 
@@ -42,20 +43,27 @@ JobsByName JobTrees::read(const ProcessTable& table, const std::vector<TreeTop>&
     if (process == table.processes().end()) continue;
     const std::pair key(top.pid, process->second.start_tick);
     trees.insert(trees_.extract(key));
-    const TreeReading reading = trees[key].read(table, top.pid);
+    const TreeReading reading = trees[key].tree.read(table, top.pid);
+    trees[key].job = top.job;
     for (const pid_t member : reading.members) jobs_by_process_[member] = top.job;
 
     // A job that was there before we were may have had steps that we never saw.
-    JobSample first{top.job, ProcessorTime{}, has_read_, 0};
+    JobSample first{
+        .job = top.job, .processor_time = ProcessorTime{}, .counts_from_start = has_read_, .memory_bytes = 0};
     if (const auto before = jobs_.find(top.job); before != jobs_.end()) {
       first.processor_time = before->second.processor_time;
       first.counts_from_start = before->second.counts_from_start;
+      first.counter_id = before->second.counter_id;
     }
     JobSample& job = jobs.try_emplace(top.job, first).first->second;
     job.processor_time = job.processor_time.value() + reading.new_time;
     if (reading.has_unread_memory) job.memory_bytes.reset();
     if (job.memory_bytes) *job.memory_bytes += reading.private_bytes + reading.shared_bytes;
     job.mapped_file_bytes = std::max(job.mapped_file_bytes, reading.mapped_file_bytes);
+  }
+  // The trees that are left have ended, and what they used since the last reading is lost.
+  for (const auto& [key, ended] : trees_) {
+    if (const auto job = jobs.find(ended.job); job != jobs.end()) ++job->second.counter_id;
   }
   trees_ = std::move(trees);
   jobs_ = jobs;

@@ -23,8 +23,13 @@ class JobTrees {
   std::string job_of(pid_t process) const;
 
  private:
+  struct JobTree {
+    std::string job;
+    ProcessTree tree;
+  };
+
   // By the pid and start tick of each tree's top.
-  std::map<std::pair<pid_t, std::uint64_t>, ProcessTree> trees_;
+  std::map<std::pair<pid_t, std::uint64_t>, JobTree> trees_;
   std::map<std::string, JobSample> jobs_;
   std::map<pid_t, std::string> jobs_by_process_;
   bool has_read_ = false;

@@ -159,9 +159,12 @@ Sample read_sample(const ReportPart& part) {
 
 JobSample read_job_sample(const ReportPart& item) {
   constexpr double most_milliseconds = 1e15;
-  JobSample job{.job = item.need(unless_empty(item.text("job")), "job"),
-                .counts_from_start = item.flag("counts_from_start"),
-                .memory_bytes = item.count("memory_bytes", 0, most_reported_bytes)};
+  JobSample job{
+      .job = item.need(unless_empty(item.text("job")), "job"),
+      .counts_from_start = item.flag("counts_from_start"),
+      .counter_id = item.count("counter_id", 0, UINT32_MAX).value_or(0),
+      .memory_bytes = item.count("memory_bytes", 0, most_reported_bytes),
+      .peak_memory_with_cache_bytes = item.count("peak_memory_with_cache_bytes", 0, most_reported_bytes)};
   if (const MaybeCount user = item.count("user_ms", 0, most_milliseconds))
     job.processor_time = {Duration(*user),
                           Duration(item.count("system_ms", 0, most_milliseconds).value_or(0))};

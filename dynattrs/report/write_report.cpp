@@ -54,7 +54,9 @@ Json jobs_json(const JobSamples& samples) {
       item["user_ms"] = job.processor_time->user.count();
       item["system_ms"] = job.processor_time->system.count();
       item["counts_from_start"] = job.counts_from_start;
+      item["counter_id"] = job.counter_id;
     }
+    put(item, "peak_memory_with_cache_bytes", job.peak_memory_with_cache_bytes);
     if (job.gpus.used == 0) continue;
     item["gpus_used"] = job.gpus.used;
     item["gpus_measured"] = job.gpus.measured;

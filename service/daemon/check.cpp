@@ -128,6 +128,24 @@ class Checker {
     });
   }
 
+  void check_notices() {
+    const NoticeSettings& notices = settings_.service.notices;
+    for (const Strings& command : {notices.sendmail, notices.program}) {
+      if (command.empty() || !contains(command.front(), "/")) continue;
+      const std::string& program = command.front();
+      check([&] {
+        if (access(program.c_str(), X_OK) != 0)
+          fail("notices cannot be sent, since {} is no program that besd may run", program);
+        return "notices go to " + program;
+      });
+    }
+    if (!settings_.service.idle_gpus.cancel_after || settings_.backend == BackendKind::local ||
+        settings_.auth.several_accounts)
+      return;
+    std::cout << "WARNING  without accounts.launcher, only the jobs of besd's own account are cancelled for "
+                 "idle GPUs\n";
+  }
+
   void check_site_files() {
     const Path& folder = settings_.local.collector.resource_folder;
     for (const Path& file : site_files_in(folder)) {
@@ -191,6 +209,7 @@ class Checker {
   // Each account costs a call to Slurm, so a large site gets only the first few accounts tried.
   Strings accounts_to_try() const {
     constexpr size_t most = 50;
+    if (settings_.service.only_watches) return {};
     if (!settings_.auth.several_accounts) return {account_of(geteuid()).name};
     std::set<std::string> all;
     for (const auto& [name, user] : UserTable(settings_.state).load())
@@ -249,11 +268,12 @@ bool check_installation(const Settings& settings, const Path& certificate) {
     return "";
   });
   checker.check_permissions();
-  checker.check_folders();
+  if (!settings.service.only_watches) checker.check_folders();
   checker.check_certificates();
   for (const Check& one : login_checks(settings)) checker.check(one);
   checker.check_accounts();
   checker.check_site_files();
+  checker.check_notices();
   checker.check_services();
   if (!peer.chain.empty()) {
     checker.check([&] {

@@ -5,6 +5,7 @@
 #include "common/accounts.h"
 #include "common/failure.h"
 #include "dynattrs/model/hostlist.h"
+#include "service/execution/batch/batch_accounting.h"
 #include "service/execution/batch/pooled_dispatcher.h"
 #include "service/execution/batch/site_listing.h"
 
@@ -88,12 +89,13 @@ class SlurmSite {
     if (!config_.has_accounting) return "";
     // Any id will do. Only an answer matters.
     try {
-      if (!try_query(driver_, driver_.records({"1"}))) fail("it is not allowed");
+      if (!try_query(driver_, driver_.records(config_, {"1"}))) fail("it is not allowed");
     } catch (const std::exception& error) {
       constexpr const char* cure = "check that slurmdbd runs, and that sacct lies beside sbatch";
       fail("jobs that Slurm has forgotten wait for sacct, which does not answer; {}: {}", cure, error.what());
     }
-    if (settings_.slurm.project != ProjectUse::none) return "sacct answers";
+    if (settings_.service.use.imported_for > 0ms) require_everyones_records();
+    if (settings_.slurm.project != ProjectUse::none || settings_.service.only_watches) return "sacct answers";
     return R"(sacct answers; a job's project reaches Slurm's accounting only with backend.project = "account")";
   }
 
@@ -120,6 +122,16 @@ class SlurmSite {
   }
 
  private:
+  void require_everyones_records() const {
+    const Clock clock;
+    const SchedulerStatus status(clock, settings_.batch);
+    try {
+      BatchAccounting(driver_, status, settings_.batch).kept_for({});
+    } catch (const std::runtime_error& error) {
+      fail("past jobs cannot be read from slurmdbd: {}", error.what());
+    }
+  }
+
   static std::string cure_for(std::string_view what) {
     return fmt::format(
         "take {} out of PrivateData, or make besd an operator with \"sacctmgr modify user {} set "

@@ -25,6 +25,8 @@ void revoke_serial(const Settings& settings, const std::string& serial);
 void list_certificates(const Settings& settings, bool as_json);
 void back_up(const Settings& settings, const Path& backup);
 void restore(const Settings& settings, const Path& backup);
+// Asks the running service what it would send now.
+void show_due_notices(const Settings& settings, bool with_digest, bool as_json);
 // Prints each finding. False if any finding needs attention. The certificate, if given, is looked up as a
 // caller.
 bool check_installation(const Settings& settings, const Path& certificate);

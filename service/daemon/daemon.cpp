@@ -1,5 +1,6 @@
 #include "service/daemon/daemon.h"
 
+#include "common/failure.h"
 #include "service/accounts/launcher/policy.h"
 #include "service/daemon/state_folder.h"
 #include "service/execution/batch/batch_backend.h"
@@ -17,6 +18,19 @@ std::unique_ptr<Backend> make_backend(const Settings& settings, NodeCache& nodes
     return std::make_unique<LocalExecutor>(settings.local, nodes, runner, secrets, mounts);
   return std::make_unique<BatchBackend>(settings.batch, std::make_unique<SlurmDriver>(settings.slurm), nodes,
                                         runner, secrets, mounts);
+}
+
+// Nothing would see such jobs to their end.
+void require_no_jobs_of_ours(const StoreReader& store) {
+  const auto unfinished = store.find({.states = {State::pending, State::running}}, unbounded);
+  for (const Activity& job : store.activities(unfinished, Columns::shown)) {
+    if (job.owner.kind == Owner::Kind::account) continue;
+    fail(
+        "backend.watch_only cannot be set while activity {}, which was submitted through besd, has not "
+        "ended; "
+        "start besd without it, and wait for such jobs or cancel them",
+        job.id);
+  }
 }
 
 bool knows_allocations(const Backend& backend) {
@@ -46,10 +60,13 @@ Daemon::Daemon(const Settings& settings, HttpServer& server)
           settings.service.use, nodes_, [this] { return backend_->site_rules(); }, clock_),
       recorder_(settings.service.history, nodes_, use_, [this] { return knows_allocations(*backend_); }),
       engine_(writer_, *backend_, stager_, clock_, engine_listener(), &store_),
-      parts_{settings.service, store_,  writer_, engine_,      changes_, nodes_,    use_,  recorder_,
-             *backend_,        stager_, runner_, credentials_, tokens_,  sessions_, logs_, pools_},
+      parts_{settings.service, store_,   writer_, engine_,      changes_, nodes_,    use_,  recorder_,
+             *backend_,        stager_,  runner_, credentials_, tokens_,  sessions_, logs_, pools_,
+             accounting_,      notifier_},
       leftovers_(parts_),
       housekeeper_(parts_, leftovers_, clock_, settings.state / "clock"),
+      accounting_(parts_),
+      notifier_(parts_),
       service_(parts_),
       authority_(settings.state),
       keeper_(settings, server),
@@ -67,6 +84,8 @@ Daemon::~Daemon() {
   authenticator_.stop();
   pools_.stop();
   folder_watch_.reset();
+  notifier_.stop();
+  accounting_.stop();
   housekeeper_.stop();
   leftovers_.stop();
   backend_->stop();
@@ -78,6 +97,7 @@ Daemon::~Daemon() {
 void Daemon::start() {
   keeper_.start();
   persist_inventories(store_, writer_, nodes_);
+  if (settings_.service.only_watches) require_no_jobs_of_ours(*store_.read());
   const auto unfinished = engine_.recover(*store_.read());
   recorder_.recover(unfinished);
   nodes_.on_job_samples(
@@ -94,6 +114,9 @@ void Daemon::start() {
   }
   housekeeper_.start();
   recorder_.start();
+  accounting_.start();
+  const std::string endpoint = local_endpoint(settings_, server_.port());
+  notifier_.start(endpoint.substr(0, endpoint.rfind('/')));
   watch_folders(unfinished);
 
   authenticator_.open_login_socket();

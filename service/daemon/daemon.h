@@ -2,6 +2,8 @@
 // every call.
 #pragma once
 
+#include "service/core/notices/notifier.h"
+#include "service/core/service/accounting_reader.h"
 #include "service/core/service/housekeeper.h"
 #include "service/daemon/certificate_keeper.h"
 #include "service/execution/folders/folder_watch.h"
@@ -60,6 +62,8 @@ class Daemon {
   const ServiceParts parts_;
   Leftovers leftovers_;
   Housekeeper housekeeper_;
+  AccountingReader accounting_;
+  Notifier notifier_;
   std::optional<FolderWatch> folder_watch_;
   const Service service_;
 

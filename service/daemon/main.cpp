@@ -17,6 +17,8 @@ struct DaemonArguments {
   bool administrator = false;
   bool node = false;
   bool json = false;
+  bool with_digest = false;
+  bool is_dry_run = false;
   int days = 365;
 
   Settings settings() const { return Settings::load(places); }
@@ -94,6 +96,12 @@ void add_installation_commands(CLI::App& app, DaemonArguments& given) {
   check->callback([&] {
     if (!check_installation(given.with_logins(), given.file)) throw CLI::RuntimeError(1);
   });
+  CLI::App* notices = app.add_subcommand("notices", "Show the notices that would go out now");
+  notices->add_flag("--dry-run", given.is_dry_run, "Send nothing; only the running service sends")
+      ->required();
+  notices->add_flag("--digest", given.with_digest, "Also the weekly digests, for the last seven days");
+  notices->add_flag("--json", given.json, "Print JSON instead of text");
+  notices->callback([&] { show_due_notices(given.settings(), given.with_digest, given.json); });
   app.add_subcommand("client-settings",
                      "Print the one file that all of the cluster's clients and agents need")
       ->callback([&] { std::cout << shared_client_settings(given.settings()); });

@@ -61,13 +61,13 @@ void check_privilege(const Settings& settings, const HttpServer& server) {
         "as root, besd listens only on loopback, since every job would run as root; run it as another user, "
         "or set service.allow_root_on_network");
   }
-  log_warning("running as root: every job will run as root");
+  if (!settings.service.only_watches) log_warning("running as root: every job will run as root");
 }
 
 // besd starts without a folder that hangs. It logs that, and new jobs wait.
 void prepare_jobs_folder(const Settings& settings) {
   const std::string& folder = settings.service.jobs_folder;
-  if (!folders_that_hang({folder}, 2s).empty()) return;
+  if (settings.service.only_watches || !folders_that_hang({folder}, 2s).empty()) return;
   if (!settings.auth.several_accounts) make_folder(folder);
   if (!std::filesystem::is_directory(folder))
     fail("jobs.folder {} does not exist; make it with mode 1733", folder);

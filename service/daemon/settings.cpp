@@ -4,6 +4,7 @@
 
 #include "common/accounts.h"
 #include "common/client/client_settings.h"
+#include "service/daemon/notice_settings.h"
 #include "service/formats/sbatch/sbatch_options.h"
 
 namespace besd {
@@ -76,7 +77,13 @@ void read_seconds(const SettingsTable& table, std::string_view key, Duration& ta
 
 void read_backend(const SettingsTable& file, Settings& settings) {
   const SettingsTable backend = file.table("backend");
+  backend.get("watch_only", settings.service.only_watches);
+  settings.batch.only_watches = settings.service.only_watches;
+  if (settings.service.only_watches) settings.backend = BackendKind::slurm;
   backend.get("kind", settings.backend);
+  if (settings.service.only_watches && settings.backend == BackendKind::local)
+    backend.refuse("watch_only",
+                   R"(needs kind = "slurm", since on one machine there would be no job to watch)");
   read_seconds(backend, "poll_seconds", settings.batch.poll_interval, 3600);
   read_seconds(backend, "file_wait_seconds", settings.batch.file_wait, 600);
   backend.get("programs", settings.slurm.programs);
@@ -112,6 +119,7 @@ void read_use_and_history(const SettingsTable& file, ServiceSettings& settings) 
   const SettingsTable use = file.table("use");
   read_seconds(use, "settle_seconds", settings.use.settle, 1e7, 0);
   read_days(use, "totals_keep_days", settings.use.totals_kept_for, 0);
+  read_days(use, "import_days", settings.use.imported_for, 0);
 
   const SettingsTable history = file.table("history");
   history.get("file", settings.history.file);
@@ -140,7 +148,7 @@ void read_jobs(const SettingsTable& file, Settings& settings) {
   const SettingsTable jobs = file.table("jobs");
   Path folder;
   jobs.get("folder", folder);
-  if (folder.empty() && settings.auth.several_accounts)
+  if (folder.empty() && settings.auth.several_accounts && !settings.service.only_watches)
     jobs.refuse("folder",
                 "is required with accounts.launcher: a folder with mode 1733, outside the state folder");
   settings.service.jobs_folder = folder;
@@ -236,6 +244,7 @@ Strings keys_without_effect(const SettingsTable& file, const Settings& settings)
     const char* why = "on the local back end";
     note("backend", {"poll_seconds", "file_wait_seconds", "programs", "slurm_conf", "project"}, why);
     note("placement", {"policy", "steer_seconds"}, why);
+    note("use", {"import_days"}, why);
   } else {
     note("nodes", {"sample_seconds"}, "on Slurm, where the agents measure");
     if (settings.batch.policy == Policy::scheduler)
@@ -246,6 +255,11 @@ Strings keys_without_effect(const SettingsTable& file, const Settings& settings)
   if (settings.auth.pam_service.empty()) note("accounts", {"pam_folder"}, "without accounts.pam_service");
   if (!settings.auth.knows_callers_uids())
     note("accounts", {"agent_account"}, "without accounts.munge_socket");
+  if (!settings.service.notices.is_on())
+    note("notices", {"from", "domain", "operator", "per_day"}, "without notices.sendmail or notices.program");
+  if (!settings.service.idle_gpus.cancel_after)
+    note("idle_gpus", {"warn_after_seconds", "exempt_users", "exempt_partitions"},
+         "without idle_gpus.cancel_after_seconds");
   if (settings.staging.proxy.empty()) note("staging", {"no_proxy"}, "without staging.proxy");
   return found;
 }
@@ -282,6 +296,8 @@ Settings Settings::load(const CommandLineSettings& given) {
     settings.service.parallel_launcher = {"srun", "--ntasks={processes}", "--cpus-per-task={threads}"};
   read_jobs(file, settings);
   read_use_and_history(file, settings.service);
+  settings.batch.settle = settings.service.use.settle;
+  read_notice_settings(file, settings.service, settings.backend != BackendKind::local);
   read_staging(file.table("staging"), settings);
   read_limits(file.table("limits"), settings);
   file.refuse_unknown_keys();
@@ -298,6 +314,7 @@ Settings Settings::load(const CommandLineSettings& given) {
   settings.batch.own_account = account_of(geteuid()).name;
   settings.batch.sees_all_jobs = geteuid() == 0;
   settings.batch.privacy_file = settings.state / "slurm-privacy";
+  settings.service.notices.file = settings.state / "notices.db";
   settings.slurm.search_path = settings.local.search_path;
   if (settings.service.jobs_folder.empty()) settings.service.jobs_folder = settings.state / "jobs";
   Path& history = settings.service.history.file;

@@ -39,8 +39,8 @@ def listing(are_measured):
     """A job that lacks the number by which its node knows it is not measured, which gives the cost of all else."""
     began = int(time.time())
     return "".join(
-        f"{id}|0|root|RUNNING|0|{began}|{began}|{began + DAY}|n{node:05}|8|None||p{id % 100}|job||/|0|"
-        f"{id if are_measured else ''}|1-00:00:00|0:01|cpu=8,mem=16G,node=1|||1||1|\n"
+        f"{id}|0|root|RUNNING|0|{began}|{began}|{began + DAY}|n{node:05}|8|None||main||0|n{node:05}|||p{id % 100}|job||/|0|"
+        f"{id if are_measured else ''}|1-00:00:00|0:01|cpu=8,mem=16G,node=1|||1||1|normal||8|0|16G|||OK|\n"
         for node in range(1, NODES + 1)
         for id in jobs_on(node)
     )

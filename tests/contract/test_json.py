@@ -142,7 +142,7 @@ class Descriptions(JsonTest):
         values = {"cpus": 1, "nodes": 1, "tasks": 1, "tasks-per-node": 1, "cpus-per-task": 1, "mem": "64M", "gpu": "a:1"}
         values |= {"resource": "fpga:2", "time": "1:30", "array": "1-2", "after": 1, "after-any": 1, "in-from": "1:x"}
         values |= {"env": "A=b", "sbatch": "--nice=5", "chdir": "/tmp", "account": ME, "hosts": "n[1-2]"}
-        flags = {"exclusive", "login", "hold", "requeue"}
+        flags = {"exclusive", "login", "hold", "requeue", "notify"}
         # These are not part of the JSDL.
         others = {"help", "help-all", "key", "print-jsdl", "in", "stdin", "fresh"}
         # test_here.py has these.

@@ -4,7 +4,7 @@ import os
 import sys
 
 from support.service import BIN, ME, SLURM, run
-from support.soap import Fault, find, text, until
+from support.soap import find, text, until
 from support.work import WorkTest
 
 BUSY = "while :; do :; done"
@@ -96,10 +96,15 @@ class Use(WorkTest):
         self.assertEqual((use["requestedMemoryBytes"], use["series"], "wallSeconds" in use), (1 << 30, [], False))
         self.start_agent()
         array = self.submit("--array", "1-2", "--", "sh", "-c", f'[ "$BES_ARRAY_INDEX" = 1 ] && exec sleep 600; {BUSY}')
-        self.assertRaisesRegex(Fault, "is an array", self.admin.one, "besd:GetActivityUse", array)
         resting, busy = (self.await_use(one["id"], 2)["processorEfficiency"] for one in self.jobs("--array", array))
         self.assertLess(resting, 0.05)
         self.assertGreater(busy, 0.1)
+        elements = self.use(array)["elements"]
+        self.assertLess(elements["least"]["processorEfficiency"], 0.05)
+        self.assertGreater(elements["most"]["processorEfficiency"], 0.1)
+        self.assertEqual(text(self.admin.one("besd:GetActivityUse", array), ".//besd:Elements/@started"), "2")
+        self.assertRegex(self.bes("usage", array).stdout, r"^Array .* 2 elements have started.*\n.*\nleast.*\nmedian.*\nmost.*\n$")
+        self.assertEqual(len(json.loads(self.bes("--json", "usage", array).stdout)["activities"]), 2)
 
     def test_a_requeued_job_keeps_its_first_run_in_the_totals(self):
         if not SLURM:
@@ -113,6 +118,10 @@ class Use(WorkTest):
         totals = {row["key"]: row for row in self.admin.get("/api/v1/report?by=project")["rows"]}["twice"]
         self.assertEqual(totals["jobs"], 1)
         self.assertTrue(1 < totals["usedProcessorSeconds"] < totals["processorSeconds"] + 1, totals)
+        run("scontrol", "update", "JobId=" + self.admin.summary(id)["localId"], "StartTime=now+3")
+        first, second = until(lambda: len(runs := self.use(id).get("runs", [])) == 2 and runs, "the second run")
+        self.assertTrue(first["ended"] <= second["started"] and "ended" not in second and first["processorEfficiency"] > 0.05)
+        self.assertRegex(self.bes("usage", id).stdout, r"RUN +STARTED.*\n +1 .*\n +2 ")
 
     def test_the_steps_and_nodes_of_a_job_sent_straight_to_slurm(self):
         if not SLURM:

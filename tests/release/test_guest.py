@@ -61,7 +61,7 @@ class Deployed(GuestTest):
     def setUpClass(cls):
         super().setUpClass()
         steps, cls.variants = (ROOT / "docs/deploy.md").read_text().split("## Variants")
-        cls.output = cls.follow(steps, "/root/packages")
+        cls.output = cls.follow(steps.split("## What a full installation needs")[1], "/root/packages")
 
     def test_1_the_page_works_with_root_squash(self):
         self.assertIn("Permission denied", self.guest.attempt("mkdir /srv/as-root")[1])

@@ -62,7 +62,8 @@ Query<std::vector<ListedJob>> FakeDispatcher::jobs(const SchedulerConfig& /*conf
   return {Command{{"jobs"}}, parse};
 }
 
-Query<std::vector<ListedJob>> FakeDispatcher::records(const Strings& /*ids*/) const {
+Query<std::vector<ListedJob>> FakeDispatcher::records(const SchedulerConfig& /*config*/,
+                                                      const Strings& /*ids*/) const {
   return {Command{{"records"}}, jobs({}, "").parse};
 }
 

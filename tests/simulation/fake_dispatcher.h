@@ -32,7 +32,19 @@ class FakeDispatcher : public Dispatcher, public BatchDriver {
   Query<std::vector<ListedReservation>> reservations() const override {
     return nothing_from<std::vector<ListedReservation>>("reservations");
   }
-  Query<std::vector<ListedJob>> records(const Strings& ids) const override;
+  Query<std::map<std::string, JobDetails>> details(const std::string& /*id*/) const override {
+    return nothing_from<std::map<std::string, JobDetails>>("details");
+  }
+  Query<std::vector<ListedJob>> records(const SchedulerConfig& config, const Strings& ids) const override;
+  Query<std::vector<ListedJob>> records_ended_in(const SchedulerConfig& /*config*/,
+                                                 Period /*period*/) const override {
+    return nothing_from<std::vector<ListedJob>>("past");
+  }
+  Query<AccountingRules> accounting_rules() const override { return nothing_from<AccountingRules>("rules"); }
+  Query<bool> is_operator(const std::string& /*account*/) const override {
+    return nothing_from<bool>("operator");
+  }
+  std::string cure_for_privacy(const std::string& /*account*/) const override { return ""; }
   Query<EntitlementsByAccount> entitlements(const SchedulerConfig& /*config*/) const override {
     return nothing_from<EntitlementsByAccount>("entitlements");
   }

@@ -62,13 +62,14 @@ def restart_with(settings):
     until(lambda: set(run("sinfo", "-h", "-n", ",".join(NODES), "-o", "%T").stdout.split()) - {"n/a"} == {"idle"}, "the nodes")
 
 
-def start_accounting(cleanups):
+def start_accounting(cleanups, buffer="128M"):
     """Starts a real slurmdbd on its own MariaDB. Gives the lines that make Slurm use it."""
     folder = CLUSTER / "accounting"
     folder.mkdir()
     common = ("--no-defaults", f"--datadir={folder}/data", f"--user={ME}", "--innodb-log-file-size=8M")
     run(*PLAINLY, "mariadb-install-db", *common, "--skip-test-db")
     options = ("--skip-grant-tables", "--bind-address=127.0.0.1", "--port=13306", f"--socket={folder}/socket")
+    options += (f"--innodb-buffer-pool-size={buffer}",)
     database = subprocess.Popen([*PLAINLY, "mariadbd", *common, *options], stderr=subprocess.DEVNULL)
     cleanups(database.wait)
     cleanups(database.terminate)

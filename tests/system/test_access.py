@@ -68,6 +68,7 @@ TABLE = {
     "report of totals": (USERS, route("GET", "/api/v1/report")),
     "StopAcceptingNewActivities": (ADMINISTRATOR, lambda client, id: client.call("mgmt:StopAcceptingNewActivities")),
     "StartAcceptingNewActivities": (ADMINISTRATOR, lambda client, id: client.call("mgmt:StartAcceptingNewActivities")),
+    "notices": (ADMINISTRATOR, route("GET", "/api/v1/notices")),
     "report for itself": ({"node", "administrator"}, route("PUT", "/api/v1/nodes/n1", '{"inventory": {}}')),
     "report for another": (ADMINISTRATOR, route("PUT", "/api/v1/nodes/n2", '{"inventory": {}}')),
     "retire": (ADMINISTRATOR, route("DELETE", "/api/v1/nodes/n1")),
@@ -107,7 +108,7 @@ class Access(ServiceTest):
         never = {"CreateToken", "make a token"}
         reading = {"WhoAmI", "ListTokens", "ReadActivityFile", "list files", "get a file", "usage", "report of totals"}
         reading |= {"stdout", "stderr", "document", "activities/1", "whoami", "tokens", "CreatePageLink", "make a link"}
-        reading |= {"ReadActivityFiles", "read files whole", "FollowActivityOutput", "output"}
+        reading |= {"ReadActivityFiles", "read files whole", "FollowActivityOutput", "output", "ListNotices", "notices"}
         reading |= {name for name in TABLE if name.startswith(("Get", "/"))}
         full, read_only = (self.admin.api("POST", "tokens", {"readOnly": flag})[1]["token"] for flag in (False, True))
         clients = {"full": self.service.client(token=full), "read-only": self.service.client(token=read_only)}

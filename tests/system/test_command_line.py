@@ -17,7 +17,8 @@ class CommandLine(ServiceTest):
 
     def test_run_gives_the_output_and_the_exit_code(self):
         result = self.bes("run", "--", "sh", "-c", "echo out; echo err >&2; exit 7", check=False)
-        self.assertEqual((result.returncode, result.stdout, result.stderr), (7, "out\n", "err\n"))
+        ending = "bes: activity 1 ended as Failed: the job exited with code 7\n"
+        self.assertEqual((result.returncode, result.stdout, result.stderr), (7, "out\n", "err\n" + ending))
         words = [b"\x01\xff", b"--json", b"[a,b]", b"", b"--"]
         output = subprocess.check_output(self.command + ["run", "--", "printf", "<%s>", *words])
         self.assertEqual(output, b"".join(b"<%s>" % word for word in words))

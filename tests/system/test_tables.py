@@ -26,6 +26,8 @@ ACTIVITY_TERMS = {
     "besd:LocalId": ("x", "localId=x", ["--local-id", "x"]),
     "besd:NewestFirst": ("", "newestFirst", ["--newest"]),
     "besd:JobProject": ("y", "project=y", ["--project", "y"]),
+    "besd:InPartition": ("x", "inPartition=x", ["--partition", "x"]),
+    "besd:InQos": ("x", "qos=x", ["--qos", "x"]),
     "besd:OnNode": ("other", "onNode=other", ["--node", "other"]),
     "besd:Limit": ("1", "limit=1", ["--limit", "1"]),
     "besd:After": ("1", "after=1", ["--after", "1"]),
@@ -138,7 +140,7 @@ class Tables(ServiceTest):
         names = in_schema("besd.xsd", f"//*[{types}]/x:attribute/@name")
         self.assertIn("processorEfficiency", names)
         for name in names:
-            self.assertIn(f"`{name}`", doc("use.md"))
+            self.assertIn(f"`{name}`", doc("use.md") + doc("reports.md"))
 
     def test_each_metric_has_one_name_everywhere(self):
         declared = in_schema("hpcp-af.xsd", "//x:element/@name")

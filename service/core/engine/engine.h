@@ -90,6 +90,10 @@ class Engine : public EventSink {
   // Blocks the calling thread until the arrival is on disk.
   void note_arrival(const Arrival& arrival);
 
+  // Blocks until the records are on disk. A record can be given again. A job that nobody knows becomes an
+  // activity, unless it ended before `listed_since`.
+  void take_records(std::span<const RecordedRun> records, Time listed_since);
+
   void report(ActivityId id, Event event) override;
   void discover(Activity activity, Event event, FoundTag tag, OutsideArray array) override;
 
@@ -120,8 +124,16 @@ class Engine : public EventSink {
   // updates.cpp
   Activity apply_update(Transaction& transaction, const PlannedUpdate& plan, const JobChanges& changes);
 
+  // records.cpp: what the scheduler's accounting adds.
+  void take_record(Transaction& transaction, const RecordedRun& record, Time listed_since);
+  Activity list_recorded(Transaction& transaction, const RecordedRun& record,
+                         const std::vector<StoredRun>& runs);
+  void complete_from_record(Transaction& transaction, const Activity& known, const Activity& recorded);
+  void save_quietly(Transaction& transaction, const Activity& before, Activity after);
+
   // relations.cpp: arrays and dependencies.
   void insert_elements(Transaction& transaction, const Job& array, const std::vector<ArrayElement>& elements);
+  static Activity outside_array_of(StoreWriter& store, const Activity& element, const OutsideArray& outside);
   void join_outside_array(Transaction& transaction, Activity& element, const OutsideArray& outside,
                           Consequences& next);
   void find_consequences(Transaction& transaction, const Activity& before, const Activity& after,

@@ -10,13 +10,46 @@ namespace besd {
 // The scheduler's own array that a job is an element of. The id is empty if the job is in no such array.
 struct OutsideArray {
   std::string local_id;
-  std::string scheduler_key;
+  std::string identity;
+
+  std::string key_if_submitted(Time time) const { return identity + std::to_string(to_milliseconds(time)); }
 };
 
 // The tag that a listed job bears, and how to tell whether that job is a copy of our activity with the tag.
 struct FoundTag {
   std::string text;
   bool (*is_copy)(const Activity& found, const Activity& ours);
+};
+
+// From a run's end until its job is back in the queue, which waits for the nodes' epilog.
+constexpr Duration longest_requeue = 1h;
+
+// A run that is over, as the scheduler's accounting has it.
+struct RecordedRun {
+  Activity job;  // As if the job had gone straight to the scheduler. It may never have started.
+  FoundTag tag;
+  OutsideArray array;
+  std::int64_t number = 0;    // What the scheduler counts the job by.
+  bool was_requeued = false;  // So a later run is the job's last.
+};
+
+// The scheduler's lasting record of jobs. Each call waits for the scheduler, and throws with the cause and
+// the cure if it cannot have every account's jobs.
+class Accounting {
+ public:
+  // The period has too many jobs for one answer.
+  struct TooMuch : std::runtime_error {
+    using std::runtime_error::runtime_error;
+  };
+
+  virtual ~Accounting() = default;
+
+  // False while the scheduler has no accounting, or has yet to say.
+  virtual bool exists() const = 0;
+  // How long the scheduler keeps a record, if not for ever.
+  virtual std::optional<Duration> kept_for(const std::stop_token& stop) const = 0;
+  // The runs that ended in the period, in whole seconds and with both ends. Earlier jobs come first.
+  virtual std::vector<RecordedRun> ended_in(Period period, const std::stop_token& stop) const = 0;
 };
 
 // How executors report back, from any thread. Events are applied in the order given, and never dropped
@@ -84,6 +117,10 @@ class Backend : public Executor {
   virtual Strings ignored_in(const JobSpec& /*spec*/) const { return {}; }
   // Nothing if there is no separate scheduler.
   virtual std::optional<SchedulerContact> contact() const { return std::nullopt; }
+  // The latest period in which the scheduler was watched so closely that no job can have ended unseen.
+  virtual std::optional<Period> watched() const { return std::nullopt; }
+  // Null if there is no separate scheduler.
+  virtual const Accounting* accounting() const { return nullptr; }
   // True if the scheduler hides each account's jobs from other accounts.
   virtual bool keeps_jobs_private() const { return false; }
 };

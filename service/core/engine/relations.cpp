@@ -33,10 +33,14 @@ void Engine::insert_elements(Transaction& transaction, const Job& array,
                      .name = description->name,
                      .project = projects.empty() ? "" : projects.front(),
                      .partition = description->partition,
+                     .quality_of_service = whole.quality_of_service,
                      .parent = whole.id,
                      .array_index = index,
                      .requested = description->requested,
                      .submitted = whole.submitted};
+    element.usage.form = whole.usage.form;
+    // The jobs of a sweep may differ in size.
+    if (element.requested != whole.requested) element.usage.form.processors = element.usage.form.tasks = {};
     begin_as_element(element, description->steps, whole);
     assign_backend(element);
     transaction.store.insert(element);
@@ -51,28 +55,33 @@ void Engine::insert_elements(Transaction& transaction, const Job& array,
   }
 }
 
+Activity Engine::outside_array_of(StoreWriter& store, const Activity& element, const OutsideArray& outside) {
+  const std::string key = outside.key_if_submitted(element.submitted);
+  if (auto known = store.activity_with_key(key)) return std::move(*known);
+  Activity array{.owner = element.owner,
+                 .account = element.account,
+                 .name = element.name,
+                 .project = element.project,
+                 .partition = element.partition,
+                 .elements = {0, 0, 0, 0},
+                 .requested = element.requested,
+                 .steps = has_elements,
+                 .submitted = element.submitted,
+                 .phase = Phase::awaiting_elements,
+                 .local_id = outside.local_id,
+                 .scheduler_key = key,
+                 .usage = {.source = element.usage.source}};
+  store.insert(array);
+  return array;
+}
+
 void Engine::join_outside_array(Transaction& transaction, Activity& element, const OutsideArray& outside,
                                 Consequences& next) {
-  auto array = transaction.store.activity_with_key(outside.scheduler_key);
-  if (!array) {
-    array = {.owner = element.owner,
-             .account = element.account,
-             .name = element.name,
-             .project = element.project,
-             .partition = element.partition,
-             .elements = {0, 0, 0, 0},
-             .requested = element.requested,
-             .steps = has_elements,
-             .submitted = element.submitted,
-             .phase = Phase::awaiting_elements,
-             .local_id = outside.local_id,
-             .scheduler_key = outside.scheduler_key};
-    transaction.store.insert(*array);
-  }
-  element.parent = array->id;
-  Activity counted = *array;
+  const Activity array = outside_array_of(transaction.store, element, outside);
+  element.parent = array.id;
+  Activity counted = array;
   count_element(counted, nullptr, element, clock_.wall());
-  record(transaction, *array, std::move(counted), next);
+  record(transaction, array, std::move(counted), next);
 }
 
 void Engine::find_consequences(Transaction& transaction, const Activity& before, const Activity& after,
@@ -81,7 +90,10 @@ void Engine::find_consequences(Transaction& transaction, const Activity& before,
   if (after.phase != before.phase) review_dependencies(store, after, next);
   if (after.has_ended() && !before.has_ended()) tell_dependents(store, after, next);
   if (after.is_array()) pass_to_elements(store, before, after, next);
-  if (!after.parent || (after.state == before.state && after.started == before.started)) return;
+  const bool concerns_array = after.state != before.state || after.started != before.started ||
+                              after.project != before.project ||
+                              after.quality_of_service != before.quality_of_service;
+  if (!after.parent || !concerns_array) return;
   if (const auto array = store.activity(*after.parent)) {
     Activity counted = *array;
     count_element(counted, &before, after, clock_.wall());

@@ -11,6 +11,7 @@ constexpr Duration one_day = 24h;
 struct UseSettings {
   Duration settle = 300s;
   Duration totals_kept_for = 731 * one_day;  // Zero is for ever.
+  Duration imported_for = 400 * one_day;     // Zero leaves the scheduler's accounting unread.
 };
 
 struct HistorySettings {

@@ -1,7 +1,8 @@
 #include "service/core/history/use_tracker.h"
 
 #include "dynattrs/model/hostlist.h"
-#include "service/model/use/advice.h"
+#include "service/model/use/site_terms.h"
+#include "service/model/use/waste.h"
 
 namespace besd {
 
@@ -9,15 +10,55 @@ namespace {
 
 bool is_running(const Activity& activity) { return activity.phase == Phase::executing && activity.started; }
 
-const JobSample* sample_named(const Strings& names, const JobSamples& round) {
-  for (const auto& name : names) {
-    const auto found = std::ranges::lower_bound(round.jobs, name, {}, &JobSample::job);
-    if (found != round.jobs.end() && found->job == name) return &*found;
-  }
-  return nullptr;
+// Components of a heterogeneous job that share a node have a sample each.
+void add_component(JobSample& sum, const JobSample& part) {
+  const auto add = [](auto& total, const auto& more) {
+    total = total && more ? std::optional(*total + *more) : std::nullopt;
+  };
+  add(sum.processor_time, part.processor_time);
+  add(sum.memory_bytes, part.memory_bytes);
+  add(sum.peak_memory_with_cache_bytes, part.peak_memory_with_cache_bytes);
+  sum.counts_from_start = sum.counts_from_start && part.counts_from_start;
+  sum.counter_id += part.counter_id;
+  sum.gpus.used += part.gpus.used;
+  sum.gpus.measured += part.gpus.measured;
+  sum.gpus.busy += part.gpus.busy;
+  if (part.gpus.memory_bytes)
+    sum.gpus.memory_bytes = sum.gpus.memory_bytes.value_or(0) + *part.gpus.memory_bytes;
 }
 
-// We do not know a job's partition, so the most generous default counts.
+std::optional<JobSample> sample_named(const Strings& names, const JobSamples& round) {
+  std::optional<JobSample> sum;
+  for (const auto& name : names) {
+    const auto found = std::ranges::lower_bound(round.jobs, name, {}, &JobSample::job);
+    if (found == round.jobs.end() || found->job != name) continue;
+    if (sum) add_component(*sum, *found);
+    if (!sum) sum = *found;
+  }
+  return sum;
+}
+
+struct GpusOnNodes {
+  std::set<std::string> models;
+  bool are_all_known = true;
+};
+
+GpusOnNodes gpus_on(const Strings& names, const NodeCache& nodes) {
+  GpusOnNodes found;
+  for (const auto& name : names) {
+    const auto inventory = nodes.inventory_of(name);
+    if (!inventory) {
+      found.are_all_known = false;
+      continue;
+    }
+    for (const Resource& resource : inventory->resources) {
+      if (resource.kind == "gpu") found.models.insert(resource.model);
+    }
+  }
+  return found;
+}
+
+// A job may have been moved from one partition to another, so the most generous default counts.
 Count most_default_memory(const SiteRules& rules, Count processors, Count nodes) {
   const auto for_the_job = [&](const auto& defaults) {
     return std::max(defaults.default_memory_per_processor.value_or(0) * processors,
@@ -35,8 +76,7 @@ void UseTracker::follow(const Activity& activity, std::optional<JobMeter> saved)
     const std::lock_guard lock(mutex_);
     return stop_following(activity.id);
   }
-  Usage given = activity.usage;
-  given.chose_memory = chose_memory(activity);
+  const Usage given = as_given(activity);
   const auto names = words(activity.measured_as);
   // A job that was put back in the queue begins anew.
   if (!saved || saved->started() != activity.started)
@@ -50,6 +90,7 @@ void UseTracker::follow(const Activity& activity, std::optional<JobMeter> saved)
       running_.try_emplace(activity.id, Followed{activity.id, activity.submitted, std::move(*saved)});
   Followed& job = entry->second;
   job.given = given;
+  job.partition = activity.partition;
   job.names.assign(names.begin(), names.end());
   // Only a suspension gives a running job a reason.
   job.is_suspended = activity.reason.code == reason::waiting;
@@ -68,24 +109,30 @@ std::vector<ActivityId> UseTracker::take(const std::string& node, const JobSampl
   if (here == by_node_.end()) return leaving_gpus_idle;
   for (const auto& [job, place] : here->second) {
     const Count gpus = job->given.gpus.value_or(0);
-    const JobSample* sample = sample_named(job->names, round);
-    const bool ends_round = job->meter.add(place, sample, round, now, gpus, job->is_suspended);
+    const std::optional<JobSample> sample = sample_named(job->names, round);
+    const Duration last_round_at = job->meter.nodes()[place].last_at;
+    const bool ends_round =
+        job->meter.add(place, sample ? &*sample : nullptr, round, now, gpus, job->is_suspended);
+    note_idle_gpus(*job, place, round, last_round_at);
     job->has_unsaved_samples = true;
     if (ends_round) judge(*job, now);
     const bool has_settled = now - job->meter.started() >= settings_.settle;
-    if (has_settled && job->meter.leaves_gpu_idle(place, gpus)) leaving_gpus_idle.push_back(job->id);
+    const Count wanted = gpus - static_cast<Count>(unwanted_gpus(job->given));
+    if (has_settled && job->meter.leaves_gpu_idle(place, wanted)) leaving_gpus_idle.push_back(job->id);
   }
   return leaving_gpus_idle;
 }
 
 void UseTracker::complete_usage(Activity& activity) const {
   Usage& usage = activity.usage;
-  usage.chose_memory = chose_memory(activity);
+  usage = as_given(activity);
   if (has_impossible_time(activity)) usage.user_time = usage.system_time = usage.processors_measured_for = {};
   const std::lock_guard lock(mutex_);
   if (const auto job = running_.find(activity.id); job != running_.end())
     usage = job->second.meter.usage_of_job(usage);
   usage.waste = waste_in(usage, settings_.settle);
+  // The accounting may have missed much of what a job used before it was killed.
+  if (!usage.source.empty() && activity.state != State::finished) usage.waste = 0;
 }
 
 Activity UseTracker::with_usage(Activity activity) const {
@@ -116,6 +163,25 @@ std::vector<ActivityId> UseTracker::running_wasters(unsigned kinds) const {
     if ((waste & kinds) != 0) ids.push_back(id);
   }
   return ids;
+}
+
+std::map<ActivityId, Duration> UseTracker::with_idle_gpus(Duration least) const {
+  std::map<ActivityId, Duration> jobs;
+  const Time now = clock_.wall();
+  const std::lock_guard lock(mutex_);
+  for (const auto& [id, job] : running_) {
+    if (!job.gpus_idle_since || job.is_suspended) continue;
+    const std::vector<NodeMeter>& nodes = job.meter.nodes();
+    const auto is_idle_now = [at = now - job.meter.started()](const NodeMeter& node) {
+      return node.is_fresh(at) && node.shows_idle_gpus();
+    };
+    const Duration seen_for =
+        std::ranges::min_element(nodes, {}, &NodeMeter::last_at)->last_at - *job.gpus_idle_since;
+    // A job that no node lists may be at work under a name that we do not know.
+    const bool is_seen = std::ranges::any_of(nodes, &NodeMeter::was_listed);
+    if (seen_for >= least && is_seen && std::ranges::all_of(nodes, is_idle_now)) jobs[id] = seen_for;
+  }
+  return jobs;
 }
 
 std::vector<MeterToSave> UseTracker::review(bool all_are_due) {
@@ -156,9 +222,27 @@ size_t UseTracker::meter_count() const {
   return running_.size() + ended_.size();
 }
 
+Usage UseTracker::as_given(const Activity& activity) const {
+  Usage usage = activity.usage;
+  const Strings nodes = expand_hostlist(activity.nodes);
+  if (nodes.empty()) return usage;
+  usage.chose_memory = chose_memory(activity);
+  usage.node_count = std::ssize(nodes);
+  add_site_terms(usage, nodes.front(), activity.partition, *rules_());
+  if (usage.gpus == 0 || !usage.gpu_model.empty()) return usage;
+
+  const GpusOnNodes gpus = gpus_on(nodes, nodes_);
+  if (!usage.gpus && gpus.are_all_known && gpus.models.empty()) usage.gpus = 0;
+  if (usage.gpus > 0) usage.gpu_model = usage.form.gpu_model;
+  if (usage.gpus > 0 && gpus.are_all_known && gpus.models.size() == 1) usage.gpu_model = *gpus.models.begin();
+  return usage;
+}
+
 Count UseTracker::processors_on(const Strings& nodes) const {
   Count sum = 0;
-  for (const auto& node : nodes) sum += nodes_.processors_of(node).value_or(0);
+  for (const auto& node : nodes) {
+    if (const auto inventory = nodes_.inventory_of(node)) sum += inventory->processors.value_or(0);
+  }
   return sum;
 }
 
@@ -182,6 +266,19 @@ bool UseTracker::chose_memory(const Activity& activity) const {
   return static_cast<Count>(*usage.memory_bytes) > most_default_memory(*rules_(), processors, nodes.size());
 }
 
+// Any doubt begins the count again: a round that shows work, that cannot tell, or that follows a silence.
+void UseTracker::note_idle_gpus(Followed& job, size_t node, const JobSamples& round, Duration last_round_at) {
+  if (job.given.gpus.value_or(0) <= unwanted_gpus(job.given)) return;
+  const NodeMeter& meter = job.meter.nodes()[node];
+  const bool follows_last =
+      meter.last_at - last_round_at <= 2 * std::min<Duration>(round.interval, 5min) + 1s;
+  if (!meter.shows_idle_gpus() || !follows_last || job.is_suspended) {
+    job.gpus_idle_since.reset();
+  } else if (!job.gpus_idle_since) {
+    job.gpus_idle_since = meter.last_at;
+  }
+}
+
 void UseTracker::stop_following(ActivityId id) {
   const auto found = running_.find(id);
   if (found == running_.end()) return;
@@ -200,6 +297,8 @@ void UseTracker::stop_following(ActivityId id) {
 Usage UseTracker::usage_at(const Followed& job, Time now) const {
   Usage usage = job.given;
   usage.wall_time = std::max(0ms, now - job.meter.started());
+  // After a restart, the site's rules come later than its jobs.
+  add_site_terms(usage, job.meter.nodes().front().node, job.partition, *rules_());
   usage = job.meter.usage_of_job(usage);
   usage.waste = waste_in(usage, settings_.settle);
   return usage;

@@ -31,6 +31,9 @@ class UseTracker {
   // Nothing if the job is not running, and its meter has been saved.
   std::optional<JobMeter> meter_of(ActivityId id) const;
   std::vector<ActivityId> running_wasters(unsigned kinds) const;
+  // The running jobs whose GPUs have all done nothing for at least this long, each with for how long. Every
+  // one of a job's nodes must have shown that in every round, up to now.
+  std::map<ActivityId, Duration> with_idle_gpus(Duration least) const;
 
   // Each call passes over some more of the running jobs, and judges them again in case their nodes are
   // silent. Gives the meters that are due to be saved, and ended jobs' meters until release() takes them.
@@ -46,7 +49,9 @@ class UseTracker {
     Time submitted;
     JobMeter meter;
     Usage given;
+    std::string partition;
     Strings names;
+    std::optional<Duration> gpus_idle_since;  // From the job's start.
     bool is_suspended = false;
     bool has_unsaved_samples = false;
     Time saved_at;
@@ -56,9 +61,11 @@ class UseTracker {
     size_t node;
   };
 
+  Usage as_given(const Activity& activity) const;
   Count processors_on(const Strings& nodes) const;
   bool has_impossible_time(const Activity& activity) const;
   bool chose_memory(const Activity& activity) const;
+  static void note_idle_gpus(Followed& job, size_t node, const JobSamples& round, Duration last_round_at);
   void stop_following(ActivityId id);
   Usage usage_at(const Followed& job, Time now) const;
   void judge(const Followed& job, Time now);

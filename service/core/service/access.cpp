@@ -31,6 +31,7 @@ constexpr std::array<AccessRule, names_of<Action>.size()> access_table{{
     /* manage            */ {Scope::none, Scope::all,    Scope::none, ByToken::unless_read_only},
     /* report_node       */ {Scope::none, Scope::all,    Scope::own,  ByToken::unless_read_only},
     /* read_metrics      */ {Scope::all,  Scope::all,    Scope::none, ByToken::always},
+    /* read_notices      */ {Scope::none, Scope::all,    Scope::none, ByToken::always},
     /* make_token        */ {Scope::own,  Scope::own,    Scope::none, ByToken::never},
     /* list_tokens       */ {Scope::own,  Scope::all,    Scope::none, ByToken::always},
     /* revoke_token      */ {Scope::own,  Scope::all,    Scope::none, ByToken::unless_read_only},

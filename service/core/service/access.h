@@ -19,6 +19,7 @@ enum class Action {
   manage,
   report_node,
   read_metrics,
+  read_notices,
   make_token,
   list_tokens,
   revoke_token,
@@ -29,8 +30,8 @@ template <>
 inline constexpr auto names_of<Action> = std::to_array<std::string_view>(
     {"ask who it is", "submit", "list", "read the state", "read the document, files or usage", "upload",
      "terminate", "hold or release", "update", "remove the files", "administer the service",
-     "report for a node", "read the metrics", "make a token", "list tokens", "revoke a token",
-     "make a link to the page", "renew its certificate"});
+     "report for a node", "read the metrics", "read the notices", "make a token", "list tokens",
+     "revoke a token", "make a link to the page", "renew its certificate"});
 
 enum class Scope { none, own, all };
 

@@ -139,7 +139,7 @@ void await_confirmation(const ServiceParts& parts, const Caller& caller, JobOrde
 
 void begin_termination(const ServiceParts& parts, const Caller& caller, const std::vector<ActivityId>& ids,
                        const ActivitiesReply& reply) {
-  authorize(caller, Action::terminate);
+  parts.authorize_change(caller, Action::terminate);
   OrderReview review = review_order(parts, caller, JobOrder::cancel, ids);
   const ActivitiesReply committed = [&parts, caller, reply](Answer<Answers<Activity>> before) {
     if (!before) return reply(std::move(before));
@@ -155,7 +155,7 @@ void begin_termination(const ServiceParts& parts, const Caller& caller, const st
 
 void begin_hold(const ServiceParts& parts, const Caller& caller, const std::vector<ActivityId>& ids,
                 bool held, const ActivitiesReply& reply) {
-  authorize(caller, Action::hold);
+  parts.authorize_change(caller, Action::hold);
   const JobOrder order = held ? JobOrder::hold : JobOrder::release;
   OrderReview review = review_order(parts, caller, order, ids);
   const ActivitiesReply committed = [&parts, caller, held, order, jobs = std::move(review.to_confirm),
@@ -198,7 +198,7 @@ void Service::set_accepting(const Caller& caller, bool accepting, const Reply<Do
     reply(std::move(done));
   };
   start_on(parts_.pools.changes, caller, reply, [&parts = parts_, caller, change, committed] {
-    authorize(caller, Action::manage);
+    parts.authorize_change(caller, Action::manage);
     parts.writer.write<Done>(change, replying_on(parts.pools.changes, caller, committed));
   });
 }

@@ -23,7 +23,9 @@ void Housekeeper::start() {
 }
 
 void Housekeeper::stop() {
+  const bool had_started = ticker_.has_value();
   ticker_.reset();
+  if (had_started) note_watched_period();
   retention_.stop();
   folder_sizes_.stop();
 }
@@ -38,12 +40,29 @@ void Housekeeper::make_round() {
   expire_history();
   parts_.store.space().refill();
   expire_uploads();
+  // A new period means that the one before is over.
+  const std::optional<Period> watched = parts_.backend.watched();
+  if (watched && (!noted_ || watched->since != noted_->since || watched->until - noted_->until >= 1min))
+    note_watched_period();
+  watched_ = watched;
   if (parts_.writer.healthy()) return;
   try {
     parts_.writer.write_and_wait([](Transaction& transaction) { transaction.store.touch(); });
   } catch (const Refusal&) {
     return;  // The store still cannot be written, which the writer has logged.
   }
+}
+
+// The writer keeps its order, so the jobs of the period's last listing are on disk first.
+void Housekeeper::note_watched_period() {
+  const std::optional<Period> watched = parts_.backend.watched();
+  if (!watched || !parts_.writer.healthy()) return;
+  noted_ = watched;
+  parts_.writer.write_eventually("the watched period",
+                                 [before = watched_, now = *watched](Transaction& transaction) {
+                                   if (before) transaction.store.add_coverage(Coverage::watched, *before);
+                                   transaction.store.add_coverage(Coverage::watched, now);
+                                 });
 }
 
 void Housekeeper::expire_uploads() {

@@ -20,6 +20,7 @@ class Housekeeper {
 
  private:
   void make_round();
+  void note_watched_period();
   void expire_uploads();
   void remove_old_runs();
   void expire_history();
@@ -27,7 +28,9 @@ class Housekeeper {
   const ServiceParts& parts_;
   Leftovers& leftovers_;
   const SteadyTime began_ = steady_now();
-  AgeClock ages_;  // Only the thread "housekeeper" uses this clock.
+  AgeClock ages_;                  // Only the thread "housekeeper" uses this clock.
+  std::optional<Period> watched_;  // As of the last round.
+  std::optional<Period> noted_;
   Retention retention_{parts_};
   FolderSizes folder_sizes_{parts_};
   std::optional<Ticker> ticker_;

@@ -65,19 +65,6 @@ void enforce_size(const ServiceParts& parts, const Filter& filter, FilterAnswer&
   answer.next_cursor.reset();
 }
 
-// Puts the caller where the filter says "mine", and limits the filter to what the caller may see.
-Filter for_caller(const ServiceParts& parts, const Caller& caller, Filter filter) {
-  ActivityQuery& query = filter.activities;
-  if (filter.own_owner) query.owner_keys.push_back(caller.owner.key());
-  // A caller who is its account also submitted what the account sent straight to the scheduler.
-  if (filter.own_owner && caller.owner.kind == Owner::Kind::munge)
-    query.owner_keys.push_back(Owner{Owner::Kind::account, caller.owner.name}.key());
-  if (filter.own_accounts)
-    query.accounts.insert(query.accounts.end(), caller.accounts.begin(), caller.accounts.end());
-  query.visible = parts.visible_to(caller);
-  return filter;
-}
-
 Filter with_node_names(Filter filter) {
   for (const auto& hostlist : filter.node_hostlists) {
     if (!filter.nodes.names) filter.nodes.names.emplace();
@@ -94,7 +81,7 @@ Look<SharedAnswer> look_once(const ServiceParts& parts, const Caller& caller, co
   answer->with_requests = filter.with_requests;
   answer->waste_asked_for = filter.activities.waste;
   answer->scheduler = parts.backend.contact();
-  answer->accepting = store->accepting();
+  answer->accepting = store->accepting() && !parts.settings.only_watches;
   answer->total_activities = store->total_of(filter.activities.visible);
   if (filter.lists_activities()) list_activities(parts, *store, filter, *answer);
   NodeListing(parts, caller, filter, *store).add_to(*answer);
@@ -118,6 +105,18 @@ Look<SharedAnswer> look_once(const ServiceParts& parts, const Caller& caller, co
 
 }  // namespace
 
+Filter ServiceParts::for_caller(const Caller& caller, Filter filter) const {
+  ActivityQuery& query = filter.activities;
+  if (filter.own_owner) query.owner_keys.push_back(caller.owner.key());
+  // A caller who is its account also submitted what the account sent straight to the scheduler.
+  if (filter.own_owner && caller.owner.kind == Owner::Kind::munge)
+    query.owner_keys.push_back(Owner{Owner::Kind::account, caller.owner.name}.key());
+  if (filter.own_accounts)
+    query.accounts.insert(query.accounts.end(), caller.accounts.begin(), caller.accounts.end());
+  query.visible = visible_to(caller);
+  return filter;
+}
+
 Ledger::Entry ServiceParts::place_to_wait(const Caller& caller, Count wait_seconds) const {
   if (wait_seconds == 0) return nullptr;
   const std::int64_t most = settings.most_long_polls_per_caller;
@@ -133,7 +132,7 @@ void Service::list(const Caller& caller, Filter filter, Reply<SharedAnswer> repl
   auto place = answer_of([&] { return parts_.place_to_wait(caller, wait_seconds); });
   if (!place) return reply(tl::unexpected(place.error()));
 
-  const ActivityQuery query = for_caller(parts_, caller, filter).activities;
+  const ActivityQuery query = parts_.for_caller(caller, filter).activities;
   ChangeFeed::Interest interest{
       .caller = key,
       .gone = caller.gone,
@@ -143,7 +142,7 @@ void Service::list(const Caller& caller, Filter filter, Reply<SharedAnswer> repl
   auto look = [&parts = parts_, caller, as_given = std::make_shared<const Filter>(std::move(filter)),
                place = std::move(*place)] {
     authorize(caller, Action::list);
-    return look_once(parts, caller, with_node_names(for_caller(parts, caller, *as_given)));
+    return look_once(parts, caller, with_node_names(parts.for_caller(caller, *as_given)));
   };
   long_poll<SharedAnswer>(
       {parts_.changes, parts_.pools.listings, std::move(interest), std::move(look), std::move(reply)});

@@ -1,7 +1,8 @@
 // Questions about named activities. Each question is answered from one transaction of the store, never the
 // scheduler.
+#include "service/core/notices/notifier.h"
+#include "service/core/service/accounting_reader.h"
 #include "service/core/service/distinct_ids.h"
-#include "service/core/service/service_parts.h"
 
 namespace besd {
 
@@ -42,6 +43,15 @@ bool ServiceParts::private_listing() const {
 Holdings ServiceParts::visible_to(const Caller& caller) const {
   if (scope_of(caller, Action::list, private_listing()) == Scope::own) return caller.holdings();
   return {};
+}
+
+void ServiceParts::authorize_change(const Caller& caller, Action action) const {
+  authorize(caller, action);
+  if (!settings.only_watches) return;
+  refuse(action == Action::submit ? Refusal::not_accepting : Refusal::not_authorized,
+         "this service only watches the cluster (backend.watch_only), so nobody may {} through it; use the "
+         "scheduler's own commands",
+         name_of(action));
 }
 
 Activity ServiceParts::permitted(const Caller& caller, Action action, const StoreReader& reader,
@@ -124,7 +134,10 @@ Health Service::health(const Caller& caller) const {
                 .scheduler = parts_.backend.contact(),
                 .accepting = store->accepting(),
                 .store_writable = parts_.writer.healthy(),
-                .history_writable = parts_.recorder.is_healthy()};
+                .history_writable = parts_.recorder.is_healthy(),
+                .notices_waiting = parts_.notifier.waiting()};
+  if (const auto accounting = parts_.accounting.status())
+    health.accounting_answers = accounting->problem.empty();
   const Holdings visible = parts_.visible_to(caller);
   for (size_t index = 0; index < names_of<State>.size(); ++index) {
     const auto state = static_cast<State>(index);

@@ -135,6 +135,7 @@ class FileRemover {
 void Service::remove_files(const Caller& caller, std::vector<ActivityId> ids, bool is_dry_run,
                            Reply<Answers<Count>> reply) const {
   auto remove = [&parts = parts_, caller, ids = std::move(ids), is_dry_run] {
+    parts.authorize_change(caller, Action::remove_files);
     return FileRemover(parts, caller, is_dry_run).remove(ids);
   };
   answer_on<Answers<Count>>(parts_.pools.files, caller, std::move(remove), std::move(reply));

@@ -18,6 +18,7 @@
 #include "service/model/activity/findings.h"
 #include "service/model/activity/refusal.h"
 #include "service/model/filter/filter.h"
+#include "service/model/use/notice.h"
 #include "service/model/use/report.h"
 
 namespace besd {
@@ -28,6 +29,7 @@ struct ServiceParts;
 // A job as a protocol has read it.
 struct Submission {
   JobSpec spec;
+  RequestForm form;
   Document document;  // With no password in the text.
   Credentials credentials;
   Variables variables;  // The caller's. Like the passwords, they are never stored with the job.
@@ -122,6 +124,19 @@ struct Health {
   bool accepting = true;
   bool store_writable = true;
   bool history_writable = true;
+  std::optional<bool> accounting_answers;
+  MaybeCount notices_waiting;
+};
+
+// Held jobs do not count as waiting.
+struct QueueHealth {
+  Count waiting_jobs = 0;
+  Count waiting_processors = 0;
+  Count running_jobs = 0;
+  Duration longest_wait{};  // So far.
+  // Of the jobs that started in the last day.
+  std::optional<double> median_wait_seconds;
+  std::optional<double> p90_wait_seconds;
 };
 
 class Service {
@@ -160,9 +175,13 @@ class Service {
   std::optional<SchedulerContact> scheduler_contact() const;
   std::string backend_name() const;
 
-  // use_answers.cpp. These calls may read much, so they are for a listing's thread.
+  // These four calls may read much, so they are for a listing's thread. Each has a file of its own.
   Answers<JobUse> job_use(const Caller& caller, const std::vector<ActivityId>& ids) const;
-  UseReport use_report(const Caller& caller, const ReportQuestion& question) const;
+  UseReport use_report(const Caller& caller, ReportQuestion question) const;
+  // By partition. The empty name stands for the whole cluster.
+  std::map<std::string, QueueHealth> queue_health(const Caller& caller) const;
+  // What would be sent now, whether or not the site sends notices.
+  std::vector<NoticeMessage> due_notices(const Caller& caller, bool with_digest) const;
 
   // listing.cpp and node_listing.cpp. If the filter asks to wait, the call waits for a change.
   void list(const Caller& caller, Filter filter, Reply<std::shared_ptr<const FilterAnswer>> reply) const;

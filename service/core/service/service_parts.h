@@ -13,6 +13,8 @@
 
 namespace besd {
 
+class AccountingReader;
+class Notifier;
 class RunnerClient;
 
 struct ServiceParts {
@@ -32,12 +34,18 @@ struct ServiceParts {
   PageSessions& sessions;
   LogWatch& logs;
   WorkerPools& pools;
+  const AccountingReader& accounting;
+  const Notifier& notifier;
   const FileTermsCache file_terms;
   const UploadTimes upload_times;
 
   bool private_listing() const;
   // The activities that the caller may list.
   Holdings visible_to(const Caller& caller) const;
+  // Puts the caller where the filter says "mine", and limits the filter to what the caller may see.
+  Filter for_caller(const Caller& caller, Filter filter) const;
+  // Throws a Refusal unless the caller may take the action, and the service may change jobs at all.
+  void authorize_change(const Caller& caller, Action action) const;
   // The activity, if the caller may apply the action to it.
   Activity permitted(const Caller& caller, Action action, const StoreReader& reader, ActivityId id) const;
   // Counts a request that waits against its caller's limit. Throws a Refusal if the limit is reached.

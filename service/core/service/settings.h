@@ -2,6 +2,7 @@
 #pragma once
 
 #include "service/core/history/settings.h"
+#include "service/core/notices/settings.h"
 #include "service/model/activity/job_spec.h"
 
 namespace besd {
@@ -26,6 +27,7 @@ struct ServiceSettings {
   // Zero is for ever. If a site sets the first duration, the second is the same.
   Duration activities_kept_for{};                      // Ended jobs, with their files.
   Duration records_kept_for = std::chrono::days(400);  // Ended jobs that have no files.
+  bool only_watches = false;
   bool has_launcher = false;
   // With no launcher, every job can read the service's keys, so most callers may submit only if this flag is
   // set.
@@ -43,6 +45,8 @@ struct ServiceSettings {
   std::int64_t most_tokens_per_owner = 100;
   UseSettings use;
   HistorySettings history;
+  NoticeSettings notices;
+  IdleGpuSettings idle_gpus;
 };
 
 }  // namespace besd

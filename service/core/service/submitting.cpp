@@ -54,23 +54,28 @@ void require_trust_with_own_account(const ServiceParts& parts, const Caller& cal
          "accounts.share_account = true");
 }
 
-Activity activity_for(const Caller& caller, const JobSpec& spec) {
+Activity activity_for(const Caller& caller, const Submission& submission) {
+  const JobSpec& spec = submission.spec;
   Activity activity{.owner = caller.owner, .account = choose_account(caller, spec), .name = spec.name};
   activity.partition = spec.needs.partition;
   if (!spec.projects.empty()) activity.project = spec.projects.front();
+  activity.quality_of_service = spec.quality_of_service;
   activity.requested = Requested::by(spec);
+  activity.usage.form = submission.form;
   return activity;
 }
 
 // Either replies or throws.
 void commit_submission(const ServiceParts& parts, const Caller& caller, Submission submission,
                        const Reply<Receipt>& reply) {
-  authorize(caller, Action::submit);
+  parts.authorize_change(caller, Action::submit);
   SubmittedForm form{submission.document, submission.key.value_or(""), submission.digest,
                      submission.input_digest};
   JobSpec& spec = submission.spec;
   Strings ignored = submission.findings.texts(Finding::ignored);
   std::ranges::move(parts.backend.ignored_in(spec), std::back_inserter(ignored));
+  if (spec.notifies && !parts.settings.notices.sends(NoticeEvent::ended))
+    ignored.emplace_back("besd:Notify: this site sends no notices of ends; on Slurm, --mail-type=END may do");
   // A retry gets its first answer, even if the job would be refused by now.
   if (!submission.digest.empty()) {
     const auto store = parts.store.read();
@@ -80,7 +85,7 @@ void commit_submission(const ServiceParts& parts, const Caller& caller, Submissi
 
   validate(submission);
   spec.sort_awaited_files();
-  const Activity activity = activity_for(caller, spec);
+  const Activity activity = activity_for(caller, submission);
   if (!parts.runner.may_act_as(activity.account)) {
     refuse(Refusal::not_authorized, "this service cannot run jobs as {}, since it has no accounts.launcher",
            activity.account);

@@ -122,7 +122,7 @@ void carry_out_update(const ServiceParts& parts, const Caller& caller, const std
 
 void begin_update(const ServiceParts& parts, const Caller& caller, const std::vector<ActivityId>& ids,
                   const JobUpdate& update, const Reply<Answers<Activity>>& reply) {
-  authorize(caller, Action::update);
+  parts.authorize_change(caller, Action::update);
   Findings findings;
   validate_changes(update.changes, findings);
   findings.refuse_if_any();

@@ -73,6 +73,7 @@ Json write_request(const FileTerms& terms, const Upload& upload) {
 
 UploadProgress write_piece(const ServiceParts& parts, const Caller& caller, ActivityId id,
                            const Upload& upload) {
+  parts.authorize_change(caller, Action::upload);
   const auto [activity, terms] = permitted_job(parts, caller, Action::upload, id);
   if (!terms->awaited.contains(upload.name))
     refuse_value("Name", fmt::format("activity {} does not await {}", id, in_quotes(upload.name)));

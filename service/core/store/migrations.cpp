@@ -233,10 +233,113 @@ ALTER TABLE activity ADD COLUMN listed_output TEXT;
 ALTER TABLE activity ADD COLUMN listed_error TEXT;
 )";
 
+constexpr const char* format_6 = R"(
+ALTER TABLE activity ADD COLUMN qos TEXT;
+ALTER TABLE activity ADD COLUMN source TEXT;
+ALTER TABLE activity ADD COLUMN notifies INTEGER;
+ALTER TABLE activity ADD COLUMN why_cancelled TEXT;
+ALTER TABLE activity ADD COLUMN queued INTEGER;
+ALTER TABLE activity ADD COLUMN gpu_model TEXT;
+ALTER TABLE activity ADD COLUMN node_count INTEGER;
+ALTER TABLE activity ADD COLUMN processors_per_core INTEGER;
+ALTER TABLE activity ADD COLUMN usable_processors INTEGER;
+ALTER TABLE activity ADD COLUMN most_memory_per_processor INTEGER;
+ALTER TABLE activity ADD COLUMN gets_whole_nodes INTEGER;
+ALTER TABLE activity ADD COLUMN processor_option TEXT;
+ALTER TABLE activity ADD COLUMN memory_option TEXT;
+ALTER TABLE activity ADD COLUMN gpu_option TEXT;
+ALTER TABLE activity ADD COLUMN asked_gpu_model TEXT;
+ALTER TABLE activity ADD COLUMN asked_processors INTEGER;
+ALTER TABLE activity ADD COLUMN asked_tasks INTEGER;
+ALTER TABLE activity ADD COLUMN asked_gpus INTEGER;
+ALTER TABLE activity ADD COLUMN is_exclusive INTEGER;
+ALTER TABLE activity ADD COLUMN is_heterogeneous INTEGER;
+CREATE INDEX activity_by_in_partition ON activity (in_partition) WHERE in_partition IS NOT NULL;
+CREATE INDEX activity_in_several_partitions ON activity (id) WHERE in_partition GLOB '*,*';
+CREATE INDEX activity_by_qos ON activity (qos) WHERE qos IS NOT NULL;
+CREATE INDEX activity_to_notify ON activity (change) WHERE notifies AND ended IS NOT NULL;
+-- Advice needs the number of nodes, and names the options of whichever command a job came by.
+UPDATE activity SET node_count = (SELECT count(*) FROM label WHERE id = activity.id AND kind = 1),
+    processor_option = iif(owner GLOB '2*', NULL, 'cpus'), memory_option = iif(owner GLOB '2*', NULL, 'mem'),
+    gpu_option = iif(owner GLOB '2*', NULL, 'gpu')
+  WHERE waste > 0 OR ended IS NULL OR reason = 'out-of-memory';
+
+DROP TRIGGER on_count_run;
+CREATE TEMP TABLE old_payer AS SELECT * FROM payer;
+DROP TABLE payer;
+CREATE TABLE payer (
+  id INTEGER PRIMARY KEY, account TEXT NOT NULL, owner TEXT NOT NULL, project TEXT NOT NULL,
+  in_partition TEXT NOT NULL, qos TEXT NOT NULL, gpu_model TEXT NOT NULL,
+  UNIQUE (account, owner, project, in_partition, qos, gpu_model));
+INSERT INTO payer SELECT id, account, owner, project, '', '', '' FROM old_payer;
+DROP TABLE old_payer;
+
+-- A run that has no activity has the scheduler's number for its job, negated, as its id.
+ALTER TABLE run ADD COLUMN usable_processors INTEGER;
+ALTER TABLE run ADD COLUMN memory INTEGER;
+ALTER TABLE run ADD COLUMN peak_memory INTEGER;
+ALTER TABLE run ADD COLUMN memory_measured_for INTEGER;
+ALTER TABLE run ADD COLUMN wait INTEGER;
+ALTER TABLE run ADD COLUMN local_id TEXT;
+-- The run has the times and the sizes that the scheduler's accounting has.
+ALTER TABLE run ADD COLUMN is_recorded INTEGER;
+UPDATE run SET local_id = a.local_id, memory = a.memory FROM activity a WHERE a.id = run.id;
+UPDATE run SET peak_memory = a.peak_memory, memory_measured_for = a.memory_measured_for, wait = a.started - a.submitted
+  FROM activity a WHERE a.id = run.id AND a.started = run.started;
+CREATE INDEX run_by_local_id ON run (local_id);
+
+-- If the accounting has been read first, its run gains the activity and what was measured.
+CREATE TRIGGER on_count_run INSTEAD OF INSERT ON count_run BEGIN
+  INSERT OR IGNORE INTO payer (account, owner, project, in_partition, qos, gpu_model)
+    SELECT account, owner, ifnull(project, ''), ifnull(in_partition, ''), ifnull(qos, ''), ifnull(gpu_model, '')
+      FROM activity WHERE id = new.id;
+  INSERT OR IGNORE INTO run
+    SELECT ifnull(r.ended, a.started + new.wall_time), a.id, ifnull(r.started, a.started), p.id,
+           ifnull(r.processors, a.processors), ifnull(r.gpus, a.gpus),
+           coalesce(r.allocated_time, a.allocated_time, new.wall_time),
+           iif(a.processors_measured_for > 0, a.user_time + ifnull(a.system_time, 0), r.processor_time),
+           iif(a.processors_measured_for > 0, a.processors_measured_for, r.processors_measured_for),
+           a.gpu_time, a.gpus_measured_for, a.usable_processors, ifnull(r.memory, a.memory),
+           iif(a.memory_measured_for > 0, a.peak_memory, r.peak_memory),
+           iif(a.memory_measured_for > 0, a.memory_measured_for, r.memory_measured_for),
+           ifnull(r.wait, max(0, a.started - ifnull(a.queued, a.submitted))), a.local_id, r.is_recorded
+      FROM activity a
+      JOIN payer p ON (p.account, p.owner, p.project, p.in_partition, p.qos, p.gpu_model) =
+        (a.account, a.owner, ifnull(a.project, ''), ifnull(a.in_partition, ''), ifnull(a.qos, ''), ifnull(a.gpu_model, ''))
+      LEFT JOIN run r ON r.local_id = a.local_id AND r.is_recorded AND (r.id = a.id OR r.id < 0)
+        AND a.started BETWEEN r.started - 2000 AND max(r.started + 2000, r.ended - 1)
+        AND (SELECT account FROM payer WHERE id = r.payer) = a.account
+      WHERE a.id = new.id AND a.started IS NOT NULL AND a.processors IS NOT NULL
+      ORDER BY abs(r.started - a.started) LIMIT 1
+    ON CONFLICT DO UPDATE SET
+      processor_time = excluded.processor_time, processors_measured_for = excluded.processors_measured_for,
+      gpus = excluded.gpus, gpu_time = excluded.gpu_time, gpus_measured_for = excluded.gpus_measured_for,
+      peak_memory = excluded.peak_memory, memory_measured_for = excluded.memory_measured_for;
+  DELETE FROM run WHERE local_id = (SELECT local_id FROM activity WHERE id = new.id) AND id < 0
+    AND EXISTS (SELECT 1 FROM run own WHERE own.ended = run.ended AND own.id = new.id AND own.started = run.started);
+  UPDATE service SET longest_run = new.wall_time WHERE longest_run < new.wall_time;
+END;
+
+-- Whoever reads the accounting writes its runs.
+DROP TRIGGER on_run_found;
+CREATE TRIGGER on_run_found AFTER INSERT ON activity WHEN new.wall_time IS NOT NULL AND new.source IS NULL BEGIN
+  INSERT INTO count_run VALUES (new.id, new.wall_time);
+END;
+
+-- The periods in which no job can have ended unseen: of kind 0 while the scheduler was watched, and of kind 1
+-- where its accounting has been read. Earlier formats did not note their outages.
+CREATE TABLE covered (kind INTEGER, since INTEGER, until INTEGER NOT NULL, PRIMARY KEY (kind, since)) WITHOUT ROWID;
+INSERT INTO covered
+  SELECT 0, since, until FROM (SELECT min(started) AS since, max(ended) AS until FROM run) WHERE since IS NOT NULL;
+UPDATE covered SET until = max(until, ifnull((SELECT max(last_submitted) FROM span), 0));
+-- No record that ended before this time can still be on its way to the accounting.
+ALTER TABLE service ADD COLUMN accounting_settled INTEGER;
+)";
+
 }  // namespace
 
 std::span<const char* const> store_migrations() {
-  static constexpr std::array migrations{format_1, format_2, format_3, format_4, format_5};
+  static constexpr std::array migrations{format_1, format_2, format_3, format_4, format_5, format_6};
   return migrations;
 }
 

@@ -84,6 +84,14 @@ std::vector<Activity> StoreReader::ended_before(Time time, const Activity& after
   return activities(ids_in(connection().query(sql, values)), Columns::shown);
 }
 
+std::vector<ActivityId> StoreReader::with_files_kept(Period ended) const {
+  const char* sql =
+      "SELECT id FROM activity INDEXED BY activity_by_end "
+      "WHERE ended >= ? AND ended < ? AND parent IS NULL AND files = ? ORDER BY ended";
+  return ids_in(
+      connection().query(sql, {to_milliseconds(ended.since), to_milliseconds(ended.until), files::kept}));
+}
+
 std::optional<ActivityId> StoreReader::job_awaiting_files_of(const Activity& activity) const {
   const ActivityId id = job_that_names(connection(), "handover", "from_id", activity);
   return id != 0 ? std::optional(id) : std::nullopt;

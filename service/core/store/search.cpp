@@ -201,6 +201,18 @@ MaybeTerm by_projects(const ActivityQuery& query, std::int64_t /*latest_change*/
   return term;
 }
 
+// A job that waits may name several partitions.
+MaybeTerm by_partitions(const ActivityQuery& query, std::int64_t /*latest_change*/) {
+  const MaybeTerm alone = in_column("in_partition", query.partitions);
+  if (!alone) return std::nullopt;
+  Term term{.paths = alone->paths};
+  term.paths.push_back(
+      {{"activity a INDEXED BY activity_in_several_partitions WHERE a.in_partition GLOB '*,*'"}});
+  for (const auto& name : query.partitions)
+    term.add_alternative({"instr(',' || a.in_partition || ',', ?)", {"," + name + ","}});
+  return term;
+}
+
 MaybeTerm by_arrays(const ActivityQuery& query, std::int64_t /*latest_change*/) {
   if (query.arrays.empty()) return std::nullopt;
   return column_term("parent", {query.arrays.begin(), query.arrays.end()});
@@ -256,6 +268,8 @@ constexpr auto term_makers = std::to_array<TermMaker>({
     [](const ActivityQuery& query, std::int64_t) { return in_column("account", query.accounts); },
     by_visibility,
     by_states,
+    by_partitions,
+    [](const ActivityQuery& query, std::int64_t) { return in_column("qos", query.qualities_of_service); },
     [](const ActivityQuery& query, std::int64_t) { return in_column("files", query.files); },
     by_times,
     by_searches,

@@ -147,6 +147,19 @@ std::optional<Activity> StoreReader::activity_with_key(const std::string& schedu
   return activity(connection().number("SELECT id FROM activity WHERE scheduler_key = ?", {scheduler_key}));
 }
 
+std::vector<Activity> StoreReader::with_local_id(const std::string& local_id) const {
+  const auto ids = ids_in(connection().query("SELECT id FROM activity WHERE local_id = ?", {local_id}));
+  if (ids.empty()) return {};
+  return activities(ids, Columns::all);
+}
+
+std::vector<Activity> StoreReader::ended_to_notify(std::int64_t change, size_t most) const {
+  const char* sql =
+      "SELECT id FROM activity INDEXED BY activity_to_notify "
+      "WHERE notifies AND ended IS NOT NULL AND change > ? ORDER BY change LIMIT ?";
+  return activities(ids_in(connection().query(sql, {change, static_cast<std::int64_t>(most)})), Columns::all);
+}
+
 std::optional<Document> StoreReader::document(ActivityId id) const {
   Rows row = connection().query(
       "SELECT document, media_type FROM job WHERE id = (SELECT ifnull(parent, id) FROM activity WHERE id = "

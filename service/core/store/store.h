@@ -8,7 +8,7 @@
 #include "common/files.h"
 #include "service/core/store/store_space.h"
 #include "service/model/filter/activity_query.h"
-#include "service/model/use/report.h"
+#include "service/model/use/run.h"
 
 namespace besd {
 
@@ -27,6 +27,28 @@ struct StoredInventory {
   std::string node;
   int source = 0;
   std::string inventory;
+};
+
+// A run as the store has it.
+struct StoredRun {
+  ActivityId id = 0;  // For a run that has no activity: the scheduler's number for the job, negated.
+  Payer payer;
+  Run run;
+  std::string local_id;
+  bool is_recorded = false;  // The times and the sizes are those of the scheduler's accounting.
+
+  bool operator==(const StoredRun&) const = default;
+};
+
+// How it is known that no job has ended unseen. The numbers are stored.
+enum class Coverage { watched = 0, accounting = 1 };
+
+// The jobs that wait for the same partitions.
+struct Queue {
+  std::string partitions;
+  Count jobs = 0;
+  Count processors = 0;
+  Time oldest;
 };
 
 // Which fields of an activity are read. Clients see half of the fields.
@@ -105,11 +127,27 @@ class StoreReader {
 
   // runs.cpp. The runs that have ended and may overlap the period, and then the runs that go on.
   std::map<std::int64_t, Payer> payers() const;
-  void for_each_ended_run(Time since, Time until,
-                          const std::function<void(std::int64_t payer, const Run&)>& visit) const;
+  void for_each_ended_run(Period period,
+                          const std::function<void(ActivityId, std::int64_t payer, const Run&)>& visit) const;
   void for_each_running(Time now,
                         const std::function<void(ActivityId, const Payer&, const Run&)>& visit) const;
+  // Both in the order of their ends.
+  std::vector<StoredRun> runs_with_local_id(const std::string& local_id) const;
+  std::vector<StoredRun> runs_with_no_local_id(Period ended) const;
+  // Of the jobs that are queued and not held.
+  std::vector<Queue> queues(const Holdings& visible) const;
   bool has_runs_before(Time time) const;
+
+  // coverage.cpp. In order, and apart.
+  std::vector<Period> covered(Coverage kind) const;
+  std::optional<Time> accounting_settled() const;
+
+  // The ended activities that asked for a notice, and have changed after that change. In the order of their
+  // changes.
+  std::vector<Activity> ended_to_notify(std::int64_t change, size_t most) const;
+  // The jobs and arrays that ended in the period, and still have files.
+  std::vector<ActivityId> with_files_kept(Period ended) const;
+  std::vector<Activity> with_local_id(const std::string& local_id) const;
 
   std::int64_t last_change() const;
   // The last time that any activity was submitted or ended.
@@ -185,6 +223,10 @@ class StoreWriter : public StoreReader {
   void remove_dependency(ActivityId id, ActivityId after);
   void remove(ActivityId id);
   void remove_some_runs_before(Time time);
+  // `before` is what the store holds, if anything.
+  void save_run(const StoredRun& run, const StoredRun* before);
+  void add_coverage(Coverage kind, Period period);
+  void set_accounting_settled(Time time);
   void note_arrival(ActivityId id, const std::string& file, const std::string& last_piece_digest);
   void set_accepting(bool accepting);
   // A real write that changes no answer, to find out whether writing works.

@@ -174,6 +174,8 @@ void StoreWriter::update(Activity& activity, const Activity& before) {
   }
   values.emplace_back(activity.id);
   connection().run("UPDATE activity SET " + join(assignments, ", ") + " WHERE id = ?", values);
+  if (activity.project != before.project && !activity.project.empty())
+    add_labels(activity.id, project_label, {activity.project});
   if (activity.nodes != before.nodes) add_labels(activity.id, node_label, expand_hostlist(activity.nodes));
   if (activity.listed != before.listed) add_labels(activity.id, log_label, listed_logs_of(activity));
 }

@@ -1,6 +1,7 @@
 // A batch scheduler as the engine's back end: gives the tracker a thread, and the real clock and dispatcher.
 #pragma once
 
+#include "service/execution/batch/batch_accounting.h"
 #include "service/execution/batch/pooled_dispatcher.h"
 #include "service/execution/batch/tracker.h"
 #include "service/execution/mailbox.h"
@@ -35,6 +36,8 @@ class BatchBackend : public WithMailbox<Backend> {
     return driver_->ignored_in(spec, status_.config().get());
   }
   std::optional<SchedulerContact> contact() const override { return status_.contact(); }
+  std::optional<Period> watched() const override { return status_.watched(); }
+  const Accounting* accounting() const override { return &accounting_; }
   bool keeps_jobs_private() const override { return status_.keeps_jobs_private(); }
 
  private:
@@ -48,6 +51,7 @@ class BatchBackend : public WithMailbox<Backend> {
   const RunnerClient& runner_;
   MountWatch& mounts_;
   SchedulerStatus status_;
+  const BatchAccounting accounting_{*driver_, status_, settings_};
   PooledDispatcher dispatcher_;
   std::optional<BatchTracker> tracker_;  // From begin() on, only the thread "batch-tracker" uses the tracker.
 };

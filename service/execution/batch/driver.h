@@ -70,6 +70,7 @@ template <class Result>
 struct Query {
   Command command;
   std::function<Result(const std::string& output)> parse;
+  Strings signs_of_too_much;  // What the command says if it would answer a smaller question.
 };
 
 class BatchDriver {
@@ -83,12 +84,20 @@ class BatchDriver {
   // Every job that the asking account may see, ended jobs included. With ids, only those jobs. The ids have
   // commas between them, and the command may be refused if the scheduler knows none.
   virtual Query<std::vector<ListedJob>> jobs(const SchedulerConfig& config, const std::string& id) const = 0;
+  // For a row that lacks something. The result is by the rows' ids, and also covers the row's array.
+  virtual Query<std::map<std::string, JobDetails>> details(const std::string& id) const = 0;
   virtual Query<std::vector<ListedNode>> nodes() const = 0;
   virtual Query<std::vector<Partition>> partitions() const = 0;
   virtual Query<std::vector<ListedReservation>> reservations() const = 0;
-  // records() and entitlements() are asked only of a scheduler that has accounting. Records come oldest
-  // first.
-  virtual Query<std::vector<ListedJob>> records(const Strings& ids) const = 0;
+
+  // The next five are asked only of a scheduler that has accounting. There is a record for each run of a job,
+  // and the oldest come first.
+  virtual Query<std::vector<ListedJob>> records(const SchedulerConfig& config, const Strings& ids) const = 0;
+  virtual Query<std::vector<ListedJob>> records_ended_in(const SchedulerConfig& config,
+                                                         Period period) const = 0;
+  virtual Query<AccountingRules> accounting_rules() const = 0;
+  // Whether the account may read others' records, even where they are private.
+  virtual Query<bool> is_operator(const std::string& account) const = 0;
   virtual Query<EntitlementsByAccount> entitlements(const SchedulerConfig& config) const = 0;
 
   // Submits job_script(), under a ScriptPath. For a subarray, the job is any of the subarray's elements.
@@ -107,6 +116,9 @@ class BatchDriver {
   virtual ConfirmedHold hold_in(std::string_view reason) const = 0;
   // What the job says that submit() does not pass on, each as "element: why". The settings may be null.
   virtual Strings ignored_in(const JobSpec& spec, const SchedulerConfig* config) const = 0;
+
+  // How to let an account read everyone's jobs.
+  virtual std::string cure_for_privacy(const std::string& account) const = 0;
 
   // For a command that ran, and failed with these words.
   virtual CommandError classify(std::string_view errors) const = 0;

@@ -28,9 +28,28 @@ struct ListedJob {
   bool ended_by_itself = false;  // The job's script exited, and the scheduler did not interfere.
   std::string array_id;          // Of an element of one of the scheduler's own arrays.
   std::int64_t array_index = 0;
+  // What only the job's details can tell.
+  bool lacks_gpus = false;
+  bool lacks_memory_option = false;
+  // Of a record in the accounting: the job went back to the queue, or may have.
+  bool was_requeued = false;
+  bool may_be_requeued = false;
   Event event;  // What the listing says has happened: waiting, started or exited.
 
   bool has_ended() const { return event.kind == Event::exited; }
+};
+
+// What a scheduler tells only when it is asked about one job.
+struct JobDetails {
+  std::optional<std::int64_t> gpus;  // Those that the job was given.
+  std::string gpu_model;
+  std::string memory_option;
+};
+
+struct AccountingRules {
+  bool has_private_jobs = false;
+  std::string own_account;           // The account that the accounting runs as.
+  std::optional<Duration> kept_for;  // Absent is for ever.
 };
 
 struct ListedNode {
@@ -68,6 +87,9 @@ struct SchedulerConfig {
   bool appends_to_logs = false;  // Unless a job says otherwise.
   bool has_accounting = false;   // The scheduler keeps a record of each job beyond the listing.
   bool keeps_work_keys = false;
+  bool has_gpus = false;
+  bool counts_gpus = false;  // Listings and records then say how many GPUs a job was given.
+  bool gives_whole_nodes = false;
   bool rewrites_jobs = false;
   bool allocates_memory = false;
   bool hides_sleeping_nodes = false;
@@ -76,6 +98,7 @@ struct SchedulerConfig {
   Duration ended_jobs_listed_for = 300s;         // Zero is for ever.
   MaybeCount default_memory_per_processor;
   MaybeCount default_memory_per_node;
+  MaybeCount max_memory_per_processor;
   Count array_indexes_below = 0;  // Zero if the scheduler has no arrays.
   Count largest_array = 0;
   std::string own_account;  // The account that the scheduler runs as.

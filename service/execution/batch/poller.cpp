@@ -63,6 +63,7 @@ void Poller::read_config() {
 void Poller::take_config(SchedulerConfig config, Count poll) {
   const auto before = parts_.status.config();
   if (before && before->started_at != config.started_at) ++era_;
+  if (!config.private_jobs) has_seen_others_jobs_ = false;
   parts_.status.set_config(std::move(config));
   is_reading_config_ = false;
   problems_.worked(reading_config);
@@ -77,6 +78,8 @@ void Poller::list_jobs() {
     deliver_by_ = parts_.clock.steady() + stragglers_awaited_for;
     answers_awaited_ = 0;
     list_hidden_jobs();
+    answers_awaited_ +=
+        details_.ask_about(listing_->jobs, [this, poll = polls_begun_] { count_answer(poll); });
     // After the jobs, so that a job which is listed as running is counted on its node.
     listing_->leaves_out_nodes = node_count_ > most_nodes_listed_early && parts_.clock.steady() < nodes_due_;
     if (!site_.is_reading() && !listing_->leaves_out_nodes) read_site();
@@ -92,7 +95,10 @@ void Poller::list_hidden_jobs() {
   if (sees_all_jobs()) return;
   std::set<std::string> accounts = listener_.accounts_with_jobs();
   accounts.erase(parts_.settings.own_account);
-  for (const ListedJob& job : listing_->jobs) accounts.erase(job.account);
+  for (const ListedJob& job : listing_->jobs) {
+    accounts.erase(job.account);
+    if (job.account != parts_.settings.own_account) has_seen_others_jobs_ = true;
+  }
   for (const auto& account : accounts) {
     listing_->own_looks[account] = std::nullopt;
     if (accounts_asked_.insert(account).second) list_jobs_of(account);
@@ -151,13 +157,17 @@ void Poller::deliver_if_ready() {
     look->second = own.look;
     std::ranges::move(own.jobs, std::back_inserter(listing.jobs));
   }
+  details_.complete(listing.jobs);
   // A poll without the nodes does not put off the regular poll.
   schedule_next(listing.leaves_out_nodes ? nodes_due_ : one_interval_from_now());
   in_contact_ = true;
   has_lost_contact_ = false;
   problems_.worked(parts_.driver.name());
   const bool has_nodes = nodes_.has_value();
+  const auto age = std::chrono::ceil<Duration>(parts_.clock.steady() - listing.look.began);
   listener_.take_listing(std::move(listing), std::exchange(nodes_, std::nullopt));
+  const bool is_whole = sees_all_jobs() || has_seen_others_jobs_;
+  parts_.status.note_listing(is_whole ? std::optional(parts_.clock.wall() - age) : std::nullopt);
   // Without the nodes, part of the news is not renewed.
   if (has_nodes) parts_.status.note_poll(true);
 }
@@ -173,6 +183,7 @@ void Poller::give_up(const QueryFailure& failure) {
   nodes_.reset();
   problems_.failed(parts_.driver.name(), failure.text);
   listener_.lose_contact();
+  parts_.status.note_listing(std::nullopt);
   parts_.status.note_poll(false);
 }
 

@@ -6,6 +6,7 @@
 
 #include <set>
 
+#include "service/execution/batch/detail_reader.h"
 #include "service/execution/batch/site_reader.h"
 
 namespace besd {
@@ -41,7 +42,8 @@ class PollListener {
 
 class Poller {
  public:
-  Poller(BatchParts parts, PollListener& listener) : parts_(parts), listener_(listener), site_(parts) {}
+  Poller(BatchParts parts, PollListener& listener)
+      : parts_(parts), listener_(listener), site_(parts), details_(parts) {}
 
   // Begins a poll if one is due, and ends a poll that has waited long enough.
   void step();
@@ -80,6 +82,7 @@ class Poller {
   const BatchParts parts_;
   PollListener& listener_;
   SiteReader site_;
+  DetailReader details_;
   ProblemLog problems_;
 
   std::optional<JobListing> listing_;     // Of the poll under way.
@@ -90,6 +93,7 @@ class Poller {
   bool in_contact_ = false;
   bool has_lost_contact_ = false;  // Unlike !in_contact_, false until a poll has failed.
   bool is_hurried_ = false;
+  bool has_seen_others_jobs_ = false;  // So the scheduler hides none from us, even if it keeps jobs private.
   SteadyTime next_poll_ = SteadyTime::min();
 
   size_t node_count_ = 0;

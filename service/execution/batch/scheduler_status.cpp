@@ -1,5 +1,7 @@
 #include "service/execution/batch/scheduler_status.h"
 
+#include <utility>
+
 #include "common/log.h"
 
 namespace besd {
@@ -45,6 +47,24 @@ void SchedulerStatus::note_poll(bool answered) {
   }
   has_tried_ = true;
   polled_.notify_all();
+}
+
+// A listing has the jobs that ended a while before it.
+void SchedulerStatus::note_listing(std::optional<Time> asked_at) {
+  constexpr Duration longest_trusted = 24h;
+  const std::lock_guard lock(mutex_);
+  const bool was_watching = std::exchange(is_watching_, asked_at.has_value());
+  if (!asked_at) return;
+  const Duration listed_for = config_->ended_jobs_listed_for;
+  const Time since = *asked_at - (listed_for > 0ms ? listed_for : longest_trusted);
+  const bool goes_on = watched_ && (since <= watched_->until ||
+                                    (was_watching && *asked_at - watched_->until <= overdue_after_));
+  watched_ = {goes_on ? std::min(since, watched_->since) : since, *asked_at};
+}
+
+std::optional<Period> SchedulerStatus::watched() const {
+  const std::lock_guard lock(mutex_);
+  return watched_;
 }
 
 std::shared_ptr<const SchedulerConfig> SchedulerStatus::config() const {

@@ -18,12 +18,15 @@ class SchedulerStatus {
   void set_config(SchedulerConfig config);
   void set_rules(SiteRules rules);
   void note_poll(bool answered);
+  // A listing that was asked for at that time has had every account's jobs. Null says that one has not.
+  void note_listing(std::optional<Time> asked_at);
 
   // Null until the scheduler has answered.
   std::shared_ptr<const SchedulerConfig> config() const;
   std::shared_ptr<const SiteRules> rules() const;
   // The scheduler counts as out of reach once a poll is overdue, even if no command has failed yet.
   SchedulerContact contact() const;
+  std::optional<Period> watched() const;
   bool keeps_jobs_private() const;
   void wait_for_first_poll(Duration longest) const;
 
@@ -40,6 +43,8 @@ class SchedulerStatus {
   bool has_tried_ = false;
   SchedulerContact contact_;
   SteadyTime answered_at_;
+  std::optional<Period> watched_;
+  bool is_watching_ = false;
 };
 
 }  // namespace besd

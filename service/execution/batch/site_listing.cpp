@@ -93,6 +93,8 @@ SiteRules rules_of(const SiteListing& listing, const SchedulerConfig& config,
   static const std::vector<ListedNode> no_nodes;
   SiteRules rules{.default_memory_per_processor = config.default_memory_per_processor,
                   .default_memory_per_node = config.default_memory_per_node,
+                  .max_memory_per_processor = config.max_memory_per_processor,
+                  .gives_whole_nodes = config.gives_whole_nodes,
                   .entitlements = std::move(entitlements),
                   .allocates_memory = config.allocates_memory,
                   .rewrites_jobs = config.rewrites_jobs,
@@ -100,6 +102,10 @@ SiteRules rules_of(const SiteListing& listing, const SchedulerConfig& config,
                   .hides_all_nodes = !listing.nodes,
                   .hides_partitions = !listing.partitions};
   if (listing.partitions) rules.partitions = *listing.partitions;
+  for (const ListedNode& node : listing.nodes ? *listing.nodes : no_nodes) {
+    rules.processors_per_core[node.name] = node.processors_per_core;
+    rules.most_processors_per_core = std::max(rules.most_processors_per_core, node.processors_per_core);
+  }
   rules.hidden_nodes = stand_ins_for_hidden(listing.nodes ? *listing.nodes : no_nodes, rules.partitions);
   return rules;
 }

@@ -93,6 +93,8 @@ struct Progress {
   std::string waiting_for;
   std::string backend_note;
   std::optional<std::int64_t> processors;
+  std::optional<std::int64_t> gpus;
+  std::string gpu_model;
   std::optional<Duration> time_limit;
   std::optional<Time> estimated_start;
   std::optional<SchedulersView> view;

@@ -133,6 +133,7 @@ void BatchTracker::step() {
   while (const auto batch = closings_.next(now)) send_closings(*batch);
   if (!poller_.in_contact()) return;
   while (const auto batch = lookups_.next(now)) send_lookups(*batch);
+  if (parts_.settings.only_watches) return;
   while (const auto batch = cancels_.next(now)) send_cancels(*batch);
   while (const auto batch = adjustments_.next(now)) send_adjustments(*batch);
   ask_about_ends();
@@ -160,16 +161,9 @@ void BatchTracker::report(TrackedJob& tracked, Event event) {
   if (before && event.estimated_start && std::chrono::abs(*event.estimated_start - *before) <= 1min)
     event.estimated_start = before;
   event.held = tracked.hold.is_held();
-  Progress progress{event.kind,
-                    tracked.hold.is_held(),
-                    event.local_id,
-                    event.scheduler_key,
-                    event.nodes,
-                    event.waiting_for,
-                    event.backend_note,
-                    event.usage.processors,
-                    event.usage.time_limit,
-                    event.estimated_start,
+  Progress progress{event.kind,       tracked.hold.is_held(), event.local_id,         event.scheduler_key,
+                    event.nodes,      event.waiting_for,      event.backend_note,     event.usage.processors,
+                    event.usage.gpus, event.usage.gpu_model,  event.usage.time_limit, event.estimated_start,
                     event.view};
   if (progress == tracked.reported) return;
   tracked.reported = std::move(progress);

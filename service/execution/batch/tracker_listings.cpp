@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "dynattrs/model/hostlist.h"
+#include "service/execution/batch/outside_job.h"
 #include "service/execution/batch/tracker.h"
 
 namespace besd {
@@ -16,13 +17,6 @@ constexpr Duration late_copies_awaited_for = 10min;
 bool is_same_job(const ListedJob& row, const TrackedJob& tracked) {
   if (row.key == tracked.scheduler_key) return true;
   return tracked.scheduler_key.starts_with(row.identity) && (row.restarts > 0 || row.is_leaving);
-}
-
-// A script may submit itself again under the path that carries its tag, and that is a job of its own.
-bool is_late_copy(const Activity& found, const Activity& ours) {
-  if (!ours.started || !ours.backend_note.starts_with(batch_note::one_copy)) return true;
-  return found.local_id == ours.local_id ||
-         found.submitted < std::chrono::floor<std::chrono::seconds>(*ours.started);
 }
 
 }  // namespace
@@ -150,19 +144,8 @@ BatchTracker::CopiesByActivity BatchTracker::match(const std::vector<ListedJob>&
 
 void BatchTracker::discover(const Copies& foreign_jobs) {
   for (const ListedJob* row : foreign_jobs) {
-    Activity activity{.owner = {Owner::Kind::account, row->account},
-                      .account = row->account,
-                      .name = row->name,
-                      .project = row->project,
-                      .submitted = row->submitted};
-    OutsideArray array;
-    if (!row->array_id.empty()) {
-      activity.array_index = row->array_index;
-      array = {row->array_id,
-               fmt::format("array {} {} {}", row->array_id, row->uid, to_milliseconds(row->submitted))};
-    }
     // The row may be a late copy of a job of ours that has ended, which only the store can tell.
-    events_.discover(std::move(activity), row->event, {row->tag, is_late_copy}, std::move(array));
+    events_.discover(outside_activity(*row), row->event, tag_of(*row), outside_array(*row));
   }
 }
 

@@ -113,7 +113,7 @@ void BatchTracker::send_lookups(const JobBatch& batch) {
     take_records(batch.items, failure.is_refused ? &none : nullptr);
   };
   ask<std::vector<ListedJob>>(parts_.dispatcher, parts_.driver, Purpose::lookup, batch.account,
-                              parts_.driver.records(local_ids), answered, failed);
+                              parts_.driver.records(*parts_.status.config(), local_ids), answered, failed);
 }
 
 // Without records, the accounting is asked again after the next listing.
@@ -138,7 +138,10 @@ void BatchTracker::take_records(const std::vector<ActivityId>& ids, const std::v
     // Each requeue adds a record.
     std::vector<const ListedJob*> own;
     for (auto [entry, last] = by_id.equal_range(tracked.local_id); entry != last; ++entry) {
-      if (is_record_of(*entry->second, tracked)) own.push_back(entry->second);
+      const ListedJob& record = *entry->second;
+      const bool is_next_run =
+          !own.empty() && own.back()->may_be_requeued && own.back()->identity == record.identity;
+      if (is_next_run || is_record_of(record, tracked)) own.push_back(&record);
     }
     if (own.empty()) continue;
     if (!own.back()->has_ended()) {
@@ -146,6 +149,10 @@ void BatchTracker::take_records(const std::vector<ActivityId>& ids, const std::v
       continue;
     }
     absence.record = *own.back();
+    // What the accounting has measured is added later, and marked as the accounting's.
+    Usage& usage = absence.record->event.usage;
+    usage.user_time = usage.system_time = {};
+    usage.peak_memory_bytes.reset();
     absence.record->restarts = static_cast<int>(own.size()) - 1;
   }
 }

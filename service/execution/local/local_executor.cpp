@@ -26,6 +26,14 @@ Event shepherd_event(const TaskState& state) {
   return event;
 }
 
+std::string gpu_models_in(const std::vector<Strings>& devices) {
+  std::set<std::string> models;
+  for (const Strings& device : devices) {
+    if (device.at(0) == "gpu") models.insert(device.at(1));
+  }
+  return join({models.begin(), models.end()}, "+");
+}
+
 }  // namespace
 
 LocalExecutor::LocalExecutor(LocalSettings settings, NodeCache& nodes, const RunnerClient& runner,
@@ -227,6 +235,7 @@ void LocalExecutor::follow(Running& running) {
     event.usage.processors = running.grant.processors;
     event.usage.memory_bytes = activity.requested.memory_bytes;
     event.usage.gpus = activity.requested.gpus;
+    event.usage.gpu_model = gpu_models_in(running.grant.devices);
     event.usage.time_limit = activity.requested.wall_time;
   }
 

@@ -56,7 +56,13 @@ Query<std::vector<ListedJob>> SlurmDriver::jobs(const SchedulerConfig& config, c
   if (!id.empty()) add_option(squeue.arguments, "jobs", id);
   // In the environment, since other users can read a command line.
   squeue.environment.push_back("SQUEUE_FORMAT2=" + squeue_format(separator, with_sluid));
-  return {squeue, [=](const std::string& output) { return parse_squeue(output, separator, with_sluid); }};
+  return {squeue, [=, project = project_](const std::string& output) {
+            return parse_squeue(output, separator, config, project);
+          }};
+}
+
+Query<std::map<std::string, JobDetails>> SlurmDriver::details(const std::string& id) const {
+  return {query_command("scontrol", {"--details", "--oneliner", "show", "job", id}), parse_job_details};
 }
 
 // sinfo takes nine times as long for the same nodes, and knows neither architecture nor system.
@@ -74,14 +80,44 @@ Query<std::vector<ListedReservation>> SlurmDriver::reservations() const {
           [](const std::string& output) { return parse_reservations(output, current_time()); }};
 }
 
-Query<std::vector<ListedJob>> SlurmDriver::records(const Strings& ids) const {
-  const std::string separator = unguessable_separator();
-  Strings options{"--noheader", "--parsable", "--allocations", "--allusers", "--duplicates"};
+Query<std::vector<ListedJob>> SlurmDriver::sacct(const SchedulerConfig& config, Strings options) const {
+  const std::string separator = unguessable_separator().substr(0, 11);
+  options.insert(options.end(),
+                 {"--noheader", "--parsable", "--noconvert", "--allusers", "--duplicates", "--local"});
   add_option(options, "delimiter", separator);
   add_option(options, "format", sacct_format);
-  add_option(options, "jobs", join(ids, ","));
   return {query_command("sacct", std::move(options)),
-          [separator](const std::string& output) { return parse_sacct(output, separator); }};
+          [=, project = project_](const std::string& output) {
+            return parse_sacct(output, separator, config, project);
+          },
+          {"Too wide of a date range", "exceeds size limit"}};
+}
+
+Query<std::vector<ListedJob>> SlurmDriver::records(const SchedulerConfig& config, const Strings& ids) const {
+  return sacct(config, {"--jobs=" + join(ids, ",")});
+}
+
+// With states that are ends, sacct selects by the time of the end, so a long job is in only one period.
+Query<std::vector<ListedJob>> SlurmDriver::records_ended_in(const SchedulerConfig& config,
+                                                            Period period) const {
+  return sacct(config, {"--state=BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,TO",
+                        fmt::format("--starttime=uts{}", period.since.time_since_epoch() / 1s),
+                        fmt::format("--endtime=uts{}", period.until.time_since_epoch() / 1s)});
+}
+
+Query<AccountingRules> SlurmDriver::accounting_rules() const {
+  return {query_command("sacctmgr", {"show", "config"}), parse_accounting_rules};
+}
+
+Query<bool> SlurmDriver::is_operator(const std::string& account) const {
+  return {
+      query_command("sacctmgr", {"--noheader", "--parsable2", "show", "user", account, "format=AdminLevel"}),
+      [](const std::string& output) { return contains(output, "Operator") || contains(output, "Admin"); }};
+}
+
+std::string SlurmDriver::cure_for_privacy(const std::string& account) const {
+  return fmt::format(R"(make it an operator with "sacctmgr add user {} account=root adminlevel=operator")",
+                     account);
 }
 
 // One slurmdbd may serve several clusters, each with its own tree of accounts.

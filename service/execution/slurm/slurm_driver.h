@@ -23,7 +23,12 @@ class SlurmDriver : public BatchDriver {
   Query<std::vector<ListedNode>> nodes() const override;
   Query<std::vector<Partition>> partitions() const override;
   Query<std::vector<ListedReservation>> reservations() const override;
-  Query<std::vector<ListedJob>> records(const Strings& ids) const override;
+  Query<std::map<std::string, JobDetails>> details(const std::string& id) const override;
+  Query<std::vector<ListedJob>> records(const SchedulerConfig& config, const Strings& ids) const override;
+  Query<std::vector<ListedJob>> records_ended_in(const SchedulerConfig& config, Period period) const override;
+  Query<AccountingRules> accounting_rules() const override;
+  Query<bool> is_operator(const std::string& account) const override;
+  std::string cure_for_privacy(const std::string& account) const override;
   Query<EntitlementsByAccount> entitlements(const SchedulerConfig& config) const override;
   SubmitCommand submit(const Job& job, const Placement& placement,
                        const SchedulerConfig& config) const override;
@@ -44,6 +49,7 @@ class SlurmDriver : public BatchDriver {
 
  private:
   Command query_command(const char* program, Strings arguments) const;
+  Query<std::vector<ListedJob>> sacct(const SchedulerConfig& config, Strings options) const;
 
   const Path programs_;
   const bool has_srun_;

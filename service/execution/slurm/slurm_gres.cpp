@@ -1,5 +1,6 @@
 // Generic resources. A GPU is given whole or in shares (shards, or MPS), and never both.
 #include <algorithm>
+#include <set>
 
 #include "service/execution/slurm/slurm_output.h"
 
@@ -127,13 +128,17 @@ std::vector<Resource> parse_gres(std::string_view text) {
   return resources;
 }
 
-Count gpus_in_request(std::string_view text) {
-  if (!contains(text, "gpu")) return 0;
+Resource gpus_in_request(std::string_view text) {
+  Resource gpus{.kind = "gpu"};
+  if (!contains(text, "gpu")) return gpus;
   const std::string plain = replace_all(replace_all(replace_all(text, "gres/", ""), "gres:", ""), "=", ":");
-  Count gpus = 0;
+  std::set<std::string> models;
   for (const Resource& resource : parse_gres(plain)) {
-    if (resource.kind == "gpu") gpus += resource.count;
+    if (resource.kind != "gpu") continue;
+    gpus.count += resource.count;
+    if (!resource.model.empty()) models.insert(resource.model);
   }
+  gpus.model = join({models.begin(), models.end()}, "+");
   return gpus;
 }
 

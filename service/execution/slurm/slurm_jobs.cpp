@@ -1,11 +1,8 @@
-// Jobs, as squeue and sacct print them. A job's state outranks its exit code.
+// Jobs, as squeue prints them.
 #include <cmath>
-#include <unordered_map>
 
-#include "common/failure.h"
-#include "dynattrs/model/hostlist.h"
 #include "service/execution/batch/script_path.h"
-#include "service/execution/slurm/slurm_output.h"
+#include "service/execution/slurm/slurm_job.h"
 #include "service/execution/slurm/slurm_text.h"
 #include "service/model/activity/file_pattern.h"
 
@@ -15,121 +12,14 @@ namespace {
 
 constexpr std::string_view squeue_columns =
     "JobArrayID,UserID,UserName,State,exit_code,SubmitTime,StartTime,EndTime,NodeList,NumCPUs,Reason,"
-    "ReqNodes,"
-    "Partition,Feature,BatchFlag,BatchHost,StdOut,StdErr,"
-    "Account,Name,Command,WorkDir,RestartCnt,JobID,TimeLimit,TimeUsed,tres-alloc,tres-per-job,tres-per-node,"
-    "NumNodes,tres-per-task,NumTasks";
+    "ReqNodes,Partition,Feature,BatchFlag,BatchHost,StdOut,StdErr,Account,Name,Command,WorkDir,RestartCnt,"
+    "JobID,TimeLimit,TimeUsed,tres-alloc,tres-per-job,tres-per-node,NumNodes,tres-per-task,NumTasks,QOS,"
+    "WCKey,cpus-per-task,NTPerNode,MinMemory,mem-per-tres,tres-per-socket,OverSubscribe";
 
 std::vector<std::string_view> columns_of_squeue(bool with_sluid) {
   std::vector<std::string_view> columns = split(squeue_columns, ",");
   if (with_sluid) columns.emplace_back("SLUID");
   return columns;
-}
-
-// A command's output, one row at a time.
-class OutputRows {
- public:
-  // Throws unless the fields make whole rows.
-  OutputRows(std::string_view program, const std::vector<std::string_view>& columns, std::string_view output,
-             std::string_view separator)
-      : fields_(split(output, separator)) {
-    if (fields_.size() % columns.size() != 1 || !trim(fields_.back()).empty())
-      fail("{} printed something unexpected: {}", program, in_quotes(output));
-    for (const auto name : columns) places_.emplace(name, places_.size());
-  }
-
-  bool next() { return ++rows_read_ * places_.size() < fields_.size(); }
-  std::string_view operator[](std::string_view column) const {
-    return fields_[(rows_read_ - 1) * places_.size() + places_.at(column)];
-  }
-
- private:
-  std::vector<std::string_view> fields_;
-  std::unordered_map<std::string_view, size_t> places_;
-  size_t rows_read_ = 0;
-};
-
-struct SlurmJob {
-  std::string id;  // "17", "17_3" in an array, or "17+1" for a component of a heterogeneous job.
-  std::string number;
-  std::string uid;
-  std::string user;
-  std::string state;
-  int exit_code = 0;
-  int signal = 0;
-  Time submitted;
-  std::optional<Time> started;
-  std::optional<Time> ended;
-  std::string nodes;
-  std::optional<std::int64_t> processors;
-  std::string reason;
-  std::string required_nodes;
-  std::string account;
-  std::string name;
-  std::string tag;
-  std::string script;
-  std::optional<SchedulersView> view;  // Only from squeue. Its figures are filled in from those below.
-  std::optional<std::int64_t> node_count;
-  int restarts = 0;
-  std::string measured_as;
-  Usage given;  // Less the processors.
-  std::optional<Duration> time_used;
-};
-
-std::string field_text(std::string_view field) { return clean_text(unless_null(trim(field))); }
-
-// "7:0" in later releases; 22.05 prints the raw wait status, 1792.
-void read_exit_code(std::string_view text, SlurmJob& job) {
-  const auto parts = split(text, ":");
-  const auto first = parse_number<std::int64_t>(parts[0]).value_or(0);
-  if (parts.size() > 1) {
-    job.exit_code = static_cast<int>(first);
-    job.signal = parse_number<int>(parts[1]).value_or(0);
-  } else {
-    job.exit_code = static_cast<int>((first >> 8) & 0xff);
-    job.signal = static_cast<int>(first & 0x7f);
-  }
-}
-
-std::optional<Duration> duration_in(std::string_view field) {
-  const MaybeCount seconds = slurm_duration(trim(field));
-  if (!seconds) return std::nullopt;
-  return from_seconds(*seconds);
-}
-
-// "512M" or "1.50G".
-std::optional<std::int64_t> bytes_in(std::string_view text) {
-  const size_t unit = text.empty() ? std::string_view::npos : std::string_view("KMGTP").find(text.back());
-  if (unit == std::string_view::npos) return std::nullopt;
-  const double bytes =
-      parse_number<double>(text.substr(0, text.size() - 1)).value_or(0) * std::pow(1024, unit + 1);
-  if (bytes > 0 && bytes < 1e18) return static_cast<std::int64_t>(bytes);
-  return std::nullopt;
-}
-
-// "cpu=4,mem=8G,node=1,gres/gpu=2". The GPUs are there only if the site has Slurm keep count of GPUs.
-Usage given_in(std::string_view trackable_resources, std::string_view time_limit) {
-  Usage given{.time_limit = duration_in(time_limit)};
-  for (const auto item : words(trackable_resources, ", ")) {
-    const std::string_view value = item.substr(item.find('=') + 1);
-    if (item.starts_with("mem=")) given.memory_bytes = bytes_in(value);
-    if (item.starts_with("gres/gpu=")) given.gpus = parse_number<std::int64_t>(value);
-  }
-  return given;
-}
-
-std::int64_t gpus_requested(const OutputRows& row) {
-  const auto count = [](std::string_view field) { return parse_number<Count>(trim(field)).value_or(1); };
-  const Count for_the_job = gpus_in_request(row["tres-per-job"]);
-  const Count for_its_nodes = gpus_in_request(row["tres-per-node"]) * count(row["NumNodes"]);
-  const Count for_its_tasks = gpus_in_request(row["tres-per-task"]) * count(row["NumTasks"]);
-  return static_cast<std::int64_t>(std::max({for_the_job, for_its_nodes, for_its_tasks}));
-}
-
-// Of an element of an array.
-std::optional<std::int64_t> index_in(std::string_view id) {
-  const auto parts = split(id, "_");
-  return parts.size() == 2 ? parse_number<std::int64_t>(parts[1]) : std::nullopt;
 }
 
 // Only "a&b" is a list of traits, and only GPUs on each node can have a model.
@@ -172,166 +62,72 @@ void add_logs(ListedDescription& description, const OutputRows& row, const Slurm
   description.error = file_in(row["StdErr"]);
 }
 
-SchedulersView view_in(const OutputRows& row, const SlurmJob& job) {
-  SchedulersView view{.name = job.name, .partition = field_text(row["Partition"])};
-  view.description.needs = needs_in(row);
-  add_logs(view.description, row, job);
+std::int64_t count_in(const OutputRows& row, std::string_view column) {
+  return std::max<std::int64_t>(1, parse_number<std::int64_t>(split(trim(row[column]), "-")[0]).value_or(1));
+}
+
+// sbatch's --gres and --gpus-per-node look the same here, and either may replace the other.
+void add_gpu_request(RequestForm& form, const OutputRows& row) {
+  struct Way {
+    const char* column;
+    const char* option;
+    std::int64_t times;
+  };
+  const std::int64_t nodes = count_in(row, "NumNodes");
+  form.gpus = 0;
+  for (const Way& way :
+       {Way{"tres-per-job", "gpus", 1}, Way{"tres-per-task", "gpus-per-task", form.tasks.value_or(1)},
+        Way{"tres-per-node", "gres", nodes}, Way{"tres-per-socket", "gpus-per-socket", nodes}}) {
+    const Resource asked = gpus_in_request(row[way.column]);
+    const std::int64_t in_all = static_cast<std::int64_t>(asked.count) * way.times;
+    if (in_all <= form.gpus) continue;
+    form.gpus = in_all;
+    form.gpu_option = way.option;
+    form.gpu_model = asked.model;
+  }
+}
+
+// squeue prints an amount for each node just as one for each processor. Empty if it could be either.
+std::string memory_option_in(const OutputRows& row, const SlurmJob& job) {
+  if (contains(row["mem-per-tres"], "gpu")) return "mem-per-gpu";
+  const auto each = static_cast<double>(bytes_in(trim(row["MinMemory"])).value_or(0));
+  if (each == 0 || !job.given.memory_bytes) return job.nodes.empty() ? "" : "mem";
+  const std::int64_t times = std::llround(static_cast<double>(*job.given.memory_bytes) / each);
+  if (job.nodes.empty() || job.processors == job.node_count) return "";
+  return times == job.node_count ? "mem" : "mem-per-cpu";
+}
+
+RequestForm form_in(const OutputRows& row, const SlurmJob& job) {
+  const bool has_tasks_per_node = parse_number<Count>(trim(row["NTPerNode"])) > 0U;
+  RequestForm form{.processor_option = has_tasks_per_node ? "ntasks-per-node" : "ntasks",
+                   .memory_option = memory_option_in(row, job),
+                   .processors = count_in(row, "NumTasks") * count_in(row, "cpus-per-task"),
+                   .tasks = count_in(row, "NumTasks"),
+                   // Of a job that waits for several partitions, this may be another partition's rule.
+                   .is_exclusive = !job.nodes.empty() && trim(row["OverSubscribe"]) == "NO"};
+  add_gpu_request(form, row);
+  return form;
+}
+
+SchedulersView view_in(const OutputRows& row, const SlurmJob& job, ProjectUse project_use) {
+  SchedulersView view{.name = job.name,
+                      .project = project_in(row, project_use),
+                      .partition = field_text(row["Partition"]),
+                      .quality_of_service = field_text(row["QOS"]),
+                      .form = form_in(row, job),
+                      .description = ListedDescription{.needs = needs_in(row)}};
+  add_logs(*view.description, row, job);
   return view;
 }
 
-void add_component(SlurmJob& job, const SlurmJob& component) {
-  const auto add = [](std::optional<std::int64_t>& sum, std::optional<std::int64_t> part) {
-    sum = sum && part ? std::optional(*sum + *part) : std::nullopt;
-  };
-  add(job.processors, component.processors);
-  add(job.node_count, component.node_count);
-  add(job.given.memory_bytes, component.given.memory_bytes);
-  add(job.given.gpus, component.given.gpus);
-  job.measured_as += " " + component.measured_as;
-  if (job.nodes.empty() || component.nodes.empty()) return;
-  Strings nodes = expand_hostlist(job.nodes + "," + component.nodes);
-  std::ranges::sort(nodes);
-  nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
-  job.nodes = compress_hostlist(nodes);
-}
-
-// A heterogeneous job is one job, with the id and the state of its first component.
-void join_components(std::vector<SlurmJob>& jobs) {
-  std::map<std::pair<std::string, Time>, SlurmJob*> leaders;
-  for (SlurmJob& job : jobs) {
-    if (!job.id.ends_with("+0")) continue;
-    job.id.resize(job.id.size() - 2);
-    leaders[{job.id, job.submitted}] = &job;
-  }
-  for (SlurmJob& job : jobs) {
-    if (!contains(job.id, "+")) continue;
-    const auto leader = leaders.find({std::string(split(job.id, "+")[0]), job.submitted});
-    if (leader != leaders.end()) add_component(*leader->second, job);
-  }
-  std::erase_if(jobs, [](const SlurmJob& job) { return contains(job.id, "+"); });
-}
-
-std::optional<Ending> ending_of(const SlurmJob& job) {
-  const std::string_view state = split(job.state, " ")[0];
-  const std::string said = "Slurm reports " + job.state;
-  if (state == "COMPLETED") return Ending::exited(0);
-  if (state == "CANCELLED") return Ending::by_request();
-  if (state == "TIMEOUT" || state == "DEADLINE") return Ending::failed(reason::time_limit, said);
-  if (state == "OUT_OF_MEMORY") return Ending::failed(reason::out_of_memory, said);
-  if (state == "NODE_FAIL" || state == "BOOT_FAIL") return Ending::failed(reason::node_failure, said);
-  if (state == "PREEMPTED") return Ending::failed(reason::preempted, said);
-  if (state != "FAILED" && state != "LAUNCH_FAILED") return std::nullopt;
-  if (job.reason == "JobLaunchFailure" && job.signal > 32)
-    return Ending::failed(reason::start_failed, said + " (JobLaunchFailure)");
-  Ending never_began = Ending::failed(reason::start_failed, fmt::format("{} ({})", said, job.reason));
-  // Slurm keeps a record of a job that it has refused, with a status that reads as a signal.
-  if (job.nodes.empty()) return never_began;
-  if (job.signal != 0) return Ending::signalled(job.signal);
-  if (job.exit_code != 0) return Ending::exited(job.exit_code);
-  return never_began;
-}
-
-bool is_in_queue(const SlurmJob& job) {
-  return job.state == "PENDING" || job.state.starts_with("REQUEUE") || job.state.ends_with("_HOLD") ||
-         job.state == "SPECIAL_EXIT";
-}
-
-// The job has nodes, but the script has not been started, and Slurm may yet take the nodes back.
-bool is_being_set_up(const SlurmJob& job) {
-  return job.state == "CONFIGURING" || (job.state == "RUNNING" && job.reason == "Prolog");
-}
-
-bool is_leaving(const SlurmJob& job) { return job.state == "COMPLETING" || job.state == "REQUEUED"; }
-
-std::string waiting_text(const SlurmJob& job) {
-  if (job.state == "CONFIGURING") return "Slurm: its nodes are being made ready";
-  if (job.reason.empty()) return "Slurm: not yet considered";
-  if (job.reason == "JobHeldUser") return "Slurm: JobHeldUser (held until its owner releases it)";
-  if (job.reason == "JobHeldAdmin") return "Slurm: JobHeldAdmin (held until an administrator releases it)";
-  if (job.reason == "launch failed requeued held")
-    return "Slurm: launch failed requeued held (a node's prolog or slurmd failed, and the job is held until "
-           "it is released)";
-  return "Slurm: " + job.reason;
-}
-
-// Slurm can give an id out twice, so an id alone is no identity. A requeued job gets a new submit time.
-std::string identity_of(const SlurmJob& job) { return fmt::format("{} {} ", job.id, job.uid); }
-std::string key_of(const SlurmJob& job) {
-  return identity_of(job) + std::to_string(job.submitted.time_since_epoch() / 1s);
-}
-
-Event event_of(const SlurmJob& job) {
-  Event event{.at = current_time(), .local_id = job.id, .scheduler_key = key_of(job)};
-  // While a job leaves its nodes, Slurm counts only what the job has yet to give back.
-  if (job.view) {
-    Requested& requested = event.view.emplace(*job.view).requested;
-    if (!is_leaving(job))
-      requested = {job.processors, job.node_count, job.given.memory_bytes, job.given.gpus};
-    requested.wall_time = job.given.time_limit;
-  }
-  if (is_in_queue(job) || is_being_set_up(job)) {
-    event.waiting_for = waiting_text(job);
-    event.requeued = job.restarts > 0 && !is_leaving(job);
-    if (job.state == "PENDING") event.estimated_start = job.started;
-    return event;
-  }
-  // In a federation, the cluster where a job was submitted says REVOKED once another cluster has started the
-  // job.
-  if (job.state == "REVOKED") {
-    event.kind = Event::started;
-    return event;
-  }
-  if (!job.nodes.empty()) {
-    event.kind = Event::started;
-    // While a requeued job leaves its nodes, Slurm already gives the earliest time of its next start.
-    if (!is_leaving(job) || job.restarts == 0) event.started_at = job.started;
-    event.nodes = job.nodes;
-    event.measured_as = job.measured_as;
-    if (!is_leaving(job)) event.usage = job.given;
-    event.usage.processors = job.processors;
-  }
-  if (job.state == "SUSPENDED") event.waiting_for = "Slurm: suspended";
-  if (job.state == "STOPPED") event.waiting_for = "Slurm: suspended by SIGSTOP";
-  if (const auto ending = ending_of(job)) {
-    event.kind = Event::exited;
-    event.at = job.ended.value_or(event.at);
-    event.ending = *ending;
-    if (event.started_at) event.usage.allocated_time = job.time_used;
-  }
-  return event;
-}
-
-ListedJob listed(const SlurmJob& job) {
-  const auto index = index_in(job.id);
-  return {.id = job.id,
-          .key = key_of(job),
-          .identity = identity_of(job),
-          .uid = job.uid,
-          .account = job.user.empty() ? job.uid : job.user,
-          .name = job.name,
-          .project = job.account,
-          .number = job.number,
-          .tag = job.tag,
-          .script = job.script,
-          .submitted = job.submitted,
-          .restarts = job.restarts,
-          .held_by_user = job.state == "PENDING" && job.reason == "JobHeldUser",
-          .is_held = job.state == "PENDING" && job.reason.starts_with("JobHeld"),
-          .pinned_to = job.required_nodes,
-          .is_leaving = is_leaving(job),
-          .runs_elsewhere = job.state == "REVOKED",
-          .ended_by_itself = job.state == "COMPLETED" || job.state == "FAILED",
-          .array_id = index ? std::string(split(job.id, "_")[0]) : "",
-          .array_index = index.value_or(0),
-          .event = event_of(job)};
-}
-
-std::vector<ListedJob> all_listed(std::vector<SlurmJob> jobs) {
-  join_components(jobs);
-  std::vector<ListedJob> rows;
-  rows.reserve(jobs.size());
-  std::ranges::transform(jobs, std::back_inserter(rows), listed);
-  return rows;
+// A job gets all the GPUs of a node that it has to itself.
+void note_what_is_lacking(SlurmJob& job, const SchedulerConfig& config) {
+  const RequestForm& form = job.view.form;
+  const bool may_have_gpus =
+      config.has_gpus && (form.gpus > 0 || form.is_exclusive || config.gives_whole_nodes);
+  if (!job.given.gpus && (config.counts_gpus || !may_have_gpus) && form.gpus == 0) job.given.gpus = 0;
+  job.lacks_gpus = job.given.gpus != 0 && job.given.gpu_model.empty();
+  job.lacks_memory_option = form.memory_option.empty();
 }
 
 }  // namespace
@@ -343,7 +139,9 @@ std::string squeue_format(std::string_view separator, bool with_sluid) {
   return join(fields, ",");
 }
 
-std::vector<ListedJob> parse_squeue(std::string_view output, std::string_view separator, bool with_sluid) {
+std::vector<ListedJob> parse_squeue(std::string_view output, std::string_view separator,
+                                    const SchedulerConfig& config, ProjectUse project_use) {
+  const bool with_sluid = config.has_unique_job_ids;
   std::vector<SlurmJob> jobs;
   for (OutputRows row("squeue", columns_of_squeue(with_sluid), output, separator); row.next();) {
     SlurmJob job{.id = field_text(row["JobArrayID"]),
@@ -358,7 +156,6 @@ std::vector<ListedJob> parse_squeue(std::string_view output, std::string_view se
                  .processors = parse_number<std::int64_t>(row["NumCPUs"]),
                  .reason = field_text(row["Reason"]),
                  .required_nodes = field_text(row["ReqNodes"]),
-                 .account = field_text(row["Account"]),
                  .name = clean_text(trim(row["Name"])),
                  .node_count = parse_number<std::int64_t>(split(trim(row["NumNodes"]), "-")[0]),
                  .restarts = parse_number<int>(row["RestartCnt"]).value_or(0),
@@ -366,35 +163,34 @@ std::vector<ListedJob> parse_squeue(std::string_view output, std::string_view se
                  .measured_as = field_text(row["JobID"]),
                  .given = given_in(row["tres-alloc"], row["TimeLimit"]),
                  .time_used = duration_in(row["TimeUsed"])};
-    if (!job.given.gpus) job.given.gpus = gpus_requested(row);
     if (with_sluid) job.measured_as = field_text(row["SLUID"]) + " " + job.measured_as;
     read_exit_code(row["exit_code"], job);
     job.tag = tag_in_row(row["Command"], row["WorkDir"], index_in(job.id));
     if (!job.tag.empty()) job.script = row["Command"];
-    job.view = view_in(row, job);
+    job.view = view_in(row, job, project_use);
+    note_what_is_lacking(job, config);
     jobs.push_back(std::move(job));
   }
   return all_listed(std::move(jobs));
 }
 
-std::vector<ListedJob> parse_sacct(std::string_view output, std::string_view separator) {
-  std::vector<SlurmJob> jobs;
-  for (OutputRows row("sacct", split(sacct_format, ","), output, separator); row.next();) {
-    SlurmJob job{.id = field_text(row["JobID"]),
-                 .uid = field_text(row["UID"]),
-                 .state = field_text(row["State"]),
-                 .submitted = slurm_time(row["Submit"]).value_or(Time()),
-                 .started = slurm_time(row["Start"]),
-                 .ended = slurm_time(row["End"]),
-                 .nodes = field_text(row["NodeList"]),
-                 .processors = parse_number<std::int64_t>(row["AllocCPUS"]),
-                 .given = given_in(row["AllocTRES"], row["Timelimit"]),
-                 .time_used = duration_in(row["Elapsed"])};
-    read_exit_code(row["ExitCode"], job);
-    job.tag = tag_in_row(row["SubmitLine"], row["WorkDir"], index_in(job.id));
-    jobs.push_back(std::move(job));
+// A job's name comes before all else on its line, so the name could forge the details, but only its own
+// job's.
+std::map<std::string, JobDetails> parse_job_details(std::string_view output) {
+  std::map<std::string, JobDetails> all;
+  for (const auto line : lines(output)) {
+    if (!line.starts_with("JobId=")) continue;
+    const SlurmRecord record(line);
+    std::string id(record["HetJobId"].empty() ? record["JobId"] : record["HetJobId"]);
+    if (!record["ArrayJobId"].empty()) id = fmt::format("{}_{}", record["ArrayJobId"], record["ArrayTaskId"]);
+    JobDetails& details = all[id];
+    details.memory_option = record["MinMemoryCPU"].empty() ? "mem" : "mem-per-cpu";
+    if (!contains(line, " JOB_GRES=")) continue;
+    const Resource given = gpus_in_request(record["JOB_GRES"]);
+    details.gpus = details.gpus.value_or(0) + static_cast<std::int64_t>(given.count);
+    if (details.gpu_model.empty()) details.gpu_model = given.model;
   }
-  return all_listed(std::move(jobs));
+  return all;
 }
 
 }  // namespace besd

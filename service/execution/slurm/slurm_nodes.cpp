@@ -56,12 +56,19 @@ Inventory inventory_in(const SlurmRecord& record) {
   return inventory;
 }
 
+// A site may have Slurm count only the cores of a node that has several threads on each.
+Count processors_per_core_in(const SlurmRecord& record) {
+  const Count threads = std::max<Count>(1, record.count("ThreadsPerCore").value_or(1));
+  const Count cores = record.count("Sockets").value_or(0) * record.count("CoresPerSocket").value_or(0);
+  return record.count("CPUTot") == cores ? 1 : threads;
+}
+
 ListedNode parse_node(std::string_view line, Time now) {
   const SlurmRecord record(line.substr(0, std::min(line.find(" Reason="), line.find(" Comment="))));
   ListedNode node{std::string(record["NodeName"]), inventory_in(record)};
   node.features = node.inventory.traits;
   node.inventory.normalise();
-  node.processors_per_core = record.count("ThreadsPerCore").value_or(1);
+  node.processors_per_core = processors_per_core_in(record);
   node.is_reserved = contains(record["State"], "RESERVED");
   node.allocation = {.state = node_state(record["State"]),
                      .processors = record.count("CPUAlloc").value_or(0),

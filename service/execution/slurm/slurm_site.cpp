@@ -107,6 +107,10 @@ SchedulerConfig parse_config(std::string_view output) {
     if (key == "SuspendProgram") powers_nodes_down = !value.empty();
     if (key == "SelectTypeParameters") config.allocates_memory = contains(lower(value), "memory");
     if (key == "AccountingStorageType") config.has_accounting = contains(value, "slurmdbd");
+    if (key == "AccountingStorageTRES") config.counts_gpus = contains(fmt::format("{},", value), "gres/gpu,");
+    if (key == "GresTypes") config.has_gpus = contains(value, "gpu");
+    if (key == "SelectType") config.gives_whole_nodes = value == "select/linear";
+    if (key == "MaxMemPerCPU" && number > 0U) config.max_memory_per_processor = *number << 20;
     if (key == "TrackWCKey") config.keeps_work_keys = same_ignoring_case(value, "yes");
     if ((key == "JobSubmitPlugins" || key == "CliFilterPlugins") && !value.empty())
       config.rewrites_jobs = true;

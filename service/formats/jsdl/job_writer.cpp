@@ -94,6 +94,7 @@ std::string make_relations(const JobOptions& options) {
     const auto [id, path] = split_handover(handover);
     xml += element(fmt::format(R"(besd:InputFrom activity="{}")", xml_escaped(id)), path);
   }
+  if (options.notifies) xml += element("besd:Notify", "true");
   return options.held ? xml + element("besd:Held", "true") : xml;
 }
 

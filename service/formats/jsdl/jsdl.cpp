@@ -43,6 +43,8 @@ bool read_relation(XmlElement element, JobReading& reading) {
     if (text.empty()) findings.invalid(element, "it needs indexes, such as 1-500");
   } else if (element.name() == "Held") {
     spec.starts_held = text.empty() || findings.boolean(element).value_or(false);
+  } else if (element.name() == "Notify") {
+    spec.notifies = text.empty() || findings.boolean(element).value_or(false);
   } else if (element.name() == "DependsOn") {
     const auto any_end = parse_boolean(element.attribute("anyEnd").value_or("false"));
     if (!any_end) findings.invalid(element, "its anyEnd is not true or false");

@@ -63,6 +63,7 @@ void add_scheduler_option(Json& out, const std::string& option) {
 void add_relations(Json& out, const JobSpec& spec) {
   put(out, "array", unless_empty(spec.array));
   if (spec.starts_held) out["hold"] = true;
+  if (spec.notifies) out["notify"] = true;
   for (const Dependency& dependency : spec.dependencies)
     out[dependency.must_finish ? "after" : "afterAny"].push_back(dependency.after);
   for (const Handover& handover : spec.handovers) {

@@ -226,8 +226,8 @@ void read_job_field(const JobField& field, const Json& value, JobRequest& reques
 // A flag can only be switched on, so a false flag must not seem to have overruled anything.
 void refuse_false_changes(const Json& object, const JobRequest& request, JobPurpose purpose) {
   Strings may_be_on;
-  if (purpose == JobPurpose::rerun) may_be_on = {"login", "exclusive", "requeue"};
-  if (!request.jsdl.empty()) may_be_on = {"login", "exclusive", "requeue", "hold"};
+  if (purpose == JobPurpose::rerun) may_be_on = {"login", "exclusive", "requeue", "notify"};
+  if (!request.jsdl.empty()) may_be_on = {"login", "exclusive", "requeue", "notify", "hold"};
   if (!request.options.script.empty()) {
     may_be_on.clear();
     if (request.options.here.empty()) may_be_on = {"login"};

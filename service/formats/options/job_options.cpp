@@ -84,6 +84,8 @@ std::span<const JobOption> job_options() {
        "ID:PATH", "Take files from an earlier job, once it has finished"},
       {"-H,--hold", "hold", "Held", "hold", &Job::held, 0,
        "", "Do not start until it is released"},
+      {"--notify", "notify", "Notify", "", &Job::notifies, 0,
+       "", "Tell me when it has ended, if the site sends notices"},
       {"--sbatch", "sbatch", "SchedulerOption", "", &Job::sbatch_options, 0,
        "=OPTION", "Any other option of sbatch, such as --mail-type=END"},
   });

@@ -37,6 +37,7 @@ struct JobOptions {
   bool requeue = false;
   bool login = false;
   bool held = false;
+  bool notifies = false;
   std::string array;
   Strings after;
   Strings after_any;

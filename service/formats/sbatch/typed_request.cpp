@@ -256,13 +256,15 @@ JobSpec changed_parts(const JobChanges& changes) {
 
 }  // namespace
 
-void settle_options(JobSpec& spec, const OptionRules& rules, Findings& findings) {
+RequestForm settle_options(JobSpec& spec, const OptionRules& rules, Findings& findings) {
   clean_script(spec.script);
   check_own_elements(spec, rules, findings);
   Components components = all_options(spec, rules, findings);
   spec.scheduler_options.clear();
   SbatchOptions& first = components.front();
   drop_overridden(first, spec, findings);
+  RequestForm form = options_for_size(first, spec);
+  form.is_heterogeneous = components.size() > 1;
   fit_tasks_to_processors(first, spec, findings);
   for (SbatchOption& option : std::exchange(first, {})) {
     if (option.name == "array") findings.note_origin("array", origin_of(option));
@@ -274,12 +276,14 @@ void settle_options(JobSpec& spec, const OptionRules& rules, Findings& findings)
   read_general_options(first, spec);
   settle_exports(exports_in(first), spec, rules.has_slurm, findings);
   const SbatchOptions unread = read_resource_options(first, spec, rules.has_slurm);
+  add_counts(form, first, spec);
   if (rules.has_slurm) {
     keep_for_slurm(std::move(components), unread, spec);
   } else {
     name_what_needs_slurm(components, unread, findings);
   }
   add_defaults(spec);
+  return form;
 }
 
 void settle_needs(JobSpec& spec, Findings& findings) {

@@ -12,8 +12,9 @@
 
 namespace besd {
 
-// Reads the directives, and the options that the job's elements have put in scheduler_options.
-void settle_options(JobSpec& spec, const OptionRules& rules, Findings& findings);
+// Reads the directives, and the options that the job's elements have put in scheduler_options. Gives the
+// form in which the job asked for its size.
+RequestForm settle_options(JobSpec& spec, const OptionRules& rules, Findings& findings);
 // For a question about where a job would fit. Any option that is not about its nodes is unsupported.
 void settle_needs(JobSpec& spec, Findings& findings);
 // For a job that is settled. Takes out the options that would say otherwise.
@@ -23,6 +24,11 @@ void check_changes(const JobChanges& changes, const OptionRules& rules, Findings
 // Whether the job's own element for the first option leaves no place for the second, as "mem" does for
 // "mem-per-cpu".
 bool element_overrides(std::string_view own, std::string_view option);
+
+// request_form.cpp. For a job whose needs are still only those of its own elements.
+RequestForm options_for_size(const SbatchOptions& options, const JobSpec& spec);
+// For a job whose options have been read into its needs.
+void add_counts(RequestForm& form, const SbatchOptions& options, const JobSpec& spec);
 
 // resource_options.cpp
 // Makes the options agree with a number of processors in all.

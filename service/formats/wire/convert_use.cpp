@@ -21,6 +21,31 @@ Holder figures_from_wire(const Table& table, const Wire* wire, Holder holder = {
 
 Time time_in(const std::string& text) { return parse_time(text).value_or(Time()); }
 
+besd__ElementsUseType* elements_to_wire(SoapContext& context, const ElementsUse& elements) {
+  auto* wire = context.make<besd__ElementsUseType>();
+  wire->started = elements.started;
+  wire->outOfMemory = elements.out_of_memory;
+  wire->outOfTime = elements.out_of_time;
+  wire->Least = figures_to_wire<besd__UseFiguresType>(context, use_figures, elements.least);
+  wire->Median = figures_to_wire<besd__UseFiguresType>(context, use_figures, elements.median);
+  wire->Most = figures_to_wire<besd__UseFiguresType>(context, use_figures, elements.most);
+  return wire;
+}
+
+besd__ReportRowType* row_to_wire(SoapContext& context, const ReportRow& row) {
+  auto* wire = figures_to_wire<besd__ReportRowType>(context, report_figures, row);
+  wire->key = row.key();
+  if (row.keys.size() > 1) wire->Key = row.keys;
+  wire->period = unless_empty(row.period);
+  wire->jobs = row.jobs;
+  return wire;
+}
+
+ReportRow row_from_wire(const besd__ReportRowType& wire) {
+  const Strings keys = wire.Key.empty() ? Strings{wire.key} : wire.Key;
+  return figures_from_wire(report_figures, &wire, ReportRow{keys, wire.period.value_or(""), wire.jobs});
+}
+
 }  // namespace
 
 besd__JobUseType* job_use_to_wire(SoapContext& context, const JobUse& use) {
@@ -41,6 +66,14 @@ besd__JobUseType* job_use_to_wire(SoapContext& context, const JobUse& use) {
     item->code = advice.code;
     item->__item = advice.text;
   }
+  wire->source = unless_empty(use.source);
+  for (const RunUse& run : use.runs) {
+    auto* item = wire->Run.emplace_back(context.make<besd__RunUseType>());
+    item->started = format_time(run.started);
+    if (run.ended) item->ended = format_time(*run.ended);
+    item->Figures = figures_to_wire<besd__UseFiguresType>(context, use_figures, run.figures);
+  }
+  if (use.elements) wire->Elements = elements_to_wire(context, *use.elements);
   return wire;
 }
 
@@ -51,6 +84,16 @@ JobUse job_use_from_wire(const besd__JobUseType& wire, ActivityId id) {
   for (const auto* point : wire.Point)
     use.series.push_back(figures_from_wire(point_figures, point, UsePoint{time_in(point->at)}));
   for (const auto* advice : wire.Advice) use.advice.push_back({advice->code, advice->__item});
+  use.source = wire.source.value_or("");
+  const auto figures_in = [](const besd__UseFiguresType* figures) {
+    return figures_from_wire<UseFigures>(use_figures, figures);
+  };
+  for (const auto* run : wire.Run)
+    use.runs.push_back(
+        {time_in(run->started), parse_time(run->ended.value_or("")), figures_in(run->Figures)});
+  if (const auto* all = wire.Elements)
+    use.elements = {all->started,           all->outOfMemory,        all->outOfTime,
+                    figures_in(all->Least), figures_in(all->Median), figures_in(all->Most)};
   return use;
 }
 
@@ -63,21 +106,28 @@ besd__WasteType* waste_to_wire(SoapContext& context, const JobWaste& waste) {
 }
 
 void report_to_wire(SoapContext& context, const UseReport& report, besd__GetUseReportResponseType& wire) {
-  wire.By = name_of(report.by);
-  wire.Since = format_time(report.since);
-  wire.Until = format_time(report.until);
-  for (const ReportRow& row : report.rows) {
-    auto* item = wire.Row.emplace_back(figures_to_wire<besd__ReportRowType>(context, report_figures, row));
-    item->key = row.key;
-    item->jobs = row.jobs;
+  wire.By = names_of_keys(report.by);
+  wire.Since = format_time(report.period.since);
+  wire.Until = format_time(report.period.until);
+  if (report.per) wire.Per = name_of(*report.per);
+  for (const ReportRow& row : report.rows) wire.Row.push_back(row_to_wire(context, row));
+  wire.Total = row_to_wire(context, report.total);
+  for (const Gap& gap : report.gaps) {
+    auto* item = wire.Gap.emplace_back(context.make<besd__GapType>());
+    item->since = format_time(gap.period.since);
+    item->until = format_time(gap.period.until);
+    item->why = clean_text(gap.why);
   }
 }
 
 UseReport report_from_wire(const besd__GetUseReportResponseType& wire) {
-  UseReport report{from_name<ReportKey>(wire.By).value_or(ReportKey::user), time_in(wire.Since),
-                   time_in(wire.Until)};
-  for (const auto* row : wire.Row)
-    report.rows.push_back(figures_from_wire(report_figures, row, ReportRow{row->key, row->jobs}));
+  UseReport report{parse_report_keys(wire.By),
+                   from_name<CalendarStep>(wire.Per.value_or("")),
+                   {time_in(wire.Since), time_in(wire.Until)}};
+  for (const auto* row : wire.Row) report.rows.push_back(row_from_wire(*row));
+  if (wire.Total != nullptr) report.total = row_from_wire(*wire.Total);
+  for (const auto* gap : wire.Gap)
+    report.gaps.push_back({{time_in(gap->since), time_in(gap->until)}, gap->why});
   return report;
 }
 

@@ -65,6 +65,7 @@ constexpr const char* start_failed = "start-failed";
 constexpr const char* dependency = "dependency";
 constexpr const char* elements = "elements";
 constexpr const char* lost = "lost";
+constexpr const char* idle_gpus = "idle-gpus";  // The service has cancelled the job.
 constexpr const char* waiting = "waiting";
 }  // namespace reason
 
@@ -76,6 +77,9 @@ constexpr const char* removing = "removing";  // A removal has begun, and may ha
 constexpr const char* removed = "removed";
 constexpr const char* expired = "expired";  // The record is about to go too.
 }  // namespace files
+
+// The source of figures that the scheduler recorded, and besd did not measure. The word is stored.
+constexpr const char* accounting_source = "accounting";
 
 // A reason goes into every listing, and may quote a user's own text.
 constexpr size_t longest_reason = 2000;
@@ -122,6 +126,15 @@ struct Usage {
   // The job named its memory, or has more than the site's default. Once the job has been measured, this also
   // says that the memory is not simply what comes with whole nodes.
   bool chose_memory = false;
+  std::string gpu_model;  // Several are joined by "+".
+  RequestForm form;
+
+  // What the site let the job ask for. See site_terms.h.
+  std::optional<std::int64_t> node_count;
+  std::optional<std::int64_t> processors_per_core;
+  std::optional<std::int64_t> usable_processors;  // Less the second threads that the job did not ask for.
+  std::optional<std::int64_t> most_memory_per_processor;
+  bool gets_whole_nodes = false;  // Whatever it asks for.
 
   std::optional<Duration> wall_time;
   std::optional<Duration> allocated_time;  // The scheduler's own count, which leaves out suspensions.
@@ -141,6 +154,7 @@ struct Usage {
   std::optional<std::int64_t> idle_nodes;
   std::optional<std::int64_t> idle_gpus;
   unsigned waste = 0;
+  std::string source;  // Empty for the service's own measurements.
 
   bool operator==(const Usage&) const = default;
 };
@@ -161,20 +175,24 @@ struct Activity {
   Owner owner;
   std::string account;
   std::string name;
-  std::string project;               // The job's first project, if it has several.
-  std::string partition;             // Several names are joined by commas.
+  std::string project;    // What the scheduler charges, or else the job's first project.
+  std::string partition;  // Several names are joined by commas.
+  std::string quality_of_service;
   std::optional<ActivityId> parent;  // For an element: its array.
   std::optional<std::int64_t> array_index;
   ElementCounts elements;
   Requested requested;
   unsigned steps = executes;
   Time submitted;
+  bool notifies = false;
 
   State state = State::pending;
   Phase phase = Phase::queued;
   bool cancel_requested = false;
+  std::string why_cancelled;            // If the service itself has cancelled the job, for its idle GPUs.
   bool held = false;                    // By its owner, so that the job does not start.
   std::optional<Time> estimated_start;  // The scheduler's guess, while the job waits in its queue.
+  std::optional<Time> queued;           // When the wait for the present run began.
   std::optional<Time> started;
   std::optional<Time> ended;
   std::optional<int> exit_code;

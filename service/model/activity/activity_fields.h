@@ -41,6 +41,7 @@ inline constexpr std::tuple activity_fields{
     shown(Field<&Activity::name>{"name"},                         BESD_AS(name)),
     shown(Field<&Activity::project>{"project"},                   BESD_AS(project)),
     shown(Field<&Activity::partition>{"in_partition"},            BESD_AS(partition)),
+    shown(Field<&Activity::quality_of_service>{"qos"},            BESD_AS(qos)),
     shown(Field<&Activity::parent>{"parent"},                     BESD_AS(arrayId)),
     shown(Field<&Activity::array_index>{"array_index"},           BESD_AS(arrayIndex)),
     shown(Field<&Activity::elements, &ElementCounts::all>{"elements"},                 BESD_AS(arraySize)),
@@ -70,6 +71,10 @@ inline constexpr std::tuple activity_fields{
     shown(Field<&Activity::files>{"files"},                       BESD_AS(files)),
     shown(Field<&Activity::file_bytes>{"file_bytes"},             BESD_AS(fileBytes)),
     shown(Field<&Activity::expires>{nullptr},                     BESD_AS(expires)),
+    shown(Field<&Activity::usage, &Usage::source>{"source"},      BESD_AS(source)),
+    Field<&Activity::notifies>{"notifies"},
+    Field<&Activity::why_cancelled>{"why_cancelled"},
+    Field<&Activity::queued>{"queued"},
     Field<&Activity::scheduler_key>{"scheduler_key"},
     Field<&Activity::backend_note>{"backend_note"},
     Field<&Activity::measured_as>{"measured_as"},
@@ -95,14 +100,29 @@ inline constexpr std::tuple activity_fields{
     Field<&Activity::usage, &Usage::idle_nodes>{"idle_nodes"},
     Field<&Activity::usage, &Usage::idle_gpus>{"idle_gpus"},
     Field<&Activity::usage, &Usage::waste>{"waste"},
+    Field<&Activity::usage, &Usage::gpu_model>{"gpu_model"},
+    Field<&Activity::usage, &Usage::node_count>{"node_count"},
+    Field<&Activity::usage, &Usage::processors_per_core>{"processors_per_core"},
+    Field<&Activity::usage, &Usage::usable_processors>{"usable_processors"},
+    Field<&Activity::usage, &Usage::most_memory_per_processor>{"most_memory_per_processor"},
+    Field<&Activity::usage, &Usage::gets_whole_nodes>{"gets_whole_nodes"},
+    Field<&Activity::usage, &Usage::form, &RequestForm::processor_option>{"processor_option"},
+    Field<&Activity::usage, &Usage::form, &RequestForm::memory_option>{"memory_option"},
+    Field<&Activity::usage, &Usage::form, &RequestForm::gpu_option>{"gpu_option"},
+    Field<&Activity::usage, &Usage::form, &RequestForm::gpu_model>{"asked_gpu_model"},
+    Field<&Activity::usage, &Usage::form, &RequestForm::processors>{"asked_processors"},
+    Field<&Activity::usage, &Usage::form, &RequestForm::tasks>{"asked_tasks"},
+    Field<&Activity::usage, &Usage::form, &RequestForm::gpus>{"asked_gpus"},
+    Field<&Activity::usage, &Usage::form, &RequestForm::is_exclusive>{"is_exclusive"},
+    Field<&Activity::usage, &Usage::form, &RequestForm::is_heterogeneous>{"is_heterogeneous"},
 };
 // clang-format on
 
-// Five members are structures, and count as their own members.
-static_assert(row_count(activity_fields) == member_count<Activity>() - 5 + member_count<ElementCounts>() +
+// Six members are structures, and count as their own members.
+static_assert(row_count(activity_fields) == member_count<Activity>() - 6 + member_count<ElementCounts>() +
                                                 member_count<ListedDescription>() +
                                                 member_count<Requested>() + member_count<Reason>() +
-                                                member_count<Usage>(),
+                                                member_count<Usage>() + member_count<RequestForm>(),
               "give the new member of Activity a row in activity_fields");
 
 template <class Visit>

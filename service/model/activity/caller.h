@@ -40,6 +40,7 @@ struct Holdings {
   Strings owner_keys;
   Strings accounts;
 
+  bool operator==(const Holdings&) const = default;
   bool is_everything() const { return owner_keys.empty() && accounts.empty(); }
   bool include(const std::string& owner_key, const std::string& account) const;
 };

@@ -89,6 +89,23 @@ struct JobChanges {
   }
 };
 
+// How a job asked for its size, so that advice can name the same options. Options are named without dashes,
+// and whatever is not known is empty.
+struct RequestForm {
+  std::string processor_option;  // cpus, cpus-per-task, ntasks or ntasks-per-node.
+  std::string memory_option;     // mem, mem-per-cpu or mem-per-gpu.
+  std::string gpu_option;        // gpu, gres, gpus, gpus-per-node, gpus-per-socket or gpus-per-task.
+  std::string gpu_model;
+  // Over all nodes. A scheduler may give more, such as whole cores or whole nodes.
+  std::optional<std::int64_t> processors;
+  std::optional<std::int64_t> tasks;
+  std::optional<std::int64_t> gpus;
+  bool is_exclusive = false;
+  bool is_heterogeneous = false;
+
+  bool operator==(const RequestForm&) const = default;
+};
+
 // An activity that a job waits for.
 struct Dependency {
   std::int64_t after = 0;
@@ -167,6 +184,7 @@ struct JobSpec {
   std::vector<Dependency> dependencies;
   std::vector<Handover> handovers;
   bool starts_held = false;
+  bool notifies = false;  // The job's user is to be told of its end.
 
   bool has_program() const { return !executable.empty() || !script.empty(); }
   // What is needed to keep the job in a queue and to follow it. The outline does not grow with the

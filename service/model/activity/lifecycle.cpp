@@ -41,6 +41,7 @@ void end_as_cancelled(Activity& activity, Time at) {
   end_activity(activity, at);
   activity.state = State::cancelled;
   activity.reason = {};
+  if (!activity.why_cancelled.empty()) activity.reason = {reason::idle_gpus, activity.why_cancelled};
 }
 
 std::string counts_text(const ElementCounts& counts) {
@@ -87,6 +88,7 @@ void enter(Activity& activity, Phase phase, Time at) {
       activity.reason = {reason::waiting, "waiting for its array to be ready"};
       break;
     case Phase::queued:
+      activity.queued = at;
       activity.reason = reason_in_queue(activity);
       break;
     case Phase::awaiting_elements:
@@ -146,13 +148,29 @@ void finish_step(Activity& activity, Step done, const Event& event) {
 
 bool is_foreign(const Activity& activity) { return activity.owner.kind == Owner::Kind::account; }
 
+// The service has read its own jobs' options, which a scheduler can only work out from their effects.
+void record_form(RequestForm& form, const RequestForm& listed) {
+  for (const auto option : {&RequestForm::processor_option, &RequestForm::memory_option,
+                            &RequestForm::gpu_option, &RequestForm::gpu_model}) {
+    if ((form.*option).empty()) form.*option = listed.*option;
+  }
+  for (const auto count : {&RequestForm::processors, &RequestForm::tasks, &RequestForm::gpus}) {
+    if (listed.*count) form.*count = listed.*count;
+  }
+  form.is_exclusive |= listed.is_exclusive;
+  form.is_heterogeneous |= listed.is_heterogeneous;
+}
+
 void record_view(Activity& activity, const SchedulersView& view, bool is_waiting) {
   if (!view.name.empty() && view.name != trim(name_for_scheduler(activity.name, activity)))
     activity.name = view.name;
+  if (!view.project.empty()) activity.project = view.project;
   if (!view.partition.empty()) activity.partition = view.partition;
+  if (!view.quality_of_service.empty()) activity.quality_of_service = view.quality_of_service;
+  record_form(activity.usage.form, view.form);
   // A run keeps the logs that it began with, even if the job is renamed.
-  if (is_foreign(activity) && (is_waiting || activity.listed.output.empty()))
-    activity.listed = view.description;
+  if (view.description && is_foreign(activity) && (is_waiting || activity.listed.output.empty()))
+    activity.listed = *view.description;
 
   Requested& requested = activity.requested;
   for (const auto figure :
@@ -175,10 +193,14 @@ void record_backend_facts(Activity& activity, const Event& event) {
   if (!event.backend_note.empty()) activity.backend_note = event.backend_note;
   // A scheduler's clock has whole seconds, which could put the start before the submission.
   if (event.started_at) activity.started = std::max(*event.started_at, activity.submitted);
+  if (event.queued_at) activity.queued = event.queued_at;
   if (!event.measured_as.empty()) activity.measured_as = event.measured_as;
   for (const auto given : {&Usage::processors, &Usage::memory_bytes, &Usage::gpus}) {
     if (event.usage.*given) activity.usage.*given = event.usage.*given;
   }
+  // Until the scheduler has said which GPUs it gave, those that the job asked for stand in.
+  if (event.started_at && !activity.usage.gpus) activity.usage.gpus = activity.usage.form.gpus;
+  if (!event.usage.gpu_model.empty()) activity.usage.gpu_model = event.usage.gpu_model;
   if (event.usage.time_limit) activity.usage.time_limit = event.usage.time_limit;
 }
 
@@ -288,6 +310,7 @@ unsigned steps_of(const JobSpec& spec) {
 void begin_lifecycle(Activity& activity, const JobSpec& spec) {
   activity.steps = steps_of(spec);
   activity.held = spec.starts_held;
+  activity.notifies = spec.notifies;
   activity.usage.chose_memory = activity.requested.memory_bytes.has_value();
   enter(activity, next_phase(activity, std::nullopt), activity.submitted);
 }
@@ -303,6 +326,7 @@ void apply(Activity& activity, const Event& event) {
   if (activity.has_ended()) return;
   switch (event.kind) {
     case Event::cancel:
+      if (!activity.cancel_requested) activity.why_cancelled = event.ending.failure.text;
       activity.cancel_requested = true;
       // In any other phase an executor has the job, and must stop the job first.
       if (activity.phase == Phase::awaiting_files || activity.phase == Phase::awaiting_others)
@@ -345,6 +369,7 @@ void show_changes(Activity& activity, const JobChanges& changes) {
   const Requirements needs{.nodes = requested.nodes, .memory_per_node = changes.memory_per_node};
   requested.memory_bytes = Requested::by(needs).memory_bytes;
   activity.usage.chose_memory = true;
+  activity.usage.form.memory_option = "mem";
 }
 
 std::string name_for_scheduler(const std::string& name, const Activity& activity) {
@@ -377,6 +402,8 @@ void count_element(Activity& array, const Activity* before, const Activity& afte
   add_if(has_just_ended && after.state == State::finished, counts.finished);
   add_if(has_just_ended && after.state == State::failed, counts.failed);
   add_if(has_just_ended && after.state == State::cancelled, counts.cancelled);
+  if (before != nullptr && before->project != after.project) array.project = after.project;
+  if (!after.quality_of_service.empty()) array.quality_of_service = after.quality_of_service;
   // An array that went straight to the scheduler is found an element at a time, so a new element can reopen
   // the array.
   const bool is_known_element = before != nullptr;

@@ -24,9 +24,12 @@ struct Ending {
 // A job as its scheduler has it now, whoever has changed it.
 struct SchedulersView {
   std::string name;
+  std::string project;
   std::string partition;
+  std::string quality_of_service;
   Requested requested;
-  ListedDescription description;
+  RequestForm form;
+  std::optional<ListedDescription> description;
 
   bool operator==(const SchedulersView&) const = default;
 };
@@ -48,9 +51,10 @@ struct Event {
 
   Kind kind = waiting;
   Time at;
-  Ending ending;
+  Ending ending;  // With `cancel`, a failure's text says why the service itself cancels the job.
 
   // From a back end. Whatever is empty leaves the activity's value unchanged.
+  std::optional<Time> queued_at;
   std::optional<Time> started_at;
   std::string waiting_for;  // With `started`, a text here says that the job is suspended.
   std::string nodes;

@@ -21,6 +21,7 @@ bool ActivityQuery::may_match(const Activity& activity) const {
   if (!ids.empty() && std::ranges::none_of(ids, holds_id)) return false;
   if (!allows(states, activity.state) || !allows(accounts, activity.account)) return false;
   if (name_patterns.empty() && !allows(names, activity.name)) return false;
+  if (!allows(qualities_of_service, activity.quality_of_service)) return false;
   if (!allows(arrays, activity.parent.value_or(0))) return false;
   // An activity tells only its first project, and its nodes only as a hostlist.
   if (!projects.empty() && activity.project.empty()) return false;

@@ -13,6 +13,8 @@ constexpr std::int64_t unbounded = std::numeric_limits<std::int64_t>::max();
 struct IdRange {
   ActivityId first = 0;
   ActivityId last = unbounded;
+
+  bool operator==(const IdRange&) const = default;
 };
 
 enum class TimeBasis { submitted, active, ended };
@@ -23,6 +25,8 @@ struct TimeRange {
   TimeBasis basis = TimeBasis::submitted;
   Time start = Time::min();  // Inclusive.
   Time end = Time::max();    // Exclusive.
+
+  bool operator==(const TimeRange&) const = default;
 };
 
 // The names are those of the fields, where a key has a field.
@@ -60,6 +64,8 @@ struct ActivityQuery {
   Strings names;
   Strings name_patterns;  // Of one kind with the names.
   Strings projects;
+  Strings partitions;
+  Strings qualities_of_service;
   Strings nodes;
   Strings local_ids;
   Strings searches;  // Part of a name, an account or an owner's short name, or else a whole id.
@@ -75,6 +81,7 @@ struct ActivityQuery {
   bool newest_first = false;  // The highest first, by whatever key the list has.
   ActivityId after = 0;       // The last of the page before, in either order. 0 for none.
 
+  bool operator==(const ActivityQuery&) const = default;
   // False only if the activity certainly does not match. The store has the last word.
   bool may_match(const Activity& activity) const;
 };

@@ -8,7 +8,7 @@
 #include "service/model/activity/refusal.h"
 #include "service/model/activity/subject.h"
 #include "service/model/activity/validation.h"
-#include "service/model/use/advice.h"
+#include "service/model/use/waste.h"
 
 namespace besd {
 
@@ -117,6 +117,15 @@ void add_on_node(Filter& filter, const TermValue& value) {
   if (!is_list) return nodes.push_back(value.text);
   std::ranges::move(expand_hostlist(value.text, most_names - std::min(most_names, nodes.size())),
                     std::back_inserter(nodes));
+}
+
+void add_in_partition(Filter& filter, const TermValue& value) {
+  constexpr size_t most_names = 100;  // Each is a search of its own.
+  const Strings names = Requirements{.partition = value.text}.partitions();
+  Strings& wanted = filter.activities.partitions;
+  if (names.empty()) fail("it needs a value");
+  if (wanted.size() + names.size() > most_names) fail("it may name at most {} partitions", most_names);
+  wanted.insert(wanted.end(), names.begin(), names.end());
 }
 
 void add_in_array(Filter& filter, const TermValue& value) {
@@ -278,6 +287,9 @@ const std::vector<FilterTerm>& filter_terms() {
        .apply = add_match<&ActivityQuery::names>},
       {.name = "JobProject", .space = own, .about = activities, .parameter = "project",
        .apply = add_match<&ActivityQuery::projects>},
+      {.name = "InPartition", .space = own, .about = activities, .parameter = "inPartition", .apply = add_in_partition},
+      {.name = "InQos", .space = own, .about = activities, .parameter = "qos",
+       .apply = add_match<&ActivityQuery::qualities_of_service>},
       {.name = "OnNode", .space = own, .about = activities, .parameter = "onNode", .apply = add_on_node},
       {.name = "JobNamePattern", .space = own, .about = activities, .parameter = "namePattern", .apply = add_name_pattern},
       {.name = "InArray", .space = own, .about = activities, .parameter = "array", .apply = add_in_array,

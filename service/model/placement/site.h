@@ -6,6 +6,7 @@
 #pragma once
 
 #include <map>
+#include <unordered_map>
 
 #include "service/model/placement/fit.h"
 #include "service/model/placement/partition.h"
@@ -23,6 +24,10 @@ struct SiteRules {
   std::vector<Partition> partitions;
   MaybeCount default_memory_per_processor;
   MaybeCount default_memory_per_node;
+  MaybeCount max_memory_per_processor;
+  std::unordered_map<std::string, Count> processors_per_core;  // By node.
+  Count most_processors_per_core = 1;
+  bool gives_whole_nodes = false;                    // In every partition.
   std::map<std::string, Entitlements> entitlements;  // By account. An absent account is not known.
   // With no default, a job that names no memory then takes all the memory of its nodes.
   bool allocates_memory = false;

@@ -1,197 +1,211 @@
 #include "service/model/use/advice.h"
 
-#include <cmath>
-
 #include <fmt/format.h>
 
-#include "dynattrs/model/hostlist.h"
+#include "service/model/use/request_flags.h"
 
 namespace besd {
 
 namespace {
 
-constexpr double least_coverage = 0.6;
-constexpr double low_processor_efficiency = 0.65;
-// A job with GPUs needs some processors only to feed the GPUs.
-constexpr double low_processor_efficiency_beside_gpus = 0.2;
-constexpr double low_gpu_utilization = 0.15;
-constexpr double low_memory_use = 0.7;
 constexpr double high_memory_use = 0.95;
-constexpr std::int64_t least_memory_waste = 256 << 20;
 constexpr double low_time_use = 0.6;
 constexpr Duration least_time_waste = 10min;
-constexpr double headroom = 1.2;
 
-constexpr std::array<std::pair<std::string_view, unsigned>, 3> waste_names{
-    {{"processors", wastes_processors}, {"memory", wastes_memory}, {"gpu", wastes_gpus}}};
+double as_real(std::optional<std::int64_t> number) { return static_cast<double>(number.value_or(0)); }
 
-double real(std::optional<std::int64_t> number) { return static_cast<double>(number.value_or(0)); }
-
-std::optional<double> fraction_used(std::optional<Duration> used, std::optional<std::int64_t> count,
-                                    std::optional<Duration> measured_for) {
-  const double available = real(count) * in_seconds(measured_for.value_or(0ms));
-  if (!used || available <= 0) return std::nullopt;
-  return round_measure(std::clamp(in_seconds(*used) / available, 0.0, 1.0));
-}
-
-bool is_covered(std::optional<Duration> measured_for, const Usage& usage) {
-  return coverage_of(measured_for, usage) >= least_coverage;
-}
-
-bool has_settled(const Usage& usage, Duration settle) {
-  return usage.wall_time && *usage.wall_time >= settle;
-}
-
-double busy_processors(const Usage& usage) {
-  return processor_efficiency(usage).value_or(0) * real(usage.processors);
-}
-
-// One busy thread measures a little over or under one processor, and must still count as one processor.
-std::int64_t processors_needed(const Usage& usage) {
-  const double busy = busy_processors(usage);
-  return busy <= 1.1 ? 1 : std::llround(std::ceil(busy));
-}
-
-bool has_spare_processors(const Usage& usage) {
-  const auto efficiency = processor_efficiency(usage);
-  if (!efficiency || !is_covered(usage.processors_measured_for, usage)) return false;
-  const double low = usage.gpus > 0 ? low_processor_efficiency_beside_gpus : low_processor_efficiency;
-  return *efficiency < low && processors_needed(usage) < usage.processors;
-}
-
-bool has_idle_nodes(const Usage& usage) {
-  return usage.idle_nodes > 0 && is_covered(usage.processors_measured_for, usage);
-}
-
-bool knows_memory(const Usage& usage) {
-  return usage.memory_bytes && usage.peak_memory_bytes && is_covered(usage.memory_measured_for, usage);
-}
-
-bool has_spare_memory(const Usage& usage) {
-  if (!usage.chose_memory || !knows_memory(usage)) return false;
-  const bool is_low = real(usage.peak_memory_bytes) < low_memory_use * real(usage.memory_bytes);
-  return is_low && *usage.memory_bytes - *usage.peak_memory_bytes >= least_memory_waste;
-}
-
-bool has_spare_gpus(const Usage& usage) {
-  const auto utilization = gpu_utilization(usage);
-  if (!utilization || !is_covered(usage.gpus_measured_for, usage)) return false;
-  return usage.idle_gpus > 0 || *utilization <= low_gpu_utilization;
-}
-
-// Writes advice with the flags of whichever command the job came by.
 class Adviser {
  public:
-  Adviser(const Activity& activity, MaybeCount fullest_node_bytes)
+  Adviser(const Activity& activity, const AdviceContext& context)
       : activity_(activity),
-        fullest_node_bytes_(fullest_node_bytes),
         usage_(activity.usage),
-        nodes_(std::max<std::int64_t>(1, std::ssize(expand_hostlist(activity.nodes)))),
-        came_by_sbatch_(activity.owner.kind == Owner::Kind::account) {}
+        context_(context),
+        waste_(usage_.waste & waste_in(usage_, 0ms)),
+        asked_(size_asked_for(usage_)),
+        needed_(wastes(wastes_processors) ? size_needed(usage_) : asked_),
+        gpus_needed_(usage_.gpus.value_or(0) - unwanted_gpus(usage_) -
+                     (wastes(wastes_gpus) ? spare_gpus(usage_) : 0)) {
+    // A job with whole nodes has all of their GPUs.
+    if (gpus_needed_ < usage_.gpus.value_or(0) - unwanted_gpus(usage_) && asked_.is_exclusive)
+      give_up_whole_nodes();
+  }
 
   std::vector<Advice> advise() {
+    on_idle_nodes();
     on_processors();
     on_gpus();
+    const size_t before_memory = advice_.size();
     on_memory();
+    if (advice_.size() == before_memory) keep_memory();
     on_time();
     return std::move(advice_);
   }
 
  private:
+  bool wastes(Waste kind) const { return (waste_ & kind) != 0; }
+
+  void give_up_whole_nodes() {
+    if (!needed_.is_exclusive) return;
+    needed_.is_exclusive = false;
+    const auto busy = static_cast<std::int64_t>(busy_processors(usage_) + 0.9);
+    needed_.per_task = std::max(needed_.per_task, divided_up(busy, needed_.tasks));
+  }
+
+  // Each component of a heterogeneous job has options of its own, and we know only their sums.
+  std::string asking_for(const std::string& flags, std::string_view less) const {
+    if (usage_.form.is_heterogeneous) return fmt::format("ask for {} in the components concerned", less);
+    return "ask for " + flags;
+  }
+
+  std::string without_exclusive(const std::string& flags) const {
+    return flags.empty() ? "leave out --exclusive"
+                         : "leave out --exclusive, and " + asking_for(flags, "fewer");
+  }
+
+  void on_idle_nodes() {
+    if (needed_.nodes == asked_.nodes) return;
+    say("idle-node",
+        "{} of its {} nodes did nothing. Start the program on all of them with srun or mpiexec, or {}.",
+        asked_.nodes - needed_.nodes, asked_.nodes,
+        asking_for(size_flags(usage_, asked_, needed_), "fewer --nodes"));
+  }
+
   void on_processors() {
-    if (has_idle_nodes(usage_)) {
-      say("idle-node",
-          "{} of its {} nodes did nothing. Start the program on all of them with srun or mpiexec, or ask for "
-          "--nodes {}.",
-          *usage_.idle_nodes, nodes_, nodes_ - *usage_.idle_nodes);
-    }
-    if (!has_spare_processors(usage_)) return;
+    if (!wastes(wastes_processors) || size_needed(usage_) == size_without_idle_nodes(usage_)) return;
     const double busy = busy_processors(usage_);
-    const std::int64_t needed = processors_needed(usage_);
-    std::string flag = fmt::format("--cpus {}", needed);
-    if (came_by_sbatch_) flag = fmt::format("--ntasks 1 --cpus-per-task {}", needed);
-    if (came_by_sbatch_ && nodes_ > 1) flag = fmt::format("--ntasks {}", needed);
-    if (needed == 1 && busy >= 0.7) {
-      say("serial-program",
-          "It kept one of its {} processors busy, so the program is probably serial. Ask for {}.",
-          *usage_.processors, flag);
+    const std::int64_t processors = usage_.usable_processors.value_or(usage_.processors.value_or(0));
+    const std::string flags = size_flags(usage_, asked_, needed_);
+    const std::string cure = asked_.is_exclusive ? without_exclusive(flags) : asking_for(flags, "fewer");
+    if (busy >= 0.7 && busy <= 1.1) {
+      say("serial-program", "It kept one of its {} processors busy, so the program is probably serial. {}.",
+          processors, as_sentence(cure));
     } else {
-      say("idle-processors", "It kept {:.1f} of its {} processors busy. Ask for {}.", busy,
-          *usage_.processors, flag);
+      say("idle-processors", "It kept {:.1f} of its {} processors busy. {}.", busy, processors,
+          as_sentence(cure));
     }
   }
 
   void on_gpus() {
-    if (!has_spare_gpus(usage_)) return;
-    const std::int64_t gpus = *usage_.gpus;
-    const std::int64_t idle = usage_.idle_gpus.value_or(0);
-    const char* flag = came_by_sbatch_ ? "--gres gpu:" : "--gpu ";
-    if (idle >= gpus) {
-      say("idle-gpu", "It left {} idle. Check that the program can use a GPU, or leave out {}.",
-          gpus == 1 ? "its GPU" : fmt::format("all {} of its GPUs", gpus),
-          came_by_sbatch_ ? "--gres" : "--gpu");
-    } else if (idle > 0) {
-      say("idle-gpu", "It left {} of its {} GPUs idle. Ask for {}{}.", idle, gpus, flag,
-          (gpus - idle + nodes_ - 1) / nodes_);
-    } else {
-      say("low-gpu-use",
-          "It kept its {} {:.0f}% busy. Ask for fewer, or for a smaller model or slice, with {}MODEL:1.",
-          gpus == 1 ? "GPU" : "GPUs", 100 * gpu_utilization(usage_).value_or(0), flag);
+    if (!wastes(wastes_gpus)) return;
+    const std::int64_t idle = spare_gpus(usage_);
+    const std::int64_t gpus = idle + gpus_needed_;
+    if (idle == 0) {
+      const std::string flag = gpu_flag(usage_, needed_, needed_.nodes, "MODEL");
+      return say("low-gpu-use",
+                 "It kept its {} {:.0f}% busy. Ask for fewer, or for a smaller model or slice, with {}.",
+                 gpus == 1 ? "GPU" : "GPUs", 100 * low_gpu_utilization(usage_).value_or(0), flag);
     }
+    Strings flags{size_flags(usage_, asked_, needed_)};
+    if (!asked_.is_exclusive || flags.front().empty()) flags.clear();
+    if (gpus_needed_ == 0) {
+      Strings options;
+      if (usage_.form.gpus != 0) options.push_back(gpu_option(usage_));
+      if (asked_.is_exclusive) options.emplace_back("--exclusive");
+      const std::string more = flags.empty() ? "" : ", and " + asking_for(flags.front(), "fewer");
+      return say("idle-gpu", "It left {} idle. Check that the program can use a GPU, or leave out {}{}.",
+                 gpus == 1 ? "its GPU" : fmt::format("all {} of its GPUs", gpus), join(options, " and "),
+                 more);
+    }
+    if (usage_.form.gpus != gpus_needed_ || !asked_.is_exclusive)
+      flags.push_back(gpu_flag(usage_, needed_, gpus_needed_));
+    const std::string cure =
+        asked_.is_exclusive ? without_exclusive(join(flags, " ")) : asking_for(join(flags, " "), "fewer");
+    say("idle-gpu", "It left {} of its {} GPUs idle. {}.", idle, gpus, as_sentence(cure));
+  }
+
+  // One option sets the memory of all the job's nodes, so the fullest node decides.
+  double memory_needed() const {
+    const auto fullest = static_cast<double>(context_.fullest_node_bytes.value_or(0));
+    return headroom * std::max(as_real(usage_.peak_memory_bytes), fullest * as_real(needed_.nodes));
+  }
+
+  double most_memory() const {
+    const MaybeCount per_node = context_.ceilings.memory_per_node;
+    return per_node ? static_cast<double>(*per_node) * as_real(needed_.nodes) : 1e18;
+  }
+
+  std::string flag_for_memory(double bytes) const {
+    return memory_flag(usage_, needed_, gpus_needed_, bytes, most_memory());
+  }
+
+  std::string more_memory(double bytes) const {
+    if (as_real(usage_.memory_bytes) >= 0.99 * most_memory())
+      return "No node of its partition has more, so use another partition, or more nodes";
+    return as_sentence(asking_for("more, such as " + flag_for_memory(bytes), "more"));
+  }
+
+  void on_lack_of_memory() {
+    const double peak = as_real(std::max(usage_.peak_memory_with_cache_bytes, usage_.peak_memory_bytes));
+    const char* by_whom =
+        usage_.peak_memory_with_cache_bytes ? "The kernel's peak" : "The highest that was seen";
+    const std::string seen = peak > 0 ? fmt::format(" {} was {}.", by_whom, human_bytes(peak)) : "";
+    const double given = as_real(usage_.memory_bytes);
+    const std::string amount = given > 0 ? fmt::format("its {} of ", human_bytes(given)) : "";
+    say("too-little-memory", "It ran out of {}memory.{} {}.", amount, seen,
+        more_memory(2 * std::max(given, peak)));
   }
 
   void on_memory() {
-    const double given = real(usage_.memory_bytes);
-    const double peak = real(usage_.peak_memory_bytes);
-    // One flag sets the memory of all the job's nodes, so the fullest node decides.
-    const auto fullest = static_cast<double>(fullest_node_bytes_.value_or(0));
-    const double needed = headroom * std::max(peak, fullest * static_cast<double>(nodes_));
-    if (activity_.reason.code == reason::out_of_memory && usage_.memory_bytes) {
-      say("too-little-memory", "It ran out of its {} of memory. Ask for more, such as {}.",
-          human_bytes(given), memory_flag(2 * given));
-    } else if (knows_memory(usage_) && peak >= high_memory_use * given) {
-      say("too-little-memory", "It used {} of memory, and had asked for {}. Ask for {}.", human_bytes(peak),
-          human_bytes(given), memory_flag(needed));
-    } else if (has_spare_memory(usage_) && needed >= given) {
-      say("too-much-memory",
-          "It used at most {} of its {} of memory, but {} on one node. Spread the work evenly, and ask for "
-          "{}.",
-          human_bytes(peak), human_bytes(given), human_bytes(fullest), memory_flag(headroom * peak));
-    } else if (has_spare_memory(usage_)) {
-      const bool is_a_guess = nodes_ > 1 && !fullest_node_bytes_;
-      say("too-much-memory", "It used at most {} of its {} of memory. Ask for {}{}.", human_bytes(peak),
-          human_bytes(given), memory_flag(needed), is_a_guess ? ", if its nodes need the same" : "");
+    if (activity_.reason.code == reason::out_of_memory) return on_lack_of_memory();
+    if (!has_settled(usage_, context_.settle) || !knows_memory(usage_)) return;
+    const double given = as_real(usage_.memory_bytes);
+    const double peak = as_real(usage_.peak_memory_bytes);
+    // The accounting's figure may include file cache, which fills whatever there is.
+    if (peak >= high_memory_use * given && usage_.source.empty())
+      return say("too-little-memory", "It used {} of its {} of memory. {}.", human_bytes(peak),
+                 human_bytes(given), more_memory(memory_needed()));
+    if (!wastes(wastes_memory)) return;
+    const std::string used =
+        fmt::format("It used at most {} of its {} of memory", human_bytes(peak), human_bytes(given));
+    if (memory_needed() >= given) {
+      const auto fullest = static_cast<double>(context_.fullest_node_bytes.value_or(0));
+      return say("too-much-memory", "{}, but {} on one node. Spread the work evenly, and {}.", used,
+                 human_bytes(fullest), asking_for(flag_for_memory(headroom * peak), "less"));
     }
+    const bool is_a_guess = needed_.nodes > 1 && !context_.fullest_node_bytes;
+    say("too-much-memory", "{}. {}{}.", used,
+        as_sentence(asking_for(flag_for_memory(memory_needed()), "less")),
+        is_a_guess ? ", if its nodes need the same" : "");
+  }
+
+  // Unless a job names its memory for each node, it loses memory with each processor or GPU that it gives up.
+  void keep_memory() {
+    const std::string& option = usage_.form.memory_option;
+    const bool is_for_each_node = option == "mem" && usage_.chose_memory;
+    if (advice_.empty() || !usage_.memory_bytes || is_for_each_node || usage_.form.is_heterogeneous) return;
+    double part_kept = as_real(processors_given_for(usage_, needed_)) / as_real(usage_.processors);
+    if (option == "mem-per-gpu")
+      part_kept = as_real(gpus_needed_) / as_real(std::max<std::int64_t>(1, usage_.gpus.value_or(1)));
+    const double given = as_real(usage_.memory_bytes);
+    const double given_on_busy_nodes = given * as_real(needed_.nodes) / as_real(asked_.nodes);
+    const double needed = knows_memory(usage_) ? memory_needed() : given_on_busy_nodes;
+    if (part_kept >= 1 || part_kept * given >= needed) return;
+    advice_.back().text += fmt::format(" To keep enough memory, add {}.", flag_for_memory(needed));
   }
 
   void on_time() {
-    if (!usage_.time_limit) return;
+    if (!usage_.time_limit || !usage_.wall_time) return;
     const Duration limit = *usage_.time_limit;
     const Duration ran = *usage_.wall_time;
     // A limit on processor time gives the same reason, well before the wall time limit.
     if (activity_.reason.code == reason::time_limit && ran + 1min >= limit * 9 / 10) {
-      say("too-little-time", "It ran out of its {}. Ask for more, such as {}.", human_duration(limit),
-          time_flag(2 * limit));
+      const Duration more = std::min(2 * limit, context_.ceilings.time.value_or(2 * limit));
+      const std::string cure = more > limit ? "Ask for more, such as " + time_flag(more)
+                                            : "Its partition allows no more, so use another partition, or "
+                                              "have the program save its work and go on";
+      say("too-little-time", "It ran out of its {}. {}.", human_duration(limit), cure);
     }
     const Duration needed = from_seconds(headroom * in_seconds(ran)) + 1min;
     const bool is_low =
         in_seconds(ran) < low_time_use * in_seconds(limit) && limit - needed >= least_time_waste;
-    if (activity_.state == State::finished && is_low) {
+    if (activity_.state == State::finished && is_low && has_settled(usage_, context_.settle)) {
       say("too-much-time", "It took {} of its {}. It may start sooner with {}.", human_duration(ran),
           human_duration(limit), time_flag(needed));
     }
   }
 
-  // The flag is for each node.
-  std::string memory_flag(double bytes_in_all) const {
-    const double mebibytes = bytes_in_all / static_cast<double>(nodes_) / (1 << 20);
-    if (mebibytes >= 8 * 1024) return fmt::format("--mem {:.0f}G", std::ceil(mebibytes / 1024));
-    return fmt::format("--mem {:.0f}M", std::max(100.0, std::ceil(mebibytes / 50) * 50));
-  }
-
-  static std::string time_flag(Duration length) {
-    const std::int64_t minutes = std::chrono::ceil<std::chrono::minutes>(length).count();
-    return fmt::format("--time {}:{:02}:00", minutes / 60, minutes % 60);
+  static std::string as_sentence(const std::string& text) {
+    return upper(text.substr(0, 1)) + text.substr(1);
   }
 
   template <class... Args>
@@ -200,69 +214,19 @@ class Adviser {
   }
 
   const Activity& activity_;
-  const MaybeCount fullest_node_bytes_;
   const Usage& usage_;
-  const std::int64_t nodes_;
-  const bool came_by_sbatch_;
+  const AdviceContext& context_;
+  const unsigned waste_;  // Advice is given only on what the job was found to waste.
+  const JobSize asked_;
+  JobSize needed_;
+  const std::int64_t gpus_needed_;
   std::vector<Advice> advice_;
 };
 
 }  // namespace
 
-std::optional<double> processor_efficiency(const Usage& usage) {
-  if (!usage.user_time) return std::nullopt;
-  const Duration used = *usage.user_time + usage.system_time.value_or(0ms);
-  return fraction_used(used, usage.processors, usage.processors_measured_for);
-}
-
-std::optional<double> gpu_utilization(const Usage& usage) {
-  return fraction_used(usage.gpu_time, usage.gpus, usage.gpus_measured_for);
-}
-
-std::optional<double> coverage_of(std::optional<Duration> measured_for, const Usage& usage) {
-  return fraction_used(measured_for, 1, usage.wall_time);
-}
-
-unsigned waste_in(const Usage& usage, Duration settle) {
-  unsigned waste = 0;
-  if (!has_settled(usage, settle)) return waste;
-  if (has_spare_processors(usage) || has_idle_nodes(usage)) waste |= wastes_processors;
-  if (has_spare_memory(usage)) waste |= wastes_memory;
-  if (has_spare_gpus(usage)) waste |= wastes_gpus;
-  return waste;
-}
-
-double size_of_waste(const Usage& usage, unsigned kinds) {
-  constexpr double processors_per_gpu = 16;
-  constexpr double bytes_per_processor = 4.0 * (1 << 30);
-  double processors = 0;
-  if ((kinds & wastes_processors) != 0) processors += real(usage.processors) - busy_processors(usage);
-  if ((kinds & wastes_memory) != 0)
-    processors += (real(usage.memory_bytes) - real(usage.peak_memory_bytes)) / bytes_per_processor;
-  if ((kinds & wastes_gpus) != 0)
-    processors += processors_per_gpu * real(usage.gpus) * (1 - gpu_utilization(usage).value_or(1));
-  return round_measure(processors * in_seconds(usage.wall_time.value_or(0ms)));
-}
-
-Strings names_of_waste(unsigned kinds) {
-  Strings names;
-  for (const auto& [name, bit] : waste_names) {
-    if ((kinds & bit) != 0) names.emplace_back(name);
-  }
-  return names;
-}
-
-std::optional<unsigned> waste_named(std::string_view name) {
-  if (same_ignoring_case(name, "any")) return wastes_any;
-  for (const auto& [known, bit] : waste_names) {
-    if (same_ignoring_case(name, known)) return bit;
-  }
-  return std::nullopt;
-}
-
-std::vector<Advice> advise(const Activity& activity, MaybeCount fullest_node_bytes, Duration settle) {
-  if (!has_settled(activity.usage, settle)) return {};
-  return Adviser(activity, fullest_node_bytes).advise();
+std::vector<Advice> advise(const Activity& activity, const AdviceContext& context) {
+  return Adviser(activity, context).advise();
 }
 
 }  // namespace besd

@@ -158,6 +158,10 @@ void JobMeter::close_round(Count gpus) {
 }
 
 Usage JobMeter::usage_of_job(Usage usage) const {
+  if (nodes_.size() == 1 && nodes_.front().peak_memory_with_cache_bytes) {
+    const auto sampled = static_cast<std::int64_t>(*nodes_.front().peak_memory_with_cache_bytes);
+    usage.peak_memory_with_cache_bytes = std::max(usage.peak_memory_with_cache_bytes.value_or(0), sampled);
+  }
   NodeSums sums{.peak_memory_bytes = peak_memory_bytes_, .peak_gpu_memory_bytes = peak_gpu_memory_bytes_};
   for (const NodeMeter& node : nodes_) sums.add(node, usage.wall_time.value());
   // A job that does nothing anywhere has no node to blame.

@@ -19,7 +19,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(NodeMeter, node, last_at, was_li
                                                 unlisted_for, processor_time, processors_measured_for,
                                                 peak_memory_bytes, mapped_file_bytes, memory_measured_for,
                                                 gpus_busy, gpus_measured, gpus_in_use, gpu_users_seen_for,
-                                                peak_gpu_memory_bytes)
+                                                peak_gpu_memory_bytes, counter_id,
+                                                peak_memory_with_cache_bytes)
 
 std::string JobMeter::encode() const {
   return pack({{"started", started_.time_since_epoch()},

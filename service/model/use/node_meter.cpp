@@ -4,6 +4,8 @@ namespace besd {
 
 namespace {
 
+constexpr Count rounds_to_prove_a_counter = 3;
+
 // A report can be late on its way, and the report before early.
 Duration longest_after(Duration interval) { return interval * 3 / 2 + 250ms; }
 
@@ -26,6 +28,7 @@ void NodeMeter::add(const JobSample* sample, const JobSamples& round, Duration a
   memory_now = sample->memory_bytes;
   if (memory_now) memory_measured_for += covered;
   peak_memory_bytes = std::max(peak_memory_bytes, memory_now.value_or(0));
+  peak_memory_with_cache_bytes = std::max(peak_memory_with_cache_bytes, sample->peak_memory_with_cache_bytes);
   mapped_file_bytes = std::max(mapped_file_bytes, sample->mapped_file_bytes);
   add_gpus(sample->gpus, covered);
 }
@@ -38,6 +41,10 @@ NodeMeter NodeMeter::settled(Duration end) const {
 
 bool NodeMeter::is_fresh(Duration at) const {
   return interval > 0ms && at - last_at <= 2 * longest_after(interval);
+}
+
+bool NodeMeter::shows_idle_gpus() const {
+  return sees_gpu_users && gpus_now.measured == gpus_now.used && gpus_now.busy < 0.005;
 }
 
 void NodeMeter::count_unlisted(Duration end) {
@@ -67,6 +74,7 @@ void NodeMeter::add_unlisted(Duration elapsed, Duration covered) {
 void NodeMeter::add_processor_time(const JobSample& sample, Duration elapsed, Duration covered) {
   processors_now.reset();
   std::optional<ProcessorTime> before = std::exchange(counter, sample.processor_time);
+  const Count id_before = std::exchange(counter_id, sample.counter_id);
   if (!counter) return;
 
   if (!before) {
@@ -77,12 +85,19 @@ void NodeMeter::add_processor_time(const JobSample& sample, Duration elapsed, Du
       processors_now = in_seconds(counter->total()) / in_seconds(last_at);
     return;
   }
-  // A job that comes back has a new counter, unless the node only lost sight of the job.
-  if (!was_listed && counter->total() < before->total()) before = ProcessorTime{};
+  // Slurm may begin the count again with each step. Nobody knows what the step before used at its end, so
+  // such an interval is not measured. A counter that has fallen may also begin anew unseen, between two
+  // rises.
+  const bool has_fallen = counter->total() < before->total();
+  const bool is_another_counter = counter_id != id_before && (was_listed || before->total() > 0ms);
+  if (has_fallen && !is_another_counter) rounds_in_doubt = rounds_to_prove_a_counter;
+  if (has_fallen || is_another_counter) return;
+  if (rounds_in_doubt > 0) {
+    --rounds_in_doubt;
+    return;
+  }
   // An agent that has restarted may have begun its count anew, and lost the steps that had ended.
-  const bool goes_on =
-      counter->total() >= before->total() && (sample.counts_from_start || covered == elapsed);
-  if (!goes_on) return;
+  if (!sample.counts_from_start && covered != elapsed) return;
   const Duration growth = counter->total() - before->total();
   // Version 1 of cgroups counts its system time coarsely, so that the rest can seem to shrink.
   const Duration system = std::min(growth, counter->beyond(*before).system);

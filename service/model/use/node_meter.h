@@ -12,6 +12,8 @@ struct NodeMeter {
   // With the time for which the job had no process here counted as idle, but not beyond `end`.
   NodeMeter settled(Duration end) const;
   bool is_fresh(Duration at) const;
+  // Whether the last round showed for certain that none of the job's GPUs here did any work.
+  bool shows_idle_gpus() const;
 
   std::string node;
 
@@ -21,6 +23,8 @@ struct NodeMeter {
   bool was_listed = false;
   bool sees_gpu_users = false;
   std::optional<ProcessorTime> counter;
+  Count counter_id = 0;
+  Count rounds_in_doubt = 0;  // After a counter has begun anew, until it has proved to last.
   std::optional<double> processors_now;
   MaybeCount memory_now;
   GpuSample gpus_now;
@@ -30,6 +34,7 @@ struct NodeMeter {
   ProcessorTime processor_time;
   Duration processors_measured_for{};
   Count peak_memory_bytes = 0;
+  MaybeCount peak_memory_with_cache_bytes;
   Count mapped_file_bytes = 0;
   Duration memory_measured_for{};
 

@@ -6,10 +6,6 @@ namespace besd {
 
 namespace {
 
-void add_seconds(std::optional<double>& sum, Duration length, double times) {
-  sum = sum.value_or(0) + in_seconds(length) * times;
-}
-
 std::optional<Time> bound_in(const char* name, std::string_view text) {
   if (trim(text).empty()) return std::nullopt;
   const auto time = parse_time(trim(text));
@@ -17,41 +13,72 @@ std::optional<Time> bound_in(const char* name, std::string_view text) {
   return time;
 }
 
+template <class Enum>
+Enum choice_in(const char* name, std::string_view text) {
+  const auto choice = from_name<Enum>(trim(text));
+  if (!choice) refuse_value(name, fmt::format("{} is not one of: {}", in_quotes(text), all_names<Enum>()));
+  return *choice;
+}
+
+void require_only_choice_of_jobs(const Filter& filter) {
+  const ActivityQuery& query = filter.activities;
+  const bool shapes_a_list = filter.limit || filter.has_sort || filter.arrangement.folds_arrays ||
+                             query.newest_first || query.after != 0 || query.changed_after;
+  if (shapes_a_list || filter.has_node_terms)
+    refuse_value("AdvancedFilter",
+                 "a report takes only the terms that select jobs, and none that order them, page them or "
+                 "select nodes");
+}
+
 }  // namespace
 
-std::string Payer::key(ReportKey by) const {
-  if (by == ReportKey::user) return account;
-  if (by == ReportKey::project) return project;
-  return Owner::from_key(owner_key).shown().value_or("");
+ReportKeys parse_report_keys(std::string_view text) {
+  ReportKeys keys;
+  for (const auto name : words(text, ", \t\r\n")) {
+    const auto key = choice_in<ReportKey>("by", name);
+    if (std::ranges::count(keys, key) == 0) keys.push_back(key);
+  }
+  return keys.empty() ? ReportKeys{ReportKey::user} : keys;
 }
 
-void ReportRow::add(const Run& run, Time since, Time until) {
-  const Duration length = run.ended - run.started;
-  const Duration inside = std::min(run.ended, until) - std::max(run.started, since);
-  const bool is_inside = length > 0ms ? inside > 0ms : since <= run.started && run.started < until;
-  if (!is_inside) return;
-  const double part = length > 0ms ? in_seconds(inside) / in_seconds(length) : 1;
-  const double processor_part = part * static_cast<double>(run.processors);
-  const double gpu_part = part * static_cast<double>(run.gpus);
-
-  ++jobs;
-  add_seconds(processors_allocated, run.allocated_time, processor_part);
-  add_seconds(gpus_allocated, run.allocated_time, gpu_part);
-  if (run.processor_use) {
-    add_seconds(processors_measured, run.processor_use->measured_for, processor_part);
-    add_seconds(processors_used, run.processor_use->used, part);
-  }
-  if (run.gpu_use) {
-    add_seconds(gpus_measured, run.gpu_use->measured_for, gpu_part);
-    add_seconds(gpus_used, run.gpu_use->used, part);
-  }
+std::string names_of_keys(const ReportKeys& keys) {
+  Strings names;
+  for (const ReportKey key : keys) names.push_back(name_of(key));
+  return join(names, ",");
 }
 
-ReportQuestion ReportQuestion::parse(std::string_view by, std::string_view since, std::string_view until) {
-  const auto key = trim(by).empty() ? ReportKey::user : from_name<ReportKey>(trim(by));
-  if (!key) refuse_value("by", fmt::format("{} is not one of: {}", in_quotes(by), all_names<ReportKey>()));
-  const ReportQuestion question{*key, bound_in("since", since), bound_in("until", until)};
+std::string key_of_run(ReportKey key, const Payer& payer, bool has_gpus) {
+  switch (key) {
+    case ReportKey::user:
+      return payer.account;
+    case ReportKey::owner:
+      return Owner::from_key(payer.owner_key).shown().value_or("");
+    case ReportKey::project:
+      return payer.project;
+    case ReportKey::partition:
+      return payer.partition;
+    case ReportKey::qos:
+      return payer.quality_of_service;
+    case ReportKey::gpu:
+      break;
+  }
+  if (!has_gpus) return "";
+  return payer.gpu_model.empty() ? "unknown" : payer.gpu_model;
+}
+
+ReportQuestion ReportQuestion::parse(const Texts& texts, Filter filter) {
+  require_only_choice_of_jobs(filter);
+  ReportQuestion question{.by = parse_report_keys(texts.by),
+                          .since = bound_in("since", texts.since),
+                          .until = bound_in("until", texts.until),
+                          .filter = std::move(filter)};
   if (question.until && question.since > question.until) refuse_value("since", "it is after until");
+  if (!trim(texts.per).empty()) question.per = choice_in<CalendarStep>("per", texts.per);
+  try {
+    question.zone = Zone::parse(texts.zone);
+  } catch (const std::runtime_error& error) {
+    refuse_value("zone", error.what());
+  }
   return question;
 }
 

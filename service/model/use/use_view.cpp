@@ -34,6 +34,8 @@ UseFigures figures_in(const Usage& usage) {
                      .gpu_utilization = gpu_utilization(usage),
                      .peak_gpu_memory_bytes = count_of(usage.peak_gpu_memory_bytes),
                      .gpu_coverage = coverage_of(usage.gpus_measured_for, usage)};
+  if (usage.usable_processors < usage.processors)
+    figures.usable_processors = count_of(usage.usable_processors);
   // The use exceeds what was requested if nothing confines the job.
   if (figures.user_seconds && usage.processors_measured_for > 0ms) {
     const double used = *figures.user_seconds + figures.system_seconds.value_or(0);
@@ -44,22 +46,11 @@ UseFigures figures_in(const Usage& usage) {
   return figures;
 }
 
-// Until the job has been given anything, what the job asked for stands in.
-UseFigures figures_of_job(const Activity& activity) {
-  Usage usage = activity.usage;
-  if (!usage.processors) usage.processors = activity.requested.processors;
-  if (!usage.memory_bytes) usage.memory_bytes = activity.requested.memory_bytes;
-  if (!usage.gpus) usage.gpus = activity.requested.gpus;
-  if (!usage.time_limit) usage.time_limit = activity.requested.wall_time;
-  UseFigures figures = figures_in(usage);
-  if (!activity.nodes.empty()) figures.node_count = expand_hostlist(activity.nodes).size();
-  return figures;
-}
-
 // Slurm gives any remainder to a job's first nodes.
 Usage share_of_node(const Usage& usage, std::int64_t place, std::int64_t nodes) {
   Usage share{.wall_time = usage.wall_time};
-  for (const auto given : {&Usage::processors, &Usage::memory_bytes, &Usage::gpus}) {
+  for (const auto given :
+       {&Usage::processors, &Usage::usable_processors, &Usage::memory_bytes, &Usage::gpus}) {
     if (const auto all = usage.*given) share.*given = *all / nodes + (place < *all % nodes ? 1 : 0);
   }
   return share;
@@ -98,14 +89,40 @@ std::vector<UsePoint> series_of(const JobMeter& meter, Duration wall_time) {
 
 }  // namespace
 
-JobUse use_of(const Activity& activity, const JobMeter* meter, Duration settle) {
+// Until the job has been given anything, what the job asked for stands in.
+UseFigures figures_of_job(const Activity& activity) {
+  Usage usage = activity.usage;
+  if (!usage.processors) usage.processors = activity.requested.processors;
+  if (!usage.memory_bytes) usage.memory_bytes = activity.requested.memory_bytes;
+  if (!usage.gpus) usage.gpus = activity.requested.gpus;
+  if (!usage.time_limit) usage.time_limit = activity.requested.wall_time;
+  UseFigures figures = figures_in(usage);
+  if (!activity.nodes.empty()) figures.node_count = expand_hostlist(activity.nodes).size();
+  return figures;
+}
+
+JobUse use_of(const Activity& activity, const JobMeter* meter, AdviceContext context) {
   JobUse use{activity.id, activity.state, figures_of_job(activity), nodes_of(activity, meter)};
   if (meter != nullptr) use.series = series_of(*meter, activity.usage.wall_time.value_or(0ms));
-  MaybeCount fullest_node_bytes;
   for (const NodeUse& node : use.nodes)
-    fullest_node_bytes = std::max(fullest_node_bytes, node.figures.peak_memory_bytes);
-  use.advice = advise(activity, fullest_node_bytes, settle);
+    context.fullest_node_bytes = std::max(context.fullest_node_bytes, node.figures.peak_memory_bytes);
+  use.advice = advise(activity, context);
+  use.source = activity.usage.source;
   return use;
+}
+
+std::vector<RunUse> runs_of(const Activity& activity, const std::vector<Run>& ended) {
+  std::vector<RunUse> runs;
+  for (const Run& run : ended) {
+    UseFigures figures = figures_in(run.usage());
+    figures.user_seconds = figures.system_seconds = {};  // A run keeps only their sum.
+    runs.push_back({run.started, run.ended, figures});
+  }
+  const bool is_running = activity.phase == Phase::executing && activity.started;
+  if (is_running) runs.push_back({*activity.started, std::nullopt, figures_of_job(activity)});
+  const bool has_only_this_run = runs.size() == 1 && activity.started;
+  if (has_only_this_run) runs.clear();
+  return runs;
 }
 
 JobWaste waste_of(const Activity& activity, unsigned kinds_asked_for) {

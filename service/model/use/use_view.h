@@ -5,6 +5,7 @@
 #include "common/figure.h"
 #include "service/model/use/advice.h"
 #include "service/model/use/job_meter.h"
+#include "service/model/use/run.h"
 
 namespace besd {
 
@@ -14,6 +15,7 @@ struct UseFigures {
   MaybeCount requested_seconds;
   MaybeCount node_count;
   MaybeCount requested_processors;
+  MaybeCount usable_processors;  // Only if that is fewer.
   std::optional<double> used_processors;
   std::optional<double> user_seconds;
   std::optional<double> system_seconds;
@@ -44,6 +46,23 @@ struct UsePoint {
   MaybeCount used_gpu_memory_bytes;
 };
 
+// One stay on its nodes of a job that had several.
+struct RunUse {
+  Time started;
+  std::optional<Time> ended;
+  UseFigures figures;
+};
+
+// Each figure by itself, over the elements of an array that have started.
+struct ElementsUse {
+  Count started = 0;
+  Count out_of_memory = 0;
+  Count out_of_time = 0;
+  UseFigures least;
+  UseFigures median;
+  UseFigures most;
+};
+
 struct JobUse {
   ActivityId id = 0;
   State state = State::pending;
@@ -51,6 +70,9 @@ struct JobUse {
   std::vector<NodeUse> nodes;
   std::vector<UsePoint> series;
   std::vector<Advice> advice;
+  std::string source;
+  std::vector<RunUse> runs;  // Only if the job was put back in the queue.
+  std::optional<ElementsUse> elements;
 };
 
 // What a listing says of a job that was selected for its waste.
@@ -61,7 +83,10 @@ struct JobWaste {
 };
 
 // The activity has its usage up to now. `meter` is null if the job has no meter.
-JobUse use_of(const Activity& activity, const JobMeter* meter, Duration settle);
+JobUse use_of(const Activity& activity, const JobMeter* meter, AdviceContext context);
+UseFigures figures_of_job(const Activity& activity);
+// `ended` has the job's runs that are over, in order.
+std::vector<RunUse> runs_of(const Activity& activity, const std::vector<Run>& ended);
 JobWaste waste_of(const Activity& activity, unsigned kinds_asked_for);
 // The state, as Usage Records name it.
 std::string usage_status(State state);
@@ -72,6 +97,7 @@ inline constexpr std::tuple use_figures{
     Figure{&UseFigures::requested_seconds,            BESD_AS(requestedSeconds)},
     Figure{&UseFigures::node_count,                   BESD_AS(nodeCount)},
     Figure{&UseFigures::requested_processors,         BESD_AS(requestedProcessors)},
+    Figure{&UseFigures::usable_processors,            BESD_AS(usableProcessors)},
     Figure{&UseFigures::used_processors,              BESD_AS(usedProcessors)},
     Figure{&UseFigures::user_seconds,                 BESD_AS(userSeconds)},
     Figure{&UseFigures::system_seconds,               BESD_AS(systemSeconds)},

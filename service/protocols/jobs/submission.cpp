@@ -54,11 +54,11 @@ void check_caller(const JobSpec& spec, const std::optional<CallerFacts>& caller,
 }
 
 // Takes out of `variables` those that the job does not get.
-void settle_job(JobSpec& spec, const CallerProcess& process, Variables& variables, const OptionRules& rules,
-                Findings& findings) {
+RequestForm settle_job(JobSpec& spec, const CallerProcess& process, Variables& variables,
+                       const OptionRules& rules, Findings& findings) {
   spec.caller = process;
   const Exports exports = exports_of(spec);
-  settle_options(spec, rules, findings);
+  RequestForm form = settle_options(spec, rules, findings);
   for (const auto& name : exports.names) {
     if (!variables.contains(name) && !spec.environment.contains(name))
       findings.add(Finding::ignored, {0, "--export"},
@@ -69,6 +69,7 @@ void settle_job(JobSpec& spec, const CallerProcess& process, Variables& variable
     std::erase_if(variables,
                   [&](const auto& variable) { return !contains(spec.caller_variables, variable.first); });
   spec.has_caller_variables = is_here || !variables.empty();
+  return form;
 }
 
 }  // namespace
@@ -89,7 +90,7 @@ void settle_submission(Submission& submission, std::optional<CallerFacts> caller
   if (submission.key && !submission.findings.forbid_the_job()) submission.digest = digest_of(submission);
   check_caller(submission.spec, caller, submission.findings);
   CallerFacts facts = std::move(caller).value_or(CallerFacts());
-  settle_job(submission.spec, facts.process, facts.variables, rules, submission.findings);
+  submission.form = settle_job(submission.spec, facts.process, facts.variables, rules, submission.findings);
   submission.variables = facts.variables;
   if (submission.sweep_size == 0) return;
   submission.swept_job = [make = std::move(submission.swept_job), facts, rules](Count number) {

@@ -90,21 +90,6 @@ void validate_terms(const std::vector<XmlElement>& elements) {
   refuse_value(std::string(elements[index].name()), printable(errors[0].message.substr(0, 500)));
 }
 
-void read_advanced(XmlElement advanced, size_t most_terms, Filter& filter) {
-  const auto elements = advanced.children();
-  if (elements.size() > most_terms)
-    refuse_value("AdvancedFilter",
-                 fmt::format("it has more than {} terms (limits.filter_terms)", most_terms));
-  if (!advanced.trimmed_text().empty()) refuse_value("AdvancedFilter", "it holds text outside any term");
-  // An unknown term is reported before any bad value, and our own errors, which list the choices, before
-  // the schema's.
-  std::vector<const FilterTerm*> terms;
-  terms.reserve(elements.size());
-  for (const XmlElement element : elements) terms.push_back(&term_for(element));
-  for (size_t i = 0; i < terms.size(); ++i) add_term(filter, *terms[i], value_in(elements[i], *terms[i]));
-  if (!elements.empty()) validate_terms(elements);
-}
-
 // The profile's own example leaves the two children unqualified.
 void read_basic(XmlElement basic, Filter& filter) {
   for (const XmlElement child : basic.children()) {
@@ -120,6 +105,21 @@ void read_basic(XmlElement basic, Filter& filter) {
 
 }  // namespace
 
+void read_advanced_filter(XmlElement advanced, size_t most_terms, Filter& filter) {
+  const auto elements = advanced.children();
+  if (elements.size() > most_terms)
+    refuse_value("AdvancedFilter",
+                 fmt::format("it has more than {} terms (limits.filter_terms)", most_terms));
+  if (!advanced.trimmed_text().empty()) refuse_value("AdvancedFilter", "it holds text outside any term");
+  // An unknown term is reported before any bad value, and our own errors, which list the choices, before
+  // the schema's.
+  std::vector<const FilterTerm*> terms;
+  terms.reserve(elements.size());
+  for (const XmlElement element : elements) terms.push_back(&term_for(element));
+  for (size_t i = 0; i < terms.size(); ++i) add_term(filter, *terms[i], value_in(elements[i], *terms[i]));
+  if (!elements.empty()) validate_terms(elements);
+}
+
 Filter read_filters(XmlElement request, size_t most_terms) {
   Filter filter;
   Strings seen;
@@ -127,7 +127,7 @@ Filter read_filters(XmlElement request, size_t most_terms) {
     if (contains(seen, child.name())) refuse_value(std::string(child.name()), "it may appear only once");
     seen.emplace_back(child.name());
     if (child.name() == "AdvancedFilter" && in_draft_space(child)) {
-      read_advanced(child, most_terms, filter);
+      read_advanced_filter(child, most_terms, filter);
     } else if (child.name() == "BasicFilter" && child.space().starts_with(ns::profile)) {
       read_basic(child, filter);
     } else {

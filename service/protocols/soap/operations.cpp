@@ -6,6 +6,7 @@
 #include "service/protocols/soap/file_operations.h"
 #include "service/protocols/soap/filter_reader.h"
 #include "service/protocols/soap/token_operations.h"
+#include "service/protocols/soap/use_operations.h"
 #include "service/protocols/soap/vectors.h"
 
 namespace besd {
@@ -55,27 +56,6 @@ void get_usage_records(const SharedExchange& exchange) {
       item.ur__UsageRecord = usage_to_wire(context, job, exchange->address);
     });
   });
-}
-
-void get_activity_use(const SharedExchange& exchange) {
-  const auto ids = read_ids<besd__GetActivityUseType>(*exchange);
-  const Answers<JobUse> answers = exchange->service().job_use(exchange->caller, ids);
-  exchange->reply<besd__GetActivityUseResponseType>([&](SoapContext& context, auto& reply) {
-    write_answers(context, *exchange, ids, answers, reply.Response,
-                  [&](auto& item, const JobUse& use) { item.Use = job_use_to_wire(context, use); });
-  });
-}
-
-ReportQuestion read_report_question(XmlElement request) {
-  auto texts = texts_in(request, {"By", "Since", "Until"});
-  return ReportQuestion::parse(texts["By"], texts["Since"], texts["Until"]);
-}
-
-void get_use_report(const SharedExchange& exchange) {
-  const UseReport report =
-      exchange->service().use_report(exchange->caller, read_report_question(exchange->envelope.operation));
-  exchange->reply<besd__GetUseReportResponseType>(
-      [&](SoapContext& context, auto& reply) { report_to_wire(context, report, reply); });
 }
 
 void terminate_activities(const SharedExchange& exchange) {
@@ -210,6 +190,7 @@ constexpr auto operations = std::to_array<Operation>({
     {ns::own, "GetUsageRecords", Action::read_contents, Operation::heavy, get_usage_records},
     {ns::own, "GetActivityUse", Action::read_contents, Operation::heavy, get_activity_use},
     {ns::own, "GetUseReport", Action::list, Operation::heavy, get_use_report},
+    {ns::own, "ListNotices", Action::read_notices, Operation::heavy, list_notices},
     {ns::own, "HoldActivities", Action::hold, Operation::light,
      set_held<besd__HoldActivitiesType, besd__HoldActivitiesResponseType, true>},
     {ns::own, "ReleaseActivities", Action::hold, Operation::light,

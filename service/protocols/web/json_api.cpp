@@ -43,6 +43,8 @@ std::vector<Route> JsonApi::routes() {
        [this](const SharedVisit& visit) { list_partitions(visit); }},
       {"GET", "/api/v1/report", Route::needs_login, "totals",
        [this](const SharedVisit& visit) { give_totals(visit); }, &pools_.listings},
+      {"GET", "/api/v1/notices", Route::needs_login, "notices",
+       [this](const SharedVisit& visit) { list_notices(visit); }, &pools_.listings},
       {"PUT", "/api/v1/nodes/{name...}", Route::needs_login, "report",
        [this](const SharedVisit& visit) { report_node(visit); }, &pools_.parsing, large_report},
       {"DELETE", "/api/v1/nodes/{name...}", Route::needs_login, "other",
@@ -76,8 +78,19 @@ void JsonApi::list_partitions(const SharedVisit& visit) const {
 
 void JsonApi::give_totals(const SharedVisit& visit) const {
   Service::check_access(visit->caller, Action::list);
-  const UseReport report = service_.use_report(visit->caller, read_url_report_question(visit->request.query));
+  const UseReport report = service_.use_report(
+      visit->caller, read_url_report_question(visit->request.query, limits_.filter_terms));
   visit->respond(json_response(200, report_json(report)));
+}
+
+void JsonApi::list_notices(const SharedVisit& visit) const {
+  Service::check_access(visit->caller, Action::read_notices);
+  const auto parameters = read_url_parameters(visit->request.query, {"digest"});
+  const auto given = parameters.find("digest");
+  const auto with_digest =
+      given != parameters.end() ? parse_boolean(given->second.empty() ? "true" : given->second) : false;
+  if (!with_digest) refuse_value("digest", "it must be empty, true or false");
+  visit->respond(json_response(200, notices_json(service_.due_notices(visit->caller, *with_digest))));
 }
 
 void JsonApi::report_node(const SharedVisit& visit) const {

@@ -20,6 +20,7 @@ class JsonApi {
   void list(FilterTerm::About about, const SharedVisit& visit) const;
   void list_partitions(const SharedVisit& visit) const;
   void give_totals(const SharedVisit& visit) const;
+  void list_notices(const SharedVisit& visit) const;
   void report_node(const SharedVisit& visit) const;
   void forget_node(const SharedVisit& visit) const;
 

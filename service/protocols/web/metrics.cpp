@@ -64,6 +64,54 @@ void add_capacity(Scrape& scrape, const Snapshot& snapshot, SteadyTime now) {
   }
 }
 
+void add_partitions(Scrape& scrape, const Snapshot& snapshot, SteadyTime now) {
+  std::map<std::string, TotalsSum> sums;
+  for (const auto& node : snapshot) {
+    for (const auto& partition : node->inventory->partitions) sums[partition].add(*node, now);
+  }
+  for (const auto& [name, sum] : sums) {
+    const Totals totals = sum.result();
+    const auto with = [&partition = name](const char* status) {
+      return prometheus::Labels{{"partition", partition}, {"status", status}};
+    };
+    constexpr const char* of_processors =
+        "The processors of a partition's nodes. Busy ones are of the measured nodes.";
+    scrape.set("besd_partition_processors", of_processors, totals.processors_configured, with("configured"));
+    scrape.set("besd_partition_processors", of_processors, totals.processors_allocated, with("allocated"));
+    scrape.set("besd_partition_processors", of_processors, totals.processors_available, with("available"));
+    scrape.set("besd_partition_processors", of_processors, totals.processors_busy, with("busy"));
+    Count gpus = 0;
+    MaybeCount allocated;
+    for (const ResourceTotals& resource : totals.resources) {
+      if (resource.kind != "gpu") continue;
+      gpus += resource.configured;
+      if (resource.allocated) allocated = allocated.value_or(0) + *resource.allocated;
+    }
+    if (gpus == 0) continue;
+    scrape.set("besd_partition_gpus", "The GPUs of a partition's nodes.", gpus, with("configured"));
+    scrape.set("besd_partition_gpus", "The GPUs of a partition's nodes.", allocated, with("allocated"));
+  }
+}
+
+// The whole cluster's series have names of their own, since a job may wait in several partitions.
+void add_queue(Scrape& scrape, const std::string& partition, const QueueHealth& queue) {
+  const auto set = [&](const char* name, const char* help, const auto& value,
+                       prometheus::Labels labels = {}) {
+    if (!partition.empty()) labels["partition"] = partition;
+    scrape.set(fmt::format("besd_{}{}", partition.empty() ? "" : "partition_", name).c_str(), help, value,
+               labels);
+  };
+  constexpr const char* of_jobs = "Jobs that run, and that are queued and not held.";
+  set("jobs", of_jobs, queue.waiting_jobs, {{"state", "waiting"}});
+  set("jobs", of_jobs, queue.running_jobs, {{"state", "running"}});
+  set("waiting_processors", "What the waiting jobs ask for.", queue.waiting_processors);
+  set("longest_wait_seconds", "How long the oldest waiting job has waited.",
+      std::optional(in_seconds(queue.longest_wait)));
+  constexpr const char* of_waits = "How long the jobs that started in the last day had waited.";
+  set("wait_seconds", of_waits, queue.median_wait_seconds, {{"percentile", "50"}});
+  set("wait_seconds", of_waits, queue.p90_wait_seconds, {{"percentile", "90"}});
+}
+
 }  // namespace
 
 struct Metrics::Requests {
@@ -118,6 +166,11 @@ std::string Metrics::render(const Caller& caller) const {
   for (const auto& [state, count] : health.activities)
     scrape.set("besd_activities", "Stored activities, by state.", count, {{"state", name_of(state)}});
   add_capacity(scrape, *health.nodes, steady_now());
+  add_partitions(scrape, *health.nodes, steady_now());
+  for (const auto& [partition, queue] : service_.queue_health(caller)) add_queue(scrape, partition, queue);
+  scrape.set("besd_accounting_up", "0 if the scheduler's accounting could not be read the last time.",
+             health.accounting_answers);
+  scrape.set("besd_notices_waiting", "Notices that have not been sent yet.", health.notices_waiting);
   if (const auto& contact = health.scheduler) {
     scrape.set("besd_scheduler_up", "1 if the last poll of the scheduler was answered.",
                contact->reachable ? 1 : 0);

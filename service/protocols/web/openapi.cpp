@@ -50,7 +50,7 @@ void add_tables(Json& schemas) {
   for_each_row(node_metrics, [&](const auto& metric) {
     add_property(schemas.at("Status"), metric.json_key, schema_for(totals.*metric.total));
   });
-  for (const char* name : {"Usage", "NodeUsage", "Waste"})
+  for (const char* name : {"Usage", "NodeUsage", "RunUsage", "Figures", "Waste"})
     add_figures<UseFigures>(schemas.at(name), use_figures);
   add_figures<UsePoint>(schemas.at("UsagePoint"), point_figures);
   add_figures<ReportRow>(schemas.at("ReportRow"), report_figures);
@@ -91,6 +91,11 @@ Json make_openapi() {
   Json& paths = document["paths"];
   paths.at("/api/v1/activities").at("get")["parameters"] = filter_parameters(FilterTerm::activities);
   paths.at("/api/v1/nodes").at("get")["parameters"] = filter_parameters(FilterTerm::nodes);
+  const Strings shaping_a_list{"sort", "foldArrays", "newestFirst", "limit", "after", "changedAfter", "wait"};
+  for (const Json& parameter : filter_parameters(FilterTerm::activities)) {
+    if (!contains(shaping_a_list, parameter.at("name").get<std::string>()))
+      paths.at("/api/v1/report").at("get").at("parameters").push_back(parameter);
+  }
   for (Json& path : paths) {
     for (Json& operation : path)
       operation["responses"]["default"] = {{"$ref", "#/components/responses/Error"}};

@@ -108,10 +108,8 @@ void read_term(Filter& filter, const FilterTerm& term, Parameters& parameters) {
   for (const auto& text : texts) add_as_spelt(filter, term, text, value);
 }
 
-}  // namespace
-
-Filter read_url_filter(FilterTerm::About about, std::string_view query_string, size_t most_terms) {
-  Parameters parameters(query_string, most_terms);
+// Takes all the parameters that are left.
+Filter filter_in(Parameters& parameters, FilterTerm::About about) {
   Filter filter{.given = true,
                 .want_activities = about == FilterTerm::activities,
                 .want_nodes = about == FilterTerm::nodes};
@@ -122,13 +120,19 @@ Filter read_url_filter(FilterTerm::About about, std::string_view query_string, s
   return filter;
 }
 
-ReportQuestion read_url_report_question(std::string_view query_string) {
-  Parameters parameters(query_string, SIZE_MAX);
-  const std::string by = parameters.take_one("by").value_or("");
-  const std::string since = parameters.take_one("since").value_or("");
-  const std::string until = parameters.take_one("until").value_or("");
-  parameters.refuse_the_rest();
-  return ReportQuestion::parse(by, since, until);
+}  // namespace
+
+Filter read_url_filter(FilterTerm::About about, std::string_view query_string, size_t most_terms) {
+  Parameters parameters(query_string, most_terms);
+  return filter_in(parameters, about);
+}
+
+ReportQuestion read_url_report_question(std::string_view query_string, size_t most_terms) {
+  Parameters parameters(query_string, most_terms);
+  const auto take = [&](std::string_view name) { return parameters.take_one(name).value_or(""); };
+  const ReportQuestion::Texts texts{join(parameters.take_all("by"), ","), take("per"), take("zone"),
+                                    take("since"), take("until")};
+  return ReportQuestion::parse(texts, filter_in(parameters, FilterTerm::activities));
 }
 
 std::map<std::string, std::string> read_url_parameters(std::string_view query_string, const Strings& names) {

@@ -227,6 +227,14 @@ TEST(a_gpu_goes_to_the_job_whose_process_is_on_it_whatever_its_variables_say) {
   }
 }
 
+TEST(hidepid_costs_a_job_with_a_cgroup_nothing) {
+  ComputeNode node;
+  node.run_in_job(11, "job_7");
+  node.write("sys/fs/cgroup/system.slice/slurmstepd.scope/job_7/step_0/user/task_0/cgroup.procs", "10\n11\n");
+  for (const pid_t hidden : {1, 2, 11}) node.end(hidden);
+  CHECK_TEXT(node.gpu_use(two_gpus("10", "0", "GPU-a, 11, 500\n")), "7=1/1/0.1");
+}
+
 TEST(a_nonsense_gpu_percentage_is_unknown) {
   for (const char* percent : {"4294967295", "101", "-1", "nan", "[N/A]"}) {
     ComputeNode node;

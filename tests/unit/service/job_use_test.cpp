@@ -4,7 +4,7 @@
 #include <rapidcheck.h>
 
 #include "service/model/activity/lifecycle.h"
-#include "service/model/use/report.h"
+#include "service/model/use/array_use.h"
 #include "service/model/use/use_view.h"
 #include "tests/unit/support/unit.h"
 
@@ -31,6 +31,8 @@ class MeteredJob {
     activity.owner.kind = Owner::Kind::login;
     activity.nodes = join(nodes, ",");
     activity.usage = given;
+    activity.usage.node_count = std::ssize(nodes);
+    if (given.form == RequestForm()) activity.usage.form = {"cpus", "mem", "gpu"};
   }
 
   MeteredJob& run(Duration length, const std::vector<Load>& loads, bool is_suspended = false) {
@@ -41,12 +43,7 @@ class MeteredJob {
     return *this;
   }
 
-  JobUse use() const {
-    Activity now = activity;
-    now.usage.wall_time = ran_;
-    now.usage = meter.usage_of_job(now.usage);
-    return use_of(now, &meter, 300s);
-  }
+  JobUse use() const { return use_of(ended(), &meter, {300s, ceilings}); }
 
   std::string advice() const {
     Strings all;
@@ -54,8 +51,24 @@ class MeteredJob {
     return join(all, "\n");
   }
 
+  // As on a node that has this many threads on each core.
+  MeteredJob& on_cores_of(Count threads, const Partition& partition = {}) {
+    add_site_terms(activity.usage, "n1", partition.name,
+                   {.partitions = {partition}, .most_processors_per_core = threads});
+    return *this;
+  }
+
+  Activity ended() const {
+    Activity now = activity;
+    now.usage.wall_time = ran_;
+    now.usage = meter.usage_of_job(now.usage);
+    now.usage.waste = waste_in(now.usage, 300s);
+    return now;
+  }
+
   Activity activity;
   JobMeter meter;
+  Ceilings ceilings;
 
  private:
   void report(size_t node, const Load& load, bool is_suspended) {
@@ -73,6 +86,14 @@ class MeteredJob {
   std::vector<Duration> counters_;
 };
 
+RequestForm by_sbatch(std::int64_t tasks, std::int64_t per_task, const char* memory_option = "mem") {
+  return {.processor_option = "ntasks",
+          .memory_option = memory_option,
+          .processors = tasks * per_task,
+          .tasks = tasks,
+          .gpus = 0};
+}
+
 Usage usage_after(const Event& end) {
   Activity activity{.usage = {.processors = 4, .time_limit = 3h}};
   activity.phase = Phase::executing;
@@ -80,8 +101,6 @@ Usage usage_after(const Event& end) {
   apply(activity, end);
   return activity.usage;
 }
-
-Run hour_on_four_processors(Time start) { return {start, start + 1h, 4, 1, 1h, MeasuredTime{2h, 1h}}; }
 
 }  // namespace
 
@@ -91,7 +110,7 @@ TEST(one_busy_thread_on_four_processors_is_a_serial_program) {
   CHECK_HAS(job.run(10s, {{1}}).advice(), "serial-program: It kept one of its 4 processors busy");
   CHECK_HAS(job.advice(), "--cpus 1.");
   CHECK(job.use().figures.processor_efficiency == 0.25 && job.use().figures.processor_coverage == 1);
-  job.activity.owner.kind = Owner::Kind::account;
+  job.activity.usage.form.processor_option = "";
   CHECK_HAS(job.advice(), "--ntasks 1 --cpus-per-task 1.");
 }
 
@@ -256,14 +275,106 @@ TEST(a_saved_meter_goes_on_and_counts_the_time_between) {
   CHECK(!JobMeter::decode(job.meter.encode().substr(0, 40)) && !JobMeter::decode(""));
 }
 
-TEST(a_run_that_crosses_a_boundary_is_split) {
-  ReportRow before;
-  ReportRow after;
-  before.add(hour_on_four_processors(run_start - 15min), Time(), run_start);
-  after.add(hour_on_four_processors(run_start - 15min), run_start, run_start + 24h);
-  CHECK(before.processors_allocated == 3600 && before.processors_used == 1800 &&
-        before.gpus_allocated == 900);
-  CHECK(after.processors_allocated == 10800 && after.jobs == 1 && !after.gpus_used);
-  before.add(hour_on_four_processors(run_start), Time(), run_start);
-  CHECK(before.jobs == 1);
+TEST(a_job_is_not_blamed_for_the_second_thread_of_a_core) {
+  const auto with = [](std::int64_t given, std::int64_t asked, double busy) {
+    return MeteredJob({.processors = given, .form = by_sbatch(1, asked)}).on_cores_of(2).run(10min, {{busy}});
+  };
+  CHECK(with(2, 1, 1).use().figures.processor_efficiency == 1 &&
+        with(8, 4, 4).use().figures.usable_processors == 4U);
+  CHECK_TEXT(
+      with(2, 1, 1).advice() + with(8, 4, 4).advice() + with(8, 8, 4).advice() + with(2, 2, 0).advice(), "");
+  CHECK_HAS(with(16, 16, 3).advice(), "Ask for --cpus-per-task 6.");
+  CHECK_HAS(with(16, 8, 3).advice(), "Ask for --cpus-per-task 3.");
+}
+
+TEST(whole_nodes_are_a_waste_only_if_the_job_chose_them) {
+  RequestForm form = by_sbatch(1, 1);
+  form.is_exclusive = true;
+  form.gpus = 1;
+  MeteredJob job({.processors = 64, .gpus = 4, .form = form});
+  CHECK_HAS(job.on_cores_of(1).run(10min, {{1, 0, {1, 1, 0.5}}}).advice(),
+            "probably serial. Leave out --exclusive.\nidle-gpu: It left 3 of its 4 GPUs idle. Leave out "
+            "--exclusive.");
+  CHECK_TEXT(job.on_cores_of(1, {.gives_whole_nodes = true}).advice(), "");
+}
+
+TEST(fewer_processors_must_not_leave_too_little_memory) {
+  MeteredJob job({.processors = 8, .memory_bytes = 8 * gibibyte, .form = by_sbatch(1, 8, "mem-per-cpu")});
+  CHECK_HAS(job.run(10min, {{1, 6}}).advice(),
+            "--cpus-per-task 1. To keep enough memory, add --mem-per-cpu 7400M.");
+  CHECK_TEXT(job.on_cores_of(1, {.figures = {.max_memory_per_processor = gibibyte}}).advice(), "");
+}
+
+TEST(a_job_that_ran_out_is_told_at_once_and_never_to_pass_its_partitions_limits) {
+  MeteredJob job({.processors = 1,
+                  .memory_bytes = 6 * gibibyte,
+                  .time_limit = 1min,
+                  .peak_memory_with_cache_bytes = 6 * gibibyte});
+  job.activity.reason.code = reason::out_of_memory;
+  job.ceilings = {8 * gibibyte, 1min};
+  CHECK_HAS(job.advice(), "The kernel's peak was 6G. Ask for more, such as --mem 8G.");
+  job.ceilings.memory_per_node = 6 * gibibyte;
+  CHECK_HAS(job.advice(), "No node of its partition has more");
+  job.activity.reason.code = reason::time_limit;
+  CHECK_HAS(job.run(1min, {{1}}).advice(),
+            "too-little-time: It ran out of its 1m00s. Its partition allows no more");
+}
+
+TEST(a_job_that_follows_its_advice_keeps_its_cores_and_is_not_advised_again) {
+  CHECK(rc::check([] {
+    const std::int64_t threads = *rc::gen::inRange(1, 3);
+    const double busy = *rc::gen::inRange(0, 200) / 10.0;
+    const auto run_as = [&](const JobSize& size) {
+      const std::int64_t given = divided_up(size.processors(), threads) * threads;
+      MeteredJob job({.processors = given, .form = by_sbatch(size.tasks, size.per_task)});
+      return job.on_cores_of(threads)
+          .run(10min, {{std::min(busy, static_cast<double>(given))}})
+          .ended()
+          .usage;
+    };
+    const JobSize first{.tasks = *rc::gen::inRange(1, 9), .per_task = *rc::gen::inRange(1, 9)};
+    const JobSize advised = size_needed(run_as(first));
+    RC_PRE(advised != first);
+    RC_ASSERT(advised.processors() < first.processors());
+    RC_ASSERT(static_cast<double>(advised.processors()) >= busy - 0.1001);
+    RC_ASSERT(run_as(advised).waste == 0U);
+  }));
+}
+
+TEST(a_counter_that_begins_again_with_each_step_is_not_taken_for_idleness) {
+  const auto use_with = [](Duration step, bool names_its_counter) {
+    JobMeter meter(run_start, {"n1"});
+    for (Duration at = report_interval; at <= 1h; at += report_interval) {
+      const JobSample sample{.processor_time = ProcessorTime{at % step},
+                             .counts_from_start = true,
+                             .counter_id = names_its_counter ? static_cast<Count>(1 + at / step) : 0};
+      meter.add(0, &sample, {report_interval}, run_start + at, 0, false);
+    }
+    const Usage usage = meter.usage_of_job({.processors = 1, .wall_time = 1h});
+    return std::pair(processor_efficiency(usage).value_or(1),
+                     coverage_of(usage.processors_measured_for, usage).value_or(0));
+  };
+  CHECK(use_with(7400ms, false).second < 0.01 && use_with(9900ms, true).second < 0.01);
+  for (const bool is_named : {false, true})
+    CHECK(use_with(205s, is_named).first == 1 && use_with(205s, is_named).second > 0.75);
+}
+
+TEST(an_array_is_advised_for_its_most_demanding_element) {
+  const auto advice_for = [](const std::vector<Load>& loads) {
+    ArrayUse array({300s});
+    for (const Load& load : loads)
+      array.add(MeteredJob({.processors = 8, .memory_bytes = 10 * gibibyte, .chose_memory = true})
+                    .run(10min, {load})
+                    .ended());
+    const JobUse use = std::move(array).of({});
+    CHECK(use.elements.value().started == loads.size() &&
+          use.elements.value().median.used_processors == loads[1].processors);
+    std::string text;
+    for (const Advice& advice : use.advice) text += advice.text;
+    return text;
+  };
+  const std::string modest = advice_for({{1, 2}, {2, 0.5}, {3, 1}});
+  CHECK_HAS(modest, "The most demanding element kept 3.0 of its 8 processors busy. Ask for --cpus 3.");
+  CHECK_HAS(modest, "--mem 2500M");
+  CHECK_TEXT(advice_for({{1, 9}, {2, 1}, {8, 1}}), "");
 }

@@ -9,9 +9,9 @@ namespace {
 Event event_of(std::string_view state, std::string_view exit_code) {
   const auto jobs = parse_squeue(
       fmt::format("7|S1000|Sann|S{}|S{}|S100|S110|S120|Sn[1-2]|S4|SNone|S|Smain|S|S1|Sn1|S|S|S(null)|"
-                  "Sa\n8|0|root|S(null)|S/|S0|S7|S5:00|S0:10|S|S|S|S2|S|S4|S\n",
+                  "Sa\n8|0|root|S(null)|S/|S0|S7|S5:00|S0:10|S|S|S|S2|S|S4|S|S|S1|S0|S1G|S|S|SOK|S\n",
                   state, exit_code),
-      "|S", false);
+      "|S", {}, ProjectUse::none);
   CHECK(jobs.size() == 1 && jobs[0].name == "a\n8|0|root");
   return jobs[0].event;
 }
@@ -37,7 +37,7 @@ TEST(exit_codes_of_both_generations_and_the_state_outranks_them) {
   CHECK(event_of("COMPLETING", "0").kind == Event::started &&
         event_of("NEVER_HEARD_OF", "0").kind == Event::started);
   CHECK(event_of("PENDING", "0").kind == Event::waiting && !event_of("PENDING", "0").started_at);
-  CHECK_HAS(error_of([] { parse_squeue("7|S1000|S", "|S", false); }), "unexpected");
+  CHECK_HAS(error_of([] { parse_squeue("7|S1000|S", "|S", {}, ProjectUse::none); }), "unexpected");
 }
 
 TEST(generic_resources) {
@@ -130,35 +130,70 @@ TEST(a_message_to_another_copy_is_no_cause) {
 }
 
 TEST(what_a_job_was_given_and_the_names_that_its_nodes_know) {
-  const auto event_with = [](std::string_view rest, bool with_sluid) {
-    const std::string row =
-        "7_3|1000|ann|RUNNING|0|100|110|120|n[1-2]|4|None||main||1|n1|||p|a||/|0|12|1:00:00|0:10|";
-    return parse_squeue(row + std::string(rest), "|", with_sluid).at(0).event;
+  const auto row_with = [](std::string_view rest, bool with_sluid) {
+    const std::string row = fmt::format(
+        "7_3|1000|ann|RUNNING|0|100|110|120|n[1-2]|4|None||main||1|n1|||p|a||/"
+        "|0|12|1:00:00|0:10|{}|long||1|0|768M|||OK|{}\n",
+        rest, with_sluid ? "sEKNKTV3WPV500|" : "");
+    return parse_squeue(row, "|", {.has_gpus = true, .has_unique_job_ids = with_sluid}, ProjectUse::none)
+        .at(0);
   };
-  const Event counted = event_with("cpu=4,mem=1.50G,node=2,gres/gpu=3|||2||4|sEKNKTV3WPV500|\n", true);
-  CHECK_TEXT(counted.measured_as, "sEKNKTV3WPV500 12");
-  CHECK(counted.usage == Usage{.processors = 4, .memory_bytes = 3 << 29, .gpus = 3, .time_limit = 1h});
-  CHECK(event_with("cpu=4|N/A|gres:gpu:t4:2|2|N/A|4|\n", false).usage.gpus == 4);
-  CHECK(event_with("cpu=4|N/A|N/A|2|gres/gpu:1|4|\n", false).usage.gpus == 4);
-  CHECK(event_with("cpu=4|N/A|gres:fpga:2|2|N/A|4|\n", false).usage.gpus == 0);
+  const ListedJob counted = row_with("cpu=4,mem=1.50G,node=2,gres/gpu=3,gres/gpu:t4=3|||2||4", true);
+  CHECK_TEXT(counted.event.measured_as, "sEKNKTV3WPV500 12");
+  CHECK(counted.event.usage ==
+        Usage{.processors = 4, .memory_bytes = 3 << 29, .gpus = 3, .time_limit = 1h, .gpu_model = "t4"});
+  const SchedulersView view = counted.event.view.value();
+  CHECK(!counted.lacks_gpus && view.project == "p" && view.quality_of_service == "long" &&
+        view.form.memory_option == "mem");
+
+  const ListedJob uncounted = row_with("cpu=4,mem=3G|N/A|gres:gpu:t4:2|2|N/A|4", false);
+  CHECK(uncounted.lacks_gpus && !uncounted.event.usage.gpus);
+  CHECK(uncounted.event.view.value().form == RequestForm{"ntasks", "mem-per-cpu", "gres", "t4", 4, 4, 4});
+  CHECK(row_with("cpu=4|N/A|N/A|2|gres/gpu:1|4", false).event.view.value().form.gpus == 4);
+  CHECK(row_with("cpu=4|N/A|gres:fpga:2|2|N/A|4", false).event.usage.gpus == 0);
 }
 
-TEST(only_this_jobs_own_loss_of_memory_counts_in_a_shared_log) {
-  const auto is_out_of_memory = [](const std::string& line) {
-    return cause_in_slurm_messages("my output\n" + line + "\n", "17").has_value();
-  };
-  CHECK(is_out_of_memory("slurmstepd: error: Detected 1 oom-kill event(s) in StepId=17.batch. Some of"));
-  CHECK(
-      is_out_of_memory("[2026-12-25T11:00:00] error: Detected 1 oom_kill event in StepId=17.batch. Some of"));
-  CHECK(!is_out_of_memory("slurmstepd: error: Detected 1 oom_kill event in StepId=171.batch. Some of"));
-  CHECK(!is_out_of_memory("slurmstepd: error: Detected 1 oom_kill event in StepId=17.0. Some of"));
-  CHECK(!is_out_of_memory("testing oom_kill for job 17 now"));
+TEST(details_of_elements_and_of_the_components_of_a_job) {
+  const auto details = parse_job_details(
+      "JobId=9 ArrayJobId=7 ArrayTaskId=2 JobName=a JOB_GRES=gpu:t4:2,gpu:v100:1 Nodes=n1 MinMemoryCPU=1G\n"
+      "JobId=3 HetJobId=3 HetJobOffset=0 JobName=b JOB_GRES=(null) MinMemoryNode=1G\n"
+      "JobId=4 HetJobId=3 HetJobOffset=1 JobName=b JOB_GRES=gpu:a100:4 MinMemoryNode=1G\n");
+  CHECK(details.at("7_2").gpus == 3 && details.at("7_2").gpu_model == "t4+v100" &&
+        details.at("7_2").memory_option == "mem-per-cpu");
+  CHECK(details.at("3").gpus == 4 && details.at("3").memory_option == "mem");
 }
 
-TEST(sbatchs_own_complaints_are_refusals_unless_it_is_broken) {
-  CHECK(classify_slurm_error("sbatch: error: Priority must be >= 0\n").kind == ErrorClass::refused);
-  CHECK(classify_slurm_error("sbatch: fatal: You can not have both\n").kind == ErrorClass::refused);
-  CHECK(classify_slurm_error("sbatch: fatal: Could not establish a configuration source\n").kind ==
-        ErrorClass::unclear);
-  CHECK(classify_slurm_error("a site's wrapper broke\n").kind == ErrorClass::unclear);
+TEST(a_record_has_the_use_of_its_steps_and_zeros_are_no_measurement) {
+  const auto row = [](const char* id, const char* state, int start, int end, const char* time,
+                      const char* use) {
+    return fmt::format(
+        "{}|7|1000|ann|a|p||main|long|{}|0:0|100|{}|{}|n1|1|4|/"
+        "|cpu=4,mem=8192M|cpu=4|01:00:00|00:10:00|{}|00:00:00||{}|sbatch x|\n",
+        id, state, start, end, time, use);
+  };
+  const auto record_in = [](const std::string& rows) {
+    return parse_sacct(rows, "|", {.has_gpus = true}, ProjectUse::none).at(0);
+  };
+  const Usage usage = record_in(row("7", "TIMEOUT", 110, 710, "00:01.500", "") +
+                                row("7.batch", "CANCELLED", 110, 710, "00:01.500", "cpu=00:00:01,mem=1024K") +
+                                row("7.0", "COMPLETED", 110, 400, "00:00:00", "cpu=00:10:00,mem=2G") +
+                                row("7.1", "CANCELLED", 400, 710, "00:00:00", "cpu=00:20:00,mem=1G"))
+                          .event.usage;
+  CHECK(usage.user_time == 1801s && usage.peak_memory_bytes == (std::int64_t{2049} << 20) && !usage.gpus);
+
+  const ListedJob ungathered = record_in(row("7", "REQUEUED", 110, 710, "00:00:00", "") +
+                                         row("7.batch", "CANCELLED", 110, 710, "00:00:00", "energy=0"));
+  CHECK(ungathered.has_ended() && ungathered.was_requeued && ungathered.event.usage.allocated_time == 10min);
+  CHECK(!ungathered.event.usage.user_time && !ungathered.event.usage.peak_memory_bytes);
+}
+
+TEST(slurmdbds_own_settings_count_and_not_the_controllers) {
+  const auto rules_with = [](const std::string& lines) {
+    return parse_accounting_rules("PrivateData = jobs\nSlurmDBD configuration:\n" + lines);
+  };
+  CHECK(!rules_with("PrivateData = none\nPurgeJobAfter = NONE").has_private_jobs &&
+        !rules_with("PurgeJobAfter = NONE").kept_for);
+  CHECK(rules_with("PrivateData = accounts,jobs").has_private_jobs);
+  CHECK(rules_with("PurgeJobAfter = 2 months").kept_for == 60 * 24h &&
+        rules_with("PurgeJobAfter = 36 hours*").kept_for == 36h);
 }

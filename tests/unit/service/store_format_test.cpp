@@ -8,6 +8,7 @@
 #include "service/core/store/schema.h"
 #include "service/core/store/store.h"
 #include "service/model/activity/activity_fields.h"
+#include "service/model/use/tally.h"
 #include "tests/unit/support/unit.h"
 
 namespace {
@@ -44,11 +45,11 @@ Activity with_every_field_set(int seed) {
 }
 
 ReportRow totals_in(const Store& store) {
-  const Time end = from_unix_seconds(4'000'000'000);
-  ReportRow row;
+  const Period all{Time(), from_unix_seconds(4'000'000'000)};
+  Tally tally;
   store.read()->for_each_ended_run(
-      Time(), end, [&](std::int64_t /*payer*/, const Run& run) { row.add(run, Time(), end); });
-  return row;
+      all, [&](ActivityId /*id*/, std::int64_t /*payer*/, const Run& run) { tally.add(run, all); });
+  return std::move(tally).row({}, all.length());
 }
 
 }  // namespace

@@ -30,6 +30,8 @@ std::vector<Job> fill(Store& store) {
             "token"};
     if (i > 9 && random() % 2 == 0) job.activity.parent = 1 + random() % 8;
     job.activity.local_id = pick("", 12) + (random() % 2 == 0 ? pick("_", 20) : "");
+    job.activity.partition = pick("r", 8) + (random() % 5 == 0 ? pick(",r", 8) : "");
+    job.activity.quality_of_service = pick("q", 3);
     job.spec.projects = {pick("p", 8), pick("p", 8)};
     store.writer().insert(job, {});
     jobs.push_back(job);
@@ -66,7 +68,8 @@ ActivityQuery random_query() {
   };
   const Holdings visible =
       up_to(2) == 0 ? Holdings{.owner_keys = some("1o")} : Holdings{.accounts = some("a")};
-  ActivityQuery query{some("a"), some("0o"), visible, some("j"), some("?"), some("p"), some("n"), some("")};
+  ActivityQuery query{some("a"), some("0o"), visible,   some("j"), some("?"),
+                      some("p"), some("r"),  some("q"), some("n"), some("")};
   query.newest_first = up_to(2) == 0;
   for (auto n = how_many(); n > 0; --n)
     query.searches.push_back(std::array{"J", "A", "O", ""}.at(up_to(4)) + std::to_string(up_to(12)));
@@ -106,6 +109,9 @@ bool matches(const Job& job, const ActivityQuery& query) {
     return wanted.empty() || std::ranges::any_of(wanted, test);
   };
   const auto is = [](const auto& actual) { return [actual](const auto& value) { return value == actual; }; };
+  if (!any(query.partitions, [&](const std::string& name) { return contains(activity.partition, name); }))
+    return false;
+  if (!any(query.qualities_of_service, is(activity.quality_of_service))) return false;
   Strings names = query.names;
   for (const auto& pattern : query.name_patterns) names.push_back(replace_all(pattern, "?", "j"));
   const bool has_name = any(names, is(activity.name));

@@ -1,0 +1,28 @@
+// A batch scheduler's accounting, asked as the service's own account. Any thread may call it.
+#pragma once
+
+#include "service/execution/batch/driver.h"
+#include "service/execution/batch/scheduler_status.h"
+
+namespace besd {
+
+class BatchAccounting : public Accounting {
+ public:
+  BatchAccounting(const BatchDriver& driver, const SchedulerStatus& status, const BatchSettings& settings)
+      : driver_(driver), status_(status), settings_(settings) {}
+
+  bool exists() const override;
+  std::optional<Duration> kept_for(const std::stop_token& stop) const override;
+  std::vector<RecordedRun> ended_in(Period period, const std::stop_token& stop) const override;
+
+ private:
+  template <class Result>
+  Result answer_to(Query<Result> query, const std::stop_token& stop) const;
+  void complete_from_whole_jobs(std::vector<ListedJob>& records, const std::stop_token& stop) const;
+
+  const BatchDriver& driver_;
+  const SchedulerStatus& status_;
+  const BatchSettings& settings_;
+};
+
+}  // namespace besd
