@@ -24,8 +24,7 @@ UsersOfOneGpu users_of(const Device& gpu, const GpuUsers& users) {
     }
     // A job can work through a process that is not its own, as in a container or under an MPS server.
     const bool has_a_job = found.jobs.size() > found.jobs.count("");
-    const double busy = gpu.utilization.value_or(gpu.processes->empty() ? 0 : 1);
-    if (!has_a_job && busy > most_when_idle) found.may_have_others = true;
+    if (!has_a_job && gpu.utilization.value_or(1) > most_when_idle) found.may_have_others = true;
   } else if (const std::string holder = users.holder_of(gpu); !holder.empty()) {
     found.jobs.insert(holder);
   } else {

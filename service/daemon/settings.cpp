@@ -314,6 +314,7 @@ Settings Settings::load(const CommandLineSettings& given) {
   settings.batch.own_account = account_of(geteuid()).name;
   settings.batch.sees_all_jobs = geteuid() == 0;
   settings.batch.privacy_file = settings.state / "slurm-privacy";
+  settings.batch.records_privacy_file = settings.state / "slurmdbd-privacy";
   settings.service.notices.file = settings.state / "notices.db";
   settings.slurm.search_path = settings.local.search_path;
   if (settings.service.jobs_folder.empty()) settings.service.jobs_folder = settings.state / "jobs";

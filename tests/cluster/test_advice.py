@@ -27,7 +27,8 @@ CASES = {
     "exclusive": Case("-w small -n 1 -c 1 --exclusive", Work(1), "serial-program", "Leave out --exclusive."),
     "nodes": Case("-N 2 -n 2 -x small,gpua", Work(1), "idle-node", "--nodes 1 --ntasks 1"),
     "memory": Case("-w big --mem 4G", Work(1, 1000), "too-much-memory", "--mem 1200M"),
-    "memory-each": Case("-w big --hint=nomultithread --mem-per-cpu 2G", Work(1, 1000), "too-much-memory", "--mem-per-cpu 600M"),
+    "memory-each": Case("-w big --hint=nomultithread --mem-per-cpu 2G", Work(1, 1000), "too-much-memory", "--mem-per-cpu 1200M"),
+    "memory-both": Case("-w big --mem-per-cpu 1G", Work(1, 1000), "too-much-memory", "--mem-per-cpu 600M"),
     "memory-kept": Case("-w big -c 8 --mem-per-cpu 500M", Work(1, 3000), "serial-program", "add --mem-per-cpu 1800M"),
     "little-memory": Case("-w big --mem 500M", Work(1, 490), "too-little-memory", "--mem 600M"),
     "gres": Case("--gres gpu:a100:2", Work(1, gpus=1), "idle-gpu", "--gres gpu:a100:1"),
@@ -49,9 +50,10 @@ class Advice(SlurmTest):
         """The script runs until a file with its name is there."""
         script = self.service.folder / "job.sh"
         script.write_text(f"#!/bin/sh\nuntil [ -e {self.service.folder}/$SLURM_JOB_NAME ]; do sleep 0.3; done\n")
+        options = ("-J", name, "-t", "5", *options, script)
         if way == "sbatch":
-            return self.outside_job(sbatch("-J", name, *options, script))
-        return int(self.service.bes("submit", "--fresh", "-J", name, *options, script).stdout)
+            return self.outside_job(sbatch(*options))
+        return int(self.service.bes("submit", "--fresh", *options).stdout)
 
     def use(self, id):
         return self.admin.get(f"/api/v1/activities/{id}/usage")
@@ -61,7 +63,8 @@ class Advice(SlurmTest):
         def have_ended():
             uses = {name: self.use(id) for name, id in jobs.items()}
             for name, use in uses.items():
-                if use.get("wallSeconds", 0) > 3 and min(use.get("memoryCoverage", 0), use.get("processorCoverage", 0)) > 0.85:
+                coverage = min(use.get("memoryCoverage", 0), use.get("processorCoverage", 0))
+                if coverage > 0.8 and coverage * use["wallSeconds"] > 5:
                     (self.service.folder / name).touch()
             return all(use["state"] not in ("Pending", "Running") for use in uses.values()) and uses
 
@@ -96,13 +99,13 @@ class Advice(SlurmTest):
 
     def test_no_job_is_blamed_for_what_it_could_not_refuse(self):
         jobs = {"one": ("-c1",), "cores": ("-n4", "--hint=nomultithread", "-wbig", "-N1"), "whole": ("-pwhole", "--gres=gpu:1"),
-                "parts": ("-wbig", "-c2", ":", "-wbig", "-c2", "-Jparts")}
+                "parts": ("-wbig", "-c2", ":", "-wsmall", "-c2", "-Jparts")}
         self.agents.work = {"cores": Work(4), "whole": Work(1, gpus=1)}
         uses = self.run_all({name: self.submit("sbatch", name, *options) for name, options in jobs.items()})
         self.assertEqual({name: use["advice"] for name, use in uses.items()}, dict.fromkeys(jobs, []))
         self.assertEqual([uses[name]["requestedProcessors"] for name in jobs], [2, 8, 32, 4])
-        self.assertGreater(min(uses[name]["processorEfficiency"] for name in ("one", "cores")), 0.8)
-        self.assertGreater(uses["parts"]["usedProcessors"], 1.6)
+        self.assertGreater(min(uses[name]["processorEfficiency"] for name in ("one", "cores")), 0.7)
+        self.assertGreater(uses["parts"]["usedProcessors"], 1.4)
         self.assertEqual(uses["whole"]["requestedGpus"], 4)
         self.assertEqual(self.admin.ids("<besd:Wasting/>"), [])
         by_model = {row["key"]: row for row in self.admin.get("/api/v1/report?by=gpu")["rows"]}

@@ -1,6 +1,8 @@
 """Totals are Slurm's: jobs from before besd came, from its outages, and from before a restore, each counted once."""
 import contextlib
 import json
+import os
+import re
 import signal
 import time
 from collections import Counter
@@ -8,9 +10,10 @@ from collections import Counter
 from support.past_jobs import add_past_jobs
 from support.service import BIN, ME, as_account, needs_accounts, run
 from support.slurm import CLUSTER, SlurmTest, in_slurm, restart_with, sbatch, start_accounting, start_slurmdbd, stop_daemons
-from support.soap import job, stamp, until
+from support.soap import ROOT, job, stamp, until
 
 SITE = "AccountingStorageTRES=gres/gpu\nJobAcctGatherType=jobacct_gather/linux\nMinJobAge=2\n"
+PACKAGES = {"besd": ("bin/besd", "bin/bes-runner"), "bes-client": ("bin/bes",)}
 
 
 def booked(days=400):
@@ -123,7 +126,7 @@ class Past(SlurmTest):
         try:
             self.serve()
             gaps = until(lambda: [gap for gap in self.report("since=" + stamp(time.time() - 86400))["gaps"] if "cannot" in gap["why"]])
-            self.assertIn("sacctmgr failed", gaps[0]["why"])
+            self.assertRegex(gaps[0]["why"], "sacctmgr failed|slurmdbd does not answer")
             self.assertIn(b"besd_accounting_up 0", self.admin.http("GET", "/metrics")[1])
         finally:
             start_slurmdbd()
@@ -163,6 +166,32 @@ class Past(SlurmTest):
                 self.assertEqual(refused.returncode, 1)
                 self.assertIn("backend.watch_only", refused.stderr)
         self.assertEqual((in_slurm(local, "Reason"), in_slurm(local, "Name")), ("JobHeldUser", "wrap"))
+
+    def test_the_manuals_trial_as_written(self):
+        page = (ROOT / "docs/deploy.md").read_text().split("## What a full installation needs")[0]
+        starting, reporting = re.findall(r"(?s)```sh\n(.*?)```", page)
+        folder = self.prepare().folder
+        for package in ("besd", "bes-client"):
+            run("tar", "-cf", folder / f"{package}-1.tar.gz", "-C", BIN.parent, f"--transform=s|^|{package}-1/|", *PACKAGES[package])
+        waiting = 'trap "kill $!" EXIT; until grep -q "has been read" trial.log; do kill -0 $!; sleep 0.2; done\n'
+        environment = {name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "BES_"))}
+        result = run("bash", "-ec", starting + waiting + reporting, cwd=folder, env=environment | {"HOME": str(folder)})
+        self.assertRegex((folder / "besd-trial/last-month.html").read_text(), "(?s)>p0<.*</html>")
+        self.assertRegex(result.stdout, r"Finished .* p2 .* processors")
+
+    @needs_accounts
+    def test_records_that_slurmdbd_keeps_private_stay_so(self):
+        self.with_slurmdbd_settings("PrivateData=jobs\n")
+        self.addCleanup(run, "sacctmgr", "--immediate", "delete", "user", "besd")
+        run("sacctmgr", "--immediate", "add", "user", "besd", "account=root", "adminlevel=operator")
+        self.serve(several_accounts=True)
+        self.await_agreement()
+        other = self.service.user("user1")
+        for _ in ("before a restart", "after it"):
+            other.connection.close()
+            self.assertEqual(other.get("/api/v1/activities?project=p0")["activities"], [])
+            self.assertEqual(other.get("/api/v1/report?project=p0")["rows"], [])
+            self.service.restart()
 
     @needs_accounts
     def test_a_limit_on_the_range_of_a_question_is_kept_to(self):

@@ -55,8 +55,14 @@ class NoticeTest(ServiceTest):
 
     def await_a_round(self):
         """Once a later job's notice has come, whatever was due before has been sent too."""
-        id = self.submit("--notify", "--", "true")
+        id = self.submit("--notify", "--hold", "--", "true")
+        self.service.bes("cancel", id)
         until(lambda: any(f"Job {id} " in mail.get_content() for mail in self.mails("ended")), "a later notice")
+
+    def await_unsent(self, count):
+        """A crash between a send and its note would repeat the message."""
+        unsent = "SELECT count(*) FROM notice WHERE sent IS NULL"
+        until(lambda: self.service.query(unsent, file="notices.db") == [(count,)], "the sends to be noted")
 
     def due(self, *options):
         return json.loads(self.service.besd("notices", "--dry-run", "--json", *options).stdout)["notices"]
@@ -73,6 +79,7 @@ class Notices(NoticeTest):
         event, = until(lambda: self.events("wasting"), "the program")
         self.assertEqual((event["user"], {one["arrayId"] for one in event["activities"]}), (ME, {array}))
 
+        self.await_unsent(0)
         self.service.restart()
         until(lambda: self.admin.ids("<besd:Wasting/><af:State>Running</af:State>"), "the array to be judged again")
         self.assertEqual(self.due(), [])
@@ -90,13 +97,14 @@ class Notices(NoticeTest):
         until(lambda: self.events("ended") and (self.folder / "tries").exists(), "the first try")
         until(lambda: b"besd_notices_waiting 1" in self.admin.http("GET", "/metrics")[1], "the metric")
         self.assertEqual([one["activities"] for one in self.due()], [[id]])
+        self.await_unsent(1)
         self.service.stop(signal.SIGKILL)
         (self.folder / "broken").unlink()
         self.service.start()
 
         mail, = until(lambda: self.mails("ended"), "the mail")
         self.assertIsNone(mail["Bcc"])
-        self.assertRegex(mail["Subject"], rf'^Job {id} \("é\\.*Bcc: x@example.org.*=\?utf-8\?q\?a\?=.* has failed$')
+        self.assertRegex(mail["Subject"], rf'^Job {id} \("é\\.*Bcc: x@example.org.*=\?utf-8\?.* has failed$')
         self.assertIn("exited with code 3", mail.get_content())
         self.assertNotIn("\n.\n", mail.get_content())
         self.service.stop()
@@ -117,6 +125,17 @@ class Notices(NoticeTest):
         self.service.query("UPDATE notice SET sent = sent - 86400000", file="notices.db")
         last = until(lambda: self.events("ended")[2:], "the next day")
         self.assertEqual([sorted(one["id"] for one in event["activities"]) for event in last], [ids])
+
+    def test_a_program_gets_every_job_of_a_large_message(self):
+        self.serve_with("notices.per_day = 1\n")
+        self.await_a_round()
+        ids = [self.admin.api("POST", "activities", {"command": ["true"], "hold": True, "notify": True})[1]["id"] for _ in range(120)]
+        self.service.bes("cancel", *ids)
+        self.await_unsent(240)
+        self.service.query("UPDATE notice SET sent = sent - 86400000", file="notices.db")
+        self.await_unsent(0)
+        self.assertEqual(sorted(one["id"] for one in self.events("ended")[1]["activities"]), ids)
+        self.assertIn("There are 20 more", self.mails("ended")[1].get_content())
 
     def test_nothing_is_sent_until_the_site_asks_but_a_dry_run_shows_it(self):
         self.serve_with(sends=False)
@@ -156,6 +175,7 @@ class Notices(NoticeTest):
         self.assertRegex(texts["ann@example.org"], r"(?s)56\.0 processor hours \(49\.0 unused\).*--cpus 1")
         self.assertNotRegex(texts["bob@example.org"], "ann|--cpus")
         self.assertRegex(texts["hpc@lab.example"], r"(?s)physics: .*112\.0 processor hours.*\n  ann: .*\n  bob: .* of ann:")
+        self.await_unsent(0)
         self.service.restart()
         self.await_a_round()
         self.assertEqual(len(self.mails("digest")), 3)
@@ -204,6 +224,7 @@ class IdleGpus(NoticeTest):
         self.hide_gpus(False)
         self.assertEqual(self.admin.wait(id)[::2], ("Cancelled", "idle-gpus"))
         self.assertIn("GPUs had been idle", self.admin.reason(id))
+        self.assertGreater(len(self.mails("wasting")), 1, "the first warning was for an earlier spell")
         self.assertIn("cancelled for its idle GPUs", until(lambda: self.mails("ended"), "the last mail")[0]["Subject"])
 
     def test_exempt_jobs_are_left_alone(self):

@@ -2,7 +2,6 @@
 
 Slurm and its jobs are real. The counters are made up, so that the load on the test's machine does not matter.
 """
-import os
 import threading
 import time
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from .service import run
 
 INTERVAL = 0.25
+BUSY = 0.9  # Of each thread. It leaves room on both sides for a report that comes late.
 
 
 @dataclass
@@ -35,12 +35,12 @@ class MadeUpAgents:
 
     def samples(self):
         by_node = {node: [] for node in self.nodes}
-        listing = run("squeue", "-h", "-t", "R", "-o", "%A %j %C %B %S", check=False, env={**os.environ, "SLURM_TIME_FORMAT": "%s"})
-        for number, name, processors, node, started in map(str.split, listing.stdout.splitlines()):
+        listing = run("squeue", "-h", "-t", "R", "-o", "%A %j %C %B", check=False)
+        for number, name, processors, node in map(str.split, listing.stdout.splitlines()):
             work = self.work.get(name, Work())
-            seconds, since = self.used.get(number, (0, int(started)))
-            self.used[number] = seconds + min(work.threads, int(processors)) * (time.time() - since), time.time()
-            sample = {"job": number, "user_ms": int(1000 * self.used[number][0]), "counts_from_start": True}
+            seconds, since = self.used.get(number, (0, time.time()))
+            self.used[number] = seconds + BUSY * min(work.threads, int(processors)) * (time.time() - since), time.time()
+            sample = {"job": number, "user_ms": int(1000 * self.used[number][0])}
             gpus = {"gpus_used": work.gpus, "gpus_measured": work.gpus, "gpus_busy": work.gpus * work.gpu_busy}
             by_node.get(node, []).append({**sample, "memory_bytes": work.mebibytes << 20, **gpus})
         return by_node

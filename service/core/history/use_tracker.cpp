@@ -268,7 +268,9 @@ bool UseTracker::chose_memory(const Activity& activity) const {
 
 // Any doubt begins the count again: a round that shows work, that cannot tell, or that follows a silence.
 void UseTracker::note_idle_gpus(Followed& job, size_t node, const JobSamples& round, Duration last_round_at) {
-  if (job.given.gpus.value_or(0) <= unwanted_gpus(job.given)) return;
+  // A job with whole nodes may have GPUs that it never asked for.
+  if (job.given.gpus.value_or(0) == 0 || job.given.form.gpus == 0) return;
+  if (job.given.gpus <= unwanted_gpus(job.given)) return;
   const NodeMeter& meter = job.meter.nodes()[node];
   const bool follows_last =
       meter.last_at - last_round_at <= 2 * std::min<Duration>(round.interval, 5min) + 1s;

@@ -53,10 +53,10 @@ void NoticeFinder::find_wasting(const Outbox& outbox, const StoreReader& store, 
     const bool is_array = jobs.front() != id;
     const auto look = next_look_.try_emplace(id, is_array && is_patient_ ? now + pause : now).first;
     if (now < look->second) continue;
-    look->second = outbox.knows(Wording::key_of_wasting(id)) ? SteadyTime::max() : now + 2 * pause;
     const std::optional<Activity> whole = store.activity(id);
-    if (look->second == SteadyTime::max() || !whole || whole->has_ended() || whole->cancel_requested)
-      continue;
+    const bool is_done = !whole || outbox.knows(Wording::key_of("wasting", *whole));
+    look->second = is_done ? SteadyTime::max() : now + 2 * pause;
+    if (is_done || whole->has_ended() || whole->cancel_requested) continue;
     const AdvisedJob job{*whole, reader.use_of_activity(*whole).advice};
     jobs.resize(is_array ? std::min(jobs.size(), most_elements_named) : 0);
     if (has_advice_on_waste(job.advice))
@@ -85,8 +85,8 @@ void NoticeFinder::find_expiring(const Outbox& outbox, const StoreReader& store,
 
   std::set<std::string> due_accounts;
   for (const ActivityId id : store.with_files_kept({now - kept_for, now - kept_for + warning * 3 / 2})) {
-    if (outbox.knows(Wording::key_of_expiry(id))) continue;
     const Activity job = find_activity(store, id);
+    if (outbox.knows(Wording::key_of("expiring", job))) continue;
     if (job.expires <= now + warning) due_accounts.insert(job.account);
     if (due_accounts.contains(job.account)) found.notices.push_back(wording_.expiring(job));
   }

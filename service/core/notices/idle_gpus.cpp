@@ -26,12 +26,12 @@ IdleGpuFindings find_idle_gpus(const ServiceParts& parts, const Wording& wording
     if (!job || job->phase != Phase::executing || job->cancel_requested || is_exempt(*job, settings))
       continue;
     if (!parts.runner.may_act_as(job->account)) continue;
-    const ActivityId whole = job->parent.value_or(id);
-    if (!outbox.knows(Wording::key_of_warning(whole))) {
-      findings.notices.push_back(wording.idle_gpu_warning(find_activity(*store, whole), *job, settings));
-      continue;
-    }
-    const std::optional<Time> warned = outbox.sent_at(Wording::key_of_warning(whole));
+    // Only a warning from this spell of idleness counts.
+    const Activity whole = find_activity(*store, job->parent.value_or(id));
+    const std::string key = Wording::key_of("idle-gpus", whole);
+    const std::optional<Time> warned = outbox.first_sent(key, now - idle_for);
+    if (!warned && !outbox.has_waiting(key))
+      findings.notices.push_back(wording.idle_gpu_warning(whole, *job, settings, now));
     const bool has_had_its_time = warned && now - *warned >= *settings.cancel_after;
     if (!has_had_its_time || idle_for < settings.warn_after + *settings.cancel_after) continue;
 

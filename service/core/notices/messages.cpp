@@ -10,8 +10,6 @@ namespace besd {
 
 namespace {
 
-constexpr size_t most_activities_in_a_message = 1000;
-
 std::string subject_of_several(const NoticeBatch& batch) {
   if (batch.is_warning) return fmt::format("{} notices about jobs with idle GPUs", batch.count);
   constexpr auto subjects =
@@ -63,7 +61,7 @@ Json activities_in(const std::vector<Notice>& notices) {
   Json all = Json::array();
   for (const Notice& notice : notices) {
     for (const Json& activity : notice.activities) {
-      if (all.size() < most_activities_in_a_message) all.push_back(activity);
+      if (std::ssize(all) < most_activities_in_a_message) all.push_back(activity);
     }
   }
   return all;
@@ -74,10 +72,11 @@ Json activities_in(const std::vector<Notice>& notices) {
 NoticeMessage message_of(const NoticeBatch& batch, const std::vector<Notice>& notices,
                          const NoticeSettings& settings) {
   Strings parts;
-  for (const Notice& notice : notices) parts.push_back(notice.text);
-  if (batch.count > std::ssize(notices))
-    parts.push_back(fmt::format("There are {} more. bes jobs --mine lists your jobs.",
-                                batch.count - std::ssize(notices)));
+  for (const Notice& notice : notices) {
+    if (std::ssize(parts) < most_notices_in_a_text) parts.push_back(notice.text);
+  }
+  if (const std::int64_t more = batch.count - std::ssize(parts); more > 0)
+    parts.push_back(fmt::format("There are {} more. bes jobs --mine lists your jobs.", more));
   if (batch.sent_in_a_day + 1 == settings.most_per_day)
     parts.emplace_back("This is the last notice for today. Any further ones will come together tomorrow.");
   NoticeMessage message{.event = batch.event,

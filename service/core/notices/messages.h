@@ -6,7 +6,8 @@
 namespace besd {
 
 // A message has the texts of at most this many notices, and counts the rest.
-constexpr std::int64_t most_notices_in_a_message = 100;
+constexpr std::int64_t most_notices_in_a_text = 100;
+constexpr std::int64_t most_activities_in_a_message = 1000;
 
 // `notices` are the batch's first.
 NoticeMessage message_of(const NoticeBatch& batch, const std::vector<Notice>& notices,

@@ -33,8 +33,7 @@ void add_messages(std::vector<NoticeMessage>& messages, const Outbox& outbox,
   std::set<std::tuple<std::string, NoticeEvent, bool>> seen;
   for (const NoticeBatch& batch : outbox.batches(current_time())) {
     if (seen.emplace(batch.user, batch.event, batch.is_warning).second)
-      messages.push_back(
-          message_of(batch, outbox.first_notices_of(batch, most_notices_in_a_message), settings));
+      messages.push_back(message_of(batch, outbox.first_notices_of(batch, most_notices_in_a_text), settings));
   }
 }
 
@@ -109,9 +108,14 @@ void Notifier::send_all() {
   }
 }
 
-void Notifier::send(const NoticeBatch& batch) {
+// A mail only counts the notices that it has no room for. But a warning must name each job, and a program
+// must get each, so those wait for another message.
+void Notifier::send(NoticeBatch batch) {
   const NoticeSettings& settings = parts_.settings.notices;
-  const std::vector<Notice> notices = outbox_.value().first_notices_of(batch, most_notices_in_a_message);
+  const bool is_for_program = batch.channel == Channel::program;
+  const std::int64_t most = is_for_program ? most_activities_in_a_message : most_notices_in_a_text;
+  if (is_for_program || batch.is_warning) batch = outbox_.value().first_part_of(batch, most);
+  const std::vector<Notice> notices = outbox_.value().first_notices_of(batch, most);
   const NoticeMessage message = message_of(batch, notices, settings);
   const std::string subject = fmt::format("notices.{} for {}", name_of(batch.channel), batch.user);
   if (!handed_over_.contains({batch.channel, batch.last_row})) {

@@ -32,7 +32,7 @@ class Notifier {
   void make_round();
   void collect();
   void send_all();
-  void send(const NoticeBatch& batch);
+  void send(NoticeBatch batch);
 
   const ServiceParts& parts_;
   const Time began_ = current_time();

@@ -24,6 +24,7 @@ CREATE TABLE progress (began INTEGER, epoch TEXT, change INTEGER, digest_until I
 constexpr Duration notices_tried_for = std::chrono::days(7);
 constexpr Duration keys_kept_for = std::chrono::days(400);
 
+const std::string key_begins = " WHERE key BETWEEN ?1 AND ?1 || '~' ";
 const std::string in_batch =
     " WHERE content IS NOT NULL AND channel = ? AND user = ? AND event = ? AND is_warning = ? AND rowid <= ?";
 
@@ -57,11 +58,18 @@ bool Outbox::knows(const std::string& key) const {
   return connection_->number("SELECT 1 FROM notice WHERE key = ?", {key}) != 0;
 }
 
-std::optional<Time> Outbox::sent_at(const std::string& key) const {
+std::optional<Time> Outbox::first_sent(const std::string& start_of_key, Time since) const {
   const std::int64_t sent = connection_->number(
-      "SELECT iif(count(sent) = count(*), max(sent), 0) FROM notice WHERE key = ?", {key});
+      "SELECT max(sent) FROM notice" + key_begins +
+          "GROUP BY key HAVING count(sent) = count(*) AND max(sent) >= ?2 ORDER BY 1 LIMIT 1",
+      {start_of_key, to_milliseconds(since)});
   if (sent == 0) return std::nullopt;
   return from_milliseconds(sent);
+}
+
+bool Outbox::has_waiting(const std::string& start_of_key) const {
+  return connection_->number("SELECT 1 FROM notice" + key_begins + "AND +content IS NOT NULL",
+                             {start_of_key}) != 0;
 }
 
 std::int64_t Outbox::waiting() const {
@@ -84,6 +92,16 @@ std::vector<NoticeBatch> Outbox::batches(Time now) const {
                      rows.number(5), rows.number(6)});
   }
   return found;
+}
+
+NoticeBatch Outbox::first_part_of(NoticeBatch batch, std::int64_t most) const {
+  if (batch.count <= most) return batch;
+  SqlValues values = values_of(batch);
+  values.emplace_back(most - 1);
+  batch.last_row =
+      connection_->number("SELECT rowid FROM notice" + in_batch + " ORDER BY rowid LIMIT 1 OFFSET ?", values);
+  batch.count = most;
+  return batch;
 }
 
 std::vector<Notice> Outbox::first_notices_of(const NoticeBatch& batch, std::int64_t most) const {

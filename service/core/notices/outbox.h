@@ -56,11 +56,13 @@ class Outbox {
 
   NoticeProgress progress() const;
   bool knows(const std::string& key) const;
-  // When the last of the channels had sent it.
-  std::optional<Time> sent_at(const std::string& key) const;
+  // These two are about all keys that begin so. A notice counts as sent once the last channel has sent it.
+  std::optional<Time> first_sent(const std::string& start_of_key, Time since) const;
+  bool has_waiting(const std::string& start_of_key) const;
   std::int64_t waiting() const;
   // The longest waiting first.
   std::vector<NoticeBatch> batches(Time now) const;
+  NoticeBatch first_part_of(NoticeBatch batch, std::int64_t most) const;
   std::vector<Notice> first_notices_of(const NoticeBatch& batch, std::int64_t most) const;
 
   // In one commit. A key that is known is passed over.

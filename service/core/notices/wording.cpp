@@ -81,6 +81,14 @@ std::string table_of(std::string_view heading, const std::vector<ReportRow>& row
 
 }  // namespace
 
+// An id alone would not do. A new store gives it out again, and after a restore an outside job may get
+// another.
+std::string Wording::key_of(std::string_view what, const Activity& job) {
+  const bool is_outside = job.owner.kind == Owner::Kind::account;
+  const std::string name = is_outside ? job.account + " " + job.local_id : std::to_string(job.id);
+  return fmt::format("{} {} {} ", what, name, format_time(job.submitted));
+}
+
 std::string Wording::link_to(const Activity& job) const {
   return fmt::format("{}/?view=job&id={}", page_url_, job.id);
 }
@@ -95,7 +103,7 @@ Json Wording::as_listed(const Activity& job, const std::vector<Advice>& advice) 
 Notice Wording::wasting(const AdvisedJob& job, const std::vector<Activity>& elements) const {
   const Activity& activity = job.activity;
   const std::string subject = title_of(activity) + " leaves much of what it asked for unused";
-  Notice notice{key_of_wasting(activity.id), NoticeEvent::wasting, activity.account, subject,
+  Notice notice{key_of("wasting", activity), NoticeEvent::wasting, activity.account, subject,
                 fmt::format("{}.{}\n  It goes on running. See bes usage {}, or {}", subject,
                             advice_lines(job.advice), activity.id, link_to(activity))};
   if (!activity.is_array()) notice.activities.push_back(as_listed(activity, job.advice));
@@ -112,7 +120,11 @@ Notice Wording::ended(const AdvisedJob& job) const {
   if (!activity.reason.text.empty()) text += ": " + as_text(activity.reason.text, 500);
   text +=
       fmt::format(".{}\n  See bes logs {}, or {}", advice_lines(job.advice), activity.id, link_to(activity));
-  return {fmt::format("ended {}", activity.id),          NoticeEvent::ended, activity.account, subject, text,
+  return {key_of("ended", activity),
+          NoticeEvent::ended,
+          activity.account,
+          subject,
+          text,
           Json::array({as_listed(activity, job.advice)})};
 }
 
@@ -122,7 +134,7 @@ Notice Wording::expiring(const Activity& job) const {
   const std::string text =
       fmt::format("{} will be deleted with its files{} at {}.\n  To keep them, run bes get {}. See {}",
                   title_of(job), size, format_time(job.expires.value()), job.id, link_to(job));
-  return {key_of_expiry(job.id),
+  return {key_of("expiring", job),
           NoticeEvent::expiring,
           job.account,
           title_of(job) + " will soon be deleted with its files",
@@ -130,8 +142,8 @@ Notice Wording::expiring(const Activity& job) const {
           Json::array({as_listed(job)})};
 }
 
-Notice Wording::idle_gpu_warning(const Activity& whole, const Activity& job,
-                                 const IdleGpuSettings& settings) const {
+Notice Wording::idle_gpu_warning(const Activity& whole, const Activity& job, const IdleGpuSettings& settings,
+                                 Time now) const {
   const std::string text = fmt::format(
       "{} has left all of its GPUs idle for {}.\n  This site cancels {} whose GPUs stay idle for another {}. "
       "Start the work "
@@ -139,7 +151,7 @@ Notice Wording::idle_gpu_warning(const Activity& whole, const Activity& job,
       title_of(job), human_duration(settings.warn_after),
       whole.is_array() ? "each element of the array" : "a job", human_duration(settings.cancel_after.value()),
       job.id, link_to(job));
-  return {key_of_warning(whole.id),
+  return {key_of("idle-gpus", whole) + format_time(now),
           NoticeEvent::wasting,
           job.account,
           title_of(whole) + " will be cancelled if its GPUs stay idle",
@@ -150,7 +162,7 @@ Notice Wording::idle_gpu_warning(const Activity& whole, const Activity& job,
 
 Notice Wording::idle_gpu_cancel(const Activity& job, const std::string& why) const {
   const std::string subject = title_of(job) + " was cancelled for its idle GPUs";
-  return {fmt::format("ended {}", job.id),
+  return {key_of("ended", job),
           NoticeEvent::ended,
           job.account,
           subject,

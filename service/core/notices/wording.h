@@ -23,16 +23,16 @@ class Wording {
   Notice ended(const AdvisedJob& job) const;
   Notice expiring(const Activity& job) const;
   // For an element, `whole` is its array.
-  Notice idle_gpu_warning(const Activity& whole, const Activity& job, const IdleGpuSettings& settings) const;
+  Notice idle_gpu_warning(const Activity& whole, const Activity& job, const IdleGpuSettings& settings,
+                          Time now) const;
   Notice idle_gpu_cancel(const Activity& job, const std::string& why) const;
   Notice users_digest(const ReportRow& row, const UseReport& week,
                       const std::vector<AdvisedJob>& wasters) const;
   Notice operators_digest(const std::string& to, const UseReport& by_user, const UseReport& by_project,
                           const std::vector<AdvisedJob>& wasters) const;
 
-  static std::string key_of_wasting(ActivityId id) { return "wasting " + std::to_string(id); }
-  static std::string key_of_expiry(ActivityId id) { return "expiring " + std::to_string(id); }
-  static std::string key_of_warning(ActivityId id) { return "idle-gpus " + std::to_string(id); }
+  // `what` is "wasting", for instance. The key of a warning goes on with its time.
+  static std::string key_of(std::string_view what, const Activity& job);
 
  private:
   std::string link_to(const Activity& job) const;

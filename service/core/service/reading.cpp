@@ -66,8 +66,10 @@ ActivityId Service::id_of_local_job(const Caller& caller, const std::string& typ
   // "17+1" is a component of the heterogeneous job 17.
   const std::string local_id(split(typed_id, "+").front());
   const auto store = parts_.store.read();
-  const auto found =
-      store->find({.visible = parts_.visible_to(caller), .local_ids = {local_id}, .newest_first = true}, 1);
+  // Slurm gives ids out again, and a job from its accounting may be older than its activity's id suggests.
+  const ActivityQuery query{
+      .visible = parts_.visible_to(caller), .local_ids = {local_id}, .newest_first = true};
+  const auto found = store->find(query, {.key = SortKey::submitted}, 1);
   if (found.empty() || local_id.empty())
     refuse(Refusal::unknown_activity, "there is no job with the Slurm id {}", in_quotes(local_id));
   // An array's id also finds the array's elements.

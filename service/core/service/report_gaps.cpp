@@ -8,8 +8,10 @@ ReportGaps::ReportGaps(const ServiceParts& parts, const StoreReader& store, Time
       why_not_kept_(std::move(why_not_kept)),
       can_miss_jobs_(parts.backend.contact().has_value()),
       accounting_(parts.accounting.status()),
+      longest_run_(store.longest_run()),
+      read_(store.covered(Coverage::accounting)),
       covered_(store.covered(Coverage::watched)) {
-  std::ranges::copy(store.covered(Coverage::accounting), std::back_inserter(covered_));
+  std::ranges::copy(read_, std::back_inserter(covered_));
   std::optional<Period> watched = parts.backend.watched();
   if (!watched) return;
   // The next poll will bring what has happened since the last.
@@ -35,6 +37,17 @@ std::vector<Gap> ReportGaps::within(Period asked) const {
     const Time read_from = std::clamp(accounting_ ? accounting_->since : hole.since, hole.since, hole.until);
     add({hole.since, read_from}, why_missing(hole.since));
     add({read_from, hole.until}, why_missing(read_from));
+  }
+  // The accounting is read by when jobs ended, so a hole after the period may hide jobs that ran in the
+  // period.
+  const auto has_its_end = [&](Period period) {
+    return period.since < asked.until && asked.until <= period.until;
+  };
+  const auto later = holes_in({asked.until, current_time()}, covered_);
+  if (!later.empty() && std::ranges::any_of(read_, has_its_end) &&
+      std::ranges::count_if(covered_, has_its_end) == 1) {
+    const Time hidden_from = later.front().since;
+    add({std::max(asked.since, hidden_from - longest_run_), asked.until}, why_missing(hidden_from));
   }
   return gaps;
 }

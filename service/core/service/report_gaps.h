@@ -21,7 +21,9 @@ class ReportGaps {
   const std::string why_not_kept_;
   const bool can_miss_jobs_;
   const std::optional<AccountingStatus> accounting_;
-  std::vector<Period> covered_;
+  const Duration longest_run_;
+  const std::vector<Period> read_;  // From the accounting.
+  std::vector<Period> covered_;     // Read, or watched.
 };
 
 }  // namespace besd

@@ -25,8 +25,13 @@ class RunFilter {
       if (rest.waste != 0) rest.running_wasters = parts.use.running_wasters(rest.waste);
       matches_ = store.find(rest, unbounded);
     }
-    // A job may have projects besides the one that it is charged to.
-    if (!query.projects.empty()) in_projects_ = store.find({.projects = query.projects}, unbounded);
+    // A job may have projects besides the one that it is charged to. But an account of the scheduler's must
+    // have the scheduler's total.
+    Strings named = query.projects;
+    if (!named.empty() && parts.backend.contact()) {
+      for (const auto& [id, payer] : store.payers()) std::erase(named, payer.project);
+    }
+    if (!named.empty()) in_projects_ = store.find({.projects = named}, unbounded);
   }
 
   bool needs_activities() const { return matches_.has_value(); }

@@ -252,6 +252,7 @@ ALTER TABLE activity ADD COLUMN asked_gpu_model TEXT;
 ALTER TABLE activity ADD COLUMN asked_processors INTEGER;
 ALTER TABLE activity ADD COLUMN asked_tasks INTEGER;
 ALTER TABLE activity ADD COLUMN asked_gpus INTEGER;
+ALTER TABLE activity ADD COLUMN asked_memory_amount INTEGER;
 ALTER TABLE activity ADD COLUMN is_exclusive INTEGER;
 ALTER TABLE activity ADD COLUMN is_heterogeneous INTEGER;
 CREATE INDEX activity_by_in_partition ON activity (in_partition) WHERE in_partition IS NOT NULL;
@@ -273,6 +274,12 @@ CREATE TABLE payer (
   UNIQUE (account, owner, project, in_partition, qos, gpu_model));
 INSERT INTO payer SELECT id, account, owner, project, '', '', '' FROM old_payer;
 DROP TABLE old_payer;
+INSERT OR IGNORE INTO payer (account, owner, project, in_partition, qos, gpu_model)
+  SELECT DISTINCT p.account, p.owner, p.project, a.in_partition, '', ''
+    FROM run JOIN payer p ON p.id = run.payer JOIN activity a ON a.id = run.id WHERE a.in_partition IS NOT NULL;
+UPDATE run SET payer = better.id FROM activity a, payer p, payer better
+  WHERE a.id = run.id AND p.id = run.payer
+    AND (better.account, better.owner, better.project, better.in_partition) = (p.account, p.owner, p.project, a.in_partition);
 
 -- A run that has no activity has the scheduler's number for its job, negated, as its id.
 ALTER TABLE run ADD COLUMN usable_processors INTEGER;
@@ -330,7 +337,11 @@ END;
 -- where its accounting has been read. Earlier formats did not note their outages.
 CREATE TABLE covered (kind INTEGER, since INTEGER, until INTEGER NOT NULL, PRIMARY KEY (kind, since)) WITHOUT ROWID;
 INSERT INTO covered
-  SELECT 0, since, until FROM (SELECT min(started) AS since, max(ended) AS until FROM run) WHERE since IS NOT NULL;
+  SELECT 0, since, until
+    -- An outside job may have started long before the service came.
+    FROM (SELECT min(iif(owner GLOB '2*', ended, started)) AS since, max(ended) AS until
+            FROM run JOIN payer ON payer.id = run.payer)
+    WHERE since IS NOT NULL;
 UPDATE covered SET until = max(until, ifnull((SELECT max(last_submitted) FROM span), 0));
 -- No record that ended before this time can still be on its way to the accounting.
 ALTER TABLE service ADD COLUMN accounting_settled INTEGER;

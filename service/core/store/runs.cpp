@@ -168,6 +168,10 @@ void StoreWriter::save_run(const StoredRun& stored, const StoredRun* before) {
                    {(run.ended - run.started).count()});
 }
 
+Duration StoreReader::longest_run() const {
+  return Duration(connection().number("SELECT longest_run FROM service"));
+}
+
 bool StoreReader::has_runs_before(Time time) const {
   return connection().number("SELECT 1 FROM run WHERE ended < ? LIMIT 1", {to_milliseconds(time)}) != 0;
 }
@@ -177,6 +181,8 @@ void StoreWriter::remove_some_runs_before(Time time) {
   connection().run(
       "DELETE FROM run WHERE (ended, id) IN (SELECT ended, id FROM run WHERE ended < ? LIMIT 2000)",
       {to_milliseconds(time)});
+  connection().run("DELETE FROM covered WHERE until <= ?", {to_milliseconds(time)});
+  connection().run("UPDATE covered SET since = ?1 WHERE since < ?1", {to_milliseconds(time)});
 }
 
 }  // namespace besd

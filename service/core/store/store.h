@@ -136,6 +136,7 @@ class StoreReader {
   std::vector<StoredRun> runs_with_no_local_id(Period ended) const;
   // Of the jobs that are queued and not held.
   std::vector<Queue> queues(const Holdings& visible) const;
+  Duration longest_run() const;
   bool has_runs_before(Time time) const;
 
   // coverage.cpp. In order, and apart.

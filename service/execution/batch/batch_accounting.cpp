@@ -28,6 +28,20 @@ RecordedRun recorded_run(const ListedJob& record) {
 
 }  // namespace
 
+BatchAccounting::BatchAccounting(const BatchDriver& driver, const SchedulerStatus& status,
+                                 const BatchSettings& settings)
+    : driver_(driver),
+      status_(status),
+      settings_(settings),
+      is_private_(try_read_file(settings.records_privacy_file) == "private") {}
+
+// The file comes first, so that no private record is stored without it.
+void BatchAccounting::note_privacy(bool is_private) const {
+  if (is_private == is_private_) return;
+  write_file_atomically(settings_.records_privacy_file, is_private ? "private" : "public");
+  is_private_ = is_private;
+}
+
 bool BatchAccounting::exists() const {
   const auto config = status_.config();
   return config && config->has_accounting;
@@ -52,6 +66,7 @@ std::optional<Duration> BatchAccounting::kept_for(const std::stop_token& stop) c
   const bool is_trusted = settings_.sees_all_jobs || account == rules.own_account;
   if (rules.has_private_jobs && !is_trusted && !answer_to(driver_.is_operator(account), stop))
     fail("it shows {} only its own jobs; {}", account, driver_.cure_for_privacy(account));
+  note_privacy(rules.has_private_jobs);
   return rules.kept_for;
 }
 

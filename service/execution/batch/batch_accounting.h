@@ -1,6 +1,8 @@
 // A batch scheduler's accounting, asked as the service's own account. Any thread may call it.
 #pragma once
 
+#include <atomic>
+
 #include "service/execution/batch/driver.h"
 #include "service/execution/batch/scheduler_status.h"
 
@@ -8,14 +10,16 @@ namespace besd {
 
 class BatchAccounting : public Accounting {
  public:
-  BatchAccounting(const BatchDriver& driver, const SchedulerStatus& status, const BatchSettings& settings)
-      : driver_(driver), status_(status), settings_(settings) {}
+  BatchAccounting(const BatchDriver& driver, const SchedulerStatus& status, const BatchSettings& settings);
 
   bool exists() const override;
   std::optional<Duration> kept_for(const std::stop_token& stop) const override;
   std::vector<RecordedRun> ended_in(Period period, const std::stop_token& stop) const override;
+  // Whether we have read records that the accounting shows only to their owners.
+  bool is_private() const { return is_private_; }
 
  private:
+  void note_privacy(bool is_private) const;
   template <class Result>
   Result answer_to(Query<Result> query, const std::stop_token& stop) const;
   void complete_from_whole_jobs(std::vector<ListedJob>& records, const std::stop_token& stop) const;
@@ -23,6 +27,7 @@ class BatchAccounting : public Accounting {
   const BatchDriver& driver_;
   const SchedulerStatus& status_;
   const BatchSettings& settings_;
+  mutable std::atomic<bool> is_private_;
 };
 
 }  // namespace besd

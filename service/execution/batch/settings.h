@@ -15,6 +15,7 @@ struct BatchSettings {
   bool only_watches = false;
   std::string own_account;     // The service's account.
   bool sees_all_jobs = false;  // Even where the scheduler keeps jobs private.
+  Path records_privacy_file;   // Remembers whether the accounting's records are private.
   Path privacy_file;           // Remembers whether jobs are private, for a start while the scheduler is down.
 };
 

@@ -36,18 +36,23 @@ void add_component(SlurmJob& job, const SlurmJob& component) {
 
 // A heterogeneous job is one job, with the id and the state of its first component.
 void join_components(std::vector<SlurmJob>& jobs) {
-  std::map<std::pair<std::string, Time>, SlurmJob*> leaders;
+  std::map<std::string, std::vector<SlurmJob*>> leaders;
   for (SlurmJob& job : jobs) {
     if (!job.id.ends_with("+0")) continue;
     job.id.resize(job.id.size() - 2);
     job.view.form.is_heterogeneous = true;
     job.lacks_memory_option = false;
-    leaders[{job.id, job.submitted}] = &job;
+    leaders[job.id].push_back(&job);
   }
   for (SlurmJob& job : jobs) {
     if (!contains(job.id, "+")) continue;
-    const auto leader = leaders.find({std::string(split(job.id, "+")[0]), job.submitted});
-    if (leader != leaders.end()) add_component(*leader->second, job);
+    // Each run has a record of its own, and each component its own time of submission.
+    const std::vector<SlurmJob*>& runs = leaders[std::string(split(job.id, "+")[0])];
+    const auto distance = [&](const SlurmJob* run) {
+      return std::chrono::abs(run->submitted - job.submitted);
+    };
+    const auto leader = std::ranges::min_element(runs, {}, distance);
+    if (leader != runs.end() && distance(*leader) <= 5s) add_component(**leader, job);
   }
   std::erase_if(jobs, [](const SlurmJob& job) { return contains(job.id, "+"); });
 }

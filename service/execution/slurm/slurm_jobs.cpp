@@ -88,23 +88,26 @@ void add_gpu_request(RequestForm& form, const OutputRows& row) {
 }
 
 // squeue prints an amount for each node just as one for each processor. Empty if it could be either.
-std::string memory_option_in(const OutputRows& row, const SlurmJob& job) {
+// A job with one thread on each core gets the amount only for the processors that it asked for.
+std::string memory_option_in(const OutputRows& row, const SlurmJob& job, const RequestForm& form) {
   if (contains(row["mem-per-tres"], "gpu")) return "mem-per-gpu";
-  const auto each = static_cast<double>(bytes_in(trim(row["MinMemory"])).value_or(0));
+  const auto each = static_cast<double>(form.memory_amount.value_or(0));
   if (each == 0 || !job.given.memory_bytes) return job.nodes.empty() ? "" : "mem";
   const std::int64_t times = std::llround(static_cast<double>(*job.given.memory_bytes) / each);
-  if (job.nodes.empty() || job.processors == job.node_count) return "";
-  return times == job.node_count ? "mem" : "mem-per-cpu";
+  if (job.nodes.empty()) return "";
+  if (times != job.node_count) return "mem-per-cpu";
+  return job.processors == job.node_count || form.processors == job.node_count ? "" : "mem";
 }
 
 RequestForm form_in(const OutputRows& row, const SlurmJob& job) {
   const bool has_tasks_per_node = parse_number<Count>(trim(row["NTPerNode"])) > 0U;
   RequestForm form{.processor_option = has_tasks_per_node ? "ntasks-per-node" : "ntasks",
-                   .memory_option = memory_option_in(row, job),
                    .processors = count_in(row, "NumTasks") * count_in(row, "cpus-per-task"),
                    .tasks = count_in(row, "NumTasks"),
+                   .memory_amount = bytes_in(trim(row["MinMemory"])),
                    // Of a job that waits for several partitions, this may be another partition's rule.
                    .is_exclusive = !job.nodes.empty() && trim(row["OverSubscribe"]) == "NO"};
+  form.memory_option = memory_option_in(row, job, form);
   add_gpu_request(form, row);
   return form;
 }

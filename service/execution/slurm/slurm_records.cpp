@@ -133,8 +133,7 @@ std::vector<ListedJob> parse_sacct(std::string_view output, std::string_view sep
 // Slurm's own settings come first, and slurmdbd's after them.
 AccountingRules parse_accounting_rules(std::string_view output) {
   const size_t start = output.find("SlurmDBD configuration");
-  if (start == std::string_view::npos)
-    fail("sacctmgr does not show slurmdbd's settings: {}", in_quotes(output));
+  if (start == std::string_view::npos) fail("slurmdbd does not answer; try: sacctmgr show config");
   AccountingRules rules;
   for (const auto line : lines(output.substr(start))) {
     const auto fields = words(line, " =");

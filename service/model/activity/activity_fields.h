@@ -113,6 +113,7 @@ inline constexpr std::tuple activity_fields{
     Field<&Activity::usage, &Usage::form, &RequestForm::processors>{"asked_processors"},
     Field<&Activity::usage, &Usage::form, &RequestForm::tasks>{"asked_tasks"},
     Field<&Activity::usage, &Usage::form, &RequestForm::gpus>{"asked_gpus"},
+    Field<&Activity::usage, &Usage::form, &RequestForm::memory_amount>{"asked_memory_amount"},
     Field<&Activity::usage, &Usage::form, &RequestForm::is_exclusive>{"is_exclusive"},
     Field<&Activity::usage, &Usage::form, &RequestForm::is_heterogeneous>{"is_heterogeneous"},
 };

@@ -100,6 +100,7 @@ struct RequestForm {
   std::optional<std::int64_t> processors;
   std::optional<std::int64_t> tasks;
   std::optional<std::int64_t> gpus;
+  std::optional<std::int64_t> memory_amount;  // The bytes that the memory option names.
   bool is_exclusive = false;
   bool is_heterogeneous = false;
 

@@ -154,7 +154,8 @@ void record_form(RequestForm& form, const RequestForm& listed) {
                             &RequestForm::gpu_option, &RequestForm::gpu_model}) {
     if ((form.*option).empty()) form.*option = listed.*option;
   }
-  for (const auto count : {&RequestForm::processors, &RequestForm::tasks, &RequestForm::gpus}) {
+  for (const auto count :
+       {&RequestForm::processors, &RequestForm::tasks, &RequestForm::gpus, &RequestForm::memory_amount}) {
     if (listed.*count) form.*count = listed.*count;
   }
   form.is_exclusive |= listed.is_exclusive;

@@ -173,7 +173,8 @@ class Adviser {
     const std::string& option = usage_.form.memory_option;
     const bool is_for_each_node = option == "mem" && usage_.chose_memory;
     if (advice_.empty() || !usage_.memory_bytes || is_for_each_node || usage_.form.is_heterogeneous) return;
-    double part_kept = as_real(processors_given_for(usage_, needed_)) / as_real(usage_.processors);
+    double part_kept = as_real(processors_that_bring_memory(usage_, needed_)) /
+                       as_real(processors_that_bring_memory(usage_, asked_));
     if (option == "mem-per-gpu")
       part_kept = as_real(gpus_needed_) / as_real(std::max<std::int64_t>(1, usage_.gpus.value_or(1)));
     const double given = as_real(usage_.memory_bytes);

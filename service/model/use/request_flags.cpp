@@ -20,6 +20,18 @@ std::string memory_amount(double bytes, double most_bytes) {
   return fmt::format("{}M", mebibytes);
 }
 
+std::int64_t processors_given_for(const Usage& usage, const JobSize& size) {
+  const JobSize asked = size_asked_for(usage);
+  const std::int64_t given = std::max<std::int64_t>(1, usage.processors.value_or(1));
+  if (size.is_exclusive || usage.gets_whole_nodes || size == asked)
+    return divided_up(given * size.nodes, asked.nodes);
+  const std::int64_t per_core = usage.processors_per_core.value_or(1);
+  const bool takes_a_core_for_each = !asked.is_exclusive && given >= asked.processors() * per_core;
+  const std::int64_t cores =
+      takes_a_core_for_each ? size.processors() : divided_up(size.processors(), per_core);
+  return cores * per_core;
+}
+
 }  // namespace
 
 std::string size_flags(const Usage& usage, const JobSize& before, const JobSize& after) {
@@ -43,16 +55,14 @@ std::string size_flags(const Usage& usage, const JobSize& before, const JobSize&
   return join(flags, " ");
 }
 
-std::int64_t processors_given_for(const Usage& usage, const JobSize& size) {
-  const JobSize asked = size_asked_for(usage);
-  const std::int64_t given = std::max<std::int64_t>(1, usage.processors.value_or(1));
-  if (size.is_exclusive || usage.gets_whole_nodes || size == asked)
-    return divided_up(given * size.nodes, asked.nodes);
-  const std::int64_t per_core = usage.processors_per_core.value_or(1);
-  const bool takes_a_core_for_each = !asked.is_exclusive && given >= asked.processors() * per_core;
-  const std::int64_t cores =
-      takes_a_core_for_each ? size.processors() : divided_up(size.processors(), per_core);
-  return cores * per_core;
+std::int64_t processors_that_bring_memory(const Usage& usage, const JobSize& size) {
+  const RequestForm& form = usage.form;
+  const std::int64_t for_those_asked = form.memory_amount.value_or(0) * size_asked_for(usage).processors();
+  // So it is for a job that takes one thread on each core.
+  if (form.memory_option == "mem-per-cpu" && usage.memory_bytes == for_those_asked &&
+      form.processors < usage.processors)
+    return size.processors();
+  return processors_given_for(usage, size);
 }
 
 std::string memory_flag(const Usage& usage, const JobSize& size, std::int64_t gpus, double bytes_in_all,
@@ -64,7 +74,7 @@ std::string memory_flag(const Usage& usage, const JobSize& size, std::int64_t gp
     return fmt::format("--{} {}", option, memory_amount(bytes / parts, most_in_all / parts));
   };
   const std::string& option = usage.form.memory_option;
-  const std::string per_processor = spelt("mem-per-cpu", processors_given_for(usage, size));
+  const std::string per_processor = spelt("mem-per-cpu", processors_that_bring_memory(usage, size));
   if (option == "mem-per-cpu") return per_processor;
   if (option == "mem-per-gpu" && gpus > 0) return spelt(option, gpus);
   // sbatch refuses two ways of asking for memory at once.

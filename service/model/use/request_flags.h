@@ -7,8 +7,8 @@ namespace besd {
 
 // Only the options whose values differ, such as "--ntasks 2 --cpus-per-task 1".
 std::string size_flags(const Usage& usage, const JobSize& before, const JobSize& after);
-// How many processors the scheduler would give a job of that size.
-std::int64_t processors_given_for(const Usage& usage, const JobSize& size);
+// What the scheduler would multiply an amount of memory for each processor by, for a job of that size.
+std::int64_t processors_that_bring_memory(const Usage& usage, const JobSize& size);
 // For a job of that size, with that many GPUs. The amount is rounded up, but not past `most_in_all`.
 std::string memory_flag(const Usage& usage, const JobSize& size, std::int64_t gpus, double bytes_in_all,
                         double most_in_all);

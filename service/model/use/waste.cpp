@@ -40,10 +40,9 @@ bool knows_processors(const Usage& usage) {
   return processor_efficiency(usage) && is_covered(usage.processors_measured_for, usage);
 }
 
-// One busy thread measures a little over or under one processor, and must still count as one processor.
+// Busy threads measure a little over or under their number.
 std::int64_t threads_at_work(const Usage& usage) {
-  const double busy = busy_processors(usage);
-  return busy <= 1.1 ? 1 : std::llround(std::ceil(busy));
+  return std::max<std::int64_t>(1, std::llround(std::ceil(round_measure(busy_processors(usage) - 0.1))));
 }
 
 // Where a site limits the memory of each processor, processors are the price of memory.

@@ -148,7 +148,9 @@ TEST(what_a_job_was_given_and_the_names_that_its_nodes_know) {
 
   const ListedJob uncounted = row_with("cpu=4,mem=3G|N/A|gres:gpu:t4:2|2|N/A|4", false);
   CHECK(uncounted.lacks_gpus && !uncounted.event.usage.gpus);
-  CHECK(uncounted.event.view.value().form == RequestForm{"ntasks", "mem-per-cpu", "gres", "t4", 4, 4, 4});
+  RequestForm form = uncounted.event.view.value().form;
+  CHECK(std::exchange(form.memory_amount, {}) > 0);
+  CHECK(form == RequestForm{"ntasks", "mem-per-cpu", "gres", "t4", 4, 4, 4});
   CHECK(row_with("cpu=4|N/A|N/A|2|gres/gpu:1|4", false).event.view.value().form.gpus == 4);
   CHECK(row_with("cpu=4|N/A|gres:fpga:2|2|N/A|4", false).event.usage.gpus == 0);
 }
