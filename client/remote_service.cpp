@@ -40,7 +40,7 @@ WireReference* reference_for(SoapContext& context, const std::string& endpoint, 
   if (parse_number<ActivityId>(id) > 0) return reference_to_wire(context, endpoint, id);
   std::optional<std::string> xml;
   if (id.starts_with(foreign_prefix)) xml = from_base64(id.substr(foreign_prefix.size()));
-  if (!xml) fail("{} is not an activity's id", in_quotes(id));
+  if (!xml) fail("{} is not an activity's id; write slurm: before one of Slurm's", in_quotes(id));
   const XmlDocument document(*xml);
   auto* reference = context.make<WireReference>();
   for (const XmlElement part : document.root().children()) {
@@ -462,7 +462,8 @@ OutputPart RemoteService::follow_output(const std::string& id, Count output_offs
 
 HttpAnswer RemoteService::transfer(const std::string& id, const std::string& name, const std::string& query,
                                    const Strings& headers, const HttpStreams& streams) {
-  if (!parse_number<ActivityId>(id)) fail("{} is not an activity's id", in_quotes(id));
+  if (!parse_number<ActivityId>(id))
+    fail("{} is not an activity's id; write slurm: before one of Slurm's", in_quotes(id));
   const std::string url = fmt::format("{}/api/v1/activities/{}/files/{}{}", settings_.base_url(), id,
                                       percent_encoded(name), query);
   HttpAnswer answer = https_.stream(url, headers, streams);

@@ -92,6 +92,9 @@ int show_report(const GlobalOptions& global, const ReportOptions& options) {
   } else {
     print_report_table(report);
   }
+  if (report.rows.empty() && !options.csv)
+    say(fmt::format("no such job is known to have run from {} until {}", local_time_text(report.period.since),
+                    local_time_text(report.period.until)));
   for (const auto& warning : warnings_about(report)) say(warning);
   return 0;
 }

@@ -114,8 +114,14 @@ std::string chart_by_period(const UseReport& report, const Amount& amount) {
   constexpr double bottom = 230;
   constexpr size_t most_labels = 10;
   std::map<std::string, Bar> by_name;
-  for (const CalendarPeriod& period : cut_into(report.period, report.per.value(), Zone::local()))
+  Strings partial;
+  const Zone zone = Zone::local();
+  for (const CalendarPeriod& period : cut_into(report.period, report.per.value(), zone)) {
     by_name[period.name];
+    const Period whole = period_around(period.period.since, report.per.value(), zone).period;
+    if (whole.since < report.period.since || whole.until > report.period.until)
+      partial.push_back(period.name);
+  }
   for (const ReportRow& row : report.rows) by_name[row.period].add(row, amount);
   std::vector<Bar> bars;
   bars.reserve(by_name.size());
@@ -141,7 +147,11 @@ std::string chart_by_period(const UseReport& report, const Amount& amount) {
     }
     if (index % labelled_every == 0) shapes += label(x + step / 2, bottom + 18, "middle", bars[index].name);
   }
-  return with_legend(shapes, bottom + 26);
+  const std::string note = partial.empty()
+                               ? ""
+                               : fmt::format("<p>The report covers only a part of the {} {}.</p>\n",
+                                             name_of(report.per.value()), join(partial, ", and of "));
+  return with_legend(shapes, bottom + 26) + note;
 }
 
 std::string html_text(std::string_view text) { return xml_escaped(clean_text(printable(text))); }

@@ -16,7 +16,7 @@ constexpr const char* page_head = R"(<!DOCTYPE html>
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <style>
-body { font: 15px/1.45 system-ui, sans-serif; color: #1c2330; background: white; max-width: 68rem; margin: 2rem auto; padding: 0 1rem }
+body { font: 15px/1.45 system-ui, sans-serif; color: #1c2330; background: white; max-width: 80rem; margin: 2rem auto; padding: 0 1rem }
 h1 { margin-bottom: .2rem }
 h2 { margin-top: 2rem; font-size: 1.15rem }
 .warning { background: #fff4d6; border-left: 4px solid #c98a00; padding: .5rem .8rem }
@@ -25,10 +25,10 @@ h2 { margin-top: 2rem; font-size: 1.15rem }
 .tiles b { display: block; font-size: 1.5rem }
 .legend span { margin-right: 1.2rem; white-space: nowrap }
 .legend i { display: inline-block; width: .8em; height: .8em; margin-right: .35em }
-svg { width: 100%; height: auto; font-size: 13px; break-inside: avoid }
+svg { width: 100%; max-width: 68rem; height: auto; font-size: 13px; break-inside: avoid }
 .wide { overflow-x: auto }
-table { border-collapse: collapse; font-size: 13px; width: 100% }
-th, td { padding: .3rem .5rem; border-bottom: 1px solid #e3e7ee; text-align: right; vertical-align: bottom }
+table { border-collapse: collapse; font-size: 12px; width: 100% }
+th, td { padding: .3rem; border-bottom: 1px solid #e3e7ee; text-align: right; vertical-align: bottom }
 .key { text-align: left; overflow-wrap: anywhere; min-width: 5em }
 tfoot { font-weight: bold }
 footer { color: #555e6d; font-size: 13px; margin-top: 2rem }
@@ -40,7 +40,10 @@ constexpr const char* page_foot = R"(<footer>
 <p>A processor hour is one processor, held by a job for one hour, whether or not the job kept it busy. Used and unused hours
 are given only for the part that was measured. A core's second thread does not count as unused unless the job asked for it.
 Memory counts as used up to each job's peak. The share of capacity is of the nodes that the cluster has today. A wait runs from a
-job's entering the queue to its start. A job that crosses an end of the period counts for its time inside.</p>
+job's entering the queue to its start, and includes any time that it was held or waited for another job. A job that crosses an end of
+the period counts for its time inside.</p>
+<p>The command <code>bes jobs --wasting</code> lists the jobs that left the most unused, and <code>bes usage ID</code> says what each
+should ask for next time.</p>
 </footer>
 </body>
 </html>
@@ -94,12 +97,11 @@ std::string table_for_page(const UseReport& report) {
 std::string report_page(const UseReport& report, const std::string& selection) {
   const std::string by = replace_all(names_of_keys(report.by), ",", " and ");
   std::string html = page_head;
-  html += fmt::format(
-      "<title>Use of the cluster, by {0}</title>\n</head>\n<body>\n<h1>Use of the cluster, by {0}</h1>\n",
-      by);
-  html += fmt::format("<p>From {} until {}.{}</p>\n", local_time_text(report.period.since),
-                      local_time_text(report.period.until),
-                      selection.empty() ? "" : " Only these jobs: " + html_text(selection) + ".");
+  const std::string title = fmt::format("Use of the cluster{}, by {}",
+                                        selection.empty() ? "" : " (" + html_text(selection) + ")", by);
+  html += fmt::format("<title>{0}</title>\n</head>\n<body>\n<h1>{0}</h1>\n", title);
+  html += fmt::format("<p>From {} until {}.</p>\n", local_time_text(report.period.since),
+                      local_time_text(report.period.until));
   for (const auto& warning : warnings_about(report))
     html += "<p class=\"warning\">" + html_text(upper(warning.substr(0, 1)) + warning.substr(1)) + ".</p>\n";
   if (report.rows.empty()) return html + "<p>No job is known to have run in this period.</p>\n" + page_foot;

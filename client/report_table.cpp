@@ -80,7 +80,7 @@ Strings key_cells(const ReportRow& row) {
 std::string hours_text(std::optional<double> seconds) {
   if (!seconds) return "";
   const double hours = *seconds / 3600;
-  return fmt::format("{:.{}f}", hours, hours > 0 && hours < 1 ? 4 : 1);
+  return fmt::format("{:.{}f}", hours, hours > 0 && hours < 0.1 ? 4 : 1);
 }
 
 std::string local_time_text(Time time) {

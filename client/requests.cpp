@@ -124,9 +124,15 @@ std::string activity_terms(const ActivitySelection& selection) {
   // As from a variable that is not set. To the service an empty name means the caller.
   if (contains(selection.users, "") || contains(selection.owners, ""))
     fail("--user and --owner need a name; for your own jobs, use --mine");
+  // A comma may be part of a project's name, or stand between two names.
+  Strings projects = selection.projects;
+  for (const std::string& list : selection.projects) {
+    if (!contains(list, ",")) continue;
+    for (const auto name : words(list, ",")) projects.emplace_back(name);
+  }
   std::string terms = each_term("userName", selection.users) + each_term("owner", selection.owners) +
                       each_term("state", selection.states) + name_terms(selection.names) +
-                      terms_for_arrays_and_local_ids(selection) + each_term("project", selection.projects) +
+                      terms_for_arrays_and_local_ids(selection) + each_term("project", projects) +
                       each_term("inPartition", selection.partitions) +
                       each_term("qos", selection.qualities_of_service) + node_terms(selection.nodes) +
                       each_term("wasting", selection.wasting) + each_term("search", selection.searches) +

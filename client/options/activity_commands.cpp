@@ -6,7 +6,7 @@ namespace besd {
 namespace {
 
 void add_selection_without_times(CLI::App* command, ActivitySelection& selection) {
-  repeatable(command, "--user", selection.users, "U", "By account")->delimiter(',');
+  repeatable(command, "--user", selection.users, "U", "By Unix account")->delimiter(',');
   repeatable(command, "--owner", selection.owners, "O", "By certificate subject or login");
   command->add_flag("--mine", selection.mine, "Those that you submitted");
   repeatable(command, "--state", selection.states, "S,S", "Pending, Running, Finished, Failed or Cancelled")
@@ -16,7 +16,8 @@ void add_selection_without_times(CLI::App* command, ActivitySelection& selection
              "By part of a name, an account or an owner's name, or by either id");
   repeatable(command, "--array", selection.arrays, "ID", "The elements of an array")->delimiter(',');
   repeatable(command, "--local-id", selection.local_ids, "ID", "By Slurm's id")->delimiter(',');
-  repeatable(command, "--project", selection.projects, "NAME", "By project");
+  repeatable(command, "--project", selection.projects, "NAME",
+             "By project, which on Slurm is the account that is charged");
   repeatable(command, "-p,--partition", selection.partitions, "NAME", "By partition")->delimiter(',');
   repeatable(command, "--qos", selection.qualities_of_service, "NAME", "By quality of service")
       ->delimiter(',');
@@ -131,7 +132,7 @@ void add_report_command(CLI::App& app, Arguments& given) {
   CLI::App* report = add_command(app, "report", "Total what jobs were allocated, used and waited",
                                  [&] { return show_report(given.global, given.report); });
   repeatable(report, "--by", given.report.by, "KEY,KEY",
-             "user (default), owner, project, partition, qos or gpu")
+             "user (default), owner, project (Slurm's account), partition, qos or gpu")
       ->delimiter(',')
       ->check(
           CLI::IsMember(Strings(names_of<ReportKey>.begin(), names_of<ReportKey>.end()), CLI::ignore_case));

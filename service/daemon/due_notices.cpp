@@ -39,7 +39,10 @@ void show_due_notices(const Settings& settings, bool with_digest, bool as_json) 
   }
   for (const Json& notice : answer.at("notices")) {
     const auto text = [&](const char* field) { return notice.at(field).get<std::string>(); };
-    std::cout << fmt::format("To: {}\nEvent: {}\nSubject: {}\n", printable(text("user")), text("event"),
+    const std::string& domain = settings.service.notices.domain;
+    const std::string to =
+        domain.empty() || contains(text("user"), "@") ? text("user") : text("user") + "@" + domain;
+    std::cout << fmt::format("To: {}\nEvent: {}\nSubject: {}\n", printable(to), text("event"),
                              text("subject"));
     if (notice.value("overLimit", false)) std::cout << "Waits: the user has had notices.per_day\n";
     std::cout << '\n' << text("text") << '\n';

@@ -82,7 +82,8 @@ def measure_report(service):
 
 
 with contextlib.ExitStack() as cleanups:
-    restart_with((CLUSTER / "etc/slurm.conf").read_text() + start_accounting(cleanups.callback, buffer="2G") + "AccountingStorageTRES=gres/gpu\n")
+    accounting = start_accounting(cleanups.callback, buffer="2G")
+    restart_with((CLUSTER / "etc/slurm.conf").read_text() + accounting + "AccountingStorageTRES=gres/gpu\n")
     until(lambda: "gres" in run("sacctmgr", "-n", "show", "tres").stdout, "the cluster to register")
     fill()
     besd = Service("use.import_days = 0\n", slurm=True, poll=5)

@@ -25,6 +25,8 @@ CASES = {
     "tasks": Case("-w big -N 1 --ntasks-per-node 8", Work(1), "serial-program", "--ntasks 1 --ntasks-per-node 1"),
     "cpus": Case("--cpus 8", Work(1), "serial-program", "--cpus 1", by_sbatch=False),
     "exclusive": Case("-w small -n 1 -c 1 --exclusive", Work(1), "serial-program", "Leave out --exclusive."),
+    "all-memory": Case("-w small -n 1 --exclusive --mem 0", Work(1), "serial-program", "Also ask for --mem 100M"),
+    "waiting-tasks": Case("-w big -N 1 -n 8", Work(0.2), "idle-processors", "--ntasks 1. If each task does a part"),
     "nodes": Case("-N 2 -n 2 -x small,gpua", Work(1), "idle-node", "--nodes 1 --ntasks 1"),
     "memory": Case("-w big --mem 4G", Work(1, 1000), "too-much-memory", "--mem 1200M"),
     "memory-each": Case("-w big --hint=nomultithread --mem-per-cpu 2G", Work(1, 1000), "too-much-memory", "--mem-per-cpu 1200M"),
@@ -71,7 +73,8 @@ class Advice(SlurmTest):
         return until(have_ended, "the jobs to be measured", seconds=240, pause=0.3)
 
     def test_advice_can_be_followed(self):
-        cases = {f"{way}-{name}": case for name, case in CASES.items() for way in ("sbatch", "bes") if case.by_sbatch or way == "bes"}
+        cases = {f"sbatch-{name}": case for name, case in CASES.items() if case.by_sbatch}
+        cases |= {f"bes-{name}": case for name, case in CASES.items()}
         self.agents.work = {name: case.work for name, case in cases.items()}
         first = self.run_all({name: self.submit(name.split("-")[0], name, *case.options.split()) for name, case in cases.items()})
 

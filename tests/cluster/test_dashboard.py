@@ -38,8 +38,8 @@ class Dashboard(SlurmTest):
 
         folder = self.service.folder
         (folder / "scraping.yml").write_text(SCRAPING.format(state=self.service.state, port=self.service.port))
-        options = (f"--config.file={folder}/scraping.yml", f"--storage.tsdb.path={folder}/data", f"--web.listen-address={ADDRESS}")
-        self.background("prometheus", *options, stderr=subprocess.DEVNULL)
+        options = (f"--config.file={folder}/scraping.yml", f"--storage.tsdb.path={folder}/data")
+        self.background("prometheus", *options, f"--web.listen-address={ADDRESS}", stderr=subprocess.DEVNULL)
 
         def has_scraped():
             try:

@@ -75,6 +75,7 @@ class Past(SlurmTest):
         self.assertRegex(self.service.bes("usage", serial["id"]).stdout, r"SOURCE\n.* accounting\n")
         self.assertEqual({one["project"] for one in self.listed("wasting=processors&end=" + stamp(time.time() - 3600))}, {"p2"})
         self.assertEqual(len(self.listed("inPartition=gpu")), 60)
+        self.assertEqual(json.loads(self.service.bes("--json", "report", "--project", "p0,p1").stdout)["total"]["jobs"], 200)
         self.assertEqual(self.listed("localId=5000003")[0]["exitCode"], 1)
         self.assertEqual({row["key"]: row["jobs"] for row in self.report("by=gpu&project=p0")["rows"]}, {"": 80, "a100": 20})
 
@@ -90,7 +91,8 @@ class Past(SlurmTest):
         self.serve()
         ours = self.admin.submit(job("sleep", "1"))
         self.assertEqual(self.admin.wait(ours)[0], "Finished")
-        self.assertEqual([self.admin.summary(ours)[name] for name in ("project", "partition", "qos")], ["physics", "main", "normal"])
+        summary = self.admin.summary(ours)
+        self.assertEqual([summary[name] for name in ("project", "partition", "qos")], ["physics", "main", "normal"])
         self.assertIn(ours, [one["id"] for one in self.listed("project=physics")])
         script, gate = self.gated()
         requeued = sbatch("-Achemistry", "-c3", f"--wrap={script}")
@@ -125,7 +127,8 @@ class Past(SlurmTest):
         stop_daemons("slurmdbd")
         try:
             self.serve()
-            gaps = until(lambda: [gap for gap in self.report("since=" + stamp(time.time() - 86400))["gaps"] if "cannot" in gap["why"]])
+            since = "since=" + stamp(time.time() - 86400)
+            gaps = until(lambda: [gap for gap in self.report(since)["gaps"] if "cannot" in gap["why"]])
             self.assertRegex(gaps[0]["why"], "sacctmgr failed|slurmdbd does not answer")
             self.assertIn(b"besd_accounting_up 0", self.admin.http("GET", "/metrics")[1])
         finally:
@@ -160,7 +163,8 @@ class Past(SlurmTest):
         local = run("sbatch", "--parsable", "--hold", "--wrap=true", cwd="/", **as_account("user1")).stdout.strip()
         self.addCleanup(run, "scancel", local)
         id = self.outside_job(local)
-        for words in (("run", "--", "true"), ("cancel", id), ("hold", id), ("release", id), ("update", id, "-J", "x"), ("rm", id), ("admin", "stop")):
+        orders = [(order, id) for order in ("cancel", "hold", "release", "rm")]
+        for words in (("run", "--", "true"), ("update", id, "-J", "x"), ("admin", "stop"), *orders):
             with self.subTest(words):
                 refused = service.bes(*words, check=False)
                 self.assertEqual(refused.returncode, 1)
@@ -171,8 +175,8 @@ class Past(SlurmTest):
         page = (ROOT / "docs/deploy.md").read_text().split("## What a full installation needs")[0]
         starting, reporting = re.findall(r"(?s)```sh\n(.*?)```", page)
         folder = self.prepare().folder
-        for package in ("besd", "bes-client"):
-            run("tar", "-cf", folder / f"{package}-1.tar.gz", "-C", BIN.parent, f"--transform=s|^|{package}-1/|", *PACKAGES[package])
+        for package, files in PACKAGES.items():
+            run("tar", "-cf", folder / f"{package}-1.tar.gz", "-C", BIN.parent, f"--transform=s|^|{package}-1/|", *files)
         waiting = 'trap "kill $!" EXIT; until grep -q "has been read" trial.log; do kill -0 $!; sleep 0.2; done\n'
         environment = {name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "BES_"))}
         result = run("bash", "-ec", starting + waiting + reporting, cwd=folder, env=environment | {"HOME": str(folder)})

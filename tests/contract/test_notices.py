@@ -27,8 +27,8 @@ class NoticeTest(ServiceTest):
         channels = 'notices.sendmail = "./mailer"\nnotices.program = ["./program"]\nnotices.domain = "example.org"\n'
         sampling = "" if SLURM else "nodes.sample_seconds = 0.2\n"
         self.folder = self.prepare("use.settle_seconds = 2\n" + sampling + channels * sends + settings).folder
-        scripts = {"mailer": 'echo >>tries; [ ! -e broken ] && cat >draft && mv draft "mail-$(date +%s%N)"', "program": "cat >>events"}
-        for name, body in scripts.items():
+        mailer = 'echo >>tries; [ ! -e broken ] && cat >draft && mv draft "mail-$(date +%s%N)"'
+        for name, body in (("mailer", mailer), ("program", "cat >>events")):
             (self.folder / name).write_text(f"#!/bin/sh\ncd {self.folder}\n{body}\n")
             (self.folder / name).chmod(0o755)
         (self.folder / "nvidia-smi").write_text(NVIDIA_SMI)
@@ -46,7 +46,8 @@ class NoticeTest(ServiceTest):
         return int(self.service.bes("submit", "--fresh", *arguments).stdout)
 
     def mails(self, event):
-        mails = [email.message_from_bytes(file.read_bytes(), policy=email.policy.default) for file in sorted(self.folder.glob("mail-*"))]
+        files = sorted(self.folder.glob("mail-*"))
+        mails = [email.message_from_bytes(file.read_bytes(), policy=email.policy.default) for file in files]
         return [mail for mail in mails if mail["X-Besd-Event"] == event]
 
     def events(self, event):
@@ -75,7 +76,8 @@ class Notices(NoticeTest):
         array = self.submit("-J", "idle", "--array", "1-2", *size, "--", "sleep", "600")
         mail, = until(lambda: self.mails("wasting"), "the mail")
         self.assertEqual((mail["To"], mail["Auto-Submitted"]), (f"{ME}@example.org", "auto-generated"))
-        self.assertRegex(mail.get_content(), rf"(?s)Array {array} .*--mem 100M.*https://127.0.0.1:\d+/\?view=job&id={array}")
+        link = rf"https://127.0.0.1:\d+/\?view=job&id={array}"
+        self.assertRegex(mail.get_content(), rf"(?s)Array {array} .*--mem 100M.*may need more later.*{link}")
         event, = until(lambda: self.events("wasting"), "the program")
         self.assertEqual((event["user"], {one["arrayId"] for one in event["activities"]}), (ME, {array}))
 
@@ -129,7 +131,8 @@ class Notices(NoticeTest):
     def test_a_program_gets_every_job_of_a_large_message(self):
         self.serve_with("notices.per_day = 1\n")
         self.await_a_round()
-        ids = [self.admin.api("POST", "activities", {"command": ["true"], "hold": True, "notify": True})[1]["id"] for _ in range(120)]
+        held = {"command": ["true"], "hold": True, "notify": True}
+        ids = [self.admin.api("POST", "activities", held)[1]["id"] for _ in range(120)]
         self.service.bes("cancel", *ids)
         self.await_unsent(240)
         self.service.query("UPDATE notice SET sent = sent - 86400000", file="notices.db")
@@ -163,8 +166,8 @@ class Notices(NoticeTest):
             for user, days in [("ann", days) for days in range(1, 16)] + [("bob", days) for days in range(1, 16)]:
                 started = int(time.time() - days * 86400) * 1000
                 store.execute(
-                    "INSERT INTO activity (owner, account, project, submitted, started, ended, steps, change, state, phase, cancel_requested,"
-                    " processors, gpus, wall_time, user_time, processors_measured_for, waste, processor_option)"
+                    "INSERT INTO activity (owner, account, project, submitted, started, ended, steps, change, state, phase,"
+                    " cancel_requested, processors, gpus, wall_time, user_time, processors_measured_for, waste, processor_option)"
                     " VALUES ('2' || ?1, ?1, 'physics', ?2, ?2, ?2 + 1000, 4, 1, 2, 5, 0, 8, 0, 3600e3, ?3, 3600e3, ?4, 'cpus')",
                     (user, started, 3600_000 * (1 if user == "ann" else 8), user == "ann"),
                 )

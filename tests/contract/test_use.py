@@ -103,7 +103,8 @@ class Use(WorkTest):
         self.assertLess(elements["least"]["processorEfficiency"], 0.05)
         self.assertGreater(elements["most"]["processorEfficiency"], 0.1)
         self.assertEqual(text(self.admin.one("besd:GetActivityUse", array), ".//besd:Elements/@started"), "2")
-        self.assertRegex(self.bes("usage", array).stdout, r"^Array .* 2 elements have started.*\n.*\nleast.*\nmedian.*\nmost.*\n$")
+        summary = self.bes("usage", array).stdout
+        self.assertRegex(summary, r"^Array .* 2 elements have started.*\n.*\nleast.*\nmedian.*\nmost.*\n$")
         self.assertEqual(len(json.loads(self.bes("--json", "usage", array).stdout)["activities"]), 2)
 
     def test_a_requeued_job_keeps_its_first_run_in_the_totals(self):

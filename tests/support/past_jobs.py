@@ -7,17 +7,18 @@ from .slurm import CLUSTER
 DAY = 86400
 # One job in five has GPUs, and one in ten has failed. The last project's jobs keep one processor of eight busy.
 JOBS = """
-INSERT INTO test_job_table (job_db_inx, id_job, account, `partition`, job_name, id_assoc, id_qos, id_user, id_group, id_resv, id_wckey,
-  cpus_req, exit_code, het_job_id, het_job_offset, kill_requid, nodelist, nodes_alloc, priority, state, state_reason_prev, timelimit,
-  time_submit, time_eligible, time_start, time_end, tres_alloc, tres_req, work_dir, submit_line)
+INSERT INTO test_job_table (job_db_inx, id_job, account, `partition`, job_name, id_assoc, id_qos, id_user, id_group,
+  id_resv, id_wckey, cpus_req, exit_code, het_job_id, het_job_offset, kill_requid, nodelist, nodes_alloc, priority, state,
+  state_reason_prev, timelimit, time_submit, time_eligible, time_start, time_end, tres_alloc, tres_req, work_dir, submit_line)
 SELECT {first} + seq, {first} + seq, concat('p', seq % {projects}), if(seq % 5, 'main', 'gpu'), concat('job', seq % 1000),
   elt(1 + seq % {projects}, {associations}), 1, {uid}, 0, 0, 0, 8, if(seq % 10 = 3, 256, 0), 0, 4294967294, NULL,
   if(seq % 5, 'big', 'gpua'), 1, 1, if(seq % 10 = 3, 5, 3), 0, 60,
   began - seq % 600, began - seq % 600, began, began + 600 + seq % 1800,
-  concat('1=8,2=4096,4=1,5=8', if(seq % 5, '', ',1001=1')), concat('1=8,2=4096,4=1,5=8', if(seq % 5, '', ',1001=1')), '/tmp', 'sbatch job.sh'
+  concat('1=8,2=4096,4=1,5=8', if(seq % 5, '', ',1001=1')), concat('1=8,2=4096,4=1,5=8', if(seq % 5, '', ',1001=1')),
+  '/tmp', 'sbatch job.sh'
 FROM (SELECT seq, {since} + seq * {span} DIV {count} AS began FROM seq_1_to_{count}) numbered;
-INSERT INTO test_step_table (job_db_inx, id_step, step_name, nodelist, nodes_alloc, task_cnt, state, time_start, time_end, user_sec,
-  tres_alloc, tres_usage_in_max, tres_usage_in_tot)
+INSERT INTO test_step_table (job_db_inx, id_step, step_name, nodelist, nodes_alloc, task_cnt, state, time_start, time_end,
+  user_sec, tres_alloc, tres_usage_in_max, tres_usage_in_tot)
 SELECT job_db_inx, -5, 'batch', nodelist, 1, 1, state, time_start, time_end,
   (time_end - time_start) * if(account = concat('p', {projects} - 1), 1, 7), '1=8,2=4096,4=1', '2=3221225472', '2=3221225472'
 FROM test_job_table WHERE job_db_inx > {first} AND job_db_inx <= {first} + {count};

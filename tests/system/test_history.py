@@ -1,12 +1,9 @@
-"""Idle GPUs, the nodes' past, and the totals, with the local back end."""
-import csv
+"""Idle GPUs and the nodes' past, with the local back end."""
 import json
 import os
-import sqlite3
 import time
-from contextlib import closing
 
-from support.service import ME, ServiceTest
+from support.service import ServiceTest
 from support.soap import find, job, shell, stamp, tag, text, until
 
 QUICK = 'nodes = {name = "here", sample_seconds = 0.2}\nhistory.step_seconds = 1\nuse.settle_seconds = 1\n'

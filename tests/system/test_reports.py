@@ -49,7 +49,8 @@ class Totals(ServiceTest):
         self.assertEqual(self.admin.get(f"/api/v1/report?by=project&until={boundary}")["rows"], list(before.values()))
         in_soap = self.admin.call("besd:GetUseReport", tag("besd:By", "project") + tag("besd:Since", boundary))
         self.assertEqual(float(text(in_soap, "besd:Row/@processorSeconds")), 6 * DAY)
-        self.assertRegex(self.service.bes("report", "--since", boundary).stdout, rf"{ME} +1 +144\.0 +72\.0 +72\.0 +100% +[\d.]+% +72\.0")
+        table = self.service.bes("report", "--since", boundary).stdout
+        self.assertRegex(table, rf"{ME} +1 +144\.0 +72\.0 +72\.0 +100% +[\d.]+% +72\.0")
 
     def test_names_stay_text_in_a_spreadsheet(self):
         self.serve()
@@ -86,8 +87,10 @@ class Reports(ServiceTest):
                     "INSERT INTO activity (owner, account, name, project, in_partition, qos, gpu_model, gpus, submitted, started,"
                     " ended, steps, change, state, phase, cancel_requested, processors, memory, wall_time, user_time,"
                     " processors_measured_for, peak_memory, memory_measured_for)"
-                    " VALUES ('1ann', ?, ?, ?, ?, 'normal', ?, ?, ?, ?, ?, 4, 1, 2, 5, 0, 4, 1000, 7200e3, 7200e3, 7200e3, 100, 7200e3)",
-                    (ME, f"job{number}", project, partition, gpu, len(gpu) // 2, started - wait * 1000, started, started + 7200_000),
+                    " VALUES ('1ann', ?, ?, ?, ?, 'normal', ?, ?, ?, ?, ?, 4, 1, 2, 5, 0, 4, 1000,"
+                    " 7200e3, 7200e3, 7200e3, 100, 7200e3)",
+                    (ME, f"job{number}", project, partition, gpu, len(gpu) // 2,
+                     started - wait * 1000, started, started + 7200_000),
                 )
         self.service.start()
 
@@ -99,15 +102,17 @@ class Reports(ServiceTest):
         report = self.report("--by", "project,partition", "--by", "QOS,gpu", "--until", until)
         first = report["rows"][0]
         self.assertEqual(first["keys"], {"project": "physics", "partition": "gpu", "qos": "normal", "gpu": "t4"})
-        figures = "jobs processorSeconds unusedProcessorSeconds gpuSeconds unusedMemoryByteSeconds medianWaitSeconds p90WaitSeconds"
+        figures = "jobs processorSeconds unusedProcessorSeconds gpuSeconds unusedMemoryByteSeconds"
+        figures += " medianWaitSeconds p90WaitSeconds"
         self.assertEqual([first[name] for name in figures.split()], [2, 57600, 43200, 14400, 900 * 14400, 55, 90])
         self.assertEqual((len(report["rows"]), report["total"]["jobs"], report["total"]["medianWaitSeconds"]), (3, 4, 15))
         self.assertEqual((report["since"], "gaps" in report), (f"{YEAR}-01-31T14:00:00Z", False))
         self.assertEqual(self.admin.get(f"/api/v1/report?by=project,partition,qos,gpu&until={until}"), report)
         in_soap = self.admin.call("besd:GetUseReport", tag("besd:By", "project,gpu") + tag("besd:Until", until))
         self.assertEqual(find(in_soap, "besd:Row[1]/besd:Key/text()"), ["physics", "t4"])
-        in_csv = list(csv.DictReader(self.service.bes("report", "--by", "gpu,partition", "--per", "day", "--csv").stdout.splitlines()))
-        self.assertEqual([(row["gpu"], row["partition"], float(row["medianWaitSeconds"])) for row in in_csv][1], ("t4", "gpu", 20))
+        lines = self.service.bes("report", "--by", "gpu,partition", "--per", "day", "--csv").stdout.splitlines()
+        second = list(csv.DictReader(lines))[1]
+        self.assertEqual((second["gpu"], second["partition"], float(second["medianWaitSeconds"])), ("t4", "gpu", 20))
 
     def test_the_share_of_capacity_is_of_the_rows_own_period(self):
         row, = self.report("--by", "gpu", "--per", "day", "--since", f"{YEAR}-02-10", "--until", f"{YEAR}-02-11")["rows"]

@@ -64,8 +64,7 @@ std::string week_of(const UseReport& report) {
 std::string opening_of(const UseReport& report, std::string_view whose, const ReportRow& row) {
   std::string text = fmt::format("In {}, {} {}.", week_of(report), whose, totals_text(row));
   if (row.median_wait)
-    text += fmt::format("\nHalf of the jobs waited for {} or less.",
-                        human_duration(from_seconds(*row.median_wait)));
+    text += fmt::format("\nThe median wait was {}.", human_duration(from_seconds(*row.median_wait)));
   if (!report.gaps.empty())
     text += "\nJobs may be missing from these totals, since " + as_text(report.gaps.front().why, 500) + ".";
   return text;
@@ -103,9 +102,10 @@ Json Wording::as_listed(const Activity& job, const std::vector<Advice>& advice) 
 Notice Wording::wasting(const AdvisedJob& job, const std::vector<Activity>& elements) const {
   const Activity& activity = job.activity;
   const std::string subject = title_of(activity) + " leaves much of what it asked for unused";
-  Notice notice{key_of("wasting", activity), NoticeEvent::wasting, activity.account, subject,
-                fmt::format("{}.{}\n  It goes on running. See bes usage {}, or {}", subject,
-                            advice_lines(job.advice), activity.id, link_to(activity))};
+  Notice notice{
+      key_of("wasting", activity), NoticeEvent::wasting, activity.account, subject,
+      fmt::format("{}.{}\n  This is from the start of its run. For all of it, see bes usage {}, or {}",
+                  subject, advice_lines(job.advice), activity.id, link_to(activity))};
   if (!activity.is_array()) notice.activities.push_back(as_listed(activity, job.advice));
   for (const Activity& element : elements) notice.activities.push_back(as_listed(element, job.advice));
   return notice;

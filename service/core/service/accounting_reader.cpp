@@ -92,6 +92,8 @@ void AccountingReader::read_what_is_missing() {
   };
   if (!settled_before) settle(settled);
   for (Period& period : covered) period.until = std::min(period.until, settled);
+  // Whoever tries a new service looks for the latest jobs first.
+  if (!settled_before) read({std::max(since, settled), until});
   for (const Period hole : holes_in({since, until}, std::move(covered))) read(hole);
   if (has_all_come) settle(until - records_late_by);
 }

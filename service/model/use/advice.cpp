@@ -37,6 +37,7 @@ class Adviser {
     const size_t before_memory = advice_.size();
     on_memory();
     if (advice_.size() == before_memory) keep_memory();
+    if (advice_.size() == before_memory) give_up_whole_memory();
     on_time();
     return std::move(advice_);
   }
@@ -80,8 +81,12 @@ class Adviser {
       say("serial-program", "It kept one of its {} processors busy, so the program is probably serial. {}.",
           processors, as_sentence(cure));
     } else {
-      say("idle-processors", "It kept {:.1f} of its {} processors busy. {}.", busy, processors,
-          as_sentence(cure));
+      const bool loses_tasks = needed_.tasks < asked_.tasks && usage_.form.processor_option != "cpus";
+      say("idle-processors", "It kept {:.{}f} of its {} processors busy. {}.{}", busy, busy < 0.1 ? 2 : 1,
+          processors, as_sentence(cure),
+          loses_tasks
+              ? " If each task does a part of the work, first give all the parts to the tasks that remain."
+              : "");
     }
   }
 
@@ -155,6 +160,12 @@ class Adviser {
       return say("too-little-memory", "It used {} of its {} of memory. {}.", human_bytes(peak),
                  human_bytes(given), more_memory(memory_needed()));
     if (!wastes(wastes_memory)) return;
+    say_memory_is_spare(given, peak);
+    if (activity_.state == State::running)
+      advice_.back().text += " It may need more later, so look again once it has ended.";
+  }
+
+  void say_memory_is_spare(double given, double peak) {
     const std::string used =
         fmt::format("It used at most {} of its {} of memory", human_bytes(peak), human_bytes(given));
     if (memory_needed() >= given) {
@@ -182,6 +193,22 @@ class Adviser {
     const double needed = knows_memory(usage_) ? memory_needed() : given_on_busy_nodes;
     if (part_kept >= 1 || part_kept * given >= needed) return;
     advice_.back().text += fmt::format(" To keep enough memory, add {}.", flag_for_memory(needed));
+  }
+
+  // With fewer processors, a job that has all of its nodes' memory would still keep others out.
+  void give_up_whole_memory() {
+    const std::int64_t on_each_node = usage_.form.memory_amount.value_or(0);
+    const bool is_for_each_node =
+        usage_.form.memory_option == "mem" &&
+        (on_each_node == 0 || (asked_.is_exclusive && usage_.memory_bytes == on_each_node * asked_.nodes));
+    Usage smaller = usage_;
+    smaller.chose_memory = true;
+    if (advice_.empty() || needed_ == asked_ || usage_.chose_memory || !is_for_each_node ||
+        !has_spare_memory(smaller))
+      return;
+    advice_.back().text += fmt::format(" Also {}, or it will still hold {} of memory.",
+                                       asking_for(flag_for_memory(memory_needed()), "less"),
+                                       human_bytes(as_real(usage_.memory_bytes)));
   }
 
   void on_time() {

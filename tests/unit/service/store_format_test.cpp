@@ -139,6 +139,24 @@ TEST(a_store_of_format_5_opens_whole) {
   CHECK(outside.listed.output == "/tmp/work/1.out" && outside.listed.error == "/tmp/work/1.err");
   const JobSpec here = reader->job(reader->activity(2).value()).spec;
   CHECK(here.submit_directory == "/tmp/work" && here.has_caller_variables && here.needs.processors == 2U);
+  const auto payers = reader->payers();
+  Strings partitions;
+  reader->for_each_ended_run({Time(), current_time()},
+                             [&](ActivityId /*id*/, std::int64_t payer, const Run& /*run*/) {
+                               partitions.push_back(payers.at(payer).partition);
+                             });
+  CHECK(partitions == Strings{"main"});
+}
+
+TEST(a_store_of_format_6_opens_whole) {
+  const TemporaryFolder folder;
+  const Store store(restore_dump(folder, "format-6.sql"));
+  const auto reader = store.read();
+  const Activity past = reader->activity(5).value();
+  CHECK(past.project == "p2" && past.quality_of_service == "normal" && past.usage.source == "accounting");
+  CHECK(reader->payers().at(4).gpu_model == "a100" && reader->covered(Coverage::accounting).size() == 1);
+  const ReportRow totals = totals_in(store);
+  CHECK(totals.jobs == 5 && totals.gpus_allocated == 605 && totals.median_wait == 3);
 }
 
 TEST(a_job_that_waited_in_format_3_keeps_the_files_that_it_needs) {
