@@ -63,6 +63,14 @@ class Past(SlurmTest):
         self.addCleanup(restart, file.read_text())
         restart(file.read_text() + lines)
 
+    def make_operator(self, user):
+        def is_deleted():
+            """slurmdbd refuses until it has heard that the user's jobs have ended."""
+            return run("sacctmgr", "--immediate", "delete", "user", user, check=False).returncode == 0
+
+        run("sacctmgr", "--immediate", "add", "user", user, "account=root", "adminlevel=operator")
+        self.addCleanup(until, is_deleted, "the user to be deleted", pause=0.3)
+
     def test_last_years_jobs_are_listed_and_counted_with_what_slurm_recorded(self):
         self.serve()
         self.await_agreement()
@@ -155,8 +163,7 @@ class Past(SlurmTest):
         since = "since=" + stamp(time.time() - 86400 * 30)
         until(lambda: "adminlevel=operator" in json.dumps(self.report(since)["gaps"]), "the privacy to be named")
         self.assertIn("adminlevel=operator", service.besd("check", check=False, **as_account("user1")).stdout)
-        self.addCleanup(run, "sacctmgr", "--immediate", "delete", "user", "user1")
-        run("sacctmgr", "--immediate", "add", "user", "user1", "account=root", "adminlevel=operator")
+        self.make_operator("user1")
         self.await_agreement()
         self.assertEqual(service.besd("check", **as_account("user1")).returncode, 0)
 
@@ -186,8 +193,7 @@ class Past(SlurmTest):
     @needs_accounts
     def test_records_that_slurmdbd_keeps_private_stay_so(self):
         self.with_slurmdbd_settings("PrivateData=jobs\n")
-        self.addCleanup(run, "sacctmgr", "--immediate", "delete", "user", "besd")
-        run("sacctmgr", "--immediate", "add", "user", "besd", "account=root", "adminlevel=operator")
+        self.make_operator("besd")
         self.serve(several_accounts=True)
         self.await_agreement()
         other = self.service.user("user1")
