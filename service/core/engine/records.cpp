@@ -1,5 +1,7 @@
 // The part of Engine that takes what the scheduler's accounting has recorded. A record ends no activity and
 // gives no order: it only adds jobs that are over, and figures to those that have ended.
+#include <ranges>
+
 #include "service/core/engine/engine.h"
 #include "service/core/engine/recorded_runs.h"
 
@@ -33,10 +35,10 @@ bool is_spare_copy(const StoreWriter& store, const RecordedRun& record) {
 // The record of a requeued job has the time of its last requeue as that of its submission.
 Time first_submitted(const RecordedRun& record, const std::vector<StoredRun>& runs) {
   Time submitted = record.job.submitted;
-  for (auto earlier = runs.rbegin(); earlier != runs.rend(); ++earlier) {
-    const Run& run = earlier->run;
+  for (const StoredRun& earlier : std::views::reverse(runs)) {
+    const Run& run = earlier.run;
     const bool leads_up = run.started < submitted && run.ended + longest_requeue > submitted;
-    if (earlier->id == -record.number && leads_up) submitted = run.started - run.wait.value_or(0ms);
+    if (earlier.id == -record.number && leads_up) submitted = run.started - run.wait.value_or(0ms);
   }
   return submitted;
 }

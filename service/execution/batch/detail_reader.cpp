@@ -1,5 +1,7 @@
 #include "service/execution/batch/detail_reader.h"
 
+#include <ranges>
+
 namespace besd {
 
 namespace {
@@ -20,12 +22,12 @@ bool DetailReader::needs_details(const ListedJob& row) const {
 size_t DetailReader::ask_about(const std::vector<ListedJob>& rows, const std::function<void()>& answered) {
   std::map<std::string, std::map<std::string, std::string>> questions;
   // The newest first, so that after a restart no new job waits behind all the old ones.
-  for (auto row = rows.rbegin(); row != rows.rend(); ++row) {
-    if (!needs_details(*row) || known_.contains(row->key)) continue;
-    const std::string& id = row->array_id.empty() ? row->id : row->array_id;
+  for (const ListedJob& row : std::views::reverse(rows)) {
+    if (!needs_details(row) || known_.contains(row.key)) continue;
+    const std::string& id = row.array_id.empty() ? row.id : row.array_id;
     const bool has_room =
         questions.contains(id) || asking_.size() + questions.size() < most_questions_at_once;
-    if (has_room && !asking_.contains(id)) questions[id][row->id] = row->key;
+    if (has_room && !asking_.contains(id)) questions[id][row.id] = row.key;
   }
   for (auto& [id, keys] : questions) ask_for(id, std::move(keys), answered);
   return questions.size();

@@ -74,7 +74,7 @@ std::string memory_flag(const Usage& usage, const JobSize& size, std::int64_t gp
     return fmt::format("--{} {}", option, memory_amount(bytes / parts, most_in_all / parts));
   };
   const std::string& option = usage.form.memory_option;
-  const std::string per_processor = spelt("mem-per-cpu", processors_that_bring_memory(usage, size));
+  std::string per_processor = spelt("mem-per-cpu", processors_that_bring_memory(usage, size));
   if (option == "mem-per-cpu") return per_processor;
   if (option == "mem-per-gpu" && gpus > 0) return spelt(option, gpus);
   // sbatch refuses two ways of asking for memory at once.
