@@ -38,6 +38,7 @@ class Routes(ServiceTest):
         rules = ROOT / "packaging/alerts.yml"
         run("promtool", "check", "rules", rules)
         for name in set(re.findall(r"besd_\w+", rules.read_text())) - {
+            "besd_accounting_up",
             "besd_scheduler_up",
             "besd_scheduler_poll_age_seconds",
         }:
