@@ -1,13 +1,16 @@
 // These commands list, inspect and cancel activities.
 #include <iostream>
-#include <set>
+
+#include <unistd.h>
 
 #include "client/commands.h"
+#include "client/elements.h"
 #include "client/last_words.h"
 #include "client/output.h"
 #include "client/slurm_ids.h"
 #include "common/failure.h"
 #include "common/json.h"
+#include "service/model/activity/array_indexes.h"
 #include "service/model/activity/lifecycle.h"
 
 namespace besd {
@@ -50,6 +53,18 @@ Json id_json(const std::string& id) {
   return parse_json(id.substr(id.find_first_not_of('0')));
 }
 
+// Such as "17 held". If a filter has chosen many, one line such as "18-217 held" has all with one outcome.
+void print_outcomes(const std::vector<std::pair<std::string, const char*>>& outcomes, bool is_by_filter) {
+  if (!is_by_filter || outcomes.size() <= most_element_lines) {
+    for (const auto& [id, outcome] : outcomes) std::cout << id << ' ' << outcome << '\n';
+    return;
+  }
+  std::map<std::string, std::vector<std::int64_t>> by_outcome;
+  for (const auto& [id, outcome] : outcomes)
+    by_outcome[outcome].push_back(parse_number<ActivityId>(id).value_or(0));
+  for (const auto& [outcome, ids] : by_outcome) std::cout << spell_indexes(ids) << ' ' << outcome << '\n';
+}
+
 }  // namespace
 
 int list_jobs(const GlobalOptions& global, const ListOptions& options) {
@@ -66,13 +81,17 @@ int list_jobs(const GlobalOptions& global, const ListOptions& options) {
   if (options.newest_first) terms += filter_term("newestFirst", "true");
   if (!options.sort.empty()) terms += filter_term("sort", options.sort);
   if (options.folds_arrays) terms += filter_term("foldArrays", "true");
-  const Listing reply = find_listed(service, terms, options);
+  Listing reply = find_listed(service, terms, options);
   if (options.count && !global.json) {
     say_if_old(reply.scheduler);
     std::cout << reply.matched_activities.value_or(0) << '\n';
     return 0;
   }
+  const bool is_for_a_screen = !global.json && options.limit == 0 && isatty(STDOUT_FILENO) != 0;
+  const Strings folded = is_for_a_screen ? fold_large_arrays(reply.activities) : Strings();
   print_activities(reply, reply.ids(), reply.activities, global.json, options.is_long);
+  if (!folded.empty())
+    say(fmt::format("a large array has one row; bes jobs --array {} lists its elements", folded.back()));
   if (reply.next_cursor && !global.json) say("there are more; continue with --after " + *reply.next_cursor);
   return 0;
 }
@@ -86,21 +105,6 @@ Strings ids_selected(RemoteService& service, const ActivitySelection& selection)
   Strings ids = find_all(service, activity_terms(selection)).ids();
   if (ids.empty()) say("no activity matches");
   return ids;
-}
-
-std::vector<Activity> jobs_of(RemoteService& service, const Strings& ids) {
-  std::vector<Activity> jobs;
-  std::set<ActivityId> seen;
-  for (const Item<Activity>& item : with_summaries(service, ids)) {
-    if (!item) fail("{}", item.error());
-    if (item->id == 0) fail("only besd gives a job's files and output");
-    const auto members = item->is_array()
-                             ? find_all(service, filter_term("array", std::to_string(item->id))).activities
-                             : std::vector{*item};
-    std::ranges::copy_if(members, std::back_inserter(jobs),
-                         [&](const Activity& job) { return seen.insert(job.id).second; });
-  }
-  return jobs;
 }
 
 int show_status(RemoteService& service, const Strings& ids, bool json, bool is_long) {
@@ -117,21 +121,15 @@ int show_status(RemoteService& service, const Strings& ids, bool json, bool is_l
                     .total_activities = details.total_activities,
                     .scheduler = details.scheduler},
                    found, activities, json, is_long);
+  if (json || activities.size() > most_element_lines) return all_found ? 0 : 1;
+  std::cout.flush();
+  for (const Activity& activity : activities) std::ranges::for_each(remarks_on(service, activity), say);
   return all_found ? 0 : 1;
 }
 
 int show_status(const GlobalOptions& global, const Strings& ids, bool is_long) {
   RemoteService service(global);
   return show_status(service, own_ids(service, ids), global.json, is_long);
-}
-
-std::string first_failure_in(RemoteService& service, const Activity& array) {
-  if (array.reason.code != reason::elements) return "";
-  const std::string terms = filter_term("array", std::to_string(array.id)) + filter_term("state", "Failed");
-  const std::vector<Activity> failed = find_page(service, terms, 1).activities;
-  if (failed.empty()) return "";
-  return fmt::format("element {}, activity {}: {}", failed[0].array_index.value_or(0), failed[0].id,
-                     printable(failed[0].reason.text));
 }
 
 void print_answers(const Json& answers, bool all_given) {
@@ -149,7 +147,8 @@ void cancel_one(RemoteService& service, const std::string& id) {
 int hold_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection& selection, bool held) {
   RemoteService service(global);
   ids = own_ids(service, std::move(ids));
-  if (ids.empty()) {
+  const bool is_by_filter = ids.empty();
+  if (is_by_filter) {
     for (const Activity& activity : find_all(service, activity_terms(selection)).activities) {
       if (is_waiting(activity) && activity.held != held && !activity.is_array())
         ids.push_back(std::to_string(activity.id));
@@ -157,10 +156,12 @@ int hold_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection&
     if (ids.empty()) say(held ? "no activity that matches can be held" : "no activity that matches is held");
   }
   Json results = Json::array();
+  std::vector<std::pair<std::string, const char*>> outcomes;
   const bool all_taken = for_each_answer(ids, service.set_held(ids, held), [&](const auto& id, bool is_held) {
     results.push_back({{"id", id_json(id)}, {"held", is_held}});
-    if (!global.json) std::cout << id << (is_held ? " held\n" : " released\n");
+    outcomes.emplace_back(id, is_held ? "held" : "released");
   });
+  if (!global.json) print_outcomes(outcomes, is_by_filter);
   if (global.json) print_answers(results, all_taken);
   return all_taken ? 0 : 1;
 }
@@ -168,7 +169,8 @@ int hold_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection&
 int cancel_jobs(const GlobalOptions& global, Strings ids, ActivitySelection selection, bool dry_run) {
   RemoteService service(global);
   ids = own_ids(service, std::move(ids));
-  if (ids.empty()) {
+  const bool is_by_filter = ids.empty();
+  if (is_by_filter) {
     if (selection.states.empty()) selection.states = {"Pending", "Running"};
     const Listing matches = find_all(service, activity_terms(selection));
     // Cancelling an array would also cancel the elements that do not match.
@@ -184,10 +186,12 @@ int cancel_jobs(const GlobalOptions& global, Strings ids, ActivitySelection sele
     return show_status(service, ids, global.json);
   }
   Json results = Json::array();
+  std::vector<std::pair<std::string, const char*>> outcomes;
   const bool all_taken = for_each_answer(ids, service.terminate(ids), [&](const auto& id, bool gone) {
     results.push_back({{"id", id_json(id)}, {"terminated", gone}});
-    if (!global.json) std::cout << id << (gone ? " cancelled\n" : " is being cancelled\n");
+    outcomes.emplace_back(id, gone ? "cancelled" : "is being cancelled");
   });
+  if (!global.json) print_outcomes(outcomes, is_by_filter);
   if (global.json) print_answers(results, all_taken);
   return all_taken ? 0 : 1;
 }

@@ -99,7 +99,8 @@ CallerProcess own_process(const JobSpec& job) {
 
 void add_callers_options(SubmitOptions& options, bool is_on_cluster) {
   JobOptions& job = options.job;
-  const bool moves_files = !options.inputs.empty() || !options.outputs.empty() || !job.handovers.empty();
+  const bool moves_files =
+      !options.inputs.empty() || !options.data.empty() || !options.outputs.empty() || !job.handovers.empty();
   if (is_on_cluster && !moves_files && !options.wants_new_folder) job.here = std::filesystem::current_path();
   const Variables variables = own_variables();
   add_sbatch_variables(job, variables);

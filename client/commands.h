@@ -15,9 +15,12 @@ namespace besd {
 struct SubmitOptions {
   JobOptions job;
   std::string document;            // JSDL. The options above are then changes to the document.
-  bool is_document_final = false;  // The changes have been made.
+  bool is_document_final = false;  // The changes have been made, but for the data.
   std::string standard_input;      // A file, or "-".
   Strings inputs;
+  Strings data;
+  Strings skipped;
+  std::string table_file;
   Strings outputs;
   bool overwrites = false;
   bool wants_here = false;
@@ -83,12 +86,15 @@ struct LoginOptions {
 bool starts_as_script(std::string_view text);
 // Takes the command's first word for a script or, if `may_be_jsdl` is set, for JSDL. True for JSDL.
 bool take_job_file(SubmitOptions& options, bool may_be_jsdl);
+// Reads the file of --each, if there is one.
+void take_table(SubmitOptions& options);
 int submit_job(const GlobalOptions& global, const SubmitOptions& options);
 int run_job(const GlobalOptions& global, const SubmitOptions& options);
 int rerun_job(const GlobalOptions& global, const std::string& named, bool only_failed, SubmitOptions options);
 
 // following.cpp
-int wait_for_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection& selection);
+int wait_for_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection& selection,
+                  std::optional<Duration> timeout);
 int show_logs(const GlobalOptions& global, const Strings& ids, const LogOptions& options);
 // Waits for the job, cancels the job on Ctrl-C, and gives the ended activity.
 Activity see_to_its_end(RemoteService& service, const std::string& id, bool copy_output);
@@ -100,11 +106,6 @@ int show_status(RemoteService& service, const Strings& ids, bool json, bool is_l
 // The statuses, and from besd all else that besd lists of each activity.
 std::vector<Item<Activity>> with_summaries(RemoteService& service, const Strings& ids);
 Strings ids_selected(RemoteService& service, const ActivitySelection& selection);
-// Each array gives way to its elements, and no job comes twice. Throws if an id is unknown.
-std::vector<Activity> jobs_of(RemoteService& service, const Strings& ids);
-// Such as "element 3, activity 20: the job exited with code 1". Empty unless the activity is an array that
-// failed by its elements.
-std::string first_failure_in(RemoteService& service, const Activity& array);
 // For --json. If some id was refused, the output has the error too.
 void print_answers(const Json& answers, bool all_given);
 void cancel_one(RemoteService& service, const std::string& id);
@@ -147,6 +148,10 @@ std::string source_of(const Path& file);
 
 // removing.cpp
 int remove_files(const GlobalOptions& global, Strings ids, ActivitySelection selection, bool dry_run);
+
+// data.cpp
+int list_data(const GlobalOptions& global);
+int remove_data(const GlobalOptions& global, const Strings& ids_or_names);
 
 // nodes.cpp
 int list_nodes(const GlobalOptions& global, const NodeOptions& options);

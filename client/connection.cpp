@@ -26,8 +26,8 @@ Path find_settings_file(const GlobalOptions& options) {
     if (std::filesystem::exists(candidate, unreachable)) return candidate;
   }
   if (!options.endpoint.empty()) return {};
-  fail("found no settings in {}, {} or {}; start besd, run bes login HOST, or give --config", own.string(),
-       service.string(), shared_settings_file);
+  fail("found no settings in {}, {} or {}; start besd, run bes login HOST, give --config, or set $BES_URL",
+       own.string(), service.string(), shared_settings_file);
 }
 
 // A command may connect more than once, and asks only the first time.
@@ -50,6 +50,17 @@ void say_that_token_is_ignored() {
   std::call_once(said, [] {
     std::cerr << "bes: $BES_TOKEN is ignored, since the settings have a login of their own\n";
   });
+}
+
+// A CI system keeps a secret as a file, or as the variable's own text.
+void take_authority_from_variable(ClientSettings& settings) {
+  const std::string authority = environment_value("BES_CA");
+  if (authority.empty()) return;
+  const bool is_pem = contains(authority, "-----BEGIN");
+  if (!is_pem && !std::filesystem::exists(authority))
+    fail("$BES_CA is neither a certificate in PEM, nor the name of a file or folder");
+  settings.ca = is_pem ? "" : authority;
+  settings.ca_pem = is_pem ? authority : "";
 }
 
 struct Profile {
@@ -105,17 +116,34 @@ ClientSettings read_client_settings(const Path& path, const std::string& profile
   return read_profile(path, profile).settings;
 }
 
-ClientSettings find_client_settings(const GlobalOptions& options) {
+ClientSettings find_client_settings(const GlobalOptions& given) {
+  GlobalOptions options = given;
+  const bool has_chosen = !given.endpoint.empty() || !given.profile.empty() || !given.config.empty();
+  const bool is_by_variables = !has_chosen && !environment_value("BES_URL").empty();
+  if (is_by_variables) options.endpoint = trim(environment_value("BES_URL"));
+  const std::string token = environment_value("BES_TOKEN");
+  const bool needs_no_file = is_by_variables && !token.empty() && !environment_value("BES_CA").empty();
+
   Profile profile;
-  if (const Path path = find_settings_file(options); !path.empty()) {
+  if (const Path path = needs_no_file ? Path() : find_settings_file(options); !path.empty()) {
     profile = read_profile(path, chosen_profile(options));
   } else if (!options.profile.empty()) {
     fail("there are no settings, and so no profile {}", in_quotes(options.profile));
   }
+  const bool has_authority = !profile.settings.ca.empty() || !profile.settings.ca_pem.empty();
   ClientSettings settings = profile.settings;
+  if (is_by_variables || !has_authority) take_authority_from_variable(settings);
+  // Under another authority, only the profile's own address is sure to be its service.
+  if (settings.ca != profile.settings.ca || settings.ca_pem != profile.settings.ca_pem) {
+    profile.settings.ca.clear();
+    profile.settings.ca_pem.clear();
+  }
   if (!options.endpoint.empty()) settings.endpoint = options.endpoint;
-  if (!settings.endpoint.starts_with("https://")) fail("the endpoint must start with https://");
+  if (!settings.endpoint.starts_with("https://"))
+    fail("{} must start with https://", is_by_variables ? "$BES_URL" : "the endpoint");
   if (settings.endpoint == settings.origin()) settings.endpoint += "/bes";
+  // As for curl, the variable may be the service's whole address, with any prefix.
+  if (is_by_variables) settings.endpoint = settings.base_url() + "/bes";
 
   // The profile's secrets are for the profile's own service, and --endpoint may name another service.
   const bool is_profiles_service =
@@ -124,8 +152,7 @@ ClientSettings find_client_settings(const GlobalOptions& options) {
     settings.password.clear();
     if (!settings.token.empty()) settings.token_source = "the settings";
   }
-  const std::string token = environment_value("BES_TOKEN");
-  const bool uses_own_login = is_profiles_service && has_own_login(profile);
+  const bool uses_own_login = !is_by_variables && is_profiles_service && has_own_login(profile);
   if (!token.empty() && uses_own_login && token != settings.token) say_that_token_is_ignored();
   if (!token.empty() && !uses_own_login) {
     settings.token = token;

@@ -20,7 +20,8 @@ std::string chosen_profile(const GlobalOptions& options);
 ClientSettings read_client_settings(const Path& path, const std::string& profile);
 // From own_settings_file(), besd's default state folder or /etc/bes. A profile is a table of the file, named
 // by --profile, $BES_PROFILE or the key "profile". $X509_USER_PROXY replaces the certificate. $BES_TOKEN is
-// used if the profile has no login of its own. A password that is needed and missing is asked for.
+// used if the profile has no login of its own. Unless an option chooses the service, $BES_URL does, and
+// $BES_CA and $BES_TOKEN then override the settings. A password that is needed and missing is asked for.
 ClientSettings find_client_settings(const GlobalOptions& options);
 // A token cannot make another token. So where a workstation's "bes login" has left a token in a home folder
 // that the cluster shares, this function chooses the cluster's own settings for the same service.

@@ -3,9 +3,11 @@
 #include <unistd.h>
 
 #include "client/commands.h"
+#include "client/elements.h"
 #include "client/interrupt.h"
 #include "client/output.h"
 #include "common/failure.h"
+#include "service/model/activity/array_indexes.h"
 
 namespace besd {
 
@@ -76,8 +78,7 @@ Destination Fetcher::own_folder(const Path& folder, const Activity& job, bool is
 
 bool Fetcher::has_files(const Activity& job) {
   if (!job.files_are_gone()) return true;
-  say(why_files_are_gone(job));
-  fetched_.has_failure = true;
+  complain(job, why_files_are_gone(job));
   return false;
 }
 
@@ -192,19 +193,33 @@ void Fetcher::fetch_file(const Activity& job, const Wanted& wanted, const Destin
                     in_quotes(entry.target)));
 }
 
+void Fetcher::complain(const Activity& job, const std::string& why) {
+  fetched_.has_failure = true;
+  const std::string message = job.array_index ? fmt::format("element {}: {}", *job.array_index, why) : why;
+  // All that is in one folder can fail for the same cause.
+  if (!things_said().empty() && things_said().back() == message) return;
+  if (!job.array_index || ++element_complaints_ <= most_element_lines) return say(message);
+  unsaid_elements_.insert(*job.array_index);
+}
+
+Fetched Fetcher::finish() {
+  constexpr size_t longest_indexes = 100;
+  if (!unsaid_elements_.empty()) {
+    const std::string indexes = spell_indexes({unsaid_elements_.begin(), unsaid_elements_.end()});
+    say("files were also left out for the elements " + shortened(indexes, longest_indexes));
+  }
+  return fetched_;
+}
+
 bool Fetcher::attempt(const Activity& job, const Path& file, const std::function<void()>& step) {
-  const std::string whose = job.array_index ? fmt::format("element {}: ", *job.array_index) : "";
   try {
     step();
     return true;
   } catch (const Unreachable&) {
     throw;
   } catch (const std::runtime_error& error) {
-    // All that is in one folder can fail for the same cause.
-    const std::string why = whose + error.what();
-    if (things_said().empty() || things_said().back() != why) say(why);
+    complain(job, error.what());
     fetched_.left_out.push_back(file);
-    fetched_.has_failure = true;
     return false;
   }
 }

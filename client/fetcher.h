@@ -31,7 +31,8 @@ class Fetcher {
   bool has_files(const Activity& job);
   void fetch_all(const Activity& job, const Destination& to);
   void fetch_matches(const Activity& job, const std::vector<std::pair<std::string, Destination>>& patterns);
-  const Fetched& fetched() const { return fetched_; }
+  // Sums up the complaints that were too many to say.
+  Fetched finish();
 
  private:
   void fetch(const Activity& job, const std::vector<Wanted>& all, const Destination& to,
@@ -39,6 +40,7 @@ class Fetcher {
   void fetch_file(const Activity& job, const Wanted& wanted, const Destination& to, bool is_named,
                   SmallFiles& small_files);
   bool has_already(const Activity& job, const Wanted& wanted, const Destination& to) const;
+  void complain(const Activity& job, const std::string& why);
   bool attempt(const Activity& job, const Path& file, const std::function<void()>& step);
 
   RemoteService& service_;
@@ -46,6 +48,8 @@ class Fetcher {
   const bool with_inputs_;  // Also fetch the inputs that the job did not change.
   std::map<Path, ActivityFolder> own_folders_;
   Fetched fetched_;
+  size_t element_complaints_ = 0;
+  std::set<std::int64_t> unsaid_elements_;
 };
 
 }  // namespace besd

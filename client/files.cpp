@@ -3,7 +3,8 @@
 #include <iostream>
 
 #include "client/commands.h"
-#include "client/inputs.h"
+#include "client/elements.h"
+#include "client/input_tree.h"
 #include "client/output.h"
 #include "client/slurm_ids.h"
 #include "common/failure.h"
@@ -35,13 +36,33 @@ void fetch_named(Fetcher& fetcher, const Activity& job, const Strings& names, co
   fetcher.fetch_matches(job, patterns);
 }
 
+std::vector<Activity> jobs_to_fetch(RemoteService& service, const Strings& ids) {
+  std::vector<Activity> jobs = jobs_of(service, ids);
+  if (jobs.size() > most_element_lines) keep_no_progress_lines();
+  return jobs;
+}
+
+// Such as "400 files of 200 jobs are in activity-17/".
+std::string summary_of(const Fetched& fetched, size_t jobs) {
+  if (fetched.written.empty()) return fmt::format("no file was fetched from {} jobs", jobs);
+  std::string_view shared = fetched.written.front();
+  for (const auto& file : fetched.written)
+    shared = shared.substr(0, std::ranges::mismatch(shared, file).in1 - shared.begin());
+  const std::string_view folder = shared.substr(0, shared.rfind('/') + 1);
+  return fmt::format("{} files of {} jobs are in {}", fetched.written.size(), jobs,
+                     folder.empty() ? "./" : folder);
+}
+
 }  // namespace
 
 Fetched fetch_outputs(RemoteService& service, const std::string& id, const Strings& paths, bool overwrites) {
   Fetcher fetcher(service, overwrites);
-  for (const Activity& job : jobs_of(service, {id}))
+  const std::vector<Activity> jobs = jobs_to_fetch(service, {id});
+  for (const Activity& job : jobs)
     fetch_named(fetcher, job, paths, ".", /*are_local_paths=*/true, job.id != parse_number<ActivityId>(id));
-  return fetcher.fetched();
+  Fetched fetched = fetcher.finish();
+  if (jobs.size() > most_element_lines) say(summary_of(fetched, jobs.size()));
+  return fetched;
 }
 
 int get_files(const GlobalOptions& global, const GetOptions& options) {
@@ -50,33 +71,33 @@ int get_files(const GlobalOptions& global, const GetOptions& options) {
   const Strings arguments = own_ids(service, options.arguments);
   const auto is_id = [](const std::string& text) { return parse_number<ActivityId>(text).has_value(); };
   const bool by_filter = !activity_terms(options.selection).empty();
-  if (by_filter && !arguments.empty()) {
-    for (const Activity& job : jobs_of(service, ids_selected(service, options.selection)))
-      fetch_named(fetcher, job, arguments, options.folder, /*are_local_paths=*/false,
-                  /*is_one_of_many=*/true);
-  } else if (by_filter || std::ranges::all_of(arguments, is_id)) {
-    for (const Activity& job :
-         jobs_of(service, by_filter ? ids_selected(service, options.selection) : arguments)) {
-      const bool is_named = !by_filter && contains(arguments, std::to_string(job.id));
-      const bool is_empty_element = job.parent && !job.started && job.state != State::finished;
-      if ((is_empty_element && !is_named) || !fetcher.has_files(job)) continue;
-      fetcher.fetch_all(job, fetcher.own_folder(options.folder, job, is_named));
+  const bool takes_all = by_filter ? arguments.empty() : std::ranges::all_of(arguments, is_id);
+  Strings ids = by_filter ? ids_selected(service, options.selection) : arguments;
+  if (!by_filter && !takes_all) ids.resize(1);
+  const Strings names(arguments.begin() + (by_filter ? 0 : std::ssize(ids)), arguments.end());
+
+  const std::vector<Activity> jobs = jobs_to_fetch(service, ids);
+  for (const Activity& job : jobs) {
+    const bool is_named = !by_filter && contains(ids, std::to_string(job.id));
+    if (!takes_all) {
+      const bool is_one_of_many = by_filter || job.id != parse_number<ActivityId>(ids.front());
+      fetch_named(fetcher, job, names, options.folder, /*are_local_paths=*/false, is_one_of_many);
+      continue;
     }
-    if (fetcher.fetched().written.empty() && !fetcher.fetched().has_failure)
-      say("the job has no files of its own; one that ran here or with --chdir left them in that folder. For "
-          "its output, see: bes logs");
-  } else {
-    const Strings names(arguments.begin() + 1, arguments.end());
-    for (const Activity& job : jobs_of(service, {arguments[0]})) {
-      const bool is_of_array = job.id != parse_number<ActivityId>(arguments[0]);
-      fetch_named(fetcher, job, names, options.folder, /*are_local_paths=*/false, is_of_array);
-    }
+    const bool is_empty_element = job.parent && !job.started && job.state != State::finished;
+    if ((is_empty_element && !is_named) || !fetcher.has_files(job)) continue;
+    fetcher.fetch_all(job, fetcher.own_folder(options.folder, job, is_named));
   }
-  const Fetched& fetched = fetcher.fetched();
+  const Fetched fetched = fetcher.finish();
+  if (takes_all && fetched.written.empty() && !fetched.has_failure)
+    say("the job has no files of its own; one that ran here or with --chdir left them in that folder. For "
+        "its output, see: bes logs");
   if (global.json) {
     Json result{{"files", fetched.written}};
     if (!fetched.left_out.empty()) result["leftOut"] = fetched.left_out;
     std::cout << json_text(result) << '\n';
+  } else if (jobs.size() > most_element_lines && fetched.written.size() > most_element_lines) {
+    std::cout << printable(summary_of(fetched, jobs.size())) << '\n';
   } else {
     for (const auto& file : fetched.written) std::cout << printable(file) << '\n';
   }

@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include "client/commands.h"
+#include "client/elements.h"
 #include "client/output.h"
 #include "client/slurm_ids.h"
 #include "common/failure.h"
@@ -71,14 +72,17 @@ int explain_jobs(const GlobalOptions& global, const Strings& named) {
   Json results = Json::array();
   const auto explain_one = [&](const std::string& id, const Activity& activity) {
     Json result = parse_json(activity_json(activity));
-    std::string text = fmt::format("{} is {}", id, name_of(activity.state));
+    std::string text = id;
+    if (activity.parent)
+      text += fmt::format(", element {} of {},", activity.array_index.value_or(0), *activity.parent);
+    text += fmt::format(" is {}", name_of(activity.state));
     if (!activity.reason.text.empty()) text += ": " + printable(activity.reason.text);
     const auto verdict = activity.reason.code == reason::waiting ? verdict_on(service, id) : std::nullopt;
     if (verdict) {
       result["verdict"] = verdict_json(*verdict);
       text += "\n  it fits: " + verdict_text(*verdict);
     }
-    if (const std::string first = first_failure_in(service, activity); !first.empty()) text += "\n  " + first;
+    for (const auto& remark : remarks_on(service, activity)) text += "\n  " + printable(remark);
     if (activity.estimated_start) text += "\n  estimated start: " + estimate_text(*activity.estimated_start);
     results.push_back(std::move(result));
     if (!global.json) std::cout << text << '\n';

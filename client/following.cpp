@@ -1,8 +1,10 @@
 // These commands follow jobs to their end.
 #include <iostream>
+#include <set>
 #include <thread>
 
 #include "client/commands.h"
+#include "client/elements.h"
 #include "client/interrupt.h"
 #include "client/output.h"
 #include "client/output_copier.h"
@@ -34,8 +36,7 @@ void wait_until_interrupted(RemoteService& service, const std::function<void()>&
 class Follower {
  public:
   Follower(RemoteService& service, const Strings& ids) : service_(service) {
-    std::vector<Item<Activity>> items;
-    with_retries([&] { items = service.statuses(ids); });
+    const std::vector<Item<Activity>> items = service.statuses(ids);
     for (size_t i = 0; i < ids.size(); ++i) {
       if (!items[i]) fail("{}", items[i].error());
       const Activity& activity = *items[i];
@@ -53,7 +54,12 @@ class Follower {
     return ids;
   }
 
-  void wait_for_news() {
+  bool have_all_finished() const {
+    return std::ranges::all_of(latest,
+                               [](const auto& entry) { return entry.second.state == State::finished; });
+  }
+
+  void wait_for_news(Count seconds = long_poll_seconds) {
     const Strings ids = unfinished();
     if (!service_.is_besd()) {
       std::this_thread::sleep_for(std::chrono::seconds(1));
@@ -61,8 +67,8 @@ class Follower {
                       [&](const auto& id, const Activity& activity) { latest[id] = activity; });
       return;
     }
-    const std::string terms = id_terms(ids) + filter_term("changedAfter", cursor_) +
-                              filter_term("wait", std::to_string(long_poll_seconds));
+    const std::string terms =
+        id_terms(ids) + filter_term("changedAfter", cursor_) + filter_term("wait", std::to_string(seconds));
     const Listing reply = find_page(service_, terms, 10'000);
     cursor_ = reply.change_cursor.value_or("0");
     for (const Activity& activity : reply.activities) {
@@ -81,12 +87,13 @@ class Follower {
 // Gives the activity in its final state. Ctrl-C, where the signal is caught, cancels `whole`, which is the
 // job or its array.
 Activity await_end(RemoteService& service, const std::string& id, const std::string& whole) {
-  Follower follower(service, {id});
+  std::optional<Follower> follower;
+  with_retries([&] { follower.emplace(service, Strings{id}); });
   while (true) {
-    const Activity activity = follower.latest.begin()->second;
+    const Activity activity = follower.value().latest.begin()->second;
     if (take_interrupt() && (!activity.has_ended() || id != whole)) cancel_one(service, whole);
     if (activity.has_ended()) return activity;
-    wait_until_interrupted(service, [&] { follower.wait_for_news(); });
+    wait_until_interrupted(service, [&] { follower->wait_for_news(); });
   }
 }
 
@@ -110,8 +117,8 @@ bool copy_logs(RemoteService& service, const std::string& id, const LogOptions& 
   for (const Activity& job : jobs) {
     const bool is_of_array = job.id != parse_number<ActivityId>(id);
     if (is_of_array && !job.started && (job.has_ended() || !options.follow)) continue;
-    if (is_of_array) say(fmt::format("element {}, activity {}:", job.array_index.value_or(0), job.id));
     OutputCopier copier(service, std::to_string(job.id), options.tail);
+    if (is_of_array) copier.heading = name_of_job(job) + ":";
     if (options.follow) {
       copy_to_end(service, job, id, copier);
     } else {
@@ -120,6 +127,25 @@ bool copy_logs(RemoteService& service, const std::string& id, const LogOptions& 
     if (!copier.has_all()) has_all = false;
   }
   return has_all;
+}
+
+// Many elements of one array give way to that array.
+Strings worth_a_row(RemoteService& service, const Strings& ids) {
+  std::map<ActivityId, std::vector<ActivityId>> by_array;
+  for (const Item<Activity>& item : with_summaries(service, ids)) {
+    if (item) by_array[item->parent.value_or(0)].push_back(item->id);
+  }
+  std::set<ActivityId> rows;
+  for (const auto& [array, members] : by_array) {
+    if (array != 0 && members.size() > most_element_lines) {
+      rows.insert(array);
+    } else {
+      rows.insert(members.begin(), members.end());
+    }
+  }
+  Strings shown;
+  for (const ActivityId id : rows) shown.push_back(std::to_string(id));
+  return shown;
 }
 
 }  // namespace
@@ -156,16 +182,44 @@ Activity see_to_its_end(RemoteService& service, const std::string& id, bool copy
   }
 }
 
-int wait_for_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection& selection) {
+int wait_for_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection& selection,
+                  std::optional<Duration> timeout) {
+  // The code of timeout(1).
+  constexpr int timed_out = 124;
+  // For the service to answer the last questions.
+  constexpr Duration grace = 3s;
+  const SteadyTime deadline = steady_now() + timeout.value_or(std::chrono::years(100));
+  struct GivenUp : std::exception {};
+  const auto give_up_if_late = [&] {
+    if (steady_now() > deadline + grace) throw GivenUp();
+  };
+  const auto in_time = [&](const std::function<void()>& call) {
+    with_retries([&] {
+      give_up_if_late();
+      call();
+    });
+  };
+
   RemoteService service(global);
-  with_retries([&] { ids = ids.empty() ? ids_selected(service, selection) : own_ids(service, ids); });
-  Follower follower(service, ids);
-  while (!follower.unfinished().empty()) with_retries([&] { follower.wait_for_news(); });
-  with_retries([&] { show_status(service, ids, global.json); });
-  for (const auto& [id, activity] : follower.latest) {
-    if (activity.state != State::finished) return 1;
+  if (timeout) service.set_while_waiting(give_up_if_late);
+  try {
+    const bool is_by_filter = ids.empty();
+    in_time([&] { ids = is_by_filter ? ids_selected(service, selection) : own_ids(service, ids); });
+    std::optional<Follower> follower;
+    in_time([&] { follower.emplace(service, ids); });
+    while (!follower.value().unfinished().empty() && steady_now() < deadline) {
+      const auto left = std::chrono::ceil<std::chrono::seconds>(deadline - steady_now());
+      in_time([&] { follower->wait_for_news(std::clamp<std::int64_t>(left.count(), 1, long_poll_seconds)); });
+    }
+    in_time([&] {
+      show_status(service, is_by_filter && !global.json ? worth_a_row(service, ids) : ids, global.json);
+    });
+    if (follower->unfinished().empty()) return follower->have_all_finished() ? 0 : 1;
+  } catch (const GivenUp&) {
+    say("the service has not answered in time");
   }
-  return 0;
+  say(fmt::format("stopped waiting after {}; the jobs go on", human_duration(timeout.value_or(0s))));
+  return timed_out;
 }
 
 int show_logs(const GlobalOptions& global, const Strings& ids, const LogOptions& options) {

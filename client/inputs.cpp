@@ -6,278 +6,226 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "client/interrupt.h"
+#include "client/digest_cache.h"
 #include "client/output.h"
 #include "client/packing.h"
 #include "client/sending.h"
 #include "common/bytes.h"
 #include "common/failure.h"
-#include "common/file_state.h"
-#include "common/path_pattern.h"
 #include "service/model/activity/job_folder.h"
 
 namespace besd {
 
 namespace {
 
-namespace fs = std::filesystem;
+using Contents = std::vector<const LocalInput*>;
 
-// The digest is made of the pieces' own, so a change here would spoil every submit key.
-constexpr Count digest_piece = 2 << 20;
+constexpr const char* manifest_name = ".bes-manifest";
+// Smaller files go many to an archive, since each request starts a process at the service.
 constexpr Count goes_singly_from = 1 << 20;
-constexpr size_t most_named_singly = 100;
-// An archive is held in memory, and starts again if its connection breaks in a later command.
+// An archive is held in memory.
 constexpr Count largest_archive = 64 << 20;
-constexpr Count bytes_for_each_member = 2048;
-
-std::string archive_name(size_t number) { return fmt::format(".bes-archive-{}", number); }
-
-Path without_last_slash(const Path& path) {
-  const Path plain = path.lexically_normal();
-  return plain.has_filename() || !plain.has_relative_path() ? plain : plain.parent_path();
-}
-
-Strings files_named(const std::string& argument) {
-  Strings links;
-  Strings files = PathPattern(argument).matches_in(".", &links);
-  for (const auto& link : links)
-    say(fmt::format("{} was not looked for in {}, which is a link", in_quotes(argument), in_quotes(link)));
-  if (argument.empty() || files.empty())
-    fail("--in {}: it is not a readable file or folder, and matches none", printable(argument));
-  return files;
-}
-
-std::string upload_parameters(const Path& file, bool replaces) {
-  const auto mode = static_cast<unsigned>(fs::status(file).permissions() & fs::perms::all);
-  return fmt::format("?mode={:o}&modified={}&replace={}", mode,
-                     FileTime::of(fs::canonical(file)).value().text(), replaces);
-}
+constexpr Count bytes_for_each_member = 1024;
+constexpr Count large_upload = 32 << 20;
 
 Descriptor memory_file() {
   return Descriptor(checked(memfd_create("bes", MFD_CLOEXEC), "cannot keep a file in memory"));
 }
 
-std::string digest_with_file(std::string digest, const Path& file) {
-  const Descriptor source = open_file(file, O_RDONLY);
-  const Count size = fs::file_size(file);
-  std::string piece;
-  // An empty file is one empty piece.
-  for (Count offset = 0; offset == 0 || offset < size; offset += digest_piece) {
-    throw_if_interrupted();
-    piece.resize(std::min(digest_piece, size - offset));
-    piece.resize(checked(pread(source.get(), piece.data(), piece.size(), static_cast<off_t>(offset)),
-                         "cannot read", file.native()));
-    digest = sha256_hex(digest + sha256_hex(piece));
+void add_digests(LocalInputs& inputs, DigestCache& cache) {
+  for (auto& [name, input] : inputs) {
+    if (input.entry.kind == EntryKind::file) input.entry.digest = cache.digest_of(input.file, input.stamp);
   }
-  return digest;
+}
+
+Manifest entries_in(const LocalInputs& inputs) {
+  Manifest entries;
+  entries.reserve(inputs.size());
+  for (const auto& [name, input] : inputs) entries.push_back(input.entry);
+  return entries;
+}
+
+void require_unchanged(const LocalInput& input) {
+  if (file_stamp(input.file) != input.stamp) fail("{} changed while it was being sent", input.file.string());
+}
+
+void send_input(RemoteService& service, const std::string& id, const LocalInput& input, Outgoing file) {
+  require_unchanged(input);
+  const Descriptor source = open_file(input.file, O_RDONLY);
+  file.descriptor = source.get();
+  file.check = [&input] { require_unchanged(input); };
+  send_file(service, id, file);
+}
+
+// The name has the digest, so whatever an earlier command has sent under that name can be built on.
+void send_singly(RemoteService& service, const std::string& id, const LocalInput& input) {
+  send_input(service, id, input,
+             {.name = fmt::format("{}{}", contents_prefix, input.entry.digest),
+              .label = input.entry.name,
+              .may_have_begun = input.entry.size >= 4 * goes_singly_from});
+}
+
+void send_together(RemoteService& service, const std::string& id, const Contents& members) {
+  if (members.empty()) return;
+  if (members.size() == 1) return send_singly(service, id, *members.front());
+  std::vector<Path> files;
+  for (const LocalInput* member : members) files.push_back(member->file);
+  const Descriptor archive = memory_file();
+  pack_contents(archive.get(), files);
+  for (const LocalInput* member : members) require_unchanged(*member);
+  send_file(service, id,
+            {fmt::format("{}{}.tar", contents_prefix, random_hex()), fmt::format("{} files", members.size()),
+             archive.get()});
+}
+
+void send_contents(RemoteService& service, const std::string& id, const Contents& missing) {
+  Contents members;
+  Count bytes = 0;
+  for (const LocalInput* input : missing) {
+    if (input->entry.size >= goes_singly_from) {
+      send_singly(service, id, *input);
+      continue;
+    }
+    members.push_back(input);
+    bytes += input->entry.size + bytes_for_each_member;
+    if (bytes < largest_archive) continue;
+    send_together(service, id, std::exchange(members, {}));
+    bytes = 0;
+  }
+  send_together(service, id, members);
+}
+
+// The sizes of what a folder holds directly, the largest first. A lone folder is looked into.
+std::vector<std::pair<Count, std::string>> largest_parts(const Contents& files, Count total,
+                                                         const std::string& folder) {
+  std::map<std::string, Count> sizes;
+  for (const LocalInput* input : files) {
+    const std::string& name = input->entry.name;
+    const size_t slash = name.find('/', folder.size());
+    if (name.starts_with(folder))
+      sizes[slash == std::string::npos ? name : name.substr(0, slash + 1)] += input->entry.size;
+  }
+  std::vector<std::pair<Count, std::string>> parts;
+  parts.reserve(sizes.size());
+  for (const auto& [name, size] : sizes) parts.emplace_back(size, name);
+  std::ranges::sort(parts, std::greater());
+  if (parts.size() > 1 || !parts.front().second.ends_with('/')) return parts;
+  auto inner = largest_parts(files, total, parts.front().second);
+  return inner.front().first >= total / 10 ? inner : parts;
 }
 
 }  // namespace
 
-std::string name_in_job(const Path& file) {
-  const Path plain = without_last_slash(file);
-  if (plain == "." || stays_inside_folder(plain.native())) return plain;
-  return without_last_slash(fs::absolute(plain)).filename();
-}
-
-Inputs::Inputs(const Strings& arguments, const std::string& standard_input) {
-  // Files come first, so that a named file still counts as named when its folder is given too.
-  Strings in_order = arguments;
-  std::ranges::stable_partition(in_order,
-                                [](const std::string& argument) { return fs::is_regular_file(argument); });
-  for (const auto& argument : in_order) {
-    const Strings files = files_named(argument);
-    const bool is_one_of_many = files.front() != argument || arguments.size() > most_named_singly;
-    for (const auto& file : files) add_named(file, is_one_of_many);
-  }
-  add_links();
-  // Last, since a folder's mode may forbid putting anything into the folder, and each new entry changes the
-  // folder's time.
-  for (const auto& [base, member] : folders_) add_member(base, member, 0);
-  add_private_folders();
-  if (standard_input.empty()) return;
-
-  Path file = standard_input;
-  if (standard_input == "-" || !fs::is_regular_file(file)) {
-    piped_ = memory_file();
-    write_all(piped_.get(), standard_input == "-" ? read_all(STDIN_FILENO) : read_file(file));
-    file = fmt::format("/proc/self/fd/{}", piped_.get());
-  }
-  take_name(standard_input_name, fs::is_symlink(file) && !piped_ ? fs::canonical(file) : file);
-  singles_.emplace_back(standard_input_name);
-}
-
-void Inputs::add_named(const Path& argument, bool is_one_of_many) {
-  const std::string name = name_in_job(argument);
-  const bool keeps_its_path = name == without_last_slash(argument);
-  const Path base = keeps_its_path ? Path(".") : without_last_slash(fs::absolute(argument)).parent_path();
-  const bool is_usable = fs::is_directory(argument) || fs::is_regular_file(argument);
-  if (name.empty() || access(argument.c_str(), R_OK) != 0 || !is_usable)
-    fail("--in {}: it is not a readable file or folder", printable(argument.native()));
-  if (is_one_of_many && fs::is_symlink(argument) && !fs::is_directory(argument)) {
-    links_to_files_.emplace_back(base, name);
+Inputs::Inputs(const SubmitOptions& options) {
+  if (!options.standard_input.empty()) take_standard_input(options.standard_input);
+  if (options.inputs.empty() && options.data.empty()) {
+    if (!options.skipped.empty()) fail("--skip leaves files out of --in or --data, and neither is given");
     return;
   }
-  if (name != ".") add_entry(base, name, !is_one_of_many);
-  if (!fs::is_directory(argument)) return;
-  for (const auto& entry : fs::recursive_directory_iterator(base / name)) {
-    const Path inner = entry.path().lexically_normal().lexically_relative(base);
-    if (entry.is_symlink()) {
-      links_.emplace_back(base, inner);
-    } else {
-      add_entry(base, inner, false);
-    }
+  Strings data_paths;
+  for (const auto& argument : options.data)
+    std::ranges::move(files_named("--data", argument), std::back_inserter(data_paths));
+  Exclusions exclusions(options.skipped);
+  DigestCache cache;
+  all_ = find_inputs(options.inputs, data_paths, exclusions);
+  add_digests(all_, cache);
+  for (const auto& path : data_paths) {
+    LocalInputs set = find_data(path, exclusions);
+    add_digests(set, cache);
+    add_data(path, std::move(set));
   }
+  cache.save();
+  exclusions.report();
 }
 
-void Inputs::add_entry(const Path& base, const std::string& name, bool is_named) {
-  const Path file = (base / name).lexically_normal();
-  if (const auto known = all_.find(name); known != all_.end() && known->second.file == file) return;
-  if (fs::is_directory(file)) {
-    if (access(file.c_str(), R_OK | X_OK) != 0)
-      fail("--in {}: it is not a readable folder", printable(file.native()));
-    take_name(name, file);
-    // The dot leads through a link that was named.
-    folders_.emplace_back(base, name + "/.");
-  } else if (fs::is_regular_file(file)) {
-    add_file(base, name, is_named);
-  } else {
-    say(fmt::format("left out {}: it is not a file, a folder or a link", in_quotes(file.native())));
+void Inputs::add_data(const std::string& path, LocalInputs set) {
+  const std::string name = name_in_job(path);
+  if (!is_plain_name(name))
+    fail("--data {}: its name must be plain text in UTF-8; rename it", printable(path));
+  const std::string link = name + "=" + data_id_for(entries_of_data(entries_in(set), name));
+  if (contains(data_, link)) return;
+  const auto inner = all_.lower_bound(name + "/");
+  if (all_.contains(name) || (inner != all_.end() && is_at_or_under(inner->first, name)))
+    fail("--data {}: another input is also called {}, or holds it", path, name);
+  data_.push_back(link);
+  data_names_.push_back(name);
+  all_.merge(set);
+}
+
+void Inputs::take_standard_input(const std::string& named) {
+  Path file = named;
+  if (named == "-" || !std::filesystem::is_regular_file(file)) {
+    piped_ = memory_file();
+    write_all(piped_.get(), named == "-" ? read_all(STDIN_FILENO) : read_file(file));
+    file = fmt::format("/proc/self/fd/{}", piped_.get());
   }
-}
-
-// Call once all other inputs are known, since a link's target may be in a later argument.
-void Inputs::add_links() {
-  std::map<Path, std::string> names;  // In the job, by the place here.
-  for (const auto& [name, input] : all_) names[input.file] = name;
-  for (const auto& [base, name] : links_to_files_) names[(base / name).lexically_normal()] = name;
-  for (const auto& [base, name] : links_) names[(base / name).lexically_normal()] = name;
-
-  for (const auto& [base, name] : links_) {
-    const Path link = (base / name).lexically_normal();
-    if (const auto known = all_.find(name); known != all_.end() && known->second.file == link) continue;
-    const Path target = fs::read_symlink(link);
-    const Path in_job = without_last_slash(Path(name).parent_path() / target);
-    const auto sent = names.find(without_last_slash(base / in_job));
-    const bool is_target_sent = target.is_relative() && sent != names.end() && sent->second == in_job;
-    std::error_code broken;
-    if (!is_target_sent && fs::is_regular_file(link, broken)) {
-      links_to_files_.emplace_back(base, name);
-      continue;
-    }
-    if (!is_target_sent && in_job != ".") {
-      const std::string cure =
-          fs::is_directory(link, broken) ? "; to send what it holds, name it with --in" : "";
-      say(fmt::format("{} goes as a link to {}, which is not sent{}", in_quotes(link.native()),
-                      in_quotes(target.native()), cure));
-    }
-    take_name(name, link).stays_link = true;
-    add_member(base, name, 0);
-  }
-  // Added together, since links to files need an archive of their own.
-  for (const auto& [base, name] : links_to_files_) add_entry(base, name, false);
-}
-
-// Where files come before their folder does, a private folder is also sent ahead of the files. The folder
-// would otherwise be open to others meanwhile.
-void Inputs::add_private_folders() {
-  first_early_archive_ = archives_.size();
-  if (singles_.empty() && archives_.size() == 1) return;
-  for (const auto& [base, member] : folders_) {
-    const fs::perms mode = fs::status(base / member).permissions();
-    const bool is_private = (mode & fs::perms::others_exec) == fs::perms::none;
-    if (!is_private || (mode & fs::perms::owner_write) == fs::perms::none) continue;
-    if (archives_.size() == first_early_archive_ || archives_.back().base != base)
-      archives_.push_back({base});
-    archives_.back().members.push_back(member);
-  }
-}
-
-void Inputs::add_file(const Path& base, const std::string& name, bool is_named) {
-  const Path file = (base / name).lexically_normal();
-  if (access(file.c_str(), R_OK) != 0) fail("--in {}: it is not a readable file", printable(file.native()));
-  take_name(name, file).is_named = is_named;
-  const Count size = fs::file_size(file);
-  if ((is_named || size >= goes_singly_from) && is_plain_name(name)) {
-    singles_.push_back(name);
-  } else {
-    add_member(base, name, size, fs::is_symlink(file));
-  }
-}
-
-void Inputs::add_member(const Path& base, const std::string& member, Count bytes, bool follows_link) {
-  const Archive* last = archives_.empty() ? nullptr : &archives_.back();
-  const bool is_alike = last != nullptr && last->base == base && last->follows_links == follows_link;
-  if (!is_alike || last->bytes >= largest_archive) archives_.push_back({base, follows_link});
-  archives_.back().members.push_back(member);
-  archives_.back().bytes += bytes + bytes_for_each_member;
-}
-
-Inputs::Input& Inputs::take_name(const std::string& name, const Path& file) {
-  const auto [input, is_new] = all_.emplace(name, Input{file, file_stamp(file)});
-  if (!is_new) fail("--in {}: another file is also called {}", file.string(), name);
-  return input->second;
+  standard_input_ = {file, file_stamp(file), {.digest = digest_of_file(file)}};
 }
 
 Awaited Inputs::awaited() const {
-  Awaited names{singles_};
-  for (size_t number = 0; number < archives_.size(); ++number) names.archives.push_back(archive_name(number));
+  Awaited names;
+  if (standard_input_) names.files.emplace_back(standard_input_name);
+  if (!all_.empty()) names.manifest = manifest_name;
   return names;
 }
 
 std::string Inputs::digest() const {
-  std::string digest;
-  for (const auto& [name, input] : all_) {
-    digest = sha256_hex(digest + name);
-    if (input.stays_link) {
-      digest = sha256_hex(digest + " link " + fs::read_symlink(input.file).native());
-    } else if (!fs::is_directory(input.file)) {
-      digest = digest_with_file(std::move(digest), input.file);
-    }
-  }
-  return digest;
+  if (all_.empty() && !standard_input_) return "";
+  return sha256_hex(data_id_for(entries_in(all_)) + (standard_input_ ? standard_input_->entry.digest : ""));
 }
 
 void Inputs::upload(RemoteService& service, const Submitted& submitted) const {
-  const std::set<std::string> to_come(submitted.awaited_files.begin(), submitted.awaited_files.end());
-  const auto send_archives = [&](size_t first, size_t end) {
-    for (size_t number = first; number < end; ++number) {
-      if (to_come.contains(archive_name(number))) send_archive(service, submitted.id, number);
-    }
-  };
-  send_archives(first_early_archive_, archives_.size());
-  for (const auto& name : singles_) {
-    if (!to_come.contains(name)) continue;
-    const Input& input = all_.at(name);
-    const auto check = [&input] {
-      if (file_stamp(input.file) != input.stamp)
-        fail("{} changed while it was being sent", input.file.string());
-    };
-    check();
-    const Descriptor source = open_file(input.file, O_RDONLY);
-    const bool is_stdin = name == standard_input_name;
-    // A repeated key has shown that the contents are the same.
-    send_file(
-        service, submitted.id,
-        {name, is_stdin ? "the standard input" : name, source.get(),
-         is_stdin ? "?mode=600" : upload_parameters(input.file, input.is_named), check, submitted.is_repeat});
+  if (standard_input_ && contains(submitted.awaited_files, standard_input_name)) {
+    send_input(service, submitted.id, *standard_input_,
+               {.name = standard_input_name,
+                .label = "the standard input",
+                .query = "?mode=600",
+                .may_have_begun = submitted.is_repeat});
   }
-  send_archives(0, first_early_archive_);
+  if (contains(submitted.awaited_files, manifest_name)) send_by_manifest(service, submitted.id);
 }
 
-void Inputs::send_archive(RemoteService& service, const std::string& id, size_t number) const {
-  const Archive& archive = archives_[number];
-  const Descriptor source = memory_file();
-  pack_archive(source.get(), archive.base, archive.members, archive.follows_links);
-  for (const auto& member : archive.members) {
-    const auto input = all_.find(member);
-    if (input != all_.end() && !input->second.stays_link &&
-        file_stamp(input->second.file) != input->second.stamp)
-      fail("{} changed while it was being sent", input->second.file.string());
+void Inputs::send_by_manifest(RemoteService& service, const std::string& id) const {
+  constexpr int most_sendings = 3;
+  const Descriptor text = memory_file();
+  write_compressed(text.get(), manifest_text(entries_in(all_)));
+  Outgoing manifest{.name = manifest_name, .descriptor = text.get()};
+  std::map<std::string, int> sendings;
+  while (const std::optional<Strings> digests = send_file(service, id, manifest)) {
+    std::set<std::string> wanted(digests->begin(), digests->end());
+    Contents missing;
+    for (const auto& [name, input] : all_) {
+      if (wanted.erase(input.entry.digest) == 0) continue;
+      if (++sendings[input.entry.digest] > most_sendings)
+        fail("the service keeps asking for {}", in_quotes(name));
+      missing.push_back(&input);
+    }
+    if (!wanted.empty()) fail("the service asks for contents that no input has");
+    if (!std::exchange(manifest.may_have_begun, true)) name_largest_folders(missing);
+    send_contents(service, id, missing);
   }
-  send_file(
-      service, id,
-      {archive_name(number), fmt::format("{} files and folders", archive.members.size()), source.get()});
+}
+
+// Data is meant to be large.
+void Inputs::name_largest_folders(const Contents& missing) const {
+  constexpr size_t most_named = 5;
+  Contents files;
+  Count total = 0;
+  for (const LocalInput* input : missing) {
+    const auto holds = [&](const std::string& data) { return is_at_or_under(input->entry.name, data); };
+    if (std::ranges::any_of(data_names_, holds)) continue;
+    files.push_back(input);
+    total += input->entry.size;
+  }
+  if (total < large_upload) return;
+  Strings largest;
+  for (const auto& [size, name] : largest_parts(files, total, "")) {
+    if (largest.size() < most_named && (largest.empty() || size >= total / 100))
+      largest.push_back(fmt::format("{} ({})", name, size_text(size)));
+  }
+  say(fmt::format("sending {} that the cluster does not have; the largest: {}", size_text(total),
+                  join(largest, ", ")));
+  say("--skip or a .besignore leaves files out, and --data stores large ones only once");
 }
 
 }  // namespace besd

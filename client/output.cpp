@@ -18,6 +18,11 @@ Strings& said() {
   return messages;
 }
 
+bool& keeps_progress_lines() {
+  static bool keeps = true;
+  return keeps;
+}
+
 std::string name_shown(const Activity& activity) {
   if (activity.array_index) return fmt::format("{}[{}]", activity.name, *activity.array_index);
   return activity.is_array() ? activity.name + "[]" : activity.name;
@@ -96,13 +101,19 @@ void say(std::string_view message) {
 
 const Strings& things_said() { return said(); }
 
+void keep_no_progress_lines() { keeps_progress_lines() = false; }
+
 void show_progress(std::string_view verb, const std::string& name, Count done, Count size) {
   const bool terminal = isatty(STDERR_FILENO) != 0;
   const bool complete = done >= size;
-  if (!terminal && !complete) return;
+  if (!terminal && (!complete || !keeps_progress_lines())) return;
   const Count percent = complete ? 100 : 100 * done / size;
   std::string line;
   if (terminal) line = "\r\x1b[K";  // Erases the line that was shown before.
+  if (complete && !keeps_progress_lines()) {
+    std::cerr << line;
+    return;
+  }
   line +=
       fmt::format("bes: {} {}: {} of {} ({}%)", verb, printable(name), human_bytes(static_cast<double>(done)),
                   human_bytes(static_cast<double>(size)), percent);

@@ -18,6 +18,8 @@ void say(std::string_view message);
 const Strings& things_said();
 // One line that counts up on a terminal; elsewhere only the line's last state.
 void show_progress(std::string_view verb, const std::string& name, Count done, Count size);
+// For when there are too many files to name: from now on, a finished line is erased, or never shown.
+void keep_no_progress_lines();
 // Warns if the answer is from before an outage of the scheduler.
 void say_if_old(const std::optional<SchedulerContact>& scheduler);
 void print_json_list(const std::string& opening, const Strings& items);

@@ -39,12 +39,13 @@ bool OutputCopier::copy_next() {
 
 // A log that the service will not give is named once, and costs neither the other log nor the wait for the
 // job.
-FilePart OutputCopier::read(Stream& stream, Count offset, MaybeCount length) const {
+FilePart OutputCopier::read(Stream& stream, Count offset, MaybeCount length) {
   try {
     if (!stream.is_refused) return service_.read_file(id_, stream.name, "", offset, length);
   } catch (const Unreachable&) {
     throw;
   } catch (const std::runtime_error& error) {
+    say_heading();
     if (!contains(things_said(), error.what())) say(error.what());
     stream.is_refused = true;
   }
@@ -52,7 +53,7 @@ FilePart OutputCopier::read(Stream& stream, Count offset, MaybeCount length) con
 }
 
 // Reads backwards, so that a long log costs no more than its end.
-Count OutputCopier::start_of_last_lines(Stream& stream, Count lines_wanted) const {
+Count OutputCopier::start_of_last_lines(Stream& stream, Count lines_wanted) {
   constexpr Count stride = 256 << 10;
   const Count size = read(stream, std::numeric_limits<std::int64_t>::max()).size;
   if (lines_wanted == 0) return size;
@@ -74,8 +75,13 @@ void OutputCopier::skip_to_tail() {
   tail_.reset();
 }
 
+void OutputCopier::say_heading() {
+  if (!heading.empty()) say(std::exchange(heading, ""));
+}
+
 void OutputCopier::copy(Stream& stream, std::string_view text) {
   constexpr size_t remembered = 4096;
+  if (!text.empty()) say_heading();
   write_all(stream.descriptor, text);
   stream.copied += text.size();
   std::string& last = stream.last_copied;
@@ -91,16 +97,19 @@ void OutputCopier::copy_new(Stream& stream) {
   }
 }
 
-// A requeue takes seconds, so the job's state is asked for only after a pause in the job's output.
+// A requeue takes seconds, so the job's state is asked for only after a pause in the job's output. A retry
+// can follow at once.
 bool OutputCopier::was_requeued(const OutputPart& news) {
   const bool has_written = output_.copied + errors_.copied + news.output.size() + news.errors.size() > 0;
   const bool has_paused = steady_now() - last_news_at_ > 1s;
-  if (!was_requeued_ && has_written && (has_paused || !first_start_)) {
+  if (!was_requeued_ && has_written && (has_paused || !first_start_ || may_be_retried_)) {
     const Listing listing = find_page(service_, id_terms({id_}), 1);
-    const auto started = listing.activities.empty() ? std::nullopt : listing.activities.front().started;
+    const Activity job = listing.activities.empty() ? Activity() : listing.activities.front();
+    const std::optional<Time>& started = job.started;
+    may_be_retried_ = job.retries.has_value();
     if (!first_start_) first_start_ = started;
     // The service may correct a start by a fraction of a second.
-    was_requeued_ = first_start_ && (!started || *started > *first_start_ + 2s);
+    was_requeued_ = job.attempt() > 0 || (first_start_ && (!started || *started > *first_start_ + 2s));
   }
   last_news_at_ = steady_now();
   return was_requeued_;
@@ -111,7 +120,8 @@ bool OutputCopier::rewind_if_rewritten(Stream& stream) {
   const std::string& last = stream.last_copied;
   const FilePart now = read(stream, stream.copied - last.size(), last.size());
   if (stream.is_refused || (now.size >= stream.copied && now.data.starts_with(last))) return false;
-  say(fmt::format("the job was requeued, and its {} begins again", stream.name));
+  say(fmt::format("the job was {}, and its {} begins again", may_be_retried_ ? "run again" : "requeued",
+                  stream.name));
   stream.copied = 0;
   stream.last_copied.clear();
   return true;

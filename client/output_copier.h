@@ -21,6 +21,8 @@ class OutputCopier {
   bool copy_next();
   bool has_all() const { return !output_.is_refused && !errors_.is_refused; }
 
+  std::string heading;  // Is said before the first text, and so not at all for a silent job.
+
  private:
   struct Stream {
     const char* name;
@@ -30,10 +32,11 @@ class OutputCopier {
     bool is_refused = false;
   };
 
-  FilePart read(Stream& stream, Count offset, MaybeCount length = std::nullopt) const;
-  Count start_of_last_lines(Stream& stream, Count lines_wanted) const;
+  FilePart read(Stream& stream, Count offset, MaybeCount length = std::nullopt);
+  Count start_of_last_lines(Stream& stream, Count lines_wanted);
   void skip_to_tail();
-  static void copy(Stream& stream, std::string_view text);
+  void say_heading();
+  void copy(Stream& stream, std::string_view text);
   void copy_new(Stream& stream);
   bool was_requeued(const OutputPart& news);
   bool rewind_if_rewritten(Stream& stream);
@@ -46,6 +49,7 @@ class OutputCopier {
   std::optional<Time> first_start_;
   SteadyTime last_news_at_;
   bool was_requeued_ = false;
+  bool may_be_retried_ = false;
 };
 
 }  // namespace besd

@@ -1,13 +1,13 @@
-// Packs local files into a tar archive, through libarchive.
+// Packs and compresses what is to be sent, through libarchive.
 #pragma once
 
 #include "common/files.h"
-#include "common/text.h"
 
 namespace besd {
 
-// The members lie under `base`, and keep their names, modes and times. A folder's contents are not packed
-// with the folder. Unless links are followed, a link is packed as a link.
-void pack_archive(int archive, const Path& base, const Strings& members, bool follows_links);
+// A tar archive of the files' contents, under numbers for names.
+void pack_contents(int archive, const std::vector<Path>& files);
+// With gzip.
+void write_compressed(int file, std::string_view text);
 
 }  // namespace besd

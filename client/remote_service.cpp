@@ -31,7 +31,7 @@ Resend resend_rule(std::string_view action, const Request& request) {
   } else {
     const std::string_view operation = split(action, "/").back();
     is_safe = operation.starts_with("Get") || operation.starts_with("Read") ||
-              contains(Strings{"ListTokens", "FollowActivityOutput", "WhoAmI"}, operation);
+              contains(Strings{"ListTokens", "ListData", "FollowActivityOutput", "WhoAmI"}, operation);
   }
   return is_safe ? Resend::if_unanswered : Resend::never;
 }
@@ -118,6 +118,12 @@ std::string basic_filter(bool activities, bool nodes) {
       activities, nodes);
 }
 
+Strings Awaited::all() const {
+  Strings names = files;
+  if (!manifest.empty()) names.push_back(manifest);
+  return names;
+}
+
 RemoteService::RemoteService(const GlobalOptions& options) : RemoteService(find_client_settings(options)) {}
 
 RemoteService::RemoteService(ClientSettings settings)
@@ -180,8 +186,9 @@ Submitted RemoteService::submit(const std::string& job, const SubmitKey& key, co
   document.__any = job;
   document.besd__SubmitKey = unless_empty(key.key);
   document.besd__InputDigest = unless_empty(key.input_digest);
-  document.besd__AwaitFile = awaited.files;
-  document.besd__AwaitArchive = awaited.archives;
+  // The manifest is named twice, so that an older besd does not run the job without its inputs.
+  document.besd__AwaitFile = awaited.all();
+  document.besd__AwaitManifest = unless_empty(awaited.manifest);
   bes__CreateActivityType request;
   request.ActivityDocument = &document;
   bes__CreateActivityResponseType reply;
@@ -189,9 +196,7 @@ Submitted RemoteService::submit(const std::string& job, const SubmitKey& key, co
   const ActivityId id = id_in(reply.ActivityIdentifier);
   if (reply.besd__Repeated == true)
     return {std::to_string(id), reply.besd__Ignored, true, reply.besd__AwaitFile};
-  Strings all_awaited = awaited.files;
-  all_awaited.insert(all_awaited.end(), awaited.archives.begin(), awaited.archives.end());
-  if (id > 0) return {std::to_string(id), reply.besd__Ignored, false, all_awaited};
+  if (id > 0) return {std::to_string(id), reply.besd__Ignored, false, awaited.all()};
   RawReply raw(raw_reply_);
   return {foreign_id(raw.item(0)), reply.besd__Ignored};
 }
@@ -369,6 +374,23 @@ Identity RemoteService::who_am_i() {
   besd__WhoAmIResponseType reply;
   call(soap_call___bes__WhoAmI, own_action("WhoAmI"), request, reply);
   return {reply.Owner, reply.OwnerKind, reply.UserName, reply.Role};
+}
+
+DataListing RemoteService::data() {
+  context_->reset();
+  besd__ListDataType request;
+  besd__ListDataResponseType reply;
+  call(soap_call___bes__ListData, own_action("ListData"), request, reply);
+  return data_from_wire(reply);
+}
+
+MaybeCount RemoteService::remove_data(const std::string& id) {
+  context_->reset();
+  besd__RemoveDataType request;
+  request.Id = id;
+  besd__RemoveDataResponseType reply;
+  call(soap_call___bes__RemoveData, own_action("RemoveData"), request, reply);
+  return reply.bytes;
 }
 
 NewToken RemoteService::create_token(const TokenRequest& wanted) {

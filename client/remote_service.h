@@ -8,6 +8,7 @@
 
 #include "client/connection.h"
 #include "service/model/activity/access_token.h"
+#include "service/model/activity/data_set.h"
 #include "service/model/filter/attributes.h"
 #include "service/model/use/report.h"
 #include "service/model/use/use_view.h"
@@ -30,7 +31,9 @@ struct Submitted {
 // The names of what a job is to wait for.
 struct Awaited {
   Strings files;
-  Strings archives;
+  std::string manifest;
+
+  Strings all() const;
 };
 
 struct SubmitKey {
@@ -91,6 +94,9 @@ class RemoteService {
   std::string activities_in_json(const std::string& terms);
   void set_accepting(bool accepting);
   Identity who_am_i();
+  DataListing data();
+  // Gives the size of what was deleted, if that is known.
+  MaybeCount remove_data(const std::string& id);
   NewToken create_token(const TokenRequest& wanted);
   std::vector<AccessToken> tokens();
   AccessToken revoke_token(const std::string& id_or_name);

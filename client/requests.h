@@ -16,6 +16,8 @@ struct ActivitySelection {
   Strings nodes;
   Strings ids;
   Strings arrays;
+  Strings mended_arrays;
+  Strings data_ids;
   Strings local_ids;
   Strings wasting;
   Strings searches;

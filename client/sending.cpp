@@ -24,11 +24,12 @@ MaybeCount bytes_received(RemoteService& service, const std::string& id, const s
 
 }  // namespace
 
-void send_file(RemoteService& service, const std::string& id, const Outgoing& file) {
+std::optional<Strings> send_file(RemoteService& service, const std::string& id, const Outgoing& file) {
   const Count size = checked(lseek(file.descriptor, 0, SEEK_END), "cannot read", file.label);
   bool has_begun = file.may_have_begun;
   Count offset = 0;
   Count furthest = 0;
+  std::optional<Strings> missing;
   const auto read_next = [&](char* buffer, size_t room) -> size_t {
     throw_if_interrupted();
     const size_t wanted = std::min<Count>(room, size - offset);
@@ -36,7 +37,7 @@ void send_file(RemoteService& service, const std::string& id, const Outgoing& fi
       fail("{} changed while it was being sent", file.label);
     offset += wanted;
     if (offset == size && file.check) file.check();
-    if (offset < size) show_progress("sent", file.label, offset, size);
+    if (offset < size && !file.label.empty()) show_progress("sent", file.label, offset, size);
     return wanted;
   };
   const auto send_rest = [&] {
@@ -48,10 +49,13 @@ void send_file(RemoteService& service, const std::string& id, const Outgoing& fi
     furthest = std::max(furthest, offset);
     const Strings range =
         size > 0 ? Strings{fmt::format("Content-Range: bytes {}-{}/{}", offset, size - 1, size)} : Strings{};
-    service.transfer(id, file.name, file.query, range, {size - offset, read_next});
+    const Json answer =
+        parse_json(service.transfer(id, file.name, file.query, range, {size - offset, read_next}).body);
+    if (answer.contains("missing")) missing = answer["missing"].get<Strings>();
   };
   with_retries(send_rest, [&] { return furthest; });
-  show_progress("sent", file.label, size, size);
+  if (!file.label.empty()) show_progress("sent", file.label, size, size);
+  return missing;
 }
 
 }  // namespace besd

@@ -8,7 +8,7 @@ namespace besd {
 
 struct Outgoing {
   std::string name;   // In the job.
-  std::string label;  // For the user.
+  std::string label;  // For the user. Without one, no progress is shown.
   int descriptor = -1;
   std::string query;  // The parameters of the file's PUT, with the leading '?'.
   // Throws if the file has changed. Called before the file's end is sent.
@@ -16,6 +16,8 @@ struct Outgoing {
   bool may_have_begun = false;  // An earlier command has sent some of these very bytes.
 };
 
-void send_file(RemoteService& service, const std::string& id, const Outgoing& file);
+// Nothing once the service has taken the file. For a manifest that it cannot fulfil yet, the digests of the
+// contents that it lacks.
+std::optional<Strings> send_file(RemoteService& service, const std::string& id, const Outgoing& file);
 
 }  // namespace besd

@@ -7,17 +7,20 @@
 
 #include "client/caller.h"
 #include "client/commands.h"
+#include "client/elements.h"
 #include "client/inputs.h"
 #include "client/interrupt.h"
 #include "client/last_words.h"
 #include "client/output.h"
 #include "client/slurm_ids.h"
+#include "client/user_text.h"
 #include "common/bytes.h"
 #include "common/failure.h"
 #include "common/json.h"
 #include "service/formats/jsdl/jsdl.h"
 #include "service/formats/xml/document.h"
 #include "service/model/activity/job_folder.h"
+#include "service/model/activity/parameter_table.h"
 
 namespace besd {
 
@@ -70,9 +73,11 @@ SubmitOptions with_callers_options(RemoteService& service, SubmitOptions options
   return options;
 }
 
-std::string job_text(const SubmitOptions& options) {
-  if (options.is_document_final) return options.document;
-  const std::string made = make_job(options_with_input(options));
+std::string job_text(const SubmitOptions& options, const Strings& data) {
+  if (options.is_document_final && data.empty()) return options.document;
+  JobOptions job = options.is_document_final ? JobOptions() : options_with_input(options);
+  job.data = data;
+  const std::string made = make_job(job);
   return options.document.empty() ? made : with_changes(options.document, made);
 }
 
@@ -100,11 +105,11 @@ void upload_inputs(RemoteService& service, const Inputs& inputs, const Submitted
 }
 
 Submitted send_job(RemoteService& service, const SubmitOptions& options, const SubmitKey& key,
-                   const Awaited& awaited) {
-  std::string job = job_text(options);
+                   const Inputs& inputs) {
+  std::string job = job_text(options, inputs.data());
   job += caller_for(job, options.wants_here || is_on_cluster(service));
   Submitted submitted;
-  const auto submit = [&] { submitted = service.submit(job, key, awaited); };
+  const auto submit = [&] { submitted = service.submit(job, key, inputs.awaited()); };
   const std::string doubt =
       "the job may have been submitted; to have it only once, give the same command again with --key " +
       key.key;
@@ -133,27 +138,42 @@ bool uses_extensions(const JobOptions& job) {
       !job.array.empty() || !job.after.empty() || !job.after_any.empty() || !job.handovers.empty();
   const auto is_only_named = [](const std::string& variable) { return !contains(variable, "="); };
   const bool takes_from_caller = !job.here.empty() || std::ranges::any_of(job.variables, is_only_named);
-  return relates || takes_from_caller || job.held || job.notifies || job.login || !job.script.empty();
+  const bool repeats = !job.table.empty() || !job.retries.empty();
+  return relates || repeats || takes_from_caller || job.held || job.notifies || job.login ||
+         !job.script.empty();
+}
+
+// An older besd only notes what it does not know, and would run the job without it.
+void require_understood(RemoteService& service, const Submitted& submitted) {
+  const auto is_vital = [](const std::string& ignored) {
+    const bool is_ours = ignored.starts_with("besd:AwaitManifest") || ignored.starts_with("besd:Each");
+    return is_ours && !contains(ignored, " rows, ");
+  };
+  if (std::ranges::none_of(submitted.ignored, is_vital)) return;
+  cancel_one(service, submitted.id);
+  fail(
+      "this besd is too old for the --in, --data and --each of this bes; upgrade it, or use its own version "
+      "of bes");
 }
 
 Submitted submit_with_files(RemoteService& service, const SubmitOptions& options) {
   note_likely_slips(options.job);
   const bool has_own_key = !options.key.empty();
-  const Inputs inputs(options.inputs, options.standard_input);
+  const Inputs inputs(options);
   // Every submit to besd has a key, so that the request can be sent again if the answer is lost.
   const std::string key = has_own_key || !service.is_besd() ? options.key : random_hex();
-  const Awaited awaited = inputs.awaited();
-  const bool has_inputs = !awaited.files.empty() || !awaited.archives.empty();
+  const bool has_inputs = !inputs.awaited().all().empty();
   if ((!key.empty() || has_inputs) && !service.is_besd())
     fail("this service has neither submit keys nor uploads");
   // Another service would be free to pass over besd's extensions.
   if (uses_extensions(options.job) && !service.is_besd())
     fail(
         "this service has no scripts, arrays, dependencies or holds, and takes no variables from this shell");
-  const SubmitKey submit_key{key, has_own_key ? inputs.digest() : ""};
+  const SubmitKey submit_key{key, inputs.digest()};
 
   if (has_inputs) catch_next_interrupt();
-  Submitted submitted = send_job(service, options, submit_key, awaited);
+  Submitted submitted = send_job(service, options, submit_key, inputs);
+  require_understood(service, submitted);
   for (const auto& ignored : submitted.ignored) say("ignored " + ignored);
   if (submitted.is_repeat && has_own_key)
     say(fmt::format("the key {} gave the earlier activity {}, and nothing new was submitted", in_quotes(key),
@@ -167,10 +187,15 @@ Submitted submit_with_files(RemoteService& service, const SubmitOptions& options
 int submit_and_print(RemoteService& service, const GlobalOptions& global, const SubmitOptions& options) {
   const Submitted submitted = submit_with_files(service, options);
   const std::string& id = submitted.id;
+  // A submit that was only sent twice is no news to the user.
+  const bool is_repeat =
+      submitted.is_repeat && (!options.key.empty() || contains(options.document, "besd:Mends"));
+  if (is_repeat && options.key.empty())
+    say(fmt::format("this rerun has been made already, as activity {}, and nothing new was submitted", id));
   if (global.json) {
     const auto number = parse_number<ActivityId>(id);
     Json result{{"id", number ? Json(*number) : Json(id)}};
-    if (submitted.is_repeat && !options.key.empty()) result["repeated"] = true;
+    if (is_repeat) result["repeated"] = true;
     std::cout << json_text(result) << '\n';
   } else {
     std::cout << id << '\n';
@@ -245,12 +270,28 @@ bool take_job_file(SubmitOptions& options, bool may_be_jsdl) {
   return true;
 }
 
+void take_table(SubmitOptions& options) {
+  const std::string& file = options.table_file;
+  if (file.empty()) return;
+  if (file == "-" && options.standard_input == "-")
+    fail("the standard input cannot be both the table and the job's input");
+  const std::string text = read_user_text(file);
+  try {
+    const ParameterTable table = ParameterTable::parse(text);
+    options.job.table = table.text();
+    say(fmt::format("{} has {} {}, with the variables {}", file, table.rows.size(),
+                    table.rows.size() == 1 ? "row" : "rows", shortened(join(table.names, ", "), 300)));
+  } catch (const std::runtime_error& error) {
+    fail("--each {}: {}", file, error.what());
+  }
+}
+
 int submit_job(const GlobalOptions& global, const SubmitOptions& options) {
   if (options.print_jsdl) {
     note_likely_slips(options.job);
     SubmitOptions printed = options;
     if (options.document.empty()) add_callers_options(printed, /*is_on_cluster=*/false);
-    std::cout << job_text(printed) << '\n';
+    std::cout << job_text(printed, options.data.empty() ? Strings() : Inputs(options).data()) << '\n';
     return 0;
   }
   RemoteService service(global);
@@ -285,7 +326,7 @@ int rerun_job(const GlobalOptions& global, const std::string& named, bool only_f
   use_own_ids(service, options.job);
   const Item<std::string> document = service.documents({id}).at(0);
   if (!document) fail("{}", document.error());
-  const std::vector<Activity> jobs = jobs_of(service, {id});
+  const std::vector<Activity> jobs = first_runs_of(service, id);
   const ActivityId number = parse_number<ActivityId>(id).value_or(0);
   options.document = job_again(number, *document, jobs, only_failed, options_with_input(options));
   if (options.wants_new_folder) options.document = in_new_folder(options.document);

@@ -3,6 +3,7 @@
 
 #include "client/charts.h"
 #include "client/commands.h"
+#include "client/elements.h"
 #include "client/output.h"
 #include "client/slurm_ids.h"
 #include "service/formats/json/json_view.h"
@@ -219,7 +220,7 @@ void say_how_it_went(RemoteService& service, const std::string& id, const Activi
   say(message);
   if (!service.is_besd()) return;
   try {
-    if (const std::string first = first_failure_in(service, ended); !first.empty()) say(first);
+    std::ranges::for_each(remarks_on(service, with_summaries(service, {id}).at(0).value_or(ended)), say);
     for (const Advice& advice : service.job_use({id}).at(0).value_or(JobUse()).advice) say(advice.text);
   } catch (const std::runtime_error& error) {
     // The job's own result must still reach the caller.

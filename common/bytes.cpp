@@ -6,6 +6,7 @@
 #include <openssl/rand.h>
 
 #include "common/failure.h"
+#include "common/handle.h"
 
 namespace besd {
 
@@ -58,6 +59,16 @@ std::string sha256_hex(std::string_view bytes) {
   std::array<unsigned char, 32> digest{};
   if (EVP_Digest(bytes.data(), bytes.size(), digest.data(), nullptr, EVP_sha256(), nullptr) != 1)
     fail("SHA-256 failed");
+  return to_hex(digest);
+}
+
+std::string sha256_hex_of_pieces(const std::function<std::string_view()>& next_piece) {
+  const Handle<EVP_MD_CTX, EVP_MD_CTX_free> context(EVP_MD_CTX_new());
+  if (EVP_DigestInit(context.get(), EVP_sha256()) != 1) fail("SHA-256 failed");
+  for (std::string_view piece = next_piece(); !piece.empty(); piece = next_piece())
+    EVP_DigestUpdate(context.get(), piece.data(), piece.size());
+  std::array<unsigned char, 32> digest{};
+  EVP_DigestFinal(context.get(), digest.data(), nullptr);
   return to_hex(digest);
 }
 

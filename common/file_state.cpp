@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/bytes.h"
 #include "common/failure.h"
 #include "common/text.h"
 
@@ -65,6 +66,17 @@ bool have_same_contents(const Path& one, const Path& other) {
     second.read(second_piece.data(), std::ssize(second_piece));
   }
   return first.eof() && second.eof() && first_piece == second_piece;
+}
+
+std::string digest_of_file(const Path& file, const std::function<void(size_t)>& between_pieces) {
+  const Descriptor source = open_file(file, O_RDONLY | O_NONBLOCK);
+  std::array<char, 256 << 10> buffer;
+  return sha256_hex_of_pieces([&] {
+    const size_t count =
+        checked(read(source.get(), buffer.data(), buffer.size()), "cannot read", file.native());
+    if (between_pieces) between_pieces(count);
+    return std::string_view(buffer.data(), count);
+  });
 }
 
 Path link_on_way(const Path& folder, const Path& name) {

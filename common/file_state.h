@@ -1,6 +1,8 @@
 // A file's modification time, and whether a file is the same as another.
 #pragma once
 
+#include <functional>
+
 #include "common/files.h"
 
 namespace besd {
@@ -26,6 +28,9 @@ std::vector<Path> all_entries_of(const Path& folder);
 bool is_name_taken(const Path& file);
 // Links are followed. False unless both are regular files that can be read.
 bool have_same_contents(const Path& one, const Path& other);
+// SHA-256, in hexadecimal. `between_pieces` may throw.
+std::string digest_of_file(const Path& file,
+                           const std::function<void(size_t bytes_read)>& between_pieces = {});
 // The first of the folders in `name` that is a link. Empty if no folder is a link.
 Path link_on_way(const Path& folder, const Path& name);
 

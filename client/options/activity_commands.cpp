@@ -1,5 +1,6 @@
 // The options of the commands about jobs that have been submitted.
 #include "client/options/options.h"
+#include "service/model/activity/needs_text.h"
 
 namespace besd {
 
@@ -15,6 +16,11 @@ void add_selection_without_times(CLI::App* command, ActivitySelection& selection
   repeatable(command, "--search", selection.searches, "TEXT",
              "By part of a name, an account or an owner's name, or by either id");
   repeatable(command, "--array", selection.arrays, "ID", "The elements of an array")->delimiter(',');
+  repeatable(command, "--latest-of", selection.mended_arrays, "ID",
+             "The same, with each rerun in its element's place")
+      ->delimiter(',');
+  repeatable(command, "--uses-data", selection.data_ids, "ID", "Those that read this data set")
+      ->delimiter(',');
   repeatable(command, "--local-id", selection.local_ids, "ID", "By Slurm's id")->delimiter(',');
   repeatable(command, "--project", selection.projects, "NAME",
              "By project, which on Slurm is the account that is charged");
@@ -72,8 +78,13 @@ void add_activity_commands(CLI::App& app, Arguments& given) {
   const ActivitySelection& selection = given.list.selection;
   add_long(on_ids("status", "Show the state of activities",
                   [&] { return show_status(given.global, given.words, given.list.is_long); }));
-  on_ids_or_filter("wait", "Wait for activities to end; fail unless all finished",
-                   [&] { return wait_for_jobs(given.global, given.words, selection); });
+  CLI::App* wait = on_ids_or_filter("wait", "Wait for activities to end; fail unless all finished", [&] {
+    std::optional<Duration> timeout;
+    if (!given.timeout.empty()) timeout = from_seconds(parse_duration(given.timeout));
+    return wait_for_jobs(given.global, given.words, selection, timeout);
+  });
+  single(wait, "--timeout", given.timeout, "TIME", "Give up after this long, such as 90s or 2h, and exit 124")
+      ->check(parsed_by(parse_duration));
   on_ids("why", "Say why activities wait or failed", [&] { return explain_jobs(given.global, given.words); });
   on_ids("show", "Print activities' JSDL", [&] { return show_documents(given.global, given.words); });
   CLI::App* logs = on_ids("logs", "Print activities' output and errors",
@@ -126,6 +137,23 @@ void add_activity_commands(CLI::App& app, Arguments& given) {
       ->option_text("N")
       ->check(at_least(1));
   single(jobs, "--after", given.list.after, "CURSOR", "Continue from an earlier page");
+}
+
+void add_data_commands(CLI::App& app, Arguments& given) {
+  CLI::App& data =
+      *app.add_subcommand("data", "List or remove the data that --data has stored")->require_subcommand(0, 1);
+  data.callback([&] {
+    if (data.get_subcommands().empty()) list_data(given.global);
+  });
+  add_command(data, "list", "List your data, or for an administrator all",
+              [&] { return list_data(given.global); });
+  add_command(data, "rm", "Delete data that no job needs",
+              [&] { return remove_data(given.global, given.words); })
+      ->alias("remove")
+      ->add_option("DATA", given.words,
+                   "By name or id. The word cache stands for what is kept of your earlier inputs")
+      ->required()
+      ->option_text(" ");
 }
 
 void add_report_command(CLI::App& app, Arguments& given) {

@@ -62,7 +62,13 @@ void add_job(CLI::App* command, SubmitOptions& submit) {
                  "Run in a new folder, without this shell's variables (the default elsewhere)")
       ->excludes("--here");
   repeatable(command, "--in", submit.inputs, "PATH",
-             "Upload a file, a folder or a pattern before the job starts");
+             "Give the job its own copy of a file, a folder or a pattern. Only what has changed is sent");
+  repeatable(command, "--data", submit.data, "PATH",
+             "A large input that is stored once, and that jobs only read");
+  repeatable(command, "--skip", submit.skipped, "PATTERN",
+             "Leave these files out of --in and --data, as a line of a .besignore or .gitignore would");
+  single(command, "--each", submit.table_file, "FILE.csv",
+         "Run it once for each row, with the columns as variables");
   single(command, "--stdin", submit.standard_input, "FILE", "The job's standard input, or - for this one");
   single(command, "--key", submit.key, "K", "Makes a repeat safe: the same key gives the same activity");
   command->footer("sbatch's other options, such as -A, -w or --mail-type, are taken too, and go to Slurm.");
@@ -85,8 +91,8 @@ bool take_wrapped_command(JobOptions& job, const std::optional<Strings>& after_s
 
 // A job file already says all that the other options would.
 void refuse_options_beside_jsdl(const CLI::App& command) {
-  const Strings allowed{"--key",       "--in",      "--print-jsdl", "--array", "--after",
-                        "--after-any", "--in-from", "--hold",       "--here",  "--notify"};
+  const Strings allowed{"--key",  "--in",   "--print-jsdl", "--array", "--after", "--after-any", "--in-from",
+                        "--hold", "--here", "--notify",     "--data",  "--skip",  "--each",      "--retries"};
   for (const CLI::Option* option : command.get_options()) {
     const bool used = option->count() > 0 && option->nonpositional();
     if (used && !contains(allowed, option->get_name()))
@@ -100,6 +106,7 @@ void take_job(const CLI::App& command, Arguments& given, const std::optional<Str
   Strings& words = given.submit.job.command;
   const bool is_submit = command.get_name() == "submit";
   take_folders(given.submit);
+  take_table(given.submit);
   if (take_wrapped_command(given.submit.job, after_separator)) return;
   const bool has_file = !words.empty();
   if (after_separator) words.insert(words.end(), after_separator->begin(), after_separator->end());
@@ -119,6 +126,7 @@ void take_job(const CLI::App& command, Arguments& given, const std::optional<Str
 
 void take_mended_script(SubmitOptions& submit, const std::optional<Strings>& after_separator) {
   take_folders(submit);
+  take_table(submit);
   if (take_wrapped_command(submit.job, after_separator)) return;
   Strings& words = submit.job.command;
   if (words.empty() && after_separator)
@@ -169,7 +177,7 @@ void add_job_commands(CLI::App& app, Arguments& given, const std::optional<Strin
   rerun->add_option("SCRIPT", given.submit.job.command, "A mended batch script, and any new arguments for it")
       ->option_text(" ");
   rerun->add_flag("--failed", given.only_failed,
-                  "Of an array, only the elements that failed or were cancelled");
+                  "Of an array, only the elements that failed or were cancelled, which mends the array");
   add_job(rerun, given.submit);
 
   CLI::App* update =

@@ -55,6 +55,7 @@ int main(int argc, char** argv) {
   });
   add_job_commands(app, given, command);
   add_activity_commands(app, given);
+  add_data_commands(app, given);
   add_report_command(app, given);
   add_identity_commands(app, given);
   add_service_commands(app, given);

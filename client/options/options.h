@@ -16,6 +16,7 @@ struct Arguments {
   ReportOptions report;
   Strings words;
   std::string rerun_id;
+  std::string timeout;
   std::string rank = "best-fit";
   GetOptions get;
   LogOptions logs;
@@ -34,6 +35,7 @@ constexpr const char* overwrite_help = "Also replace the files here that you did
 // `after_separator` has the words that followed "--" or a script.
 void add_job_commands(CLI::App& app, Arguments& given, const std::optional<Strings>& after_separator);
 void add_activity_commands(CLI::App& app, Arguments& given);
+void add_data_commands(CLI::App& app, Arguments& given);
 void add_report_command(CLI::App& app, Arguments& given);
 void add_identity_commands(CLI::App& app, Arguments& given);
 void add_service_commands(CLI::App& app, Arguments& given);

@@ -4,6 +4,7 @@
 #include "service/accounts/launcher/policy.h"
 #include "service/daemon/state_folder.h"
 #include "service/execution/batch/batch_backend.h"
+#include "service/formats/sbatch/typed_request.h"
 #include "service/protocols/web/api_routes.h"
 #include "service/protocols/web/openapi.h"
 #include "service/protocols/web/status_page.h"
@@ -152,7 +153,19 @@ EngineListener Daemon::engine_listener() {
             leftovers_.clean_up_after(job, last_phase);
             if (job->ours()) housekeeper_.measure_folders_of(job->activity.account);
           },
-          [this](Activity& ended) { use_.complete_usage(ended); }};
+          [this](Activity& ended) { use_.complete_usage(ended); },
+          [this](const Activity& failed, JobSpec& spec) { return prepare_retry(failed, spec); }};
+}
+
+RetryPlan Daemon::prepare_retry(const Activity& failed, JobSpec& spec) const {
+  const Ceilings ceilings = ceilings_in(failed.partition, *nodes_.snapshot(), *backend_->site_rules());
+  RetryPlan plan = plan_retry(failed, spec, ceilings);
+  if (!plan.changes) return plan;
+  Findings objections;
+  check_changes(*plan.changes, settings_.requests.options, objections);
+  if (objections.forbid_the_job()) return {.remark = "the site does not let jobs set that limit"};
+  change_request(spec, *plan.changes);
+  return plan;
 }
 
 RouterSettings Daemon::router_settings() {
@@ -184,8 +197,8 @@ void Daemon::add_routes() {
   for (const std::vector<Route>& routes :
        {soap_.routes(), json_.routes(), submit_routes(service_, settings_.requests, pools_),
         activity_routes(service_, settings_.requests, pools_), file_routes(service_, pools_),
-        access_routes(service_, authority_, pools_), session_routes(service_, pools_),
-        status_page_routes()}) {
+        data_routes(service_, pools_), access_routes(service_, authority_, pools_),
+        session_routes(service_, pools_), status_page_routes()}) {
     for (const Route& route : routes) router_.add(route);
   }
   router_.add(metrics_.route(pools_.listings));

@@ -30,6 +30,7 @@ class Daemon {
 
  private:
   EngineListener engine_listener();
+  RetryPlan prepare_retry(const Activity& failed, JobSpec& spec) const;
   RouterSettings router_settings();
   void watch_folders(const std::vector<std::shared_ptr<const Job>>& unfinished);
   void add_routes();

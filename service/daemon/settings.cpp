@@ -198,6 +198,8 @@ void read_staging(const SettingsTable& staging, Settings& settings) {
   staging.get("retries", rules.retries, 0, 100);
   staging.get("at_once", settings.transfers_at_once);
   staging.get("await_seconds", settings.service.await_seconds);
+  staging.get("cache_bytes", settings.service.cache_bytes, 0);
+  staging.get("cache_days", settings.service.cache_days, 0, 36500);
   settings.service.largest_upload_bytes = rules.max_bytes;
 }
 

@@ -9,6 +9,7 @@
 #include "common/file_state.h"
 #include "service/accounts/runner/deletion.h"
 #include "service/accounts/runner/input_record.h"
+#include "service/accounts/runner/manifest_upload.h"
 #include "service/accounts/runner/trees.h"
 
 namespace besd {
@@ -72,8 +73,7 @@ void require_unused(const Json& others, const Path& place, const std::string& na
   }
 }
 
-// An upload never replaces an input of this job, or of another job that has not ended. False if the request
-// must say which jobs have not ended.
+// False as for deliver_upload().
 bool place_upload(const RequestedJob& job, const Json& request, Draft& draft) {
   const auto name = request.at("name").get<std::string>();
   const bool replaces = request.value("replaces", true);
@@ -93,20 +93,27 @@ bool place_upload(const RequestedJob& job, const Json& request, Draft& draft) {
   return true;
 }
 
-// False as for place_upload().
-bool finish_upload(const RequestedJob& job, const Json& request, Draft& draft) {
-  if (request.value("is_archive", false)) {
+// Gives what the answer is to say besides the size.
+Json finish_upload(const RequestedJob& job, const Json& request, Draft& draft) {
+  const auto name = request.at("name").get<std::string>();
+  if (job.folder.is_manifest(name)) return fulfil_manifest(job, request, draft);
+  if (job.folder.is_contents(name)) {
+    take_contents(job.folder, name, draft);
+  } else if (request.value("is_archive", false)) {
     require_room(draft.path(), draft.size());
     record_inputs(job.folder, unpack_archive(job.folder, draft.descriptor()));
-    return true;
+  } else if (!deliver_upload(job, request, draft)) {
+    return {{"is_whole", false}, {"needs_other_jobs", true}};
   }
-  const auto name = request.at("name").get<std::string>();
-  const std::string stamp = stamp_as_sent(job.folder, name, draft.path());
-  if (!place_upload(job, request, draft)) return false;
-  if (request.value("replaces", true) && contains(name, "/"))
-    open_file(job.folder.named_mark(name), O_WRONLY | O_CREAT);
-  record_inputs(job.folder, {{name, stamp}});
-  return true;
+  return {{"is_whole", true}};
+}
+
+// What the answer to an upload's last piece said. The mark of an earlier version is empty.
+Json noted_answer(const Path& mark, off_t size) {
+  Json answer = parse_shallow(read_file(mark));
+  if (!answer.is_object()) answer = Json::object();
+  answer["size"] = size;
+  return answer;
 }
 
 void make_folders_above(const JobFolder& folder, const Path& name) {
@@ -147,6 +154,16 @@ void deliver(const RequestedJob& job, const std::string& name, Draft& draft) {
   if (!is_already_there(job, name, draft)) put_in_working_directory(job, name, draft);
 }
 
+bool deliver_upload(const RequestedJob& job, const Json& request, Draft& draft) {
+  const auto name = request.at("name").get<std::string>();
+  const std::string stamp = stamp_as_sent(job.folder, name, draft.path());
+  if (!place_upload(job, request, draft)) return false;
+  if (request.value("replaces", true) && contains(name, "/"))
+    open_file(job.folder.named_mark(name), O_WRONLY | O_CREAT);
+  record_inputs(job.folder, {{name, stamp}});
+  return true;
+}
+
 Message write_job_file(const Json& request) {
   const RequestedJob job(request);
   prepare_folder(job.folder);
@@ -157,9 +174,11 @@ Message write_job_file(const Json& request) {
   const auto& data = request.at("data").get_ref<const std::string&>();
   const off_t end = offset + std::ssize(data);
 
+  if (job.folder.is_contents(name)) require_contents_name(name);
+
   const Path home = job.folder.home_of(name);
   const Path way = draft_place(job.folder, name).lexically_relative(home);
-  if (std::filesystem::is_directory(home)) make_folders_above(job.folder, way);
+  if (home != job.folder.shared() && std::filesystem::is_directory(home)) make_folders_above(job.folder, way);
   const Path place = place_beneath(home, way);
   // Two clients with the same submit key may both be sending the file.
   const Descriptor turn = open_file(job.folder.root(), O_RDONLY | O_DIRECTORY);
@@ -167,20 +186,24 @@ Message write_job_file(const Json& request) {
   const Path begun = upload_draft_path(job.folder, name);
   const bool has_draft = std::filesystem::exists(begun);
   const off_t held = has_draft ? static_cast<off_t>(std::filesystem::file_size(begun)) : 0;
+  const bool has_contents = job.folder.is_contents(name) && std::filesystem::exists(place);
+  if (has_contents) return {{{"size", end}, {"is_whole", true}}};
   if (request.value("only_asks", false)) return {{{"size", held}}};
-  if (offset > held && std::filesystem::exists(whole_mark(job.folder, name))) return {{{"size", end}}};
-  if (offset > 0 && !has_draft) take_over_partial_upload(job, place, begun);
+  const Path mark = whole_mark(job.folder, name);
+  if (offset > held && std::filesystem::exists(mark)) return {noted_answer(mark, end)};
+  if (offset > 0 && !has_draft && home != job.folder.shared()) take_over_partial_upload(job, place, begun);
 
   Draft draft(place, job.folder.root().native(), Draft::AtLink::replace);
   add_piece(draft, name, offset, data);
   Message answer{{{"size", end}}};
   if (request.value("last", false)) {
     draft.truncate(end);
-    if (!finish_upload(job, request, draft)) {
+    answer.body.update(finish_upload(job, request, draft));
+    if (!answer.body.value("is_whole", false)) {
       draft.keep();
-      return {{{"needs_other_jobs", true}}};
+    } else if (offset > 0 && !job.folder.is_contents(name)) {
+      write_all(open_file(mark, O_WRONLY | O_CREAT | O_TRUNC).get(), json_text(answer.body));
     }
-    if (offset > 0) open_file(whole_mark(job.folder, name), O_WRONLY | O_CREAT);
     return answer;
   }
   draft.keep();

@@ -112,7 +112,8 @@ bool has_late_output(const Path& folder) {
   });
 }
 
-Json inspect_folder(const Path& folder, const std::string& closing_note, const Json& result) {
+Json inspect_folder(const Path& folder, std::int64_t attempt, const std::string& closing_note,
+                    const Json& result) {
   // Until shown otherwise, the job may have run, and so must not run again.
   Json found{{"claimed", true}, {"text", ""}, {"missing", false}, {"unreadable", false}, {"away", false}};
   try {
@@ -121,6 +122,7 @@ Json inspect_folder(const Path& folder, const std::string& closing_note, const J
       found["away"] = true;
       return found;
     }
+    if (std::filesystem::exists(top)) clear_way_for_attempt(folder, attempt);
     const bool was_closed = !closing_note.empty() && try_to_close(folder, closing_note);
     // An element may make its folder only as it starts.
     if (!std::filesystem::exists(top)) {
@@ -182,9 +184,10 @@ Json read_batch_notes(const Json& request) {
   const auto folders = request.at("folders").get<Strings>();
   const auto closing_notes = request.value("closing_notes", Strings(folders.size()));
   const auto results = request.value("results", std::vector<Json>(folders.size()));
+  const auto attempts = request.value("attempts", std::vector<std::int64_t>(folders.size()));
   Json all = Json::array();
   for (size_t i = 0; i < folders.size(); ++i)
-    all.push_back(inspect_folder(folders[i], closing_notes.at(i), results.at(i)));
+    all.push_back(inspect_folder(folders[i], attempts.at(i), closing_notes.at(i), results.at(i)));
   return {{"notes", all}};
 }
 

@@ -13,7 +13,8 @@ namespace fs = std::filesystem;
 
 // These entries show that the job has run and what the job was sent, which a restored store may not know.
 bool is_lasting_note(const Path& entry) {
-  return contains(Strings{"claim", "staged-in", "staged-out", "inputs"}, entry.filename().native());
+  const std::string name = entry.filename();
+  return contains(Strings{"claim", "staged-in", "staged-out", "inputs"}, name) || name.starts_with("claim-");
 }
 
 // For an entry at the top of a job's folder.

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "service/accounts/runner/manifest_upload.h"
 #include "service/accounts/runner/transfer.h"
 #include "service/accounts/runner/trees.h"
 
@@ -28,7 +29,9 @@ void remove_drafts(const RequestedJob& job) {
     std::error_code never_made;
     fs::remove(upload_draft_path(job.folder, name), never_made);
   }
-  if (!job.spec.awaited_archives.empty() || !job.spec.handovers.empty())
+  const bool has_manifest = !job.spec.awaited_manifest.empty();
+  if (has_manifest) remove_manifest_drafts(job.folder);
+  if (has_manifest || !job.spec.awaited_archives.empty() || !job.spec.handovers.empty())
     remove_tree(DraftFolder::path_for(job.folder));
   for (const Transfer& transfer : job.spec.transfers) {
     if (!transfer.source.empty()) remove_draft(job, directory / transfer.file);

@@ -21,8 +21,11 @@ bool lies_within(const Path& file, const Path& folder) {
 }
 
 // Nothing for a job in its own folder, where no other job writes.
-std::optional<NotedEnd> end_among_users_files(const JobFolder& job) {
-  return job.works_in_own_folder() ? std::nullopt : std::optional<NotedEnd>(job.root());
+std::optional<NotedEnd> end_among_users_files(const JobFolder& job, const Handover& handover) {
+  if (job.works_in_own_folder()) return std::nullopt;
+  NotedEnd end(job.root());
+  for (const auto& [index, folder] : handover.rerun_folders) end.add(folder);
+  return end;
 }
 
 // A folder or a pattern also takes what has been added to a shared directory since, so only a file that was
@@ -39,10 +42,10 @@ void require_left_by_job(const std::optional<NotedEnd>& end, const Path& file, b
 // Copies trees so that each link still leads to the same data.
 class ResultCopier {
  public:
-  ResultCopier(const JobFolder& earlier, const TaskFiles& task)
+  ResultCopier(const JobFolder& earlier, const Handover& handover, const TaskFiles& task)
       : own_files_(fs::weakly_canonical(earlier.works_in_own_folder() ? earlier.root()
                                                                       : earlier.working_directory())),
-        end_(end_among_users_files(earlier)),
+        end_(end_among_users_files(earlier, handover)),
         task_(task) {}
 
   // `top` is a real path.
@@ -97,8 +100,9 @@ Strings matches_of(const JobFolder& earlier, const std::string& pattern) {
 }
 
 // A link among `names` is followed.
-void copy_named(const JobFolder& earlier, const Strings& names, const Path& to, const TaskFiles& task) {
-  ResultCopier copier(earlier, task);
+void copy_named(const JobFolder& earlier, const Handover& handover, const Strings& names, const Path& to,
+                const TaskFiles& task) {
+  ResultCopier copier(earlier, handover, task);
   for (const auto& name : names)
     copier.copy(fs::canonical(earlier.working_directory() / name), (to / name).lexically_normal());
 }
@@ -124,16 +128,25 @@ bool has_exited_well(const JobFolder& job) {
   return result.is_object() && result.value("exit_code", Json()) == 0;
 }
 
+// A rerun stands in for the element that it mends.
+std::vector<Path> latest_element_folders(const Handover& handover) {
+  std::vector<Path> folders = entries_of(handover.folder);
+  std::erase_if(folders, [&](const Path& folder) {
+    return !is_element_folder(folder) || handover.rerun_folders.contains(folder.filename());
+  });
+  for (const auto& [index, folder] : handover.rerun_folders) folders.emplace_back(folder);
+  return folders;
+}
+
 // Each element's files go into a folder that is named after the element's index. Only an element that did not
 // finish may have no files.
 void copy_from_elements(const Handover& handover, const JobSpec& places, const Path& to,
                         const TaskFiles& task) {
   Count with_files = 0;
-  for (const Path& folder : entries_of(handover.folder)) {
-    if (!is_element_folder(folder)) continue;
+  for (const Path& folder : latest_element_folders(handover)) {
     const JobFolder element(folder, places);
     if (const Strings names = matches_of(element, handover.pattern); !names.empty()) {
-      copy_named(element, names, to / folder.filename(), task);
+      copy_named(element, handover, names, to / folder.filename(), task);
       ++with_files;
     } else if (has_exited_well(element)) {
       fail("its element {} finished, but has no such file", folder.filename().string());
@@ -149,7 +162,7 @@ Strings results_in_directory(const Handover& handover, const JobFolder& earlier)
   Strings names = matches_of(earlier, handover.pattern);
   if (names.empty()) fail("it has no such file");
   require_one_for_each(handover, earlier, names);
-  const std::optional<NotedEnd> end = end_among_users_files(earlier);
+  const std::optional<NotedEnd> end = end_among_users_files(earlier, handover);
   for (const auto& name : names)
     require_left_by_job(end, earlier.working_directory() / name, name == handover.pattern);
   return names;
@@ -174,7 +187,8 @@ bool lies_in_whole_folder(const Stamps& own, const Path& name) {
 // An input that was sent anew for this job, whether a file or a whole folder, is not replaced.
 void take_same_inputs(const RequestedJob& job, const JobFolder& earlier, const TaskFiles& task) {
   const auto inputs = recorded_inputs(earlier);
-  if (inputs.empty())
+  // A manifest that held only data has left an empty record.
+  if (inputs.empty() && !fs::exists(earlier.shared() / "inputs"))
     fail("they are no longer there, or it is from before they were recorded; send them again");
   const auto own = recorded_inputs(job.folder);
   const DraftFolder gathered(job.folder);
@@ -219,7 +233,7 @@ void take_over_files(const RequestedJob& job, const Handover& handover, const Ta
   if (is_of_each) {
     copy_from_elements(handover, places, gathered.path(), task);
   } else {
-    copy_named(earlier, names, gathered.path(), task);
+    copy_named(earlier, handover, names, gathered.path(), task);
   }
   note_input_digests(job.folder, gathered.put_in_place());
 }

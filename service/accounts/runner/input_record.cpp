@@ -2,28 +2,17 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/failure.h"
+#include "common/file_state.h"
 
 namespace besd {
 
 namespace {
 
 const std::string digest_prefix = "sha256 ";
-
-std::string digest_of_file(const Path& file) {
-  const Descriptor source = open_file(file, O_RDONLY | O_NONBLOCK);
-  const size_t size = std::filesystem::file_size(file);
-  if (size == 0) return sha256_hex("");
-  void* const bytes = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, source.get(), 0);
-  if (bytes == MAP_FAILED) checked(-1, "cannot read", file.native());
-  std::string digest = sha256_hex({static_cast<const char*>(bytes), size});
-  munmap(bytes, size);
-  return digest;
-}
 
 void append_to(const Path& file, const std::string& text) {
   write_all(open_file(file, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK).get(), text);

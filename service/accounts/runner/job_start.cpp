@@ -97,6 +97,20 @@ void require_inputs_as_sent(const JobFolder& folder) {
        check.output.substr(0, check.output.find(": FAILED")));
 }
 
+// The elements of an array may share a directory, and make the same link at once.
+void link_data(const JobSpec& spec) {
+  for (const DataLink& link : spec.data) {
+    if (!std::filesystem::exists(link.path))
+      fail("cannot find its data {}; send it again with --data", in_quotes(link.name));
+    std::error_code is_there;
+    std::filesystem::create_directories(Path(link.name).parent_path(), is_there);
+    std::filesystem::create_symlink(link.path, link.name, is_there);
+    if (!std::filesystem::equivalent(link.name, link.path, is_there))
+      fail("cannot link its data as {}; the working directory has another file of that name",
+           in_quotes(link.name));
+  }
+}
+
 std::string program_of(const RequestedJob& job) {
   if (!job.spec.script.empty()) {
     write_all(open_file(job.folder.script(), O_WRONLY | O_CREAT | O_TRUNC, 0700).get(), job.spec.script);
@@ -139,6 +153,7 @@ void become_job(const Json& request, const RequestedJob& job) {
   checked(chdir(job.folder.working_directory().c_str()), "cannot enter the working directory",
           job.folder.working_directory().native());
   require_inputs_as_sent(job.folder);
+  link_data(job.spec);
   if (job.spec.caller.umask) umask(*job.spec.caller.umask);
   redirect(job, facts);
 

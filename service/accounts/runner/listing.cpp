@@ -75,6 +75,8 @@ std::string list_entries(const JobFolder& folder, bool with_times) {
   std::map<Path, std::string> stamps;
   for (auto& [name, stamp] : recorded_inputs(folder))
     stamps[(folder.home_of(name) / name).lexically_normal()] = std::move(stamp);
+  for (const DataLink& link : folder.data())
+    stamps[(folder.working_directory() / link.name).lexically_normal()] = "link " + link.path;
   std::string records;
   for (FileEntry& entry : entries_under(folder.files())) {
     const auto sent = stamps.find((folder.files() / entry.name).lexically_normal());

@@ -73,6 +73,8 @@ Message carry_out(const Message& message) {
       {"remove", remove_folders},
       {"remove-unused", remove_unused_folders},
       {"kill-leftovers", kill_leftovers},
+      {"trim-cache", trim_content_cache},
+      {"remove-data", remove_stored_data},
       {"commands", run_commands},
       {"batch-notes", read_batch_notes},
       {"await-end", await_batch_end}};

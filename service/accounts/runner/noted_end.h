@@ -20,10 +20,10 @@ class NotedEnd {
   // Whether this very file, not just its name, is known to have existed when the job ended. Some file systems
   // cannot tell.
   bool found_in_place(const Path& file) const;
-
- private:
+  // For a further job that is part of the same work.
   void add(const Path& job_folder);
 
+ private:
   std::optional<std::chrono::nanoseconds>
       last_write_;  // The latest moment at which the job may have written.
   std::optional<std::chrono::nanoseconds> noted_;

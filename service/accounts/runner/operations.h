@@ -12,11 +12,13 @@ namespace besd {
 struct RequestedJob {
   explicit RequestedJob(const Json& request)
       : spec(decode_job_spec(request.at("spec").get<std::string>())),
-        folder(request.at("folder").get<std::string>(), spec) {}
+        folder(request.at("folder").get<std::string>(), spec),
+        attempt(request.value("attempt", std::int64_t{0})) {}
   RequestedJob(const RequestedJob&) = delete;
 
   JobSpec spec;
   JobFolder folder;
+  std::int64_t attempt;
 };
 
 // A task goes on after the answer; see service/accounts/runner_client/journal.h.
@@ -60,6 +62,10 @@ Json remove_folders(const Json& request);
 // Removes the folders that hold only besd's own files.
 Json remove_unused_folders(const Json& request);
 
+// content_cache.cpp and data_store.cpp. Each operation is about an "owner_folder".
+Json trim_content_cache(const Json& request);
+Json remove_stored_data(const Json& request);
+
 Json kill_leftovers(const Json& request);
 // Runs commands with the clean environment until a command fails or the turn is over. If a command names a
 // job's folder, the folder is made first.
@@ -75,6 +81,10 @@ std::string list_entries(const JobFolder& folder, bool with_times);
 
 // Whether this machine sees less of the output than the batch script saw when the script ended.
 bool is_late(const JobFolder& folder, const Path& output);
+
+// Puts the claims of earlier attempts aside, unless that has been done, so that this attempt can make its
+// own.
+void clear_way_for_attempt(const Path& folder, std::int64_t attempt);
 
 // Makes the folder, private to this account, and refuses a folder that someone else made.
 void make_own_folder(const Path& folder);
@@ -95,6 +105,9 @@ void require_room(const Path& file, off_t bytes);
 // Puts an uploaded or fetched file in the working directory, as `name`. An identical file that is there
 // already stays.
 void deliver(const RequestedJob& job, const std::string& name, Draft& draft);
+// The same for an upload, which never replaces an input of this job, or of another job that has not ended.
+// False if the request must say which jobs have not ended.
+bool deliver_upload(const RequestedJob& job, const Json& request, Draft& draft);
 // HOME, USER and LOGNAME, then the request's own "environment".
 Variables clean_environment(const Json& request);
 // The request's "caller_variables". Throws if it has none.

@@ -150,10 +150,12 @@ class Shepherd {
 
 // The journal goes once the end is in the store. The claim stays, so the job cannot run again after a
 // restore.
-bool claim_folder(const JobFolder& folder) {
+bool claim_folder(const JobFolder& folder, std::int64_t attempt) {
+  clear_way_for_attempt(folder.root(), attempt);
   // The shepherds of store format 1 made no claim, but only a start makes these two files.
-  if (std::filesystem::exists(folder.root() / "stdout") || std::filesystem::exists(folder.root() / "stderr"))
-    return false;
+  const bool has_logs =
+      std::filesystem::exists(folder.root() / "stdout") || std::filesystem::exists(folder.root() / "stderr");
+  if (has_logs && attempt == 0) return false;
   const int made = mkdir(folder.claim().c_str(), 0700);
   if (made != 0 && errno == EEXIST) return false;
   checked(made, "cannot claim", folder.root().native());
@@ -178,7 +180,7 @@ Json shepherd_job(const Json& request, const TaskFiles& task) {
   try {
     const RequestedJob job(request);
     prepare_folder(job.folder);
-    if (!claim_folder(job.folder)) {
+    if (!claim_folder(job.folder, job.attempt)) {
       Json result = ending_note(
           Ending::failed(reason::lost, "an earlier start of the job left no word of how it ended"));
       result["was_claimed"] = true;

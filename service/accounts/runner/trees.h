@@ -43,6 +43,10 @@ class DraftFolder {
 
 // unpacking.cpp. Gives the stamps of all that the archive held.
 Stamps unpack_archive(const JobFolder& job, int archive);
+// Into a folder of besd's own.
+void extract_archive(int archive, const Path& folder);
+// The file may be plain, or compressed with gzip.
+std::string inflated_text(int file, size_t most_bytes);
 
 // One file, link or empty folder, with its mode and time. Makes missing folders.
 void copy_entry(const Path& from, const Path& to);

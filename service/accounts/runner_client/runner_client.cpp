@@ -101,6 +101,7 @@ Descriptor RunnerClient::connect_to_launcher(const std::string& account) const {
 Json job_request(std::string_view operation, const Job& job) {
   return {{"operation", operation},
           {"folder", job.folder()},
+          {"attempt", job.activity.attempt()},
           {"spec", job.read_spec ? encode(job.read_spec()) : encode(job.spec)}};
 }
 

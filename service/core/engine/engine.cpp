@@ -9,13 +9,22 @@ namespace {
 std::string subject_for(ActivityId id) { return fmt::format("activity {}", id); }
 
 // A failure to read may pass, and must not fail the job.
-JobSpec read_spec(const Store& store, ActivityId id, std::optional<ActivityId> array) {
+template <class Read>
+auto read_for_executor(const Store& store, const Read& read) {
   try {
-    return store.read()->job({.id = id, .parent = array, .array_index = 0}).spec;
+    return read(*store.read());
   } catch (const std::runtime_error& error) {
     throw std::system_error(EIO, std::generic_category(),
                             std::string("cannot read the store: ") + error.what());
   }
+}
+
+JobSpec read_spec(const Store& store, ActivityId id, std::optional<ActivityId> array) {
+  return read_for_executor(store, [&](const StoreReader& reader) {
+    JobSpec spec = reader.job({.id = id, .parent = array, .array_index = 0}).spec;
+    reader.locate_reruns(spec);
+    return spec;
+  });
 }
 
 bool is_with_backend(Phase phase) { return phase == Phase::queued || phase == Phase::executing; }
@@ -28,7 +37,7 @@ bool changes_executor(Phase before, Phase after) {
 }
 
 JobSpec outline_of(const Job& job) {
-  const bool is_shared = !job.spec.array.empty() || (job.activity.parent && !job.spec.is_swept);
+  const bool is_shared = !job.spec.array.empty() || (job.activity.parent && !job.has_own_description());
   return is_shared ? job.spec.shared_outline() : job.spec.outline();
 }
 
@@ -112,11 +121,15 @@ bool Engine::is_stranded(const Activity& activity) const {
 void Engine::submit(Job job, SubmittedForm form, OwnerLimits limits, Reply<Submitted> reply,
                     std::vector<ArrayElement> elements) {
   auto change = [this, admitted = std::move(job), form = std::move(form), limits,
-                 elements = std::move(elements)](Transaction& transaction) -> Submitted {
+                 all_elements = std::move(elements)](Transaction& transaction) -> Submitted {
     const Owner& owner = admitted.activity.owner;
     if (const auto earlier = earlier_submission(transaction.store, owner, form)) return {*earlier, false};
+    std::vector<ArrayElement> elements = all_elements;
+    if (const auto earlier = choose_reruns(transaction.store, admitted, form, elements))
+      return {*earlier, false};
     check_room(transaction.store, owner, limits, elements.size());
     Job stored = admitted;
+    if (stored.spec.mends != 0) stored.activity.rerun_of = stored.spec.mends;
     stored.activity.submitted = clock_.wall();
     stored.dependencies = stored.spec.dependencies;
     if (!elements.empty()) stored.activity.elements = {std::ssize(elements), 0, 0, 0};
@@ -135,6 +148,7 @@ void Engine::submit(Job job, SubmittedForm form, OwnerLimits limits, Reply<Submi
     }
 
     Consequences next;
+    if (outline->activity.rerun_of) reopen_mended_arrays(transaction, outline->activity, next);
     review_dependencies(transaction.store, outline->activity, next);
     apply_all(transaction, next);
     return {outline->activity.id};
@@ -194,6 +208,7 @@ void Engine::note_arrival(const Arrival& arrival) {
   writer_.write_and_wait([&](Transaction& transaction) {
     const Activity activity = find_activity(transaction.store, arrival.id);
     transaction.store.note_arrival(activity.id, arrival.file, arrival.piece_digest);
+    if (arrival.write_beside) arrival.write_beside(transaction.store);
     const bool all_here = transaction.store.arrived_count(activity.id) == arrival.awaited_count;
     if (all_here) apply_event(transaction, activity, {Event::awaited, clock_.wall()});
   });
@@ -286,6 +301,9 @@ std::shared_ptr<const Job> Engine::in_outline(Job job) const {
     job.read_spec = [store = store_, id = job.activity.id, array = job.activity.parent] {
       return read_spec(*store, id, array);
     };
+    job.read_row = [store = store_](ActivityId element) {
+      return read_for_executor(*store, [&](const StoreReader& reader) { return reader.row_of(element); });
+    };
   }
   return std::make_shared<const Job>(std::move(job));
 }
@@ -295,7 +313,7 @@ std::shared_ptr<const Job> Engine::job_of(const StoreReader& store, Activity act
   if (activity.owner.kind == Owner::Kind::account) return in_outline({std::move(activity)});
   std::shared_ptr<const Job>& array = array_outlines_[*activity.parent];
   if (!array) array = in_outline(store.job({.id = *activity.parent}));
-  if (array->spec.is_swept) return in_outline(store.job(std::move(activity)));
+  if (array->spec.is_swept || activity.attempt() > 0) return in_outline(store.job(std::move(activity)));
   return in_outline(element_job(*array, std::move(activity)));
 }
 
@@ -347,6 +365,8 @@ void Engine::apply_one(Transaction& transaction, const Activity& before, const E
   apply(after, event);
   const bool run_is_over = after.usage.wall_time && !before.usage.wall_time;
   if (run_is_over && listener_.complete_usage) listener_.complete_usage(after);
+  const bool attempt_is_over = is_with_backend(before.phase) && !is_with_backend(after.phase);
+  if (attempt_is_over && try_again(transaction, before, after, next)) return;
   if (before.started && !after.started) count_requeued_run(transaction, before, event.at);
   // Also if nothing changes here, since the scheduler's own hold may be newer than our news of the hold.
   const bool is_owners_order = event.kind == Event::hold || event.kind == Event::release;
@@ -370,11 +390,12 @@ void Engine::record(Transaction& transaction, const Activity& before, Activity a
   assign_backend(after);
   transaction.store.update(after, before);
 
-  const bool leaves_executor = changes_executor(before.phase, after.phase);
+  const bool leaves_executor = changes_executor(before.phase, after.phase) || after.retried != before.retried;
   const bool newly_cancelled = after.cancel_requested && !before.cancel_requested;
   const bool resumes_staging = before.is_held_for_review() && !after.held && executor_of(after) == &stager_;
   if (leaves_executor || newly_cancelled || resumes_staging) {
     if (after.has_ended()) count_description(transaction, after, -1);
+    if (before.has_ended()) count_description(transaction, after, +1);
     Executor* left = leaves_executor ? executor_of(before) : nullptr;
     transaction.after_commit.emplace_back(
         [this, job = job_of(transaction.store, after), left, last_phase = before.phase] {

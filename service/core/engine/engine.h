@@ -8,6 +8,7 @@
 
 #include "service/core/engine/executor.h"
 #include "service/core/engine/writer.h"
+#include "service/model/use/retry_plan.h"
 
 namespace besd {
 
@@ -17,6 +18,8 @@ struct EngineListener {
   std::function<void(std::shared_ptr<const Job> job, Phase last_phase)> ended;
   // Called before the commit, and perhaps more than once. Adds what was measured of a run that is over.
   std::function<void(Activity&)> complete_usage;
+  // Called in the same way, for a job that may be retried. Makes the plan's changes in the description.
+  std::function<RetryPlan(const Activity& failed, JobSpec& spec)> plan_retry;
 };
 
 struct Submitted {
@@ -37,6 +40,7 @@ struct Arrival {
   std::string file;
   std::string piece_digest;
   Count awaited_count = 0;
+  std::function<void(StoreWriter&)> write_beside;  // If set, it is part of the same commit.
 };
 
 // One job of an array, before it is stored.
@@ -52,6 +56,8 @@ struct ArrayElement {
     std::string encoded_spec;  // Empty if the element shares the array's description.
   };
   std::shared_ptr<const Description> description;
+  Variables row;  // From the array's table.
+  std::optional<ActivityId> rerun_of;
 };
 
 // What an update of one activity is to write.
@@ -123,6 +129,16 @@ class Engine : public EventSink {
 
   // updates.cpp
   Activity apply_update(Transaction& transaction, const PlannedUpdate& plan, const JobChanges& changes);
+
+  // retries.cpp. False if the attempt's end is the job's, and `ended` may then say why.
+  bool try_again(Transaction& transaction, const Activity& before, Activity& ended, Consequences& next);
+
+  // mending.cpp. The first keeps only the elements that have yet to finish. It gives the earlier rerun
+  // instead, if this one repeats it.
+  static std::optional<ActivityId> choose_reruns(const StoreReader& store, const Job& rerun,
+                                                 const SubmittedForm& form,
+                                                 std::vector<ArrayElement>& elements);
+  void reopen_mended_arrays(Transaction& transaction, const Activity& rerun, Consequences& next);
 
   // records.cpp: what the scheduler's accounting adds.
   void take_record(Transaction& transaction, const RecordedRun& record, Time listed_since);

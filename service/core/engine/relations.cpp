@@ -26,7 +26,7 @@ Ending ending_with(const Activity& array) {
 void Engine::insert_elements(Transaction& transaction, const Job& array,
                              const std::vector<ArrayElement>& elements) {
   const Activity& whole = array.activity;
-  for (const auto& [index, description] : elements) {
+  for (const auto& [index, description, row, rerun_of] : elements) {
     const Strings& projects = description->projects;
     Activity element{.owner = whole.owner,
                      .account = whole.account,
@@ -36,6 +36,7 @@ void Engine::insert_elements(Transaction& transaction, const Job& array,
                      .quality_of_service = whole.quality_of_service,
                      .parent = whole.id,
                      .array_index = index,
+                     .rerun_of = rerun_of,
                      .requested = description->requested,
                      .submitted = whole.submitted};
     element.usage.form = whole.usage.form;
@@ -44,6 +45,7 @@ void Engine::insert_elements(Transaction& transaction, const Job& array,
     begin_as_element(element, description->steps, whole);
     assign_backend(element);
     transaction.store.insert(element);
+    if (!row.empty()) transaction.store.add_row(element.id, row);
     if (projects.size() > 1) transaction.store.add_projects(element.id, projects);
     Job job = element_job(array, std::move(element));
     if (!description->encoded_spec.empty()) {
@@ -94,10 +96,10 @@ void Engine::find_consequences(Transaction& transaction, const Activity& before,
                               after.project != before.project ||
                               after.quality_of_service != before.quality_of_service;
   if (!after.parent || !concerns_array) return;
-  if (const auto array = store.activity(*after.parent)) {
-    Activity counted = *array;
+  for (const Activity& array : store.arrays_counting(after)) {
+    Activity counted = array;
     count_element(counted, &before, after, clock_.wall());
-    record(transaction, *array, std::move(counted), next);
+    record(transaction, array, std::move(counted), next);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "service/core/service/admission.h"
 #include "service/model/activity/array_indexes.h"
+#include "service/model/activity/parameter_table.h"
 #include "service/model/activity/validation.h"
 
 namespace besd {
@@ -28,7 +29,10 @@ std::string what_it_asks_for(const JobSpec& spec) {
 // These fields belong to the array as a whole.
 std::string relations_of(const JobSpec& spec) {
   return encode({.user_name = spec.user_name,
+                 .data = spec.data,
                  .array = spec.array,
+                 .mends = spec.mends,
+                 .retries = spec.retries,
                  .dependencies = spec.dependencies,
                  .handovers = spec.handovers});
 }
@@ -45,8 +49,9 @@ class SweepMaker {
     try {
       auto [spec, findings] = submission_.swept_job(number);
       if (relations_of(spec) != relations_)
-        findings.add_about("job", Finding::unsupported,
-                           "a sweep cannot change the account, the array, or what the job depends on");
+        findings.add_about(
+            "job", Finding::unsupported,
+            "a sweep cannot change the account, the array, the retries, or what the job depends on");
       validate_job(spec, findings);
       findings.refuse_if_any();
       return admitted(element_spec(std::move(spec)));
@@ -64,6 +69,7 @@ class SweepMaker {
     last_asked_for_ = std::move(asks_for);
     spec.is_swept = true;
     spec.most_at_once = submission_.spec.most_at_once;
+    spec.data = submission_.spec.data;
     Description description{spec.name,           spec.projects,  spec.needs.partition,
                             Requested::by(spec), steps_of(spec), encode(spec)};
     bytes_ += description.encoded_spec.size();
@@ -94,7 +100,47 @@ std::vector<ArrayElement> swept_elements(const ServiceParts& parts, const Caller
   return elements;
 }
 
+// The rows are numbered from 1.
+void give_rows(const ParameterTable& table, std::vector<ArrayElement>& elements, JobSpec& spec,
+               Strings& ignored) {
+  if (elements.front().index < 1 || elements.back().index > std::ssize(table.rows))
+    refuse_value("besd:Array", fmt::format("the table's rows are numbered from 1 to {}", table.rows.size()));
+  const bool is_rerun = std::ranges::count(spec.handovers, "", &Handover::pattern) > 0 || spec.mends != 0;
+  if (elements.size() < table.rows.size() && !is_rerun)
+    ignored.push_back(fmt::format("besd:Each: {} of its {} rows, since the array's indexes are only {}",
+                                  table.rows.size() - elements.size(), table.rows.size(), spec.array));
+  for (ArrayElement& element : elements) {
+    element.row = table.variables_of(element.index);
+    spec.longest_row = std::max(spec.longest_row, size_of_row(element.row));
+  }
+}
+
 }  // namespace
+
+Count size_of_row(const Variables& row) {
+  Count bytes = 0;
+  for (const auto& [name, value] : row) bytes += name.size() + value.size() + 4;
+  return bytes;
+}
+
+// The array's users must be able to read the new results, and find them where the others are.
+void check_mending(const ServiceParts& parts, const Caller& caller, const Activity& rerun, JobSpec& spec,
+                   Strings& ignored) {
+  if (spec.mends == 0) return;
+  const auto store = parts.store.read();
+  const Activity array = parts.permitted(caller, Action::update, *store, spec.mends);
+  const auto terms = parts.file_terms.of(*store, array);
+  if (!array.is_array() || !terms->job.ours())
+    refuse_value("besd:Mends", fmt::format("activity {} is no array that was submitted here", array.id));
+  const bool is_by_account = array.owner.kind == Owner::Kind::munge || rerun.owner.kind == Owner::Kind::munge;
+  const char* obstacle = nullptr;
+  if (array.account != rerun.account || (array.owner != rerun.owner && !is_by_account))
+    obstacle = "has another owner or account";
+  if (terms->job.spec.working_directory != spec.working_directory) obstacle = "has another working directory";
+  if (obstacle == nullptr) return;
+  ignored.push_back(fmt::format("besd:Mends: activity {} {}, and so stays as it is", array.id, obstacle));
+  spec.mends = 0;
+}
 
 void require_small_elements(const Activity& array, Count count) {
   constexpr Count small_element = 256;
@@ -109,12 +155,15 @@ void require_small_elements(const Activity& array, Count count) {
 }
 
 std::vector<ArrayElement> make_elements(const ServiceParts& parts, const Caller& caller,
-                                        const Activity& array, Submission& submission) {
+                                        const Activity& array, Submission& submission, Strings& ignored) {
   JobSpec& spec = submission.spec;
   spec.is_swept = submission.sweep_size > 0;
-  if (spec.is_swept && spec.array.empty()) {
-    require_allowed_count(submission.sweep_size, parts.settings);
-    spec.array = fmt::format("1-{}", submission.sweep_size);
+  ParameterTable table;
+  if (!spec.table.empty()) table = ParameterTable::parse(std::exchange(spec.table, ""));
+  const Count described = std::max<Count>(submission.sweep_size, table.rows.size());
+  if (described > 0 && spec.array.empty()) {
+    require_allowed_count(described, parts.settings);
+    spec.array = fmt::format("1-{}", described);
   }
   if (spec.array.empty()) return {};
   const ArrayIndexes named = ArrayIndexes::parse(spec.array);
@@ -133,6 +182,7 @@ std::vector<ArrayElement> make_elements(const ServiceParts& parts, const Caller&
   std::vector<ArrayElement> elements;
   elements.reserve(indexes.size());
   for (const std::int64_t index : indexes) elements.push_back({index, shared});
+  if (!table.rows.empty()) give_rows(table, elements, spec, ignored);
   return elements;
 }
 

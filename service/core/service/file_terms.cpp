@@ -13,6 +13,9 @@ JobSpec places_in(const JobSpec& spec) {
                  .working_directory = spec.working_directory,
                  .output = spec.output,
                  .error = spec.error,
+                 .awaited_manifest = spec.awaited_manifest,
+                 .data = spec.data,
+                 .owner_folder = spec.owner_folder,
                  .output_pattern = spec.output_pattern,
                  .error_pattern = spec.error_pattern,
                  .is_swept = spec.is_swept};

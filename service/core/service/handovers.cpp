@@ -67,10 +67,11 @@ class RelationResolver {
     }
   }
 
-  // Nobody knows what an archive that never came would have held.
+  // Nobody knows what an archive or a manifest that never came would have held.
   void require_sent_again(const Job& earlier) const {
     for (const auto& name : store_->files_to_come(earlier)) {
-      if (std::ranges::binary_search(earlier.spec.awaited_archives, name))
+      if (name == earlier.spec.awaited_manifest ||
+          std::ranges::binary_search(earlier.spec.awaited_archives, name))
         refuse(Refusal::invalid, Refusal::conflict,
                "the upload to activity {} broke off, so it lacks some of its inputs; submit the job anew",
                earlier.activity.id);

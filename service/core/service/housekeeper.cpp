@@ -28,6 +28,7 @@ void Housekeeper::stop() {
   if (had_started) note_watched_period();
   retention_.stop();
   folder_sizes_.stop();
+  owner_folders_.stop();
 }
 
 void Housekeeper::make_round() {
@@ -36,6 +37,9 @@ void Housekeeper::make_round() {
   if (const Duration kept_for = parts_.settings.records_kept_for; kept_for > 0ms)
     retention_.sweep_on(ages_.cutoff(kept_for));
   folder_sizes_.measure_all();
+  owner_folders_.trim_caches();
+  if (const Duration kept_for = parts_.settings.activities_kept_for; kept_for > 0ms)
+    owner_folders_.remove_data_unused_since(ages_.cutoff(kept_for));
   remove_old_runs();
   expire_history();
   parts_.store.space().refill();

@@ -1,10 +1,11 @@
 // What must be seen to with nobody asking: jobs whose files never came, the sizes of ended jobs' files, old
-// activities, totals and history, and the store's reserve.
+// activities, caches, data, totals and history, and the store's reserve.
 #pragma once
 
 #include "service/core/service/age_clock.h"
 #include "service/core/service/folder_sizes.h"
 #include "service/core/service/leftovers.h"
+#include "service/core/service/owner_folder_sweeper.h"
 #include "service/core/service/retention.h"
 
 namespace besd {
@@ -33,6 +34,7 @@ class Housekeeper {
   std::optional<Period> noted_;
   Retention retention_{parts_};
   FolderSizes folder_sizes_{parts_};
+  OwnerFolderSweeper owner_folders_{parts_};
   std::optional<Ticker> ticker_;
 };
 

@@ -114,6 +114,9 @@ Filter ServiceParts::for_caller(const Caller& caller, Filter filter) const {
   if (filter.own_accounts)
     query.accounts.insert(query.accounts.end(), caller.accounts.begin(), caller.accounts.end());
   query.visible = visible_to(caller);
+  // Which data a job reads is part of its contents.
+  if (!query.data_ids.empty() && scope_of(caller, Action::read_contents) == Scope::own)
+    query.visible = caller.holdings();
   return filter;
 }
 

@@ -15,6 +15,7 @@
 #include "service/core/service/settings.h"
 #include "service/core/service/worker_pools.h"
 #include "service/model/activity/access_token.h"
+#include "service/model/activity/data_set.h"
 #include "service/model/activity/findings.h"
 #include "service/model/activity/refusal.h"
 #include "service/model/filter/filter.h"
@@ -34,7 +35,8 @@ struct Submission {
   Credentials credentials;
   Variables variables;  // The caller's. Like the passwords, they are never stored with the job.
   std::optional<std::string> key;
-  // Of the job as its client described it. Empty without a key, or if the job could not be read.
+  // Of the job as its client described it. Empty if the job could not be read, or has no key and mends no
+  // array.
   std::string digest;
   // Of the inputs' contents, for the key to cover. The client chooses how the digest is made.
   std::string input_digest;
@@ -76,6 +78,7 @@ struct FileRange {
 struct AwaitedInputs {
   Strings files;
   Strings archives;
+  std::string manifest;
 };
 
 struct FilePiece {
@@ -115,6 +118,8 @@ struct Upload {
 struct UploadProgress {
   Count size = 0;
   bool is_whole = false;  // If the file was whole before this piece, the size may be unknown.
+  // For a manifest that has come, but cannot be fulfilled yet: the digests of the contents to send, if any.
+  std::optional<Strings> missing;
 };
 
 struct Health {
@@ -209,6 +214,11 @@ class Service {
   // removing.cpp. An answer is the size of what was deleted, or in a dry run would be.
   void remove_files(const Caller& caller, std::vector<ActivityId> ids, bool is_dry_run,
                     Reply<Answers<Count>> reply) const;
+
+  // data_sets.cpp. An administrator gets everyone's sets.
+  DataListing data(const Caller& caller) const;
+  // By a set's id, or cache_id. The answer is the size of what was deleted, if that is known.
+  void remove_data(const Caller& caller, std::string id, Reply<MaybeCount> reply) const;
 
   // token_calls.cpp
   void make_token(const Caller& caller, TokenRequest request, Reply<NewToken> reply) const;

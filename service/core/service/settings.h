@@ -33,6 +33,8 @@ struct ServiceSettings {
   // set.
   bool shares_account = false;
   std::int64_t await_seconds = 3600;
+  std::int64_t cache_bytes = std::int64_t{4} << 30;  // Of each owner's inputs.
+  double cache_days = 14;
   std::int64_t most_unfinished_per_owner = 100'000;
   std::int64_t most_description_bytes_per_owner = std::int64_t{1} << 30;
   std::int64_t most_stored_bytes_per_owner = std::int64_t{16} << 30;

@@ -4,6 +4,7 @@
 #include "service/accounts/runner_client/runner_client.h"
 #include "service/core/service/admission.h"
 #include "service/core/service/arrays.h"
+#include "service/core/service/data_sets.h"
 #include "service/core/service/handovers.h"
 #include "service/model/activity/validation.h"
 
@@ -15,6 +16,8 @@ constexpr size_t longest_submit_key = 256;
 
 void validate(Submission& submission) {
   validate_job(submission.spec, submission.findings);
+  if (submission.sweep_size > 0 && !submission.spec.table.empty())
+    submission.findings.add_about("table", Finding::unsupported, "a job has either a table or a sweep");
   if (submission.key && (submission.key->empty() || submission.key->size() > longest_submit_key)) {
     submission.findings.add_about("key", Finding::invalid,
                                   fmt::format("it must have 1 to {} bytes", longest_submit_key));
@@ -23,7 +26,7 @@ void validate(Submission& submission) {
     submission.findings.add_about("input_digest", Finding::invalid,
                                   fmt::format("it is longer than {} bytes", longest_submit_key));
   }
-  if (!submission.input_digest.empty() && !submission.key)
+  if (!submission.input_digest.empty() && !submission.key && submission.spec.mends == 0)
     submission.findings.add_about("input_digest", Finding::invalid, "it has no effect without a submit key");
   submission.findings.refuse_if_any();
 }
@@ -93,9 +96,12 @@ void commit_submission(const ServiceParts& parts, const Caller& caller, Submissi
   require_trust_with_own_account(parts, caller, activity.account);
   drop_repeated_projects(spec);
   resolve_relations(parts, caller, spec);
+  locate_data(parts, activity, spec);
+  check_mending(parts, caller, activity, spec, ignored);
   admit(parts, spec);
   require_known_dependencies(parts, activity.account, spec);
-  std::vector<ArrayElement> elements = make_elements(parts, caller, activity, submission);
+  std::vector<ArrayElement> elements = make_elements(parts, caller, activity, submission, ignored);
+  for (const ArrayElement& element : elements) form.row_bytes += size_of_row(element.row);
   Job job{activity, random_hex(), parts.settings.jobs_folder, std::move(spec)};
   if (!submission.credentials.empty()) parts.credentials.save(job.tag, submission.credentials);
   if (job.spec.has_caller_variables) parts.credentials.save_variables(job.tag, submission.variables);

@@ -74,6 +74,9 @@ class UpdatePlanner {
     if (activity.parent && activity.local_id.empty())
       refuse_update(activity, fmt::format("it shares its description with its array, so update activity {}",
                                           *activity.parent));
+    if (activity.is_array() && activity.rerun_as)
+      refuse_update(activity, fmt::format("its rerun has a description of its own, so update activity {}",
+                                          jobs.front().parent.value_or(0)));
     if (activity.is_array()) {
       Activity changed = activity;
       show_changes(changed, update_.changes);
@@ -91,9 +94,11 @@ class UpdatePlanner {
     if (JobSpec trial = job.spec; needs_admission) admit(parts_, trial);
     planned.descriptions[activity.id] = encode(job.spec);
     planned.document = update_.changed_document(store.document(activity.id).value());
-    if (!job.spec.is_swept) return;
+    if (!job.spec.is_swept && job.spec.retries == 0) return;
     for (const auto& [id, scheduler_knows] : planned.jobs) {
-      JobSpec spec = store.job(find_activity(store, id)).spec;
+      Activity waiting = find_activity(store, id);
+      if (!job.spec.is_swept && waiting.attempt() == 0) continue;
+      JobSpec spec = store.job(std::move(waiting)).spec;
       update_.change_description(spec);
       planned.descriptions[id] = encode(spec);
     }

@@ -5,7 +5,9 @@
 #include "common/bytes.h"
 #include "common/disk.h"
 #include "common/file_state.h"
+#include "service/core/service/data_sets.h"
 #include "service/core/service/job_files.h"
+#include "service/model/activity/job_folder.h"
 
 namespace besd {
 
@@ -71,11 +73,31 @@ Json write_request(const FileTerms& terms, const Upload& upload) {
   return request;
 }
 
+// The last piece may have the whole file read again, to compare it or to make its digest. A manifest has each
+// of its files looked for.
+Duration deadline_for(const Upload& upload, bool is_manifest) {
+  constexpr Count slowest_bytes_a_second = 20 << 20;
+  if (!upload.last) return 60s;
+  return is_manifest ? 1h : 60s + from_seconds(upload.offset / slowest_bytes_a_second);
+}
+
+// The runner is the user's own process, so its words are not trusted to be plain.
+Strings digests_in(const Json& list) {
+  auto digests = list.get<Strings>();
+  std::erase_if(digests, [](const std::string& digest) { return !is_lower_hex(digest, 64); });
+  return digests;
+}
+
 UploadProgress write_piece(const ServiceParts& parts, const Caller& caller, ActivityId id,
                            const Upload& upload) {
   parts.authorize_change(caller, Action::upload);
-  const auto [activity, terms] = permitted_job(parts, caller, Action::upload, id);
-  if (!terms->awaited.contains(upload.name))
+  const PermittedJob job = permitted_job(parts, caller, Action::upload, id);
+  const Activity& activity = job.activity;
+  const auto& terms = job.terms;
+  const JobFolder folder(terms->job.folder(), terms->job.spec);
+  const bool is_contents = folder.is_contents(upload.name);
+  const bool is_manifest = folder.is_manifest(upload.name);
+  if (!terms->awaited.contains(upload.name) && !is_contents)
     refuse_value("Name", fmt::format("activity {} does not await {}", id, in_quotes(upload.name)));
   if (!upload.modified.empty() && !FileTime::parse(upload.modified))
     refuse_value("Modified", "it must be seconds since 1970, with up to nine decimals");
@@ -86,14 +108,16 @@ UploadProgress write_piece(const ServiceParts& parts, const Caller& caller, Acti
     if (!upload.only_asks) require_repeat(*store, id, upload);
     return {upload.offset + upload.data.size(), true};
   }
+  // Another client with the same submit key may have sent all that the manifest lacked.
+  if (is_contents && parts.store.read()->has_arrived(id, terms->job.spec.awaited_manifest))
+    return {upload.offset + upload.data.size(), true};
   require_awaiting(activity);
   if (!upload.only_asks) parts.upload_times.note_piece(id);
 
   if (add_to_open_draft(upload)) return {upload.offset + upload.data.size()};
-  // The last piece may have the whole file read again, to compare it or to make its digest.
-  constexpr Count slowest_bytes_a_second = 20 << 20;
-  const Duration deadline = 60s + from_seconds(upload.last ? upload.offset / slowest_bytes_a_second : 0);
+  const Duration deadline = deadline_for(upload, is_manifest);
   Json request = write_request(*terms, upload);
+  request["cache_bytes"] = parts.settings.cache_bytes;
   Message answer = ask_runner(parts, caller, activity, request, deadline);
   if (answer.body.contains("needs_other_jobs")) {
     request["other_jobs"] = parts.store.read()->folders_of_unfinished(activity.account);
@@ -102,8 +126,14 @@ UploadProgress write_piece(const ServiceParts& parts, const Caller& caller, Acti
   }
   if (upload.draft && !answer.descriptors.empty()) *upload.draft = std::move(answer.descriptors.front());
   take_back_if_ended(parts, caller, id);
-  if (upload.last) parts.engine.note_arrival({id, upload.name, digest_of(upload), terms->awaited.size()});
-  return {answer.body.at("size").get<Count>(), upload.last};
+  UploadProgress progress{answer.body.at("size").get<Count>(), answer.body.value("is_whole", upload.last)};
+  if (answer.body.contains("missing")) progress.missing = digests_in(answer.body["missing"]);
+  if (!upload.last || !progress.is_whole || is_contents) return progress;
+  Arrival arrival{id, upload.name, digest_of(upload), terms->awaited.size()};
+  if (is_manifest)
+    arrival.write_beside = [&](StoreWriter& store) { note_manifest(store, terms->job, answer.body); };
+  parts.engine.note_arrival(arrival);
+  return progress;
 }
 
 }  // namespace
@@ -113,9 +143,11 @@ AwaitedInputs Service::inputs_of(const Caller& caller, ActivityId id) const {
   const Activity activity = parts_.permitted(caller, Action::read_contents, *store, id);
   const auto terms =
       parts_.file_terms.of(*store, activity.parent ? find_activity(*store, *activity.parent) : activity);
-  AwaitedInputs inputs;
-  for (const auto& name : terms->awaited)
-    (terms->archives.contains(name) ? inputs.archives : inputs.files).push_back(name);
+  AwaitedInputs inputs{.manifest = terms->job.spec.awaited_manifest};
+  for (const auto& name : terms->awaited) {
+    if (name != inputs.manifest)
+      (terms->archives.contains(name) ? inputs.archives : inputs.files).push_back(name);
+  }
   return inputs;
 }
 

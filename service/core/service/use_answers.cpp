@@ -29,7 +29,7 @@ AdviceContext UseReader::context_for(const Activity& activity) {
 }
 
 JobUse UseReader::use_of_array(const Activity& array) {
-  const std::vector<ActivityId> ids = store_.find({.arrays = {array.id}}, unbounded);
+  const std::vector<ActivityId> ids = store_.find({.latest_of = {array.id}}, unbounded);
   // An array may name several partitions, or none.
   ArrayUse use(context_for(ids.empty() ? array : find_activity(store_, ids.front())));
   for (size_t first = 0; first < ids.size(); first += elements_read_at_once) {

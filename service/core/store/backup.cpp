@@ -146,6 +146,7 @@ bool StoreWriter::finish_restore(Duration activities_kept_for) {
   skip_used_ids(connection(), age);
   carry_over_changes(*this, connection());
   give_up_untraceable_jobs(activities_kept_for > 0ms && age > activities_kept_for);
+  recount_mended_arrays();
   drop_changes_since(connection());
   // The keys have their own files, and must not linger in the store's free pages.
   connection().database().exec(

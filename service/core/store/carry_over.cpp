@@ -89,7 +89,8 @@ NewerActivities copy_newer_activities(Connection& backup) {
   backup.run(R"(
     UPDATE main.job SET submit_key = NULL
       WHERE submit_key IN (SELECT submit_key FROM replaced.job WHERE id IN newer))");
-  for (const char* table : {"activity", "job", "label", "dependency", "handover", "job_size"}) {
+  for (const char* table :
+       {"activity", "job", "label", "dependency", "handover", "job_size", "element_row"}) {
     const std::string columns = join(columns_of_replaced(backup, table), ", ");
     if (columns.empty()) continue;
     backup.run(fmt::format("INSERT INTO main.{0} ({1}) SELECT {1} FROM replaced.{0} WHERE id IN newer", table,
@@ -114,6 +115,18 @@ void copy_removals(Connection& backup, const std::string& table) {
         AND (since.files IN (?1, ?2, ?3) OR since.file_bytes < saved.file_bytes))",
                          table),
              {files::removed, files::removing, files::expired});
+}
+
+// A rerun that the restore keeps still mends its array. The owners' folders outlast a restore too.
+void copy_reruns_and_owner_folders(Connection& backup) {
+  if (!replaced_has_table(backup, "data_set") || replaced_is_of_another_service(backup)) return;
+  backup.database().exec(R"(
+    UPDATE main.activity AS saved SET rerun_as = since.rerun_as FROM replaced.activity since
+      WHERE since.id = saved.id AND since.rerun_as IN newer;
+    UPDATE main.service SET folder_secret = (SELECT folder_secret FROM replaced.service)
+      WHERE NOT EXISTS (SELECT 1 FROM main.data_set) AND NOT EXISTS (SELECT 1 FROM main.input_cache);
+    INSERT OR REPLACE INTO main.data_set SELECT * FROM replaced.data_set;
+    INSERT OR REPLACE INTO main.input_cache SELECT * FROM replaced.input_cache)");
 }
 
 // A lost job's end is no knowledge: the job's folder may tell more. Any other end, and a cancel, are true
@@ -149,6 +162,7 @@ NewerActivities take_from_replaced(Connection& backup) {
   const bool is_repeated = replaced_has_table(backup, "backup_since");
   const bool is_current = is_repeated || replaced_is_current(backup);
   const NewerActivities newer = copy_newer_activities(backup);
+  copy_reruns_and_owner_folders(backup);
   copy_removals(backup, "activity");
   copy_removals(backup, "backup_since");
   note_changes_since(backup, is_repeated ? "backup_since" : "activity", is_current);

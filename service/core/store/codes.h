@@ -16,6 +16,7 @@ enum LabelKind : int {
   input_digest_label = 4,      // What the submit key covers besides the job.
   elements_project_label = 5,  // On an array: a project that each element has, besides the first.
   log_label = 6,               // An account and a file that the job's output goes to, as other jobs' may.
+  data_label = 7,              // The id of a data set that the job reads.
 };
 
 // clang-format off

@@ -347,10 +347,39 @@ UPDATE covered SET until = max(until, ifnull((SELECT max(last_submitted) FROM sp
 ALTER TABLE service ADD COLUMN accounting_settled INTEGER;
 )";
 
+constexpr const char* format_7 = R"(
+ALTER TABLE activity ADD COLUMN rerun_of INTEGER;
+ALTER TABLE activity ADD COLUMN rerun_as INTEGER;
+ALTER TABLE activity ADD COLUMN retries INTEGER;
+ALTER TABLE activity ADD COLUMN retried INTEGER;
+ALTER TABLE activity ADD COLUMN retry_reason TEXT;
+
+-- The variables that an element has from its array's table, in CBOR.
+CREATE TABLE element_row (id INTEGER PRIMARY KEY, variables BLOB NOT NULL);
+CREATE TRIGGER on_delete_rows AFTER DELETE ON activity BEGIN
+  DELETE FROM element_row WHERE id = old.id;
+END;
+
+-- The names of the owners' folders are made from it, so that nobody can guess them.
+ALTER TABLE service ADD COLUMN folder_secret TEXT;
+UPDATE service SET folder_secret = lower(hex(randomblob(16)));
+-- An owner's cache of inputs is to be trimmed at the time `due`.
+CREATE TABLE input_cache (
+  owner_folder TEXT PRIMARY KEY, owner TEXT NOT NULL, account TEXT NOT NULL, due INTEGER NOT NULL,
+  bytes INTEGER) WITHOUT ROWID;
+CREATE INDEX input_cache_by_due ON input_cache (due);
+CREATE TABLE data_set (
+  owner_folder TEXT, id TEXT, owner TEXT NOT NULL, account TEXT NOT NULL, name TEXT NOT NULL,
+  state TEXT NOT NULL, bytes INTEGER, files INTEGER, used INTEGER NOT NULL, PRIMARY KEY (owner_folder, id));
+CREATE INDEX data_set_by_owner ON data_set (owner);
+CREATE INDEX data_set_by_used ON data_set (used);
+)";
+
 }  // namespace
 
 std::span<const char* const> store_migrations() {
-  static constexpr std::array migrations{format_1, format_2, format_3, format_4, format_5, format_6};
+  static constexpr std::array migrations{format_1, format_2, format_3, format_4,
+                                         format_5, format_6, format_7};
   return migrations;
 }
 

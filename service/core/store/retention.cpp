@@ -93,12 +93,16 @@ std::vector<ActivityId> StoreReader::with_files_kept(Period ended) const {
 }
 
 std::optional<ActivityId> StoreReader::job_awaiting_files_of(const Activity& activity) const {
-  const ActivityId id = job_that_names(connection(), "handover", "from_id", activity);
-  return id != 0 ? std::optional(id) : std::nullopt;
+  // A job that names a mended array takes the files of its reruns too.
+  for (std::optional named = activity; named; named = this->activity(named->rerun_of.value_or(0))) {
+    if (const ActivityId id = job_that_names(connection(), "handover", "from_id", *named); id != 0) return id;
+  }
+  return std::nullopt;
 }
 
 bool StoreReader::is_needed(const Activity& activity) const {
-  return job_awaiting_files_of(activity) ||
+  const bool is_part_of_another = activity.rerun_of && this->activity(*activity.rerun_of);
+  return is_part_of_another || job_awaiting_files_of(activity) ||
          job_that_names(connection(), "dependency", "after_id", activity) != 0;
 }
 

@@ -218,6 +218,15 @@ MaybeTerm by_arrays(const ActivityQuery& query, std::int64_t /*latest_change*/) 
   return column_term("parent", {query.arrays.begin(), query.arrays.end()});
 }
 
+MaybeTerm by_latest_runs(const ActivityQuery& query, std::int64_t /*latest_change*/) {
+  if (query.latest_of.empty()) return std::nullopt;
+  const SqlValues arrays(query.latest_of.begin(), query.latest_of.end());
+  const std::string is_latest =
+      fmt::format("a.id IN (SELECT ifnull(rerun_as, id) FROM activity WHERE parent IN ({}))",
+                  placeholders(arrays.size()));
+  return Term{{"+" + is_latest, arrays}, {{{"activity a NOT INDEXED WHERE " + is_latest, arrays}, "+a.id"}}};
+}
+
 MaybeTerm by_ids(const ActivityQuery& query, std::int64_t /*latest_change*/) {
   if (query.ids.empty()) return std::nullopt;
   return id_term(query.ids, lowest_passed(query));
@@ -260,6 +269,8 @@ constexpr auto term_makers = std::to_array<TermMaker>({
     by_change,
     by_local_ids,
     by_arrays,
+    by_latest_runs,
+    [](const ActivityQuery& query, std::int64_t) { return in_labels(data_label, query.data_ids); },
     by_waste,
     by_names,
     [](const ActivityQuery& query, std::int64_t) { return in_labels(node_label, query.nodes); },

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "common/json.h"
 #include "service/core/store/activity_row.h"
 #include "service/core/store/codes.h"
 #include "service/core/store/lasting_view.h"
@@ -111,7 +112,9 @@ Job StoreReader::job(Activity activity) const {
     return {std::move(activity), row.text(0), row.text(1), decode_job_spec(row.text(2)), dependencies_of(id)};
   if (!activity.parent) return {std::move(activity)};
   const Job array = job({.id = *activity.parent});
-  return element_job(array, std::move(activity));
+  Job element = element_job(array, std::move(activity));
+  if (element.spec.longest_row > 0) element.spec.environment.merge(row_of(id));
+  return element;
 }
 
 std::string StoreReader::nodes_of(ActivityId id) const {
@@ -140,7 +143,16 @@ std::map<ActivityId, Dependency> StoreReader::dependents_of(ActivityId id) const
 }
 
 std::vector<ActivityId> StoreReader::unfinished_elements_of(ActivityId array) const {
-  return ids_in(connection().query("SELECT id FROM activity WHERE parent = ? AND +ended IS NULL", {array}));
+  return ids_in(
+      connection().query("SELECT latest.id FROM activity own CROSS JOIN activity latest ON latest.id = "
+                         "ifnull(own.rerun_as, own.id) "
+                         "WHERE own.parent = ? AND +latest.ended IS NULL",
+                         {array}));
+}
+
+Variables StoreReader::row_of(ActivityId element) const {
+  Rows row = connection().query("SELECT variables FROM element_row WHERE id = ?", {element});
+  return row.next() ? unpack(row.text(0)).get<Variables>() : Variables();
 }
 
 std::optional<Activity> StoreReader::activity_with_key(const std::string& scheduler_key) const {

@@ -7,6 +7,7 @@
 
 #include "common/files.h"
 #include "service/core/store/store_space.h"
+#include "service/model/activity/data_set.h"
 #include "service/model/filter/activity_query.h"
 #include "service/model/use/run.h"
 
@@ -51,6 +52,15 @@ struct Queue {
   Time oldest;
 };
 
+// One owner's cache of inputs, in one account.
+struct InputCache {
+  std::string owner_folder;
+  Owner owner;
+  std::string account;
+  Time due;  // For trimming.
+  MaybeCount bytes;
+};
+
 // Which fields of an activity are read. Clients see half of the fields.
 enum class Columns { all, shown };
 
@@ -76,7 +86,9 @@ class StoreReader {
   bool has_dependencies(ActivityId id) const;
   // By the ids of the activities that wait for the given activity.
   std::map<ActivityId, Dependency> dependents_of(ActivityId id) const;
+  // Each element gives way to its latest rerun.
   std::vector<ActivityId> unfinished_elements_of(ActivityId array) const;
+  Variables row_of(ActivityId element) const;
   std::optional<Activity> activity_with_key(const std::string& scheduler_key) const;
 
   // Empty if the submit had no input digest.
@@ -107,6 +119,26 @@ class StoreReader {
   Count total_of(const Holdings& holdings, std::optional<State> state = std::nullopt) const;
   std::vector<ActivityId> awaiting_since_before(Time time) const;
 
+  // reruns.cpp
+  // By index, the latest run of each of the array's elements.
+  std::map<std::int64_t, Activity> latest_runs_of(ActivityId array) const;
+  // The arrays that count the element: its own, and those that it mends.
+  std::vector<Activity> arrays_counting(const Activity& element) const;
+  // Tells each of the job's handovers where the ended reruns of an array's elements are.
+  void locate_reruns(JobSpec& spec) const;
+  // Empty if the job was submitted with no digest.
+  std::string job_digest(ActivityId id) const;
+
+  // owner_folders.cpp
+  std::string owner_folder(const std::string& jobs_folder, const Owner& owner,
+                           const std::string& account) const;
+  std::optional<DataSet> data_set(const std::string& owner_folder, const std::string& id) const;
+  // With no owner, everyone's. The set that was used last comes first.
+  std::vector<DataSet> data_sets(const std::optional<Owner>& owner) const;
+  std::vector<DataSet> data_unused_since(Time time) const;
+  std::vector<InputCache> caches_of(const Owner& owner) const;
+  std::vector<InputCache> caches_due(Time now) const;
+
   // retention.cpp
   // Empty for a job submitted straight to the scheduler.
   std::string folder_of(const Activity& activity) const;
@@ -121,7 +153,8 @@ class StoreReader {
   std::vector<Activity> ended_before(Time time, const Activity& after, size_t most) const;
   // A job that has yet to copy this activity's files.
   std::optional<ActivityId> job_awaiting_files_of(const Activity& activity) const;
-  // Whether a job has yet to copy this activity's files, or to learn how this activity ended.
+  // Whether a job has yet to copy this activity's files, or to learn how this activity ended. A rerun
+  // is also needed by the array that it mends.
   bool is_needed(const Activity& activity) const;
   bool has_expired(ActivityId id) const;
 
@@ -185,6 +218,7 @@ struct SubmittedForm {
   std::string key;
   std::string digest;
   std::string input_digest;
+  size_t row_bytes = 0;  // Of the variables that the elements have from the array's table.
 };
 
 // About how many bytes the job will take in the store, with its elements' rows.
@@ -216,8 +250,9 @@ class StoreWriter : public StoreReader {
   void insert(Job& job, const SubmittedForm& form);
   // `before` is what the store holds.
   void update(Activity& activity, const Activity& before);
-  // For an element that has a description of its own, and has just been inserted.
+  // Gives an element a description of its own.
   void describe_element(const Job& element, const std::string& encoded_spec);
+  void add_row(ActivityId element, const Variables& variables);
   void replace_description(ActivityId id, const std::string& encoded_spec);
   void replace_document(ActivityId id, const std::string& text);
   void add_projects(ActivityId id, const Strings& projects);
@@ -244,6 +279,18 @@ class StoreWriter : public StoreReader {
   // went.
   size_t expire_some(ActivityId id);
 
+  // reruns.cpp. The rerun has just been inserted. Gives the arrays that now count it in place of an earlier
+  // run.
+  std::vector<ActivityId> link_rerun(const Activity& rerun);
+  // The array with its elements' latest runs counted. The caller saves it.
+  Activity recounted(Activity array, Time now) const;
+
+  // owner_folders.cpp
+  void save_data_set(const DataSet& set);
+  void remove_data_set(const DataSet& set);
+  void save_cache(const InputCache& cache);
+  void remove_cache(const InputCache& cache);
+
   bool knows_scheduler_key(const std::string& key) const;
   // For an element's tag, gives the array.
   std::optional<Activity> activity_with_tag(const std::string& tag, const std::string& account) const;
@@ -252,6 +299,11 @@ class StoreWriter : public StoreReader {
   void add_labels(ActivityId id, int kind, const Strings& values);
   void add_size(const Activity& activity, std::int64_t bytes);
   void note_expired(ActivityId id);
+  // owner_folders.cpp. The first throws a Refusal unless the job has each data set, or can bring it.
+  void require_data(const JobSpec& spec) const;
+  void note_use_of_data(const Job& job);
+  // reruns.cpp
+  void recount_mended_arrays();
   void keep_log_short();
   void give_up_untraceable_jobs(bool may_be_expired);
 

@@ -1,6 +1,7 @@
 // Every change to the store. The triggers of migrations.cpp keep the counts and the bounds.
 #include <fmt/format.h>
 
+#include "common/json.h"
 #include "dynattrs/model/hostlist.h"
 #include "service/core/store/activity_row.h"
 #include "service/core/store/codes.h"
@@ -57,7 +58,7 @@ std::int64_t size_in_store(const Job& job, const SubmittedForm& form) {
   const Activity& activity = job.activity;
   const JobSpec& spec = job.spec;
   const size_t row = bytes_of_a_row + size_of_labels({activity.name, activity.project, activity.project});
-  const size_t rows = row * (1 + activity.elements.all.value_or(0));
+  const size_t rows = row * (1 + activity.elements.all.value_or(0)) + form.row_bytes;
   const size_t texts = encode(spec).size() + form.document.text.size() + 2 * form.key.size();
   // An awaited file gets a label for its name and another for its digest.
   const size_t arrivals =
@@ -135,7 +136,9 @@ void StoreWriter::insert(Activity& activity) {
 
 void StoreWriter::insert(Job& job, const SubmittedForm& form) {
   require_sources(*this, job.spec);
+  require_data(job.spec);
   insert(job.activity);
+  note_use_of_data(job);
   add_size(job.activity, size_in_store(job, form));
   const Strings& projects = job.spec.projects;
   add_projects(job.activity.id, projects);
@@ -193,6 +196,10 @@ void StoreWriter::describe_element(const Job& element, const std::string& encode
       "INSERT INTO job (id, token, jobs_folder, spec, document) VALUES (?, ?, ?, CAST(? AS BLOB), '')",
       {element.activity.id, element.tag, element.jobs_folder, encoded_spec});
   add_size(element.activity, size_in_store(encoded_spec));
+}
+
+void StoreWriter::add_row(ActivityId element, const Variables& variables) {
+  connection().run("INSERT INTO element_row VALUES (?, CAST(? AS BLOB))", {element, pack(variables)});
 }
 
 void StoreWriter::add_size(const Activity& activity, std::int64_t bytes) {

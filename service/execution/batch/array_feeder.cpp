@@ -6,6 +6,8 @@ namespace {
 
 // The subarray's script lists its elements' ids.
 constexpr size_t largest_subarray = 5000;
+// It also has their rows of the array's table, and a scheduler limits the size of a script.
+constexpr size_t most_row_bytes_in_subarray = 256 << 10;
 
 // Whether the scheduler may run the element now. A hold counts only once a listing has shown the hold.
 bool counts_towards_limit(const TrackedJob* element) {
@@ -31,7 +33,7 @@ std::vector<TrackedJob*> ArrayFeeder::elements_of(ActivityId array) {
 }
 
 bool ArrayFeeder::goes_singly(const Job& element) const {
-  return element.spec.is_swept || parts_.status.config()->largest_array == 0;
+  return element.has_own_description() || parts_.status.config()->largest_array == 0;
 }
 
 // How many more submits the array's limit allows. The scheduler limits the elements of one subarray only, so
@@ -117,6 +119,8 @@ Subarray ArrayFeeder::subarray_from(const TrackedJob& first) {
   const SchedulerConfig& config = *parts_.status.config();
   if (!activity.parent || goes_singly(*first.job)) return {};
   size_t most = std::min<size_t>(config.largest_array, largest_subarray);
+  if (const Count row = first.job->spec.longest_row; row > 0)
+    most = std::clamp<size_t>(most_row_bytes_in_subarray / row, 1, most);
   if (const auto smaller = subarray_sizes_.find(*activity.parent); smaller != subarray_sizes_.end())
     most = std::min(most, smaller->second);
 
@@ -127,7 +131,7 @@ Subarray ArrayFeeder::subarray_from(const TrackedJob& first) {
     const TrackedJob& element = next->second;
     const Activity& sibling = element.job->activity;
     if (sibling.parent != activity.parent || sibling.array_index.value() - subarray.offset >= bound) break;
-    if (element.state() == Tracking::unsubmitted && !element.hold.is_held())
+    if (element.state() == Tracking::unsubmitted && !element.hold.is_held() && !goes_singly(*element.job))
       subarray.elements[*sibling.array_index] = sibling.id;
   }
   return subarray;

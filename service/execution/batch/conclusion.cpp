@@ -268,6 +268,7 @@ Ending ending_of_vanished(const TrackedJob& tracked, const std::string& schedule
 FolderCheck check_for(const TrackedJob& tracked) {
   const Inspection& inspection = tracked.inspection;
   FolderCheck check{tracked.job->folder(), inspection.closing ? closing_note(*inspection.closing) : ""};
+  check.attempt = tracked.job->activity.attempt();
   const ListedJob* ended = ended_copy(tracked, inspection.copies);
   if (ended != nullptr && !may_be_spare(tracked, *ended))
     check.result = {ended->id, result_note(ended->event), ended->event.at};

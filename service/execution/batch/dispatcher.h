@@ -31,6 +31,7 @@ struct FolderCheck {
   std::string folder;
   std::string closing_note;            // If not empty, an unclaimed folder is claimed, and gets these notes.
   std::optional<ListedResult> result;  // Is added to the notes, if that copy's script has handed over.
+  std::int64_t attempt = 0;
 };
 
 struct FolderReport {

@@ -34,6 +34,7 @@ struct CommandError {
 struct Subarray {
   std::map<std::int64_t, ActivityId> elements;  // By index. Empty for a job that goes by itself.
   std::int64_t offset = 0;
+  std::map<std::int64_t, Variables> rows;  // By index, from the array's table.
 };
 
 // How to ask the scheduler for a job's nodes.

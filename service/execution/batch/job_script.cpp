@@ -15,10 +15,10 @@ bes_cr=$(printf '\r') bes_nl='
 '
 bes_path=$PATH PATH=/usr/bin:/bin:$PATH
 {shell_options}{identity}bes_claim=$bes_folder/claim bes_again=
-{claiming}note() {{ printf '%s\n' "$*" >>"$bes_claim/notes"; }}
+{attempt_check}{claiming}note() {{ printf '%s\n' "$*" >>"$bes_claim/notes"; }}
 cannot() {{ note "cannot $*"; printf 'besd: cannot %s\n' "$*" >&2; exit 1; }}
 echo "start $(date +%s%3N) ${{{node_list}:--}} $bes_copy ${{{restart_count}:-0}} ${job_id}" >"$bes_claim/notes"
-{messages}{node_checks}{inputs}{entering}{input_check}{open_mode}{marks}{streams}{program}export BES_ACTIVITY_ID="$bes_activity" BES_JOB_FOLDER="$bes_folder"
+{messages}{node_checks}{inputs}{entering}{input_check}{data}{row}{open_mode}{marks}{streams}{program}export BES_ACTIVITY_ID="$bes_activity" BES_JOB_FOLDER="$bes_folder"
 )sh";
 
 // bash replaces these two variables with its own options, and the job must get the caller's.
@@ -72,6 +72,13 @@ mkdir -m 700 "$bes_folder" 2>/dev/null
                      fmt::arg("index", variables.array_index), fmt::arg("offset", subarray.offset),
                      fmt::arg("array", variables.array_id),
                      fmt::arg("folder", shell_word(job.array().folder())), fmt::arg("ids", ids));
+}
+
+// A late copy of an attempt that has failed must not take the claim of the next.
+std::string attempt_check_line(const Job& job) {
+  if (!job.activity.has_retries_left()) return "";
+  return fmt::format("[ ! -e \"$bes_folder/{}\" ] || exit {}\n", spent_claim_name(job.activity.attempt()),
+                     cannot_claim_status);
 }
 
 // A scheduler can give an id out twice, so the id alone does not show that a copy is the one that claimed.
@@ -147,6 +154,32 @@ std::string input_check_lines(const JobFolder& folder) {
       shell_word(folder.input_digests().native()));
 }
 
+// The elements of an array may share a directory, and make the same link at once.
+std::string data_lines(const JobSpec& spec) {
+  std::string lines;
+  for (const DataLink& link : spec.data) {
+    lines += fmt::format(R"sh([ -e {path} ] || cannot find its data {name}'; send it again with --data'
+mkdir -p {above} 2>/dev/null && ln -sT {path} ./{name} 2>/dev/null
+[ ./{name} -ef {path} ] || cannot link its data as {name}'; the working directory has another file of that name'
+)sh",
+                         fmt::arg("path", shell_word(link.path)), fmt::arg("name", shell_word(link.name)),
+                         fmt::arg("above", shell_word("./" + Path(link.name).parent_path().native())));
+  }
+  return lines;
+}
+
+// The script's own arguments become the variables of the element that it runs.
+std::string row_lines(const Subarray& subarray) {
+  if (subarray.rows.empty()) return "";
+  std::string lines = "case $bes_index in\n";
+  for (const auto& [index, row] : subarray.rows) {
+    lines += fmt::format("{}) set --", index);
+    for (const auto& [name, value] : row) lines += " " + shell_word(join({name, value}, "="));
+    lines += " ;;\n";
+  }
+  return lines + "esac\n";
+}
+
 std::string open_mode_line(const ScriptPlan& plan) {
   if (plan.open_mode.empty()) return fmt::format("unset {}\n", plan.variables.open_mode);
   return fmt::format("export {}={}\n", plan.variables.open_mode, shell_word(plan.open_mode));
@@ -196,6 +229,7 @@ std::string command_line(const JobSpec& spec) {
   command.emplace_back("/usr/bin/env --");
   if (spec.has_caller_variables) command.emplace_back("$bes_options");
   for (const auto& [name, value] : spec.environment) command.push_back(shell_word(join({name, value}, "=")));
+  if (spec.longest_row > 0) command.emplace_back(R"("$@")");
   for (const auto& word : spec.parallel_launcher) command.push_back(shell_word(word));
   // env would take a program's name with "=" for one more variable.
   if (contains(spec.executable, "=")) command.emplace_back("nice -n 0 --");
@@ -291,6 +325,7 @@ std::string job_script(const Job& job, const ScriptPlan& plan, const Placement& 
       fmt::arg("shell", shell),
       fmt::arg("shell_options", spec.has_caller_variables ? saving_shell_options : ""),
       fmt::arg("identity", identity_lines(job, variables, placement.subarray)),
+      fmt::arg("attempt_check", attempt_check_line(job)),
       fmt::arg("claiming", claiming_lines(spec, plan)),
       fmt::arg("node_list", variables.node_list),
       fmt::arg("restart_count", variables.restart_count),
@@ -300,6 +335,8 @@ std::string job_script(const Job& job, const ScriptPlan& plan, const Placement& 
       fmt::arg("inputs", input_lines(job, folder, variables)),
       fmt::arg("entering", entering_lines(spec, folder, variables)),
       fmt::arg("input_check", input_check_lines(folder)),
+      fmt::arg("data", data_lines(spec)),
+      fmt::arg("row", row_lines(placement.subarray)),
       fmt::arg("open_mode", open_mode_line(plan)),
       fmt::arg("marks", marking_lines(spec, folder)),
       fmt::arg("streams", streams.setup),

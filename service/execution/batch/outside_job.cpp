@@ -11,6 +11,8 @@ namespace {
 // A script may submit itself again under the path that carries its tag, and that is a job of its own.
 bool is_late_copy(const Activity& found, const Activity& ours) {
   if (!ours.started || !ours.backend_note.starts_with(batch_note::one_copy)) return true;
+  // An earlier attempt's copy may have been requeued in the second in which the next attempt began.
+  if (ours.attempt() > 0 && found.submitted <= *ours.started) return true;
   return found.local_id == ours.local_id ||
          found.submitted < std::chrono::floor<std::chrono::seconds>(*ours.started);
 }

@@ -82,6 +82,7 @@ std::vector<FolderReport> inspect_as_account(const RunnerClient& runner, const s
   for (const FolderCheck& check : checks) {
     request["folders"].push_back(check.folder);
     request["closing_notes"].push_back(check.closing_note);
+    request["attempts"].push_back(check.attempt);
     Json& result = request["results"].emplace_back();
     if (const auto& listed = check.result)
       result = {{"copy", listed->copy_id}, {"note", listed->note}, {"at", to_milliseconds(listed->at)}};

@@ -25,4 +25,7 @@ struct ScriptPath {
 std::string tag_in_row(std::string_view command, std::string_view directory,
                        std::optional<std::int64_t> index);
 
+// Which of its job's attempts the script was submitted for.
+std::int64_t attempt_in_script_path(std::string_view path);
+
 }  // namespace besd

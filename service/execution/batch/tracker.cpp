@@ -37,7 +37,10 @@ void BatchTracker::recover(const std::shared_ptr<const Job>& job) {
 
 void BatchTracker::start(const std::shared_ptr<const Job>& job) {
   const Activity& activity = job->activity;
-  if (jobs_.contains(activity.id)) return;
+  if (const auto known = jobs_.find(activity.id); known != jobs_.end()) {
+    if (known->second.job->activity.attempt() >= activity.attempt()) return;
+    drop(known->second);
+  }
   // After a restore, the scheduler may turn out to have a copy.
   const Hold hold(activity.held, /*may_be_unsent=*/job->ours());
   TrackedJob tracked(job, job->ours() ? Tracking::unsubmitted : Tracking::following, hold);
@@ -122,6 +125,16 @@ void BatchTracker::forget(ActivityId id) {
   tracked->forgotten = true;
   // A job that may have other copies stays for a while, so that the copies are cancelled when they turn up.
   if (!tracked->may_have_copies) jobs_.erase(id);
+}
+
+// For an attempt that the engine has followed with another.
+void BatchTracker::drop(const TrackedJob& tracked) {
+  const ActivityId id = tracked.id();
+  submits_.remove(id);
+  inspections_.remove(tracked.account(), id);
+  cancelled_.erase(id);
+  cluster_.release(id);
+  jobs_.erase(id);
 }
 
 void BatchTracker::step() {

@@ -47,6 +47,7 @@ class BatchTracker : private PollListener {
 
   // tracker.cpp: orders, and the moves that every part makes.
   TrackedJob* find(ActivityId id, Tracking state);
+  void drop(const TrackedJob& tracked);
   void move(TrackedJob& tracked, Tracking next);
   void report(TrackedJob& tracked, Event event);
   void end(TrackedJob& tracked, Event event);
@@ -81,6 +82,7 @@ class BatchTracker : private PollListener {
   bool is_followed_copy(const ListedJob& row, const TrackedJob& tracked) const;
   void correct_tags(std::vector<ListedJob>& rows) const;
   CopiesByActivity match(const std::vector<ListedJob>& rows, Copies& foreign_jobs) const;
+  void drop_earlier_attempts(CopiesByActivity& copies);
   void discover(const Copies& foreign_jobs);
   void note_where_jobs_run(const CopiesByActivity& copies, bool nodes_are_listed);
 

@@ -89,7 +89,8 @@ void BatchTracker::send_closings(const JobBatch& batch) {
     const auto found = jobs_.find(id);
     if (found == jobs_.end() || found->second.state() == Tracking::ended) continue;
     ids.push_back(id);
-    checks.push_back({found->second.job->folder(), note});
+    const Job& job = *found->second.job;
+    checks.push_back({.folder = job.folder(), .closing_note = note, .attempt = job.activity.attempt()});
   }
   if (ids.empty()) return closings_.finished(batch.account);
 

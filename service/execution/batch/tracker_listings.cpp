@@ -4,6 +4,7 @@
 
 #include "dynattrs/model/hostlist.h"
 #include "service/execution/batch/outside_job.h"
+#include "service/execution/batch/script_path.h"
 #include "service/execution/batch/tracker.h"
 
 namespace besd {
@@ -19,6 +20,11 @@ bool is_same_job(const ListedJob& row, const TrackedJob& tracked) {
   return tracked.scheduler_key.starts_with(row.identity) && (row.restarts > 0 || row.is_leaving);
 }
 
+bool is_of_earlier_attempt(const ListedJob& row, const TrackedJob& tracked) {
+  const std::int64_t attempt = tracked.job->activity.attempt();
+  return attempt > 0 && row.id != tracked.local_id && attempt_in_script_path(row.script) < attempt;
+}
+
 }  // namespace
 
 std::set<std::string> BatchTracker::accounts_with_jobs() const {
@@ -31,6 +37,7 @@ void BatchTracker::take_listing(JobListing listing, std::optional<std::vector<Li
   correct_tags(listing.jobs);
   Copies foreign_jobs;
   CopiesByActivity copies = match(listing.jobs, foreign_jobs);
+  drop_earlier_attempts(copies);
   // Nodes first, so that whoever sees a job's new state also sees the job's allocation, if this poll has the
   // nodes.
   note_where_jobs_run(copies, !listing.leaves_out_nodes);
@@ -140,6 +147,18 @@ BatchTracker::CopiesByActivity BatchTracker::match(const std::vector<ListedJob>&
     }
   }
   return copies;
+}
+
+// A scheduler may have put the copy of a failed attempt back in its queue, where it could only wait in vain.
+void BatchTracker::drop_earlier_attempts(CopiesByActivity& copies) {
+  for (auto& [id, rows] : copies) {
+    const TrackedJob& tracked = jobs_.at(id);
+    std::erase_if(rows, [&](const ListedJob* row) {
+      if (!is_of_earlier_attempt(*row, tracked)) return false;
+      if (!row->has_ended() && row->restarts > 0) cancels_.add(tracked.account(), row->id);
+      return true;
+    });
+  }
 }
 
 void BatchTracker::discover(const Copies& foreign_jobs) {

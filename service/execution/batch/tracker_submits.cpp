@@ -135,6 +135,9 @@ AccountCommand BatchTracker::submit_command(TrackedJob& tracked, Subarray subarr
   require_own_cluster(job->spec, config);
   const Policy policy = may_steer ? parts_.settings.policy : Policy::scheduler;
   Placement placement = cluster_.place(*job, *parts_.status.rules(), policy, parts_.clock);
+  if (job->spec.longest_row > 0) {
+    for (const auto& [index, id] : subarray.elements) subarray.rows[index] = tracked.job->read_row(id);
+  }
   placement.subarray = std::move(subarray);
   tracked.steering = Steering::to(placement.node);
   SubmitCommand submit = parts_.driver.submit(*job, placement, config);

@@ -40,7 +40,8 @@ void FolderWatch::look_at(const std::string& account, std::vector<WatchedJob>& j
 
   std::vector<FolderCheck> checks;
   checks.reserve(batch.size());
-  for (const WatchedJob& watched : batch) checks.push_back({watched.job->folder()});
+  for (const WatchedJob& watched : batch)
+    checks.push_back({.folder = watched.job->folder(), .attempt = watched.job->activity.attempt()});
   const std::vector<FolderReport> folders = inspect_as_account(runner_, account, checks);
   for (size_t i = 0; i < batch.size(); ++i) {
     if (learn(batch[i], folders[i])) jobs.push_back(batch[i]);
@@ -58,9 +59,11 @@ bool FolderWatch::learn(const WatchedJob& watched, const FolderReport& folder) c
     events_.report(activity.id, {Event::awaited, current_time()});
     return false;
   }
-  const auto end = noted_end(folder, *watched.job);
-  if (end) events_.report(activity.id, *end);
-  return !end && steady_now() < watched.until;
+  auto end = noted_end(folder, *watched.job);
+  if (!end) return steady_now() < watched.until;
+  end->attempt = activity.attempt();
+  events_.report(activity.id, *end);
+  return false;
 }
 
 }  // namespace besd

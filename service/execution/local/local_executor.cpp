@@ -71,7 +71,7 @@ void LocalExecutor::begin(EventSink& events) {
   std::this_thread::sleep_for(50ms);
   measure();
   std::set<std::string> tags;
-  for (const auto& entry : running_) tags.insert(entry.second.job->tag);
+  for (const auto& entry : running_) tags.insert(entry.second.job->attempt_tag());
   for (const auto& tag : remove_other_journals(settings_.journals, tags))
     orphans_[tag] = grant_in(Journal(settings_.journals, tag).inspect().notes);
   keep_limits();
@@ -151,10 +151,10 @@ void LocalExecutor::take_over(const std::shared_ptr<const Job>& job) {
   }
   // First, so that a job whose cancel or hold must wait for the journal does not start meanwhile.
   waiting_.erase(id);
-  const Json notes = Journal(settings_.journals, job->tag).inspect().notes;
+  const Json notes = Journal(settings_.journals, job->attempt_tag()).inspect().notes;
   if (notes.empty() && job->activity.phase == Phase::queued) return add_unstarted(job);
   // What became of the job is for follow_running to find out.
-  orphans_.erase(job->tag);
+  orphans_.erase(job->attempt_tag());
   running_[id] = {job, grant_in(notes)};
 }
 
@@ -191,7 +191,8 @@ void LocalExecutor::drop(ActivityId id) {
   waiting_.erase(id);
   cancelled_.erase(id);
   confirmed_holds_.erase(id);
-  if (const auto running = running_.extract(id)) orphans_[running.mapped().job->tag] = running.mapped().grant;
+  if (const auto running = running_.extract(id))
+    orphans_[running.mapped().job->attempt_tag()] = running.mapped().grant;
   if (const auto ended = ended_.extract(id)) Journal(settings_.journals, ended.mapped()).remove();
 }
 
@@ -227,7 +228,7 @@ void LocalExecutor::follow_running() {
 void LocalExecutor::follow(Running& running) {
   const auto job = running.job;
   const Activity& activity = job->activity;
-  const Journal journal(settings_.journals, job->tag);
+  const Journal journal(settings_.journals, job->attempt_tag());
   const TaskState state = journal.inspect();
   Event event = shepherd_event(state);
   if (state.claimed()) {
@@ -273,7 +274,9 @@ void LocalExecutor::follow(Running& running) {
 std::optional<Event> LocalExecutor::end_without_result(const Job& job, Event known, bool was_claimed) {
   const std::string& account = job.activity.account;
   if (pauses_.paused(account) || !mounts_.obstacle_for(job).empty()) return std::nullopt;
-  const FolderReport folder = inspect_as_account(runner_, account, {{job.folder()}}).front();
+  const FolderReport folder =
+      inspect_as_account(runner_, account, {{.folder = job.folder(), .attempt = job.activity.attempt()}})
+          .front();
   if (folder.kind == FolderReport::away && std::filesystem::exists(job.jobs_folder)) {
     pauses_.pause(account);
     return std::nullopt;
@@ -281,7 +284,7 @@ std::optional<Event> LocalExecutor::end_without_result(const Job& job, Event kno
   if (auto noted = noted_end(folder, job)) return noted;
   if (was_claimed) return known;
   const char* why = "the job's shepherd was killed, or the machine restarted, before the job ended";
-  known.ending = Ending::failed(reason::lost, why);
+  known.ending = Ending::failed(job.activity.retries ? reason::node_failure : reason::lost, why);
   kill_leftovers(job);
   return known;
 }
@@ -296,7 +299,7 @@ void LocalExecutor::kill_leftovers(const Job& job) {
 
 // An element's outline leaves out the needs, so the needs are read once for the array.
 const Requirements& LocalExecutor::needs_of(const Job& job) {
-  if (!job.activity.parent || job.spec.is_swept) return job.spec.needs;
+  if (!job.activity.parent || job.has_own_description()) return job.spec.needs;
   std::optional<Requirements>& needs = waiting_arrays_.at(*job.activity.parent).needs;
   if (!needs) needs = job.whole().spec.outline().needs;
   return *needs;
@@ -311,7 +314,7 @@ LocalExecutor::Jobs::iterator LocalExecutor::after_siblings_of(const Job& job) {
 void LocalExecutor::keep_limits() {
   std::map<std::string, Limits> jobs;
   for (const auto& [id, running] : running_)
-    jobs[running.job->tag] = {running.grant.processors, running.grant.memory_bytes};
+    jobs[running.job->attempt_tag()] = {running.grant.processors, running.grant.memory_bytes};
   for (const auto& [tag, grant] : orphans_) jobs[tag] = {grant.processors, grant.memory_bytes};
   limits_.keep_up(jobs);
 }
@@ -367,7 +370,7 @@ void LocalExecutor::start_waiting() {
         report(*job, {.kind = Event::waiting, .waiting_for = wait_reason.second});
       last_wait_reason_ = wait_reason;
       return;
-    } else if (!job->spec.is_swept) {
+    } else if (!job->has_own_description()) {
       // A job whose hardware has gone waits for the hardware to come back, and holds nobody up.
       next = after_siblings_of(*job);
     }
@@ -403,12 +406,13 @@ void LocalExecutor::launch(const std::shared_ptr<const Job>& job, const Grant& g
   publish();
   try {
     // The job's account may not write to its cgroup, so the shepherd gets the file open.
-    const Path cgroup = limits_.make_cgroup(job->tag, {grant.processors, grant.memory_bytes});
+    const Path cgroup = limits_.make_cgroup(job->attempt_tag(), {grant.processors, grant.memory_bytes});
     const Descriptor members = cgroup.empty() ? Descriptor() : open_file(cgroup / "cgroup.procs", O_WRONLY);
     if (members) request["cgroup"] = cgroup;
     const Json note{
         {"processors", grant.processors}, {"memory", grant.memory_bytes}, {"devices", grant.devices}};
-    Journal(settings_.journals, job->tag).launch(runner_, job->activity.account, request, note, members);
+    Journal(settings_.journals, job->attempt_tag())
+        .launch(runner_, job->activity.account, request, note, members);
     problems_.worked("starting jobs as " + job->activity.account);
   } catch (const RunnerRefused& refused) {
     running_.erase(job->activity.id);
@@ -494,7 +498,7 @@ void LocalExecutor::publish() {
 
 void LocalExecutor::report(const Job& job, Event event) {
   if (event.started_at && event.nodes.empty()) event.nodes = settings_.node_name;
-  if (event.kind == Event::exited) ended_[job.activity.id] = job.tag;
+  if (event.kind == Event::exited) ended_[job.activity.id] = job.attempt_tag();
   events().report(job.activity.id, std::move(event));
 }
 

@@ -6,6 +6,7 @@
 #include "service/formats/sbatch/sbatch_options.h"
 #include "service/formats/xml/document.h"
 #include "service/model/activity/array_indexes.h"
+#include "service/model/activity/parameter_table.h"
 #include "service/model/activity/refusal.h"
 
 namespace besd {
@@ -19,7 +20,8 @@ std::vector<XmlElement> scheduler_options_in(XmlElement description) {
   return options;
 }
 
-// The array's indexes as the job spelt them, in the Array element, the script or a scheduler option.
+// The array's indexes as the job spelt them, in the Array element, the script or a scheduler option, or
+// else those of its table.
 std::string earlier_indexes(XmlElement description) {
   if (const XmlElement array = description.child("Array")) return array.trimmed_text();
   SbatchOptions options = directives_in(description.child("Application").child("Script").text()).options;
@@ -29,6 +31,8 @@ std::string earlier_indexes(XmlElement description) {
   for (const SbatchOption& option : options) {
     if (option.name == "array") indexes = trim(option.value.value_or(""));
   }
+  const XmlElement table = description.child("Each");
+  if (indexes.empty() && table) return fmt::format("1-{}", ParameterTable::parse(table.text()).rows.size());
   return indexes;
 }
 
@@ -107,7 +111,11 @@ std::string job_again(ActivityId id, const std::string& document, const std::vec
   const XmlElement description = earlier.root().child("JobDescription");
   remove_holds(description);
   const bool is_array = !jobs.empty() && jobs.front().parent;
-  const bool runs_some = is_array && (only_failed || !is_whole_array(id, jobs));
+  // An array that mended another may have had only some of the indexes that its document names.
+  const XmlElement mended = description.child("Mends");
+  const bool runs_some = is_array && (only_failed || !is_whole_array(id, jobs) || mended);
+  if (mended) mended.remove();
+  if (is_array && only_failed) changes.mends = std::to_string(jobs.front().parent.value_or(0));
   if (runs_some && changes.array.empty()) changes.array = indexes_again(jobs, only_failed, description);
   if (!earlier.root().child("Sweep")) keep_array_variables(description, changes);
   if (!changes.script.empty() && !description.child("Application").child("Script"))

@@ -52,7 +52,8 @@ bool is_replaced_by(XmlElement old, XmlElement change) {
   if (old.name() != change.name() || old.name() == "SchedulerOption") return false;
   if (old.name() == "InputFrom") return old.trimmed_text() == change.trimmed_text();
   if (old.name() == "CallerVariable") return false;
-  if (old.name() == "Environment") return old.attribute("name") == change.attribute("name");
+  if (old.name() == "Environment" || old.name() == "Data")
+    return old.attribute("name") == change.attribute("name");
   return old.name() != "Resource" || old.attribute("kind") == change.attribute("kind");
 }
 

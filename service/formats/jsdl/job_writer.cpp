@@ -86,10 +86,22 @@ std::pair<std::string, std::string> split_handover(const std::string& text) {
   return {id, text.substr(colon + 1)};
 }
 
+std::string data_element(const std::string& text) {
+  const size_t equals = text.rfind('=');
+  if (equals == std::string::npos) fail("{} is not NAME=ID", in_quotes(text));
+  return element(fmt::format(R"(besd:Data name="{}")", xml_escaped(text.substr(0, equals))),
+                 text.substr(equals + 1));
+}
+
 std::string make_relations(const JobOptions& options) {
   std::string xml = if_given("besd:Array", options.array) + each("besd:DependsOn", options.after) +
                     each(R"(besd:DependsOn anyEnd="true")", options.after_any) +
-                    if_given("besd:SameInputsAs", options.same_inputs_as);
+                    if_given("besd:SameInputsAs", options.same_inputs_as) +
+                    if_given("besd:Mends", options.mends) + if_given("besd:Each", options.table) +
+                    if_given("besd:Retries", options.retries);
+  if (!options.retries.empty() && !parse_number<Count>(options.retries))
+    fail("{} is not a whole number of 0 or more", in_quotes(options.retries));
+  for (const auto& data : options.data) xml += data_element(data);
   for (const auto& handover : options.handovers) {
     const auto [id, path] = split_handover(handover);
     xml += element(fmt::format(R"(besd:InputFrom activity="{}")", xml_escaped(id)), path);

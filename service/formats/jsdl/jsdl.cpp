@@ -56,6 +56,20 @@ bool read_relation(XmlElement element, JobReading& reading) {
         {activity_named(element, element.attribute("activity").value_or(""), findings), text});
   } else if (element.name() == "SameInputsAs") {
     spec.handovers.push_back({activity_named(element, text, findings)});
+  } else if (element.name() == "Mends") {
+    findings.read_from(element, "mends");
+    spec.mends = activity_named(element, text, findings);
+  } else if (element.name() == "Each") {
+    findings.read_from(element, "table");
+    if (!spec.table.empty()) findings.invalid(element, "a job has only one");
+    if (text.empty()) findings.invalid(element, "it needs a table in CSV");
+    spec.table = element.text();
+  } else if (element.name() == "Retries") {
+    findings.read_from(element, "retries");
+    spec.retries = findings.whole_number(element, 0).value_or(0);
+  } else if (element.name() == "Data") {
+    findings.read_from(element, "data");
+    spec.data.push_back({element.attribute("name").value_or(""), text});
   } else {
     return false;
   }

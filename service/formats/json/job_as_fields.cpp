@@ -64,6 +64,10 @@ void add_relations(Json& out, const JobSpec& spec) {
   put(out, "array", unless_empty(spec.array));
   if (spec.starts_held) out["hold"] = true;
   if (spec.notifies) out["notify"] = true;
+  if (spec.retries > 0) out["retries"] = spec.retries;
+  if (spec.mends != 0) out["mends"] = spec.mends;
+  put(out, "each", unless_empty(spec.table));
+  for (const DataLink& link : spec.data) out["data"].push_back(link.name + "=" + link.id);
   for (const Dependency& dependency : spec.dependencies)
     out[dependency.must_finish ? "after" : "afterAny"].push_back(dependency.after);
   for (const Handover& handover : spec.handovers) {

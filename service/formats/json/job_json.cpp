@@ -4,6 +4,7 @@
 #include "service/formats/json/json_fields.h"
 #include "service/formats/sbatch/sbatch_options.h"
 #include "service/model/activity/job_folder.h"
+#include "service/model/activity/parameter_table.h"
 #include "service/model/activity/refusal.h"
 
 namespace besd {
@@ -126,6 +127,27 @@ CallerFacts caller_in(const Json& object) {
   return caller;
 }
 
+std::string table_in(const Json& value) {
+  if (value.is_string()) return ParameterTable::parse(text_in(value)).text();
+  if (!value.is_array() || value.empty()) fail("it must be the text of a CSV file, or a list of objects");
+  ParameterTable table;
+  for (const Json& row : value) {
+    variables_in(row);
+    Strings names;
+    Strings& values = table.rows.emplace_back();
+    for (const auto& [name, text] : row.get<Variables>()) {
+      if (variable_for_heading(name) != name) fail("{} cannot be a variable's name", in_quotes(name));
+      if (clean_text(text) != text) fail("the value of {} holds a control character", name);
+      names.push_back(name);
+      values.push_back(text);
+    }
+    if (table.names.empty()) table.names = names;
+    if (names != table.names) fail("row {} does not have the same names as the first", table.rows.size());
+    if (trim(join(values, "")).empty()) fail("row {} has no value", table.rows.size());
+  }
+  return table.text();
+}
+
 Json map_schema(const Json& value) { return {{"type", "object"}, {"additionalProperties", value}}; }
 
 Json caller_schema() {
@@ -134,6 +156,11 @@ Json caller_schema() {
           {"additionalProperties", false},
           {"properties",
            {{"env", map_schema(text)}, {"umask", text}, {"limits", map_schema(text_or_number_schema())}}}};
+}
+
+Json table_schema() {
+  const Json text = schema_of_type("string");
+  return {{"oneOf", {text, list_schema(map_schema(text))}}};
 }
 
 JobField field_for(const JobOption& option) {
@@ -150,7 +177,7 @@ JobField field_for(const JobOption& option) {
   } else if (is(&Job::variables)) {
     field.value = value_into(&Job::variables, map_schema(schema_of_type("string")), variables_in);
     field.description = "Environment variables, by name. For secrets, use caller";
-  } else if (is(&Job::gpus_in_all) || is(&Job::memory_per_cpu)) {
+  } else if (is(&Job::gpus_in_all) || is(&Job::memory_per_cpu) || is(&Job::retries)) {
     field.value = a_text_or_number(std::get<std::string Job::*>(option.member));
   } else if (is(&Job::wrapped_command)) {
     field.value = value_into(&Job::wrapped_command, schema_of_type("string"), whole_file_in);
@@ -194,6 +221,14 @@ std::vector<JobField> fields_beyond_options() {
        "An earlier activity whose uploaded inputs this one gets too.", submit},
       {"in", some_texts(&JobRequest::files), "", "Names of files that the job waits for. PUT each under files/."},
       {"inArchives", some_texts(&JobRequest::archives), "", "The same for tar archives, which are unpacked."},
+      {"inManifest", a_text(&JobRequest::manifest), "",
+       "The same for a list of inputs and their digests. The answer to its PUT says which contents to send."},
+      {"data", some_texts(&Job::data), "Data",
+       "Data sets that the job gets links to, each as NAME=ID. A new one is brought by the manifest."},
+      {"each", value_into(&Job::table, table_schema(), table_in), "Each",
+       "A table, as CSV or as a list of objects. Each row becomes an element, with its columns as variables."},
+      {"mends", a_text_or_number(&Job::mends), "Mends",
+       "An array whose unfinished elements this array's elements take the place of.", submit},
       {"inputDigest", a_text(&JobRequest::input_digest), "",
        "Any digest of those files' contents, so that an Idempotency-Key covers them."},
       {"stdin", value_into(&JobRequest::standard_input, text, text_in), "", "The text of the job's standard input."},

@@ -13,8 +13,9 @@ struct JobRequest {
   std::string script_name;
   Strings script_arguments;
   std::optional<std::string> standard_input;  // The input's contents.
-  Strings files;                              // The job awaits `files` and `archives`.
+  Strings files;                              // The job awaits `files`, `archives` and `manifest`.
   Strings archives;
+  std::string manifest;
   std::string input_digest;
   std::optional<CallerFacts> caller;
   bool only_failed = false;

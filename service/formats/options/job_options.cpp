@@ -72,6 +72,8 @@ std::span<const JobOption> job_options() {
        "COMMAND", "A line for sh, in place of a script"},
       {"--requeue", "requeue", "Requeue", "requeue", &Job::requeue, 0,
        "", "Let it run again from its start if it is preempted or its node fails"},
+      {"--retries", "retries", "Retries", "", &Job::retries, 0,
+       "N", "Run it again up to N times after a node failure, or with twice the memory or time that ran out"},
       {"-a,--array", "array", "Array", "array", &Job::array, 0,
        "INDEXES", "Run it once for each, such as 1-500%20 or 0,4,8-20:2"},
       {"--after", "after", "DependsOn", "", &Job::after, 0,

@@ -15,6 +15,9 @@ struct JobOptions {
   std::string script_path;  // Where the client read the script.
   std::string here;         // The folder that the job is submitted from, if the job is to run there.
   std::string same_inputs_as;
+  std::string mends;
+  std::string table;       // CSV, with a row for each element.
+  Strings data;            // Each is "NAME=ID".
   std::string input_name;  // The name of the job's file that serves as standard input.
 
   // Each of the rest has a row in job_options().
@@ -39,6 +42,7 @@ struct JobOptions {
   bool held = false;
   bool notifies = false;
   std::string array;
+  std::string retries;
   Strings after;
   Strings after_any;
   Strings handovers;  // Each "ID:PATH".

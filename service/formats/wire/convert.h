@@ -3,6 +3,7 @@
 
 #include "service/formats/wire/context.h"
 #include "service/model/activity/access_token.h"
+#include "service/model/activity/data_set.h"
 #include "service/model/filter/attributes.h"
 #include "service/model/use/report.h"
 #include "service/model/use/use_view.h"
@@ -37,6 +38,9 @@ JobUse job_use_from_wire(const besd__JobUseType& wire, ActivityId id);
 besd__WasteType* waste_to_wire(SoapContext& context, const JobWaste& waste);
 void report_to_wire(SoapContext& context, const UseReport& report, besd__GetUseReportResponseType& wire);
 UseReport report_from_wire(const besd__GetUseReportResponseType& wire);
+
+void data_to_wire(SoapContext& context, const DataListing& listing, besd__ListDataResponseType& reply);
+DataListing data_from_wire(const besd__ListDataResponseType& reply);
 
 besd__TokenType* token_to_wire(SoapContext& context, const AccessToken& token);
 AccessToken token_from_wire(const besd__TokenType* wire);

@@ -38,6 +38,10 @@ std::string Job::folder() const {
   return top + "-" + array_tag_in(tag) + "/" + std::to_string(activity.array_index.value_or(0));
 }
 
+std::string Job::attempt_tag() const {
+  return activity.attempt() == 0 ? tag : tag + "-" + std::to_string(activity.attempt());
+}
+
 Job Job::array() const { return {{.id = activity.parent.value()}, array_tag_in(tag), jobs_folder}; }
 
 std::string element_tag(std::string_view array_tag, std::int64_t index) {
@@ -49,6 +53,7 @@ std::string array_tag_in(std::string_view tag) { return std::string(tag.substr(0
 JobSpec element_spec(JobSpec spec) {
   spec.awaited_files.clear();
   spec.awaited_archives.clear();
+  spec.awaited_manifest.clear();
   spec.dependencies.clear();
   spec.handovers.clear();
   spec.array.clear();

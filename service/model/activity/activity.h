@@ -181,10 +181,17 @@ struct Activity {
   std::optional<ActivityId> parent;  // For an element: its array.
   std::optional<std::int64_t> array_index;
   ElementCounts elements;
+  // An array that mends another names it, and so does each of its elements. `rerun_as` is the latest rerun,
+  // and an array's counts are those of its elements' latest runs.
+  std::optional<ActivityId> rerun_of;
+  std::optional<ActivityId> rerun_as;
   Requested requested;
   unsigned steps = executes;
   Time submitted;
   bool notifies = false;
+  std::optional<std::int64_t> retries;  // How often the job may run again by itself.
+  std::optional<std::int64_t> retried;  // How often it has.
+  std::string retry_reason;             // Of the last retry.
 
   State state = State::pending;
   Phase phase = Phase::queued;
@@ -214,6 +221,9 @@ struct Activity {
 
   bool operator==(const Activity&) const = default;
   bool is_array() const { return elements.all.has_value(); }
+  // The first attempt is number 0.
+  std::int64_t attempt() const { return retried.value_or(0); }
+  bool has_retries_left() const { return attempt() < retries.value_or(0); }
   bool has_ended() const { return state != State::pending && state != State::running; }
   bool is_held_for_review() const { return held && (steps & awaits_review) != 0; }
   bool files_are_gone() const { return !files.empty() && files != files::kept && files != files::none; }
@@ -243,9 +253,15 @@ struct Job {
   std::function<JobSpec()> read_spec;
   // Beside an outline: enough of the working directory to tell which mount it is on.
   std::string directory_start;
+  // Beside an outline: reads the variables that an element has from its array's table.
+  std::function<Variables(ActivityId element)> read_row;
 
   Job whole() const;
   bool ours() const { return !tag.empty(); }
+  // For an element. A retry may have given it more memory or time than its siblings have.
+  bool has_own_description() const { return spec.is_swept || activity.attempt() > 0; }
+  // The tag, made to differ for each attempt.
+  std::string attempt_tag() const;
   // An element's folder is inside its array's folder, and is named after the element's index.
   std::string folder() const;
   // For an element: gives the element's array, with no description.

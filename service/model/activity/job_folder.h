@@ -24,6 +24,11 @@ constexpr const char* messages_offset_name = "claim/messages-offset";
 constexpr const char* submission_prefix = "bes-submit-";
 // An awaited file of this name stays out of the job's working directory.
 constexpr const char* standard_input_name = ".bes-stdin";
+// Starts the name of an upload that brings contents for a job's manifest.
+constexpr std::string_view contents_prefix = ".bes-contents/";
+
+// What the claim of a job's attempt is renamed to, so that the next attempt can make its own.
+inline std::string spent_claim_name(std::int64_t attempt) { return "claim-" + std::to_string(attempt); }
 
 // Only an element's folder has a number for its name.
 inline bool is_element_folder(const Path& folder) {
@@ -43,8 +48,16 @@ class JobFolder {
   Path shared() const { return is_element_folder(root_) ? root_.parent_path() : root_; }
   // The folder under which the named input goes.
   Path home_of(std::string_view name) const {
-    return name == standard_input_name ? shared() : working_directory();
+    const bool is_ours = name == standard_input_name || is_manifest(name) || is_contents(name);
+    return is_ours ? shared() : working_directory();
   }
+  bool is_manifest(std::string_view name) const { return !name.empty() && name == spec_->awaited_manifest; }
+  bool is_contents(std::string_view name) const {
+    return !spec_->awaited_manifest.empty() && name.starts_with(contents_prefix);
+  }
+  // What has been uploaded for the manifest, each file under its SHA-256.
+  Path contents() const { return shared() / contents_prefix.substr(0, contents_prefix.size() - 1); }
+  const std::vector<DataLink>& data() const { return spec_->data; }
   Path input_digests() const { return shared() / input_digests_name; }
   Path script() const { return root_ / "script"; }
   Path input() const {

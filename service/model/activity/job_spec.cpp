@@ -12,7 +12,9 @@ BESD_JSON_MEMBERS(Transfer, file, source, target, creation, delete_at_end)
 BESD_JSON_MEMBERS(Credential, user, password)
 BESD_JSON_MEMBERS(CallerProcess, umask, limits, folder_inode, folder_entry)
 BESD_JSON_MEMBERS(Dependency, after, must_finish)
-BESD_JSON_MEMBERS(Handover, from, pattern, folder, working_directory, is_of_array, finished_elements)
+BESD_JSON_MEMBERS(Handover, from, pattern, folder, working_directory, is_of_array, finished_elements,
+                  rerun_folders)
+BESD_JSON_MEMBERS(DataLink, name, id, path)
 // A job cannot ask for a device's memory, and adding that member would change every job's digest.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Resource, kind, model, count)
 BESD_JSON_MEMBERS(Requirements, processors, processors_per_node, nodes, processors_per_task, memory_per_node,
@@ -26,7 +28,8 @@ BESD_JSON_MEMBERS(JobSpec, name, projects, notes, application, application_versi
                   is_swept, dependencies, handovers, starts_held, input_pattern, submit_directory,
                   script_path, caller, has_caller_variables, caller_variables, options_are_typed,
                   quality_of_service, clusters, scheduler_dependencies, waits_for_namesakes,
-                  scheduler_may_requeue, notifies)
+                  scheduler_may_requeue, notifies, awaited_manifest, data, owner_folder, table, longest_row,
+                  mends, retries)
 
 namespace {
 
@@ -58,7 +61,8 @@ JobSpec JobSpec::shared_outline() const {
           .waits_for_namesakes = waits_for_namesakes,
           .scheduler_may_requeue = scheduler_may_requeue,
           .most_at_once = most_at_once,
-          .is_swept = is_swept};
+          .is_swept = is_swept,
+          .longest_row = longest_row};
 }
 
 JobSpec JobSpec::outline() const {
@@ -94,7 +98,8 @@ std::string encode(const JobSpec& spec) {
   static const Json defaults = JobSpec{};
   Json object = spec;
   drop_defaults(object["needs"], defaults["needs"]);
-  for (Json& handover : object["handovers"]) drop_defaults(handover, {{"finished_elements", 0}});
+  for (Json& handover : object["handovers"])
+    drop_defaults(handover, {{"finished_elements", 0}, {"rerun_folders", Json::object()}});
   drop_defaults(object, defaults);
   return pack(object);
 }
@@ -113,6 +118,11 @@ bool stays_inside_folder(std::string_view file_name) {
   const auto steps = words(file_name, "/");
   if (steps.empty() || file_name.starts_with('/')) return false;
   return steps.back() != "." && std::ranges::count(steps, "..") == 0;
+}
+
+bool is_plain_path(std::string_view file_name) {
+  const auto is_odd = [](std::string_view step) { return step.empty() || step == "." || step == ".."; };
+  return std::ranges::none_of(split(file_name, "/"), is_odd) && file_name.find('\0') == std::string::npos;
 }
 
 }  // namespace besd

@@ -124,6 +124,15 @@ struct Handover {
   std::string working_directory;
   bool is_of_array = false;
   Count finished_elements = 0;  // Of an array that must finish: how many elements will have finished.
+  // Of an array that has been mended, as the files are copied: by index, the folder of the latest run.
+  std::map<std::string, std::string> rerun_folders;
+};
+
+// Large inputs that are stored once. The job gets a link to them.
+struct DataLink {
+  std::string name;  // In the job's working directory.
+  std::string id;
+  std::string path;  // Where the link leads. The service fills it in.
 };
 
 struct JobSpec {
@@ -150,7 +159,10 @@ struct JobSpec {
   Requirements needs;
   std::vector<Transfer> transfers;
   Strings awaited_files;
-  Strings awaited_archives;  // The awaited files that are tar archives, to be unpacked.
+  Strings awaited_archives;      // The awaited files that are tar archives, to be unpacked.
+  std::string awaited_manifest;  // The awaited file that lists inputs by their contents.
+  std::vector<DataLink> data;
+  std::string owner_folder;  // With a manifest: where the owner's cache and data are.
 
   std::string script;  // A batch script, in place of an executable.
   std::string script_name;
@@ -182,6 +194,10 @@ struct JobSpec {
   std::string array;       // The array's indexes, such as "1-500%20".
   Count most_at_once = 0;  // Of the array's elements. 0 is any number.
   bool is_swept = false;   // Each element has a description of its own.
+  std::string table;       // CSV, with a row for each element. It is taken out as the elements are made.
+  Count longest_row = 0;   // The bytes of one element's variables. 0 for an array that had no table.
+  std::int64_t mends = 0;  // The array whose elements these elements take the place of.
+  Count retries = 0;
   std::vector<Dependency> dependencies;
   std::vector<Handover> handovers;
   bool starts_held = false;
@@ -218,6 +234,8 @@ Credentials decode_credentials(std::string_view bytes);
 
 // Whether the name is relative, with no ".." in it.
 bool stays_inside_folder(std::string_view file_name);
+// Whether it also has one spelling only, with no ".", no doubled or last slash, and no zero byte.
+bool is_plain_path(std::string_view file_name);
 // The folder that `name` means to someone in the folder `from`, with no slash at its end.
 std::string joined_folder(const std::string& from, const std::string& name);
 

@@ -312,6 +312,7 @@ void begin_lifecycle(Activity& activity, const JobSpec& spec) {
   activity.steps = steps_of(spec);
   activity.held = spec.starts_held;
   activity.notifies = spec.notifies;
+  if (spec.retries > 0) activity.retries = spec.retries;
   activity.usage.chose_memory = activity.requested.memory_bytes.has_value();
   enter(activity, next_phase(activity, std::nullopt), activity.submitted);
 }
@@ -319,12 +320,13 @@ void begin_lifecycle(Activity& activity, const JobSpec& spec) {
 void begin_as_element(Activity& element, unsigned steps, const Activity& array) {
   element.steps = array.phase == Phase::awaiting_elements ? steps : steps | awaits_others;
   element.held = array.held;
+  element.retries = array.retries;
   element.usage.chose_memory = element.requested.memory_bytes.has_value();
   enter(element, next_phase(element, std::nullopt), element.submitted);
 }
 
 void apply(Activity& activity, const Event& event) {
-  if (activity.has_ended()) return;
+  if (activity.has_ended() || event.attempt.value_or(activity.attempt()) != activity.attempt()) return;
   switch (event.kind) {
     case Event::cancel:
       if (!activity.cancel_requested) activity.why_cancelled = event.ending.failure.text;
@@ -373,6 +375,18 @@ void show_changes(Activity& activity, const JobChanges& changes) {
   activity.usage.form.memory_option = "mem";
 }
 
+void begin_retry(Activity& activity, const std::string& why, Time now) {
+  activity.retried = activity.attempt() + 1;
+  activity.retry_reason = shortened(why, longest_reason);
+  activity.started.reset();
+  activity.estimated_start.reset();
+  for (std::string* of_last_attempt : {&activity.nodes, &activity.local_id, &activity.scheduler_key,
+                                       &activity.backend_note, &activity.measured_as})
+    of_last_attempt->clear();
+  activity.usage = {.chose_memory = activity.usage.chose_memory, .form = activity.usage.form};
+  enter(activity, Phase::queued, now);
+}
+
 std::string name_for_scheduler(const std::string& name, const Activity& activity) {
   if (!name.empty()) return printable(name);
   return fmt::format("bes-{}", activity.parent.value_or(activity.id));
@@ -418,6 +432,17 @@ void count_element(Activity& array, const Activity* before, const Activity& afte
   const bool has_run = array.state == State::running || after.state == State::running || array.started;
   array.state = has_run ? State::running : State::pending;
   if (after.has_ended()) array.reason = {reason::waiting, counts_text(counts)};
+}
+
+void recount_array(Activity& array, const ElementCounts& counts, Time now) {
+  if (counts == array.elements) return;
+  array.elements = counts;
+  if (array.has_ended()) array.cancel_requested = false;
+  if (have_all_ended(counts)) return end_array(array, now);
+  array.state = State::running;
+  array.phase = Phase::awaiting_elements;
+  array.ended.reset();
+  array.reason = {reason::waiting, counts_text(counts)};
 }
 
 }  // namespace besd

@@ -70,6 +70,9 @@ struct Event {
   std::optional<Time> estimated_start;
   bool requeued = false;     // The scheduler has put the job back in the queue.
   std::optional<bool> held;  // Whether the scheduler has the job held for its owner.
+
+  // From anyone but the job's executor. The event counts only for this attempt.
+  std::optional<std::int64_t> attempt;
 };
 
 // The steps that the description itself asks for.
@@ -82,6 +85,8 @@ void begin_as_element(Activity& element, unsigned steps, const Activity& array);
 void apply(Activity& activity, const Event& event);
 // Shows a change of the job's description in its activity.
 void show_changes(Activity& activity, const JobChanges& changes);
+// Puts a job whose attempt has just failed back in the queue. `activity` is as it was before that end.
+void begin_retry(Activity& activity, const std::string& why, Time now);
 // What a scheduler gets for a job's name, which may be empty.
 std::string name_for_scheduler(const std::string& name, const Activity& activity);
 // After a restore, for a job that may have been cancelled since the backup. A job whose program has begun is
@@ -92,5 +97,7 @@ bool is_waiting(const Activity& activity);
 
 // Counts a change of one of the array's elements. `before` is null for an element that is new to the array.
 void count_element(Activity& array, const Activity* before, const Activity& after, Time now);
+// For an array some of whose elements have been rerun. The array may begin again, or end in another way.
+void recount_array(Activity& array, const ElementCounts& counts, Time now);
 
 }  // namespace besd

@@ -1,10 +1,13 @@
 #include "service/model/activity/validation.h"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/format.h>
 
 #include "service/model/activity/array_indexes.h"
+#include "service/model/activity/data_set.h"
+#include "service/model/activity/parameter_table.h"
 #include "service/model/activity/staging_rules.h"
 
 namespace besd {
@@ -16,6 +19,7 @@ constexpr size_t longest_label = 1024;
 constexpr size_t most_projects = 100;
 constexpr size_t longest_path = 4096;
 constexpr size_t most_resources_or_traits = 256;
+constexpr Count most_retries = 20;
 
 void validate_label(const std::string& field, const std::string& label, Findings& findings) {
   if (label.size() > longest_label)
@@ -120,6 +124,40 @@ void validate_files(const JobSpec& spec, Findings& findings) {
   }
 }
 
+void validate_data(const JobSpec& spec, Findings& findings) {
+  constexpr size_t most_data = 1000;
+  if (spec.data.size() > most_data)
+    return findings.add_about("data", Finding::invalid,
+                              fmt::format("a job may name at most {}; give their folder", most_data));
+  std::set<std::string> names;
+  for (const DataLink& link : spec.data) {
+    if (!is_plain_path(link.name))
+      findings.add_about("data", Finding::invalid,
+                         in_quotes(link.name) + " is no name inside the job's folder");
+    if (!is_data_id(link.id))
+      findings.add_about("data", Finding::invalid, in_quotes(link.id) + " is not 32 digits from 0 to f");
+    if (!names.insert(link.name + "/").second)
+      findings.add_about("data", Finding::invalid, in_quotes(link.name) + " is named twice");
+  }
+  const auto outer = std::ranges::adjacent_find(
+      names, [](const std::string& name, const std::string& next) { return next.starts_with(name); });
+  if (outer != names.end())
+    findings.add_about("data", Finding::invalid, in_quotes(*outer) + " holds other data of the same job");
+}
+
+void validate_table(const JobSpec& spec, Findings& findings) {
+  if (spec.table.empty()) return;
+  try {
+    for (const auto& name : ParameterTable::parse(spec.table).names) {
+      if (spec.environment.contains(name) || contains(spec.caller_variables, name))
+        findings.add_about("table", Finding::invalid,
+                           fmt::format("the job has another variable called {}; rename one of them", name));
+    }
+  } catch (const std::runtime_error& error) {
+    findings.add_about("table", Finding::invalid, error.what());
+  }
+}
+
 void validate_script(const JobSpec& spec, Findings& findings) {
   constexpr size_t longest_script = 1 << 20;
   if (spec.script.empty()) return;
@@ -145,6 +183,10 @@ void validate_relations(const JobSpec& spec, Findings& findings) {
   if (spec.dependencies.size() + spec.handovers.size() > most_relations)
     findings.add_about("job", Finding::invalid,
                        fmt::format("it names other activities more than {} times", most_relations));
+  if (spec.retries > most_retries)
+    findings.add_about("retries", Finding::invalid, fmt::format("it must be from 0 to {}", most_retries));
+  if (spec.mends != 0 && spec.array.empty())
+    findings.add_about("mends", Finding::invalid, "only an array can mend an array; give its indexes");
   if (spec.starts_held && !spec.has_program() && spec.application.empty())
     findings.add_about("job", Finding::invalid, "a hold stops only a program, and this job has none");
   for (size_t i = 0; i < spec.handovers.size(); ++i) {
@@ -217,6 +259,8 @@ void validate_job(const JobSpec& spec, Findings& findings) {
   validate_parallel(spec, findings);
   validate_needs(spec.needs, findings);
   validate_files(spec, findings);
+  validate_data(spec, findings);
+  validate_table(spec, findings);
   // Another finding is most likely the reason why nothing was read.
   if (!has_work(spec) && !findings.forbid_the_job())
     findings.add_about("job", Finding::invalid,

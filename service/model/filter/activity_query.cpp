@@ -23,6 +23,7 @@ bool ActivityQuery::may_match(const Activity& activity) const {
   if (name_patterns.empty() && !allows(names, activity.name)) return false;
   if (!allows(qualities_of_service, activity.quality_of_service)) return false;
   if (!allows(arrays, activity.parent.value_or(0))) return false;
+  if (!activity.rerun_of && !allows(latest_of, activity.parent.value_or(0))) return false;
   // An activity tells only its first project, and its nodes only as a hostlist.
   if (!projects.empty() && activity.project.empty()) return false;
   if (!nodes.empty() && activity.nodes.empty()) return false;

@@ -71,6 +71,8 @@ struct ActivityQuery {
   Strings searches;  // Part of a name, an account or an owner's short name, or else a whole id.
   Strings files;     // What has become of the job's files.
   std::vector<ActivityId> arrays;
+  std::vector<ActivityId> latest_of;  // Arrays, whose elements give way to their latest reruns.
+  Strings data_ids;
   std::vector<State> states;
   std::vector<IdRange> ids;
   std::vector<TimeRange> times;

@@ -4,6 +4,7 @@
 
 #include "common/failure.h"
 #include "dynattrs/model/hostlist.h"
+#include "service/model/activity/data_set.h"
 #include "service/model/activity/needs_text.h"
 #include "service/model/activity/refusal.h"
 #include "service/model/activity/subject.h"
@@ -130,6 +131,16 @@ void add_in_partition(Filter& filter, const TermValue& value) {
 
 void add_in_array(Filter& filter, const TermValue& value) {
   filter.activities.arrays.push_back(whole_number(value.text));
+}
+
+void add_latest_of(Filter& filter, const TermValue& value) {
+  filter.activities.latest_of.push_back(whole_number(value.text));
+}
+
+void add_uses_data(Filter& filter, const TermValue& value) {
+  if (!is_data_id(value.text))
+    fail("{} is not the id of a data set, which bes data shows", in_quotes(value.text));
+  filter.activities.data_ids.push_back(value.text);
 }
 
 void add_newest_first(Filter& filter, const TermValue& value) {
@@ -294,6 +305,9 @@ const std::vector<FilterTerm>& filter_terms() {
       {.name = "JobNamePattern", .space = own, .about = activities, .parameter = "namePattern", .apply = add_name_pattern},
       {.name = "InArray", .space = own, .about = activities, .parameter = "array", .apply = add_in_array,
        .type = ValueType::count},
+      {.name = "LatestOf", .space = own, .about = activities, .parameter = "latestOf", .apply = add_latest_of,
+       .type = ValueType::count},
+      {.name = "UsesData", .space = own, .about = activities, .parameter = "usesData", .apply = add_uses_data},
       {.name = "LocalId", .space = own, .about = activities, .parameter = "localId",
        .apply = add_match<&ActivityQuery::local_ids>},
       {.name = "Wasting", .space = own, .about = activities, .parameter = "wasting", .apply = add_wasting,

@@ -87,7 +87,8 @@ Submission submission_of(JobReading reading, XmlElement definition) {
 }
 
 void settle_submission(Submission& submission, std::optional<CallerFacts> caller, const OptionRules& rules) {
-  if (submission.key && !submission.findings.forbid_the_job()) submission.digest = digest_of(submission);
+  const bool may_be_repeat = submission.key || submission.spec.mends != 0;
+  if (may_be_repeat && !submission.findings.forbid_the_job()) submission.digest = digest_of(submission);
   check_caller(submission.spec, caller, submission.findings);
   CallerFacts facts = std::move(caller).value_or(CallerFacts());
   submission.form = settle_job(submission.spec, facts.process, facts.variables, rules, submission.findings);

@@ -20,6 +20,10 @@ void read_beside_job(XmlElement element, JobReading& reading, std::optional<std:
     reading.findings.read_from(element, fmt::format("awaited_files.{}", awaited.size()));
     awaited.push_back(element.trimmed_text());
     if (element.name() == "AwaitArchive") reading.spec.awaited_archives.push_back(awaited.back());
+  } else if (element.is(ns::own, "AwaitManifest")) {
+    reading.findings.read_from(element, fmt::format("awaited_files.{}", awaited.size()));
+    reading.findings.text_once(element, reading.spec.awaited_manifest);
+    awaited.push_back(element.trimmed_text());
   } else {
     reading.findings.unread(element);
   }

@@ -100,11 +100,29 @@ void write_job_file(const SharedExchange& exchange) {
   upload.replaces = request.Replace != false;
   const auto fill = [](SoapContext& /*context*/, WireReply& reply, const UploadProgress& progress) {
     reply.Size = progress.size;
+    if (!progress.missing) return;
+    reply.complete = false;
+    reply.Missing = *progress.missing;
   };
   const ActivityId id = id_in(*exchange, exchange->envelope.operation.child("ActivityIdentifier"));
   exchange->free_request();
   exchange->service().write_file(exchange->caller, id, std::move(upload),
                                  exchange->reply_later<WireReply, UploadProgress>(fill));
+}
+
+void list_data(const SharedExchange& exchange) {
+  if (!exchange->envelope.operation.children().empty()) refuse_value("ListData", "it takes no elements");
+  const DataListing listing = exchange->service().data(exchange->caller);
+  exchange->reply<besd__ListDataResponseType>(
+      [&](SoapContext& context, auto& reply) { data_to_wire(context, listing, reply); });
+}
+
+void remove_data(const SharedExchange& exchange) {
+  using WireReply = besd__RemoveDataResponseType;
+  auto texts = texts_in(exchange->envelope.operation, {"Id"});
+  const auto fill = [](SoapContext& /*context*/, WireReply& reply, MaybeCount bytes) { reply.bytes = bytes; };
+  exchange->service().remove_data(exchange->caller, std::string(trim(texts["Id"])),
+                                  exchange->reply_later<WireReply, MaybeCount>(fill));
 }
 
 }  // namespace besd

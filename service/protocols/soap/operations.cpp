@@ -197,6 +197,8 @@ constexpr auto operations = std::to_array<Operation>({
      set_held<besd__ReleaseActivitiesType, besd__ReleaseActivitiesResponseType, false>},
     {ns::own, "UpdateActivities", Action::update, Operation::light, update_activities},
     {ns::own, "RemoveActivityFiles", Action::remove_files, Operation::light, remove_files},
+    {ns::own, "ListData", Action::read_contents, Operation::heavy, list_data},
+    {ns::own, "RemoveData", Action::remove_files, Operation::light, remove_data},
     {ns::own, "CreateToken", Action::make_token, Operation::light, create_token},
     {ns::own, "ListTokens", Action::list_tokens, Operation::heavy, list_tokens},
     {ns::own, "RevokeToken", Action::revoke_token, Operation::light, revoke_token},

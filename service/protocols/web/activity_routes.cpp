@@ -63,6 +63,7 @@ void get_document(const Service& service, const SharedVisit& visit) {
   const AwaitedInputs inputs = service.inputs_of(visit->caller, found.activity.id);
   if (!inputs.files.empty()) out["job"]["in"] = inputs.files;
   if (!inputs.archives.empty()) out["job"]["inArchives"] = inputs.archives;
+  if (!inputs.manifest.empty()) out["job"]["inManifest"] = inputs.manifest;
   out["jobIsComplete"] = say_it_all(out["job"], reading);
   visit->respond(json_response(200, out));
 }

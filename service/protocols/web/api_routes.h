@@ -13,6 +13,7 @@ inline const std::string activity_path = "/api/v1/activities/{id}";
 std::vector<Route> submit_routes(const Service& service, const RequestLimits& limits, WorkerPools& pools);
 std::vector<Route> activity_routes(const Service& service, const RequestLimits& limits, WorkerPools& pools);
 std::vector<Route> file_routes(const Service& service, WorkerPools& pools);
+std::vector<Route> data_routes(const Service& service, WorkerPools& pools);
 std::vector<Route> session_routes(const Service& service, WorkerPools& pools);
 std::vector<Route> access_routes(const Service& service, const Authority& authority, WorkerPools& pools);
 

@@ -207,7 +207,9 @@ void put_file(const Service& service, const SharedVisit& visit) {
   const auto make_response = [is_last_slice](const UploadProgress& progress) {
     if (!is_last_slice) return Response{go_on};
     if (progress.is_whole) return json_response(200, {{"complete", true}});
-    return json_response(202, {{"complete", false}, {"size", progress.size}});
+    Json out{{"complete", false}, {"size", progress.size}};
+    put(out, "missing", progress.missing);
+    return json_response(202, out);
   };
   service.write_file(visit->caller, id_in_path(service, *visit), std::move(upload),
                      responding_with<UploadProgress>(visit, make_response));

@@ -39,6 +39,8 @@ void await_inputs(const JobRequest& request, Submission& submission) {
   for (const auto& name : request.files) await(name, "in");
   for (const auto& name : request.archives) await(name, "inArchives");
   spec.awaited_archives = request.archives;
+  if (!request.manifest.empty()) await(request.manifest, "inManifest");
+  spec.awaited_manifest = request.manifest;
   if (request.standard_input) await(standard_input_name, "stdin");
 }
 

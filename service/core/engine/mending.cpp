@@ -1,0 +1,70 @@
+// The part of Engine by which a rerun of an array's failed elements mends that array. The array begins again,
+// and counts each rerun in place of the element that failed.
+#include <set>
+
+#include "service/core/engine/engine.h"
+
+namespace besd {
+
+namespace {
+
+bool is_same_rerun(const StoreReader& store, ActivityId earlier, const Job& rerun,
+                   const SubmittedForm& form) {
+  const auto known = store.activity(earlier);
+  return known && known->owner == rerun.activity.owner && store.job_digest(earlier) == form.digest &&
+         store.input_digest(earlier) == form.input_digest;
+}
+
+}  // namespace
+
+std::optional<ActivityId> Engine::choose_reruns(const StoreReader& store, const Job& rerun,
+                                                const SubmittedForm& form,
+                                                std::vector<ArrayElement>& elements) {
+  if (rerun.spec.mends == 0) return std::nullopt;
+  const Activity array = find_activity(store, rerun.spec.mends);
+  if (array.files == files::expired) refuse(Refusal::unknown_activity, "activity {} has expired", array.id);
+  const std::map<std::int64_t, Activity> latest_runs = store.latest_runs_of(array.id);
+  std::vector<ArrayElement> chosen;
+  for (ArrayElement& element : elements) {
+    const auto found = latest_runs.find(element.index);
+    if (found == latest_runs.end())
+      refuse(Refusal::invalid, "activity {} has no element {} to mend; rerun it without --failed", array.id,
+             element.index);
+    const Activity& latest = found->second;
+    if (!latest.has_ended()) {
+      const ActivityId under_way = latest.parent.value_or(0);
+      if (under_way != array.id && is_same_rerun(store, under_way, rerun, form)) return under_way;
+      throw Refusal::about(
+          array, Refusal::wrong_state,
+          fmt::format("element {} of activity {} is still to run in activity {}; wait for that, or cancel it",
+                      element.index, array.id, under_way));
+    }
+    element.rerun_of = latest.id;
+    if (latest.state != State::finished) chosen.push_back(std::move(element));
+  }
+  if (chosen.empty() && array.rerun_as && is_same_rerun(store, *array.rerun_as, rerun, form))
+    return array.rerun_as;
+  if (chosen.empty())
+    throw Refusal::about(
+        array, Refusal::wrong_state,
+        fmt::format("those elements of activity {} have finished, so nothing is left to mend", array.id));
+  elements = std::move(chosen);
+  return std::nullopt;
+}
+
+void Engine::reopen_mended_arrays(Transaction& transaction, const Activity& rerun, Consequences& next) {
+  StoreWriter& store = transaction.store;
+  std::set<ActivityId> arrays;
+  for (const ActivityId element : store.unfinished_elements_of(rerun.id)) {
+    const std::vector<ActivityId> mended = store.link_rerun(find_activity(store, element));
+    arrays.insert(mended.begin(), mended.end());
+  }
+  for (const ActivityId id : arrays) {
+    const Activity before = find_activity(store, id);
+    Activity after = store.recounted(before, clock_.wall());
+    after.rerun_as = rerun.id;
+    record(transaction, before, std::move(after), next);
+  }
+}
+
+}  // namespace besd
