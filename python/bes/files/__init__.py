@@ -1,0 +1,1 @@
+"""Sending a job's inputs, and fetching its results."""

@@ -1,0 +1,71 @@
+"""Finds the local paths that one argument of `inputs` or `data` names, and their names in the job."""
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import InputError
+from ..fields import PathName
+from .patterns import Pattern, has_wildcard
+
+log = logging.getLogger("bes")
+
+
+class Source(NamedTuple):
+    path: Path  # Absolute.
+    name: str  # In the job. It is empty for the current folder.
+    is_exact: bool  # False for the match of a pattern.
+
+
+def sources_named(argument: PathName) -> list[Source]:
+    if not isinstance(argument, (str, os.PathLike)) or not os.fspath(argument):
+        raise InputError(f"{argument!r} is not a path; inputs and data take paths and patterns")
+    path = Path(argument)
+    if not os.path.lexists(path):
+        path = Path(os.path.expanduser(path))
+    if os.path.lexists(path):
+        return [_source(path, is_exact=True)]
+
+    wants_folders = os.fspath(argument).endswith("/")
+    found = [match for match in _matches(path) if not wants_folders or match.is_dir()]
+    if not found:
+        raise InputError(f"{argument} is not a readable file or folder, and matches none; paths start from {Path.cwd()}")
+    return [_source(match, is_exact=False) for match in found]
+
+
+def _source(path: Path, is_exact: bool) -> Source:
+    """A relative path below the current folder keeps its place in the job. Any other keeps only its last name."""
+    plain = Path(os.path.normpath(path))
+    absolute = Path(os.path.abspath(plain))
+    keeps_its_place = not plain.anchor and os.pardir not in plain.parts
+    if keeps_its_place:
+        return Source(absolute, "/".join(plain.parts), is_exact)
+    if not absolute.name:
+        raise InputError(f"{path} is the root of a file system; name the folders in it that the job needs")
+    return Source(absolute, absolute.name, is_exact)
+
+
+def _matches(path: Path) -> Iterator[Path]:
+    wild = next((number for number, step in enumerate(path.parts) if has_wildcard(step)), None)
+    if wild is not None:
+        pattern = Pattern.of_shell("/".join(path.parts[wild:]))
+        yield from _search(Path(*path.parts[:wild]), pattern, pattern.start())
+
+
+def _search(folder: Path, pattern: Pattern, places: set[int]) -> Iterator[Path]:
+    if not places or not folder.is_dir():
+        return
+    for path in sorted(folder.iterdir()):
+        following = pattern.after(places, path.name)
+        if pattern.is_match(following):
+            yield path
+            continue
+        # "**" does not enter a linked folder, so a loop of links ends.
+        if following and path.is_symlink() and path.is_dir():
+            following = pattern.after(pattern.without_stars(places), path.name)
+            if not following:
+                log.warning("the pattern was not looked for in %s, which is a link", path)
+        yield from _search(path, pattern, following)

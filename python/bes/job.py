@@ -1,0 +1,187 @@
+"""One job, or one array."""
+from __future__ import annotations
+
+import math
+import time
+from pathlib import Path
+from typing import Any, Literal, overload
+
+from .connection.session import LONG_POLL_SECONDS, Session
+from .errors import ServiceError, Unreachable
+from .fields import PathName, Record
+from .files.fetching import Fetcher
+from .listing import list_elements
+from .submission import Submission
+
+# How long a job from a listing goes by that listing, so that a loop over many jobs makes no request for each.
+LISTING_SECONDS = 5
+# How much longer than a long poll its answer may take.
+ANSWER_SECONDS = 5
+
+
+class Job:
+    """Comes from `Client.submit`, `Client.job` or `Client.jobs`. It can stand for its id, as in `after=job`."""
+
+    def __init__(self, session: Session, id: int, listed: Record | None = None) -> None:
+        self.id = id
+        self._session = session
+        self._path = f"activities/{id}"
+        self._record = listed or Record()
+        self._fresh_until = time.monotonic() + LISTING_SECONDS if listed else -math.inf
+
+    def __repr__(self) -> str:
+        return f"<bes.Job {self.id}>"
+
+    def __index__(self) -> int:
+        return self.id
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Job) and (other._session.url, other.id) == (self._session.url, self.id)
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    @property
+    def fields(self) -> Record:
+        """All that the service says of the job now."""
+        if time.monotonic() >= self._fresh_until:
+            self._record = self._session.call("GET", self._path)
+        return self._record
+
+    @property
+    def state(self) -> str:
+        """Pending, Running, Finished, Failed or Cancelled."""
+        return str(self.fields["state"])
+
+    @property
+    def name(self) -> str | None:
+        return self.fields.get("name")
+
+    @property
+    def exit_code(self) -> int | None:
+        return self.fields.get("exitCode")
+
+    @property
+    def reason(self) -> str | None:
+        """Why the job waits or failed, as a word such as "time-limit"."""
+        return self.fields.get("reason")
+
+    @property
+    def reason_text(self) -> str | None:
+        return self.fields.get("reasonText")
+
+    @property
+    def array_index(self) -> int | None:
+        return self.fields.get("arrayIndex")
+
+    def wait(self, timeout: float | None = None) -> Job:
+        """Waits until the job has ended in any way, through any outage of the service. Raises TimeoutError after `timeout`."""
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        self._fresh_until = -math.inf
+        while True:
+            try:
+                record = self._session.retrying(lambda: self._poll(deadline), deadline)
+            except Unreachable as error:
+                raise TimeoutError(f"after {timeout} s, the state of job {self.id} is unknown: {error}") from None
+            if "ended" in record:
+                return self
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"job {self.id} is still {record['state']} after {timeout} s")
+
+    def _poll(self, deadline: float) -> Record:
+        seconds = max(0, min(deadline - time.monotonic(), LONG_POLL_SECONDS))
+        # The service waits only for whole seconds.
+        if seconds < 1:
+            time.sleep(seconds)
+        query = [("wait", str(int(seconds)))]
+        return self._session.call_once("GET", self._path, query=query, seconds=seconds + ANSWER_SECONDS)
+
+    def cancel(self) -> None:
+        """Stops the job, or every element of an array. A job that has ended stays as it is."""
+        try:
+            self._order("cancel")
+        except ServiceError as error:
+            if error.code != "wrong-state":
+                raise
+
+    def hold(self) -> None:
+        """Keeps a waiting job from starting."""
+        self._order("hold")
+
+    def release(self) -> None:
+        self._order("release")
+
+    def _order(self, action: str) -> None:
+        self._fresh_until = -math.inf
+        self._session.call("POST", f"{self._path}/{action}")
+
+    def rerun(self, *, failed: bool = False, **fields: Any) -> Job:
+        """Submits an ended job again, with any changes that `Client.submit` takes.
+
+        With `failed`, only an array's elements that did not finish run again, and this array then shows the mended whole.
+        """
+        self._fresh_until = -math.inf
+        submission = Submission(self._session, {"failed": failed or None, **fields})
+        return Job(self._session, submission.send(f"{self._path}/rerun"))
+
+    def usage(self) -> Record:
+        """What the job asked for and used."""
+        return self._session.call("GET", f"{self._path}/usage")
+
+    def elements(self) -> list[Job]:
+        """An array's elements by their indexes, each as its latest run. Any other job has none."""
+        if "arraySize" not in self.fields:
+            return []
+        return [Job(self._session, record["id"], record) for record in list_elements(self._session, self.id)]
+
+    @overload
+    def stdout(self, *, binary: Literal[False] = False) -> str:
+        ...
+
+    @overload
+    def stdout(self, *, binary: Literal[True]) -> bytes:
+        ...
+
+    def stdout(self, *, binary: bool = False) -> str | bytes:
+        """What the job has printed so far. An array's elements come one after another."""
+        return self._read_stream("stdout", binary)
+
+    @overload
+    def stderr(self, *, binary: Literal[False] = False) -> str:
+        ...
+
+    @overload
+    def stderr(self, *, binary: Literal[True]) -> bytes:
+        ...
+
+    def stderr(self, *, binary: bool = False) -> str | bytes:
+        return self._read_stream("stderr", binary)
+
+    def _read_stream(self, stream: str, binary: bool) -> str | bytes:
+        jobs = self.elements() or [self]
+        content = b"".join(self._session.read(f"{job._path}/{stream}") for job in jobs)
+        return content if binary else content.decode(errors="replace")
+
+    def get(self, *patterns: PathName, to: PathName | None = None, overwrite: bool = False, inputs: bool = False) -> list[Path]:
+        """Fetches the files, folders and patterns that are named, or else all that the job made, and gives their local paths.
+
+        They go into `to`. That is by default the current folder, or activity-ID if nothing is named. Each element of an
+        array gets a folder that is named after its index. Inputs that the job did not change come only with `inputs`.
+        Another local file is replaced only with `overwrite`, or if it was named exactly. If any file is left out, the
+        others are still fetched, and FetchError says why.
+        """
+        if to is None:
+            to = "." if patterns else f"activity-{self.id}"
+        fetcher = Fetcher(self._session, Path(to).expanduser(), patterns, overwrite, inputs)
+        record = self.fields
+        if "arraySize" in record:
+            for element in list_elements(self._session, self.id):
+                fetcher.fetch(element, subfolder=str(int(element["arrayIndex"])))
+        else:
+            fetcher.fetch(record)
+        return fetcher.finish()
+
+    def remove_files(self) -> None:
+        """Deletes an ended job's files and output on the cluster, and keeps its record."""
+        self._fresh_until = -math.inf
+        self._session.delete(f"{self._path}/files")

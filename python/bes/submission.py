@@ -1,0 +1,78 @@
+"""A submit has two steps: the request that makes the job, and then the upload of what the job awaits."""
+from __future__ import annotations
+
+import logging
+import time
+import uuid
+from collections.abc import Mapping
+from typing import Any
+
+from .connection.session import Session
+from .errors import Error, InputError, ServiceError
+from .fields import Record, as_list, job_fields
+from .files.gathering import gather
+from .files.upload import MANIFEST_NAME, upload_inputs
+
+# How long an interrupted submit tries to cancel its job.
+WITHDRAW_SECONDS = 10
+
+log = logging.getLogger("bes")
+
+
+class Submission:
+    """`given` has the JSON fields, and perhaps `inputs`, `data`, `skip` and `key`."""
+
+    def __init__(self, session: Session, given: Mapping[str, Any]) -> None:
+        fields = dict(given)
+        inputs, data, skip = (as_list(fields.pop(name, None)) for name in ("inputs", "data", "skip"))
+        self._session = session
+        self._users_key = fields.pop("key", None)
+        if self._users_key is not None and not _is_plain_text(self._users_key):
+            raise InputError('key must be one line of text, such as "night-42"')
+        self._fields = job_fields(fields)
+        self.manifest = gather(inputs, data, skip)
+
+    def send(self, path: str = "activities") -> int:
+        """Takes both steps, and gives the job's id."""
+        receipt = self.create(path)
+        try:
+            self.upload(receipt)
+        except BaseException:
+            # With the user's own key, repeating the call goes on with the same job.
+            if self._users_key is None:
+                self.withdraw(receipt)
+            raise
+        return int(receipt["id"])
+
+    def create(self, path: str = "activities") -> Record:
+        fields = dict(self._fields)
+        if self.manifest.entries:
+            fields["inManifest"] = MANIFEST_NAME
+            fields["inputDigest"] = self.manifest.digest()
+        if self.manifest.data_ids:
+            fields["data"] = [f"{name}={data_id}" for name, data_id in self.manifest.data_ids.items()]
+        receipt = self._session.call("POST", path, fields=fields, key=self._users_key or uuid.uuid4().hex)
+        for ignored in receipt.get("ignored", []):
+            log.warning("job %s: the service ignores %s", receipt["id"], ignored)
+        return receipt
+
+    def upload(self, receipt: Record) -> None:
+        if MANIFEST_NAME in receipt.get("awaited", []):
+            upload_inputs(self._session, receipt["id"], self.manifest)
+
+    def withdraw(self, receipt: Record) -> bool:
+        """Cancels a job whose inputs will never come. Says whether the job is sure to end."""
+        path = f"activities/{receipt['id']}/cancel"
+        deadline = time.monotonic() + WITHDRAW_SECONDS
+        try:
+            self._session.retrying(lambda: self._session.call_once("POST", path, seconds=2 * WITHDRAW_SECONDS), deadline)
+        except Error as error:
+            if isinstance(error, ServiceError) and error.code == "wrong-state":
+                return True
+            log.warning("job %s still waits for its inputs, so cancel it: %s", receipt["id"], error)
+            return False
+        return True
+
+
+def _is_plain_text(key: object) -> bool:
+    return isinstance(key, str) and bool(key.strip()) and key.isprintable()
