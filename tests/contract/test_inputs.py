@@ -291,6 +291,7 @@ class Reruns(InputsTest):
             self.admin.upload(id, "a.csv", b"1\n")
             self.admin.terminate(id)
             self.assertRefused(why, "rerun", id)
+        self.assertRefused("never got its input 'b.csv'", "rerun", id, "--in", self.file("c.csv", ""))
         self.file("b.csv", "10\n")
         self.assertEqual(self.output_of(self.rerun(id, "--in", "b.csv")), "11\n")
 
@@ -356,7 +357,7 @@ class Reruns(InputsTest):
 
         self.file("in/job.sh", "#!/bin/sh\n" + shares)
         self.assertIn("in/job.sh has changed", self.bes("rerun", second, "--hold").stderr)
-        self.assertEqual(self.output_of(self.rerun(second, "in/job.sh", "--failed")), "word 4 0 6 2\n")
+        self.assertEqual(self.output_of(self.rerun(second, "in/job.sh")), "word 4 0 6 2\n")
         self.assertEqual(self.output_of(self.rerun(second, "--array", "9", "in/job.sh", "--", "new")), "new 1 9 9 1\n")
         in_json = self.admin.api("POST", f"activities/{first}/rerun", {"failed": True, "script": "#!/bin/sh\n" + shares})[1]
         self.assertEqual(self.output_of(in_json["id"]), "word 4 0 6 2\n")

@@ -141,10 +141,12 @@ class Descriptions(JsonTest):
     def test_each_option_of_bes_submit_is_a_field_that_asks_the_same(self):
         values = {"cpus": 1, "nodes": 1, "tasks": 1, "tasks-per-node": 1, "cpus-per-task": 1, "mem": "64M", "gpu": "a:1"}
         values |= {"resource": "fpga:2", "time": "1:30", "array": "1-2", "after": 1, "after-any": 1, "in-from": "1:x"}
-        values |= {"env": "A=b", "sbatch": "--nice=5", "chdir": "/tmp", "account": ME, "hosts": "n[1-2]"}
+        values |= {"env": "A=b", "sbatch": "--nice=5", "chdir": "/tmp", "account": ME, "hosts": "n[1-2]", "retries": 2}
         flags = {"exclusive", "login", "hold", "requeue", "notify"}
         # These are not part of the JSDL.
-        others = {"help", "help-all", "key", "print-jsdl", "in", "stdin", "fresh"}
+        others = {"help", "help-all", "key", "print-jsdl", "in", "stdin", "fresh", "skip"}
+        # bes reads files for these, and test_sending.py and test_scans.py have them.
+        others |= {"data", "each"}
         # test_here.py has these.
         others |= {"here", "wrap"}
         options = set(re.findall(r"(?m)^ +(?:-\w,)?--([\w-]+)", self.bes("submit", "--help").stdout)) - others

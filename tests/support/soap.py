@@ -198,7 +198,7 @@ class Client:
     def upload(self, id, name, data, offset=0, last=True):
         piece = tag("besd:Offset", offset) + tag("besd:Data", base64.b64encode(data).decode())
         content = references(id, prefix="besd") + tag("besd:Name", name) + piece + tag("besd:Last", str(last).lower())
-        self.call("besd:WriteActivityFile", content)
+        return self.call("besd:WriteActivityFile", content)
 
     def output(self, definition):
         id = self.submit(definition)

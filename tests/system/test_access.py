@@ -51,6 +51,9 @@ TABLE = {
     **{name: (OWNER, route("POST", f"/api/v1/activities/1/{name}")) for name in ("cancel", "rerun")},
     "RemoveActivityFiles": (OWNER, lambda client, id: client.one("besd:RemoveActivityFiles", id)),
     "remove files": (OWNER, route("DELETE", "/api/v1/activities/1/files")),
+    "ListData": (USERS, lambda client, id: client.call("besd:ListData")),
+    "RemoveData": (USERS, lambda client, id: client.call("besd:RemoveData", tag("besd:Id", "cache"))),
+    "remove data": (USERS, route("DELETE", "/api/v1/data/cache")),
     "CreateToken": (USERS, lambda client, id: client.call("besd:CreateToken")),
     "ListTokens": (USERS, lambda client, id: client.call("besd:ListTokens")),
     "make a token": (USERS, route("POST", "/api/v1/tokens")),
@@ -60,7 +63,7 @@ TABLE = {
     **{path: (EVERYONE, route("GET", path)) for path in ("/", "/page.css", "/chart.min.js")},
     "renew": ({"node"}, route("POST", "/api/v1/certificate/renew")),
     **{name: (ADMINISTRATOR, route("POST", f"/api/v1/admin/{name}")) for name in ("stop", "start")},
-    **{name: (USERS, route("GET", f"/api/v1/{name}")) for name in ("activities/1", "whoami", "tokens")},
+    **{name: (USERS, route("GET", f"/api/v1/{name}")) for name in ("activities/1", "whoami", "tokens", "data")},
     "GetUsageRecords": (OWNER, lambda client, id: client.one("besd:GetUsageRecords", id)),
     "GetActivityUse": (OWNER, lambda client, id: client.one("besd:GetActivityUse", id)),
     "usage": (OWNER, route("GET", "/api/v1/activities/1/usage")),
@@ -108,6 +111,7 @@ class Access(ServiceTest):
         never = {"CreateToken", "make a token"}
         reading = {"WhoAmI", "ListTokens", "ReadActivityFile", "list files", "get a file", "usage", "report of totals"}
         reading |= {"stdout", "stderr", "document", "activities/1", "whoami", "tokens", "CreatePageLink", "make a link"}
+        reading |= {"ListData", "data"}
         reading |= {"ReadActivityFiles", "read files whole", "FollowActivityOutput", "output", "ListNotices", "notices"}
         reading |= {name for name in TABLE if name.startswith(("Get", "/"))}
         full, read_only = (self.admin.api("POST", "tokens", {"readOnly": flag})[1]["token"] for flag in (False, True))

@@ -85,6 +85,7 @@ class Folders(WorkTest):
         self.file("large", bytes(20 << 20))
         command = ("run", "--in", "large", "--out", "copy", "--", "cp", "large", "copy")
         self.assertEqual(self.bes(*command).stderr.count("%"), 2)
+        self.file("large", b"1" + bytes(20 << 20))
         ours, theirs = pty.openpty()
         bes = [self.service.bin / "bes", "--config", self.service.state / "client.toml"]
         subprocess.run([*bes, *command], cwd=self.here, stderr=theirs, check=True)

@@ -51,14 +51,15 @@ class OwnFiles(ServiceTest):
 
     def test_ctrl_c_during_an_upload_cancels_the_job_and_leaves_no_draft(self):
         (self.folder / "early").write_text("whole")
-        self.huge(self.folder / "f")
+        with open(self.folder / "f", "wb") as large:
+            large.truncate(1 << 30)
         for id, (command, *where) in enumerate((("run", "--chdir", self.mine), ("submit",)), start=1):
             client = self.start_bes(command, *where, "--in", "early", "--in", "f", "--", "true")
-            until(lambda: [draft for draft in self.folder.rglob(".bes-*") if list(draft.parent.glob("early"))], "the upload")
+            until(lambda: list(self.service.state.glob("jobs/*/.bes-contents/.bes-*")), "the upload")
             client.send_signal(signal.SIGINT)
             self.assertEqual((client.wait(60), self.admin.status(id)[0]), (1, "Cancelled"))
             until(lambda: not list(self.folder.rglob(".bes-*")), "the tidying")
-        self.assertEqual(len([*self.mine.glob("early"), *self.service.state.glob("jobs/*/files/early")]), 2)
+        self.assertEqual([*self.mine.glob("early"), *self.service.state.glob("jobs/*/files/early")], [])
         self.assertEqual((self.mine / "f").read_text(), "a year's results")
 
     def test_an_interrupted_download_leaves_the_earlier_file(self):

@@ -23,6 +23,8 @@ ACTIVITY_TERMS = {
     "besd:JobName": ("a", "name=a", ["--name", "a"]),
     "besd:JobNamePattern": ("[b-z]", "namePattern=%5Bb-z%5D", ["--name", "[b-z]*"]),
     "besd:InArray": ("1", "array=1", ["--array", "1"]),
+    "besd:LatestOf": ("1", "latestOf=1", ["--latest-of", "1"]),
+    "besd:UsesData": ("0" * 32, "usesData=" + "0" * 32, ["--uses-data", "0" * 32]),
     "besd:LocalId": ("x", "localId=x", ["--local-id", "x"]),
     "besd:NewestFirst": ("", "newestFirst", ["--newest"]),
     "besd:JobProject": ("y", "project=y", ["--project", "y"]),

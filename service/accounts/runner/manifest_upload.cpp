@@ -69,6 +69,11 @@ class ManifestUpload {
         inputs_(std::move(manifest)),
         cache_(job.spec.owner_folder, request.value("cache_bytes", Count{0})),
         data_(job.spec.owner_folder) {
+    for (const auto& name : job.spec.owed_inputs) {
+      if (!std::ranges::binary_search(inputs_, name, {}, &ManifestEntry::name))
+        fail("the first run never got its input {}; send that with the rerun, or submit the job anew",
+             in_quotes(name));
+    }
     for (const DataLink& link : job.spec.data) set_data_apart(link);
     for (ManifestEntry& entry : inputs_) {
       if (entry.kind == EntryKind::file && job.spec.runs(entry.name) && !entry.is_executable())

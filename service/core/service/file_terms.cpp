@@ -14,6 +14,7 @@ JobSpec places_in(const JobSpec& spec) {
                  .output = spec.output,
                  .error = spec.error,
                  .awaited_manifest = spec.awaited_manifest,
+                 .owed_inputs = spec.owed_inputs,
                  .data = spec.data,
                  .owner_folder = spec.owner_folder,
                  .output_pattern = spec.output_pattern,

@@ -36,6 +36,7 @@ class RelationResolver {
   }
 
   std::vector<Handover> handovers;
+  Strings owed_inputs;
 
  private:
   Handover located(Handover handover, const Activity& holder) const {
@@ -68,14 +69,16 @@ class RelationResolver {
   }
 
   // Nobody knows what an archive or a manifest that never came would have held.
-  void require_sent_again(const Job& earlier) const {
+  void require_sent_again(const Job& earlier) {
     for (const auto& name : store_->files_to_come(earlier)) {
       if (name == earlier.spec.awaited_manifest ||
           std::ranges::binary_search(earlier.spec.awaited_archives, name))
         refuse(Refusal::invalid, Refusal::conflict,
                "the upload to activity {} broke off, so it lacks some of its inputs; submit the job anew",
                earlier.activity.id);
-      if (!std::ranges::binary_search(spec_.awaited_files, name))
+      if (std::ranges::binary_search(spec_.awaited_files, name)) continue;
+      owed_inputs.push_back(name);
+      if (spec_.awaited_manifest.empty())
         refuse(Refusal::invalid, Refusal::conflict,
                "activity {} never got its input {}; send that with the rerun, or submit the job anew",
                earlier.activity.id, in_quotes(name));
@@ -98,6 +101,7 @@ void resolve_relations(const ServiceParts& parts, const Caller& caller, JobSpec&
   for (const Handover& handover : spec.handovers) resolver.add(handover);
   spec.dependencies = resolver.dependencies();
   spec.handovers = std::move(resolver.handovers);
+  spec.owed_inputs = std::move(resolver.owed_inputs);
 }
 
 }  // namespace besd

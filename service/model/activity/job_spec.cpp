@@ -28,8 +28,8 @@ BESD_JSON_MEMBERS(JobSpec, name, projects, notes, application, application_versi
                   is_swept, dependencies, handovers, starts_held, input_pattern, submit_directory,
                   script_path, caller, has_caller_variables, caller_variables, options_are_typed,
                   quality_of_service, clusters, scheduler_dependencies, waits_for_namesakes,
-                  scheduler_may_requeue, notifies, awaited_manifest, data, owner_folder, table, longest_row,
-                  mends, retries)
+                  scheduler_may_requeue, notifies, awaited_manifest, owed_inputs, data, owner_folder, table,
+                  longest_row, mends, retries)
 
 namespace {
 

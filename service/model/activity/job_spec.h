@@ -161,6 +161,7 @@ struct JobSpec {
   Strings awaited_files;
   Strings awaited_archives;      // The awaited files that are tar archives, to be unpacked.
   std::string awaited_manifest;  // The awaited file that lists inputs by their contents.
+  Strings owed_inputs;           // A rerun's manifest must have these, which the first run never got.
   std::vector<DataLink> data;
   std::string owner_folder;  // With a manifest: where the owner's cache and data are.
 

@@ -87,30 +87,36 @@ class RecordReader {
 class TableReading {
  public:
   TableReading(std::string_view text, char separator) {
+    std::vector<Record> records;
     try {
       RecordReader reader(text, separator);
-      std::vector<Record> records;
-      while (auto record = reader.next()) {
-        if (record->cells.size() > 1) first_split_line = std::min(first_split_line, record->line);
-        records.push_back(std::move(*record));
-      }
+      while (auto record = reader.next()) records.push_back(std::move(*record));
       read(records);
     } catch (const std::runtime_error& error) {
       problem = error.what();
     }
+    note_splits(records);
   }
 
   // The lowest is the likeliest. A separator that the file does not have gives one column of whole lines.
   auto rank() const {
-    const bool splits = first_split_line != std::string::npos;
-    return std::tuple(!splits, !problem.empty(), first_split_line, -std::ssize(table.names));
+    return std::tuple(!separates_, !problem.empty(), first_split_line_, -std::ssize(table.names));
   }
 
   ParameterTable table;
   std::string problem;
-  size_t first_split_line = std::string::npos;
 
  private:
+  // A character that is neither in the first row nor in most of the others is only a part of some values.
+  void note_splits(const std::vector<Record>& records) {
+    const auto is_split = [](const Record& record) { return record.cells.size() > 1; };
+    const auto first = std::ranges::find_if(records, is_split);
+    if (first == records.end()) return;
+    first_split_line_ = first->line;
+    separates_ =
+        first == records.begin() || 2 * std::ranges::count_if(records, is_split) >= std::ssize(records);
+  }
+
   // A title fills one cell, above a wider table. One bare word right above the table could as well be the
   // header of a single column.
   static bool is_title(const Record& record, const Record& next) {
@@ -167,6 +173,8 @@ class TableReading {
       fail("line {} has more than 100 KiB; send long values as files", record.line);
   }
 
+  bool separates_ = false;
+  size_t first_split_line_ = std::string::npos;
   size_t margin_ = 0;       // Empty columns to the left of the table.
   bool is_spaced_ = false;  // The header has spaces beside its separators, so they are no part of a value.
 };
