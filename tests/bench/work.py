@@ -2,12 +2,14 @@
 import filecmp
 import itertools
 import os
+import shutil
 import time
 from contextlib import closing
+from pathlib import Path
 
 from bench.nginx import NGINX_PORT, nginx
 from bench.tools import megabytes, milliseconds, row, side_by_side
-from support.service import Service, run
+from support.service import CACHE, Service, run
 from support.soap import until
 
 
@@ -18,6 +20,8 @@ def large_file(service):
 
     def anew(name, *command):
         def once():
+            service.bes("data", "rm", "cache")
+            shutil.rmtree(Path(CACHE.name) / "bes", ignore_errors=True)
             (folder / name).unlink(missing_ok=True)
             began = time.perf_counter()
             run(*command, cwd=folder)
@@ -42,7 +46,8 @@ def small_files(service):
         (many / str(number // 100)).mkdir(parents=True, exist_ok=True)
         (many / f"{number // 100}/{number}").write_bytes(os.urandom(1000))
     count = ("run", "--in", "many", "--", "sh", "-c", "[ $(find many -type f | wc -l) = 10000 ]")
-    row("10,000 files of 1 kB go up, and their job runs (ms)", milliseconds(lambda: service.bes(*count, cwd=service.folder), 3))
+    first, again = (milliseconds(lambda: service.bes(*count, cwd=service.folder), runs) for runs in (1, 3))
+    row("10,000 files of 1 kB go up, and their job runs; and again (ms)", first, again)
 
     id = service.bes("submit", "--in", "many", "--", "true", cwd=service.folder).stdout.strip()
     service.bes("wait", id)

@@ -143,7 +143,7 @@ class Retries(WorkTest):
         self.admin.wait(array)
         elements = self.jobs("--array", array)
         self.assertEqual([(one["state"], one.get("retried")) for one in elements], [("Finished", None), ("Failed", None), ("Finished", 1)])
-        self.assertRegex(elements[2]["retryReason"], "time limit.*the retry gets (4s|2m)")
+        self.assertRegex(elements[2]["retryReason"], "(time limit|TIMEOUT).*the retry gets (4s|2m)")
         self.assertEqual(sorted((self.here / "marks").read_text().split()), list("1233"))
         self.assertEqual(self.bes("logs", array + 3).stdout, "3\n")
 

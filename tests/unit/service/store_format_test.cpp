@@ -159,6 +159,17 @@ TEST(a_store_of_format_6_opens_whole) {
   CHECK(totals.jobs == 5 && totals.gpus_allocated == 605 && totals.median_wait == 3);
 }
 
+TEST(a_store_of_format_7_opens_whole) {
+  const TemporaryFolder folder;
+  const Store store(restore_dump(folder, "format-7.sql"));
+  const auto reader = store.read();
+  const Activity mended = reader->activity(1).value();
+  CHECK(mended.state == State::finished && mended.rerun_as == 4 && reader->activity(5).value().rerun_of == 3);
+  CHECK(reader->activity(6).value().attempt() == 1);
+  const JobSpec element = reader->job(reader->activity(3).value()).spec;
+  CHECK(element.environment.at("base") == "X" && element.data.at(0).name == "genome");
+}
+
 TEST(a_job_that_waited_in_format_3_keeps_the_files_that_it_needs) {
   const TemporaryFolder folder;
   const Path file = restore_dump(folder, "format-3.sql");
