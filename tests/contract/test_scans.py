@@ -7,12 +7,14 @@ from support.service import SLURM, run
 from support.soap import job, shell, tag, until
 from support.work import WorkTest
 
-FLAKY = 'echo $BES_ARRAY_INDEX >>$MARKS; echo "$BES_ARRAY_INDEX $RUN" >result; case " $FAILS " in *" $BES_ARRAY_INDEX "*) exit 3; esac'
+FLAKY = """echo $BES_ARRAY_INDEX >>$MARKS; echo "$BES_ARRAY_INDEX $RUN" >result
+case " $FAILS " in *" $BES_ARRAY_INDEX "*) exit 3; esac"""
 
 
 class Tables(WorkTest):
     def test_each_row_is_an_element_and_its_values_stay_text(self):
-        rows = 'Scan of March;;\r\n\r\nname;learning rate;note\r\n007;1,50;"a;""b""\nc"\r\n;;\r\né;1e-3;$(id) `id` \' * \\\r\nx;;\r\n'
+        rows = 'Scan of March;;\r\n\r\nname;learning rate;note\r\n'
+        rows += '007;1,50;"a;""b""\nc"\r\n;;\r\né;1e-3;$(id) `id` \' * \\\r\nx;;\r\n'
         self.file("params.csv", rows.encode("utf-16"))
         self.file("job.sh", '#!/bin/sh\nprintf "%s|" $SLURM_ARRAY_TASK_ID "$name" "$learning_rate" "$note" $#\n')
         result = self.bes("run", "--each", "params.csv", "job.sh")
@@ -43,7 +45,8 @@ class Tables(WorkTest):
 class Mending(WorkTest):
     def scan(self, fails, *options):
         self.marks = self.here / "marks"
-        array = self.submit("--array", "1-4", "--env", f"MARKS={self.marks}", *self.as_run(1, fails), *options, "--", "sh", "-c", FLAKY)
+        variables = ("--env", f"MARKS={self.marks}", *self.as_run(1, fails))
+        array = self.submit("--array", "1-4", *variables, *options, "--", "sh", "-c", FLAKY)
         self.admin.wait(array)
         return array
 
@@ -60,7 +63,8 @@ class Mending(WorkTest):
     def test_the_first_array_is_the_mended_whole(self):
         first = self.scan("2 3")
         self.bes("get", first)
-        self.assertIn(f"element 2, activity {first + 2}: the job exited with code 3; the same for 3", self.bes("status", first).stderr)
+        remarks = self.bes("status", first).stderr
+        self.assertIn(f"element 2, activity {first + 2}: the job exited with code 3; the same for 3", remarks)
         second = self.rerun(first, 2, "3", "--hold")
         self.assertEqual(self.counts(first), ["Running", 2, 0, 0])
         merge = self.submit("--in-from", f"{first}:result", "--after-any", first, "--", "sh", "-c", "cat */result")
@@ -70,10 +74,12 @@ class Mending(WorkTest):
         self.assertEqual((self.counts(first), self.bes("logs", merge).stdout), (["Failed", 3, 1, 0], "1 1\n2 2\n3 2\n4 1\n"))
 
         third = self.rerun(second, 3)
-        self.assertEqual(self.bes("run", "--in-from", f"{first}:result", "--", "sh", "-c", "cat */result").stdout, "1 1\n2 2\n3 3\n4 1\n")
+        merged = self.bes("run", "--in-from", f"{first}:result", "--", "sh", "-c", "cat */result").stdout
+        self.assertEqual(merged, "1 1\n2 2\n3 3\n4 1\n")
         self.bes("wait", first, second, third)
         self.bes("get", first)
-        self.assertEqual([file.read_text() for file in sorted(self.here.glob("activity-*/*/result"))], ["1 1\n", "2 2\n", "3 3\n", "4 1\n"])
+        results = [file.read_text() for file in sorted(self.here.glob("activity-*/*/result"))]
+        self.assertEqual(results, ["1 1\n", "2 2\n", "3 3\n", "4 1\n"])
         links = [(one.get("rerunOf"), one.get("rerunAs")) for one in map(self.admin.summary, (first, second, third))]
         self.assertEqual(links, [(None, third), (first, third), (second, None)])
         self.assertEqual(self.admin.ids(tag("besd:LatestOf", first)), [first + 1, first + 4, second + 1, third + 1])
@@ -82,7 +88,8 @@ class Mending(WorkTest):
     def test_the_same_rerun_is_made_once(self):
         first = self.scan("2 3")
         command = [self.service.bin / "bes", "--config", self.service.state / "client.toml", "rerun", first, "--failed", "--hold"]
-        clients = [self.background(*command, *self.as_run(2, "3"), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) for _ in range(4)]
+        command += self.as_run(2, "3")
+        clients = [self.background(*command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) for _ in range(4)]
         (second,) = {int(client.stdout.read()) for client in clients}
         self.assertRefused(f"still to run in activity {second}", "rerun", first, "--failed", "--mem", "64M")
         self.assertEqual(self.admin.api("POST", f"activities/{first}/rerun", {"failed": True})[0], 409)
@@ -142,7 +149,8 @@ class Retries(WorkTest):
         self.run_out_of_time(array + 3, 0)
         self.admin.wait(array)
         elements = self.jobs("--array", array)
-        self.assertEqual([(one["state"], one.get("retried")) for one in elements], [("Finished", None), ("Failed", None), ("Finished", 1)])
+        ends = [(one["state"], one.get("retried")) for one in elements]
+        self.assertEqual(ends, [("Finished", None), ("Failed", None), ("Finished", 1)])
         self.assertRegex(elements[2]["retryReason"], "(time limit|TIMEOUT).*the retry gets (4s|2m)")
         self.assertEqual(sorted((self.here / "marks").read_text().split()), list("1233"))
         self.assertEqual(self.bes("logs", array + 3).stdout, "3\n")

@@ -87,7 +87,8 @@ class Cache(SendingTest):
         bob = self.service.client(cert, key)
         self.assertEqual(bob.get("/api/v1/data"), {"data": [], "cacheBytes": 0})
         self.assertEqual(bob.api("DELETE", f"data/{data['id']}")[0], 404)
-        self.assertEqual((bob.ids(tag("besd:UsesData", data["id"])), len(self.admin.ids(tag("besd:UsesData", data["id"])))), ([], 1))
+        term = tag("besd:UsesData", data["id"])
+        self.assertEqual((bob.ids(term), len(self.admin.ids(term))), ([], 1))
         self.assertEqual(bob.api("POST", "activities", {"command": ["true"], "data": f"x={data['id']}"})[0], 409)
         settings = self.service.client_settings("bob.toml", cert=cert, key=key)
         self.assertGreater(self.sent_by("--in", "input", "--data", "reference", "--", "true", settings=settings)[1], 2 * LARGE)
@@ -122,7 +123,8 @@ class Cache(SendingTest):
             ([link, {"name": "out/x", "kind": "folder"}], "'out' is no folder"),
             ([{"name": "x", "size": 1, "sha256": "../" * 21 + "x"}], "needs a sha256"),
         ):
-            self.assertFault("InvalidRequestMessage", words, self.admin.upload, id, "list", "\n".join(map(json.dumps, entries)).encode())
+            manifest = "\n".join(map(json.dumps, entries)).encode()
+            self.assertFault("InvalidRequestMessage", words, self.admin.upload, id, "list", manifest)
         self.assertFault("InvalidRequestMessage", "must end in", self.admin.upload, id, ".bes-contents/../../x.tar", b"")
         self.assertEqual((list(self.here.iterdir()), self.admin.status(id)[0]), ([], "Pending"))
 
