@@ -95,6 +95,21 @@ class Calls(ExecutorTest):
         (file,) = future.job.get("model")
         self.assertEqual(file.read_text(), sys.executable)
 
+    def test_files_that_an_earlier_try_wrote_stay(self):
+        def train():
+            if not os.path.exists("model"):
+                Path("model").write_text("trained")
+                signal.pause()
+            return "done"
+
+        with self.executor(time="10m" if SLURM else 2, retries=2) as executor:
+            future = executor.submit(train)
+            if SLURM:
+                names = f"/api/v1/activities/{future.job.id}/files"
+                until(lambda: any(file["name"] == "model" for file in self.admin.get(names)["files"]), "the model")
+                run("scontrol", "update", f"JobId={future.job.fields.local_id}", "EndTime=now+1")
+        self.assertEqual((future.result(), future.job.get("model")[0].read_text()), ("done", "trained"))
+
     def test_a_different_python_is_named(self):
         self.file("other.py", "import runpy, sys\nsys.version_info = (3, 6)\ndel sys.argv[0]\n"
                               "runpy.run_path(sys.argv[0], run_name='__main__')\n")

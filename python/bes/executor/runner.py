@@ -69,26 +69,29 @@ def main() -> int:
     callers_python = sys.argv[2]
     del sys.argv[1:]
     sys.dont_write_bytecode = True
-    # An earlier try of the same job may have left these.
-    for stale in (outcome_file, outcome_file + ".part"):
-        if os.path.exists(stale):
-            os.remove(stale)
+    # A retry has the same folder. The draft is made first, so that a try that is killed leaves a trace.
+    draft_file = outcome_file + ".part"
+    is_retry = os.path.exists(draft_file) or os.path.exists(outcome_file)
+    open(draft_file, "wb").close()
+    if os.path.exists(outcome_file):
+        os.remove(outcome_file)
 
     before = file_stamps(job_folder)
     if python_name() == callers_python:
         header, payload = make_calls(own_folder)
     else:
         header, payload = {"kind": "other-python", "python": python_name(), "program": sys.executable}, b""
-    header["madeFiles"] = bool(file_stamps(job_folder) - before)
+    # What an earlier try wrote cannot be told from the inputs, and may be the function's whole work.
+    header["madeFiles"] = is_retry or bool(file_stamps(job_folder) - before)
     for stream in (sys.stdout, sys.stderr):
         if not stream.closed:
             stream.flush()
     header["printed"] = any(os.fstat(descriptor).st_size for descriptor in (1, 2))
 
-    with open(outcome_file + ".part", "wb") as file:
+    with open(draft_file, "wb") as file:
         file.write(json.dumps(header).encode() + b"\n")
         file.write(payload)
-    os.replace(outcome_file + ".part", outcome_file)
+    os.replace(draft_file, outcome_file)
     os.write(2, OUTCOME_WRITTEN.encode())
     return 0 if header["kind"] == "results" else 1
 
