@@ -60,7 +60,7 @@ def job_fields(given: Mapping[str, Any]) -> dict[str, Any]:
         raise InputError('command is a list, such as ["echo", "hello"]; for a line that a shell reads, give wrap="..."')
     if isinstance(fields.get("script"), os.PathLike):
         script = Path(fields["script"])
-        fields["script"] = _text_of(script)
+        fields["script"] = text_of(script)
         fields.setdefault("scriptName", script.name)
     if isinstance(fields.get("array"), range):
         fields["array"] = _range_text("array", fields["array"])
@@ -119,7 +119,7 @@ def _rows(each: Any) -> str | list[dict[str, Any]]:
     if isinstance(each, str) and "\n" in each:
         return each
     if isinstance(each, (str, os.PathLike)):
-        return _text_of(Path(each))
+        return text_of(Path(each))
     rows = as_list(each)
     if isinstance(each, Mapping) or not all(isinstance(row, Mapping) for row in rows):
         raise InputError('each is the path of a CSV file, or a list of dicts such as [{"RATE": "0.1"}]')
@@ -132,13 +132,14 @@ def _cell_text(cell: Any) -> Any:
     return str(cell) if is_number else cell
 
 
-def _text_of(file: Path) -> str:
+def text_of(file: Path, errors: str = "strict") -> str:
+    """Windows programs save text with a byte order mark, and some of them in UTF-16."""
     try:
         content = file.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from None
     is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return content.decode("utf-16" if is_utf16 else "utf-8-sig")
+        return content.decode("utf-16" if is_utf16 else "utf-8-sig", errors)
     except UnicodeDecodeError as error:
         raise InputError(f"{file} is not text in UTF-8 or UTF-16 (see byte {error.start}); save it as UTF-8") from None

@@ -141,6 +141,7 @@ class Jobs(PythonTest):
             ("twice", {"cpusPerTask": 1, "cpus_per_task": 1}),
             ("wrap=", {"command": "echo a"}),
             ("matches none", {"inputs": ["absent*"]}),
+            ("neither is given", {"skip": ["*.log"]}),
             ("inputs=", {"in_": ["a"]}),
             ("save it as UTF-8", {"each": "latin.csv"}),
             ("cannot hold", {"name": object()}),
@@ -240,7 +241,8 @@ class Inputs(PythonTest):
         for name in [*names.split(), "out/x", "sub/a.log", "sub/b.txt", "sub/deep/b.txt", ".hidden.log", "star*", "starry"]:
             self.file(name, "")
         top = "# c\n*.log\n!keep.log\n!logs\nbuild/\n!build/x\n/top  \n\\#c\nd[[:digit:]]\ndoc/**/*.pdf\nout/**\n!out/keep\n"
-        self.file(".besignore", top + "star\\*\n")
+        self.file("d-", "")
+        self.file(".besignore", top + "star\\*\nd[[:punct:]]\n")
         self.file("sub/.besignore", "!a.log\r\n/b.txt\r\n")
         git = ("git", f"--git-dir={self.service.folder}/git", "--work-tree=.")
         run(*git, "init")
@@ -256,6 +258,16 @@ class Inputs(PythonTest):
         self.assertEqual(self.names(data=["set"], skip=["set", "*.tmp"]), ["set/z.log"])
         self.assertRaisesRegex(bes.InputError, "both be called", self.names, ["a.txt", self.file("../far/a.txt", "")])
         self.assertRaisesRegex(bes.InputError, "overlap", self.names, data=["set", "set/z.log"])
+
+    def test_the_command_leaves_out_the_same(self):
+        for name in ("secret", "notes", "sub/notes", "build/a.csv", "build/b.log"):
+            self.file(name, "")
+        self.file(".besignore", "secret\r\nbuild/\r\n*.log\r\n".encode("utf-16"))
+        listing = "find . -type f ! -name 'slurm-*' ! -name '.bes*'"
+        options = ("--in", ".", "--in", "build/*", "--skip", "./notes")
+        by_command = sorted(self.bes("run", *options, "--wrap", listing).stdout.split())
+        self.assertEqual(by_command, ["./build/a.csv", "./sub/notes"])
+        self.assertEqual(self.names([".", "build/*"], skip=["./notes"]), [".besignore", "build/a.csv", "sub/notes"])
 
     def test_data_is_stored_once_and_is_the_commands_too(self):
         self.file("deep/set/a", "one\n", 0o755)

@@ -121,7 +121,7 @@ class Executor(concurrent.futures.Executor):
     def _start(self, function: Callable[..., Any], chunks: Iterable[Sequence[Call]], is_array: bool) -> Batch:
         self._require_open()
         with tempfile.TemporaryDirectory(prefix="bes-") as temporary:
-            bundle = Source(Path(temporary, FOLDER_NAME), FOLDER_NAME, is_exact=True)
+            bundle = Source(Path(temporary, FOLDER_NAME), FOLDER_NAME)
             size = write_bundle(bundle.path, function, chunks)
             fields = {"name": getattr(function, "__name__", "python").strip("<>"), **self._fields}
             if not is_array:

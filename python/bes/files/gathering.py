@@ -20,6 +20,8 @@ log = logging.getLogger("bes")
 def gather(inputs: Sequence[PathName], data: Sequence[PathName], skip: Sequence[str]) -> Manifest:
     if not all(isinstance(pattern, str) for pattern in skip):
         raise InputError('skip takes patterns as text, such as ["*.log", "build/"]')
+    if skip and not inputs and not data:
+        raise InputError("skip leaves files out of inputs or data, and neither is given")
     gatherer = Gatherer(Manifest(), skip)
     try:
         # The data comes first, since the inputs leave it out.
@@ -34,7 +36,8 @@ def gather(inputs: Sequence[PathName], data: Sequence[PathName], skip: Sequence[
 class Gatherer:
     def __init__(self, manifest: Manifest, skip: Sequence[str] = ()) -> None:
         self.manifest = manifest
-        self._skip = Rules(skip)
+        # To git, "./build" would match nothing.
+        self._skip = Rules(pattern[1:] if pattern.startswith("./") else pattern for pattern in skip)
         self._ignore_files = IgnoreFiles()
         self._data_paths: set[Path] = set()
 
@@ -63,7 +66,7 @@ class Gatherer:
         is_below_here = source.path.is_relative_to(Path.cwd())
         ignore_top = Path.cwd() if is_below_here else source.path
         top = _top_entry(source)
-        if self._is_top_left_out(top, source.is_exact, ignore_top):
+        if self._is_top_left_out(top, source.matched_steps, ignore_top):
             if source.is_exact:
                 log.warning("left out the input %s, since skip names it", source.name)
             return
@@ -74,13 +77,13 @@ class Gatherer:
                     raise InputError(f"{entry.source} would lie in the place of the data {name} in the job; rename one")
             yield entry
 
-    def _is_top_left_out(self, top: Entry, is_exact: bool, ignore_top: Path) -> bool:
-        """Whether the entry, or a folder on the way to it, is left out. An exact name overrules .besignore."""
+    def _is_top_left_out(self, top: Entry, matched_steps: int, ignore_top: Path) -> bool:
+        """Whether the entry, or a folder on the way to it, is left out. A name that was typed in full overrules .besignore."""
         names = top.name.split("/") if top.name else []
         for height, path in enumerate([top.source, *top.source.parents]):
             is_folder = height > 0 or top.kind == "folder"
             verdict = self._skip.leave_out(names[: max(0, len(names) - height)], is_folder)
-            if verdict is None and not is_exact:
+            if verdict is None and height < matched_steps:
                 verdict = self._ignore_files.leave_out(path, is_folder, ignore_top)
             if verdict:
                 return True

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import InputError
+from ..fields import text_of
 from .patterns import ANY_FOLDERS, Pattern
 
 IGNORE_FILE = ".besignore"
@@ -55,10 +55,7 @@ class IgnoreFiles:
 def _lines_of(file: Path) -> list[str]:
     if not os.path.isfile(file):
         return []
-    try:
-        return file.read_text(encoding="utf-8-sig", errors="surrogateescape").split("\n")
-    except OSError as error:
-        raise InputError(f"cannot read {file}, which says what not to send: {error.strerror}") from None
+    return re.split(r"\r?\n", text_of(file, errors="surrogateescape"))
 
 
 def _parse_rule(line: str) -> Rule | None:

@@ -7,11 +7,17 @@ import re
 from collections.abc import Sequence
 
 ANY_FOLDERS = "**"
+# None starts with "!", which would negate its set.
 CHARACTER_CLASSES = {
     "[:alnum:]": "a-zA-Z0-9",
     "[:alpha:]": "a-zA-Z",
+    "[:blank:]": " \t",
+    "[:cntrl:]": "\x00-\x1f\x7f",
     "[:digit:]": "0-9",
+    "[:graph:]": "0-~!-/",
     "[:lower:]": "a-z",
+    "[:print:]": " -~",
+    "[:punct:]": ":-@!-/[-`{-~",
     "[:space:]": " \t\n\r",
     "[:upper:]": "A-Z",
     "[:xdigit:]": "0-9a-fA-F",
