@@ -301,9 +301,10 @@ class Inputs(PythonTest):
 
     def test_a_large_upload_names_its_folders(self):
         self.file("venv/big", bytes(33 << 20))
+        self.file("genome", bytes(2 << 20))
         with self.assertLogs("bes", "WARNING") as logs:
-            self.client.submit(command=["true"], inputs=["."], hold=True)
-        self.assertIn("venv (33.0 MiB)", logs.output[0])
+            self.client.submit(command=["true"], inputs=["."], data=["genome"], hold=True)
+        self.assertIn("sending 33.0 MiB, most of it in venv (33.0 MiB);", logs.output[0])
 
     def test_digests_are_remembered_once_a_file_has_settled(self):
         def digest():

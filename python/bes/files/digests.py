@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from ..connection.discovery import user_folder
+from ..connection.session import PIECE_BYTES
 from ..errors import InputError
 
-PIECE_BYTES = 1 << 20
 # A smaller file is read about as fast as its note in the cache.
 CACHED_FROM_BYTES = 64 << 10
 # A file that was changed this recently could change again without getting a new time.

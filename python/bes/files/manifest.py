@@ -92,6 +92,9 @@ class Manifest:
         parent = posixpath.dirname(name)
         self.data_ids[name] = _digest_of_set(entries, parent + "/" if parent else "")[:32]
 
+    def is_data(self, name: str) -> bool:
+        return any(is_within(name, data_name) for data_name in self.data_ids)
+
     def digest(self) -> str:
         """Times do not count, so a submit key still holds after a fresh checkout."""
         return _digest_of_set(self.entries.values(), "")

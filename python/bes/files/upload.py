@@ -94,7 +94,10 @@ def upload_inputs(session: Session, job_id: int, manifest: Manifest) -> None:
                 raise ServiceError(f"job {job_id} awaits a file that is not among these inputs; submit with a new key")
             if sends[digest] > MOST_SENDS_OF_ONE_CONTENT:
                 raise InputError(f"{files[digest].source} keeps arriving with another digest; touch it, and submit again")
-        _send_contents(session, f"{folder}/{CONTENTS_FOLDER}", [files[digest] for digest in missing])
+        contents = [files[digest] for digest in missing]
+        # Data is meant to be large.
+        _name_largest_folders([file for file in contents if not manifest.is_data(file.name)])
+        _send_contents(session, f"{folder}/{CONTENTS_FOLDER}", contents)
         if not missing:
             # The service is still copying.
             time.sleep(pause)
@@ -103,7 +106,6 @@ def upload_inputs(session: Session, job_id: int, manifest: Manifest) -> None:
 
 
 def _send_contents(session: Session, folder: str, files: Sequence[Entry]) -> None:
-    _name_largest_folders(files)
     small = [file for file in files if file.status.st_size < GOES_ALONE_FROM_BYTES]
     large = [file for file in files if file.status.st_size >= GOES_ALONE_FROM_BYTES]
     for group in _groups_for_archives(small):
