@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta, timezone
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, Union
 
 from .errors import InputError
@@ -62,6 +62,8 @@ def job_fields(given: Mapping[str, Any]) -> dict[str, Any]:
         script = Path(fields["script"])
         fields["script"] = text_of(script)
         fields.setdefault("scriptName", script.name)
+    if isinstance(fields.get("stdin"), os.PathLike):
+        fields["stdin"] = text_of(Path(fields["stdin"]))
     if isinstance(fields.get("array"), range):
         fields["array"] = _range_text("array", fields["array"])
     if "each" in fields:
@@ -84,6 +86,9 @@ def filter_terms(given: Mapping[str, Any]) -> list[tuple[str, str]]:
 def _json_value(name: str, value: Any) -> Any:
     if value is None or isinstance(value, (str, int, float)):
         return value
+    # The path is for the cluster, where Windows's backslashes would be part of a name.
+    if isinstance(value, PurePath):
+        return value.as_posix()
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, timedelta):

@@ -17,7 +17,7 @@ import unittest
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from unittest import mock
 
 from support.proxy import ForwardProxy, Proxy, free_port
@@ -125,6 +125,10 @@ class Jobs(PythonTest):
         self.client.close()
         job.cancel()
         self.assertEqual(job.state, "Failed")
+
+    def test_a_path_is_read_for_stdin_and_has_slashes_on_the_cluster(self):
+        job = self.finished(command=[PureWindowsPath("/bin/cat")], stdin=self.file("words", "pear\n"))
+        self.assertEqual(job.stdout(), "pear\n")
 
     def test_a_wait_is_a_long_poll_that_can_time_out(self):
         relay = Relay(self)
@@ -347,6 +351,7 @@ class Results(PythonTest):
         job.get("out", "input", to="part")
         self.assertEqual((Path("part/out/far").is_symlink(), Path("part/out/far").read_text()), (False, "2\n"))
         self.assertEqual(Path("part/input").read_text(), "sent")
+        self.assertEqual(job.get([]), [])
         self.assertRaisesRegex(bes.FetchError, "has no file", job.get, "*.csv")
         self.assertRaisesRegex(bes.InputError, "inside the job's folder", job.get, "../x")
 

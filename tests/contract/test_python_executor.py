@@ -135,6 +135,7 @@ class Calls(ExecutorTest):
 
     def test_mistakes_are_errors(self):
         self.assertRaisesRegex(bes.InputError, "map makes the array", self.executor, array="1-2")
+        self.assertRaisesRegex(bes.InputError, "max_workers=4", bes.Executor, 4)
         self.assertRaisesRegex(bes.ServiceError, "cpu", self.executor(cpu=1).submit, abs, 1)
         self.assertRaisesRegex(bes.InputError, "chunksize", self.executor().map, abs, [1], chunksize=0)
         self.assertEqual(list(self.executor().map(abs, [])), [])

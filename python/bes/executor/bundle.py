@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..fields import PathName
 from . import runner
 from .modules import is_own_module, write_modules
 
@@ -79,7 +80,7 @@ def _spare_pickle(function: Callable[..., Any]) -> bytes | None:
     return None
 
 
-def runner_command(python: Sequence[str]) -> list[str]:
+def runner_command(python: Sequence[PathName]) -> list[PathName]:
     """Unless `python` is given, the job tries this very Python, as in a shared home, and then one of the same version."""
     arguments = [f"{FOLDER_NAME}/runner.py", OUTCOME_NAME, runner.python_name()]
     if python:

@@ -3,7 +3,6 @@ from __future__ import annotations
 
 import concurrent.futures
 import itertools
-import os
 import tempfile
 import time
 import uuid
@@ -50,6 +49,8 @@ class Executor(concurrent.futures.Executor):
         keep_files: bool = False,
         **fields: Any,
     ) -> None:
+        if client is not None and not isinstance(client, Client):
+            raise InputError(f"the first argument is a bes.Client; for a limit, give max_workers={client!r}")
         self._fields = with_json_names(fields)
         for names, reason in OWN_FIELDS.items():
             if given := self._fields.keys() & names:
@@ -59,7 +60,7 @@ class Executor(concurrent.futures.Executor):
         # A generator, as from Path.glob, would serve only the first job.
         for name in self._fields.keys() & {"inputs", "data", "skip"}:
             self._fields[name] = as_list(self._fields[name])
-        self._fields["command"] = runner_command([os.fspath(word) for word in as_list(python)])
+        self._fields["command"] = runner_command(as_list(python))
         self._max_workers = max_workers
         self._keeps_files = keep_files
         self._session = (client or Client())._session

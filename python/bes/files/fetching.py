@@ -24,7 +24,7 @@ class Fetcher:
     def __init__(self, session: Session, folder: Path, patterns: Sequence[PathName], overwrites: bool, with_inputs: bool) -> None:
         self._session = session
         self._destination = Destination(folder)
-        self._patterns = [_plain_pattern(one) for given in patterns for one in as_list(given)] or [EVERYTHING]
+        self._patterns = [_plain_pattern(one) for given in patterns or [EVERYTHING] for one in as_list(given)]
         self._overwrites = overwrites
         self._with_inputs = with_inputs
         self._fetched: list[Path] = []
