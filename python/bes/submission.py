@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .connection.session import Session
-from .errors import Error, InputError, ServiceError
+from .errors import Error, InputError, ServiceError, Unreachable
 from .fields import Record, as_list, job_fields
 from .files.gathering import gather
 from .files.upload import MANIFEST_NAME, upload_inputs
@@ -29,12 +29,17 @@ class Submission:
         self._users_key = fields.pop("key", None)
         if self._users_key is not None and not _is_plain_text(self._users_key):
             raise InputError('key must be one line of text, such as "night-42"')
+        self._key = self._users_key or uuid.uuid4().hex
         self._fields = job_fields(fields)
         self.manifest = gather(inputs, data, skip)
 
     def send(self, path: str = "activities") -> int:
         """Takes both steps, and gives the job's id."""
-        receipt = self.create(path)
+        try:
+            receipt = self.create(path)
+        except Unreachable as error:
+            cure = f'to have it only once, repeat the call with key="{self._key}"'
+            raise Unreachable(f"{error}; the job may have been submitted; {cure}") from None
         try:
             self.upload(receipt)
         except BaseException:
@@ -51,7 +56,7 @@ class Submission:
             fields["inputDigest"] = self.manifest.digest()
         if self.manifest.data_ids:
             fields["data"] = [f"{name}={data_id}" for name, data_id in self.manifest.data_ids.items()]
-        receipt = self._session.call("POST", path, fields=fields, key=self._users_key or uuid.uuid4().hex)
+        receipt = self._session.call("POST", path, fields=fields, key=self._key)
         for ignored in receipt.get("ignored", []):
             log.warning("job %s: the service ignores %s", receipt["id"], ignored)
         return receipt

@@ -175,6 +175,15 @@ class Jobs(PythonTest):
         self.assertEqual(int(job.stdout()), (2 << 20) + 1)
         self.assertEqual([one.id for one in self.client.jobs(owner="")], [job.id])
 
+    def test_a_submit_that_gives_up_names_its_key(self):
+        Relay(self, lambda request, answer: None)
+        impatient = self.connect(config=self.service.folder / "python.toml", retry_seconds=0)
+        with self.assertRaises(bes.Unreachable) as caught:
+            impatient.submit(command=["true"])
+        (key,) = re.findall('key="(.*)"', str(caught.exception))
+        job = self.client.submit(command=["true"], key=key)
+        self.assertEqual(self.client.jobs(owner=""), [job])
+
     def test_calls_outlast_a_restart_and_an_outage_is_an_error(self):
         script, gate = self.gated("echo done")
         job = self.client.submit(wrap=script)
