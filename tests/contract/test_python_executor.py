@@ -164,6 +164,26 @@ class Maps(ExecutorTest):
         self.assertEqual([job.state for job in self.own_jobs()], ["Cancelled"] * 2)
         self.assertNothingLeft()
 
+    def test_files_of_elements_that_had_returned_outlast_the_cancel(self):
+        def work(name):
+            return name and Path(name).write_text("kept")
+
+        def hold_back_news(request, answer):
+            if "changedAfter" in request.path:
+                may_follow.wait(60)
+            return answer
+
+        may_follow = threading.Event()
+        self.addCleanup(may_follow.set)
+        with self.executor(Relay(self, hold_back_news).client) as executor:
+            results = executor.map(work, ["", "model"], timeout=0)
+            (array,) = self.own_jobs()
+            array.wait(60)
+            self.assertRaises(concurrent.futures.TimeoutError, next, results)
+            may_follow.set()
+        idle, writer = array.elements()
+        self.assertEqual((idle.fields.files, writer.get("model")[0].read_text()), ("removed", "kept"))
+
 
 class Following(ExecutorTest):
     def test_one_poll_follows_all_futures_and_each_cancels_its_job(self):

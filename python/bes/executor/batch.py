@@ -15,7 +15,7 @@ from ..fields import Record
 from ..job import Job
 from ..listing import list_elements
 from .future import JobFuture
-from .outcome import failure_of, fetch_outcome
+from .outcome import failure_of, fetch_outcome, is_worth_keeping
 
 log = logging.getLogger("bes")
 
@@ -32,8 +32,8 @@ class Batch:
         # The garbage collector may close a map's iterator, and so cancel, in a thread that holds this lock.
         self._lock = threading.RLock()
         self._pending = dict(enumerate(self.futures))
-        # The jobs whose folders have something that the user may want.
-        self._kept_ids: set[int] = set()
+        # By a job's id, whether its folder has something that the user may want. Only fetched outcomes are here.
+        self._is_kept: dict[int, bool] = {}
 
     def cancel(self) -> None:
         futures = self._take_all()
@@ -66,7 +66,7 @@ class Batch:
             self._note_one(element)
         self.fail(failure_of(activity))
         if not self._keeps_files:
-            self._remove_files(elements)
+            self._remove_files(elements if self._is_array else [activity])
         return True
 
     def _list_elements(self) -> list[Record]:
@@ -86,11 +86,10 @@ class Batch:
         try:
             outcome = self._session.retrying(lambda: fetch_outcome(self._session, activity), math.inf)
         except BaseException as error:
-            self._kept_ids.add(activity["id"])
+            self._is_kept[activity["id"]] = True
             future.set_exception(error)
             return
-        if outcome.is_worth_keeping:
-            self._kept_ids.add(activity["id"])
+        self._is_kept[activity["id"]] = outcome.is_worth_keeping
         if outcome.error is not None:
             future.set_exception(outcome.error)
         elif self._is_array:
@@ -104,14 +103,18 @@ class Batch:
             self._pending.clear()
         return futures
 
-    def _remove_files(self, elements: list[Record]) -> None:
-        if self._kept_ids:
-            jobs = [Job(self._session, element["id"]) for element in elements if element["id"] not in self._kept_ids]
-        else:
-            jobs = [self.job]
+    def _must_keep(self, activity: Record) -> bool:
+        if activity["id"] in self._is_kept:
+            return self._is_kept[activity["id"]]
+        # The future was cancelled, but its job may have ended before that.
+        return activity["state"] != "Cancelled" and is_worth_keeping(self._session, activity)
+
+    def _remove_files(self, activities: list[Record]) -> None:
         try:
-            for job in jobs:
-                job.remove_files()
+            unwanted_ids = [activity["id"] for activity in activities if not self._must_keep(activity)]
+            # One request removes a whole array, and its own inputs too.
+            for job_id in [self.job.id] if len(unwanted_ids) == len(activities) else unwanted_ids:
+                Job(self._session, job_id).remove_files()
             if self._data_id is not None:
                 self._session.delete(f"data/{self._data_id}")
         except Error as error:

@@ -29,8 +29,7 @@ class Outcome(NamedTuple):
 
 
 def fetch_outcome(session: Session, job: Record) -> Outcome:
-    has_exited = job["state"] == "Finished" or job.get("reason") == "exit-code"
-    stream = _download_outcome(session, job["id"]) if has_exited else None
+    stream = _download_outcome(session, job)
     if stream is None:
         return Outcome([], failure_of(job, _read_log(session, job["id"], "stderr")), is_worth_keeping=True)
 
@@ -49,6 +48,12 @@ def fetch_outcome(session: Session, job: Record) -> Outcome:
         return Outcome([], error, is_worth_keeping=True)
 
 
+def is_worth_keeping(session: Session, job: Record) -> bool:
+    """Judges the folder of a job whose result nobody awaits, and neither loads nor prints anything."""
+    stream = _download_outcome(session, job)
+    return stream is None or bool(json.loads(stream.readline())["madeFiles"])
+
+
 def failure_of(job: Record, log: str = "") -> JobFailed:
     message = f"job {job['id']} is {job['state']}, and its function gave no result"
     if "reason" in job:
@@ -60,8 +65,12 @@ def failure_of(job: Record, log: str = "") -> JobFailed:
     return JobFailed(message, job["id"], job["state"], job.get("reason"))
 
 
-def _download_outcome(session: Session, job_id: int) -> io.BytesIO | None:
-    """None if the function left Python, as with os._exit, or Python did not start."""
+def _download_outcome(session: Session, job: Record) -> io.BytesIO | None:
+    """None if the job was killed, or the function left Python, as with os._exit, or Python did not start."""
+    has_exited = job["state"] == "Finished" or job.get("reason") == "exit-code"
+    if not has_exited:
+        return None
+    job_id = job["id"]
     deadline = time.monotonic() + HIDDEN_SECONDS
     while True:
         stream = io.BytesIO()
