@@ -32,9 +32,32 @@ std::string ActivityFolder::line_for(const Path& file) const {
       .substr(0, 32);
 }
 
-void ActivityFolder::note_fetched(const Path& file) {
+void ActivityFolder::note_fetched(const Path& file) { note(line_for(file)); }
+
+std::optional<Path> ActivityFolder::set_earlier_runs_aside(const Activity& rerun) {
+  namespace fs = std::filesystem;
+  const std::string entry = fmt::format("has activity {}", rerun.id);
+  if (fetched_.contains(entry)) return std::nullopt;
+  const std::string index = std::to_string(rerun.array_index.value_or(0));
+  const Path aside = folder_ / ".bes-earlier";
+  std::vector<Path> earlier;
+  if (fs::is_directory(folder_ / index))
+    std::copy_if(fs::recursive_directory_iterator(folder_ / index), {}, std::back_inserter(earlier),
+                 [this](const Path& file) { return is_as_fetched(file); });
+  for (const Path& file : earlier) {
+    const Path place =
+        aside / fmt::format("{}-before-{}", index, rerun.id) / file.lexically_relative(folder_ / index);
+    fs::create_directories(place.parent_path());
+    fs::rename(file, place);
+  }
+  fs::create_directories(folder_);
+  note(entry);
+  return earlier.empty() ? std::nullopt : std::optional(aside);
+}
+
+void ActivityFolder::note(const std::string& entry) {
   std::string text;
-  for (const std::string& line : {heading_, line_for(file)}) {
+  for (const std::string& line : {heading_, entry}) {
     if (fetched_.insert(line).second) text += line + "\n";
   }
   if (!text.empty())

@@ -18,9 +18,13 @@ class ActivityFolder {
   bool is_as_fetched(const Path& file) const { return fetched_.contains(line_for(file)); }
   bool is_record(const Path& file) const { return file == record_; }
   void note_fetched(const Path& file);
+  // For an element that mends another. Moves what was fetched of its earlier runs out of the element's
+  // folder, unless the user has edited it. Gives the folder that it went to, if anything did.
+  std::optional<Path> set_earlier_runs_aside(const Activity& rerun);
 
  private:
   std::string line_for(const Path& file) const;
+  void note(const std::string& entry);
 
   const Path folder_;
   const Path record_;

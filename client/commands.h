@@ -16,6 +16,8 @@ struct SubmitOptions {
   JobOptions job;
   std::string document;            // JSDL. The options above are then changes to the document.
   bool is_document_final = false;  // The changes have been made, but for the data.
+  bool mends = false;              // The job is a rerun of an array's failed elements.
+  Strings kept_data;               // The names of the data that a rerun takes over from the first run.
   std::string standard_input;      // A file, or "-".
   Strings inputs;
   Strings data;

@@ -57,7 +57,8 @@ void take_authority_from_variable(ClientSettings& settings) {
   const std::string authority = environment_value("BES_CA");
   if (authority.empty()) return;
   const bool is_pem = contains(authority, "-----BEGIN");
-  if (!is_pem && !std::filesystem::exists(authority))
+  std::error_code is_no_name;
+  if (!is_pem && !std::filesystem::exists(authority, is_no_name))
     fail("$BES_CA is neither a certificate in PEM, nor the name of a file or folder");
   settings.ca = is_pem ? "" : authority;
   settings.ca_pem = is_pem ? authority : "";
@@ -164,6 +165,8 @@ ClientSettings find_client_settings(const GlobalOptions& given) {
     settings.key = *proxy;
   }
   if (settings.ca.empty()) settings.ca = environment_value("X509_CERT_DIR");
+  if (is_by_variables && settings.proof() == ClientSettings::Proof::none)
+    fail("$BES_URL is set, but $BES_TOKEN is empty; set it to what bes token create printed");
   if (settings.proof() == ClientSettings::Proof::password && settings.password.empty())
     settings.password = typed_password(settings);
   return settings;

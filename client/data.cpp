@@ -37,10 +37,11 @@ int list_data(const GlobalOptions& global) {
     std::cout << json_text(data_listing_json(listing)) << '\n';
     return 0;
   }
-  Table table({"ID", "NAME", "OWNER", "STATE", ">SIZE", ">FILES", ">LAST USED", ">NEEDED BY"});
+  Table table({"ID", "NAME", "USER", "OWNER", "STATE", ">SIZE", ">FILES", ">LAST USED", ">NEEDED BY"});
   for (const DataSet& set : listing.sets) {
-    table.add({set.id, set.name, set.owner.name, set.state, size_text(set.bytes), count_text(set.files),
-               human_duration(std::max(0ms, current_time() - set.used)) + " ago", count_text(set.needed_by)});
+    table.add({set.id, set.name, set.account, set.owner.name, set.state, size_text(set.bytes),
+               count_text(set.files), human_duration(std::max(0ms, current_time() - set.used)) + " ago",
+               count_text(set.needed_by)});
   }
   table.print();
   if (listing.cache_bytes > 0U)
@@ -57,6 +58,8 @@ int remove_data(const GlobalOptions& global, const Strings& ids_or_names) {
   for (const auto& text : ids_or_names) {
     try {
       const std::string id = id_meant_by(text, listing, owner);
+      if (text == cache_id && std::ranges::count(listing.sets, text, &DataSet::name) > 0)
+        say("this empties the cache of inputs; for the data of that name, write ./cache");
       const MaybeCount bytes = service.remove_data(id);
       removed.push_back(data_removal_json(id, bytes));
       if (!global.json)

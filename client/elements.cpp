@@ -60,7 +60,9 @@ Strings failures_in(RemoteService& service, const Activity& array) {
     for (const Activity& failed : std::span(group).subspan(1))
       others.push_back(failed.array_index.value_or(0));
     std::string& line = lines.emplace_back(name_of_job(group.front()) + ": " + group.front().reason.text);
-    if (!others.empty()) line += "; the same for " + shortened(spell_indexes(others), longest_indexes);
+    if (!others.empty())
+      line += (others.size() == 1 ? "; the same for element " : "; the same for the elements ") +
+              shortened(spell_indexes(others), longest_indexes);
   }
   return lines;
 }
@@ -98,9 +100,10 @@ Strings remarks_on(RemoteService& service, const Activity& activity) {
   const std::string name = name_of_job(activity);
   if (activity.rerun_of) remarks.push_back(fmt::format("{} mends activity {}", name, *activity.rerun_of));
   if (activity.rerun_as)
-    remarks.push_back(fmt::format(fmt::runtime(activity.is_array() ? "{} includes its rerun, activity {}"
-                                                                   : "{} was rerun as activity {}"),
-                                  name, *activity.rerun_as));
+    remarks.push_back(
+        fmt::format(fmt::runtime(activity.is_array() ? "{} includes what was rerun, last by activity {}"
+                                                     : "{} was rerun as activity {}"),
+                    name, *activity.rerun_as));
   if (activity.attempt() > 0)
     remarks.push_back(fmt::format("{} has had retry {} of {}, since {}", name, activity.attempt(),
                                   activity.retries.value_or(0), activity.retry_reason));

@@ -7,10 +7,18 @@
 
 namespace besd {
 
+namespace {
+
+// Ends in a slash, so that every spelling of a path gives the same.
+Path whole_path(const Path& path) { return (std::filesystem::absolute(path) / "").lexically_normal(); }
+
+}  // namespace
+
 Exclusions::Exclusions(const Strings& skipped) {
   std::vector<std::string_view> patterns(skipped.begin(), skipped.end());
-  // A shell completes a name in this way, which git would match with nothing.
+  // A shell completes a name in these ways, which git would match with nothing.
   for (std::string_view& pattern : patterns) {
+    if (pattern.starts_with("/") || pattern.starts_with("../")) skipped_paths_.insert(whole_path(pattern));
     if (pattern.starts_with("./")) pattern.remove_prefix(1);
   }
   skipped_ = IgnoreRules(patterns);
@@ -26,6 +34,7 @@ const IgnoreRules& Exclusions::rules_in(const Path& folder) {
 
 bool Exclusions::leave_out(const Path& base, const std::string& name, bool is_folder, size_t first_depth) {
   std::optional<bool> verdict = skipped_.ignores(name, is_folder);
+  if (!skipped_paths_.empty() && skipped_paths_.contains(whole_path(base / name))) verdict = true;
   // A deeper folder's rules win.
   const auto steps = split(name, "/");
   for (size_t depth = steps.size(); !verdict && depth > first_depth; --depth) {
@@ -36,8 +45,8 @@ bool Exclusions::leave_out(const Path& base, const std::string& name, bool is_fo
   return verdict == true;
 }
 
-bool Exclusions::skip_leaves_out(const std::string& name, bool is_folder) {
-  return leave_out("", name, is_folder, /*first_depth=*/SIZE_MAX);
+bool Exclusions::skip_leaves_out(const Path& base, const std::string& name, bool is_folder) {
+  return leave_out(base, name, is_folder, /*first_depth=*/SIZE_MAX);
 }
 
 void Exclusions::report() const {

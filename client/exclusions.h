@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "common/files.h"
 #include "common/ignore_rules.h"
@@ -15,7 +16,7 @@ class Exclusions {
   // The name is that in the job, and lies under `base` here. Only the .besignore files in folders that are at
   // least `first_depth` steps below `base` count. --skip has the last word.
   bool leave_out(const Path& base, const std::string& name, bool is_folder, size_t first_depth);
-  bool skip_leaves_out(const std::string& name, bool is_folder);
+  bool skip_leaves_out(const Path& base, const std::string& name, bool is_folder);
   // Says how much has been left out, if anything.
   void report() const;
 
@@ -23,6 +24,7 @@ class Exclusions {
   const IgnoreRules& rules_in(const Path& folder);
 
   IgnoreRules skipped_;
+  std::set<Path> skipped_paths_;
   std::map<std::string, IgnoreRules> by_folder_;
   size_t left_out_ = 0;
 };

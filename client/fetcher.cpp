@@ -73,6 +73,11 @@ Destination Fetcher::own_folder(const Path& folder, const Activity& job, bool is
   if (!is_in_array) return {top, &own};
   const std::string index = std::to_string(job.array_index.value_or(0));
   require_no_link(top, index, 0);
+  if (const auto aside = job.rerun_of ? own.set_earlier_runs_aside(job) : std::nullopt) {
+    const std::string message =
+        fmt::format("the files of runs that have been mended are now in {}", aside->string());
+    if (!contains(things_said(), message)) say(message);
+  }
   return {top / index, &own};
 }
 

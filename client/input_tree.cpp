@@ -60,7 +60,7 @@ class InputFinder {
       if (way.name == ".") continue;
       const bool is_folder = fs::is_directory(way.file());
       const bool is_left_out = way.depth() <= typed_steps
-                                   ? exclusions_.skip_leaves_out(way.name, is_folder)
+                                   ? exclusions_.skip_leaves_out(way.base, way.name, is_folder)
                                    : exclusions_.leave_out(way.base, way.name, is_folder, first_depth);
       if (is_left_out || is_data(way)) return;
     }
@@ -216,6 +216,8 @@ LocalInputs find_data(const std::string& path, Exclusions& exclusions) {
   const InputPlace place = InputPlace::of(path);
   if (place.name == ".")
     fail("--data {}: name a file or a folder, which the job then has under that name", path);
+  if (exclusions.skip_leaves_out(place.base, place.name, fs::is_directory(path)))
+    fail("--data {}: --skip leaves out all of it; take one of the two away", path);
   InputFinder finder("--data", exclusions, {});
   finder.add_top(path, /*first_depth=*/place.depth(), /*is_named=*/false);
   return std::move(finder).finish();

@@ -45,6 +45,21 @@ Manifest entries_in(const LocalInputs& inputs) {
   return entries;
 }
 
+// A rerun's --in leaves out the first run's data, as that run's --in did.
+Strings with_kept_data(Strings paths, const SubmitOptions& options) {
+  Strings replaced;
+  std::ranges::transform(paths, std::back_inserter(replaced), name_in_job);
+  for (const auto& name : options.kept_data) {
+    if (contains(replaced, name)) continue;
+    for (const auto& input : options.inputs) {
+      if (is_at_or_under(name_in_job(input), name))
+        fail("--in {}: the job reads {} as data; to change that, send all of it with --data", input, name);
+    }
+    paths.push_back(name);
+  }
+  return paths;
+}
+
 void require_unchanged(const LocalInput& input) {
   if (file_stamp(input.file) != input.stamp) fail("{} changed while it was being sent", input.file.string());
 }
@@ -127,7 +142,7 @@ Inputs::Inputs(const SubmitOptions& options) {
     std::ranges::move(files_named("--data", argument), std::back_inserter(data_paths));
   Exclusions exclusions(options.skipped);
   DigestCache cache;
-  all_ = find_inputs(options.inputs, data_paths, exclusions);
+  all_ = find_inputs(options.inputs, with_kept_data(data_paths, options), exclusions);
   add_digests(all_, cache);
   for (const auto& path : data_paths) {
     LocalInputs set = find_data(path, exclusions);

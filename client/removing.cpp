@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include "client/commands.h"
+#include "client/elements.h"
 #include "client/output.h"
 #include "client/slurm_ids.h"
 
@@ -39,7 +40,9 @@ Strings ids_with_files(RemoteService& service, ActivitySelection selection) {
 int remove_files(const GlobalOptions& global, Strings ids, ActivitySelection selection, bool dry_run) {
   RemoteService service(global);
   ids = own_ids(service, std::move(ids));
+  const bool is_of_array = ids.empty() && !selection.arrays.empty();
   if (ids.empty()) ids = ids_with_files(service, std::move(selection));
+  const bool lists_each = !global.json && (!is_of_array || dry_run || ids.size() <= most_element_lines);
   const char* verb = dry_run ? "would remove" : "removed";
   Json results = Json::array();
   Count total = 0;
@@ -48,10 +51,11 @@ int remove_files(const GlobalOptions& global, Strings ids, ActivitySelection sel
         results.push_back(
             {{"id", parse_number<ActivityId>(id)}, {"fileBytes", bytes}, {"removed", !dry_run}});
         total += bytes;
-        if (!global.json) std::cout << fmt::format("{} {} {}\n", id, verb, size_text(bytes));
+        if (lists_each) std::cout << fmt::format("{} {} {}\n", id, verb, size_text(bytes));
       });
   if (global.json) print_answers(results, all_done);
-  if (!global.json && results.size() > 1) say(fmt::format("{} {} in all", verb, size_text(total)));
+  if (!global.json && results.size() > 1)
+    say(fmt::format("{} {} in all, of {} jobs", verb, size_text(total), results.size()));
   return all_done ? 0 : 1;
 }
 

@@ -146,8 +146,7 @@ bool uses_extensions(const JobOptions& job) {
 // An older besd only notes what it does not know, and would run the job without it.
 void require_understood(RemoteService& service, const Submitted& submitted) {
   const auto is_vital = [](const std::string& ignored) {
-    const bool is_ours = ignored.starts_with("besd:AwaitManifest") || ignored.starts_with("besd:Each");
-    return is_ours && !contains(ignored, " rows, ");
+    return ignored.starts_with("besd:AwaitManifest") || ignored.starts_with("besd:Each");
   };
   if (std::ranges::none_of(submitted.ignored, is_vital)) return;
   cancel_one(service, submitted.id);
@@ -188,8 +187,7 @@ int submit_and_print(RemoteService& service, const GlobalOptions& global, const 
   const Submitted submitted = submit_with_files(service, options);
   const std::string& id = submitted.id;
   // A submit that was only sent twice is no news to the user.
-  const bool is_repeat =
-      submitted.is_repeat && (!options.key.empty() || contains(options.document, "besd:Mends"));
+  const bool is_repeat = submitted.is_repeat && (!options.key.empty() || options.mends);
   if (is_repeat && options.key.empty())
     say(fmt::format("this rerun has been made already, as activity {}, and nothing new was submitted", id));
   if (global.json) {
@@ -223,6 +221,31 @@ void say_if_script_has_changed(const std::string& id, bool only_failed, const st
           file, id, only_failed ? " --failed" : ""));
     return;
   }
+}
+
+// A further rerun keeps whatever the last one has mended.
+std::string id_to_build_on(RemoteService& service, const std::string& id, bool only_failed) {
+  if (!only_failed) return id;
+  const std::optional<ActivityId> last = with_summaries(service, {id}).at(0).value_or(Activity()).rerun_as;
+  return last ? std::to_string(*last) : id;
+}
+
+void say_if_nothing_is_mended(const std::vector<Activity>& jobs) {
+  const auto has_failed = [](const Activity& job) {
+    return job.parent && !job.rerun_as && job.state != State::finished;
+  };
+  if (std::ranges::any_of(jobs, has_failed))
+    say(fmt::format("this makes a separate array; to mend activity {}, add --failed",
+                    jobs.front().parent.value_or(0)));
+}
+
+Strings names_of_data(const std::string& document) {
+  const XmlDocument job(document);
+  Strings names;
+  for (const XmlElement element : job.root().child("JobDescription").children()) {
+    if (element.name() == "Data") names.push_back(element.attribute("name").value_or(""));
+  }
+  return names;
 }
 
 // The job's own code, but never 0 for a job that did not finish.
@@ -279,6 +302,8 @@ void take_table(SubmitOptions& options) {
   try {
     const ParameterTable table = ParameterTable::parse(text);
     options.job.table = table.text();
+    if (!table.title.empty())
+      say(fmt::format("took {} for a title, and not for the header", in_quotes(table.title)));
     say(fmt::format("{} has {} {}, with the variables {}", file, table.rows.size(),
                     table.rows.size() == 1 ? "row" : "rows", shortened(join(table.names, ", "), 300)));
   } catch (const std::runtime_error& error) {
@@ -324,13 +349,16 @@ int rerun_job(const GlobalOptions& global, const std::string& named, bool only_f
   RemoteService service(global);
   const std::string id = own_id(service, named);
   use_own_ids(service, options.job);
-  const Item<std::string> document = service.documents({id}).at(0);
+  const Item<std::string> document = service.documents({id_to_build_on(service, id, only_failed)}).at(0);
   if (!document) fail("{}", document.error());
   const std::vector<Activity> jobs = first_runs_of(service, id);
   const ActivityId number = parse_number<ActivityId>(id).value_or(0);
   options.document = job_again(number, *document, jobs, only_failed, options_with_input(options));
   if (options.wants_new_folder) options.document = in_new_folder(options.document);
   options.is_document_final = true;
+  options.mends = only_failed;
+  options.kept_data = names_of_data(options.document);
+  if (!only_failed) say_if_nothing_is_mended(jobs);
   if (options.job.script.empty()) say_if_script_has_changed(id, only_failed, *document);
   return submit_and_print(service, global, options);
 }

@@ -248,7 +248,7 @@ class HttpsClient::Transfer {
     const std::string cause = cause_[0] != '\0' ? cause_.data() : curl_easy_strerror(code);
     if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CERTPROBLEM ||
         code == CURLE_SSL_CACERT_BADFILE)
-      fail("cannot set up TLS with {}: {}; check ca, cert and key in the settings",
+      fail("cannot set up TLS with {}: {}; check ca, cert and key in the settings, or $BES_CA",
            client_.settings_.origin(), cause);
     if (!has_connected_) {
       const std::string why = no_answer(cause + advice_on_proxy(Uri::parse(request_.url).host));

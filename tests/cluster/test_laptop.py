@@ -51,6 +51,8 @@ class Laptop(WorkTest, SlurmTest):
         for value in (str(authority), authority.read_text()):
             environment = self.bare_environment(**variables, BES_CA=value)
             self.assertEqual(run(BIN / "bes", "run", "--", "echo", "hello", env=environment).stdout, "hello\n")
-        result = run(BIN / "bes", "whoami", env=self.bare_environment(**variables, BES_CA="nowhere.crt"), check=False)
-        self.assertEqual(result.returncode, 1)
-        self.assertIn("$BES_CA is neither", result.stderr)
+        (self.here / ".config/bes/client.toml").unlink()
+        for name, value, words in (("BES_CA", "A" * 2000, "$BES_CA is neither"), ("BES_TOKEN", "", "$BES_TOKEN is empty")):
+            result = run(BIN / "bes", "whoami", env={**environment, name: value}, check=False)
+            self.assertEqual(result.returncode, 1)
+            self.assertIn(words, result.stderr)

@@ -64,7 +64,7 @@ class Mending(WorkTest):
         first = self.scan("2 3")
         self.bes("get", first)
         remarks = self.bes("status", first).stderr
-        self.assertIn(f"element 2, activity {first + 2}: the job exited with code 3; the same for 3", remarks)
+        self.assertIn(f"element 2, activity {first + 2}: the job exited with code 3; the same for element 3", remarks)
         second = self.rerun(first, 2, "3", "--hold")
         self.assertEqual(self.counts(first), ["Running", 2, 0, 0])
         merge = self.submit("--in-from", f"{first}:result", "--after-any", first, "--", "sh", "-c", "cat */result")
@@ -101,6 +101,58 @@ class Mending(WorkTest):
         self.assertEqual((self.rerun(first, 3), self.rerun(first, 3, "", "--key", "k")), (third, third))
         self.assertRefused("nothing is left to mend", "rerun", first, "--failed")
         self.assertEqual(sorted(self.marks.read_text().split()), list("1223334"))
+
+    def test_a_further_rerun_keeps_what_the_last_one_mended(self):
+        self.file("code", "first")
+        script = 'echo $(cat code) $RUN >result; [ $BES_ARRAY_INDEX -le $RUN ] || { touch partial; exit 1; }'
+        first = self.submit("--array", "1-4", "--in", "code", "--env", "RUN=1", "--wrap", script)
+        self.admin.wait(first)
+        self.bes("get", first)
+        self.file(f"activity-{first}/2/notes", "mine")
+        self.file("code", "second")
+        again = ("rerun", first, "--failed", "--in", "code", "--env", "RUN=2", "--sbatch=--nice=0", "--key", "k")
+        second = self.bes(*again).stdout
+        self.admin.wait(first)
+        self.assertEqual(self.bes(*again).stdout, second)
+        self.bes("rerun", first, "--failed", "--env", "RUN=3")
+        self.admin.wait(first)
+        self.admin.api("POST", f"activities/{first}/rerun", {"failed": True, "env": {"RUN": "4"}})
+        self.bes("wait", first)
+
+        self.assertIn(".bes-earlier", self.bes("get", first).stderr)
+        self.assertNotIn(".bes-earlier", self.bes("get", first).stderr)
+        folder = self.here / f"activity-{first}"
+        results = [file.read_text() for file in sorted(folder.glob("?/result"))]
+        self.assertEqual(results, ["first 1\n", "second 2\n", "second 3\n", "second 4\n"])
+        kept = [len(list(folder.glob(pattern))) for pattern in ("?/partial", ".bes-earlier/*/partial", "2/notes")]
+        self.assertEqual(kept, [0, 3, 1])
+
+    def test_a_rerun_can_read_its_own_array_and_never_waits_for_it(self):
+        first = self.scan("2")
+        take = ("--in-from", f"{first}:result")
+        self.assertRefused(f"add --after-any {first}", "rerun", first, "--failed", *take)
+        second = self.rerun(first, 2, "2", "--hold", "--after-any", first, *take)
+        waiting = self.submit("--after-any", first, "--", "true")
+        self.bes("release", second)
+        self.bes("wait", waiting)
+        third = self.rerun(first, 3)
+        self.bes("wait", first)
+        self.bes("get", third + 1, "2/result")
+        self.assertEqual((self.here / "2/result").read_text(), "2 2\n")
+
+        held = self.submit("--array", "1-2", "--hold", "--", "true")
+        self.bes("cancel", held + 1)
+        waiting = self.submit("--after-any", held, "--", "true")
+        self.assertRefused("would wait for this rerun", "rerun", held + 1, "--failed", "--after", waiting)
+        self.bes("cancel", held)
+
+    def test_a_mended_table_keeps_the_rows_that_finished(self):
+        first = self.submit("--each", self.file("params.csv", "x\n1\nbad\n3\n"), "--array", "%1", "--wrap", "[ $x != bad ]")
+        self.admin.wait(first)
+        for rows, words in (("x\n2\n", "has 1 rows, and had 3"), ("x\n1\n3\n2\n", "row 3 has finished with other")):
+            self.assertRefused(words, "rerun", first, "--failed", "--each", self.file("params.csv", rows))
+        self.bes("rerun", first, "--failed", "--each", self.file("params.csv", "x,more\n1,\n2,a\n3,\n"))
+        self.bes("wait", first)
 
     def test_a_cancel_of_the_first_array_stops_its_rerun(self):
         first = self.scan("4")
@@ -155,6 +207,18 @@ class Retries(WorkTest):
         self.assertEqual(sorted((self.here / "marks").read_text().split()), list("1233"))
         self.assertEqual(self.bes("logs", array + 3).stdout, "3\n")
 
+    def test_a_retry_keeps_a_whole_copy_of_its_inputs_and_replaces_a_broken_one(self):
+        self.file("in/put", "whole\n")
+        # The first element leaves its folder as a failure in the middle of the copy would.
+        script = """[ ! -e tried ] || exec cat in/put
+        touch tried; echo checkpoint >in/put; [ $BES_ARRAY_INDEX = 2 ] || rm $BES_JOB_FOLDER/whole-copy
+        echo waiting; exec sleep 600"""
+        array = self.submit("--array", "1-2", "--in", "in", "--retries", 1, "--time", "10m" if SLURM else "2s", "--wrap", script)
+        for element in (array + 1, array + 2):
+            self.run_out_of_time(element, 0)
+        self.bes("wait", array)
+        self.assertEqual(self.bes("logs", array).stdout, "whole\ncheckpoint\n")
+
     def test_a_cancel_is_not_retried(self):
         id = self.submit("--retries", 3, "--", "sleep", 600)
         self.admin.wait(id, "Running")
@@ -183,6 +247,7 @@ class Waiting(WorkTest):
             *((name, array) for name in ("wait", "status", "why", "usage", "logs", "get")),
             ("wait", "--array", array),
             ("get", array, "result"),
+            ("rm", "--array", array),
             ("rm", array),
             ("get", array),
             ("cancel", "--array", held),

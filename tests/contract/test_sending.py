@@ -218,6 +218,45 @@ class Data(SendingTest):
         output, size = self.sent_by("--data", "ref", "--", "sh", "-c", "ls ref/; cat ref/notes")
         self.assertEqual((output, size < 50_000), ("genome\nnotes\nfirst\n", True))
 
+    def test_a_reruns_inputs_never_stand_in_for_its_data(self):
+        first = self.submit("--in", "ref/notes", "--", "cat", "ref/notes")
+        self.bes("wait", first)
+        second = int(self.bes("rerun", first, "--data", "ref").stdout)
+        self.bes("wait", second)
+        self.file("ref/notes", "second\n")
+        self.assertRefused("reads ref as data", "rerun", second, "--in", "ref/notes")
+        third = int(self.bes("rerun", second, "--in", ".").stdout)
+        self.bes("wait", third)
+        self.assertEqual(self.bes("logs", third).stdout, "first\n")
+
+        (stored,) = self.sets()
+        self.bes("data", "rm", "ref")
+        id = self.admin.submit(job("true", rest=tag("besd:Data", stored["id"], name="ref")), tag("besd:AwaitManifest", "list"))
+        manifest = json.dumps({"name": "ref/notes", "size": 0, "sha256": digest(b"")}).encode()
+        self.assertFault("InvalidRequestMessage", "other files under that name", self.admin.upload, id, "list", manifest)
+
+    def test_a_job_that_takes_over_a_link_to_data_needs_that_data(self):
+        first = self.submit("--data", "ref", "--", "true")
+        self.bes("wait", first)
+        second = self.submit("--hold", "--in-from", f"{first}:.", "--", "true")
+        self.assertRefused(f"activity {second} still needs", "data", "rm", "ref")
+
+    def test_in_a_folder_of_ones_own_a_link_to_older_data_gives_way_unless_it_is_needed(self):
+        folder = self.file("work/keep", "").parent
+        read = ("--chdir", folder, "--data", "ref", "--", "cat", "ref/notes")
+        self.bes("run", *read)
+        waiting = self.submit("--hold", *read)
+        self.file("ref/notes", "second\n")
+        self.assertRefused(f"activity {waiting} still needs", "run", *read)
+        self.bes("cancel", waiting)
+        self.assertEqual(self.bes("run", *read).stdout, "second\n")
+        self.assertRefused("already has another 'ref'", "run", "--chdir", self.here, *read[2:])
+
+    def test_skip_takes_any_spelling_of_a_path(self):
+        for path in (self.here / "ref/genome", "../here/ref/genome", "./ref/genome"):
+            self.assertEqual(self.bes("run", "--data", self.here / "ref", "--skip", path, "--", "ls", "ref/").stdout, "notes\n")
+        self.assertRefused("leaves out all of it", "run", "--data", "ref", "--skip", "ref", "--", "true")
+
     def test_soap_and_json_name_a_set_by_its_id(self):
         self.bes("run", "--data", "ref/notes", "--", "true")
         (listed,) = find(self.admin.call("besd:ListData"), "besd:DataSet")

@@ -76,8 +76,9 @@ Query<std::vector<ListedNode>> FakeDispatcher::nodes() const {
 
 SubmitCommand FakeDispatcher::submit(const Job& job, const Placement& /*placement*/,
                                      const SchedulerConfig& /*config*/) const {
-  scheduler_.folder(job.folder()).is_of_script = !job.spec.script.empty();
-  return {Command{{"submit", job.tag, job.folder()}}};
+  const std::int64_t attempt = job.activity.attempt();
+  scheduler_.folder(folder_of_attempt(job.folder(), attempt)).is_of_script = !job.spec.script.empty();
+  return {Command{{"submit", job.tag, job.folder(), std::to_string(attempt)}}};
 }
 
 Command FakeDispatcher::cancel(const Strings& ids) const {
@@ -141,7 +142,7 @@ CommandResult FakeDispatcher::attempt(const Request& request) {
   if (!scheduler_.is_up()) return failure("down");
   if (verb == "submit" && world_.strikes(Trouble::refusal, 8)) {
     world_.record("the scheduler refuses a job", request.words.at(2));
-    scheduler_.folder(request.words.at(2)).refused = true;
+    scheduler_.folder(folder_of_attempt(request.words.at(2), std::stoi(request.words.at(3)))).refused = true;
     return failure("refused");
   }
   if (verb == "submit" && world_.strikes(Trouble::scheduler_busy, 3)) {
@@ -162,7 +163,8 @@ CommandResult FakeDispatcher::attempt(const Request& request) {
 
 std::string FakeDispatcher::perform(const Request& request) {
   const Strings& words = request.words;
-  if (words.at(0) == "submit") return scheduler_.submit(request.account, words.at(1), words.at(2));
+  if (words.at(0) == "submit")
+    return scheduler_.submit(request.account, words.at(1), words.at(2), std::stoi(words.at(3)));
   if (words.at(0) == "jobs") {
     world_.record("jobs are listed");
     listings_.push_back(scheduler_.list());

@@ -4,8 +4,9 @@
 
 namespace besd::simulation {
 
-std::string FakeScheduler::submit(const std::string& account, const std::string& tag,
-                                  const std::string& folder) {
+std::string FakeScheduler::submit(const std::string& account, const std::string& tag, const std::string& path,
+                                  std::int64_t attempt) {
+  const std::string folder = begin_attempt(path, attempt);
   const std::string id = std::to_string(next_id_++);
   const std::string identity = fmt::format("{} {} ", id, account);
   const std::string key = identity + std::to_string(to_milliseconds(world_.wall()));
@@ -16,11 +17,17 @@ std::string FakeScheduler::submit(const std::string& account, const std::string&
                       .account = account,
                       .name = tag,
                       .tag = tag,
+                      .attempt = attempt,
                       .submitted = world_.wall(),
                       .event = waiting},
                      folder});
   world_.record("the scheduler takes a job", id + " " + folder);
   return id;
+}
+
+std::string FakeScheduler::begin_attempt(const std::string& path, std::int64_t attempt) {
+  if (attempt > 0) folder(folder_of_attempt(path, attempt - 1)).is_spent = true;
+  return folder_of_attempt(path, attempt);
 }
 
 void FakeScheduler::cancel(const std::string& account, const std::string& id) {
@@ -50,7 +57,7 @@ std::vector<ListedJob> FakeScheduler::list() {
 }
 
 FolderReport FakeScheduler::inspect(const FolderCheck& check) {
-  Folder& found = folder(check.folder);
+  Folder& found = folder(begin_attempt(check.folder, check.attempt));
   if (!found.claimed && !check.closing_note.empty()) {
     if (world_.planted == PlantedFault::folder_is_not_closed)
       return {FolderReport::claimed, check.closing_note};
@@ -171,7 +178,7 @@ void FakeScheduler::claim(Copy& copy) {
   Folder& its = folder(copy.folder);
   const bool checks_claim = !copy.folder.empty() && world_.planted != PlantedFault::script_ignores_claim;
   const bool comes_back = its.is_of_script && copy.has_claimed;
-  if (its.claimed && checks_claim && !comes_back) {
+  if (its.is_spent || (its.claimed && checks_claim && !comes_back)) {
     world_.record("a script finds its folder claimed", copy.row.id);
     copy.exit_code = cannot_claim_status;
     copy.stage = Stage::exited;

@@ -11,9 +11,15 @@ namespace besd::simulation {
 
 constexpr Duration ended_jobs_listed_for = 300s;
 
+// Each attempt at a job has a claim of its own, and so counts as a folder of its own here.
+inline std::string folder_of_attempt(const std::string& path, std::int64_t attempt) {
+  return attempt == 0 ? path : fmt::format("{}#{}", path, attempt);
+}
+
 // One job's folder, with the truth about the job.
 struct Folder {
   bool claimed = false;
+  bool is_spent = false;  // The next attempt has begun.
   std::string notes;
   std::string messages;
 
@@ -35,7 +41,8 @@ class FakeScheduler {
   explicit FakeScheduler(World& world) : has_accounting(world.one_in(2)), world_(world) {}
 
   // What commands and bes-runner do. An empty folder makes a job that is not the service's.
-  std::string submit(const std::string& account, const std::string& tag, const std::string& folder);
+  std::string submit(const std::string& account, const std::string& tag, const std::string& path,
+                     std::int64_t attempt = 0);
   void cancel(const std::string& account, const std::string& id);
   std::vector<ListedJob> list();
   const std::vector<ListedJob>& accounting() const { return accounting_; }
@@ -72,6 +79,7 @@ class FakeScheduler {
     SteadyTime ended_at;
   };
 
+  std::string begin_attempt(const std::string& path, std::int64_t attempt);
   Copy* pick_live_copy();
   void claim(Copy& copy);
   void run_program(Copy& copy);

@@ -50,7 +50,7 @@ void Schedule::make_trouble() {
   if (service_ && world_.strikes(Trouble::service_crash, 70)) crash_service();
   if (service_ && world_.strikes(Trouble::client_cancel, 100)) cancel();
   if (world_.strikes(Trouble::operator_cancel, 200)) scheduler_.cancel_as_operator();
-  if (world_.strikes(Trouble::node_failure, 200)) scheduler_.fail_a_node();
+  if (world_.strikes(Trouble::node_failure, world_.has_retries ? 40 : 200)) scheduler_.fail_a_node();
   if (world_.strikes(Trouble::preemption, 60)) scheduler_.preempt();
   if (world_.strikes(Trouble::long_pause, 200)) pause(ended_jobs_listed_for + 10s);
   if (scheduler_.is_up() && world_.strikes(Trouble::outside_job, 150)) scheduler_.submit("ann", "", "");
@@ -73,6 +73,7 @@ void Schedule::submit() {
           .spec = {.executable = "program"}};
   if (world_.has_scripts && world_.one_in(2))
     job.spec = {.script = "#!/bin/sh", .scheduler_may_requeue = true};
+  if (world_.has_retries) job.spec.retries = 2;
   const auto acknowledge = [this, job](Answer<Submitted> answer) mutable {
     job.activity.id = value_of(std::move(answer)).id;
     world_.record("a job is accepted", job.folder());
@@ -97,7 +98,11 @@ void Schedule::start_service() {
   world_.record("the service starts");
   const auto changed = [](const Activity& /*activity*/) {};
   const auto ended = [this](const std::shared_ptr<const Job>& job, Phase /*last*/) { note_end(*job); };
-  service_.emplace(world_, store_, dispatcher_, EngineListener{changed, ended});
+  EngineListener listener{changed, ended};
+  listener.plan_retry = [](const Activity& failed, const JobSpec& spec) {
+    return plan_retry(failed, spec, {});
+  };
+  service_.emplace(world_, store_, dispatcher_, std::move(listener));
 }
 
 void Schedule::crash_service() {
@@ -148,8 +153,8 @@ void Schedule::note_end(const Job& job) {
                 fmt::format("{} {} {}", job.folder(), name_of(activity.state), activity.reason.text));
   if (!job.ours()) return;
   Accepted& accepted = accepted_.at(activity.id);
-  accepted.runs_at_end =
-      scheduler_.folder(accepted.folder).runs + scheduler_.folder(accepted.folder).runs_again;
+  const Folder& truth = scheduler_.folder(folder_of_attempt(accepted.folder, activity.attempt()));
+  accepted.runs_at_end = truth.runs + truth.runs_again;
   accepted.ended_at = world_.steady();
 }
 

@@ -96,7 +96,8 @@ TEST(the_schedules_meet_every_trouble_and_every_outcome) {
                            "outcome: killed",           "outcome: lost",
                            "outcome: preempted",        "the accounting is asked",
                            "a listing hides every job", "outcome: an outside job is shown",
-                           "a script runs again",       "a script's result is noted"})
+                           "a script runs again",       "a script's result is noted",
+                           "outcome: a retry"})
     CPPUNIT_ASSERT_MESSAGE(what, trial.counts[what] > 0);
 }
 

@@ -40,8 +40,14 @@ void Schedule::judge() {
 }
 
 void Schedule::judge_job(const Activity& activity, const Accepted& accepted) {
-  const Folder& truth = scheduler_.folder(accepted.folder);
+  const Folder& truth = scheduler_.folder(folder_of_attempt(accepted.folder, activity.attempt()));
   world_.record(outcome_of(activity));
+  for (std::int64_t attempt = 0; attempt < activity.attempt(); ++attempt) {
+    const Folder& earlier = scheduler_.folder(folder_of_attempt(accepted.folder, attempt));
+    world_.record("outcome: a retry");
+    require(earlier.runs <= 1, "an attempt ran twice", accepted.folder);
+    require(earlier.killed, "a job was retried though its node had not failed", accepted.folder);
+  }
   require(truth.runs <= 1, "a job ran twice", accepted.folder);
   require(truth.runs + truth.runs_again == accepted.runs_at_end, "a job ran after its activity had ended",
           accepted.folder);
@@ -49,7 +55,7 @@ void Schedule::judge_job(const Activity& activity, const Accepted& accepted) {
 }
 
 bool Schedule::is_explained(const Activity& activity, const Accepted& accepted) {
-  const Folder& truth = scheduler_.folder(accepted.folder);
+  const Folder& truth = scheduler_.folder(folder_of_attempt(accepted.folder, activity.attempt()));
   const std::string& code = activity.reason.code;
   if (activity.state == State::finished) return truth.exit_code == 0;
   if (activity.state == State::cancelled) return accepted.cancel_acknowledged || truth.cancelled_by_operator;

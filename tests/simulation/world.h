@@ -41,7 +41,10 @@ enum class PlantedFault {
 class World : public Clock {
  public:
   World(unsigned seed, PlantedFault fault)
-      : planted(fault), has_scripts(seed % 5 == 0 || seed % 5 == 3), random_(seed) {}
+      : planted(fault),
+        has_scripts(seed % 5 == 0 || seed % 5 == 3),
+        has_retries(seed % 10 == 3 || seed % 10 == 4),
+        random_(seed) {}
 
   Time wall() const override { return wall_; }
   SteadyTime steady() const override { return steady_; }
@@ -71,6 +74,7 @@ class World : public Clock {
 
   const PlantedFault planted;
   const bool has_scripts;  // Beside plain commands.
+  const bool has_retries;
   bool tells_story = false;
   std::string story;
   std::map<std::string_view, size_t> counts;

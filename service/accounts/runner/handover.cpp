@@ -8,6 +8,7 @@
 #include "service/accounts/runner/noted_end.h"
 #include "service/accounts/runner/transfer.h"
 #include "service/accounts/runner/trees.h"
+#include "service/model/activity/manifest.h"
 
 namespace besd {
 
@@ -184,7 +185,7 @@ bool lies_in_whole_folder(const Stamps& own, const Path& name) {
   return false;
 }
 
-// An input that was sent anew for this job, whether a file or a whole folder, is not replaced.
+// An input that was sent anew for this job, whether a file, a whole folder or data, is not replaced.
 void take_same_inputs(const RequestedJob& job, const JobFolder& earlier, const TaskFiles& task) {
   const auto inputs = recorded_inputs(earlier);
   // A manifest that held only data has left an empty record.
@@ -197,6 +198,10 @@ void take_same_inputs(const RequestedJob& job, const JobFolder& earlier, const T
   for (const auto& [name, stamp] : inputs) {
     if (task.told_to_stop()) throw TransferStopped();
     const bool was_named = fs::exists(earlier.named_mark(name));
+    const auto holds_input = [&input = name](const DataLink& link) {
+      return is_at_or_under(input, link.name);
+    };
+    if (std::ranges::any_of(job.spec.data, holds_input)) continue;
     if (own.contains(name) || (!was_named && lies_in_whole_folder(own, name))) continue;
     if (was_named) open_file(job.folder.named_mark(name), O_WRONLY | O_CREAT);
     const Path from = earlier.home_of(name) / name;

@@ -97,6 +97,19 @@ void require_inputs_as_sent(const JobFolder& folder) {
        check.output.substr(0, check.output.find(": FAILED")));
 }
 
+// A retry keeps a whole copy, which may hold its checkpoint, and replaces one that broke off.
+void copy_inputs_of_array(const RequestedJob& job) {
+  const JobFolder& folder = job.folder;
+  const Path shared = folder.shared() / "files";
+  if (!std::filesystem::exists(shared) || is_name_taken(folder.copy_done_mark())) return;
+  if (job.spec.retries == 0) return copy_tree(shared, folder.files());
+  if (is_name_taken(folder.copy_begun_mark())) remove_copy(shared, folder.files());
+  const Descriptor begun = open_file(folder.copy_begun_mark(), O_WRONLY | O_CREAT);
+  copy_tree(shared, folder.files());
+  checked(syncfs(begun.get()), "cannot copy the inputs of its array");
+  open_file(folder.copy_done_mark(), O_WRONLY | O_CREAT);
+}
+
 // The elements of an array may share a directory, and make the same link at once.
 void link_data(const JobSpec& spec) {
   for (const DataLink& link : spec.data) {
@@ -147,9 +160,7 @@ void become_job(const Json& request, const RequestedJob& job) {
   const Json facts = request.value("facts", Json::object());
   setsid();
   restore_default_signals();
-  if (const Path shared = job.folder.shared() / "files";
-      facts.contains("array") && std::filesystem::exists(shared))
-    copy_tree(shared, job.folder.files());
+  if (facts.contains("array")) copy_inputs_of_array(job);
   checked(chdir(job.folder.working_directory().c_str()), "cannot enter the working directory",
           job.folder.working_directory().native());
   require_inputs_as_sent(job.folder);

@@ -74,7 +74,10 @@ class ManifestUpload {
         fail("the first run never got its input {}; send that with the rerun, or submit the job anew",
              in_quotes(name));
     }
-    for (const DataLink& link : job.spec.data) set_data_apart(link);
+    for (const DataLink& link : job.spec.data) {
+      set_data_apart(link);
+      make_way_for(link);
+    }
     for (ManifestEntry& entry : inputs_) {
       if (entry.kind == EntryKind::file && job.spec.runs(entry.name) && !entry.is_executable())
         entry.mode = 0755;
@@ -106,6 +109,12 @@ class ManifestUpload {
   void set_data_apart(const DataLink& link) {
     Manifest entries = entries_of_data(inputs_, link.name);
     std::erase_if(inputs_, [&](const ManifestEntry& entry) { return is_at_or_under(entry.name, link.name); });
+    if (!entries.empty() && data_id_for(entries) != link.id)
+      fail(
+          "the job reads {0} as data, but its inputs have other files under that name, whose id would be "
+          "{1}; "
+          "send all of {0} with --data, or leave it out with --skip",
+          in_quotes(link.name), data_id_for(entries));
     const size_t name_size = Path(link.name).filename().native().size();
     for (ManifestEntry& entry : entries) entry.name.replace(0, name_size, Path(link.path).filename());
 
@@ -113,11 +122,27 @@ class ManifestUpload {
     if (!stored && entries.empty())
       fail("the cluster does not have the data {}, or it has been changed; send it with --data",
            in_quotes(link.name));
-    if (stored && !entries.empty() && data_id_for(*stored) != data_id_for(entries))
-      fail("the id {} already stands for other data than {}; give changed data a new id", link.id,
-           in_quotes(link.name));
     data_sizes_[link.id] = size_of_set(stored ? *stored : entries);
     if (!stored) new_data_[link.id] = std::move(entries);
+  }
+
+  // Among the user's files, an earlier job's link to older data gives way once no job needs that data.
+  void make_way_for(const DataLink& link) const {
+    const Path place = job_.folder.working_directory() / link.name;
+    if (job_.folder.works_in_own_folder() || !is_name_taken(place)) return;
+    const std::string target = fs::is_symlink(place) ? fs::read_symlink(place) : "";
+    if (target == link.path) return;
+    const std::string sets = data_folder(job_.spec.owner_folder) + "/";
+    if (!target.starts_with(sets))
+      fail(
+          "the working directory already has another {}; move that away, or leave --data out to read it as "
+          "it is",
+          in_quotes(link.name));
+    const std::string id(split(std::string_view(target).substr(sets.size()), "/").front());
+    if (const Json& readers = request_.at("readers_of_data"); readers.contains(id))
+      fail("activity {} still needs the data that {} leads to; wait for that, or work in another folder",
+           readers[id].get<ActivityId>(), in_quotes(link.name));
+    fs::remove(place);
   }
 
   void install_data(const std::string& id, const Manifest& entries) {

@@ -172,6 +172,16 @@ void copy_tree(const Path& from, const Path& to) {
   if (is_new) copy_mode_and_time(from, to);
 }
 
+void remove_copy(const Path& from, const Path& to) {
+  if (!is_real_folder(from) || !is_real_folder(to)) return;
+  fs::permissions(to, fs::perms::owner_all, fs::perm_options::add);
+  for (const Path& entry : all_entries_of(from)) {
+    const Path copy = to / entry.filename();
+    remove_copy(entry, copy);
+    if (!is_real_folder(copy) || fs::is_empty(copy)) fs::remove(copy);
+  }
+}
+
 void remove_tree(const Path& folder) {
   if (is_real_folder(folder)) allow_removal(folder);
   fs::remove_all(folder);

@@ -54,6 +54,8 @@ void copy_entry(const Path& from, const Path& to);
 void copy_mode_and_time(const Path& from, const Path& to);
 // What is at `to` already stays.
 void copy_tree(const Path& from, const Path& to);
+// Removes from `to` what has a namesake in `from`, except for folders that hold anything else.
+void remove_copy(const Path& from, const Path& to);
 // Even where the modes of the tree's folders forbid removal.
 void remove_tree(const Path& folder);
 

@@ -131,7 +131,7 @@ void Engine::submit(Job job, SubmittedForm form, OwnerLimits limits, Reply<Submi
     Job stored = admitted;
     if (stored.spec.mends != 0) stored.activity.rerun_of = stored.spec.mends;
     stored.activity.submitted = clock_.wall();
-    stored.dependencies = stored.spec.dependencies;
+    stored.dependencies = dependencies_to_await(transaction.store, stored.spec, elements);
     if (!elements.empty()) stored.activity.elements = {std::ssize(elements), 0, 0, 0};
     begin_lifecycle(stored.activity, stored.spec);
     assign_backend(stored.activity);

@@ -138,6 +138,9 @@ class Engine : public EventSink {
   static std::optional<ActivityId> choose_reruns(const StoreReader& store, const Job& rerun,
                                                  const SubmittedForm& form,
                                                  std::vector<ArrayElement>& elements);
+  // A rerun must not wait for an array that it mends, since that array will wait for the rerun.
+  static std::vector<Dependency> dependencies_to_await(const StoreReader& store, const JobSpec& spec,
+                                                       const std::vector<ArrayElement>& elements);
   void reopen_mended_arrays(Transaction& transaction, const Activity& rerun, Consequences& next);
 
   // records.cpp: what the scheduler's accounting adds.

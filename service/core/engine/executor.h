@@ -18,7 +18,7 @@ struct OutsideArray {
 // The tag that a listed job bears, and how to tell whether that job is a copy of our activity with the tag.
 struct FoundTag {
   std::string text;
-  bool (*is_copy)(const Activity& found, const Activity& ours);
+  std::function<bool(const Activity& found, const Activity& ours)> is_copy;
 };
 
 // From a run's end until its job is back in the queue, which waits for the nodes' epilog.

@@ -15,7 +15,54 @@ bool is_same_rerun(const StoreReader& store, ActivityId earlier, const Job& reru
          store.input_digest(earlier) == form.input_digest;
 }
 
+std::set<ActivityId> arrays_mended_by(const StoreReader& store, const std::vector<ArrayElement>& elements) {
+  std::set<ActivityId> arrays;
+  for (const ArrayElement& element : elements) {
+    for (auto run = store.activity(element.rerun_of.value_or(0)); run;
+         run = store.activity(run->rerun_of.value_or(0)))
+      arrays.insert(run->parent.value_or(0));
+  }
+  return arrays;
+}
+
+// Whether the activity is one of the arrays, or waits for one, however indirectly.
+bool leads_to(const StoreReader& store, ActivityId start, const std::set<ActivityId>& arrays) {
+  std::set<ActivityId> seen{start};
+  for (std::vector next{start}; !next.empty();) {
+    const auto activity = store.activity(next.back());
+    next.pop_back();
+    if (!activity) continue;
+    if (arrays.contains(activity->id)) return true;
+    if (activity->has_ended()) continue;
+    for (const Dependency& dependency : store.dependencies_of(activity->parent.value_or(activity->id))) {
+      if (seen.insert(dependency.after).second) next.push_back(dependency.after);
+    }
+  }
+  return false;
+}
+
 }  // namespace
+
+std::vector<Dependency> Engine::dependencies_to_await(const StoreReader& store, const JobSpec& spec,
+                                                      const std::vector<ArrayElement>& elements) {
+  if (spec.mends == 0 || spec.dependencies.empty()) return spec.dependencies;
+  const std::set<ActivityId> mended = arrays_mended_by(store, elements);
+  std::vector<Dependency> awaited;
+  for (const Dependency& dependency : spec.dependencies) {
+    if (!leads_to(store, dependency.after, mended)) {
+      awaited.push_back(dependency);
+    } else if (!find_activity(store, dependency.after).has_ended()) {
+      refuse(Refusal::wrong_state,
+             "activity {} would wait for this rerun, which so cannot wait for it; leave that dependency out",
+             dependency.after);
+    } else if (dependency.must_finish) {
+      refuse(Refusal::wrong_state,
+             "activity {0} cannot finish before its rerun does; to take it as it is, add --after-any {0}",
+             dependency.after);
+    }
+  }
+  return awaited;
+}
 
 std::optional<ActivityId> Engine::choose_reruns(const StoreReader& store, const Job& rerun,
                                                 const SubmittedForm& form,

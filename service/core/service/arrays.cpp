@@ -107,7 +107,7 @@ void give_rows(const ParameterTable& table, std::vector<ArrayElement>& elements,
     refuse_value("besd:Array", fmt::format("the table's rows are numbered from 1 to {}", table.rows.size()));
   const bool is_rerun = std::ranges::count(spec.handovers, "", &Handover::pattern) > 0 || spec.mends != 0;
   if (elements.size() < table.rows.size() && !is_rerun)
-    ignored.push_back(fmt::format("besd:Each: {} of its {} rows, since the array's indexes are only {}",
+    ignored.push_back(fmt::format("{} of the table's {} rows, since the array's indexes are only {}",
                                   table.rows.size() - elements.size(), table.rows.size(), spec.array));
   for (ArrayElement& element : elements) {
     element.row = table.variables_of(element.index);

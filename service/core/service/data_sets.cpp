@@ -70,6 +70,14 @@ void locate_data(const ServiceParts& parts, const Activity& activity, JobSpec& s
   }
 }
 
+Json readers_of_data(const StoreReader& store, const Owner& owner) {
+  Json readers = Json::object();
+  for (const DataSet& set : store.data_sets(owner)) {
+    if (set.needed_by) readers[set.id] = *set.needed_by;
+  }
+  return readers;
+}
+
 void note_manifest(StoreWriter& store, const Job& job, const Json& answer) {
   const std::string& folder = job.spec.owner_folder;
   const Json sizes = answer.value("data", Json::object());

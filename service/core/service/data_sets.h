@@ -8,6 +8,8 @@ namespace besd {
 
 // Tells a new job where its owner's folder is, and where its links to data lead.
 void locate_data(const ServiceParts& parts, const Activity& activity, JobSpec& spec);
+// For each of the owner's sets that is still needed, one job that needs it.
+Json readers_of_data(const StoreReader& store, const Owner& owner);
 // For the commit in which a job's manifest arrives. `answer` is the runner's.
 void note_manifest(StoreWriter& store, const Job& job, const Json& answer);
 // The store says first that the set is going, so that no job is ever given a part of it. Throws a Refusal if

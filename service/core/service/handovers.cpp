@@ -21,6 +21,8 @@ class RelationResolver {
   void add(const Handover& handover) {
     if (!seen_.emplace(handover.from, handover.pattern).second) return;
     const Activity source = parts_.permitted(caller_, Action::read_contents, *store_, handover.from);
+    if (handover.pattern.empty() && spec_.mends != 0 && source.rerun_as)
+      return add_inputs_of_rerun(*source.rerun_as);
     if (handover.pattern.empty())
       return add_inputs_of(source.parent ? find_activity(*store_, *source.parent) : source, handover);
     Handover& added = handovers.emplace_back(located(handover, source));
@@ -62,8 +64,22 @@ class RelationResolver {
     const Job earlier = store_->job(holder);
     require_sent_again(earlier);
     if (store_->arrived_count(holder.id) > 0) handovers.push_back(own_inputs);
+    inherit_inputs(earlier);
+  }
+
+  // A further rerun keeps the inputs of the last one, unless their upload broke off.
+  void add_inputs_of_rerun(ActivityId id) {
+    Activity rerun = parts_.permitted(caller_, Action::read_contents, *store_, id);
+    if (rerun.parent) rerun = find_activity(*store_, *rerun.parent);
+    const Job earlier = store_->job(rerun);
+    const bool has_own = store_->arrived_count(rerun.id) > 0 && store_->files_to_come(earlier).empty();
+    if (has_own) handovers.push_back(located({.from = rerun.id}, rerun));
+    if (!has_own || !rerun.started) inherit_inputs(earlier);
+  }
+
+  void inherit_inputs(const Job& earlier) {
     for (const Handover& inherited : earlier.spec.handovers) {
-      const bool is_new = inherited.pattern.empty() && seen_.emplace(inherited.from, "").second;
+      const bool is_new = inherited.pattern.empty() && inherited_.insert(inherited.from).second;
       if (is_new) handovers.push_back(inherited);
     }
   }
@@ -91,6 +107,7 @@ class RelationResolver {
   const std::shared_ptr<const StoreReader> store_;
   std::map<ActivityId, bool> must_finish_;
   std::set<std::pair<ActivityId, std::string>> seen_;
+  std::set<ActivityId> inherited_;
 };
 
 }  // namespace

@@ -115,6 +115,14 @@ void StoreWriter::note_use_of_data(const Job& job) {
     save_data_set(set);
     add_labels(activity.id, data_label, {link.id});
   }
+  // A folder or a pattern of an earlier job's may bring its links to data.
+  for (const Handover& handover : job.spec.handovers) {
+    if (handover.pattern.empty()) continue;
+    connection().run(
+        "INSERT OR IGNORE INTO label SELECT ?1, kind, value FROM label WHERE kind = ?2 AND id = "
+        "(SELECT coalesce(parent, id) FROM activity WHERE id = ?3)",
+        {activity.id, std::int64_t{data_label}, handover.from});
+  }
 }
 
 void StoreWriter::save_data_set(const DataSet& set) {

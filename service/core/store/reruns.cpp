@@ -30,9 +30,9 @@ void StoreReader::locate_reruns(JobSpec& spec) const {
     if (!handover.is_of_array || handover.pattern.empty()) continue;
     const auto ids = ids_in(connection().query(
         "SELECT rerun_as FROM activity WHERE parent = ? AND rerun_as IS NOT NULL", {handover.from}));
-    for (const Activity& rerun : activities(ids, Columns::shown)) {
-      if (rerun.has_ended())
-        handover.rerun_folders[std::to_string(rerun.array_index.value_or(0))] = folder_of(rerun);
+    for (std::optional run : activities(ids, Columns::shown)) {
+      if (!run->has_ended()) run = activity(run->rerun_of.value_or(0));
+      if (run) handover.rerun_folders[std::to_string(run->array_index.value_or(0))] = folder_of(*run);
     }
   }
 }

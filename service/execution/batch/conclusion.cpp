@@ -194,7 +194,8 @@ Ending ending_of_requeued(const TrackedJob& tracked, const Evidence& evidence) {
   // job.
   Ending ending = Ending::failed(reason::node_failure, "the job's node failed, or was shut down");
   if (evidence.cause && !evidence.cause->cancelled) ending = *evidence.cause;
-  ending.failure.text += "; it runs again only if it is submitted with --requeue";
+  const bool has_retry = tracked.job->activity.retries && ending.failure.code == reason::node_failure;
+  if (!has_retry) ending.failure.text += "; it runs again only if it is submitted with --requeue";
   return ending;
 }
 

@@ -105,6 +105,26 @@ std::string message_lines(const JobFolder& folder, const ScriptPlan& plan, const
   return lines + fmt::format("true >{}\n", file);
 }
 
+// An element that starts again keeps a whole copy, which may hold its checkpoint, and replaces one that broke
+// off.
+std::string copying_lines(const Job& job, const JobFolder& folder, const std::string& shared) {
+  const std::string copy = fmt::format(
+      R"sh(--reflink=auto {}/. "$bes_folder/files" || cannot copy the inputs of its array)sh", shared);
+  if (!job.spec.may_run_again() && !job.activity.retries)
+    return fmt::format("[ ! -d {} ] || cp -au {}\n", shared, copy);
+  return fmt::format(R"sh(if [ -d {shared} ] && [ ! -e {done} ]; then
+  bes_how=-u
+  [ ! -e {begun} ] || {{ chmod -R u+w "$bes_folder/files"; bes_how=--remove-destination; }}
+  true >{begun} && cp -a $bes_how {copy}
+  {sync}true >{done}
+fi
+)sh",
+                     fmt::arg("shared", shared), fmt::arg("copy", copy),
+                     fmt::arg("begun", path_word(folder.copy_begun_mark(), folder)),
+                     fmt::arg("done", path_word(folder.copy_done_mark(), folder)),
+                     fmt::arg("sync", job.activity.retries ? R"sh(sync -f "$bes_folder"; )sh" : ""));
+}
+
 // An element gets its own copy of what was sent with its array.
 std::string input_lines(const Job& job, const JobFolder& folder, const ScriptVariables& variables) {
   if (!job.activity.parent) return "";
@@ -113,11 +133,11 @@ std::string input_lines(const Job& job, const JobFolder& folder, const ScriptVar
   return fmt::format(R"sh(export BES_ARRAY_ID={id} BES_ARRAY_INDEX="$bes_index" BES_ARRAY_FOLDER={shared}
 export {index}="$bes_index" {array}="${{{array}:-{id}}}"
 mkdir -p {made}
-[ -n "$bes_again" ] || [ ! -d {shared} ] || cp -au --reflink=auto {shared}/. "$bes_folder/files" || cannot copy the inputs of its array
-)sh",
+{copying})sh",
                      fmt::arg("id", *job.activity.parent), fmt::arg("shared", shared),
                      fmt::arg("made", path_word(made, folder)), fmt::arg("index", variables.array_index),
-                     fmt::arg("array", variables.array_id));
+                     fmt::arg("array", variables.array_id),
+                     fmt::arg("copying", copying_lines(job, folder, shared)));
 }
 
 // A scheduler that cannot enter a folder starts the job in another. And a node may have a folder of its own

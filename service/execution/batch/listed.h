@@ -15,9 +15,10 @@ struct ListedJob {
   std::string account;
   std::string name;
   std::string project;
-  std::string number;  // What the scheduler counts the job by, which for an element is not its id.
-  std::string tag;     // Only of a job that we submitted.
-  std::string script;  // Its path, if the job has a tag. Each of our submissions has another.
+  std::string number;        // What the scheduler counts the job by, which for an element is not its id.
+  std::string tag;           // Only of a job that we submitted.
+  std::int64_t attempt = 0;  // Of that job.
+  std::string script;        // Its path, if the job has a tag. Each of our submissions has another.
   Time submitted;
   int restarts = 0;  // How often the job was put back in the queue.
   bool held_by_user = false;

@@ -11,8 +11,6 @@ namespace {
 // A script may submit itself again under the path that carries its tag, and that is a job of its own.
 bool is_late_copy(const Activity& found, const Activity& ours) {
   if (!ours.started || !ours.backend_note.starts_with(batch_note::one_copy)) return true;
-  // An earlier attempt's copy may have been requeued in the second in which the next attempt began.
-  if (ours.attempt() > 0 && found.submitted <= *ours.started) return true;
   return found.local_id == ours.local_id ||
          found.submitted < std::chrono::floor<std::chrono::seconds>(*ours.started);
 }
@@ -34,6 +32,11 @@ OutsideArray outside_array(const ListedJob& row) {
   return {row.array_id, fmt::format("array {} {} ", row.array_id, row.uid)};
 }
 
-FoundTag tag_of(const ListedJob& row) { return {row.tag, is_late_copy}; }
+FoundTag tag_of(const ListedJob& row) {
+  const auto is_copy = [attempt = row.attempt](const Activity& found, const Activity& ours) {
+    return attempt < ours.attempt() || is_late_copy(found, ours);
+  };
+  return {row.tag, is_copy};
+}
 
 }  // namespace besd

@@ -21,8 +21,8 @@ bool is_same_job(const ListedJob& row, const TrackedJob& tracked) {
 }
 
 bool is_of_earlier_attempt(const ListedJob& row, const TrackedJob& tracked) {
-  const std::int64_t attempt = tracked.job->activity.attempt();
-  return attempt > 0 && row.id != tracked.local_id && attempt_in_script_path(row.script) < attempt;
+  // A row shows no attempt if the site submits a copy of our script.
+  return row.id != tracked.local_id && row.attempt < tracked.job->activity.attempt();
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ constexpr Duration accounting_catches_up_in = 2min;
 bool is_record_of(const ListedJob& record, const TrackedJob& tracked) {
   const Job& job = *tracked.job;
   if (!job.ours()) return record.key == tracked.scheduler_key;
-  return array_tag_in(record.tag) == array_tag_in(job.tag);
+  return array_tag_in(record.tag) == array_tag_in(job.tag) && record.attempt == job.activity.attempt();
 }
 
 }  // namespace

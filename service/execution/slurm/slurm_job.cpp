@@ -171,6 +171,7 @@ ListedJob listed(const SlurmJob& job) {
           .project = job.view.project,
           .number = job.number,
           .tag = job.tag,
+          .attempt = job.attempt,
           .script = job.script,
           .submitted = job.submitted,
           .restarts = job.restarts,

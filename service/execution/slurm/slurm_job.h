@@ -48,6 +48,7 @@ struct SlurmJob {
   std::string required_nodes;
   std::string name;
   std::string tag;
+  std::int64_t attempt = 0;
   std::string script;
   SchedulersView view;  // What it says was requested is filled in from the members below.
   std::optional<std::int64_t> node_count;

@@ -169,6 +169,7 @@ std::vector<ListedJob> parse_squeue(std::string_view output, std::string_view se
     if (with_sluid) job.measured_as = field_text(row["SLUID"]) + " " + job.measured_as;
     read_exit_code(row["exit_code"], job);
     job.tag = tag_in_row(row["Command"], row["WorkDir"], index_in(job.id));
+    job.attempt = attempt_in_script_path(row["Command"]);
     if (!job.tag.empty()) job.script = row["Command"];
     job.view = view_in(row, job, project_use);
     note_what_is_lacking(job, config);

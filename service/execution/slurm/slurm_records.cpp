@@ -90,6 +90,7 @@ SlurmJob job_in(const OutputRows& row, const SchedulerConfig& config, ProjectUse
   if (job.nodes.empty()) job.processors = parse_number<std::int64_t>(resource_in(row["ReqTRES"], "cpu"));
   read_exit_code(row["ExitCode"], job);
   job.tag = tag_in_row(row["SubmitLine"], row["WorkDir"], index_in(job.id));
+  job.attempt = attempt_in_script_path(row["SubmitLine"]);
   job.view = {.name = job.name,
               .project = project_in(row, project_use),
               .partition = field_text(row["Partition"]),

@@ -1,5 +1,6 @@
 // The JSDL of a rerun.
 #include <algorithm>
+#include <span>
 
 #include "common/uri.h"
 #include "service/formats/jsdl/job_writing.h"
@@ -87,6 +88,34 @@ void remove_holds(XmlElement description) {
   }
 }
 
+// So that the same changes, laid over their own result, give the same job.
+void remove_repeated_options(XmlElement description, const std::string& changes) {
+  const XmlDocument changed(changes);
+  const std::vector<XmlElement> added = scheduler_options_in(changed.root().child("JobDescription"));
+  const std::vector<XmlElement> old = scheduler_options_in(description);
+  const auto last = std::span(old).last(std::min(old.size(), added.size()));
+  if (!std::ranges::equal(last, added, {}, &XmlElement::trimmed_text, &XmlElement::trimmed_text)) return;
+  for (const XmlElement option : last) option.remove();
+}
+
+// Elements are mended by their rows' numbers, so a table that was sorted or cut would mend the wrong ones.
+void require_same_finished_rows(XmlElement description, const std::vector<Activity>& elements,
+                                const std::string& table) {
+  if (table.empty() || !description.child("Each")) return;
+  const ParameterTable before = ParameterTable::parse(description.child("Each").text());
+  const ParameterTable now = ParameterTable::parse(table);
+  const char* cure = "to mend an array, keep all rows in their order, and change only those that failed";
+  if (now.rows.size() != before.rows.size())
+    refuse(Refusal::invalid, "the table has {} rows, and had {}; {}", now.rows.size(), before.rows.size(),
+           cure);
+  for (const Activity& element : elements) {
+    if (element.state != State::finished) continue;
+    const std::int64_t row = element.array_index.value_or(0);
+    if (!std::ranges::includes(now.variables_of(row), before.variables_of(row)))
+      refuse(Refusal::invalid, "row {} has finished with other values; {}", row, cure);
+  }
+}
+
 }  // namespace
 
 std::string in_new_folder(const std::string& job) {
@@ -110,6 +139,7 @@ std::string job_again(ActivityId id, const std::string& document, const std::vec
   const XmlDocument earlier(document);
   const XmlElement description = earlier.root().child("JobDescription");
   remove_holds(description);
+  if (only_failed) require_same_finished_rows(description, jobs, changes.table);
   const bool is_array = !jobs.empty() && jobs.front().parent;
   // An array that mended another may have had only some of the indexes that its document names.
   const XmlElement mended = description.child("Mends");
@@ -122,7 +152,9 @@ std::string job_again(ActivityId id, const std::string& document, const std::vec
     refuse(Refusal::invalid,
            "activity {} ran a command, so it has no script to replace; submit the script as a new job", id);
   changes.same_inputs_as = std::to_string(id);
-  return with_changes(earlier.root().serialise(), make_job(changes));
+  const std::string made = make_job(changes);
+  remove_repeated_options(description, made);
+  return with_changes(earlier.root().serialise(), made);
 }
 
 }  // namespace besd

@@ -6,6 +6,7 @@
 #include "service/formats/xml/document.h"
 #include "service/formats/xml/writing.h"
 #include "service/model/activity/needs_text.h"
+#include "service/model/activity/parameter_table.h"
 
 namespace besd {
 
@@ -93,8 +94,14 @@ std::string data_element(const std::string& text) {
                  text.substr(equals + 1));
 }
 
+// Beside a table, a limit such as "%4" needs no indexes.
+std::string indexes_in(const JobOptions& options) {
+  if (options.table.empty() || !options.array.starts_with('%')) return options.array;
+  return fmt::format("1-{}{}", ParameterTable::parse(options.table).rows.size(), options.array);
+}
+
 std::string make_relations(const JobOptions& options) {
-  std::string xml = if_given("besd:Array", options.array) + each("besd:DependsOn", options.after) +
+  std::string xml = if_given("besd:Array", indexes_in(options)) + each("besd:DependsOn", options.after) +
                     each(R"(besd:DependsOn anyEnd="true")", options.after_any) +
                     if_given("besd:SameInputsAs", options.same_inputs_as) +
                     if_given("besd:Mends", options.mends) + if_given("besd:Each", options.table) +

@@ -96,6 +96,9 @@ class JobFolder {
   Path made_folder_mark(const Path& name) const {
     return root_ / ("made-folder-" + sha256_hex(name.native()));
   }
+  // An element makes these two marks before and after it copies its array's inputs, if it may start again.
+  Path copy_begun_mark() const { return root_ / "made-copy"; }
+  Path copy_done_mark() const { return root_ / "whole-copy"; }
   // Says that the input was sent by its own name, and not as part of its folder.
   Path named_mark(const Path& name) const {
     return root_ / ("made-named-" + sha256_hex(name.lexically_normal().native()));

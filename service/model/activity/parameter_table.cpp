@@ -103,6 +103,12 @@ class TableReading {
     return std::tuple(!separates_, !problem.empty(), first_split_line_, -std::ssize(table.names));
   }
 
+  // Whether both give a table of several columns from the same header.
+  bool rivals(const TableReading& other) const {
+    return problem.empty() && other.problem.empty() && table.names.size() > 1 &&
+           other.table.names.size() > 1 && first_split_line_ == other.first_split_line_;
+  }
+
   ParameterTable table;
   std::string problem;
 
@@ -122,16 +128,29 @@ class TableReading {
   static bool is_title(const Record& record, const Record& next) {
     const bool is_bare_word =
         record.cells.size() == 1 && record.cells[0].text.find_first_not_of(name_letters) == std::string::npos;
-    return record.filled() == 1 && !(is_bare_word && next.line == record.line + 1 && next.filled() > 1);
+    const bool may_be_header = is_bare_word && next.line == record.line + 1 && next.filled() > 1;
+    return record.filled() == 1 && !may_be_header;
   }
 
   void read(std::span<const Record> records) {
     if (records.empty()) fail("it is empty; it needs a header, and a row for each element");
     const bool is_wide = std::ranges::any_of(records, [](const Record& one) { return one.filled() > 1; });
-    while (is_wide && records.size() > 1 && is_title(records[0], records[1])) records = records.subspan(1);
-    read_header(records[0]);
+    while (is_wide && records.size() > 1 && is_title(records[0], records[1])) {
+      table.title = records[0].cells[records[0].width() - 1].text;
+      records = records.subspan(1);
+    }
+    read_header(with_name_for_row_labels(records));
     if (records.size() == 1) fail("it has only a header; add a row for each element");
     for (const Record& record : records.subspan(1)) read_row(record);
+  }
+
+  // pandas and R leave the first column, which has the rows' labels, without a name.
+  static Record with_name_for_row_labels(std::span<const Record> records) {
+    const auto has_label = [](const Record& row) { return !row.cells[0].is_blank(); };
+    Record header = records[0];
+    if (!has_label(header) && records.size() > 1 && std::ranges::all_of(records.subspan(1), has_label))
+      header.cells[0].text = "row_label";
+    return header;
   }
 
   void read_header(const Record& header) {
@@ -203,7 +222,9 @@ std::string variable_for_heading(std::string_view heading) {
     fail(
         "{} cannot name a variable; the first row must name each column, starting with a letter and in ASCII",
         in_quotes(heading));
-  if (name == "PATH" || name == "HOME" || name.starts_with("BES_") || name.starts_with("SLURM_"))
+  // A shell sets most of these itself.
+  static const auto reserved = words("PATH HOME IFS PWD PPID RANDOM SECONDS GROUPS LINENO OPTIND SHLVL");
+  if (std::ranges::count(reserved, name) > 0 || name.starts_with("BES_") || name.starts_with("SLURM_"))
     fail("the job needs its own variable {}; give the column another name", name);
   return name;
 }
@@ -221,6 +242,10 @@ ParameterTable ParameterTable::parse(std::string_view csv) {
   std::optional<TableReading> best;
   for (const char separator : separators) {
     TableReading reading(csv, separator);
+    if (best && reading.rivals(*best))
+      fail(
+          "two different characters could separate its columns; name the right one in a first line, such as "
+          "sep=;");
     if (!best || reading.rank() < best->rank()) best = std::move(reading);
   }
   if (!best.value().problem.empty()) fail("{}", best->problem);

@@ -18,6 +18,7 @@ struct ParameterTable {
 
   Strings names;
   std::vector<Strings> rows;
+  std::string title;  // The last line above the header, if there is any.
 };
 
 // The variable that a column's heading stands for, such as "Temp_K" for "Temp (K)". Throws if there is none.

@@ -36,8 +36,14 @@ Usage stretched_to(Usage usage, Duration wall_time) {
 void ArrayUse::add(const Activity& element) {
   if (!element.usage.wall_time) return;
   ++elements_.started;
-  if (element.reason.code == reason::out_of_memory) ++elements_.out_of_memory;
-  if (element.reason.code == reason::time_limit) ++elements_.out_of_time;
+  if (element.reason.code == reason::out_of_memory) {
+    ++elements_.out_of_memory;
+    exceeded_.memory_bytes = std::max(exceeded_.memory_bytes, element.usage.memory_bytes);
+  }
+  if (element.reason.code == reason::time_limit) {
+    ++elements_.out_of_time;
+    exceeded_.time_limit = std::max(exceeded_.time_limit, element.usage.time_limit);
+  }
   const UseFigures figures = figures_of_job(element);
   size_t place = 0;
   for_each_row(use_figures, [&](const auto& figure) {
@@ -65,6 +71,8 @@ void ArrayUse::widen_envelope(const Activity& element) {
     most.idle_nodes = std::min(most.idle_nodes, other.idle_nodes);
     most.idle_gpus = std::min(most.idle_gpus, other.idle_gpus);
   }
+  most.memory_bytes = std::max(most.memory_bytes, other.memory_bytes);
+  most.time_limit = std::max(most.time_limit, other.time_limit);
   most.peak_memory_bytes = std::max(most.peak_memory_bytes, other.peak_memory_bytes);
   most.peak_memory_with_cache_bytes =
       std::max(most.peak_memory_with_cache_bytes, other.peak_memory_with_cache_bytes);
@@ -87,6 +95,8 @@ JobUse ArrayUse::of(const Activity& array) && {
 
   use.source = envelope_->usage.source;
   envelope_->state = array.state;
+  if (exceeded_.memory_bytes) envelope_->usage.memory_bytes = exceeded_.memory_bytes;
+  if (exceeded_.time_limit) envelope_->usage.time_limit = exceeded_.time_limit;
   envelope_->reason.code = elements_.out_of_memory > 0 ? reason::out_of_memory : "";
   use.advice = advise(*envelope_, context_);
   if (elements_.out_of_time > 0) {

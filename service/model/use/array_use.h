@@ -19,6 +19,7 @@ class ArrayUse {
 
   const AdviceContext context_;
   ElementsUse elements_;
+  Usage exceeded_;  // The highest limits that were too low. Retries and reruns raise them for some elements.
   std::array<std::vector<double>, row_count(use_figures)> values_;
   // A job that needs the most that any element needed, and wastes only what every element that was judged
   // wasted.

@@ -129,7 +129,10 @@ void rerun_activity(const Service& service, const RequestLimits& limits, const S
   Service::check_access(visit->caller, Action::submit);
   const ActivityId id = id_in_path(service, *visit);
   JobRequest request = request_in_body(service, *visit, JobPurpose::rerun);
-  const DocumentedActivity earlier = only_answer(service.documents(visit->caller, {id}));
+  DocumentedActivity earlier = only_answer(service.documents(visit->caller, {id}));
+  // A further rerun keeps whatever the last one has mended.
+  if (const auto last = earlier.activity.rerun_as; last && request.only_failed)
+    earlier = only_answer(service.documents(visit->caller, {*last}));
   if (!earlier.document)
     refuse(Refusal::wrong_state,
            "activity {} was submitted straight to the scheduler, so the service does not have its job", id);

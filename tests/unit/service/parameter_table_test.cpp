@@ -33,6 +33,7 @@ TEST(every_spelling_of_a_table_gives_the_same_rows) {
 TEST(values_in_a_table_stay_as_they_are) {
   CHECK_TEXT(table_as_read("a;Temp (K)\n1,5; x \n2,5;=1+1\n"), "a/Temp_K 1,5/ x  2,5/=1+1");
   CHECK_TEXT(table_as_read("size\n\"1,5\"\n5\" disk\n"), "size 1,5 5\" disk");
+  CHECK_TEXT(table_as_read(",a\n0,x\n"), "row_label/a 0/x");
   CHECK_TEXT(table_as_read("command\nmake; make test\nls | wc\n"), "command make; make test ls | wc");
 }
 
@@ -41,7 +42,9 @@ TEST(a_table_that_could_mean_two_things_names_the_cause) {
            {"1,2\n3,4\n", "line 1, column 1: '1' cannot name a variable"},
            {"a,b\n1,2,3\n", "line 2 has 3 values"},
            {"rate\n1,5\n", "line 2 has 2 values"},
-           {",a,b\n0,1,2\n", "line 2: column 1 has a value, but no name"},
+           {",a,b\n,1,2\n0,1,2\n", "line 3: column 1 has a value, but no name"},
+           {"weight, kg;n\n1,5;2\n", "two different characters could separate"},
+           {"RANDOM\n1\n", "its own variable RANDOM"},
            {"a b,a-b\n1,2\n", "two columns are called a_b"},
            {"PATH,b\n1,2\n", "its own variable PATH"},
            {"a,b\n\"1,2\n", "line 2: a quote is never closed"},
