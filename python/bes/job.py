@@ -9,7 +9,9 @@ from typing import Any, Literal, overload
 from .connection.session import LONG_POLL_SECONDS, Session
 from .errors import ServiceError, Unreachable
 from .fields import PathName, Record
+from .files.destination import Destination
 from .files.fetching import Fetcher
+from .files.record import FetchRecord, own_folder_name
 from .listing import list_elements
 from .submission import Submission
 
@@ -167,18 +169,22 @@ class Job:
 
         They go into `to`. That is by default the current folder, or activity-ID if nothing is named. Each element of an
         array gets a folder that is named after its index. Inputs that the job did not change come only with `inputs`.
-        Another local file is replaced only with `overwrite`, or if it was named exactly. If any file is left out, the
-        others are still fetched, and FetchError says why.
+        A later get of a whole job, or of an array, refreshes the files that the user has not edited. Any other local file
+        is replaced only with `overwrite`, or if it was named exactly. If any file is left out, the others are still
+        fetched, and FetchError says why.
         """
         if to is None:
-            to = "." if patterns else f"activity-{self.id}"
-        fetcher = Fetcher(self._session, Path(to).expanduser(), patterns, overwrite, inputs)
-        record = self.fields
-        if "arraySize" in record:
+            to = "." if patterns else own_folder_name(self.id)
+        folder = Path(to).expanduser()
+        job = self.fields
+        is_array = "arraySize" in job
+        record = FetchRecord(folder, self._session.url, job) if is_array or not patterns else None
+        fetcher = Fetcher(self._session, Destination(folder, record), patterns, overwrite, inputs)
+        if is_array:
             for element in list_elements(self._session, self.id):
                 fetcher.fetch(element, subfolder=str(int(element["arrayIndex"])))
         else:
-            fetcher.fetch(record)
+            fetcher.fetch(job)
         return fetcher.finish()
 
     def remove_files(self) -> None:

@@ -372,6 +372,53 @@ class Results(PythonTest):
         job.remove_files()
         self.assertRaisesRegex(bes.FetchError, "deleted", job.get)
 
+    def test_a_later_get_skips_refreshes_and_keeps_edits(self):
+        relay = Relay(self)
+        script, gate = self.gated("echo longer | tee grows >edited")
+        job = relay.client.submit(wrap="for f in same grows edited .bes-fetched; do echo 1 >$f; done; echo ready; " + script)
+        until(lambda: "ready" in job.stdout(), "the first files")
+        job.get()
+        top = Path(f"activity-{job.id}")
+        (top / "edited").write_text("mine")
+        gate.touch()
+        with self.assertRaisesRegex(bes.FetchError, "^left out 'edited'[^\n]*$"):
+            job.wait(60).get()
+        self.assertEqual([(top / name).read_text() for name in ("grows", "edited")], ["longer\n", "mine"])
+        (top / "edited").unlink()
+        fetched = job.get()
+        relay.requests.clear()
+        self.assertEqual((job.get(), [request for request in relay.requests if "contents" in request]), (fetched, []))
+        self.assertRaisesRegex(bes.FetchError, "another job", self.client.job(job.id).get)
+
+    def test_jobs_that_share_a_folder_do_not_replace_each_others_files(self):
+        first, second = [self.client.submit(wrap=f"echo {word} >out; touch -d @9 out {word}") for word in "ab"]
+        first.wait(60).get(to="both")
+        self.assertRaisesRegex(bes.FetchError, "'out'.*overwrite=True", second.wait(60).get, to="both")
+        self.assertEqual((Path("both/out").read_text(), Path("both/b").exists()), ("a\n", True))
+
+    def test_a_mended_element_has_no_files_of_its_failed_run(self):
+        array = self.client.submit(wrap="echo bad | tee out edited >part; ln -s part link; false", array="1-2").wait(60)
+        own = Path(f"activity-{array.id}")
+        self.bes("get", array.id)
+        array.get(to="whole")
+        array.get("[ope]*", "link", to="some")
+        for top in (own, Path("whole"), Path("some")):
+            (top / "1/edited").write_text("mine")
+        rerun_id = array.rerun(failed=True, wrap="echo good >out").elements()[0].id
+        array.wait(60)
+        for top, patterns in ((own, []), (Path("whole"), []), (Path("some"), ["o*"])):
+            with self.assertLogs("bes") as logs:
+                array.get(*patterns, to=top)
+                array.get(*patterns, to=top)
+            self.assertEqual(len(logs.output), 1)
+            self.assertEqual({path.name: path.read_text() for path in top.glob("1/[!s]*")}, {"out": "good\n", "edited": "mine"})
+            aside = top.glob(f".bes-earlier/1-before-{rerun_id}/[!s]*")
+            self.assertEqual({path.name: path.read_text() for path in aside}, dict.fromkeys(["out", "part", "link"], "bad\n"))
+        record = (own / ".bes-fetched").read_text()
+        self.assertIn(f"\nhas activity {rerun_id}\n", record)
+        self.bes("get", array.id)
+        self.assertEqual((own / ".bes-fetched").read_text(), record)
+
     def test_no_name_in_a_listing_leads_out(self):
         names = ["../up", f"{self.here}/absolute", "a/../../up", "..\\up", "C:\\up", "\\\\host\\share"]
 

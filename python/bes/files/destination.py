@@ -14,9 +14,11 @@ from typing import BinaryIO
 
 from ..errors import FetchError
 from ..fields import Record
+from .record import FetchRecord
 
 WINDOWS_DEVICE = re.compile(r"(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[0-9¹²³]) *(\..*)?", re.IGNORECASE)
 WINDOWS_JUNCTION = 0xA0000003
+EARLIER_RUNS = ".bes-earlier"
 
 log = logging.getLogger("bes")
 
@@ -36,9 +38,31 @@ def _is_special_on_windows(step: str) -> bool:
 
 
 class Destination:
-    def __init__(self, folder: Path) -> None:
+    """With a record, a file that is still as it was fetched may always be replaced."""
+
+    def __init__(self, folder: Path, record: FetchRecord | None) -> None:
         self.folder = folder
+        self.record = record
         self._new_folders: dict[Path, Record] = {}
+
+    def has_already(self, name: str, entry: Record) -> bool:
+        if entry["kind"] != "file" or "modified" not in entry or not self._is_as_fetched(name):
+            return False
+        status = (self.folder / name).lstat()
+        return stat.S_ISREG(status.st_mode) and (status.st_size, status.st_mtime_ns) == (entry["size"], _nanoseconds(entry))
+
+    def set_earlier_runs_aside(self, index: str, rerun_id: int) -> bool:
+        """Moves what was fetched of an element's earlier runs, unless the user has edited it. Says whether any moved."""
+        if self.record is None or self.record.has_run(rerun_id):
+            return False
+        top = self.folder / index
+        paths = [Path(place, name) for place, folders, files in os.walk(top) for name in folders + files]
+        names = [path.relative_to(top).as_posix() for path in paths]
+        earlier = [name for name in names if self._is_as_fetched(f"{index}/{name}")]
+        for name in earlier:
+            self._make_way_to(f"{index}/{name}").replace(self._make_way_to(f"{EARLIER_RUNS}/{index}-before-{rerun_id}/{name}"))
+        self.record.note_run(rerun_id)
+        return bool(earlier)
 
     def make_folder(self, name: str, entry: Record) -> None:
         path = self._make_way_to(name)
@@ -48,16 +72,16 @@ class Destination:
     def make_link(self, name: str, entry: Record, may_replace: bool) -> None:
         path = self._make_way_to(name)
         target = entry["target"].replace("/", os.sep)
-        if path.is_symlink() and os.readlink(path) == target:
-            return
-        if os.path.lexists(path):
-            _require_replaceable(path, may_replace)
-            path.unlink()
-        path.symlink_to(target)
+        if not path.is_symlink() or os.readlink(path) != target:
+            if os.path.lexists(path):
+                _require_replaceable(path, may_replace or self._is_as_fetched(name))
+                path.unlink()
+            path.symlink_to(target)
+        self._note(name)
 
     @contextlib.contextmanager
     def writing(self, name: str, entry: Record, may_replace: bool) -> Iterator[BinaryIO]:
-        """The file takes its place only once it is whole. A file that is already the same is left untouched."""
+        """The file takes its place only once it is whole. A file of the user's that is the same is left untouched."""
         path = self._make_way_to(name)
         draft = path.with_name(f".bes-{uuid.uuid4().hex}.part")
         try:
@@ -68,7 +92,11 @@ class Destination:
                 if os.path.lexists(path):
                     os.fsync(stream.fileno())
             _give_mode_and_time(draft, entry)
-            _put_in_place(draft, path, may_replace)
+            if self._is_as_fetched(name):
+                draft.replace(path)
+            else:
+                _put_in_place(draft, path, may_replace)
+            self._note(name)
         finally:
             with contextlib.suppress(FileNotFoundError):
                 # Windows deletes no read-only file.
@@ -80,6 +108,13 @@ class Destination:
         """Folders get their modes last, and inner folders first, since a mode may forbid writing."""
         for path in sorted(self._new_folders, reverse=True):
             _give_mode_and_time(path, self._new_folders[path])
+
+    def _is_as_fetched(self, name: str) -> bool:
+        return self.record is not None and self.record.is_as_fetched(name)
+
+    def _note(self, name: str) -> None:
+        if self.record is not None:
+            self.record.note_file(name)
 
     def _make_way_to(self, name: str) -> Path:
         require_safe_name(name)
@@ -120,11 +155,15 @@ def _require_replaceable(path: Path, may_replace: bool) -> None:
         raise FetchError("another file has that name here; give overwrite=True to replace it, or choose another folder with to=")
 
 
+def _nanoseconds(entry: Record) -> int:
+    seconds, _, fraction = entry["modified"].partition(".")
+    return int(seconds) * 10**9 + int(fraction.ljust(9, "0"))
+
+
 def _give_mode_and_time(path: Path, entry: Record) -> None:
     # Some file systems keep neither.
     with contextlib.suppress(PermissionError):
         if "modified" in entry:
-            seconds, _, fraction = entry["modified"].partition(".")
-            modified = int(seconds) * 10**9 + int(fraction.ljust(9, "0"))
+            modified = _nanoseconds(entry)
             os.utime(path, ns=(modified, modified))
         path.chmod(int(entry["mode"], 8) & 0o777)
