@@ -3,6 +3,7 @@ import concurrent.futures
 import contextlib
 import io
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -88,6 +89,29 @@ class Calls(ExecutorTest):
             print(added.result(), repr(needy.exception()))
         """
         self.assertEqual(self.python(self.file("main.py", script)).stdout, "3 ModuleNotFoundError(\"No module named 'bes'\")\n")
+
+    def test_a_module_that_was_edited_and_not_reloaded_is_named(self):
+        for name in ("early", "before", "after", "reloaded", "untouched"):
+            self.file(f"{name}.py", "VALUE = 1\n")
+        script = """if True:
+            import importlib, pathlib, sys
+            def edit(module):
+                pathlib.Path(module.__file__).write_text("VALUE = 22")
+            sys.dont_write_bytecode = False
+            import early
+            edit(early)
+            sys.dont_write_bytecode = True
+            import before, bes, after, reloaded, untouched, cloudpickle
+            for module in (before, after, reloaded):
+                edit(module)
+            importlib.reload(reloaded)
+            with bes.Executor(hold=True) as executor:
+                sys.dont_write_bytecode = False
+                for _ in range(2):
+                    executor.submit(abs, 1).cancel()
+        """
+        warnings = self.python(self.file("main.py", script), env={"PYTHONPYCACHEPREFIX": str(self.home / "pyc")}).stderr
+        self.assertEqual(re.findall(r"reload\((.*)\)", warnings), ["early", "before", "after"])
 
     def test_files_that_a_function_wrote_stay(self):
         with self.executor(python=None) as executor:

@@ -1,1 +1,4 @@
 """Running Python functions as jobs."""
+from .edits import watch_imports
+
+watch_imports()
