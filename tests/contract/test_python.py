@@ -254,10 +254,11 @@ class Inputs(PythonTest):
         for name in [*names.split(), "out/x", "sub/a.log", "sub/b.txt", "sub/deep/b.txt", ".hidden.log", "star*", "starry"]:
             self.file(name, "")
         top = "# c\n*.log\n!keep.log\n!logs\nbuild/\n!build/x\n/top  \n\\#c\nd[[:digit:]]\ndoc/**/*.pdf\nout/**\n!out/keep\n"
-        self.file("d-", "")
-        self.file(".besignore", top + "star\\*\nd[[:punct:]]\n")
+        for name in ("d-", "e.dat", "é.dat", "é.two", "ü.own"):
+            self.file(name, "")
+        self.file(".besignore", top + "star\\*\nd[[:punct:]]\n?.dat\n??.two\nü.*\n")
         self.file("sub/.besignore", "!a.log\r\n/b.txt\r\n")
-        git = ("git", f"--git-dir={self.service.folder}/git", "--work-tree=.")
+        git = ("git", "-c", "core.quotePath=false", f"--git-dir={self.service.folder}/git", "--work-tree=.")
         run(*git, "init")
         self.assertEqual(self.names(["."]), run(*git, "ls-files", "-o", "--exclude-per-directory=.besignore").stdout.split())
 
@@ -268,7 +269,11 @@ class Inputs(PythonTest):
         self.assertEqual(self.names(["a.log", "build", "../far"]), ["a.log", "build/x", "far/f.log"])
         self.assertEqual(self.names(["a.*", "**/x", "*.txt"]), ["a.txt"])
         self.assertEqual(self.names(["a.txt", "build/x", "set"], skip=["*.txt", "build", "!z.log", "*.tmp"]), ["set/z.log"])
-        self.assertEqual(self.names(data=["set"], skip=["set", "*.tmp"]), ["set/z.log"])
+        self.assertEqual(self.names(data=["set"], skip=["*.tmp"]), ["set/z.log"])
+        self.assertRaisesRegex(bes.InputError, "all of the data", self.names, data=["set"], skip=["set"])
+        self.assertRaisesRegex(bes.InputError, "current folder", self.names, data=["."])
+        paths = [str(self.here / "set/t.tmp"), str(self.here / "a.txt"), "../far/"]
+        self.assertEqual(self.names(["a.txt", "../far"], data=["set"], skip=paths), ["set/z.log"])
         self.assertRaisesRegex(bes.InputError, "both be called", self.names, ["a.txt", self.file("../far/a.txt", "")])
         self.assertRaisesRegex(bes.InputError, "overlap", self.names, data=["set", "set/z.log"])
 

@@ -38,12 +38,17 @@ class Gatherer:
         self.manifest = manifest
         # To git, "./build" would match nothing.
         self._skip = Rules(pattern[1:] if pattern.startswith("./") else pattern for pattern in skip)
+        self._skipped_paths = {Path(os.path.abspath(pattern)) for pattern in skip if _is_local_path(pattern)}
         self._ignore_files = IgnoreFiles()
         self._data_paths: set[Path] = set()
 
     def add_data(self, source: Source) -> None:
-        source = source._replace(name=source.name or source.path.name)
-        entries = list(self._walk(_top_entry(source), source.path))
+        if not source.name:
+            raise InputError("data cannot be the current folder; name a file or a folder, which the job has under that name")
+        top = _top_entry(source)
+        if self._skip_verdict(source.name.split("/"), source.path, top.kind == "folder"):
+            raise InputError(f"skip leaves out all of the data {source.name}; take one of the two away")
+        entries = list(self._walk(top, source.path))
         places = {(entry.name, entry.source) for entry in entries}
         self.manifest.add_data(source.name, [_with_link_settled(entry, places) for entry in entries])
         self._data_paths.add(source.path)
@@ -82,7 +87,7 @@ class Gatherer:
         names = top.name.split("/") if top.name else []
         for height, path in enumerate([top.source, *top.source.parents]):
             is_folder = height > 0 or top.kind == "folder"
-            verdict = self._skip.leave_out(names[: max(0, len(names) - height)], is_folder)
+            verdict = self._skip_verdict(names[: max(0, len(names) - height)], path, is_folder)
             if verdict is None and height < matched_steps:
                 verdict = self._ignore_files.leave_out(path, is_folder, ignore_top)
             if verdict:
@@ -109,10 +114,20 @@ class Gatherer:
     def _is_left_out(self, name: str, path: Path, is_folder: bool, ignore_top: Path) -> bool:
         if path in self._data_paths:
             return True
-        verdict = self._skip.leave_out(name.split("/"), is_folder)
+        verdict = self._skip_verdict(name.split("/"), path, is_folder)
         if verdict is not None:
             return verdict
         return self._ignore_files.leave_out(path, is_folder, ignore_top)
+
+    def _skip_verdict(self, names: Sequence[str], path: Path, is_folder: bool) -> bool | None:
+        """`names` is the path's place in the job. It is empty for a folder that only lies above what is sent."""
+        if names and path in self._skipped_paths:
+            return True
+        return self._skip.leave_out(names, is_folder)
+
+
+def _is_local_path(pattern: str) -> bool:
+    return os.path.isabs(pattern) or pattern.startswith(("../", os.pardir + os.sep))
 
 
 def _top_entry(source: Source) -> Entry:

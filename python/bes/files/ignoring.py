@@ -21,10 +21,12 @@ class Rule(NamedTuple):
 
 class Rules:
     def __init__(self, lines: Iterable[str]) -> None:
-        self._rules = [rule for rule in map(_parse_rule, lines) if rule]
+        self._rules = [rule for rule in map(_parse_rule, map(_as_bytes, lines)) if rule]
 
     def leave_out(self, names: Sequence[str], is_folder: bool) -> bool | None:
         """The verdict of the last rule that matches this very path, or None if there is none."""
+        if self._rules:
+            names = [_as_bytes(name) for name in names]
         for rule in reversed(self._rules):
             if (is_folder or not rule.is_for_folders) and rule.pattern.matches(names):
                 return rule.leaves_out
@@ -50,6 +52,11 @@ class IgnoreFiles:
         if folder not in self._by_folder:
             self._by_folder[folder] = Rules(_lines_of(Path(*folder, IGNORE_FILE)))
         return self._by_folder[folder]
+
+
+def _as_bytes(text: str) -> str:
+    """One character for each byte, since git matches bytes: "?" does not match "é"."""
+    return text.encode(errors="surrogateescape").decode("latin-1")
 
 
 def _lines_of(file: Path) -> list[str]:
