@@ -48,6 +48,8 @@ class Relay:
             disable_nagle_algorithm = True
             # `change` may set this, so that the answer breaks off.
             claimed_length = None
+            # `change` may set this, in place of the service's status.
+            status = None
 
             def do_GET(self):
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -58,10 +60,11 @@ class Relay:
                 headers = {name: self.headers[name] for name in passed if name in self.headers}
                 status, answer = upstream.http(self.command, self.path, body or None, headers)
                 upstream.connection.close()
+                self.status = status
                 answer = change(self, answer)
                 self.close_connection = answer is None or self.claimed_length is not None
                 if answer is not None:
-                    self.send_response(status)
+                    self.send_response(self.status)
                     self.send_header("Content-Length", self.claimed_length or len(answer))
                     self.send_header("ETag", upstream.response.getheader("ETag", ""))
                     self.end_headers()

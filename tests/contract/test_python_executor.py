@@ -235,6 +235,23 @@ class Following(ExecutorTest):
         self.service.start()
         self.assertEqual(future.result(60), 0)
 
+    def test_futures_outlast_a_fault_for_the_retry_seconds(self):
+        faults = ["changedAfter", "latestOf", "bes-python-outcome"]
+
+        def fail_once_each(request, answer):
+            if not (due := [fault for fault in faults if fault in request.path]):
+                return answer
+            faults.remove(due[0])
+            request.status = 500
+            return b'{"error": "it broke", "code": "internal"}'
+
+        with self.executor(Relay(self, fail_once_each).client) as executor:
+            self.assertEqual(list(executor.map(abs, [-1], timeout=60)), [1])
+        self.assertEqual(faults, [])
+        faults.append("changedAfter")
+        impatient = self.connect(config=self.service.folder / "python.toml", retry_seconds=0)
+        self.assertEqual(self.executor(impatient, hold=True).submit(abs, 1).exception(60).status, 500)
+
     def test_a_revoked_token_fails_the_futures(self):
         future = self.executor(self.client_with(token=self.token("--name", "brief")), hold=True).submit(abs, 1)
         self.service.bes("token", "revoke", "brief")

@@ -137,6 +137,23 @@ class Session:
                     log.warning("%s; trying again", error)
                 time.sleep(min(PAUSE_SECONDS, give_up - now))
 
+    def outlasting_faults(self, attempt: Callable[[], Result], deadline: float) -> Result:
+        """Like `retrying`, but also bears a fault of the service, or a proxy's refusal, for the client's retry_seconds."""
+        give_up = None
+        while True:
+            try:
+                return self.retrying(attempt, deadline)
+            except ServiceError as error:
+                is_fault = error.status >= 500 or not error.code
+                now = time.monotonic()
+                is_first_failure = give_up is None
+                give_up = give_up or now + self._retry_seconds
+                if not is_fault or now >= give_up:
+                    raise
+                if is_first_failure:
+                    log.warning("%s; trying again", error)
+                time.sleep(min(PAUSE_SECONDS, give_up - now))
+
     def _patience(self) -> float:
         if self._has_connected:
             return self._retry_seconds

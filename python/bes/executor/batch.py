@@ -70,7 +70,7 @@ class Batch:
         return True
 
     def _list_elements(self) -> list[Record]:
-        return self._session.retrying(lambda: list_elements(self._session, self.job.id), math.inf)
+        return self._session.outlasting_faults(lambda: list_elements(self._session, self.job.id), math.inf)
 
     def _note_one(self, activity: Record) -> None:
         index = activity.get("arrayIndex", 0)
@@ -84,7 +84,7 @@ class Batch:
 
     def _complete(self, future: JobFuture[Any], activity: Record) -> None:
         try:
-            outcome = self._session.retrying(lambda: fetch_outcome(self._session, activity), math.inf)
+            outcome = self._session.outlasting_faults(lambda: fetch_outcome(self._session, activity), math.inf)
         except BaseException as error:
             self._is_kept[activity["id"]] = True
             future.set_exception(error)

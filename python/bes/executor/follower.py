@@ -82,7 +82,7 @@ class Follower:
         # Ids rise, so the poll also covers jobs that are submitted while it waits. An empty owner is the caller.
         terms = [("owner", ""), ("ids", f"{first_id}-"), ("changedAfter", cursor), ("wait", str(LONG_POLL_SECONDS))]
         try:
-            return self._session.retrying(lambda: read_page(self._session, terms), time.monotonic() + OUTAGE_SECONDS)
+            return self._session.outlasting_faults(lambda: read_page(self._session, terms), time.monotonic() + OUTAGE_SECONDS)
         except ServiceError as error:
             # A service that was restored from a backup refuses a later cursor.
             if error.code != "invalid" or cursor == FROM_THE_START:
