@@ -58,6 +58,8 @@ def job_fields(given: Mapping[str, Any]) -> dict[str, Any]:
             raise InputError(f"with {name} the job would wait for files that nobody sends; give inputs=[...] instead")
     if isinstance(fields.get("command"), str):
         raise InputError('command is a list, such as ["echo", "hello"]; for a line that a shell reads, give wrap="..."')
+    if isinstance(fields.get("script"), str) and os.path.isfile(fields["script"]):
+        raise InputError(f"as a str, script is the script's own text; to send that file, give script=Path({fields['script']!r})")
     if isinstance(fields.get("script"), os.PathLike):
         script = Path(fields["script"])
         fields["script"] = text_of(script)

@@ -29,7 +29,7 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(REPOSITORY / "python"))
 
 import bes  # noqa: E402
-from bes.connection import pool  # noqa: E402
+from bes.connection import discovery, pool  # noqa: E402
 from bes.files import destination, digests, gathering  # noqa: E402
 
 logging.getLogger("bes").addHandler(logging.NullHandler())
@@ -152,6 +152,7 @@ class Jobs(PythonTest):
             ("inputs=", {"in_": ["a"]}),
             ("save it as UTF-8", {"each": "latin.csv"}),
             ("cannot hold", {"name": object()}),
+            (r"script=Path\('latin.csv'\)", {"script": "latin.csv"}),
             ("one line", {"key": "a\nb"}),
         ]
         for words, fields in mistakes:
@@ -508,6 +509,9 @@ class Settings(PythonTest):
         self.assertRaisesRegex(bes.SettingsError, "did not prove", self.connect().whoami)
         until(lambda: len(proxy.requests()) == 5)
         self.assertEqual([words[1] for words in proxy.requests()], ["-", "Bearer", "-", "Bearer", "-"])
+        os.environ.update(BES_TOKEN="", BES_CONFIG="")
+        with mock.patch.object(discovery, "SHARED_FILE", self.here / "absent.toml"):
+            self.assertRaisesRegex(bes.ServiceError, r"\$BES_TOKEN is empty", self.connect().whoami)
         os.environ["BES_CA"] = "absent.crt"
         self.assertRaisesRegex(bes.SettingsError, "BES_CA is neither", bes.Client)
 

@@ -249,6 +249,8 @@ class Session:
         is_from_proxy = "code" not in error
         if "Retry-After" in answer.headers or (is_from_proxy and _says_service_is_away(answer.status)):
             return Unreachable(message)
+        if answer.status == 401 and self._settings.method is None:
+            message += "; no login was sent, since $BES_TOKEN is empty or not set; set it, or run: python -m bes login HOST"
         return ServiceError(message, answer.status, str(error.get("code", "")))
 
 
