@@ -26,7 +26,10 @@ ActivityFolder::ActivityFolder(Path folder, const std::string& service_url, cons
 
 std::string ActivityFolder::line_for(const Path& file) const {
   std::error_code not_regular;
-  const auto size = std::filesystem::file_size(file, not_regular);
+  // A link's target may come later.
+  const auto size = std::filesystem::is_symlink(file, not_regular)
+                        ? UINTMAX_MAX
+                        : std::filesystem::file_size(file, not_regular);
   const std::string time = FileTime::of(file).value_or(FileTime()).text();
   return sha256_hex(fmt::format("{} {} {}", size, time, file.lexically_relative(folder_).native()))
       .substr(0, 32);

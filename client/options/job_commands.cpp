@@ -20,7 +20,8 @@ void check_value(const JobOption& option, const std::string& text) {
   if (const auto* list = std::get_if<Strings JobOptions::*>(&option.member)) alone.** list = {text};
   if (text.empty() && option.has(JobOption::is_passed_on)) fail("it is empty");
   make_job(alone);
-  if (!alone.array.empty()) ArrayIndexes::parse(text);
+  // A table gives the indexes for a bare limit.
+  if (!alone.array.empty()) ArrayIndexes::parse(text.starts_with('%') ? "1" + text : text);
   if (!alone.after.empty() || !alone.after_any.empty()) require_id(text);
 }
 

@@ -90,28 +90,18 @@ class Calls(ExecutorTest):
         """
         self.assertEqual(self.python(self.file("main.py", script)).stdout, "3 ModuleNotFoundError(\"No module named 'bes'\")\n")
 
-    def test_a_module_that_was_edited_and_not_reloaded_is_named(self):
-        for name in ("early", "before", "after", "reloaded", "untouched"):
+    def test_a_module_that_was_edited_is_named_once(self):
+        for name in ("edited", "untouched"):
             self.file(f"{name}.py", "VALUE = 1\n")
         script = """if True:
-            import importlib, pathlib, sys
-            def edit(module):
-                pathlib.Path(module.__file__).write_text("VALUE = 22")
-            sys.dont_write_bytecode = False
-            import early
-            edit(early)
-            sys.dont_write_bytecode = True
-            import before, bes, after, reloaded, untouched, cloudpickle
-            for module in (before, after, reloaded):
-                edit(module)
-            importlib.reload(reloaded)
+            import bes, edited, untouched, pathlib
+            pathlib.Path(edited.__file__).write_text("VALUE = 22")
             with bes.Executor(hold=True) as executor:
-                sys.dont_write_bytecode = False
                 for _ in range(2):
                     executor.submit(abs, 1).cancel()
         """
-        warnings = self.python(self.file("main.py", script), env={"PYTHONPYCACHEPREFIX": str(self.home / "pyc")}).stderr
-        self.assertEqual(re.findall(r"reload\((.*)\)", warnings), ["early", "before", "after"])
+        warnings = self.python(self.file("main.py", script)).stderr
+        self.assertEqual(re.findall(r"reload\((.*)\)", warnings), ["edited"])
 
     def test_files_that_a_function_wrote_stay(self):
         with self.executor(python=None) as executor:

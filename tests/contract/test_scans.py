@@ -99,7 +99,7 @@ class Mending(WorkTest):
         third = self.rerun(first, 3, "", "--key", "k")
         self.bes("wait", first)
         self.assertEqual((self.rerun(first, 3), self.rerun(first, 3, "", "--key", "k")), (third, third))
-        self.assertRefused("nothing is left to mend", "rerun", first, "--failed")
+        self.assertRefused("nothing is left to mend", "rerun", first, "--failed", "--mem", "64M")
         self.assertEqual(sorted(self.marks.read_text().split()), list("1223334"))
 
     def test_a_further_rerun_keeps_what_the_last_one_mended(self):

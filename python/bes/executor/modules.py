@@ -6,11 +6,12 @@ import importlib.machinery
 import os
 import sys
 import sysconfig
+import types
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from .edits import loaded_files, warn_if_edited
+from .edits import warn_if_edited
 
 # A fixed time keeps the archive the same from call to call, so it is sent only once.
 MEMBER_TIME = (2000, 1, 1, 0, 0, 0)
@@ -42,7 +43,7 @@ def _sources() -> Iterator[tuple[str, Path]]:
             path = Path(file)
             if path.suffix != ".py" or not path.is_file():
                 continue
-            warn_if_edited(name, file)
+            warn_if_edited(name, path)
             place = name.replace(".", "/")
             if path.name != "__init__.py":
                 yield place + ".py", path
@@ -53,11 +54,15 @@ def _sources() -> Iterator[tuple[str, Path]]:
 def _own_modules() -> dict[str, dict[str, str]]:
     """The files of the imported modules that go along, by their top package and then by their own names."""
     found: dict[str, dict[str, str]] = {}
-    for name, file in loaded_files():
+    for name, module in sys.modules.copy().items():
         package = name.partition(".")[0]
         if package in ("__main__", "__mp_main__", "bes", "sitecustomize", "usercustomize"):
             continue
-        if package == "cloudpickle" or not _is_installed(file, name):
+        # Asking a lazy module for an attribute in the usual way would load it.
+        if not issubclass(type(module), types.ModuleType):
+            continue
+        file = object.__getattribute__(module, "__dict__").get("__file__")
+        if isinstance(file, str) and (package == "cloudpickle" or not _is_installed(file, name)):
             found.setdefault(package, {})[name] = file
     return found
 

@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import hashlib
 import os
+import stat
 from pathlib import Path
 
 from ..errors import FetchError
 from ..fields import Record
 
 RECORD_NAME = ".bes-fetched"
-# The command's size for what is not a file, nor a link to one.
+# The command's size for what is not a file, such as a link.
 NO_SIZE = 2**64 - 1
 
 
@@ -38,13 +39,10 @@ class FetchRecord:
             raise FetchError(f"{folder} holds the files of another job, {lines[0][:300]!r}; choose another folder with to=")
 
     def is_as_fetched(self, name: str) -> bool:
-        if not os.path.lexists(self._folder / name):
-            return False
-        # The command may have noted a link before its target was here.
-        return any(self._line_for_file(name, size) in self._lines for size in (self._size_of(name), NO_SIZE))
+        return os.path.lexists(self._folder / name) and self._line_for_file(name) in self._lines
 
     def note_file(self, name: str) -> None:
-        self._note(self._line_for_file(name, self._size_of(name)))
+        self._note(self._line_for_file(name))
 
     def has_run(self, job_id: int) -> bool:
         """Whether the files of the runs before this one have been set aside."""
@@ -53,12 +51,10 @@ class FetchRecord:
     def note_run(self, job_id: int) -> None:
         self._note(self._line_for_run(job_id))
 
-    def _size_of(self, name: str) -> int:
-        path = self._folder / name
-        return os.path.getsize(path) if os.path.isfile(path) else NO_SIZE
-
-    def _line_for_file(self, name: str, size: int) -> str:
-        seconds, nanoseconds = divmod((self._folder / name).lstat().st_mtime_ns, 10**9)
+    def _line_for_file(self, name: str) -> str:
+        status = (self._folder / name).lstat()
+        size = status.st_size if stat.S_ISREG(status.st_mode) else NO_SIZE
+        seconds, nanoseconds = divmod(status.st_mtime_ns, 10**9)
         return self._prefix + _short_hash(f"{size} {seconds}.{nanoseconds:09} {name}")
 
     def _line_for_run(self, job_id: int) -> str:

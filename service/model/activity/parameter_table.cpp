@@ -124,12 +124,13 @@ class TableReading {
   }
 
   // A title fills one cell, above a wider table. One bare word right above the table could as well be the
-  // header of a single column.
+  // header of a single column, and so could one beside a column of row numbers.
   static bool is_title(const Record& record, const Record& next) {
     const bool is_bare_word =
         record.cells.size() == 1 && record.cells[0].text.find_first_not_of(name_letters) == std::string::npos;
     const bool may_be_header = is_bare_word && next.line == record.line + 1 && next.filled() > 1;
-    return record.filled() == 1 && !may_be_header;
+    const bool heads_numbered_rows = record.cells[0].is_blank() && parse_number<Count>(next.cells[0].text);
+    return record.filled() == 1 && !may_be_header && !heads_numbered_rows;
   }
 
   void read(std::span<const Record> records) {
