@@ -62,8 +62,6 @@ class Fetcher:
 
     def _fetch_all(self, job_id: int, chosen: list[Wanted], subfolder: str) -> None:
         prefix = f"{subfolder}/" if subfolder else ""
-        # The record has a link with its target's size, so links come last.
-        chosen = sorted(chosen, key=lambda one: one.stays_link)
         up_to_date = {one.name for one in chosen if self._is_up_to_date(prefix + one.name, one.entry)}
         small_files = SmallFiles(self._session, job_id, (one.entry for one in chosen if one.name not in up_to_date))
         for one in chosen:
