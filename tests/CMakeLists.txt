@@ -51,7 +51,7 @@ foreach(module contract.test_executor contract.test_staging contract.test_upgrad
         contract.test_scripts contract.test_arrays contract.test_pipelines contract.test_inputs contract.test_logs
         contract.test_following contract.test_results contract.test_use contract.test_json contract.test_here
         contract.test_updates contract.test_hung_folders contract.test_notices contract.test_sending contract.test_scans
-        contract.test_python contract.test_python_executor
+        contract.test_python contract.test_python_files contract.test_python_executor
         cluster.test_accounts cluster.test_munge)
   python_test(${module} slurm)
   python_test(${module} local)

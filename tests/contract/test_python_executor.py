@@ -11,10 +11,9 @@ import threading
 import traceback
 from pathlib import Path
 
+from support.python_package import REPOSITORY, PythonTest, Relay, bes
 from support.service import SLURM, run
 from support.soap import until
-
-from .test_python import REPOSITORY, PythonTest, Relay, bes
 
 # With these options, Python sees no installed package.
 BARE_PYTHON = [sys.executable, "-E", "-S"]

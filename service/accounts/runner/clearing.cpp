@@ -36,11 +36,7 @@ class FileCounter {
   // Throws if the folder of all jobs is away, since a missing folder then proves nothing.
   void add_job(const Path& folder) {
     const Path top = is_element_folder(folder) ? folder.parent_path() : folder;
-    if (!fs::exists(folder)) {
-      // Nobody but root may write in the bare mount point of a file system that is away.
-      checked(access(top.parent_path().c_str(), W_OK), "cannot use the folder", top.parent_path().native());
-      return;
-    }
+    if (!fs::exists(folder)) return require_folder_of_all_jobs(top.parent_path());
     for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
       if (stops_at_first_ && has_files) return;
       if (is_element_folder(entry) && is_plain_folder(entry)) {
@@ -101,6 +97,11 @@ Json for_each_folder(const Json& request, const std::function<Json(const Path&)>
 }
 
 }  // namespace
+
+// Nobody but root may write in the bare mount point of a file system that is away.
+void require_folder_of_all_jobs(const Path& folder) {
+  checked(access(folder.c_str(), W_OK), "cannot use the folder", folder.native());
+}
 
 Json measure_folders(const Json& request) {
   const auto measure = [](const Path& folder) -> Json {

@@ -97,9 +97,7 @@ void DataStore::install(const std::string& id, const Path& draft, Manifest entri
 
 Json remove_stored_data(const Json& request) {
   const Path owner_folder = request.at("owner_folder").get<std::string>();
-  // A missing set proves nothing while the file system of all jobs is away.
-  checked(access(owner_folder.parent_path().c_str(), W_OK), "cannot use the folder",
-          owner_folder.parent_path().native());
+  require_folder_of_all_jobs(owner_folder.parent_path());
   remove_set(Path(data_folder(owner_folder)) / request.at("id").get<std::string>());
   return Json::object();
 }

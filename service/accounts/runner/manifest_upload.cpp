@@ -112,8 +112,7 @@ class ManifestUpload {
     if (!entries.empty() && data_id_for(entries) != link.id)
       fail(
           "the job reads {0} as data, but its inputs have other files under that name, whose id would be "
-          "{1}; "
-          "send all of {0} with --data, or leave it out with --skip",
+          "{1}; send all of {0} with --data, or leave it out with --skip",
           in_quotes(link.name), data_id_for(entries));
     const size_t name_size = Path(link.name).filename().native().size();
     for (ManifestEntry& entry : entries) entry.name.replace(0, name_size, Path(link.path).filename());

@@ -86,6 +86,8 @@ bool is_late(const JobFolder& folder, const Path& output);
 // own.
 void clear_way_for_attempt(const Path& folder, std::int64_t attempt);
 
+// Throws if the folder of all jobs is away, since a folder that is missing from it then proves nothing.
+void require_folder_of_all_jobs(const Path& folder);
 // Makes the folder, private to this account, and refuses a folder that someone else made.
 void make_own_folder(const Path& folder);
 // Calls make_own_folder(), and also makes the working directory if that lies in the job's folder.

@@ -124,9 +124,10 @@ void Engine::submit(Job job, SubmittedForm form, OwnerLimits limits, Reply<Submi
                  all_elements = std::move(elements)](Transaction& transaction) -> Submitted {
     const Owner& owner = admitted.activity.owner;
     if (const auto earlier = earlier_submission(transaction.store, owner, form)) return {*earlier, false};
-    std::vector<ArrayElement> elements = all_elements;
-    if (const auto earlier = choose_reruns(transaction.store, admitted, form, elements))
+    std::vector<ArrayElement> reruns;
+    if (const auto earlier = choose_reruns(transaction.store, admitted, form, all_elements, reruns))
       return {*earlier, false};
+    const std::vector<ArrayElement>& elements = admitted.spec.mends != 0 ? reruns : all_elements;
     check_room(transaction.store, owner, limits, elements.size());
     Job stored = admitted;
     if (stored.spec.mends != 0) stored.activity.rerun_of = stored.spec.mends;

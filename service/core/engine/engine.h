@@ -133,11 +133,12 @@ class Engine : public EventSink {
   // retries.cpp. False if the attempt's end is the job's, and `ended` may then say why.
   bool try_again(Transaction& transaction, const Activity& before, Activity& ended, Consequences& next);
 
-  // mending.cpp. The first keeps only the elements that have yet to finish. It gives the earlier rerun
+  // mending.cpp. The first chooses the elements that have yet to finish. It gives the earlier rerun
   // instead, if this one repeats it.
   static std::optional<ActivityId> choose_reruns(const StoreReader& store, const Job& rerun,
                                                  const SubmittedForm& form,
-                                                 std::vector<ArrayElement>& elements);
+                                                 const std::vector<ArrayElement>& elements,
+                                                 std::vector<ArrayElement>& chosen);
   // A rerun must not wait for an array that it mends, since that array will wait for the rerun.
   static std::vector<Dependency> dependencies_to_await(const StoreReader& store, const JobSpec& spec,
                                                        const std::vector<ArrayElement>& elements);

@@ -66,13 +66,13 @@ std::vector<Dependency> Engine::dependencies_to_await(const StoreReader& store, 
 
 std::optional<ActivityId> Engine::choose_reruns(const StoreReader& store, const Job& rerun,
                                                 const SubmittedForm& form,
-                                                std::vector<ArrayElement>& elements) {
+                                                const std::vector<ArrayElement>& elements,
+                                                std::vector<ArrayElement>& chosen) {
   if (rerun.spec.mends == 0) return std::nullopt;
   const Activity array = find_activity(store, rerun.spec.mends);
   if (array.files == files::expired) refuse(Refusal::unknown_activity, "activity {} has expired", array.id);
   const std::map<std::int64_t, Activity> latest_runs = store.latest_runs_of(array.id);
-  std::vector<ArrayElement> chosen;
-  for (ArrayElement& element : elements) {
+  for (const ArrayElement& element : elements) {
     const auto found = latest_runs.find(element.index);
     if (found == latest_runs.end())
       refuse(Refusal::invalid, "activity {} has no element {} to mend; rerun it without --failed", array.id,
@@ -86,8 +86,9 @@ std::optional<ActivityId> Engine::choose_reruns(const StoreReader& store, const 
           fmt::format("element {} of activity {} is still to run in activity {}; wait for that, or cancel it",
                       element.index, array.id, under_way));
     }
-    element.rerun_of = latest.id;
-    if (latest.state != State::finished) chosen.push_back(std::move(element));
+    if (latest.state == State::finished) continue;
+    chosen.push_back(element);
+    chosen.back().rerun_of = latest.id;
   }
   if (chosen.empty() && array.rerun_as && is_same_rerun(store, *array.rerun_as, rerun, form))
     return array.rerun_as;
@@ -95,7 +96,6 @@ std::optional<ActivityId> Engine::choose_reruns(const StoreReader& store, const 
     throw Refusal::about(
         array, Refusal::wrong_state,
         fmt::format("those elements of activity {} have finished, so nothing is left to mend", array.id));
-  elements = std::move(chosen);
   return std::nullopt;
 }
 

@@ -118,7 +118,7 @@ UploadProgress write_piece(const ServiceParts& parts, const Caller& caller, Acti
   const Duration deadline = deadline_for(upload, is_manifest);
   Json request = write_request(*terms, upload);
   request["cache_bytes"] = parts.settings.cache_bytes;
-  if (is_manifest && upload.last)
+  if (is_manifest && upload.last && !terms->job.spec.data.empty())
     request["readers_of_data"] = readers_of_data(*parts.store.read(), activity.owner);
   Message answer = ask_runner(parts, caller, activity, request, deadline);
   if (answer.body.contains("needs_other_jobs")) {

@@ -4,7 +4,6 @@
 
 #include "dynattrs/model/hostlist.h"
 #include "service/execution/batch/outside_job.h"
-#include "service/execution/batch/script_path.h"
 #include "service/execution/batch/tracker.h"
 
 namespace besd {
