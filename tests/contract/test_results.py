@@ -1,6 +1,7 @@
 """Results stay until their owner removes them, or until the date that a site has set and shown."""
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 
 from support.service import BIN, run
@@ -64,6 +65,12 @@ class Removing(ResultsTest):
         id = self.measured("--", "sh", "-c", f"mkdir -p {'level/' * 600} shut/inner; touch shut/file; chmod 644 shut")
         self.bes("rm", id)
         self.assertEqual(run("find", self.service.state, "-name", "level", "-o", "-name", "shut").stdout, "")
+
+    def test_removals_at_the_same_moment_all_succeed(self):
+        id = self.measured("--", "sh", "-c", "for n in 1 2 3; do mkdir $n; seq 1000 | (cd $n; xargs touch); done")
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda _: self.bes("rm", id), range(4)))
+        self.assertEqual(self.files_of(id)[0], "removed")
 
     def test_a_filter_takes_only_ended_jobs_that_match_and_are_ones_own(self):
         self.file("input", "x")

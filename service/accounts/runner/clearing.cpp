@@ -20,7 +20,8 @@ bool is_lasting_note(const Path& entry) {
 // For an entry at the top of a job's folder.
 bool is_made_by_besd(const fs::directory_entry& entry) {
   const std::string name = entry.path().filename();
-  if (name == "stdout" || name == "stderr") return entry.is_symlink() || fs::is_empty(entry);
+  std::error_code is_gone;
+  if (name == "stdout" || name == "stderr") return entry.is_symlink() || fs::is_empty(entry, is_gone);
   const bool is_mark = name.starts_with("made-") || name.starts_with("whole-");
   return is_mark || is_lasting_note(entry) || name == "script" || name == input_digests_name ||
          name == scheduler_messages_name || name.starts_with(element_messages_prefix) ||

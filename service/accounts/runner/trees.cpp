@@ -97,15 +97,6 @@ class TreeMover {
   std::set<Path> already_there_;
 };
 
-void allow_removal(const Path& folder) {
-  std::error_code not_ours;
-  fs::permissions(folder, fs::perms::owner_all, not_ours);
-  const ShortPath short_path(folder);
-  for (const Path& entry : entries_of(short_path.get())) {
-    if (is_real_folder(entry)) allow_removal(entry);
-  }
-}
-
 }  // namespace
 
 ShortPath::ShortPath(Path folder) : path_(std::move(folder)) {
@@ -182,9 +173,15 @@ void remove_copy(const Path& from, const Path& to) {
   }
 }
 
+// remove_all() fails if an entry vanishes, and another runner may be deleting in the same folder.
 void remove_tree(const Path& folder) {
-  if (is_real_folder(folder)) allow_removal(folder);
-  fs::remove_all(folder);
+  if (is_real_folder(folder)) {
+    std::error_code not_ours;
+    fs::permissions(folder, fs::perms::owner_all, not_ours);
+    const ShortPath short_path(folder);
+    std::ranges::for_each(entries_of(short_path.get()), remove_tree);
+  }
+  fs::remove(folder);
 }
 
 }  // namespace besd
