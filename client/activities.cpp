@@ -1,8 +1,7 @@
-// These commands list, inspect and cancel activities.
+// These commands inspect, cancel and change activities.
 #include <iostream>
 
-#include <unistd.h>
-
+#include "client/clusters/questions.h"
 #include "client/commands.h"
 #include "client/elements.h"
 #include "client/last_words.h"
@@ -16,12 +15,6 @@
 namespace besd {
 
 namespace {
-
-Listing find_listed(RemoteService& service, const std::string& terms, const ListOptions& options) {
-  if (!options.count && options.limit == 0) return find_all(service, terms, options.after);
-  const std::string start = options.after.empty() ? "" : filter_term("after", options.after);
-  return find_page(service, terms + start, options.count ? 0 : options.limit);
-}
 
 // `listing` is filled with the summaries of the ids that are besd's. An id that the listing lacks is asked
 // for by itself, which also says why the id is refused.
@@ -54,47 +47,62 @@ Json id_json(const std::string& id) {
 }
 
 // Such as "17 held". If a filter has chosen many, one line such as "18-217 held" has all with one outcome.
-void print_outcomes(const std::vector<std::pair<std::string, const char*>>& outcomes, bool is_by_filter) {
+std::string outcomes_text(const RemoteService& service,
+                          const std::vector<std::pair<std::string, const char*>>& outcomes,
+                          bool is_by_filter) {
+  std::string text;
   if (!is_by_filter || outcomes.size() <= most_element_lines) {
-    for (const auto& [id, outcome] : outcomes) std::cout << id << ' ' << outcome << '\n';
-    return;
+    for (const auto& [id, outcome] : outcomes)
+      text += fmt::format("{} {}\n", printable(service.shown_id(id)), outcome);
+    return text;
   }
   std::map<std::string, std::vector<std::int64_t>> by_outcome;
   for (const auto& [id, outcome] : outcomes)
     by_outcome[outcome].push_back(parse_number<ActivityId>(id).value_or(0));
-  for (const auto& [outcome, ids] : by_outcome) std::cout << spell_indexes(ids) << ' ' << outcome << '\n';
+  for (const auto& [outcome, ids] : by_outcome)
+    text += fmt::format("{} {}\n", printable(service.shown_id(spell_indexes(ids))), outcome);
+  return text;
+}
+
+// Cancelling an array would also cancel the elements that do not match.
+Strings ids_to_cancel(RemoteService& service, ActivitySelection selection, Strings& notes) {
+  if (selection.states.empty()) selection.states = {"Pending", "Running"};
+  const Listing matches = find_all(service, activity_terms(selection));
+  Strings ids;
+  for (const Activity& activity : matches.activities) {
+    if (!activity.has_ended() && !activity.is_array() && !activity.withdrawn)
+      ids.push_back(std::to_string(activity.id));
+  }
+  if (ids.empty() && std::ranges::any_of(matches.activities, &Activity::is_array))
+    notes.emplace_back("a filter selects the elements of arrays; to cancel a whole array, give its id");
+  return ids;
+}
+
+Printout cancel_at(RemoteService& service, Strings ids, const ActivitySelection& selection, bool dry_run,
+                   bool json) {
+  Printout out;
+  const bool is_by_filter = ids.empty();
+  ids = is_by_filter ? ids_to_cancel(service, selection, out.notes) : own_ids(service, std::move(ids));
+  if (dry_run || ids.empty()) {
+    out.notes.push_back(fmt::format("{} {} activities", dry_run ? "would cancel" : "cancelled", ids.size()));
+    if (ids.empty() && !json) return out;
+    Printout status = status_of(service, ids, json);
+    status.notes.insert(status.notes.begin(), out.notes.begin(), out.notes.end());
+    return status;
+  }
+  Json results{{"activities", Json::array()}};
+  std::vector<std::pair<std::string, const char*>> outcomes;
+  out.take_answers(ids, service.terminate(ids), [&](const auto& id, bool gone) {
+    results["activities"].push_back({{"id", id_json(id)}, {"terminated", gone}});
+    outcomes.emplace_back(id, gone ? "cancelled" : "is being cancelled");
+  });
+  if (out.code != 0) results["error"] = join(out.notes, "; ");
+  if (json) out.json = json_text(results);
+  if (!json) out.text = outcomes_text(service, outcomes, is_by_filter);
+  return out;
 }
 
 }  // namespace
-
-int list_jobs(const GlobalOptions& global, const ListOptions& options) {
-  // Any of these options asks for the ordinary list, and not for the largest waste first.
-  const bool is_arranged = options.newest_first || !options.sort.empty() || options.folds_arrays;
-  const bool wants_plain_list = options.count || is_arranged || !options.after.empty() || options.is_long;
-  if (!options.selection.wasting.empty() && !wants_plain_list) return list_wasting_jobs(global, options);
-  RemoteService service(global);
-  std::string terms = activity_terms(options.selection);
-  if (terms.empty() && !options.count && !is_arranged && !service.is_besd()) {
-    const FilterReply everything = service.attributes(basic_filter(/*activities=*/true, /*nodes=*/false));
-    return show_status(service, everything.ids, global.json);
-  }
-  if (options.newest_first) terms += filter_term("newestFirst", "true");
-  if (!options.sort.empty()) terms += filter_term("sort", options.sort);
-  if (options.folds_arrays) terms += filter_term("foldArrays", "true");
-  Listing reply = find_listed(service, terms, options);
-  if (options.count && !global.json) {
-    say_if_old(reply.scheduler);
-    std::cout << reply.matched_activities.value_or(0) << '\n';
-    return 0;
-  }
-  const bool is_for_a_screen = !global.json && options.limit == 0 && isatty(STDOUT_FILENO) != 0;
-  const Strings folded = is_for_a_screen ? fold_large_arrays(reply.activities) : Strings();
-  print_activities(reply, reply.ids(), reply.activities, global.json, options.is_long);
-  if (!folded.empty())
-    say(fmt::format("a large array has one row; bes jobs --array {} lists its elements", folded.back()));
-  if (reply.next_cursor && !global.json) say("there are more; continue with --after " + *reply.next_cursor);
-  return 0;
-}
 
 std::vector<Item<Activity>> with_summaries(RemoteService& service, const Strings& ids) {
   Listing listing;
@@ -107,29 +115,32 @@ Strings ids_selected(RemoteService& service, const ActivitySelection& selection)
   return ids;
 }
 
-int show_status(RemoteService& service, const Strings& ids, bool json, bool is_long) {
+Printout status_of(RemoteService& service, const Strings& ids, bool json, bool is_long) {
+  Printout out;
   Strings found;
   std::vector<Activity> activities;
   Listing details;
-  const bool all_found =
-      for_each_answer(ids, look_up(service, ids, details), [&](const auto& id, const Activity& activity) {
-        found.push_back(id);
-        activities.push_back(activity);
-      });
-  if (found.empty() && !all_found) return 1;
-  print_activities({.accepting = details.accepting,
-                    .total_activities = details.total_activities,
-                    .scheduler = details.scheduler},
-                   found, activities, json, is_long);
-  if (json || activities.size() > most_element_lines) return all_found ? 0 : 1;
-  std::cout.flush();
-  for (const Activity& activity : activities) std::ranges::for_each(remarks_on(service, activity), say);
-  return all_found ? 0 : 1;
+  out.take_answers(ids, look_up(service, ids, details), [&](const auto& id, const Activity& activity) {
+    found.push_back(id);
+    activities.push_back(activity);
+  });
+  if (found.empty() && out.code != 0) return out;
+  add_activities(out,
+                 {.accepting = details.accepting,
+                  .total_activities = details.total_activities,
+                  .scheduler = details.scheduler},
+                 found, activities, json, is_long);
+  if (json || activities.size() > most_element_lines) return out;
+  for (const Activity& activity : activities)
+    std::ranges::move(remarks_on(service, activity), std::back_inserter(out.notes));
+  return out;
 }
 
 int show_status(const GlobalOptions& global, const Strings& ids, bool is_long) {
-  RemoteService service(global);
-  return show_status(service, own_ids(service, ids), global.json, is_long);
+  const auto ask = [json = global.json, is_long](RemoteService& service, const Strings& own) {
+    return status_of(service, own_ids(service, own), json, is_long);
+  };
+  return ask_about_jobs(global, ids, ask);
 }
 
 void print_answers(const Json& answers, bool all_given) {
@@ -139,7 +150,7 @@ void print_answers(const Json& answers, bool all_given) {
 }
 
 void cancel_one(RemoteService& service, const std::string& id) {
-  say("cancelling activity " + id);
+  say("cancelling activity " + service.shown_id(id));
   for_each_answer({id}, service.terminate({id}),
                   [](const std::string& /*id*/, bool /*gone*/) { clear_last_words(); });
 }
@@ -161,37 +172,34 @@ int hold_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection&
     results.push_back({{"id", id_json(id)}, {"held", is_held}});
     outcomes.emplace_back(id, is_held ? "held" : "released");
   });
-  if (!global.json) print_outcomes(outcomes, is_by_filter);
+  if (!global.json) std::cout << outcomes_text(service, outcomes, is_by_filter);
   if (global.json) print_answers(results, all_taken);
   return all_taken ? 0 : 1;
 }
 
-int cancel_jobs(const GlobalOptions& global, Strings ids, ActivitySelection selection, bool dry_run) {
+int cancel_jobs(const GlobalOptions& global, const Strings& ids, const ActivitySelection& selection,
+                bool dry_run) {
+  const auto cancel = [selection, dry_run, json = global.json](RemoteService& service, const Strings& own) {
+    return cancel_at(service, own, selection, dry_run, json);
+  };
+  return ask_about_jobs(global, ids, cancel);
+}
+
+int withdraw_jobs(const GlobalOptions& global, const Strings& named) {
   RemoteService service(global);
-  ids = own_ids(service, std::move(ids));
-  const bool is_by_filter = ids.empty();
-  if (is_by_filter) {
-    if (selection.states.empty()) selection.states = {"Pending", "Running"};
-    const Listing matches = find_all(service, activity_terms(selection));
-    // Cancelling an array would also cancel the elements that do not match.
-    for (const Activity& activity : matches.activities) {
-      if (!activity.has_ended() && !activity.is_array()) ids.push_back(std::to_string(activity.id));
-    }
-    if (ids.empty() && std::ranges::any_of(matches.activities, &Activity::is_array))
-      say("a filter selects the elements of arrays; to cancel a whole array, give its id");
-  }
-  if (dry_run || ids.empty()) {
-    say(fmt::format("{} {} activities", dry_run ? "would cancel" : "cancelled", ids.size()));
-    if (ids.empty() && !global.json) return 0;
-    return show_status(service, ids, global.json);
+  const Strings ids = own_ids(service, named);
+  std::vector<Item<std::string>> answers;
+  with_retries([&] { answers = service.withdraw(ids, {}); });
+  for (size_t i = 0; i < ids.size(); ++i) {
+    if (answers[i] && !answers[i]->empty())
+      answers[i] =
+          tl::unexpected(fmt::format("activity {0} has moved to {1}; withdraw {1}", ids[i], *answers[i]));
   }
   Json results = Json::array();
-  std::vector<std::pair<std::string, const char*>> outcomes;
-  const bool all_taken = for_each_answer(ids, service.terminate(ids), [&](const auto& id, bool gone) {
-    results.push_back({{"id", id_json(id)}, {"terminated", gone}});
-    outcomes.emplace_back(id, gone ? "cancelled" : "is being cancelled");
+  const bool all_taken = for_each_answer(ids, answers, [&](const auto& id, const std::string& /*moved_to*/) {
+    results.push_back({{"id", id_json(id)}, {"withdrawn", true}});
+    if (!global.json) std::cout << printable(service.shown_id(id)) << " withdrawn\n";
   });
-  if (!global.json) print_outcomes(outcomes, is_by_filter);
   if (global.json) print_answers(results, all_taken);
   return all_taken ? 0 : 1;
 }
@@ -203,7 +211,7 @@ int update_jobs(const GlobalOptions& global, const Strings& named, const JobOpti
   const bool all_taken =
       for_each_answer(ids, service.update(ids, changes_in(changes)), [&](const auto& id, bool is_updated) {
         results.push_back({{"id", id_json(id)}, {"updated", is_updated}});
-        if (!global.json) std::cout << id << " updated\n";
+        if (!global.json) std::cout << printable(service.shown_id(id)) << " updated\n";
       });
   if (global.json) print_answers(results, all_taken);
   return all_taken ? 0 : 1;

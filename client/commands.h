@@ -5,6 +5,7 @@
 
 #include "client/fetcher.h"
 #include "client/listing.h"
+#include "client/printout.h"
 #include "client/requests.h"
 #include "common/json.h"
 #include "service/formats/jsdl/job_writing.h"
@@ -29,6 +30,8 @@ struct SubmitOptions {
   bool wants_new_folder = false;
   std::string key;
   bool print_jsdl = false;
+  bool goes_anywhere = false;
+  bool is_dry_run = false;
 };
 
 struct ListOptions {
@@ -48,6 +51,13 @@ struct GetOptions {
   Path folder = ".";
   bool with_inputs = false;
   bool overwrites = false;
+};
+
+struct WaitOptions {
+  Strings ids;
+  ActivitySelection selection;  // Used if there are no ids.
+  std::optional<Duration> timeout;
+  bool moves = false;
 };
 
 struct LogOptions {
@@ -95,23 +105,30 @@ int run_job(const GlobalOptions& global, const SubmitOptions& options);
 int rerun_job(const GlobalOptions& global, const std::string& named, bool only_failed, SubmitOptions options);
 
 // following.cpp
-int wait_for_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection& selection,
-                  std::optional<Duration> timeout);
+// The code of timeout(1).
+constexpr int timed_out = 124;
+int wait_for_jobs(const GlobalOptions& global, const WaitOptions& options);
+// Many elements of one array give way to that array.
+Strings worth_a_row(RemoteService& service, const Strings& ids);
 int show_logs(const GlobalOptions& global, const Strings& ids, const LogOptions& options);
 // Waits for the job, cancels the job on Ctrl-C, and gives the ended activity.
 Activity see_to_its_end(RemoteService& service, const std::string& id, bool copy_output);
 
-// activities.cpp
+// jobs.cpp
 int list_jobs(const GlobalOptions& global, const ListOptions& options);
+
+// activities.cpp
 int show_status(const GlobalOptions& global, const Strings& ids, bool is_long);
-int show_status(RemoteService& service, const Strings& ids, bool json, bool is_long = false);
+Printout status_of(RemoteService& service, const Strings& ids, bool json, bool is_long = false);
 // The statuses, and from besd all else that besd lists of each activity.
 std::vector<Item<Activity>> with_summaries(RemoteService& service, const Strings& ids);
 Strings ids_selected(RemoteService& service, const ActivitySelection& selection);
 // For --json. If some id was refused, the output has the error too.
 void print_answers(const Json& answers, bool all_given);
 void cancel_one(RemoteService& service, const std::string& id);
-int cancel_jobs(const GlobalOptions& global, Strings ids, ActivitySelection selection, bool dry_run);
+int cancel_jobs(const GlobalOptions& global, const Strings& ids, const ActivitySelection& selection,
+                bool dry_run);
+int withdraw_jobs(const GlobalOptions& global, const Strings& named);
 int hold_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection& selection, bool held);
 int update_jobs(const GlobalOptions& global, const Strings& named, const JobOptions& changes);
 int show_documents(const GlobalOptions& global, const Strings& named);
@@ -131,7 +148,7 @@ int show_usage(const GlobalOptions& global, Strings ids, const ActivitySelection
 // What bes run says last: the job's id, how the job ended, and its advice.
 void say_how_it_went(RemoteService& service, const std::string& id, const Activity& ended);
 // The largest waste first.
-int list_wasting_jobs(const GlobalOptions& global, const ListOptions& options);
+Printout wasting_jobs_of(RemoteService& service, const ListOptions& options, bool json);
 // report.cpp
 int show_report(const GlobalOptions& global, const ReportOptions& options);
 
@@ -158,8 +175,8 @@ int remove_data(const GlobalOptions& global, const Strings& ids_or_names);
 // nodes.cpp
 int list_nodes(const GlobalOptions& global, const NodeOptions& options);
 int list_partitions(const GlobalOptions& global);
-void print_nodes(const std::vector<NodeView>& nodes);
-void print_nodes_json(const FilterReply& reply);
+Table table_of_nodes(const std::vector<NodeView>& nodes);
+std::string nodes_json(const FilterReply& reply);
 
 // fit.cpp
 int show_fit(const GlobalOptions& global, const JobOptions& job, const std::string& rank);

@@ -15,6 +15,7 @@ namespace besd {
 namespace {
 
 constexpr const char* shared_settings_file = "/etc/bes/client.toml";
+constexpr const char* top_profile = "default";
 
 Path find_settings_file(const GlobalOptions& options) {
   Path own = own_settings_file(options);
@@ -40,8 +41,10 @@ std::string typed_password(const ClientSettings& settings) {
         printable(settings.user), settings.origin());
   const std::string prompt =
       printable(fmt::format("Password for {} at {}: ", settings.user, settings.origin()));
-  static const char* const password = getpass(prompt.c_str());
-  return password != nullptr ? password : "";
+  static std::map<std::string, std::string> by_prompt;
+  if (by_prompt.contains(prompt)) return by_prompt[prompt];
+  const char* const password = getpass(prompt.c_str());
+  return by_prompt[prompt] = password != nullptr ? password : "";
 }
 
 // A command may read its settings more than once.
@@ -80,12 +83,18 @@ Profile read_profile(const Path& path, std::string name) {
   std::map<std::string, ClientSettings> profiles;
   for (const auto& one : names) profiles[one] = ClientSettings::read(tables.table(one));
   if (names.empty() || file.has("endpoint")) profiles[""] = ClientSettings::read(file);
+  if (name == top_profile && !profiles.contains(name)) name.clear();
   if (profiles.contains(name)) {
     file.refuse_unknown_keys();
     return {name, profiles[name]};
   }
   const std::string known = names.empty() ? "none" : join(names, ", ");
   if (name.empty()) fail("choose a profile with --profile: {}", known);
+  if (name == "all" || contains(name, ","))
+    fail(
+        "this command is for one cluster, and {} stands for several; choose one with --profile, write an id "
+        "as in 17@{}, or submit with --anywhere",
+        in_quotes(name), names.empty() ? top_profile : names.front());
   fail("there is no profile {}; the settings have: {}", in_quotes(name), known);
 }
 
@@ -111,6 +120,37 @@ Path own_settings_file(const GlobalOptions& options) {
 
 std::string chosen_profile(const GlobalOptions& options) {
   return options.profile.empty() ? environment_value("BES_PROFILE") : options.profile;
+}
+
+Strings profile_names(const GlobalOptions& options) {
+  // With an endpoint, no settings are no error.
+  const Path path = find_settings_file({.config = options.config, .endpoint = "any"});
+  if (path.empty()) return {};
+  const SettingsTable file = SettingsTable::load(path);
+  const SettingsTable tables = file.table("profiles");
+  Strings names = tables.keys();
+  const auto is_top_too = [&](const std::string& name) {
+    return name == top_profile || tables.table(name).required("endpoint") == file.required("endpoint");
+  };
+  if (file.has("endpoint") && std::ranges::none_of(names, is_top_too))
+    names.insert(names.begin(), top_profile);
+  return names;
+}
+
+std::string usual_profile(const GlobalOptions& options) {
+  std::string name = chosen_profile(options);
+  if (!name.empty()) return name;
+  const SettingsTable file = SettingsTable::load(find_settings_file(options));
+  file.get("profile", name);
+  return name.empty() && file.has("endpoint") ? top_profile : name;
+}
+
+void check_settings_file(const GlobalOptions& options, const std::string& any_profile) {
+  read_profile(find_settings_file(options), any_profile);
+}
+
+SiteNames site_names_in(const ClientSettings& settings) {
+  return {settings.partition, settings.project, settings.qos};
 }
 
 ClientSettings read_client_settings(const Path& path, const std::string& profile) {
@@ -151,6 +191,7 @@ ClientSettings find_client_settings(const GlobalOptions& given) {
       !profile.settings.endpoint.empty() && profile.settings.is_same_service(settings.endpoint);
   if (!is_profiles_service) {
     settings.password.clear();
+    settings.partition = settings.project = settings.qos = "";
     if (!settings.token.empty()) settings.token_source = "the settings";
   }
   const bool uses_own_login = !is_by_variables && is_profiles_service && has_own_login(profile);

@@ -21,12 +21,16 @@ bool has_settled(const struct stat& file) { return file.st_ctim.tv_sec + 2 < std
 
 }  // namespace
 
-DigestCache::DigestCache() {
+Path own_cache_folder() {
   std::string top = environment_value("XDG_CACHE_HOME");
   if (top.empty() && !environment_value("HOME").empty()) top = environment_value("HOME") + "/.cache";
-  if (top.empty()) return;
+  return top.empty() ? Path() : Path(top) / "bes";
+}
+
+DigestCache::DigestCache() {
+  if (own_cache_folder().empty()) return;
   file_ =
-      Path(top) / "bes" / ("digests-" + sha256_hex(std::filesystem::current_path().native()).substr(0, 32));
+      own_cache_folder() / ("digests-" + sha256_hex(std::filesystem::current_path().native()).substr(0, 32));
   try {
     unpack(read_file(file_)).get_to(known_);
   } catch (const std::exception&) {

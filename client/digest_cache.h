@@ -8,6 +8,9 @@
 
 namespace besd {
 
+// Where bes keeps what it can do without. Empty if there is no home folder.
+Path own_cache_folder();
+
 class DigestCache {
  public:
   DigestCache();

@@ -1,6 +1,8 @@
 // These commands say where a job would fit, or why a job waits.
 #include <iostream>
 
+#include "client/clusters/offers.h"
+#include "client/clusters/questions.h"
 #include "client/commands.h"
 #include "client/elements.h"
 #include "client/output.h"
@@ -13,6 +15,8 @@
 namespace besd {
 
 namespace {
+
+const Strings fit_headings{"FITS", "EXPECTED WAIT", ">NODES", "WHY NOT NOW"};
 
 std::string fits_term(const JobOptions& job, const std::string& rank) {
   std::string attributes = fmt::format(R"(rank="{}")", xml_escaped(rank));
@@ -43,27 +47,64 @@ std::string estimate_text(Time start) {
   return fmt::format("{} (in {})", format_time(start), human_duration(away));
 }
 
-}  // namespace
+void add_fitting_nodes(FilterReply reply, Printout& out) {
+  constexpr size_t most_shown = 20;
+  const size_t shown = std::min(most_shown, reply.nodes.size());
+  const size_t others = reply.nodes.size() - shown;
+  reply.nodes.resize(shown);
+  if (shown > 0) out.table = table_of_nodes(reply.nodes);
+  if (others > 0)
+    out.print_charts = [others] { std::cout << "and " << others << " more; --json lists all\n"; };
+}
 
-int show_fit(const GlobalOptions& global, const JobOptions& job, const std::string& rank) {
-  RemoteService service(global);
+Printout plain_fit(const FilterReply& reply, const JobOptions& job, bool json) {
+  JobOptions whole = job;
+  whole.command = {"true"};
+  const std::string problem = plain_refusal(reply, make_job(whole));
+  Printout out{.code = problem.empty() ? 0 : 1};
+  const char* when = problem.empty() ? "unknown" : "never";
+  if (json)
+    out.json =
+        json_text({{"nodes", Json::array()}, {"verdict", {{"when", when}, {"failed", Json::array()}}}});
+  if (!json)
+    out.table.emplace(fit_headings)
+        .add({when, "", "", problem.empty() ? "it does not have the Advanced Filter" : problem});
+  return out;
+}
+
+Printout fit_at(RemoteService& service, JobOptions job, const std::string& rank, bool json) {
+  const bool is_one_of_several = !service.cluster().empty();
+  if (job.partition.empty()) job.partition = service.settings().partition;
   const std::string terms = fits_term(job, rank) + element("hpcp-af:NodeStatus", "");
+  if (is_one_of_several && !service.is_besd())
+    return plain_fit(service.attributes(basic_filter(false, true)), job, json);
   FilterReply reply = service.attributes(basic_filter(false, true) + advanced_filter(terms));
   if (!reply.verdict) fail("this service cannot say where a job fits");
   const Verdict verdict = *reply.verdict;
-  say_if_old(reply.scheduler);
-  if (global.json) {
-    print_nodes_json(reply);
+  Printout out{.code = verdict.when == When::never ? 1 : 0};
+  out.note_if_old(reply.scheduler);
+  if (json) {
+    out.json = nodes_json(reply);
+  } else if (is_one_of_several) {
+    const std::string wait = verdict.wait ? explain(*verdict.wait) : "";
+    out.table.emplace(fit_headings)
+        .add({name_of(verdict.when), wait, count_text(reply.nodes.size()),
+              verdict.when == When::now ? "" : explain(verdict)});
   } else {
-    constexpr size_t most_shown = 20;
-    std::cout << verdict_text(verdict) << '\n';
-    const size_t shown = std::min(most_shown, reply.nodes.size());
-    const size_t others = reply.nodes.size() - shown;
-    reply.nodes.resize(shown);
-    if (shown > 0) print_nodes(reply.nodes);
-    if (others > 0) std::cout << "and " << others << " more; --json lists all\n";
+    out.text = verdict_text(verdict) + "\n";
+    if (verdict.wait) out.text += "expected wait: " + explain(*verdict.wait) + "\n";
+    add_fitting_nodes(std::move(reply), out);
   }
-  return verdict.when == When::never ? 1 : 0;
+  return out;
+}
+
+}  // namespace
+
+int show_fit(const GlobalOptions& global, const JobOptions& job, const std::string& rank) {
+  const auto ask = [job, rank, json = global.json](RemoteService& service) {
+    return fit_at(service, job, rank, json);
+  };
+  return ask_services(global, {.list = "nodes", .needs_one_success = true}, ask);
 }
 
 int explain_jobs(const GlobalOptions& global, const Strings& named) {
@@ -72,7 +113,7 @@ int explain_jobs(const GlobalOptions& global, const Strings& named) {
   Json results = Json::array();
   const auto explain_one = [&](const std::string& id, const Activity& activity) {
     Json result = parse_json(activity_json(activity));
-    std::string text = id;
+    std::string text = printable(service.shown_id(id));
     if (activity.parent)
       text += fmt::format(", element {} of {},", activity.array_index.value_or(0), *activity.parent);
     text += fmt::format(" is {}", name_of(activity.state));
@@ -81,6 +122,7 @@ int explain_jobs(const GlobalOptions& global, const Strings& named) {
     if (verdict) {
       result["verdict"] = verdict_json(*verdict);
       text += "\n  it fits: " + verdict_text(*verdict);
+      if (verdict->wait) text += "\n  expected wait: " + explain(*verdict->wait);
     }
     for (const auto& remark : remarks_on(service, activity)) text += "\n  " + printable(remark);
     if (activity.estimated_start) text += "\n  estimated start: " + estimate_text(*activity.estimated_start);
@@ -88,7 +130,9 @@ int explain_jobs(const GlobalOptions& global, const Strings& named) {
     if (!global.json) std::cout << text << '\n';
   };
   const bool all_found = for_each_answer(ids, with_summaries(service, ids), explain_one);
-  say_if_old(service.scheduler());
+  Printout warning;
+  warning.note_if_old(service.scheduler());
+  warning.print();
   if (global.json) print_answers(results, all_found);
   return all_found ? 0 : 1;
 }

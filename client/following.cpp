@@ -5,6 +5,7 @@
 
 #include "client/commands.h"
 #include "client/elements.h"
+#include "client/follower.h"
 #include "client/interrupt.h"
 #include "client/output.h"
 #include "client/output_copier.h"
@@ -32,58 +33,6 @@ void wait_until_interrupted(RemoteService& service, const std::function<void()>&
   }
 }
 
-// Keeps the states of some activities current, asking only for what has changed.
-class Follower {
- public:
-  Follower(RemoteService& service, const Strings& ids) : service_(service) {
-    const std::vector<Item<Activity>> items = service.statuses(ids);
-    for (size_t i = 0; i < ids.size(); ++i) {
-      if (!items[i]) fail("{}", items[i].error());
-      const Activity& activity = *items[i];
-      // besd's news is looked up by the plain number, however the user spelt the id.
-      const std::string id = activity.id > 0 ? std::to_string(activity.id) : ids[i];
-      latest[id] = activity;
-    }
-  }
-
-  Strings unfinished() const {
-    Strings ids;
-    for (const auto& [id, activity] : latest) {
-      if (!activity.has_ended()) ids.push_back(id);
-    }
-    return ids;
-  }
-
-  bool have_all_finished() const {
-    return std::ranges::all_of(latest,
-                               [](const auto& entry) { return entry.second.state == State::finished; });
-  }
-
-  void wait_for_news(Count seconds = long_poll_seconds) {
-    const Strings ids = unfinished();
-    if (!service_.is_besd()) {
-      std::this_thread::sleep_for(std::chrono::seconds(1));
-      for_each_answer(ids, service_.statuses(ids),
-                      [&](const auto& id, const Activity& activity) { latest[id] = activity; });
-      return;
-    }
-    const std::string terms =
-        id_terms(ids) + filter_term("changedAfter", cursor_) + filter_term("wait", std::to_string(seconds));
-    const Listing reply = find_page(service_, terms, 10'000);
-    cursor_ = reply.change_cursor.value_or("0");
-    for (const Activity& activity : reply.activities) {
-      if (const auto known = latest.find(std::to_string(activity.id)); known != latest.end())
-        known->second = activity;
-    }
-  }
-
-  std::map<std::string, Activity> latest;
-
- private:
-  RemoteService& service_;
-  std::string cursor_ = "0";
-};
-
 // Gives the activity in its final state. Ctrl-C, where the signal is caught, cancels `whole`, which is the
 // job or its array.
 Activity await_end(RemoteService& service, const std::string& id, const std::string& whole) {
@@ -93,7 +42,7 @@ Activity await_end(RemoteService& service, const std::string& id, const std::str
     const Activity activity = follower.value().latest.begin()->second;
     if (take_interrupt() && (!activity.has_ended() || id != whole)) cancel_one(service, whole);
     if (activity.has_ended()) return activity;
-    wait_until_interrupted(service, [&] { follower->wait_for_news(); });
+    wait_until_interrupted(service, [&] { follower->wait_for_news(service, long_poll_seconds); });
   }
 }
 
@@ -129,7 +78,8 @@ bool copy_logs(RemoteService& service, const std::string& id, const LogOptions& 
   return has_all;
 }
 
-// Many elements of one array give way to that array.
+}  // namespace
+
 Strings worth_a_row(RemoteService& service, const Strings& ids) {
   std::map<ActivityId, std::vector<ActivityId>> by_array;
   for (const Item<Activity>& item : with_summaries(service, ids)) {
@@ -147,8 +97,6 @@ Strings worth_a_row(RemoteService& service, const Strings& ids) {
   for (const ActivityId id : rows) shown.push_back(std::to_string(id));
   return shown;
 }
-
-}  // namespace
 
 void with_retries(const std::function<void()>& call, const std::function<Count()>& progress) {
   constexpr Duration tried_for = 2min;
@@ -182,10 +130,9 @@ Activity see_to_its_end(RemoteService& service, const std::string& id, bool copy
   }
 }
 
-int wait_for_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection& selection,
-                  std::optional<Duration> timeout) {
-  // The code of timeout(1).
-  constexpr int timed_out = 124;
+int wait_for_jobs(const GlobalOptions& global, const WaitOptions& options) {
+  const std::optional<Duration>& timeout = options.timeout;
+  Strings ids = options.ids;
   // For the service to answer the last questions.
   constexpr Duration grace = 3s;
   const SteadyTime deadline = steady_now() + timeout.value_or(std::chrono::years(100));
@@ -204,15 +151,17 @@ int wait_for_jobs(const GlobalOptions& global, Strings ids, const ActivitySelect
   if (timeout) service.set_while_waiting(give_up_if_late);
   try {
     const bool is_by_filter = ids.empty();
-    in_time([&] { ids = is_by_filter ? ids_selected(service, selection) : own_ids(service, ids); });
+    in_time([&] { ids = is_by_filter ? ids_selected(service, options.selection) : own_ids(service, ids); });
     std::optional<Follower> follower;
     in_time([&] { follower.emplace(service, ids); });
     while (!follower.value().unfinished().empty() && steady_now() < deadline) {
       const auto left = std::chrono::ceil<std::chrono::seconds>(deadline - steady_now());
-      in_time([&] { follower->wait_for_news(std::clamp<std::int64_t>(left.count(), 1, long_poll_seconds)); });
+      in_time([&] {
+        follower->wait_for_news(service, std::clamp<std::int64_t>(left.count(), 1, long_poll_seconds));
+      });
     }
     in_time([&] {
-      show_status(service, is_by_filter && !global.json ? worth_a_row(service, ids) : ids, global.json);
+      status_of(service, is_by_filter && !global.json ? worth_a_row(service, ids) : ids, global.json).print();
     });
     if (follower->unfinished().empty()) return follower->have_all_finished() ? 0 : 1;
   } catch (const GivenUp&) {

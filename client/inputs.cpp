@@ -153,6 +153,38 @@ Inputs::Inputs(const SubmitOptions& options) {
   exclusions.report();
 }
 
+Inputs::Inputs(LocalInputs fetched, const std::string& standard_input) : all_(std::move(fetched)) {
+  if (!standard_input.empty()) take_standard_input(standard_input);
+}
+
+bool Inputs::is_data(const std::string& name) const {
+  return std::ranges::any_of(data_names_,
+                             [&](const std::string& data) { return is_at_or_under(name, data); });
+}
+
+std::map<std::string, Count> Inputs::largest_contents() const {
+  std::set<std::pair<Count, std::string>, std::greater<>> by_size;
+  for (const auto& [name, input] : all_) {
+    if (input.entry.size > 0 && !is_data(name)) by_size.emplace(input.entry.size, input.entry.digest);
+  }
+  std::map<std::string, Count> largest;
+  for (const auto& [size, digest] : by_size) {
+    if (largest.size() < most_previewed_contents) largest[digest] = size;
+  }
+  return largest;
+}
+
+std::map<std::string, Count> Inputs::sizes_of_data() const {
+  std::map<std::string, Count> sizes;
+  for (size_t i = 0; i < data_.size(); ++i) {
+    Count& bytes = sizes[data_[i].substr(data_[i].rfind('=') + 1)];
+    for (const auto& [name, input] : all_) {
+      if (is_at_or_under(name, data_names_[i])) bytes += input.entry.size;
+    }
+  }
+  return sizes;
+}
+
 void Inputs::add_data(const std::string& path, LocalInputs set) {
   const std::string name = name_in_job(path);
   if (!is_plain_name(name))
@@ -227,8 +259,7 @@ void Inputs::name_largest_folders(const Contents& missing) const {
   Contents files;
   Count total = 0;
   for (const LocalInput* input : missing) {
-    const auto holds = [&](const std::string& data) { return is_at_or_under(input->entry.name, data); };
-    if (std::ranges::any_of(data_names_, holds)) continue;
+    if (is_data(input->entry.name)) continue;
     files.push_back(input);
     total += input->entry.size;
   }

@@ -16,7 +16,7 @@ Path plain_name(const Path& name) { return (name / ".").lexically_normal().paren
 
 }  // namespace
 
-JobListing::JobListing(RemoteService& service, const std::string& id) {
+std::vector<FileEntry> list_job_folder(RemoteService& service, const std::string& id) {
   std::string records;
   while (true) {
     FilePart part;
@@ -24,7 +24,11 @@ JobListing::JobListing(RemoteService& service, const std::string& id) {
     records += part.data;
     if (part.data.empty() || records.size() >= part.size) break;
   }
-  for (const FileEntry& entry : parse_entries(records)) entries_.emplace(entry.name, entry);
+  return parse_entries(records);
+}
+
+JobListing::JobListing(RemoteService& service, const std::string& id) {
+  for (const FileEntry& entry : list_job_folder(service, id)) entries_.emplace(entry.name, entry);
 }
 
 std::vector<Wanted> JobListing::everything(bool with_inputs) const {

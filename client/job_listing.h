@@ -14,6 +14,8 @@ struct Wanted {
   bool is_link_to_nothing = false;  // The link stays a link, though its target is not fetched.
 };
 
+std::vector<FileEntry> list_job_folder(RemoteService& service, const std::string& id);
+
 class JobListing {
  public:
   JobListing(RemoteService& service, const std::string& id);

@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "client/charts.h"
+#include "client/clusters/questions.h"
 #include "client/commands.h"
 #include "client/output.h"
 #include "common/failure.h"
@@ -109,7 +110,7 @@ Strings group_cells(const NodeView& group) {
           fmt::format("{} cpus {}", count_text(each.processors), size_text(each.memory_bytes))};
 }
 
-void print_node_table(const std::vector<NodeView>& nodes, bool compact, bool odd) {
+Table node_table(const std::vector<NodeView>& nodes, bool compact, bool odd) {
   Strings headings = compact ? Strings{"NODES", ">COUNT", "EACH"} : Strings{"NODE", "STATE"};
   headings.insert(headings.end(), {">CPUS", ">ALLOC", ">AVAIL", ">BUSY", ">LOAD", ">MEMORY", ">UNALLOC",
                                    ">FREE", "RESOURCES FREE"});
@@ -135,7 +136,7 @@ void print_node_table(const std::vector<NodeView>& nodes, bool compact, bool odd
     if (has_reasons) row.push_back(reason_text(node));
     table.add(row);
   }
-  table.print();
+  return table;
 }
 
 void print_bars(const NodeView& node) {
@@ -214,19 +215,7 @@ Strings partition_row(const Partition& partition) {
           partition.hostlist};
 }
 
-}  // namespace
-
-void print_nodes(const std::vector<NodeView>& nodes) {
-  print_node_table(nodes, /*compact=*/false, /*odd=*/false);
-}
-
-void print_nodes_json(const FilterReply& reply) {
-  Strings items;
-  for (const NodeView& node : reply.nodes) items.push_back(node_json(node));
-  print_json_list(nodes_json_opening(reply), items);
-}
-
-int list_nodes(const GlobalOptions& global, const NodeOptions& options) {
+std::string terms_for_nodes(const NodeOptions& options) {
   std::string terms;
   for (const auto& hostlist : options.hostlists) terms += element("besd:NodeName", hostlist);
   for (const auto& trait : options.traits) terms += element("besd:Trait", trait);
@@ -235,7 +224,23 @@ int list_nodes(const GlobalOptions& global, const NodeOptions& options) {
   if (!options.at.empty()) terms += element("besd:At", moment(options.at));
   if (!options.history.empty()) terms += element("besd:History", options.history);
   if (!options.cluster_history.empty()) terms += element("besd:ClusterHistory", options.cluster_history);
-  RemoteService service(global);
+  return terms;
+}
+
+void keep_odd_nodes(FilterReply& reply, Strings& notes) {
+  const auto unjudged = std::ranges::count_if(reply.nodes, [](const NodeView& node) {
+    const bool measured = node.status && node.status->totals.processors_busy;
+    return !measured && oddity(node).empty();
+  });
+  if (unjudged > 0)
+    notes.push_back(
+        fmt::format("{} nodes have no agent to measure them, so they cannot be judged", unjudged));
+  std::erase_if(reply.nodes, [](const NodeView& node) { return oddity(node).empty(); });
+  reply.matched_nodes = reply.nodes.size();
+}
+
+Printout nodes_at(RemoteService& service, const NodeOptions& options, bool json) {
+  const std::string terms = terms_for_nodes(options);
   const bool plain = terms.empty() && !options.cpus && !options.odd;
   const std::string status_tag = fmt::format(R"(hpcp-af:NodeStatus perProcessor="{}")", options.cpus);
   std::string filter = advanced_filter(terms + element(status_tag, ""));
@@ -243,57 +248,73 @@ int list_nodes(const GlobalOptions& global, const NodeOptions& options) {
   if (plain && !service.is_besd()) filter = basic_filter(/*activities=*/false, /*nodes=*/true);
   FilterReply reply = service.attributes(filter);
   if (!plain && !service.is_besd()) fail("this service does not have the Advanced Filter");
-  if (!reply.at) say_if_old(reply.scheduler);
-  if (reply.at && !global.json) say("as recorded at " + format_time(*reply.at));
+  Printout out;
+  if (!reply.at) out.note_if_old(reply.scheduler);
+  if (reply.at && !json) out.notes.push_back("as recorded at " + format_time(*reply.at));
   if (reply.nodes.empty() && !options.hostlists.empty()) {
     std::string message = "no node matches " + in_quotes(join(options.hostlists, ","));
     // In "--compact free", the parser takes "free" for a hostlist.
     if (from_name<Compaction>(options.hostlists[0])) message += "; write --compact=" + options.hostlists[0];
-    say(message);
+    out.notes.push_back(message);
   }
-  if (options.odd) {
-    const auto unjudged = std::ranges::count_if(reply.nodes, [](const NodeView& node) {
-      const bool measured = node.status && node.status->totals.processors_busy;
-      return !measured && oddity(node).empty();
-    });
-    if (unjudged > 0)
-      say(fmt::format("{} nodes have no agent to measure them, so they cannot be judged", unjudged));
-    std::erase_if(reply.nodes, [](const NodeView& node) { return oddity(node).empty(); });
-    reply.matched_nodes = reply.nodes.size();
+  if (options.odd) keep_odd_nodes(reply, out.notes);
+  if (json) {
+    out.json = nodes_json(reply);
+    return out;
   }
-  if (global.json) {
-    print_nodes_json(reply);
-    return 0;
-  }
-  print_node_table(reply.nodes, !options.compact.empty(), options.odd);
-  if (options.cpus) std::ranges::for_each(reply.nodes, print_bars);
-  if (!options.history.empty()) std::ranges::for_each(reply.nodes, print_history);
-  if (!options.cluster_history.empty()) {
-    reply.cluster.name = "all nodes";
-    print_history(reply.cluster);
-  }
-  return 0;
+  out.table = node_table(reply.nodes, !options.compact.empty(), options.odd);
+  for (NodeView& node : reply.nodes) node.name = service.shown_id(node.name);
+  reply.cluster.name = service.shown_id("all nodes");
+  out.print_charts = [options, reply = std::move(reply)] {
+    if (options.cpus) std::ranges::for_each(reply.nodes, print_bars);
+    if (!options.history.empty()) std::ranges::for_each(reply.nodes, print_history);
+    if (!options.cluster_history.empty()) print_history(reply.cluster);
+  };
+  return out;
 }
 
-int list_partitions(const GlobalOptions& global) {
-  RemoteService service(global);
+Printout partitions_at(RemoteService& service, bool json) {
   const FilterReply reply =
       service.attributes(basic_filter(false, false) + advanced_filter(element("besd:Partitions", "")));
   if (!service.is_besd()) fail("this service does not have the Advanced Filter");
-  say_if_old(reply.scheduler);
-  if (global.json) {
-    std::cout << partitions_answer_json(reply);
-    return 0;
+  Printout out;
+  out.note_if_old(reply.scheduler);
+  if (json) {
+    out.json = trim(partitions_answer_json(reply));
+    return out;
   }
   if (!reply.partitions) {
-    say("this service has no partitions");
-    return 0;
+    out.notes.emplace_back("this service has no partitions");
+    return out;
   }
-  Table table({"PARTITION", "STATE", "OPEN", ">NODES", ">CPUS", ">AVAIL", ">MAX TIME", ">DEF TIME",
-               ">MIN NODES", ">MAX NODES", ">MAX CPUS/NODE", ">MAX MEM", ">DEF MEM", "HOSTLIST"});
+  Table& table = out.table.emplace(Strings{"PARTITION", "STATE", "OPEN", ">NODES", ">CPUS", ">AVAIL",
+                                           ">MAX TIME", ">DEF TIME", ">MIN NODES", ">MAX NODES",
+                                           ">MAX CPUS/NODE", ">MAX MEM", ">DEF MEM", "HOSTLIST"});
   for (const Partition& partition : *reply.partitions) table.add(partition_row(partition));
-  table.print();
-  return 0;
+  return out;
+}
+
+}  // namespace
+
+Table table_of_nodes(const std::vector<NodeView>& nodes) {
+  return node_table(nodes, /*compact=*/false, /*odd=*/false);
+}
+
+std::string nodes_json(const FilterReply& reply) {
+  Strings items;
+  for (const NodeView& node : reply.nodes) items.push_back(node_json(node));
+  return json_list(nodes_json_opening(reply), items);
+}
+
+int list_nodes(const GlobalOptions& global, const NodeOptions& options) {
+  return ask_services(global, {"nodes"}, [options, json = global.json](RemoteService& service) {
+    return nodes_at(service, options, json);
+  });
+}
+
+int list_partitions(const GlobalOptions& global) {
+  return ask_services(global, {"partitions"},
+                      [json = global.json](RemoteService& service) { return partitions_at(service, json); });
 }
 
 }  // namespace besd

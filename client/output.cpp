@@ -121,30 +121,20 @@ void show_progress(std::string_view verb, const std::string& name, Count done, C
   std::cerr << line;
 }
 
-void say_if_old(const std::optional<SchedulerContact>& scheduler) {
-  if (!scheduler || scheduler->reachable) return;
-  if (scheduler->age_seconds) {
-    const std::string age = human_duration(from_seconds(*scheduler->age_seconds));
-    say(fmt::format("Slurm is not answering; this is how things stood {} ago", age));
-  } else {
-    say("Slurm has not answered since the service started; this is what was known before");
-  }
+std::string json_list(const std::string& opening, const Strings& items) {
+  return opening + join(items, ",") + "]}";
 }
 
-void print_json_list(const std::string& opening, const Strings& items) {
-  std::cout << opening << join(items, ",") << "]}\n";
-}
-
-void print_activities(const Attributes& attributes, const Strings& ids,
-                      const std::vector<Activity>& activities, bool json, bool is_long) {
-  say_if_old(attributes.scheduler);
+void add_activities(Printout& out, const Attributes& attributes, const Strings& ids,
+                    const std::vector<Activity>& activities, bool json, bool is_long) {
+  out.note_if_old(attributes.scheduler);
   if (json) {
     Strings items;
     for (size_t i = 0; i < activities.size(); ++i) {
       const std::string foreign_id = activities[i].id > 0 ? "" : ids[i];
       items.push_back(activity_json(activities[i], foreign_id));
     }
-    print_json_list(activities_json_opening(attributes), items);
+    out.json = json_list(activities_json_opening(attributes), items);
     return;
   }
   const Time now = current_time();
@@ -159,11 +149,10 @@ void print_activities(const Attributes& attributes, const Strings& ids,
   Strings headings;
   for_each_cell("", {}, now, extras,
                 [&](const char* heading, std::string_view /*cell*/) { headings.emplace_back(heading); });
-  Table table(std::move(headings));
+  Table& table = out.table.emplace(std::move(headings));
   for (size_t i = 0; i < activities.size(); ++i)
     for_each_cell(ids[i], activities[i], now, extras,
                   [&](const char* /*heading*/, std::string_view cell) { table.add_cell(cell); });
-  table.print();
 }
 
 }  // namespace besd

@@ -1,8 +1,7 @@
 // These print tables and messages for people. Text from the service is escaped before it is shown.
 #pragma once
 
-#include "client/remote_service.h"
-#include "common/text_table.h"
+#include "client/printout.h"
 
 namespace besd {
 
@@ -20,11 +19,9 @@ const Strings& things_said();
 void show_progress(std::string_view verb, const std::string& name, Count done, Count size);
 // For when there are too many files to name: from now on, a finished line is erased, or never shown.
 void keep_no_progress_lines();
-// Warns if the answer is from before an outage of the scheduler.
-void say_if_old(const std::optional<SchedulerContact>& scheduler);
-void print_json_list(const std::string& opening, const Strings& items);
-void print_activities(const Attributes& attributes, const Strings& ids,
-                      const std::vector<Activity>& activities, bool json, bool is_long);
+std::string json_list(const std::string& opening, const Strings& items);
+void add_activities(Printout& out, const Attributes& attributes, const Strings& ids,
+                    const std::vector<Activity>& activities, bool json, bool is_long);
 
 // Says each fault, and calls `use` with the id and value of each other item. False if there was a fault.
 template <class T, class Use>

@@ -15,14 +15,17 @@ bool opens_profile(std::string_view line, const std::string& profile) {
                   trim(header));
 }
 
-// Comments stay, since the comments at a table's end are about the next table.
-std::string without_profile(const std::string& text, const std::string& profile) {
+// Comments stay, since the comments at a table's end are about the next table. The lines with the site's
+// names are added to `site_names`.
+std::string without_profile(const std::string& text, const std::string& profile, std::string& site_names) {
   std::string kept;
   bool is_inside = false;
   for (const auto line : lines(text)) {
     const std::string_view content = trim(line);
     if (content.starts_with('[')) is_inside = opens_profile(content, profile);
     if (!is_inside || content.starts_with('#')) kept += std::string(line) + "\n";
+    if (is_inside && site_name_called(trim(split(content, "=").front())) != nullptr)
+      site_names += std::string(line) + "\n";
   }
   return std::string(trim(kept));
 }
@@ -46,10 +49,12 @@ ProfileFile::ProfileFile(const Path& path, std::string profile)
 // TOML's strings are JSON's.
 Path ProfileFile::write_draft(const ClientSettings& settings) const {
   std::string text = has_default(path_) ? "" : fmt::format("profile = {}\n", json_text(profile_));
-  if (std::filesystem::exists(path_)) text += without_profile(read_file(path_), profile_) + "\n";
+  std::string site_names;
+  if (std::filesystem::exists(path_)) text += without_profile(read_file(path_), profile_, site_names) + "\n";
   text += fmt::format("\n[profiles.{}]\n", json_text(profile_));
   text += fmt::format("endpoint = {}\ntoken = {}\n", json_text(settings.endpoint), json_text(settings.token));
   if (!settings.ca_pem.empty()) text += fmt::format("ca_pem = {}\n", json_text(settings.ca_pem));
+  text += site_names;
 
   Path draft = path_.string() + ".new";
   write_file_atomically(draft, text);

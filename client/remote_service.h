@@ -9,6 +9,7 @@
 #include "client/connection.h"
 #include "service/model/activity/access_token.h"
 #include "service/model/activity/data_set.h"
+#include "service/model/activity/moves.h"
 #include "service/model/filter/attributes.h"
 #include "service/model/use/report.h"
 #include "service/model/use/use_view.h"
@@ -32,6 +33,8 @@ struct Submitted {
 struct Awaited {
   Strings files;
   std::string manifest;
+  // If set, the job also waits to be confirmed. The text is where the job comes from, and may be empty.
+  std::optional<std::string> confirmation;
 
   Strings all() const;
 };
@@ -69,7 +72,8 @@ struct OutputPart {
 class RemoteService {
  public:
   explicit RemoteService(const GlobalOptions& options);
-  explicit RemoteService(ClientSettings settings);
+  // With a cluster's name, ids are shown as in "17@north".
+  explicit RemoteService(ClientSettings settings, std::string cluster = "");
   ~RemoteService();
 
   // A besd:Caller may follow the job.
@@ -78,6 +82,12 @@ class RemoteService {
   std::vector<Item<bool>> terminate(const Strings& ids);
   std::vector<Item<bool>> set_held(const Strings& ids, bool held);
   std::vector<Item<bool>> update(const Strings& ids, const JobChanges& changes);
+  // Each is where the first withdrawal has said that the job goes, and may be empty.
+  std::vector<Item<std::string>> withdraw(const Strings& ids, const Withdrawal& withdrawal);
+  std::vector<Item<bool>> confirm(const Strings& ids);
+  Item<ExportedJob> export_job(const std::string& id);
+  // `contents` are digests.
+  Preview preview(const std::string& job, const Strings& contents);
   // For "slurm:4711".
   std::string id_of(const std::string& slurms_id);
   // Each is the size of what was deleted, or would be.
@@ -117,6 +127,8 @@ class RemoteService {
   void set_while_waiting(std::function<void()> check) { https_.while_waiting = std::move(check); }
   bool is_besd();
   const ClientSettings& settings() const { return settings_; }
+  const std::string& cluster() const { return cluster_; }
+  std::string shown_id(const std::string& id) const { return cluster_.empty() ? id : id + "@" + cluster_; }
   const Certificate& authority() const { return https_.authority(); }
   // As of the last answer that reported on the scheduler.
   const std::optional<SchedulerContact>& scheduler() const { return scheduler_; }
@@ -131,6 +143,7 @@ class RemoteService {
                                      const Request& blank = Request());
 
   ClientSettings settings_;
+  std::string cluster_;
   HttpsClient https_;
   std::unique_ptr<SoapContext> context_;
   std::string raw_reply_;

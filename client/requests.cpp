@@ -137,7 +137,8 @@ std::string activity_terms(const ActivitySelection& selection) {
                       each_term("qos", selection.qualities_of_service) + node_terms(selection.nodes) +
                       each_term("wasting", selection.wasting) + each_term("search", selection.searches) +
                       each_term("files", selection.files) + each_term("latestOf", selection.mended_arrays) +
-                      each_term("usesData", selection.data_ids);
+                      each_term("usesData", selection.data_ids) +
+                      each_term("submitKey", selection.submit_keys);
   if (selection.mine) terms += filter_term("owner", "");
   for (const auto& range : selection.ids) {
     if (split(range, "-").size() > 2 || trim(range).empty() || trim(range) == "-")

@@ -18,6 +18,7 @@ struct ActivitySelection {
   Strings arrays;
   Strings mended_arrays;
   Strings data_ids;
+  Strings submit_keys;
   Strings local_ids;
   Strings wasting;
   Strings searches;

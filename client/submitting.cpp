@@ -12,6 +12,7 @@
 #include "client/interrupt.h"
 #include "client/last_words.h"
 #include "client/output.h"
+#include "client/site_names.h"
 #include "client/slurm_ids.h"
 #include "client/user_text.h"
 #include "common/bytes.h"
@@ -43,32 +44,20 @@ bool has_piped_input() {
   return S_ISFIFO(status.st_mode) && poll(&input, 1, 0) > 0 && (input.revents & POLLIN) != 0;
 }
 
-void note_likely_slips(const JobOptions& job) {
-  if (job.script.empty() && !job.command.empty() && has_directives(job.command[0]))
-    say(fmt::format(
-        "after --, the #SBATCH directives of {0} are not read; to have them count, leave out the --",
-        job.command[0]));
-}
-
 // MUNGE and the login socket work only on the cluster's own machines.
 bool is_on_cluster(const RemoteService& service) {
   const ClientSettings::Proof proof = service.settings().proof();
   return proof == ClientSettings::Proof::munge || proof == ClientSettings::Proof::socket;
 }
 
-// A JSDL file already says all of its job, and another service would pass over what this adds.
 SubmitOptions with_callers_options(RemoteService& service, SubmitOptions options) {
   use_own_ids(service, options.job);
-  if (options.document.empty() && service.is_besd()) add_callers_options(options, is_on_cluster(service));
+  say_overridden_directives(options.job, site_names_in(service.settings()));
+  // Another service would pass over what the caller adds.
+  if (!options.document.empty() || service.is_besd())
+    return options_for_site(std::move(options), service.settings(), is_on_cluster(service));
+  options.job = with_site_names(options.job, site_names_in(service.settings()));
   return options;
-}
-
-std::string job_text(const SubmitOptions& options, const Strings& data) {
-  if (options.is_document_final && data.empty()) return options.document;
-  JobOptions job = options.is_document_final ? JobOptions() : options_with_input(options);
-  job.data = data;
-  const std::string made = make_job(job);
-  return options.document.empty() ? made : with_changes(options.document, made);
 }
 
 // A job that lacks an input can never run, so it is cancelled. With the user's own key the job is kept after
@@ -118,8 +107,9 @@ Submitted send_job(RemoteService& service, const SubmitOptions& options, const S
     fail("{}\n--account names a Unix account; for what sbatch calls an account, use --project {}",
          error.what(), options.job.account);
   }
-  set_last_words(fmt::format(
-      "leaving activity {0} as it is; see bes status {0}, or stop it with bes cancel {0}", submitted.id));
+  set_last_words(
+      fmt::format("leaving activity {0} as it is; see bes status {0}, or stop it with bes cancel {0}",
+                  service.shown_id(submitted.id)));
   return submitted;
 }
 
@@ -146,7 +136,7 @@ void require_understood(RemoteService& service, const Submitted& submitted) {
 }
 
 Submitted submit_with_files(RemoteService& service, const SubmitOptions& options) {
-  note_likely_slips(options.job);
+  note_likely_slips(options);
   const bool has_own_key = !options.key.empty();
   const Inputs inputs(options);
   // Every submit to besd has a key, so that the request can be sent again if the answer is lost.
@@ -168,9 +158,17 @@ Submitted submit_with_files(RemoteService& service, const SubmitOptions& options
     say(fmt::format("the key {} gave the earlier activity {}, and nothing new was submitted", in_quotes(key),
                     submitted.id));
   upload_inputs(service, inputs, submitted, has_own_key);
-  if (options.standard_input.empty() && has_piped_input())
-    say("the job does not get this standard input; to send it, add --stdin -");
   return submitted;
+}
+
+void print_status_json(RemoteService& service, const std::string& id) {
+  Printout status = status_of(service, {id}, /*json=*/true);
+  if (!service.cluster().empty() && !status.json.empty()) {
+    Json json = parse_json(status.json);
+    json["activities"][0]["cluster"] = service.cluster();
+    status.json = json_text(json);
+  }
+  status.print();
 }
 
 // The job's own code, but never 0 for a job that did not finish.
@@ -188,6 +186,31 @@ JobOptions options_with_input(const SubmitOptions& options) {
   return job;
 }
 
+void note_likely_slips(const SubmitOptions& options) {
+  const JobOptions& job = options.job;
+  if (job.script.empty() && !job.command.empty() && has_directives(job.command[0]))
+    say(fmt::format(
+        "after --, the #SBATCH directives of {0} are not read; to have them count, leave out the --",
+        job.command[0]));
+  if (!options.print_jsdl && options.standard_input.empty() && has_piped_input())
+    say("the job does not get this standard input; to send it, add --stdin -");
+}
+
+std::string job_text(const SubmitOptions& options, const Strings& data) {
+  if (options.is_document_final && data.empty()) return options.document;
+  JobOptions job = options.is_document_final ? JobOptions() : options_with_input(options);
+  job.data = data;
+  const std::string made = make_job(job);
+  return options.document.empty() ? made : with_changes(options.document, made);
+}
+
+SubmitOptions options_for_site(SubmitOptions options, const ClientSettings& site, bool is_on_cluster) {
+  options.job = with_site_names(options.job, site_names_in(site));
+  // A JSDL file already says all else of its job.
+  if (options.document.empty()) add_callers_options(options, is_on_cluster);
+  return options;
+}
+
 void use_own_ids(RemoteService& service, JobOptions& job) {
   replace_ids(job, [&](const std::string& id) { return own_id(service, id); });
 }
@@ -199,13 +222,18 @@ int submit_and_print(RemoteService& service, const GlobalOptions& global, const 
   const bool is_repeat = submitted.is_repeat && (!options.key.empty() || options.mends);
   if (is_repeat && options.key.empty())
     say(fmt::format("this rerun has been made already, as activity {}, and nothing new was submitted", id));
-  if (global.json) {
+  return print_id(service, id, is_repeat, global.json);
+}
+
+int print_id(const RemoteService& service, const std::string& id, bool is_repeat, bool json) {
+  if (json) {
     const auto number = parse_number<ActivityId>(id);
     Json result{{"id", number ? Json(*number) : Json(id)}};
+    if (!service.cluster().empty()) result["cluster"] = service.cluster();
     if (is_repeat) result["repeated"] = true;
     std::cout << json_text(result) << '\n';
   } else {
-    std::cout << id << '\n';
+    std::cout << printable(service.shown_id(id)) << '\n';
   }
   if (!std::cout.flush()) return 1;
   clear_last_words();
@@ -268,7 +296,7 @@ void take_table(SubmitOptions& options) {
 
 int submit_job(const GlobalOptions& global, const SubmitOptions& options) {
   if (options.print_jsdl) {
-    note_likely_slips(options.job);
+    note_likely_slips(options);
     SubmitOptions printed = options;
     if (options.document.empty()) add_callers_options(printed, /*is_on_cluster=*/false);
     std::cout << job_text(printed, options.data.empty() ? Strings() : Inputs(options).data()) << '\n';
@@ -286,15 +314,21 @@ int run_job(const GlobalOptions& global, const SubmitOptions& options) {
   const std::string id = submit_with_files(service, with_callers_options(service, options)).id;
 
   const Activity ended = see_to_its_end(service, id, /*copy_output=*/besd && !global.json);
+  return finish_run(service, id, ended, options, global.json);
+}
+
+int finish_run(RemoteService& service, const std::string& id, const Activity& ended,
+               const SubmitOptions& options, bool json) {
   clear_last_words();
   int code = exit_code_for(ended);
   if (!options.outputs.empty()) {
-    set_last_words(fmt::format("activity {0} keeps its files, and bes get {0} fetches them", id));
+    set_last_words(
+        fmt::format("activity {0} keeps its files, and bes get {0} fetches them", service.shown_id(id)));
     const bool has_all = !fetch_outputs(service, id, options.outputs, options.overwrites).has_failure;
     if (has_all) clear_last_words();
     if (!has_all && code == 0) code = 1;
   }
-  if (global.json) show_status(service, {id}, true);
+  if (json) print_status_json(service, id);
   say_how_it_went(service, id, ended);
   return code;
 }

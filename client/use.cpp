@@ -215,7 +215,7 @@ int show_usage(const GlobalOptions& global, Strings ids, const ActivitySelection
 
 void say_how_it_went(RemoteService& service, const std::string& id, const Activity& ended) {
   std::cout.flush();
-  std::string message = fmt::format("activity {} ended as {}", id, name_of(ended.state));
+  std::string message = fmt::format("activity {} ended as {}", service.shown_id(id), name_of(ended.state));
   if (!ended.reason.text.empty()) message += ": " + ended.reason.text;
   say(message);
   if (!service.is_besd()) return;
@@ -224,12 +224,12 @@ void say_how_it_went(RemoteService& service, const std::string& id, const Activi
     for (const Advice& advice : service.job_use({id}).at(0).value_or(JobUse()).advice) say(advice.text);
   } catch (const std::runtime_error& error) {
     // The job's own result must still reach the caller.
-    say(fmt::format("its advice could not be fetched, and bes usage {} shows it: {}", id, error.what()));
+    say(fmt::format("its advice could not be fetched, and bes usage {} shows it: {}", service.shown_id(id),
+                    error.what()));
   }
 }
 
-int list_wasting_jobs(const GlobalOptions& global, const ListOptions& options) {
-  RemoteService service(global);
+Printout wasting_jobs_of(RemoteService& service, const ListOptions& options, bool json) {
   Listing reply = find_all(service, activity_terms(options.selection));
   std::vector<Activity>& jobs = reply.activities;
   // A job that was removed while the list was being sent has no figures.
@@ -237,15 +237,18 @@ int list_wasting_jobs(const GlobalOptions& global, const ListOptions& options) {
   std::ranges::stable_sort(jobs, std::greater(),
                            [&](const Activity& job) { return reply.wastes.at(job.id).size; });
   if (options.limit > 0 && jobs.size() > options.limit) jobs.resize(options.limit);
-  say_if_old(reply.scheduler);
+  Printout out;
+  out.note_if_old(reply.scheduler);
+  for (const Activity& job : jobs) out.ranks.emplace_back(reply.wastes.at(job.id).size, "");
 
-  if (global.json) {
+  if (json) {
     Strings items;
     for (const Activity& job : jobs) items.push_back(activity_json(job, reply.wastes.at(job.id)));
-    print_json_list(activities_json_opening(reply), items);
-    return 0;
+    out.json = json_list(activities_json_opening(reply), items);
+    return out;
   }
-  Table table(with_use_headings({">ID", "STATE", "USER", "PROJECT", "NAME", "WASTES", ">RAN"}));
+  Table& table =
+      out.table.emplace(with_use_headings({">ID", "STATE", "USER", "PROJECT", "NAME", "WASTES", ">RAN"}));
   for (const Activity& job : jobs) {
     const JobWaste& waste = reply.wastes.at(job.id);
     table.add(
@@ -253,8 +256,7 @@ int list_wasting_jobs(const GlobalOptions& global, const ListOptions& options) {
                         join(names_of_waste(waste.kinds), ","), seconds_text(waste.figures.wall_seconds)},
                        waste.figures));
   }
-  table.print();
-  return 0;
+  return out;
 }
 
 }  // namespace besd

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iostream>
+#include <span>
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -70,6 +71,30 @@ void Table::add_cell(std::string_view cell) {
 std::string_view Table::cell(size_t index) const {
   const size_t start = index > 0 ? ends_[index - 1] : 0;
   return std::string_view(cells_).substr(start, ends_[index] - start);
+}
+
+Table Table::of_several(const std::string& heading,
+                        const std::vector<std::pair<std::string, const Table*>>& tables,
+                        const std::vector<std::pair<size_t, size_t>>& rows) {
+  Strings headings{heading};
+  for (const auto& [name, table] : tables) {
+    auto last = headings.begin();
+    for (const auto& own : table->headings_) {
+      const auto known = std::ranges::find(headings, own);
+      last = known != headings.end() ? known : headings.insert(std::next(last), own);
+    }
+  }
+  Table joined(headings);
+  for (const auto& [place, row] : rows) {
+    const auto& [name, table] = tables.at(place);
+    const Strings& own = table->headings_;
+    joined.add_cell(name);
+    for (const auto& wanted : std::span(headings).subspan(1)) {
+      const auto column = static_cast<size_t>(std::ranges::find(own, wanted) - own.begin());
+      joined.add_cell(column < own.size() ? table->cell(row * own.size() + column) : "");
+    }
+  }
+  return joined;
 }
 
 void Table::print() const {

@@ -14,6 +14,13 @@ class Table {
   // Adds the next cell, row by row.
   void add_cell(std::string_view cell);
   void print() const;
+  size_t row_count() const { return ends_.size() / headings_.size(); }
+
+  // One table of several, with a first column that has each one's name. Columns are matched by their
+  // headings. `rows` chooses from the tables, by a table's place and a row's place.
+  static Table of_several(const std::string& heading,
+                          const std::vector<std::pair<std::string, const Table*>>& tables,
+                          const std::vector<std::pair<size_t, size_t>>& rows);
 
  private:
   std::string_view cell(size_t index) const;

@@ -44,7 +44,7 @@ function(python_test module backend)
 endfunction()
 
 foreach(module slurm endings troubles past advice site accounting subarrays holds from_sbatch as_sbatch outside_jobs page
-        login_socket dashboard retries laptop)
+        login_socket dashboard retries laptop moves)
   python_test(cluster.test_${module} slurm)
 endforeach()
 foreach(module contract.test_executor contract.test_staging contract.test_upgrade contract.test_restore
@@ -52,7 +52,7 @@ foreach(module contract.test_executor contract.test_staging contract.test_upgrad
         contract.test_following contract.test_results contract.test_use contract.test_json contract.test_here
         contract.test_updates contract.test_hung_folders contract.test_notices contract.test_sending contract.test_scans
         contract.test_python contract.test_python_files contract.test_python_executor
-        cluster.test_accounts cluster.test_munge)
+        contract.test_waits contract.test_clusters contract.test_python_clusters cluster.test_accounts cluster.test_munge)
   python_test(${module} slurm)
   python_test(${module} local)
 endforeach()

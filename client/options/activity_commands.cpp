@@ -1,5 +1,8 @@
 // The options of the commands about jobs that have been submitted.
+#include "client/clusters/commands.h"
+#include "client/clusters/questions.h"
 #include "client/options/options.h"
+#include "common/failure.h"
 #include "service/model/activity/needs_text.h"
 
 namespace besd {
@@ -21,6 +24,7 @@ void add_selection_without_times(CLI::App* command, ActivitySelection& selection
       ->delimiter(',');
   repeatable(command, "--uses-data", selection.data_ids, "ID", "Those that read this data set")
       ->delimiter(',');
+  repeatable(command, "--key", selection.submit_keys, "K", "Your job that was submitted with this key");
   repeatable(command, "--local-id", selection.local_ids, "ID", "By Slurm's id")->delimiter(',');
   repeatable(command, "--project", selection.projects, "NAME",
              "By project, which on Slurm is the account that is charged");
@@ -40,6 +44,40 @@ void add_selection_without_times(CLI::App* command, ActivitySelection& selection
       ->check(CLI::IsMember({"processors", "memory", "gpu", "any"}, CLI::ignore_case));
   repeatable(command, "--files", selection.files, "WHAT", "Ended jobs whose files are kept, none or removed")
       ->delimiter(',');
+}
+
+// Such as --array 17@north, which then chooses the cluster too.
+int with_selected_cluster(Arguments& given, ActivitySelection& selection, const std::function<int()>& run) {
+  Strings named = selection.arrays;
+  named.insert(named.end(), selection.mended_arrays.begin(), selection.mended_arrays.end());
+  if (named.empty() || (!names_a_cluster(named) && !asks_several(given.global))) return run();
+  Clusters clusters(given.global);
+  const auto groups = by_cluster(jobs_named(clusters, given.global, named));
+  if (groups.size() > 1) fail("a filter takes the arrays of one cluster at a time");
+  for (Strings* ids : {&selection.arrays, &selection.mended_arrays}) {
+    for (std::string& id : *ids) id = id.substr(0, id.find('@'));
+  }
+  given.global.profile = groups.front().first->name();
+  return run();
+}
+
+// What follows one id is a file's name, even if it has the form of an id with its cluster.
+int get_from_clusters(const GlobalOptions& global, GetOptions options) {
+  const Strings words = options.arguments;
+  if (words.empty() || !split_cluster_id(words.front()) || !activity_terms(options.selection).empty())
+    return get_files(global, options);
+  const Strings profiles = profile_names(global);
+  const auto is_id = [&](const std::string& word) {
+    const auto parts = split_cluster_id(word);
+    return parts ? contains(profiles, parts->second) : parse_number<ActivityId>(word).has_value();
+  };
+  const auto first_name = std::ranges::all_of(words, is_id) ? words.end() : words.begin() + 1;
+  return for_each_cluster(global, {words.begin(), first_name},
+                          [&](const GlobalOptions& at_cluster, const Strings& ids) {
+                            options.arguments = ids;
+                            options.arguments.insert(options.arguments.end(), first_name, words.end());
+                            return get_files(at_cluster, options);
+                          });
 }
 
 void add_selection(CLI::App* command, ActivitySelection& selection) {
@@ -65,11 +103,17 @@ void add_activity_commands(CLI::App& app, Arguments& given) {
     CLI::App* command = add_command(app, name, description, [&given, run = std::move(run)] {
       if (given.words.empty() == activity_terms(given.list.selection).empty())
         throw CLI::ValidationError("give either ids or filter options");
-      return run();
+      return with_selected_cluster(given, given.list.selection, run);
     });
     command->add_option("ID", given.words, id_help)->option_text(" ");
     add_selection(command, given.list.selection);
     return command;
+  };
+  // For a command that knows only one service.
+  const auto at_each = [&given](std::function<int(const GlobalOptions&, const Strings&)> command) {
+    return [&given, command = std::move(command)] {
+      return for_each_cluster(given.global, given.words, command);
+    };
   };
   const auto add_long = [&](CLI::App* command) {
     command->add_flag("-l,--long", given.list.is_long,
@@ -81,28 +125,34 @@ void add_activity_commands(CLI::App& app, Arguments& given) {
   CLI::App* wait = on_ids_or_filter("wait", "Wait for activities to end; fail unless all finished", [&] {
     std::optional<Duration> timeout;
     if (!given.timeout.empty()) timeout = from_seconds(parse_duration(given.timeout));
-    return wait_for_jobs(given.global, given.words, selection, timeout);
+    return wait_somewhere(given.global, {given.words, selection, timeout, given.moves});
   });
   single(wait, "--timeout", given.timeout, "TIME", "Give up after this long, such as 90s or 2h, and exit 124")
       ->check(parsed_by(parse_duration));
-  on_ids("why", "Say why activities wait or failed", [&] { return explain_jobs(given.global, given.words); });
-  on_ids("show", "Print activities' JSDL", [&] { return show_documents(given.global, given.words); });
+  wait->add_flag("--move", given.moves, "Move a job that still waits to a cluster that can start it now");
+  on_ids("why", "Say why activities wait or failed", at_each(explain_jobs));
+  on_ids("withdraw", "Cancel activities only if they have not begun", at_each(withdraw_jobs));
+  on_ids("show", "Print activities' JSDL", at_each(show_documents));
   CLI::App* logs = on_ids("logs", "Print activities' output and errors",
-                          [&] { return show_logs(given.global, given.words, given.logs); });
+                          at_each([&](const GlobalOptions& global, const Strings& ids) {
+                            return show_logs(global, ids, given.logs);
+                          }));
   logs->add_flag("-f,--follow", given.logs.follow, "Go on until the job ends");
   logs->add_option("-n,--tail", given.logs.tail, "Only the last lines of each")
       ->option_text("N")
       ->check(at_least(0));
-  CLI::App* usage = on_ids_or_filter("usage", "Show what activities asked for and used, with advice", [&] {
-    return show_usage(given.global, given.words, selection, given.xml);
-  });
+  CLI::App* usage = on_ids_or_filter("usage", "Show what activities asked for and used, with advice",
+                                     at_each([&](const GlobalOptions& global, const Strings& ids) {
+                                       return show_usage(global, ids, selection, given.xml);
+                                     }));
   usage->add_flag("--xml", given.xml, "As Usage Record 1.0, for those that have ended");
 
   CLI::App* get = add_command(
       app, "get", "Fetch files: ID PATH... for some, ID... for all; or by filter, with any PATH", [&] {
         if (given.get.arguments.empty() && activity_terms(given.get.selection).empty())
           throw CLI::ValidationError("give either ids or filter options");
-        return get_files(given.global, given.get);
+        return with_selected_cluster(given, given.get.selection,
+                                     [&] { return get_from_clusters(given.global, given.get); });
       });
   get->add_option("ID", given.get.arguments, "Activities; or one, and its files, folders or patterns")
       ->option_text(" ");
@@ -115,16 +165,24 @@ void add_activity_commands(CLI::App& app, Arguments& given) {
     return cancel_jobs(given.global, given.words, selection, given.dry_run);
   });
   cancel->add_flag("--dry-run", given.dry_run, "Only show what would be cancelled");
-  on_ids_or_filter("rm", "Delete the files and the output of ended activities, by id or by filter", [&] {
-    return remove_files(given.global, given.words, selection, given.dry_run);
-  })->add_flag("--dry-run", given.dry_run, "Only show what would be deleted");
+  on_ids_or_filter("rm", "Delete the files and the output of ended activities, by id or by filter",
+                   at_each([&](const GlobalOptions& global, const Strings& ids) {
+                     return remove_files(global, ids, selection, given.dry_run);
+                   }))
+      ->add_flag("--dry-run", given.dry_run, "Only show what would be deleted");
   on_ids_or_filter("hold", "Keep waiting activities from starting",
-                   [&] { return hold_jobs(given.global, given.words, selection, true); });
+                   at_each([&](const GlobalOptions& global, const Strings& ids) {
+                     return hold_jobs(global, ids, selection, true);
+                   }));
   on_ids_or_filter("release", "Let held activities start",
-                   [&] { return hold_jobs(given.global, given.words, selection, false); });
+                   at_each([&](const GlobalOptions& global, const Strings& ids) {
+                     return hold_jobs(global, ids, selection, false);
+                   }));
 
-  CLI::App* jobs =
-      add_command(app, "jobs", "List activities", [&] { return list_jobs(given.global, given.list); });
+  CLI::App* jobs = add_command(app, "jobs", "List activities", [&] {
+    return with_selected_cluster(given, given.list.selection,
+                                 [&] { return list_jobs(given.global, given.list); });
+  });
   add_selection(jobs, given.list.selection);
   add_long(jobs);
   jobs->add_flag("--newest,--newest-first", given.list.newest_first, "The highest ids first");

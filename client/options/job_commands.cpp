@@ -1,4 +1,6 @@
 // The options of run, submit, rerun, update, fit and validate.
+#include "client/clusters/commands.h"
+#include "client/clusters/questions.h"
 #include "client/options/options.h"
 #include "common/failure.h"
 #include "service/model/activity/array_indexes.h"
@@ -8,7 +10,8 @@ namespace besd {
 namespace {
 
 void require_id(const std::string& text) {
-  if (parse_number<ActivityId>(text) > 0 || text.starts_with(local_id_prefix)) return;
+  if (parse_number<ActivityId>(text) > 0 || text.starts_with(local_id_prefix) || split_cluster_id(text))
+    return;
   fail("{} is not an id that bes gave; write Slurm's ids as slurm:4711, and put commas between several",
        in_quotes(text));
 }
@@ -75,6 +78,13 @@ void add_job(CLI::App* command, SubmitOptions& submit) {
   command->footer("sbatch's other options, such as -A, -w or --mail-type, are taken too, and go to Slurm.");
 }
 
+void add_choice_of_cluster(CLI::App* command, SubmitOptions& submit) {
+  command->add_flag("--anywhere", submit.goes_anywhere,
+                    "Choose, among your profiles, the cluster where the job starts soonest");
+  command->add_flag("--dry-run", submit.is_dry_run, "Only show how the clusters compare")
+      ->needs("--anywhere");
+}
+
 void take_folders(SubmitOptions& submit) {
   JobOptions& job = submit.job;
   if (submit.wants_here) job.here = std::filesystem::current_path();
@@ -92,8 +102,9 @@ bool take_wrapped_command(JobOptions& job, const std::optional<Strings>& after_s
 
 // A job file already says all that the other options would.
 void refuse_options_beside_jsdl(const CLI::App& command) {
-  const Strings allowed{"--key",  "--in",   "--print-jsdl", "--array", "--after", "--after-any", "--in-from",
-                        "--hold", "--here", "--notify",     "--data",  "--skip",  "--each",      "--retries"};
+  const Strings allowed{"--key",     "--in",      "--print-jsdl", "--array",  "--after", "--after-any",
+                        "--in-from", "--hold",    "--here",       "--notify", "--data",  "--skip",
+                        "--each",    "--retries", "--anywhere",   "--dry-run"};
   for (const CLI::Option* option : command.get_options()) {
     const bool used = option->count() > 0 && option->nonpositional();
     if (used && !contains(allowed, option->get_name()))
@@ -146,9 +157,10 @@ void add_job_commands(CLI::App& app, Arguments& given, const std::optional<Strin
   CLI::App* run = add_command(
       app, "run", "Submit a SCRIPT or -- COMMAND, wait, print the output and exit with the job's code", [&] {
         take_job(*app.get_subcommand("run"), given, after_separator);
-        return run_job(given.global, given.submit);
+        return run_somewhere(given.global, given.submit);
       });
   add_job(run, given.submit);
+  add_choice_of_cluster(run, given.submit);
   repeatable(run, "--out", given.submit.outputs, "PATH",
              "Fetch a file, a folder or a pattern from the job's own folder when it has ended")
       ->excludes("--chdir")
@@ -160,10 +172,12 @@ void add_job_commands(CLI::App& app, Arguments& given, const std::optional<Strin
   CLI::App* submit =
       add_command(app, "submit", "Submit a SCRIPT, a JSDL FILE or -- COMMAND, and print its id", [&] {
         take_job(*app.get_subcommand("submit"), given, after_separator);
-        return submit_job(given.global, given.submit);
+        return submit_somewhere(given.global, given.submit);
       });
   add_job(submit, given.submit);
-  submit->add_flag("--print-jsdl", given.submit.print_jsdl, "Print the job instead of submitting it");
+  add_choice_of_cluster(submit, given.submit);
+  submit->add_flag("--print-jsdl", given.submit.print_jsdl, "Print the job instead of submitting it")
+      ->excludes("--anywhere");
   submit
       ->add_option("FILE", given.submit.job.command,
                    "A batch script and its arguments, or a JSDL file; - is the standard input")
@@ -172,7 +186,7 @@ void add_job_commands(CLI::App& app, Arguments& given, const std::optional<Strin
   CLI::App* rerun = add_command(
       app, "rerun", "Submit a job again, with the same inputs and any new options or SCRIPT", [&] {
         take_mended_script(given.submit, after_separator);
-        return rerun_job(given.global, given.rerun_id, given.only_failed, given.submit);
+        return rerun_somewhere(given.global, given.rerun_id, given.only_failed, given.submit);
       });
   rerun->add_option("ID", given.rerun_id)->required()->option_text(" ");
   rerun->add_option("SCRIPT", given.submit.job.command, "A mended batch script, and any new arguments for it")
@@ -186,7 +200,10 @@ void add_job_commands(CLI::App& app, Arguments& given, const std::optional<Strin
         const auto is_given = [&](const JobOption& option) { return option.is_given_in(given.submit.job); };
         if (std::ranges::none_of(job_options(), is_given))
           throw CLI::ValidationError("give --time, --mem, --partition or --name");
-        return update_jobs(given.global, given.words, given.submit.job);
+        return for_each_cluster(given.global, given.words,
+                                [&](const GlobalOptions& global, const Strings& ids) {
+                                  return update_jobs(global, ids, given.submit.job);
+                                });
       });
   update->add_option("ID", given.words, id_help)->required()->option_text(" ");
   add_job_options(update, given.submit.job, JobOption::can_be_updated);

@@ -2,6 +2,7 @@
 // is refused.
 #include <openssl/crypto.h>
 
+#include "client/clusters/clusters.h"
 #include "client/mistakes.h"
 #include "client/options/job_words.h"
 #include "client/options/options.h"
@@ -45,7 +46,7 @@ int main(int argc, char** argv) {
   single(&app, "--config", given.global.config, "FILE",
          "Settings (default: $BES_CONFIG, ~/.config/bes/client.toml, besd's own, or /etc/bes/client.toml)");
   single(&app, "--profile", given.global.profile, "NAME",
-         "One of the settings' profiles (default: $BES_PROFILE)");
+         "One of the settings' profiles, several such as north,south, or all (default: $BES_PROFILE)");
   single(&app, "--endpoint", given.global.endpoint, "URL", "Another service than the one in the settings");
   app.add_flag("--json", given.global.json, "Print JSON instead of tables");
   std::string failure;
@@ -72,5 +73,7 @@ int main(int argc, char** argv) {
   const bool wants_json = contains(words.own, "--json");
   if (code != 0 && wants_json && !output.has_printed())
     std::cout << json_text({{"error", failure.empty() ? join(things_said(), "; ") : failure}}) << '\n';
-  return code;
+  if (!Round::has_threads_left()) return code;
+  std::cout.flush();
+  std::quick_exit(code);
 }

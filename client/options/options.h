@@ -17,6 +17,7 @@ struct Arguments {
   Strings words;
   std::string rerun_id;
   std::string timeout;
+  bool moves = false;
   std::string rank = "best-fit";
   GetOptions get;
   LogOptions logs;
@@ -29,7 +30,8 @@ struct Arguments {
   bool management = false;
 };
 
-constexpr const char* id_help = "Activities, by the ids that submit printed, or by Slurm's as slurm:4711";
+constexpr const char* id_help =
+    "Activities, by the ids that submit printed, such as 17 or 17@north, or by Slurm's as slurm:4711";
 constexpr const char* overwrite_help = "Also replace the files here that you did not name one by one";
 
 // `after_separator` has the words that followed "--" or a script.

@@ -24,6 +24,9 @@ ClientSettings ClientSettings::read(const SettingsTable& file) {
   file.get("key", settings.key);
   file.get("user", settings.user);
   file.get("password", settings.password);
+  file.get("partition", settings.partition);
+  file.get("project", settings.project);
+  file.get("qos", settings.qos);
   return settings;
 }
 

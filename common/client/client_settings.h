@@ -20,6 +20,11 @@ struct ClientSettings {
   // prove that it made the token before the token is sent.
   std::string token_source;
 
+  // This site's own names for what a job is submitted with.
+  std::string partition;
+  std::string project;
+  std::string qos;
+
   // Of the proofs that the settings have, the first in this order is used.
   enum class Proof { token, munge, socket, certificate, password, none };
   Proof proof() const;

@@ -1,10 +1,12 @@
 """Runs jobs and Python functions on a cluster, through besd. The manual's page is docs/python.md."""
 from .client import Client
+from .clusters.asking import Answers
 from .errors import (
     Error,
     FetchError,
     InputError,
     JobFailed,
+    NoCluster,
     PythonMismatch,
     RemoteError,
     ServiceError,
@@ -17,6 +19,7 @@ from .fields import Record
 from .job import Job
 
 __all__ = [
+    "Answers",
     "Client",
     "Error",
     "Executor",
@@ -25,6 +28,7 @@ __all__ = [
     "Job",
     "JobFailed",
     "JobFuture",
+    "NoCluster",
     "PythonMismatch",
     "Record",
     "RemoteError",

@@ -1,39 +1,74 @@
-"""The way in: a connection to one service."""
+"""The way in: a connection to one service, or to several."""
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
+from .clusters.asking import Answers, Cluster, Profiles, joined
+from .clusters.copies import split_cluster_id
+from .clusters.placing import Placer, WentToPlainService
+from .clusters.plain import ID_PREFIX, PlainService, is_plain
 from .connection.discovery import find_settings
 from .connection.session import Session
-from .errors import InputError, Unreachable
-from .fields import PathName, Record, filter_terms, with_json_names
+from .connection.settings import TOP_PROFILE
+from .dependencies import take_cluster_of_dependencies
+from .errors import InputError, ServiceError, Unreachable
+from .fields import PathName, Record, as_list, filter_terms, with_json_names
 from .job import Job
 from .listing import list_activities
+from .plain_job import PlainJob
 from .submission import Submission
 
+Item = TypeVar("Item")
 log = logging.getLogger("bes")
 
 
 class Client:
     """Reads the same settings and profiles as the command `bes`. Threads may share a client.
 
+    With profile="all" or a list of profiles, the calls that give lists ask all of those clusters at once.
     A call that gets no answer is tried again for `retry_seconds`, so it outlasts a restart of the service.
     """
 
     def __init__(
         self,
         *,
-        profile: str | None = None,
+        profile: str | Sequence[str] | None = None,
         config: PathName | None = None,
         endpoint: str | None = None,
         retry_seconds: float = 120,
     ) -> None:
-        self._session = Session(find_settings(config, profile, endpoint), retry_seconds)
+        self._profiles = Profiles(config, retry_seconds)
+        self._several = self._profiles.several(profile)
+        # The clusters that a job may go to, if not all.
+        self._candidates = self._several
+        if self._several and endpoint:
+            raise InputError("endpoint names one service, so it does not go with several profiles")
+        if self._several:
+            self._clusters = self._several
+            return
+        settings = find_settings(config, str(profile) if profile else None, endpoint)
+        own = Cluster(self._profiles, settings.profile or TOP_PROFILE, Session(settings, retry_seconds))
+        self._clusters = [own]
+        if not endpoint:
+            self._profiles.made[own.name] = own
+        if profile or endpoint:
+            self._candidates = [own]
+
+    @property
+    def _home(self) -> Cluster:
+        if self._several:
+            cure = 'make a Client with one profile, write an id as in "17@north", or submit with anywhere=True'
+            raise InputError(f"this call is for one cluster, and this client has several; {cure}")
+        return self._clusters[0]
+
+    @property
+    def _session(self) -> Session:
+        return self._home.session
 
     def __repr__(self) -> str:
-        return f"<bes.Client of {self._session.url}>"
+        return f"<bes.Client of {', '.join(one.name for one in self._several) if self._several else self._session.url}>"
 
     def __enter__(self) -> Client:
         return self
@@ -43,7 +78,8 @@ class Client:
 
     def close(self) -> None:
         """Closes the idle connections. Jobs go on, and a later call connects again."""
-        self._session.close()
+        for cluster in [*self._clusters, *self._profiles.made.values()]:
+            cluster.close()
 
     def submit(
         self,
@@ -52,39 +88,120 @@ class Client:
         data: PathName | Iterable[PathName] = (),
         skip: str | Iterable[str] = (),
         key: str | None = None,
+        anywhere: bool = False,
         **fields: Any,
     ) -> Job:
         """Submits a job with the fields of the JSON API, such as `command` and `cpus`, in camelCase or snake_case.
 
         `inputs` are files, folders and patterns to copy into the job's folder, less what `skip` and .besignore files name.
         `data` is stored once on the cluster, and linked into each job. With `key`, repeating the call gives the same job.
+        With `anywhere`, the job goes to the cluster where it starts soonest.
         """
-        submission = Submission(self._session, {"inputs": inputs, "data": data, "skip": skip, "key": key, **fields})
-        return Job(self._session, submission.send())
+        given = with_json_names({"inputs": inputs, "data": data, "skip": skip, "key": key, **fields})
+        candidates = self._clusters_for(given, anywhere)
+        if not anywhere:
+            session = candidates[0].session
+            return Job(session, Submission(session, given).send(), home=candidates[0])
+        try:
+            place = Placer(candidates, Submission(None, given)).place()
+        except WentToPlainService as placed:
+            return PlainJob(placed.cluster, placed.id)
+        job = self._job_at(place.cluster, place.id)
+        job._candidates = candidates
+        job._caller = given.get("caller")
+        job._may_have_moved = True
+        return job
+
+    def _clusters_for(self, fields: dict[str, Any], anywhere: bool) -> Sequence[Cluster]:
+        candidates = (self._candidates or self._profiles.all()) if anywhere else self._clusters
+        has_choice = anywhere and len(candidates) > 1
+        if has_choice and "--dependency" in f"{fields.get('sbatch')} {fields.get('script')}":
+            raise InputError("--dependency names Slurm's jobs, and not their cluster; with anywhere, give after=")
+        home = take_cluster_of_dependencies(fields, self.job, needs_cluster=has_choice)
+        if home is None:
+            return candidates if anywhere else [self._home]
+        # The job may be another client's, which may have another login.
+        known = [one for one in candidates if one.name == home.name and one.session.url == home.session.url]
+        if not known and not anywhere and not self._several and self._session.url == home.session.url:
+            known = [self._home]
+        if not known and self._candidates:
+            raise InputError(f"the job depends on a job at {home.name}, so it must go there; use a Client with that profile")
+        return known or [home]
+
+    def compare(self, **fields: Any) -> list[Record]:
+        """How the clusters compare for `submit(anywhere=True, **fields)`, with the best one first. Nothing is submitted."""
+        given = with_json_names(fields)
+        return [offer.record() for offer in Placer(self._clusters_for(given, True), Submission(None, given)).compare()]
+
+    def fit(self, **needs: Any) -> list[Record]:
+        """Whether a job with these needs fits now, later or never, and its expected wait, at each of this client's clusters."""
+        submission = Submission(None, {"command": ["true"], **needs})
+        return [offer.record() for offer in Placer(self._clusters, submission).compare()]
+
+    def _job_at(self, cluster: Cluster, id: int, listed: Record | None = None) -> Job:
+        job = Job(cluster.session, id, listed, cluster)
+        job._candidates = self._several
+        return job
 
     def job(self, id: int | str) -> Job:
-        """The job with this id, or with Slurm's id as in "slurm:4711"."""
-        if not str(id) or "/" in str(id):
+        """The job with this id, such as 17 or "17@north", or with Slurm's id as in "slurm:4711"."""
+        own_id, name = split_cluster_id(str(id)) or (str(id), "")
+        cluster = self._profiles.named(name) if name else self._home
+        if own_id.startswith(ID_PREFIX):
+            return PlainJob(cluster, own_id)
+        if not own_id or "/" in own_id:
             raise InputError(f'"{id}" is not a job\'s id; give a number, or Slurm\'s id as in "slurm:4711"')
-        record = self._session.call("GET", f"activities/{id}")
-        return Job(self._session, record["id"])
+        record = cluster.session.call("GET", f"activities/{own_id}")
+        job = self._job_at(cluster, record["id"])
+        job._may_have_moved = bool(name)
+        job._take(record)
+        return job
 
-    def jobs(self, *, limit: int | None = None, after: int | str | None = None, **terms: Any) -> list[Job]:
-        """All jobs that the filter's terms select, or the first `limit` of them. A list of values means any of them."""
-        found = list_activities(self._session, filter_terms(terms), limit, None if after is None else str(after))
-        return [Job(self._session, record["id"], record) for record in found]
+    def _ask(self, question: Callable[[Cluster], Iterable[Item]]) -> Answers[Item]:
+        return joined(self._several, question) if self._several else Answers(question(self._home))
 
-    def nodes(self, **terms: Any) -> list[Record]:
+    def _ask_for_records(self, question: Callable[[Cluster], Iterable[Record]]) -> Answers[Record]:
+        if not self._several:
+            return self._ask(question)
+        return self._ask(lambda cluster: [Record(record, cluster=cluster.name) for record in question(cluster)])
+
+    def jobs(self, *, limit: int | None = None, after: int | str | None = None, **terms: Any) -> Answers[Job]:
+        """All jobs that the filter's terms select, or the first `limit` of them. A list of values means any of them.
+
+        From several clusters they come in the order in which they were submitted.
+        """
+        named = with_json_names(terms)
+        if self._several and (after is not None or named.keys() & {"sort", "array", "latestOf", "changedAfter"}):
+            raise InputError("after, sort, array, latestOf and changedAfter are for one cluster; use a Client with its profile")
+
+        def jobs_at(cluster: Cluster) -> list[Job]:
+            try:
+                found = list_activities(cluster.session, filter_terms(terms), limit, None if after is None else str(after))
+            except ServiceError as error:
+                if named or not is_plain(cluster.session, error):
+                    raise
+                return [PlainJob(cluster, id) for id in PlainService(cluster.session).job_ids()]
+            return [self._job_at(cluster, record["id"], record) for record in found]
+
+        jobs = self._ask(jobs_at)
+        if self._several:
+            jobs.sort(key=lambda job: str(job._record.get("submitted")), reverse=bool(named.get("newestFirst")))
+            jobs[:] = jobs[:limit]
+        return jobs
+
+    def nodes(self, **terms: Any) -> Answers[Record]:
         """All nodes that the filter's terms select."""
         if with_json_names(terms).keys() & {"partitions", "clusterHistory"}:
             raise InputError("partitions and clusterHistory add nothing to a list of nodes; ask GET /api/v1/nodes for them")
-        answer = self._session.call("GET", "nodes", query=filter_terms(terms))
-        is_scheduler_away = answer.get("scheduler", {}).get("reachable") is False
-        if is_scheduler_away and not answer["nodes"]:
-            raise Unreachable("the service cannot reach its scheduler, so it cannot tell which nodes match; try again later")
-        if is_scheduler_away:
-            log.warning("the service cannot reach its scheduler, so this news of the nodes may be old")
-        return list(answer["nodes"])
+        return self._ask_for_records(lambda cluster: _nodes_at(cluster.session, filter_terms(terms)))
+
+    def partitions(self) -> Answers[Record]:
+        return self._ask_for_records(lambda cluster: list(cluster.session.call("GET", "partitions")["partitions"]))
+
+    def report(self, **terms: Any) -> Answers[Record]:
+        """The rows of a report. `terms` are the parameters of GET /api/v1/report, such as by="project"."""
+        query = filter_terms({**terms, "by": ",".join(as_list(terms.get("by"))) or None})
+        return self._ask_for_records(lambda cluster: _report_rows(cluster, query))
 
     def whoami(self) -> Record:
         return self._session.call("GET", "whoami")
@@ -98,3 +215,25 @@ class Client:
         if not isinstance(id, str) or not id.isalnum():
             raise InputError(f"{id!r} is not the id of stored data; take one from client.data()")
         self._session.delete(f"data/{id}")
+
+
+def _nodes_at(session: Session, terms: list[tuple[str, str]]) -> list[Record]:
+    try:
+        answer = session.call("GET", "nodes", query=terms)
+    except ServiceError as error:
+        if terms or not is_plain(session, error):
+            raise
+        return PlainService(session).nodes()
+    is_scheduler_away = answer.get("scheduler", {}).get("reachable") is False
+    if is_scheduler_away and not answer["nodes"]:
+        raise Unreachable("the service cannot reach its scheduler, so it cannot tell which nodes match; try again later")
+    if is_scheduler_away:
+        log.warning("the service cannot reach its scheduler, so this news of the nodes may be old")
+    return list(answer["nodes"])
+
+
+def _report_rows(cluster: Cluster, query: list[tuple[str, str]]) -> list[Record]:
+    report = cluster.session.call("GET", "report", query=query)
+    for gap in report.get("gaps", []):
+        log.warning("%s: jobs may be missing from %s until %s: %s", cluster.name, gap["since"], gap["until"], gap["why"])
+    return list(report["rows"])

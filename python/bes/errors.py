@@ -30,6 +30,10 @@ class ServiceError(Error):
         self.code = code
 
 
+class NoCluster(Error):
+    """None of the clusters took the job, which has not run."""
+
+
 class FetchError(Error):
     """Some files were left out. `fetched` has the others."""
 

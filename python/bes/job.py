@@ -3,9 +3,13 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, overload
 
+from .clusters.asking import Cluster
+from .clusters.copies import Place, follow_moves
+from .clusters.moving import Mover
 from .connection.session import LONG_POLL_SECONDS, Session
 from .errors import ServiceError, Unreachable
 from .fields import PathName, Record
@@ -19,35 +23,74 @@ from .submission import Submission
 LISTING_SECONDS = 5
 # How much longer than a long poll its answer may take.
 ANSWER_SECONDS = 5
+# A scheduler takes a moment to start even a job that fits.
+FIRST_MOVE_SECONDS = 3
+LONGEST_BETWEEN_MOVES = 15
 
 
 class Job:
     """Comes from `Client.submit`, `Client.job` or `Client.jobs`. It can stand for its id, as in `after=job`."""
 
-    def __init__(self, session: Session, id: int, listed: Record | None = None) -> None:
+    def __init__(self, session: Session, id: int, listed: Record | None = None, home: Cluster | None = None) -> None:
         self.id = id
         self._session = session
-        self._path = f"activities/{id}"
+        self._home = home
+        self._first_place = (session.url, id)
         self._record = listed or Record()
         self._fresh_until = time.monotonic() + LISTING_SECONDS if listed else -math.inf
+        # Where the job may move to, if not to all profiles, and the variables that it must take along.
+        self._candidates: Sequence[Cluster] | None = None
+        self._caller: Any = None
+        self._may_have_moved = False
 
     def __repr__(self) -> str:
-        return f"<bes.Job {self.id}>"
+        return f"<bes.Job {self.full_id if self._may_have_moved or self._candidates else self.id}>"
 
     def __index__(self) -> int:
         return self.id
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Job) and (other._session.url, other.id) == (self._session.url, self.id)
+        return isinstance(other, Job) and other._first_place == self._first_place
 
     def __hash__(self) -> int:
-        return hash(self.id)
+        return hash(self._first_place)
+
+    @property
+    def cluster(self) -> str | None:
+        """The profile of the cluster that has the job. Both this and `id` change when the job moves."""
+        return self._home.name if self._home else None
+
+    @property
+    def full_id(self) -> str:
+        """Such as "17@north"."""
+        return f"{self.id}@{self.cluster}" if self._home else str(self.id)
+
+    @property
+    def _path(self) -> str:
+        return f"activities/{self.id}"
+
+    def _take(self, record: Record) -> Record:
+        """Follows the job, if the record says that it has moved."""
+        if "movedTo" in record and self._home:
+            place, record = follow_moves(Place(self._home, self.id), record)
+            self._home, self.id, self._session = place.cluster, place.id, place.cluster.session
+            self._may_have_moved = True
+        self._record = record
+        return record
+
+    def _catch_up(self) -> None:
+        """Another program may have moved the job."""
+        if self._may_have_moved and "started" not in self._record:
+            self._take(self._session.call("GET", self._path))
+
+    def _sibling(self, id: int, listed: Record | None = None) -> Job:
+        return Job(self._session, id, listed, self._home)
 
     @property
     def fields(self) -> Record:
         """All that the service says of the job now."""
         if time.monotonic() >= self._fresh_until:
-            self._record = self._session.call("GET", self._path)
+            self._take(self._session.call("GET", self._path))
         return self._record
 
     @property
@@ -76,19 +119,32 @@ class Job:
     def array_index(self) -> int | None:
         return self.fields.get("arrayIndex")
 
-    def wait(self, timeout: float | None = None) -> Job:
-        """Waits until the job has ended in any way, through any outage of the service. Raises TimeoutError after `timeout`."""
-        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    def wait(self, timeout: float | None = None, *, move: bool = False) -> Job:
+        """Waits until the job has ended in any way, through any outage of the service. Raises TimeoutError after `timeout`.
+
+        With `move`, a job that still waits goes to another cluster that can start it now.
+        """
+        began = time.monotonic()
+        deadline = began + (math.inf if timeout is None else timeout)
+        mover = Mover(self._candidates or self._home.profiles.all(), self._caller) if move and self._home else None
+        next_move = began + FIRST_MOVE_SECONDS if mover else math.inf
         self._fresh_until = -math.inf
         while True:
             try:
-                record = self._session.retrying(lambda: self._poll(deadline), deadline)
+                record = self._session.retrying(lambda: self._take(self._poll(min(deadline, next_move))), deadline)
             except Unreachable as error:
                 raise TimeoutError(f"after {timeout} s, the state of job {self.id} is unknown: {error}") from None
             if "ended" in record:
                 return self
-            if time.monotonic() >= deadline:
+            now = time.monotonic()
+            if now >= deadline:
                 raise TimeoutError(f"job {self.id} is still {record['state']} after {timeout} s")
+            if mover and self._home and now >= next_move:
+                place = Place(self._home, self.id)
+                if mover.may_move(place, record):
+                    mover.try_to_move(place)
+                pause = min(max((now - began) / 20, 1), LONGEST_BETWEEN_MOVES)
+                next_move = time.monotonic() + pause if record["state"] == "Pending" else math.inf
 
     def _poll(self, deadline: float) -> Record:
         seconds = max(0, min(deadline - time.monotonic(), LONG_POLL_SECONDS))
@@ -105,6 +161,20 @@ class Job:
         except ServiceError as error:
             if error.code != "wrong-state":
                 raise
+            place = (self._session.url, self.id)
+            if "has moved" in str(error) and self.fields and place != (self._session.url, self.id):
+                self.cancel()
+
+    def withdraw(self) -> bool:
+        """Cancels the job only if it has not begun, and says whether it did."""
+        self._may_have_moved = True
+        try:
+            self._order("withdraw")
+        except ServiceError as error:
+            if error.code != "wrong-state":
+                raise
+            return False
+        return bool(self.fields.get("withdrawn")) or self.withdraw()
 
     def hold(self) -> None:
         """Keeps a waiting job from starting."""
@@ -115,6 +185,7 @@ class Job:
 
     def _order(self, action: str) -> None:
         self._fresh_until = -math.inf
+        self._catch_up()
         self._session.call("POST", f"{self._path}/{action}")
 
     def rerun(self, *, failed: bool = False, **fields: Any) -> Job:
@@ -123,18 +194,20 @@ class Job:
         With `failed`, only an array's elements that did not finish run again, and this array then shows the mended whole.
         """
         self._fresh_until = -math.inf
+        self._catch_up()
         submission = Submission(self._session, {"failed": failed or None, **fields})
-        return Job(self._session, submission.send(f"{self._path}/rerun"))
+        return self._sibling(submission.send(f"{self._path}/rerun"))
 
     def usage(self) -> Record:
         """What the job asked for and used."""
+        self._catch_up()
         return self._session.call("GET", f"{self._path}/usage")
 
     def elements(self) -> list[Job]:
         """An array's elements by their indexes, each as its latest run. Any other job has none."""
         if "arraySize" not in self.fields:
             return []
-        return [Job(self._session, record["id"], record) for record in list_elements(self._session, self.id)]
+        return [self._sibling(record["id"], record) for record in list_elements(self._session, self.id)]
 
     @overload
     def stdout(self, *, binary: Literal[False] = False) -> str:
@@ -173,10 +246,10 @@ class Job:
         is replaced only with `overwrite`, or if it was named exactly. If any file is left out, the others are still
         fetched, and FetchError says why.
         """
+        job = self.fields
         if to is None:
             to = "." if patterns else own_folder_name(self.id)
         folder = Path(to).expanduser()
-        job = self.fields
         is_array = "arraySize" in job
         record = FetchRecord(folder, self._session.url, job) if is_array or not patterns else None
         fetcher = Fetcher(self._session, Destination(folder, record), patterns, overwrite, inputs)
@@ -190,4 +263,5 @@ class Job:
     def remove_files(self) -> None:
         """Deletes an ended job's files and output on the cluster, and keeps its record."""
         self._fresh_until = -math.inf
+        self._catch_up()
         self._session.delete(f"{self._path}/files")

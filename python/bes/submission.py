@@ -1,7 +1,9 @@
 """A submit has two steps: the request that makes the job, and then the upload of what the job awaits."""
 from __future__ import annotations
 
+import copy
 import logging
+import re
 import time
 import uuid
 from collections.abc import Mapping
@@ -14,49 +16,68 @@ from .files.gathering import gather
 from .files.upload import MANIFEST_NAME, upload_inputs
 
 # How long an interrupted submit tries to cancel its job.
-WITHDRAW_SECONDS = 10
+CANCEL_SECONDS = 10
+# How sbatch spells the options that a profile's names stand for.
+SITE_OPTIONS = {"partition": "--partition|-p", "project": "--account|-A", "qos": "--qos|-q"}
 
 log = logging.getLogger("bes")
 
 
 class Submission:
-    """`given` has the JSON fields, and perhaps `inputs`, `data`, `skip` and `key`."""
+    """`given` has the JSON fields, and perhaps `inputs`, `data`, `skip` and `key`. Without a session, use `at`."""
 
-    def __init__(self, session: Session, given: Mapping[str, Any]) -> None:
+    def __init__(self, session: Session | None, given: Mapping[str, Any]) -> None:
         fields = dict(given)
         inputs, data, skip = (as_list(fields.pop(name, None)) for name in ("inputs", "data", "skip"))
-        self._session = session
-        self._users_key = fields.pop("key", None)
-        if self._users_key is not None and not _is_plain_text(self._users_key):
+        if session is not None:
+            self._session = session
+        self.users_key = fields.pop("key", None)
+        if self.users_key is not None and not _is_plain_text(self.users_key):
             raise InputError('key must be one line of text, such as "night-42"')
-        self._key = self._users_key or uuid.uuid4().hex
-        self._fields = job_fields(fields)
+        self.key = self.users_key or uuid.uuid4().hex
+        self.fields = job_fields(fields)
         self.manifest = gather(inputs, data, skip)
+
+    def at(self, session: Session) -> Submission:
+        """The same job, key and files, for another service."""
+        other = copy.copy(self)
+        other._session = session
+        return other
+
+    def request(self, with_site_names: bool = True) -> dict[str, Any]:
+        """The arguments outrank the profile, and the profile outranks a script."""
+        fields = dict(self.fields)
+        options = " ".join(map(str, as_list(fields.get("sbatch"))))
+        for name, value in self._session.settings.site_names.items() if with_site_names else ():
+            if not re.search(rf"(^|\s)({SITE_OPTIONS[name]})", options):
+                fields.setdefault(name, value)
+        if self.manifest.entries:
+            fields["inManifest"] = MANIFEST_NAME
+            fields["inputDigest"] = self.manifest.digest()
+        if self.manifest.data_ids:
+            fields["data"] = [f"{name}={data_id}" for name, data_id in self.manifest.data_ids.items()]
+        return fields
 
     def send(self, path: str = "activities") -> int:
         """Takes both steps, and gives the job's id."""
         try:
             receipt = self.create(path)
         except Unreachable as error:
-            cure = f'to have it only once, repeat the call with key="{self._key}"'
+            cure = f'to have it only once, repeat the call with key="{self.key}"'
             raise Unreachable(f"{error}; the job may have been submitted; {cure}") from None
         try:
             self.upload(receipt)
         except BaseException:
             # With the user's own key, repeating the call goes on with the same job.
-            if self._users_key is None:
-                self.withdraw(receipt)
+            if self.users_key is None:
+                self.abandon(receipt)
             raise
         return int(receipt["id"])
 
     def create(self, path: str = "activities") -> Record:
-        fields = dict(self._fields)
-        if self.manifest.entries:
-            fields["inManifest"] = MANIFEST_NAME
-            fields["inputDigest"] = self.manifest.digest()
-        if self.manifest.data_ids:
-            fields["data"] = [f"{name}={data_id}" for name, data_id in self.manifest.data_ids.items()]
-        receipt = self._session.call("POST", path, fields=fields, key=self._key)
+        # A rerun keeps the names of the first run.
+        fields = self.request(with_site_names=path == "activities")
+        receipt = self._session.call("POST", path, fields=fields, key=self.key)
         for ignored in receipt.get("ignored", []):
             log.warning("job %s: the service ignores %s", receipt["id"], ignored)
         return receipt
@@ -65,12 +86,12 @@ class Submission:
         if MANIFEST_NAME in receipt.get("awaited", []):
             upload_inputs(self._session, receipt["id"], self.manifest)
 
-    def withdraw(self, receipt: Record) -> bool:
+    def abandon(self, receipt: Record) -> bool:
         """Cancels a job whose inputs will never come. Says whether the job is sure to end."""
         path = f"activities/{receipt['id']}/cancel"
-        deadline = time.monotonic() + WITHDRAW_SECONDS
+        deadline = time.monotonic() + CANCEL_SECONDS
         try:
-            self._session.retrying(lambda: self._session.call_once("POST", path, seconds=2 * WITHDRAW_SECONDS), deadline)
+            self._session.retrying(lambda: self._session.call_once("POST", path, seconds=2 * CANCEL_SECONDS), deadline)
         except Error as error:
             if isinstance(error, ServiceError) and error.code == "wrong-state":
                 return True

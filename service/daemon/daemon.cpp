@@ -197,8 +197,9 @@ void Daemon::add_routes() {
   for (const std::vector<Route>& routes :
        {soap_.routes(), json_.routes(), submit_routes(service_, settings_.requests, pools_),
         activity_routes(service_, settings_.requests, pools_), file_routes(service_, pools_),
-        data_routes(service_, pools_), access_routes(service_, authority_, pools_),
-        session_routes(service_, pools_), status_page_routes()}) {
+        data_routes(service_, pools_), move_routes(service_, pools_),
+        access_routes(service_, authority_, pools_), session_routes(service_, pools_),
+        status_page_routes()}) {
     for (const Route& route : routes) router_.add(route);
   }
   router_.add(metrics_.route(pools_.listings));

@@ -64,6 +64,7 @@ class FakeDispatcher : public Dispatcher, public BatchDriver {
   }
   Command unpin(const std::string& id) const override { return {{"unpin", id}}; }
   ConfirmedHold hold_in(std::string_view /*reason*/) const override { return ConfirmedHold::none; }
+  WaitsFor wait_in(std::string_view /*reason*/) const override { return WaitsFor::room; }
   Strings ignored_in(const JobSpec& /*spec*/, const SchedulerConfig* /*config*/) const override { return {}; }
   CommandError classify(std::string_view errors) const override;
   std::optional<Ending> cause_in(std::string_view messages, const std::string& id) const override;

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..errors import SettingsError
 from ..fields import PathName
-from .settings import PEM_START, Method, Settings, base_url, parse_profile, read_settings_text
+from .settings import PEM_START, Method, Settings, base_url, parse_profile, parse_profile_names, read_settings_text
 
 SHARED_FILE = Path("/etc/bes/client.toml")
 
@@ -53,7 +53,7 @@ def find_settings(config: PathName | None, profile: str | None, endpoint: str | 
 
     # The saved secrets are for the saved service, and the endpoint may name another.
     if not is_saved_service:
-        settings.password = ""
+        settings.password = settings.partition = settings.project = settings.qos = ""
         if settings.token:
             settings.token_source = "the settings"
     keeps_own_login = not url and is_saved_service and _has_own_login(saved)
@@ -71,18 +71,28 @@ def find_settings(config: PathName | None, profile: str | None, endpoint: str | 
     return settings
 
 
+def profile_names(config: PathName | None) -> list[str]:
+    file = _settings_file(config)
+    return [] if file is None else parse_profile_names(read_settings_text(file), file)
+
+
+def _candidate_files(config: PathName | None) -> list[Path]:
+    return [own_settings_file(config), user_folder("XDG_STATE_HOME", ".local/state") / "besd/client.toml", SHARED_FILE]
+
+
+def _settings_file(config: PathName | None) -> Path | None:
+    if config or variable("BES_CONFIG"):
+        return own_settings_file(config)
+    return next((file for file in _candidate_files(config) if os.path.exists(file)), None)
+
+
 def _saved_settings(config: PathName | None, profile: str | None, has_endpoint: bool) -> Settings:
-    candidates = [own_settings_file(config)]
-    is_named = bool(config or variable("BES_CONFIG"))
-    if not is_named:
-        candidates += [user_folder("XDG_STATE_HOME", ".local/state") / "besd/client.toml", SHARED_FILE]
-    for file in candidates:
-        if is_named or os.path.exists(file):
-            return parse_profile(read_settings_text(file), file, profile or variable("BES_PROFILE"))
+    if file := _settings_file(config):
+        return parse_profile(read_settings_text(file), file, profile or variable("BES_PROFILE"))
     if has_endpoint and not profile:
         return Settings()
     raise SettingsError(
-        f"found no settings in {', '.join(map(str, candidates))}; "
+        f"found no settings in {', '.join(map(str, _candidate_files(config)))}; "
         "run python -m bes login HOST, or set $BES_URL, $BES_CA and $BES_TOKEN"
     )
 

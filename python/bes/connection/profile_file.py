@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from ..errors import SettingsError
-from .settings import Settings, parse_profile, parse_toml, read_settings_text
+from .settings import SITE_KEYS, Settings, parse_profile, parse_toml, read_settings_text
 
 
 class ProfileFile:
@@ -33,6 +33,9 @@ class ProfileFile:
         lines += [f"endpoint = {_quoted(settings.endpoint)}", f"token = {_quoted(settings.token)}"]
         if settings.ca_pem:
             lines.append(f"ca_pem = {_quoted(settings.ca_pem)}")
+        tables = parse_toml(old, self.path).get("profiles")
+        before = tables.get(self._profile, {}) if isinstance(tables, dict) else {}
+        lines += [f"{key} = {_quoted(before[key])}" for key in SITE_KEYS if key in before]
         text = "\n".join(lines) + "\n"
         try:
             parse_profile(text, self.path, self._profile)

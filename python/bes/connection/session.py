@@ -6,6 +6,7 @@ import http.client
 import json
 import logging
 import ssl
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
@@ -18,7 +19,7 @@ from ..errors import ServiceError, SettingsError, Unreachable
 from ..fields import Record
 from .logins import MUNGE_SECRET_HEADER, Login
 from .pool import WANTS_LOGIN, open_pool, proxy_for
-from .settings import Settings, base_url
+from .settings import Method, Settings, base_url
 
 CONNECT_SECONDS = 15.0
 SILENCE_SECONDS = 120.0
@@ -30,6 +31,12 @@ PIECE_BYTES = 1 << 20
 
 Result = TypeVar("Result")
 log = logging.getLogger("bes")
+_this_thread = threading.local()
+
+
+def hurry_this_thread() -> None:
+    """From now on, no request of this thread is tried again. That is for a question to one cluster of several."""
+    _this_thread.is_hurried = True
 
 
 class Answer:
@@ -66,7 +73,7 @@ class Session:
         self.url = base_url(settings.endpoint)
         self._retry_seconds = retry_seconds
         self._login = Login(settings)
-        self._settings = settings
+        self.settings = settings
         self._pool = open_pool(settings, self._login)
         self._has_connected = False
 
@@ -92,6 +99,18 @@ class Session:
             options["body"] = lambda: text
         with self.open(method, path, headers=headers, **options) as answer:
             return answer.record()
+
+    def post_soap(self, action: str, envelope: bytes, seconds: float) -> bytes:
+        """One try, for a service that is not besd. A password goes in the envelope."""
+        self._demand_token_proof(seconds)
+        headers = {"Content-Type": "text/xml; charset=utf-8", "SOAPAction": f'"{action}"'}
+        if self.settings.method is not Method.PASSWORD:
+            headers[WANTS_LOGIN] = ""
+        target = urlsplit(self.settings.endpoint).path.removeprefix(urlsplit(self.url).path)
+        with self._exchange("POST", target, headers, envelope, seconds) as response:
+            if _says_service_is_away(response.status):
+                raise Unreachable(f"no answer from {self.url}: HTTP {response.status}")
+            return Answer(response, self.url).read()
 
     def read(self, path: str) -> bytes:
         def attempt() -> bytes:
@@ -155,6 +174,8 @@ class Session:
                 time.sleep(min(PAUSE_SECONDS, give_up - now))
 
     def _patience(self) -> float:
+        if getattr(_this_thread, "is_hurried", False):
+            return 0
         if self._has_connected:
             return self._retry_seconds
         return min(self._retry_seconds, FIRST_CONTACT_SECONDS)
@@ -203,7 +224,7 @@ class Session:
 
     @contextlib.contextmanager
     def _exchange(self, method: str, target: str, headers: Mapping[str, Any], body: Any, seconds: float) -> Iterator[Any]:
-        pool = self._pool or open_pool(self._settings, self._login)
+        pool = self._pool or open_pool(self.settings, self._login)
         self._pool = pool
         try:
             response = pool.urlopen(
@@ -249,7 +270,7 @@ class Session:
         is_from_proxy = "code" not in error
         if "Retry-After" in answer.headers or (is_from_proxy and _says_service_is_away(answer.status)):
             return Unreachable(message)
-        if answer.status == 401 and self._settings.method is None:
+        if answer.status == 401 and self.settings.method is None:
             message += "; no login was sent, since $BES_TOKEN is empty or not set; set it, or run: python -m bes login HOST"
         return ServiceError(message, answer.status, str(error.get("code", "")))
 

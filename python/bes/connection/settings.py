@@ -17,9 +17,12 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
-TEXT_KEYS = ("endpoint", "ca_pem", "token", "user", "password")
+SITE_KEYS = ("partition", "project", "qos")
+TEXT_KEYS = ("endpoint", "ca_pem", "token", "user", "password", *SITE_KEYS)
 PATH_KEYS = ("ca", "munge_socket", "login_socket", "cert", "key")
 PEM_START = "-----BEGIN CERTIFICATE-----"
+# Stands for the keys at the top of the file.
+TOP_PROFILE = "default"
 
 
 class Method(enum.Enum):
@@ -46,6 +49,9 @@ class Settings:
     key: str = ""
     user: str = ""
     password: str = field(default="", repr=False)
+    partition: str = ""
+    project: str = ""
+    qos: str = ""
     # Where the token is from, if it did not come with the endpoint. The server must then prove that it made the token.
     token_source: str = ""
     # Empty for the keys at the top of the file.
@@ -54,6 +60,11 @@ class Settings:
     @property
     def method(self) -> Method | None:
         return next((method for method in Method if getattr(self, method.value)), None)
+
+    @property
+    def site_names(self) -> dict[str, str]:
+        """This site's own names for what a job is submitted with, by their JSON fields."""
+        return {key: getattr(self, key) for key in SITE_KEYS if getattr(self, key)}
 
     def has_endpoint(self, endpoint: str) -> bool:
         return bool(self.endpoint) and comparable_url(self.endpoint) == comparable_url(endpoint)
@@ -126,12 +137,24 @@ def parse_profile(text: str, file: Path, name: str) -> Settings:
         profiles[""] = _settings_in(top, file, "")
 
     name = name or default
+    if name == TOP_PROFILE and name not in profiles:
+        name = ""
     if name in profiles:
         return profiles[name]
     known = ", ".join(tables) or "none"
     if not name:
         raise SettingsError(f"choose a profile with profile= or $BES_PROFILE: {known}")
     raise SettingsError(f'there is no profile "{name}"; {file} has: {known}')
+
+
+def parse_profile_names(text: str, file: Path) -> list[str]:
+    """The keys at the top of the file count as a profile, unless another has their endpoint."""
+    top = parse_toml(text, file)
+    tables = top.get("profiles")
+    names = sorted(tables) if isinstance(tables, dict) else []
+    profiles = [parse_profile(text, file, name) for name in names]
+    is_top_too = TOP_PROFILE in names or any(profile.endpoint == top.get("endpoint") for profile in profiles)
+    return [TOP_PROFILE, *names] if "endpoint" in top and not is_top_too else names
 
 
 def _settings_in(table: dict[str, Any], file: Path, profile: str) -> Settings:

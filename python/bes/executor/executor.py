@@ -29,6 +29,7 @@ OWN_FIELDS = {
     ("command", "script", "scriptName", "arguments", "wrap", "jsdl"): "its jobs run a function; use Client.submit for a program",
     ("array", "each"): "map makes the array",
     ("key",): "each call is a job of its own",
+    ("anywhere",): "its jobs all go to one cluster; give it a Client with that profile",
     ("here", "chdir"): "each job needs a folder of its own; call os.chdir in the function",
 }
 
@@ -154,7 +155,7 @@ class Executor(concurrent.futures.Executor):
             submission.upload(receipt)
         except BaseException:
             batch.abandon()
-            if not submission.withdraw(receipt):
+            if not submission.abandon(receipt):
                 self._follower.forget(batch)
             raise
         return batch

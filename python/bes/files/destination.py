@@ -49,7 +49,7 @@ class Destination:
         if entry["kind"] != "file" or "modified" not in entry or not self._is_as_fetched(name):
             return False
         status = (self.folder / name).lstat()
-        return stat.S_ISREG(status.st_mode) and (status.st_size, status.st_mtime_ns) == (entry["size"], _nanoseconds(entry))
+        return stat.S_ISREG(status.st_mode) and (status.st_size, status.st_mtime_ns) == (entry["size"], nanoseconds_of(entry))
 
     def set_earlier_runs_aside(self, index: str, rerun_id: int) -> bool:
         """Moves what was fetched of an element's earlier runs, unless the user has edited it. Says whether any moved."""
@@ -155,7 +155,7 @@ def _require_replaceable(path: Path, may_replace: bool) -> None:
         raise FetchError("another file has that name here; give overwrite=True to replace it, or choose another folder with to=")
 
 
-def _nanoseconds(entry: Record) -> int:
+def nanoseconds_of(entry: Record) -> int:
     seconds, _, fraction = entry["modified"].partition(".")
     return int(seconds) * 10**9 + int(fraction.ljust(9, "0"))
 
@@ -164,6 +164,6 @@ def _give_mode_and_time(path: Path, entry: Record) -> None:
     # Some file systems keep neither.
     with contextlib.suppress(PermissionError):
         if "modified" in entry:
-            modified = _nanoseconds(entry)
+            modified = nanoseconds_of(entry)
             os.utime(path, ns=(modified, modified))
         path.chmod(int(entry["mode"], 8) & 0o777)

@@ -94,6 +94,14 @@ bool ContentCache::take_all_from(const Path& folder) const {
   return has_taken;
 }
 
+Json find_cached_contents(const Json& request) {
+  const Path folder = cache_folder(request.at("owner_folder").get<std::string>());
+  auto digests = request.at("digests").get<Strings>();
+  std::erase_if(digests,
+                [&](const std::string& digest) { return !std::filesystem::exists(folder / digest); });
+  return {{"found", digests}};
+}
+
 Json trim_content_cache(const Json& request) {
   const Path folder = cache_folder(request.at("owner_folder").get<std::string>());
   std::vector<CachedFile> files = cached_files_in(folder);

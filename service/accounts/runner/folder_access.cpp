@@ -67,8 +67,14 @@ std::string read_range(const Descriptor& file, off_t offset, off_t length) {
   return data;
 }
 
+// The standard input that was sent with the job can be read by its name too.
+Descriptor open_by_name(const JobFolder& folder, const std::string& name) {
+  const bool is_sent_input = name == standard_input_name && std::filesystem::exists(folder.shared() / name);
+  return open_beneath(is_sent_input ? folder.shared() : folder.files(), name, O_RDONLY);
+}
+
 std::string read_whole(const JobFolder& folder, const std::string& name, off_t room) {
-  const Descriptor file = open_beneath(folder.files(), name, O_RDONLY);
+  const Descriptor file = open_by_name(folder, name);
   const std::string version = open_file_stamp(file.get());
   const off_t size = size_of_regular(file, name);
   if (size > room) fail("{} does not fit in this answer; read it by itself", in_quotes(name));
@@ -144,7 +150,7 @@ Json read_job_file(const Json& request) {
   }
   Descriptor file;
   if (stream.empty()) {
-    file = open_beneath(job.folder.files(), name, O_RDONLY);
+    file = open_by_name(job.folder, name);
   } else {
     if (is_stream_late(job, request)) return {{"data", ""}, {"size", 0}, {"is_late", true}};
     file = open_stream(job, request);
@@ -192,7 +198,7 @@ Message open_job_file(const Json& request) {
   const auto name = request.at("name").get<std::string>();
   Message answer{{{"missing", false}}};
   try {
-    size_of_regular(answer.descriptors.emplace_back(open_beneath(job.folder.files(), name, O_RDONLY)), name);
+    size_of_regular(answer.descriptors.emplace_back(open_by_name(job.folder, name)), name);
   } catch (const std::system_error& error) {
     if (error.code() != std::errc::no_such_file_or_directory && error.code() != std::errc::not_a_directory)
       throw;

@@ -74,6 +74,7 @@ Message carry_out(const Message& message) {
       {"remove-unused", remove_unused_folders},
       {"kill-leftovers", kill_leftovers},
       {"trim-cache", trim_content_cache},
+      {"find-contents", find_cached_contents},
       {"remove-data", remove_stored_data},
       {"commands", run_commands},
       {"batch-notes", read_batch_notes},
@@ -82,9 +83,9 @@ Message carry_out(const Message& message) {
   if (operation == "run") return {start_task(shepherd_job, message)};
   if (operation == "stage") return {start_task(stage_files, message)};
   std::optional<EndWithCaller> guard;
-  if (contains(
-          Strings{"read", "read-whole", "open", "open-stream", "open-logs", "write", "await-end", "measure"},
-          operation))
+  if (contains(Strings{"read", "read-whole", "open", "open-stream", "open-logs", "write", "await-end",
+                       "measure", "find-contents"},
+               operation))
     guard.emplace();
   if (operation == "open") return open_job_file(message.body);
   if (operation == "open-stream") return open_job_stream(message.body);

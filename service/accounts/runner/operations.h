@@ -64,6 +64,8 @@ Json remove_unused_folders(const Json& request);
 
 // content_cache.cpp and data_store.cpp. Each operation is about an "owner_folder".
 Json trim_content_cache(const Json& request);
+// Which of the "digests" the cache has. This does not count as a use.
+Json find_cached_contents(const Json& request);
 Json remove_stored_data(const Json& request);
 
 Json kill_leftovers(const Json& request);

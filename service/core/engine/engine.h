@@ -93,6 +93,12 @@ class Engine : public EventSink {
                 Reply<Answers<Activity>> reply);
   // An answer is the activity as it is afterwards, or the refusal that stands in place of its plan.
   void update(Answers<PlannedUpdate> plans, const JobChanges& changes, Reply<Answers<Activity>> reply);
+  // moves.cpp. Both block until the change is on disk, and give the activity as it is afterwards. Only a job
+  // that can no longer begin may be withdrawn; `permit` throws a Refusal for any other.
+  Activity withdraw(ActivityId id, const std::string& moved_to,
+                    const std::function<void(const Activity&)>& permit);
+  Activity confirm(ActivityId id);
+
   // Blocks the calling thread until the arrival is on disk.
   void note_arrival(const Arrival& arrival);
 

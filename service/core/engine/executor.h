@@ -87,6 +87,16 @@ enum class ConfirmedHold { none, owners, other };
 // The reason with which a back end confirms a hold on a job that the back end has neither started nor passed
 // on. The text differs on purpose from the reason that lifecycle.cpp gives a job whose hold is only recorded.
 constexpr const char* hold_confirmation = "held until its owner releases it";
+// Starts the reason of the job that the local back end will start next.
+constexpr const char* next_in_line = "next in line: ";
+
+// What a queued job waits for, as far as its back end has said.
+enum class WaitsFor {
+  first_look,  // The back end has yet to judge it.
+  its_turn,    // Other jobs come first.
+  room,
+  something_else
+};
 
 // The executor that runs the job itself.
 class Backend : public Executor {
@@ -103,6 +113,11 @@ class Backend : public Executor {
   // As of the last news that the activity has had from this back end.
   virtual ConfirmedHold confirmed_hold_on(const Activity& activity) const {
     return activity.reason.text == hold_confirmation ? ConfirmedHold::owners : ConfirmedHold::none;
+  }
+  virtual WaitsFor what_keeps_waiting(const Activity& activity) const {
+    const std::string& why = activity.reason.text;
+    return why == waiting_for_its_turn || why.starts_with(next_in_line) ? WaitsFor::first_look
+                                                                        : WaitsFor::something_else;
   }
   // The description of a job that waits has changed. `unsent` is given unless a scheduler has been told.
   virtual void update(std::shared_ptr<const Job> job, const std::optional<JobChanges>& /*unsent*/) {

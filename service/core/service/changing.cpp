@@ -69,6 +69,11 @@ void await_effect(const ServiceParts& parts, const Caller& caller, std::set<Acti
 }
 
 Answer<Activity> termination_answer(const Activity& now) {
+  if (!now.moved_to.empty()) {
+    const std::string why =
+        fmt::format("activity {0} has moved to {1}; to stop it, cancel {1}", now.id, now.moved_to);
+    return tl::unexpected(Refusal::about(now, Refusal::wrong_state, why));
+  }
   if (now.state == State::cancelled) return now;
   if (now.has_ended()) {
     const std::string why = fmt::format("activity {} has already ended as {}", now.id, name_of(now.state));

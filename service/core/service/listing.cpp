@@ -113,6 +113,7 @@ Filter ServiceParts::for_caller(const Caller& caller, Filter filter) const {
     query.owner_keys.push_back(Owner{Owner::Kind::account, caller.owner.name}.key());
   if (filter.own_accounts)
     query.accounts.insert(query.accounts.end(), caller.accounts.begin(), caller.accounts.end());
+  for (std::string& key : query.submit_keys) key = stored_submit_key(caller.owner, key);
   query.visible = visible_to(caller);
   // Which data a job reads is part of its contents.
   if (!query.data_ids.empty() && scope_of(caller, Action::read_contents) == Scope::own)

@@ -3,18 +3,12 @@
 #include <algorithm>
 
 #include "common/accounts.h"
+#include "service/core/service/expected_waits.h"
 #include "service/core/service/past_nodes.h"
-#include "service/model/activity/needs_text.h"
 
 namespace besd {
 
 namespace {
-
-Submitter submitter_for(const std::string& account, const SiteRules& rules) {
-  const auto asks_for_group = [](const Partition& one) { return !one.access.allowed_groups.empty(); };
-  if (account.empty() || std::ranges::none_of(rules.partitions, asks_for_group)) return {account};
-  return {account, groups_of(account)};
-}
 
 std::string default_account(const Caller& caller) {
   return caller.accounts.empty() ? "" : caller.accounts.front();
@@ -22,33 +16,13 @@ std::string default_account(const Caller& caller) {
 
 bool is_unheard(const FilterAnswer& answer) { return answer.scheduler && !answer.scheduler->polled_at; }
 
-// The scheduler may have changed the job, or may be all that knows of the job.
-Requirements present_needs(const Job& job) {
-  const Activity& activity = job.activity;
-  const Requested& now = activity.requested;
-  Requirements needs = job.spec.needs;
-  if (!job.ours()) {
-    try {
-      needs = parse_needs(activity.listed.needs).needs;
-    } catch (const std::runtime_error& error) {
-      refuse_value("Why",
-                   fmt::format("only the scheduler can judge activity {}: {}", activity.id, error.what()));
-    }
-    needs.processors = now.processors;
-    needs.nodes = now.nodes;
-    if (needs.resources.empty() && now.gpus > 0)
-      needs.resources = {
-          {"gpu", "", static_cast<Count>(*now.gpus / std::max<std::int64_t>(1, now.nodes.value_or(1)))}};
-  }
-  if (!activity.partition.empty()) needs.partition = activity.partition;
-  if (now.memory_bytes && now.memory_bytes != Requested::by(needs).memory_bytes) {
-    needs.memory = now.memory_bytes;
-    needs.memory_per_node.reset();
-  }
-  return needs;
-}
-
 }  // namespace
+
+Submitter submitter_for(const std::string& account, const SiteRules& rules) {
+  const auto asks_for_group = [](const Partition& one) { return !one.access.allowed_groups.empty(); };
+  if (account.empty() || std::ranges::none_of(rules.partitions, asks_for_group)) return {account};
+  return {account, groups_of(account)};
+}
 
 NodeListing::NodeListing(const ServiceParts& parts, const Caller& caller, const Filter& filter,
                          const StoreReader& store)
@@ -121,6 +95,7 @@ void NodeListing::add_to(FilterAnswer& answer) {
   if (filter_.fits) {
     const FitQuestion question{*filter_.fits, filter_.fits_for_seconds, submitter_, current_time()};
     Fit fit = fit_at_site(question, nodes, *rules_);
+    ExpectedWaits(parts_, store_, *snapshot_, *rules_).add_for_new_job({question, nodes}, fit);
     answer.verdict = std::move(fit.verdict);
     nodes = std::move(fit.nodes);
     rank_nodes(nodes, filter_.rank, answer.now);
@@ -175,6 +150,9 @@ Fit NodeListing::fit_of_waiting(ActivityId id, const Nodes& nodes) const {
   if (verdict.when == When::now) verdict = {When::later, {{Constraint::scheduler, false, fit.nodes.size()}}};
   const bool is_certain = job.ours() && !rules_->rewrites_jobs && rules_->hidden_nodes.empty();
   if (!is_certain) verdict.when = When::later;
+  const Duration waited = question.now - job.activity.queued.value_or(question.now);
+  ExpectedWaits(parts_, store_, *everyones_snapshot_, *rules_)
+      .add_for_waiting_job({question, nodes, waited}, job.activity, verdict);
   return fit;
 }
 

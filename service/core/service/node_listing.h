@@ -5,6 +5,8 @@
 
 namespace besd {
 
+Submitter submitter_for(const std::string& account, const SiteRules& rules);
+
 class NodeListing {
  public:
   NodeListing(const ServiceParts& parts, const Caller& caller, const Filter& filter,

@@ -17,6 +17,7 @@
 #include "service/model/activity/access_token.h"
 #include "service/model/activity/data_set.h"
 #include "service/model/activity/findings.h"
+#include "service/model/activity/moves.h"
 #include "service/model/activity/refusal.h"
 #include "service/model/filter/filter.h"
 #include "service/model/use/notice.h"
@@ -40,6 +41,9 @@ struct Submission {
   std::string digest;
   // Of the inputs' contents, for the key to cover. The client chooses how the digest is made.
   std::string input_digest;
+  bool awaits_confirmation = false;
+  std::string moved_from;
+  Strings contents;   // For a preview: digests, of which the client wants to know if they are stored.
   Findings findings;  // What the protocol's reader found.
   // For a sweep, whose jobs are numbered from 1. The description above is the first job's.
   Count sweep_size = 0;
@@ -153,6 +157,15 @@ class Service {
 
   // submitting.cpp
   void submit(const Caller& caller, Submission submission, const Reply<Receipt>& reply) const;
+  // previews.cpp. Refuses what a submit would refuse at once, and stores nothing.
+  void preview(const Caller& caller, Submission submission, Reply<Preview> reply) const;
+
+  // withdrawing.cpp. An answer is the activity as it is afterwards. Both calls can be repeated.
+  void withdraw(const Caller& caller, std::vector<ActivityId> ids, Withdrawal withdrawal,
+                Reply<Answers<Activity>> reply) const;
+  void confirm(const Caller& caller, std::vector<ActivityId> ids, Reply<Answers<Activity>> reply) const;
+  // Refuses a job that could not be withdrawn, or would not be the same job elsewhere. The JSDL is as stored.
+  ExportedJob export_job(const Caller& caller, ActivityId id) const;
 
   // changing.cpp
   // Waits a few seconds for the jobs to go. An answer is the activity if it is cancelled by then.

@@ -1,5 +1,7 @@
 // A submission's way to the engine: the submission is validated and admitted here, and audited once
 // committed.
+#include "service/core/service/submitting.h"
+
 #include "common/bytes.h"
 #include "service/accounts/runner_client/runner_client.h"
 #include "service/core/service/admission.h"
@@ -28,6 +30,9 @@ void validate(Submission& submission) {
   }
   if (!submission.input_digest.empty() && !submission.key && submission.spec.mends == 0)
     submission.findings.add_about("input_digest", Finding::invalid, "it has no effect without a submit key");
+  if (submission.moved_from.size() > longest_submit_key)
+    submission.findings.add_about("moved_from", Finding::invalid,
+                                  fmt::format("it is longer than {} bytes", longest_submit_key));
   submission.findings.refuse_if_any();
 }
 
@@ -65,6 +70,8 @@ Activity activity_for(const Caller& caller, const Submission& submission) {
   activity.quality_of_service = spec.quality_of_service;
   activity.requested = Requested::by(spec);
   activity.usage.form = submission.form;
+  activity.unconfirmed = submission.awaits_confirmation;
+  activity.moved_from = submission.moved_from;
   return activity;
 }
 
@@ -75,6 +82,7 @@ void commit_submission(const ServiceParts& parts, const Caller& caller, Submissi
   SubmittedForm form{submission.document, submission.key.value_or(""), submission.digest,
                      submission.input_digest};
   JobSpec& spec = submission.spec;
+  if (!submission.contents.empty()) refuse_value("Content", "it is only for a preview");
   Strings ignored = submission.findings.texts(Finding::ignored);
   std::ranges::move(parts.backend.ignored_in(spec), std::back_inserter(ignored));
   if (spec.notifies && !parts.settings.notices.sends(NoticeEvent::ended))
@@ -86,19 +94,7 @@ void commit_submission(const ServiceParts& parts, const Caller& caller, Submissi
       return reply(receipt_for_repeat(*store, *earlier, std::move(ignored)));
   }
 
-  validate(submission);
-  spec.sort_awaited_files();
-  const Activity activity = activity_for(caller, submission);
-  if (!parts.runner.may_act_as(activity.account)) {
-    refuse(Refusal::not_authorized, "this service cannot run jobs as {}, since it has no accounts.launcher",
-           activity.account);
-  }
-  require_trust_with_own_account(parts, caller, activity.account);
-  drop_repeated_projects(spec);
-  resolve_relations(parts, caller, spec);
-  locate_data(parts, activity, spec);
-  check_mending(parts, caller, activity, spec, ignored);
-  admit(parts, spec);
+  const Activity activity = admit_submission(parts, caller, submission, ignored);
   require_known_dependencies(parts, activity.account, spec);
   std::vector<ArrayElement> elements = make_elements(parts, caller, activity, submission, ignored);
   for (const ArrayElement& element : elements) form.row_bytes += size_of_row(element.row);
@@ -124,6 +120,25 @@ void commit_submission(const ServiceParts& parts, const Caller& caller, Submissi
 }
 
 }  // namespace
+
+Activity admit_submission(const ServiceParts& parts, const Caller& caller, Submission& submission,
+                          Strings& ignored) {
+  JobSpec& spec = submission.spec;
+  validate(submission);
+  spec.sort_awaited_files();
+  Activity activity = activity_for(caller, submission);
+  if (!parts.runner.may_act_as(activity.account)) {
+    refuse(Refusal::not_authorized, "this service cannot run jobs as {}, since it has no accounts.launcher",
+           activity.account);
+  }
+  require_trust_with_own_account(parts, caller, activity.account);
+  drop_repeated_projects(spec);
+  resolve_relations(parts, caller, spec);
+  locate_data(parts, activity, spec);
+  check_mending(parts, caller, activity, spec, ignored);
+  admit(parts, spec);
+  return activity;
+}
 
 void Service::submit(const Caller& caller, Submission submission, const Reply<Receipt>& reply) const {
   // Making a sweep's jobs can take many seconds, which the caller's cancels must not wait for.

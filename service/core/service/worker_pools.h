@@ -16,6 +16,7 @@ struct WorkerPools {
 
   Ledger unread_replies;  // Bytes.
   Ledger long_polls;
+  Ledger withdrawals;  // By activity, and not by caller.
 
   // Whatever can make a large reply waits while its caller has many unread bytes.
   const WorkerPool::HoldsBack has_much_unread = [this](const std::string& caller) {

@@ -375,11 +375,18 @@ CREATE INDEX data_set_by_owner ON data_set (owner);
 CREATE INDEX data_set_by_used ON data_set (used);
 )";
 
+constexpr const char* format_8 = R"(
+ALTER TABLE activity ADD COLUMN unconfirmed INTEGER;
+ALTER TABLE activity ADD COLUMN withdrawn INTEGER;
+ALTER TABLE activity ADD COLUMN moved_from TEXT;
+ALTER TABLE activity ADD COLUMN moved_to TEXT;
+)";
+
 }  // namespace
 
 std::span<const char* const> store_migrations() {
   static constexpr std::array migrations{format_1, format_2, format_3, format_4,
-                                         format_5, format_6, format_7};
+                                         format_5, format_6, format_7, format_8};
   return migrations;
 }
 

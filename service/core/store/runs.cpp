@@ -140,6 +140,18 @@ std::vector<Queue> StoreReader::queues(const Holdings& visible) const {
   return found;
 }
 
+std::vector<ActivityId> StoreReader::bound_for_nodes(size_t most) const {
+  Rows rows = connection().query(
+      "SELECT id FROM activity INDEXED BY activity_by_state WHERE state IN (?, ?) AND phase IN (?, ?, ?) "
+      "AND held IS NOT 1 AND NOT cancel_requested LIMIT ?",
+      {stored_code(State::pending), stored_code(State::running), stored_code(Phase::awaiting_files),
+       stored_code(Phase::staging_in), stored_code(Phase::queued), static_cast<std::int64_t>(most)});
+  std::vector<ActivityId> ids;
+  while (rows.next()) ids.push_back(rows.number(0));
+  std::ranges::sort(ids);
+  return ids;
+}
+
 void StoreWriter::save_run(const StoredRun& stored, const StoredRun* before) {
   static const std::string insert =
       fmt::format("INSERT OR REPLACE INTO run ({}, local_id, is_recorded) VALUES ({})",

@@ -227,6 +227,14 @@ MaybeTerm by_latest_runs(const ActivityQuery& query, std::int64_t /*latest_chang
   return Term{{"+" + is_latest, arrays}, {{{"activity a NOT INDEXED WHERE " + is_latest, arrays}, "+a.id"}}};
 }
 
+MaybeTerm by_submit_keys(const ActivityQuery& query, std::int64_t /*latest_change*/) {
+  if (query.submit_keys.empty()) return std::nullopt;
+  const SqlValues keys(query.submit_keys.begin(), query.submit_keys.end());
+  const std::string has_key =
+      fmt::format("a.id IN (SELECT id FROM job WHERE submit_key IN ({}))", placeholders(keys.size()));
+  return Term{{"+" + has_key, keys}, {{{"activity a NOT INDEXED WHERE " + has_key, keys}, "+a.id"}}};
+}
+
 MaybeTerm by_ids(const ActivityQuery& query, std::int64_t /*latest_change*/) {
   if (query.ids.empty()) return std::nullopt;
   return id_term(query.ids, lowest_passed(query));
@@ -270,6 +278,7 @@ constexpr auto term_makers = std::to_array<TermMaker>({
     by_local_ids,
     by_arrays,
     by_latest_runs,
+    by_submit_keys,
     [](const ActivityQuery& query, std::int64_t) { return in_labels(data_label, query.data_ids); },
     by_waste,
     by_names,

@@ -81,6 +81,9 @@ class StoreReader {
   std::optional<std::pair<ActivityId, std::string>> find_submit_key(const Owner& owner,
                                                                     const std::string& key) const;
 
+  // Empty if the job had none.
+  std::string submit_key_of(const Activity& activity) const;
+
   // The dependencies that the activity still waits for.
   std::vector<Dependency> dependencies_of(ActivityId id) const;
   bool has_dependencies(ActivityId id) const;
@@ -169,6 +172,8 @@ class StoreReader {
   std::vector<StoredRun> runs_with_no_local_id(Period ended) const;
   // Of the jobs that are queued and not held.
   std::vector<Queue> queues(const Holdings& visible) const;
+  // In id order, the jobs that are not held, and are queued or getting their files.
+  std::vector<ActivityId> bound_for_nodes(size_t most) const;
   Duration longest_run() const;
   bool has_runs_before(Time time) const;
 

@@ -14,7 +14,6 @@ namespace besd {
 namespace {
 
 // An owner's key holds no line end, so two owners' submit keys cannot collide.
-std::string stored_submit_key(const Owner& owner, const std::string& key) { return owner.key() + "\n" + key; }
 
 // These sizes include the indexes. A text that is searched for is also in an index, and so counts twice.
 constexpr size_t bytes_of_a_row = 500;
@@ -234,6 +233,12 @@ void StoreWriter::save_inventory(const StoredInventory& stored) {
     connection().run("INSERT OR REPLACE INTO node VALUES (?, ?, ?)",
                      {stored.node, stored.source, stored.inventory});
   }
+}
+
+std::string StoreReader::submit_key_of(const Activity& activity) const {
+  Rows rows =
+      connection().query("SELECT submit_key FROM job WHERE id = ? AND submit_key IS NOT NULL", {activity.id});
+  return rows.next() ? rows.text(0).substr(stored_submit_key(activity.owner, "").size()) : "";
 }
 
 std::optional<std::pair<ActivityId, std::string>> StoreReader::find_submit_key(const Owner& owner,

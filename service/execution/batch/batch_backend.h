@@ -23,6 +23,10 @@ class BatchBackend : public WithMailbox<Backend> {
     if (activity.reason.text == hold_confirmation) return ConfirmedHold::owners;
     return driver_->hold_in(activity.reason.text);
   }
+  WaitsFor what_keeps_waiting(const Activity& activity) const override {
+    if (activity.reason.text == waiting_for_its_turn) return WaitsFor::first_look;
+    return driver_->wait_in(activity.reason.text);
+  }
   void update(std::shared_ptr<const Job> job, const std::optional<JobChanges>& unsent) override {
     post({Order::update, job->activity.id, job, unsent});
   }

@@ -115,6 +115,7 @@ class BatchDriver {
   virtual Command unpin(const std::string& id) const = 0;
   // From the reason that a listing gave a waiting job. Any other text shows no hold.
   virtual ConfirmedHold hold_in(std::string_view reason) const = 0;
+  virtual WaitsFor wait_in(std::string_view reason) const = 0;
   // What the job says that submit() does not pass on, each as "element: why". The settings may be null.
   virtual Strings ignored_in(const JobSpec& spec, const SchedulerConfig* config) const = 0;
 

@@ -365,7 +365,7 @@ void LocalExecutor::start_waiting() {
       launch(job, grant_for(needs, *collected), *collected);
       ++siblings;
     } else if (verdict.when == When::later) {
-      const std::pair wait_reason(job->activity.id, "next in line: " + explain(verdict));
+      const std::pair wait_reason(job->activity.id, next_in_line + explain(verdict));
       if (wait_reason != last_wait_reason_)
         report(*job, {.kind = Event::waiting, .waiting_for = wait_reason.second});
       last_wait_reason_ = wait_reason;

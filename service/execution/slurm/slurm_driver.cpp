@@ -180,6 +180,15 @@ Command SlurmDriver::unpin(const std::string& id) const {
 }
 
 // The other holds are such as JobHeldAdmin, JobHoldMaxRequeue and "launch failed requeued held".
+WaitsFor SlurmDriver::wait_in(std::string_view reason) const {
+  if (reason == "submitted to Slurm" || reason == "Slurm: not yet considered") return WaitsFor::first_look;
+  if (reason == "Slurm: Priority") return WaitsFor::its_turn;
+  // The second is also said while the job's nodes are planned for a job in another partition.
+  if (reason == "Slurm: Resources" || reason.starts_with("Slurm: Nodes required for job are"))
+    return WaitsFor::room;
+  return WaitsFor::something_else;
+}
+
 ConfirmedHold SlurmDriver::hold_in(std::string_view reason) const {
   if (!reason.starts_with("Slurm: ")) return ConfirmedHold::none;
   if (reason.starts_with("Slurm: JobHeldUser")) return ConfirmedHold::owners;

@@ -40,6 +40,7 @@ class SlurmDriver : public BatchDriver {
   Command update(const Strings& ids, const JobChanges& changes) const override;
   Command unpin(const std::string& id) const override;
   ConfirmedHold hold_in(std::string_view reason) const override;
+  WaitsFor wait_in(std::string_view reason) const override;
   Strings ignored_in(const JobSpec& spec, const SchedulerConfig* config) const override;
   CommandError classify(std::string_view errors) const override;
   std::optional<Ending> cause_in(std::string_view messages, const std::string& id) const override;

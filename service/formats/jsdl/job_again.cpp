@@ -1,4 +1,4 @@
-// The JSDL of a rerun.
+// The JSDL of a rerun, and of a job that moves to another site.
 #include <algorithm>
 #include <span>
 
@@ -123,6 +123,28 @@ std::string in_new_folder(const std::string& job) {
   if (const XmlElement here = document.root().child("JobDescription").child("Application").child("Here"))
     here.remove();
   return document.root().serialise();
+}
+
+ExportedJob for_another_site(ExportedJob job, const SiteNames& names) {
+  const XmlDocument document(job.jsdl, std::numeric_limits<int>::max());
+  const XmlElement description = document.root().child("JobDescription");
+  remove_holds(description);
+  const auto take_out = [&](const char* field, XmlElement element, const std::string& name,
+                            std::string_view option) {
+    const auto sets_it = [&](XmlElement given) {
+      return std::ranges::count(parse_scheduler_option(given.trimmed_text()), option, &SbatchOption::name) >
+             0;
+    };
+    const bool is_sites = element && element.trimmed_text() == name;
+    if ((element && !is_sites) || std::ranges::any_of(scheduler_options_in(description), sets_it))
+      job.own_names.emplace_back(field);
+    if (is_sites) element.remove();
+  };
+  take_out("partition", description.child("Resources").child("Partition"), names.partition, "partition");
+  take_out("project", description.child("JobIdentification").child("JobProject"), names.project, "account");
+  take_out("qos", description.child("Resources").child("QualityOfService"), names.qos, "qos");
+  job.jsdl = document.root().serialise();
+  return job;
 }
 
 std::string job_again(ActivityId id, const std::string& document, const std::vector<Activity>& jobs,

@@ -82,7 +82,8 @@ std::pair<std::string, std::string> split_handover(const std::string& text) {
   const bool is_slurms = text.starts_with(local_id_prefix);
   const size_t colon = text.find(':', is_slurms ? local_id_prefix.size() : 0);
   const std::string id = text.substr(0, colon);
-  if (colon == std::string::npos || colon + 1 == text.size() || (!is_slurms && !parse_number<Count>(id)))
+  if (colon == std::string::npos || colon + 1 == text.size() ||
+      (!is_slurms && !parse_number<Count>(split(id, "@").front())))
     fail("{} is not ID:PATH, such as 17:results", in_quotes(text));
   return {id, text.substr(colon + 1)};
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "service/formats/options/job_options.h"
-#include "service/model/activity/activity.h"
+#include "service/model/activity/moves.h"
 
 namespace besd {
 
@@ -23,6 +23,8 @@ JobOptions options_for(const JobChanges& changes);
 // the activity itself. Throws a Refusal if there is nothing to run again.
 std::string job_again(ActivityId id, const std::string& document, const std::vector<Activity>& jobs,
                       bool only_failed, JobOptions changes);
+// Takes any hold out of the JSDL, and each of the names that it sets. Notes which other names it sets.
+ExportedJob for_another_site(ExportedJob job, const SiteNames& names);
 // The job without its besd:Here, so that it starts in a new folder.
 std::string in_new_folder(const std::string& job);
 

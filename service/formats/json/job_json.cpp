@@ -231,6 +231,12 @@ std::vector<JobField> fields_beyond_options() {
        "An array whose unfinished elements this array's elements take the place of.", submit},
       {"inputDigest", a_text(&JobRequest::input_digest), "",
        "Any digest of those files' contents, so that an Idempotency-Key covers them."},
+      {"awaitConfirmation", a_flag(&JobRequest::awaits_confirmation), "",
+       "The job does not start until it is confirmed.", submit},
+      {"movedFrom", a_text(&JobRequest::moved_from), "",
+       "With awaitConfirmation, the job at another service whose place this one takes.", submit},
+      {"contents", some_texts(&JobRequest::contents), "",
+       "The SHA-256 digests of up to 100 inputs. The answer says which need not be sent.", JobPurpose::preview},
       {"stdin", value_into(&JobRequest::standard_input, text, text_in), "", "The text of the job's standard input."},
       {"stdinFile", a_text(&Job::input_name), "Input", "Or else the name of a file of the job's that holds it."},
   };
@@ -247,7 +253,9 @@ const std::vector<JobField>& job_fields() {
 }
 
 bool serves(const JobField& field, JobPurpose purpose) {
-  return purpose == JobPurpose::update ? field.can_be_updated : field.only_for.value_or(purpose) == purpose;
+  if (purpose == JobPurpose::update) return field.can_be_updated;
+  if (purpose == JobPurpose::preview && field.only_for == JobPurpose::submit) return true;
+  return field.only_for.value_or(purpose) == purpose;
 }
 
 void read_job_field(const JobField& field, const Json& value, JobRequest& request) {
@@ -309,7 +317,9 @@ JobRequest read_job_request(const Json& object, JobPurpose purpose) {
   for (const JobField& field : job_fields())
     read_field(object, field.name, [&](const Json& value) { read_job_field(field, value, request); });
 
-  if (purpose == JobPurpose::submit) require_one_program(request);
+  if (purpose == JobPurpose::submit || purpose == JobPurpose::preview) require_one_program(request);
+  if (!request.moved_from.empty() && !request.awaits_confirmation)
+    refuse_value("movedFrom", "it goes with awaitConfirmation");
   settle_script(request);
   unwrap(request.options);
   // The document names these variables, so that a rerun cannot go without them.

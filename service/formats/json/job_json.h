@@ -19,11 +19,14 @@ struct JobRequest {
   std::string input_digest;
   std::optional<CallerFacts> caller;
   bool only_failed = false;
+  bool awaits_confirmation = false;
+  std::string moved_from;
+  Strings contents;
 };
 
 constexpr Count least_memory_as_number = 1 << 20;
 
-enum class JobPurpose { submit, rerun, update };
+enum class JobPurpose { submit, rerun, update, preview };
 
 // Throws a Refusal that names the field.
 JobRequest read_job_request(const Json& object, JobPurpose purpose);

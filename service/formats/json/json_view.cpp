@@ -84,6 +84,18 @@ Json verdict_json(const Verdict& verdict) {
         {"constraint", name_of(failure.constraint)}, {"nodes", failure.nodes}, {"lasting", failure.lasting}});
     put(item, "resource", unless_empty(clean_text(failure.resource)));
   }
+  if (!verdict.wait) return out;
+  out["expectedWaitSeconds"] = verdict.wait->likely;
+  out["expectedWaitLowSeconds"] = verdict.wait->low;
+  out["expectedWaitHighSeconds"] = verdict.wait->high;
+  return out;
+}
+
+Json preview_json(const Preview& preview) {
+  Json out{{"storedContents", preview.stored_contents}, {"storedData", preview.stored_data}};
+  if (preview.verdict) out["verdict"] = verdict_json(*preview.verdict);
+  put(out, "load", preview.load);
+  add_scheduler(out, preview.scheduler);
   return out;
 }
 

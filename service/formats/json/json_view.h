@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/json.h"
+#include "service/model/activity/moves.h"
 #include "service/model/filter/attributes.h"
 #include "service/model/use/use_view.h"
 
@@ -17,6 +18,7 @@ std::string node_json(const NodeView& node);
 void append_activity_json(std::string& text, const Activity& activity);
 void append_node_json(std::string& text, const NodeView& node);
 Json verdict_json(const Verdict& verdict);
+Json preview_json(const Preview& preview);
 // The whole answer, with its line end.
 std::string partitions_answer_json(const Attributes& attributes);
 // Each text is an object's opening, up to the '[' of its list. "]}" closes the list and the object.

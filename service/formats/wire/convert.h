@@ -4,6 +4,7 @@
 #include "service/formats/wire/context.h"
 #include "service/model/activity/access_token.h"
 #include "service/model/activity/data_set.h"
+#include "service/model/activity/moves.h"
 #include "service/model/filter/attributes.h"
 #include "service/model/use/report.h"
 #include "service/model/use/use_view.h"
@@ -21,6 +22,14 @@ WireAttributes* attributes_to_wire(SoapContext& context, const Attributes& attri
 Attributes attributes_from_wire(const WireAttributes& document);
 besd__SchedulerType* scheduler_to_wire(SoapContext& context, const std::optional<SchedulerContact>& contact);
 std::optional<SchedulerContact> scheduler_from_wire(const besd__SchedulerType* scheduler);
+
+besd__VerdictType* verdict_to_wire(SoapContext& context, const std::optional<Verdict>& verdict);
+std::optional<Verdict> verdict_from_wire(const besd__VerdictType* wire);
+
+void preview_to_wire(SoapContext& context, const Preview& preview, besd__PreviewActivityResponseType& reply);
+Preview preview_from_wire(const besd__PreviewActivityResponseType& reply);
+besd__ExportedJobType* exported_to_wire(SoapContext& context, const ExportedJob& job);
+ExportedJob exported_from_wire(const besd__ExportedJobType& wire);
 
 WireReference* reference_to_wire(SoapContext& context, const std::string& address, const std::string& id);
 // 0 if the reference holds no id of ours.

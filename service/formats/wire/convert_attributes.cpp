@@ -44,6 +44,37 @@ std::optional<SchedulerContact> scheduler_from_wire(const besd__SchedulerType* s
                           scheduler->ageSeconds};
 }
 
+besd__VerdictType* verdict_to_wire(SoapContext& context, const std::optional<Verdict>& verdict) {
+  if (!verdict) return nullptr;
+  auto* wire = context.make<besd__VerdictType>();
+  wire->when = name_of(verdict->when);
+  for (const FailedConstraint& failure : verdict->failures) {
+    auto* item = wire->Failed.emplace_back(context.make<besd__FailedType>());
+    item->constraint = name_of(failure.constraint);
+    item->nodes = failure.nodes;
+    item->lasting = failure.lasting;
+    item->resource = unless_empty(clean_text(failure.resource));
+  }
+  if (!verdict->wait) return wire;
+  wire->expectedWaitSeconds = verdict->wait->likely;
+  wire->expectedWaitLowSeconds = verdict->wait->low;
+  wire->expectedWaitHighSeconds = verdict->wait->high;
+  return wire;
+}
+
+std::optional<Verdict> verdict_from_wire(const besd__VerdictType* wire) {
+  if (wire == nullptr) return std::nullopt;
+  Verdict verdict{from_name<When>(wire->when).value_or(When::later)};
+  for (const auto* item : wire->Failed) {
+    if (const auto constraint = from_name<Constraint>(item->constraint))
+      verdict.failures.push_back({*constraint, item->lasting, item->nodes, item->resource.value_or("")});
+  }
+  if (const auto likely = wire->expectedWaitSeconds)
+    verdict.wait = {*likely, wire->expectedWaitLowSeconds.value_or(*likely),
+                    wire->expectedWaitHighSeconds.value_or(*likely)};
+  return verdict;
+}
+
 WireAttributes* attributes_to_wire(SoapContext& context, const Attributes& attributes) {
   auto* wire = context.make<WireAttributes>();
   wire->BasicResourceAttributesDocument = node_to_wire(context, attributes.cluster);
@@ -62,16 +93,7 @@ WireAttributes* attributes_to_wire(SoapContext& context, const Attributes& attri
     for (const Partition& partition : *attributes.partitions)
       wire->besd__PartitionStatus.push_back(partition_to_wire(context, partition));
   }
-  if (!attributes.verdict) return wire;
-  wire->besd__Verdict = context.make<besd__VerdictType>();
-  wire->besd__Verdict->when = name_of(attributes.verdict->when);
-  for (const FailedConstraint& failure : attributes.verdict->failures) {
-    auto* item = wire->besd__Verdict->Failed.emplace_back(context.make<besd__FailedType>());
-    item->constraint = name_of(failure.constraint);
-    item->nodes = failure.nodes;
-    item->lasting = failure.lasting;
-    item->resource = unless_empty(clean_text(failure.resource));
-  }
+  wire->besd__Verdict = verdict_to_wire(context, attributes.verdict);
   return wire;
 }
 
@@ -93,13 +115,7 @@ Attributes attributes_from_wire(const WireAttributes& document) {
     if (!attributes.partitions) attributes.partitions.emplace();
     attributes.partitions->push_back(partition_from_wire(*item));
   }
-  if (document.besd__Verdict == nullptr) return attributes;
-  Verdict& verdict = attributes.verdict.emplace(
-      Verdict{from_name<When>(document.besd__Verdict->when).value_or(When::later)});
-  for (const auto* item : document.besd__Verdict->Failed) {
-    if (const auto constraint = from_name<Constraint>(item->constraint))
-      verdict.failures.push_back({*constraint, item->lasting, item->nodes, item->resource.value_or("")});
-  }
+  attributes.verdict = verdict_from_wire(document.besd__Verdict);
   return attributes;
 }
 

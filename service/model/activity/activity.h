@@ -67,6 +67,7 @@ constexpr const char* elements = "elements";
 constexpr const char* lost = "lost";
 constexpr const char* idle_gpus = "idle-gpus";  // The service has cancelled the job.
 constexpr const char* waiting = "waiting";
+constexpr const char* withdrawn = "withdrawn";
 }  // namespace reason
 
 // What has become of an ended job's files. The words are stored.
@@ -196,8 +197,12 @@ struct Activity {
   State state = State::pending;
   Phase phase = Phase::queued;
   bool cancel_requested = false;
-  std::string why_cancelled;            // If the service itself has cancelled the job, for its idle GPUs.
-  bool held = false;                    // By its owner, so that the job does not start.
+  std::string why_cancelled;  // If the service itself has cancelled the job, for its idle GPUs.
+  bool held = false;          // By its owner, so that the job does not start.
+  bool unconfirmed = false;   // The job does not start until its client confirms it.
+  bool withdrawn = false;     // The job has never begun here, and never will.
+  std::string moved_from;  // Both are the client's names for the job at another service, such as "17@north".
+  std::string moved_to;
   std::optional<Time> estimated_start;  // The scheduler's guess, while the job waits in its queue.
   std::optional<Time> queued;           // When the wait for the present run began.
   std::optional<Time> started;

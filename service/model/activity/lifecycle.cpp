@@ -30,6 +30,13 @@ Phase next_phase(const Activity& activity, std::optional<Step> done) {
   return Phase::ended;
 }
 
+Reason reason_for_withdrawal(const Activity& activity) {
+  if (!activity.moved_to.empty())
+    return {reason::withdrawn, "moved to " + activity.moved_to + " before it began"};
+  return {reason::withdrawn,
+          activity.unconfirmed ? "never confirmed, so it did not run here" : "withdrawn before it began"};
+}
+
 void end_activity(Activity& activity, Time at) {
   activity.phase = Phase::ended;
   activity.held = false;
@@ -42,6 +49,7 @@ void end_as_cancelled(Activity& activity, Time at) {
   activity.state = State::cancelled;
   activity.reason = {};
   if (!activity.why_cancelled.empty()) activity.reason = {reason::idle_gpus, activity.why_cancelled};
+  if (activity.withdrawn) activity.reason = reason_for_withdrawal(activity);
 }
 
 std::string counts_text(const ElementCounts& counts) {
@@ -82,7 +90,8 @@ void enter(Activity& activity, Phase phase, Time at) {
   activity.phase = phase;
   switch (phase) {
     case Phase::awaiting_files:
-      activity.reason = {reason::waiting, "waiting for files to be uploaded"};
+      activity.reason = {reason::waiting,
+                         activity.unconfirmed ? "waiting for its client to confirm it" : waiting_for_uploads};
       break;
     case Phase::awaiting_others:
       activity.reason = {reason::waiting, "waiting for its array to be ready"};
@@ -137,7 +146,7 @@ void finish_step(Activity& activity, Step done, const Event& event) {
   const Phase next = next_phase(activity, done);
   // A job that ends by itself just as it is terminated keeps its true result, if nothing was left to do.
   const bool all_done = next == Phase::ended && (done == executes || done == stages_out);
-  if (event.ending.cancelled || (activity.cancel_requested && !all_done)) {
+  if (event.ending.cancelled || activity.withdrawn || (activity.cancel_requested && !all_done)) {
     end_as_cancelled(activity, event.at);
   } else if (may_go_on(done, event.ending)) {
     enter(activity, next, event.at);
@@ -257,6 +266,12 @@ void apply_from_backend(Activity& activity, const Event& event) {
   }
 }
 
+void end_wait_for_files(Activity& activity, const Event& event) {
+  if (!activity.unconfirmed) return finish_step(activity, awaits_files, event);
+  const bool is_given_up = !event.ending.failure.code.empty();
+  if (is_given_up) withdraw(activity, "", event.at);
+}
+
 void set_hold(Activity& activity, const Event& event) {
   if (!is_waiting(activity)) return;
   const bool resumes_staging =
@@ -310,6 +325,7 @@ unsigned steps_of(const JobSpec& spec) {
 
 void begin_lifecycle(Activity& activity, const JobSpec& spec) {
   activity.steps = steps_of(spec);
+  if (activity.unconfirmed) activity.steps |= awaits_files;
   activity.held = spec.starts_held;
   activity.notifies = spec.notifies;
   if (spec.retries > 0) activity.retries = spec.retries;
@@ -346,7 +362,7 @@ void apply(Activity& activity, const Event& event) {
       if (activity.phase == Phase::awaiting_others) finish_step(activity, awaits_others, event);
       break;
     case Event::awaited:
-      if (activity.phase == Phase::awaiting_files) finish_step(activity, awaits_files, event);
+      if (activity.phase == Phase::awaiting_files) end_wait_for_files(activity, event);
       break;
     case Event::staged_in:
       if (activity.phase == Phase::staging_in) finish_step(activity, stages_in, event);
@@ -361,6 +377,15 @@ void apply(Activity& activity, const Event& event) {
       break;
   }
   activity.reason.text = shortened(std::move(activity.reason.text), longest_reason);
+}
+
+void withdraw(Activity& activity, const std::string& moved_to, Time now) {
+  activity.withdrawn = true;
+  activity.moved_to = moved_to;
+  activity.notifies = false;
+  // A job that the scheduler refused keeps the scheduler's words.
+  if (activity.state == State::cancelled) activity.reason = reason_for_withdrawal(activity);
+  apply(activity, {Event::cancel, now});
 }
 
 void show_changes(Activity& activity, const JobChanges& changes) {

@@ -7,6 +7,7 @@
 namespace besd {
 
 constexpr const char* waiting_for_its_turn = "waiting for its turn";
+constexpr const char* waiting_for_uploads = "waiting for files to be uploaded";
 
 // How a phase ended. With no failure and no cancel, the phase went well.
 struct Ending {
@@ -83,6 +84,8 @@ void begin_lifecycle(Activity& activity, const JobSpec& spec);
 // An element waits for its array to be ready, and then goes its own way.
 void begin_as_element(Activity& element, unsigned steps, const Activity& array);
 void apply(Activity& activity, const Event& event);
+// Marks a job that can no longer begin, and cancels it unless it has ended. `moved_to` may be empty.
+void withdraw(Activity& activity, const std::string& moved_to, Time now);
 // Shows a change of the job's description in its activity.
 void show_changes(Activity& activity, const JobChanges& changes);
 // Puts a job whose attempt has just failed back in the queue. `activity` is as it was before that end.

@@ -10,6 +10,11 @@ namespace besd {
 
 constexpr std::int64_t unbounded = std::numeric_limits<std::int64_t>::max();
 
+// Each owner has keys of their own.
+inline std::string stored_submit_key(const Owner& owner, const std::string& key) {
+  return owner.key() + "\n" + key;
+}
+
 struct IdRange {
   ActivityId first = 0;
   ActivityId last = unbounded;
@@ -73,6 +78,7 @@ struct ActivityQuery {
   std::vector<ActivityId> arrays;
   std::vector<ActivityId> latest_of;  // Arrays, whose elements give way to their latest reruns.
   Strings data_ids;
+  Strings submit_keys;  // The service makes each with stored_submit_key().
   std::vector<State> states;
   std::vector<IdRange> ids;
   std::vector<TimeRange> times;

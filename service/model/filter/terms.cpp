@@ -143,6 +143,11 @@ void add_uses_data(Filter& filter, const TermValue& value) {
   filter.activities.data_ids.push_back(value.text);
 }
 
+void add_submit_key(Filter& filter, const TermValue& value) {
+  if (value.text.empty()) fail("it needs the key that the job was submitted with");
+  filter.activities.submit_keys.push_back(value.text);
+}
+
 void add_newest_first(Filter& filter, const TermValue& value) {
   if (filter.has_sort) fail("it cannot be combined with SortBy");
   filter.activities.newest_first = flag("it", value.text);
@@ -308,6 +313,7 @@ const std::vector<FilterTerm>& filter_terms() {
       {.name = "LatestOf", .space = own, .about = activities, .parameter = "latestOf", .apply = add_latest_of,
        .type = ValueType::count},
       {.name = "UsesData", .space = own, .about = activities, .parameter = "usesData", .apply = add_uses_data},
+      {.name = "SubmitKey", .space = own, .about = activities, .parameter = "submitKey", .apply = add_submit_key},
       {.name = "LocalId", .space = own, .about = activities, .parameter = "localId",
        .apply = add_match<&ActivityQuery::local_ids>},
       {.name = "Wasting", .space = own, .about = activities, .parameter = "wasting", .apply = add_wasting,

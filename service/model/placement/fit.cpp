@@ -223,7 +223,8 @@ std::string wording(const FailedConstraint& failure) {
                                        "in a partition that is closed to you",
                                        "in a partition with a shorter time limit",
                                        "in a partition that allows no job of this size",
-                                       "that could hold it once the scheduler lets it start"});
+                                       "that could hold it once the scheduler lets it start",
+                                       "with room that earlier jobs are about to take"});
   static_assert(wordings.size() == names_of<Constraint>.size());
   if (!failure.resource.empty() && failure.lasting) return "without enough " + printable(failure.resource);
   if (!failure.resource.empty()) return fmt::format("with too few {} available", printable(failure.resource));
@@ -298,6 +299,17 @@ Fit find_fit(const Requirements& needs, const Nodes& nodes, const Conditions& co
   return fit;
 }
 
+Nodes nodes_if_empty(const Requirements& needs, const Shape& shape, const Nodes& nodes,
+                     const Conditions& conditions) {
+  Nodes found;
+  if (!conditions.passing.empty()) return found;
+  for (const Node* node : nodes) {
+    const bool starts_jobs = node->state() == NodeState::up && !node->allocation->closed;
+    if (starts_jobs && lasting_failures(needs, shape, *node, conditions).none()) found.push_back(node);
+  }
+  return found;
+}
+
 bool could_ever_fit(const Requirements& needs, const Nodes& nodes) {
   const Shape shape = shape_of(needs, nodes);
   if (shape.nodes == 1U) return any_node_holds(needs, shape, nodes);
@@ -337,6 +349,11 @@ std::string explain(const Verdict& verdict) {
   }
   if (parts.empty() && verdict.when != When::now) return "no node at all";
   return join(parts, "; ");
+}
+
+std::string explain(const ExpectedWait& wait) {
+  const auto length = [](Count seconds) { return human_duration(from_seconds(seconds)); };
+  return fmt::format("about {} ({} to {})", length(wait.likely), length(wait.low), length(wait.high));
 }
 
 std::string explain_never(const Requirements& needs, const Nodes& nodes) {

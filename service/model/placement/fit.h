@@ -28,14 +28,15 @@ enum class Constraint {
   access,
   time_limit,
   size_limit,
-  scheduler
+  scheduler,
+  queue
 };
 template <>
 inline constexpr auto names_of<Constraint> = std::to_array<std::string_view>(
     {"scheduled",      "partition",  "host",       "os",          "architecture",    "speed",
      "network",        "trait",      "state",      "exclusive",   "processors",      "memory",
      "virtual-memory", "resource",   "node-count", "reservation", "partition-state", "access",
-     "time-limit",     "size-limit", "scheduler"});
+     "time-limit",     "size-limit", "scheduler",  "queue"});
 
 enum class When { now, later, never };
 template <>
@@ -48,9 +49,19 @@ struct FailedConstraint {
   std::string resource;  // For Constraint::resource, which resource is short: "gpu:a100".
 };
 
+// In seconds from now.
+struct ExpectedWait {
+  Count likely = 0;
+  Count low = 0;
+  Count high = 0;
+
+  bool operator==(const ExpectedWait&) const = default;
+};
+
 struct Verdict {
   When when = When::never;
   std::vector<FailedConstraint> failures;  // A node counts for each constraint that it fails.
+  std::optional<ExpectedWait> wait;        // Only for a job that fits later, and only if we can tell.
 };
 
 // How a job's processors and memory are laid over nodes.
@@ -82,6 +93,9 @@ Shape shape_of(const Requirements& needs, const Nodes& nodes);
 // Over as many nodes as the job turns out to need.
 Shape spread_shape(const Requirements& needs);
 Fit find_fit(const Requirements& needs, const Nodes& nodes, const Conditions& conditions = {});
+// The nodes that could take their part of the job now, if they had no other jobs.
+Nodes nodes_if_empty(const Requirements& needs, const Shape& shape, const Nodes& nodes,
+                     const Conditions& conditions);
 // Quick when the answer is yes.
 bool could_ever_fit(const Requirements& needs, const Nodes& nodes);
 // Whether the node is of the kind that the job asks for, whatever the node's size.
@@ -92,6 +106,8 @@ std::optional<std::vector<Count>> take_resources(const std::vector<Resource>& ne
                                                  const std::vector<Count>& allocated);
 // "3 nodes with too few processors; 1 node without a trait".
 std::string explain(const Verdict& verdict);
+// "about 10m (2m to 1h)".
+std::string explain(const ExpectedWait& wait);
 // Why a job that can never fit is refused: what the job asks for, and what stands in the way.
 std::string explain_never(const Requirements& needs, const Nodes& nodes);
 

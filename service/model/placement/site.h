@@ -71,6 +71,19 @@ struct FitQuestion {
 // The best answer that any of the job's partitions gives.
 Fit fit_at_site(const FitQuestion& question, const Nodes& nodes, const SiteRules& rules);
 
+// What a job would take in one of its partitions.
+struct Demand {
+  Requirements needs;  // With the partition's defaults.
+  Shape shape;
+  MaybeCount most_nodes;
+  bool takes_all_memory = false;
+  MaybeCount seconds;  // The time limit.
+  Nodes nodes;         // Those that could take a part of the job, if they were empty.
+};
+
+// One for each of the job's partitions that has such nodes.
+std::vector<Demand> demands_at_site(const FitQuestion& question, const Nodes& nodes, const SiteRules& rules);
+
 // The part of a job's needs that no scheduler can be told, so that we must exclude the nodes that fail that
 // part.
 Requirements beyond_the_scheduler(Requirements needs);

@@ -41,18 +41,25 @@ bool breaks_size_limits(const Requirements& needs, const Shape& shape, const Par
   return most_each && !needs.exclusive && shape.least_processors_per_node > *most_each;
 }
 
+MaybeCount time_limit_in(const FitQuestion& question, const PartitionFigures& figures) {
+  if (question.wall_seconds) return question.wall_seconds;
+  return figures.default_seconds ? figures.default_seconds : figures.max_seconds;
+}
+
 Time latest_end(const FitQuestion& question, const PartitionFigures& figures) {
-  MaybeCount seconds = question.wall_seconds;
-  if (!seconds) seconds = figures.default_seconds;
-  if (!seconds) seconds = figures.max_seconds;
+  const MaybeCount seconds = time_limit_in(question, figures);
   return seconds ? question.now + from_seconds(*seconds) : Time::max();
 }
 
-// The partition may be null, where no partition is known.
-Fit fit_in(const Partition* partition, const FitQuestion& question, const Nodes& nodes,
-           const SiteRules& rules) {
-  const Requirements needs = with_models_respelt(with_defaults(question.needs, partition, rules), nodes);
-  if (partition == nullptr) return find_fit(needs, nodes, {.ends_by = latest_end(question, {})});
+// In the next three functions the partition may be null, where no partition is known.
+Requirements needs_in(const Partition* partition, const FitQuestion& question, const Nodes& nodes,
+                      const SiteRules& rules) {
+  return with_models_respelt(with_defaults(question.needs, partition, rules), nodes);
+}
+
+Conditions conditions_in(const Partition* partition, const Requirements& needs, const FitQuestion& question,
+                         const Nodes& nodes, const SiteRules& rules) {
+  if (partition == nullptr) return {.ends_by = latest_end(question, {})};
 
   const PartitionFigures& figures = partition->figures;
   Conditions conditions{.ends_by = latest_end(question, figures)};
@@ -67,7 +74,13 @@ Fit fit_in(const Partition* partition, const FitQuestion& question, const Nodes&
     if (breaks_size_limits(needs, shape_of(needs, nodes), figures))
       conditions.lasting.push_back(Constraint::size_limit);
   }
-  return find_fit(needs, nodes, conditions);
+  return conditions;
+}
+
+Fit fit_in(const Partition* partition, const FitQuestion& question, const Nodes& nodes,
+           const SiteRules& rules) {
+  const Requirements needs = needs_in(partition, question, nodes, rules);
+  return find_fit(needs, nodes, conditions_in(partition, needs, question, nodes, rules));
 }
 
 Fit best_fit_among(const std::vector<const Partition*>& partitions, const FitQuestion& question,
@@ -91,6 +104,22 @@ std::vector<const Partition*> all_partitions(const SiteRules& rules) {
   all.reserve(rules.partitions.size());
   for (const Partition& partition : rules.partitions) all.push_back(&partition);
   return all;
+}
+
+std::vector<Demand> demands_in(const std::vector<const Partition*>& partitions, const FitQuestion& question,
+                               const Nodes& nodes, const SiteRules& rules) {
+  std::vector<Demand> demands;
+  for (const Partition* partition : partitions) {
+    Demand demand{needs_in(partition, question, nodes, rules)};
+    const Conditions conditions = conditions_in(partition, demand.needs, question, nodes, rules);
+    demand.shape = shape_of(demand.needs, nodes);
+    demand.most_nodes = conditions.most_nodes;
+    demand.takes_all_memory = conditions.takes_all_memory;
+    demand.seconds = time_limit_in(question, partition != nullptr ? partition->figures : PartitionFigures());
+    demand.nodes = nodes_if_empty(demand.needs, demand.shape, nodes, conditions);
+    if (!demand.nodes.empty()) demands.push_back(std::move(demand));
+  }
+  return demands;
 }
 
 std::optional<std::string> refusal_of_time(const JobSpec& spec, const SiteRules& rules) {
@@ -125,6 +154,15 @@ Fit fit_at_site(const FitQuestion& question, const Nodes& nodes, const SiteRules
   if (fit.verdict.when != When::never || !may_be_routed) return fit;
   Fit routed = best_fit_among(all_partitions(rules), question, nodes, rules);
   return routed.verdict.when == When::never ? fit : routed;
+}
+
+std::vector<Demand> demands_at_site(const FitQuestion& question, const Nodes& nodes, const SiteRules& rules) {
+  std::vector<const Partition*> partitions = rules.partitions_for(question.needs);
+  if (partitions.empty()) partitions = {nullptr};
+  std::vector<Demand> demands = demands_in(partitions, question, nodes, rules);
+  const bool may_be_routed = rules.rewrites_jobs && question.needs.partition.empty();
+  if (!demands.empty() || !may_be_routed) return demands;
+  return demands_in(all_partitions(rules), question, nodes, rules);
 }
 
 Requirements beyond_the_scheduler(Requirements needs) {

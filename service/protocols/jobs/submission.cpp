@@ -102,6 +102,11 @@ void settle_submission(Submission& submission, std::optional<CallerFacts> caller
   };
 }
 
+void settle_preview(Submission& submission, const OptionRules& rules) {
+  Variables none;
+  submission.form = settle_job(submission.spec, {}, none, rules, submission.findings);
+}
+
 JobUpdate update_of(const JobChanges& changes, const OptionRules& rules) {
   Findings findings;
   check_changes(changes, rules, findings);

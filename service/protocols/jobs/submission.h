@@ -13,6 +13,9 @@ Submission submission_of(JobReading reading, XmlElement definition);
 // The last step of reading a submission. From here on, what the job's directives and options say is in the
 // job's own fields.
 void settle_submission(Submission& submission, std::optional<CallerFacts> caller, const OptionRules& rules);
+// The same for a job that will not run. It needs no caller, so that no secret goes to a site that is only
+// asked.
+void settle_preview(Submission& submission, const OptionRules& rules);
 // Throws a Refusal if the site does not allow a change.
 JobUpdate update_of(const JobChanges& changes, const OptionRules& rules);
 // For a number, or for the scheduler's id with its prefix. Nothing for any other text.

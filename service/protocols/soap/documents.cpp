@@ -6,16 +6,22 @@ namespace besd {
 
 namespace {
 
-void read_beside_job(XmlElement element, JobReading& reading, std::optional<std::string>& key,
-                     std::string& input_digest) {
+// `beside` takes what is no part of the job's description.
+void read_beside_job(XmlElement element, JobReading& reading, Submission& beside) {
   Strings& awaited = reading.spec.awaited_files;
   if (element.is(ns::own, "SubmitKey")) {
-    if (!key) key.emplace();
+    if (!beside.key) beside.key.emplace();
     reading.findings.read_from(element, "key");
-    reading.findings.text_once(element, *key);
+    reading.findings.text_once(element, *beside.key);
   } else if (element.is(ns::own, "InputDigest")) {
     reading.findings.read_from(element, "input_digest");
-    reading.findings.text_once(element, input_digest);
+    reading.findings.text_once(element, beside.input_digest);
+  } else if (element.is(ns::own, "AwaitConfirmation")) {
+    beside.awaits_confirmation = true;
+    reading.findings.read_from(element, "moved_from");
+    reading.findings.text_once(element, beside.moved_from);
+  } else if (element.is(ns::own, "Content")) {
+    beside.contents.push_back(element.trimmed_text());
   } else if (element.is(ns::own, "AwaitFile") || element.is(ns::own, "AwaitArchive")) {
     reading.findings.read_from(element, fmt::format("awaited_files.{}", awaited.size()));
     awaited.push_back(element.trimmed_text());
@@ -29,31 +35,45 @@ void read_beside_job(XmlElement element, JobReading& reading, std::optional<std:
   }
 }
 
-}  // namespace
-
-Submission read_submission(XmlElement request, const OptionRules& rules) {
+Submission read_document(XmlElement request, std::optional<CallerFacts>& caller) {
   const XmlElement document = request.child("ActivityDocument");
   const XmlElement definition = document.child("JobDefinition");
   if (!definition) refuse_value("ActivityDocument", "the request needs one, with a jsdl:JobDefinition in it");
 
   JobReading reading = read_job(definition);
-  std::optional<std::string> key;
-  std::string input_digest;
-  std::optional<CallerFacts> caller;
+  Submission beside;
   for (const XmlElement parent : {request, document}) {
     for (const XmlElement element : parent.children()) {
       if (element.is(ns::own, "Caller")) {
         if (caller) reading.findings.invalid(element, "a job has only one");
         caller = read_caller(element, reading.findings);
       } else if (element != document && element != definition) {
-        read_beside_job(element, reading, key, input_digest);
+        read_beside_job(element, reading, beside);
       }
     }
   }
   Submission submission = submission_of(std::move(reading), definition);
-  submission.key = std::move(key);
-  submission.input_digest = std::move(input_digest);
+  submission.key = std::move(beside.key);
+  submission.input_digest = std::move(beside.input_digest);
+  submission.awaits_confirmation = beside.awaits_confirmation;
+  submission.moved_from = std::move(beside.moved_from);
+  submission.contents = std::move(beside.contents);
+  return submission;
+}
+
+}  // namespace
+
+Submission read_submission(XmlElement request, const OptionRules& rules) {
+  std::optional<CallerFacts> caller;
+  Submission submission = read_document(request, caller);
   settle_submission(submission, std::move(caller), rules);
+  return submission;
+}
+
+Submission read_preview(XmlElement request, const OptionRules& rules) {
+  std::optional<CallerFacts> caller;
+  Submission submission = read_document(request, caller);
+  settle_preview(submission, rules);
   return submission;
 }
 

@@ -10,6 +10,7 @@ namespace besd {
 
 // From a CreateActivity.
 Submission read_submission(XmlElement request, const OptionRules& rules);
+Submission read_preview(XmlElement request, const OptionRules& rules);
 
 // A bes:JobDefinition.
 std::string job_definition_of(const DocumentedActivity& found);

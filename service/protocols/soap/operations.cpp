@@ -5,6 +5,7 @@
 #include "service/protocols/soap/faults.h"
 #include "service/protocols/soap/file_operations.h"
 #include "service/protocols/soap/filter_reader.h"
+#include "service/protocols/soap/move_operations.h"
 #include "service/protocols/soap/token_operations.h"
 #include "service/protocols/soap/use_operations.h"
 #include "service/protocols/soap/vectors.h"
@@ -197,6 +198,10 @@ constexpr auto operations = std::to_array<Operation>({
      set_held<besd__ReleaseActivitiesType, besd__ReleaseActivitiesResponseType, false>},
     {ns::own, "UpdateActivities", Action::update, Operation::light, update_activities},
     {ns::own, "RemoveActivityFiles", Action::remove_files, Operation::light, remove_files},
+    {ns::own, "PreviewActivity", Action::submit, Operation::light, preview_activity},
+    {ns::own, "WithdrawActivities", Action::terminate, Operation::light, withdraw_activities},
+    {ns::own, "ConfirmActivities", Action::upload, Operation::light, confirm_activities},
+    {ns::own, "ExportActivities", Action::read_contents, Operation::heavy, export_activities},
     {ns::own, "ListData", Action::read_contents, Operation::heavy, list_data},
     {ns::own, "RemoveData", Action::remove_files, Operation::light, remove_data},
     {ns::own, "CreateToken", Action::make_token, Operation::light, create_token},

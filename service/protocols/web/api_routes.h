@@ -14,6 +14,7 @@ std::vector<Route> submit_routes(const Service& service, const RequestLimits& li
 std::vector<Route> activity_routes(const Service& service, const RequestLimits& limits, WorkerPools& pools);
 std::vector<Route> file_routes(const Service& service, WorkerPools& pools);
 std::vector<Route> data_routes(const Service& service, WorkerPools& pools);
+std::vector<Route> move_routes(const Service& service, WorkerPools& pools);
 std::vector<Route> session_routes(const Service& service, WorkerPools& pools);
 std::vector<Route> access_routes(const Service& service, const Authority& authority, WorkerPools& pools);
 

@@ -58,6 +58,7 @@ void add_tables(Json& schemas) {
   schemas["Job"] = job_request_schema(JobPurpose::submit);
   schemas["Update"] = job_request_schema(JobPurpose::update);
   schemas["Rerun"] = job_request_schema(JobPurpose::rerun);
+  schemas["PreviewedJob"] = job_request_schema(JobPurpose::preview);
 }
 
 Json parameter_schema(ValueType type) {

@@ -1,9 +1,10 @@
-// Submitting and rerunning. A job in JSON is written as JSDL and read again, so the job meets exactly the
-// rules that a SOAP client's job does, and has a document for such clients.
+// Submitting, previewing and rerunning. A job in JSON is written as JSDL and read again, so the job meets
+// exactly the rules that a SOAP client's job does, and has a document for such clients.
 #include <set>
 
 #include "common/bytes.h"
 #include "service/formats/json/job_json.h"
+#include "service/formats/json/json_view.h"
 #include "service/model/activity/job_folder.h"
 #include "service/protocols/jobs/submission.h"
 #include "service/protocols/web/api_routes.h"
@@ -44,8 +45,7 @@ void await_inputs(const JobRequest& request, Submission& submission) {
   if (request.standard_input) await(standard_input_name, "stdin");
 }
 
-Submission submission_for(const Visit& visit, const JobRequest& request, const XmlDocument& jsdl,
-                          const OptionRules& rules) {
+Submission submission_for(const Visit& visit, const JobRequest& request, const XmlDocument& jsdl) {
   Submission submission = submission_of(read_job(jsdl.root()), jsdl.root());
   if (request.jsdl.empty()) submission.findings.rename_elements(field_behind);
   await_inputs(request, submission);
@@ -55,7 +55,10 @@ Submission submission_for(const Visit& visit, const JobRequest& request, const X
     submission.input_digest = sha256_hex(sha256_hex(*request.standard_input) + request.input_digest);
   submission.findings.note_origin("key", {0, "Idempotency-Key"});
   submission.findings.note_origin("input_digest", {0, "inputDigest"});
-  settle_submission(submission, request.caller, rules);
+  submission.awaits_confirmation = request.awaits_confirmation;
+  submission.moved_from = request.moved_from;
+  submission.findings.note_origin("moved_from", {0, "movedFrom"});
+  submission.contents = request.contents;
   return submission;
 }
 
@@ -100,7 +103,8 @@ JobRequest request_in_body(const Service& service, const Visit& visit, JobPurpos
 
 void submit_request(const Service& service, const RequestLimits& limits, const SharedVisit& visit,
                     JobRequest request, const XmlDocument& jsdl) {
-  Submission submission = submission_for(*visit, request, jsdl, limits.options);
+  Submission submission = submission_for(*visit, request, jsdl);
+  settle_submission(submission, request.caller, limits.options);
   std::string().swap(visit->request.body);
   auto submitted = [&service, visit, awaited = submission.spec.awaited_files,
                     input = std::move(request.standard_input)](const Answer<Receipt>& receipt) {
@@ -114,15 +118,28 @@ void submit_request(const Service& service, const RequestLimits& limits, const S
   service.submit(visit->caller, std::move(submission), std::move(submitted));
 }
 
-void post_activity(const Service& service, const RequestLimits& limits, const SharedVisit& visit) {
-  Service::check_access(visit->caller, Action::submit);
-  JobRequest request = request_in_body(service, *visit, JobPurpose::submit);
+XmlDocument document_for(const JobRequest& request, const RequestLimits& limits) {
   const auto write = [&] {
     const std::string made = make_job(request.options);
     return request.jsdl.empty() ? made : with_changes(request.jsdl, made);
   };
-  const XmlDocument jsdl = document_from(write, limits);
+  return document_from(write, limits);
+}
+
+void post_activity(const Service& service, const RequestLimits& limits, const SharedVisit& visit) {
+  Service::check_access(visit->caller, Action::submit);
+  JobRequest request = request_in_body(service, *visit, JobPurpose::submit);
+  const XmlDocument jsdl = document_for(request, limits);
   submit_request(service, limits, visit, std::move(request), jsdl);
+}
+
+void post_preview(const Service& service, const RequestLimits& limits, const SharedVisit& visit) {
+  Service::check_access(visit->caller, Action::submit);
+  const JobRequest request = request_in_body(service, *visit, JobPurpose::preview);
+  Submission submission = submission_for(*visit, request, document_for(request, limits));
+  settle_preview(submission, limits.options);
+  const auto respond = [](const Preview& preview) { return json_response(200, preview_json(preview)); };
+  service.preview(visit->caller, std::move(submission), responding_with<Preview>(visit, respond));
 }
 
 void rerun_activity(const Service& service, const RequestLimits& limits, const SharedVisit& visit) {
@@ -152,6 +169,9 @@ std::vector<Route> submit_routes(const Service& service, const RequestLimits& li
       json_post(
           "/api/v1/activities", "submit",
           [&](const SharedVisit& visit) { post_activity(service, limits, visit); }, pools.parsing, 0),
+      json_post(
+          "/api/v1/preview", "preview",
+          [&](const SharedVisit& visit) { post_preview(service, limits, visit); }, pools.parsing, 0),
       json_post(
           activity_path + "/rerun", "rerun",
           [&](const SharedVisit& visit) { rerun_activity(service, limits, visit); }, pools.listings, 0),

@@ -25,6 +25,7 @@ const lacks = {
   scheduled: "given no jobs",
   "node-count": "able to hold a part, but there are too few",
   scheduler: "able to hold it, but Slurm keeps it waiting",
+  queue: "with room, which earlier jobs are about to take",
   "time-limit": "its partition allows less time",
   "size-limit": "its partition allows no job of this size",
 };
@@ -40,6 +41,14 @@ function reasonOf(job) {
   /** @type {Record<string, string>} */
   const plainly = { Pending: "It is waiting to start", Running: "It is running", Finished: "It ended well" };
   return plainly[job.state] ?? `It was ${job.state.toLowerCase()}`;
+}
+
+/** @param {import("./types.js").Verdict | undefined} verdict */
+function expectedWaitOf(verdict) {
+  if (verdict?.expectedWaitSeconds === undefined) return false;
+  const range = `${duration(verdict.expectedWaitLowSeconds)} to ${duration(verdict.expectedWaitHighSeconds)}`;
+  const text = `It is expected to start in about ${duration(verdict.expectedWaitSeconds)} (${range}).`;
+  return h("p", { id: "expected-wait" }, text);
 }
 
 /** @param {Job} job @param {import("./types.js").Verdict | undefined} verdict */
@@ -58,6 +67,7 @@ export function whyOf(job, verdict) {
     arrayReason && h("p", {}, sentence(arrayReason)),
     isBeingCancelled(job) && h("p", { class: "problem" }, "It is being cancelled."),
     verdict?.when === "never" && h("p", { class: "problem" }, "As the cluster is now, it can never start."),
+    expectedWaitOf(verdict),
     shortages && h("ul", { class: "soft" }, shortages),
   );
 }

@@ -17,7 +17,8 @@
  * @typedef {{name: string, hostlist?: string, nodeCount?: number, processors?: number, memoryBytes?: number,
  *   traits: string[], resources: {kind: string, model?: string, count: number}[],
  *   status: Status, history?: PastStatus[]}} ClusterNode
- * @typedef {{when: string, failed: {constraint: string, nodes: number, lasting: boolean, resource?: string}[]}} Verdict
+ * @typedef {{when: string, failed: {constraint: string, nodes: number, lasting: boolean, resource?: string}[],
+ *   expectedWaitSeconds?: number, expectedWaitLowSeconds?: number, expectedWaitHighSeconds?: number}} Verdict
  * @typedef {ServiceState & {nodes: ClusterNode[], cluster: ClusterNode, awaitsReports?: boolean, verdict?: Verdict}} Nodes
  *
  * @typedef {{requestedProcessors?: number, requestedMemoryBytes?: number, requestedGpus?: number, requestedSeconds?: number,

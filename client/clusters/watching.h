@@ -1,0 +1,49 @@
+// Follows jobs at several clusters at once, wherever they move.
+#pragma once
+
+#include "client/clusters/moving.h"
+#include "client/follower.h"
+
+namespace besd {
+
+class Watch {
+ public:
+  // Without a mover, jobs are only followed to where others move them.
+  Watch(Clusters& clusters, std::optional<Mover> mover) : clusters_(clusters), mover_(std::move(mover)) {}
+
+  // A cluster that does not answer is left out, unless it is the only one.
+  void add(const std::vector<ClusterJob>& jobs);
+  // Takes what news comes within that time, and moves what can start sooner elsewhere.
+  void step(Duration longest);
+
+  // Less those at clusters that have been left out.
+  std::vector<std::pair<ClusterJob, Activity>> jobs() const;
+  // Whether some jobs have yet to be heard of.
+  bool awaits_first_news() const;
+  const ClusterList& left_out() const { return left_out_; }
+
+ private:
+  struct Watched {
+    Cluster* cluster = nullptr;
+    Follower follower;
+    Strings to_add;
+    std::optional<SteadyTime> failing_since;
+  };
+
+  Watched& watched_at(Cluster* cluster);
+  void take_news(Count seconds, bool is_patient);
+  void note_failure(Watched& watched, bool is_patient);
+  void follow_moved_jobs();
+  void move_waiting_jobs();
+  void replace(const ClusterJob& job, const ClusterJob& successor);
+
+  Clusters& clusters_;
+  std::optional<Mover> mover_;
+  std::vector<Watched> watched_;
+  ClusterList left_out_;
+  const SteadyTime began_ = steady_now();
+  SteadyTime next_move_ = began_;
+  size_t move_turn_ = 0;
+};
+
+}  // namespace besd
