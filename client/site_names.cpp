@@ -33,10 +33,14 @@ SbatchOptions sbatch_options_of(const JobOptions& job) {
   return options;
 }
 
-JobOptions with_site_names(JobOptions job, const SiteNames& names) {
+JobOptions with_site_names(JobOptions job, const SiteNames& names, bool is_for_besd) {
+  const bool names_own_project = !job.project.empty();
   for (const SiteName& site : site_name_options) {
     if (is_left_to_profile(job, site)) job.*site.option = names.*site.name;
   }
+  // A project alone reaches Slurm only where the site says so, and would leave a script's account in force.
+  if (is_for_besd && !names_own_project && !job.project.empty())
+    job.sbatch_options.push_back("--account=" + job.project);
   return job;
 }
 

@@ -8,7 +8,7 @@
 namespace besd {
 
 // The command line outranks the profile, and the profile outranks a script or a JSDL file.
-JobOptions with_site_names(JobOptions job, const SiteNames& names);
+JobOptions with_site_names(JobOptions job, const SiteNames& names, bool is_for_besd = true);
 // Says each directive of the job's script that one of the names will override.
 void say_overridden_directives(const JobOptions& job, const SiteNames& names);
 // The options that stand for sbatch's own.

@@ -54,9 +54,9 @@ SubmitOptions with_callers_options(RemoteService& service, SubmitOptions options
   use_own_ids(service, options.job);
   say_overridden_directives(options.job, site_names_in(service.settings()));
   // Another service would pass over what the caller adds.
-  if (!options.document.empty() || service.is_besd())
+  if (service.is_besd())
     return options_for_site(std::move(options), service.settings(), is_on_cluster(service));
-  options.job = with_site_names(options.job, site_names_in(service.settings()));
+  options.job = with_site_names(options.job, site_names_in(service.settings()), /*is_for_besd=*/false);
   return options;
 }
 

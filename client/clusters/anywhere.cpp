@@ -48,7 +48,8 @@ GlobalOptions with_cluster_of_dependencies(GlobalOptions global, JobOptions& job
 }
 
 ClusterList clusters_for(Clusters& clusters, const GlobalOptions& global, JobOptions& job) {
-  const bool has_slurms_dependency = last_value(sbatch_options_of(job), "dependency") ||
+  const bool has_slurms_dependency = !job.dependency.empty() ||
+                                     last_value(sbatch_options_of(job), "dependency") ||
                                      last_value(directives_in(job.script).options, "dependency");
   ClusterList candidates = clusters.named(candidate_profiles(global));
   if (has_slurms_dependency && candidates.size() > 1)

@@ -29,17 +29,25 @@ Count bytes_among(const std::map<std::string, Count>& sizes, const Strings* name
   return bytes;
 }
 
-Offer plain_offer(const FilterReply& attributes, const std::string& jsdl, const std::string& needs_besd) {
-  Offer offer{.refusal = plain_refusal(attributes, jsdl), .is_plain = true};
-  if (!needs_besd.empty()) offer.refusal = "it is not besd, and " + needs_besd;
-  return offer;
+// All that one cluster's thread needs.
+struct Question {
+  std::string jsdl;
+  Strings digests;
+  std::string plain_jsdl;
+  std::string needs_besd;
+};
+
+Offer plain_offer(RemoteService& service, const Question& question) {
+  if (!question.needs_besd.empty())
+    return {.refusal = "it is not besd, and " + question.needs_besd, .is_plain = true};
+  return {.refusal = plain_refusal(service.attributes(basic_filter(false, true)), question.plain_jsdl),
+          .is_plain = true};
 }
 
 // besd is asked first, so that it costs one request.
-Offer offer_of(RemoteService& service, const std::string& jsdl, const Strings& digests,
-               const std::string& needs_besd) {
+Offer offer_of(RemoteService& service, const Question& question) {
   try {
-    Offer offer{.preview = service.preview(jsdl, digests)};
+    Offer offer{.preview = service.preview(question.jsdl, question.digests)};
     const std::optional<Verdict>& verdict = offer.preview.verdict;
     if (verdict && verdict->when == When::never)
       offer.refusal = "the job can never fit: " + explain(*verdict);
@@ -47,8 +55,7 @@ Offer offer_of(RemoteService& service, const std::string& jsdl, const Strings& d
   } catch (const Unreachable&) {
     throw;
   } catch (const std::runtime_error& error) {
-    if (!service.is_besd())
-      return plain_offer(service.attributes(basic_filter(false, true)), jsdl, needs_besd);
+    if (!service.is_besd()) return plain_offer(service, question);
     const bool is_too_old = contains(error.what(), "PreviewActivity");
     return {.refusal = is_too_old ? "its besd is too old to be compared; ask for an upgrade" : error.what()};
   }
@@ -128,10 +135,11 @@ std::vector<Offer> collect_offers(const ClusterList& clusters, const Enquiry& en
   Strings digests;
   for (const auto& [digest, size] : enquiry.contents) digests.push_back(digest);
   const auto question_for = [&](const Cluster& cluster) {
-    std::string jsdl = cluster.has_settings() ? enquiry.jsdl_for(cluster.settings()) : "";
-    return [jsdl = std::move(jsdl), digests, needs_besd = enquiry.needs_besd](RemoteService& service) {
-      return offer_of(service, jsdl, digests, needs_besd);
-    };
+    Question question{.digests = digests, .needs_besd = enquiry.needs_besd};
+    if (cluster.has_settings()) question.jsdl = enquiry.jsdl_for(cluster.settings());
+    if (cluster.has_settings() && enquiry.needs_besd.empty())
+      question.plain_jsdl = enquiry.plain_jsdl_for(cluster.settings());
+    return [question = std::move(question)](RemoteService& service) { return offer_of(service, question); };
   };
   auto answers = ask_each<Offer>(clusters, question_for, patience);
 

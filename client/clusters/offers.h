@@ -8,9 +8,10 @@ namespace besd {
 // A job, as the clusters are asked about it.
 struct Enquiry {
   std::function<std::string(const ClientSettings& site)> jsdl_for;
+  std::function<std::string(const ClientSettings& site)> plain_jsdl_for;  // For a service that is not besd.
   std::map<std::string, Count> contents;  // The sizes of the largest inputs, by their digests.
   std::map<std::string, Count> data;      // The same for data sets, by their ids.
-  // Why no service but besd can take the job. Empty if its JSDL decides that.
+  // Why no service but besd can take the job. Empty if its plain JSDL decides that.
   std::string needs_besd;
 };
 

@@ -58,9 +58,15 @@ std::string Placer::jsdl_for(const ClientSettings& site) const {
   return job_text(options_for_site(options_, site, /*is_on_cluster=*/false), inputs_.data());
 }
 
+std::string Placer::plain_jsdl_for(const ClientSettings& site) const {
+  SubmitOptions options = options_;
+  options.job = with_site_names(options.job, site_names_in(site), /*is_for_besd=*/false);
+  return job_text(options, {});
+}
+
 Enquiry Placer::enquiry() const {
-  Enquiry enquiry{[this](const ClientSettings& site) { return jsdl_for(site); }, inputs_.largest_contents(),
-                  inputs_.sizes_of_data()};
+  Enquiry enquiry{std::bind_front(&Placer::jsdl_for, this), std::bind_front(&Placer::plain_jsdl_for, this),
+                  inputs_.largest_contents(), inputs_.sizes_of_data()};
   if (!options_.key.empty()) enquiry.needs_besd = "only besd has submit keys";
   if (!inputs_.awaited().all().empty() || !options_.outputs.empty())
     enquiry.needs_besd = "only besd takes and gives files";
@@ -94,7 +100,7 @@ std::optional<ClusterJob> Placer::try_offer(const Offer& offer, const std::strin
   try {
     if (offer.is_plain && !moved_from.empty()) fail("it is not besd, so no job can move there");
     const Submitted submitted = offer.is_plain
-                                    ? cluster.service().submit(jsdl_for(cluster.settings()), {}, {})
+                                    ? cluster.service().submit(plain_jsdl_for(cluster.settings()), {}, {})
                                     : submit_at(cluster, moved_from);
     lock_.release();
     if (offer.is_plain) plain_cluster_ = &cluster;

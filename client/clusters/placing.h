@@ -23,6 +23,7 @@ class Placer {
  private:
   Enquiry enquiry() const;
   std::string jsdl_for(const ClientSettings& site) const;
+  std::string plain_jsdl_for(const ClientSettings& site) const;
   Submitted submit_at(Cluster& cluster, const std::string& moved_from) const;
   void pass_over(Cluster& cluster, const std::string& why);
   std::vector<Offer> offers_under_lock();

@@ -12,8 +12,8 @@ from .clusters.plain import ID_PREFIX, PlainService, is_plain
 from .connection.discovery import find_settings
 from .connection.session import Session
 from .connection.settings import TOP_PROFILE
-from .dependencies import take_cluster_of_dependencies
-from .errors import InputError, ServiceError, Unreachable
+from .dependencies import has_slurms_dependency, take_cluster_of_dependencies
+from .errors import InputError, NoProfileChosen, ServiceError, Unreachable
 from .fields import PathName, Record, as_list, filter_terms, with_json_names
 from .job import Job
 from .listing import list_activities
@@ -45,30 +45,34 @@ class Client:
         self._candidates = self._several
         if self._several and endpoint:
             raise InputError("endpoint names one service, so it does not go with several profiles")
+        self._own: Cluster | NoProfileChosen | None = None
         if self._several:
-            self._clusters = self._several
             return
-        settings = find_settings(config, str(profile) if profile else None, endpoint)
-        own = Cluster(self._profiles, settings.profile or TOP_PROFILE, Session(settings, retry_seconds))
-        self._clusters = [own]
+        try:
+            settings = find_settings(config, str(profile) if profile else None, endpoint)
+        except NoProfileChosen as error:
+            # A job that may go anywhere needs no default, and nor does an id with its cluster.
+            self._own = error
+            return
+        self._own = Cluster(self._profiles, settings.profile or TOP_PROFILE, Session(settings, retry_seconds))
         if not endpoint:
-            self._profiles.made[own.name] = own
+            self._profiles.made[self._own.name] = self._own
         if profile or endpoint:
-            self._candidates = [own]
+            self._candidates = [self._own]
 
     @property
     def _home(self) -> Cluster:
-        if self._several:
-            cure = 'make a Client with one profile, write an id as in "17@north", or submit with anywhere=True'
-            raise InputError(f"this call is for one cluster, and this client has several; {cure}")
-        return self._clusters[0]
+        if isinstance(self._own, Cluster):
+            return self._own
+        cure = 'make a Client with one profile, write an id as in "17@north", or submit with anywhere=True'
+        raise self._own or InputError(f"this call is for one cluster, and this client has several; {cure}")
 
     @property
     def _session(self) -> Session:
         return self._home.session
 
     def __repr__(self) -> str:
-        return f"<bes.Client of {', '.join(one.name for one in self._several) if self._several else self._session.url}>"
+        return f"<bes.Client of {self._own.session.url if isinstance(self._own, Cluster) else 'several clusters'}>"
 
     def __enter__(self) -> Client:
         return self
@@ -78,8 +82,9 @@ class Client:
 
     def close(self) -> None:
         """Closes the idle connections. Jobs go on, and a later call connects again."""
-        for cluster in [*self._clusters, *self._profiles.made.values()]:
-            cluster.close()
+        for cluster in [self._own, *self._profiles.made.values()]:
+            if isinstance(cluster, Cluster):
+                cluster.close()
 
     def submit(
         self,
@@ -113,17 +118,17 @@ class Client:
         return job
 
     def _clusters_for(self, fields: dict[str, Any], anywhere: bool) -> Sequence[Cluster]:
-        candidates = (self._candidates or self._profiles.all()) if anywhere else self._clusters
+        candidates = (self._candidates or self._profiles.all()) if anywhere else self._several or []
         has_choice = anywhere and len(candidates) > 1
-        if has_choice and "--dependency" in f"{fields.get('sbatch')} {fields.get('script')}":
-            raise InputError("--dependency names Slurm's jobs, and not their cluster; with anywhere, give after=")
+        if has_choice and has_slurms_dependency(fields):
+            raise InputError("a dependency names Slurm's jobs, and not their cluster; with anywhere, give after=")
         home = take_cluster_of_dependencies(fields, self.job, needs_cluster=has_choice)
         if home is None:
             return candidates if anywhere else [self._home]
         # The job may be another client's, which may have another login.
         known = [one for one in candidates if one.name == home.name and one.session.url == home.session.url]
-        if not known and not anywhere and not self._several and self._session.url == home.session.url:
-            known = [self._home]
+        if not anywhere and isinstance(self._own, Cluster) and self._own.session.url == home.session.url:
+            known = [self._own]
         if not known and self._candidates:
             raise InputError(f"the job depends on a job at {home.name}, so it must go there; use a Client with that profile")
         return known or [home]
@@ -136,7 +141,7 @@ class Client:
     def fit(self, **needs: Any) -> list[Record]:
         """Whether a job with these needs fits now, later or never, and its expected wait, at each of this client's clusters."""
         submission = Submission(None, {"command": ["true"], **needs})
-        return [offer.record() for offer in Placer(self._clusters, submission).compare()]
+        return [offer.record() for offer in Placer(self._several or [self._home], submission).compare()]
 
     def _job_at(self, cluster: Cluster, id: int, listed: Record | None = None) -> Job:
         job = Job(cluster.session, id, listed, cluster)

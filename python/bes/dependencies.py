@@ -8,8 +8,14 @@ from typing import Any
 from .clusters.asking import Cluster
 from .clusters.copies import split_cluster_id
 from .errors import InputError
-from .fields import as_list
+from .fields import as_list, job_fields
 from .job import Job
+
+
+def has_slurms_dependency(fields: dict[str, Any]) -> bool:
+    script = job_fields({"script": fields.get("script")}).get("script", "")
+    options = [*as_list(fields.get("sbatch")), *re.findall(r"^#SBATCH(.*)", script, re.MULTILINE)]
+    return "dependency" in fields or any(re.search(r"(^|\s)(--dependency|-d)", option) for option in options)
 
 
 def take_cluster_of_dependencies(fields: dict[str, Any], find: Callable[[str], Job], needs_cluster: bool) -> Cluster | None:

@@ -13,6 +13,10 @@ class SettingsError(Error):
     """The settings are missing or wrong, or the server is not the one that they trust."""
 
 
+class NoProfileChosen(SettingsError):
+    """The settings have several profiles and no default, and the call needs one."""
+
+
 class InputError(Error, ValueError):
     """An argument is wrong, or names a file that cannot be sent."""
 

@@ -44,13 +44,8 @@ class Submission:
         other._session = session
         return other
 
-    def request(self, with_site_names: bool = True) -> dict[str, Any]:
-        """The arguments outrank the profile, and the profile outranks a script."""
-        fields = dict(self.fields)
-        options = " ".join(map(str, as_list(fields.get("sbatch"))))
-        for name, value in self._session.settings.site_names.items() if with_site_names else ():
-            if not re.search(rf"(^|\s)({SITE_OPTIONS[name]})", options):
-                fields.setdefault(name, value)
+    def request(self, takes_site_names: bool = True) -> dict[str, Any]:
+        fields = with_site_names(self.fields, self._session.settings.site_names if takes_site_names else {})
         if self.manifest.entries:
             fields["inManifest"] = MANIFEST_NAME
             fields["inputDigest"] = self.manifest.digest()
@@ -76,7 +71,7 @@ class Submission:
 
     def create(self, path: str = "activities") -> Record:
         # A rerun keeps the names of the first run.
-        fields = self.request(with_site_names=path == "activities")
+        fields = self.request(takes_site_names=path == "activities")
         receipt = self._session.call("POST", path, fields=fields, key=self.key)
         for ignored in receipt.get("ignored", []):
             log.warning("job %s: the service ignores %s", receipt["id"], ignored)
@@ -98,6 +93,20 @@ class Submission:
             log.warning("job %s still waits for its inputs, so cancel it: %s", receipt["id"], error)
             return False
         return True
+
+
+def with_site_names(given: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, Any]:
+    """The arguments outrank the profile, and the profile outranks a script."""
+    fields = dict(given)
+    options = as_list(given.get("sbatch"))
+    for field, name in names.items():
+        if field in given or any(re.search(rf"(^|\s)({SITE_OPTIONS[field]})", str(option)) for option in options):
+            continue
+        fields[field] = name
+        # A project alone reaches Slurm only where the site says so, and would leave a script's account in force.
+        if field == "project":
+            fields["sbatch"] = [*options, f"--account={name}"]
+    return fields
 
 
 def _is_plain_text(key: object) -> bool:

@@ -2,6 +2,7 @@
 import os
 import shutil
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 from support.clusters import ClustersTest, prolog_gate
 from support.soap import until
@@ -14,7 +15,9 @@ class MoveTest(ClustersTest):
         super().setUp()
         self.runs = self.here / "runs"
         self.line = f"echo $SLURM_CLUSTER_NAME >>{self.runs}"
-        self.free = {name: self.fill(name, "--time", hours) for name, hours in (("east", "9h"), ("north", "1h"), ("south", "5h"))}
+        limits = {"east": "9h", "north": "1h", "south": "5h"}
+        with ThreadPoolExecutor() as pool:
+            self.free = dict(zip(limits, pool.map(lambda name: self.fill(name, "--time", limits[name]), limits)))
 
     def await_waiting(self):
         until(lambda: any("localId" in job and job["state"] == "Pending" for job in self.copies().values()), "the job to wait")
@@ -128,12 +131,22 @@ class ByCommand(ExactlyOnce, MoveTest):
     def test_slurm_has_started_the_job_but_the_withdrawal_comes_before_its_script(self):
         def let_slurm_start_it():
             prolog_gate("north").touch()
-            self.free["north"]()
+            self.slurm("north", "scancel", "-n", "filler")
             until(lambda: self.slurm("north", "squeue", "-h", "-n", "work", "-t", "R"), "Slurm to start the job")
 
         def open_gate():
             prolog_gate("north").unlink()
 
+        # So that besd does not hear of the start either.
+        programs = self.here / "programs"
+        programs.mkdir()
+        for name in ("sbatch", "squeue", "scontrol", "scancel", "sacct"):
+            gate = f"while [ -e {prolog_gate('north')} ]; do sleep 0.05; done\n" if name == "squeue" else ""
+            (programs / name).write_text(f'#!/bin/sh\n{gate}exec {shutil.which(name)} "$@"\n')
+            (programs / name).chmod(0o755)
+        self.service.config.write_text(self.service.config.read_text() + f'backend.programs = "{programs}"\n')
+        self.service.restart()
+        until(lambda: self.service.admin.get("/api/v1/nodes")["scheduler"]["reachable"], "Slurm to answer")
         north = self.intercept("north")
         north.before["WithdrawActivities"], north.after["WithdrawActivities"] = let_slurm_start_it, open_gate
         self.start_move()
@@ -165,14 +178,15 @@ class WhatMoves(MoveTest):
         (self.here / "src/large").write_bytes(b"x" * (2 << 20))
         (self.here / "src/link").symlink_to("tool")
         line = "src/link; cat; stat -c '%a %Y' src/tool; wc -c <src/large; ls -d src/empty; echo $SLURM_JOB_PARTITION"
+        line += " $SLURM_JOB_ACCOUNT"
         command = ("submit", "--anywhere", "--in", "src", "--stdin", "-", *options, "--wrap", line)
         job = self.bes(*command, input="piped\n").stdout.strip()
         shutil.rmtree(self.here / "src")
         return job
 
     def test_the_job_keeps_its_files_and_takes_the_new_sites_names_and_its_old_id_leads_to_it(self):
-        self.set_profile("north", partition="north-b")
-        self.set_profile("south", partition="south-b")
+        self.set_profile("north", partition="north-b", project="n")
+        self.set_profile("south", partition="south-b", project="s")
         (self.here / "genome").write_text("ACGT")
         self.submit_at("south", "--data", "genome", "--hold", "--", "true")
         first, second = self.submit_with_inputs("--data", "genome"), self.submit_with_inputs("--data", "genome")
@@ -181,7 +195,8 @@ class WhatMoves(MoveTest):
         self.assertIn(f"moved {first} to ", self.bes("wait", "--move", first).stderr)
         self.assertEqual(self.assertSucceeds(by_python)[0], "south\n")
         for job in (first, second):
-            self.assertEqual(self.bes("logs", job).stdout, "as submitted\npiped\n750 1000000000\n2097152\nsrc/empty\nsouth-b\n")
+            expected = ["as submitted", "piped", "750 1000000000", "2097152", "src/empty", "south-b s"]
+            self.assertEqual(self.bes("logs", job).stdout.splitlines(), expected)
             self.assertEqual(self.json("status", job)["activities"][0]["movedFrom"], job)
 
     def test_jobs_that_are_tied_to_their_cluster_stay_and_say_why(self):

@@ -71,6 +71,16 @@ class Page(PageTest, SlurmTest):
         browser.visit("?view=activities&search=scan")
         browser.shows(in_slurm, "td.slurm-id")
 
+    def test_a_waiting_job_shows_its_expected_wait(self):
+        self.serve()
+        whole = ("submit", "--hosts", "small", "--exclusive", "--time", "1h", "--", "sleep", "600")
+        self.admin.wait(int(self.service.bes(*whole).stdout), "Running")
+        waiting = int(self.service.bes(*whole).stdout)
+        self.await_reason(waiting, "Resources")
+        browser = self.open_page()
+        browser.visit(f"?view=job&id={waiting}")
+        browser.shows(" to 60 min).", "#expected-wait")
+
     def test_a_restart_hides_no_allocation_and_an_outage_is_unknown(self):
         self.serve("nodes.stale_after_seconds = 600")
         self.start(on("small") + exactly("TotalCPUCount", 8))

@@ -66,7 +66,7 @@ class Asking(ClustersTest):
         self.assertRegex(self.bes("rerun", south).stdout, r"^\d+@south\n$")
         array = self.submit_at("east", "--array", "1-2", "--", "true")
         self.assertEqual(self.bes("jobs", "--array", array, "--count").stdout, "2\n")
-        self.assertRefused("there is no profile \"west\"; the settings have: east, north, south", "status", "1@west")
+        self.assertRefused("there is no profile 'west'; the settings have: east, north, south", "status", "1@west")
         self.assertRefused("say whose 1 is, as in 1@", "--profile", "all", "cancel", "1")
         self.assertRefused("this command is for one cluster", "--profile", "all", "submit", "--", "true")
         self.assertRefused("east: there is no activity 99999", "wait", "99999@east")
@@ -160,7 +160,7 @@ class SiteNames(ClustersTest):
         result = self.bes("--profile", "east,south", "run", "--anywhere", "job.sh")
         self.assertEqual(result.stdout, "south-b physics\n")
         self.assertRegex(result.stderr, "passed over east: .*partition")
-        self.assertIn("the profile's partition \"south-b\" takes the place of the script's \"north\"", result.stderr)
+        self.assertIn("the profile's partition 'south-b' takes the place of the script's 'north'", result.stderr)
         self.assertEqual(self.bes("--profile", "south", "run", "-p", "south", "-A", "own", "job.sh").stdout, "south own\n")
 
     def test_a_job_that_slurm_refuses_goes_on_to_the_next_cluster(self):

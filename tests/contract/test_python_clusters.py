@@ -1,11 +1,12 @@
 """The Python package with several clusters. tests/cluster/test_moves.py has its moves."""
 import os
+import re
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
-from support.clusters import ClustersTest
+from support.clusters import REPOSITORY, ClustersTest
 from support.python_package import bes
 from support.service import SLURM
 
@@ -67,13 +68,19 @@ class PythonClusters(ClustersTest):
         self.assertEqual(client.submit(command=["true"]).fields["project"], "physics")
         self.assertEqual(client.submit(command=["true"], project="own").fields["project"], "own")
         ssh = self.here / "ssh"
-        ssh.write_text(f"#!/bin/sh\nexec {self.service.bin}/bes --config {self.service.state}/client.toml token create --settings\n")
+        remote = f"{self.service.bin}/bes --config {self.service.state}/client.toml"
+        ssh.write_text(f"#!/bin/sh\nunset BES_PROFILE\nexec {remote} token create --with-settings\n")
         ssh.chmod(0o755)
         self.enterContext(mock.patch.dict(os.environ, PATH=f"{self.here}:{os.environ['PATH']}", BES_PROFILE="north"))
         self.bes("login", "host")
         self.assertIn('project = "physics"', self.config.read_text())
         self.assertEqual(self.start_in_background(sys.executable, "-B", "-m", "bes", "login", "host").wait(60), 0)
         self.assertIn('project = "physics"', self.config.read_text())
+
+    def test_the_manuals_example_prints_what_it_says(self):
+        example = re.search("```python\n(.*?)```", (REPOSITORY / "docs/clusters.md").read_text(), re.DOTALL)[1]
+        output, errors = self.start_python(example).communicate(timeout=60)
+        self.assertEqual(output.splitlines(), re.findall("^# (.*)", example, re.MULTILINE), errors)
 
     def test_a_plain_service_takes_part_and_is_chosen_last(self):
         self.intercept("east").act_as_plain_service()

@@ -1,10 +1,11 @@
 """Three services, each on a real Slurm cluster of its own if BESD_BACKEND says so, and settings with a profile for each."""
 import contextlib
-import functools
 import http.client
 import http.server
 import json
 import os
+import shutil
+import signal
 import ssl
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-from .service import BIN, SLURM, Service, ServiceTest, run
+from .service import BIN, SLURM, Service, ServiceTest, alive, run
 from .soap import tag, until
 
 REPOSITORY = Path(__file__).resolve().parents[2]
@@ -20,25 +21,23 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 NODES = {"east": "e1:2:4000", "north": "n1:4:16000", "south": "s1:8:8000"}
 
 
-@functools.cache
 def start_neighbour(name, *nodes, lines=""):
     """Gives the path of its slurm.conf."""
     script = REPOSITORY / "scripts/neighbour-cluster"
     return Path(run(script, name, *nodes, env={**os.environ, "EXTRA_LINES": lines}).stdout.strip())
 
 
+def stop_neighbour(slurm_conf):
+    pids = [int(file.read_text()) for file in slurm_conf.parent.glob("pid/*.pid")]
+    for pid in pids:
+        os.kill(pid, signal.SIGKILL)
+    until(lambda: not any(map(alive, pids)), "Slurm to stop")
+    shutil.rmtree(slurm_conf.parent, ignore_errors=True)
+
+
 def prolog_gate(name):
     """While this file exists, the cluster's jobs have their nodes, but their scripts do not begin."""
     return Path(os.environ["BESD_CLUSTER"], f"{name}-gate")
-
-
-@functools.cache
-def slurm_conf_of(name):
-    prolog = prolog_gate(name).with_suffix(".sh")
-    prolog.write_text(f"#!/bin/sh\nwhile [ -e {prolog_gate(name)} ]; do sleep 0.05; done\n")
-    prolog.chmod(0o755)
-    lines = f"TaskProlog={prolog}\nPartitionName={name}-b Nodes=ALL"
-    return start_neighbour(name, NODES[name], lines=lines)
 
 
 def write_profiles(file, services, more=None):
@@ -127,22 +126,30 @@ class ClustersTest(ServiceTest):
     def setUp(self):
         self.here = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="besd-test-")))
         self.config = self.here / "client.toml"
+        self.slurm_confs = {}
         self.more = {name: {} for name in NODES}
         self.services = {name: self.start_service(name) for name in NODES}
+        until(lambda: all(one.admin.api("GET", "nodes?compact=free")[1].get("nodes") for one in self.services.values()), "nodes")
         self.service = self.services["north"]
         self.set_profile("north")
 
+    def start_slurm(self, name):
+        """Each test has new clusters, since the jobs of an earlier test would change the expected waits."""
+        prolog = self.here / f"{name}-prolog"
+        prolog.write_text(f"#!/bin/sh\nwhile [ -e {prolog_gate(name)} ]; do sleep 0.05; done\n")
+        prolog.chmod(0o755)
+        lines = f"TaskProlog={prolog}\nPartitionName={name}-b Nodes=ALL"
+        self.slurm_confs[name] = start_neighbour(name, NODES[name], lines=lines)
+        self.addCleanup(stop_neighbour, self.slurm_confs[name])
+        return self.slurm_confs[name]
+
     def start_service(self, name):
-        service = Service(f'backend.slurm_conf = "{slurm_conf_of(name)}"\n' if SLURM else "")
-        if SLURM:
-            until(lambda: not self.slurm(name, "squeue", "-h"), "earlier jobs to go")
+        service = Service(f'backend.slurm_conf = "{self.start_slurm(name)}"\n' if SLURM else "")
         self.addCleanup(service.close)
-        service.start()
-        until(lambda: service.admin.api("GET", "nodes?compact=free")[1].get("nodes"), "free nodes")
-        return service
+        return service.start()
 
     def slurm(self, name, *command):
-        return run(*command, env={**os.environ, "SLURM_CONF": str(slurm_conf_of(name))}).stdout.strip()
+        return run(*command, env={**os.environ, "SLURM_CONF": str(self.slurm_confs[name])}).stdout.strip()
 
     def set_profile(self, name, **keys):
         self.more[name].update(keys)

@@ -1,11 +1,13 @@
-"""Passes connections on to a service, and counts the bytes."""
+"""Passes connections on to a service, and counts the bytes. With a delay, it holds back all that passes, as a long line would."""
 import contextlib
 import socket
 import threading
+import time
 
 
 class Relay:
-    def __init__(self, port):
+    def __init__(self, port, delay=0):
+        self.delay = delay
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.port, self.sizes = self.listener.getsockname()[1], []
         threading.Thread(target=self.accept, args=(port,), daemon=True).start()
@@ -22,6 +24,7 @@ class Relay:
         with contextlib.suppress(OSError):
             while data := source.recv(1 << 20):
                 self.sizes.append(len(data))
+                time.sleep(self.delay)
                 sink.sendall(data)
         with contextlib.suppress(OSError):
             sink.shutdown(socket.SHUT_WR)

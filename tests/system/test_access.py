@@ -24,6 +24,17 @@ def update(client, id):
         raise Fault(fault)
 
 
+def unless_in_wrong_state(operation):
+    def attempt(client, id):
+        try:
+            client.one(operation, id)
+        except Fault as fault:
+            if fault.kind != "CantApplyOperationToCurrentStateFault":
+                raise
+
+    return attempt
+
+
 TABLE = {
     "CreateActivity": (USERS, lambda client, id: client.submit(job("true"))),
     "GetActivityStatuses": (USERS, lambda client, id: client.status(id)),
@@ -47,6 +58,12 @@ TABLE = {
     "list files": (OWNER, route("GET", "/api/v1/activities/1/files")),
     "get a file": (OWNER, route("GET", "/api/v1/activities/1/files/f")),
     "put a file": (OWNER, route("PUT", "/api/v1/activities/1/files/g", "x")),
+    "PreviewActivity": (USERS, lambda client, id: client.call("besd:PreviewActivity", tag("bes:ActivityDocument", job("true")))),
+    "preview": (USERS, route("POST", "/api/v1/preview", '{"command": ["true"]}')),
+    "ExportActivities": (OWNER, unless_in_wrong_state("besd:ExportActivities")),
+    "ConfirmActivities": (OWNER, lambda client, id: client.one("besd:ConfirmActivities", id)),
+    **{name: (OWNER, route("POST", f"/api/v1/activities/1/{name}")) for name in ("export", "confirm", "withdraw")},
+    "WithdrawActivities": (OWNER, lambda client, id: client.one("besd:WithdrawActivities", id)),
     "TerminateActivities": (OWNER, lambda client, id: client.terminate(id)),
     **{name: (OWNER, route("POST", f"/api/v1/activities/1/{name}")) for name in ("cancel", "rerun")},
     "RemoveActivityFiles": (OWNER, lambda client, id: client.one("besd:RemoveActivityFiles", id)),
@@ -111,7 +128,7 @@ class Access(ServiceTest):
         never = {"CreateToken", "make a token"}
         reading = {"WhoAmI", "ListTokens", "ReadActivityFile", "list files", "get a file", "usage", "report of totals"}
         reading |= {"stdout", "stderr", "document", "activities/1", "whoami", "tokens", "CreatePageLink", "make a link"}
-        reading |= {"ListData", "data"}
+        reading |= {"ListData", "data", "ExportActivities", "export"}
         reading |= {"ReadActivityFiles", "read files whole", "FollowActivityOutput", "output", "ListNotices", "notices"}
         reading |= {name for name in TABLE if name.startswith(("Get", "/"))}
         full, read_only = (self.admin.api("POST", "tokens", {"readOnly": flag})[1]["token"] for flag in (False, True))

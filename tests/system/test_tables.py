@@ -25,6 +25,7 @@ ACTIVITY_TERMS = {
     "besd:InArray": ("1", "array=1", ["--array", "1"]),
     "besd:LatestOf": ("1", "latestOf=1", ["--latest-of", "1"]),
     "besd:UsesData": ("0" * 32, "usesData=" + "0" * 32, ["--uses-data", "0" * 32]),
+    "besd:SubmitKey": ("k", "submitKey=k", ["--key", "k"]),
     "besd:LocalId": ("x", "localId=x", ["--local-id", "x"]),
     "besd:NewestFirst": ("", "newestFirst", ["--newest"]),
     "besd:JobProject": ("y", "project=y", ["--project", "y"]),

@@ -16,6 +16,7 @@ from ..files.destination import nanoseconds_of
 from ..files.download import SmallFiles, download
 from ..files.manifest import Entry, Manifest
 from ..files.upload import MANIFEST_NAME, upload_inputs
+from ..submission import with_site_names
 from .asking import Cluster
 from .copies import Place, awaits_confirmation, discard, find_copies, hand_over, submit_copy
 from .offers import collect_offers
@@ -117,7 +118,7 @@ def _is_copy_for(place: Place, record: Record) -> bool:
 
 def _request_at(cluster: Cluster, job: Mapping[str, Any]) -> dict[str, Any]:
     names = cluster.session.settings.site_names
-    return {"jsdl": job["jsdl"], **{field: name for field, name in names.items() if field not in job["ownNames"]}}
+    return with_site_names({"jsdl": job["jsdl"]}, {field: names[field] for field in names.keys() - job["ownNames"]})
 
 
 def _send_copy(target: Cluster, receipt: Record, manifest: Manifest, stdin: bytes | None, old: Place) -> Place:

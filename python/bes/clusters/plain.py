@@ -70,7 +70,8 @@ class PlainService:
 
     def refusal(self, fields: Mapping[str, Any]) -> str:
         """Why the service cannot take the job, as far as the standard tells. Empty if it may."""
-        if own := sorted(fields.keys() - STANDARD_FIELDS):
+        only_repeats_project = fields.get("sbatch") == [f"--account={fields.get('project')}"]
+        if own := sorted(fields.keys() - STANDARD_FIELDS - ({"sbatch"} if only_repeats_project else set())):
             return f"it is not besd, and the job needs {own[0]}"
         attributes = self.attributes()
         if (attributes.findtext("{*}IsAcceptingNewActivities") or "").strip() in ("false", "0"):

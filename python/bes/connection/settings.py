@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
-from ..errors import SettingsError
+from ..errors import NoProfileChosen, SettingsError
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -143,7 +143,7 @@ def parse_profile(text: str, file: Path, name: str) -> Settings:
         return profiles[name]
     known = ", ".join(tables) or "none"
     if not name:
-        raise SettingsError(f"choose a profile with profile= or $BES_PROFILE: {known}")
+        raise NoProfileChosen(f"choose a profile with profile= or $BES_PROFILE: {known}")
     raise SettingsError(f'there is no profile "{name}"; {file} has: {known}')
 
 

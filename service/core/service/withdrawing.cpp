@@ -104,14 +104,12 @@ Activity confirm_one(const ServiceParts& parts, const Caller& caller, ActivityId
 
 // Why the job would not be the same job at another service. Nothing if it would.
 std::optional<std::string_view> tie_to_this_site(const JobSpec& spec) {
-  const auto is_start_time = [](const std::string& option) { return option.starts_with("--begin"); };
   if (!spec.submit_directory.empty() || !spec.working_directory.empty())
     return "it runs in a folder that it names";
   if (!spec.dependencies.empty() || !spec.scheduler_dependencies.empty() || !spec.handovers.empty() ||
       spec.waits_for_namesakes)
     return "it depends on other jobs";
   if (!spec.transfers.empty()) return "it stages files";
-  if (std::ranges::any_of(spec.scheduler_options, is_start_time)) return "it has a time to begin";
   return std::nullopt;
 }
 

@@ -21,15 +21,20 @@ std::vector<XmlElement> scheduler_options_in(XmlElement description) {
   return options;
 }
 
+// The script's directives, and then the job's own options.
+SbatchOptions sbatch_options_in(XmlElement description) {
+  SbatchOptions options = directives_in(description.child("Application").child("Script").text()).options;
+  for (const XmlElement given : scheduler_options_in(description))
+    std::ranges::move(parse_scheduler_option(given.trimmed_text()), std::back_inserter(options));
+  return options;
+}
+
 // The array's indexes as the job spelt them, in the Array element, the script or a scheduler option, or
 // else those of its table.
 std::string earlier_indexes(XmlElement description) {
   if (const XmlElement array = description.child("Array")) return array.trimmed_text();
-  SbatchOptions options = directives_in(description.child("Application").child("Script").text()).options;
-  for (const XmlElement given : scheduler_options_in(description))
-    std::ranges::move(parse_scheduler_option(given.trimmed_text()), std::back_inserter(options));
   std::string indexes;
-  for (const SbatchOption& option : options) {
+  for (const SbatchOption& option : sbatch_options_in(description)) {
     if (option.name == "array") indexes = trim(option.value.value_or(""));
   }
   const XmlElement table = description.child("Each");
@@ -129,6 +134,13 @@ ExportedJob for_another_site(ExportedJob job, const SiteNames& names) {
   const XmlDocument document(job.jsdl, std::numeric_limits<int>::max());
   const XmlElement description = document.root().child("JobDescription");
   remove_holds(description);
+  // Either would count anew at the other site.
+  const SbatchOptions options = sbatch_options_in(description);
+  if (last_value(options, "begin") || last_value(options, "hold"))
+    refuse(Refusal::wrong_state, "the job stays where it is: it has --begin, or its script has --hold");
+  for (const XmlElement given : scheduler_options_in(description)) {
+    if (given.trimmed_text() == "--account=" + names.project) given.remove();
+  }
   const auto take_out = [&](const char* field, XmlElement element, const std::string& name,
                             std::string_view option) {
     const auto sets_it = [&](XmlElement given) {

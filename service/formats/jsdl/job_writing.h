@@ -24,6 +24,7 @@ JobOptions options_for(const JobChanges& changes);
 std::string job_again(ActivityId id, const std::string& document, const std::vector<Activity>& jobs,
                       bool only_failed, JobOptions changes);
 // Takes any hold out of the JSDL, and each of the names that it sets. Notes which other names it sets.
+// Throws a Refusal if the job would not start at once there.
 ExportedJob for_another_site(ExportedJob job, const SiteNames& names);
 // The job without its besd:Here, so that it starts in a new folder.
 std::string in_new_folder(const std::string& job);

@@ -170,6 +170,16 @@ TEST(a_store_of_format_7_opens_whole) {
   CHECK(element.environment.at("base") == "X" && element.data.at(0).name == "genome");
 }
 
+TEST(moves_of_format_8_are_kept) {
+  const TemporaryFolder folder;
+  const Store store(restore_dump(folder, "format-8.sql"));
+  const auto reader = store.read();
+  const Activity left = reader->activity(1).value();
+  CHECK(left.withdrawn && left.moved_to == "5@south" && reader->submit_key_of(left) == "k");
+  const Activity copy = reader->activity(2).value();
+  CHECK(copy.unconfirmed && copy.moved_from == "3@north" && copy.phase == Phase::awaiting_files);
+}
+
 TEST(a_job_that_waited_in_format_3_keeps_the_files_that_it_needs) {
   const TemporaryFolder folder;
   const Path file = restore_dump(folder, "format-3.sql");
