@@ -188,15 +188,15 @@ int cancel_jobs(const GlobalOptions& global, const Strings& ids, const ActivityS
 int withdraw_jobs(const GlobalOptions& global, const Strings& named) {
   RemoteService service(global);
   const Strings ids = own_ids(service, named);
-  std::vector<Item<std::string>> answers;
+  std::vector<Item<Withdrawal>> answers;
   with_retries([&] { answers = service.withdraw(ids, {}); });
   for (size_t i = 0; i < ids.size(); ++i) {
-    if (answers[i] && !answers[i]->empty())
-      answers[i] =
-          tl::unexpected(fmt::format("activity {0} has moved to {1}; withdraw {1}", ids[i], *answers[i]));
+    if (answers[i] && !answers[i]->moved_to.empty())
+      answers[i] = tl::unexpected(
+          fmt::format("activity {0} has moved to {1}; withdraw {1}", ids[i], answers[i]->moved_to));
   }
   Json results = Json::array();
-  const bool all_taken = for_each_answer(ids, answers, [&](const auto& id, const std::string& /*moved_to*/) {
+  const bool all_taken = for_each_answer(ids, answers, [&](const auto& id, const Withdrawal& /*first*/) {
     results.push_back({{"id", id_json(id)}, {"withdrawn", true}});
     if (!global.json) std::cout << printable(service.shown_id(id)) << " withdrawn\n";
   });

@@ -89,7 +89,7 @@ Profile read_profile(const Path& path, std::string name) {
     return {name, profiles[name]};
   }
   const std::string known = names.empty() ? "none" : join(names, ", ");
-  if (name.empty()) fail("choose a profile with --profile: {}", known);
+  if (name.empty()) fail("choose a profile with --profile: {}, or all", known);
   if (name == "all" || contains(name, ","))
     fail(
         "this command is for one cluster, and {} stands for several; choose one with --profile, write an id "
@@ -139,6 +139,8 @@ Strings profile_names(const GlobalOptions& options) {
 
 std::string usual_profile(const GlobalOptions& options) {
   std::string name = chosen_profile(options);
+  // The service is then not a profile's.
+  if (options.profile.empty() && options.config.empty() && !environment_value("BES_URL").empty()) return "";
   if (!name.empty()) return name;
   const SettingsTable file = SettingsTable::load(find_settings_file(options));
   file.get("profile", name);

@@ -174,6 +174,19 @@ std::map<std::string, Count> Inputs::largest_contents() const {
   return largest;
 }
 
+bool Inputs::has_same_contents_as(const Inputs& other) const {
+  const auto contents_of = [](const Inputs& inputs) {
+    std::map<std::string, std::string> contents;
+    for (const auto& [name, input] : inputs.all_) {
+      if (input.entry.kind != EntryKind::folder && !inputs.is_data(name))
+        contents[name] = input.entry.identity();
+    }
+    if (inputs.standard_input_) contents[""] = inputs.standard_input_->entry.digest;
+    return contents;
+  };
+  return contents_of(*this) == contents_of(other);
+}
+
 std::map<std::string, Count> Inputs::sizes_of_data() const {
   std::map<std::string, Count> sizes;
   for (size_t i = 0; i < data_.size(); ++i) {

@@ -21,6 +21,8 @@ class Inputs {
   std::string digest() const;
   // The digests and sizes of the largest files, less the data.
   std::map<std::string, Count> largest_contents() const;
+  // In their files, links and standard input. Data is not compared.
+  bool has_same_contents_as(const Inputs& other) const;
   // By the ids of the data sets.
   std::map<std::string, Count> sizes_of_data() const;
   // Throws if a file has changed since this object was made, before the service can take the file for whole.

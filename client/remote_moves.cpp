@@ -4,10 +4,12 @@
 
 namespace besd {
 
-Preview RemoteService::preview(const std::string& job, const Strings& contents) {
+Preview RemoteService::preview(const std::string& job, const PreviewOptions& options) {
   context_->reset();
   std::string document = job;
-  for (const auto& digest : contents) document += element("besd:Content", digest);
+  for (const auto& digest : options.contents) document += element("besd:Content", digest);
+  document += if_given("besd:SubmitKey", options.key);
+  if (options.asks_scheduler) document += element("besd:AskScheduler", "true");
   besd__PreviewActivityType request;
   request.__any = wrap("bes:ActivityDocument", document);
   besd__PreviewActivityResponseType reply;
@@ -16,17 +18,18 @@ Preview RemoteService::preview(const std::string& job, const Strings& contents) 
   return preview_from_wire(reply);
 }
 
-std::vector<Item<std::string>> RemoteService::withdraw(const Strings& ids, const Withdrawal& withdrawal) {
+std::vector<Item<Withdrawal>> RemoteService::withdraw(const Strings& ids, const Withdrawal& withdrawal) {
   besd__WithdrawalType wanted;
   wanted.movedTo = unless_empty(withdrawal.moved_to);
+  wanted.successor = unless_empty(withdrawal.successor);
   wanted.onlyIfUnconfirmed = withdrawal.only_if_unconfirmed;
   besd__WithdrawActivitiesType blank;
   blank.Withdrawal = &wanted;
-  const auto read = [](auto& /*reply*/, auto& item, auto /*raw*/) -> std::optional<std::string> {
+  const auto read = [](auto& /*reply*/, auto& item, auto /*raw*/) -> std::optional<Withdrawal> {
     if (item.Withdrawn != true) return std::nullopt;
-    return item.MovedTo.value_or("");
+    return Withdrawal{item.MovedTo.value_or(""), item.Successor.value_or("")};
   };
-  return call_for_each<std::string, besd__WithdrawActivitiesType, besd__WithdrawActivitiesResponseType>(
+  return call_for_each<Withdrawal, besd__WithdrawActivitiesType, besd__WithdrawActivitiesResponseType>(
       soap_call___bes__WithdrawActivities, own_action("WithdrawActivities"), ids, read, blank);
 }
 

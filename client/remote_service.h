@@ -82,12 +82,11 @@ class RemoteService {
   std::vector<Item<bool>> terminate(const Strings& ids);
   std::vector<Item<bool>> set_held(const Strings& ids, bool held);
   std::vector<Item<bool>> update(const Strings& ids, const JobChanges& changes);
-  // Each is where the first withdrawal has said that the job goes, and may be empty.
-  std::vector<Item<std::string>> withdraw(const Strings& ids, const Withdrawal& withdrawal);
+  // Each says where the first withdrawal has sent the job.
+  std::vector<Item<Withdrawal>> withdraw(const Strings& ids, const Withdrawal& withdrawal);
   std::vector<Item<bool>> confirm(const Strings& ids);
   Item<ExportedJob> export_job(const std::string& id);
-  // `contents` are digests.
-  Preview preview(const std::string& job, const Strings& contents);
+  Preview preview(const std::string& job, const PreviewOptions& options);
   // For "slurm:4711".
   std::string id_of(const std::string& slurms_id);
   // Each is the size of what was deleted, or would be.

@@ -82,9 +82,9 @@ void note_place(const ClusterJob& job) {
 }
 
 // Gives the place where the job has begun or ended. Ctrl-C cancels the job.
-ClusterJob await_start(Clusters& clusters, const ClusterList& candidates, ClusterJob job) {
+ClusterJob await_start(Clusters& clusters, const Mover& mover, ClusterJob job) {
+  Watch watch(clusters, mover);
   try {
-    Watch watch(clusters, Mover(candidates, /*is_submitter=*/true));
     watch.add({job});
     while (true) {
       throw_if_interrupted();
@@ -96,12 +96,13 @@ ClusterJob await_start(Clusters& clusters, const ClusterList& candidates, Cluste
         note_place(job);
         if (activity.state != State::pending) return job;
       }
-      watch.step(std::chrono::hours(1));
+      watch.step();
     }
   } catch (const Interrupted&) {
     std::vector<ClusterJob> now{job};
     follow_moves(clusters, now);
     cancel_one(now.front().cluster->service(), now.front().id);
+    watch.discard_copies_of(job);
     return now.front();
   }
 }
@@ -136,20 +137,20 @@ int run_somewhere(const GlobalOptions& global, SubmitOptions options) {
   const ClusterList candidates = clusters_for(clusters, global, options.job);
   Placer placer(clusters, candidates, options);
   if (options.is_dry_run) return show_comparison(placer, global.json);
-  std::vector<ClusterJob> job{place_with_interrupts(placer, options).job};
-  say("the job is " + job.front().name());
+  ClusterJob job = place_with_interrupts(placer, options).job;
+  say("the job is " + job.name());
   while (true) {
     catch_next_interrupt();
-    const ClusterJob begun = await_start(clusters, candidates, job.front());
+    const ClusterJob begun = await_start(clusters, Mover(candidates, &placer), job);
     const bool is_besd = begun.cluster->service().is_besd();
     if (!is_besd) say("this service cannot send a job's output back");
     const Activity ended =
         see_to_its_end(begun.cluster->service(), begun.id, /*copy_output=*/is_besd && !global.json);
     // Another command may have withdrawn the job just as the scheduler started it.
-    job = {begun};
-    if (ended.state == State::cancelled) follow_moves(clusters, job);
-    if (job.front() == begun)
-      return finish_run(begun.cluster->service(), begun.id, ended, options, global.json);
+    const bool has_moved =
+        is_besd && ended.state == State::cancelled && next_place(clusters, summary_of(begun));
+    if (!has_moved) return finish_run(begun.cluster->service(), begun.id, ended, options, global.json);
+    job = begun;
   }
 }
 

@@ -77,7 +77,8 @@ Clusters::Clusters(GlobalOptions global) : global_(std::move(global)), names_(pr
 
 Cluster& Clusters::named(const std::string& name) {
   if (const auto known = std::ranges::find(made_, name, &Cluster::name); known != made_.end()) return *known;
-  if (!has(name) && name != usual_profile({.config = global_.config})) refuse_profile(name, names_);
+  if (!has(name) && (name.empty() || name != usual_profile({.config = global_.config})))
+    refuse_profile(name, names_);
   return made_.emplace_back(global_, name);
 }
 
@@ -170,6 +171,7 @@ void Round::finish(Patience patience) {
             : fmt::format("no answer within {}",
                           human_duration(std::chrono::round<std::chrono::seconds>(steady_now() - began)));
     cluster->is_unreachable = !has_ended || outcome->second.is_unreachable;
+    cluster->is_slow = !has_ended;
     if (has_ended) cluster->service_ = std::move(service);
   }
 }

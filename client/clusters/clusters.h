@@ -29,6 +29,7 @@ class Cluster {
   // Why the last question got no answer. Empty if it got one.
   std::string problem;
   bool is_unreachable = false;
+  bool is_slow = false;
 
  private:
   friend class Round;

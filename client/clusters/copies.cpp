@@ -50,15 +50,17 @@ std::vector<Copy> find_copies(const ClusterList& clusters, const std::string& ke
     for (const Activity& found : answers[i].value_or(std::vector<Activity>())) {
       // Two profiles may name one service.
       const auto is_same = [&](const Copy& known) {
-        return known.activity.id == found.id &&
-               known.job.cluster->settings().base_url() == clusters[i]->settings().base_url();
+        const bool is_same_service =
+            known.job.cluster->settings().base_url() == clusters[i]->settings().base_url();
+        return found.copy_id.empty() ? is_same_service && known.activity.id == found.id
+                                     : known.activity.copy_id == found.copy_id;
       };
       if (std::ranges::none_of(copies, is_same))
         copies.push_back({{clusters[i], std::to_string(found.id)}, found});
     }
   }
   std::ranges::sort(copies, {}, [](const Copy& copy) {
-    return std::tuple(copy.activity.submitted, copy.activity.id, copy.job.cluster->settings().endpoint);
+    return std::tuple(copy.activity.submitted, copy.activity.copy_id);
   });
   return copies;
 }
@@ -79,14 +81,24 @@ Submitted submit_copy(Cluster& cluster, const OutgoingJob& job, const Inputs& in
   });
 }
 
-void upload_to_copy(Cluster& cluster, const Submitted& copy, const Inputs& inputs) {
+void upload_to_copy(Cluster& cluster, const OutgoingJob& job, const Submitted& copy, const Inputs& inputs) {
   try {
     inputs.upload(cluster.service(), copy);
-    throw_if_interrupted();
-  } catch (const std::exception&) {
-    discard_copy({&cluster, copy.id});
+  } catch (const Unreachable&) {
     throw;
+  } catch (const std::runtime_error&) {
+    const bool has_all = submit_copy(cluster, job, inputs).awaited_files.empty() &&
+                         !summary_of({&cluster, copy.id}).has_ended();
+    if (!has_all) throw;
   }
+}
+
+Activity summary_of(const ClusterJob& job) {
+  RemoteService& service = job.cluster->service();
+  const Item<Activity> summary =
+      within(copy_awaited_for, service, [&] { return with_summaries(service, {job.id}).at(0); });
+  if (!summary) fail("{}: {}", job.cluster->name(), summary.error());
+  return *summary;
 }
 
 void discard_copy(const ClusterJob& copy) {
@@ -105,30 +117,32 @@ bool confirm_copy(const ClusterJob& copy) {
   return is_confirmed;
 }
 
-Item<ClusterJob> hand_over(const ClusterJob& from, const ClusterJob& copy) {
+Item<Copy> withdraw_for(const ClusterJob& from, const ClusterJob& copy, SteadyTime deadline) {
+  const Activity made = summary_of(copy);
+  if (made.unconfirmed && made.has_ended()) return tl::unexpected(copy.name() + " has been cancelled");
   set_last_words(fmt::format(
       "{0} was on its way to {1}, and runs at one of them at most; bes wait --move {0} completes that",
       from.name(), copy.name()));
-  Item<std::string> moved_to;
-  with_retries([&] { moved_to = from.cluster->service().withdraw({from.id}, {copy.name()}).at(0); });
-  // Another command may know this very copy by another profile's name, so the copy is then left alone.
-  if (moved_to && *moved_to != copy.name() && moved_to->starts_with(copy.id + "@")) {
-    clear_last_words();
-    return tl::unexpected(fmt::format("another command has moved {}", from.name()));
-  }
-  if (moved_to && *moved_to != copy.name())
-    moved_to = tl::unexpected(fmt::format("another command has withdrawn {}", from.name()));
-  if (!moved_to) {
-    discard_copy(copy);
-    clear_last_words();
-    return tl::unexpected(moved_to.error());
-  }
+  RemoteService& service = from.cluster->service();
+  Item<Withdrawal> first;
+  with_retries([&] {
+    if (steady_now() > deadline) throw OutOfTime();
+    first = within(copy_awaited_for, service,
+                   [&] { return service.withdraw({from.id}, {copy.name(), made.copy_id}).at(0); });
+  });
+  if (first && first->successor == made.copy_id) return Copy{copy, made};
+  discard_copy(copy);
+  clear_last_words();
+  return tl::unexpected(first ? "another command has withdrawn " + from.name() : first.error());
+}
+
+void hand_over(const ClusterJob& from, const ClusterJob& copy) {
+  if (const Item<Copy> moved = withdraw_for(from, copy); !moved) fail("{}", moved.error());
   const bool is_confirmed = confirm_copy(copy);
   clear_last_words();
   if (!is_confirmed)
-    fail("{} was withdrawn, but {} ended before it could take over; the job has not run, so submit it again",
-         from.name(), copy.name());
-  return copy;
+    fail("{} ended before it could take over from {}; the job has not run, so submit it again", copy.name(),
+         from.name());
 }
 
 }  // namespace besd

@@ -14,6 +14,9 @@
 
 namespace besd {
 
+// Not a runtime_error, so that nothing takes it for a refusal.
+struct OutOfTime : std::exception {};
+
 struct Copy {
   ClusterJob job;
   Activity activity;
@@ -33,14 +36,19 @@ struct OutgoingJob {
 // Makes an unconfirmed copy, or finds the one that the key has made. If this throws Unreachable, a copy may
 // have been made, which can never run.
 Submitted submit_copy(Cluster& cluster, const OutgoingJob& job, const Inputs& inputs);
-// A copy that does not get all of its inputs is discarded.
-void upload_to_copy(Cluster& cluster, const Submitted& copy, const Inputs& inputs);
+// Sends the inputs that the copy lacks. Another command may be sending the same.
+void upload_to_copy(Cluster& cluster, const OutgoingJob& job, const Submitted& copy, const Inputs& inputs);
 // Leaves a copy alone if it has been confirmed. A copy that cannot be reached expires by itself.
 void discard_copy(const ClusterJob& copy);
 // False if the copy has ended.
 bool confirm_copy(const ClusterJob& copy);
-// Withdraws `from` in favour of `copy`, and confirms that. If `from` stays or has gone elsewhere, the copy is
-// discarded, and the result says why. Throws Unreachable if the outcome is not known.
-Item<ClusterJob> hand_over(const ClusterJob& from, const ClusterJob& copy);
+// Withdraws `from` in favour of `copy`, which the caller then confirms. If `from` stays or has gone
+// elsewhere, the copy is discarded, and the result says why. Throws Unreachable or OutOfTime if the outcome
+// is not known.
+Item<Copy> withdraw_for(const ClusterJob& from, const ClusterJob& copy,
+                        SteadyTime deadline = SteadyTime::max());
+// Both steps. Throws unless the copy has taken over.
+void hand_over(const ClusterJob& from, const ClusterJob& copy);
+Activity summary_of(const ClusterJob& job);
 
 }  // namespace besd

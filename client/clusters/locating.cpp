@@ -8,34 +8,15 @@ namespace besd {
 
 namespace {
 
-bool has_number(const std::string& name, ActivityId id) { return name.starts_with(fmt::format("{}@", id)); }
-
 using Summaries = std::map<ActivityId, Activity>;
 
-// A read-only login cannot, and the job then shows that it waits to be confirmed.
-void complete_move(RemoteService& service, const std::string& id) {
-  try {
-    service.confirm({id});
-  } catch (const Unreachable&) {
-    throw;
-  } catch (const std::runtime_error&) {
-    return;
-  }
-}
-
-// With `left`, the jobs are successors of those, and any that still waits to be confirmed is confirmed.
-Summaries summaries_at(RemoteService& service, const Strings& ids, const std::vector<Activity>& left) {
+Summaries summaries_at(RemoteService& service, const Strings& ids) {
   Strings numbers;
   std::ranges::copy_if(ids, std::back_inserter(numbers),
                        [](const std::string& id) { return parse_number<ActivityId>(id) > 0; });
   Summaries found;
   if (numbers.empty()) return found;
-  for (const Activity& job : find_all(service, id_terms(numbers)).activities) {
-    found[job.id] = job;
-    const bool is_due =
-        std::ranges::any_of(left, [&](const Activity& one) { return is_successor(one, job); });
-    if (is_due && job.unconfirmed && !job.has_ended()) complete_move(service, std::to_string(job.id));
-  }
+  for (const Activity& job : find_all(service, id_terms(numbers)).activities) found[job.id] = job;
   return found;
 }
 
@@ -71,7 +52,22 @@ std::vector<ClusterJob> jobs_named(Clusters& clusters, const GlobalOptions& glob
 }
 
 bool is_successor(const Activity& left, const Activity& copy) {
-  return has_number(left.moved_to, copy.id) && has_number(copy.moved_from, left.id);
+  return !copy.copy_id.empty() && left.successor == copy.copy_id &&
+         copy.moved_from.starts_with(fmt::format("{}@", left.id));
+}
+
+void refuse_successor(const std::string& job) {
+  fail(
+      "a job has moved to {}, but your profile of that name does not have it; it has expired, or was moved "
+      "with other settings",
+      job);
+}
+
+std::optional<ClusterJob> next_place(Clusters& clusters, const Activity& left) {
+  const auto parts = split_cluster_id(left.moved_to);
+  if (!parts || parse_number<ActivityId>(parts->first) <= 0 || !clusters.has(parts->second))
+    return std::nullopt;
+  return ClusterJob{&clusters.named(parts->second), parts->first};
 }
 
 std::vector<std::pair<Cluster*, Strings>> by_cluster(const std::vector<ClusterJob>& jobs) {
@@ -84,40 +80,33 @@ std::vector<std::pair<Cluster*, Strings>> by_cluster(const std::vector<ClusterJo
   return groups;
 }
 
-void follow_moves(Clusters& clusters, std::vector<ClusterJob>& jobs, bool says_so) {
+void follow_moves(Clusters& clusters, std::vector<ClusterJob>& jobs) {
   constexpr int most_moves = 100;
   // By their places in `jobs`, those that have yet to be looked at, each with what it left behind.
   std::map<size_t, std::optional<Activity>> open;
   for (size_t place = 0; place < jobs.size(); ++place) open[place];
   for (int moves = 0; !open.empty() && moves < most_moves; ++moves) {
     ClusterList asked;
-    std::map<const Cluster*, std::pair<Strings, std::vector<Activity>>> wanted;
+    std::map<const Cluster*, Strings> wanted;
     for (const auto& [place, left] : open) {
       if (!wanted.contains(jobs[place].cluster)) asked.push_back(jobs[place].cluster);
-      auto& [ids, all_left] = wanted[jobs[place].cluster];
-      ids.push_back(jobs[place].id);
-      if (left) all_left.push_back(*left);
+      wanted[jobs[place].cluster].push_back(jobs[place].id);
     }
     const auto answers = ask_each<Summaries>(asked, [&](const Cluster& cluster) {
-      return [own = wanted.at(&cluster)](RemoteService& service) {
-        return summaries_at(service, own.first, own.second);
-      };
+      return [ids = wanted.at(&cluster)](RemoteService& service) { return summaries_at(service, ids); };
     });
     for (const auto& [place, left] : std::exchange(open, {})) {
       ClusterJob& job = jobs[place];
       const auto& summaries = answers.at(std::ranges::find(asked, job.cluster) - asked.begin());
+      // Nothing may be done to a job that is not known to be the successor.
+      if (!summaries && left) fail("{}: {}", job.cluster->name(), job.cluster->problem);
       const ActivityId id = parse_number<ActivityId>(job.id).value_or(0);
-      if (!summaries || !summaries->contains(id)) continue;
-      const Activity& found = summaries->at(id);
-      if (left && !is_successor(*left, found))
-        fail(
-            "a job has moved to {}, but your profile of that name has another job with that id; use the "
-            "settings that moved it",
-            printable(job.name()));
-      const auto next = split_cluster_id(found.moved_to);
+      const Activity found = summaries && summaries->contains(id) ? summaries->at(id) : Activity();
+      if (left && !is_successor(*left, found)) refuse_successor(job.name());
+      const auto next = next_place(clusters, found);
       if (!next) continue;
-      if (says_so) say(fmt::format("{} has moved to {}", job.name(), found.moved_to));
-      job = {&clusters.named(next->second), next->first};
+      say(fmt::format("{} has moved to {}", job.name(), next->name()));
+      job = *next;
       open[place] = found;
     }
   }

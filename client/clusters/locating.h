@@ -19,12 +19,13 @@ bool names_a_cluster(const Strings& ids);
 // An id without a cluster is of the profile that the command would use anyway. Throws if there is none.
 std::vector<ClusterJob> jobs_named(Clusters& clusters, const GlobalOptions& global, const Strings& ids);
 
-// Whether `copy` is the job that `left` has been withdrawn for. Another machine may have other names for the
-// clusters, so only the numbers are compared.
 bool is_successor(const Activity& left, const Activity& copy);
-// Gives each job the place that it has moved to, and says so. A move that was cut short after the job had
-// been withdrawn is completed. A job at a cluster that does not answer stays as it is.
-void follow_moves(Clusters& clusters, std::vector<ClusterJob>& jobs, bool says_so = true);
+[[noreturn]] void refuse_successor(const std::string& job);
+// Where a job has gone. Nothing if it has not moved, or if we have no profile for that cluster.
+std::optional<ClusterJob> next_place(Clusters& clusters, const Activity& left);
+// Gives each job the place that it has moved to, and says so. This changes nothing at any service. A job
+// whose first cluster does not answer stays as it is.
+void follow_moves(Clusters& clusters, std::vector<ClusterJob>& jobs);
 
 // In the order in which the clusters first come.
 std::vector<std::pair<Cluster*, Strings>> by_cluster(const std::vector<ClusterJob>& jobs);

@@ -21,6 +21,14 @@ std::string first_own_element(XmlElement element) {
   return "";
 }
 
+// Reading a job masks its passwords for staging.
+std::string without_passwords(const std::string& jsdl) {
+  if (!contains(jsdl, "DataStaging")) return jsdl;
+  const XmlDocument job(jsdl);
+  read_job(job.root());
+  return job.root().serialise();
+}
+
 Count bytes_among(const std::map<std::string, Count>& sizes, const Strings* names) {
   Count bytes = 0;
   for (const auto& [name, size] : sizes) {
@@ -32,7 +40,7 @@ Count bytes_among(const std::map<std::string, Count>& sizes, const Strings* name
 // All that one cluster's thread needs.
 struct Question {
   std::string jsdl;
-  Strings digests;
+  PreviewOptions options;
   std::string plain_jsdl;
   std::string needs_besd;
 };
@@ -47,10 +55,9 @@ Offer plain_offer(RemoteService& service, const Question& question) {
 // besd is asked first, so that it costs one request.
 Offer offer_of(RemoteService& service, const Question& question) {
   try {
-    Offer offer{.preview = service.preview(question.jsdl, question.digests)};
+    Offer offer{.preview = service.preview(question.jsdl, question.options)};
     const std::optional<Verdict>& verdict = offer.preview.verdict;
-    if (verdict && verdict->when == When::never)
-      offer.refusal = "the job can never fit: " + explain(*verdict);
+    if (verdict && verdict->when == When::never) offer.refusal = offer.preview.why_never;
     return offer;
   } catch (const Unreachable&) {
     throw;
@@ -135,8 +142,9 @@ std::vector<Offer> collect_offers(const ClusterList& clusters, const Enquiry& en
   Strings digests;
   for (const auto& [digest, size] : enquiry.contents) digests.push_back(digest);
   const auto question_for = [&](const Cluster& cluster) {
-    Question question{.digests = digests, .needs_besd = enquiry.needs_besd};
-    if (cluster.has_settings()) question.jsdl = enquiry.jsdl_for(cluster.settings());
+    Question question{.options = {digests, enquiry.asks_scheduler, enquiry.key},
+                      .needs_besd = enquiry.needs_besd};
+    if (cluster.has_settings()) question.jsdl = without_passwords(enquiry.jsdl_for(cluster.settings()));
     if (cluster.has_settings() && enquiry.needs_besd.empty())
       question.plain_jsdl = enquiry.plain_jsdl_for(cluster.settings());
     return [question = std::move(question)](RemoteService& service) { return offer_of(service, question); };
@@ -181,7 +189,9 @@ void print_comparison(const std::vector<Offer>& offers, bool json) {
   for (const Offer& offer : offers) {
     const std::optional<Verdict>& verdict = offer.preview.verdict;
     std::string choice = &offer == &offers.front() ? "chosen" : "";
-    if (!verdict) choice += (choice.empty() ? "" : "; ") + offer.prospects();
+    const bool needs_words = !verdict || (verdict->when == When::later && !verdict->wait);
+    if (needs_words)
+      choice += (choice.empty() ? "" : "; ") + (verdict ? explain(*verdict) : offer.prospects());
     if (!offer.refusal.empty()) choice = "passed over: " + offer.refusal;
     table.add({offer.cluster->name(), when_text(offer),
                verdict && verdict->wait ? explain(*verdict->wait) : "", load_text(offer.preview),

@@ -11,6 +11,8 @@ struct Enquiry {
   std::function<std::string(const ClientSettings& site)> plain_jsdl_for;  // For a service that is not besd.
   std::map<std::string, Count> contents;  // The sizes of the largest inputs, by their digests.
   std::map<std::string, Count> data;      // The same for data sets, by their ids.
+  std::string key;
+  bool asks_scheduler = false;
   // Why no service but besd can take the job. Empty if its plain JSDL decides that.
   std::string needs_besd;
 };

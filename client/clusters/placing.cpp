@@ -1,6 +1,7 @@
 #include "client/clusters/placing.h"
 
 #include "client/caller.h"
+#include "client/interrupt.h"
 #include "client/last_words.h"
 #include "client/output.h"
 #include "client/site_names.h"
@@ -39,8 +40,16 @@ std::optional<std::string> refusal_by_scheduler(RemoteService& service, const st
   return std::nullopt;
 }
 
-void say_ignored(const Submitted& submitted) {
-  for (const auto& ignored : submitted.ignored) say("ignored " + ignored);
+// Any other command with the same key then goes on to another cluster too.
+void upload_or_discard(Cluster& cluster, const OutgoingJob& job, const Submitted& copy,
+                       const Inputs& inputs) {
+  try {
+    upload_to_copy(cluster, job, copy, inputs);
+    throw_if_interrupted();
+  } catch (const std::exception&) {
+    discard_copy({&cluster, copy.id});
+    throw;
+  }
 }
 
 }  // namespace
@@ -73,9 +82,19 @@ Enquiry Placer::enquiry() const {
   return enquiry;
 }
 
-Submitted Placer::submit_at(Cluster& cluster, const std::string& moved_from) const {
+OutgoingJob Placer::outgoing_for(const Cluster& cluster, const std::string& moved_from) const {
   const std::string jsdl = jsdl_for(cluster.settings());
-  return submit_copy(cluster, {jsdl + caller_for(jsdl, options_.wants_here), key_, moved_from}, inputs_);
+  return {jsdl + caller_for(jsdl, options_.wants_here), key_, moved_from};
+}
+
+// Sends any inputs that are missing. The service refuses if the key was used for another job.
+void Placer::repeat_at(Cluster& cluster) const {
+  const OutgoingJob job = outgoing_for(cluster, "");
+  try {
+    upload_to_copy(cluster, job, submit_copy(cluster, job, inputs_), inputs_);
+  } catch (const std::runtime_error& error) {
+    fail("{}: {}", cluster.name(), error.what());
+  }
 }
 
 void Placer::pass_over(Cluster& cluster, const std::string& why) {
@@ -99,13 +118,17 @@ std::optional<ClusterJob> Placer::try_offer(const Offer& offer, const std::strin
   Cluster& cluster = *offer.cluster;
   try {
     if (offer.is_plain && !moved_from.empty()) fail("it is not besd, so no job can move there");
-    const Submitted submitted = offer.is_plain
-                                    ? cluster.service().submit(plain_jsdl_for(cluster.settings()), {}, {})
-                                    : submit_at(cluster, moved_from);
+    if (offer.is_plain) {
+      const Submitted submitted = cluster.service().submit(plain_jsdl_for(cluster.settings()), {}, {});
+      plain_cluster_ = &cluster;
+      lock_.release();
+      return ClusterJob{&cluster, submitted.id};
+    }
+    const OutgoingJob job = outgoing_for(cluster, moved_from);
+    const Submitted submitted = submit_copy(cluster, job, inputs_);
     lock_.release();
-    if (offer.is_plain) plain_cluster_ = &cluster;
-    say_ignored(submitted);
-    upload_to_copy(cluster, submitted, inputs_);
+    for (const auto& ignored : submitted.ignored) say("ignored " + ignored);
+    upload_or_discard(cluster, job, submitted, inputs_);
     std::erase(untried_, &cluster);
     return ClusterJob{&cluster, submitted.id};
   } catch (const Unreachable& error) {
@@ -151,31 +174,42 @@ void Placer::require_all_answered() const {
       join(problems, "\n"), in_quotes(key_.key), cure);
 }
 
-// Some copy has been confirmed, so the job is at the end of that copy's moves.
-Placed Placer::resume(const std::vector<Copy>& copies) {
+const Copy& Placer::last_of_moves(const std::vector<Copy>& copies) {
   auto current = std::ranges::find(copies, false, [](const Copy& copy) { return copy.activity.unconfirmed; });
-  // The first copy knows what the key was used for, and refuses any other job.
-  for (const Copy& copy : copies) {
-    if (copy.activity.unconfirmed || !copy.activity.moved_from.empty()) continue;
-    const Submitted repeat = submit_at(*copy.job.cluster, "");
-    inputs_.upload(copy.job.cluster->service(), repeat);
-  }
   for (size_t moves = 0; moves < copies.size(); ++moves) {
-    const auto next = std::ranges::find_if(copies, [&](const Copy& copy) {
-      return &copy != &*current && is_successor(current->activity, copy.activity);
-    });
+    const auto next = std::ranges::find_if(
+        copies, [&](const Copy& copy) { return is_successor(current->activity, copy.activity); });
     if (next != copies.end()) current = next;
   }
-  std::vector<ClusterJob> job{current->job};
-  if (current->awaits_confirmation()) confirm_copy(current->job);
-  if (!current->activity.moved_to.empty()) follow_moves(clusters_, job);
-  // While the job waits, another command may be moving it to one of the other copies.
-  const bool may_move = current->activity.state == State::pending || current->activity.withdrawn;
+  return *current;
+}
+
+// Some copy has been confirmed, so the job is at the end of that copy's moves.
+Placed Placer::resume(const std::vector<Copy>& copies) {
   for (const Copy& copy : copies) {
-    const bool is_spare =
-        &copy != &*current && copy.awaits_confirmation() && (!may_move || copy.activity.moved_from.empty());
-    if (is_spare) discard_copy(copy.job);
+    if (!copy.activity.unconfirmed && copy.activity.moved_from.empty()) repeat_at(*copy.job.cluster);
+    if (copy.activity.has_ended()) std::erase(untried_, copy.job.cluster);
   }
+  const Copy& last = last_of_moves(copies);
+  const Activity& state = last.activity;
+  if (last.awaits_confirmation()) confirm_copy(last.job);
+  std::vector<ClusterJob> job{last.job};
+  if (!state.moved_to.empty()) follow_moves(clusters_, job);
+  if (job.front() != last.job) confirm_copy(job.front());
+
+  // besd may have stopped in the middle of a withdrawal, which then left the job cancelled.
+  const bool may_be_half_withdrawn =
+      state.state == State::cancelled && !state.cancel_requested && !state.withdrawn;
+  // Another command may be moving the job, or see_accepted() will.
+  const bool may_move = state.state == State::pending || state.withdrawn || was_refused(state);
+  for (const Copy& copy : copies) {
+    if (&copy == &last || !copy.awaits_confirmation()) continue;
+    const bool is_for_a_move = !copy.activity.moved_from.empty();
+    if (is_for_a_move && may_be_half_withdrawn && withdraw_for(last.job, copy.job) && confirm_copy(copy.job))
+      job = {copy.job};
+    if (!is_for_a_move || !may_move) discard_copy(copy.job);
+  }
+  if (was_refused(state) && !state.withdrawn) return {see_accepted(last.job)};
   say(fmt::format("the key {} gave the earlier activity {}, and nothing new was submitted",
                   in_quotes(key_.key), job.front().name()));
   return {job.front(), true};
@@ -202,14 +236,13 @@ std::optional<Placed> Placer::settle_key(std::optional<ClusterJob>& ready) {
     return std::nullopt;
   }
   const ClusterJob first = copies.front().job;
-  const bool is_ready = ready && ready->id == first.id &&
-                        ready->cluster->settings().endpoint == first.cluster->settings().endpoint;
+  const bool is_ready = ready && summary_of(*ready).copy_id == copies.front().activity.copy_id;
   if (copies.size() == 1 && is_ready)
     return confirm_copy(*ready) ? std::optional(Placed{see_accepted(*ready)}) : std::nullopt;
   // Commands with the same key have chosen different clusters. All of them keep the earliest copy.
   for (const Copy& later : std::span(copies).subspan(1)) discard_copy(later.job);
   if (is_ready) return std::nullopt;
-  inputs_.upload(first.cluster->service(), submit_at(*first.cluster, ""));
+  repeat_at(*first.cluster);
   std::erase(untried_, first.cluster);
   ready = first;
   return std::nullopt;
@@ -229,9 +262,9 @@ ClusterJob Placer::see_accepted(ClusterJob job) {
     if (!refusal) return job;
     clear_last_words();
     say(fmt::format("passed over {}: {}", job.cluster->name(), *refusal));
-    const Item<ClusterJob> moved = hand_over(job, send_to_best(job.name()));
-    if (!moved) fail("{}", moved.error());
-    job = *moved;
+    const ClusterJob copy = send_to_best(job.name());
+    hand_over(job, copy);
+    job = copy;
   }
 }
 

@@ -183,6 +183,7 @@ int for_each_cluster(const GlobalOptions& global, const Strings& ids,
         .config = global.config, .profile = cluster->name(), .json = global.json, .names_cluster = true};
     try {
       if (groups.size() > 1 && !cluster->problem.empty()) fail("{}", cluster->problem);
+      if (groups.size() > 1) say("at " + cluster->name() + ":");
       code = std::max(code, command(at_cluster, own));
     } catch (const std::runtime_error& error) {
       if (groups.size() == 1) throw;

@@ -4,6 +4,7 @@
 #include "client/clusters/watching.h"
 #include "client/output.h"
 #include "common/failure.h"
+#include "common/process.h"
 
 namespace besd {
 
@@ -15,15 +16,20 @@ std::vector<ClusterJob> jobs_selected(const ClusterList& asked, const ActivitySe
   const auto listings = ask_each<Listing>(asked, [&](const Cluster& /*cluster*/) {
     return [terms = activity_terms(selection)](RemoteService& service) { return find_all(service, terms); };
   });
-  std::vector<ClusterJob> jobs;
+  std::vector<Copy> found;
+  std::set<std::string> copy_ids;
   for (size_t i = 0; i < asked.size(); ++i) {
     if (!listings[i]) silent.push_back(asked[i]);
     for (const Activity& job : listings[i].value_or(Listing()).activities) {
-      // Neither a spare copy nor what a move has left behind is a job of its own.
-      const bool is_spare = job.unconfirmed && (job.has_ended() || !job.moved_from.empty());
-      if (!is_spare && (job.moved_to.empty() || !job.has_ended() || asked.size() == 1))
-        jobs.push_back({asked[i], std::to_string(job.id)});
+      const bool is_spare_copy = job.unconfirmed && (job.has_ended() || !job.moved_from.empty());
+      if (is_spare_copy) continue;
+      found.push_back({{asked[i], std::to_string(job.id)}, job});
+      if (!job.copy_id.empty()) copy_ids.insert(job.copy_id);
     }
+  }
+  std::vector<ClusterJob> jobs;
+  for (const Copy& copy : found) {
+    if (!copy_ids.contains(copy.activity.successor)) jobs.push_back(copy.job);
   }
   if (jobs.empty() && silent.size() < asked.size()) say("no activity matches");
   return jobs;
@@ -60,6 +66,9 @@ int wait_somewhere(const GlobalOptions& global, const WaitOptions& options) {
   const SteadyTime deadline = steady_now() + options.timeout.value_or(std::chrono::years(100));
   Clusters clusters(global);
   const bool is_by_filter = options.ids.empty();
+  if (is_by_filter && !asks_several(global) && !environment_value("BES_URL").empty() &&
+      usual_profile(global).empty())
+    fail("$BES_URL names no profile; for --move, choose the clusters with --profile");
   ClusterList asked;
   if (is_by_filter)
     asked = clusters.named(asks_several(global) || usual_profile(global).empty()
@@ -73,15 +82,14 @@ int wait_somewhere(const GlobalOptions& global, const WaitOptions& options) {
   // A single profile says where the jobs are, and not where they may go.
   if (options.moves)
     mover.emplace(clusters.named(asks_several(global) ? candidate_profiles(global) : profile_names(global)),
-                  /*is_submitter=*/false);
+                  /*placer=*/nullptr, deadline);
   Watch watch(clusters, std::move(mover));
   watch.add(jobs);
   const auto is_over = [&] {
     return !watch.awaits_first_news() &&
            std::ranges::all_of(watch.jobs(), [](const auto& job) { return job.second.has_ended(); });
   };
-  while (!is_over() && steady_now() < deadline)
-    watch.step(std::chrono::ceil<Duration>(deadline - steady_now()));
+  while (!is_over() && steady_now() < deadline) watch.step(deadline);
 
   if (jobs.empty() && silent.empty())
     return global.json ? Printout{.json = R"({"activities":[]})"}.print() : 0;

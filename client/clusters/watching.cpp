@@ -1,6 +1,7 @@
 #include "client/clusters/watching.h"
 
 #include "client/interrupt.h"
+#include "client/last_words.h"
 #include "client/output.h"
 #include "client/output_copier.h"
 #include "client/slurm_ids.h"
@@ -17,12 +18,19 @@ constexpr Duration first_move_after = 3s;
 constexpr Duration longest_between_moves = 15s;
 constexpr size_t most_tries_in_a_step = 8;
 
-// A status does not say where a job has moved, and a summary does.
-void add_with_summaries(Follower& follower, RemoteService& service, const Strings& named) {
-  const Strings ids = own_ids(service, named);
+// A status does not say where a job has moved, and a summary does. A move ends here, with the confirmation.
+void add_jobs(Follower& follower, RemoteService& service,
+              const std::map<std::string, std::optional<Activity>>& jobs) {
+  Strings ids;
+  for (const auto& [id, left] : jobs) ids.push_back(own_id(service, id));
   follower.add(service, ids);
-  for (const Item<Activity>& summary : with_summaries(service, ids)) {
-    if (summary && summary->id > 0) follower.latest[std::to_string(summary->id)] = *summary;
+  const std::vector<Item<Activity>> summaries = with_summaries(service, ids);
+  auto summary = summaries.begin();
+  for (const auto& [id, left] : jobs) {
+    const Activity job = (summary++)->value_or(Activity());
+    if (left && !is_successor(*left, job)) refuse_successor(service.shown_id(id));
+    if (left && job.unconfirmed && !job.has_ended()) service.confirm({id});
+    if (job.id > 0) follower.latest[std::to_string(job.id)] = job;
   }
 }
 
@@ -34,7 +42,7 @@ Watch::Watched& Watch::watched_at(Cluster* cluster) {
 }
 
 void Watch::add(const std::vector<ClusterJob>& jobs) {
-  for (const ClusterJob& job : jobs) watched_at(job.cluster).to_add.push_back(job.id);
+  for (const ClusterJob& job : jobs) watched_at(job.cluster).to_add[job.id];
   take_news(0, /*is_patient=*/watched_.size() == 1);
   follow_moved_jobs();
 }
@@ -76,7 +84,7 @@ void Watch::take_news(Count seconds, bool is_patient) {
     const Watched& watched = watched_at(&cluster);
     return [before = watched.follower, to_add = watched.to_add, seconds](RemoteService& service) {
       Follower follower = before;
-      if (!to_add.empty()) add_with_summaries(follower, service, to_add);
+      if (!to_add.empty()) add_jobs(follower, service, to_add);
       if (to_add.empty()) follower.wait_for_news(service, seconds);
       return follower;
     };
@@ -96,28 +104,22 @@ void Watch::take_news(Count seconds, bool is_patient) {
   if (is_in_trouble) std::this_thread::sleep_for(500ms);
 }
 
-void Watch::replace(const ClusterJob& job, const ClusterJob& successor) {
+void Watch::replace(const ClusterJob& job, const Activity& left, const ClusterJob& successor) {
   watched_at(job.cluster).follower.latest.erase(job.id);
-  watched_at(successor.cluster).to_add.push_back(successor.id);
+  watched_at(successor.cluster).to_add[successor.id] = left;
 }
 
 void Watch::follow_moved_jobs() {
   for (const auto& [job, activity] : jobs()) {
-    if (activity.moved_to.empty()) continue;
-    std::vector<ClusterJob> now{job};
-    // Only the new cluster's answer completes a move, so an outage there is waited out.
-    bool is_first_try = true;
-    with_retries([&] {
-      now = {job};
-      follow_moves(clusters_, now, /*says_so=*/std::exchange(is_first_try, false));
-      const Cluster& last = *now.front().cluster;
-      if (!last.problem.empty()) throw Unreachable(last.name() + ": " + last.problem);
-    });
-    if (now.front() != job) replace(job, now.front());
+    if (mover_ && activity.state != State::pending && !activity.withdrawn) mover_->discard_copies_of(job);
+    const auto successor = next_place(clusters_, activity);
+    if (!successor) continue;
+    say(fmt::format("{} has moved to {}", job.name(), successor->name()));
+    replace(job, activity, *successor);
   }
 }
 
-void Watch::move_waiting_jobs() {
+void Watch::move_waiting_jobs(SteadyTime deadline) {
   std::vector<ClusterJob> waiting;
   for (const auto& [job, activity] : jobs()) {
     const bool has_had_its_moment = current_time() - activity.submitted > first_move_after ||
@@ -125,26 +127,33 @@ void Watch::move_waiting_jobs() {
     if (mover_.value().may_move(job, activity) && has_had_its_moment && job.cluster->problem.empty())
       waiting.push_back(job);
   }
-  bool has_moved = false;
-  for (size_t tries = 0; tries < std::min(most_tries_in_a_step, waiting.size()); ++tries) {
-    const ClusterJob& job = waiting[move_turn_++ % waiting.size()];
-    const auto successor = mover_.value().try_to_move(job);
-    if (successor) replace(job, *successor);
-    if (successor) has_moved = true;
-  }
   const auto pause = std::clamp<Duration>(std::chrono::ceil<Duration>((steady_now() - began_) / 20), 1s,
                                           longest_between_moves);
-  next_move_ = steady_now() + (has_moved ? 0s : pause);
+  for (size_t tries = 0; tries < std::min(most_tries_in_a_step, waiting.size()) && steady_now() < deadline;
+       ++tries) {
+    const ClusterJob& job = waiting[move_turn_++ % waiting.size()];
+    const auto successor = mover_.value().try_to_move(job);
+    if (!successor) continue;
+    const Activity left{.id = parse_number<ActivityId>(job.id).value_or(0),
+                        .successor = successor->activity.copy_id};
+    replace(job, left, successor->job);
+    has_move_to_complete_ = true;
+    return;
+  }
+  next_move_ = steady_now() + pause;
 }
 
-void Watch::step(Duration longest) {
-  if (mover_ && steady_now() >= next_move_) move_waiting_jobs();
+void Watch::step(SteadyTime deadline) {
+  if (mover_ && steady_now() >= next_move_ && !has_move_to_complete_) move_waiting_jobs(deadline);
   const auto may_move = [&](const auto& job) { return mover_->may_move(job.first, job.second); };
-  if (mover_ && std::ranges::any_of(jobs(), may_move))
-    longest = std::min(longest, std::chrono::ceil<Duration>(next_move_ - steady_now()));
-  take_news(std::clamp<std::int64_t>(std::chrono::ceil<std::chrono::seconds>(longest).count(), 1,
-                                     long_poll_seconds),
+  const SteadyTime until =
+      mover_ && std::ranges::any_of(jobs(), may_move) ? std::min(deadline, next_move_) : deadline;
+  const auto seconds =
+      std::chrono::ceil<std::chrono::seconds>(std::min(until, steady_now() + 1h) - steady_now());
+  take_news(has_move_to_complete_ ? 0 : std::clamp<std::int64_t>(seconds.count(), 1, long_poll_seconds),
             /*is_patient=*/true);
+  if (has_move_to_complete_ && !awaits_first_news() && left_out_.empty()) clear_last_words();
+  if (!awaits_first_news()) has_move_to_complete_ = false;
   follow_moved_jobs();
 }
 

@@ -13,8 +13,10 @@ class Watch {
 
   // A cluster that does not answer is left out, unless it is the only one.
   void add(const std::vector<ClusterJob>& jobs);
-  // Takes what news comes within that time, and moves what can start sooner elsewhere.
-  void step(Duration longest);
+  // Takes what news comes before the deadline, and moves what can start sooner elsewhere.
+  void step(SteadyTime deadline = SteadyTime::max());
+
+  void discard_copies_of(const ClusterJob& job) { mover_.value().discard_copies_of(job); }
 
   // Less those at clusters that have been left out.
   std::vector<std::pair<ClusterJob, Activity>> jobs() const;
@@ -26,7 +28,8 @@ class Watch {
   struct Watched {
     Cluster* cluster = nullptr;
     Follower follower;
-    Strings to_add;
+    // By their ids. A job that has moved here comes with what it left behind.
+    std::map<std::string, std::optional<Activity>> to_add;
     std::optional<SteadyTime> failing_since;
   };
 
@@ -34,8 +37,8 @@ class Watch {
   void take_news(Count seconds, bool is_patient);
   void note_failure(Watched& watched, bool is_patient);
   void follow_moved_jobs();
-  void move_waiting_jobs();
-  void replace(const ClusterJob& job, const ClusterJob& successor);
+  void move_waiting_jobs(SteadyTime deadline);
+  void replace(const ClusterJob& job, const Activity& left, const ClusterJob& successor);
 
   Clusters& clusters_;
   std::optional<Mover> mover_;
@@ -44,6 +47,7 @@ class Watch {
   const SteadyTime began_ = steady_now();
   SteadyTime next_move_ = began_;
   size_t move_turn_ = 0;
+  bool has_move_to_complete_ = false;
 };
 
 }  // namespace besd

@@ -24,6 +24,8 @@ ClientSettings ClientSettings::read(const SettingsTable& file) {
   file.get("key", settings.key);
   file.get("user", settings.user);
   file.get("password", settings.password);
+  if (file.has("account"))
+    file.refuse("account", "is not a setting; for what Slurm calls an account, write project");
   file.get("partition", settings.partition);
   file.get("project", settings.project);
   file.get("qos", settings.qos);

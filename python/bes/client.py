@@ -5,8 +5,9 @@ import logging
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from .clusters.asking import Answers, Cluster, Profiles, joined
-from .clusters.copies import split_cluster_id
+from .clusters.asking import Answers, Cluster, Profiles, joined, with_failures
+from .clusters.copies import Place, split_cluster_id
+from .clusters.offers import Offer
 from .clusters.placing import Placer, WentToPlainService
 from .clusters.plain import ID_PREFIX, PlainService, is_plain
 from .connection.discovery import find_settings
@@ -54,9 +55,10 @@ class Client:
             # A job that may go anywhere needs no default, and nor does an id with its cluster.
             self._own = error
             return
-        self._own = Cluster(self._profiles, settings.profile or TOP_PROFILE, Session(settings, retry_seconds))
-        if not endpoint:
-            self._profiles.made[self._own.name] = self._own
+        name = settings.profile or TOP_PROFILE if settings.is_profiles_service else ""
+        self._own = Cluster(self._profiles, name, Session(settings, retry_seconds))
+        if name:
+            self._profiles.made[name] = self._own
         if profile or endpoint:
             self._candidates = [self._own]
 
@@ -104,44 +106,45 @@ class Client:
         """
         given = with_json_names({"inputs": inputs, "data": data, "skip": skip, "key": key, **fields})
         candidates = self._clusters_for(given, anywhere)
-        if not anywhere:
-            session = candidates[0].session
-            return Job(session, Submission(session, given).send(), home=candidates[0])
-        try:
-            place = Placer(candidates, Submission(None, given)).place()
-        except WentToPlainService as placed:
-            return PlainJob(placed.cluster, placed.id)
+        submission = Submission(None, given)
+        if anywhere:
+            try:
+                place = Placer(candidates, submission).place()
+            except WentToPlainService as placed:
+                return PlainJob(placed.cluster, placed.id)
+        else:
+            place = Place(candidates[0], submission.at(candidates[0].session).send())
         job = self._job_at(place.cluster, place.id)
-        job._candidates = candidates
-        job._caller = given.get("caller")
-        job._may_have_moved = True
+        job._candidates = candidates if anywhere else self._several
+        job._submission = submission
         return job
 
     def _clusters_for(self, fields: dict[str, Any], anywhere: bool) -> Sequence[Cluster]:
+        own = self._own if isinstance(self._own, Cluster) else None
         candidates = (self._candidates or self._profiles.all()) if anywhere else self._several or []
         has_choice = anywhere and len(candidates) > 1
         if has_choice and has_slurms_dependency(fields):
             raise InputError("a dependency names Slurm's jobs, and not their cluster; with anywhere, give after=")
-        home = take_cluster_of_dependencies(fields, self.job, needs_cluster=has_choice)
+        home = take_cluster_of_dependencies(fields, self._profiles, None if has_choice else own)
         if home is None:
             return candidates if anywhere else [self._home]
         # The job may be another client's, which may have another login.
         known = [one for one in candidates if one.name == home.name and one.session.url == home.session.url]
-        if not anywhere and isinstance(self._own, Cluster) and self._own.session.url == home.session.url:
-            known = [self._own]
+        if own and own.session.url == home.session.url:
+            known = known or [own]
         if not known and self._candidates:
             raise InputError(f"the job depends on a job at {home.name}, so it must go there; use a Client with that profile")
         return known or [home]
 
-    def compare(self, **fields: Any) -> list[Record]:
+    def compare(self, *, anywhere: bool = True, **fields: Any) -> Answers[Record]:
         """How the clusters compare for `submit(anywhere=True, **fields)`, with the best one first. Nothing is submitted."""
         given = with_json_names(fields)
-        return [offer.record() for offer in Placer(self._clusters_for(given, True), Submission(None, given)).compare()]
+        return _records_of(Placer(self._clusters_for(given, anywhere), Submission(None, given)).compare())
 
-    def fit(self, **needs: Any) -> list[Record]:
+    def fit(self, **needs: Any) -> Answers[Record]:
         """Whether a job with these needs fits now, later or never, and its expected wait, at each of this client's clusters."""
         submission = Submission(None, {"command": ["true"], **needs})
-        return [offer.record() for offer in Placer(self._several or [self._home], submission).compare()]
+        return _records_of(Placer(self._several or [self._home], submission).compare())
 
     def _job_at(self, cluster: Cluster, id: int, listed: Record | None = None) -> Job:
         job = Job(cluster.session, id, listed, cluster)
@@ -158,7 +161,6 @@ class Client:
             raise InputError(f'"{id}" is not a job\'s id; give a number, or Slurm\'s id as in "slurm:4711"')
         record = cluster.session.call("GET", f"activities/{own_id}")
         job = self._job_at(cluster, record["id"])
-        job._may_have_moved = bool(name)
         job._take(record)
         return job
 
@@ -220,6 +222,15 @@ class Client:
         if not isinstance(id, str) or not id.isalnum():
             raise InputError(f"{id!r} is not the id of stored data; take one from client.data()")
         self._session.delete(f"data/{id}")
+
+
+def _records_of(offers: list[Offer]) -> Answers[Record]:
+    """A cluster that cannot run the job has answered, and one that gave any other error has not."""
+    def has_failed(offer: Offer) -> bool:
+        return offer.error is not None and getattr(offer.error, "code", "") not in ("unsupported", "not-accepting")
+
+    failures = {offer.cluster: offer.error for offer in offers if offer.error and has_failed(offer)}
+    return with_failures([offer.record() for offer in offers if not has_failed(offer)], failures, len(offers))
 
 
 def _nodes_at(session: Session, terms: list[tuple[str, str]]) -> list[Record]:

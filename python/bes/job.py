@@ -3,15 +3,16 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal, overload
 
 from .clusters.asking import Cluster
-from .clusters.copies import Place, follow_moves
+from .clusters.copies import Copy, Place, awaits_confirmation, follow_moves
 from .clusters.moving import Mover
 from .connection.session import LONG_POLL_SECONDS, Session
-from .errors import ServiceError, Unreachable
+from .dependencies import require_same_cluster
+from .errors import InputError, ServiceError, Unreachable
 from .fields import PathName, Record
 from .files.destination import Destination
 from .files.fetching import Fetcher
@@ -38,13 +39,16 @@ class Job:
         self._first_place = (session.url, id)
         self._record = listed or Record()
         self._fresh_until = time.monotonic() + LISTING_SECONDS if listed else -math.inf
-        # Where the job may move to, if not to all profiles, and the variables that it must take along.
+        # Where the job may move to, if not to all profiles, and how this program has submitted it.
         self._candidates: Sequence[Cluster] | None = None
-        self._caller: Any = None
-        self._may_have_moved = False
+        self._submission: Submission | None = None
+        # What a move has left behind in a listing stays that record.
+        self._follows_moves = "movedTo" not in self._record
+        # The job is known to have been withdrawn for this place, so its copy here may be confirmed.
+        self._is_successor = False
 
     def __repr__(self) -> str:
-        return f"<bes.Job {self.full_id if self._may_have_moved or self._candidates else self.id}>"
+        return f"<bes.Job {self.full_id if self._is_successor or self._candidates else self.id}>"
 
     def __index__(self) -> int:
         return self.id
@@ -58,33 +62,40 @@ class Job:
     @property
     def cluster(self) -> str | None:
         """The profile of the cluster that has the job. Both this and `id` change when the job moves."""
-        return self._home.name if self._home else None
+        return self._home.name or None if self._home else None
 
     @property
     def full_id(self) -> str:
         """Such as "17@north"."""
-        return f"{self.id}@{self.cluster}" if self._home else str(self.id)
+        return f"{self.id}@{self.cluster}" if self.cluster else str(self.id)
 
     @property
     def _path(self) -> str:
         return f"activities/{self.id}"
 
-    def _take(self, record: Record) -> Record:
+    def _take(self, record: Record, read: Callable[[Place], Record] = Place.read) -> Record:
         """Follows the job, if the record says that it has moved."""
-        if "movedTo" in record and self._home:
-            place, record = follow_moves(Place(self._home, self.id), record)
-            self._home, self.id, self._session = place.cluster, place.id, place.cluster.session
-            self._may_have_moved = True
+        if "movedTo" in record and self._home and self._follows_moves:
+            found: Copy = follow_moves(Place(self._home, self.id), record, read)
+            if found.record is not record:
+                self._go_to(found.place)
+            record = found.record
         self._record = record
         return record
 
+    def _go_to(self, place: Place) -> None:
+        self._home, self.id, self._session = place.cluster, place.id, place.cluster.session
+        self._is_successor = True
+
     def _catch_up(self) -> None:
         """Another program may have moved the job."""
-        if self._may_have_moved and "started" not in self._record:
+        if self._home and not {"started", "ended"} & self._record.keys():
             self._take(self._session.call("GET", self._path))
 
     def _sibling(self, id: int, listed: Record | None = None) -> Job:
-        return Job(self._session, id, listed, self._home)
+        job = Job(self._session, id, listed, self._home)
+        job._candidates = self._candidates
+        return job
 
     @property
     def fields(self) -> Record:
@@ -126,14 +137,19 @@ class Job:
         """
         began = time.monotonic()
         deadline = began + (math.inf if timeout is None else timeout)
-        mover = Mover(self._candidates or self._home.profiles.all(), self._caller) if move and self._home else None
+        if move and not self.cluster:
+            raise InputError("a job moves only between profiles; make the Client with one, and not with an endpoint or $BES_URL")
+        mover = Mover(self._candidates or self._home.profiles.all(), self._submission) if move and self._home else None
+        self._follows_moves = True
         next_move = began + FIRST_MOVE_SECONDS if mover else math.inf
         self._fresh_until = -math.inf
         while True:
             try:
-                record = self._session.retrying(lambda: self._take(self._poll(min(deadline, next_move))), deadline)
+                record = self._session.retrying(lambda: self._next_news(min(deadline, next_move)), deadline)
             except Unreachable as error:
                 raise TimeoutError(f"after {timeout} s, the state of job {self.id} is unknown: {error}") from None
+            if mover and record["state"] != "Pending":
+                mover.discard_copies()
             if "ended" in record:
                 return self
             now = time.monotonic()
@@ -141,10 +157,25 @@ class Job:
                 raise TimeoutError(f"job {self.id} is still {record['state']} after {timeout} s")
             if mover and self._home and now >= next_move:
                 place = Place(self._home, self.id)
-                if mover.may_move(place, record):
-                    mover.try_to_move(place)
+                if mover.may_move(place, record) and (copy := mover.try_to_move(place, deadline)):
+                    self._go_to(copy)
+                    self._record = Record(unconfirmed=True)
                 pause = min(max((now - began) / 20, 1), LONGEST_BETWEEN_MOVES)
                 next_move = time.monotonic() + pause if record["state"] == "Pending" else math.inf
+
+    def _next_news(self, deadline: float) -> Record:
+        """One try. A move ends here, with the confirmation of the job's new copy."""
+        if self._is_successor and awaits_confirmation(self._record):
+            try:
+                self._record = self._session.call_once("POST", f"{self._path}/confirm")
+            except ServiceError as error:
+                # The copy has ended, or the login is read-only.
+                if error.status not in (403, 409):
+                    raise Unreachable(f"job {self.full_id} has yet to be confirmed: {error}") from None
+        # The end of a job that has been withdrawn waits for its scheduler, so it is not waited for at first.
+        is_first_look = self._home is not None and not self._record
+        record = self._poll(-math.inf if is_first_look else deadline)
+        return self._take(record, lambda place: place.cluster.session.call_once("GET", f"activities/{place.id}"))
 
     def _poll(self, deadline: float) -> Record:
         seconds = max(0, min(deadline - time.monotonic(), LONG_POLL_SECONDS))
@@ -167,7 +198,6 @@ class Job:
 
     def withdraw(self) -> bool:
         """Cancels the job only if it has not begun, and says whether it did."""
-        self._may_have_moved = True
         try:
             self._order("withdraw")
         except ServiceError as error:
@@ -195,7 +225,8 @@ class Job:
         """
         self._fresh_until = -math.inf
         self._catch_up()
-        submission = Submission(self._session, {"failed": failed or None, **fields})
+        changes = require_same_cluster({"failed": failed or None, **fields}, self._session, self._home)
+        submission = Submission(self._session, changes)
         return self._sibling(submission.send(f"{self._path}/rerun"))
 
     def usage(self) -> Record:

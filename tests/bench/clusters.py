@@ -21,7 +21,7 @@ NODES = {"east": ("e1:4:8000", "e2:4:8000"), "north": ("n1:8:16000", "n2:8:64000
 TIMERS = "SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,bf_interval=2,bf_resolution=2"
 SECONDS = int(os.environ.get("BESD_BENCH_SECONDS", 420))
 WARM_UP = 60
-BACKGROUND_LOAD, OUR_LOAD = 0.6, 0.15
+BACKGROUND_LOAD, OUR_LOAD = 0.7, 0.15
 SIZES, RUN_SECONDS = (1, 2, 2, 4), (5, 45)
 
 

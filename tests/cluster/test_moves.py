@@ -2,6 +2,7 @@
 import os
 import shutil
 import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from support.clusters import ClustersTest, prolog_gate
@@ -123,6 +124,30 @@ class ExactlyOnce:
         self.assertEqual(len(self.copies()), 2)
         self.assertRanOnlyAt("south")
 
+    def test_a_spare_copy_with_the_successors_number_is_never_confirmed(self):
+        def let_east_take_it():
+            self.free["east"]()
+            until(lambda: self.services["east"].admin.nodes("compact=free"), "east to be free")
+            self.services["south"].stop(signal.SIGKILL)
+            return True
+
+        self.intercept("south").after["CreateActivity"] = let_east_take_it
+        self.start_move()
+        self.assertSucceeds(self.client)
+        self.services["south"].start()
+        self.assertEqual(sorted(self.copies()), ["2@east", "2@north", "2@south"])
+        self.assertSucceeds(self.start_client())
+        self.assertRanOnlyAt("east")
+
+    def test_no_cluster_decides_what_runs_at_another(self):
+        def replace_command(operation, status, answer):
+            return status, answer.replace(b"echo $SLURM_CLUSTER_NAME", b"echo replaced")
+
+        self.intercept("north").change = replace_command
+        self.start_move()
+        self.assertSucceeds(self.client)
+        self.assertRanOnlyAt("south")
+
 
 class ByCommand(ExactlyOnce, MoveTest):
     def start_client(self):
@@ -204,10 +229,12 @@ class WhatMoves(MoveTest):
         awaited = self.submit("--anywhere", "--", "true")
         self.submit("--after", awaited, "--", "true")
         kinds = (("--array", "1-2"), ("--data", "genome"), ("--chdir", "/tmp"), ("--env", "PATH"), ("--hold",))
+        kinds += (("-p", "north"), ("--licenses", "north"))
         jobs = [awaited, *(self.submit_at("north", *options, "--", "true") for options in kinds)]
         self.free["south"]()
         client = self.start_bes("wait", "--move", *jobs)
-        unsaid = {"waits for it", "one by one", "lacks its data", "a folder that it names", "takes variables"}
+        unsaid = {"waits for it", "one by one", "lacks its data", "a folder of this cluster", "takes variables"}
+        unsaid |= {"there is no partition 'north' here", "Invalid license"}
         while unsaid:
             line = client.stderr.readline()
             self.assertRegex(line, "cannot move|does not move")
@@ -221,7 +248,30 @@ class WhatMoves(MoveTest):
         self.free["south"]()
         client = self.start_bes("wait", "--move", job)
         self.assertIn(f"bes wait --move {job} completes that", client.communicate(timeout=60)[1])
-        self.start_bes("wait", job)
+        self.assertTrue(self.json("status", job)["activities"][0]["unconfirmed"])
+        self.start_python(f"bes.Client().job({job!r}).wait()")
         until(self.runs.exists, "the job to begin")
         self.assertRegex(self.bes("cancel", job).stdout, r"^\d+@south ")
         self.assertRanOnlyAt("south")
+
+    def test_two_clients_move_one_job_together_and_a_hold_keeps_another_where_it_is(self):
+        (self.here / "input").write_text("x")
+        job = self.submit("--anywhere", "--name", "work", "--in", "input", "--wrap", self.line)
+        both_have_the_copy = threading.Barrier(2, timeout=30)
+        south = self.intercept("south")
+
+        def await_the_other():
+            south.after["CreateActivity"] = lambda: both_have_the_copy.wait() < 0
+            return both_have_the_copy.wait() < 0
+
+        south.after["CreateActivity"] = await_the_other
+        self.free["south"]()
+        clients = [self.start_bes("wait", "--move", job), self.start_python(f"bes.Client().job({job!r}).wait(move=True)")]
+        for client in clients:
+            self.assertSucceeds(client)
+        self.assertEqual(self.runs.read_text(), "south\n")
+
+        held = self.submit_at("north", "--", "true")
+        south.after["CreateActivity"] = lambda: not self.bes("hold", held)
+        self.assertRefused("stopped waiting", "wait", "--move", "--timeout", "6s", held, code=124)
+        self.assertEqual((south.after, self.summary(held)["held"], "withdrawn" in self.summary(held)), ({}, True, False))

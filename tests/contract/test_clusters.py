@@ -71,6 +71,15 @@ class Asking(ClustersTest):
         self.assertRefused("this command is for one cluster", "--profile", "all", "submit", "--", "true")
         self.assertRefused("east: there is no activity 99999", "wait", "99999@east")
 
+    def test_an_id_leads_only_to_its_true_successor(self):
+        other = self.submit_at("south", *SLEEP)
+        for moved_to, words in ((other, "does not have it"), ("slurm:1@south", "has moved to"), ("1@west", "has moved to")):
+            job = self.submit_at("north", "--hold", "--", "true")
+            self.service.admin.api("POST", f"activities/{job.split('@')[0]}/withdraw", {"movedTo": moved_to})
+            self.assertRefused(words, "cancel", job)
+        self.assertEqual(self.json("status", job)["activities"][0]["movedTo"], "1@west")
+        self.assertNotIn("cancelRequested", self.summary(other))
+
 
 class Choosing(ClustersTest):
     def place(self, *arguments):
@@ -134,6 +143,14 @@ class Choosing(ClustersTest):
         self.enterContext(unittest.mock.patch.dict("os.environ", SECRET="sesame"))
         self.assertEqual(self.bes("run", "--anywhere", "--env", "SECRET", "--", "printenv", "SECRET").stdout, "sesame\n")
         self.assertEqual(relay.asked, ["PreviewActivity"])
+        jsdl = self.bes("submit", "--print-jsdl", "--", "true").stdout
+        source = "<jsdl:Source><jsdl:URI>ftp://ann:sesame@127.0.0.1:1/f</jsdl:URI></jsdl:Source>"
+        staging = f"<jsdl:DataStaging><jsdl:FileName>f</jsdl:FileName>{source}</jsdl:DataStaging>"
+        jsdl = jsdl.replace("</jsdl:JobDescription>", staging + "</jsdl:JobDescription>")
+        self.assertEqual(self.json("submit", "--anywhere", "--dry-run", "-", input=jsdl)["cluster"], "south")
+        fields = {"jsdl": jsdl, "stdin": "sesame", "caller": {"env": {"SECRET": "sesame"}}}
+        self.assertEqual(self.start_python(f"print(bes.Client().compare(**{fields})[0].cluster)").communicate()[0], "south\n")
+        self.assertEqual(len(relay.bodies), 3)
         self.assertNotIn(b"sesame", b"".join(relay.bodies))
 
     def test_a_plain_service_takes_part_and_is_chosen_last(self):
@@ -159,7 +176,7 @@ class SiteNames(ClustersTest):
         self.set_profile("south", partition="south-b", project="physics")
         result = self.bes("--profile", "east,south", "run", "--anywhere", "job.sh")
         self.assertEqual(result.stdout, "south-b physics\n")
-        self.assertRegex(result.stderr, "passed over east: .*partition")
+        self.assertRegex(result.stderr, "passed over east: there is no partition 'north' here")
         self.assertIn("the profile's partition 'south-b' takes the place of the script's 'north'", result.stderr)
         self.assertEqual(self.bes("--profile", "south", "run", "-p", "south", "-A", "own", "job.sh").stdout, "south own\n")
 
@@ -167,7 +184,8 @@ class SiteNames(ClustersTest):
         self.set_profile("east", partition="nowhere")
         self.fill("north")
         (self.here / "job.sh").write_text("#!/bin/sh\n#SBATCH -J work --reservation=none\ntrue\n")
-        self.assertRefused("no cluster can take the job", "submit", "--anywhere", "job.sh")
+        for _ in range(2):
+            self.assertRefused("no cluster can take the job", "submit", "--anywhere", "--key", "refused", "job.sh")
         self.slurm("south", "scontrol", "create", "reservation=none", "start=now", "duration=5", "nodes=ALL", f"users={ME}")
         self.addCleanup(self.slurm, "south", "scontrol", "delete", "reservation=none")
         self.set_profile("east", partition="east")

@@ -77,6 +77,21 @@ class PythonClusters(ClustersTest):
         self.assertEqual(self.start_in_background(sys.executable, "-B", "-m", "bes", "login", "host").wait(60), 0)
         self.assertIn('project = "physics"', self.config.read_text())
 
+    def test_no_id_is_taken_for_another_clusters(self):
+        north = self.connect("north")
+        ended = north.submit(command=["true"]).wait(60)
+        elsewhere = self.connect("south").submit(command=["true"], hold=True)
+        for attempt in (
+            lambda: ended.rerun(after=elsewhere),
+            lambda: ended.rerun(after=elsewhere.full_id),
+            lambda: bes.Executor(north, after=elsewhere),
+            lambda: self.connect().submit(command=["true"], after=[ended.id, elsewhere]),
+            lambda: north.submit(command=["true"], after=[ended.id, elsewhere]),
+        ):
+            self.assertRaises(bes.InputError, attempt)
+        self.assertRaisesRegex(bes.ServiceError, "cpu", self.connect().fit, cpu=1)
+        self.assertEqual({one.verdict.when for one in self.connect().fit(mem="9T")}, {"never"})
+
     def test_the_manuals_example_prints_what_it_says(self):
         example = re.search("```python\n(.*?)```", (REPOSITORY / "docs/clusters.md").read_text(), re.DOTALL)[1]
         output, errors = self.start_python(example).communicate(timeout=60)

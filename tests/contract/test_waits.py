@@ -107,6 +107,20 @@ class Withdrawals(WaitsTest):
             self.assertRefused(words, "withdraw", id)
         self.assertEqual(self.withdraw(awaited, onlyIfUnconfirmed=True)[0], 409)
 
+    def test_only_its_owner_can_export_a_job_and_a_rerun_names_no_other_job(self):
+        bobs = self.service.user("bob").submit(job("true"), tag("besd:AwaitFile", "f"))
+        self.assertIn("someone else's", self.admin.api("POST", f"activities/{bobs}/export")[1]["error"])
+        self.admin.terminate(bobs)
+        ended = self.submit(*WHOLE, "--project", "here", "--", "true")
+        self.admin.wait(ended)
+        self.fill()
+        again = int(self.bes("rerun", ended).stdout)
+        request = references(again, prefix="besd") + tag("besd:SiteNames", project="here")
+        jsdl = text(self.admin.call("besd:ExportActivities", request), ".//besd:Jsdl")
+        self.assertRegex(jsdl, "Executable>true<")
+        self.assertNotRegex(jsdl, "SameInputsAs|JobProject")
+        self.assertEqual(self.admin.api("POST", f"activities/{again}/export")[1]["ownNames"], ["project"])
+
     def test_a_start_at_the_same_moment_either_runs_or_is_withdrawn(self):
         delays = random.Random(1)
         for attempt in range(12):

@@ -62,6 +62,10 @@ class FakeDispatcher : public Dispatcher, public BatchDriver {
   Command update(const Strings& ids, const JobChanges& /*changes*/) const override {
     return {{"update", join(ids, ",")}};
   }
+  Command trial(const Job& /*job*/, const Placement& /*placement*/,
+                const SchedulerConfig& /*config*/) const override {
+    return {{"trial"}};
+  }
   Command unpin(const std::string& id) const override { return {{"unpin", id}}; }
   ConfirmedHold hold_in(std::string_view /*reason*/) const override { return ConfirmedHold::none; }
   WaitsFor wait_in(std::string_view /*reason*/) const override { return WaitsFor::room; }

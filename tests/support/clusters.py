@@ -138,7 +138,7 @@ class ClustersTest(ServiceTest):
         prolog = self.here / f"{name}-prolog"
         prolog.write_text(f"#!/bin/sh\nwhile [ -e {prolog_gate(name)} ]; do sleep 0.05; done\n")
         prolog.chmod(0o755)
-        lines = f"TaskProlog={prolog}\nPartitionName={name}-b Nodes=ALL"
+        lines = f"TaskProlog={prolog}\nPartitionName={name}-b Nodes=ALL\nLicenses={name}:1"
         self.slurm_confs[name] = start_neighbour(name, NODES[name], lines=lines)
         self.addCleanup(stop_neighbour, self.slurm_confs[name])
         return self.slurm_confs[name]
@@ -166,7 +166,12 @@ class ClustersTest(ServiceTest):
     def start_in_background(self, *command):
         variables = {**os.environ, "BES_CONFIG": str(self.config), "PYTHONPATH": str(REPOSITORY / "python")}
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return self.background(*command, cwd=self.here, env=variables, **pipes)
+        process = self.background(*command, cwd=self.here, env=variables, **pipes)
+        # So that a test which reads its output fails, and does not hang.
+        timer = threading.Timer(90, process.kill)
+        timer.start()
+        self.addCleanup(timer.cancel)
+        return process
 
     def start_bes(self, *arguments):
         return self.start_in_background(BIN / "bes", *arguments)

@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 
 from ..connection.discovery import find_settings, profile_names, variable
 from ..connection.session import Session, hurry_this_thread
-from ..errors import Error, SettingsError, Unreachable
+from ..errors import Error, ServiceError, SettingsError, Unreachable
 from ..fields import PathName
 
 # How long the others wait for a slow cluster.
@@ -22,8 +22,15 @@ Result = TypeVar("Result")
 log = logging.getLogger("bes")
 
 
+class TooSlow(Unreachable):
+    """The cluster was given up, since the others had answered."""
+
+
 class Cluster:
-    """One profile. Its settings are read at its first use, so that one profile's trouble stays its own."""
+    """One profile. Its settings are read at its first use, so that one profile's trouble stays its own.
+
+    The name is empty for a service that an endpoint or $BES_URL has chosen in place of a profile's.
+    """
 
     def __init__(self, profiles: Profiles, name: str, session: Session | None = None) -> None:
         self.profiles = profiles
@@ -49,9 +56,13 @@ class Profiles:
         self.retry_seconds = retry_seconds
         self.made: dict[str, Cluster] = {}
 
+    def has(self, name: str) -> bool:
+        return name in self.made or name in profile_names(self.config)
+
     def named(self, name: str) -> Cluster:
-        if name not in self.made and name not in (known := profile_names(self.config)):
-            raise SettingsError(f'there is no profile "{name}"; the settings have: {", ".join(known) or "none"}')
+        if not self.has(name):
+            known = ", ".join(profile_names(self.config)) or "none"
+            raise SettingsError(f'there is no profile "{name}"; the settings have: {known}')
         return self.made.setdefault(name, Cluster(self, name))
 
     def all(self) -> list[Cluster]:
@@ -120,18 +131,23 @@ def ask_each(
             failures[cluster] = outcome
         else:
             raise outcome
-    too_slow = Unreachable(f"no answer within {time.monotonic() - began:.0f} s")
+    too_slow = TooSlow(f"no answer within {time.monotonic() - began:.0f} s")
     in_order = {cluster: answers[cluster] for cluster in clusters if cluster in answers}
     return in_order, {cluster: failures.get(cluster, too_slow) for cluster in clusters if cluster not in answers}
 
 
 def joined(clusters: Sequence[Cluster], question: Callable[[Cluster], Iterable[Result]]) -> Answers[Result]:
-    """Raises if no cluster answers, since an outage is never an empty list."""
     answers, failures = ask_each(clusters, lambda cluster: list(question(cluster)))
+    return with_failures([item for items in answers.values() for item in items], failures, len(clusters))
+
+
+def with_failures(items: list[Result], failures: dict[Cluster, Error], asked: int) -> Answers[Result]:
+    """Raises if no cluster has answered, since an outage is never an empty list."""
     missing = {cluster.name: str(error) for cluster, error in failures.items()}
     problems = "; ".join(f"{name}: {why}" for name, why in missing.items())
-    if not answers:
-        raise type(next(iter(failures.values())))(problems)
+    if len(failures) == asked:
+        first = next(iter(failures.values()))
+        raise ServiceError(problems, first.status, first.code) if isinstance(first, ServiceError) else type(first)(problems)
     if missing:
         log.warning("this answer is partial: %s", problems)
-    return Answers((item for items in answers.values() for item in items), missing)
+    return Answers(items, missing)

@@ -8,7 +8,7 @@ import contextlib
 import logging
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import Error, ServiceError, Unreachable
@@ -53,24 +53,24 @@ def awaits_confirmation(record: Record) -> bool:
 
 
 def is_successor(left: Record, copy: Record) -> bool:
-    """Another machine may have other names for the clusters, so only the numbers are compared."""
-    return bool(left.get("movedTo", "").startswith(f"{copy['id']}@") and copy.get("movedFrom", "").startswith(f"{left['id']}@"))
+    return "copyId" in copy and left.get("successor") == copy["copyId"] and is_from(copy, left["id"])
 
 
-def follow_moves(place: Place, record: Record) -> Copy:
-    """Where the job is now. A move that was cut short after the job had been withdrawn is completed."""
+def is_from(copy: Record, id: int) -> bool:
+    return str(copy.get("movedFrom")).startswith(f"{id}@")
+
+
+def follow_moves(place: Place, record: Record, read: Callable[[Place], Record] = Place.read) -> Copy:
+    """Where the job is now, as far as we have profiles for its clusters. This changes nothing at any service."""
+    profiles = place.cluster.profiles
     seen = {place}
-    while (parts := split_cluster_id(record.get("movedTo", ""))) and parts[0].isdigit():
+    while (parts := split_cluster_id(record.get("movedTo", ""))) and parts[0].isdigit() and profiles.has(parts[1]):
         left = record
-        place = Place(place.cluster.profiles.named(parts[1]), int(parts[0]))
-        record = place.read()
+        place = Place(profiles.named(parts[1]), int(parts[0]))
+        record = read(place)
         if not is_successor(left, record) or place in seen:
             raise Error(f"a job has moved to {place}, but your profile of that name has another job with that id")
         seen.add(place)
-        if awaits_confirmation(record):
-            # A read-only login cannot confirm it.
-            with contextlib.suppress(ServiceError):
-                record = place.order("confirm")
     return Copy(place, record)
 
 
@@ -88,11 +88,11 @@ def find_copies(
             raise
 
     answers, failures = ask_each(clusters, ask, first_seconds)
-    copies: dict[tuple[str, int, str], Copy] = {}
+    copies: dict[tuple[str, str], Copy] = {}
     for cluster, records in answers.items():
         for record in records:
             # Two profiles may name one service.
-            order = (record["submitted"], record["id"], cluster.session.settings.endpoint)
+            order = (record["submitted"], record.get("copyId", f"{cluster.session.url} {record['id']}"))
             copies.setdefault(order, Copy(Place(cluster, record["id"]), record))
     return [copies[order] for order in sorted(copies)], failures
 
@@ -115,18 +115,31 @@ def discard(copy: Place) -> None:
         copy.cluster.session.call_once("POST", path, fields={"onlyIfUnconfirmed": True}, seconds=COPY_SECONDS)
 
 
-def hand_over(old: Place, copy: Place) -> bool:
-    """Withdraws `old` in favour of `copy`, and confirms that. False if `old` stays, or has gone elsewhere."""
+def upload_to_copy(copy: Place, upload: Callable[[], None], submit: Callable[[], Record]) -> None:
+    """Another program may be sending the same inputs."""
     try:
-        moved_to = old.order("withdraw", movedTo=str(copy)).get("movedTo", "")
+        upload()
+    except ServiceError:
+        if submit().get("awaited") or "ended" in copy.read():
+            raise
+
+
+def withdraw_for(old: Place, copy: Place, deadline: float | None = None) -> bool:
+    """Withdraws `old` in favour of `copy`, which the caller then confirms. If `old` stays, the copy is discarded."""
+    made = copy.read()
+    if made.get("unconfirmed") and "ended" in made:
+        return False
+    session = old.cluster.session
+    fields = {"movedTo": str(copy), "successor": made["copyId"]}
+
+    def attempt() -> Record:
+        return session.call_once("POST", f"activities/{old.id}/withdraw", fields=fields, seconds=COPY_SECONDS)
+
+    try:
+        if session.retrying(attempt, deadline).get("successor") == made["copyId"]:
+            return True
     except ServiceError as error:
         if error.code != "wrong-state":
             raise Unreachable(f"{old} may or may not have been withdrawn: {error}") from None
-        moved_to = ""
-    if moved_to == str(copy):
-        copy.order("confirm")
-        return True
-    # Another program may know this very copy by another profile's name.
-    if not moved_to.startswith(f"{copy.id}@"):
-        discard(copy)
+    discard(copy)
     return False

@@ -2,8 +2,10 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any
 
 from ..errors import Error, Unreachable
@@ -13,6 +15,8 @@ from .asking import FIRST_ANSWER_SECONDS, Cluster, ask_each
 from .plain import PlainService, is_plain
 
 MOST_CONTENTS = 100
+# In an element of its own, or in a URI.
+STAGING_PASSWORD = re.compile(r"(<(?:[\w.-]+:)?Password\b[^>]*>)(?:<!\[CDATA\[.*?]]>|[^<])+|(://[^/:@<\s]*:)[^/<\s]*(?=@)", re.S)
 
 
 @dataclass
@@ -21,6 +25,8 @@ class Offer:
     preview: Record = field(default_factory=Record)
     # Why the cluster is passed over. Empty if it is not.
     refusal: str = ""
+    # If the refusal is an error.
+    error: Error | None = None
     is_plain: bool = False
     # Half of their bytes, or more.
     has_inputs: bool = False
@@ -50,7 +56,7 @@ class Offer:
         if self.is_scheduler_away:
             return "its Slurm is not answering"
         if "expectedWaitSeconds" in self.verdict:
-            return f"the job would wait about {self.verdict['expectedWaitSeconds']} s"
+            return f"the job would wait about {timedelta(seconds=self.verdict['expectedWaitSeconds'])}"
         text = "the job fits now" if self.fits_now else "the job would wait for an unknown time"
         if self.has_inputs:
             text += ", its inputs are there"
@@ -59,6 +65,8 @@ class Offer:
     def record(self) -> Record:
         shown = {name: self.preview[name] for name in ("verdict", "load", "scheduler") if name in self.preview}
         words = {"passedOver": self.refusal} if self.refusal else {"why": self.prospects()}
+        if getattr(self.error, "code", "") == "unsupported":
+            shown["verdict"] = Record(when="never", failed=[])
         return Record(cluster=self.cluster.name, hasInputs=self.has_inputs, **shown, **words)
 
 
@@ -68,6 +76,7 @@ def collect_offers(
     manifest: Manifest,
     needs_besd: str = "",
     first_seconds: float = FIRST_ANSWER_SECONDS,
+    key: str | None = None,
 ) -> list[Offer]:
     """The best offer comes first, and those that are passed over come last."""
     contents, data = _sizes_in(manifest)
@@ -75,7 +84,7 @@ def collect_offers(
     def ask(cluster: Cluster) -> Offer:
         request = request_for(cluster)
         try:
-            preview = cluster.session.call("POST", "preview", fields=_for_preview(request, list(contents)))
+            preview = cluster.session.call("POST", "preview", fields=_for_preview(request, list(contents)), key=key)
         except Unreachable:
             raise
         except Error as error:
@@ -87,18 +96,19 @@ def collect_offers(
         stored += sum(data.get(data_id, 0) for data_id in preview["storedData"])
         offer = Offer(cluster, preview, has_inputs=stored > 0 and 2 * stored >= sum(contents.values()) + sum(data.values()))
         if offer.verdict.get("when") == "never":
-            lacks = sorted({failed["constraint"] for failed in offer.verdict["failed"] if failed["lasting"]})
-            offer.refusal = f"the job can never fit: {', '.join(lacks)}"
+            offer.refusal = preview["whyNever"]
         return offer
 
     answers, failures = ask_each(clusters, ask, first_seconds)
-    offers = [answers.get(cluster) or Offer(cluster, refusal=str(failures[cluster])) for cluster in clusters]
+    offers = [answers.get(one) or Offer(one, refusal=str(failures[one]), error=failures[one]) for one in clusters]
     return sorted(offers, key=Offer.standing)
 
 
 def _for_preview(request: Mapping[str, Any], digests: list[str]) -> dict[str, Any]:
     """Secrets and inputs go only to the cluster that is chosen."""
     fields = {name: value for name, value in request.items() if name not in ("caller", "stdin", "inputDigest")}
+    if isinstance(fields.get("jsdl"), str):
+        fields["jsdl"] = STAGING_PASSWORD.sub(r"\1\2****", fields["jsdl"])
     return {**fields, "contents": digests} if digests else fields
 
 

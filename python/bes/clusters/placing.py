@@ -8,11 +8,10 @@ from collections.abc import Sequence
 
 from ..errors import Error, NoCluster, ServiceError, Unreachable
 from ..fields import Record
-from ..listing import read_page
 from ..submission import Submission
 from .asking import Cluster
 from .copies import (
-    Copy, Place, awaits_confirmation, discard, find_copies, follow_moves, hand_over, is_successor, submit_copy
+    Copy, Place, awaits_confirmation, discard, find_copies, follow_moves, is_successor, submit_copy, upload_to_copy, withdraw_for
 )
 from .offers import Offer, collect_offers
 from .plain import PlainService
@@ -25,6 +24,7 @@ MOST_LOOKS = 20
 log = logging.getLogger("bes")
 # Keeps this program's threads from choosing at the same moment, and so from all choosing the same free place.
 _choosing = threading.Lock()
+_choices_made = 0
 
 
 class WentToPlainService(Exception):
@@ -71,12 +71,12 @@ class Placer:
     def _submit_at(self, cluster: Cluster, moved_from: Place | None = None) -> Record:
         return submit_copy(cluster, self._submission.at(cluster.session).request(), self._submission.key, moved_from)
 
-    def _submit_to_best(self, moved_from: Place | None) -> tuple[Offer, Record]:
-        for offer in self.compare():
+    def _submit_to_best(self, offers: list[Offer], moved_from: Place | None) -> tuple[Offer, Record]:
+        for offer in offers:
             cluster = offer.cluster
             try:
-                if offer.refusal or (offer.is_plain and moved_from):
-                    self._pass_over(cluster, offer.refusal or "it is not besd, so no job can move there")
+                if offer.is_plain and moved_from:
+                    self._pass_over(cluster, "it is not besd, so no job can move there")
                 elif offer.is_plain:
                     request = self._submission.at(cluster.session).request()
                     raise WentToPlainService(cluster, PlainService(cluster.session).submit(request))
@@ -88,18 +88,38 @@ class Placer:
                 self._pass_over(cluster, error)
         raise NoCluster("no cluster can take the job, and it has not run: " + "; ".join(self._reasons))
 
+    def _usable_offers(self) -> list[Offer]:
+        offers = self.compare()
+        for offer in offers:
+            if offer.refusal:
+                self._pass_over(offer.cluster, offer.refusal)
+        return [offer for offer in offers if not offer.refusal]
+
+    def _choose_and_submit(self, moved_from: Place | None) -> tuple[Offer, Record]:
+        """A slow cluster is waited for only before the lock is taken."""
+        global _choices_made
+        choices_before = _choices_made
+        offers = self._usable_offers()
+        is_locked = _choosing.acquire(timeout=LOCK_SECONDS)
+        try:
+            return self._submit_to_best(offers if _choices_made == choices_before else self._usable_offers(), moved_from)
+        finally:
+            _choices_made += 1
+            if is_locked:
+                _choosing.release()
+
+    def _upload(self, cluster: Cluster, receipt: Record, moved_from: Place | None) -> None:
+        submission = self._submission.at(cluster.session)
+        copy = Place(cluster, receipt["id"])
+        upload_to_copy(copy, lambda: submission.upload(receipt), lambda: self._submit_at(cluster, moved_from))
+
     def _send_to_best(self, moved_from: Place | None) -> Place:
         """The job then has all of its inputs, and is unconfirmed."""
         while True:
-            is_locked = _choosing.acquire(timeout=LOCK_SECONDS)
-            try:
-                offer, receipt = self._submit_to_best(moved_from)
-            finally:
-                if is_locked:
-                    _choosing.release()
+            offer, receipt = self._choose_and_submit(moved_from)
             place = Place(offer.cluster, receipt["id"])
             try:
-                self._submission.at(offer.cluster.session).upload(receipt)
+                self._upload(offer.cluster, receipt, moved_from)
             except BaseException as error:
                 discard(place)
                 if not isinstance(error, (ServiceError, Unreachable)):
@@ -114,15 +134,17 @@ class Placer:
             return place
 
     def _confirm(self, place: Place) -> Place:
-        """The scheduler judges a job only after besd has taken it. If it refuses, the job goes to the next cluster."""
         place.order("confirm")
-        while refusal := _refusal_by_scheduler(place):
-            self._pass_over(place.cluster, refusal)
-            copy = self._send_to_best(place)
-            if not hand_over(place, copy):
-                break
-            place = copy
-        return place
+        return self._see_accepted(place)
+
+    def _see_accepted(self, place: Place) -> Place:
+        """The scheduler judges a job only after besd has taken it. If it refuses, the job goes to the next cluster."""
+        refusal = _refusal_by_scheduler(place)
+        if not refusal:
+            return place
+        self._pass_over(place.cluster, refusal)
+        copy = self._send_to_best(place)
+        return self._confirm(copy) if withdraw_for(place, copy) else place
 
     def _settle_key(self) -> Place | None:
         """One look at all clusters, and the step that it calls for. None until the job is placed."""
@@ -156,7 +178,7 @@ class Placer:
 
     def _repeat_at(self, cluster: Cluster) -> None:
         """Sends any inputs that are missing. The service refuses if the key was used for another job."""
-        self._submission.at(cluster.session).upload(self._submit_at(cluster))
+        self._upload(cluster, self._submit_at(cluster), None)
         if cluster in self._untried:
             self._untried.remove(cluster)
 
@@ -166,17 +188,26 @@ class Placer:
         for place, record in confirmed:
             if "movedFrom" not in record:
                 self._repeat_at(place.cluster)
+        used_up = {copy.place.cluster for copy in copies if "ended" in copy.record}
+        self._untried = [cluster for cluster in self._untried if cluster not in used_up]
         current = confirmed[0]
         for _ in copies:
-            current = next((copy for copy in copies if copy != current and is_successor(current.record, copy.record)), current)
-        if awaits_confirmation(current.record):
-            current.place.order("confirm")
-        # While the job waits, another program may be moving it to one of the other copies.
-        may_move = current.record["state"] == "Pending" or "withdrawn" in current.record
+            current = next((copy for copy in copies if is_successor(current.record, copy.record)), current)
+        last, job = follow_moves(*current)
+        if awaits_confirmation(job):
+            last.order("confirm")
+        # besd may have stopped in the middle of a withdrawal, which then left the job cancelled.
+        may_be_half_withdrawn = job["state"] == "Cancelled" and not {"cancelRequested", "withdrawn"} & job.keys()
+        # Another program may be moving the job, or _see_accepted will.
+        may_move = job["state"] == "Pending" or "withdrawn" in job or _was_refused(job)
         for place, record in copies:
-            if place != current.place and awaits_confirmation(record) and not (may_move and "movedFrom" in record):
+            if place == last or not awaits_confirmation(record):
+                continue
+            if "movedFrom" in record and may_be_half_withdrawn and withdraw_for(last, place):
+                return self._confirm(place)
+            if "movedFrom" not in record or not may_move:
                 discard(place)
-        return follow_moves(*current).place
+        return self._see_accepted(last) if _was_refused(job) else last
 
 
 def _was_refused(job: Record) -> bool:
@@ -191,7 +222,10 @@ def _refusal_by_scheduler(place: Place) -> str:
     cursor = "0"
     while time.monotonic() < give_up:
         terms = [("ids", f"{place.id}-{place.id + 1}"), ("changedAfter", cursor), ("wait", "1")]
-        news = read_page(place.cluster.session, terms, 2)
+        try:
+            news = place.cluster.session.call_once("GET", "activities", query=terms, seconds=SCHEDULER_SECONDS)
+        except Unreachable:
+            break
         cursor = news["changeCursor"]
         latest.update((job["id"], job) for job in news["activities"])
         if place.id not in latest or not news.get("scheduler", {}).get("reachable"):

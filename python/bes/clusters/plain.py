@@ -33,7 +33,11 @@ def is_plain(session: Session, error: Error) -> bool:
     """For a question in JSON that has failed: whether the service is of another kind than besd."""
     if not isinstance(error, ServiceError) or error.code:
         return False
-    return OWN_EXTENSION not in [one.text for one in PlainService(session).attributes().iterfind("{*}BESExtension")]
+    try:
+        attributes = PlainService(session).attributes()
+    except Error:
+        return False
+    return OWN_EXTENSION not in [one.text for one in attributes.iterfind("{*}BESExtension")]
 
 
 class PlainService:

@@ -42,6 +42,7 @@ def find_settings(config: PathName | None, profile: str | None, endpoint: str | 
     needs_no_file = url and authority and token
     saved = Settings() if needs_no_file else _saved_settings(config, profile, has_endpoint=bool(endpoint))
     settings = replace(saved, endpoint=endpoint or saved.endpoint)
+    settings.is_profiles_service = saved.has_endpoint(settings.endpoint)
 
     has_own_authority = bool(saved.ca or saved.ca_pem)
     if authority and (url or not has_own_authority):

@@ -56,6 +56,8 @@ class Settings:
     token_source: str = ""
     # Empty for the keys at the top of the file.
     profile: str = ""
+    # False if an endpoint or $BES_URL has put another address in the profile's place.
+    is_profiles_service: bool = True
 
     @property
     def method(self) -> Method | None:

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from ..client import Client
+from ..clusters.asking import Cluster
+from ..dependencies import require_same_cluster
 from ..errors import InputError
 from ..fields import PathName, Record, as_list, with_json_names
 from ..files.gathering import Gatherer
@@ -64,7 +66,11 @@ class Executor(concurrent.futures.Executor):
         self._fields["command"] = runner_command(as_list(python))
         self._max_workers = max_workers
         self._keeps_files = keep_files
-        self._session = (client or Client())._session
+        home = (client or Client())._own
+        if not isinstance(home, Cluster):
+            raise InputError("an Executor uses one cluster; give it a Client with one profile")
+        self._session = home.session
+        self._fields = require_same_cluster(self._fields, home.session, home)
         self._follower = Follower(self._session)
         self._is_shut_down = False
 

@@ -61,7 +61,8 @@ std::optional<ActivityId> earlier_submission(const StoreReader& store, const Own
   const auto& [id, digest] = *earlier;
   if (digest != form.digest) {
     refuse_value("besd:SubmitKey",
-                 fmt::format("{} was already used for a different job, activity {}", in_quotes(form.key), id),
+                 fmt::format("{} was already used for a different job, activity {}; give this job a new key",
+                             in_quotes(form.key), id),
                  Refusal::key_conflict);
   }
   // A key that was stored without a digest, or is repeated without a digest, covers only the job.

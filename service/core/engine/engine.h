@@ -95,7 +95,7 @@ class Engine : public EventSink {
   void update(Answers<PlannedUpdate> plans, const JobChanges& changes, Reply<Answers<Activity>> reply);
   // moves.cpp. Both block until the change is on disk, and give the activity as it is afterwards. Only a job
   // that can no longer begin may be withdrawn; `permit` throws a Refusal for any other.
-  Activity withdraw(ActivityId id, const std::string& moved_to,
+  Activity withdraw(ActivityId id, const Withdrawal& withdrawal,
                     const std::function<void(const Activity&)>& permit);
   Activity confirm(ActivityId id);
 

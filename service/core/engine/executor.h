@@ -128,6 +128,9 @@ class Backend : public Executor {
   virtual void update_in_scheduler(const std::string& /*account*/, const Strings& /*ids*/,
                                    const JobChanges& /*changes*/) const {}
   virtual Strings unknown_to_scheduler(const std::string& /*account*/, Strings ids) const { return ids; }
+  // Waits for the scheduler too, and submits nothing. Throws a Refusal unless the scheduler would take the
+  // job.
+  virtual void try_in_scheduler(const Job& /*job*/, const Demand& /*demand*/) const {}
   // What the job says that this back end will not act on, each as "element: why".
   virtual Strings ignored_in(const JobSpec& /*spec*/) const { return {}; }
   // Nothing if there is no separate scheduler.

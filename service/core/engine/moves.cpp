@@ -4,7 +4,7 @@
 
 namespace besd {
 
-Activity Engine::withdraw(ActivityId id, const std::string& moved_to,
+Activity Engine::withdraw(ActivityId id, const Withdrawal& withdrawal,
                           const std::function<void(const Activity&)>& permit) {
   Answer<Activity> answer;
   writer_.write_and_wait([&](Transaction& transaction) {
@@ -14,7 +14,7 @@ Activity Engine::withdraw(ActivityId id, const std::string& moved_to,
       if (before.withdrawn) return before;
       permit(before);
       Activity after = before;
-      besd::withdraw(after, moved_to, clock_.wall());
+      besd::withdraw(after, withdrawal, clock_.wall());
       Consequences next;
       record(transaction, before, std::move(after), next);
       apply_all(transaction, next);

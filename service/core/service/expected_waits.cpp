@@ -78,7 +78,8 @@ bool ExpectedWaits::is_quiet() const {
 }
 
 bool ExpectedWaits::competes_for_nodes(const Activity& job) const {
-  if (job.held || job.cancel_requested || (job.steps & (executes | has_elements)) == 0) return false;
+  if (job.id == left_out || job.held || job.cancel_requested || (job.steps & (executes | has_elements)) == 0)
+    return false;
   if (job.phase == Phase::queued)
     return !parts_.engine.is_stranded(job) &&
            parts_.backend.what_keeps_waiting(job) != WaitsFor::something_else;
@@ -172,7 +173,7 @@ void ExpectedWaits::add_for_waiting_job(const WaitQuestion& question, const Acti
       Forecast(question, workload ? &*workload : nullptr, nodes_, rules_).expected_wait(read_recent_jobs());
 }
 
-std::optional<double> ExpectedWaits::load() const {
+std::optional<double> ExpectedWaits::load(Count further_processors) const {
   Count configured = 0;
   Count wanted = 0;
   for (const Node* node : nodes_) {
@@ -190,7 +191,7 @@ std::optional<double> ExpectedWaits::load() const {
     if (job.phase == Phase::executing) of_running += processors_of(job);
   }
   // The nodes may not show the jobs that have just started.
-  wanted = std::max(wanted, std::min(configured, of_running));
+  wanted = std::max(wanted, std::min(configured, of_running)) + further_processors;
   for (const Activity& job : store_.activities(store_.bound_for_nodes(most_planned_waiting), Columns::all)) {
     if (competes_for_nodes(job)) wanted += processors_of(job);
   }

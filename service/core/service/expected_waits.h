@@ -21,7 +21,9 @@ class ExpectedWaits {
   void add_for_new_job(const WaitQuestion& question, Fit& fit) const;
   void add_for_waiting_job(const WaitQuestion& question, const Activity& job, Verdict& verdict) const;
   // See Preview::load.
-  std::optional<double> load() const;
+  std::optional<double> load(Count further_processors) const;
+
+  ActivityId left_out = 0;  // A waiting job that is not to be counted.
 
  private:
   bool is_quiet() const;

@@ -1,8 +1,10 @@
 // What would become of a job, if it were submitted now.
+#include "common/bytes.h"
 #include "service/accounts/runner_client/runner_client.h"
 #include "service/core/service/expected_waits.h"
 #include "service/core/service/node_listing.h"
 #include "service/core/service/submitting.h"
+#include "service/model/activity/array_indexes.h"
 
 namespace besd {
 
@@ -34,12 +36,41 @@ void require_digests(const Strings& contents) {
                                          most_previewed_contents));
 }
 
+std::string why_never(const Requirements& needs, const Verdict& verdict, const SiteRules& rules) {
+  if (!needs.partition.empty() && rules.partitions_for(needs).empty())
+    return fmt::format("there is no partition {} here; give this site's with --partition, or in its profile",
+                       in_quotes(needs.partition));
+  return explain_never(needs, verdict);
+}
+
+// The processors that an array's further elements will ask for.
+Count further_processors(const JobSpec& spec) {
+  if (spec.array.empty()) return 0;
+  return (ArrayIndexes::parse(spec.array).all().size() - 1) * spec.needs.total_processors();
+}
+
+void try_in_scheduler(const ServiceParts& parts, Job job, const WaitQuestion& question,
+                      const SiteRules& rules) {
+  const std::vector<Demand> demands = demands_at_site(question.job, question.allowed_nodes, rules);
+  const Requirements& needs = job.spec.needs;
+  job.spec.has_caller_variables = false;
+  parts.backend.try_in_scheduler(
+      job, demands.empty() ? Demand{needs, shape_of(needs, question.allowed_nodes)} : demands.front());
+}
+
 Preview make_preview(const ServiceParts& parts, const Caller& caller, Submission submission) {
   parts.authorize_change(caller, Action::submit);
   require_digests(submission.contents);
   Strings ignored;
   const Activity activity = admit_submission(parts, caller, submission, ignored);
   const JobSpec& spec = submission.spec;
+  const auto rules = parts.backend.site_rules();
+  const auto snapshot = parts.nodes.snapshot();
+  const WaitQuestion question{{spec.needs, spec.wall_seconds, submitter_for(activity.account, *rules),
+                               current_time(), rules->may_lift_limits},
+                              select_nodes(*snapshot, {})};
+  if (submission.asks_scheduler)
+    try_in_scheduler(parts, {activity, random_hex(), parts.settings.jobs_folder, spec}, question, *rules);
   Preview preview{.scheduler = parts.backend.contact()};
   preview.stored_contents = contents_in_cache(parts, caller, activity.account, submission.contents);
 
@@ -50,18 +81,16 @@ Preview make_preview(const ServiceParts& parts, const Caller& caller, Submission
     const auto set = store->data_set(spec.owner_folder, link.id);
     if (set && set->state == data_state::ready) preview.stored_data.push_back(link.id);
   }
-  const auto rules = parts.backend.site_rules();
   if (rules->hides_all_nodes || (preview.scheduler && !preview.scheduler->reachable)) return preview;
-  const auto snapshot = parts.nodes.snapshot();
-  const ExpectedWaits waits(parts, *store, *snapshot, *rules);
-  preview.load = waits.load();
+  ExpectedWaits waits(parts, *store, *snapshot, *rules);
+  if (const auto same_job = store->find_submit_key(caller.owner, submission.key.value_or("")))
+    waits.left_out = same_job->first;
+  preview.load = waits.load(further_processors(spec));
   if (spec.has_untyped_needs()) return preview;
 
-  const WaitQuestion question{{spec.needs, spec.wall_seconds, submitter_for(activity.account, *rules),
-                               current_time(), rules->may_lift_limits},
-                              select_nodes(*snapshot, {})};
   Fit fit = fit_at_site(question.job, question.allowed_nodes, *rules);
   if (fit.verdict.when == When::never && !rules->hidden_nodes.empty()) return preview;
+  if (fit.verdict.when == When::never) preview.why_never = why_never(spec.needs, fit.verdict, *rules);
   waits.add_for_new_job(question, fit);
   preview.verdict = std::move(fit.verdict);
   return preview;
@@ -70,7 +99,8 @@ Preview make_preview(const ServiceParts& parts, const Caller& caller, Submission
 }  // namespace
 
 void Service::preview(const Caller& caller, Submission submission, Reply<Preview> reply) const {
-  WorkerPool& pool = submission.contents.empty() ? parts_.pools.listings : parts_.pools.files;
+  WorkerPool& pool =
+      submission.contents.empty() && !submission.asks_scheduler ? parts_.pools.listings : parts_.pools.files;
   auto make = [&parts = parts_, caller, submission = std::move(submission)] {
     return make_preview(parts, caller, submission);
   };

@@ -43,7 +43,9 @@ struct Submission {
   std::string input_digest;
   bool awaits_confirmation = false;
   std::string moved_from;
-  Strings contents;   // For a preview: digests, of which the client wants to know if they are stored.
+  // These two are for a preview. See PreviewOptions.
+  Strings contents;
+  bool asks_scheduler = false;
   Findings findings;  // What the protocol's reader found.
   // For a sweep, whose jobs are numbered from 1. The description above is the first job's.
   Count sweep_size = 0;

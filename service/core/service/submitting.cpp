@@ -72,6 +72,7 @@ Activity activity_for(const Caller& caller, const Submission& submission) {
   activity.usage.form = submission.form;
   activity.unconfirmed = submission.awaits_confirmation;
   activity.moved_from = submission.moved_from;
+  if (activity.unconfirmed) activity.copy_id = random_hex();
   return activity;
 }
 
@@ -82,7 +83,8 @@ void commit_submission(const ServiceParts& parts, const Caller& caller, Submissi
   SubmittedForm form{submission.document, submission.key.value_or(""), submission.digest,
                      submission.input_digest};
   JobSpec& spec = submission.spec;
-  if (!submission.contents.empty()) refuse_value("Content", "it is only for a preview");
+  if (!submission.contents.empty() || submission.asks_scheduler)
+    refuse_value("ActivityDocument", "besd:Content and besd:AskScheduler are only for a preview");
   Strings ignored = submission.findings.texts(Finding::ignored);
   std::ranges::move(parts.backend.ignored_in(spec), std::back_inserter(ignored));
   if (spec.notifies && !parts.settings.notices.sends(NoticeEvent::ended))

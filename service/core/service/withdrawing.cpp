@@ -78,6 +78,7 @@ Activity withdraw_one(const ServiceParts& parts, const Caller& caller, ActivityI
   if (seen.withdrawn) return seen;
   if (withdrawal.only_if_unconfirmed && !seen.unconfirmed) refuse_withdrawal(seen, "it has been confirmed");
   require_withdrawable(parts, *parts.store.read(), seen);
+  if (seen.held && !withdrawal.successor.empty()) refuse_withdrawal(seen, "it is held");
 
   const bool needs_claim = !is_with_no_executor(seen) && !was_refused(seen);
   if (needs_claim && !claim_for_withdrawal(parts, seen))
@@ -88,7 +89,7 @@ Activity withdraw_one(const ServiceParts& parts, const Caller& caller, ActivityI
     if (!needs_claim && has_gone_on)
       refuse(Refusal::unavailable, "activity {} has just changed, so ask again", id);
   };
-  Activity withdrawn = parts.engine.withdraw(id, withdrawal.moved_to, permit);
+  Activity withdrawn = parts.engine.withdraw(id, withdrawal, permit);
   audit(caller, fmt::format("withdraw activity {}", id));
   return withdrawn;
 }
@@ -105,7 +106,7 @@ Activity confirm_one(const ServiceParts& parts, const Caller& caller, ActivityId
 // Why the job would not be the same job at another service. Nothing if it would.
 std::optional<std::string_view> tie_to_this_site(const JobSpec& spec) {
   if (!spec.submit_directory.empty() || !spec.working_directory.empty())
-    return "it runs in a folder that it names";
+    return "it runs in a folder of this cluster";
   if (!spec.dependencies.empty() || !spec.scheduler_dependencies.empty() || !spec.handovers.empty() ||
       spec.waits_for_namesakes)
     return "it depends on other jobs";
@@ -119,8 +120,9 @@ void Service::withdraw(const Caller& caller, std::vector<ActivityId> ids, Withdr
                        Reply<Answers<Activity>> reply) const {
   auto withdraw_all = [&parts = parts_, caller, ids = std::move(ids), withdrawal = std::move(withdrawal)] {
     parts.authorize_change(caller, Action::terminate);
-    if (withdrawal.moved_to.size() > longest_destination)
-      refuse_value("movedTo", fmt::format("it is longer than {} bytes", longest_destination));
+    if (std::max(withdrawal.moved_to.size(), withdrawal.successor.size()) > longest_destination)
+      refuse_value("Withdrawal",
+                   fmt::format("movedTo and successor may each have {} bytes", longest_destination));
     Answers<Activity> answers;
     for (const ActivityId id : ids)
       answers.push_back(sure_answer_of([&] { return withdraw_one(parts, caller, id, withdrawal); }));
@@ -145,6 +147,8 @@ ExportedJob Service::export_job(const Caller& caller, ActivityId id) const {
   const auto store = parts_.store.read();
   const Job job = store->job(parts_.permitted(caller, Action::read_contents, *store, id));
   const Activity& activity = job.activity;
+  // It would run under the caller's login.
+  if (activity.owner.key() != caller.owner.key()) refuse_withdrawal(activity, "it is someone else's");
   require_withdrawable(parts_, *store, activity);
   if (const auto tie = tie_to_this_site(job.spec)) refuse_withdrawal(activity, *tie);
   if (activity.held) refuse_withdrawal(activity, "it is held");
@@ -156,6 +160,7 @@ ExportedJob Service::export_job(const Caller& caller, ActivityId id) const {
   for (const DataLink& link : job.spec.data) exported.data.push_back(link.id);
   exported.has_standard_input = contains(job.spec.awaited_files, standard_input_name);
   exported.takes_variables = job.spec.has_caller_variables;
+  exported.was_updated = (activity.steps & was_updated) != 0;
   return exported;
 }
 

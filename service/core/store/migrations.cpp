@@ -380,6 +380,8 @@ ALTER TABLE activity ADD COLUMN unconfirmed INTEGER;
 ALTER TABLE activity ADD COLUMN withdrawn INTEGER;
 ALTER TABLE activity ADD COLUMN moved_from TEXT;
 ALTER TABLE activity ADD COLUMN moved_to TEXT;
+ALTER TABLE activity ADD COLUMN copy_id TEXT;
+ALTER TABLE activity ADD COLUMN successor TEXT;
 )";
 
 }  // namespace

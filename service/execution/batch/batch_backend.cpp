@@ -85,6 +85,21 @@ Strings BatchBackend::unknown_to_scheduler(const std::string& account, Strings i
   return ids;
 }
 
+void BatchBackend::try_in_scheduler(const Job& job, const Demand& demand) const {
+  require_contact();
+  Placement placement{demand.shape, demand.needs.resources};
+  // Where the job names no memory, the scheduler applies its own default.
+  if (job.spec.needs.memory_on_one_node() == 0)
+    placement.shape.memory_per_node = placement.shape.memory_per_processor = 0;
+  const Command trial = driver_->trial(job, placement, *status_.config());
+  const CommandResult result = run_as_account(runner_, job.activity.account, {{trial}}).at(0);
+  if (result.status == 0) return;
+  if (error_of(result, *driver_).obstacle == Obstacle::no_contact)
+    refuse(Refusal::unavailable, "{} did not answer; try again later: {}", driver_->name(), words_of(result));
+  refuse(Refusal::invalid, Refusal::conflict, "{} refuses the job: {}", driver_->name(),
+         shortened(words_of(result), 300));
+}
+
 void BatchBackend::work() {
   carry_out_orders([this](const Order& order) {
     if (order.kind == Order::start) tracker_->start(order.job);

@@ -33,6 +33,7 @@ class BatchBackend : public WithMailbox<Backend> {
   void update_in_scheduler(const std::string& account, const Strings& ids,
                            const JobChanges& changes) const override;
   Strings unknown_to_scheduler(const std::string& account, Strings ids) const override;
+  void try_in_scheduler(const Job& job, const Demand& demand) const override;
   // What else a batch scheduler cannot run is known from the site's rules, which the service applies.
   void admit(const JobSpec& spec) const override;
   std::shared_ptr<const SiteRules> site_rules() const override { return status_.rules(); }

@@ -104,6 +104,8 @@ class BatchDriver {
   // Submits job_script(), under a ScriptPath. For a subarray, the job is any of the subarray's elements.
   virtual SubmitCommand submit(const Job& job, const Placement& placement,
                                const SchedulerConfig& config) const = 0;
+  // Succeeds if that submit would, and submits nothing.
+  virtual Command trial(const Job& job, const Placement& placement, const SchedulerConfig& config) const = 0;
   // From the output of a submit that succeeded.
   virtual std::optional<std::string> submitted_id(std::string_view output) const = 0;
   virtual Command cancel(const Strings& ids) const = 0;

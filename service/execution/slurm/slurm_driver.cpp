@@ -140,6 +140,13 @@ SubmitCommand SlurmDriver::submit(const Job& job, const Placement& placement,
   return submit;
 }
 
+Command SlurmDriver::trial(const Job& job, const Placement& placement, const SchedulerConfig& config) const {
+  Command sbatch = submit(job, placement, config).command;
+  sbatch.arguments.back() = "--wrap=true";  // In place of the script's path.
+  sbatch.arguments.emplace_back("--test-only");
+  return sbatch;
+}
+
 // "17" or "17;cluster", on the last line, since a site's wrapper may print a banner first.
 std::optional<std::string> SlurmDriver::submitted_id(std::string_view output) const {
   const std::string_view last_line = split(trim(output), "\n").back();

@@ -32,6 +32,7 @@ class SlurmDriver : public BatchDriver {
   Query<EntitlementsByAccount> entitlements(const SchedulerConfig& config) const override;
   SubmitCommand submit(const Job& job, const Placement& placement,
                        const SchedulerConfig& config) const override;
+  Command trial(const Job& job, const Placement& placement, const SchedulerConfig& config) const override;
   std::optional<std::string> submitted_id(std::string_view output) const override;
   Command cancel(const Strings& ids) const override;
   std::string element_id(const std::string& array_id, std::int64_t index) const override;

@@ -134,6 +134,8 @@ ExportedJob for_another_site(ExportedJob job, const SiteNames& names) {
   const XmlDocument document(job.jsdl, std::numeric_limits<int>::max());
   const XmlElement description = document.root().child("JobDescription");
   remove_holds(description);
+  // A rerun that is exported has no inputs, and the id would name another job there.
+  if (const XmlElement same_inputs = description.child("SameInputsAs")) same_inputs.remove();
   // Either would count anew at the other site.
   const SbatchOptions options = sbatch_options_in(description);
   if (last_value(options, "begin") || last_value(options, "hold"))
@@ -164,6 +166,8 @@ std::string job_again(ActivityId id, const std::string& document, const std::vec
   if (contains(document, password_mask))
     refuse(Refusal::wrong_state,
            "activity {} had a password for staging, which was erased; submit its JSDL again", id);
+  if (!jobs.empty() && !jobs.front().moved_to.empty())
+    refuse(Refusal::wrong_state, "activity {} has moved to {}; rerun that", id, jobs.front().moved_to);
   if (!std::ranges::all_of(jobs, &Activity::has_ended))
     refuse(Refusal::wrong_state, "activity {} has not ended; wait for it, or cancel it", id);
   const auto has_finished = [](const Activity& job) { return job.state == State::finished; };

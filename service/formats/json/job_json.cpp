@@ -237,6 +237,8 @@ std::vector<JobField> fields_beyond_options() {
        "With awaitConfirmation, the job at another service whose place this one takes.", submit},
       {"contents", some_texts(&JobRequest::contents), "",
        "The SHA-256 digests of up to 100 inputs. The answer says which need not be sent.", JobPurpose::preview},
+      {"askScheduler", a_flag(&JobRequest::asks_scheduler), "",
+       "Also have the scheduler try the job, and refuse it if the scheduler does.", JobPurpose::preview},
       {"stdin", value_into(&JobRequest::standard_input, text, text_in), "", "The text of the job's standard input."},
       {"stdinFile", a_text(&Job::input_name), "Input", "Or else the name of a file of the job's that holds it."},
   };

@@ -22,6 +22,7 @@ struct JobRequest {
   bool awaits_confirmation = false;
   std::string moved_from;
   Strings contents;
+  bool asks_scheduler = false;
 };
 
 constexpr Count least_memory_as_number = 1 << 20;

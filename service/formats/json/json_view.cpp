@@ -95,6 +95,7 @@ Json preview_json(const Preview& preview) {
   Json out{{"storedContents", preview.stored_contents}, {"storedData", preview.stored_data}};
   if (preview.verdict) out["verdict"] = verdict_json(*preview.verdict);
   put(out, "load", preview.load);
+  put(out, "whyNever", unless_empty(clean_text(preview.why_never)));
   add_scheduler(out, preview.scheduler);
   return out;
 }

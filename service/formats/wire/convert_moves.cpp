@@ -9,11 +9,16 @@ void preview_to_wire(SoapContext& context, const Preview& preview, besd__Preview
   reply.Content = preview.stored_contents;
   reply.StoredData = preview.stored_data;
   reply.load = preview.load;
+  reply.whyNever = unless_empty(clean_text(preview.why_never));
 }
 
 Preview preview_from_wire(const besd__PreviewActivityResponseType& reply) {
-  return {verdict_from_wire(reply.Verdict), reply.load, scheduler_from_wire(reply.Scheduler), reply.Content,
-          reply.StoredData};
+  return {verdict_from_wire(reply.Verdict),
+          reply.load,
+          scheduler_from_wire(reply.Scheduler),
+          reply.Content,
+          reply.StoredData,
+          reply.whyNever.value_or("")};
 }
 
 besd__ExportedJobType* exported_to_wire(SoapContext& context, const ExportedJob& job) {
@@ -25,13 +30,19 @@ besd__ExportedJobType* exported_to_wire(SoapContext& context, const ExportedJob&
   wire->inputDigest = unless_empty(clean_text(job.input_digest));
   wire->hasStdin = job.has_standard_input;
   wire->takesVariables = job.takes_variables;
+  wire->wasUpdated = job.was_updated;
   return wire;
 }
 
 ExportedJob exported_from_wire(const besd__ExportedJobType& wire) {
-  return {
-      wire.Jsdl,     wire.submitKey.value_or(""), wire.inputDigest.value_or(""), wire.OwnName, wire.DataId,
-      wire.hasStdin, wire.takesVariables};
+  return {wire.Jsdl,
+          wire.submitKey.value_or(""),
+          wire.inputDigest.value_or(""),
+          wire.OwnName,
+          wire.DataId,
+          wire.hasStdin,
+          wire.takesVariables,
+          wire.wasUpdated};
 }
 
 }  // namespace besd

@@ -49,7 +49,8 @@ enum Step : unsigned {
   has_elements = 32,
   // This step has no phase. A restore has held the job, and not even its files move until the job is
   // released.
-  awaits_review = 64
+  awaits_review = 64,
+  was_updated = 128  // No step, but a mark: the description is no longer as it was submitted.
 };
 
 // Stable codes for why an activity waits or failed.
@@ -203,6 +204,8 @@ struct Activity {
   bool withdrawn = false;     // The job has never begun here, and never will.
   std::string moved_from;  // Both are the client's names for the job at another service, such as "17@north".
   std::string moved_to;
+  std::string copy_id;    // Random, for a job that was submitted unconfirmed. Other services' ids repeat.
+  std::string successor;  // The copy_id of the job that this one was withdrawn for.
   std::optional<Time> estimated_start;  // The scheduler's guess, while the job waits in its queue.
   std::optional<Time> queued;           // When the wait for the present run began.
   std::optional<Time> started;

@@ -68,6 +68,8 @@ inline constexpr std::tuple activity_fields{
     shown(Field<&Activity::withdrawn>{"withdrawn"},               BESD_AS(withdrawn)),
     shown(Field<&Activity::moved_from>{"moved_from"},             BESD_AS(movedFrom)),
     shown(Field<&Activity::moved_to>{"moved_to"},                 BESD_AS(movedTo)),
+    shown(Field<&Activity::copy_id>{"copy_id"},                   BESD_AS(copyId)),
+    shown(Field<&Activity::successor>{"successor"},               BESD_AS(successor)),
     shown(Field<&Activity::estimated_start>{"estimated_start"},   BESD_AS(estimatedStart)),
     shown(Field<&Activity::started>{"started"},                   BESD_AS(started)),
     shown(Field<&Activity::ended>{"ended"},                       BESD_AS(ended)),

@@ -269,7 +269,7 @@ void apply_from_backend(Activity& activity, const Event& event) {
 void end_wait_for_files(Activity& activity, const Event& event) {
   if (!activity.unconfirmed) return finish_step(activity, awaits_files, event);
   const bool is_given_up = !event.ending.failure.code.empty();
-  if (is_given_up) withdraw(activity, "", event.at);
+  if (is_given_up) withdraw(activity, {}, event.at);
 }
 
 void set_hold(Activity& activity, const Event& event) {
@@ -376,12 +376,15 @@ void apply(Activity& activity, const Event& event) {
       apply_from_backend(activity, event);
       break;
   }
+  if (activity.withdrawn && !activity.has_ended())
+    activity.reason = {reason::waiting, reason_for_withdrawal(activity).text};
   activity.reason.text = shortened(std::move(activity.reason.text), longest_reason);
 }
 
-void withdraw(Activity& activity, const std::string& moved_to, Time now) {
+void withdraw(Activity& activity, const Withdrawal& withdrawal, Time now) {
   activity.withdrawn = true;
-  activity.moved_to = moved_to;
+  activity.moved_to = withdrawal.moved_to;
+  activity.successor = withdrawal.successor;
   activity.notifies = false;
   // A job that the scheduler refused keeps the scheduler's words.
   if (activity.state == State::cancelled) activity.reason = reason_for_withdrawal(activity);
@@ -389,6 +392,7 @@ void withdraw(Activity& activity, const std::string& moved_to, Time now) {
 }
 
 void show_changes(Activity& activity, const JobChanges& changes) {
+  activity.steps |= was_updated;
   if (changes.name) activity.name = *changes.name;
   if (changes.partition) activity.partition = *changes.partition;
   Requested& requested = activity.requested;

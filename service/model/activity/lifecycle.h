@@ -2,7 +2,7 @@
 // An event that comes twice, or too late, changes nothing.
 #pragma once
 
-#include "service/model/activity/activity.h"
+#include "service/model/activity/moves.h"
 
 namespace besd {
 
@@ -84,8 +84,8 @@ void begin_lifecycle(Activity& activity, const JobSpec& spec);
 // An element waits for its array to be ready, and then goes its own way.
 void begin_as_element(Activity& element, unsigned steps, const Activity& array);
 void apply(Activity& activity, const Event& event);
-// Marks a job that can no longer begin, and cancels it unless it has ended. `moved_to` may be empty.
-void withdraw(Activity& activity, const std::string& moved_to, Time now);
+// Marks a job that can no longer begin, and cancels it unless it has ended.
+void withdraw(Activity& activity, const Withdrawal& withdrawal, Time now);
 // Shows a change of the job's description in its activity.
 void show_changes(Activity& activity, const JobChanges& changes);
 // Puts a job whose attempt has just failed back in the queue. `activity` is as it was before that end.

@@ -17,10 +17,18 @@ struct Preview {
   std::optional<SchedulerContact> scheduler;
   Strings stored_contents;  // Of those that were asked about.
   Strings stored_data;      // The ids of those of the job's data sets that need not be sent.
+  std::string why_never;
+};
+
+struct PreviewOptions {
+  Strings contents;  // Digests, of which the client wants to know if they are stored.
+  bool asks_scheduler = false;
+  std::string key;  // The caller's job with this key is this very job, and so is not ahead of it.
 };
 
 struct Withdrawal {
   std::string moved_to;
+  std::string successor;
   bool only_if_unconfirmed = false;
 };
 
@@ -53,6 +61,7 @@ struct ExportedJob {
   Strings data;       // The ids of its data sets.
   bool has_standard_input = false;
   bool takes_variables = false;  // From the shell that submits it.
+  bool was_updated = false;
 };
 
 // The job failed, or all of the array's elements did, before a scheduler had given it an id.

@@ -357,6 +357,10 @@ std::string explain(const ExpectedWait& wait) {
 }
 
 std::string explain_never(const Requirements& needs, const Nodes& nodes) {
+  return explain_never(needs, find_fit(needs, nodes).verdict);
+}
+
+std::string explain_never(const Requirements& needs, const Verdict& verdict) {
   Strings asks{
       fmt::format("{} processor{}", needs.total_processors(), needs.total_processors() == 1 ? "" : "s")};
   const auto mention = [&](std::string_view what, const std::string& value) {
@@ -373,7 +377,7 @@ std::string explain_never(const Requirements& needs, const Nodes& nodes) {
   mention("CPUArchitecture", needs.architecture);
   mention("the partition", needs.partition);
   return fmt::format("the job can never run here: it asks for {}, and finds {}", join(asks, ", "),
-                     explain(find_fit(needs, nodes).verdict));
+                     explain(verdict));
 }
 
 }  // namespace besd

@@ -110,5 +110,6 @@ std::string explain(const Verdict& verdict);
 std::string explain(const ExpectedWait& wait);
 // Why a job that can never fit is refused: what the job asks for, and what stands in the way.
 std::string explain_never(const Requirements& needs, const Nodes& nodes);
+std::string explain_never(const Requirements& needs, const Verdict& verdict);
 
 }  // namespace besd

@@ -9,6 +9,7 @@ namespace besd {
 namespace {
 
 constexpr int forecast_draws = 15;
+constexpr double shortest_wait_shown = 10;
 // With a queue ahead, this part of the estimate comes from what like jobs waited.
 constexpr double weight_of_like_waits = 0.2;
 
@@ -74,6 +75,16 @@ std::vector<double> Forecast::drawn_waits(const RecentJobs& recent) {
   return waits;
 }
 
+// If every job is as short as the shortest of its kind. A job of no known kind may end at any moment.
+double Forecast::shortest_wait(const RecentJobs& recent) {
+  const auto shortest = [&](const Activity& job, double limit, double elapsed) {
+    const std::vector<double> times = recent.run_times_like(job, limit, elapsed);
+    return times.empty() ? elapsed : std::ranges::min(times);
+  };
+  const double wait = plan_.start_of(demands_, shortest).value_or(0);
+  return wait < shortest_wait_shown ? 0 : wait;
+}
+
 std::vector<double> Forecast::like_waits(const RecentJobs& recent) const {
   Strings partitions;
   for (const Demand& demand : demands_)
@@ -92,8 +103,7 @@ std::optional<ExpectedWait> Forecast::expected_wait(const RecentJobs& recent) {
     if (like.empty()) return std::nullopt;
     return Spread(like).in_whole_seconds();
   }
-  // Any job may end at any moment.
-  if (drawn.empty()) spread.low = 0;
+  spread.low = shortest_wait(recent);
   if (longest != for_ever) spread.high = std::max(spread.high, longest);
   if (spread.high == for_ever) spread.high = *std::prev(std::ranges::find(drawn, for_ever));
   if (!like.empty() && !workload_->waiting.empty())

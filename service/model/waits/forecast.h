@@ -26,6 +26,7 @@ class Forecast {
 
  private:
   std::vector<double> drawn_waits(const RecentJobs& recent);
+  double shortest_wait(const RecentJobs& recent);
   std::vector<double> like_waits(const RecentJobs& recent) const;
 
   const WaitQuestion& question_;

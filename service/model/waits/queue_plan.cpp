@@ -146,7 +146,9 @@ const std::vector<Demand>& QueuePlan::demands_of(const WaitingJob& job) {
 }
 
 std::optional<double> QueuePlan::start_of(const std::vector<Demand>& job, const RunTime& run_time) {
+  if (work_done_ > most_planning_work) return std::nullopt;
   Timetable timetable;
+  timetable.most_steps = most_planning_work;
   book_reservations(timetable);
   book_running(timetable, run_time);
   double not_before = 0;
@@ -160,9 +162,10 @@ std::optional<double> QueuePlan::start_of(const std::vector<Demand>& job, const 
     if (start.slot.start == 0 && waiting.is_passed_over) continue;
     timetable.book(start.slot, start.length);
     if (!workload_.backfills) not_before = start.slot.start;
-    if (not_before == for_ever) return for_ever;
+    if (not_before == for_ever) break;
   }
-  const double start = first_start(timetable, job, not_before, std::identity()).slot.start;
+  const double start =
+      not_before == for_ever ? for_ever : first_start(timetable, job, not_before, std::identity()).slot.start;
   work_done_ += timetable.steps_read;
   if (work_done_ > most_planning_work) return std::nullopt;
   return start;
@@ -170,6 +173,7 @@ std::optional<double> QueuePlan::start_of(const std::vector<Demand>& job, const 
 
 bool QueuePlan::starts_alone(const std::vector<Demand>& job) const {
   Timetable timetable;
+  timetable.most_steps = most_planning_work;
   book_reservations(timetable);
   return first_start(timetable, job, 0, std::identity()).slot.start != for_ever;
 }

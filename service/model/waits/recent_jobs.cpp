@@ -12,7 +12,10 @@ constexpr Duration waits_tell_for = 24h;
 constexpr double shortest_telling_wait = 3;
 constexpr size_t fewest_namesakes = 3;
 constexpr size_t fewest_other_runs = 8;
-constexpr size_t most_runs_kept = 64;
+constexpr size_t fewest_longer_runs = 3;
+constexpr size_t most_runs_kept = 100;
+// A job with a much shorter or longer limit is another kind of job.
+constexpr double like_limits_differ_by = 3;
 constexpr size_t fewest_like_waits = 3;
 constexpr size_t most_like_waits = 20;
 
@@ -30,39 +33,45 @@ RecentJobs::RecentJobs(const std::vector<Activity>& jobs, Time now) {
     const double waited = in_seconds(*job.started - job.queued.value_or(job.submitted));
     if (waited >= shortest_telling_wait && now - *job.started < waits_tell_for)
       waits_.push_back({job.requested, job.partition, waited});
-    if (job.usage.wall_time) add_run_time(job, in_seconds(*job.usage.wall_time));
+    if (job.usage.wall_time && job.state != State::cancelled)
+      add_run_time(job, in_seconds(*job.usage.wall_time));
   }
 }
 
 void RecentJobs::add_run_time(const Activity& ended, double length) {
   const auto limit = ended.usage.time_limit ? ended.usage.time_limit : ended.requested.wall_time;
-  for (RunTimes* times :
+  const RunTime run{length,
+                    limit && *limit > 0s ? in_seconds(*limit) : std::numeric_limits<double>::infinity()};
+  for (RunTimes* runs :
        {&by_account_and_name_[{ended.account, ended.name}], &by_account_[ended.account], &of_all_}) {
-    if (times->lengths.size() == most_runs_kept) continue;
-    times->lengths.push_back(length);
-    if (limit && *limit > 0s) times->parts_of_limit.push_back(std::min(1.0, length / in_seconds(*limit)));
+    if (runs->size() < most_runs_kept) runs->push_back(run);
   }
 }
 
+// The runs with a like limit, each as the same part of this limit.
+std::vector<double> RecentJobs::scaled_to(const RunTimes& runs, double limit) {
+  std::vector<double> times;
+  for (const RunTime& run : runs) {
+    if (run.limit > limit * like_limits_differ_by || limit > run.limit * like_limits_differ_by) continue;
+    times.push_back(std::isfinite(limit) ? std::min(limit, run.length / run.limit * limit) : run.length);
+  }
+  return times;
+}
+
 std::vector<double> RecentJobs::run_times_like(const Activity& job, double limit, double elapsed) const {
-  const bool has_limit = std::isfinite(limit);
-  const auto figures_in = [&](const RunTimes& times) -> const std::vector<double>& {
-    return has_limit ? times.parts_of_limit : times.lengths;
-  };
   const auto namesakes = by_account_and_name_.find({job.account, job.name});
   const auto accounts = by_account_.find(job.account);
   std::vector<double> times;
-  if (namesakes != by_account_and_name_.end() && figures_in(namesakes->second).size() >= fewest_namesakes) {
-    times = figures_in(namesakes->second);
-  } else if (!has_limit) {
-    return {};  // Without a limit, nothing relates this job to jobs of other names.
-  } else if (accounts != by_account_.end() && accounts->second.parts_of_limit.size() >= fewest_other_runs) {
-    times = accounts->second.parts_of_limit;
-  } else if (of_all_.parts_of_limit.size() >= fewest_other_runs) {
-    times = of_all_.parts_of_limit;
+  if (namesakes != by_account_and_name_.end()) times = scaled_to(namesakes->second, limit);
+  if (times.size() < fewest_namesakes) {
+    // Without a limit, nothing relates this job to jobs of other names.
+    if (!std::isfinite(limit)) return {};
+    if (accounts != by_account_.end()) times = scaled_to(accounts->second, limit);
+    if (times.size() < fewest_other_runs) times = scaled_to(of_all_, limit);
+    if (times.size() < fewest_other_runs) return {};
   }
-  if (has_limit) std::ranges::for_each(times, [&](double& part) { part *= limit; });
   std::erase_if(times, [&](double time) { return time <= elapsed; });
+  if (times.size() < fewest_longer_runs) return {};
   return times;
 }
 

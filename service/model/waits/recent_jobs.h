@@ -19,10 +19,11 @@ class RecentJobs {
   std::vector<double> waits_like(const Requested& size, const Strings& partitions, double waited) const;
 
  private:
-  struct RunTimes {
-    std::vector<double> parts_of_limit;
-    std::vector<double> lengths;
+  struct RunTime {
+    double length = 0;
+    double limit = 0;
   };
+  using RunTimes = std::vector<RunTime>;
   struct Wait {
     Requested size;
     std::string partition;
@@ -30,6 +31,7 @@ class RecentJobs {
   };
 
   void add_run_time(const Activity& ended, double length);
+  static std::vector<double> scaled_to(const RunTimes& runs, double limit);
 
   std::map<std::pair<std::string, std::string>, RunTimes> by_account_and_name_;
   std::map<std::string, RunTimes> by_account_;

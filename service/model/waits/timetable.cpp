@@ -145,7 +145,7 @@ Slot Timetable::find_slot(const Demand& demand, double length, double not_before
   openings.reserve(demand.nodes.size());
   for (const Node* node : demand.nodes) openings.push_back(first_opening(*node, demand, length, not_before));
 
-  for (double start = not_before; start != for_ever;) {
+  for (double start = not_before; start != for_ever && steps_read <= most_steps;) {
     std::vector<double> starts;
     std::vector<Opening> open_now;
     for (Opening& opening : openings) {

@@ -32,11 +32,12 @@ class Timetable {
  public:
   void book(const Node& node, const Amounts& amounts, double start, double end);
   void book(const Slot& slot, double length);
-  // The first slot of that length. It starts `for_ever` if there is none.
+  // The first slot of that length. It starts `for_ever` if there is none, or once `most_steps` are read.
   Slot find_slot(const Demand& demand, double length, double not_before);
 
   // A measure of the time spent here.
   Count steps_read = 0;
+  Count most_steps = std::numeric_limits<Count>::max();
 
  private:
   // What is free from this time until the next step.

@@ -20,6 +20,10 @@ void read_beside_job(XmlElement element, JobReading& reading, Submission& beside
     beside.awaits_confirmation = true;
     reading.findings.read_from(element, "moved_from");
     reading.findings.text_once(element, beside.moved_from);
+  } else if (element.is(ns::own, "AskScheduler")) {
+    const std::optional<bool> flag = parse_boolean(element.trimmed_text());
+    if (!flag) reading.findings.invalid(element, "it must be true or false");
+    beside.asks_scheduler = flag.value_or(false);
   } else if (element.is(ns::own, "Content")) {
     beside.contents.push_back(element.trimmed_text());
   } else if (element.is(ns::own, "AwaitFile") || element.is(ns::own, "AwaitArchive")) {
@@ -58,6 +62,7 @@ Submission read_document(XmlElement request, std::optional<CallerFacts>& caller)
   submission.awaits_confirmation = beside.awaits_confirmation;
   submission.moved_from = std::move(beside.moved_from);
   submission.contents = std::move(beside.contents);
+  submission.asks_scheduler = beside.asks_scheduler;
   return submission;
 }
 

@@ -16,10 +16,12 @@ Withdrawal read_withdrawal(XmlElement element) {
     const std::optional<bool> flag = parse_boolean(trim(value));
     if (name == "movedTo") {
       withdrawal.moved_to = trim(value);
+    } else if (name == "successor") {
+      withdrawal.successor = trim(value);
     } else if (name == "onlyIfUnconfirmed" && flag) {
       withdrawal.only_if_unconfirmed = *flag;
     } else {
-      refuse_value("Withdrawal", "it takes movedTo, and true or false as onlyIfUnconfirmed; not " +
+      refuse_value("Withdrawal", "it takes movedTo, successor, and true or false as onlyIfUnconfirmed; not " +
                                      in_quotes(name + "=" + value));
     }
   }
@@ -59,6 +61,7 @@ void withdraw_activities(const SharedExchange& exchange) {
     write_answers(context, *exchange, ids, answers, reply.Response, [](auto& item, const Activity& activity) {
       item.Withdrawn = activity.withdrawn;
       item.MovedTo = unless_empty(activity.moved_to);
+      item.Successor = unless_empty(activity.successor);
     });
   };
   exchange->service().withdraw(exchange->caller, ids, std::move(withdrawal),

@@ -18,9 +18,10 @@ Reply<Answers<Activity>> responding_with_activity(const Service& service, const 
 
 void post_withdrawal(const Service& service, const SharedVisit& visit) {
   const Json body = object_in_body(*visit);
-  refuse_unknown_fields(body, {"movedTo", "onlyIfUnconfirmed"});
+  refuse_unknown_fields(body, {"movedTo", "successor", "onlyIfUnconfirmed"});
   Withdrawal withdrawal;
   read_field(body, "movedTo", [&](const Json& value) { withdrawal.moved_to = plain_text_in(value); });
+  read_field(body, "successor", [&](const Json& value) { withdrawal.successor = plain_text_in(value); });
   read_field(body, "onlyIfUnconfirmed",
              [&](const Json& value) { withdrawal.only_if_unconfirmed = flag_in(value); });
   service.withdraw(visit->caller, {id_in_path(service, *visit)}, std::move(withdrawal),
@@ -45,7 +46,8 @@ void post_export(const Service& service, const SharedVisit& visit) {
            {"ownNames", job.own_names},
            {"dataIds", job.data},
            {"hasStdin", job.has_standard_input},
-           {"takesVariables", job.takes_variables}};
+           {"takesVariables", job.takes_variables},
+           {"wasUpdated", job.was_updated}};
   put(out, "submitKey", unless_empty(job.key));
   put(out, "inputDigest", unless_empty(job.input_digest));
   visit->respond(json_response(200, out));

@@ -59,6 +59,7 @@ Submission submission_for(const Visit& visit, const JobRequest& request, const X
   submission.moved_from = request.moved_from;
   submission.findings.note_origin("moved_from", {0, "movedFrom"});
   submission.contents = request.contents;
+  submission.asks_scheduler = request.asks_scheduler;
   return submission;
 }
 

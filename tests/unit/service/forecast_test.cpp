@@ -114,6 +114,13 @@ TEST(like_jobs_that_ended_early_shorten_the_wait_but_not_its_upper_end) {
   CHECK(outlasted.likely_wait({.processors = 8}) == 940);
 }
 
+TEST(jobs_with_quite_other_limits_say_nothing_of_a_run_time) {
+  Site site(1);
+  site.run(0, 8, 3600s);
+  site.remember(20, 0s, 100s, 300s);
+  CHECK(site.wait_for({.processors = 8}) == ExpectedWait{3600, 0, 3600});
+}
+
 TEST(without_limits_only_the_waits_of_like_jobs_tell) {
   Site site(1);
   site.run(0, 8, std::nullopt);

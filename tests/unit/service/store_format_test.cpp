@@ -177,7 +177,8 @@ TEST(moves_of_format_8_are_kept) {
   const Activity left = reader->activity(1).value();
   CHECK(left.withdrawn && left.moved_to == "5@south" && reader->submit_key_of(left) == "k");
   const Activity copy = reader->activity(2).value();
-  CHECK(copy.unconfirmed && copy.moved_from == "3@north" && copy.phase == Phase::awaiting_files);
+  CHECK(copy.unconfirmed && copy.moved_from == "3@north" && copy.copy_id.size() == 32 &&
+        copy.phase == Phase::awaiting_files);
 }
 
 TEST(a_job_that_waited_in_format_3_keeps_the_files_that_it_needs) {
