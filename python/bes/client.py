@@ -227,7 +227,7 @@ class Client:
 def _records_of(offers: list[Offer]) -> Answers[Record]:
     """A cluster that cannot run the job has answered, and one that gave any other error has not."""
     def has_failed(offer: Offer) -> bool:
-        return offer.error is not None and getattr(offer.error, "code", "") not in ("unsupported", "not-accepting")
+        return offer.error is not None and not offer.can_never_run and getattr(offer.error, "code", "") != "not-accepting"
 
     failures = {offer.cluster: offer.error for offer in offers if offer.error and has_failed(offer)}
     return with_failures([offer.record() for offer in offers if not has_failed(offer)], failures, len(offers))

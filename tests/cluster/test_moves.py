@@ -117,12 +117,15 @@ class ExactlyOnce:
             south.after["CreateActivity"] = self.kill_client
             self.client = self.start_client()
             self.client.wait(60)
+            self.free["north"]()
 
         north, south = self.intercept("north"), self.intercept("south")
         north.before["CreateActivity"] = let_a_rival_submit
         self.assertSucceeds(self.start_client())
-        self.assertEqual(len(self.copies()), 2)
-        self.assertRanOnlyAt("south")
+        # Of two copies from the same second, either may count as the earlier.
+        places = {job["state"]: id.split("@")[1] for id, job in self.copies().items()}
+        self.assertEqual(sorted(places), ["Cancelled", "Finished"])
+        self.assertRanOnlyAt(places["Finished"])
 
     def test_a_spare_copy_with_the_successors_number_is_never_confirmed(self):
         def let_east_take_it():
@@ -234,7 +237,7 @@ class WhatMoves(MoveTest):
         self.free["south"]()
         client = self.start_bes("wait", "--move", *jobs)
         unsaid = {"waits for it", "one by one", "lacks its data", "a folder of this cluster", "takes variables"}
-        unsaid |= {"there is no partition 'north' here", "Invalid license"}
+        unsaid |= {"outside the partition", "Invalid license"}
         while unsaid:
             line = client.stderr.readline()
             self.assertRegex(line, "cannot move|does not move")

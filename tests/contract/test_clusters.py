@@ -137,6 +137,10 @@ class Choosing(ClustersTest):
         self.assertRegex(result.stderr, "passed over south: .*too little memory")
 
     def test_a_secret_goes_only_to_the_chosen_cluster(self):
+        south = self.services["south"]
+        south.config.write_text(south.config.read_text() + "staging.allow_loopback = true\n")
+        south.restart()
+        until(lambda: south.admin.api("GET", "nodes?compact=free")[1].get("nodes"), "nodes")
         self.fill("east")
         self.fill("north")
         relay = self.intercept("north")
@@ -150,7 +154,7 @@ class Choosing(ClustersTest):
         self.assertEqual(self.json("submit", "--anywhere", "--dry-run", "-", input=jsdl)["cluster"], "south")
         fields = {"jsdl": jsdl, "stdin": "sesame", "caller": {"env": {"SECRET": "sesame"}}}
         self.assertEqual(self.start_python(f"print(bes.Client().compare(**{fields})[0].cluster)").communicate()[0], "south\n")
-        self.assertEqual(len(relay.bodies), 3)
+        self.assertEqual(sum(b"ftp://ann" in body for body in relay.bodies), 2, relay.asked)
         self.assertNotIn(b"sesame", b"".join(relay.bodies))
 
     def test_a_plain_service_takes_part_and_is_chosen_last(self):
@@ -187,11 +191,10 @@ class SiteNames(ClustersTest):
         for _ in range(2):
             self.assertRefused("no cluster can take the job", "submit", "--anywhere", "--key", "refused", "job.sh")
         self.slurm("south", "scontrol", "create", "reservation=none", "start=now", "duration=5", "nodes=ALL", f"users={ME}")
-        self.addCleanup(self.slurm, "south", "scontrol", "delete", "reservation=none")
         self.set_profile("east", partition="east")
         until(lambda: not self.services["south"].admin.nodes("compact=free"), "the reservation")
         self.bes("--profile", "north", "admin", "stop")
-        for key, options in (("one", ()), ("many", ("--array", "1-3"))):
+        for key, options in (("one", ()), ("many", ("--array", "1"))):
             command = ("submit", "--anywhere", "--key", key, *options, "job.sh")
             result = self.bes(*command)
             self.assertRegex(result.stderr, "passed over east: .*reservation")

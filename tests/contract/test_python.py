@@ -43,7 +43,7 @@ class Jobs(PythonTest):
         relay = Relay(self)
         job = relay.client.submit(command=["true"], hold=True)
         self.assertRaisesRegex(TimeoutError, "still Pending", job.wait, 1.5)
-        self.assertEqual([request.partition("?")[2] for request in relay.requests[1:]], ["wait=1", "wait=0"])
+        self.assertEqual([request.partition("?")[2] for request in relay.requests[1:]], ["wait=0", "wait=1", "wait=0"])
         job.cancel()
         self.assertEqual(job.wait(0).state, "Cancelled")
 

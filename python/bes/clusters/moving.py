@@ -1,6 +1,7 @@
 """Moves a waiting job to a cluster that can start it now."""
 from __future__ import annotations
 
+import functools
 import hashlib
 import logging
 import os
@@ -165,8 +166,9 @@ class Mover:
             # The room may have been taken meanwhile.
             if not self._choose(place, job, [target]):
                 return None
+            submit = functools.partial(submit_copy, target, request, job["submitKey"], place)
             try:
-                return self._send(place, lambda: submit_copy(target, request, job["submitKey"], place), target, manifest, stdin)
+                return self._send(place, submit, target, manifest, stdin)
             except ServiceError as error:
                 log.warning("%s does not move to %s: %s", place, target.name, error)
                 self._candidates.remove(target)

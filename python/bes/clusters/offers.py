@@ -43,6 +43,12 @@ class Offer:
     def is_scheduler_away(self) -> bool:
         return self.preview.get("scheduler", {}).get("reachable") is False
 
+    @property
+    def can_never_run(self) -> bool:
+        """The service refuses such a job with the same code as one that it does not understand."""
+        is_too_much = "can never run" in self.refusal or "allows at most" in self.refusal
+        return is_too_much and getattr(self.error, "code", "") == "unsupported"
+
     def standing(self) -> tuple[Any, ...]:
         """The lower, the better."""
         wait = 0 if self.fits_now else self.verdict.get("expectedWaitSeconds", math.inf)
@@ -65,7 +71,7 @@ class Offer:
     def record(self) -> Record:
         shown = {name: self.preview[name] for name in ("verdict", "load", "scheduler") if name in self.preview}
         words = {"passedOver": self.refusal} if self.refusal else {"why": self.prospects()}
-        if getattr(self.error, "code", "") == "unsupported":
+        if self.can_never_run:
             shown["verdict"] = Record(when="never", failed=[])
         return Record(cluster=self.cluster.name, hasInputs=self.has_inputs, **shown, **words)
 
