@@ -26,7 +26,7 @@ std::vector<Item<Withdrawal>> RemoteService::withdraw(const Strings& ids, const 
   besd__WithdrawActivitiesType blank;
   blank.Withdrawal = &wanted;
   const auto read = [](auto& /*reply*/, auto& item, auto /*raw*/) -> std::optional<Withdrawal> {
-    if (item.Withdrawn != true) return std::nullopt;
+    if (!item.Withdrawn.value_or(false)) return std::nullopt;
     return Withdrawal{item.MovedTo.value_or(""), item.Successor.value_or("")};
   };
   return call_for_each<Withdrawal, besd__WithdrawActivitiesType, besd__WithdrawActivitiesResponseType>(

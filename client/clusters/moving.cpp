@@ -116,7 +116,7 @@ std::optional<ClusterJob> Mover::make_copy(const ClusterJob& job, const Exported
     if (choose(job, exported, {target}, /*asks_scheduler=*/false) == nullptr) return std::nullopt;
     const Submitted submitted = submit_copy(*target, outgoing, fetched.inputs());
     lock.release();
-    const ClusterJob copy{target, submitted.id};
+    ClusterJob copy{target, submitted.id};
     if (!summary_of(copy).moved_from.starts_with(job.id + "@")) fail("it has had a job with the same key");
     copies_[job.name()][target] = copy.id;
     upload_to_copy(*target, outgoing, submitted, fetched.inputs());

@@ -170,7 +170,7 @@ std::string why_chosen(const Offer& chosen, const std::vector<Offer>& all) {
     return offer.cluster != chosen.cluster && offer.refusal.empty();
   };
   const auto rival = std::ranges::find_if(all, is_rival);
-  const std::string text = fmt::format("chose {}: {}", chosen.cluster->name(), chosen.prospects());
+  std::string text = fmt::format("chose {}: {}", chosen.cluster->name(), chosen.prospects());
   if (rival == all.end()) return text;
   return fmt::format("{}; at {}, {}", text, rival->cluster->name(), rival->prospects());
 }

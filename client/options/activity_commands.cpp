@@ -91,6 +91,30 @@ void add_selection(CLI::App* command, ActivitySelection& selection) {
       ->check(CLI::IsMember({"submitted", "active", "ended"}, CLI::ignore_case));
 }
 
+void add_long(CLI::App* command, Arguments& given) {
+  command->add_flag("-l,--long", given.list.is_long,
+                    "Also the project, what was requested, absolute times and the size of the files");
+}
+
+void add_jobs_command(CLI::App& app, Arguments& given) {
+  CLI::App* jobs = add_command(app, "jobs", "List activities", [&] {
+    return with_selected_cluster(given, given.list.selection,
+                                 [&] { return list_jobs(given.global, given.list); });
+  });
+  add_selection(jobs, given.list.selection);
+  add_long(jobs, given);
+  jobs->add_flag("--newest,--newest-first", given.list.newest_first, "The highest ids first");
+  single(jobs, "--sort", given.list.sort, "=KEY",
+         "The order, such as name, or -elapsed for the longest first")
+      ->excludes("--newest");
+  jobs->add_flag("--fold", given.list.folds_arrays, "One row for each array, in place of its elements");
+  jobs->add_flag("--count", given.list.count, "Only count them");
+  jobs->add_option("--limit", given.list.limit, "One page of this size")
+      ->option_text("N")
+      ->check(at_least(1));
+  single(jobs, "--after", given.list.after, "CURSOR", "Continue from an earlier page");
+}
+
 }  // namespace
 
 void add_activity_commands(CLI::App& app, Arguments& given) {
@@ -115,13 +139,10 @@ void add_activity_commands(CLI::App& app, Arguments& given) {
       return for_each_cluster(given.global, given.words, command);
     };
   };
-  const auto add_long = [&](CLI::App* command) {
-    command->add_flag("-l,--long", given.list.is_long,
-                      "Also the project, what was requested, absolute times and the size of the files");
-  };
   const ActivitySelection& selection = given.list.selection;
   add_long(on_ids("status", "Show the state of activities",
-                  [&] { return show_status(given.global, given.words, given.list.is_long); }));
+                  [&] { return show_status(given.global, given.words, given.list.is_long); }),
+           given);
   CLI::App* wait = on_ids_or_filter("wait", "Wait for activities to end; fail unless all finished", [&] {
     std::optional<Duration> timeout;
     if (!given.timeout.empty()) timeout = from_seconds(parse_duration(given.timeout));
@@ -179,22 +200,7 @@ void add_activity_commands(CLI::App& app, Arguments& given) {
                      return hold_jobs(global, ids, selection, false);
                    }));
 
-  CLI::App* jobs = add_command(app, "jobs", "List activities", [&] {
-    return with_selected_cluster(given, given.list.selection,
-                                 [&] { return list_jobs(given.global, given.list); });
-  });
-  add_selection(jobs, given.list.selection);
-  add_long(jobs);
-  jobs->add_flag("--newest,--newest-first", given.list.newest_first, "The highest ids first");
-  single(jobs, "--sort", given.list.sort, "=KEY",
-         "The order, such as name, or -elapsed for the longest first")
-      ->excludes("--newest");
-  jobs->add_flag("--fold", given.list.folds_arrays, "One row for each array, in place of its elements");
-  jobs->add_flag("--count", given.list.count, "Only count them");
-  jobs->add_option("--limit", given.list.limit, "One page of this size")
-      ->option_text("N")
-      ->check(at_least(1));
-  single(jobs, "--after", given.list.after, "CURSOR", "Continue from an earlier page");
+  add_jobs_command(app, given);
 }
 
 void add_data_commands(CLI::App& app, Arguments& given) {

@@ -9,7 +9,7 @@ Activity Engine::withdraw(ActivityId id, const Withdrawal& withdrawal,
   Answer<Activity> answer;
   writer_.write_and_wait([&](Transaction& transaction) {
     answer = answer_of([&] {
-      const Activity before = find_activity(transaction.store, id);
+      Activity before = find_activity(transaction.store, id);
       // The first withdrawal names the one place that the job may go to.
       if (before.withdrawn) return before;
       permit(before);
