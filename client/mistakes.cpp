@@ -42,7 +42,7 @@ int OutputWatch::overflow(int character) {
 }
 
 std::streamsize OutputWatch::xsputn(const char* text, std::streamsize size) {
-  has_printed_ = true;
+  if (size > 0) has_printed_ = true;
   return real_->sputn(text, size);
 }
 

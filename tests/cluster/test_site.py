@@ -195,7 +195,8 @@ class WhatSlurmKnows(SiteTest):
         self.start(gpu, application=hour)
         id = self.admin.submit(job("true", resources=gpu, application=hour))
         estimate = until(lambda: self.admin.summary(id).get("estimatedStart"), "Slurm's estimate")
-        self.assertRegex(self.service.bes("why", id).stdout, f"later .*too few gpu:v100 available.*\n.*start: {estimate} .in 59m")
+        why = f"later .*too few gpu:v100 available.*\n.*expected wait: .*\n.*start: {estimate} .in 59m"
+        self.assertRegex(self.service.bes("why", id).stdout, why)
         self.assertEqual(text(self.admin.filter(tag("besd:Why", id)), ".//besd:Failed[@lasting='false']/@resource"), "gpu:v100")
         self.assertEqual(self.admin.get(f"/api/v1/nodes?why={id}")["verdict"]["when"], "later")
 
