@@ -149,6 +149,8 @@ class Descriptions(JsonTest):
         others |= {"data", "each"}
         # test_here.py has these.
         others |= {"here", "wrap"}
+        # With these the client asks several services, through POST /preview.
+        others |= {"anywhere", "dry-run"}
         options = set(re.findall(r"(?m)^ +(?:-\w,)?--([\w-]+)", self.bes("submit", "--help").stdout)) - others
         self.assertGreater(len(options), 25)
         self.post(command=["true"])
