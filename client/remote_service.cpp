@@ -66,7 +66,7 @@ Submitted RemoteService::submit(const std::string& job, const SubmitKey& key, co
   const ActivityId id = id_in(reply.ActivityIdentifier);
   if (reply.besd__Repeated == true)
     return {std::to_string(id), reply.besd__Ignored, true, reply.besd__AwaitFile};
-  if (id > 0) is_besd_ = true;
+  if (id > 0 && !is_besd_.has_value()) is_besd_ = true;
   if (id > 0) return {std::to_string(id), reply.besd__Ignored, false, awaited.all()};
   RawReply raw(raw_reply_);
   return {foreign_id(raw.item(0)), reply.besd__Ignored};

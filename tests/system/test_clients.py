@@ -209,6 +209,7 @@ class Conformance(ServiceTest):
     def test_bes_works_with_a_service_that_is_not_besd(self):
         self.serve()
         other = (f">{NS['besd']}<", ">urn:other<")
-        self.assertEqual(self.results(*other, "run", "--", "true").returncode, 0)
+        result = self.results(*other, "run", "--", "true")
+        self.assertEqual(result.returncode, 0, result.stderr)
         self.assertRegex(self.results(*other, "jobs").stdout, r"ref:\S+ +Finished")
         self.assertIn("does not have the Advanced Filter", self.results(*other, "jobs", "--user", "x").stderr)
