@@ -2,6 +2,7 @@
 import base64
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 from support.soap import references, tag, text, until
@@ -55,7 +56,10 @@ class Following(WorkTest):
         self.follow(id, 6, wait=2)
 
         def logs_held():
-            links = [str(file.resolve()) for file in Path(f"/proc/{self.service.process.pid}/fd").iterdir()]
+            links = []
+            for file in Path(f"/proc/{self.service.process.pid}/fd").iterdir():
+                with suppress(FileNotFoundError):  # It has been closed meanwhile.
+                    links.append(str(file.readlink()))
             return sum(f"/{id}-" in link for link in links)
 
         # A runner could not open the logs again under these names.

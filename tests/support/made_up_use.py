@@ -33,25 +33,34 @@ class MadeUpAgents:
         test.addCleanup(thread.join)
         test.addCleanup(self.stopping.set)
 
-    def samples(self):
+    def running_jobs(self):
         by_node = {node: [] for node in self.nodes}
         listing = run("squeue", "-h", "-t", "R", "-o", "%A %j %C %B", check=False)
-        for number, name, processors, node in map(str.split, listing.stdout.splitlines()):
-            work = self.work.get(name, Work())
-            seconds, since = self.used.get(number, (0, time.time()))
-            self.used[number] = seconds + BUSY * min(work.threads, int(processors)) * (time.time() - since), time.time()
-            sample = {"job": number, "user_ms": int(1000 * self.used[number][0])}
-            gpus = {"gpus_used": work.gpus, "gpus_measured": work.gpus, "gpus_busy": work.gpus * work.gpu_busy}
-            by_node.get(node, []).append({**sample, "memory_bytes": work.mebibytes << 20, **gpus})
+        for number, name, processors, node in sorted(map(str.split, listing.stdout.splitlines())):
+            by_node.get(node, []).append((number, self.work.get(name, Work()), int(processors)))
         return by_node
+
+    def sample(self, number, work, processors):
+        """The service dates a report as it comes, so a counter is read only just before it is sent."""
+        now = time.monotonic()
+        seconds = 0
+        if number in self.used:
+            before, since = self.used[number]
+            seconds = before + BUSY * min(work.threads, processors) * (now - since)
+            self.used[number] = seconds, now
+        gpus = {"gpus_used": work.gpus, "gpus_measured": work.gpus, "gpus_busy": work.gpus * work.gpu_busy}
+        return {"job": number, "user_ms": int(1000 * seconds), "memory_bytes": work.mebibytes << 20, **gpus}
 
     def report_all(self):
         while not self.stopping.wait(INTERVAL):
-            for node, samples in self.samples().items():
+            for node, running in self.running_jobs().items():
                 if node in self.silent:
                     continue
-                jobs = {"interval_ms": 1000, "sees_gpu_users": True, "list": sorted(samples, key=lambda one: one["job"])}
+                jobs = {"interval_ms": 1000, "sees_gpu_users": True, "list": [self.sample(*one) for one in running]}
                 try:
                     self.client.report(node, inventory={}, sample={}, jobs=jobs)
                 except OSError:
                     self.client.connection.close()  # The service is being restarted.
+                # Work begins only after the first report, so a late one cannot make a job look busier than it is.
+                for number, _, _ in running:
+                    self.used.setdefault(number, (0, time.monotonic()))
