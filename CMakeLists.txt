@@ -92,7 +92,7 @@ if(BESD_SERVER)
     service/core/notices NEEDS store probes ZLIB::ZLIB)
   besd_library(execution FOLDERS service/execution/* NEEDS model probes)
   besd_library(protocols FOLDERS service/protocols/*
-    NEEDS core formats schemas Boost::headers PkgConfig::crypt ${PROMETHEUS_CORE})
+    NEEDS core formats schemas Boost::headers PkgConfig::cjose PkgConfig::crypt ${PROMETHEUS_CORE})
   besd_library(daemon FOLDERS service/daemon NEEDS protocols execution launcher)
   besd_program(besd service/daemon daemon CLI11::CLI11)
   # The linker keeps the first copy of each template's code, which should be an optimized copy.

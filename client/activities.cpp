@@ -84,7 +84,7 @@ Printout cancel_at(RemoteService& service, Strings ids, const ActivitySelection&
   const bool is_by_filter = ids.empty();
   ids = is_by_filter ? ids_to_cancel(service, selection, out.notes) : own_ids(service, std::move(ids));
   if (dry_run || ids.empty()) {
-    out.notes.push_back(fmt::format("{} {} activities", dry_run ? "would cancel" : "cancelled", ids.size()));
+    out.notes.push_back(fmt::format("{} {} jobs", dry_run ? "would cancel" : "cancelled", ids.size()));
     if (ids.empty() && !json) return out;
     Printout status = status_of(service, ids, json);
     status.notes.insert(status.notes.begin(), out.notes.begin(), out.notes.end());
@@ -111,7 +111,7 @@ std::vector<Item<Activity>> with_summaries(RemoteService& service, const Strings
 
 Strings ids_selected(RemoteService& service, const ActivitySelection& selection) {
   Strings ids = find_all(service, activity_terms(selection)).ids();
-  if (ids.empty()) say("no activity matches");
+  if (ids.empty()) say("no job matches");
   return ids;
 }
 
@@ -150,7 +150,7 @@ void print_answers(const Json& answers, bool all_given) {
 }
 
 void cancel_one(RemoteService& service, const std::string& id) {
-  say("cancelling activity " + service.shown_id(id));
+  say("cancelling job " + service.shown_id(id));
   for_each_answer({id}, service.terminate({id}),
                   [](const std::string& /*id*/, bool /*gone*/) { clear_last_words(); });
 }
@@ -164,7 +164,7 @@ int hold_jobs(const GlobalOptions& global, Strings ids, const ActivitySelection&
       if (is_waiting(activity) && activity.held != held && !activity.is_array())
         ids.push_back(std::to_string(activity.id));
     }
-    if (ids.empty()) say(held ? "no activity that matches can be held" : "no activity that matches is held");
+    if (ids.empty()) say(held ? "no job that matches can be held" : "no job that matches is held");
   }
   Json results = Json::array();
   std::vector<std::pair<std::string, const char*>> outcomes;
@@ -192,8 +192,8 @@ int withdraw_jobs(const GlobalOptions& global, const Strings& named) {
   with_retries([&] { answers = service.withdraw(ids, {}); });
   for (size_t i = 0; i < ids.size(); ++i) {
     if (answers[i] && !answers[i]->moved_to.empty())
-      answers[i] = tl::unexpected(
-          fmt::format("activity {0} has moved to {1}; withdraw {1}", ids[i], answers[i]->moved_to));
+      answers[i] =
+          tl::unexpected(fmt::format("job {0} has moved to {1}; withdraw {1}", ids[i], answers[i]->moved_to));
   }
   Json results = Json::array();
   const bool all_taken = for_each_answer(ids, answers, [&](const auto& id, const Withdrawal& /*first*/) {

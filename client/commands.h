@@ -139,6 +139,8 @@ int show_identity(const GlobalOptions& global);
 int create_token(const GlobalOptions& global, const TokenRequest& request, bool with_settings);
 int list_tokens(const GlobalOptions& global);
 int revoke_tokens(const GlobalOptions& global, const Strings& ids_or_names);
+int list_sign_ins(const GlobalOptions& global);
+int revoke_sign_ins(const GlobalOptions& global, const Strings& ids);
 int print_page_link(const GlobalOptions& global);
 // login.cpp
 int log_in(const GlobalOptions& global, const LoginOptions& options);

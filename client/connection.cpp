@@ -200,7 +200,9 @@ ClientSettings find_client_settings(const GlobalOptions& given) {
   if (!token.empty() && uses_own_login && token != settings.token) say_that_token_is_ignored();
   if (!token.empty() && !uses_own_login) {
     settings.token = token;
-    settings.token_source = "$BES_TOKEN";
+    // No service can prove that it made an issuer's access token, so that goes only to the address beside it.
+    const bool is_access_token = split(token, ".").size() == 3;
+    settings.token_source = is_by_variables && is_access_token ? "" : "$BES_TOKEN";
   }
   if (const auto proxy = unless_empty(environment_value("X509_USER_PROXY"))) {
     // A proxy's file holds the proxy's key too.

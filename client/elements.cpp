@@ -25,7 +25,7 @@ std::vector<Activity> latest_elements_of(RemoteService& service, const Activity&
   std::vector<Activity> elements = find_all(service, term_for_elements(array)).activities;
   if (!array.rerun_as) return elements;
   if (std::ssize(elements) != array.elements.all)
-    fail("some reruns of activity {} have expired; bes jobs --array {} lists its own elements", array.id,
+    fail("some reruns of job {} have expired; bes jobs --array {} lists its own elements", array.id,
          array.id);
   std::ranges::sort(elements, {}, &Activity::array_index);
   for (Activity& element : elements) {
@@ -91,18 +91,18 @@ std::vector<Activity> first_runs_of(RemoteService& service, const std::string& i
 }
 
 std::string name_of_job(const Activity& job) {
-  const std::string activity = fmt::format("activity {}", job.id);
+  const std::string activity = fmt::format("job {}", job.id);
   return job.array_index ? fmt::format("element {}, {}", *job.array_index, activity) : activity;
 }
 
 Strings remarks_on(RemoteService& service, const Activity& activity) {
   Strings remarks;
   const std::string name = name_of_job(activity);
-  if (activity.rerun_of) remarks.push_back(fmt::format("{} mends activity {}", name, *activity.rerun_of));
+  if (activity.rerun_of) remarks.push_back(fmt::format("{} mends job {}", name, *activity.rerun_of));
   if (activity.rerun_as)
     remarks.push_back(
-        fmt::format(fmt::runtime(activity.is_array() ? "{} includes what was rerun, last by activity {}"
-                                                     : "{} was rerun as activity {}"),
+        fmt::format(fmt::runtime(activity.is_array() ? "{} includes what was rerun, last by job {}"
+                                                     : "{} was rerun as job {}"),
                     name, *activity.rerun_as));
   if (activity.attempt() > 0)
     remarks.push_back(fmt::format("{} has had retry {} of {}, since {}", name, activity.attempt(),

@@ -14,7 +14,7 @@ std::vector<Activity> jobs_of(RemoteService& service, const Strings& ids);
 // As jobs_of(), but with the runs that the array itself made.
 std::vector<Activity> first_runs_of(RemoteService& service, const std::string& id);
 
-// "element 3, activity 20", or "activity 20" for any other job.
+// "element 3, job 20", or "job 20" for any other job.
 std::string name_of_job(const Activity& job);
 // What else there is to know of an activity: which elements failed and why, its reruns, and its retries.
 Strings remarks_on(RemoteService& service, const Activity& activity);

@@ -65,7 +65,7 @@ bool copy_logs(RemoteService& service, const std::string& id, const LogOptions& 
   bool has_all = true;
   for (const Activity& job : jobs) {
     if (!job.moved_to.empty() && !options.follow)
-      fail("activity {} has moved to {}, which has its output", job.id, job.moved_to);
+      fail("job {} has moved to {}, which has its output", job.id, job.moved_to);
     const bool is_of_array = job.id != parse_number<ActivityId>(id);
     if (is_of_array && !job.started && (job.has_ended() || !options.follow)) continue;
     OutputCopier copier(service, std::to_string(job.id), options.tail);

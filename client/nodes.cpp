@@ -36,43 +36,51 @@ std::optional<double> gpu_use(const Totals& totals) {
   double measured = 0;
   for (const ResourceTotals& resource : totals.resources) {
     if (resource.kind != "gpu" || !resource.utilization) continue;
-    busy += *resource.utilization * static_cast<double>(resource.configured);
-    measured += static_cast<double>(resource.configured);
+    const auto devices = static_cast<double>(resource.measured.value_or(resource.configured));
+    busy += *resource.utilization * devices;
+    measured += devices;
   }
   if (measured == 0) return std::nullopt;
   return busy / measured;
 }
 
-std::string processor_oddity(const Totals& totals) {
-  if (!totals.processors_busy || !totals.processors_allocated) return "";
-  const auto allocated = static_cast<double>(*totals.processors_allocated);
-  if (*totals.processors_busy < 0.1 * allocated) return "allocated but idle";
-  // A little is always used by the system itself.
-  const double slack = std::max(0.5, 0.05 * static_cast<double>(totals.processors_configured.value_or(0)));
-  if (*totals.processors_busy > allocated + slack) return "busy but unallocated";
-  return "";
-}
-
-// A node whose jobs are not measured can still show that all of its GPUs of one model are idle.
-std::string gpu_oddity(const NodeStatus& status) {
+std::string oddity_text(Oddity oddity, const NodeStatus& status) {
+  if (oddity == Oddity::silent) return "silent";
+  if (oddity == Oddity::idle_processors) return "allocated but idle";
+  if (oddity == Oddity::unallocated_load) return "busy but unallocated";
   const auto& jobs = status.idle_gpu_activities;
-  if (!jobs.empty())
-    return fmt::format("GPU allocated but idle ({} {})", jobs.size() == 1 ? "activity" : "activities",
-                       fmt::join(jobs, ", "));
-  const auto is_idle = [](const ResourceTotals& resource) {
-    return resource.kind == "gpu" && resource.allocated > 0U && resource.utilization &&
-           *resource.utilization < 0.005;
-  };
-  return std::ranges::any_of(status.totals.resources, is_idle) ? "GPU allocated but idle" : "";
+  if (jobs.empty()) return "GPU allocated but idle";
+  return fmt::format("GPU allocated but idle ({} {})", jobs.size() == 1 ? "job" : "jobs",
+                     fmt::join(jobs, ", "));
 }
 
-// Empty for a node with nothing odd to show.
-std::string oddity(const NodeView& node) {
+std::string oddities_text(const NodeView& node) {
   if (!node.status) return "";
-  if (node.status->stale) return "stale";
-  Strings oddities{processor_oddity(node.status->totals), gpu_oddity(*node.status)};
-  std::erase(oddities, "");
-  return join(oddities, "; ");
+  Strings texts;
+  for (const Oddity oddity : node.status->oddities) texts.push_back(oddity_text(oddity, *node.status));
+  return join(texts, "; ");
+}
+
+// Names each measured figure that covers some of a sum's nodes, but not all.
+std::string partial_figures(const Totals& totals) {
+  if (!totals.coverage) return "";
+  const SumCoverage& covered = *totals.coverage;
+  Strings parts;
+  const auto note = [&](std::string_view figure, Count part, Count whole, std::string_view unit) {
+    if (part > 0 && part < whole)
+      parts.push_back(fmt::format("{} covers {} of {} {}", figure, part, whole, unit));
+  };
+  note("BUSY", covered.processor_nodes, covered.nodes, "nodes");
+  note("FREE", covered.free_memory_nodes, covered.nodes, "nodes");
+  Count gpus = 0;
+  Count measured_gpus = 0;
+  for (const ResourceTotals& resource : totals.resources) {
+    if (resource.kind != "gpu") continue;
+    gpus += resource.configured;
+    measured_gpus += resource.measured.value_or(0);
+  }
+  note("GPU USE", measured_gpus, gpus, "GPUs");
+  return join(parts, "; ");
 }
 
 // Without a status, only what the node's description says is known.
@@ -121,10 +129,13 @@ Table node_table(const std::vector<NodeView>& nodes, bool compact, bool odd) {
   const bool has_reasons =
       std::ranges::any_of(nodes, [](const NodeView& node) { return !reason_text(node).empty(); });
   if (has_reasons) headings.emplace_back("REASON");
+  const bool has_partial_sums = std::ranges::any_of(
+      nodes, [](const NodeView& node) { return !partial_figures(totals_shown(node)).empty(); });
+  if (has_partial_sums) headings.emplace_back("PARTLY MEASURED");
   Table table(headings);
   for (const NodeView& node : nodes) {
     const Totals totals = totals_shown(node);
-    const std::string remark = odd ? oddity(node) : join(node.description.traits, ",");
+    const std::string remark = odd ? oddities_text(node) : join(node.description.traits, ",");
     Strings row = compact ? group_cells(node) : node_cells(node);
     row.insert(row.end(),
                {count_text(totals.processors_configured), count_text(totals.processors_allocated),
@@ -134,6 +145,7 @@ Table node_table(const std::vector<NodeView>& nodes, bool compact, bool odd) {
     if (has_gpu_use) row.push_back(fraction_text(gpu_use(totals)));
     row.push_back(remark);
     if (has_reasons) row.push_back(reason_text(node));
+    if (has_partial_sums) row.push_back(partial_figures(totals));
     table.add(row);
   }
   return table;
@@ -187,6 +199,12 @@ void print_history(const NodeView& node) {
   print_sparkline("busy", column(&Totals::processors_busy), processors, decimal_text);
   print_sparkline("memory used", column(&Totals::memory_used), memory, human_bytes);
   print_sparkline("GPU use", column(gpu_use), 1, percent_text);
+  const auto nodes_measured = [](const Totals& totals) {
+    return totals.coverage ? MaybeCount(totals.coverage->processor_nodes) : std::nullopt;
+  };
+  if (node.group_status && node.group_status->totals.coverage)
+    print_sparkline("nodes measured", column(nodes_measured),
+                    static_cast<double>(node.group_status->totals.coverage->nodes), decimal_text);
 }
 
 std::string time_text(MaybeCount seconds) { return seconds ? human_duration(from_seconds(*seconds)) : ""; }
@@ -212,6 +230,8 @@ Strings partition_row(const Partition& partition) {
           count_text(figures.max_processors_per_node),
           memory_rule(figures.max_memory_per_processor, figures.max_memory_per_node),
           memory_rule(figures.default_memory_per_processor, figures.default_memory_per_node),
+          count_text(figures.running_jobs),
+          count_text(figures.waiting_jobs),
           partition.hostlist};
 }
 
@@ -221,27 +241,27 @@ std::string terms_for_nodes(const NodeOptions& options) {
   for (const auto& trait : options.traits) terms += element("besd:Trait", trait);
   for (const auto& partition : options.partitions) terms += element("besd:Partition", partition);
   if (!options.compact.empty()) terms += element("hpcp-af:CompactResources", options.compact);
+  if (options.odd) terms += element("besd:Odd", "any");
   if (!options.at.empty()) terms += element("besd:At", moment(options.at));
   if (!options.history.empty()) terms += element("besd:History", options.history);
   if (!options.cluster_history.empty()) terms += element("besd:ClusterHistory", options.cluster_history);
   return terms;
 }
 
-void keep_odd_nodes(FilterReply& reply, Strings& notes) {
-  const auto unjudged = std::ranges::count_if(reply.nodes, [](const NodeView& node) {
-    const bool measured = node.status && node.status->totals.processors_busy;
-    return !measured && oddity(node).empty();
-  });
-  if (unjudged > 0)
+// So that a short list of odd nodes is not taken for good news.
+void note_unjudged_nodes(const FilterReply& reply, Strings& notes) {
+  if (reply.scheduler && !reply.scheduler->reachable && !reply.at)
+    notes.emplace_back("only silent nodes can be listed until Slurm answers again");
+  const std::optional<SumCoverage> covered = totals_shown(reply.cluster).coverage;
+  if (covered && covered->processor_nodes < covered->nodes)
     notes.push_back(
-        fmt::format("{} nodes have no agent to measure them, so they cannot be judged", unjudged));
-  std::erase_if(reply.nodes, [](const NodeView& node) { return oddity(node).empty(); });
-  reply.matched_nodes = reply.nodes.size();
+        fmt::format("no agent measures {} of the cluster's {} nodes, so their use cannot be judged",
+                    covered->nodes - covered->processor_nodes, covered->nodes));
 }
 
 Printout nodes_at(RemoteService& service, const NodeOptions& options, bool json) {
   const std::string terms = terms_for_nodes(options);
-  const bool plain = terms.empty() && !options.cpus && !options.odd;
+  const bool plain = terms.empty() && !options.cpus;
   const std::string status_tag = fmt::format(R"(hpcp-af:NodeStatus perProcessor="{}")", options.cpus);
   std::string filter = advanced_filter(terms + element(status_tag, ""));
   // Any BES service can give the plain list.
@@ -251,13 +271,13 @@ Printout nodes_at(RemoteService& service, const NodeOptions& options, bool json)
   Printout out;
   if (!reply.at) out.note_if_old(reply.scheduler);
   if (reply.at && !json) out.notes.push_back("as recorded at " + format_time(*reply.at));
-  if (reply.nodes.empty() && !options.hostlists.empty()) {
+  if (reply.nodes.empty() && !options.hostlists.empty() && !options.odd) {
     std::string message = "no node matches " + in_quotes(join(options.hostlists, ","));
     // In "--compact free", the parser takes "free" for a hostlist.
     if (from_name<Compaction>(options.hostlists[0])) message += "; write --compact=" + options.hostlists[0];
     out.notes.push_back(message);
   }
-  if (options.odd) keep_odd_nodes(reply, out.notes);
+  if (options.odd) note_unjudged_nodes(reply, out.notes);
   if (json) {
     out.json = nodes_json(reply);
     return out;
@@ -287,9 +307,9 @@ Printout partitions_at(RemoteService& service, bool json) {
     out.notes.emplace_back("this service has no partitions");
     return out;
   }
-  Table& table = out.table.emplace(Strings{"PARTITION", "STATE", "OPEN", ">NODES", ">CPUS", ">AVAIL",
-                                           ">MAX TIME", ">DEF TIME", ">MIN NODES", ">MAX NODES",
-                                           ">MAX CPUS/NODE", ">MAX MEM", ">DEF MEM", "HOSTLIST"});
+  Table& table = out.table.emplace(Strings{
+      "PARTITION", "STATE", "OPEN", ">NODES", ">CPUS", ">AVAIL", ">MAX TIME", ">DEF TIME", ">MIN NODES",
+      ">MAX NODES", ">MAX CPUS/NODE", ">MAX MEM", ">DEF MEM", ">RUNNING", ">WAITING", "HOSTLIST"});
   for (const Partition& partition : *reply.partitions) table.add(partition_row(partition));
   return out;
 }

@@ -302,6 +302,25 @@ AccessToken RemoteService::revoke_token(const std::string& id_or_name) {
   return token_from_wire(reply.Token);
 }
 
+std::vector<AccessToken> RemoteService::sign_ins() {
+  context_->reset();
+  besd__ListSignInsType request;
+  besd__ListSignInsResponseType reply;
+  call(soap_call___bes__ListSignIns, own_action("ListSignIns"), request, reply);
+  std::vector<AccessToken> all;
+  std::ranges::transform(reply.SignIn, std::back_inserter(all), token_from_wire);
+  return all;
+}
+
+AccessToken RemoteService::revoke_sign_in(const std::string& id) {
+  context_->reset();
+  besd__RevokeSignInType request;
+  request.Id = id;
+  besd__RevokeSignInResponseType reply;
+  call(soap_call___bes__RevokeSignIn, own_action("RevokeSignIn"), request, reply);
+  return token_from_wire(reply.SignIn);
+}
+
 FilePart RemoteService::read_file(const std::string& id, const std::string& stream, const std::string& name,
                                   Count offset, MaybeCount length) {
   context_->reset();
@@ -356,7 +375,7 @@ OutputPart RemoteService::follow_output(const std::string& id, Count output_offs
 HttpAnswer RemoteService::transfer(const std::string& id, const std::string& name, const std::string& query,
                                    const Strings& headers, const HttpStreams& streams) {
   if (!parse_number<ActivityId>(id))
-    fail("{} is not an activity's id; write slurm: before one of Slurm's", in_quotes(id));
+    fail("{} is not a job's id; write slurm: before one of Slurm's", in_quotes(id));
   const std::string url = fmt::format("{}/api/v1/activities/{}/files/{}{}", settings_.base_url(), id,
                                       percent_encoded(name), query);
   HttpAnswer answer = https_.stream(url, headers, streams);

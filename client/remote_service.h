@@ -109,6 +109,8 @@ class RemoteService {
   NewToken create_token(const TokenRequest& wanted);
   std::vector<AccessToken> tokens();
   AccessToken revoke_token(const std::string& id_or_name);
+  std::vector<AccessToken> sign_ins();
+  AccessToken revoke_sign_in(const std::string& id);
   PageLink create_page_link();
   // Give a stream or a name.
   FilePart read_file(const std::string& id, const std::string& stream, const std::string& name, Count offset,

@@ -131,9 +131,9 @@ std::string activity_terms(const ActivitySelection& selection) {
     for (const auto name : words(list, ",")) projects.emplace_back(name);
   }
   std::string terms = each_term("userName", selection.users) + each_term("owner", selection.owners) +
-                      each_term("state", selection.states) + name_terms(selection.names) +
-                      terms_for_arrays_and_local_ids(selection) + each_term("project", projects) +
-                      each_term("inPartition", selection.partitions) +
+                      each_term("ownerName", selection.owner_names) + each_term("state", selection.states) +
+                      name_terms(selection.names) + terms_for_arrays_and_local_ids(selection) +
+                      each_term("project", projects) + each_term("inPartition", selection.partitions) +
                       each_term("qos", selection.qualities_of_service) + node_terms(selection.nodes) +
                       each_term("wasting", selection.wasting) + each_term("search", selection.searches) +
                       each_term("files", selection.files) + each_term("latestOf", selection.mended_arrays) +

@@ -8,6 +8,7 @@ namespace besd {
 struct ActivitySelection {
   Strings users;
   Strings owners;
+  Strings owner_names;
   Strings states;
   Strings names;
   Strings projects;

@@ -23,10 +23,10 @@ void say_if_script_has_changed(const std::string& id, bool only_failed, const st
     std::error_code unusable;
     if (!std::filesystem::is_regular_file(file, unusable)) continue;
     if (plain_script(try_read_file(file).value_or("")) != plain_script(read_job(job.root()).spec.script))
-      say(fmt::format(
-          "{0} has changed since activity {1} was submitted, and this runs the old text; for the new "
-          "one, give it after the id, as in: bes rerun {1}{2} {0}",
-          file, id, only_failed ? " --failed" : ""));
+      say(
+          fmt::format("{0} has changed since job {1} was submitted, and this runs the old text; for the new "
+                      "one, give it after the id, as in: bes rerun {1}{2} {0}",
+                      file, id, only_failed ? " --failed" : ""));
     return;
   }
 }
@@ -43,7 +43,7 @@ void say_if_nothing_is_mended(const std::vector<Activity>& jobs) {
     return job.parent && !job.rerun_as && job.state != State::finished;
   };
   if (std::ranges::any_of(jobs, has_failed))
-    say(fmt::format("this makes a separate array; to mend activity {}, add --failed",
+    say(fmt::format("this makes a separate array; to mend job {}, add --failed",
                     jobs.front().parent.value_or(0)));
 }
 

@@ -29,10 +29,11 @@ Resend resend_rule(std::string_view action, const Request& request) {
     is_safe = request.ActivityDocument->besd__SubmitKey.has_value();
   } else {
     const std::string_view operation = split(action, "/").back();
-    is_safe = operation.starts_with("Get") || operation.starts_with("Read") ||
-              contains(Strings{"ListTokens", "ListData", "FollowActivityOutput", "WhoAmI", "PreviewActivity",
-                               "WithdrawActivities", "ConfirmActivities", "ExportActivities"},
-                       operation);
+    is_safe =
+        operation.starts_with("Get") || operation.starts_with("Read") ||
+        contains(Strings{"ListTokens", "ListSignIns", "ListData", "FollowActivityOutput", "WhoAmI",
+                         "PreviewActivity", "WithdrawActivities", "ConfirmActivities", "ExportActivities"},
+                 operation);
   }
   return is_safe ? Resend::if_unanswered : Resend::never;
 }
@@ -42,7 +43,7 @@ inline WireReference* reference_for(SoapContext& context, const std::string& end
   if (parse_number<ActivityId>(id) > 0) return reference_to_wire(context, endpoint, id);
   std::optional<std::string> xml;
   if (id.starts_with(foreign_prefix)) xml = from_base64(id.substr(foreign_prefix.size()));
-  if (!xml) fail("{} is not an activity's id; write slurm: before one of Slurm's", in_quotes(id));
+  if (!xml) fail("{} is not a job's id; write slurm: before one of Slurm's", in_quotes(id));
   const XmlDocument document(*xml);
   auto* reference = context.make<WireReference>();
   for (const XmlElement part : document.root().children()) {
@@ -130,7 +131,7 @@ std::vector<Item<T>> RemoteService::call_for_each(Stub stub, std::string_view ac
       request.ActivityIdentifier.push_back(reference_for(*context_, settings_.endpoint, ids[i]));
     call(stub, action, request, reply);
     if (reply.Response.size() != request.ActivityIdentifier.size())
-      fail("the service did not answer for each activity");
+      fail("the service did not answer for each job");
     RawReply raw(raw_reply_);
     for (size_t i = 0; i < reply.Response.size(); ++i) {
       const std::optional<T> value = read(reply, *reply.Response[i], [&] { return raw.item(i); });

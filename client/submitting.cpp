@@ -76,7 +76,7 @@ void upload_inputs(RemoteService& service, const Inputs& inputs, const Submitted
     say(error.what());
     if (has_own_key) {
       clear_last_words();
-      fail("activity {} still awaits its files; give the command again, or cancel it", submitted.id);
+      fail("job {} still awaits its files; give the command again, or cancel it", submitted.id);
     }
     cancel_one(service, submitted.id);
     fail("the job did not run");
@@ -107,9 +107,8 @@ Submitted send_job(RemoteService& service, const SubmitOptions& options, const S
     fail("{}\n--account names a Unix account; for what sbatch calls an account, use --project {}",
          error.what(), options.job.account);
   }
-  set_last_words(
-      fmt::format("leaving activity {0} as it is; see bes status {0}, or stop it with bes cancel {0}",
-                  service.shown_id(submitted.id)));
+  set_last_words(fmt::format("leaving job {0} as it is; see bes status {0}, or stop it with bes cancel {0}",
+                             service.shown_id(submitted.id)));
   return submitted;
 }
 
@@ -155,7 +154,7 @@ Submitted submit_with_files(RemoteService& service, const SubmitOptions& options
   require_understood(service, submitted);
   for (const auto& ignored : submitted.ignored) say("ignored " + ignored);
   if (submitted.is_repeat && has_own_key)
-    say(fmt::format("the key {} gave the earlier activity {}, and nothing new was submitted", in_quotes(key),
+    say(fmt::format("the key {} gave the earlier job {}, and nothing new was submitted", in_quotes(key),
                     submitted.id));
   upload_inputs(service, inputs, submitted, has_own_key);
   return submitted;
@@ -221,7 +220,7 @@ int submit_and_print(RemoteService& service, const GlobalOptions& global, const 
   // A submit that was only sent twice is no news to the user.
   const bool is_repeat = submitted.is_repeat && (!options.key.empty() || options.mends);
   if (is_repeat && options.key.empty())
-    say(fmt::format("this rerun has been made already, as activity {}, and nothing new was submitted", id));
+    say(fmt::format("this rerun has been made already, as job {}, and nothing new was submitted", id));
   return print_id(service, id, is_repeat, global.json);
 }
 
@@ -323,7 +322,7 @@ int finish_run(RemoteService& service, const std::string& id, const Activity& en
   int code = exit_code_for(ended);
   if (!options.outputs.empty()) {
     set_last_words(
-        fmt::format("activity {0} keeps its files, and bes get {0} fetches them", service.shown_id(id)));
+        fmt::format("job {0} keeps its files, and bes get {0} fetches them", service.shown_id(id)));
     const bool has_all = !fetch_outputs(service, id, options.outputs, options.overwrites).has_failure;
     if (has_all) clear_last_words();
     if (!has_all && code == 0) code = 1;

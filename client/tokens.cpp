@@ -1,4 +1,4 @@
-// bes whoami, bes token and bes page.
+// bes whoami, bes token, bes page and bes sign-in.
 #include <iostream>
 
 #include <fmt/format.h>
@@ -8,6 +8,40 @@
 #include "service/formats/json/token_json.h"
 
 namespace besd {
+
+namespace {
+
+// A sign-in is listed and revoked as a token is.
+int print_tokens(const GlobalOptions& global, const std::vector<AccessToken>& tokens, const char* list_name) {
+  if (global.json) {
+    std::cout << json_text(tokens_json(tokens, list_name)) << '\n';
+    return 0;
+  }
+  Table table({"ID", "NAME", "OWNER", "RIGHTS", "CREATED", "EXPIRES"});
+  for (const AccessToken& token : tokens) {
+    table.add({token.id, token.name, token.owner.name, token.is_read_only ? "read-only" : "all",
+               format_time(token.created), format_time(token.expires)});
+  }
+  table.print();
+  return 0;
+}
+
+int revoke_each(const GlobalOptions& global, const Strings& named,
+                AccessToken (RemoteService::*revoke)(const std::string&), const char* list_name) {
+  RemoteService service(global);
+  std::vector<AccessToken> revoked;
+  for (const auto& text : named) {
+    try {
+      revoked.push_back((service.*revoke)(token_id_in(text)));
+    } catch (const std::runtime_error& error) {
+      say(error.what());
+    }
+  }
+  if (global.json && !revoked.empty()) std::cout << json_text(tokens_json(revoked, list_name)) << '\n';
+  return revoked.size() == named.size() ? 0 : 1;
+}
+
+}  // namespace
 
 int show_identity(const GlobalOptions& global) {
   const Identity me = RemoteService(global).who_am_i();
@@ -42,32 +76,19 @@ int create_token(const GlobalOptions& global, const TokenRequest& request, bool 
 }
 
 int list_tokens(const GlobalOptions& global) {
-  const std::vector<AccessToken> tokens = RemoteService(global).tokens();
-  if (global.json) {
-    std::cout << json_text(tokens_json(tokens)) << '\n';
-    return 0;
-  }
-  Table table({"ID", "NAME", "OWNER", "RIGHTS", "CREATED", "EXPIRES"});
-  for (const AccessToken& token : tokens) {
-    table.add({token.id, token.name, token.owner.name, token.is_read_only ? "read-only" : "all",
-               format_time(token.created), format_time(token.expires)});
-  }
-  table.print();
-  return 0;
+  return print_tokens(global, RemoteService(global).tokens(), "tokens");
+}
+
+int list_sign_ins(const GlobalOptions& global) {
+  return print_tokens(global, RemoteService(global).sign_ins(), "signIns");
 }
 
 int revoke_tokens(const GlobalOptions& global, const Strings& ids_or_names) {
-  RemoteService service(global);
-  std::vector<AccessToken> revoked;
-  for (const auto& text : ids_or_names) {
-    try {
-      revoked.push_back(service.revoke_token(token_id_in(text)));
-    } catch (const std::runtime_error& error) {
-      say(error.what());
-    }
-  }
-  if (global.json && !revoked.empty()) std::cout << json_text(tokens_json(revoked)) << '\n';
-  return revoked.size() == ids_or_names.size() ? 0 : 1;
+  return revoke_each(global, ids_or_names, &RemoteService::revoke_token, "tokens");
+}
+
+int revoke_sign_ins(const GlobalOptions& global, const Strings& ids) {
+  return revoke_each(global, ids, &RemoteService::revoke_sign_in, "signIns");
 }
 
 int print_page_link(const GlobalOptions& global) {

@@ -215,7 +215,7 @@ int show_usage(const GlobalOptions& global, Strings ids, const ActivitySelection
 
 void say_how_it_went(RemoteService& service, const std::string& id, const Activity& ended) {
   std::cout.flush();
-  std::string message = fmt::format("activity {} ended as {}", service.shown_id(id), name_of(ended.state));
+  std::string message = fmt::format("job {} ended as {}", service.shown_id(id), name_of(ended.state));
   if (!ended.reason.text.empty()) message += ": " + ended.reason.text;
   say(message);
   if (!service.is_besd()) return;

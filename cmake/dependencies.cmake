@@ -71,6 +71,7 @@ if(BESD_SERVER)
   need_package(Boost 1.74)
   need_package(SQLite3 3.35)
   need_package(ZLIB 1.2)
+  need_module(cjose cjose 0.6)
   need_module(crypt libxcrypt 4.4)
   # The CMake files of these two would pull in libraries that we do not use.
   find_library(SQLITECPP SQLiteCpp)

@@ -29,6 +29,7 @@ set(reports ${CMAKE_BINARY_DIR}/sanitizer-reports)
 set(test_environment BESD_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} BESD_SANITIZER_REPORTS=${reports}
     TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/tsan.suppressions)
 # A third argument, json, has the plain client use that protocol for jobs. With old_kernel, later system calls fail.
+# With firefox, that is the browser.
 function(python_test module backend)
   string(JOIN . name ${module} ${backend} ${ARGN})
   if(backend STREQUAL "slurm" OR module MATCHES "^cluster")
@@ -40,10 +41,10 @@ function(python_test module backend)
   add_test(NAME ${name} COMMAND ${inside} ${BESD_PYTHON} -B -W ignore -m unittest -v ${module}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900
-                       ENVIRONMENT "${test_environment};BESD_BACKEND=${backend};BESD_PROTOCOL=${ARGN}")
+                       ENVIRONMENT "${test_environment};BESD_BACKEND=${backend};BESD_VARIANT=${ARGN}")
 endfunction()
 
-foreach(module slurm endings troubles past advice site accounting subarrays holds from_sbatch as_sbatch outside_jobs page
+foreach(module slurm endings troubles past advice site accounting subarrays holds from_sbatch as_sbatch outside_jobs page page_figures
         login_socket dashboard retries laptop moves)
   python_test(cluster.test_${module} slurm)
 endforeach()
@@ -61,6 +62,10 @@ foreach(module executor staging arrays pipelines)
 endforeach()
 foreach(module system.test_operations system.test_folders contract.test_results cluster.test_accounts)
   python_test(${module} local old_kernel)
+endforeach()
+python_test(cluster.test_sign_on local)
+foreach(module system.test_page_places system.test_page_work cluster.test_sign_on.InBrowser)
+  python_test(${module} local firefox)
 endforeach()
 file(GLOB modules CONFIGURE_DEPENDS system/test_*.py)
 foreach(file IN LISTS modules)

@@ -77,8 +77,8 @@ int show_comparison(const Placer& placer, bool json) {
 }
 
 void note_place(const ClusterJob& job) {
-  set_last_words(fmt::format(
-      "leaving activity {0} as it is; see bes status {0}, or stop it with bes cancel {0}", job.name()));
+  set_last_words(fmt::format("leaving job {0} as it is; see bes status {0}, or stop it with bes cancel {0}",
+                             job.name()));
 }
 
 // Gives the place where the job has begun or ended. Ctrl-C cancels the job.

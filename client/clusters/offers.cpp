@@ -120,7 +120,7 @@ std::string Offer::prospects() const {
 }
 
 std::string plain_refusal(const FilterReply& attributes, const std::string& jsdl) {
-  if (!attributes.accepting) return "it is not accepting new activities";
+  if (!attributes.accepting) return "it is not accepting new jobs";
   const XmlDocument job(jsdl);
   if (const std::string own = first_own_element(job.root()); !own.empty())
     return fmt::format("it is not besd, and the job needs besd:{}", own);

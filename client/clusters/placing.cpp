@@ -210,8 +210,8 @@ Placed Placer::resume(const std::vector<Copy>& copies) {
     if (!is_for_a_move || !may_move) discard_copy(copy.job);
   }
   if (was_refused(state) && !state.withdrawn) return {see_accepted(last.job)};
-  say(fmt::format("the key {} gave the earlier activity {}, and nothing new was submitted",
-                  in_quotes(key_.key), job.front().name()));
+  say(fmt::format("the key {} gave the earlier job {}, and nothing new was submitted", in_quotes(key_.key),
+                  job.front().name()));
   return {job.front(), true};
 }
 
@@ -251,8 +251,8 @@ std::optional<Placed> Placer::settle_key(std::optional<ClusterJob>& ready) {
 // The scheduler judges a job only after besd has taken it. If it refuses, the job goes to the next cluster.
 ClusterJob Placer::see_accepted(ClusterJob job) {
   while (true) {
-    set_last_words(fmt::format(
-        "leaving activity {0} as it is; see bes status {0}, or stop it with bes cancel {0}", job.name()));
+    set_last_words(fmt::format("leaving job {0} as it is; see bes status {0}, or stop it with bes cancel {0}",
+                               job.name()));
     std::optional<std::string> refusal;
     try {
       refusal = refusal_by_scheduler(job.cluster->service(), job.id);

@@ -31,7 +31,7 @@ std::vector<ClusterJob> jobs_selected(const ClusterList& asked, const ActivitySe
   for (const Copy& copy : found) {
     if (!copy_ids.contains(copy.activity.successor)) jobs.push_back(copy.job);
   }
-  if (jobs.empty() && silent.size() < asked.size()) say("no activity matches");
+  if (jobs.empty() && silent.size() < asked.size()) say("no job matches");
   return jobs;
 }
 

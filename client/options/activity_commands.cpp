@@ -12,6 +12,8 @@ namespace {
 void add_selection_without_times(CLI::App* command, ActivitySelection& selection) {
   repeatable(command, "--user", selection.users, "U", "By Unix account")->delimiter(',');
   repeatable(command, "--owner", selection.owners, "O", "By certificate subject or login");
+  repeatable(command, "--owner-name", selection.owner_names, "N",
+             "By an owner's login or common name, in any case");
   command->add_flag("--mine", selection.mine, "Those that you submitted");
   repeatable(command, "--state", selection.states, "S,S", "Pending, Running, Finished, Failed or Cancelled")
       ->delimiter(',');
@@ -97,7 +99,7 @@ void add_long(CLI::App* command, Arguments& given) {
 }
 
 void add_jobs_command(CLI::App& app, Arguments& given) {
-  CLI::App* jobs = add_command(app, "jobs", "List activities", [&] {
+  CLI::App* jobs = add_command(app, "jobs", "List jobs", [&] {
     return with_selected_cluster(given, given.list.selection,
                                  [&] { return list_jobs(given.global, given.list); });
   });
@@ -140,10 +142,10 @@ void add_activity_commands(CLI::App& app, Arguments& given) {
     };
   };
   const ActivitySelection& selection = given.list.selection;
-  add_long(on_ids("status", "Show the state of activities",
+  add_long(on_ids("status", "Show the state of jobs",
                   [&] { return show_status(given.global, given.words, given.list.is_long); }),
            given);
-  CLI::App* wait = on_ids_or_filter("wait", "Wait for activities to end; fail unless all finished", [&] {
+  CLI::App* wait = on_ids_or_filter("wait", "Wait for jobs to end; fail unless all finished", [&] {
     std::optional<Duration> timeout;
     if (!given.timeout.empty()) timeout = from_seconds(parse_duration(given.timeout));
     return wait_somewhere(given.global, {given.words, selection, timeout, given.moves});
@@ -151,10 +153,10 @@ void add_activity_commands(CLI::App& app, Arguments& given) {
   single(wait, "--timeout", given.timeout, "TIME", "Give up after this long, such as 90s or 2h, and exit 124")
       ->check(parsed_by(parse_duration));
   wait->add_flag("--move", given.moves, "Move a job that still waits to a cluster that can start it now");
-  on_ids("why", "Say why activities wait or failed", at_each(explain_jobs));
-  on_ids("withdraw", "Cancel activities only if they have not begun", at_each(withdraw_jobs));
-  on_ids("show", "Print activities' JSDL", at_each(show_documents));
-  CLI::App* logs = on_ids("logs", "Print activities' output and errors",
+  on_ids("why", "Say why jobs wait or failed", at_each(explain_jobs));
+  on_ids("withdraw", "Cancel jobs only if they have not begun", at_each(withdraw_jobs));
+  on_ids("show", "Print jobs' JSDL", at_each(show_documents));
+  CLI::App* logs = on_ids("logs", "Print jobs' output and errors",
                           at_each([&](const GlobalOptions& global, const Strings& ids) {
                             return show_logs(global, ids, given.logs);
                           }));
@@ -162,7 +164,7 @@ void add_activity_commands(CLI::App& app, Arguments& given) {
   logs->add_option("-n,--tail", given.logs.tail, "Only the last lines of each")
       ->option_text("N")
       ->check(at_least(0));
-  CLI::App* usage = on_ids_or_filter("usage", "Show what activities asked for and used, with advice",
+  CLI::App* usage = on_ids_or_filter("usage", "Show what jobs asked for and used, with advice",
                                      at_each([&](const GlobalOptions& global, const Strings& ids) {
                                        return show_usage(global, ids, selection, given.xml);
                                      }));
@@ -175,27 +177,27 @@ void add_activity_commands(CLI::App& app, Arguments& given) {
         return with_selected_cluster(given, given.get.selection,
                                      [&] { return get_from_clusters(given.global, given.get); });
       });
-  get->add_option("ID", given.get.arguments, "Activities; or one, and its files, folders or patterns")
+  get->add_option("ID", given.get.arguments, "Jobs; or one, and its files, folders or patterns")
       ->option_text(" ");
   get->add_option("--to", given.get.folder, "Where to put them")->option_text("DIR");
   get->add_flag("--inputs", given.get.with_inputs, "Also the inputs that have not changed");
   get->add_flag("--overwrite", given.get.overwrites, overwrite_help);
   add_selection(get, given.get.selection);
 
-  CLI::App* cancel = on_ids_or_filter("cancel", "Terminate activities, by id or by filter", [&] {
+  CLI::App* cancel = on_ids_or_filter("cancel", "Terminate jobs, by id or by filter", [&] {
     return cancel_jobs(given.global, given.words, selection, given.dry_run);
   });
   cancel->add_flag("--dry-run", given.dry_run, "Only show what would be cancelled");
-  on_ids_or_filter("rm", "Delete the files and the output of ended activities, by id or by filter",
+  on_ids_or_filter("rm", "Delete the files and the output of ended jobs, by id or by filter",
                    at_each([&](const GlobalOptions& global, const Strings& ids) {
                      return remove_files(global, ids, selection, given.dry_run);
                    }))
       ->add_flag("--dry-run", given.dry_run, "Only show what would be deleted");
-  on_ids_or_filter("hold", "Keep waiting activities from starting",
+  on_ids_or_filter("hold", "Keep waiting jobs from starting",
                    at_each([&](const GlobalOptions& global, const Strings& ids) {
                      return hold_jobs(global, ids, selection, true);
                    }));
-  on_ids_or_filter("release", "Let held activities start",
+  on_ids_or_filter("release", "Let held jobs start",
                    at_each([&](const GlobalOptions& global, const Strings& ids) {
                      return hold_jobs(global, ids, selection, false);
                    }));

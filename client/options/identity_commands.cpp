@@ -1,4 +1,4 @@
-// The options of whoami, page, login and token.
+// The options of whoami, page, login, token and sign-in.
 #include "client/options/options.h"
 
 namespace besd {
@@ -42,6 +42,17 @@ void add_identity_commands(CLI::App& app, Arguments& given) {
               [&] { return list_tokens(given.global); });
   add_command(token, "revoke", "Revoke tokens", [&] { return revoke_tokens(given.global, given.words); })
       ->add_option("ID", given.words, "By id, or your own by name")
+      ->required()
+      ->option_text(" ");
+
+  CLI::App& sign_in =
+      *app.add_subcommand("sign-in", "Manage the browsers that are signed in to the status page")
+           ->require_subcommand(1);
+  add_command(sign_in, "list", "List your sign-ins, or for an administrator all",
+              [&] { return list_sign_ins(given.global); });
+  add_command(sign_in, "revoke", "Sign browsers out",
+              [&] { return revoke_sign_ins(given.global, given.words); })
+      ->add_option("ID", given.words, "From the list")
       ->required()
       ->option_text(" ");
 }

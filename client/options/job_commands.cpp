@@ -74,7 +74,7 @@ void add_job(CLI::App* command, SubmitOptions& submit) {
   single(command, "--each", submit.table_file, "FILE.csv",
          "Run it once for each row, with the columns as variables");
   single(command, "--stdin", submit.standard_input, "FILE", "The job's standard input, or - for this one");
-  single(command, "--key", submit.key, "K", "Makes a repeat safe: the same key gives the same activity");
+  single(command, "--key", submit.key, "K", "Makes a repeat safe: the same key gives the same job");
   command->footer("sbatch's other options, such as -A, -w or --mail-type, are taken too, and go to Slurm.");
 }
 
@@ -196,7 +196,7 @@ void add_job_commands(CLI::App& app, Arguments& given, const std::optional<Strin
   add_job(rerun, given.submit);
 
   CLI::App* update =
-      add_command(app, "update", "Change the time, memory, partition or name of waiting activities", [&] {
+      add_command(app, "update", "Change the time, memory, partition or name of waiting jobs", [&] {
         const auto is_given = [&](const JobOption& option) { return option.is_given_in(given.submit.job); };
         if (std::ranges::none_of(job_options(), is_given))
           throw CLI::ValidationError("give --time, --mem, --partition or --name");

@@ -31,7 +31,7 @@ struct Arguments {
 };
 
 constexpr const char* id_help =
-    "Activities, by the ids that submit printed, such as 17 or 17@north, or by Slurm's as slurm:4711";
+    "Jobs, by the ids that submit printed, such as 17 or 17@north, or by Slurm's as slurm:4711";
 constexpr const char* overwrite_help = "Also replace the files here that you did not name one by one";
 
 // `after_separator` has the words that followed "--" or a script.

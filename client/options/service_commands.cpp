@@ -44,7 +44,7 @@ void add_service_commands(CLI::App& app, Arguments& given) {
       nodes->add_flag("--compact{all}", given.nodes.compact, "Like nodes as one row; =free or =used selects")
           ->check(CLI::IsMember({"all", "free", "used"}, CLI::ignore_case));
   nodes->add_flag("--cpus", given.nodes.cpus, "A bar for each processor")->excludes(compact);
-  nodes->add_flag("--odd", given.nodes.odd, "Only those allocated but idle, busy but unallocated, or stale")
+  nodes->add_flag("--odd", given.nodes.odd, "Only those allocated but idle, busy but unallocated, or silent")
       ->excludes(compact);
   repeatable(nodes, "--trait", given.nodes.traits, "T", "Only those with this trait");
   repeatable(nodes, "--partition", given.nodes.partitions, "NAME", "Only those in this partition");
@@ -63,10 +63,10 @@ void add_service_commands(CLI::App& app, Arguments& given) {
               [&] { return list_partitions(given.global); });
 
   CLI::App* admin = app.add_subcommand("admin", "Administer the service")->require_subcommand(1);
-  admin->add_subcommand("stop", "Stop accepting new activities")->callback([&] {
+  admin->add_subcommand("stop", "Stop accepting new jobs")->callback([&] {
     RemoteService(given.global).set_accepting(false);
   });
-  admin->add_subcommand("start", "Accept new activities again")->callback([&] {
+  admin->add_subcommand("start", "Accept new jobs again")->callback([&] {
     RemoteService(given.global).set_accepting(true);
   });
   CLI::App* forget = admin->add_subcommand("forget-node", "Remove a retired node")->callback([&] {

@@ -248,8 +248,7 @@ class HttpsClient::Transfer {
     const std::string cause = cause_[0] != '\0' ? cause_.data() : curl_easy_strerror(code);
     if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CERTPROBLEM ||
         code == CURLE_SSL_CACERT_BADFILE)
-      fail("cannot set up TLS with {}: {}; check ca, cert and key in the settings, or $BES_CA",
-           client_.settings_.origin(), cause);
+      fail("cannot set up TLS with {}: {}; {}", client_.settings_.origin(), cause, client_.trust_advice);
     if (!has_connected_) {
       const std::string why = no_answer(cause + advice_on_proxy(Uri::parse(request_.url).host));
       if (code == CURLE_OPERATION_TIMEDOUT) throw SlowToConnect(why);
@@ -318,7 +317,8 @@ void HttpsClient::demand_token_proof() {
   if (!is_proved)
     fail(
         "{} did not prove that it made the token in {}, so the token was not sent. "
-        "It has been revoked, or is another service's; keep each service's token in that service's profile",
+        "It has been revoked, or is another service's; keep each service's token in that service's profile. "
+        "An access token from single sign-on needs $BES_URL beside it",
         base_url, settings_.token_source);
   token_maker_ = fingerprint_of(server_certificate_.get());
 }

@@ -57,7 +57,9 @@ class HttpsClient {
 
   // Called at least once a second during a request, and after a signal. Throw to end the request.
   std::function<void()> while_waiting;
-  Duration connect_timeout = usual_connect_timeout;  // With the handshake.
+  const char* trust_advice =
+      "check ca, cert and key in the settings, or $BES_CA";  // If TLS cannot be set up.
+  Duration connect_timeout = usual_connect_timeout;          // With the handshake.
 
  private:
   struct Request;

@@ -175,7 +175,8 @@ std::shared_ptr<const Node> NodeCache::make_node(const std::string& name, const 
             .inventory = entry.merged,
             .sample = entry.reported ? entry.reported_sample : entry.scheduled_sample,
             .allocation = entry.scheduled ? entry.allocation : unscheduled,
-            .hardware_class = entry.hardware_class};
+            .hardware_class = entry.hardware_class,
+            .has_agent = entry.reported != nullptr};
   // A collector that has sent no sample is silent. A node that has no collector is not silent.
   node.stale_from = entry.reported ? SteadyTime::min() : SteadyTime::max();
   const SteadyTime sampled_at = entry.reported ? entry.reported_at : entry.scheduled_at;

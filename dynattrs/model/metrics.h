@@ -13,9 +13,44 @@ struct ResourceTotals {
   Count configured = 0;
   MaybeCount allocated;
   MaybeCount available;
-  std::optional<double> utilization;
+  std::optional<double> utilization;  // The mean over the measured devices.
   MaybeCount memory_used;
+  MaybeCount measured;         // How many devices that mean covers.
+  std::optional<double> busy;  // The sum of the measured devices' utilisations.
+  MaybeCount nodes_measured;   // Only of a sum: how many nodes those devices are in.
+
+  // For one node, whose devices of one model are measured together.
+  void set_utilization(std::optional<double> mean) {
+    utilization = mean;
+    if (!mean) return;
+    measured = configured;
+    busy = round_measure(*mean * static_cast<double>(configured));
+  }
 };
+
+// What the measured figures of a sum cover. A measured figure is never scaled up to the other nodes.
+struct SumCoverage {
+  Count nodes = 0;  // All that are in the sum.
+  Count processor_nodes = 0;
+  Count processors = 0;  // What those nodes have configured.
+  Count free_memory_nodes = 0;
+  Count memory_bytes = 0;  // What those nodes have configured.
+  Count used_memory_nodes = 0;
+};
+
+// Each figure of a coverage, with its name in JSON and SOAP.
+template <class AnyCoverage, class Visit>
+void for_each_figure_of(AnyCoverage& coverage, Visit visit) {
+  static_assert(member_count<SumCoverage>() == 6, "name the new member of SumCoverage here");
+  visit("nodes", coverage.nodes, [](auto& wire) -> auto& { return wire.nodes; });
+  visit("processorNodes", coverage.processor_nodes, [](auto& wire) -> auto& { return wire.processorNodes; });
+  visit("processors", coverage.processors, [](auto& wire) -> auto& { return wire.processors; });
+  visit("freeMemoryNodes", coverage.free_memory_nodes,
+        [](auto& wire) -> auto& { return wire.freeMemoryNodes; });
+  visit("memoryBytes", coverage.memory_bytes, [](auto& wire) -> auto& { return wire.memoryBytes; });
+  visit("usedMemoryNodes", coverage.used_memory_nodes,
+        [](auto& wire) -> auto& { return wire.usedMemoryNodes; });
+}
 
 // The totals of one node, or the sums over many.
 struct Totals {
@@ -33,6 +68,7 @@ struct Totals {
   std::optional<MemorySource> memory_free_source;
   MaybeCount swap_free;
   std::vector<ResourceTotals> resources;
+  std::optional<SumCoverage> coverage;  // Only of a sum.
 };
 
 // Which nodes a group's figure is the sum over.
@@ -133,9 +169,9 @@ constexpr size_t probed_metric_count() {
   return count;
 }
 
-// The members that are no single number are memory_free_source and resources, and in a Sample also
+// The members that are no single number are memory_free_source, resources and coverage, and in a Sample also
 // taken, processors and idle_gpu_activities.
-static_assert(row_count(node_metrics) + 2 == member_count<Totals>(),
+static_assert(row_count(node_metrics) + 3 == member_count<Totals>(),
               "give the new member of Totals a row in node_metrics");
 static_assert(probed_metric_count() + 5 == member_count<Sample>(),
               "name the new member of Sample in a row of node_metrics");

@@ -57,9 +57,14 @@ void assign_groups(std::span<Variant*> variants, size_t measure, std::vector<Nod
   }
 }
 
+bool is_odd_as_asked(const Node& node, const NodeQuery& query, SteadyTime now) {
+  const Oddities found = oddities_of(node, query.blind_spots, now);
+  return std::ranges::find_first_of(found, query.oddities) != found.end();
+}
+
 }  // namespace
 
-Nodes select_nodes(const Snapshot& snapshot, const NodeQuery& query) {
+Nodes select_nodes(const Snapshot& snapshot, const NodeQuery& query, SteadyTime now) {
   Nodes selected;
   selected.reserve(snapshot.size());
   for (const auto& node : snapshot) {
@@ -67,6 +72,7 @@ Nodes select_nodes(const Snapshot& snapshot, const NodeQuery& query) {
     if (query.compaction == Compaction::free && node->totals.processors_available.value_or(0) == 0) continue;
     if (query.compaction == Compaction::used && node->totals.processors_allocated.value_or(0) == 0) continue;
     if (!query.partitions.empty() && !contains_any(node->inventory->partitions, query.partitions)) continue;
+    if (!query.oddities.empty() && !is_odd_as_asked(*node, query, now)) continue;
     const auto present = [&](const std::string& trait) { return contains(node->inventory->traits, trait); };
     if (std::ranges::all_of(query.traits, present)) selected.push_back(node.get());
   }

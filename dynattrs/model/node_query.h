@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "dynattrs/model/oddities.h"
 #include "dynattrs/model/totals_sum.h"
 
 namespace besd {
@@ -22,6 +23,8 @@ struct NodeQuery {
   std::optional<Compaction> compaction;
   bool status = false;
   bool per_processor = false;
+  Oddities oddities;  // A node with any of these matches.
+  BlindSpots blind_spots;
 };
 
 struct NodeGroup {
@@ -29,7 +32,7 @@ struct NodeGroup {
   Nodes members;
 };
 
-Nodes select_nodes(const Snapshot& snapshot, const NodeQuery& query);
+Nodes select_nodes(const Snapshot& snapshot, const NodeQuery& query, SteadyTime now = steady_now());
 // Memory and speed up to 1% above a group's smallest count as equal. Groups come in the order
 // of their first members, and members keep their order.
 std::vector<NodeGroup> group_nodes(const Nodes& nodes);

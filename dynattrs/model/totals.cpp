@@ -42,7 +42,7 @@ void fill_measured(Totals& totals, const Sample& sample, MaybeCount machine_memo
     totals.memory_used = left_of(*machine_memory, *sample.memory_free_bytes);
   for (ResourceTotals& resource : totals.resources) {
     if (const ResourceUse* use = probed_entry_for(resource, totals.resources, sample.resources)) {
-      resource.utilization = use->utilization;
+      resource.set_utilization(use->utilization);
       resource.memory_used = use->memory_used_bytes;
     }
   }

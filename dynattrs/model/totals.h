@@ -14,8 +14,10 @@ struct Node {
   SteadyTime stale_from;
   Count hardware_class = 0;  // Equal for nodes whose descriptions differ at most in memory and speed.
   Totals totals;             // The totals while the sample is fresh.
+  bool has_agent = true;     // Without an agent, the sample is the scheduler's.
 
   bool stale(SteadyTime now) const { return now >= stale_from; }
+  bool lacks_report(SteadyTime now) const { return has_agent && stale(now); }
   bool measured(SteadyTime now) const { return sample && !stale(now); }
   std::optional<NodeState> state() const {
     return allocation ? std::optional(allocation->state) : std::nullopt;

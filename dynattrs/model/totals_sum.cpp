@@ -48,6 +48,21 @@ void TotalsSum::count(const Node& node, bool is_measured, std::int64_t times) {
     ++sum;
   });
   for (const ResourceTotals& resource : totals.resources) count_resource(resource, is_measured, times);
+  count_coverage(totals, is_measured, times);
+}
+
+void TotalsSum::count_coverage(const Totals& totals, bool is_measured, std::int64_t times) {
+  coverage_.nodes += times;
+  if (!is_measured) return;
+  if (totals.processors_busy) {
+    coverage_.processor_nodes += times;
+    coverage_.processors += times * totals.processors_configured.value_or(0);
+  }
+  if (totals.memory_free) {
+    coverage_.free_memory_nodes += times;
+    coverage_.memory_bytes += times * totals.memory_configured.value_or(0);
+  }
+  if (totals.memory_used) coverage_.used_memory_nodes += times;
 }
 
 void TotalsSum::count_resource(const ResourceTotals& resource, bool is_measured, std::int64_t times) {
@@ -64,10 +79,11 @@ void TotalsSum::count_resource(const ResourceTotals& resource, bool is_measured,
   if (!is_measured) return;
   sum.memory_used.count(resource.memory_used, times);
   sum.utilization.count(resource.utilization, times * static_cast<std::int64_t>(resource.configured));
+  if (resource.utilization) sum.nodes_measured += times;
 }
 
 Totals TotalsSum::result() const {
-  Totals totals;
+  Totals totals{.coverage = coverage_};
   const auto* sum = metrics_.begin();
   for_each_row(node_metrics, [&](const auto& metric) {
     sum->give(totals.*metric.total);
@@ -88,6 +104,9 @@ Totals TotalsSum::result() const {
     one.allocated.give(resource.allocated);
     one.available.give(resource.available);
     one.memory_used.give(resource.memory_used);
+    one.utilization.give(resource.busy);
+    resource.measured = one.utilization.weight;
+    resource.nodes_measured = one.nodes_measured;
     if (const Count devices = one.utilization.weight; devices > 0)
       resource.utilization =
           round_measure(static_cast<double>(one.utilization.sum) / millionths / static_cast<double>(devices));

@@ -36,9 +36,11 @@ class TotalsSum {
     KnownSum available;
     KnownSum memory_used;
     KnownSum utilization;  // Each device has a weight of one.
+    Count nodes_measured = 0;
   };
 
   void count(const Node& node, bool is_measured, std::int64_t times);
+  void count_coverage(const Totals& totals, bool is_measured, std::int64_t times);
   void count_resource(const ResourceTotals& resource, bool is_measured, std::int64_t times);
 
   std::array<KnownSum, row_count(node_metrics)> metrics_;
@@ -48,6 +50,7 @@ class TotalsSum {
   std::array<Count, names_of<MemorySource>.size() + 1> by_memory_source_{};
   Count nodes_measured_ = 0;
   Count processors_measured_ = 0;
+  SumCoverage coverage_;
 };
 
 }  // namespace besd

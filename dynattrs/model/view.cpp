@@ -26,7 +26,8 @@ NodeView view_of(const Node& node, const NodeQuery& query, SteadyTime now) {
   NodeView view{node.name, *node.inventory};
   if (!query.status) return view;
   NodeStatus& status = view.status.emplace(
-      NodeStatus{.state = node.state(), .stale = node.stale(now), .totals = node.totals_at(now)});
+      NodeStatus{.state = node.state(), .stale = node.lacks_report(now), .totals = node.totals_at(now)});
+  status.oddities = oddities_of(node, query.blind_spots, now);
   if (node.sample) status.sampled_at = node.sample->taken;
   if (query.per_processor && node.measured(now) && !node.sample->processors.empty())
     status.processors = node.sample->processors;

@@ -14,6 +14,7 @@ struct NodeStatus {
   std::vector<std::int64_t> activities;
   NodeReason reason;
   std::vector<std::int64_t> idle_gpu_activities;
+  Oddities oddities;
 };
 
 // A past status holds until the time of the next PastStatus.

@@ -76,22 +76,20 @@ void number_kept_state(const Settings& settings) {
 
 void report_activities(const RestoreCounts& counts) {
   if (!counts.newer) {
-    std::cerr
-        << "besd: with no readable store, any activities that are newer than the backup are forgotten, and "
-           "so are their submit keys\n";
+    std::cerr << "besd: with no readable store, any jobs that are newer than the backup are forgotten, and "
+                 "so are their submit keys\n";
   } else {
     if (counts.newer->kept > 0)
-      std::cerr << fmt::format("besd: {} activities that are newer than the backup are kept\n",
-                               counts.newer->kept);
+      std::cerr << fmt::format("besd: {} jobs that are newer than the backup are kept\n", counts.newer->kept);
     if (counts.newer->forgotten > 0) {
       std::cerr << fmt::format(
-          "besd: {} activities of the replaced store do not fit the backup's history, and are forgotten\n",
+          "besd: {} jobs of the replaced store do not fit the backup's history, and are forgotten\n",
           counts.newer->forgotten);
     }
   }
   if (counts.unaccounted_for > 0) {
     std::cerr << fmt::format(
-        "besd: no readable store tells what became of {} unfinished activities; those that wait come back "
+        "besd: no readable store tells what became of {} unfinished jobs; those that wait come back "
         "held, for their owners to release or cancel, or are lost if no job folder shows whether they have "
         "run\n",
         counts.unaccounted_for);

@@ -66,6 +66,19 @@ std::string check_login_socket(const Settings& settings) {
   return "the login socket answers";
 }
 
+std::string check_issuer(const Settings& settings) {
+  const OidcSettings& oidc = settings.auth.oidc;
+  if (oidc.issuer.empty()) return "";
+  if (!oidc.client_secret_file.empty() && trim(read_file(oidc.client_secret_file)).empty())
+    fail(
+        "oidc.client_secret_file is empty; put the client's secret there, or for a public client leave the "
+        "key out");
+  const size_t keys = OidcIssuer(oidc, settings.state).fresh(steady_now())->keys.size();
+  const std::string page = settings.public_url.empty() ? "https://HOST:PORT" : settings.public_url;
+  return fmt::format("the issuer answers, with {} keys; its client {} needs the redirect URI {}/", keys,
+                     oidc.client_id, page);
+}
+
 // A folder that cannot be read at all is reported with the certificates.
 SigningPolicies signing_policies_of(const Settings& settings) {
   try {
@@ -96,9 +109,9 @@ Strings signing_policy_warnings(const Settings& settings) {
 }  // namespace
 
 std::vector<Check> login_checks(const Settings& settings) {
-  std::vector<Check> checks{[&] { return check_munge(settings); },
-                            [&] { return check_login_socket(settings); },
-                            [&] { return check_signing_policies(settings); }};
+  std::vector<Check> checks{
+      [&] { return check_munge(settings); }, [&] { return check_login_socket(settings); },
+      [&] { return check_issuer(settings); }, [&] { return check_signing_policies(settings); }};
   for (const Role role : {Role::administrator, Role::user, Role::node})
     checks.emplace_back([&settings, role] { return check_issued(settings, role); });
   return checks;

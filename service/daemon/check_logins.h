@@ -1,4 +1,5 @@
-// What "besd check" finds about the ways to log in: issued certificates, signing policies, tokens and MUNGE.
+// What "besd check" finds about the ways to log in: issued certificates, signing policies, tokens, MUNGE and
+// single sign-on.
 #pragma once
 
 #include "service/daemon/check_slurm.h"

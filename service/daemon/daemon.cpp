@@ -27,7 +27,7 @@ void require_no_jobs_of_ours(const StoreReader& store) {
   for (const Activity& job : store.activities(unfinished, Columns::shown)) {
     if (job.owner.kind == Owner::Kind::account) continue;
     fail(
-        "backend.watch_only cannot be set while activity {}, which was submitted through besd, has not "
+        "backend.watch_only cannot be set while job {}, which was submitted through besd, has not "
         "ended; "
         "start besd without it, and wait for such jobs or cancel them",
         job.id);
@@ -120,7 +120,7 @@ void Daemon::start() {
   notifier_.start(endpoint.substr(0, endpoint.rfind('/')));
   watch_folders(unfinished);
 
-  authenticator_.open_login_socket();
+  authenticator_.start();
   server_.start(
       [this](Request request, Respond respond) { router_.handle(std::move(request), std::move(respond)); },
       pools_.replies, pools_.unread_replies);
@@ -199,7 +199,7 @@ void Daemon::add_routes() {
         activity_routes(service_, settings_.requests, pools_), file_routes(service_, pools_),
         data_routes(service_, pools_), move_routes(service_, pools_),
         access_routes(service_, authority_, pools_), session_routes(service_, pools_),
-        status_page_routes()}) {
+        sign_on_routes(service_, authenticator_, pools_), status_page_routes()}) {
     for (const Route& route : routes) router_.add(route);
   }
   router_.add(metrics_.route(pools_.listings));
@@ -220,6 +220,7 @@ AuthHelp Daemon::auth_help() {
 ServerGauges Daemon::gauges() {
   ServerGauges gauges{server_.connections(), {{"server", keeper_.server_expiry()}}};
   gauges.folders_answer = mounts_.answers();
+  gauges.issuer_answers = authenticator_.issuer_answers();
   const auto note = [&](const std::string& kind, Time expires) {
     Time& earliest = gauges.expiries.try_emplace(kind, expires).first->second;
     earliest = std::min(earliest, expires);

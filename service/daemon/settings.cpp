@@ -47,6 +47,7 @@ void read_identity(const SettingsTable& file, Settings& settings) {
   const SettingsTable accounts = file.table("accounts");
   accounts.get("launcher", settings.launcher);
   accounts.get("share_account", settings.service.shares_account);
+  settings.auth.shares_account = settings.service.shares_account;
   accounts.get("map_file", settings.auth.map_file);
   accounts.get("pam_service", settings.auth.pam_service);
   accounts.get("pam_folder", settings.auth.pam_folder);
@@ -73,6 +74,32 @@ void read_seconds(const SettingsTable& table, std::string_view key, Duration& ta
   double seconds = in_seconds(target);
   table.get(key, seconds, least, most);
   target = from_seconds(seconds);
+}
+
+void read_oidc(const SettingsTable& file, OidcSettings& settings) {
+  if (!file.has("oidc")) return;
+  const SettingsTable oidc = file.table("oidc");
+  if (oidc.keys().empty()) return;
+  settings.issuer = oidc.required("issuer");
+  if (!settings.issuer.starts_with("https://") || contains(settings.issuer, "/.well-known/"))
+    oidc.refuse("issuer", "must be the issuer's own name, such as https://login.example.org/realms/hpc");
+  settings.client_id = oidc.required("client_id");
+  if (oidc.has("client_secret"))
+    oidc.refuse(
+        "client_secret",
+        "would be open to all who can read this file; put it in a file, and name that as client_secret_file");
+  oidc.get("client_secret_file", settings.client_secret_file);
+  oidc.get("ca_file", settings.ca_file);
+  settings.audience = settings.client_id;
+  oidc.get("audience", settings.audience);
+  oidc.get("account_claim", settings.account_claim);
+  oidc.get("account_domain", settings.account_domain);
+  oidc.get("groups_claim", settings.groups_claim);
+  oidc.get("administrator_group", settings.administrator_group);
+  if (settings.account_claim == "email") settings.scopes.emplace_back("email");
+  oidc.get("scopes", settings.scopes);
+  if (!contains(settings.scopes, "openid")) oidc.refuse("scopes", "must include openid");
+  read_seconds(oidc, "refresh_seconds", settings.refresh_interval, 86400);
 }
 
 void read_backend(const SettingsTable& file, Settings& settings) {
@@ -292,6 +319,7 @@ Settings Settings::load(const CommandLineSettings& given) {
   const SettingsTable file = SettingsTable::load(given.config.empty() ? "/dev/null" : given.config);
   read_service(file.table("service"), settings);
   read_identity(file, settings);
+  read_oidc(file, settings.auth.oidc);
   read_backend(file, settings);
   settings.service.parallel_launcher = {"mpiexec", "-n", "{processes}"};
   if (settings.backend == BackendKind::slurm)

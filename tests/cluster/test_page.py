@@ -44,7 +44,7 @@ class Page(PageTest, SlurmTest):
             return "big 0 of 24 allocated processors busy" in browser.text_in("#attention-idle")
 
         until(is_called_idle, "the idle node", pause=0.3)
-        self.assertRegex(self.service.bes("nodes", "--odd").stdout, "big .*(allocated but idle|stale)")
+        self.assertRegex(self.service.bes("nodes", "--odd").stdout, "big .*(allocated but idle|silent)")
         browser.shows("big silent since", "#attention-silent")
         browser.click("#attention-waste li a")
         browser.shows(f"Job {wasteful['id']} lazy")

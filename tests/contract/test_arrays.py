@@ -50,7 +50,7 @@ class Arrays(WorkTest):
         self.assertEqual(self.bes("wait", array, check=False).returncode, 1)
         self.assertEqual(self.admin.status(array), ("Failed", "", "elements"))
         self.assertEqual(self.states(array), {1: "Finished", 2: "Finished", 3: "Failed", 4: "Failed"})
-        self.assertIn(f"element 3, activity {array + 3}: the job exited with code 1", self.bes("why", array).stdout)
+        self.assertIn(f"element 3, job {array + 3}: the job exited with code 1", self.bes("why", array).stdout)
         (self.here / "data").unlink()
         again = int(self.bes("rerun", array, "--failed", "--env", "MOST=9").stdout)
         self.bes("wait", again)

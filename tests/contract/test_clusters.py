@@ -69,7 +69,7 @@ class Asking(ClustersTest):
         self.assertRefused("there is no profile 'west'; the settings have: east, north, south", "status", "1@west")
         self.assertRefused("say whose 1 is, as in 1@", "--profile", "all", "cancel", "1")
         self.assertRefused("this command is for one cluster", "--profile", "all", "submit", "--", "true")
-        self.assertRefused("east: there is no activity 99999", "wait", "99999@east")
+        self.assertRefused("east: there is no job 99999", "wait", "99999@east")
 
     def test_an_id_leads_only_to_its_true_successor(self):
         other = self.submit_at("south", *SLEEP)

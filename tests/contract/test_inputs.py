@@ -93,7 +93,7 @@ class OwnDirectory(InputsTest):
             self.file("data/params", "second")
             second = ("--in", "data/params", "--", "cat", "data/params")
             for directory in ("there", "alias/"):
-                self.assertRefused(f"an input of activity {first}", "run", "--chdir", self.service.folder / directory, *second)
+                self.assertRefused(f"an input of job {first}", "run", "--chdir", self.service.folder / directory, *second)
             gate.touch()
             self.assertEqual((self.output_of(first), self.bes("run", *self.chdir, *second).stdout), ("first", "second"))
             (self.there / "data/params").unlink()

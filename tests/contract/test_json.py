@@ -86,9 +86,9 @@ class Jobs(JsonTest):
         self.assertEqual("scheduler" in self.ended(done), SLURM)
         self.assertError((409, "wrong-state"), "already ended", "POST", f"activities/{done}/cancel")
         for part in ("", "/stdout", "/stderr", "/files", "/usage", "/document"):
-            self.assertError((404, "not-found"), "no activity 9999", "GET", "activities/9999" + part)
+            self.assertError((404, "not-found"), "no job 9999", "GET", "activities/9999" + part)
         for part in ("cancel", "hold", "release", "rerun"):
-            self.assertError((404, "not-found"), "no activity 9999", "POST", "activities/9999/" + part)
+            self.assertError((404, "not-found"), "no job 9999", "POST", "activities/9999/" + part)
 
     def test_a_rerun_of_the_failed_elements_with_the_same_input(self):
         command = ["sh", "-c", "cat; [ $BES_ARRAY_INDEX != ${BAD:-2} ]"]

@@ -187,7 +187,7 @@ class Notices(NoticeTest):
         self.serve_with(sends=False)
         result = self.service.bes("run", "--fresh", "-J", "idle", "--mem", "600M", "--", "sh", "-c", "sleep 5; echo done")
         self.assertEqual(result.stdout, "done\n")
-        self.assertRegex(result.stderr, r"^bes: activity \d+ ended as Finished\nbes: It used at most .* --mem 100M.\n$")
+        self.assertRegex(result.stderr, r"^bes: job \d+ ended as Finished\nbes: It used at most .* --mem 100M.\n$")
 
 
 class IdleGpus(NoticeTest):

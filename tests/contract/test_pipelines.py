@@ -13,7 +13,7 @@ class Pipelines(WorkTest):
         multiply = "echo $((BES_ARRAY_INDEX * $(cat parts/a) * $(cat parts/b))) >n.txt; [ ! -e other ]"
         second = self.submit("--in-from", f"{first}:parts", "--array", "1-2", "--", "sh", "-c", multiply)
         third = self.submit("--in-from", f"{second}:*.txt", "--", "sh", "-c", "grep . */n.txt")
-        self.assertIn(f"activity {second}", self.admin.reason(third))
+        self.assertIn(f"job {second}", self.admin.reason(third))
         self.service.restart()
         gate.touch()
         self.bes("wait", first, second, third)
@@ -49,7 +49,7 @@ class Pipelines(WorkTest):
             tag("besd:SameInputsAs", theirs),
         ):
             self.assertFault("NotAuthorized", "someone else's", bob.submit, job("true", rest=relation))
-        self.assertRefused("no activity 9999", "submit", "--after", 9999, "--", "true")
+        self.assertRefused("no job 9999", "submit", "--after", 9999, "--", "true")
         self.assertRefused("inside that job", "submit", "--in-from", f"{theirs}:../x", "--", "true")
 
 

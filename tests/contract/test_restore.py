@@ -324,7 +324,7 @@ class CarryOver(RestoreTest):
         self.service.stop()
         for _ in range(2):
             said = self.service.besd("restore", self.backup).stderr
-            self.assertIn("6 activities that are newer than the backup are kept", said)
+            self.assertIn("6 jobs that are newer than the backup are kept", said)
             self.assertNotIn("come back held", said)
         self.service.start()
         self.assertEqual((keyed(), self.runs("keyed"), self.admin.read(ended)), (ended, 1, b"out\n"))
@@ -353,7 +353,7 @@ class CarryOver(RestoreTest):
         self.service.start()
         for _ in range(2):
             self.admin.output(job("true"))
-        self.assertIn("2 activities of the replaced store do not fit", self.restore())
+        self.assertIn("2 jobs of the replaced store do not fit", self.restore())
         self.assertEqual([self.admin.summary(id)["name"] for id in self.admin.ids("")], ["saved"])
 
     def test_a_cancel_is_carried_between_stores_of_different_formats(self):

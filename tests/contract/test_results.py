@@ -27,7 +27,7 @@ class ResultsTest(WorkTest):
         self.admin.connection.close()
 
     def await_expiry(self, id):
-        until(lambda: id not in self.admin.ids(""), f"activity {id} to expire")
+        until(lambda: id not in self.admin.ids(""), f"job {id} to expire")
 
     def results(self):
         return len(list(self.service.state.glob("jobs/**/result")))
@@ -51,7 +51,7 @@ class Removing(ResultsTest):
         self.assertEqual(self.bes("rm", id).stdout, f"{id} removed 2K\n")
         self.assertEqual((self.results(), self.files_of(id), self.admin.status(id)[0]), (0, ("removed", 0), "Finished"))
         for command in (("get", id), ("get", id, "result"), ("logs", id), ("submit", "--in-from", f"{id}:result", "--", "true")):
-            self.assertRefused(f"files of activity {id} were removed", *command)
+            self.assertRefused(f"files of job {id} were removed", *command)
         self.bes("wait", int(self.bes("rerun", id).stdout))
 
     def test_a_tree_that_is_deeper_than_the_longest_path(self):
@@ -98,7 +98,7 @@ class Removing(ResultsTest):
         array, gate = self.measured("--array", "1-2", *MAKE), self.submit("--hold", "--", "true")
         waiting = self.submit("--after", gate, "--in-from", f"{array}:result", "--", "true")
         for id in (array, array + 1):
-            self.assertRefused(f"activity {waiting} has yet to copy", "rm", id)
+            self.assertRefused(f"job {waiting} has yet to copy", "rm", id)
         self.bes("cancel", waiting)
         self.bes("rm", array)
 
@@ -137,8 +137,8 @@ class Ageing(ResultsTest):
         self.await_expiry(other)
         self.assertEqual(self.results(), 2)
         for command in ("status", "get", "logs", "rerun"):
-            self.assertRefused(f"activity {other} has expired", command, other)
-        self.assertRefused("there is no activity", "status", 1 << 40)
+            self.assertRefused(f"job {other} has expired", command, other)
+        self.assertRefused("there is no job", "status", 1 << 40)
 
         self.bes("release", taker, gate)
         self.admin.upload(follower, "f", b"")

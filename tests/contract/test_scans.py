@@ -64,7 +64,7 @@ class Mending(WorkTest):
         first = self.scan("2 3")
         self.bes("get", first)
         remarks = self.bes("status", first).stderr
-        self.assertIn(f"element 2, activity {first + 2}: the job exited with code 3; the same for element 3", remarks)
+        self.assertIn(f"element 2, job {first + 2}: the job exited with code 3; the same for element 3", remarks)
         second = self.rerun(first, 2, "3", "--hold")
         self.assertEqual(self.counts(first), ["Running", 2, 0, 0])
         merge = self.submit("--in-from", f"{first}:result", "--after-any", first, "--", "sh", "-c", "cat */result")
@@ -91,7 +91,7 @@ class Mending(WorkTest):
         command += self.as_run(2, "3")
         clients = [self.background(*command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) for _ in range(4)]
         (second,) = {int(client.stdout.read()) for client in clients}
-        self.assertRefused(f"still to run in activity {second}", "rerun", first, "--failed", "--mem", "64M")
+        self.assertRefused(f"still to run in job {second}", "rerun", first, "--failed", "--mem", "64M")
         self.assertEqual(self.admin.api("POST", f"activities/{first}/rerun", {"failed": True})[0], 409)
         self.bes("release", second)
         self.admin.wait(first)

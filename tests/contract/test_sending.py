@@ -199,7 +199,7 @@ class Data(SendingTest):
         self.assertRefused("several versions", "data", "rm", "ref")
         new, old = self.sets()
         self.assertEqual((new.get("neededBy"), old["neededBy"]), (None, waiting))
-        self.assertRefused(f"activity {waiting} still needs", "data", "rm", old["id"], new["id"][:8])
+        self.assertRefused(f"job {waiting} still needs", "data", "rm", old["id"], new["id"][:8])
         self.service.restart()
         self.bes("release", waiting)
         self.bes("wait", waiting)
@@ -239,7 +239,7 @@ class Data(SendingTest):
         first = self.submit("--data", "ref", "--", "true")
         self.bes("wait", first)
         second = self.submit("--hold", "--in-from", f"{first}:.", "--", "true")
-        self.assertRefused(f"activity {second} still needs", "data", "rm", "ref")
+        self.assertRefused(f"job {second} still needs", "data", "rm", "ref")
 
     def test_in_a_folder_of_ones_own_a_link_to_older_data_gives_way_unless_it_is_needed(self):
         folder = self.file("work/keep", "").parent
@@ -247,7 +247,7 @@ class Data(SendingTest):
         self.bes("run", *read)
         waiting = self.submit("--hold", *read)
         self.file("ref/notes", "second\n")
-        self.assertRefused(f"activity {waiting} still needs", "run", *read)
+        self.assertRefused(f"job {waiting} still needs", "run", *read)
         self.bes("cancel", waiting)
         self.assertEqual(self.bes("run", *read).stdout, "second\n")
         self.assertRefused("already has another 'ref'", "run", "--chdir", self.here, *read[2:])

@@ -29,7 +29,7 @@ class Updates(WorkTest):
     def test_an_array_changes_whole(self):
         self.file("job.sh", SHOWS)
         array = self.submit("--hold", "--array", "1-2", "job.sh")
-        self.assertRefused(f"update activity {array}", "update", array + 1, "--name", "one")
+        self.assertRefused(f"update job {array}", "update", array + 1, "--name", "one")
         self.bes("update", array, "--name", "both")
         self.assertEqual([one["name"] for one in self.jobs()], ["both"] * 3)
         self.bes("release", array)

@@ -1,41 +1,22 @@
-"""Headless Chromium, and tests that drive the status page with it."""
+"""Headless Chromium or Firefox, and tests that drive the status page with one."""
 import os
 import shutil
+import unittest
 
 from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.chrome.service import Service as ChromeDriver
 from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.by import By
+from selenium.webdriver.firefox.service import Service as GeckoDriver
 
 from .service import run
-from .soap import until
+from .soap import ROOT, until
 
 HOSTILE = '<img src=x onerror="document.title=1">'
 
 
-class Browser(webdriver.Chrome):
-    """It begins signed out, in the zone of Berlin."""
-
-    def __init__(self, service):
-        self.besd = service
-        options = webdriver.ChromeOptions()
-        options.binary_location = shutil.which("chromium")
-        options.accept_insecure_certs = True
-        options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-        quiet = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-        for flag in quiet.split() + ["disable-sync", "disable-smooth-scrolling"] + ["no-sandbox"] * (os.geteuid() == 0):
-            options.add_argument("--" + flag)
-        super().__init__(service=Service(shutil.which("chromedriver")), options=options)
-        self.execute_cdp_cmd("Emulation.setTimezoneOverride", {"timezoneId": "Europe/Berlin"})
-        self.execute_cdp_cmd("Emulation.setLocaleOverride", {"locale": "en-GB"})
-        self.resize(1280, 900)
-
-    def resize(self, width, height):
-        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
-        self.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
-
-    def use_colours(self, scheme):
-        self.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": [{"name": "prefers-color-scheme", "value": scheme}]})
+class Reader:
+    """What a test does with either browser. A browser begins signed out."""
 
     def sign_in(self, settings=None):
         self.get(run(self.besd.bin / "bes", "--config", settings or self.besd.state / "client.toml", "page").stdout.strip())
@@ -87,6 +68,13 @@ class Browser(webdriver.Chrome):
         script += "return map.getContext('2d').getImageData(arguments[1] * size, 0, size, size).data.join()"
         return self.execute_script(script, self.one("#" + map_id), index)
 
+    def charted(self, title, label):
+        """The known values of one line of a chart."""
+        script = """const canvas = document.querySelector(`canvas[aria-label^="${arguments[0]} over time"]`);
+            const line = canvas && Chart.getChart(canvas).data.datasets.find(one => one.label === arguments[1]);
+            return (line?.data ?? []).flatMap(point => point.y ?? []);"""
+        return self.execute_script(script, title, label)
+
     def focused(self):
         return self.value_of("document.activeElement.id || document.activeElement.innerText")
 
@@ -106,19 +94,80 @@ class Browser(webdriver.Chrome):
 
         until(is_refreshed, "a refresh", pause=0.3)
 
+
+class Chromium(Reader, webdriver.Chrome):
+    def __init__(self, service, zone="Europe/Berlin"):
+        self.besd = service
+        options = webdriver.ChromeOptions()
+        options.binary_location = shutil.which("chromium")
+        options.accept_insecure_certs = True
+        options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+        quiet = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+        for flag in quiet.split() + ["disable-sync", "disable-smooth-scrolling"] + ["no-sandbox"] * (os.geteuid() == 0):
+            options.add_argument("--" + flag)
+        super().__init__(service=ChromeDriver(shutil.which("chromedriver")), options=options)
+        self.execute_cdp_cmd("Emulation.setTimezoneOverride", {"timezoneId": zone})
+        self.execute_cdp_cmd("Emulation.setLocaleOverride", {"locale": "en-GB"})
+        self.resize(1280, 900)
+
+    def resize(self, width, height):
+        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+
+    def use_colours(self, scheme):
+        self.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": [{"name": "prefers-color-scheme", "value": scheme}]})
+
     def errors(self):
         """Those of scripts and of the content policy. A refused request is none."""
         severe = [entry for entry in self.get_log("browser") if entry["level"] == "SEVERE"]
         return [entry["message"] for entry in severe if entry["source"] != "network"]
 
 
+class Firefox(Reader, webdriver.Firefox):
+    def __init__(self, service, zone="Europe/Berlin"):
+        self.besd = service
+        driver = shutil.which("geckodriver") or shutil.which(ROOT / "build/geckodriver/bin/geckodriver")
+        program = shutil.which("firefox-esr") or shutil.which("firefox")
+        if not driver or not program:
+            raise unittest.SkipTest("Firefox or geckodriver is missing; with micromamba, scripts/test installs the driver")
+        options = webdriver.FirefoxOptions()
+        options.binary_location = program
+        options.accept_insecure_certs = True
+        options.add_argument("-headless")
+        # Firefox keeps files in its user's home, and asks its makers' hosts for news unless it is told not to.
+        home = service.folder / "firefox-home"
+        home.mkdir(exist_ok=True)
+        environment = {**os.environ, "TZ": zone, "HOME": str(home), "MOZ_REMOTE_SETTINGS_DEVTOOLS": "1"}
+        options.set_preference("services.settings.server", "data:,")
+        super().__init__(service=GeckoDriver(str(driver), log_path=os.devnull, env=environment), options=options)
+        self.resize(1280, 900)
+
+    def resize(self, width, height):
+        self.set_window_size(width, height)
+
+    def errors(self):
+        """Firefox's driver gives no log. The same tests read it in Chromium."""
+        return []
+
+
+Browser = Firefox if os.environ.get("BESD_VARIANT") == "firefox" else Chromium
+
+
 class PageTest:
     """For a ServiceTest."""
 
-    def open_page(self, signed_in=True):
-        self.browser = Browser(self.service)
-        self.addCleanup(self.browser.quit)
-        self.addCleanup(lambda: self.assertEqual(self.browser.errors(), []))
+    def open_page(self, signed_in=True, **options):
+        browser = self.browser = Browser(self.service, **options)
+        self.addCleanup(browser.quit)
+        self.addCleanup(lambda: self.assertEqual(browser.errors(), []))
         if signed_in:
-            self.browser.sign_in()
-        return self.browser
+            browser.sign_in()
+        return browser
+
+    def lists(self, *ids):
+        until(lambda: self.browser.texts_in("#job-list td.id") == [str(id) for id in ids], f"the jobs {ids}")
+
+    def confirm(self, action):
+        self.browser.click("#" + action)
+        self.browser.click("dialog[open] #confirm")
+        until(lambda: not self.browser.texts_in("dialog"), "the dialog to close")

@@ -1,4 +1,4 @@
-"""The plain client's work with jobs, done in JSON. With BESD_PROTOCOL=json, the contract's tests use this one."""
+"""The plain client's work with jobs, done in JSON. With BESD_VARIANT=json, the contract's tests use this one."""
 import json
 
 from lxml import etree

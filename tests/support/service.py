@@ -18,7 +18,7 @@ from .soap import Client, Fault, until
 # bes remembers the digests of files, which must not go into the home folder of whoever runs the tests.
 CACHE = tempfile.TemporaryDirectory(prefix="besd-test-cache-")
 os.environ["XDG_CACHE_HOME"] = CACHE.name
-CLIENT = JsonClient if os.environ.get("BESD_PROTOCOL") == "json" else Client
+CLIENT = JsonClient if os.environ.get("BESD_VARIANT") == "json" else Client
 SLURM = os.environ.get("BESD_BACKEND") == "slurm"
 ME = pwd.getpwuid(os.geteuid()).pw_name
 needs_accounts = unittest.skipUnless(

@@ -184,7 +184,7 @@ class Client:
         return text(self.one("bes:GetActivityStatuses", id), ".//besd:Reason")
 
     def wait(self, id, *states):
-        until(lambda: self.status(id)[0] in states + ENDED, f"activity {id}")
+        until(lambda: self.status(id)[0] in states + ENDED, f"job {id}")
         return self.status(id)
 
     def terminate(self, id):

@@ -65,7 +65,7 @@ TABLE = {
     **{name: (OWNER, route("POST", f"/api/v1/activities/1/{name}")) for name in ("export", "confirm", "withdraw")},
     "WithdrawActivities": (OWNER, lambda client, id: client.one("besd:WithdrawActivities", id)),
     "TerminateActivities": (OWNER, lambda client, id: client.terminate(id)),
-    **{name: (OWNER, route("POST", f"/api/v1/activities/1/{name}")) for name in ("cancel", "rerun")},
+    **{name: (OWNER, route("POST", f"/api/v1/activities/1/{name}")) for name in ("cancel", "rerun", "preview-rerun")},
     "RemoveActivityFiles": (OWNER, lambda client, id: client.one("besd:RemoveActivityFiles", id)),
     "remove files": (OWNER, route("DELETE", "/api/v1/activities/1/files")),
     "ListData": (USERS, lambda client, id: client.call("besd:ListData")),
@@ -75,12 +75,14 @@ TABLE = {
     "ListTokens": (USERS, lambda client, id: client.call("besd:ListTokens")),
     "make a token": (USERS, route("POST", "/api/v1/tokens")),
     "revoke a token": (USERS, route("DELETE", "/api/v1/tokens/none")),
+    "ListSignIns": (USERS, lambda client, id: client.call("besd:ListSignIns")),
+    "revoke a sign-in": (USERS, route("DELETE", "/api/v1/sign-ins/none")),
     "CreatePageLink": (USERS, lambda client, id: client.call("besd:CreatePageLink")),
     "make a link": (USERS, route("POST", "/api/v1/page-links")),
-    **{path: (EVERYONE, route("GET", path)) for path in ("/", "/page.css", "/chart.min.js")},
+    **{path: (EVERYONE, route("GET", path)) for path in ("/", "/page.css", "/chart.min.js", "/api/v1/sign-on")},
     "renew": ({"node"}, route("POST", "/api/v1/certificate/renew")),
     **{name: (ADMINISTRATOR, route("POST", f"/api/v1/admin/{name}")) for name in ("stop", "start")},
-    **{name: (USERS, route("GET", f"/api/v1/{name}")) for name in ("activities/1", "whoami", "tokens", "data")},
+    **{name: (USERS, route("GET", f"/api/v1/{name}")) for name in ("activities/1", "whoami", "tokens", "data", "sign-ins")},
     "GetUsageRecords": (OWNER, lambda client, id: client.one("besd:GetUsageRecords", id)),
     "GetActivityUse": (OWNER, lambda client, id: client.one("besd:GetActivityUse", id)),
     "usage": (OWNER, route("GET", "/api/v1/activities/1/usage")),
@@ -128,7 +130,7 @@ class Access(ServiceTest):
         never = {"CreateToken", "make a token"}
         reading = {"WhoAmI", "ListTokens", "ReadActivityFile", "list files", "get a file", "usage", "report of totals"}
         reading |= {"stdout", "stderr", "document", "activities/1", "whoami", "tokens", "CreatePageLink", "make a link"}
-        reading |= {"ListData", "data", "ExportActivities", "export"}
+        reading |= {"ListSignIns", "sign-ins", "ListData", "data", "ExportActivities", "export"}
         reading |= {"ReadActivityFiles", "read files whole", "FollowActivityOutput", "output", "ListNotices", "notices"}
         reading |= {name for name in TABLE if name.startswith(("Get", "/"))}
         full, read_only = (self.admin.api("POST", "tokens", {"readOnly": flag})[1]["token"] for flag in (False, True))

@@ -17,7 +17,7 @@ class CommandLine(ServiceTest):
 
     def test_run_gives_the_output_and_the_exit_code(self):
         result = self.bes("run", "--", "sh", "-c", "echo out; echo err >&2; exit 7", check=False)
-        ending = "bes: activity 1 ended as Failed: the job exited with code 7\n"
+        ending = "bes: job 1 ended as Failed: the job exited with code 7\n"
         self.assertEqual((result.returncode, result.stdout, result.stderr), (7, "out\n", "err\n" + ending))
         words = [b"\x01\xff", b"--json", b"[a,b]", b"", b"--"]
         output = subprocess.check_output(self.command + ["run", "--", "printf", "<%s>", *words])
@@ -93,7 +93,7 @@ class CommandLine(ServiceTest):
             (["cancel"], 2, "ids or filter"),
             (["run", "--mem", "4", "--", "true"], 2, "unit"),
             (["submit", "--cpus", "2", "job.jsdl"], 2, "cannot be combined"),
-            (["status", "99"], 1, "no activity 99"),
+            (["status", "99"], 1, "no job 99"),
             (["jobs", "--state", "asleep"], 1, "asleep"),
         ]:
             result = self.bes(*words, check=False)

@@ -35,7 +35,7 @@ class Everyday(WorkTest):
             [one["id"] for one in json.loads(self.bes("--json", "usage", "--name", "scan-*").stdout)["activities"]], [1, 3]
         )
         self.assertRefused("either ids or filter", "wait", "--name", "fit", 2, code=2)
-        self.assertIn("no activity matches", self.bes("wait", "--name", "none").stderr)
+        self.assertIn("no job matches", self.bes("wait", "--name", "none").stderr)
 
     def test_the_long_listing(self):
         self.bes("run", "--project", "physics", "--cpus", 2, "--mem", "64M", "--time", "10m", "--", "true")
@@ -57,8 +57,8 @@ class Everyday(WorkTest):
 
     def test_with_json_errors_are_json_too(self):
         for arguments, code, words in (
-            (["status", 99], 1, "no activity 99"),
-            (["hold", 99], 1, "no activity 99"),
+            (["status", 99], 1, "no job 99"),
+            (["hold", 99], 1, "no job 99"),
             (["jobs", "--limit", "x"], 2, "--limit"),
             (["jbos"], 2, "jbos"),
         ):

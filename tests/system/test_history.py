@@ -36,7 +36,7 @@ class Gpus(ServiceTest):
         self.assertEqual((use["gpuUtilization"], [one["code"] for one in use["advice"]]), (0, ["idle-gpu"]))
         # A job is judged as soon as it has settled, but its node names it only with the next sample.
         until(lambda: "idleGpuActivities" in self.admin.nodes()["here"]["status"], "the node to name it")
-        self.assertRegex(self.service.bes("nodes", "--odd").stdout, rf"40% .*GPU allocated but idle \(activity {idle}\)")
+        self.assertRegex(self.service.bes("nodes", "--odd").stdout, rf"40% .*GPU allocated but idle \(job {idle}\)")
         self.assertIn(b'besd_resource_utilization{kind="gpu",model="t4"} 0.4', self.admin.http("GET", "/metrics")[1])
 
         self.assertEqual(ann.nodes()["here"]["status"]["idleGpuActivities"], [idle])

@@ -110,12 +110,12 @@ class OwnFiles(ServiceTest):
         (self.folder / "f").write_text("one")
         self.assertNotIn("earlier", self.bes(*command).stderr)
         again = self.bes(*command)
-        self.assertEqual((again.stdout, "gave the earlier activity 1" in again.stderr), ("one", True))
+        self.assertEqual((again.stdout, "gave the earlier job 1" in again.stderr), ("one", True))
         self.assertEqual(json.loads(self.bes("--json", "submit", *command[1:]).stdout), {"id": 1, "repeated": True})
         (self.folder / "f").write_text("two")
         changed = self.bes(*command, check=False)
         self.assertEqual((changed.returncode, changed.stdout, self.admin.ids("")), (1, "", [1]))
-        self.assertIn("key 'k' was already used for activity 1, whose input files", changed.stderr)
+        self.assertIn("key 'k' was already used for job 1, whose input files", changed.stderr)
 
     def test_a_repeat_is_told_which_files_have_yet_to_come(self):
         beside = tag("besd:SubmitKey", "k") + AWAIT + tag("besd:AwaitFile", "g")

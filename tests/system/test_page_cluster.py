@@ -104,9 +104,7 @@ class ClusterView(PageTest, ServiceTest):
         self.service.bes("run", "--project", HOSTILE, "--", "sleep", 1)
         self.browser.await_refresh()
         self.browser.shows(HOSTILE + "\t1\t", "#totals")
-        busiest = "Math.max(...Object.values(Chart.instances).at(-1).data.datasets[1].data.map(point => point.y))"
-        until(lambda: self.browser.value_of("Object.keys(Chart.instances).length") == 3, "the charts")
-        self.assertAlmostEqual(self.browser.value_of(busiest), 3 * 0.41)
+        until(lambda: self.browser.charted("GPUs", "busy")[-1:] == [1.23], "the chart")
         self.browser.visit("?view=node&name=n1&period=1h")
         self.browser.shows("GPUs", "#history")
-        self.assertAlmostEqual(self.browser.value_of(busiest), 0.41)
+        self.assertEqual(self.browser.charted("GPUs", "busy")[-1], 0.41)

@@ -11,9 +11,6 @@ from support.soap import job, shell, until
 
 
 class JobList(PageTest, ServiceTest):
-    def lists(self, *ids):
-        until(lambda: self.browser.texts_in("#job-list td.id") == [str(id) for id in ids], f"the jobs {ids}")
-
     def test_order_pages_search_and_mine(self):
         self.serve()
         ann = self.service.holder("/O=Lab/CN=Ann Smith")
@@ -130,11 +127,6 @@ class JobList(PageTest, ServiceTest):
 
 
 class JobPage(PageTest, ServiceTest):
-    def confirm(self, action):
-        self.browser.click("#" + action)
-        self.browser.click("dialog[open] #confirm")
-        until(lambda: not self.browser.texts_in("dialog"), "the dialog to close")
-
     def test_live_output_stays_text_and_files_download(self):
         self.serve()
         script, gate = self.gated("seq 100000 >&2; printf '10%%\\r\\033[1m100%%\\n'; exit 3")
@@ -246,4 +238,4 @@ class Results(PageTest, ServiceTest):
         browser.shows("when the site deletes the job and its files")
         self.service.bes("rm", 1)
         browser.visit("?view=job&id=1")
-        browser.shows("files of activity 1 were removed", "#files")
+        browser.shows("files of job 1 were removed", "#files")

@@ -37,6 +37,7 @@ ACTIVITY_TERMS = {
     "besd:ChangedAfter": ("3", "changedAfter=3", None),
     "besd:Wasting": ("any", "wasting=any", ["--wasting"]),
     "besd:Search": ("BO", "search=BO", ["--search", "BO"]),
+    "besd:OwnerName": ("BOB", "ownerName=BOB", ["--owner-name", "BOB"]),
     "besd:Files": ("removed", "files=removed", ["--files", "removed"]),
     "besd:SortBy": ("-name", "sort=-name", ["--sort=-name"]),
 }
@@ -44,6 +45,7 @@ NODE_TERMS = {
     "af:CompactResources": ("used", "compact=used", ["nodes", "--compact=used"]),
     "besd:NodeName": ("other", "name=other", ["nodes", "other"]),
     "besd:Trait": ("fast", "trait=fast", ["nodes", "--trait", "fast"]),
+    "besd:Odd": ("idle-gpu", "odd=idle-gpu", None),
     "besd:Fits": (tag("jsdl:Resources", exactly("TotalCPUCount", 1)), "fits=cpus:1", ["fit", "--cpus", "1"]),
 }
 # These add to each item, and are tried with the fields and the metrics.
@@ -112,7 +114,10 @@ class Tables(ServiceTest):
             with self.subTest(term):
                 names = find(self.admin.filter(tag(term, content)), "bes:ContainedResource/bes:ResourceName/text()")
                 self.assertLess(len(names), 2)
-                for answer in (self.admin.get("/api/v1/nodes?" + query), self.bes_json(*command)):
+                answers = [self.admin.get("/api/v1/nodes?" + query)]
+                if command:
+                    answers.append(self.bes_json(*command))
+                for answer in answers:
                     self.assertEqual([one["name"] for one in answer["nodes"]], names)
 
     def test_each_field_has_one_name_and_one_value_everywhere(self):

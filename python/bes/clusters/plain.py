@@ -79,7 +79,7 @@ class PlainService:
             return f"it is not besd, and the job needs {own[0]}"
         attributes = self.attributes()
         if (attributes.findtext("{*}IsAcceptingNewActivities") or "").strip() in ("false", "0"):
-            return "it is not accepting new activities"
+            return "it is not accepting new jobs"
         nodes = [_node(resource) for resource in attributes.iterfind("{*}ContainedResource")]
         nodes = nodes or [_node(whole) for whole in attributes.iterfind("{*}BasicResourceAttributesDocument")]
         wanted = {"processors": int(fields.get("cpus", 1)), "memoryBytes": _bytes(fields.get("mem", 0))}

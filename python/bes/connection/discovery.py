@@ -60,7 +60,9 @@ def find_settings(config: PathName | None, profile: str | None, endpoint: str | 
     keeps_own_login = not url and is_saved_service and _has_own_login(saved)
     if token and not keeps_own_login:
         settings.token = token
-        settings.token_source = "$BES_TOKEN"
+        # No service can prove that it made an issuer's access token, so that goes only to the address beside it.
+        is_access_token = token.count(".") == 2
+        settings.token_source = "" if url and is_access_token else "$BES_TOKEN"
     elif token and token != settings.token:
         log.warning("$BES_TOKEN is ignored, since the settings have a login of their own")
 

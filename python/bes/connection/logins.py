@@ -48,7 +48,8 @@ class Login:
         if not any(_hmac(self._token_hash, claim).encode() in answer for claim in claims):
             raise SettingsError(
                 f"{url} did not prove that it made the token in {source}, so the token was not sent. "
-                "It has been revoked, or is another service's; keep each service's token in that service's profile"
+                "It has been revoked, or is another service's; keep each service's token in that service's profile. "
+                "An access token from single sign-on needs $BES_URL beside it"
             )
         self._token_maker = fingerprint
 

@@ -67,7 +67,7 @@ void require_unused(const Json& others, const Path& place, const std::string& na
   for (const auto& [id, folder] : others.items()) {
     if (!is_input_of(folder.get<std::string>(), place)) continue;
     fail(
-        "another {} there is an input of activity {}, which has not ended; wait for it or cancel it, or use "
+        "another {} there is an input of job {}, which has not ended; wait for it or cancel it, or use "
         "another name or working directory",
         in_quotes(name), id);
   }

@@ -139,7 +139,7 @@ class ManifestUpload {
           in_quotes(link.name));
     const std::string id(split(std::string_view(target).substr(sets.size()), "/").front());
     if (const Json& readers = request_.at("readers_of_data"); readers.contains(id))
-      fail("activity {} still needs the data that {} leads to; wait for that, or work in another folder",
+      fail("job {} still needs the data that {} leads to; wait for that, or work in another folder",
            readers[id].get<ActivityId>(), in_quotes(link.name));
     fs::remove(place);
   }

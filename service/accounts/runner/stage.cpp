@@ -64,7 +64,7 @@ class StagingTask {
         take_over_files(job_, handover, task_);
       } catch (const std::exception& error) {
         const std::string what = handover.pattern.empty() ? "the inputs" : in_quotes(handover.pattern);
-        return Ending::failed(reason::staging, fmt::format("cannot take {} from activity {}: {}", what,
+        return Ending::failed(reason::staging, fmt::format("cannot take {} from job {}: {}", what,
                                                            handover.from, error.what()));
       }
     }

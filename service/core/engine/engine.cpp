@@ -6,7 +6,7 @@ namespace besd {
 
 namespace {
 
-std::string subject_for(ActivityId id) { return fmt::format("activity {}", id); }
+std::string subject_for(ActivityId id) { return fmt::format("job {}", id); }
 
 // A failure to read may pass, and must not fail the job.
 template <class Read>
@@ -47,9 +47,8 @@ Activity find_activity(const StoreReader& store, ActivityId id) {
   if (id <= 0) refuse(Refusal::unknown_activity, "the reference holds no besd:ActivityId of this service");
   auto activity = store.activity(id);
   if (!activity && store.has_expired(id))
-    refuse(Refusal::unknown_activity, "activity {} has expired, and was deleted with any files that it had",
-           id);
-  if (!activity) refuse(Refusal::unknown_activity, "there is no activity {}", id);
+    refuse(Refusal::unknown_activity, "job {} has expired, and was deleted with any files that it had", id);
+  if (!activity) refuse(Refusal::unknown_activity, "there is no job {}", id);
   return std::move(*activity);
 }
 
@@ -60,19 +59,19 @@ std::optional<ActivityId> earlier_submission(const StoreReader& store, const Own
   if (!earlier) return std::nullopt;
   const auto& [id, digest] = *earlier;
   if (digest != form.digest) {
-    refuse_value("besd:SubmitKey",
-                 fmt::format("{} was already used for a different job, activity {}; give this job a new key",
-                             in_quotes(form.key), id),
-                 Refusal::key_conflict);
+    refuse_value(
+        "besd:SubmitKey",
+        fmt::format("{} was already used for job {}, which is a different job; give this job a new key",
+                    in_quotes(form.key), id),
+        Refusal::key_conflict);
   }
   // A key that was stored without a digest, or is repeated without a digest, covers only the job.
   const std::string inputs = form.input_digest.empty() ? "" : store.input_digest(id);
   if (!inputs.empty() && inputs != form.input_digest) {
-    refuse_value(
-        "besd:SubmitKey",
-        fmt::format("the key {} was already used for activity {}, whose input files had other contents",
-                    in_quotes(form.key), id),
-        Refusal::key_conflict);
+    refuse_value("besd:SubmitKey",
+                 fmt::format("the key {} was already used for job {}, whose input files had other contents",
+                             in_quotes(form.key), id),
+                 Refusal::key_conflict);
   }
   return id;
 }
@@ -108,7 +107,7 @@ std::vector<std::shared_ptr<const Job>> Engine::recover(const StoreReader& store
   }
   for (const auto& [backend, count] : of_other_backends) {
     log_warning(
-        "{} unfinished activities belong to the {} back end, and stay as they are until they end or it is "
+        "{} unfinished jobs belong to the {} back end, and stay as they are until they end or it is "
         "back",
         count, backend);
   }
@@ -186,9 +185,8 @@ void Engine::set_held(std::vector<ActivityId> ids, bool held, std::function<void
         Activity activity = find_activity(transaction.store, id);
         permit(activity);
         if (!is_waiting(activity))
-          throw Refusal::about(
-              activity, Refusal::wrong_state,
-              fmt::format("activity {} is {}, and no longer waits", id, name_of(activity.state)));
+          throw Refusal::about(activity, Refusal::wrong_state,
+                               fmt::format("job {} is {}, and no longer waits", id, name_of(activity.state)));
         const bool is_new = targets.insert(id).second;
         if (is_new && activity.is_array()) {
           const std::vector<ActivityId> elements = transaction.store.unfinished_elements_of(id);
@@ -243,7 +241,7 @@ void Engine::discover(Activity activity, Event event, FoundTag tag, OutsideArray
 void Engine::check_room(const StoreWriter& store, const Owner& owner, const OwnerLimits& limits,
                         Count elements) {
   if (!store.accepting())
-    refuse(Refusal::not_accepting, "an administrator has stopped the service from accepting new activities");
+    refuse(Refusal::not_accepting, "an administrator has stopped the service from accepting new jobs");
   if (store.is_short_of_space()) {
     refuse(Refusal::not_accepting,
            "the store cannot be written except to end jobs, since its disk is full; try again later");
@@ -252,13 +250,12 @@ void Engine::check_room(const StoreWriter& store, const Owner& owner, const Owne
       store.total({owner.key()}, State::pending) + store.total({owner.key()}, State::running);
   if (unfinished >= limits.activities) {
     refuse(Refusal::not_accepting, Refusal::over_limit,
-           "{} already has {} unfinished activities (limits.unfinished_per_owner)", owner.name,
-           limits.activities);
+           "{} already has {} unfinished jobs (limits.unfinished_per_owner)", owner.name, limits.activities);
   }
   if (unfinished + elements > limits.activities) {
     refuse(Refusal::not_accepting, Refusal::over_limit,
-           "{} has {} unfinished activities, and {} more would pass {} (limits.unfinished_per_owner)",
-           owner.name, unfinished, elements, limits.activities);
+           "{} has {} unfinished jobs, and {} more would pass {} (limits.unfinished_per_owner)", owner.name,
+           unfinished, elements, limits.activities);
   }
 }
 
@@ -271,16 +268,15 @@ void Engine::check_bytes(const StoreReader& store, const Owner& owner, const Own
   }
   if (const std::int64_t stored = store.stored_bytes(owner); stored + of_job > limits.stored_bytes) {
     refuse(Refusal::not_accepting, Refusal::over_limit,
-           "the records of {}'s activities, ended or not, already take {}; ask an administrator to raise "
+           "the records of {}'s jobs, ended or not, already take {}; ask an administrator to raise "
            "limits.stored_bytes_per_owner, or to set jobs.keep_days",
            owner.name, human_bytes(static_cast<double>(stored)));
   }
   const auto bytes = description_bytes_.find(owner.key());
   if (bytes != description_bytes_.end() && bytes->second >= limits.description_bytes) {
-    refuse(
-        Refusal::not_accepting, Refusal::over_limit,
-        "the descriptions of {}'s unfinished activities already take {} (limits.description_bytes_per_owner)",
-        owner.name, human_bytes(static_cast<double>(bytes->second)));
+    refuse(Refusal::not_accepting, Refusal::over_limit,
+           "the descriptions of {}'s unfinished jobs already take {} (limits.description_bytes_per_owner)",
+           owner.name, human_bytes(static_cast<double>(bytes->second)));
   }
 }
 

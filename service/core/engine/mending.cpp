@@ -53,11 +53,11 @@ std::vector<Dependency> Engine::dependencies_to_await(const StoreReader& store, 
       awaited.push_back(dependency);
     } else if (!find_activity(store, dependency.after).has_ended()) {
       refuse(Refusal::wrong_state,
-             "activity {} would wait for this rerun, which so cannot wait for it; leave that dependency out",
+             "job {} would wait for this rerun, which so cannot wait for it; leave that dependency out",
              dependency.after);
     } else if (dependency.must_finish) {
       refuse(Refusal::wrong_state,
-             "activity {0} cannot finish before its rerun does; to take it as it is, add --after-any {0}",
+             "job {0} cannot finish before its rerun does; to take it as it is, add --after-any {0}",
              dependency.after);
     }
   }
@@ -70,12 +70,12 @@ std::optional<ActivityId> Engine::choose_reruns(const StoreReader& store, const 
                                                 std::vector<ArrayElement>& chosen) {
   if (rerun.spec.mends == 0) return std::nullopt;
   const Activity array = find_activity(store, rerun.spec.mends);
-  if (array.files == files::expired) refuse(Refusal::unknown_activity, "activity {} has expired", array.id);
+  if (array.files == files::expired) refuse(Refusal::unknown_activity, "job {} has expired", array.id);
   const std::map<std::int64_t, Activity> latest_runs = store.latest_runs_of(array.id);
   for (const ArrayElement& element : elements) {
     const auto found = latest_runs.find(element.index);
     if (found == latest_runs.end())
-      refuse(Refusal::invalid, "activity {} has no element {} to mend; rerun it without --failed", array.id,
+      refuse(Refusal::invalid, "job {} has no element {} to mend; rerun it without --failed", array.id,
              element.index);
     const Activity& latest = found->second;
     if (!latest.has_ended()) {
@@ -83,7 +83,7 @@ std::optional<ActivityId> Engine::choose_reruns(const StoreReader& store, const 
       if (under_way != array.id && is_same_rerun(store, under_way, rerun, form)) return under_way;
       throw Refusal::about(
           array, Refusal::wrong_state,
-          fmt::format("element {} of activity {} is still to run in activity {}; wait for that, or cancel it",
+          fmt::format("element {} of job {} is still to run in job {}; wait for that, or cancel it",
                       element.index, array.id, under_way));
     }
     if (latest.state == State::finished) continue;
@@ -95,7 +95,7 @@ std::optional<ActivityId> Engine::choose_reruns(const StoreReader& store, const 
   if (chosen.empty())
     throw Refusal::about(
         array, Refusal::wrong_state,
-        fmt::format("those elements of activity {} have finished, so nothing is left to mend", array.id));
+        fmt::format("those elements of job {} have finished, so nothing is left to mend", array.id));
   return std::nullopt;
 }
 

@@ -9,8 +9,8 @@ namespace {
 // Nothing if the dependency accepts the way that the activity ended.
 std::optional<Ending> unmet_dependency(const Dependency& dependency, const Activity& ended) {
   if (!dependency.must_finish || ended.state == State::finished) return std::nullopt;
-  return Ending::failed(reason::dependency, fmt::format("activity {}, which it depends on, ended as {}",
-                                                        ended.id, name_of(ended.state)));
+  return Ending::failed(reason::dependency, fmt::format("job {}, which it depends on, ended as {}", ended.id,
+                                                        name_of(ended.state)));
 }
 
 // For the elements of an array that ended before being ready.
@@ -126,11 +126,10 @@ void Engine::review_dependencies(StoreWriter& store, const Activity& waiting, Co
       awaited.push_back(std::to_string(other->id));
       continue;
     }
-    const auto failure =
-        other ? unmet_dependency(dependency, *other)
-              : Ending::failed(
-                    reason::dependency,
-                    fmt::format("activity {}, which it depends on, is no longer known", dependency.after));
+    const auto failure = other ? unmet_dependency(dependency, *other)
+                               : Ending::failed(reason::dependency,
+                                                fmt::format("job {}, which it depends on, is no longer known",
+                                                            dependency.after));
     if (failure) {
       event.ending = *failure;
       awaited.clear();
@@ -140,8 +139,8 @@ void Engine::review_dependencies(StoreWriter& store, const Activity& waiting, Co
   }
   if (!awaited.empty()) {
     event.kind = Event::blocked;
-    event.waiting_for = fmt::format("waiting for {} {}", awaited.size() > 1 ? "the activities" : "activity",
-                                    join(awaited, ", "));
+    event.waiting_for =
+        fmt::format("waiting for {} {}", awaited.size() > 1 ? "the jobs" : "job", join(awaited, ", "));
   }
   next.emplace_back(waiting.id, std::move(event));
 }

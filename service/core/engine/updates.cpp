@@ -22,7 +22,7 @@ Activity Engine::apply_update(Transaction& transaction, const PlannedUpdate& pla
   std::erase_if(jobs,
                 [&](const auto& job) { return !job.second && !is_waiting(find_activity(store, job.first)); });
   if (jobs.empty())
-    throw Refusal::about(named, Refusal::wrong_state, fmt::format("activity {} no longer waits", named.id));
+    throw Refusal::about(named, Refusal::wrong_state, fmt::format("job {} no longer waits", named.id));
   jobs.emplace(named.id, true);
 
   for (const auto& [id, description] : plan.descriptions) store.replace_description(id, description);

@@ -30,7 +30,12 @@ std::string stored_sums_of(const Snapshot& nodes, SteadyTime now, bool knows_all
     put(item, "taken", resource.allocated);
     put(item, "free", resource.available);
     put(item, "busy", resource.utilization);
+    put(item, "measured", resource.measured);
+    put(item, "busySum", resource.busy);
+    put(item, "nodesMeasured", resource.nodes_measured);
   }
+  for_each_figure_of(totals.coverage.value(),
+                     [&](const char* name, Count value, auto /*in_wire*/) { out["coverage"][name] = value; });
   return json_text(out);
 }
 
@@ -45,7 +50,15 @@ Totals totals_in_sums(const std::string& stored) {
     read_known(item, "taken", resource.allocated);
     read_known(item, "free", resource.available);
     read_known(item, "busy", resource.utilization);
+    read_known(item, "measured", resource.measured);
+    read_known(item, "busySum", resource.busy);
+    read_known(item, "nodesMeasured", resource.nodes_measured);
   }
+  // Version 1.1 recorded no coverage.
+  if (!sums.contains("coverage")) return totals;
+  for_each_figure_of(totals.coverage.emplace(), [&](const char* name, Count& value, auto /*in_wire*/) {
+    value = sums["coverage"].at(name);
+  });
   return totals;
 }
 

@@ -133,7 +133,7 @@ NumberRow row_of(const Node& node, const RowTexts& texts, SteadyTime now, bool k
                 texts.reason,
                 texts.layout,
                 knows_allocation ? number_for_name(node.state()) : 0,
-                node.stale(now) ? 1U : 0U,
+                node.lacks_report(now) ? 1U : 0U,
                 number_for_name(totals.memory_free_source),
                 sample != nullptr ? number_for(MaybeCount(sample->processors.size())) : 0};
   for_each_row(node_metrics, [&](const auto& metric) { row.push_back(number_for(totals.*metric.total)); });
@@ -176,6 +176,7 @@ RowStatus status_in(const NumberRow& row, const RowLayout& layout, const Invento
     read_number(row.at(next++), resource.available);
     read_number(row.at(next++), resource.utilization);
     read_number(row.at(next++), resource.memory_used);
+    resource.set_utilization(resource.utilization);
   }
   return status;
 }

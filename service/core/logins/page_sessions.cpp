@@ -55,12 +55,13 @@ void PageSessions::make_room_for(const Owner& owner) {
   if (std::ssize(own) >= most_per_owner) table_.remove(own.front().id);
 }
 
-std::optional<PageSession> PageSessions::sign_in(const std::string& code) {
+std::optional<PageSession> PageSessions::sign_in(const std::string& code, const std::string& source) {
   std::optional<StoredToken> stored = take_link(code);
   if (!stored) return std::nullopt;
   const std::string key = random_hex();
   AccessToken& token = stored->token;
-  token.id = random_hex();
+  token.id = random_hex().substr(0, token_id_length);
+  token.name = "from " + source;
   stored->page_key_hash = sha256_hex(key);
   token.created = current_time();
   token.expires = std::min(token.expires, token.created + session_lasts);

@@ -24,8 +24,10 @@ class PageSessions {
 
   PageLink make_link(const Caller& maker);
   // Nothing if the link is unknown, used or too old.
-  std::optional<PageSession> sign_in(const std::string& code);
+  std::optional<PageSession> sign_in(const std::string& code, const std::string& source);
   void sign_out(const std::string& id) { table_.remove(id); }
+  // The oldest first. The name of each says where its browser was.
+  std::vector<AccessToken> unexpired() const { return table_.unexpired(); }
 
   // Null if the cookie has no session. The session may have expired.
   std::shared_ptr<const StoredToken> find(const std::string& cookie) const { return table_.find(cookie); }

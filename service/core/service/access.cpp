@@ -71,9 +71,8 @@ void authorize(const Caller& caller, Action action, const Activity& activity, bo
   authorize(caller, action);
   if (scope_of(caller, action, private_listing) == Scope::own &&
       !caller.holdings().include(activity.owner.key(), activity.account)) {
-    refuse(Refusal::not_authorized,
-           "activity {} is someone else's: only its owner or an administrator may {}", activity.id,
-           name_of(action));
+    refuse(Refusal::not_authorized, "job {} is someone else's: only its owner or an administrator may {}",
+           activity.id, name_of(action));
   }
 }
 

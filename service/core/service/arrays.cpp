@@ -131,14 +131,14 @@ void check_mending(const ServiceParts& parts, const Caller& caller, const Activi
   const Activity array = parts.permitted(caller, Action::update, *store, spec.mends);
   const auto terms = parts.file_terms.of(*store, array);
   if (!array.is_array() || !terms->job.ours())
-    refuse_value("besd:Mends", fmt::format("activity {} is no array that was submitted here", array.id));
-  const bool is_by_account = array.owner.kind == Owner::Kind::munge || rerun.owner.kind == Owner::Kind::munge;
+    refuse_value("besd:Mends", fmt::format("job {} is no array that was submitted here", array.id));
+  const bool is_by_account = array.owner.is_its_account() || rerun.owner.is_its_account();
   const char* obstacle = nullptr;
   if (array.account != rerun.account || (array.owner != rerun.owner && !is_by_account))
     obstacle = "has another owner or account";
   if (terms->job.spec.working_directory != spec.working_directory) obstacle = "has another working directory";
   if (obstacle == nullptr) return;
-  ignored.push_back(fmt::format("besd:Mends: activity {} {}, and so stays as it is", array.id, obstacle));
+  ignored.push_back(fmt::format("besd:Mends: job {} {}, and so stays as it is", array.id, obstacle));
   spec.mends = 0;
 }
 

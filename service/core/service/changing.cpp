@@ -71,15 +71,15 @@ void await_effect(const ServiceParts& parts, const Caller& caller, std::set<Acti
 Answer<Activity> termination_answer(const Activity& now) {
   if (!now.moved_to.empty()) {
     const std::string why =
-        fmt::format("activity {0} has moved to {1}; to stop it, cancel {1}", now.id, now.moved_to);
+        fmt::format("job {0} has moved to {1}; to stop it, cancel {1}", now.id, now.moved_to);
     return tl::unexpected(Refusal::about(now, Refusal::wrong_state, why));
   }
   if (now.state == State::cancelled) return now;
   if (now.has_ended()) {
-    const std::string why = fmt::format("activity {} has already ended as {}", now.id, name_of(now.state));
+    const std::string why = fmt::format("job {} has already ended as {}", now.id, name_of(now.state));
     return tl::unexpected(Refusal::about(now, Refusal::wrong_state, why));
   }
-  const std::string why = fmt::format("activity {} is being terminated, and has not ended yet", now.id);
+  const std::string why = fmt::format("job {} is being terminated, and has not ended yet", now.id);
   return tl::unexpected(Refusal::about(now, Refusal::eventually, why));
 }
 
@@ -114,7 +114,7 @@ Answer<Activity> hold_answer(const Backend& backend, const StoreReader& store, J
   Activity now = store.activity(committed.id).value_or(committed);
   if (order == JobOrder::release || is_waiting(now)) return now;
   const std::string why =
-      fmt::format("activity {} became {} before the hold could take effect", now.id, name_of(now.state));
+      fmt::format("job {} became {} before the hold could take effect", now.id, name_of(now.state));
   return tl::unexpected(Refusal::about(now, Refusal::wrong_state, why));
 }
 

@@ -102,9 +102,8 @@ void remove_data_set(const ServiceParts& parts, const DataSet& set, const std::s
     auto now = transaction.store.data_set(set.owner_folder, set.id);
     if (!now) return;
     if (now->needed_by)
-      refuse(Refusal::invalid, Refusal::conflict,
-             "activity {} still needs the data {}; wait for it, or cancel it", *now->needed_by,
-             in_quotes(set.name));
+      refuse(Refusal::invalid, Refusal::conflict, "job {} still needs the data {}; wait for it, or cancel it",
+             *now->needed_by, in_quotes(set.name));
     now->state = data_state::removing;
     transaction.store.save_data_set(*now);
   });

@@ -41,8 +41,7 @@ Requirements present_needs(const Job& job) {
     try {
       needs = parse_needs(activity.listed.needs).needs;
     } catch (const std::runtime_error& error) {
-      refuse_value("Why",
-                   fmt::format("only the scheduler can judge activity {}: {}", activity.id, error.what()));
+      refuse_value("Why", fmt::format("only the scheduler can judge job {}: {}", activity.id, error.what()));
     }
     needs.processors = now.processors;
     needs.nodes = now.nodes;

@@ -45,7 +45,7 @@ class RelationResolver {
     const auto terms = parts_.file_terms.of(*store_, holder);
     if (!terms->job.ours())
       refuse(Refusal::invalid,
-             "activity {} was submitted straight to the scheduler, so the service does not know its files",
+             "job {} was submitted straight to the scheduler, so the service does not know its files",
              handover.from);
     handover.folder = terms->job.folder();
     handover.working_directory = terms->job.spec.working_directory;
@@ -57,7 +57,7 @@ class RelationResolver {
     const Handover own_inputs = located(handover, holder);
     if (!parts_.file_terms.of(*store_, holder)->has_inputs) return;
     if (holder.phase == Phase::awaiting_files || holder.phase == Phase::staging_in)
-      refuse(Refusal::invalid, "the inputs of activity {} have yet to come", holder.id);
+      refuse(Refusal::invalid, "the inputs of job {} have yet to come", holder.id);
     if (holder.started || holder.state == State::finished) return handovers.push_back(own_inputs);
 
     // A job that never started may lack some uploads, and the inputs that it was to take from an earlier run.
@@ -90,13 +90,13 @@ class RelationResolver {
       if (name == earlier.spec.awaited_manifest ||
           std::ranges::binary_search(earlier.spec.awaited_archives, name))
         refuse(Refusal::invalid, Refusal::conflict,
-               "the upload to activity {} broke off, so it lacks some of its inputs; submit the job anew",
+               "the upload to job {} broke off, so it lacks some of its inputs; submit the job anew",
                earlier.activity.id);
       if (std::ranges::binary_search(spec_.awaited_files, name)) continue;
       owed_inputs.push_back(name);
       if (spec_.awaited_manifest.empty())
         refuse(Refusal::invalid, Refusal::conflict,
-               "activity {} never got its input {}; send that with the rerun, or submit the job anew",
+               "job {} never got its input {}; send that with the rerun, or submit the job anew",
                earlier.activity.id, in_quotes(name));
     }
   }

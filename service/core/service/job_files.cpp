@@ -22,7 +22,7 @@ PermittedJob job_with_logs(const ServiceParts& parts, const Caller& caller, Acti
   const Activity& activity = job.activity;
   if (!job.terms->job.ours() && activity.started && activity.listed.output.empty() && !activity.is_array())
     refuse(Refusal::invalid, Refusal::conflict,
-           "the scheduler has named no log for activity {}; an interactive job has none", id);
+           "the scheduler has named no log for job {}; an interactive job has none", id);
   return job;
 }
 
@@ -51,7 +51,7 @@ void require_own_log(const ServiceParts& parts, const Activity& activity, const 
                      const std::string& stream) {
   if (has_own_log(parts, activity, terms, stream == "stdout" ? LogStream::output : LogStream::error)) return;
   refuse(Refusal::invalid, Refusal::conflict,
-         "activity {}: another job has written to the file that its {} went to; to give each job its own, "
+         "job {}: another job has written to the file that its {} went to; to give each job its own, "
          "put %j in the file's name",
          activity.id, stream);
 }
@@ -66,8 +66,8 @@ void describe_run(const Activity& activity, Json& request) {
 
 void refuse_if_late(const Json& answer, ActivityId id, const std::string& stream) {
   if (!answer.value("is_late", false)) return;
-  refuse(Refusal::unavailable,
-         "activity {} wrote more to its {} than this machine can see yet; try again later", id, stream);
+  refuse(Refusal::unavailable, "job {} wrote more to its {} than this machine can see yet; try again later",
+         id, stream);
 }
 
 FilePiece read_piece(const ServiceParts& parts, const Caller& caller, ActivityId id, const FileRange& range) {
@@ -98,7 +98,7 @@ std::shared_ptr<const Descriptor> open_named(const ServiceParts& parts, const Ca
   const std::string& directory = terms->job.spec.working_directory;
   if (answer.descriptors.empty() && directory.starts_with('/'))
     refuse(Refusal::invalid,
-           "activity {} works in {}, and only files in a folder that the service made can be fetched", id,
+           "job {} works in {}, and only files in a folder that the service made can be fetched", id,
            in_quotes(directory));
   if (answer.descriptors.empty()) return nullptr;
   return std::make_shared<const Descriptor>(std::move(answer.descriptors.front()));
@@ -107,7 +107,7 @@ std::shared_ptr<const Descriptor> open_named(const ServiceParts& parts, const Ca
 void require_single_job(const Activity& activity, std::string_view what) {
   if (!activity.is_array()) return;
   const std::string why =
-      fmt::format("activity {} is an array; each of its elements has its own {}", activity.id, what);
+      fmt::format("job {} is an array; each of its elements has its own {}", activity.id, what);
   throw Refusal::about(activity, Refusal::wrong_state, why);
 }
 
@@ -206,7 +206,7 @@ PermittedJob permitted_job(const ServiceParts& parts, const Caller& caller, Acti
   PermittedJob job = with_terms(parts, caller, action, id);
   if (!job.terms->job.ours())
     refuse(Refusal::invalid, Refusal::conflict,
-           "activity {} was submitted straight to the scheduler, so the service knows only its logs", id);
+           "job {} was submitted straight to the scheduler, so the service knows only its logs", id);
   return job;
 }
 
@@ -215,11 +215,16 @@ Message ask_runner(const ServiceParts& parts, const Caller& caller, const Activi
   try {
     return parts.runner.call_for_files(activity.account, request, {}, deadline, caller.gone);
   } catch (const RunnerRefused& refused) {
-    refuse(Refusal::invalid, "activity {}: {}", activity.id, refused.what());
+    refuse(Refusal::invalid, "job {}: {}", activity.id, refused.what());
   } catch (const std::runtime_error& error) {
-    refuse(Refusal::unavailable, "the files of activity {} cannot be reached just now: {}", activity.id,
+    refuse(Refusal::unavailable, "the files of job {} cannot be reached just now: {}", activity.id,
            error.what());
   }
+}
+
+bool Service::sends_errors_to_output(const Caller& caller, ActivityId id) const {
+  const auto store = parts_.store.read();
+  return has_one_log(store->job(parts_.permitted(caller, Action::read_contents, *store, id)));
 }
 
 void Service::read_file(const Caller& caller, ActivityId id, FileRange range, Reply<FilePiece> reply) const {

@@ -56,7 +56,7 @@ class OrderReviewer {
  private:
   [[noreturn]] void refuse_order(const Activity& activity, const std::string& why) const {
     throw Refusal::about(activity, Refusal::wrong_state,
-                         fmt::format("cannot {} activity {}: {}", verb_of(order_), activity.id, why));
+                         fmt::format("cannot {} job {}: {}", verb_of(order_), activity.id, why));
   }
 
   // Why the hold or the release would have no effect on this job. Nothing if the order would take effect.
@@ -67,12 +67,13 @@ class OrderReviewer {
     if (parts_.engine.is_stranded(job)) {
       return fmt::format(
           "it belongs to the {} back end, which the service no longer uses; use that scheduler's own command "
-          "on job {}",
+          "on its job {}",
           job.backend, job.local_id);
     }
     if (parts_.backend.confirmed_hold_on(job) != ConfirmedHold::other) return std::nullopt;
     return fmt::format(
-        "the hold on job {} is not its owner's, so ask an administrator to release it, or try the "
+        "the hold on the scheduler's job {} is not its owner's, so ask an administrator to release it, or "
+        "try the "
         "scheduler's own command ({})",
         job.local_id, job.reason.text);
   }
@@ -81,10 +82,9 @@ class OrderReviewer {
     const auto [entry, is_new] = objections_.try_emplace(activity.account);
     if (is_new) entry->second = objection_to(activity.account);
     if (!entry->second) return;
-    refuse(
-        Refusal::not_authorized,
-        "cannot {} activity {}, since besd cannot act as its account ({}); use the scheduler's own command",
-        verb_of(order_), activity.id, *entry->second);
+    refuse(Refusal::not_authorized,
+           "cannot {} job {}, since besd cannot act as its account ({}); use the scheduler's own command",
+           verb_of(order_), activity.id, *entry->second);
   }
 
   std::optional<std::string> objection_to(const std::string& account) const {
@@ -135,12 +135,12 @@ Refusal refusal_of_unsettled(const Backend& backend, JobOrder order, const Activ
   if (is_still_ordered && backend.confirmed_hold_on(job) != ConfirmedHold::other) {
     return Refusal::about(
         job, Refusal::eventually,
-        fmt::format("the {} of activity {} is recorded, but has not taken effect yet; look again "
+        fmt::format("the {} of job {} is recorded, but has not taken effect yet; look again "
                     "later to see whether it is held",
                     verb_of(order), job.id));
   }
   return Refusal::about(job, Refusal::wrong_state,
-                        fmt::format("the scheduler did not {} activity {} ({}); ask an administrator",
+                        fmt::format("the scheduler did not {} job {} ({}); ask an administrator",
                                     verb_of(order), job.id, job.reason.text));
 }
 

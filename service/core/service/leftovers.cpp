@@ -51,7 +51,7 @@ void Leftovers::post(const Chore& chore) {
       const bool is_hopeless =
           dynamic_cast<const RunnerRefused*>(&error) != nullptr || steady_now() > chore.given_up_at;
       if (is_hopeless)
-        return log_warning("activity {} could not be tidied up: {}", chore.job->activity.id, error.what());
+        return log_warning("job {} could not be tidied up: {}", chore.job->activity.id, error.what());
       const std::lock_guard lock(mutex_);
       put_off_.push_back(chore);
     }

@@ -108,9 +108,11 @@ Look<SharedAnswer> look_once(const ServiceParts& parts, const Caller& caller, co
 Filter ServiceParts::for_caller(const Caller& caller, Filter filter) const {
   ActivityQuery& query = filter.activities;
   if (filter.own_owner) query.owner_keys.push_back(caller.owner.key());
-  // A caller who is its account also submitted what the account sent straight to the scheduler.
-  if (filter.own_owner && caller.owner.kind == Owner::Kind::munge)
-    query.owner_keys.push_back(Owner{Owner::Kind::account, caller.owner.name}.key());
+  // A caller who is its account also submitted what the account sent in any other way.
+  for (const Owner::Kind kind : {Owner::Kind::account, Owner::Kind::munge, Owner::Kind::oidc}) {
+    if (filter.own_owner && caller.owner.is_its_account() && kind != caller.owner.kind)
+      query.owner_keys.push_back(Owner{kind, caller.owner.name}.key());
+  }
   if (filter.own_accounts)
     query.accounts.insert(query.accounts.end(), caller.accounts.begin(), caller.accounts.end());
   for (std::string& key : query.submit_keys) key = stored_submit_key(caller.owner, key);

@@ -1,10 +1,12 @@
 #include "service/core/service/node_listing.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "common/accounts.h"
 #include "service/core/service/expected_waits.h"
 #include "service/core/service/past_nodes.h"
+#include "service/core/service/queue_health.h"
 
 namespace besd {
 
@@ -16,12 +18,27 @@ std::string default_account(const Caller& caller) {
 
 bool is_unheard(const FilterAnswer& answer) { return answer.scheduler && !answer.scheduler->polled_at; }
 
+void add_queue(PartitionFigures& figures, const QueueHealth& queue) {
+  figures.running_jobs = queue.running_jobs;
+  figures.waiting_jobs = queue.waiting_jobs;
+  figures.waiting_processors = queue.waiting_processors;
+  if (queue.waiting_jobs > 0) figures.longest_wait_seconds = queue.longest_wait / 1s;
+  if (queue.median_wait_seconds) figures.median_wait_seconds = std::llround(*queue.median_wait_seconds);
+  if (queue.p90_wait_seconds) figures.p90_wait_seconds = std::llround(*queue.p90_wait_seconds);
+}
+
 }  // namespace
 
 Submitter submitter_for(const std::string& account, const SiteRules& rules) {
   const auto asks_for_group = [](const Partition& one) { return !one.access.allowed_groups.empty(); };
   if (account.empty() || std::ranges::none_of(rules.partitions, asks_for_group)) return {account};
   return {account, groups_of(account)};
+}
+
+BlindSpots blind_spots_of(const ServiceParts& parts, SteadyTime now) {
+  const auto contact = parts.backend.contact();
+  return {.awaits_reports = parts.nodes.awaits_first_reports(now),
+          .has_old_allocations = contact && !contact->reachable};
 }
 
 NodeListing::NodeListing(const ServiceParts& parts, const Caller& caller, const Filter& filter,
@@ -37,7 +54,8 @@ bool NodeListing::needs_each_node() const {
   const NodeQuery& query = filter_.nodes;
   if (filter_.at || filter_.history || filter_.fits || filter_.why || filter_.partitions) return true;
   if ((query.status || query.compaction) && is_shut_out_anywhere(submitter_, *rules_)) return true;
-  const bool takes_all = !query.names && query.traits.empty() && query.partitions.empty();
+  const bool takes_all =
+      !query.names && query.traits.empty() && query.partitions.empty() && query.oddities.empty();
   return filter_.lists_nodes() && !(takes_all && query.compaction == Compaction::all);
 }
 
@@ -90,8 +108,9 @@ void NodeListing::add_to(FilterAnswer& answer) {
   }
 
   answer.node_query = filter_.nodes;
+  if (!at_) answer.node_query.blind_spots = blind_spots_of(parts_, answer.now);
+  Nodes nodes = select_nodes(*snapshot_, answer.node_query, answer.now);
   answer.node_query.names.reset();  // The names can be many, and the answer is kept until it is read.
-  Nodes nodes = select_nodes(*snapshot_, filter_.nodes);
   if (filter_.fits) {
     const FitQuestion question{*filter_.fits, filter_.fits_for_seconds, submitter_, current_time()};
     Fit fit = fit_at_site(question, nodes, *rules_);
@@ -112,6 +131,10 @@ std::optional<std::string> NodeListing::why_nodes_are_unknown(const FilterAnswer
   if (rules_->hides_all_nodes)
     return "the scheduler does not let the service see its nodes; \"besd check\" gives the cure";
   if (at_) return std::nullopt;
+  const Oddities& oddities = filter_.nodes.oddities;
+  const bool judges_only_allocations = !oddities.empty() && std::ranges::count(oddities, Oddity::silent) == 0;
+  if (judges_only_allocations && blind_spots_of(parts_, answer.now).has_old_allocations)
+    return "the scheduler is not answering, so it is not known what is allocated now; try again later";
   const bool selects_by_use = filter_.nodes.compaction.value_or(Compaction::all) != Compaction::all;
   const bool needs_allocations = filter_.fits || filter_.why || selects_by_use;
   if (!is_unheard(answer) || (answer.total_nodes > 0 && !needs_allocations)) return std::nullopt;
@@ -130,6 +153,10 @@ void NodeListing::add_partitions(FilterAnswer& answer) const {
            "the scheduler does not let the service see its partitions; \"besd check\" gives the cure");
   }
   answer.partitions = partitions_seen_by(submitter_, *snapshot_, *rules_);
+  // One user's part of a queue would pass for the whole queue.
+  if (!parts_.visible_to(caller_).is_everything() || answer.partitions->empty()) return;
+  auto queues = queue_health_of(store_, *rules_, {});
+  for (Partition& partition : *answer.partitions) add_queue(partition.figures, queues[partition.name]);
 }
 
 // The verdict agrees with the fact that the job waits: the verdict is never "now", and "never" only if that
@@ -137,9 +164,9 @@ void NodeListing::add_partitions(FilterAnswer& answer) const {
 Fit NodeListing::fit_of_waiting(ActivityId id, const Nodes& nodes) const {
   const Job job = store_.job(parts_.permitted(caller_, Action::read_contents, store_, id));
   if (job.activity.phase != Phase::queued)
-    refuse_value("Why", fmt::format("activity {} is not waiting in the queue", id));
+    refuse_value("Why", fmt::format("job {} is not waiting in the queue", id));
   if (job.spec.has_untyped_needs())
-    refuse_value("Why", fmt::format("activity {} has options that only the scheduler can judge", id));
+    refuse_value("Why", fmt::format("job {} has options that only the scheduler can judge", id));
 
   const std::optional<Duration> time = job.activity.requested.wall_time;
   const FitQuestion question{present_needs(job), time ? MaybeCount(*time / 1s) : std::nullopt,

@@ -6,6 +6,7 @@
 namespace besd {
 
 Submitter submitter_for(const std::string& account, const SiteRules& rules);
+BlindSpots blind_spots_of(const ServiceParts& parts, SteadyTime now);
 
 class NodeListing {
  public:

@@ -76,7 +76,8 @@ Preview make_preview(const ServiceParts& parts, const Caller& caller, Submission
 
   const auto store = parts.store.read();
   if (!store->accepting())
-    refuse(Refusal::not_accepting, "an administrator has stopped the service from accepting new activities");
+    refuse(Refusal::not_accepting, "an administrator has stopped the service from accepting new jobs");
+  require_sources(*store, spec);
   for (const DataLink& link : spec.data) {
     const auto set = store->data_set(spec.owner_folder, link.id);
     if (set && set->state == data_state::ready) preview.stored_data.push_back(link.id);

@@ -1,6 +1,5 @@
-// What /metrics says of each partition's jobs: how many wait, and how long those that started lately had
-// waited.
-#include "service/core/service/service_parts.h"
+#include "service/core/service/queue_health.h"
+
 #include "service/model/use/tally.h"
 
 namespace besd {
@@ -13,12 +12,15 @@ constexpr Duration waits_counted_for = 24h;
 
 std::map<std::string, QueueHealth> Service::queue_health(const Caller& caller) const {
   authorize(caller, Action::read_metrics);
+  return queue_health_of(*parts_.store.read(), *parts_.backend.site_rules(), parts_.visible_to(caller));
+}
+
+std::map<std::string, QueueHealth> queue_health_of(const StoreReader& store, const SiteRules& rules,
+                                                   const Holdings& visible) {
   const Time now = current_time();
-  const Holdings visible = parts_.visible_to(caller);
   std::map<std::string, QueueHealth> queues{{"", {}}};
   // Only the scheduler's own names, since a user can type any.
-  for (const auto rules = parts_.backend.site_rules(); const Partition& partition : rules->partitions)
-    queues[partition.name];
+  for (const Partition& partition : rules.partitions) queues[partition.name];
   const auto for_each_queue = [&](const std::string& partitions, const auto& visit) {
     visit("");
     for (const auto name : words(partitions, ",")) {
@@ -26,8 +28,7 @@ std::map<std::string, QueueHealth> Service::queue_health(const Caller& caller) c
     }
   };
 
-  const auto store = parts_.store.read();
-  for (const Queue& queue : store->queues(visible)) {
+  for (const Queue& queue : store.queues(visible)) {
     for_each_queue(queue.partitions, [&](const std::string& name) {
       QueueHealth& health = queues[name];
       health.waiting_jobs += queue.jobs;
@@ -45,11 +46,11 @@ std::map<std::string, QueueHealth> Service::queue_health(const Caller& caller) c
       waits[name].push_back(static_cast<float>(in_seconds(*run.wait)));
     });
   };
-  const std::map<std::int64_t, Payer> payers = store->payers();
-  store->for_each_ended_run(
+  const std::map<std::int64_t, Payer> payers = store.payers();
+  store.for_each_ended_run(
       {now - waits_counted_for, now},
       [&](ActivityId /*id*/, std::int64_t payer, const Run& run) { add_wait(payers.at(payer), run); });
-  store->for_each_running(now, [&](ActivityId /*id*/, const Payer& payer, const Run& run) {
+  store.for_each_running(now, [&](ActivityId /*id*/, const Payer& payer, const Run& run) {
     add_wait(payer, run);
     if (visible.include(payer.owner_key, payer.account))
       for_each_queue(payer.partition, [&](const std::string& name) { ++queues[name].running_jobs; });

@@ -3,6 +3,7 @@
 #include "service/core/notices/notifier.h"
 #include "service/core/service/accounting_reader.h"
 #include "service/core/service/distinct_ids.h"
+#include "service/core/service/node_listing.h"
 
 namespace besd {
 
@@ -116,8 +117,7 @@ Answers<Job> Service::usage(const Caller& caller, const std::vector<ActivityId>&
   std::map<ActivityId, Job> arrays;  // So that an array's description is read once for all of its elements.
   const auto ended_job = [&arrays](const StoreReader& store, Activity activity) {
     if (!activity.has_ended()) {
-      const std::string why =
-          fmt::format("activity {} has not ended, so it has no usage record yet", activity.id);
+      const std::string why = fmt::format("job {} has not ended, so it has no usage record yet", activity.id);
       throw Refusal::about(activity, Refusal::wrong_state, why);
     }
     if (!activity.parent) return job_for_record(store, std::move(activity));
@@ -137,7 +137,8 @@ Health Service::health(const Caller& caller) const {
                 .accepting = store->accepting(),
                 .store_writable = parts_.writer.healthy(),
                 .history_writable = parts_.recorder.is_healthy(),
-                .notices_waiting = parts_.notifier.waiting()};
+                .notices_waiting = parts_.notifier.waiting(),
+                .blind_spots = blind_spots_of(parts_, steady_now())};
   if (const auto accounting = parts_.accounting.status())
     health.accounting_answers = accounting->problem.empty();
   const Holdings visible = parts_.visible_to(caller);

@@ -15,9 +15,8 @@ struct Removal {
 void require_unneeded(const StoreReader& store, const Activity& activity) {
   const auto waiting = store.job_awaiting_files_of(activity);
   if (!waiting) return;
-  const std::string why =
-      fmt::format("activity {} has yet to copy the files of activity {}; wait for it, or cancel it", *waiting,
-                  activity.id);
+  const std::string why = fmt::format("job {} has yet to copy the files of job {}; wait for it, or cancel it",
+                                      *waiting, activity.id);
   throw Refusal::about(activity, Refusal::wrong_state, why);
 }
 
@@ -54,11 +53,10 @@ class FileRemover {
     const std::string folder = store.folder_of(activity);
     if (folder.empty())
       refuse(Refusal::invalid, Refusal::conflict,
-             "activity {} was submitted straight to the scheduler, so the service does not know its files",
-             id);
+             "job {} was submitted straight to the scheduler, so the service does not know its files", id);
     if (!activity.has_ended())
       throw Refusal::about(activity, Refusal::wrong_state,
-                           fmt::format("activity {} has not ended; wait for it, or cancel it", id));
+                           fmt::format("job {} has not ended; wait for it, or cancel it", id));
     require_unneeded(store, activity);
     return {activity, folder};
   }
@@ -100,8 +98,8 @@ class FileRemover {
       const ActivityId id = removals[i].activity.id;
       if (results.at(i).contains("error")) {
         const std::string cause = clean_text(results[i].value("error", ""));
-        refuse_one(id, {Refusal::unavailable,
-                        fmt::format("the files of activity {} cannot be removed: {}", id, cause)});
+        refuse_one(
+            id, {Refusal::unavailable, fmt::format("the files of job {} cannot be removed: {}", id, cause)});
       } else {
         answers_.emplace(id, results[i].value("bytes", Count{0}));
         done.push_back(removals[i]);

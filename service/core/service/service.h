@@ -137,6 +137,7 @@ struct Health {
   bool history_writable = true;
   std::optional<bool> accounting_answers;
   MaybeCount notices_waiting;
+  BlindSpots blind_spots;
 };
 
 // Held jobs do not count as waiting.
@@ -191,6 +192,7 @@ class Service {
   Answers<Job> usage(const Caller& caller, const std::vector<ActivityId>& ids) const;
   // An array's elements, or else the activity itself.
   std::vector<Activity> jobs_of(const Caller& caller, ActivityId id) const;
+  bool sends_errors_to_output(const Caller& caller, ActivityId id) const;
   Health health(const Caller& caller) const;
   std::optional<SchedulerContact> scheduler_contact() const;
   std::string backend_name() const;
@@ -247,6 +249,9 @@ class Service {
   // The link stands for the caller. Signing in and signing out wait for the disk.
   PageSession sign_in(const std::string& code, const std::string& source) const;
   void sign_out(const Caller& caller) const;
+  // As for tokens, with the same rules of access.
+  std::vector<AccessToken> sign_ins(const Caller& caller) const;
+  void revoke_sign_in(const Caller& caller, std::string id, Reply<AccessToken> reply) const;
 
   // node_reports.cpp. False if the service has no inventory for the node, and needs an inventory.
   bool report_node(const Caller& caller, const std::string& node, std::string_view json) const;

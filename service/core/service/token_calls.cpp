@@ -8,7 +8,6 @@ namespace {
 
 constexpr double usual_token_days = 90;
 constexpr size_t longest_token_name = 100;
-constexpr size_t token_id_length = 12;
 
 Duration lifetime_of(const TokenRequest& request, double most_days) {
   const double days = request.days.value_or(std::min(usual_token_days, most_days));

@@ -62,7 +62,7 @@ class UpdatePlanner {
  private:
   [[noreturn]] static void refuse_update(const Activity& activity, std::string_view why) {
     throw Refusal::about(activity, Refusal::wrong_state,
-                         fmt::format("cannot update activity {}: {}", activity.id, why));
+                         fmt::format("cannot update job {}: {}", activity.id, why));
   }
 
   std::vector<Activity> jobs_to_change(const StoreReader& store, const Activity& activity) const {
@@ -72,10 +72,10 @@ class UpdatePlanner {
     if (parts_.engine.is_stranded(jobs.front()))
       refuse_update(activity, "it belongs to a back end that the service no longer uses");
     if (activity.parent && activity.local_id.empty())
-      refuse_update(activity, fmt::format("it shares its description with its array, so update activity {}",
+      refuse_update(activity, fmt::format("it shares its description with its array, so update job {}",
                                           *activity.parent));
     if (activity.is_array() && activity.rerun_as)
-      refuse_update(activity, fmt::format("its rerun has a description of its own, so update activity {}",
+      refuse_update(activity, fmt::format("its rerun has a description of its own, so update job {}",
                                           jobs.front().parent.value_or(0)));
     if (activity.is_array()) {
       Activity changed = activity;

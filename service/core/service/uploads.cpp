@@ -30,7 +30,7 @@ void require_repeat(const StoreReader& store, ActivityId id, const Upload& uploa
 
 void require_awaiting(const Activity& activity) {
   if (activity.phase == Phase::awaiting_files) return;
-  refuse(Refusal::invalid, Refusal::conflict, "activity {} is {} and no longer awaits files", activity.id,
+  refuse(Refusal::invalid, Refusal::conflict, "job {} is {} and no longer awaits files", activity.id,
          name_of(activity.state));
 }
 
@@ -98,7 +98,7 @@ UploadProgress write_piece(const ServiceParts& parts, const Caller& caller, Acti
   const bool is_contents = folder.is_contents(upload.name);
   const bool is_manifest = folder.is_manifest(upload.name);
   if (!terms->awaited.contains(upload.name) && !is_contents)
-    refuse_value("Name", fmt::format("activity {} does not await {}", id, in_quotes(upload.name)));
+    refuse_value("Name", fmt::format("job {} does not await {}", id, in_quotes(upload.name)));
   if (!upload.modified.empty() && !FileTime::parse(upload.modified))
     refuse_value("Modified", "it must be seconds since 1970, with up to nine decimals");
   const auto largest = static_cast<Count>(parts.settings.largest_upload_bytes);

@@ -13,8 +13,7 @@ constexpr std::string_view withdrawal_note = "closed cancelled withdrawn\n";
 constexpr size_t longest_destination = 256;
 
 [[noreturn]] void refuse_withdrawal(const Activity& job, std::string_view why) {
-  throw Refusal::about(job, Refusal::wrong_state,
-                       fmt::format("activity {} stays where it is: {}", job.id, why));
+  throw Refusal::about(job, Refusal::wrong_state, fmt::format("job {} stays where it is: {}", job.id, why));
 }
 
 bool is_with_no_executor(const Activity& job) {
@@ -37,7 +36,7 @@ void require_withdrawable(const ServiceParts& parts, const StoreReader& store, c
   if ((job.steps & stages_in) != 0 && !is_with_no_executor(job))
     refuse_withdrawal(job, "it has begun to fetch its files");
   if (const auto waiting = store.dependents_of(job.id); !waiting.empty())
-    refuse_withdrawal(job, fmt::format("activity {} waits for it", waiting.begin()->first));
+    refuse_withdrawal(job, fmt::format("job {} waits for it", waiting.begin()->first));
 }
 
 // False if the job has begun. A folder that an earlier withdrawal has claimed counts as claimed now, since
@@ -54,7 +53,7 @@ bool claim_for_withdrawal(const ServiceParts& parts, const Activity& job) {
   } catch (const std::runtime_error& error) {
     problem = error.what();
   }
-  refuse(Refusal::unavailable, "activity {} may or may not have been withdrawn, so ask again: {}", job.id,
+  refuse(Refusal::unavailable, "job {} may or may not have been withdrawn, so ask again: {}", job.id,
          problem);
 }
 
@@ -73,7 +72,7 @@ Activity withdraw_one(const ServiceParts& parts, const Caller& caller, ActivityI
   parts.permitted(caller, Action::terminate, *parts.store.read(), id);
   // A claim is empty for a moment, and a second withdrawal would then take it for the job's.
   const Ledger::Entry turn = parts.pools.withdrawals.add_within(std::to_string(id), 1, 1);
-  if (!turn) refuse(Refusal::unavailable, "activity {} is being withdrawn just now, so ask again", id);
+  if (!turn) refuse(Refusal::unavailable, "job {} is being withdrawn just now, so ask again", id);
   Activity seen = find_activity(*parts.store.read(), id);
   if (seen.withdrawn) return seen;
   if (withdrawal.only_if_unconfirmed && !seen.unconfirmed) refuse_withdrawal(seen, "it has been confirmed");
@@ -87,7 +86,7 @@ Activity withdraw_one(const ServiceParts& parts, const Caller& caller, ActivityI
     require_uncancelled(now);
     const bool has_gone_on = now.phase != seen.phase || now.unconfirmed != seen.unconfirmed;
     if (!needs_claim && has_gone_on)
-      refuse(Refusal::unavailable, "activity {} has just changed, so ask again", id);
+      refuse(Refusal::unavailable, "job {} has just changed, so ask again", id);
   };
   Activity withdrawn = parts.engine.withdraw(id, withdrawal, permit);
   audit(caller, fmt::format("withdraw activity {}", id));
@@ -99,7 +98,7 @@ Activity confirm_one(const ServiceParts& parts, const Caller& caller, ActivityId
   Activity job = parts.engine.confirm(id);
   if (job.unconfirmed)
     throw Refusal::about(job, Refusal::wrong_state,
-                         fmt::format("activity {} ended before it was confirmed, and did not run", id));
+                         fmt::format("job {} ended before it was confirmed, and did not run", id));
   return job;
 }
 

@@ -179,6 +179,19 @@ MaybeTerm by_searches(const ActivityQuery& query, std::int64_t latest_change) {
   return term;
 }
 
+// Two texts are the same but for their letter case if each mentions the other.
+MaybeTerm by_owner_names(const ActivityQuery& query, std::int64_t /*latest_change*/) {
+  if (query.owner_names.empty()) return std::nullopt;
+  Term term{.paths = id_term({IdRange{}}, lowest_passed(query)).paths};
+  for (const auto& name : query.owner_names) {
+    term.add_alternative(
+        {"+a.owner IN (SELECT owner FROM tally WHERE mentions(short_name(owner), ?) AND mentions(?, "
+         "short_name(owner)))",
+         {name, name}});
+  }
+  return term;
+}
+
 // An array keeps its elements' further projects for them. The elements' ids follow the array's id.
 MaybeTerm by_projects(const ActivityQuery& query, std::int64_t /*latest_change*/) {
   MaybeTerm own = in_labels(project_label, query.projects);
@@ -292,6 +305,7 @@ constexpr auto term_makers = std::to_array<TermMaker>({
     [](const ActivityQuery& query, std::int64_t) { return in_column("qos", query.qualities_of_service); },
     [](const ActivityQuery& query, std::int64_t) { return in_column("files", query.files); },
     by_times,
+    by_owner_names,
     by_searches,
 });
 // The patterns share a row with the names, and the running wasters with the waste. Every path obeys

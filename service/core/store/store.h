@@ -232,6 +232,9 @@ std::int64_t size_in_store(const Job& job, const SubmittedForm& form);
 // labels.
 inline std::int64_t size_in_store(const std::string& encoded_spec) { return 3 * std::ssize(encoded_spec); }
 
+// Throws a Refusal if files that the job would take from other jobs are gone.
+void require_sources(const StoreReader& store, const JobSpec& spec);
+
 class StoreWriter : public StoreReader {
  public:
   // The connection is to a store of the present format. A store that is only in memory belongs to no Store.

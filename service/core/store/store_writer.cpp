@@ -36,11 +36,13 @@ Strings listed_logs_of(const Activity& activity) {
   return labels;
 }
 
+}  // namespace
+
 // Checked in the commit, since a removal may have begun after the submit was admitted.
 void require_sources(const StoreReader& store, const JobSpec& spec) {
   for (const Handover& handover : spec.handovers) {
     const auto source = store.activity(handover.from);
-    if (!source) refuse(Refusal::unknown_activity, "activity {} has expired", handover.from);
+    if (!source) refuse(Refusal::unknown_activity, "job {} has expired", handover.from);
     const bool is_of_arrays_inputs = handover.pattern.empty() && source->parent;
     const Activity holder = is_of_arrays_inputs ? store.activity(*source->parent).value_or(*source) : *source;
     // The runner finds out whether each input has been sent anew, or is still among its user's files.
@@ -50,8 +52,6 @@ void require_sources(const StoreReader& store, const JobSpec& spec) {
       refuse(Refusal::invalid, Refusal::conflict, "{}, and this job needs them", why_files_are_gone(holder));
   }
 }
-
-}  // namespace
 
 std::int64_t size_in_store(const Job& job, const SubmittedForm& form) {
   const Activity& activity = job.activity;

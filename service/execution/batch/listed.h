@@ -35,7 +35,8 @@ struct ListedJob {
   // Of a record in the accounting: the job went back to the queue, or may have.
   bool was_requeued = false;
   bool may_be_requeued = false;
-  Event event;  // What the listing says has happened: waiting, started or exited.
+  std::string readied_nodes;  // The nodes that a job has been given, but has not begun on.
+  Event event;                // What the listing says has happened: waiting, started or exited.
 
   bool has_ended() const { return event.kind == Event::exited; }
 };

@@ -71,9 +71,9 @@ std::string emptying_lines(const JobSpec& spec, const JobFolder& folder, const S
     return fmt::format("[ -n \"$bes_again\" ] || stat -L -c %s -- \"$bes_output\" \"$bes_error\" >{}\n",
                        path_word(folder.log_offsets(), folder));
   }
-  const bool has_one_log = !spec.output_pattern.empty() && spec.error_pattern.empty();
+  const bool has_one_pattern = !spec.output_pattern.empty() && spec.error_pattern.empty();
   const std::string for_output = emptying_line(1, spec.output_pattern, spec, plan);
-  return has_one_log ? for_output : for_output + emptying_line(2, spec.error_pattern, spec, plan);
+  return has_one_pattern ? for_output : for_output + emptying_line(2, spec.error_pattern, spec, plan);
 }
 
 // The scheduler's messages go to the job's errors, where those of an earlier run may stand before them.

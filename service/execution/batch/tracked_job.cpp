@@ -35,7 +35,7 @@ constexpr auto moves = std::to_array<std::pair<Tracking, Tracking>>({
 void TrackedJob::move_to(Tracking next, Count polls_begun) {
   if (std::ranges::count(moves, std::pair(state_, next)) == 0) {
     throw std::logic_error(
-        fmt::format("activity {} cannot go from {} to {}", id(), name_of(state_), name_of(next)));
+        fmt::format("job {} cannot go from {} to {}", id(), name_of(state_), name_of(next)));
   }
   state_ = next;
   polls_before_move_ = polls_begun;

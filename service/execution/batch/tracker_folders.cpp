@@ -69,7 +69,7 @@ void BatchTracker::act_on(TrackedJob& tracked, Conclusion conclusion) {
       break;
     case Conclusion::submit:
       if (!tracked.local_id.empty()) {
-        log_warning("{} lost job {} before it ran; activity {} is submitted again", scheduler_,
+        log_warning("{} lost its job {} before it ran; besd's job {} is submitted again", scheduler_,
                     tracked.local_id, tracked.id());
       }
       tracked.may_have_copies = true;

@@ -173,8 +173,9 @@ void BatchTracker::note_where_jobs_run(const CopiesByActivity& copies, bool node
     for (const ListedJob* row : rows) {
       // From now on the scheduler's own count has the job.
       if (nodes_are_listed && row->event.kind != Event::waiting) cluster_.release(id);
-      if (row->event.kind != Event::started) continue;
-      for (const auto& node : expand_hostlist(row->event.nodes)) activities_by_node_[node].push_back(id);
+      const std::string& nodes = row->event.kind == Event::started ? row->event.nodes : row->readied_nodes;
+      if (nodes.empty()) continue;
+      for (const auto& node : expand_hostlist(nodes)) activities_by_node_[node].push_back(id);
     }
   }
 }

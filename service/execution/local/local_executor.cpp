@@ -215,7 +215,7 @@ void LocalExecutor::follow_running() {
   for (auto next = running_.begin(); next != running_.end();) {
     Running& running = next->second;
     ++next;
-    const std::string subject = fmt::format("following activity {}", running.job->activity.id);
+    const std::string subject = fmt::format("following job {}", running.job->activity.id);
     try {
       follow(running);
       problems_.worked(subject);
@@ -293,7 +293,7 @@ void LocalExecutor::kill_leftovers(const Job& job) {
   try {
     runner_.call(job.activity.account, job_request("kill-leftovers", job));
   } catch (const std::exception& error) {
-    log_warning("activity {} was lost, and its processes may still run: {}", job.activity.id, error.what());
+    log_warning("job {} was lost, and its processes may still run: {}", job.activity.id, error.what());
   }
 }
 

@@ -188,6 +188,7 @@ ListedJob listed(const SlurmJob& job) {
           .was_requeued = was_requeued(job),
           .may_be_requeued =
               job.is_record && (was_requeued(job) || job.state == "NODE_FAIL" || job.state == "PREEMPTED"),
+          .readied_nodes = is_being_set_up(job) ? job.nodes : "",
           .event = event_of(job)};
 }
 

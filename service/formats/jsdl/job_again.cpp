@@ -164,15 +164,15 @@ ExportedJob for_another_site(ExportedJob job, const SiteNames& names) {
 std::string job_again(ActivityId id, const std::string& document, const std::vector<Activity>& jobs,
                       bool only_failed, JobOptions changes) {
   if (contains(document, password_mask))
-    refuse(Refusal::wrong_state,
-           "activity {} had a password for staging, which was erased; submit its JSDL again", id);
+    refuse(Refusal::wrong_state, "job {} had a password for staging, which was erased; submit its JSDL again",
+           id);
   if (!jobs.empty() && !jobs.front().moved_to.empty())
-    refuse(Refusal::wrong_state, "activity {} has moved to {}; rerun that", id, jobs.front().moved_to);
+    refuse(Refusal::wrong_state, "job {} has moved to {}; rerun that", id, jobs.front().moved_to);
   if (!std::ranges::all_of(jobs, &Activity::has_ended))
-    refuse(Refusal::wrong_state, "activity {} has not ended; wait for it, or cancel it", id);
+    refuse(Refusal::wrong_state, "job {} has not ended; wait for it, or cancel it", id);
   const auto has_finished = [](const Activity& job) { return job.state == State::finished; };
   if (only_failed && std::ranges::all_of(jobs, has_finished))
-    refuse(Refusal::wrong_state, "nothing of activity {} has failed or been cancelled", id);
+    refuse(Refusal::wrong_state, "nothing of job {} has failed or been cancelled", id);
 
   const XmlDocument earlier(document);
   const XmlElement description = earlier.root().child("JobDescription");
@@ -188,7 +188,7 @@ std::string job_again(ActivityId id, const std::string& document, const std::vec
   if (!earlier.root().child("Sweep")) keep_array_variables(description, changes);
   if (!changes.script.empty() && !description.child("Application").child("Script"))
     refuse(Refusal::invalid,
-           "activity {} ran a command, so it has no script to replace; submit the script as a new job", id);
+           "job {} ran a command, so it has no script to replace; submit the script as a new job", id);
   changes.same_inputs_as = std::to_string(id);
   const std::string made = make_job(changes);
   remove_repeated_options(description, made);

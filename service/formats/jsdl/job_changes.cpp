@@ -145,8 +145,7 @@ void refuse_loss_of_sources(XmlElement description, XmlElement changes) {
   }
   for (const auto& path : changed) {
     if (lost[path] > 0)
-      fail("the job takes {} from several activities; name each one that it is to come from",
-           in_quotes(path));
+      fail("the job takes {} from several jobs; name each one that it is to come from", in_quotes(path));
   }
 }
 

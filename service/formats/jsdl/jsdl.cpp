@@ -28,7 +28,7 @@ void read_identification(XmlElement identification, JobReading& reading) {
 
 std::int64_t activity_named(XmlElement element, const std::string& text, XmlFindings& findings) {
   const auto id = parse_number<std::int64_t>(text);
-  if (id.value_or(0) <= 0) findings.invalid(element, in_quotes(text) + " is not an activity's id");
+  if (id.value_or(0) <= 0) findings.invalid(element, in_quotes(text) + " is not a job's id");
   return id.value_or(0);
 }
 

@@ -218,7 +218,7 @@ std::vector<JobField> fields_beyond_options() {
       {"caller", value_into(&JobRequest::caller, caller_schema(), caller_in), "Caller CallerVariable",
        "Variables for the job, which are never stored with it. With here, also the umask and the soft limits."},
       {"sameInputsAs", a_text_or_number(&Job::same_inputs_as), "SameInputsAs",
-       "An earlier activity whose uploaded inputs this one gets too.", submit},
+       "An earlier job whose uploaded inputs this one gets too.", submit},
       {"in", some_texts(&JobRequest::files), "", "Names of files that the job waits for. PUT each under files/."},
       {"inArchives", some_texts(&JobRequest::archives), "", "The same for tar archives, which are unpacked."},
       {"inManifest", a_text(&JobRequest::manifest), "",

@@ -15,6 +15,9 @@ void add_resource_totals(ObjectWriter& out, const ResourceTotals& resource) {
   out.add("available", resource.available);
   out.add("utilization", resource.utilization);
   out.add("memoryUsed", resource.memory_used);
+  out.add("measured", resource.measured);
+  out.add("busy", resource.busy);
+  out.add("nodesMeasured", resource.nodes_measured);
 }
 
 void add_totals(ObjectWriter& out, const Totals& totals) {
@@ -22,6 +25,10 @@ void add_totals(ObjectWriter& out, const Totals& totals) {
   if (totals.memory_free && totals.memory_free_source)
     out.add<std::string>("memoryFreeSource", name_of(*totals.memory_free_source));
   out.add_objects("resources", totals.resources, add_resource_totals);
+  if (!totals.coverage) return;
+  ObjectWriter coverage(out.key("coverage"));
+  for_each_figure_of(*totals.coverage,
+                     [&](const char* name, Count value, auto /*in_wire*/) { coverage.add(name, value); });
 }
 
 void add_processor(ObjectWriter& out, const ProcessorUse& use) {
@@ -35,6 +42,7 @@ void add_status(ObjectWriter& out, const NodeStatus& status) {
   if (status.state) out.add<std::string>("state", name_of(*status.state));
   out.add("sampledAt", status.sampled_at);
   out.add("stale", status.stale);
+  if (!status.oddities.empty()) out.add_values("odd", names_in(status.oddities));
   out.add("reason", unless_empty(status.reason.text));
   out.add("reasonBy", unless_empty(status.reason.by));
   out.add("reasonSince", status.reason.since);

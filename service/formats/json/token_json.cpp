@@ -26,10 +26,10 @@ Json page_link_json(const PageLink& link, const std::string& origin) {
   return {{"url", link.url_at(origin)}, {"code", link.code}, {"expires", format_time(link.expires)}};
 }
 
-Json tokens_json(const std::vector<AccessToken>& tokens) {
+Json tokens_json(const std::vector<AccessToken>& tokens, const char* list_name) {
   Json list = Json::array();
   for (const AccessToken& token : tokens) list.push_back(token_json(token));
-  return {{"tokens", list}};
+  return {{list_name, list}};
 }
 
 TokenRequest read_token_request(const Json& object) {

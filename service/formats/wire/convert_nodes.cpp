@@ -62,7 +62,15 @@ void write_totals(SoapContext& context, const Totals& totals, Status& status, Wi
     item->available = resource.available;
     item->utilization = resource.utilization;
     item->memoryUsed = resource.memory_used;
+    item->measured = resource.measured;
+    item->busy = resource.busy;
+    item->nodesMeasured = resource.nodes_measured;
   }
+  if (!totals.coverage) return;
+  status.besd__Coverage = context.make<besd__CoverageType>();
+  for_each_figure_of(*totals.coverage, [&](const char* /*name*/, Count value, auto in_wire) {
+    in_wire(*status.besd__Coverage) = value;
+  });
 }
 
 template <class Status>
@@ -73,8 +81,13 @@ Totals read_totals(const Status& status, const WireResourceTotals& resources) {
   });
   for (const auto* item : resources) {
     totals.resources.push_back({item->kind, item->model.value_or(""), item->configured, item->allocated,
-                                item->available, item->utilization, item->memoryUsed});
+                                item->available, item->utilization, item->memoryUsed, item->measured,
+                                item->busy, item->nodesMeasured});
   }
+  if (status.besd__Coverage == nullptr) return totals;
+  for_each_figure_of(totals.coverage.emplace(), [&](const char* /*name*/, Count& value, auto in_wire) {
+    value = in_wire(*status.besd__Coverage);
+  });
   return totals;
 }
 
@@ -84,6 +97,7 @@ WireNodeStatus* write_status(SoapContext& context, const NodeStatus& status) {
   if (status.state) wire->state = name_of(*status.state);
   if (status.sampled_at) wire->sampledAt = format_time(*status.sampled_at);
   wire->stale = status.stale;
+  wire->odd = unless_empty(join(names_in(status.oddities), " "));
   wire->reason = unless_empty(status.reason.text);
   wire->reasonBy = unless_empty(status.reason.by);
   if (status.reason.since) wire->reasonSince = format_time(*status.reason.since);
@@ -111,6 +125,10 @@ NodeStatus read_status(const WireNodeStatus& wire) {
   const std::string idle_gpu_activities = wire.idleGpuActivities.value_or("");
   for (const auto id : words(idle_gpu_activities))
     status.idle_gpu_activities.push_back(parse_number<ActivityId>(id).value_or(0));
+  const std::string oddities = wire.odd.value_or("");
+  for (const auto name : words(oddities)) {
+    if (const auto oddity = from_name<Oddity>(name)) status.oddities.push_back(*oddity);
+  }
   if (wire.Processors == nullptr) return status;
   auto& processors = status.processors.emplace();
   for (const auto* processor : wire.Processors->Processor)

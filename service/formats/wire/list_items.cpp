@@ -103,6 +103,9 @@ void append_totals(std::string& text, const Totals& totals) {
     append_attribute(text, "available", resource.available);
     append_attribute(text, "utilization", resource.utilization);
     append_attribute(text, "memoryUsed", resource.memory_used);
+    append_attribute(text, "measured", resource.measured);
+    append_attribute(text, "busy", resource.busy);
+    append_attribute(text, "nodesMeasured", resource.nodes_measured);
     text += "/>";
   }
 }
@@ -117,6 +120,7 @@ void append_status(std::string& text, const NodeStatus& status) {
     text += fmt::format(R"( idleGpuActivities="{}")", fmt::join(status.idle_gpu_activities, " "));
   append_attribute(text, "sampledAt", status.sampled_at);
   append_attribute(text, "stale", std::optional(status.stale));
+  append_attribute(text, "odd", unless_empty(join(names_in(status.oddities), " ")));
   text += '>';
   append_totals(text, status.totals);
   for (const ActivityId id : status.activities) append_element(text, "hpcp-af:Activity", std::optional(id));

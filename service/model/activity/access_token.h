@@ -37,6 +37,7 @@ struct PageLink {
 };
 
 constexpr std::string_view token_prefix = "bes_";
+constexpr size_t token_id_length = 12;
 
 // Any text that is no secret is given back as it is.
 inline std::string token_id_in(std::string_view text) {

@@ -29,7 +29,7 @@ std::optional<std::string> sub_state_of(Phase phase) {
 
 std::string why_files_are_gone(const Activity& activity) {
   const char* cause = activity.files == files::expired ? "have expired (jobs.keep_days)" : "were removed";
-  return "the files of activity " + std::to_string(activity.id) + " " + cause;
+  return "the files of job " + std::to_string(activity.id) + " " + cause;
 }
 
 std::string Job::folder() const {

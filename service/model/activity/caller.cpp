@@ -1,5 +1,7 @@
 #include "service/model/activity/caller.h"
 
+#include <algorithm>
+
 namespace besd {
 
 // Stored. The prefix is a digit so that the indexes stay small.
@@ -24,13 +26,17 @@ bool Holdings::include(const std::string& owner_key, const std::string& account)
 }
 
 Holdings Caller::holdings() const {
-  // A MUNGE caller is the account itself, whoever else may submit as that account.
-  if (owner.kind == Owner::Kind::munge) return {.accounts = {owner.name}};
+  // Without a launcher, a caller may run jobs as besd's account, and not as the caller's own.
+  const bool runs_as_another = owner.kind == Owner::Kind::oidc && !contains(accounts, owner.name);
+  if (owner.is_its_account() && !runs_as_another) return {.accounts = {owner.name}};
   Strings keys{owner.key()};
   for (const auto& account : accounts) {
-    keys.push_back(Owner{Owner::Kind::account, account}.key());
-    keys.push_back(Owner{Owner::Kind::munge, account}.key());
+    for (const Owner::Kind kind : {Owner::Kind::account, Owner::Kind::munge, Owner::Kind::oidc})
+      keys.push_back(Owner{kind, account}.key());
   }
+  // Each key counts once in a total.
+  std::ranges::sort(keys);
+  keys.erase(std::ranges::unique(keys).begin(), keys.end());
   return {.owner_keys = keys};
 }
 

@@ -12,8 +12,9 @@ namespace besd {
 // Who submitted an activity. The kind is part of the owner, so a login never equals a subject.
 struct Owner {
   // A job submitted straight to the scheduler has no owner, and belongs to its account. An owner that MUNGE
-  // vouches for is named after its account. The numbers are stored, so a new kind goes last.
-  enum class Kind { certificate, login, account, munge };
+  // or the OpenID issuer vouches for is named after its account. The numbers are stored, so a new kind goes
+  // last.
+  enum class Kind { certificate, login, account, munge, oidc };
   Kind kind = Kind::account;
   std::string name;
 
@@ -24,11 +25,13 @@ struct Owner {
   }
   // As shown(), but gives only a subject's common name.
   std::optional<std::string> short_name() const;
+  // Such an owner is the account itself, whoever else may submit as that account.
+  bool is_its_account() const { return kind == Kind::munge || kind == Kind::oidc; }
   bool operator==(const Owner&) const = default;
 };
 template <>
 inline constexpr auto names_of<Owner::Kind> =
-    std::to_array<std::string_view>({"certificate", "login", "account", "munge"});
+    std::to_array<std::string_view>({"certificate", "login", "account", "munge", "oidc"});
 
 enum class Role { user, administrator, node };
 template <>

@@ -41,6 +41,16 @@ std::string shared_log_name(const Job& job, LogStream stream) {
   return file.is_absolute() && file != "/dev/null" ? file : "";
 }
 
+bool has_one_log(const Job& job) {
+  const auto is_one = [](const std::string& output, const std::string& error) {
+    return !output.empty() && (error.empty() || error == output);
+  };
+  if (!job.ours()) return is_one(job.activity.listed.output, job.activity.listed.error);
+  const JobSpec& spec = job.spec;
+  return is_one(spec.output_pattern, spec.error_pattern) ||
+         (!spec.error.empty() && spec.error == spec.output);
+}
+
 Strings shared_log_names(const Job& job) {
   Strings names{shared_log_name(job, LogStream::output), shared_log_name(job, LogStream::error)};
   std::erase(names, "");

@@ -15,5 +15,7 @@ constexpr std::string_view index_in_log_name = "\n%a";
 std::string shared_log_name(const Job& job, LogStream stream);
 // For both streams.
 Strings shared_log_names(const Job& job);
+// Whether the job's errors go to its output, as they do under sbatch without --error.
+bool has_one_log(const Job& job);
 
 }  // namespace besd

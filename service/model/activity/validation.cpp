@@ -182,7 +182,7 @@ void validate_relations(const JobSpec& spec, Findings& findings) {
   constexpr size_t most_relations = 10'000;
   if (spec.dependencies.size() + spec.handovers.size() > most_relations)
     findings.add_about("job", Finding::invalid,
-                       fmt::format("it names other activities more than {} times", most_relations));
+                       fmt::format("it names other jobs more than {} times", most_relations));
   if (spec.retries > most_retries)
     findings.add_about("retries", Finding::invalid, fmt::format("it must be from 0 to {}", most_retries));
   if (spec.mends != 0 && spec.array.empty())

@@ -73,8 +73,9 @@ struct ActivityQuery {
   Strings qualities_of_service;
   Strings nodes;
   Strings local_ids;
-  Strings searches;  // Part of a name, an account or an owner's short name, or else a whole id.
-  Strings files;     // What has become of the job's files.
+  Strings owner_names;  // Whole short names, in any letter case.
+  Strings searches;     // Part of a name, an account or an owner's short name, or else a whole id.
+  Strings files;        // What has become of the job's files.
   std::vector<ActivityId> arrays;
   std::vector<ActivityId> latest_of;  // Arrays, whose elements give way to their latest reruns.
   Strings data_ids;

@@ -78,8 +78,9 @@ void add_owner(Filter& filter, const TermValue& value) {
   Owner owner{Owner::Kind::login, value.text};
   if (contains(value.text, "=")) owner = {Owner::Kind::certificate, Subject::parse(value.text).text()};
   filter.activities.owner_keys.push_back(owner.key());
-  if (owner.kind == Owner::Kind::login)
-    filter.activities.owner_keys.push_back(Owner{Owner::Kind::munge, value.text}.key());
+  if (owner.kind != Owner::Kind::login) return;
+  for (const Owner::Kind kind : {Owner::Kind::munge, Owner::Kind::oidc})
+    filter.activities.owner_keys.push_back(Owner{kind, value.text}.key());
 }
 
 void add_state(Filter& filter, const TermValue& value) {
@@ -237,6 +238,12 @@ void add_node_name(Filter& filter, const TermValue& value) {
 
 void add_trait(Filter& filter, const TermValue& value) { filter.nodes.traits.push_back(not_empty(value)); }
 
+void add_odd(Filter& filter, const TermValue& value) {
+  const bool takes_any = value.text.empty() || same_ignoring_case(value.text, "any");
+  if (!takes_any) return filter.nodes.oddities.push_back(keyword<Oddity>(value.text));
+  for (const auto name : names_of<Oddity>) filter.nodes.oddities.push_back(keyword<Oddity>(name));
+}
+
 void add_fits(Filter& filter, const TermValue& value) {
   Findings findings;
   validate_needs(value.needs, findings);
@@ -319,6 +326,8 @@ const std::vector<FilterTerm>& filter_terms() {
       {.name = "Wasting", .space = own, .about = activities, .parameter = "wasting", .apply = add_wasting,
        .spelling = Spelling::comma_list},
       {.name = "Search", .space = own, .about = activities, .parameter = "search", .apply = add_search},
+      {.name = "OwnerName", .space = own, .about = activities, .parameter = "ownerName",
+       .apply = add_match<&ActivityQuery::owner_names>},
       {.name = "Files", .space = own, .about = activities, .parameter = "files", .apply = add_files,
        .spelling = Spelling::comma_list},
       {.name = "SortBy", .space = own, .about = activities, .parameter = "sort", .apply = add_sort, .once = true},
@@ -343,6 +352,7 @@ const std::vector<FilterTerm>& filter_terms() {
        .once = true, .implied_in_url = true, .schema_spelling = node_status_spelling},
       {.name = "NodeName", .space = own, .about = nodes, .parameter = "name", .apply = add_node_name},
       {.name = "Trait", .space = own, .about = nodes, .parameter = "trait", .apply = add_trait},
+      {.name = "Odd", .space = own, .about = nodes, .parameter = "odd", .apply = add_odd, .spelling = Spelling::comma_list},
       {.name = "Fits", .space = own, .about = nodes, .parameter = "fits", .apply = add_fits,
        .spelling = Spelling::needs, .parts = {{attribute, "rank", "rank"}, {attribute, "seconds"}}, .once = true},
       {.name = "Why", .space = own, .about = nodes, .parameter = "why", .apply = add_why,

@@ -27,6 +27,13 @@ struct PartitionFigures {
   MaybeCount default_memory_per_node;
   MaybeCount max_memory_per_processor;
   MaybeCount max_memory_per_node;
+  // The partition's queue. It is only in an answer to a caller who may list all jobs.
+  MaybeCount running_jobs;
+  MaybeCount waiting_jobs;
+  MaybeCount waiting_processors;
+  MaybeCount longest_wait_seconds;
+  MaybeCount median_wait_seconds;
+  MaybeCount p90_wait_seconds;
 };
 
 // Who may use a partition. An empty "allowed" list allows all.
@@ -65,6 +72,12 @@ inline constexpr std::tuple partition_figures{
     Figure{&PartitionFigures::default_memory_per_node,      BESD_AS(defaultMemoryPerNode)},
     Figure{&PartitionFigures::max_memory_per_processor,     BESD_AS(maxMemoryPerProcessor)},
     Figure{&PartitionFigures::max_memory_per_node,          BESD_AS(maxMemoryPerNode)},
+    Figure{&PartitionFigures::running_jobs,                 BESD_AS(runningJobs)},
+    Figure{&PartitionFigures::waiting_jobs,                 BESD_AS(waitingJobs)},
+    Figure{&PartitionFigures::waiting_processors,           BESD_AS(waitingProcessors)},
+    Figure{&PartitionFigures::longest_wait_seconds,         BESD_AS(longestWaitSeconds)},
+    Figure{&PartitionFigures::median_wait_seconds,          BESD_AS(medianWaitSeconds)},
+    Figure{&PartitionFigures::p90_wait_seconds,             BESD_AS(p90WaitSeconds)},
 };
 // clang-format on
 

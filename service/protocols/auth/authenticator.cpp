@@ -19,11 +19,13 @@ Authenticator::Authenticator(AuthSettings settings, AuthHelp help)
       secret_(random_hex()),
       memory_(settings_.failed_logins_per_minute, from_seconds(settings_.password_cache_seconds)),
       refusals_(settings_.failed_logins_per_minute, 0ms),
-      verdicts_(from_seconds(settings_.password_cache_seconds)) {
+      verdicts_(from_seconds(settings_.password_cache_seconds)),
+      sign_on_(issuer().empty() ? nullptr : std::make_unique<SingleSignOn>(settings_.oidc, settings_.state)) {
   if (const Strings problems = reload(); !problems.empty()) fail("{}", join(problems, "\n"));
 }
 
-void Authenticator::open_login_socket() {
+void Authenticator::start() {
+  if (sign_on_) sign_on_->start();
   if (settings_.login_socket.empty()) return;
   try {
     login_socket_.emplace(settings_.login_socket);
@@ -36,6 +38,7 @@ void Authenticator::open_login_socket() {
 }
 
 void Authenticator::stop() {
+  if (sign_on_) sign_on_->stop();
   hashing_.stop();
   lookups_.stop();
 }
@@ -102,7 +105,7 @@ void Authenticator::identify(const std::shared_ptr<Peer>& peer, const Presented&
   if (const auto* login = std::get_if<Login>(&presented)) {
     identify_login(peer, *login, std::move(found));
   } else if (const auto* token = std::get_if<BearerToken>(&presented)) {
-    identify_token(peer, token->secret, std::move(found));
+    identify_token(peer, *token, std::move(found));
   } else if (const auto* cookie = std::get_if<PageCookie>(&presented)) {
     identify_session(peer, *cookie, std::move(found));
   } else if (const auto* credential = std::get_if<MungeCredential>(&presented)) {
@@ -158,6 +161,15 @@ void Authenticator::audit_refusal(const Peer& peer, std::string_view what, std::
   if (refusals_.blocked(peer.address, "", now)) return;
   refusals_.note_failure(peer.address, "", now);
   log_warning("audit: failed login with {} from {}: {}", what, peer.address, why);
+}
+
+Reply<Caller> Authenticator::auditing(const std::shared_ptr<Peer>& peer, const char* what,
+                                      Reply<Caller> done) {
+  return [this, peer, what, done = std::move(done)](Answer<Caller> caller) {
+    if (!caller && caller.error().kind() == Refusal::not_authorized)
+      audit_refusal(*peer, what, caller.error().what());
+    done(std::move(caller));
+  };
 }
 
 }  // namespace besd

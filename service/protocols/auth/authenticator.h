@@ -13,6 +13,7 @@
 #include "service/protocols/auth/passwords.h"
 #include "service/protocols/auth/peer.h"
 #include "service/protocols/auth/presented.h"
+#include "service/protocols/auth/single_sign_on.h"
 #include "service/protocols/auth/trust.h"
 
 namespace besd {
@@ -35,6 +36,8 @@ struct AuthSettings {
   Path login_socket;
   std::string agent_account = "bes-agent";
   bool several_accounts = false;
+  bool shares_account = false;
+  OidcSettings oidc;
   std::int64_t failed_logins_per_minute = 20;
   std::int64_t password_cache_seconds = 60;
   std::int64_t connections_per_caller = 2000;
@@ -56,7 +59,7 @@ class Authenticator {
   Authenticator(AuthSettings settings, AuthHelp help);
 
   // Only the running service calls this, and before its first request.
-  void open_login_socket();
+  void start();
   // What is presented, if anything, decides. `done` is called at once, or on another thread after a slow
   // check.
   void identify(const std::shared_ptr<Peer>& peer, const Presented& presented, Reply<Caller> done);
@@ -65,6 +68,12 @@ class Authenticator {
   // Proofs that this service made the token whose SHA-256 starts with `hash_start`. None if the service has
   // no such token.
   Strings token_proofs(const std::string& hash_start, const Peer& peer, const std::string& public_url) const;
+  // The two halves of a browser's sign-in at the OpenID issuer.
+  void begin_sign_on(const Peer& peer, const std::string& redirect_uri, const Reply<SignOnStart>& done);
+  void finish_sign_on(const std::shared_ptr<Peer>& peer, const SignOnReturn& shown, Reply<Caller> done);
+  // Empty if there is no single sign-on.
+  const std::string& issuer() const { return settings_.oidc.issuer; }
+  std::optional<bool> issuer_answers() const { return sign_on_ ? sign_on_->issuer_answers() : std::nullopt; }
   void stop();
 
   // Reads every file again. A bad file keeps its old contents, and is named in the result.
@@ -89,6 +98,8 @@ class Authenticator {
   void judge_account(const Peer& peer, const std::string& key, std::function<Caller()> judge,
                      Reply<Caller> done);
   void audit_refusal(const Peer& peer, std::string_view what, std::string_view why);
+  // The same reply, which first logs a refusal.
+  Reply<Caller> auditing(const std::shared_ptr<Peer>& peer, const char* what, Reply<Caller> done);
 
   // by_certificate.cpp
   Caller caller_for(const VerifiedChain& chain, const Site& site) const;
@@ -111,8 +122,14 @@ class Authenticator {
   Caller caller_for(uid_t uid) const;
   void judge_uid(const Peer& peer, uid_t uid, Reply<Caller> done);
 
+  // by_oidc.cpp
+  Reply<VouchedUser> judging_vouched(const std::shared_ptr<Peer>& peer, Reply<Caller> done);
+  void find_vouched_maker(const std::shared_ptr<Peer>& peer, const StoredToken& stored, Reply<Caller> done);
+  Caller caller_for_vouched_account(const std::string& name) const;
+  Caller as_vouched_for(Caller caller, const VouchedUser& user) const;
+
   // by_token.cpp
-  void identify_token(const std::shared_ptr<Peer>& peer, const std::string& secret, Reply<Caller> done);
+  void identify_token(const std::shared_ptr<Peer>& peer, const BearerToken& shown, Reply<Caller> done);
   void identify_session(const std::shared_ptr<Peer>& peer, const PageCookie& shown, Reply<Caller> done);
   void judge_token(const std::shared_ptr<Peer>& peer, const std::shared_ptr<const StoredToken>& stored,
                    Reply<Caller> done);
@@ -137,7 +154,8 @@ class Authenticator {
   std::shared_ptr<const Site> site_ = std::make_shared<const Site>();
 
   WorkerPool hashing_{"passwords", 1};
-  WorkerPool lookups_{"logins", 8, 4};  // Waiting for munged, the launcher or a directory service.
+  WorkerPool lookups_{"logins", 8, 4};           // Waiting for munged, the launcher or a directory service.
+  const std::unique_ptr<SingleSignOn> sign_on_;  // Null without [oidc]. Its threads use the members above.
 };
 
 inline Answer<Caller> denied(const std::string& why) {

@@ -35,14 +35,12 @@ Answer<Caller> sign_in_has_ended(const std::string& why) {
 
 }  // namespace
 
-void Authenticator::identify_token(const std::shared_ptr<Peer>& peer, const std::string& secret,
+void Authenticator::identify_token(const std::shared_ptr<Peer>& peer, const BearerToken& shown,
                                    Reply<Caller> done) {
-  const Reply<Caller> audited = [this, peer, done = std::move(done)](Answer<Caller> caller) {
-    if (!caller && caller.error().kind() == Refusal::not_authorized)
-      audit_refusal(*peer, "a token", caller.error().what());
-    done(std::move(caller));
-  };
-  const auto stored = answer_of([&] { return help_.tokens.find(secret); });
+  const Reply<Caller> audited = auditing(peer, "a token", std::move(done));
+  if (sign_on_ && !shown.secret.starts_with(token_prefix))
+    return sign_on_->check_access_token(*peer, shown.secret, shown.shown_at, judging_vouched(peer, audited));
+  const auto stored = answer_of([&] { return help_.tokens.find(shown.secret); });
   if (!stored) return audited(tl::unexpected(stored.error()));
   judge_token(peer, *stored, audited);
 }
@@ -64,7 +62,7 @@ void Authenticator::identify_session(const std::shared_ptr<Peer>& peer, const Pa
   if (!found) return done(tl::unexpected(found.error()));
   const std::shared_ptr<const StoredToken>& session = *found;
   const Time now = current_time();
-  if (!session || session->token.expires <= now) return done(sign_in_has_ended(""));
+  if (!session || session->token.expires <= now) return done(sign_in_has_ended("; sign in again"));
   const bool has_key = PageSessions::has_key(*session, shown.key);
   if (!has_key && !PageSessions::has_ticket(*session, shown.ticket, shown.path, now)) {
     // Any server on another port of this host may have been sent the cookie, so the cookie alone counts for
@@ -78,7 +76,7 @@ void Authenticator::identify_session(const std::shared_ptr<Peer>& peer, const Pa
   if (!stored) return done(tl::unexpected(stored.error()));
   const auto judged = [session, token_id, has_key, done = std::move(done)](Answer<Caller> caller) {
     if (!caller && caller.error().kind() == Refusal::not_authorized)
-      return done(sign_in_has_ended(", since the password, token or certificate behind it no longer counts"));
+      return done(sign_in_has_ended(", since the login behind it no longer counts; sign in again"));
     if (caller) {
       caller->token_id = token_id.value_or("");
       caller->session_id = session->token.id;
@@ -91,10 +89,12 @@ void Authenticator::identify_session(const std::shared_ptr<Peer>& peer, const Pa
 
 void Authenticator::judge_token(const std::shared_ptr<Peer>& peer,
                                 const std::shared_ptr<const StoredToken>& stored, Reply<Caller> done) {
-  if (!stored) return done(denied("the token is unknown, or has been revoked"));
+  if (!stored)
+    return done(denied("the token is unknown, or has been revoked; make a new one with bes token create"));
   const AccessToken& token = stored->token;
   if (token.expires <= current_time())
-    return done(denied(fmt::format("the token {} expired on {}", token.id, format_time(token.expires))));
+    return done(denied(
+        fmt::format("the token {} expired on {}; make a new one", token.id, format_time(token.expires))));
   find_maker(peer, *stored, [stored, done = std::move(done)](Answer<Caller> maker) {
     done(bearer_of(*stored, std::move(maker)));
   });
@@ -110,6 +110,8 @@ void Authenticator::find_maker(const std::shared_ptr<Peer>& peer, const StoredTo
     done(answer_of([&] { return certify(*peer, stored.token.id, chain); }));
   } else if (owner.kind == Owner::Kind::login) {
     find_login_maker(*peer, owner.name, std::move(done));
+  } else if (owner.kind == Owner::Kind::oidc) {
+    find_vouched_maker(peer, stored, std::move(done));
   } else if (!settings_.knows_callers_uids()) {
     done(denied("this service no longer takes MUNGE credentials, and has no login socket"));
   } else {

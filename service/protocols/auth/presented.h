@@ -8,6 +8,8 @@
 
 #include <sys/types.h>
 
+#include "common/clock.h"
+
 namespace besd {
 
 struct Login {
@@ -17,24 +19,27 @@ struct Login {
 
 struct BearerToken {
   std::string secret;
+  Time shown_at =
+      current_time();  // When its request began, so that a long upload outlasts a short-lived token.
 };
 
-// What came of one request's login by MUNGE or the login socket. The slices of a long upload share the login,
+// What is known of one request's login. The slices of a long upload share the login,
 // since the slices are one request.
-struct UidLogin {
+struct RequestLogin {
   std::optional<uid_t> uid;
   std::string new_secret;  // Set once a credential has let its maker in.
+  Time began = current_time();
 };
 
 struct MungeCredential {
   std::string text;
   bool is_secret = false;  // `text` is the secret that answered an earlier credential.
-  std::shared_ptr<UidLogin> login;
+  std::shared_ptr<RequestLogin> login;
 };
 
 struct SocketCredential {
   std::string text;
-  std::shared_ptr<UidLogin> login;
+  std::shared_ptr<RequestLogin> login;
 };
 
 // From a browser that has signed in to the status page.

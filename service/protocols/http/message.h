@@ -20,7 +20,7 @@ struct Request {
   std::string content_encoding;
   std::string authorization;
   bool wants_munge_secret = false;
-  std::shared_ptr<UidLogin> uid_login = std::make_shared<UidLogin>();
+  std::shared_ptr<RequestLogin> login = std::make_shared<RequestLogin>();
   std::string cookie;
   std::string page_key;  // The status page sends this key with each request, even before it has signed in.
   std::string range;

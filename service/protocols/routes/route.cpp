@@ -59,8 +59,9 @@ Presented Visit::presented() const {
   if (request.authorization.empty() && !cookie.empty())
     return PageCookie{cookie, request.page_key, ticket, percent_decoded(request.path)};
   Presented shown = read_authorization(request.authorization);
-  if (auto* credential = std::get_if<MungeCredential>(&shown)) credential->login = request.uid_login;
-  if (auto* credential = std::get_if<SocketCredential>(&shown)) credential->login = request.uid_login;
+  if (auto* credential = std::get_if<MungeCredential>(&shown)) credential->login = request.login;
+  if (auto* credential = std::get_if<SocketCredential>(&shown)) credential->login = request.login;
+  if (auto* token = std::get_if<BearerToken>(&shown)) token->shown_at = request.login->began;
   return shown;
 }
 

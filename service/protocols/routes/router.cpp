@@ -123,8 +123,7 @@ void Router::give_token_proofs(const SharedVisit& visit) const {
 
 void Router::handle(Request request, Respond respond) {
   const auto visit = std::make_shared<Visit>(Visit{std::move(request)});
-  visit->respond = [this, respond = std::move(respond), began = steady_now(),
-                    munge = visit->request.uid_login,
+  visit->respond = [this, respond = std::move(respond), began = steady_now(), munge = visit->request.login,
                     wants_secret = visit->request.wants_munge_secret](Response response) {
     if (!munge->new_secret.empty()) answer_munge_credential(response, munge->new_secret, wants_secret);
     if (response.operation.empty()) response.operation = "other";

@@ -207,6 +207,8 @@ constexpr auto operations = std::to_array<Operation>({
     {ns::own, "CreateToken", Action::make_token, Operation::light, create_token},
     {ns::own, "ListTokens", Action::list_tokens, Operation::heavy, list_tokens},
     {ns::own, "RevokeToken", Action::revoke_token, Operation::light, revoke_token},
+    {ns::own, "ListSignIns", Action::list_tokens, Operation::heavy, list_sign_ins},
+    {ns::own, "RevokeSignIn", Action::revoke_token, Operation::light, revoke_sign_in},
     {ns::own, "CreatePageLink", Action::make_page_link, Operation::light, create_page_link},
 });
 // clang-format on

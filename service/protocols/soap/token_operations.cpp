@@ -60,4 +60,22 @@ void create_page_link(const SharedExchange& exchange) {
   });
 }
 
+void list_sign_ins(const SharedExchange& exchange) {
+  if (!exchange->envelope.operation.children().empty()) refuse_value("ListSignIns", "it takes no elements");
+  const std::vector<AccessToken> sign_ins = exchange->service().sign_ins(exchange->caller);
+  exchange->reply<besd__ListSignInsResponseType>([&](SoapContext& context, auto& reply) {
+    for (const AccessToken& sign_in : sign_ins) reply.SignIn.push_back(token_to_wire(context, sign_in));
+  });
+}
+
+void revoke_sign_in(const SharedExchange& exchange) {
+  using WireReply = besd__RevokeSignInResponseType;
+  const std::string id(trim(texts_in(exchange->envelope.operation, {"Id"})["Id"]));
+  const auto fill = [](SoapContext& context, WireReply& reply, const AccessToken& sign_in) {
+    reply.SignIn = token_to_wire(context, sign_in);
+  };
+  exchange->service().revoke_sign_in(exchange->caller, id,
+                                     exchange->reply_later<WireReply, AccessToken>(fill));
+}
+
 }  // namespace besd

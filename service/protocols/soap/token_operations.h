@@ -1,4 +1,4 @@
-// The operations on tokens.
+// The operations on tokens, and on sign-ins to the status page.
 #pragma once
 
 #include "service/protocols/soap/exchange.h"
@@ -9,5 +9,7 @@ void create_token(const SharedExchange& exchange);
 void list_tokens(const SharedExchange& exchange);
 void revoke_token(const SharedExchange& exchange);
 void create_page_link(const SharedExchange& exchange);
+void list_sign_ins(const SharedExchange& exchange);
+void revoke_sign_in(const SharedExchange& exchange);
 
 }  // namespace besd

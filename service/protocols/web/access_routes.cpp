@@ -16,7 +16,8 @@ void get_identity(const SharedVisit& visit) {
   refuse_any_parameter(*visit);
   Json out =
       identity_json(caller.owner.name, name_of(caller.owner.kind), caller.accounts, name_of(caller.role));
-  if (!caller.session_id.empty()) out["session"] = {{"readOnly", caller.is_read_only}};
+  if (!caller.session_id.empty())
+    out["session"] = {{"id", caller.session_id}, {"readOnly", caller.is_read_only}};
   visit->respond(json_response(200, out));
 }
 

@@ -64,6 +64,7 @@ void get_document(const Service& service, const SharedVisit& visit) {
   if (!inputs.files.empty()) out["job"]["in"] = inputs.files;
   if (!inputs.archives.empty()) out["job"]["inArchives"] = inputs.archives;
   if (!inputs.manifest.empty()) out["job"]["inManifest"] = inputs.manifest;
+  out["errorsGoToOutput"] = service.sends_errors_to_output(visit->caller, found.activity.id);
   out["jobIsComplete"] = say_it_all(out["job"], reading);
   visit->respond(json_response(200, out));
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "service/core/service/service.h"
-#include "service/protocols/auth/authority.h"
+#include "service/protocols/auth/authenticator.h"
 #include "service/protocols/routes/request_limits.h"
 #include "service/protocols/routes/route.h"
 
@@ -16,6 +16,7 @@ std::vector<Route> file_routes(const Service& service, WorkerPools& pools);
 std::vector<Route> data_routes(const Service& service, WorkerPools& pools);
 std::vector<Route> move_routes(const Service& service, WorkerPools& pools);
 std::vector<Route> session_routes(const Service& service, WorkerPools& pools);
+std::vector<Route> sign_on_routes(const Service& service, Authenticator& authenticator, WorkerPools& pools);
 std::vector<Route> access_routes(const Service& service, const Authority& authority, WorkerPools& pools);
 
 }  // namespace besd

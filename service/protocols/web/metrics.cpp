@@ -35,11 +35,11 @@ void add_capacity(Scrape& scrape, const Snapshot& snapshot, SteadyTime now) {
   for (const auto& node : snapshot) {
     sum.add(*node, now);
     ++by_state[node->allocation ? name_of(node->allocation->state) : "Unknown"];
-    if (node->stale(now)) ++stale;
+    if (node->lacks_report(now)) ++stale;
   }
   for (const auto& [state, count] : by_state)
     scrape.set("besd_nodes", "Nodes, by state.", count, {{"state", state}});
-  scrape.set("besd_nodes_stale", "Nodes that have gone silent.", stale);
+  scrape.set("besd_nodes_stale", "Nodes that have an agent, and no recent report from it.", stale);
   scrape.set("besd_nodes_measured", "Nodes that the measured sums cover.", sum.nodes_measured());
   const Totals totals = sum.result();
   for_each_row(node_metrics, [&](const auto& metric) {
@@ -53,15 +53,30 @@ void add_capacity(Scrape& scrape, const Snapshot& snapshot, SteadyTime now) {
     const prometheus::Labels model{{"kind", resource.kind}, {"model", resource.model}};
     scrape.set("besd_resource_utilization", "The mean over the measured devices, such as GPUs, from 0 to 1.",
                resource.utilization, model);
+    scrape.set("besd_resources_busy", "The sum of the measured devices' utilisations.", resource.busy, model);
     scrape.set("besd_resource_memory_used_bytes", "Memory in use on the measured devices.",
                resource.memory_used, model);
     for (const auto& [status, value] : {std::pair("configured", MaybeCount(resource.configured)),
                                         {"allocated", resource.allocated},
-                                        {"available", resource.available}}) {
+                                        {"available", resource.available},
+                                        {"measured", resource.measured}}) {
       scrape.set("besd_resources", "Counted resources, by kind and model.", value,
                  {{"kind", resource.kind}, {"model", resource.model}, {"status", status}});
     }
   }
+}
+
+void add_oddities(Scrape& scrape, const Health& health, SteadyTime now) {
+  std::map<std::string, size_t> by_kind;
+  for (const auto kind : names_of<Oddity>) {
+    const bool can_tell = !health.blind_spots.has_old_allocations || kind == name_of(Oddity::silent);
+    if (can_tell) by_kind[std::string(kind)] = 0;
+  }
+  for (const auto& node : *health.nodes) {
+    for (const Oddity oddity : oddities_of(*node, health.blind_spots, now)) ++by_kind[name_of(oddity)];
+  }
+  for (const auto& [kind, count] : by_kind)
+    scrape.set("besd_nodes_odd", "Nodes that need attention.", count, {{"kind", kind}});
 }
 
 void add_partitions(Scrape& scrape, const Snapshot& snapshot, SteadyTime now) {
@@ -164,8 +179,9 @@ std::string Metrics::render(const Caller& caller) const {
   const ServerGauges gauges = gauges_();
   Scrape scrape;
   for (const auto& [state, count] : health.activities)
-    scrape.set("besd_activities", "Stored activities, by state.", count, {{"state", name_of(state)}});
+    scrape.set("besd_activities", "Stored jobs, by state.", count, {{"state", name_of(state)}});
   add_capacity(scrape, *health.nodes, steady_now());
+  add_oddities(scrape, health, steady_now());
   add_partitions(scrape, *health.nodes, steady_now());
   for (const auto& [partition, queue] : service_.queue_health(caller)) add_queue(scrape, partition, queue);
   scrape.set("besd_accounting_up", "0 if the scheduler's accounting could not be read the last time.",
@@ -177,7 +193,7 @@ std::string Metrics::render(const Caller& caller) const {
     scrape.set("besd_scheduler_poll_age_seconds", "Time since the scheduler last answered.",
                contact->age_seconds);
   }
-  scrape.set("besd_accepting", "0 if an administrator has stopped new activities.", health.accepting ? 1 : 0);
+  scrape.set("besd_accepting", "0 if an administrator has stopped new jobs.", health.accepting ? 1 : 0);
   scrape.set("besd_store_writable", "0 if the last write to the store failed.",
              health.store_writable ? 1 : 0);
   scrape.set("besd_history_writable", "0 if the nodes' status could not be recorded the last time.",
@@ -186,6 +202,8 @@ std::string Metrics::render(const Caller& caller) const {
     scrape.set("besd_folder_up", "0 while the folder's file server does not answer.", answers ? 1 : 0,
                {{"folder", folder}});
   }
+  scrape.set("besd_oidc_issuer_up", "0 if the keys of the issuer could not be fetched the last time.",
+             gauges.issuer_answers);
   scrape.set("besd_connections", "Open connections.", gauges.connections);
   for (const auto& [kind, time] : gauges.expiries) {
     scrape.set("besd_certificate_expiry_timestamp_seconds", "The earliest expiry of each kind.",

@@ -12,6 +12,7 @@ struct ServerGauges {
   std::map<std::string, Time> expiries;  // By a fixed few kinds.
   size_t undated_certificates = 0;
   std::map<std::string, bool> folders_answer;  // The jobs folder, and a bounded few mounts.
+  std::optional<bool> issuer_answers;
 };
 
 class Metrics {

@@ -10,7 +10,7 @@ ActivityId id_in_path(const Service& service, const Visit& visit) {
   const auto named = answer_of([&] { return activity_named(service, visit.caller, text); });
   if (!named) throw as_about_the_path(named.error());
   const std::optional<ActivityId> id = *named;
-  if (id.value_or(0) <= 0) refuse(Refusal::invalid, "{} is not an activity's id", in_quotes(text));
+  if (id.value_or(0) <= 0) refuse(Refusal::invalid, "{} is not a job's id", in_quotes(text));
   return id.value_or(0);
 }
 

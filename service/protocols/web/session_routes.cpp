@@ -52,6 +52,20 @@ void delete_session(const Service& service, const SharedVisit& visit) {
   visit->respond(std::move(response));
 }
 
+void get_sign_ins(const Service& service, const SharedVisit& visit) {
+  refuse_any_parameter(*visit);
+  visit->respond(json_response(200, tokens_json(service.sign_ins(visit->caller), "signIns")));
+}
+
+void delete_sign_in(const Service& service, const SharedVisit& visit) {
+  refuse_any_parameter(*visit);
+  const auto make_response = [](const AccessToken& sign_in) {
+    return json_response(200, token_json(sign_in));
+  };
+  service.revoke_sign_in(visit->caller, visit->parameters.at("signIn"),
+                         responding_with<AccessToken>(visit, make_response));
+}
+
 }  // namespace
 
 std::vector<Route> session_routes(const Service& service, WorkerPools& pools) {
@@ -67,6 +81,10 @@ std::vector<Route> session_routes(const Service& service, WorkerPools& pools) {
       json_post("/api/v1/session/tickets", "session", post_ticket, pools.parsing),
       {"DELETE", "/api/v1/session", Route::needs_login, "session",
        [&](const SharedVisit& visit) { delete_session(service, visit); }, &pools.changes},
+      {"GET", "/api/v1/sign-ins", Route::needs_login, "session",
+       [&](const SharedVisit& visit) { get_sign_ins(service, visit); }, &pools.listings},
+      {"DELETE", "/api/v1/sign-ins/{signIn}", Route::needs_login, "session",
+       [&](const SharedVisit& visit) { delete_sign_in(service, visit); }},
   };
 }
 

@@ -134,32 +134,50 @@ void post_activity(const Service& service, const RequestLimits& limits, const Sh
   submit_request(service, limits, visit, std::move(request), jsdl);
 }
 
+void respond_with_preview(const Service& service, const SharedVisit& visit, Submission submission) {
+  const auto respond = [](const Preview& preview) { return json_response(200, preview_json(preview)); };
+  service.preview(visit->caller, std::move(submission), responding_with<Preview>(visit, respond));
+}
+
 void post_preview(const Service& service, const RequestLimits& limits, const SharedVisit& visit) {
   Service::check_access(visit->caller, Action::submit);
   const JobRequest request = request_in_body(service, *visit, JobPurpose::preview);
   Submission submission = submission_for(*visit, request, document_for(request, limits));
   settle_preview(submission, limits.options);
-  const auto respond = [](const Preview& preview) { return json_response(200, preview_json(preview)); };
-  service.preview(visit->caller, std::move(submission), responding_with<Preview>(visit, respond));
+  respond_with_preview(service, visit, std::move(submission));
+}
+
+XmlDocument document_for_rerun(const Service& service, const RequestLimits& limits, const Visit& visit,
+                               const JobRequest& request) {
+  const ActivityId id = id_in_path(service, visit);
+  DocumentedActivity earlier = only_answer(service.documents(visit.caller, {id}));
+  // A further rerun keeps whatever the last one has mended.
+  if (const auto last = earlier.activity.rerun_as; last && request.only_failed)
+    earlier = only_answer(service.documents(visit.caller, {*last}));
+  if (!earlier.document)
+    refuse(Refusal::wrong_state,
+           "job {} was submitted straight to Slurm, so besd does not have its script; submit that again", id);
+  const std::vector<Activity> jobs = service.jobs_of(visit.caller, id);
+  const auto write = [&] {
+    return job_again(id, earlier.document->text, jobs, request.only_failed, request.options);
+  };
+  return document_from(write, limits);
 }
 
 void rerun_activity(const Service& service, const RequestLimits& limits, const SharedVisit& visit) {
   Service::check_access(visit->caller, Action::submit);
-  const ActivityId id = id_in_path(service, *visit);
   JobRequest request = request_in_body(service, *visit, JobPurpose::rerun);
-  DocumentedActivity earlier = only_answer(service.documents(visit->caller, {id}));
-  // A further rerun keeps whatever the last one has mended.
-  if (const auto last = earlier.activity.rerun_as; last && request.only_failed)
-    earlier = only_answer(service.documents(visit->caller, {*last}));
-  if (!earlier.document)
-    refuse(Refusal::wrong_state,
-           "activity {} was submitted straight to the scheduler, so the service does not have its job", id);
-  const std::vector<Activity> jobs = service.jobs_of(visit->caller, id);
-  const auto write = [&] {
-    return job_again(id, earlier.document->text, jobs, request.only_failed, request.options);
-  };
-  const XmlDocument jsdl = document_from(write, limits);
+  const XmlDocument jsdl = document_for_rerun(service, limits, *visit, request);
   submit_request(service, limits, visit, std::move(request), jsdl);
+}
+
+void preview_rerun(const Service& service, const RequestLimits& limits, const SharedVisit& visit) {
+  Service::check_access(visit->caller, Action::submit);
+  const JobRequest request = request_in_body(service, *visit, JobPurpose::rerun);
+  Submission submission =
+      submission_for(*visit, request, document_for_rerun(service, limits, *visit, request));
+  settle_submission(submission, request.caller, limits.options);
+  respond_with_preview(service, visit, std::move(submission));
 }
 
 }  // namespace
@@ -176,6 +194,9 @@ std::vector<Route> submit_routes(const Service& service, const RequestLimits& li
       json_post(
           activity_path + "/rerun", "rerun",
           [&](const SharedVisit& visit) { rerun_activity(service, limits, visit); }, pools.listings, 0),
+      json_post(
+          activity_path + "/preview-rerun", "preview",
+          [&](const SharedVisit& visit) { preview_rerun(service, limits, visit); }, pools.listings, 0),
   };
 }
 

@@ -99,7 +99,7 @@ TEST(a_download_ticket_lasts_a_minute) {
   const TemporaryFolder state;
   PageSessions sessions(state.path());
   const Caller ann{.owner = {Owner::Kind::login, "ann"}, .grounds = std::make_shared<const Grounds>()};
-  const PageSession session = sessions.sign_in(sessions.make_link(ann).code).value();
+  const PageSession session = sessions.sign_in(sessions.make_link(ann).code, "127.0.0.1").value();
   const Time now = current_time();
   const std::string ticket = PageSessions::make_ticket(session.key, "/file", now);
   CHECK(PageSessions::has_ticket(*sessions.find(session.cookie), ticket, "/file", now + 59s));

@@ -20,9 +20,9 @@ TEST(a_change_that_throws_is_kept_in_order_and_holds_up_no_other_subject) {
     };
   };
   Writer writer(store.writer());
-  writer.write_eventually("activity 1", change('a'));
-  writer.write_eventually("activity 1", change('b'));
-  writer.write_eventually("activity 2", change('c'));
+  writer.write_eventually("job 1", change('a'));
+  writer.write_eventually("job 1", change('b'));
+  writer.write_eventually("job 2", change('c'));
   writer.start();
   CHECK(commits.try_acquire_for(1min));
   CHECK_TEXT(committed, "c");

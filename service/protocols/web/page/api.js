@@ -16,18 +16,18 @@ export const home = new URL(".", location.href).pathname;
 export const keyInStorage = `besd-page-key${home.slice(0, -1)}`;
 
 /**
- * Gives the answer if it is a success. Its body must have been read within the time limit too.
- * @param {string} route @param {{method?: string, body?: object, headers?: Record<string, string>}} request
+ * Gives the answer if it is a success. Its body must have been read within the time limit too. A file may take any time.
+ * @param {string} route @param {{method?: string, body?: object, file?: Blob, headers?: Record<string, string>}} request
  */
-export async function call(route, { method = "GET", body, headers } = {}) {
+export async function call(route, { method = "GET", body, file, headers } = {}) {
   const stop = new AbortController();
-  setTimeout(() => stop.abort(), 30000);
+  if (!file) setTimeout(() => stop.abort(), 30000);
   const response = await fetch(`${location.origin}${home}api/v1/${route}`, {
     method,
-    body: body && JSON.stringify(body),
+    body: file ?? (body && JSON.stringify(body)),
     headers: {
       "Besd-Page-Key": localStorage.getItem(keyInStorage) ?? "none",
-      "Content-Type": "application/json",
+      "Content-Type": file ? "application/octet-stream" : "application/json",
       ...headers,
     },
     // Through the cache, this would wait behind the same request from a page that was left while it refreshed.
@@ -45,6 +45,18 @@ export async function ask(route, parameters) {
   const response = await call(parameters ? `${route}?${new URLSearchParams(parameters)}` : route);
   return response.json();
 }
+
+/** @param {string} route @param {object} body @param {Record<string, string>} [headers] @returns {Promise<any>} */
+export async function post(route, body = {}, headers) {
+  const response = await call(route, { method: "POST", body, headers });
+  return response.json();
+}
+
+/** With one of these as its Idempotency-Key, a second try after a lost answer makes no second job. */
+export const newSubmitKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+/** @param {number} id @param {string} name */
+export const fileRoute = (id, name) => `activities/${id}/files/${name.split("/").map(encodeURIComponent).join("/")}`;
 
 /**
  * A part of a view that may be missing while the rest is shown.

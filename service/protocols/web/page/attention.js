@@ -18,28 +18,43 @@ const wastefulJobs = { wasting: "processors,gpu", state: "Running" };
 export const askForWaste = (more = {}) => ask("activities", { ...wastefulJobs, limit: "5000", ...more });
 
 /**
- * Just after a start, a node may merely not have reported yet.
- * @param {Status} status @param {boolean | undefined} awaitsReports
+ * While Slurm is away, a job that has ended looks like one that does nothing.
+ * @param {import("./types.js").ServiceState} state @param {import("./api.js").Part<import("./types.js").Jobs>} wasting
  */
-export const isSilent = (status, awaitsReports) => Boolean(status.stale && (status.sampledAt || !awaitsReports));
+export const wastefulNow = ({ scheduler }, wasting) =>
+  scheduler?.reachable === false ? [] : (wasting.value?.activities ?? []);
 
 /**
- * What is allocated but idle there, by the rules of "bes nodes --odd".
+ * The service decides what is odd about a node.
+ * @param {Status} status @param {string} kind
+ */
+const isOdd = (status, kind) => Boolean(status.odd?.includes(kind));
+
+/** @param {Status} status */
+export const isSilent = (status) => isOdd(status, "silent");
+
+/** @param {Status} status */
+export function idleness(status) {
+  const found = [];
+  if (isOdd(status, "idle-processors"))
+    found.push(`${count(status.processorsBusy)} of ${counted(status.processorsAllocated, "allocated processor")} busy`);
+  if (isOdd(status, "idle-gpu"))
+    found.push(gpusOf(status).allocated === 1 ? "its allocated GPU is idle" : "an allocated GPU is idle");
+  return found.join("; ");
+}
+
+/** @param {Status} status */
+export const unallocatedLoad = (status) =>
+  isOdd(status, "unallocated-load") &&
+  `${counted(status.processorsBusy, "processor")} busy, ${count(status.processorsAllocated)} allocated`;
+
+/**
+ * The processors of a node that is up which no job has, and which the reader cannot get either.
  * @param {Status} status
  */
-export function idleness(status) {
-  const { processorsBusy, processorsAllocated = 0 } = status;
-  const found = [];
-  if (processorsBusy !== undefined && processorsBusy < 0.1 * processorsAllocated) {
-    found.push(`${count(processorsBusy)} of ${counted(processorsAllocated, "allocated processor")} busy`);
-  }
-  const hasIdleModel = status.resources?.some(
-    (one) => one.kind === "gpu" && one.allocated && (one.utilization ?? 1) < 0.005,
-  );
-  if (hasIdleModel || status.idleGpuActivities) {
-    found.push(gpusOf(status).allocated === 1 ? "its allocated GPU is idle" : "an allocated GPU is idle");
-  }
-  return found.join("; ");
+export function processorsWithheld({ state, processorsConfigured, processorsAllocated = 0, processorsAvailable }) {
+  if (state !== "Up" || processorsConfigured === undefined || processorsAvailable === undefined) return 0;
+  return Math.max(0, processorsConfigured - processorsAllocated - processorsAvailable);
 }
 
 /** @param {Status} status */
@@ -119,7 +134,7 @@ function group(id, title, items, more) {
     items.length > shown &&
     h(
       "details",
-      {},
+      { id: `more-${id}` },
       h("summary", {}, `${count(items.length - shown)} more`),
       h("ul", {}, items.slice(shown, most)),
       beyond,
@@ -138,15 +153,16 @@ function group(id, title, items, more) {
  * What could not be judged is said, so that a short list is not taken for good news.
  * @param {import("./types.js").Nodes} answer @param {import("./api.js").Part<import("./types.js").Jobs>} wasting
  */
-function blindSpots({ nodes, scheduler, awaitsReports }, wasting) {
+function blindSpots({ nodes, scheduler }, wasting) {
   const unmeasured = nodes.filter(
     ({ status }) => status.processorsBusy === undefined && !status.stale && status.state !== "Down",
   );
-  const awaited = nodes.filter(({ status }) => status.stale && !isSilent(status, awaitsReports));
+  const awaited = nodes.filter(({ status }) => status.stale && !isSilent(status) && status.state !== "Down");
   return [
     wasting.problem && `It is not known which jobs waste: ${wasting.problem}.`,
     wasting.value?.nextCursor && `Only the oldest ${count(wasting.value.activities.length)} wasteful jobs are counted.`,
-    scheduler?.reachable === false && "Slurm is not answering, so it is not known which nodes are down or drained now.",
+    scheduler?.reachable === false &&
+      "Slurm is not answering, so it is not known what is idle or wasted, or which nodes are down or drained now.",
     awaited.length > 0 &&
       `The service has just started, and awaits the first report of ${counted(awaited.length, "node")}.`,
     unmeasured.length > 0 && `No agent measures ${counted(unmeasured.length, "node")}, so waste there is not seen.`,
@@ -169,12 +185,13 @@ export function needsAttention(answer, wasting) {
     "Show these in the job list",
   );
   const groups = [
-    group("waste", "Wasteful jobs", wasteItems(wasting.value?.activities ?? []), asList),
+    group("waste", "Wasteful jobs", wasteItems(wastefulNow(answer, wasting)), asList),
     group("idle", "Allocated but idle", nodeItems(idleness)),
+    group("unallocated", "Busy but unallocated", nodeItems(unallocatedLoad)),
     group(
       "silent",
       "Silent",
-      nodeItems((one) => one.state !== "Down" && isSilent(one, answer.awaitsReports) && silenceOf(one)),
+      nodeItems((one) => isSilent(one) && silenceOf(one)),
     ),
     group(
       "drained",

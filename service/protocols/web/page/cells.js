@@ -2,7 +2,7 @@
 
 /**
  * An unknown value is undefined, and one that does not apply is null. `gpus` is the share that is allocated.
- * @typedef {{value?: number | null, state?: string, isSilent?: boolean, isIdle?: boolean, gpus?: number, isDimmed?: boolean}} Cell
+ * @typedef {{value?: number | null, state?: string, isSilent?: boolean, isIdle?: boolean, isWithheld?: boolean, gpus?: number, isDimmed?: boolean}} Cell
  */
 
 /** @returns {Record<string, string>} */
@@ -27,6 +27,7 @@ const shapes = {
   frame: new Path2D("M.04 .04h.92v.92H.04z"),
   speck: new Path2D("M.42 .42h.16v.16H.42z"),
   dash: new Path2D("M.25 .5H.75"),
+  bars: new Path2D("M.33 .12V.68M.67 .12V.68"),
   cross: new Path2D("M.18 .18L.82 .82M.18 .82L.82 .18"),
   stroke: new Path2D("M.15 .85L.85 .15"),
   corner: new Path2D("M0 0h.7L0 .7z"),
@@ -73,6 +74,10 @@ export function drawCell(pen, colours, cell, x, y, size) {
   if (cell.state === "Unscheduled") {
     stroke(shapes.dash, "soft", 0.32);
     stroke(shapes.dash, "card", 0.16);
+  }
+  if (cell.isWithheld) {
+    stroke(shapes.bars, "card", 0.3);
+    stroke(shapes.bars, "text", 0.16);
   }
   if (cell.state === "Draining") fill(shapes.corner, "trouble");
   if (cell.isSilent && cell.state !== "Down") {

@@ -9,7 +9,8 @@ const Chart = /** @type {any} */ (window).Chart;
 /**
  * A promise is what was requested or allocated. It is dashed, so that no line is told by its colour alone.
  * @template Point
- * @typedef {{label: string, isPromise?: boolean, value: (point: Point) => number | undefined}} Line
+ * @typedef {{label: string, isPromise?: boolean, value: (point: Point) => number | undefined,
+ *   remark?: (point: Point) => string | false}} Line
  */
 /**
  * @template Point
@@ -91,8 +92,12 @@ function draw(canvas, plot, points) {
   const stepSize = plot.isBytes ? 2 ** Math.ceil(Math.log2(Math.max(1, highest / 4))) : undefined;
   const tooltip = {
     title: (/** @type {any[]} */ items) => exactDate(items[0].parsed.x),
-    label: (/** @type {any} */ item) =>
-      `${item.dataset.label}: ${item.raw.y === null ? "unknown" : plot.format(item.raw.y)}`,
+    /** @param {any} item */
+    label(item) {
+      const value = item.raw.y === null ? "unknown" : plot.format(item.raw.y);
+      const remark = plot.lines[item.datasetIndex].remark?.(points[item.dataIndex]);
+      return `${item.dataset.label}: ${value}${remark ? `, ${remark}` : ""}`;
+    },
   };
   Chart.defaults.color = colours.soft;
   const options = {

@@ -1,6 +1,6 @@
 // The view of the whole cluster.
 import { asPart, ask, keptFor } from "./api.js";
-import { askForWaste, isSilent, needsAttention } from "./attention.js";
+import { askForWaste, isSilent, needsAttention, processorsWithheld, wastefulNow } from "./attention.js";
 import { clusterMap } from "./cluster_map.js";
 import { h } from "./dom.js";
 import { count, share } from "./format.js";
@@ -17,10 +17,10 @@ import { askForTotals, historyCard, periodIn, secondsToKeep, totalsCard } from "
  */
 
 /** @param {Cluster} data */
-function nodesTile({ nodes, scheduler, awaitsReports }) {
+function nodesTile({ nodes, scheduler }) {
   /** @param {string | undefined} state */
   const inState = (state) => nodes.filter((node) => node.status.state === state).length;
-  const silent = nodes.filter((node) => isSilent(node.status, awaitsReports)).length;
+  const silent = nodes.filter((node) => isSilent(node.status)).length;
   const withAgent = nodes.filter((node) => node.status.processorsBusy !== undefined).length;
   const measured = meter("measured", share(withAgent, nodes.length), count(withAgent));
   const areStatesKnown = scheduler?.reachable !== false && inState(undefined) < nodes.length;
@@ -28,6 +28,8 @@ function nodesTile({ nodes, scheduler, awaitsReports }) {
     ? [`${count(inState("Down"))} down`, `${count(inState("Draining"))} drained`]
     : ["states unknown"];
   if (areStatesKnown && inState("Unscheduled") > 0) facts.push(`${count(inState("Unscheduled"))} unscheduled`);
+  const withheld = nodes.filter((node) => processorsWithheld(node.status) > 0).length;
+  if (areStatesKnown && withheld > 0) facts.push(`${count(withheld)} reserved or closed`);
   facts.push(`${count(silent)} silent`);
   const up = count(areStatesKnown ? inState("Up") : undefined);
   return tile(
@@ -69,7 +71,7 @@ export const clusterView = {
       h("h1", { class: "unseen" }, "Cluster"),
       needsAttention(data, data.wasting),
       h("div", { class: "tiles" }, nodesTile(data), capacityTiles(data.cluster.status)),
-      clusterMap(query, data, data.groups, data.wasting.value?.activities ?? []),
+      clusterMap(query, data, data.groups, wastefulNow(data, data.wasting)),
       historyCard(query, data.period, data.history, data.cluster.status),
       totalsCard(data.totals),
     ];

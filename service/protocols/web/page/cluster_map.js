@@ -1,5 +1,5 @@
 // The map of all nodes, with its choice of colouring, its search and its key.
-import { byNode, idleness, isSilent, wasteOf } from "./attention.js";
+import { byNode, idleness, isSilent, processorsWithheld, reasonOf, unallocatedLoad, wasteOf } from "./attention.js";
 import { drawCell, palette, penFor } from "./cells.js";
 import { h } from "./dom.js";
 import { count, counted, resourceName, share } from "./format.js";
@@ -41,36 +41,52 @@ function keys(hasGpus) {
     { key: "keys", class: "toolbar" },
     h("span", { class: "key" }, "0%", h("span", { class: "ramp" }), "100%"),
     hasGpus && key("GPUs allocated", { value: 0, gpus: 0.5 }),
-    key("idle or wasted", { value: 1, isIdle: true }),
+    key("idle, wasted or unallocated use", { value: 1, isIdle: true }),
     key("silent", { value: 0, isSilent: true }),
     key("drained", { value: 0, state: "Draining" }),
     key("down", { state: "Down" }),
+    key("reserved or closed", { value: 0, isWithheld: true }),
     key("unscheduled", { state: "Unscheduled" }),
     key("not known", {}),
   );
 }
 
 /**
- * By hostlist, or by part of a name, a state, a reason, a trait or a device's model.
- * @param {ClusterNode[]} nodes @param {string} text
+ * What is wrong with a node, in the page's own words.
+ * @param {Status} status @param {import("./types.js").Job[]} wasteful
  */
-function nodesFound(nodes, text) {
+function remarksOn(status, wasteful) {
+  const remarks = [
+    isSilent(status) && "silent",
+    processorsWithheld(status) > 0 && "reserved or closed",
+    reasonOf(status),
+    idleness(status) && "allocated but idle",
+    unallocatedLoad(status) && "busy but unallocated",
+    wasteful.length > 0 && `wasted: job ${wasteful[0].id} ${wasteOf(wasteful[0])}`,
+  ];
+  return remarks.flatMap((remark) => remark || []);
+}
+
+/**
+ * By hostlist, or by part of anything that the page says of a node.
+ * @param {ClusterNode[]} nodes @param {Map<string, import("./types.js").Job[]>} wasteOn @param {string} text
+ */
+function nodesFound(nodes, wasteOn, text) {
   const wanted = text.trim().toLowerCase();
-  if (/[[,]/.test(wanted)) {
-    const names = new Set(expandHostlist(wanted.replaceAll(" ", "")));
-    return nodes.filter((node) => names.has(node.name.toLowerCase()));
-  }
+  const named = new Set(expandHostlist(wanted.replaceAll(" ", "")));
   return nodes.filter(({ name, status, traits, resources }) => {
-    const state = status.state === "Draining" ? "draining drained" : status.state;
     const facts = [
       name,
-      state,
-      status.stale && "silent stale",
-      status.reason,
+      status.state === "Draining" ? "draining drained" : status.state,
+      ...remarksOn(status, wasteOn.get(name) ?? []),
       ...traits,
-      ...resources.map(resourceName),
+      // The page writes "2 × gpu a100", and Slurm "gpu:a100:2".
+      ...resources.flatMap((one) => [
+        `${one.count} × ${resourceName(one)}`,
+        `${resourceName(one).replace(" ", ":")}:${one.count}`,
+      ]),
     ];
-    return facts.some((fact) => fact && fact.toLowerCase().includes(wanted));
+    return named.has(name.toLowerCase()) || facts.some((fact) => fact?.toLowerCase().includes(wanted));
   });
 }
 
@@ -119,16 +135,14 @@ function searchResult(found) {
   return h("p", { id: "found", "aria-live": "polite" }, result);
 }
 
-/** @param {ClusterNode} node @param {boolean} silent @param {import("./types.js").Job[]} wasteful */
-function describe({ name, status }, silent, wasteful) {
+/** @param {ClusterNode} node @param {import("./types.js").Job[]} wasteful */
+function describe({ name, status }, wasteful) {
   const gpus = gpusOf(status);
   const facts = [
-    `${status.state ?? "state unknown"}${silent ? ", silent" : ""}`,
-    status.reason,
-    idleness(status) && "allocated but idle",
+    status.state ?? "state unknown",
+    ...remarksOn(status, wasteful),
     `processors allocated ${count(status.processorsAllocated)}, busy ${count(status.processorsBusy)}`,
     gpus.configured && `GPUs allocated ${count(gpus.allocated)} of ${gpus.configured}, busy ${count(gpus.busy)}`,
-    wasteful.length > 0 && `job ${wasteful[0].id} ${wasteOf(wasteful[0])}`,
   ];
   return `${name}: ${facts.filter(Boolean).join("; ")}`;
 }
@@ -157,19 +171,18 @@ function groupCard(group, cells, pitch) {
  * @param {URLSearchParams} query @param {import("./types.js").Nodes} answer
  * @param {ClusterNode[]} groups @param {import("./types.js").Job[]} wastefulJobs
  */
-export function clusterMap(query, { nodes, cluster, awaitsReports }, groups, wastefulJobs) {
+export function clusterMap(query, { nodes, cluster }, groups, wastefulJobs) {
   const hasGpus = Boolean(gpusOf(cluster.status).configured);
   const offered = Object.fromEntries(Object.entries(colourings).filter(([name]) => hasGpus || !name.startsWith("gpu")));
   const colour = Object.keys(offered).find((name) => name === query.get("colour")) ?? "allocation";
-  const found = query.get("find")?.trim() ? nodesFound(nodes, query.get("find") ?? "") : undefined;
-  const foundSet = new Set(found ?? nodes);
   const wasteOn = byNode(wastefulJobs);
+  const found = query.get("find")?.trim() ? nodesFound(nodes, wasteOn, query.get("find") ?? "") : undefined;
+  const foundSet = new Set(found ?? nodes);
 
   const cells = new Map(
     nodes.map((node) => {
       const { name, status } = node;
       const wasteful = wasteOn.get(name) ?? [];
-      const silent = isSilent(status, awaitsReports);
       // Nothing can be allocated on an unscheduled node, which is not the same as its being free.
       const hasNoAllocation = status.state === "Unscheduled" && ["allocation", "gpus"].includes(colour);
       const showsGpus = !colour.startsWith("gpu") && status.state !== "Unscheduled";
@@ -180,10 +193,11 @@ export function clusterMap(query, { nodes, cluster, awaitsReports }, groups, was
           state: status.state,
           value: hasNoAllocation ? undefined : colourings[colour].value(status),
           gpus: (showsGpus ? gpuShare(status, "allocated") : undefined) ?? undefined,
-          isSilent: silent,
-          isIdle: wasteful.length > 0 || idleness(status) !== "",
+          isSilent: isSilent(status),
+          isWithheld: processorsWithheld(status) > 0,
+          isIdle: wasteful.length > 0 || Boolean(idleness(status) || unallocatedLoad(status)),
           isDimmed: !foundSet.has(node),
-          describe: () => describe(node, silent, wasteful),
+          describe: () => describe(node, wasteful),
         },
       ];
     }),

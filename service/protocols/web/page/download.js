@@ -1,6 +1,6 @@
 // Downloads. The browser fetches each by itself, straight to its disk, and so cannot send the page's key. A ticket in the
 // address stands in for that. It is good for one path and one minute, and only with the cookie.
-import { call, home, wordsFor } from "./api.js";
+import { home, post, wordsFor } from "./api.js";
 import { h } from "./dom.js";
 import { refreshNow } from "./navigation.js";
 import { trouble } from "./parts.js";
@@ -17,8 +17,8 @@ async function addressOf(route) {
   const address = `${home}api/v1/${route}`;
   // The browser sends a certificate or a stored password by itself.
   if (!identity?.session) return address;
-  const response = await call("session/tickets", { method: "POST", body: { path: `/api/v1/${route}` } });
-  return `${address}?ticket=${(await response.json()).ticket}`;
+  const { ticket } = await post("session/tickets", { path: `/api/v1/${route}` });
+  return `${address}?ticket=${ticket}`;
 }
 
 /** @param {string} route @param {string} fileName */

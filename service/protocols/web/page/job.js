@@ -1,91 +1,22 @@
 // The view of one job, or of one array.
-import { asPart, ask, keptFor, Refusal } from "./api.js";
 import { h } from "./dom.js";
-import { downloadButton } from "./download.js";
-import { bytes, count, date } from "./format.js";
-import { actionButtons } from "./job_actions.js";
-import { outputCard, readTail } from "./job_output.js";
+import { bytes, counted, count, date } from "./format.js";
+import { actionButtons, noteOnRerun } from "./job_actions.js";
+import { dependenciesIn, loadJob, mostAwaited, mostElements } from "./job_data.js";
+import { fileList } from "./job_files.js";
+import { outputCard } from "./job_output.js";
 import { timelineOf, whyOf } from "./job_story.js";
-import { addSlurmIds, jobTable, nameOf, stateOf } from "./job_table.js";
-import { requestOf, useOf } from "./job_use.js";
+import { jobTable, nameOf, stateOf } from "./job_table.js";
+import { requestOf, useOf, useOfElements } from "./job_use.js";
 import { address } from "./navigation.js";
 import { card, ifKnown, jobLink, nodeLinks, note, plainTable, trouble } from "./parts.js";
 import { mayAct } from "./sign_in.js";
+import { quoted } from "./words.js";
 
 /**
- * @template Value
- * @typedef {import("./api.js").Part<Value>} Part
+ * @typedef {import("./job_data.js").OneJob} OneJob
+ * @typedef {import("./api.js").Part<import("./types.js").Jobs>} JobsPart
  */
-/**
- * Beyond `request`, the parts that only the owner or an administrator may read are absent for anyone else.
- * @typedef {import("./types.js").Job} Job
- * @typedef {import("./types.js").Jobs} Jobs
- * @typedef {import("./job_output.js").Tail} Tail
- * @typedef {import("./types.js").ServiceState & {job: Job, request: Part<import("./types.js").Request>, elements?: Part<Jobs>,
- *   failures?: Part<Jobs>, awaited?: Part<Jobs>, verdict?: Part<import("./types.js").Verdict>, use?: Part<import("./types.js").Use>,
- *   stdout?: Part<Tail>, stderr?: Part<Tail>, files?: Part<import("./types.js").JobFile[]>}} OneJob
- */
-
-const [mostElements, mostFiles, mostAwaited] = [50, 500, 200];
-
-/**
- * What each earlier job must do first, by its id.
- * @param {import("./types.js").Request | undefined} request
- */
-function dependenciesIn(request) {
-  /** @type {Map<number, string>} */
-  const found = new Map();
-  for (const id of request?.afterAny ?? []) found.set(id, "must end");
-  for (const id of request?.after ?? []) found.set(id, "must finish");
-  for (const from of request?.inFrom ?? [])
-    found.set(parseInt(from), `must finish, and gives ${from.slice(from.indexOf(":") + 1)}`);
-  return found;
-}
-
-/** @param {string} id @returns {Promise<import("./types.js").Request>} */
-async function askForRequest(id) {
-  const { job, jsdl } = await ask(`activities/${id}/document`);
-  // Of a sweep the fields give only the first job, which must not pass for the others.
-  const isSweep = /<([\w.-]+:)?Sweep[\s>]/.test(jsdl);
-  return isSweep ? { after: job.after, afterAny: job.afterAny, inFrom: job.inFrom, isSweep } : { ...job, isSweep };
-}
-
-/** @param {Job} job @param {OneJob | undefined} earlier */
-async function loadContents(job, earlier) {
-  const route = `activities/${job.id}`;
-  const kept = earlier?.job.state === job.state ? earlier : undefined;
-  /**
-   * Once the job has ended, nothing changes any more.
-   * @param {number} seconds
-   */
-  const atMost = (seconds) => (job.ended ? Infinity : seconds);
-  /** @param {"stdout" | "stderr"} name */
-  const tail = (name) => keptFor(kept?.[name], atMost(0), () => readTail(`${route}/${name}`, earlier?.[name]?.value));
-  const hasLogs = Boolean(job.started || job.ended);
-  // Of a job that went straight to Slurm, besd knows no other files.
-  const hasFiles = hasLogs && Boolean(job.owner);
-  const askForVerdict = async () =>
-    (await ask("nodes", { why: String(job.id), compact: "all", status: "false" })).verdict;
-  const [verdict, use, stdout, stderr, files] = await Promise.all([
-    !job.started && !job.ended && !job.held ? keptFor(kept?.verdict, 10, askForVerdict) : undefined,
-    job.started ? keptFor(kept?.use, job.ended ? 60 : 0, () => ask(`${route}/usage`)) : undefined,
-    hasLogs ? tail("stdout") : undefined,
-    hasLogs ? tail("stderr") : undefined,
-    hasFiles ? keptFor(kept?.files, atMost(5), async () => (await ask(`${route}/files`)).files) : undefined,
-  ]);
-  return { verdict, use, stdout, stderr, files };
-}
-
-/** @param {Job} array */
-async function loadElements(array) {
-  const terms = { array: String(array.id), limit: String(mostElements) };
-  const hidesFailures = Boolean(array.arrayFailed) && (array.arraySize ?? 0) > mostElements;
-  const [elements, failures] = await Promise.all([
-    asPart(ask("activities", terms)),
-    hidesFailures ? asPart(ask("activities", { ...terms, state: "Failed" })) : undefined,
-  ]);
-  return { elements, failures };
-}
 
 /** @param {OneJob["request"]} request */
 const workingDirectory = (request) => request.value?.chdir ?? request.value?.here;
@@ -93,11 +24,15 @@ const workingDirectory = (request) => request.value?.chdir ?? request.value?.her
 /** @param {OneJob} data */
 function facts({ job, request }) {
   const { command, script, isSweep } = request.value ?? {};
+  const words = request.value?.arguments;
   const chdir = workingDirectory(request);
-  const quoted = command?.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`));
+  const kind = job.arraySize === undefined ? "job" : "array";
   /** @type {Record<string, import("./dom.js").Child>} */
   const known = {
     Array: job.arrayId !== undefined && [`element ${job.arrayIndex} of `, jobLink(job.arrayId, `array ${job.arrayId}`)],
+    "Rerun of": job.rerunOf !== undefined && jobLink(job.rerunOf, `${kind} ${job.rerunOf}`),
+    "Last rerun": job.rerunAs !== undefined && jobLink(job.rerunAs, `${kind} ${job.rerunAs}`),
+    Retried: Boolean(job.retried) && `${counted(job.retried, "time")}, last for the reason ${job.retryReason}`,
     Account: job.userName,
     Owner: job.owner ?? "submitted straight to Slurm",
     Project: job.project && h("a", { href: address({ view: "activities", project: job.project }) }, job.project),
@@ -106,12 +41,21 @@ function facts({ job, request }) {
     Nodes: job.nodes && nodeLinks(job.nodes, 256),
     Requested: requestOf(job),
     "Working directory": chdir && h("code", {}, chdir),
-    "Size of its files": job.files === "kept" && job.fileBytes !== undefined && bytes(job.fileBytes),
+    "Size of its files":
+      job.files === "removed" ? "they have been deleted" : job.files === "kept" && bytes(job.fileBytes),
     Expires: job.expires && `${date(job.expires)}, when the site deletes the job and its files`,
     Command: isSweep
       ? `set by a parameter sweep, which “bes show ${job.id}” prints`
-      : quoted && h("code", {}, quoted.join(" ")),
-    Script: script && h("details", {}, h("summary", {}, "Show"), h("pre", { id: "script", class: "scroll" }, script)),
+      : command && h("code", {}, quoted(command)),
+    Script:
+      script &&
+      h(
+        "details",
+        { id: "show-script" },
+        h("summary", {}, "Show"),
+        h("pre", { id: "script", class: "scroll" }, script),
+      ),
+    Arguments: words && h("code", { id: "arguments" }, quoted(words)),
   };
   const rows = Object.entries(known).filter(([, value]) => value);
   return h(
@@ -121,29 +65,21 @@ function facts({ job, request }) {
   );
 }
 
-/** @param {OneJob} data @param {import("./types.js").JobFile[]} entries */
-function fileList({ job: { id, ended }, request }, entries) {
-  const files = entries.filter((entry) => entry.kind !== "folder");
-  const directory = workingDirectory(request);
-  const elsewhere =
-    directory?.startsWith("/") &&
-    note("The job works in ", h("code", {}, directory), ", and the files that it makes are there.");
-  if (files.length === 0) return elsewhere || note("The job's folder has no files.");
-  const resultsFirst = files.sort((a, b) => Number(a.unchangedInput ?? false) - Number(b.unchangedInput ?? false));
-  const rows = resultsFirst.slice(0, mostFiles).map(({ name, kind, size, target, unchangedInput }) => {
-    if (kind !== "file") return [name, "", target ? `a link to ${target}` : "not a plain file"];
-    const route = `activities/${id}/files/${name.split("/").map(encodeURIComponent).join("/")}`;
-    return [
-      downloadButton(route, name.slice(name.lastIndexOf("/") + 1), name),
-      bytes(size),
-      unchangedInput && "an unchanged input",
-    ];
-  });
-  const more =
-    files.length > mostFiles &&
-    note(`These are ${mostFiles} of ${count(files.length)}. “bes get ${id}” fetches them all.`);
-  const mayChange = !ended && note("A download breaks off if the job changes that file meanwhile.");
-  return [elsewhere, plainTable("file-list", ["Name", "Size", ""], rows), more, mayChange];
+/** @param {OneJob} data */
+function logCards({ job, request, stdout, stderr }) {
+  const route = `activities/${job.id}`;
+  const hasOneLog = request.value?.errorsGoToOutput;
+  const errorsNote = note("The job's errors go to its output, and are shown above.");
+  // Slurm's or besd's own words about the start may still be in a stream of their own.
+  const hasOwnErrors = !hasOneLog || Boolean(stderr?.value?.size);
+  return [
+    stdout &&
+      outputCard("stdout", hasOneLog ? "Output and errors" : "Output", `${route}/stdout`, stdout, Boolean(job.ended)),
+    stderr &&
+      (hasOwnErrors
+        ? outputCard("stderr", "Errors", `${route}/stderr`, stderr, Boolean(job.ended))
+        : card("stderr", "Errors", errorsNote)),
+  ];
 }
 
 /** @param {OneJob} data */
@@ -169,7 +105,7 @@ function dependenciesCard({ request, awaited }) {
   );
 }
 
-/** @param {string} id @param {string} title @param {Part<Jobs> | undefined} part @param {Record<string, string>} terms */
+/** @param {string} id @param {string} title @param {JobsPart | undefined} part @param {Record<string, string>} terms */
 function elementsCard(id, title, part, terms) {
   const all = h("a", { href: address({ view: "activities", sort: "id", ...terms }) }, "Show them all in the job list");
   return (
@@ -192,29 +128,13 @@ export const jobView = {
   title: (query, data) => `Job ${query.get("id")} ${data ? nameOf(data.job) : ""}`.trim(),
   pauseSeconds: ({ job }) => (job.ended ? 5 : 2),
 
-  async load(query, earlier) {
-    const id = query.get("id") ?? "";
-    if (!/^\d+$/.test(id)) throw new Refusal(`“${id}” is not a job's id.`);
-    const job = await ask(`activities/${id}`);
-    const request = await keptFor(earlier?.request, Infinity, () => askForRequest(id));
-    const awaitedIds = [...dependenciesIn(request.value).keys()].slice(0, mostAwaited);
-    const isArray = job.arraySize !== undefined;
-    if (job.scheduler) await addSlurmIds([job]);
-    const [awaited, contents] = await Promise.all([
-      awaitedIds.length > 0
-        ? asPart(ask("activities", new URLSearchParams(awaitedIds.map((one) => ["ids", String(one)]))))
-        : undefined,
-      isArray ? loadElements(job) : request.status !== 403 && loadContents(job, earlier),
-    ]);
-    return { job, scheduler: job.scheduler, request, awaited, ...contents };
-  },
+  load: (query, earlier) => loadJob(query.get("id") ?? "", earlier),
 
   render(query, data, problem) {
     if (!data) return problem && trouble(problem);
-    const { job, request, use, stdout, stderr, files } = data;
+    const { job, request, use, files } = data;
     const isOwn = request.status !== 403;
-    const route = `activities/${job.id}`;
-    const array = String(job.id);
+    const latestOf = String(job.id);
     return h(
       "article",
       { key: query.get("id") ?? "" },
@@ -222,7 +142,7 @@ export const jobView = {
         "div",
         { class: "toolbar spread" },
         h("h1", {}, `${job.arraySize === undefined ? "Job" : "Array"} ${job.id} ${nameOf(job)} `, stateOf(job)),
-        isOwn && mayAct() && actionButtons(job),
+        isOwn && mayAct() && actionButtons(data),
       ),
       h(
         "section",
@@ -230,22 +150,24 @@ export const jobView = {
         whyOf(job, data.verdict?.value),
         timelineOf(job, use?.value?.requestedSeconds ?? job.requestedSeconds),
         facts(data),
+        noteOnRerun(data),
         !isOwn && note("Only its owner or an administrator can see this job's use, output and files, or act on it."),
         isOwn &&
           !mayAct() &&
           note("This sign-in can only read. To act on the job, sign out and in again with full rights."),
       ),
       dependenciesCard(data),
-      elementsCard("failures", "Failed elements", data.failures, { array, state: "Failed" }),
-      elementsCard("elements", "Elements", data.elements, { array }),
-      use && card("use", "Requested against used", ifKnown(use, useOf)),
-      stdout && outputCard("stdout", "Output", `${route}/stdout`, stdout, Boolean(job.ended)),
-      stderr && outputCard("stderr", "Errors", `${route}/stderr`, stderr, Boolean(job.ended)),
+      isOwn &&
+        use &&
+        card("use", "Requested against used", ifKnown(use, job.arraySize === undefined ? useOf : useOfElements)),
+      elementsCard("failures", "Failed elements", data.failures, { latestOf, state: "Failed" }),
+      elementsCard("elements", "Elements", data.elements, { latestOf }),
+      logCards(data),
       files &&
         card(
           "files",
           "Files",
-          ifKnown(files, (entries) => fileList(data, entries)),
+          ifKnown(files, (entries) => fileList(query, job, workingDirectory(request), entries)),
         ),
     );
   },

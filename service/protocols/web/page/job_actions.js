@@ -1,124 +1,123 @@
-// Cancel, Hold, Release and Rerun. Each asks first, in a dialog that no refresh touches.
-import { call, Refusal, wordsFor } from "./api.js";
-import { byId, h, patch } from "./dom.js";
-import { count } from "./format.js";
-import { address, go, refreshNow } from "./navigation.js";
-import { trouble } from "./parts.js";
+// Cancel, Hold, Release, Rerun and Delete files. Each is offered only where it can take effect, and asks first.
+import { call, newSubmitKey, post } from "./api.js";
+import { askFirst } from "./dialog.js";
+import { h } from "./dom.js";
+import { bytes, count, sentence } from "./format.js";
+import { address } from "./navigation.js";
+import { note } from "./parts.js";
 
 /**
  * @typedef {import("./types.js").Job} Job
- * @typedef {{label: string, effect: string, applies: (job: Job) => boolean}} Action
+ * @typedef {import("./job_data.js").OneJob} OneJob
  */
+
+/** @param {Job} job */
+const subjectOf = (job) =>
+  `${job.arraySize === undefined ? "job" : "array"} ${job.id}${job.name ? `, “${job.name}”` : ""}`;
 
 /**
  * One whose files have been staged in is Running while it waits, so the state does not tell.
- * @param {Job} job
+ * @param {OneJob} data
  */
-const mayStillWait = (job) => !job.ended && !job.cancelRequested && (!job.started || job.arraySize !== undefined);
+function stillWaits({ job, unfinished }) {
+  if (job.ended || job.cancelRequested) return false;
+  if (job.arraySize === undefined) return !job.started;
+  return Boolean(unfinished?.value?.activities.some((element) => !element.started));
+}
 
 /**
- * By the last part of its route.
- * @type {Record<string, Action>}
+ * Why a rerun from this page could not run. It is empty if nothing is known against one.
+ * @param {OneJob} data
  */
-const actions = {
-  cancel: {
-    label: "Cancel",
-    effect: "It is stopped, and cannot be resumed.",
-    applies: (job) => !job.ended && !job.cancelRequested,
-  },
-  hold: {
-    label: "Hold",
-    effect: "It will not start until it is released.",
-    applies: (job) => mayStillWait(job) && !job.held,
-  },
-  release: { label: "Release", effect: "It may then start.", applies: (job) => mayStillWait(job) && Boolean(job.held) },
-  rerun: {
-    label: "Rerun",
-    effect: "It is submitted again as a new job of yours, with the same inputs.",
-    applies: (job) => Boolean(job.ended && job.owner),
-  },
-};
+function obstacleToRerun({ request, awaited, rerun }) {
+  const { after, afterAny, inFrom } = request.value ?? {};
+  const sources = (inFrom ?? []).map((from) => parseInt(from)).filter((id) => !afterAny?.includes(id));
+  const mustFinish = [...(after ?? []), ...sources];
+  const failed = awaited?.value?.activities.find(
+    (other) => mustFinish.includes(other.id) && other.ended && other.state !== "Finished",
+  );
+  if (failed) return `it needs job ${failed.id}, which did not finish`;
+  return rerun?.problem ?? rerun?.value?.whyNever ?? "";
+}
 
-/** @param {Job} job @param {string} name */
-function confirmAction(job, name) {
-  const { label, effect } = actions[name];
-  const dialog = document.body.appendChild(document.createElement("dialog"));
-  dialog.setAttribute("aria-labelledby", "question");
-  const close = () => dialog.close();
-  dialog.addEventListener("close", () => {
-    dialog.remove();
-    // The button that opened it may have gone meanwhile.
-    if (document.activeElement === document.body) byId("view").focus({ preventScroll: true });
+/** @param {OneJob} data */
+export function noteOnRerun(data) {
+  const obstacle = data.rerun && obstacleToRerun(data);
+  return obstacle && h("div", { id: "no-rerun" }, note(sentence(`it cannot be rerun from this page: ${obstacle}`)));
+}
+
+/** @param {Job} job @param {string} label @param {string} effect @param {string} effectOnArray */
+function askToOrder(job, label, effect, effectOnArray) {
+  const verb = label.toLowerCase();
+  askFirst({
+    title: `${label} ${subjectOf(job)}?`,
+    content: h("p", {}, job.arraySize === undefined ? effect : effectOnArray),
+    yes: `Yes, ${verb} it`,
+    act: async () => void (await post(`activities/${job.id}/${verb}`)),
   });
-  addEventListener("popstate", close, { once: true });
-  // One key for each dialog, so that a second try after a lost answer makes no second job.
-  const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
-  const unfinished = (job.arrayFailed ?? 0) + (job.arrayCancelled ?? 0);
-
-  /** @param {SubmitEvent} event */
-  async function act(event) {
-    event.preventDefault();
-    const failed = new FormData(/** @type {HTMLFormElement} */ (event.target)).has("failed");
-    const rerun = name === "rerun" && { body: { failed }, headers: { "Idempotency-Key": key } };
-    show(true);
-    try {
-      const answer = await (await call(`activities/${job.id}/${name}`, { method: "POST", ...rerun })).json();
-      close();
-      if (rerun) go(address({ view: "job", id: String(answer.id) }));
-    } catch (error) {
-      show(
-        false,
-        error instanceof Refusal
-          ? error.message
-          : `${wordsFor(error)} This may or may not have been done; it is safe to try again.`,
-      );
-    }
-    refreshNow();
-  }
-
-  /** @param {boolean} isBusy @param {string} [problem] */
-  function show(isBusy, problem) {
-    const what = job.arraySize === undefined ? `job ${job.id}` : `array ${job.id}`;
-    const onlyFailed =
-      name === "rerun" &&
-      unfinished > 0 &&
-      h(
-        "label",
-        { class: "tick" },
-        h("input", { type: "checkbox", name: "failed", checked: true }),
-        `Only the ${count(unfinished)} that did not finish`,
-      );
-    patch(
-      dialog,
-      h(
-        "form",
-        { onsubmit: act },
-        h("h2", { id: "question" }, `${label} ${what}${job.name ? `, “${job.name}”` : ""}?`),
-        h("p", {}, effect, job.arraySize !== undefined && name !== "rerun" && " That goes for each of its elements."),
-        onlyFailed,
-        problem && trouble(problem),
-        h(
-          "div",
-          { class: "toolbar" },
-          h("button", { id: "confirm", disabled: isBusy }, `Yes, ${label.toLowerCase()} it`),
-          h(
-            "button",
-            { id: "dismiss", type: "button", class: "quiet", autofocus: true, onclick: close },
-            "No, go back",
-          ),
-        ),
-      ),
-    );
-  }
-  show(false);
-  dialog.showModal();
 }
 
 /** @param {Job} job */
-export function actionButtons(job) {
-  const buttons = Object.entries(actions).map(
-    ([name, { label, applies }]) =>
-      applies(job) && h("button", { id: name, class: "quiet", onclick: () => confirmAction(job, name) }, label),
+function askToRerun(job) {
+  const headers = { "Idempotency-Key": newSubmitKey() };
+  const unfinished = (job.arrayFailed ?? 0) + (job.arrayCancelled ?? 0);
+  const tick = h("input", { type: "checkbox", name: "failed", checked: true });
+  askFirst({
+    title: `Rerun ${subjectOf(job)}?`,
+    content: [
+      h("p", {}, "It is submitted again as a new job of yours, with the same inputs."),
+      unfinished > 0 && h("label", { class: "tick" }, tick, `Only the ${count(unfinished)} that did not finish`),
+    ],
+    yes: "Yes, rerun it",
+    async act(fields) {
+      const { id } = await post(`activities/${job.id}/rerun`, { failed: fields.has("failed") }, headers);
+      return address({ view: "job", id: String(id) });
+    },
+  });
+}
+
+/** @param {Job} job */
+function askToDeleteFiles(job) {
+  const size = job.fileBytes === undefined ? "" : ` That frees ${bytes(job.fileBytes)}.`;
+  askFirst({
+    title: `Delete the files of ${subjectOf(job)}?`,
+    content: h(
+      "p",
+      {},
+      `Its files and its output are deleted for good.${size} Its record stays, and so does a working directory of your own.`,
+    ),
+    yes: "Yes, delete them",
+    act: async () => void (await call(`activities/${job.id}/files`, { method: "DELETE" })),
+  });
+}
+
+/** @param {OneJob} data */
+export function actionButtons(data) {
+  const { job, rerun } = data;
+  /** @param {string} id @param {string} label @param {() => void} onclick */
+  const button = (id, label, onclick) => h("button", { id, class: "quiet", onclick }, label);
+  const cancel = () =>
+    askToOrder(
+      job,
+      "Cancel",
+      "It is stopped, and cannot be resumed.",
+      "Each of its elements is stopped, and cannot be resumed.",
+    );
+  const hold = () =>
+    askToOrder(
+      job,
+      "Hold",
+      "It will not start until it is released.",
+      "Its waiting elements will not start until it is released. Those that run go on.",
+    );
+  const release = () => askToOrder(job, "Release", "It may then start.", "Its waiting elements may then start.");
+  const hasFiles = job.ended && job.owner && (job.files === "kept" || job.files === "removing");
+  return h(
+    "div",
+    { class: "toolbar" },
+    !job.ended && !job.cancelRequested && button("cancel", "Cancel", cancel),
+    stillWaits(data) && (job.held ? button("release", "Release", release) : button("hold", "Hold", hold)),
+    rerun && !obstacleToRerun(data) && button("rerun", "Rerun", () => askToRerun(job)),
+    hasFiles && button("delete-files", "Delete files", () => askToDeleteFiles(job)),
   );
-  return h("div", { class: "toolbar" }, buttons);
 }

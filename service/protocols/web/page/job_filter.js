@@ -1,9 +1,10 @@
-// The job list's form, and the filter that it stands for. The address holds the fields as they were typed.
+// The job list's form, and the filter that it stands for.
 import { Refusal } from "./api.js";
-import { readDate } from "./dates.js";
 import { h } from "./dom.js";
+import { changesIn, choiceField, submitAtOnce, textField, timeAsTyped, timeIn, withTimesInFull } from "./fields.js";
 import { date } from "./format.js";
 import { addressWith, go } from "./navigation.js";
+import { identity } from "./sign_in.js";
 
 /**
  * Each field's label, and the term of the filter that the service names if it refuses the value.
@@ -14,9 +15,10 @@ const fields = {
   state: { label: "State", term: "State" },
   wasting: { label: "Wasting", term: "Wasting" },
   userName: { label: "Account", term: "UserName" },
-  owner: { label: "Owner", term: "Owner", hint: "login or whole subject" },
+  owner: { label: "Owner", term: "Owner", hint: "name or whole subject" },
   name: { label: "Exact name", term: "JobName" },
   project: { label: "Project", term: "JobProject" },
+  inPartition: { label: "Partition", term: "InPartition" },
   onNode: { label: "Node", term: "OnNode", hint: "n001 or n[001-004]" },
   ids: { label: "Ids", term: "ActivityIdRange", hint: "10-20" },
   array: { label: "In array", term: "InArray", hint: "the array's id" },
@@ -25,20 +27,35 @@ const fields = {
   end: { label: "Before", hint: "2026-12-26" },
 };
 const alwaysShown = ["search", "state"];
-const ownParameters = ["view", "mine", "sort", "after", "before", "limit"];
+const ownParameters = ["view", "period", "sort", "after", "before", "limit"];
+/** The filter's other terms, which a link may have though the form has no field for them. */
+const otherTerms = ["ownerName", "namePattern", "qos", "latestOf", "usesData", "submitKey", "localId", "files"];
+
+/** @param {string} name */
+const isTerm = (name) => Object.keys(fields).includes(name) || otherTerms.includes(name);
+
+/** A user who is the account also has the jobs that went straight to Slurm. */
+function ownTerm() {
+  const { owner = "", ownerKind = "", userName } = identity ?? {};
+  return { name: ["munge", "oidc"].includes(ownerKind) && userName === owner ? "userName" : "owner", value: owner };
+}
+
+/**
+ * "Mine" and "2h" would give a colleague other jobs, so the address gets the name and the time instead.
+ * @param {URLSearchParams} query
+ */
+export function settledFilter(query) {
+  const settled = withTimesInFull(query, ["start", "end"]);
+  if (query.has("mine") || query.get("owner") === "" || query.get("userName") === "") {
+    for (const name of ["mine", "owner", "userName"].filter((one) => one === "mine" || !query.get(one)))
+      settled.delete(name);
+    settled.set(ownTerm().name, ownTerm().value);
+  }
+  return settled;
+}
 
 /** @param {string} name @param {string} problem */
 const refusalOf = (name, problem) => new Refusal(`${fields[name].label}: ${problem}`);
-
-/** @param {URLSearchParams} query @param {string} name */
-function timeIn(query, name) {
-  const typed = query.get(name)?.trim();
-  try {
-    return typed ? readDate(typed) : undefined;
-  } catch (error) {
-    throw refusalOf(name, `“${typed}” ${/** @type {Error} */ (error).message}`);
-  }
-}
 
 /** @param {string | null} ids */
 function checkIds(ids) {
@@ -49,20 +66,18 @@ function checkIds(ids) {
 }
 
 /**
- * Throws a Refusal in the form's words. A parameter that the form lacks is passed on, for the service to judge.
+ * Throws a Refusal in the form's words.
  * @param {URLSearchParams} query
  */
 export function filterIn(query) {
-  const terms = new URLSearchParams(query);
-  for (const name of [...ownParameters, "start", "end"]) terms.delete(name);
+  const terms = new URLSearchParams();
+  query.forEach((value, name) => isTerm(name) && value && terms.append(name, value));
   checkIds(query.get("ids"));
-  const [start, end] = [timeIn(query, "start"), timeIn(query, "end")];
+  const [start, end] = ["start", "end"].map((name) => timeIn(query, name, fields[name].label));
   if (start && end && start >= end)
     throw refusalOf("end", "it must be later than From. For one whole day, give the day after it.");
   if (start) terms.set("start", start.toISOString());
   if (end) terms.set("end", end.toISOString());
-  if (query.has("mine") && query.get("owner")) throw refusalOf("owner", "clear it, or untick Mine.");
-  if (query.has("mine")) terms.set("owner", "");
   return terms;
 }
 
@@ -87,12 +102,56 @@ export function periodOf(terms) {
   return bounds && `${terms.get("basis") ?? "submitted"} ${bounds}`;
 }
 
+/**
+ * The owner's field takes the short name that the list shows, as well as a whole subject.
+ * @param {URLSearchParams} query @param {string} name
+ */
+function shownIn(query, name) {
+  if (name === "start" || name === "end") return timeAsTyped(query.get(name));
+  return (name === "owner" ? query.get("owner") || query.get("ownerName") : query.get(name)) ?? "";
+}
+
+/** @param {URLSearchParams} query */
+const isMine = (query) => query.get(ownTerm().name) === ownTerm().value;
+
 /** @param {URLSearchParams} query @param {HTMLFormElement} form */
 function apply(query, form) {
-  /** @type {Record<string, string>} */
-  const changes = { mine: "", after: "", before: "" };
-  new FormData(form).forEach((value, name) => (changes[name] = String(value).trim()));
-  go(addressWith(query, changes));
+  const { mine, ...changes } = changesIn(form, (name) => shownIn(query, name));
+  if ("owner" in changes) {
+    const typed = changes.owner;
+    [changes.owner, changes.ownerName] = typed.includes("=") ? [typed, ""] : ["", typed];
+  }
+  if (Boolean(mine) !== isMine(query)) {
+    changes[ownTerm().name] = mine ? ownTerm().value : "";
+    changes.ownerName = "";
+  }
+  go(addressWith(query, { ...changes, after: "", before: "" }));
+}
+
+/**
+ * Says what else the address has: a term with no field, or a parameter that means nothing here.
+ * @param {URLSearchParams} query
+ */
+function otherParameters(query) {
+  const known = [...Object.keys(fields), ...ownParameters, ...(query.get("owner") ? [] : ["ownerName"])];
+  /** @type {Map<string, import("./dom.js").Child>} */
+  const lines = new Map();
+  query.forEach((value, name) => {
+    if (known.includes(name)) return;
+    const text = isTerm(name)
+      ? `Also filtered by ${name} ${value}. `
+      : `The address has “${name}”, which is no filter and changes nothing. `;
+    lines.set(
+      name,
+      h(
+        "p",
+        { key: name, class: "soft other-parameter" },
+        text,
+        h("a", { href: addressWith(query, { [name]: "" }) }, "Remove it"),
+      ),
+    );
+  });
+  return [...lines.values()];
 }
 
 /** @param {URLSearchParams} query @param {string | undefined} problem */
@@ -103,30 +162,21 @@ export function filterForm(query, problem) {
   const common = (name) => ({
     id: `field-${name}`,
     name,
-    value: query.get(name) ?? "",
+    value: shownIn(query, name),
     "aria-invalid": isAtFault(name) && "true",
   });
-  const onchange = (/** @type {{target: HTMLInputElement}} */ event) => event.target.form?.requestSubmit();
   /** @param {string} name */
   const text = (name, type = "text") =>
-    h(
-      "label",
-      { class: name },
-      fields[name].label,
-      h("input", { ...common(name), type, placeholder: fields[name].hint }),
-    );
+    textField(fields[name].label, { ...common(name), type, placeholder: fields[name].hint });
   /** @param {string} name @param {string[]} values @param {string} otherwise */
   function choice(name, values, otherwise) {
-    const offered = new Set(["", ...values, query.get(name) ?? ""]);
-    const options = [...offered].map((value) =>
-      h("option", { key: value, value }, value.replaceAll(",", " or ") || otherwise),
-    );
-    return h("label", { class: name }, fields[name].label, h("select", { ...common(name), onchange }, options));
+    const options = Object.fromEntries(values.map((value) => [value, value.replaceAll(",", " or ")]));
+    return choiceField(fields[name].label, common(name), { "": otherwise, ...options });
   }
-  const tick = (/** @type {HTMLInputElement} */ box) => (box.checked = query.has("mine"));
+  const tick = (/** @type {HTMLInputElement} */ box) => (box.checked = isMine(query));
   const further = Object.keys(fields).filter((name) => !alwaysShown.includes(name));
-  const inUse = further.filter((name) => query.get(name));
-  const summary = inUse.map((name) => `${fields[name].label} ${query.get(name)}`).join(" · ");
+  const inUse = further.filter((name) => shownIn(query, name));
+  const summary = inUse.map((name) => `${fields[name].label} ${shownIn(query, name)}`).join(" · ");
 
   /** @param {SubmitEvent} event */
   function onsubmit(event) {
@@ -144,7 +194,14 @@ export function filterForm(query, problem) {
       h(
         "label",
         { class: "tick" },
-        h("input", { id: "field-mine", type: "checkbox", name: "mine", value: "1", onchange, draw: tick }),
+        h("input", {
+          id: "field-mine",
+          type: "checkbox",
+          name: "mine",
+          value: "1",
+          onchange: submitAtOnce,
+          draw: tick,
+        }),
         "Mine",
       ),
       h("button", { id: "apply" }, "Filter"),
@@ -156,12 +213,13 @@ export function filterForm(query, problem) {
       h(
         "div",
         { class: "fields" },
-        ["userName", "owner", "name", "project", "onNode", "ids", "array"].map((name) => text(name)),
+        ["userName", "owner", "name", "project", "inPartition", "onNode", "ids", "array"].map((name) => text(name)),
         choice("wasting", ["any", "processors", "gpu", "memory"], "or not"),
         choice("basis", ["active", "ended"], "submitted"),
         text("start"),
         text("end"),
       ),
     ),
+    otherParameters(query),
   );
 }

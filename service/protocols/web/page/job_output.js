@@ -1,4 +1,4 @@
-// Follows a job's output or errors. Only what is new is fetched, and only the end of a long stream is kept.
+// Follows a job's output or errors. Only the end of a long stream is fetched.
 import { call, Refusal } from "./api.js";
 import { h, patch } from "./dom.js";
 import { downloadButton } from "./download.js";
@@ -19,28 +19,29 @@ function sizeOf(response) {
   return Number(range ? range.split("/")[1] : response.headers.get("Content-Length"));
 }
 
-/** @param {string} route @param {Tail} known @returns {Promise<Tail>} */
+/**
+ * A job may have rewritten any part of its log, so all that is shown is fetched again.
+ * @param {string} route @param {Tail} known @returns {Promise<Tail>}
+ */
 export async function readTail(route, known = empty) {
   /** @param {string} [range] */
   const fetchRange = (range) => call(route, { headers: range ? { Range: `bytes=${range}` } : {} });
+  const start = known.size - known.data.length;
   let response;
   try {
-    // From the last byte that is known, since a range with nothing in it is an error.
-    response = await fetchRange(known.size > 0 ? `${known.size - 1}-` : undefined);
+    response = await fetchRange(start > 0 ? `${start}-` : undefined);
   } catch (error) {
-    const hasShrunk = error instanceof Refusal && error.status === 416;
-    if (hasShrunk) return readTail(route);
+    const isPastTheEnd = error instanceof Refusal && error.status === 416;
+    if (isPastTheEnd) return readTail(route);
     throw error;
   }
-  let kept = known.data.subarray(0, -1);
-  // Twice the tail is kept, so that the start of the text, and with it a selection, seldom moves.
-  if (kept.length + Number(response.headers.get("Content-Length")) > 2 * tailBytes) {
+  const hasShrunk = start > 0 && sizeOf(response) < known.size;
+  // Up to twice the tail is shown, so that the start of the text, and with it a selection, seldom moves.
+  if (hasShrunk || Number(response.headers.get("Content-Length")) > 2 * tailBytes) {
     await response.body?.cancel();
     response = await fetchRange(`-${tailBytes}`);
-    kept = empty.data;
   }
-  const data = new Uint8Array(await new Blob([kept, await response.arrayBuffer()]).arrayBuffer());
-  return { data, size: sizeOf(response) };
+  return { data: new Uint8Array(await response.arrayBuffer()), size: sizeOf(response) };
 }
 
 /**

@@ -51,12 +51,24 @@ function expectedWaitOf(verdict) {
   return h("p", { id: "expected-wait" }, text);
 }
 
-/** @param {Job} job @param {import("./types.js").Verdict | undefined} verdict */
-export function whyOf(job, verdict) {
+/**
+ * When a job that does not fit now will start, and what the nodes lack.
+ * @param {import("./types.js").Verdict | undefined} verdict
+ */
+export function prospectsOf(verdict) {
   const shortages = verdict?.failed.map(({ constraint, nodes, lasting, resource }) => {
     const lack = `${lacks[constraint] ?? `the wrong ${constraint}`} ${resource ?? ""}`.trim();
     return h("li", {}, `${counted(nodes, "node")}: ${lack}${lasting ? ", which waiting will not change" : ""}`);
   });
+  return [
+    verdict?.when === "never" && h("p", { class: "problem" }, "As the cluster is now, it can never start."),
+    expectedWaitOf(verdict),
+    shortages && h("ul", { class: "soft" }, shortages),
+  ];
+}
+
+/** @param {Job} job @param {import("./types.js").Verdict | undefined} verdict */
+export function whyOf(job, verdict) {
   // The count of its elements already says that it waits for them, or failed by them.
   const isAboutElements = job.reason === "elements" || job.reasonText?.endsWith("its elements");
   const arrayReason = job.arraySize !== undefined && !isAboutElements && job.reasonText;
@@ -66,9 +78,7 @@ export function whyOf(job, verdict) {
     h("p", { class: job.state === "Failed" ? "problem" : "" }, sentence(reasonOf(job))),
     arrayReason && h("p", {}, sentence(arrayReason)),
     isBeingCancelled(job) && h("p", { class: "problem" }, "It is being cancelled."),
-    verdict?.when === "never" && h("p", { class: "problem" }, "As the cluster is now, it can never start."),
-    expectedWaitOf(verdict),
-    shortages && h("ul", { class: "soft" }, shortages),
+    prospectsOf(verdict),
   );
 }
 

@@ -2,7 +2,7 @@
 import { ask } from "./api.js";
 import { wasteOf } from "./attention.js";
 import { h } from "./dom.js";
-import { count, date, duration, secondsBetween, shortName } from "./format.js";
+import { bytes, count, date, duration, secondsBetween, shortName } from "./format.js";
 import { address, go } from "./navigation.js";
 import { badge, jobLink, nodeLinks, note } from "./parts.js";
 
@@ -96,6 +96,7 @@ const columns = [
     cell: (job) => job.started && duration(secondsBetween(job.started, job.ended)),
   },
   { heading: "Nodes", name: "nodes", cell: (job) => nodeLinks(job.nodes, 4) },
+  { heading: "Files", name: "files", sort: "-fileBytes", cell: (job) => job.files === "kept" && bytes(job.fileBytes) },
 ];
 
 /** @param {string} sort */

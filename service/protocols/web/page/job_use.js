@@ -91,6 +91,42 @@ function useCharts(use) {
 }
 
 /** @param {import("./types.js").Use} use */
+const adviceOf = (use) =>
+  use.advice.map(({ code, text }) => h("p", { key: code, class: "problem advice" }, sentence(text)));
+
+/** @param {import("./types.js").Use} use */
+export function useOfElements(use) {
+  if (!use.elements?.started) return note("No element has started.");
+  const { started, outOfMemory, outOfTime, least, median, most } = use.elements;
+  /** @param {string} label @param {keyof Figures} used @param {keyof Figures} requested @param {(value: number | undefined) => string} format */
+  const row = (label, used, requested, format) => [
+    label,
+    ...[least, median, most].map((one) => format(one[used])),
+    most[requested] ? format(most[requested]) : "",
+  ];
+  const rows = [
+    row("Processors used", "usedProcessors", "requestedProcessors", count),
+    row("Peak memory", "peakMemoryBytes", "requestedMemoryBytes", bytes),
+    row("Time", "wallSeconds", "requestedSeconds", duration),
+  ];
+  if (most.requestedGpus)
+    rows.push([
+      "GPUs busy",
+      ...[least, median, most].map((one) => percent(one.gpuUtilization)),
+      counted(most.requestedGpus, "GPU"),
+    ]);
+  const troubles = [
+    outOfMemory > 0 && ` ${count(outOfMemory)} ran out of memory.`,
+    outOfTime > 0 && ` ${count(outOfTime)} ran out of time.`,
+  ];
+  return [
+    adviceOf(use),
+    plainTable("element-use", ["Each element", "Least", "Median", "Most", "Requested"], rows),
+    note(`These figures cover the ${counted(started, "element")} that started.`, troubles),
+  ];
+}
+
+/** @param {import("./types.js").Use} use */
 export function useOf(use) {
   const rows = use.nodes.map((node) => [
     nodeLink(node.name),
@@ -99,7 +135,7 @@ export function useOf(use) {
     use.requestedGpus ? percent(node.gpuUtilization) : "",
   ]);
   return [
-    use.advice.map(({ code, text }) => h("p", { key: code, class: "problem advice" }, sentence(text))),
+    adviceOf(use),
     meters(use),
     useCharts(use),
     rows.length > 1 &&

@@ -2,7 +2,7 @@
 import { asPart, ask } from "./api.js";
 import { h } from "./dom.js";
 import { count, counted } from "./format.js";
-import { filterForm, filterIn, inFormWords, periodOf } from "./job_filter.js";
+import { filterForm, filterIn, inFormWords, periodOf, settledFilter } from "./job_filter.js";
 import { addSlurmIds, jobTable, reversed } from "./job_table.js";
 import { addressWith } from "./navigation.js";
 import { jobLink, trouble } from "./parts.js";
@@ -81,13 +81,15 @@ export const jobsView = {
   tab: "activities",
   source: (query) => `jobs ${query}`,
   title: () => "Jobs",
+  settled: settledFilter,
 
   async load(query) {
     const terms = filterIn(query);
     const search = terms.get("search") ?? "";
     // Each of these asks about single elements. "4711_3" is Slurm's id for one.
     const isFolded =
-      !["array", "wasting", "onNode", "ids", "localId"].some((name) => terms.has(name)) && !/^\d+_\d+$/.test(search);
+      !["array", "latestOf", "wasting", "onNode", "ids", "localId"].some((name) => terms.has(name)) &&
+      !/^\d+_\d+$/.test(search);
     if (isFolded) terms.set("foldArrays", "true");
     const [page, counting, named] = await Promise.all([
       askForPage(query, terms),

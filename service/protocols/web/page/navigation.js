@@ -1,13 +1,12 @@
 // Addresses, and moving between them. Back and Forward return to where the reader was: scroll positions and focus.
 import { byId } from "./dom.js";
 
-/** @typedef {{top: number, sideways: [string, number][], focusId?: string, focusHref?: string, focusIndex: number}} Place */
-
 /**
- * By the entry of the browser's history.
- * @type {Map<number, Place>}
+ * `opened` has the ids of the lists that the reader had unfolded.
+ * @typedef {{top: number, sideways: [string, number][], opened: string[], focusId?: string, focusHref?: string, focusIndex: number}} Place
  */
-const places = new Map();
+
+/** Names the current entry of the browser's history. */
 let entry = 0;
 /**
  * The place to take up once the view has its data.
@@ -18,8 +17,23 @@ let awaited;
 /** @type {Show} */
 let arrive = () => {};
 
-/** @param {Record<string, string> | URLSearchParams} parameters */
-export const address = (parameters) => `./?${new URLSearchParams(parameters)}`;
+/**
+ * Every link keeps the period that the reader chose for the charts.
+ * @param {Record<string, string> | URLSearchParams} parameters
+ */
+export function address(parameters) {
+  const query = new URLSearchParams(parameters);
+  const period = new URLSearchParams(location.search).get("period");
+  if (period && !query.has("period")) query.set("period", period);
+  return String(query) ? `./?${query}` : "./";
+}
+
+/**
+ * Makes no entry in the history, and asks for no data.
+ * @param {string} target
+ */
+export const replaceAddress = (target) =>
+  history.replaceState({ entry }, "", new URL(target, location.origin + location.pathname));
 
 /**
  * The same address with some parameters changed. An empty value removes one.
@@ -46,17 +60,40 @@ function currentPlace() {
   return {
     top: scrollY,
     sideways: scrollers.map((one) => [one.id, one.scrollLeft]),
+    opened: Array.from(document.querySelectorAll("details[open][id]"), (one) => one.id),
     focusId: focused?.id,
     focusHref,
     focusIndex: linksTo(focusHref).findIndex((link) => link === focused),
   };
 }
 
+/**
+ * The tab's storage has them, since a reload or a pasted link starts the page anew.
+ * @returns {[number, Place][]}
+ */
+const savedPlaces = () => JSON.parse(sessionStorage.getItem("besd-places") ?? "[]");
+
+function savePlace() {
+  const most = 100;
+  // A view that has not come yet is still owed its old place.
+  const place = awaited ?? currentPlace();
+  const others = savedPlaces().filter(([saved]) => saved !== entry);
+  sessionStorage.setItem("besd-places", JSON.stringify([...others.slice(-most), [entry, place]]));
+}
+
+/** The browser has moved to an entry, which is new if it has no state. */
+function enterEntry() {
+  entry = history.state?.entry ?? Math.random();
+  history.replaceState({ entry }, "");
+  awaited = new Map(savedPlaces()).get(entry);
+}
+
 /** Call it whenever a view has been drawn with its data. */
 export function returnToPlace() {
   if (!awaited) return;
-  const { top, sideways, focusId, focusHref, focusIndex } = awaited;
+  const { top, sideways, opened, focusId, focusHref, focusIndex } = awaited;
   awaited = undefined;
+  for (const id of opened) byId(id)?.toggleAttribute("open", true);
   const links = linksTo(focusHref);
   const focused = (focusId && byId(focusId)) || links[focusIndex] || links[0];
   focused?.closest("details")?.toggleAttribute("open", true);
@@ -79,9 +116,9 @@ export function go(target, { isTyping = false } = {}) {
   const before = subject();
   const url = new URL(target, `${location.origin}${location.pathname}`);
   if (isTyping || url.search === location.search) {
-    history.replaceState({ entry }, "", url);
+    replaceAddress(target);
   } else {
-    places.set(entry, currentPlace());
+    savePlace();
     entry = Math.random();
     history.pushState({ entry }, "", url);
   }
@@ -106,20 +143,19 @@ function followLink(event) {
 export function startNavigation(show) {
   arrive = show;
   history.scrollRestoration = "manual";
-  entry = history.state?.entry ?? Math.random();
-  awaited = history.state?.place;
-  history.replaceState({ entry }, "");
+  enterEntry();
   document.addEventListener("click", followLink);
   addEventListener("popstate", () => {
-    places.set(entry, currentPlace());
-    entry = history.state?.entry ?? Math.random();
-    awaited = places.get(entry);
+    savePlace();
+    enterEntry();
     show();
   });
-  // For a reload, which forgets the map above.
-  addEventListener("beforeunload", () => history.replaceState({ entry, place: currentPlace() }, ""));
+  addEventListener("pagehide", savePlace);
   show();
 }
 
 /** Asks for the view's data at once, as after an action. */
 export const refreshNow = () => arrive();
+
+/** Draws the view again with the data that it has. */
+export const redraw = () => arrive({ needsData: false });

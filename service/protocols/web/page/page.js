@@ -1,17 +1,31 @@
 // Shows the view that the address names, keeps it fresh, and says when it is not.
-import { Refusal, wordsFor } from "./api.js";
+import { keyInStorage, Refusal, wordsFor } from "./api.js";
 import { dropRemovedCharts } from "./charts.js";
 import { clusterView } from "./cluster.js";
+import { closeDialog } from "./dialog.js";
 import { byId, h, patch } from "./dom.js";
 import { duration, sentence } from "./format.js";
 import { jobView } from "./job.js";
 import { jobsView } from "./jobs.js";
-import { returnToPlace, startNavigation } from "./navigation.js";
+import { address, replaceAddress, returnToPlace, startNavigation } from "./navigation.js";
 import { nodeView } from "./node.js";
-import { findIdentity, identity, signInForm, signInProblem, whoIsSignedIn } from "./sign_in.js";
+import { queueView } from "./queue.js";
+import { reportView } from "./report.js";
+import { findIdentity, identity, mayAct, signInForm, signInProblem, whoIsSignedIn } from "./sign_in.js";
+import { signInsView } from "./sign_ins.js";
+import { submitView } from "./submit.js";
 
 /** @type {Record<string, import("./types.js").View<any>>} */
-const views = { cluster: clusterView, activities: jobsView, job: jobView, node: nodeView };
+const views = {
+  cluster: clusterView,
+  activities: jobsView,
+  job: jobView,
+  node: nodeView,
+  queue: queueView,
+  report: reportView,
+  submit: submitView,
+  "sign-ins": signInsView,
+};
 const patienceSeconds = 3;
 
 /** @typedef {{data: import("./types.js").ServiceState, loadedAt: number}} Loaded */
@@ -44,6 +58,13 @@ function current() {
   const query = new URLSearchParams(location.search);
   const view = views[Object.keys(views).find((name) => name === query.get("view")) ?? "cluster"];
   return { query, view, source: view.source(query) };
+}
+
+/** Makes the address mean the same to whoever it is sent to. */
+function settleAddress() {
+  const { query, view } = current();
+  const settled = identity && view.settled?.(query);
+  if (settled && String(settled) !== String(query)) replaceAddress(address(settled));
 }
 
 /** @param {import("./types.js").ServiceState | undefined} state */
@@ -86,8 +107,11 @@ function header(tab, last) {
       h(
         "nav",
         { "aria-label": "Views" },
-        link("cluster", "Cluster", "./"),
-        link("activities", "Jobs", "./?view=activities"),
+        link("cluster", "Cluster", address({})),
+        link("activities", "Jobs", address({ view: "activities" })),
+        link("queue", "Queue", address({ view: "queue" })),
+        link("report", "Reports", address({ view: "report" })),
+        mayAct() && link("submit", "Submit", address({ view: "submit" })),
       ),
     h("span", { id: "updated" }, updated),
     whoIsSignedIn(),
@@ -126,12 +150,17 @@ function remember(source, data) {
 
 async function refresh() {
   clearTimeout(timer);
-  const { query, view, source } = current();
   const own = (request = { startedAt: Date.now() });
   let error;
   try {
-    // What was loaded for one person is not shown to the next.
-    if (await findIdentity()) loaded.clear();
+    // What was loaded or begun for one sign-in is not shown to the next.
+    if (await findIdentity()) {
+      loaded.clear();
+      closeDialog();
+    }
+    if (request !== own) return;
+    settleAddress();
+    const { query, view, source } = current();
     const data = identity && (await view.load(query, loaded.get(source)?.data));
     if (data && request === own) remember(source, data);
   } catch (caught) {
@@ -140,6 +169,7 @@ async function refresh() {
   if (request !== own) return;
   request = undefined;
   failure = error;
+  const { view, source } = current();
   // What the service will not give any more, as after a job has expired, must not linger.
   if (isFinal(error)) loaded.delete(source);
   const data = loaded.get(source)?.data;
@@ -154,12 +184,19 @@ async function refresh() {
 
 /** @param {{needsData?: boolean}} change */
 function arrive({ needsData = true } = {}) {
+  settleAddress();
   if (failure instanceof Refusal && current().source !== shown) failure = undefined;
   if (needsData) refresh();
   render();
 }
 
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
+// Another tab has signed in or out.
+addEventListener("storage", ({ key }) => {
+  if (key !== keyInStorage) return;
+  closeDialog();
+  refresh();
+});
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", render);
 setInterval(showWarning, 1000);
 startNavigation(arrive);

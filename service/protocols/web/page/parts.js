@@ -1,6 +1,6 @@
 // The building blocks that several views share.
 import { h } from "./dom.js";
-import { bytes, count, percent, resourceName, sentence, share } from "./format.js";
+import { bytes, count, counted, percent, resourceName, sentence, share } from "./format.js";
 import { expandHostlist } from "./hostlist.js";
 import { address, addressWith } from "./navigation.js";
 
@@ -105,12 +105,31 @@ export function tile(id, title, figure, unit, ...rest) {
 }
 
 /**
+ * Says what a measured sum covers, unless that is every node.
+ * @param {string} figure @param {number | undefined} nodes @param {import("./types.js").Coverage | undefined} coverage @param {string} amount
+ */
+function coverageNote(figure, nodes, coverage, amount) {
+  if (!coverage || !nodes || nodes === coverage.nodes) return false;
+  return note(`“${figure}” covers only ${count(nodes)} of ${count(coverage.nodes)} nodes, with ${amount}.`);
+}
+
+/** @param {import("./types.js").ResourceTotals} devices */
+function busyDevices(devices) {
+  const { measured, configured, nodesMeasured, utilization, busy } = devices;
+  const covered =
+    measured !== configured &&
+    `, only the ${count(measured)} of ${count(configured)} in ${counted(nodesMeasured, "measured node")}`;
+  return meter([resourceName(devices), covered], utilization, `${count(busy)} (${percent(utilization)})`);
+}
+
+/**
  * Promised against measured, for a node or the cluster.
  * @param {import("./types.js").Status} status
  */
 export function capacityTiles(status) {
   const processors = status.processorsConfigured;
   const memory = status.memoryConfigured;
+  const { coverage } = status;
   const devices = status.resources ?? [];
   const free = devices.map((one) =>
     meter(
@@ -120,7 +139,7 @@ export function capacityTiles(status) {
     ),
   );
   const measured = devices.filter((one) => one.utilization !== undefined);
-  const busy = measured.map((one) => meter(resourceName(one), one.utilization, percent(one.utilization)));
+  const busy = measured.map(busyDevices);
   return [
     tile(
       "processors",
@@ -128,7 +147,8 @@ export function capacityTiles(status) {
       count(status.processorsAvailable),
       `available of ${count(processors)}`,
       meter("allocated", share(status.processorsAllocated, processors), count(status.processorsAllocated)),
-      meter("busy", share(status.processorsBusy, processors), count(status.processorsBusy)),
+      meter("busy", share(status.processorsBusy, coverage?.processors ?? processors), count(status.processorsBusy)),
+      coverageNote("Busy", coverage?.processorNodes, coverage, counted(coverage?.processors, "processor")),
     ),
     tile(
       "memory",
@@ -136,7 +156,8 @@ export function capacityTiles(status) {
       bytes(status.memoryUnallocated),
       `unallocated of ${bytes(memory)}`,
       meter("allocated", share(status.memoryAllocated, memory), bytes(status.memoryAllocated)),
-      meter("really free", share(status.memoryFree, memory), bytes(status.memoryFree)),
+      meter("really free", share(status.memoryFree, coverage?.memoryBytes ?? memory), bytes(status.memoryFree)),
+      coverageNote("Really free", coverage?.freeMemoryNodes, coverage, bytes(coverage?.memoryBytes)),
     ),
     free.length > 0 && card("devices-free", "Devices free", free),
     busy.length > 0 && card("devices-busy", "Devices busy", busy),
@@ -163,6 +184,7 @@ export function gpusOf(status) {
   return {
     configured: sum((one) => one.configured),
     allocated: sum((one) => one.allocated),
-    busy: sum((one) => one.utilization && one.utilization * one.configured),
+    measured: sum((one) => one.measured),
+    busy: sum((one) => one.busy),
   };
 }

@@ -2,9 +2,10 @@
 import { ask } from "./api.js";
 import { charts } from "./charts.js";
 import { h } from "./dom.js";
-import { bytes, count, date, percent, share } from "./format.js";
+import { bytes, count, date } from "./format.js";
 import { address } from "./navigation.js";
-import { card, choices, gpusOf, ifKnown, note, plainTable } from "./parts.js";
+import { card, choices, gpusOf, ifKnown, note } from "./parts.js";
+import { gapsIn, reportTable } from "./report_table.js";
 
 /** @typedef {import("./types.js").PastStatus} PastStatus */
 
@@ -25,11 +26,25 @@ export const periodIn = (query) => Object.keys(periods).find((name) => name === 
  */
 export const secondsToKeep = (history) => ((history?.value?.length ?? 0) > 30 ? 60 : 0);
 
-/** @param {string} period @returns {Promise<{since: string, rows: import("./types.js").ReportRow[]}>} */
+/** @param {string} period @returns {Promise<import("./types.js").Report>} */
 export function askForTotals(period) {
   const since = new Date(Date.now() - 3600000 * periods[period].hours);
   return ask("report", { by: "project", since: since.toISOString() });
 }
+
+/** @param {PastStatus} past @param {"processorNodes" | "usedMemoryNodes"} figure */
+const onNodes = ({ coverage }, figure) =>
+  coverage ? `on ${count(coverage[figure])} of ${count(coverage.nodes)} nodes` : false;
+
+/** @type {import("./charts.js").Plot<PastStatus>} */
+const coveragePlot = {
+  title: "Nodes",
+  format: count,
+  lines: [
+    { label: "all", isPromise: true, value: (past) => past.coverage?.nodes },
+    { label: "measured", value: (past) => past.coverage?.processorNodes },
+  ],
+};
 
 /**
  * The period that is marked is the one that is drawn, also while another has been asked for.
@@ -45,7 +60,7 @@ export function historyCard(query, period, history, now) {
       top: now.processorsConfigured,
       lines: [
         { label: "allocated", isPromise: true, value: (past) => past.processorsAllocated },
-        { label: "busy", value: (past) => past.processorsBusy },
+        { label: "busy", value: (past) => past.processorsBusy, remark: (past) => onNodes(past, "processorNodes") },
       ],
     },
     {
@@ -55,7 +70,7 @@ export function historyCard(query, period, history, now) {
       top: now.memoryConfigured,
       lines: [
         { label: "allocated", isPromise: true, value: (past) => past.memoryAllocated },
-        { label: "used", value: (past) => past.memoryUsed },
+        { label: "used", value: (past) => past.memoryUsed, remark: (past) => onNodes(past, "usedMemoryNodes") },
       ],
     },
     {
@@ -64,44 +79,40 @@ export function historyCard(query, period, history, now) {
       top: gpusOf(now).configured,
       lines: [
         { label: "allocated", isPromise: true, value: (past) => gpusOf(past).allocated },
-        { label: "busy", value: (past) => gpusOf(past).busy },
+        {
+          label: "busy",
+          value: (past) => gpusOf(past).busy,
+          remark: (past) => `of ${count(gpusOf(past).measured)} measured`,
+        },
       ],
     },
   ];
   /** @param {PastStatus[]} points */
   function content(points) {
-    const drawn = charts(plots, points);
+    const isPartial = points.some(({ coverage }) => coverage && coverage.processorNodes < coverage.nodes);
+    const drawn = charts(isPartial ? [...plots, coveragePlot] : plots, points);
     if (!drawn) return note("Nothing is recorded for this period.");
-    return [drawn, note(`From ${date(points[0].at)}. A gap is a time for which nothing was recorded or measured.`)];
+    const onlyMeasured = isPartial && " “Busy” and “used” count only the nodes that were measured at the time.";
+    return [
+      drawn,
+      note(`From ${date(points[0].at)}. A gap is a time for which nothing was recorded or measured.`, onlyMeasured),
+    ];
   }
   const toolbar = h("div", { class: "toolbar" }, choices(query, "period", "Period", periods, period));
   return card("history", "History", toolbar, ifKnown(history, content));
 }
 
-/** @param {import("./api.js").Part<{since: string, rows: import("./types.js").ReportRow[]}>} totals */
+/** @param {import("./api.js").Part<import("./types.js").Report>} totals */
 export function totalsCard(totals) {
-  /** @param {number | undefined} seconds */
-  const hours = (seconds) => (seconds && seconds < 180 ? "under 0.1" : count(seconds && seconds / 3600));
-  /** @param {import("./types.js").ReportRow} row */
-  const cells = (row) => [
-    row.key ? h("a", { href: address({ view: "activities", project: row.key }) }, row.key) : "no project",
-    count(row.jobs),
-    hours(row.processorSeconds),
-    percent(share(row.usedProcessorSeconds, row.measuredProcessorSeconds)),
-    hours(row.gpuSeconds),
-    row.gpuSeconds === 0 ? "" : percent(share(row.usedGpuSeconds, row.measuredGpuSeconds)),
-  ];
-  const headings = ["Project", "Jobs", "Processor hours", "Really used", "GPU hours", "Really used"];
-  return card(
-    "totals",
-    "Totals by project",
-    ifKnown(totals, ({ since, rows }) => {
-      if (rows.length === 0) return note(`No job has run since ${date(since)}.`);
-      const largestFirst = [...rows].sort((a, b) => (b.processorSeconds ?? 0) - (a.processorSeconds ?? 0));
-      return [
-        note(`Allocated since ${date(since)}. The share that was really used is of the time that was measured.`),
-        plainTable("totals-table", headings, largestFirst.map(cells)),
-      ];
-    }),
-  );
+  /** @param {import("./types.js").Report} report */
+  function content(report) {
+    const more = h("a", { href: address({ view: "report", since: report.since }) }, "See more in Reports");
+    if (report.rows.length === 0) return [gapsIn(report), note(`No job is recorded since ${date(report.since)}.`)];
+    return [
+      gapsIn(report),
+      note(`Allocated since ${date(report.since)}. `, more),
+      reportTable("totals-table", report, ["project"]),
+    ];
+  }
+  return card("totals", "Totals by project", ifKnown(totals, content));
 }

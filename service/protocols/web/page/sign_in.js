@@ -1,8 +1,8 @@
 // Who is signed in, and signing in and out. No password or token is kept: each is exchanged for the service's cookie.
-import { ask, call, home, keyInStorage, Refusal, wordsFor } from "./api.js";
+import { ask, call, home, keyInStorage, post, Refusal, wordsFor } from "./api.js";
 import { byId, h } from "./dom.js";
 import { shortName } from "./format.js";
-import { refreshNow } from "./navigation.js";
+import { address, refreshNow, replaceAddress } from "./navigation.js";
 import { note, trouble } from "./parts.js";
 
 /**
@@ -11,26 +11,69 @@ import { note, trouble } from "./parts.js";
  */
 export let identity;
 let problem = "";
+/**
+ * The site's OpenID issuer, if it has one.
+ * @type {string | undefined}
+ */
+let issuer;
+/** A sign-in from the address that is under way. Every refresh waits for it. */
+let signingIn = Promise.resolve();
 
 export const mayAct = () => !identity?.session?.readOnly;
 
 /** @param {string} code */
 async function useLink(code) {
-  const response = await call("session", { method: "POST", body: { code } });
-  localStorage.setItem(keyInStorage, (await response.json()).key);
+  const { key } = await post("session", { code });
+  localStorage.setItem(keyInStorage, key);
   problem = "";
 }
 
-async function useLinkInAddress() {
-  const code = new URLSearchParams(location.hash.slice(1)).get("link");
-  if (!code) return;
-  // The secret stays out of the browser's history.
-  history.replaceState(history.state, "", `${location.origin}${home}${location.search}`);
+/** @param {unknown} error */
+function noteProblem(error) {
+  problem = wordsFor(error);
+}
+
+/** Sends the browser to the issuer. Only this tab can use the answer, since only it has the attempt. */
+async function beginSignOn() {
   try {
-    await useLink(code);
+    const { url, attempt } = await post("sign-on/begin");
+    sessionStorage.setItem("besd-sign-on", JSON.stringify({ attempt, search: location.search }));
+    location.assign(url);
   } catch (error) {
-    problem = wordsFor(error);
+    noteProblem(error);
+    refreshNow();
   }
+}
+
+/** @param {URLSearchParams} answer What the issuer has put in the address. */
+async function finishSignOn(answer) {
+  const { attempt = "", search = "" } = JSON.parse(sessionStorage.getItem("besd-sign-on") ?? "{}");
+  sessionStorage.removeItem("besd-sign-on");
+  replaceAddress(`./${search}`);
+  // Anyone can make such an address, so its words are shown only after a sign-in that began here.
+  if (answer.has("error") && attempt)
+    throw new Refusal(
+      `The issuer did not sign you in (${answer.get("error_description") ?? answer.get("error")}). Try again.`,
+    );
+  const { code } = await post("sign-on/finish", {
+    attempt,
+    state: answer.get("state"),
+    code: answer.get("code") ?? "",
+  });
+  await useLink(code);
+}
+
+/** Either secret is taken out of the address at once, so that it stays out of the browser's history. */
+function signInByAddress() {
+  const query = new URLSearchParams(location.search);
+  const link = new URLSearchParams(location.hash.slice(1)).get("link");
+  if (link) {
+    history.replaceState(history.state, "", `${location.origin}${home}${location.search}`);
+    signingIn = useLink(link).catch(noteProblem);
+  } else if (query.has("state") && !query.has("view") && (query.has("code") || query.has("error"))) {
+    signingIn = finishSignOn(query).catch(noteProblem);
+  }
+  return signingIn;
 }
 
 /** @returns {Promise<import("./types.js").Identity | null>} */
@@ -48,9 +91,11 @@ async function askWhoAmI() {
 
 /** It is asked at each refresh, since another tab may have signed in or out. True if the answer has changed. */
 export async function findIdentity() {
-  await useLinkInAddress();
+  await signInByAddress();
+  const found = await askWhoAmI();
+  if (!found) ({ issuer } = await ask("sign-on"));
   const before = JSON.stringify(identity);
-  identity = await askWhoAmI();
+  identity = found;
   return JSON.stringify(identity) !== before;
 }
 
@@ -59,10 +104,9 @@ async function signIn(event, authorizationFrom) {
   event.preventDefault();
   const headers = { Authorization: authorizationFrom(new FormData(/** @type {HTMLFormElement} */ (event.target))) };
   try {
-    const response = await call("page-links", { method: "POST", headers });
-    await useLink((await response.json()).code);
+    await useLink((await post("page-links", {}, headers)).code);
   } catch (error) {
-    problem = wordsFor(error);
+    noteProblem(error);
   }
   refreshNow();
 }
@@ -100,19 +144,21 @@ export function signInForm() {
     { id: "sign-in", class: "card" },
     h("h1", {}, "Sign in"),
     problem && trouble(problem),
+    issuer &&
+      h("p", {}, h("button", { id: "sign-on", onclick: beginSignOn }, `Sign in with ${new URL(issuer).hostname}`)),
     h(
       "p",
       {},
-      "Run ",
+      issuer ? "Or run " : "Run ",
       h("code", {}, "bes page"),
-      " in a terminal, and open the link that it prints. Or use one of these.",
+      " in a terminal, and open the link that it prints. You can also use a password or a token.",
     ),
     h(
       "form",
       { id: "by-password", onsubmit: (event) => signIn(event, asPassword) },
       field("User name", "user", "text", "username"),
       field("Password", "password", "password", "current-password"),
-      h("button", {}, "Sign in"),
+      h("button", { class: issuer && "quiet" }, "Sign in"),
     ),
     h(
       "form",
@@ -153,7 +199,11 @@ export function whoIsSignedIn() {
     "span",
     { id: "who" },
     "Signed in as ",
-    h("strong", { title: owner }, shortName(owner)),
+    h(
+      "a",
+      { id: "own-sign-ins", title: `${owner}: list the sign-ins`, href: address({ view: "sign-ins" }) },
+      shortName(owner),
+    ),
     remarks.length > 0 && ` (${remarks.join(", ")})`,
     leave,
   );

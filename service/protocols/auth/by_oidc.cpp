@@ -1,0 +1,81 @@
+// Callers whom the OpenID issuer vouches for. The issuer names an account, and the site's rules for accounts
+// then judge it.
+#include "service/protocols/auth/authenticator.h"
+
+namespace besd {
+
+namespace {
+
+constexpr std::string_view as_administrator = " administrator";
+
+Refusal no_single_sign_on() {
+  return {Refusal::unsupported, "this service has no single sign-on; its operator can set [oidc]"};
+}
+
+}  // namespace
+
+void Authenticator::begin_sign_on(const Peer& peer, const std::string& redirect_uri,
+                                  const Reply<SignOnStart>& done) {
+  if (!sign_on_) return done(tl::unexpected(no_single_sign_on()));
+  sign_on_->begin(peer, redirect_uri, done);
+}
+
+void Authenticator::finish_sign_on(const std::shared_ptr<Peer>& peer, const SignOnReturn& shown,
+                                   Reply<Caller> done) {
+  if (!sign_on_) return done(tl::unexpected(no_single_sign_on()));
+  sign_on_->finish(*peer, shown, judging_vouched(peer, auditing(peer, "single sign-on", std::move(done))));
+}
+
+Reply<VouchedUser> Authenticator::judging_vouched(const std::shared_ptr<Peer>& peer, Reply<Caller> done) {
+  return [this, peer, done = std::move(done)](const Answer<VouchedUser>& user) {
+    if (!user) return done(tl::unexpected(user.error()));
+    const auto judged = [this, user = *user, done](Answer<Caller> caller) {
+      if (caller) caller = as_vouched_for(std::move(*caller), user);
+      done(std::move(caller));
+    };
+    const auto judge = [this, name = user->account] { return caller_for_vouched_account(name); };
+    judge_account(*peer, "oidc " + user->account, judge, judged);
+  };
+}
+
+// The issuer is not asked again, so a sign-in outlasts an outage of the issuer, and keeps its role.
+void Authenticator::find_vouched_maker(const std::shared_ptr<Peer>& peer, const StoredToken& stored,
+                                       Reply<Caller> done) {
+  if (!sign_on_) return done(denied("this service no longer has single sign-on"));
+  const VouchedUser user{.account = stored.token.owner.name,
+                         .is_administrator = stored.evidence.ends_with(as_administrator),
+                         .until = stored.token.expires};
+  judging_vouched(peer, std::move(done))(user);
+}
+
+Caller Authenticator::caller_for_vouched_account(const std::string& name) const {
+  const auto account = find_account(name);
+  // A directory service may find an account under another spelling, which would make a second owner.
+  if (!account || account->name != name)
+    refuse(Refusal::not_authorized,
+           "the issuer knows you as {}, which is no account here; ask the operator for one, or to check "
+           "oidc.account_claim",
+           in_quotes(name));
+  if (const auto objection = help_.objection_to(*account))
+    refuse(Refusal::not_authorized, "{} may not use single sign-on: {}; sign in as an ordinary user", name,
+           *objection);
+  Caller caller{{Owner::Kind::oidc, name}, Role::user, {name}};
+  caller.grounds =
+      std::make_shared<const Grounds>(Grounds{fmt::format("{} {}", sign_on_->rules_digest(), account->uid)});
+  return caller;
+}
+
+Caller Authenticator::as_vouched_for(Caller caller, const VouchedUser& user) const {
+  Grounds grounds{caller.grounds->evidence, user.until};
+  if (user.is_administrator) {
+    caller.role = Role::administrator;
+    grounds.evidence += as_administrator;
+  }
+  caller.grounds = std::make_shared<const Grounds>(std::move(grounds));
+  // Without a launcher, whoever may submit does so as besd's own account.
+  if (!settings_.several_accounts && (user.is_administrator || settings_.shares_account))
+    caller.accounts = {own_account_};
+  return caller;
+}
+
+}  // namespace besd

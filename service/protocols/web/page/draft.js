@@ -1,0 +1,117 @@
+// The job that is being written in the form, and the steps that check and submit it.
+import { call, fileRoute, newSubmitKey, post, Refusal } from "./api.js";
+import { wordsIn } from "./words.js";
+
+const longestScript = 1 << 20;
+
+/**
+ * A browser does not tell whether a file may be executed, so its first bytes must.
+ * @param {File} file
+ */
+async function modeOf(file) {
+  const start = await file.slice(0, 4).text();
+  return start.startsWith("#!") || start === "\x7fELF" ? "755" : "644";
+}
+
+export class Draft {
+  /** @param {string} owner */
+  constructor(owner) {
+    this.owner = owner;
+    /**
+     * By the names that JSON gives a job's fields.
+     * @type {Record<string, string>}
+     */
+    this.fields = {};
+    /** @type {Map<string, File>} */
+    this.files = new Map();
+    // It stays until the draft changes, so a second try goes on with the same job.
+    this.key = newSubmitKey();
+    /**
+     * A job of an earlier try, which still lacks some files.
+     * @type {number | undefined}
+     */
+    this.incompleteId = undefined;
+  }
+
+  /** @param {string} name @param {string} value */
+  set(name, value) {
+    this.fields[name] = value;
+    this.key = newSubmitKey();
+  }
+
+  /** @param {File} file */
+  async readScript(file) {
+    if (file.size > longestScript)
+      throw new Refusal(
+        `The file ${file.name} has over 1 MiB. Add it to the job's files, and call it from a short script.`,
+      );
+    let text;
+    try {
+      text = new TextDecoder("utf-8", { fatal: true }).decode(await file.arrayBuffer());
+    } catch {
+      throw new Refusal(`The file ${file.name} is not text in UTF-8. Save it as UTF-8, or paste its text here.`);
+    }
+    this.set("script", text.replace(/\r\n?/g, "\n"));
+    this.set("scriptName", file.name);
+  }
+
+  /** @param {File[]} files */
+  addFiles(files) {
+    for (const file of files) this.files.set(file.webkitRelativePath || file.name, file);
+    this.key = newSubmitKey();
+  }
+
+  /** @param {string[]} names */
+  removeFiles(names) {
+    for (const name of names) this.files.delete(name);
+    this.key = newSubmitKey();
+  }
+
+  request() {
+    const { script = "", arguments: line = "", ...options } = this.fields;
+    if (!script.trim()) throw new Refusal("Paste a script, or choose its file.");
+    const words = wordsIn(line);
+    if (!words) throw new Refusal("Arguments: a quote is left open. Close it, or put a backslash before it.");
+    const given = Object.entries(options).filter(([, value]) => value.trim());
+    const values = given.map(([name, value]) => [
+      name,
+      name === "cpus" && /^\s*\d+\s*$/.test(value) ? Number(value) : value.trim(),
+    ]);
+    return { ...Object.fromEntries(values), script, arguments: words };
+  }
+
+  /** @returns {Promise<import("./types.js").Preview>} */
+  preview() {
+    return post("preview", { ...this.request(), askScheduler: true });
+  }
+
+  /**
+   * Gives the job's id once the job has all of its files.
+   * @param {(text: string) => void} showProgress @returns {Promise<{id: number, ignored?: string[]}>}
+   */
+  async submit(showProgress) {
+    const request = { ...this.request(), in: [...this.files.keys()] };
+    const receipt = await post("activities", request, { "Idempotency-Key": this.key });
+    // It can never start, and may have been cancelled already.
+    if (this.incompleteId && this.incompleteId !== receipt.id)
+      await post(`activities/${this.incompleteId}/cancel`).catch(() => {});
+    this.incompleteId = receipt.id;
+    /** @type {string[]} */
+    const awaited = receipt.awaited ?? [];
+    for (const [index, name] of awaited.entries()) {
+      showProgress(`Sending file ${index + 1} of ${awaited.length}, ${name}. Keep this tab open.`);
+      await this.send(receipt.id, name);
+    }
+    this.incompleteId = undefined;
+    this.key = newSubmitKey();
+    return receipt;
+  }
+
+  /** @param {number} id @param {string} name */
+  async send(id, name) {
+    const file = this.files.get(name);
+    const mode = await (file && modeOf(file))?.catch(() => undefined);
+    if (!mode) throw new Refusal(`The file ${name} has changed or gone since you chose it. Add it again.`);
+    await call(`${fileRoute(id, name)}?mode=${mode}`, { method: "PUT", file });
+  }
+}

@@ -1,0 +1,212 @@
+"""Single sign-on against a real OpenID provider, with real accounts behind the launcher."""
+import json
+import os
+import signal
+import sys
+import time
+from urllib.parse import parse_qs, urlsplit
+
+from selenium.webdriver.common.keys import Keys
+
+from support.browser import PageTest
+from support.provider import ISSUER, Provider, new_key
+from support.service import ServiceTest, needs_accounts, run
+from support.soap import ROOT, job, tag, text, until
+
+USERS = {
+    "ann": {"preferred_username": "user1", "groups": ["physics"]},
+    "boss": {"preferred_username": "user2", "groups": ["physics", "hpc-admins"]},
+}
+SETTINGS = f"""oidc.issuer = "{ISSUER}"
+oidc.client_id = "besd"
+oidc.ca_file = "issuer-ca.crt"
+oidc.administrator_group = "hpc-admins"
+"""
+BY_NAME = 'oidc.account_claim = "preferred_username"\n'
+
+
+class SignOnTest(ServiceTest):
+    def set_up(self, settings=BY_NAME, secret=None):
+        self.prepare(SETTINGS + settings, several_accounts=True)
+        self.provider = Provider(self.service.folder, USERS)
+        self.addCleanup(self.provider.stop)
+        if secret:
+            self.provider.client = {"client_secret": secret}
+            (self.service.folder / "secret").write_text(secret + "\n")
+        # besd starts while its issuer is still down.
+        self.service.start()
+        self.page = f"https://127.0.0.1:{self.service.port}/"
+        self.provider.start(self.page)
+
+    def who(self, token):
+        return self.service.client(token=token).api("GET", "whoami")
+
+
+@needs_accounts
+class AccessTokens(SignOnTest):
+    def test_json_soap_and_both_clients_take_a_token_and_a_group_gives_the_role(self):
+        self.set_up()
+        token = self.provider.access_token("ann")
+        identity = self.who(token)[1]
+        self.assertEqual((identity["owner"], identity["ownerKind"], identity["role"]), ("user1", "oidc", "user"))
+        ann = self.service.client(token=token)
+        self.assertEqual(ann.output(job("id", "-un")), b"user1\n")
+        self.assertEqual(self.admin.ids(tag("af:Owner", "user1")), [1])
+        other = self.service.client(token=self.provider.access_token("user3"))
+        self.assertFault("NotAuthorized", "someone else's", other.read, 1)
+        self.assertEqual(self.service.client(token=self.provider.access_token("boss")).read(1), b"user1\n")
+
+        variables = {"PATH": os.environ["PATH"], "BES_TOKEN": token, "PYTHONPATH": str(ROOT / "python")}
+        with_address = {**variables, "BES_URL": self.page.rstrip("/"), "BES_CA": str(self.service.state / "ca.crt")}
+        self.assertIn("oidc", run(self.service.bin / "bes", "whoami", env=with_address).stdout)
+        asking = "import bes; print(bes.Client().whoami()['owner'])"
+        self.assertEqual(run(sys.executable, "-B", "-c", asking, env=with_address).stdout, "user1\n")
+        elsewhere = self.service.client_settings("other.toml")
+        refused = run(self.service.bin / "bes", "--config", elsewhere, "whoami", env=variables, check=False)
+        self.assertIn("needs $BES_URL beside it", refused.stderr)
+        self.assertNotIn(token.split(".")[2], self.service.log())
+
+        # A token of besd's must not outlast the issuer's word.
+        short = self.service.client(token=self.provider.made_up_token(exp=int(time.time()) + 100))
+        made = short.api("POST", "tokens", {"days": 30})[1]
+        self.assertLess(made["expires"], time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + 101)))
+        self.assertEqual(self.who(made["token"])[1]["owner"], "user1")
+
+    def test_each_wrong_token_is_refused_with_its_cause(self):
+        self.set_up()
+        make = self.provider.made_up_token
+        for good in (make(), make(algorithm="PS256"), make(aud=["other", "besd"]), make(typ="Bearer", nonce="n")):
+            self.assertEqual(self.who(good)[0], 200)
+        for token, cause in (
+            (make(iss=ISSUER + "/"), "issuer is"),
+            (make(aud="other"), "another audience"),
+            (make(aud=None), "another audience"),
+            (self.provider.tokens_of("ann")["id_token"], "another audience"),
+            (make(exp=time.time() - 2), "expired"),
+            (make(exp=None), "no expiry"),
+            (make(nbf=time.time() + 3600), "not valid before"),
+            (make(algorithm="none"), "JWT|algorithm"),
+            (make("secret", "HS256"), "algorithm"),
+            (make(new_key()), "signature is wrong"),
+            (make(new_key(), header={"kid": "unknown"}), "no key of"),
+            (make(header={"crit": ["x"], "x": 1}), "crit"),
+            (make(nonce="n"), "ID token"),
+            (make(typ="ID"), "ID token"),
+            (make(preferred_username=None), "no claim"),
+            (make(preferred_username=["user1"]), "no claim"),
+            (make(preferred_username="root", groups=["hpc-admins"]), "may not use"),
+            (make(preferred_username="besd"), "may not use"),
+            (make(preferred_username="daemon"), "may not use"),
+            (make(preferred_username="nobody-here"), "no account here"),
+            (make(preferred_username="user1\0"), "no account's name"),
+            ("opaque", "nor a signed JWT"),
+            ("a.b.c", "nor a signed JWT"),
+        ):
+            with self.subTest(cause):
+                status, answer = self.who(token)
+                self.assertEqual(status, 401, answer)
+                self.assertRegex(answer["error"], cause)
+        self.assertEqual(self.who(make(groups="hpc-admins-not"))[1]["role"], "user")
+
+    def test_by_default_the_subject_names_the_account_and_a_domain_must_match(self):
+        self.set_up("")
+        make = self.provider.made_up_token
+        self.assertEqual(self.who(make(sub="user3"))[1]["owner"], "user3")
+        more = 'oidc.account_claim = "email"\noidc.account_domain = "lab.example"\noidc.groups_claim = "realm.roles"\n'
+        self.service.config.write_text(self.service.config.read_text() + more)
+        self.service.restart()
+        identity = self.who(make(email="user4@Lab.example", email_verified=True, realm={"roles": ["hpc-admins"]}))[1]
+        self.assertEqual((identity["owner"], identity["role"]), ("user4", "administrator"))
+        self.assertIn("not verified", self.who(make(email="user4@lab.example"))[1]["error"])
+        self.assertIn("ends in @lab.example", self.who(make(email="user4@otherlab.example", email_verified=True))[1]["error"])
+
+    def test_keys_rotate_and_an_issuer_that_hangs_or_is_down_is_outlasted(self):
+        self.set_up()
+        old = self.provider.access_token("ann")
+        self.assertEqual(self.who(old)[0], 200)
+        self.assertIn("the issuer answers", self.service.besd("check", check=False).stdout)
+        self.provider.stop()
+        self.provider.keys = {"second": new_key()}
+        self.provider.start(self.page)
+        new = self.provider.access_token("ann")
+        self.assertEqual((self.who(new)[0], self.who(old)[0]), (200, 401))
+
+        self.provider.process.send_signal(signal.SIGSTOP)
+        self.assertEqual(self.who(new)[0], 200)
+        self.service.restart(signal.SIGTERM)
+        self.assertEqual(self.who(new)[0], 200)
+        self.provider.stop()
+        status, answer = self.who(self.provider.made_up_token(new_key(), header={"kid": "third"}))
+        self.assertEqual((status, answer["code"]), (503, "unavailable"))
+        self.assertIn(b"besd_oidc_issuer_up 0", self.admin.http("GET", "/metrics")[1])
+        self.assertEqual(self.who(new)[0], 200)
+
+    def test_a_withdrawn_key_stops_counting_unasked(self):
+        self.set_up(BY_NAME + "oidc.refresh_seconds = 0.2")
+        token = self.provider.made_up_token()
+        self.assertEqual(self.who(token)[0], 200)
+        self.provider.stop()
+        self.provider.keys = {"second": new_key()}
+        self.provider.start(self.page)
+        until(lambda: self.who(token)[0] == 401, "the key to be dropped")
+
+    def test_a_code_counts_once_and_only_for_the_attempt_that_asked_for_it(self):
+        self.set_up(BY_NAME + 'oidc.client_secret_file = "secret"', secret="a secret: +/%&")
+        stranger = self.service.client()
+        first, second = (stranger.api("POST", "sign-on/begin", {})[1] for _ in range(2))
+        back = self.provider.sign_in(first["url"], "ann")
+
+        def finish(start, state):
+            return stranger.api("POST", "sign-on/finish", {"attempt": start["attempt"], "state": state, "code": back["code"]})
+
+        self.assertIn("not begun in this tab", finish(second, back["state"])[1]["error"])
+        # With a state of its own, another attempt still lacks the verifier.
+        self.assertIn("invalid_grant", finish(second, parse_qs(urlsplit(second["url"]).query)["state"][0])[1]["error"])
+        back = self.provider.sign_in(first["url"], "ann")
+        self.assertEqual([finish(first, back["state"])[0] for _ in range(2)], [201, 403])
+
+
+@needs_accounts
+class InBrowser(PageTest, SignOnTest):
+    def sign_on(self, login):
+        self.browser.click("#sign-on")
+        self.browser.fill("#login", login, Keys.ENTER)
+
+    def test_a_link_leads_through_the_issuer_to_its_page_and_the_sign_in_can_be_revoked(self):
+        self.set_up()
+        browser = self.open_page(signed_in=False)
+        browser.visit("?view=submit")
+        browser.click("#sign-on")
+        browser.click("#refuse")
+        browser.shows("did not sign you in (access_denied)")
+        self.sign_on("boss")
+        browser.shows("Signed in as user2 (administrator)")
+        self.assertEqual(browser.current_url, self.page + "?view=submit")
+
+        self.provider.stop()
+        self.service.restart()
+        browser.fill("#submit-script", "#!/bin/sh\nid -un\n")
+        browser.click("#submit")
+        browser.shows("user2", "#stdout-text")
+
+        (sign_in,) = json.loads(self.service.bes("--json", "sign-in", "list").stdout)["signIns"]
+        self.assertEqual((sign_in["owner"], sign_in["ownerKind"]), ("user2", "oidc"))
+        revoked = self.admin.call("besd:RevokeSignIn", tag("besd:Id", sign_in["id"]))
+        self.assertEqual(text(revoked, "besd:SignIn/@owner"), "user2")
+        browser.click("#sign-on")
+        browser.shows("cannot be reached", ".problem")
+
+    def test_a_change_of_the_administrators_group_ends_a_sign_in_and_a_stranger_is_told_why(self):
+        self.set_up()
+        browser = self.open_page(signed_in=False)
+        browser.visit("?code=stolen&state=guessed")
+        browser.shows("not begun in this tab")
+        self.sign_on("boss")
+        browser.shows("(administrator)")
+        self.service.config.write_text(self.service.config.read_text().replace("hpc-admins", "others"))
+        self.service.restart()
+        browser.shows("This sign-in has ended")
+        self.provider.stop()
+        self.provider.start(self.page)
+        self.sign_on("guest")
+        browser.shows('knows you as "guest", which is no account here')
