@@ -12,10 +12,6 @@ IDLE = {"processors": [{"number": 0, "utilization": 0}]}
 
 
 class Figures(PageTest, SlurmTest):
-    def scontrol(self, *words, undo):
-        run("scontrol", *words)
-        self.addCleanup(run, "scontrol", *undo)
-
     def finds(self, typed, names):
         self.browser.fill("#find", typed)
         until(lambda: self.browser.texts_in("#found a") == names, f"{typed} to find {names}")
@@ -56,8 +52,9 @@ class Figures(PageTest, SlurmTest):
         self.start(on("big") + exactly("TotalCPUCount", 24))
         for name in ("gpua", "gpub"):
             self.admin.report(name, inventory={}, sample=IDLE)
-        self.scontrol("update", "NodeName=gpub", "State=DOWN", "Reason=fan, then disk",
-                      undo=("update", "NodeName=gpub", "State=RESUME"))
+        run("scontrol", "update", "NodeName=gpub", "State=DOWN", "Reason=fan, then disk")
+        # A controller that restarts may not have saved that yet.
+        self.addCleanup(run, "scontrol", "update", "NodeName=gpub", "State=RESUME", check=False)
         browser = self.open_page()
 
         def while_big_reports(condition, what):
@@ -99,8 +96,8 @@ class Figures(PageTest, SlurmTest):
         browser = self.open_page()
         browser.shows("0 down")
         free = browser.cell_picture("map-small", 0)
-        self.scontrol("create", "reservation", "ReservationName=course", "Nodes=small", "StartTime=now", "Duration=60",
-                      f"Users={ME}", undo=("delete", "ReservationName=course"))
+        when = ("StartTime=now", "Duration=60")
+        run("scontrol", "create", "reservation", "ReservationName=course", "Nodes=small", f"Users={ME}", *when)
         browser.shows("1 reserved or closed", "#nodes")
         self.assertNotEqual(browser.cell_picture("map-small", 0), free)
         self.finds("reserved", ["small"])

@@ -209,4 +209,4 @@ class InBrowser(PageTest, SignOnTest):
         self.provider.stop()
         self.provider.start(self.page)
         self.sign_on("guest")
-        browser.shows('knows you as "guest", which is no account here')
+        browser.shows("knows you as 'guest', which is no account here")

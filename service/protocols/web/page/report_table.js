@@ -81,7 +81,7 @@ export function reportTable(id, report, by) {
     .slice(0, mostRows)
     .map((row) => [
       ...(hasPeriods ? [row.period] : []),
-      ...by.map((kind, index) => keyCell(report, kind, row.keys[index])),
+      ...by.map((kind) => keyCell(report, kind, row.keys[kind])),
       ...columns.map(({ cell }) => cell(row)),
     ]);
   const keyHeadings = [...(hasPeriods ? ["Period"] : []), ...by.map((kind) => reportKeys[kind].label)];

@@ -48,7 +48,7 @@
  *   chdir?: string, here?: string, isSweep: boolean,
  *   after?: number[], afterAny?: number[], inFrom?: string[]}} Request
  * @typedef {{name: string, kind: string, size?: number, target?: string, unchangedInput?: boolean}} JobFile
- * @typedef {{keys: string[], period?: string, jobs: number, processorSeconds?: number, measuredProcessorSeconds?: number, usedProcessorSeconds?: number,
+ * @typedef {{keys: Record<string, string>, period?: string, jobs: number, processorSeconds?: number, measuredProcessorSeconds?: number, usedProcessorSeconds?: number,
  *   gpuSeconds?: number, measuredGpuSeconds?: number, usedGpuSeconds?: number, jobsWithUnknownGpus?: number,
  *   medianWaitSeconds?: number, p90WaitSeconds?: number}} ReportRow
  * @typedef {{since: string, until: string, rows: ReportRow[], total: ReportRow,
