@@ -62,7 +62,9 @@ void take_authority_from_variable(ClientSettings& settings) {
   const bool is_pem = contains(authority, "-----BEGIN");
   std::error_code is_no_name;
   if (!is_pem && !std::filesystem::exists(authority, is_no_name))
-    fail("$BES_CA is neither a certificate in PEM, nor the name of a file or folder");
+    fail(
+        "$BES_CA is neither a certificate in PEM, nor the name of a file or folder; set it to the path of "
+        "the service's ca.crt, or to that file's text");
   settings.ca = is_pem ? "" : authority;
   settings.ca_pem = is_pem ? authority : "";
 }
@@ -171,7 +173,8 @@ ClientSettings find_client_settings(const GlobalOptions& given) {
   if (const Path path = needs_no_file ? Path() : find_settings_file(options); !path.empty()) {
     profile = read_profile(path, chosen_profile(options));
   } else if (!options.profile.empty()) {
-    fail("there are no settings, and so no profile {}", in_quotes(options.profile));
+    fail("there are no settings, and so no profile {}; make one with bes --profile NAME login HOST",
+         in_quotes(options.profile));
   }
   const bool has_authority = !profile.settings.ca.empty() || !profile.settings.ca_pem.empty();
   ClientSettings settings = profile.settings;

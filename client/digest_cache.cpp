@@ -51,7 +51,8 @@ std::string DigestCache::digest_of(const Path& file, const std::string& stamp) {
     const bool is_due = bytes > 0 && (done % (16 << 20) < bytes || done == size);
     if (size >= reading_shown_from && is_due) show_progress("read", file, done, size);
   });
-  if (file_stamp(file) != stamp) fail("{} changed while it was being read", file.string());
+  if (file_stamp(file) != stamp)
+    fail("{} changed while it was being read; submit again once nothing writes to it", file.string());
   if (may_be_kept) {
     known_[file] = {stamp, digest};
     has_news_ = true;

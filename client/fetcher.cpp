@@ -143,7 +143,9 @@ void Fetcher::fetch(const Activity& job, const std::vector<Wanted>& all, const D
       continue;
     }
     const bool is_done = attempt(job, file, [&] {
-      if (!stays_inside_folder(wanted.name)) fail("{} leads out of the job's folder", in_quotes(wanted.name));
+      if (!stays_inside_folder(wanted.name))
+        fail("{} leads out of the job's folder; give a path inside that folder, with no .. in it",
+             in_quotes(wanted.name));
       require_no_link(to.folder, is_folder ? name : name.parent_path(), typed_steps);
       if (already_here.contains(&wanted)) return;
       require_no_file_on_way(is_folder ? file : file.parent_path());

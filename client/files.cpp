@@ -17,7 +17,9 @@ namespace {
 // Where a name that the user gave goes. A local path outside this folder keeps its own parent folder.
 Path folder_for(const std::string& name, const Path& folder, bool is_local_path) {
   if (name == "." || stays_inside_folder(name)) return folder;
-  if (!is_local_path) fail("{} leads out of the job's folder", in_quotes(name));
+  if (!is_local_path)
+    fail("{} leads out of the job's folder; give a path inside that folder, with no .. in it",
+         in_quotes(name));
   return (std::filesystem::absolute(name).lexically_normal() / "").parent_path().parent_path();
 }
 

@@ -79,7 +79,8 @@ Printout fit_at(RemoteService& service, JobOptions job, const std::string& rank,
   if (is_one_of_several && !service.is_besd())
     return plain_fit(service.attributes(basic_filter(false, true)), job, json);
   FilterReply reply = service.attributes(basic_filter(false, true) + advanced_filter(terms));
-  if (!reply.verdict) fail("this service cannot say where a job fits");
+  if (!reply.verdict)
+    fail("this service cannot say where a job fits; only besd can, so choose another profile");
   const Verdict verdict = *reply.verdict;
   Printout out{.code = verdict.when == When::never ? 1 : 0};
   out.note_if_old(reply.scheduler);

@@ -174,7 +174,7 @@ int wait_for_jobs(const GlobalOptions& global, const WaitOptions& options) {
 }
 
 int show_logs(const GlobalOptions& global, const Strings& ids, const LogOptions& options) {
-  if (global.json) fail("logs prints a job's output as it is, and has no JSON form");
+  if (global.json) fail("logs prints a job's output as it is, and has no JSON form; leave out --json");
   RemoteService service(global);
   int code = 0;
   for (const auto& id : own_ids(service, ids)) {

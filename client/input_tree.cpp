@@ -165,7 +165,8 @@ class InputFinder {
 
   void take_name(const LocalInput& input) {
     if (!all_.emplace(input.entry.name, input).second)
-      fail("{} {}: another file is also called {}", option_, input.file.string(), input.entry.name);
+      fail("{} {}: another file is also called {}; rename one, or send the folder that holds both", option_,
+           input.file.string(), input.entry.name);
   }
 
   const char* const option_;

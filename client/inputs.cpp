@@ -61,7 +61,8 @@ Strings with_kept_data(Strings paths, const SubmitOptions& options) {
 }
 
 void require_unchanged(const LocalInput& input) {
-  if (file_stamp(input.file) != input.stamp) fail("{} changed while it was being sent", input.file.string());
+  if (file_stamp(input.file) != input.stamp)
+    fail("{} changed while it was being sent; submit again once nothing writes to it", input.file.string());
 }
 
 void send_input(RemoteService& service, const std::string& id, const LocalInput& input, Outgoing file) {
@@ -134,7 +135,8 @@ std::vector<std::pair<Count, std::string>> largest_parts(const Contents& files, 
 Inputs::Inputs(const SubmitOptions& options) {
   if (!options.standard_input.empty()) take_standard_input(options.standard_input);
   if (options.inputs.empty() && options.data.empty()) {
-    if (!options.skipped.empty()) fail("--skip leaves files out of --in or --data, and neither is given");
+    if (!options.skipped.empty())
+      fail("--skip leaves files out of --in or --data, and neither is given; add one, or leave out --skip");
     return;
   }
   Strings data_paths;
@@ -206,7 +208,8 @@ void Inputs::add_data(const std::string& path, LocalInputs set) {
   if (contains(data_, link)) return;
   const auto inner = all_.lower_bound(name + "/");
   if (all_.contains(name) || (inner != all_.end() && is_at_or_under(inner->first, name)))
-    fail("--data {}: another input is also called {}, or holds it", path, name);
+    fail("--data {}: another input is also called {}, or holds it; rename one, or leave it out with --skip",
+         path, name);
   data_.push_back(link);
   data_names_.push_back(name);
   all_.merge(set);

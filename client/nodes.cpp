@@ -267,7 +267,9 @@ Printout nodes_at(RemoteService& service, const NodeOptions& options, bool json)
   // Any BES service can give the plain list.
   if (plain && !service.is_besd()) filter = basic_filter(/*activities=*/false, /*nodes=*/true);
   FilterReply reply = service.attributes(filter);
-  if (!plain && !service.is_besd()) fail("this service does not have the Advanced Filter");
+  if (!plain && !service.is_besd())
+    fail(
+        "this service does not have the Advanced Filter; leave the option out, or choose a profile for besd");
   Printout out;
   if (!reply.at) out.note_if_old(reply.scheduler);
   if (reply.at && !json) out.notes.push_back("as recorded at " + format_time(*reply.at));
@@ -296,7 +298,9 @@ Printout nodes_at(RemoteService& service, const NodeOptions& options, bool json)
 Printout partitions_at(RemoteService& service, bool json) {
   const FilterReply reply =
       service.attributes(basic_filter(false, false) + advanced_filter(element("besd:Partitions", "")));
-  if (!service.is_besd()) fail("this service does not have the Advanced Filter");
+  if (!service.is_besd())
+    fail(
+        "this service does not have the Advanced Filter; leave the option out, or choose a profile for besd");
   Printout out;
   out.note_if_old(reply.scheduler);
   if (json) {

@@ -211,7 +211,9 @@ std::string RemoteService::activities_in_json(const std::string& terms) {
   HttpAnswer answer = https_.send("GET", url, {}, "", Resend::if_unanswered);
   throw_if_temporary(answer);
   const bool is_json = answer.body.starts_with("{\"");
-  if (!is_json && !is_besd()) fail("this service does not have the Advanced Filter");
+  if (!is_json && !is_besd())
+    fail(
+        "this service does not have the Advanced Filter; leave the option out, or choose a profile for besd");
   if (!is_json) fail("{}", error_in(answer));
   if (answer.status != 200) fail("{}", parse_json(answer.body).value("error", ""));
   is_besd_ = true;

@@ -139,6 +139,7 @@ std::string activity_terms(const ActivitySelection& selection) {
                       each_term("files", selection.files) + each_term("latestOf", selection.mended_arrays) +
                       each_term("usesData", selection.data_ids) +
                       each_term("submitKey", selection.submit_keys);
+  if (!selection.started.empty()) terms += filter_term("started", selection.started);
   if (selection.mine) terms += filter_term("owner", "");
   for (const auto& range : selection.ids) {
     if (split(range, "-").size() > 2 || trim(range).empty() || trim(range) == "-")

@@ -24,6 +24,7 @@ struct ActivitySelection {
   Strings wasting;
   Strings searches;
   Strings files;
+  std::string started;
   std::string since;
   std::string until;
   std::string basis = "submitted";

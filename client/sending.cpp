@@ -34,7 +34,7 @@ std::optional<Strings> send_file(RemoteService& service, const std::string& id, 
     throw_if_interrupted();
     const size_t wanted = std::min<Count>(room, size - offset);
     if (pread(file.descriptor, buffer, wanted, static_cast<off_t>(offset)) != static_cast<ssize_t>(wanted))
-      fail("{} changed while it was being sent", file.label);
+      fail("{} changed while it was being sent; submit again once nothing writes to it", file.label);
     offset += wanted;
     if (offset == size && file.check) file.check();
     if (offset < size && !file.label.empty()) show_progress("sent", file.label, offset, size);

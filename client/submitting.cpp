@@ -142,7 +142,7 @@ Submitted submit_with_files(RemoteService& service, const SubmitOptions& options
   const std::string key = has_own_key || !service.is_besd() ? options.key : random_hex();
   const bool has_inputs = !inputs.awaited().all().empty();
   if ((!key.empty() || has_inputs) && !service.is_besd())
-    fail("this service has neither submit keys nor uploads");
+    fail("this service has neither submit keys nor uploads; leave out --key, --in and --stdin");
   // Another service would be free to pass over besd's extensions.
   if (uses_extensions(options.job) && !service.is_besd())
     fail(
@@ -247,7 +247,7 @@ bool take_job_file(SubmitOptions& options, bool may_be_jsdl) {
   Strings& command = options.job.command;
   const std::string file = command.at(0);
   if (file == "-" && options.standard_input == "-")
-    fail("the standard input cannot be both the job and its input");
+    fail("the standard input cannot be both the job and its input; put one of them in a file");
   if (file != "-" && !std::filesystem::exists(file))
     fail("there is no file {}; for a command, put -- before it", in_quotes(file));
   std::string text = file == "-" ? read_all(STDIN_FILENO) : read_file(file);
@@ -279,7 +279,7 @@ void take_table(SubmitOptions& options) {
   const std::string& file = options.table_file;
   if (file.empty()) return;
   if (file == "-" && options.standard_input == "-")
-    fail("the standard input cannot be both the table and the job's input");
+    fail("the standard input cannot be both the table and the job's input; put one of them in a file");
   const std::string text = read_user_text(file);
   try {
     const ParameterTable table = ParameterTable::parse(text);
@@ -308,7 +308,8 @@ int submit_job(const GlobalOptions& global, const SubmitOptions& options) {
 int run_job(const GlobalOptions& global, const SubmitOptions& options) {
   RemoteService service(global);
   const bool besd = service.is_besd();
-  if (!besd && !options.outputs.empty()) fail("this service cannot send files back");
+  if (!besd && !options.outputs.empty())
+    fail("this service cannot send files back; leave out --out, and stage the files out in JSDL");
   if (!besd) say("this service cannot send a job's output back");
   const std::string id = submit_with_files(service, with_callers_options(service, options)).id;
 

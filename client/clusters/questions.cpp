@@ -176,7 +176,9 @@ int for_each_cluster(const GlobalOptions& global, const Strings& ids,
   follow_moves(clusters, jobs);
   const auto groups = by_cluster(jobs);
   if (global.json && groups.size() > 1)
-    fail("with --json, this command takes the jobs of one cluster at a time");
+    fail(
+        "with --json, this command takes the jobs of one cluster at a time; give the command once for each "
+        "cluster");
   int code = 0;
   for (const auto& [cluster, own] : groups) {
     const GlobalOptions at_cluster{

@@ -14,6 +14,7 @@ void add_selection_without_times(CLI::App* command, ActivitySelection& selection
   repeatable(command, "--owner", selection.owners, "O", "By certificate subject or login");
   repeatable(command, "--owner-name", selection.owner_names, "N",
              "By an owner's login or common name, in any case");
+  single(command, "--started", selection.started, "true|false", "By whether they have begun to execute");
   command->add_flag("--mine", selection.mine, "Those that you submitted");
   repeatable(command, "--state", selection.states, "S,S", "Pending, Running, Finished, Failed or Cancelled")
       ->delimiter(',');
@@ -55,7 +56,8 @@ int with_selected_cluster(Arguments& given, ActivitySelection& selection, const 
   if (named.empty() || (!names_a_cluster(named) && !asks_several(given.global))) return run();
   Clusters clusters(given.global);
   const auto groups = by_cluster(jobs_named(clusters, given.global, named));
-  if (groups.size() > 1) fail("a filter takes the arrays of one cluster at a time");
+  if (groups.size() > 1)
+    fail("a filter takes the arrays of one cluster at a time; give the command once for each cluster");
   for (Strings* ids : {&selection.arrays, &selection.mended_arrays}) {
     for (std::string& id : *ids) id = id.substr(0, id.find('@'));
   }

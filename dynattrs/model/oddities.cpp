@@ -36,9 +36,7 @@ Oddities oddities_of(const Node& node, const BlindSpots& blind_spots, SteadyTime
   if (is_silent(node, blind_spots, now)) return {Oddity::silent};
   if (!node.measured(now) || blind_spots.has_old_allocations) return {};
   Oddities found;
-  const std::optional<Oddity> of_processors = oddity_of_processors(node.totals);
-  // Work on a node that is given no jobs is none of the scheduler's business.
-  if (of_processors && node.state() != NodeState::unscheduled) found.push_back(*of_processors);
+  if (const auto of_processors = oddity_of_processors(node.totals)) found.push_back(*of_processors);
   if (has_idle_gpu(node)) found.push_back(Oddity::idle_gpu);
   return found;
 }

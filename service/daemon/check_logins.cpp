@@ -74,6 +74,7 @@ std::string check_issuer(const Settings& settings) {
         "oidc.client_secret_file is empty; put the client's secret there, or for a public client leave the "
         "key out");
   const size_t keys = OidcIssuer(oidc, settings.state).fresh(steady_now())->keys.size();
+  if (keys == 0) fail("the issuer lists no keys, so nobody can sign in; give it a signing key");
   const std::string page = settings.public_url.empty() ? "https://HOST:PORT" : settings.public_url;
   return fmt::format("the issuer answers, with {} keys; its client {} needs the redirect URI {}/", keys,
                      oidc.client_id, page);
@@ -136,6 +137,12 @@ Strings login_warnings(const Settings& settings) {
     warnings.push_back(fmt::format(
         "the expiry of {} certificates from version 1.0 is unknown; issue new ones, and revoke these",
         undated));
+  const std::string& claim = settings.auth.oidc.account_claim;
+  if (contains(Strings{"preferred_username", "name", "nickname"}, claim))
+    warnings.push_back(
+        fmt::format("make sure that the issuer lets no user change their {}, or they can become any account "
+                    "(oidc.account_claim)",
+                    claim));
   if (!settings.auth.knows_callers_uids()) return warnings;
   const auto agents = find_account(settings.auth.agent_account);
   if (!settings.auth.munge_socket.empty() && (!agents || agents->uid == 0))

@@ -65,6 +65,7 @@ def take_pictures(service, id):
     browser.save_screenshot(str(FOLDER / "sign-in.png"))
     browser.sign_in()
     views = {"cluster": "", "jobs": "?view=activities", "job": f"?view=job&id={id}", "node": "?view=node&name=n00212"}
+    views |= {name: "?view=" + name for name in ("queue", "report", "submit")}
     for name, query in views.items():
         for width, scheme in ((1280, "light"), (1280, "dark"), (390, "light"), (390, "dark")):
             browser.resize(width, 900)
@@ -93,6 +94,8 @@ def main():
         id = submit_work(service)
         time.sleep(40)  # For the charts.
         take_pictures(service, id)
+        for command in (("nodes", "--compact"), ("nodes", "--odd"), ("jobs", "--wasting", "any"), ("usage", id)):
+            print("$ bes", *command, "\n" + service.bes(*command).stdout)
     finally:
         stop.set()
         agent.kill()

@@ -124,6 +124,22 @@ class Figures(PageTest, SlurmTest):
         self.assertEqual(self.admin.api("POST", f"activities/{array}/hold")[0], 409)
 
         browser.follow("Submit")
+        run("scontrol", "update", "NodeName=gpub", "State=DRAIN", "Reason=fan")
+        try:
+            until(lambda: self.admin.nodes()["gpub"]["status"]["state"] == "Draining", "the drain")
+            for line, said in {
+                "--begin=now+1hour": "not start before the time",
+                f"-d afterok:{self.local_id(array + 1).split('_')[0]}": "the jobs that it depends on",
+                "--hold": "would be held",
+                "--array=1-100": "first element would start now",
+                "--gres=gpu:t4:1": "would have to wait",
+            }.items():
+                browser.fill("#submit-script", f"#!/bin/sh\n#SBATCH {line}\ntrue\n")
+                browser.click("#check")
+                browser.shows(said, "#outcome")
+        finally:
+            run("scontrol", "update", "NodeName=gpub", "State=RESUME")
+        until(lambda: self.admin.nodes()["gpub"]["status"]["state"] == "Up", "the node to be back")
         browser.fill("#submit-script", "#!/bin/sh\n#SBATCH -N 4 --exclusive\necho out\necho err >&2\n")
         browser.fill("#submit-partition", "nowhere", Keys.ENTER)
         browser.shows("partition", "#outcome .problem")

@@ -26,8 +26,8 @@ BY_NAME = 'oidc.account_claim = "preferred_username"\n'
 
 
 class SignOnTest(ServiceTest):
-    def set_up(self, settings=BY_NAME, secret=None):
-        self.prepare(SETTINGS + settings, several_accounts=True)
+    def set_up(self, settings=BY_NAME, secret=None, several_accounts=True, **options):
+        self.prepare(SETTINGS + settings, several_accounts=several_accounts, **options)
         self.provider = Provider(self.service.folder, USERS)
         self.addCleanup(self.provider.stop)
         if secret:
@@ -149,6 +149,50 @@ class AccessTokens(SignOnTest):
         self.provider.keys = {"second": new_key()}
         self.provider.start(self.page)
         until(lambda: self.who(token)[0] == 401, "the key to be dropped")
+
+    def test_without_a_launcher_only_administrators_submit_unless_the_account_is_shared(self):
+        self.set_up(several_accounts=False, shares_account=False)
+        tokens = [self.provider.access_token(login) for login in ("ann", "boss", "user3")]
+        ann, boss, bob = (self.service.client(token=token) for token in tokens)
+        self.assertFault("NotAuthorized", "launcher", ann.submit, job("true"))
+        self.assertEqual(boss.output(job("id", "-un")), b"root\n")
+        self.service.config.write_text(self.service.config.read_text() + "accounts.share_account = true\n")
+        self.service.restart()
+        ann, bob = (self.service.client(token=token) for token in tokens[::2])
+        self.assertEqual(ann.output(job("echo", "mine")), b"mine\n")
+        for id in (1, 2):
+            self.assertFault("NotAuthorized", "someone else's", bob.read, id)
+
+    def test_a_wrong_id_token_signs_nobody_in_and_user_info_counts_only_for_its_subject(self):
+        self.set_up()
+        stranger = self.service.client()
+
+        def sign_in(user_info=None, **claims):
+            """Gives the role, or else the error."""
+            start = stranger.api("POST", "sign-on/begin", {})[1]
+            nonce = parse_qs(urlsplit(start["url"]).query)["nonce"][0]
+            id_token = self.provider.made_up_token(**{"nonce": nonce, "sub": "boss", **claims})
+            self.provider.spoil({"/token": {"id_token": id_token}, "/me": user_info})
+            back = self.provider.sign_in(start["url"], "boss")
+            fields = {"attempt": start["attempt"], "state": back["state"], "code": back["code"]}
+            link = stranger.api("POST", "sign-on/finish", fields)[1]
+            if "error" in link:
+                return link["error"]
+            key = stranger.api("POST", "session", {"code": link["code"]})[1]["key"]
+            cookie = stranger.response.getheader("Set-Cookie").split(";")[0]
+            return stranger.api("GET", "whoami", headers={"Cookie": cookie, "Besd-Page-Key": key})[1]["role"]
+
+        self.assertEqual(sign_in(), "administrator")
+        self.assertEqual(sign_in({"sub": "another"}), "user")
+        self.assertEqual(sign_in({"error": "invalid_token"}), "user")
+        for claims, cause in (
+            ({"nonce": "another"}, "another sign-in"),
+            ({"azp": "program"}, "another sign-in"),
+            ({"aud": "program"}, "another audience"),
+            ({"iss": "https://localhost"}, "issuer is"),
+            ({"exp": 1}, "expired"),
+        ):
+            self.assertIn(cause, sign_in(**claims))
 
     def test_a_code_counts_once_and_only_for_the_attempt_that_asked_for_it(self):
         self.set_up(BY_NAME + 'oidc.client_secret_file = "secret"', secret="a secret: +/%&")

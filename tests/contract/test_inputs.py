@@ -343,7 +343,7 @@ class Reruns(InputsTest):
         self.assertEqual(self.output_of(self.rerun(merge, source("b.csv", 20))), "21\n")
         merge = self.submit(source("parts/a", 1, "parts"), source("parts/b", 2, "parts"), "--", "true")
         self.bes("wait", merge)
-        self.assertRefused("from several activities", "rerun", merge, source("parts/b", 3, "parts"))
+        self.assertRefused("from several jobs", "rerun", merge, source("parts/b", 3, "parts"))
 
     def test_a_mended_script_and_the_first_runs_shares(self):
         shares = "echo $1 $SLURM_ARRAY_TASK_COUNT $SLURM_ARRAY_TASK_MIN $SLURM_ARRAY_TASK_MAX $SLURM_ARRAY_TASK_STEP\n"

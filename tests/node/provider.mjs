@@ -1,6 +1,6 @@
 // A real OpenID provider on loopback. Usage: node provider.mjs SETTINGS.json
 // Its form takes any login. The client "besd" is the page's, and "program" gets access tokens for besd.
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { createServer } from "node:https";
 import Provider from "oidc-provider";
 
@@ -27,6 +27,14 @@ const provider = new Provider(`https://localhost:${settings.port}`, {
       getResourceServerInfo: () => ({ scope: "jobs", audience: "besd", accessTokenFormat: "jwt" }),
     },
   },
+});
+
+// A test can spoil an answer: the file "spoilt.json" has the members to replace, by path.
+provider.use(async (context, next) => {
+  await next();
+  const changes = existsSync(settings.spoilt) && JSON.parse(readFileSync(settings.spoilt, "utf8"))[context.path];
+  if (changes) context.body = { ...context.body, ...changes };
+  if (changes?.error) context.status = 401;
 });
 
 async function interact(request, response, query) {

@@ -42,7 +42,8 @@ class Provider:
         for key in keys:
             del key["key_ops"]  # The provider's keys must verify too.
         settings = {"port": PORT, "page": page, "keys": keys, "users": self.users, "client": self.client}
-        (self.folder / "provider.json").write_text(json.dumps({**settings, "certificate": str(self.host.file)}))
+        files = {"certificate": str(self.host.file), "spoilt": str(self.folder / "spoilt.json")}
+        (self.folder / "provider.json").write_text(json.dumps({**settings, **files}))
         with open(self.folder / "provider.log", "w") as log:
             command = ["node", ROOT / "tests/node/provider.mjs", self.folder / "provider.json"]
             self.process = subprocess.Popen(command, stdout=log, stderr=log)
@@ -53,6 +54,9 @@ class Provider:
         if self.process:
             self.process.kill()
             self.process.wait()
+
+    def spoil(self, changes_by_path):
+        (self.folder / "spoilt.json").write_text(json.dumps(changes_by_path))
 
     def session(self):
         session = requests.Session()

@@ -4,7 +4,7 @@ from selenium.webdriver.support.select import Select
 
 from support.browser import HOSTILE, PageTest
 from support.service import ME, ServiceTest
-from support.soap import until
+from support.soap import shell, until
 
 
 class Work(PageTest, ServiceTest):
@@ -26,6 +26,8 @@ class Work(PageTest, ServiceTest):
         browser.shows("wide.sh is not text in UTF-8", "#outcome")
         self.choose("#script-file", "job.sh", script.replace("\n", "\r\n").encode("utf-8-sig"))
         until(lambda: browser.one("#submit-script").get_property("value") == script, "the script")
+        browser.refresh()
+        self.assertEqual(browser.one("#submit-script").get_property("value"), script)
         for name, content in {"tool": b"#!/bin/sh\nwc -c\n", "in #1?.txt": bytes(9 << 20), "empty": b""}.items():
             self.choose("#input-files", name, content)
             browser.shows(name, "#chosen-files")
@@ -91,6 +93,14 @@ class Work(PageTest, ServiceTest):
         browser.follow("array 1")
         browser.shows(f"Last rerun\narray {here + 1}")
         until(lambda: browser.texts_in("#elements td.state") == ["Finished"] * 3, "the mended whole")
+
+    def test_a_job_that_waits_after_staging_in_is_in_the_queue(self):
+        self.admin.output(shell("echo 1 >made"))
+        self.admin.wait(int(self.service.bes("submit", "--exclusive", "--", "sleep", 600).stdout), "Running")
+        staged = int(self.service.bes("submit", "--in-from", "1:made", "--", "true").stdout)
+        self.admin.wait(staged, "Running")
+        self.browser.follow("Queue")
+        until(lambda: self.browser.texts_in("#waiting-list td.id") == [str(staged)], "the waiting job")
 
     def test_a_report_by_two_keys_with_waits_leads_to_its_jobs(self):
         for project in (HOSTILE, HOSTILE, "physics"):

@@ -98,7 +98,7 @@ class Sessions(ServiceTest):
         token = self.ann.api("POST", "tokens", {"readOnly": True})[1]
         by_token, by_password = self.sign_in(self.service.client(token=token["token"])), self.sign_in(self.ann)
         by_certificate = self.sign_in(self.service.holder("/CN=Bob"))
-        self.assertEqual(self.stranger.api("GET", "whoami", None, by_token)[1]["session"], {"readOnly": True})
+        self.assertEqual(self.stranger.api("GET", "whoami", None, by_token)[1]["session"]["readOnly"], True)
         self.assertEqual(self.status_with(by_token, "POST", f"activities/{self.ann.submit(job('true'))}/cancel"), 403)
         for page, take_away in (
             (by_token, lambda: self.ann.api("DELETE", "tokens/" + token["id"])),

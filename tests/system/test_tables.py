@@ -38,6 +38,7 @@ ACTIVITY_TERMS = {
     "besd:Wasting": ("any", "wasting=any", ["--wasting"]),
     "besd:Search": ("BO", "search=BO", ["--search", "BO"]),
     "besd:OwnerName": ("BOB", "ownerName=BOB", ["--owner-name", "BOB"]),
+    "besd:Started": ("false", "started=false", ["--started", "false"]),
     "besd:Files": ("removed", "files=removed", ["--files", "removed"]),
     "besd:SortBy": ("-name", "sort=-name", ["--sort=-name"]),
 }

@@ -48,7 +48,9 @@ Activity find_activity(const StoreReader& store, ActivityId id) {
   auto activity = store.activity(id);
   if (!activity && store.has_expired(id))
     refuse(Refusal::unknown_activity, "job {} has expired, and was deleted with any files that it had", id);
-  if (!activity) refuse(Refusal::unknown_activity, "there is no job {}", id);
+  if (!activity)
+    refuse(Refusal::unknown_activity,
+           "there is no job {}; check the id, and write slurm: before one of Slurm's", id);
   return std::move(*activity);
 }
 
@@ -241,7 +243,8 @@ void Engine::discover(Activity activity, Event event, FoundTag tag, OutsideArray
 void Engine::check_room(const StoreWriter& store, const Owner& owner, const OwnerLimits& limits,
                         Count elements) {
   if (!store.accepting())
-    refuse(Refusal::not_accepting, "an administrator has stopped the service from accepting new jobs");
+    refuse(Refusal::not_accepting,
+           "an administrator has stopped the service from accepting new jobs; submit again later");
   if (store.is_short_of_space()) {
     refuse(Refusal::not_accepting,
            "the store cannot be written except to end jobs, since its disk is full; try again later");
@@ -250,12 +253,15 @@ void Engine::check_room(const StoreWriter& store, const Owner& owner, const Owne
       store.total({owner.key()}, State::pending) + store.total({owner.key()}, State::running);
   if (unfinished >= limits.activities) {
     refuse(Refusal::not_accepting, Refusal::over_limit,
-           "{} already has {} unfinished jobs (limits.unfinished_per_owner)", owner.name, limits.activities);
+           "{} already has {} unfinished jobs (limits.unfinished_per_owner); wait for some to end, or cancel "
+           "them",
+           owner.name, limits.activities);
   }
   if (unfinished + elements > limits.activities) {
     refuse(Refusal::not_accepting, Refusal::over_limit,
-           "{} has {} unfinished jobs, and {} more would pass {} (limits.unfinished_per_owner)", owner.name,
-           unfinished, elements, limits.activities);
+           "{} has {} unfinished jobs, and {} more would pass {} (limits.unfinished_per_owner); submit "
+           "fewer, or wait for some to end",
+           owner.name, unfinished, elements, limits.activities);
   }
 }
 
@@ -275,7 +281,8 @@ void Engine::check_bytes(const StoreReader& store, const Owner& owner, const Own
   const auto bytes = description_bytes_.find(owner.key());
   if (bytes != description_bytes_.end() && bytes->second >= limits.description_bytes) {
     refuse(Refusal::not_accepting, Refusal::over_limit,
-           "the descriptions of {}'s unfinished jobs already take {} (limits.description_bytes_per_owner)",
+           "the descriptions of {}'s unfinished jobs already take {} (limits.description_bytes_per_owner); "
+           "wait for some to end, or cancel them",
            owner.name, human_bytes(static_cast<double>(bytes->second)));
   }
 }

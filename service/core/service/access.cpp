@@ -62,9 +62,11 @@ void authorize(const Caller& caller, Action action) {
   const ByToken by_token = rule_for(action).by_token;
   const char* what = is_page ? "sign-in" : "token";
   if (by_token == ByToken::never || (by_token == ByToken::not_from_page && is_page))
-    refuse(Refusal::not_authorized, "a {} may not {}", what, name_of(action));
+    refuse(Refusal::not_authorized, "a {} may not {}; use the login that it was made with", what,
+           name_of(action));
   if (by_token == ByToken::unless_read_only && caller.is_read_only)
-    refuse(Refusal::not_authorized, "this {} is read-only, so it may not {}", what, name_of(action));
+    refuse(Refusal::not_authorized, "this {} is read-only, so it may not {}; use a login with full rights",
+           what, name_of(action));
 }
 
 void authorize(const Caller& caller, Action action, const Activity& activity, bool private_listing) {

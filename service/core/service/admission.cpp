@@ -42,7 +42,10 @@ void resolve_programs(JobSpec& spec, const ServiceSettings& settings) {
 
 std::string choose_account(const Caller& caller, const JobSpec& spec) {
   if (caller.accounts.empty())
-    refuse(Refusal::not_authorized, "{} is not mapped to an account, so it cannot submit", caller.owner.name);
+    refuse(Refusal::not_authorized,
+           "{} is not mapped to an account, so it cannot submit; use your own login, or ask the operator to "
+           "map this one",
+           caller.owner.name);
   if (!spec.user_name.empty() && !contains(caller.accounts, spec.user_name)) {
     refuse(Refusal::not_authorized, "the job asks for UserName {}, but {} may run only as: {}",
            in_quotes(spec.user_name), caller.owner.name, join(caller.accounts, ", "));

@@ -45,7 +45,8 @@ class RelationResolver {
     const auto terms = parts_.file_terms.of(*store_, holder);
     if (!terms->job.ours())
       refuse(Refusal::invalid,
-             "job {} was submitted straight to the scheduler, so the service does not know its files",
+             "job {} was submitted straight to the scheduler, so the service does not know its files; use "
+             "them where the job wrote them",
              handover.from);
     handover.folder = terms->job.folder();
     handover.working_directory = terms->job.spec.working_directory;
@@ -57,7 +58,7 @@ class RelationResolver {
     const Handover own_inputs = located(handover, holder);
     if (!parts_.file_terms.of(*store_, holder)->has_inputs) return;
     if (holder.phase == Phase::awaiting_files || holder.phase == Phase::staging_in)
-      refuse(Refusal::invalid, "the inputs of job {} have yet to come", holder.id);
+      refuse(Refusal::invalid, "the inputs of job {} have yet to come; wait until it has them", holder.id);
     if (holder.started || holder.state == State::finished) return handovers.push_back(own_inputs);
 
     // A job that never started may lack some uploads, and the inputs that it was to take from an earlier run.

@@ -32,7 +32,9 @@ void validate_range(const FileRange& range) {
     refuse_value("Stream", "it must be stdout, stderr, files, entries or dated-entries");
   if (range.name.find('\0') != std::string::npos) refuse_value("Name", "it holds a zero byte");
   if (range.stream.empty() && !stays_inside_folder(range.name))
-    refuse_value("Name", in_quotes(range.name) + " leads out of the job's folder");
+    refuse_value("Name",
+                 in_quotes(range.name) +
+                     " leads out of the job's folder; give a path inside that folder, with no .. in it");
 }
 
 // Output that is missing any later was removed, and is not merely late.
@@ -98,8 +100,9 @@ std::shared_ptr<const Descriptor> open_named(const ServiceParts& parts, const Ca
   const std::string& directory = terms->job.spec.working_directory;
   if (answer.descriptors.empty() && directory.starts_with('/'))
     refuse(Refusal::invalid,
-           "job {} works in {}, and only files in a folder that the service made can be fetched", id,
-           in_quotes(directory));
+           "job {} works in {}, and only files in a folder that the service made can be fetched; copy them "
+           "from there, or submit with --fresh",
+           id, in_quotes(directory));
   if (answer.descriptors.empty()) return nullptr;
   return std::make_shared<const Descriptor>(std::move(answer.descriptors.front()));
 }
@@ -206,7 +209,9 @@ PermittedJob permitted_job(const ServiceParts& parts, const Caller& caller, Acti
   PermittedJob job = with_terms(parts, caller, action, id);
   if (!job.terms->job.ours())
     refuse(Refusal::invalid, Refusal::conflict,
-           "job {} was submitted straight to the scheduler, so the service knows only its logs", id);
+           "job {} was submitted straight to the scheduler, so the service knows only its logs; use its "
+           "other files where the job wrote them",
+           id);
   return job;
 }
 

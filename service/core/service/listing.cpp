@@ -129,7 +129,9 @@ Ledger::Entry ServiceParts::place_to_wait(const Caller& caller, Count wait_secon
   Ledger::Entry place = pools.long_polls.add_within(caller.owner.key(), 1, most);
   if (place) return place;
   refuse(Refusal::unavailable, Refusal::over_limit,
-         "{} already has {} calls that wait for a change (limits.waits_per_caller)", caller.owner.name, most);
+         "{} already has {} calls that wait for a change (limits.waits_per_caller); follow several jobs in "
+         "one call, or try again later",
+         caller.owner.name, most);
 }
 
 void Service::list(const Caller& caller, Filter filter, Reply<SharedAnswer> reply) const {

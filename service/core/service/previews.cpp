@@ -43,6 +43,18 @@ std::string why_never(const Requirements& needs, const Verdict& verdict, const S
   return explain_never(needs, verdict);
 }
 
+Strings what_it_waits_for(const JobSpec& spec) {
+  const auto has_option = [&](std::string_view start) {
+    return std::ranges::any_of(spec.scheduler_options,
+                               [&](const std::string& option) { return option.starts_with(start); });
+  };
+  Strings causes;
+  if (spec.starts_held) causes.emplace_back("hold");
+  if (has_option("--begin=")) causes.emplace_back("begin");
+  if (has_option("--dependency=") || !spec.dependencies.empty()) causes.emplace_back("dependency");
+  return causes;
+}
+
 // The processors that an array's further elements will ask for.
 Count further_processors(const JobSpec& spec) {
   if (spec.array.empty()) return 0;
@@ -71,12 +83,15 @@ Preview make_preview(const ServiceParts& parts, const Caller& caller, Submission
                               select_nodes(*snapshot, {})};
   if (submission.asks_scheduler)
     try_in_scheduler(parts, {activity, random_hex(), parts.settings.jobs_folder, spec}, question, *rules);
-  Preview preview{.scheduler = parts.backend.contact()};
+  Preview preview{.scheduler = parts.backend.contact(),
+                  .waits_for = what_it_waits_for(spec),
+                  .is_array = !spec.array.empty()};
   preview.stored_contents = contents_in_cache(parts, caller, activity.account, submission.contents);
 
   const auto store = parts.store.read();
   if (!store->accepting())
-    refuse(Refusal::not_accepting, "an administrator has stopped the service from accepting new jobs");
+    refuse(Refusal::not_accepting,
+           "an administrator has stopped the service from accepting new jobs; submit again later");
   require_sources(*store, spec);
   for (const DataLink& link : spec.data) {
     const auto set = store->data_set(spec.owner_folder, link.id);

@@ -72,7 +72,10 @@ ActivityId Service::id_of_local_job(const Caller& caller, const std::string& typ
       .visible = parts_.visible_to(caller), .local_ids = {local_id}, .newest_first = true};
   const auto found = store->find(query, {.key = SortKey::submitted}, 1);
   if (found.empty() || local_id.empty())
-    refuse(Refusal::unknown_activity, "there is no job with the Slurm id {}", in_quotes(local_id));
+    refuse(Refusal::unknown_activity,
+           "there is no job with the Slurm id {}; check the id, or if the job is new, try again in a few "
+           "seconds",
+           in_quotes(local_id));
   // An array's id also finds the array's elements.
   const Activity activity = find_activity(*store, found.front());
   return activity.local_id == local_id ? activity.id : activity.parent.value_or(activity.id);

@@ -53,7 +53,9 @@ class FileRemover {
     const std::string folder = store.folder_of(activity);
     if (folder.empty())
       refuse(Refusal::invalid, Refusal::conflict,
-             "job {} was submitted straight to the scheduler, so the service does not know its files", id);
+             "job {} was submitted straight to the scheduler, so the service does not know its files; use "
+             "them where the job wrote them",
+             id);
     if (!activity.has_ended())
       throw Refusal::about(activity, Refusal::wrong_state,
                            fmt::format("job {} has not ended; wait for it, or cancel it", id));

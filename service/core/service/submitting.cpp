@@ -130,8 +130,10 @@ Activity admit_submission(const ServiceParts& parts, const Caller& caller, Submi
   spec.sort_awaited_files();
   Activity activity = activity_for(caller, submission);
   if (!parts.runner.may_act_as(activity.account)) {
-    refuse(Refusal::not_authorized, "this service cannot run jobs as {}, since it has no accounts.launcher",
-           activity.account);
+    refuse(
+        Refusal::not_authorized,
+        "this service cannot run jobs as {}, since it has no accounts.launcher; ask the operator to set it",
+        activity.account);
   }
   require_trust_with_own_account(parts, caller, activity.account);
   drop_repeated_projects(spec);

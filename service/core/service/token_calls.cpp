@@ -57,7 +57,8 @@ AccessToken token_called(const std::vector<AccessToken>& tokens, const Owner& as
   };
   const auto named = std::ranges::count_if(tokens, is_so_named);
   if (named == 0)
-    refuse(Refusal::invalid, Refusal::not_found, "you have no token with the id or name {}", in_quotes(text));
+    refuse(Refusal::invalid, Refusal::not_found,
+           "you have no token with the id or name {}; bes token list shows yours", in_quotes(text));
   if (named > 1)
     refuse(Refusal::invalid, Refusal::conflict, "{} tokens have the name {}; give an id", named,
            in_quotes(text));

@@ -179,6 +179,12 @@ MaybeTerm by_searches(const ActivityQuery& query, std::int64_t latest_change) {
   return term;
 }
 
+MaybeTerm by_start(const ActivityQuery& query, std::int64_t /*latest_change*/) {
+  if (!query.has_started) return std::nullopt;
+  return Term{{*query.has_started ? "+a.started NOT NULL" : "+a.started IS NULL"},
+              id_term({IdRange{}}, lowest_passed(query)).paths};
+}
+
 // Two texts are the same but for their letter case if each mentions the other.
 MaybeTerm by_owner_names(const ActivityQuery& query, std::int64_t /*latest_change*/) {
   if (query.owner_names.empty()) return std::nullopt;
@@ -305,6 +311,7 @@ constexpr auto term_makers = std::to_array<TermMaker>({
     [](const ActivityQuery& query, std::int64_t) { return in_column("qos", query.qualities_of_service); },
     [](const ActivityQuery& query, std::int64_t) { return in_column("files", query.files); },
     by_times,
+    by_start,
     by_owner_names,
     by_searches,
 });
@@ -366,9 +373,10 @@ const Term& choose_driver(Connection& connection, const std::vector<Term>& terms
   constexpr size_t probe_size = 1000;
   const Term* sparsest = terms.data();
   std::int64_t farthest = -unbounded;
-  // The term for `searches` comes last. That term has no index, and probing it could cost as much as
-  // answering.
-  const size_t candidates = terms.size() - (query.searches.empty() ? 0 : 1);
+  // The last terms have no index, and probing one could cost as much as the whole search.
+  const std::array has_no_index{query.has_started.has_value(), !query.owner_names.empty(),
+                                !query.searches.empty()};
+  const size_t candidates = terms.size() - std::ranges::count(has_no_index, true);
   for (size_t i = 0; candidates > 1 && i < candidates; ++i) {
     const auto probe = follow(connection, terms[i], {&terms[i]}, query, probe_size);
     if (probe.size() < probe_size) return terms[i];

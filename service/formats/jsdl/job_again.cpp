@@ -172,7 +172,8 @@ std::string job_again(ActivityId id, const std::string& document, const std::vec
     refuse(Refusal::wrong_state, "job {} has not ended; wait for it, or cancel it", id);
   const auto has_finished = [](const Activity& job) { return job.state == State::finished; };
   if (only_failed && std::ranges::all_of(jobs, has_finished))
-    refuse(Refusal::wrong_state, "nothing of job {} has failed or been cancelled", id);
+    refuse(Refusal::wrong_state,
+           "nothing of job {} has failed or been cancelled; to run it all again, leave out --failed", id);
 
   const XmlDocument earlier(document);
   const XmlElement description = earlier.root().child("JobDescription");

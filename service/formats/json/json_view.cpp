@@ -96,6 +96,8 @@ Json preview_json(const Preview& preview) {
   if (preview.verdict) out["verdict"] = verdict_json(*preview.verdict);
   put(out, "load", preview.load);
   put(out, "whyNever", unless_empty(clean_text(preview.why_never)));
+  if (!preview.waits_for.empty()) out["waitsFor"] = preview.waits_for;
+  if (preview.is_array) out["isArray"] = true;
   add_scheduler(out, preview.scheduler);
   return out;
 }

@@ -73,7 +73,8 @@ const KnownOption* option_named(std::string_view name) {
     if (!known.is_newer && known.name.starts_with(name)) longer.push_back(&known);
   }
   if (longer.size() > 1)
-    fail("--{} could be --{} or --{}", printable(name), longer[0]->name, longer[1]->name);
+    fail("--{} could be --{} or --{}; write the name in full", printable(name), longer[0]->name,
+         longer[1]->name);
   return longer.empty() ? nullptr : longer[0];
 }
 

@@ -10,6 +10,8 @@ void preview_to_wire(SoapContext& context, const Preview& preview, besd__Preview
   reply.StoredData = preview.stored_data;
   reply.load = preview.load;
   reply.whyNever = unless_empty(clean_text(preview.why_never));
+  reply.waitsFor = unless_empty(join(preview.waits_for, " "));
+  if (preview.is_array) reply.isArray = true;
 }
 
 Preview preview_from_wire(const besd__PreviewActivityResponseType& reply) {

@@ -18,6 +18,8 @@ struct Preview {
   Strings stored_contents;  // Of those that were asked about.
   Strings stored_data;      // The ids of those of the job's data sets that need not be sent.
   std::string why_never;
+  Strings waits_for;      // What would keep the job waiting even where it fits: hold, begin or dependency.
+  bool is_array = false;  // The verdict is then about the first element.
 };
 
 struct PreviewOptions {

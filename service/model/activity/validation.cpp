@@ -163,8 +163,9 @@ void validate_script(const JobSpec& spec, Findings& findings) {
   if (spec.script.empty()) return;
   forbid_zero_byte("script", spec.script, findings);
   if (!spec.script.starts_with("#!"))
-    findings.add_about("script", Finding::invalid,
-                       "it must start with #! and an interpreter, and be saved as UTF-8");
+    findings.add_about(
+        "script", Finding::invalid,
+        "it must start with #! and an interpreter, such as #!/bin/bash, and be saved as UTF-8");
   if (spec.script.size() > longest_script)
     findings.add_about("script", Finding::invalid, "it is longer than 1 MiB; send its data as an input");
   if (!spec.executable.empty() || !spec.application.empty())

@@ -84,6 +84,7 @@ struct ActivityQuery {
   std::vector<IdRange> ids;
   std::vector<TimeRange> times;
   std::optional<std::int64_t> changed_after;
+  std::optional<bool> has_started;
   unsigned waste = 0;  // Any of these kinds.
   // The running activities that have those kinds of waste. The store cannot know which they are.
   std::vector<ActivityId> running_wasters;

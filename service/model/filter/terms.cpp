@@ -189,6 +189,10 @@ void add_wasting(Filter& filter, const TermValue& value) {
   filter.activities.waste |= *kinds;
 }
 
+void add_started(Filter& filter, const TermValue& value) {
+  filter.activities.has_started = flag("it", value.text);
+}
+
 void add_files(Filter& filter, const TermValue& value) {
   const Strings known{files::kept, files::none, files::removing, files::removed, files::expired};
   if (!contains(known, lower(value.text)))
@@ -328,6 +332,8 @@ const std::vector<FilterTerm>& filter_terms() {
       {.name = "Search", .space = own, .about = activities, .parameter = "search", .apply = add_search},
       {.name = "OwnerName", .space = own, .about = activities, .parameter = "ownerName",
        .apply = add_match<&ActivityQuery::owner_names>},
+      {.name = "Started", .space = own, .about = activities, .parameter = "started", .apply = add_started,
+       .type = ValueType::flag, .once = true},
       {.name = "Files", .space = own, .about = activities, .parameter = "files", .apply = add_files,
        .spelling = Spelling::comma_list},
       {.name = "SortBy", .space = own, .about = activities, .parameter = "sort", .apply = add_sort, .once = true},

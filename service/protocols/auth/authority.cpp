@@ -149,7 +149,7 @@ Certificate Authority::renew(const X509* old) const {
                                 signer_in(state_), serial);
   // The old certificate stays listed, since the answer may be lost.
   if (!issued().renew({entry_for(old, Role::node), entry_for(renewed.get(), Role::node)}))
-    fail("the certificate {} has been revoked", subject_of(old).text());
+    fail("the certificate {} has been revoked; ask the operator for a new one", subject_of(old).text());
   return renewed;
 }
 

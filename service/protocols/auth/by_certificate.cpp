@@ -50,7 +50,8 @@ Caller Authenticator::caller_for(const VerifiedChain& chain, const Site& site) c
   if (chain.ours) {
     const std::string serial = serial_of(chain.owner.get());
     const auto issued = site.issued.find(first_serial_of(serial));
-    if (issued == site.issued.end()) fail("the certificate {} has been revoked", caller.owner.name);
+    if (issued == site.issued.end())
+      fail("the certificate {} has been revoked; ask the operator for a new one", caller.owner.name);
     caller.role = issued->second;
     if (chain.path.front() == chain.owner) caller.serial = serial;
   }
@@ -69,7 +70,8 @@ Caller Authenticator::caller_for(const VerifiedChain& chain, const Site& site) c
   const bool is_known = chain.ours || !caller.accounts.empty() || caller.role == Role::administrator;
   if (!settings_.several_accounts && is_known) caller.accounts = {own_account_};
   if (caller.accounts.empty() && caller.role == Role::user)
-    fail("the certificate {} is not mapped to an account (accounts.map_file)", caller.owner.name);
+    fail("the certificate {} is not mapped to an account (accounts.map_file); ask the operator to add it",
+         caller.owner.name);
   caller.grounds = grounds_in(chain);
   return caller;
 }

@@ -21,7 +21,8 @@ Answer<Caller> bearer_of(const StoredToken& stored, Answer<Caller> maker) {
   const bool has_same_grounds =
       maker->grounds && (is_certified || maker->grounds->evidence == stored.evidence);
   if (maker->owner != token.owner || !has_same_grounds)
-    return denied(fmt::format("the maker of the token {} has had its password or account changed", token.id));
+    return denied(fmt::format(
+        "the maker of the token {} has had its password or account changed; make a new token", token.id));
   maker->token_id = token.id;
   maker->is_read_only = token.is_read_only;
   return maker;

@@ -23,7 +23,9 @@ Answer<uid_t> uid_behind(const Path& socket, const std::string& credential, cons
 void Authenticator::identify_munge(const std::shared_ptr<Peer>& peer, const MungeCredential& shown,
                                    Reply<Caller> done) {
   if (settings_.munge_socket.empty())
-    return done(denied("this service does not take MUNGE credentials (accounts.munge_socket)"));
+    return done(
+        denied("this service does not take MUNGE credentials (accounts.munge_socket); use the site's client "
+               "settings, or another login"));
   // A later slice of an upload has the uid already. The slice's credential is used up, and the secret may
   // have expired.
   std::optional<uid_t>& uid = shown.login->uid;
@@ -57,7 +59,10 @@ void Authenticator::redeem_credential(const std::shared_ptr<Peer>& peer, const M
 }
 
 void Authenticator::identify_by_socket(const Peer& peer, const SocketCredential& shown, Reply<Caller> done) {
-  if (!login_socket_) return done(denied("this service has no login socket (accounts.login_socket)"));
+  if (!login_socket_)
+    return done(
+        denied("this service has no login socket (accounts.login_socket); use the site's client settings, or "
+               "another login"));
   // A later slice of a long upload has the uid already.
   std::optional<uid_t>& uid = shown.login->uid;
   if (!uid) uid = login_socket_->uid_in(shown.text, peer.server_certificate.get());

@@ -38,6 +38,7 @@ OidcIssuer::OidcIssuer(OidcSettings settings, const Path& state)
 }
 
 void OidcIssuer::start() {
+  is_started_ = true;
   ticker_.emplace("issuer-keys", settings_.refresh_interval, [this] {
     const std::lock_guard lock(fetching_);
     refresh();
@@ -85,7 +86,7 @@ void OidcIssuer::refresh() {
     problem_ = problem;
   }
   // Only the running service writes to its state folder.
-  if (!problem.empty() || !ticker_) return;
+  if (!problem.empty() || !is_started_) return;
   try {
     const std::string text = json_text({{"metadata", facts->metadata}, {"keys", facts->keys}});
     if (try_read_file(file_) != text) write_file_atomically(file_, text);
@@ -100,8 +101,7 @@ IssuerFacts OidcIssuer::fetch() const {
   if (const std::string name = text_member(metadata, "issuer"); name != settings_.issuer)
     fail("the issuer calls itself {}; set oidc.issuer to exactly that", in_quotes(name));
   const Json keys = ask(text_member(metadata, "jwks_uri")).value("keys", Json());
-  if (!keys.is_array() || keys.empty())
-    fail("the issuer {} lists no keys; check its jwks_uri", settings_.issuer);
+  if (!keys.is_array()) fail("the issuer {} has no list of keys; check its jwks_uri", settings_.issuer);
   return {metadata, keys};
 }
 

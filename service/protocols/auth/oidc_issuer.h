@@ -44,6 +44,7 @@ class OidcIssuer {
 
   const OidcSettings settings_;
   const Path file_;
+  std::atomic<bool> is_started_ = false;
   std::atomic<bool> is_stopping_ = false;
 
   std::mutex fetching_;  // Held for a whole fetch, and guards fetched_at_.

@@ -5,6 +5,7 @@
 #include "common/accounts.h"
 #include "common/bytes.h"
 #include "common/hmac.h"
+#include "common/log.h"
 
 namespace besd {
 
@@ -173,12 +174,15 @@ VouchedUser SingleSignOn::redeem(const SignOnReturn& shown) {
     refuse(Refusal::not_authorized, "the issuer answered for another sign-in; sign in again");
 
   // Many issuers put little in an ID token, and give the other claims on request.
+  const bool lacks_account = claim_named(claims, settings_.account_claim).is_null();
   const bool lacks_groups =
       !settings_.administrator_group.empty() && claim_named(claims, settings_.groups_claim).is_null();
-  if (lacks_groups || claim_named(claims, settings_.account_claim).is_null()) {
-    const Json more = issuer_.user_info(text_member(tokens, "access_token"));
-    if (text_member(more, "sub") == text_member(claims, "sub")) claims.update(more);
-  }
+  if (!lacks_account && !lacks_groups) return user_in(claims);
+  const auto more = answer_of([&] { return issuer_.user_info(text_member(tokens, "access_token")); });
+  if (!more && lacks_account) throw Refusal(more.error());
+  // The user may simply be in no group, and must not be shut out for that.
+  if (!more) log_warning("a user's groups are not known, so the user gets no role: {}", more.error().what());
+  if (more && text_member(*more, "sub") == text_member(claims, "sub")) claims.update(*more);
   return user_in(claims);
 }
 

@@ -363,7 +363,8 @@ class TlsConnection : public ClientConnection, public std::enable_shared_from_th
       return refuse(
           411, fmt::format("a file of more than {} bytes needs a Content-Length", server_.limits.body_bytes));
     if (error == http::error::body_limit)
-      return refuse(413, fmt::format("the body is larger than {} bytes (limits.body_bytes)",
+      return refuse(413, fmt::format("the body is larger than {} bytes (limits.body_bytes); send less at a "
+                                     "time, or ask the operator to raise it",
                                      server_.limits.body_bytes));
     if (error == http::error::header_limit) return refuse(431, "the header is larger than 32 KiB");
     if (is_in_the_way_ && peer_->body) return refuse(503, too_many_large_requests);

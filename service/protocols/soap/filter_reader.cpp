@@ -108,8 +108,9 @@ void read_basic(XmlElement basic, Filter& filter) {
 void read_advanced_filter(XmlElement advanced, size_t most_terms, Filter& filter) {
   const auto elements = advanced.children();
   if (elements.size() > most_terms)
-    refuse_value("AdvancedFilter",
-                 fmt::format("it has more than {} terms (limits.filter_terms)", most_terms));
+    refuse_value(
+        "AdvancedFilter",
+        fmt::format("it has more than {} terms (limits.filter_terms); ask in several parts", most_terms));
   if (!advanced.trimmed_text().empty()) refuse_value("AdvancedFilter", "it holds text outside any term");
   // An unknown term is reported before any bad value, and our own errors, which list the choices, before
   // the schema's.

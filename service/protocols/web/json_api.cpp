@@ -68,7 +68,8 @@ void JsonApi::list(FilterTerm::About about, const SharedVisit& visit) const {
 
 void JsonApi::list_partitions(const SharedVisit& visit) const {
   Service::check_access(visit->caller, Action::list);
-  if (!visit->request.query.empty()) refuse(Refusal::unsupported, "this route takes no parameters");
+  if (!visit->request.query.empty())
+    refuse(Refusal::unsupported, "this route takes no parameters; leave the query out");
   const Filter filter{.given = true, .want_activities = false, .want_nodes = false, .partitions = true};
   const auto make_response = [](const SharedAnswer& answer) {
     return Response{200, "application/json", partitions_answer_json(*answer)};

@@ -15,7 +15,8 @@ ActivityId id_in_path(const Service& service, const Visit& visit) {
 }
 
 void refuse_any_parameter(const Visit& visit) {
-  if (!visit.request.query.empty()) refuse(Refusal::unsupported, "this route takes no parameters");
+  if (!visit.request.query.empty())
+    refuse(Refusal::unsupported, "this route takes no parameters; leave the query out");
 }
 
 Json object_in_body(const Visit& visit) {

@@ -19,7 +19,8 @@ XmlDocument document_from(const std::function<std::string()>& write, const Reque
   try {
     const std::string jsdl = write();
     if (std::ssize(jsdl) > limits.description_bytes)
-      refuse(Refusal::invalid, "as JSDL, the job has more than {} bytes (limits.body_bytes)",
+      refuse(Refusal::invalid,
+             "as JSDL, the job has more than {} bytes (limits.body_bytes); send large texts as input files",
              limits.description_bytes);
     return XmlDocument(jsdl, static_cast<int>(limits.nesting));
   } catch (const Refusal&) {

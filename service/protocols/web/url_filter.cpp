@@ -19,7 +19,8 @@ class Parameters {
       values_.emplace(percent_decoded(spaced.substr(0, equals)), percent_decoded(value));
     }
     if (values_.size() > most)
-      refuse(Refusal::invalid, "the query has more than {} terms (limits.filter_terms)", most);
+      refuse(Refusal::invalid, "the query has more than {} terms (limits.filter_terms); ask in several parts",
+             most);
   }
 
   // An empty name is no parameter.

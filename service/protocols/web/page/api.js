@@ -15,6 +15,13 @@ export const home = new URL(".", location.href).pathname;
 // Only this origin can read the key, while other ports of the host are sent the cookie too. Without the key, a cookie is no login.
 export const keyInStorage = `besd-page-key${home.slice(0, -1)}`;
 
+/** @param {Response} response @returns {Promise<string>} */
+async function refusalIn(response) {
+  if (response.headers.get("Content-Type")?.startsWith("application/json")) return (await response.json()).error;
+  const cause = response.status === 413 ? "as too large" : `with the status ${response.status}`;
+  return `A proxy in front of besd refused this ${cause}. Ask the operator to look at its settings.`;
+}
+
 /**
  * Gives the answer if it is a success. Its body must have been read within the time limit too. A file may take any time.
  * @param {string} route @param {{method?: string, body?: object, file?: Blob, headers?: Record<string, string>}} request
@@ -36,7 +43,7 @@ export async function call(route, { method = "GET", body, file, headers } = {}) 
   });
   // A proxy gives these, with a page of its own, while the service is away.
   if (response.status === 502 || response.status === 504) throw new Error(response.statusText);
-  if (!response.ok) throw new Refusal((await response.json()).error, response.status);
+  if (!response.ok) throw new Refusal(await refusalIn(response), response.status);
   return response;
 }
 

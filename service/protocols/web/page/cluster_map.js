@@ -73,7 +73,7 @@ function remarksOn(status, wasteful) {
  */
 function nodesFound(nodes, wasteOn, text) {
   const wanted = text.trim().toLowerCase();
-  const named = new Set(expandHostlist(wanted.replaceAll(" ", "")));
+  const named = new Set(expandHostlist(wanted.replace(/[\s,]+/g, ",")));
   return nodes.filter(({ name, status, traits, resources }) => {
     const facts = [
       name,

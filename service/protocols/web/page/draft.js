@@ -1,5 +1,6 @@
 // The job that is being written in the form, and the steps that check and submit it.
-import { call, fileRoute, newSubmitKey, post, Refusal } from "./api.js";
+import { ask, call, fileRoute, newSubmitKey, post, Refusal, wordsFor } from "./api.js";
+import { sentence } from "./format.js";
 import { wordsIn } from "./words.js";
 
 const longestScript = 1 << 20;
@@ -13,6 +14,19 @@ async function modeOf(file) {
   return start.startsWith("#!") || start === "\x7fELF" ? "755" : "644";
 }
 
+/** @param {string} name @param {string} typed */
+function valueFor(name, typed) {
+  if (name === "cpus" && /^\d+$/.test(typed)) return Number(typed);
+  // As Slurm and the map write it.
+  return name === "gpu" ? typed.replace(/^gpu:/i, "") : typed;
+}
+
+/** @param {string} owner @returns {Record<string, string>} */
+function savedFields(owner) {
+  const saved = JSON.parse(sessionStorage.getItem("besd-draft") ?? "{}");
+  return saved.owner === owner ? saved.fields : {};
+}
+
 export class Draft {
   /** @param {string} owner */
   constructor(owner) {
@@ -21,21 +35,23 @@ export class Draft {
      * By the names that JSON gives a job's fields.
      * @type {Record<string, string>}
      */
-    this.fields = {};
+    this.fields = savedFields(owner);
     /** @type {Map<string, File>} */
     this.files = new Map();
     // It stays until the draft changes, so a second try goes on with the same job.
     this.key = newSubmitKey();
-    /**
-     * A job of an earlier try, which still lacks some files.
-     * @type {number | undefined}
-     */
-    this.incompleteId = undefined;
+  }
+
+  /** What was typed outlasts a reload, or a visit to the issuer. A browser cannot keep the chosen files. */
+  save() {
+    if (this.owner) sessionStorage.setItem("besd-draft", JSON.stringify({ owner: this.owner, fields: this.fields }));
   }
 
   /** @param {string} name @param {string} value */
   set(name, value) {
     this.fields[name] = value;
+    // The file's name would otherwise name a job whose script has been replaced.
+    if (name === "script") delete this.fields.scriptName;
     this.key = newSubmitKey();
   }
 
@@ -73,16 +89,13 @@ export class Draft {
     const words = wordsIn(line);
     if (!words) throw new Refusal("Arguments: a quote is left open. Close it, or put a backslash before it.");
     const given = Object.entries(options).filter(([, value]) => value.trim());
-    const values = given.map(([name, value]) => [
-      name,
-      name === "cpus" && /^\s*\d+\s*$/.test(value) ? Number(value) : value.trim(),
-    ]);
+    const values = given.map(([name, value]) => [name, valueFor(name, value.trim())]);
     return { ...Object.fromEntries(values), script, arguments: words };
   }
 
-  /** @returns {Promise<import("./types.js").Preview>} */
-  preview() {
-    return post("preview", { ...this.request(), askScheduler: true });
+  /** @param {boolean} askScheduler @returns {Promise<import("./types.js").Preview>} */
+  preview(askScheduler) {
+    return post("preview", { ...this.request(), askScheduler });
   }
 
   /**
@@ -92,17 +105,21 @@ export class Draft {
   async submit(showProgress) {
     const request = { ...this.request(), in: [...this.files.keys()] };
     const receipt = await post("activities", request, { "Idempotency-Key": this.key });
-    // It can never start, and may have been cancelled already.
-    if (this.incompleteId && this.incompleteId !== receipt.id)
-      await post(`activities/${this.incompleteId}/cancel`).catch(() => {});
-    this.incompleteId = receipt.id;
+    const earlier = receipt.repeated && (await ask(`activities/${receipt.id}`));
+    // The job of an earlier try was cancelled, or gave up waiting for its files.
+    if (earlier && earlier.ended && !earlier.started) {
+      this.key = newSubmitKey();
+      return this.submit(showProgress);
+    }
     /** @type {string[]} */
     const awaited = receipt.awaited ?? [];
     for (const [index, name] of awaited.entries()) {
       showProgress(`Sending file ${index + 1} of ${awaited.length}, ${name}. Keep this tab open.`);
-      await this.send(receipt.id, name);
+      await this.send(receipt.id, name).catch((error) => {
+        const cure = `Press Submit again to go on with job ${receipt.id}. If you change the form first, cancel that job.`;
+        throw new Refusal(`${sentence(wordsFor(error))} ${cure}`);
+      });
     }
-    this.incompleteId = undefined;
     this.key = newSubmitKey();
     return receipt;
   }

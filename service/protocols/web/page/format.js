@@ -80,5 +80,6 @@ export const resourceName = (resource) => `${resource.kind} ${resource.model ?? 
 /** @param {string} text */
 export function sentence(text) {
   const stop = /[.!?]$/.test(text) ? "" : ".";
-  return text.charAt(0).toUpperCase() + text.slice(1) + stop;
+  const startsWithProgram = /^(besd?|sbatch|slurmdbd)\b/.test(text);
+  return startsWithProgram ? text + stop : text.charAt(0).toUpperCase() + text.slice(1) + stop;
 }

@@ -21,6 +21,12 @@ import { quoted } from "./words.js";
 /** @param {OneJob["request"]} request */
 const workingDirectory = (request) => request.value?.chdir ?? request.value?.here;
 
+/** @param {import("./types.js").Job} job */
+function sizeOfFiles({ files, fileBytes, rerunAs }) {
+  const size = files === "removed" ? "they have been deleted" : files === "kept" && bytes(fileBytes);
+  return size && [size, rerunAs !== undefined && "; its reruns have files of their own"];
+}
+
 /** @param {OneJob} data */
 function facts({ job, request }) {
   const { command, script, isSweep } = request.value ?? {};
@@ -41,8 +47,7 @@ function facts({ job, request }) {
     Nodes: job.nodes && nodeLinks(job.nodes, 256),
     Requested: requestOf(job),
     "Working directory": chdir && h("code", {}, chdir),
-    "Size of its files":
-      job.files === "removed" ? "they have been deleted" : job.files === "kept" && bytes(job.fileBytes),
+    "Size of its files": sizeOfFiles(job),
     Expires: job.expires && `${date(job.expires)}, when the site deletes the job and its files`,
     Command: isSweep
       ? `set by a parameter sweep, which “bes show ${job.id}” prints`

@@ -19,10 +19,10 @@ const subjectOf = (job) =>
  * One whose files have been staged in is Running while it waits, so the state does not tell.
  * @param {OneJob} data
  */
-function stillWaits({ job, unfinished }) {
+function stillWaits({ job, waiting }) {
   if (job.ended || job.cancelRequested) return false;
   if (job.arraySize === undefined) return !job.started;
-  return Boolean(unfinished?.value?.activities.some((element) => !element.started));
+  return Boolean(waiting?.value?.activities.length);
 }
 
 /**
@@ -81,11 +81,19 @@ function askToDeleteFiles(job) {
   const size = job.fileBytes === undefined ? "" : ` That frees ${bytes(job.fileBytes)}.`;
   askFirst({
     title: `Delete the files of ${subjectOf(job)}?`,
-    content: h(
-      "p",
-      {},
-      `Its files and its output are deleted for good.${size} Its record stays, and so does a working directory of your own.`,
-    ),
+    content: [
+      h(
+        "p",
+        {},
+        `Its files and its output are deleted for good.${size} If it had inputs, it can then no longer be rerun.`,
+      ),
+      h(
+        "p",
+        {},
+        "Its record stays, and so does a working directory of your own.",
+        job.rerunAs !== undefined && " Its reruns keep their files.",
+      ),
+    ],
     yes: "Yes, delete them",
     act: async () => void (await call(`activities/${job.id}/files`, { method: "DELETE" })),
   });

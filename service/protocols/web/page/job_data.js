@@ -15,7 +15,7 @@ import { mayAct } from "./sign_in.js";
  * @typedef {import("./types.js").Jobs} Jobs
  * @typedef {import("./job_output.js").Tail} Tail
  * @typedef {import("./types.js").ServiceState & {job: Job, request: Part<import("./types.js").Request>, elements?: Part<Jobs>,
- *   failures?: Part<Jobs>, unfinished?: Part<Jobs>, rerun?: Part<import("./types.js").Preview>,
+ *   failures?: Part<Jobs>, waiting?: Part<Jobs>, rerun?: Part<import("./types.js").Preview>,
  *   awaited?: Part<Jobs>, verdict?: Part<import("./types.js").Verdict>, use?: Part<import("./types.js").Use>,
  *   stdout?: Part<Tail>, stderr?: Part<Tail>, files?: Part<import("./types.js").JobFile[]>}} OneJob
  */
@@ -60,7 +60,7 @@ async function loadContents(job, earlier) {
   const atMost = (seconds) => (job.ended ? Infinity : seconds);
   /** @param {"stdout" | "stderr"} name */
   const tail = (name) => keptFor(kept?.[name], atMost(0), () => readTail(`${route}/${name}`, earlier?.[name]?.value));
-  const hasLogs = Boolean(job.started || job.ended);
+  const hasLogs = Boolean(job.started || job.ended) && job.files !== "removed";
   // Of a job that went straight to Slurm, besd knows no other files.
   const hasFiles = hasLogs && Boolean(job.owner);
   const askForVerdict = async () =>
@@ -85,14 +85,15 @@ async function loadElements(array, earlier) {
   const terms = { latestOf: String(array.id), limit: String(mostElements) };
   const hidesFailures = Boolean(array.arrayFailed) && (array.arraySize ?? 0) > mostElements;
   const kept = earlier?.job.state === array.state ? earlier : undefined;
-  const [elements, failures, unfinished, use] = await Promise.all([
+  const [elements, failures, waiting, use] = await Promise.all([
     asPart(ask("activities", terms)),
     hidesFailures ? asPart(ask("activities", { ...terms, state: "Failed" })) : undefined,
-    // Elements start roughly in order, so any that wait are among the last.
-    array.ended ? undefined : asPart(ask("activities", { ...terms, state: "Pending,Running", newestFirst: "true" })),
+    array.ended
+      ? undefined
+      : asPart(ask("activities", { ...terms, state: "Pending,Running", started: "false", limit: "1" })),
     array.started ? keptFor(kept?.use, array.ended ? 60 : 10, () => ask(`activities/${array.id}/usage`)) : undefined,
   ]);
-  return { elements, failures, unfinished, use };
+  return { elements, failures, waiting, use };
 }
 
 /** @param {string} id @param {OneJob | undefined} earlier @returns {Promise<OneJob>} */

@@ -29,7 +29,17 @@ const fields = {
 const alwaysShown = ["search", "state"];
 const ownParameters = ["view", "period", "sort", "after", "before", "limit"];
 /** The filter's other terms, which a link may have though the form has no field for them. */
-const otherTerms = ["ownerName", "namePattern", "qos", "latestOf", "usesData", "submitKey", "localId", "files"];
+const otherTerms = [
+  "ownerName",
+  "namePattern",
+  "qos",
+  "latestOf",
+  "usesData",
+  "submitKey",
+  "localId",
+  "files",
+  "started",
+];
 
 /** @param {string} name */
 const isTerm = (name) => Object.keys(fields).includes(name) || otherTerms.includes(name);
@@ -72,6 +82,9 @@ function checkIds(ids) {
 export function filterIn(query) {
   const terms = new URLSearchParams();
   query.forEach((value, name) => isTerm(name) && value && terms.append(name, value));
+  // The list shows an element as "scan [3]", but only "scan" is its name.
+  const arrayName = /^(.+) \[\d+\]$/.exec(terms.get("search") ?? "")?.[1];
+  if (arrayName) terms.set("search", arrayName);
   checkIds(query.get("ids"));
   const [start, end] = ["start", "end"].map((name) => timeIn(query, name, fields[name].label));
   if (start && end && start >= end)

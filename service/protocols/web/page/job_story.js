@@ -24,10 +24,24 @@ const lacks = {
   trait: "lacking a trait",
   scheduled: "given no jobs",
   "node-count": "able to hold a part, but there are too few",
-  scheduler: "able to hold it, but Slurm keeps it waiting",
+  scheduler: "with room for it",
   queue: "with room, which earlier jobs are about to take",
   "time-limit": "its partition allows less time",
   "size-limit": "its partition allows no job of this size",
+};
+
+/**
+ * What Slurm's commonest reasons mean.
+ * @type {Record<string, string>}
+ */
+const slurmReasons = {
+  Resources: "It is next in line, and waits for other jobs to free their nodes.",
+  Priority: "Jobs of higher priority are ahead of it.",
+  BeginTime: "It waits for the time that its --begin gives.",
+  Dependency: "It waits for the jobs that its --dependency names.",
+  DependencyNeverSatisfied: "A job that it depends on has failed, so it will never start. Cancel it.",
+  JobArrayTaskLimit: "Its array already runs as many elements at once as its % limit allows.",
+  ReqNodeNotAvail: "A node that it needs is down, drained or reserved.",
 };
 
 /** @param {Job} job */
@@ -71,12 +85,14 @@ export function prospectsOf(verdict) {
 export function whyOf(job, verdict) {
   // The count of its elements already says that it waits for them, or failed by them.
   const isAboutElements = job.reason === "elements" || job.reasonText?.endsWith("its elements");
+  const meaning = !job.ended && slurmReasons[/^Slurm: (\w+)/.exec(job.reasonText ?? "")?.[1] ?? ""];
   const arrayReason = job.arraySize !== undefined && !isAboutElements && job.reasonText;
   return h(
     "div",
     { id: "why" },
     h("p", { class: job.state === "Failed" ? "problem" : "" }, sentence(reasonOf(job))),
     arrayReason && h("p", {}, sentence(arrayReason)),
+    meaning && h("p", {}, meaning),
     isBeingCancelled(job) && h("p", { class: "problem" }, "It is being cancelled."),
     prospectsOf(verdict),
   );
@@ -96,6 +112,8 @@ export function timelineOf(job, limitSeconds) {
     );
   const waited = duration(secondsBetween(submitted, started ?? ended));
   const ran = started && duration(secondsBetween(started, ended));
+  const withReruns =
+    job.arraySize !== undefined && job.rerunAs !== undefined ? ", with its reruns and the time between" : "";
   const deadline =
     started && !ended && limitSeconds && job.arraySize === undefined && Date.parse(started) + 1000 * limitSeconds;
   return h(
@@ -103,7 +121,7 @@ export function timelineOf(job, limitSeconds) {
     { id: "timeline", class: "timeline" },
     step("Submitted", submitted, started || ended ? `waited ${waited}` : `waiting for ${waited}`),
     !started && estimatedStart && step("Expected to start", estimatedStart, "by Slurm's guess", true),
-    started && step("Started", started, ended ? `ran ${ran}` : `running for ${ran}`),
+    started && step("Started", started, (ended ? `ran ${ran}` : `running for ${ran}`) + withReruns),
     Boolean(deadline) && step("Time limit", Number(deadline), "unless it is suspended or extended", true),
     ended && step(job.state, ended, job.exitCode === undefined ? "" : `exit code ${job.exitCode}`),
   );

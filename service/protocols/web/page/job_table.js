@@ -64,7 +64,8 @@ export async function addSlurmIds(jobs) {
 function why(job) {
   if (job.arraySize !== undefined) return `array of ${count(job.arraySize)}: ${progressOf(job)}`;
   const step = job.subState === "Executing" ? undefined : job.subState;
-  return [job.reasonText ?? step, wasteOf(job)].filter(Boolean).join("; ");
+  const rerun = job.rerunOf !== undefined && `rerun of job ${job.rerunOf}`;
+  return [rerun, job.reasonText ?? step, wasteOf(job)].filter(Boolean).join("; ");
 }
 
 /** @param {Job} job */
@@ -131,7 +132,7 @@ function openRow(job, event) {
 /** @param {string} id @param {Job[]} jobs @param {Sorting} [sorting] */
 export function jobTable(id, jobs, sorting) {
   if (jobs.length === 0) return note("No jobs.");
-  const shown = columns.filter(({ name }) => name !== "slurm-id" || jobs.some((job) => job.localId));
+  const shown = columns.filter(({ name, cell }) => !["slurm-id", "files"].includes(name) || jobs.some(cell));
   const rows = jobs.map((job) =>
     h(
       "tr",

@@ -92,11 +92,15 @@ export function historyCard(query, period, history, now) {
     const isPartial = points.some(({ coverage }) => coverage && coverage.processorNodes < coverage.nodes);
     const drawn = charts(isPartial ? [...plots, coveragePlot] : plots, points);
     if (!drawn) return note("Nothing is recorded for this period.");
-    const onlyMeasured = isPartial && " “Busy” and “used” count only the nodes that were measured at the time.";
-    return [
-      drawn,
-      note(`From ${date(points[0].at)}. A gap is a time for which nothing was recorded or measured.`, onlyMeasured),
+    const lacksCoverage = points.some((past) =>
+      past.resources?.some((one) => one.utilization !== undefined && !one.measured),
+    );
+    const remarks = [
+      `From ${date(points[0].at)}. A gap is a time for which nothing was recorded or measured.`,
+      isPartial && " “Busy” and “used” count only the nodes that were measured at the time.",
+      lacksCoverage && " Busy GPUs are left out where an earlier besd did not record how many were measured.",
     ];
+    return [drawn, note(remarks)];
   }
   const toolbar = h("div", { class: "toolbar" }, choices(query, "period", "Period", periods, period));
   return card("history", "History", toolbar, ifKnown(history, content));

@@ -12,6 +12,9 @@ import { badge, card, ifKnown, note, plainTable, trouble } from "./parts.js";
  */
 
 const mostListed = 100;
+// A job that has staged in waits as Running, so the state alone does not tell.
+const waitingJobs = { state: "Pending,Running", started: "false" };
+const runningJobs = { state: "Running", started: "true" };
 
 /** @param {Partition} partition */
 function limitsOf({ maxSeconds, maxNodes, maxProcessorsPerNode, maxMemoryPerNode, maxMemoryPerProcessor }) {
@@ -28,19 +31,17 @@ function limitsOf({ maxSeconds, maxNodes, maxProcessorsPerNode, maxMemoryPerNode
 /** @param {Partition} partition */
 function partitionRow(partition) {
   const { name, state, open, isDefault, hostlist = "", nodeCount, processors, processorsAvailable } = partition;
-  /** @param {number | undefined} jobs @param {string} jobState */
-  const jobsLink = (jobs, jobState) =>
-    jobs
-      ? h("a", { href: address({ view: "activities", inPartition: name, state: jobState }) }, count(jobs))
-      : count(jobs);
+  /** @param {number | undefined} jobs @param {Record<string, string>} terms */
+  const jobsLink = (jobs, terms) =>
+    jobs ? h("a", { href: address({ view: "activities", inPartition: name, ...terms }) }, count(jobs)) : count(jobs);
   const wait = (/** @type {number | undefined} */ seconds) => (seconds === undefined ? "" : duration(seconds));
   return [
     [name, isDefault && h("span", { class: "soft" }, " (default)")],
     [badge(state), !open && " closed to you"],
     h("a", { href: address({ find: hostlist }) }, count(nodeCount)),
     `${count(processorsAvailable)} of ${count(processors)}`,
-    jobsLink(partition.runningJobs, "Running"),
-    jobsLink(partition.waitingJobs, "Pending"),
+    jobsLink(partition.runningJobs, runningJobs),
+    jobsLink(partition.waitingJobs, waitingJobs),
     wait(partition.longestWaitSeconds),
     wait(partition.medianWaitSeconds),
     wait(partition.p90WaitSeconds),
@@ -58,7 +59,7 @@ function partitionTable(partitions) {
     "Processors available",
     "Running",
     "Waiting",
-    "Longest wait",
+    "Oldest has waited",
     "Median wait",
     "90% within",
     "Limits",
@@ -83,7 +84,7 @@ export const queueView = {
 
   async load() {
     const [waiting, partitions] = await Promise.all([
-      ask("activities", { state: "Pending", foldArrays: "true", sort: "submitted", limit: String(mostListed) }),
+      ask("activities", { ...waitingJobs, foldArrays: "true", sort: "submitted", limit: String(mostListed) }),
       asPart(ask("partitions").then((answer) => answer.partitions)),
     ]);
     if (waiting.scheduler) await addSlurmIds(waiting.activities);
@@ -92,14 +93,17 @@ export const queueView = {
 
   render(_query, data, problem) {
     if (!data) return problem && trouble(problem);
-    const all = h("a", { href: address({ view: "activities", state: "Pending", sort: "submitted" }) }, "Show them all");
+    const all = h("a", { href: address({ view: "activities", ...waitingJobs, sort: "submitted" }) }, "Show them all");
     return [
       h("h1", { class: "unseen" }, "Queue"),
       card("partitions", "Partitions", ifKnown(data.partitions, partitionTable)),
       card(
         "waiting",
-        "Pending jobs",
-        data.activities.length > 0 && note("The oldest is first. That need not be the order in which they will start."),
+        "Waiting jobs",
+        data.activities.length > 0 &&
+          note(
+            "The oldest is first. That need not be the order in which they will start. An array is listed while any of its elements waits.",
+          ),
         jobTable("waiting-list", data.activities),
         data.nextCursor && note(`These are the first ${mostListed}. `, all),
       ),

@@ -85,6 +85,7 @@ export const reportView = {
     const by = keysIn(query);
     const since = timeIn(query, "since", "From") ?? new Date(0);
     const until = timeIn(query, "until", "Before");
+    if (since > new Date()) throw new Refusal("From: that is in the future. Give a time that has passed.");
     if (until && until <= since) throw new Refusal("Before: it must be later than From.");
     const terms = new URLSearchParams({ by: by.join(","), since: since.toISOString(), zone: zoneSince(since) });
     if (until) terms.set("until", until.toISOString());

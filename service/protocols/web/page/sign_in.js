@@ -127,7 +127,10 @@ async function signOut() {
   try {
     await call("session", { method: "DELETE" });
     localStorage.removeItem(keyInStorage);
-    problem = "";
+    problem =
+      identity?.ownerKind === "oidc"
+        ? "You are still signed in at the issuer. On a shared computer, sign out there too."
+        : "";
   } catch (error) {
     problem = `You may still be signed in. ${wordsFor(error)}`;
   }
@@ -166,7 +169,7 @@ export function signInForm() {
       field("Token", "token", "password", "off"),
       h("button", { class: "quiet" }, "Sign in with the token"),
     ),
-    note("A sign-in lasts for a day."),
+    note("A sign-in lasts for a day at most."),
   );
 }
 

@@ -5,17 +5,17 @@ import { Draft } from "./draft.js";
 import { textField } from "./fields.js";
 import { bytes, count, counted } from "./format.js";
 import { prospectsOf } from "./job_story.js";
-import { address, go, redraw } from "./navigation.js";
+import { address, go, redraw, refreshNow } from "./navigation.js";
 import { card, jobLink, note, trouble } from "./parts.js";
 import { identity, mayAct } from "./sign_in.js";
 
 /** Each replaces what the script's #SBATCH lines say. */
 const options = [
   ["name", "Name", ""],
-  ["cpus", "Processors", "4"],
-  ["mem", "Memory per node", "8G"],
-  ["time", "Time limit", "2h or 1:30:00"],
-  ["gpu", "GPUs per node", "1 or a100:2"],
+  ["cpus", "Processors", "such as 4"],
+  ["mem", "Memory per node", "such as 8G"],
+  ["time", "Time limit", "such as 90m or 2h"],
+  ["gpu", "GPUs per node", "such as 1 or a100:2"],
   ["partition", "Partition", ""],
   ["project", "Project", ""],
 ];
@@ -34,6 +34,16 @@ function show(news) {
   redraw();
 }
 
+/**
+ * The service names a field as JSON or JSDL does.
+ * @param {string} message
+ */
+function inFormWords(message) {
+  const [, named, problem] = /^(\w+): (.*)$/s.exec(message) ?? [];
+  const field = options.find(([name]) => name === (named === "WallTimeLimit" ? "time" : named));
+  return field ? `${field[1]}: ${problem}` : message;
+}
+
 /** @param {string} progress @param {() => Promise<import("./dom.js").Child>} step */
 async function attempt(progress, step) {
   const own = draft;
@@ -44,19 +54,40 @@ async function attempt(progress, step) {
     news = await step();
   } catch (error) {
     const advice = error instanceof Refusal ? "" : " Try again without changing the form. That makes no second job.";
-    news = trouble(wordsFor(error) + advice);
+    news = trouble(inFormWords(wordsFor(error)) + advice);
+    if (error instanceof Refusal && error.status === 401) refreshNow();
   }
   isBusy = false;
   show(draft === own && news);
 }
 
-async function check() {
-  const { verdict, whyNever } = await draft.preview();
-  if (whyNever) return trouble(`It can never run: ${whyNever}`);
-  if (!verdict) return h("p", {}, "Nothing was found against it, but besd cannot tell when it would start.");
-  if (verdict.when === "now") return h("p", {}, "It would start now.");
+/** @type {Record<string, string>} */
+const conditions = {
+  hold: "It would be held, and start only after you release it.",
+  begin: "It would not start before the time that its --begin gives.",
+  dependency: "It would not start before the jobs that it depends on allow it.",
+};
+
+/** @param {import("./types.js").Preview} preview */
+function forecastOf({ verdict, waitsFor = [], isArray }) {
+  const subject = isArray ? "The array's first element" : "It";
+  if (waitsFor.length > 0) return waitsFor.map((cause) => h("p", {}, conditions[cause]));
+  if (!verdict)
+    return h("p", {}, "Nothing was found against it. It may have to wait, and besd cannot tell for how long.");
+  if (verdict.when === "now") return h("p", {}, `${subject} would start now.`);
   const noEstimate = verdict.expectedWaitSeconds === undefined && " besd cannot tell for how long.";
-  return [h("p", {}, "It would have to wait.", noEstimate), prospectsOf(verdict)];
+  return [h("p", {}, `${subject} would have to wait.`, noEstimate), prospectsOf(verdict)];
+}
+
+async function check() {
+  const preview = await draft.preview(false);
+  if (preview.whyNever) return trouble(`It can never run: ${preview.whyNever}`);
+  if (preview.scheduler?.reachable === false)
+    return trouble("Slurm is not answering, so it cannot be checked. If you submit it, it waits until Slurm is back.");
+  const { problem } = await asPart(draft.preview(true));
+  // Slurm's own test also fails for a job that only has to wait for a drained or reserved node.
+  const mustOnlyWait = preview.verdict?.when === "later" && problem?.includes("node configuration is not available");
+  return problem && !mustOnlyWait ? trouble(problem) : forecastOf(preview);
 }
 
 async function submit() {
@@ -191,6 +222,13 @@ function submitForm(partitions) {
   );
 }
 
+/** @param {import("./types.js").Identity} who */
+function obstacleToSubmitting(who) {
+  if (!mayAct()) return "This sign-in can only read. To submit, sign out and in again with full rights.";
+  return who.userName ? "" : "This login has no account to run jobs as. To submit, sign in as yourself.";
+}
+
+addEventListener("pagehide", () => draft.save());
 addEventListener("beforeunload", (event) => isBusy && event.preventDefault());
 
 /** @type {import("./types.js").View<import("./types.js").ServiceState & {partitions?: import("./types.js").Partition[]}>} */
@@ -199,16 +237,20 @@ export const submitView = {
   source: () => "submit",
   title: () => "Submit",
   pauseSeconds: () => 30,
-  load: async () => (await asPart(ask("partitions"))).value ?? {},
+
+  async load(_query, earlier) {
+    const { accepting, scheduler } = await ask("activities", { limit: "1" });
+    const partitions = earlier?.partitions ?? (await asPart(ask("partitions"))).value?.partitions;
+    return { accepting, scheduler, partitions };
+  },
 
   render(_query, data) {
     if (!identity) return false;
     // A draft outlasts a sign-in, but is never shown to another person.
     const owner = `${identity.ownerKind} ${identity.owner}`;
     if (draft.owner !== owner) [draft, outcome] = [new Draft(owner), undefined];
-    const content = mayAct()
-      ? submitForm(data?.partitions ?? [])
-      : note("This sign-in can only read. To submit, sign out and in again with full rights.");
+    const obstacle = obstacleToSubmitting(identity);
+    const content = obstacle ? note(obstacle) : submitForm(data?.partitions ?? []);
     return [h("h1", { class: "unseen" }, "Submit"), card("submit-card", "Submit a job", content)];
   },
 };

@@ -22,7 +22,7 @@
  * @typedef {{when: string, failed: {constraint: string, nodes: number, lasting: boolean, resource?: string}[],
  *   expectedWaitSeconds?: number, expectedWaitLowSeconds?: number, expectedWaitHighSeconds?: number}} Verdict
  * @typedef {ServiceState & {nodes: ClusterNode[], cluster: ClusterNode, verdict?: Verdict}} Nodes
- * @typedef {{verdict?: Verdict, whyNever?: string}} Preview
+ * @typedef {ServiceState & {verdict?: Verdict, whyNever?: string, waitsFor?: string[], isArray?: boolean}} Preview
  * @typedef {{name: string, state: string, open: boolean, isDefault?: boolean, hostlist?: string, nodeCount?: number,
  *   processors?: number, processorsAvailable?: number, maxSeconds?: number, maxNodes?: number, maxProcessorsPerNode?: number,
  *   maxMemoryPerNode?: number, maxMemoryPerProcessor?: number, runningJobs?: number, waitingJobs?: number,
