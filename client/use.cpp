@@ -153,7 +153,7 @@ void print_array(const JobUse& use, const ElementsUse& elements) {
 void print_details(const JobUse& use, bool with_charts) {
   const bool has_charts = with_charts && (!use.series.empty() || use.nodes.size() > 1);
   if (!has_charts && use.advice.empty() && use.runs.empty()) return;
-  std::cout << "\nActivity " << use.id << '\n';
+  std::cout << "\nJob " << use.id << '\n';
   if (has_charts) print_charts(use);
   print_advice(use);
   if (!use.runs.empty()) print_runs(use);

@@ -14,10 +14,10 @@ from support.soap import until
 FOLDER = Path(sys.argv[1])
 SETTINGS = "use.settle_seconds = 10\nhistory.step_seconds = 2\nnodes = {stale_after_seconds = 8}\n"
 WORK = (
-    ("ann", "climate", "ocean", "--cpus 48 --nodes 2 --hosts n[00101-00200]", 30),
-    ("bob", "genomics", "align", "--cpus 6 --hosts n[00001-00100]", 70),
-    ("cho", "vision", "train", "--cpus 8 --gpu a100:3 --hosts n[00201-00300]", 60),
-    ("cho", "vision", "infer", "--cpus 10 --gpu t4:2 --hosts n[00301-00400]", 40),
+    ("ann", "climate", "ocean", "--cpus 48 --nodes 2 --mem 96G --hosts n[00101-00200]", 44),
+    ("bob", "genomics", "align", "--cpus 6 --mem 12G --hosts n[00001-00100]", 90),
+    ("cho", "vision", "train", "--cpus 8 --gpu a100:3 --mem 48G --hosts n[00201-00300]", 94),
+    ("cho", "vision", "infer", "--cpus 10 --gpu t4:2 --mem 32G --hosts n[00301-00400]", 75),
 )
 SCRIPT = 'for step in $(seq 9999); do echo "step $step: residual 0.$RANDOM" | tee -a fit.log; timeout 1 yes >/dev/null; done'
 
@@ -52,7 +52,7 @@ def simulate_agents(service, stop):
                 {"kind": "gpu", "model": one["model"], "utilization": load * 0.8 * one["allocated"] / one["configured"]}
                 for one in node["status"]["resources"]
             ]
-            free = int(node["memoryBytes"] - allocated * random.uniform(0.2, 0.5) * 2**30)
+            free = int(node["memoryBytes"] - node["status"]["memoryAllocated"] * random.uniform(0.3, 0.7))
             inventory = {"processors": node["processors"], "memory_bytes": node["memoryBytes"]}
             client.report(name, inventory=inventory, sample={"processors": cpus, "resources": gpus, "memory_free_bytes": free})
         stop.wait(1)
@@ -94,7 +94,7 @@ def main():
         id = submit_work(service)
         time.sleep(40)  # For the charts.
         take_pictures(service, id)
-        for command in (("nodes", "--compact"), ("nodes", "--odd"), ("jobs", "--wasting", "any"), ("usage", id)):
+        for command in (("nodes", "n[00101-00400]", "--compact"), ("nodes", "--odd")):
             print("$ bes", *command, "\n" + service.bes(*command).stdout)
     finally:
         stop.set()

@@ -27,7 +27,7 @@ class Figures(PageTest, SlurmTest):
 
         def shows_only_x1():
             report("x1")
-            return "only the 4 of 12 in 1 measured node" in browser.text_in("#devices-busy")
+            return "4 of 12 measured, in 1 node" in browser.text_in("#devices-busy")
 
         browser = self.open_page()
         report("x1", "x2", "x3")

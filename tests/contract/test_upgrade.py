@@ -153,7 +153,7 @@ class Slurm(UpgradeTest):
             self.admin.wait(id, "Running")
         self.service.config.write_text("")
         self.service.restart()
-        self.assertIn("unfinished activities belong to the slurm back end", self.service.log())
+        self.assertIn("unfinished jobs belong to the slurm back end", self.service.log())
         self.admin.output(job("true"))
         self.assertEqual(self.admin.status(kept)[0], "Running")
         self.assertFault("CantApplyOperationToCurrentState", "Failed", self.admin.terminate, given_up)

@@ -118,7 +118,7 @@ function busyDevices(devices) {
   const { measured, configured, nodesMeasured, utilization, busy } = devices;
   const covered =
     measured !== configured &&
-    `, only the ${count(measured)} of ${count(configured)} in ${counted(nodesMeasured, "measured node")}`;
+    `: ${count(measured)} of ${count(configured)} measured, in ${counted(nodesMeasured, "node")}`;
   return meter([resourceName(devices), covered], utilization, `${count(busy)} (${percent(utilization)})`);
 }
 

@@ -28,17 +28,29 @@ const hours = (seconds) => (seconds && seconds < 180 ? "under 0.1" : count(secon
 /** @param {number | undefined} seconds */
 const wait = (seconds) => (seconds === undefined ? "" : duration(seconds));
 
+/**
+ * Where nothing was allocated, there is no share to give.
+ * @param {number | undefined} allocated @param {number | undefined} part @param {number | undefined} whole
+ */
+const shareOf = (allocated, part, whole) => (allocated === 0 ? "" : percent(share(part, whole)));
+
 /** @type {{heading: string, isAboutGpus?: boolean, cell: (row: Row) => string}[]} */
 const figures = [
   { heading: "Jobs", cell: (row) => count(row.jobs) },
   { heading: "Processor hours", cell: (row) => hours(row.processorSeconds) },
-  { heading: "Really used", cell: (row) => percent(share(row.usedProcessorSeconds, row.measuredProcessorSeconds)) },
-  { heading: "Measured", cell: (row) => percent(share(row.measuredProcessorSeconds ?? 0, row.processorSeconds)) },
+  {
+    heading: "Really used",
+    cell: (row) => shareOf(row.processorSeconds, row.usedProcessorSeconds, row.measuredProcessorSeconds),
+  },
+  {
+    heading: "Measured",
+    cell: (row) => shareOf(row.processorSeconds, row.measuredProcessorSeconds ?? 0, row.processorSeconds),
+  },
   { heading: "GPU hours", isAboutGpus: true, cell: (row) => hours(row.gpuSeconds) },
   {
     heading: "GPUs really used",
     isAboutGpus: true,
-    cell: (row) => (row.gpuSeconds === 0 ? "" : percent(share(row.usedGpuSeconds, row.measuredGpuSeconds))),
+    cell: (row) => shareOf(row.gpuSeconds, row.usedGpuSeconds, row.measuredGpuSeconds),
   },
   { heading: "Median wait", cell: (row) => wait(row.medianWaitSeconds) },
   { heading: "90% within", cell: (row) => wait(row.p90WaitSeconds) },
