@@ -53,7 +53,9 @@ std::vector<Gap> ReportGaps::within(Period asked) const {
 }
 
 std::string ReportGaps::why_missing(Time at) const {
-  if (!accounting_) return "besd did not see all of the scheduler's jobs then, and reads no accounting";
+  if (!accounting_)
+    return "besd did not see all of the scheduler's jobs then, and reads no accounting; it fills such gaps "
+           "where the site runs slurmdbd";
   if (at < accounting_->since && accounting_->is_limited_by_scheduler)
     return "the scheduler's accounting has purged its records of that time";
   if (at < accounting_->since)
