@@ -101,7 +101,7 @@ endif()
 
 if(BESD_CLIENT)
   besd_program(bes-validator service/formats/schemas schemas)
-  besd_library(client FOLDERS client client/clusters client/conformance NEEDS formats LibArchive::LibArchive)
+  besd_library(client FOLDERS client client/clusters client/conformance NEEDS formats LibArchive::LibArchive Iconv::Iconv)
   file(GLOB options CONFIGURE_DEPENDS client/options/*.cpp)
   add_executable(bes ${options})
   target_link_libraries(bes PRIVATE client CLI11::CLI11)

@@ -56,6 +56,9 @@ if(BESD_SERVER OR BESD_AGENT)
 endif()
 
 if(BESD_SERVER OR BESD_CLIENT)
+  # It is part of glibc, but a library of its own among conda-forge's.
+  find_package(Iconv QUIET)
+  need_found(Iconv_FOUND iconv)
   need_package(LibArchive 3.6)
   need_package(LibXml2 2.9)
   need_package(tl-expected 1.0)
