@@ -38,18 +38,19 @@ struct SumCoverage {
   Count used_memory_nodes = 0;
 };
 
-// Each figure of a coverage, with its name in JSON and SOAP.
+// Each figure of a coverage, with its name in JSON and its attribute in SOAP.
 template <class AnyCoverage, class Visit>
 void for_each_figure_of(AnyCoverage& coverage, Visit visit) {
   static_assert(member_count<SumCoverage>() == 6, "name the new member of SumCoverage here");
-  visit("nodes", coverage.nodes, [](auto& wire) -> auto& { return wire.nodes; });
-  visit("processorNodes", coverage.processor_nodes, [](auto& wire) -> auto& { return wire.processorNodes; });
-  visit("processors", coverage.processors, [](auto& wire) -> auto& { return wire.processors; });
+  visit("nodes", coverage.nodes, [](auto& wire) -> auto& { return wire.coverageNodes; });
+  visit("processorNodes", coverage.processor_nodes,
+        [](auto& wire) -> auto& { return wire.coverageProcessorNodes; });
+  visit("processors", coverage.processors, [](auto& wire) -> auto& { return wire.coverageProcessors; });
   visit("freeMemoryNodes", coverage.free_memory_nodes,
-        [](auto& wire) -> auto& { return wire.freeMemoryNodes; });
-  visit("memoryBytes", coverage.memory_bytes, [](auto& wire) -> auto& { return wire.memoryBytes; });
+        [](auto& wire) -> auto& { return wire.coverageFreeMemoryNodes; });
+  visit("memoryBytes", coverage.memory_bytes, [](auto& wire) -> auto& { return wire.coverageMemoryBytes; });
   visit("usedMemoryNodes", coverage.used_memory_nodes,
-        [](auto& wire) -> auto& { return wire.usedMemoryNodes; });
+        [](auto& wire) -> auto& { return wire.coverageUsedMemoryNodes; });
 }
 
 // The totals of one node, or the sums over many.

@@ -45,7 +45,7 @@ class Figures(PageTest, SlurmTest):
         partly = "BUSY covers 1 of 3 nodes; FREE covers 1 of 3 nodes; GPU USE covers 4 of 12 GPUs"
         until(lambda: partly in table(), "bes to say what is covered")
         past = self.admin.filter(tag("besd:ClusterHistory", "1h") + tag("af:NodeStatus"))
-        self.assertTrue(find(past, ".//af:Past/af:Status[besd:Coverage/@processorNodes=1]/*[@measured=4 and @busy=4]"))
+        self.assertTrue(find(past, ".//af:Past/af:Status[@coverageProcessorNodes=1]/*[@measured=4 and @busy=4]"))
 
     def test_odd_nodes_are_the_same_everywhere_and_an_outage_makes_none(self):
         self.serve("nodes.stale_after_seconds = 2")

@@ -43,18 +43,6 @@ std::string why_never(const Requirements& needs, const Verdict& verdict, const S
   return explain_never(needs, verdict);
 }
 
-Strings what_it_waits_for(const JobSpec& spec) {
-  const auto has_option = [&](std::string_view start) {
-    return std::ranges::any_of(spec.scheduler_options,
-                               [&](const std::string& option) { return option.starts_with(start); });
-  };
-  Strings causes;
-  if (spec.starts_held) causes.emplace_back("hold");
-  if (has_option("--begin=")) causes.emplace_back("begin");
-  if (has_option("--dependency=") || !spec.dependencies.empty()) causes.emplace_back("dependency");
-  return causes;
-}
-
 // The processors that an array's further elements will ask for.
 Count further_processors(const JobSpec& spec) {
   if (spec.array.empty()) return 0;
@@ -84,7 +72,7 @@ Preview make_preview(const ServiceParts& parts, const Caller& caller, Submission
   if (submission.asks_scheduler)
     try_in_scheduler(parts, {activity, random_hex(), parts.settings.jobs_folder, spec}, question, *rules);
   Preview preview{.scheduler = parts.backend.contact(),
-                  .waits_for = what_it_waits_for(spec),
+                  .waits_for = submission.waits_for,
                   .is_array = !spec.array.empty()};
   preview.stored_contents = contents_in_cache(parts, caller, activity.account, submission.contents);
 

@@ -43,9 +43,10 @@ struct Submission {
   std::string input_digest;
   bool awaits_confirmation = false;
   std::string moved_from;
-  // These two are for a preview. See PreviewOptions.
+  // These three are for a preview. See PreviewOptions and Preview.
   Strings contents;
   bool asks_scheduler = false;
+  Strings waits_for;
   Findings findings;  // What the protocol's reader found.
   // For a sweep, whose jobs are numbered from 1. The description above is the first job's.
   Count sweep_size = 0;

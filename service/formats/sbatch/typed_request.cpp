@@ -311,6 +311,18 @@ void change_request(JobSpec& spec, const JobChanges& changes) {
   words.erase(std::remove_if(words.begin(), end_of_first, is_replaced), end_of_first);
 }
 
+Strings what_it_waits_for(const JobSpec& spec) {
+  const auto has_option = [&](std::string_view start) {
+    return std::ranges::any_of(spec.scheduler_options,
+                               [&](const std::string& option) { return option.starts_with(start); });
+  };
+  Strings causes;
+  if (spec.starts_held) causes.emplace_back("hold");
+  if (has_option("--begin=")) causes.emplace_back("begin");
+  if (has_option("--dependency=") || !spec.dependencies.empty()) causes.emplace_back("dependency");
+  return causes;
+}
+
 void check_changes(const JobChanges& changes, const OptionRules& rules, Findings& findings) {
   check_own_elements(changed_parts(changes), rules, findings);
 }

@@ -25,6 +25,9 @@ void check_changes(const JobChanges& changes, const OptionRules& rules, Findings
 // "mem-per-cpu".
 bool element_overrides(std::string_view own, std::string_view option);
 
+// Any of "hold", "begin" and "dependency", which keep a settled job waiting even where it fits.
+Strings what_it_waits_for(const JobSpec& spec);
+
 // request_form.cpp. For a job whose needs are still only those of its own elements.
 RequestForm options_for_size(const SbatchOptions& options, const JobSpec& spec);
 // For a job whose options have been read into its needs.

@@ -67,10 +67,8 @@ void write_totals(SoapContext& context, const Totals& totals, Status& status, Wi
     item->nodesMeasured = resource.nodes_measured;
   }
   if (!totals.coverage) return;
-  status.besd__Coverage = context.make<besd__CoverageType>();
-  for_each_figure_of(*totals.coverage, [&](const char* /*name*/, Count value, auto in_wire) {
-    in_wire(*status.besd__Coverage) = value;
-  });
+  for_each_figure_of(*totals.coverage,
+                     [&](const char* /*name*/, Count value, auto in_wire) { in_wire(status) = value; });
 }
 
 template <class Status>
@@ -84,9 +82,9 @@ Totals read_totals(const Status& status, const WireResourceTotals& resources) {
                                 item->available, item->utilization, item->memoryUsed, item->measured,
                                 item->busy, item->nodesMeasured});
   }
-  if (status.besd__Coverage == nullptr) return totals;
+  if (!status.coverageNodes) return totals;
   for_each_figure_of(totals.coverage.emplace(), [&](const char* /*name*/, Count& value, auto in_wire) {
-    value = in_wire(*status.besd__Coverage);
+    value = in_wire(status).value_or(0);
   });
   return totals;
 }

@@ -93,6 +93,7 @@ void settle_submission(Submission& submission, std::optional<CallerFacts> caller
   CallerFacts facts = std::move(caller).value_or(CallerFacts());
   submission.form = settle_job(submission.spec, facts.process, facts.variables, rules, submission.findings);
   submission.variables = facts.variables;
+  submission.waits_for = what_it_waits_for(submission.spec);
   if (submission.sweep_size == 0) return;
   submission.swept_job = [make = std::move(submission.swept_job), facts, rules](Count number) {
     auto job = make(number);
@@ -105,6 +106,7 @@ void settle_submission(Submission& submission, std::optional<CallerFacts> caller
 void settle_preview(Submission& submission, const OptionRules& rules) {
   Variables none;
   submission.form = settle_job(submission.spec, {}, none, rules, submission.findings);
+  submission.waits_for = what_it_waits_for(submission.spec);
 }
 
 JobUpdate update_of(const JobChanges& changes, const OptionRules& rules) {
