@@ -72,7 +72,7 @@ class Deployed(GuestTest):
 
     def test_2_starting_besd_starts_the_launcher(self):
         self.guest.run("systemctl stop besd bes-launcher; systemctl start besd")
-        self.assertEqual(self.ann("bes run --fresh -- id -un"), "ann")
+        self.assertRegex(self.ann("bes run --fresh -- id -un"), r"^ann\n.* Finished$")
 
     def test_3_slurm_kills_a_job_for_its_memory(self):
         id = self.ann("bes submit --fresh --mem 40M -- dd if=/dev/zero of=/dev/null bs=100M count=1")
@@ -107,7 +107,7 @@ class Deployed(GuestTest):
         self.guest.run("systemctl stop nfs-server")
         at_home = self.ann("bes submit --chdir /home/ann -- true")
         self.guest.await_true(as_user("ann", f"bes why {at_home} | grep 'folder /home,'"), 40)
-        self.assertEqual(self.guest.run(as_user("bob", "timeout 100 bes run --fresh -- id -un")), "bob")
+        self.assertRegex(self.guest.run(as_user("bob", "timeout 100 bes run --fresh -- id -un")), r"^bob\n.* Finished$")
         self.guest.run("systemctl start nfs-server")
         self.assertEqual(self.end_of(at_home), ("Finished", None))
 
@@ -169,12 +169,12 @@ class Deployed(GuestTest):
         self.follow(section, "/")
         self.guest.run(f"touch {gate}")
         self.assertEqual(self.end_of(running), ("Finished", None))
-        self.assertEqual(self.ann("bes run --fresh -- id -un"), "ann")
+        self.assertRegex(self.ann("bes run --fresh -- id -un"), r"^ann\n.* Finished$")
 
     def test_last_the_variants_on_the_page(self):
         self.assertRegex(self.follow(self.variants, "/root/packages"), r"Finished +ann +/O=Lab/CN=Ann")
         self.await_agent()
-        self.assertEqual(self.guest.run("su - bob -c 'bes run -- id -un'"), "bob")
+        self.assertRegex(self.guest.run("su - bob -c 'bes run -- id -un'"), r"^bob\n.* Finished$")
         self.guest.run("echo bob:right | chpasswd")
         asking = "curl -s -o /dev/null -w '%{http_code} ' --cacert /var/lib/besd/ca.crt https://head:8443/api/v1/activities -u"
         self.assertEqual(self.guest.run(f"{asking} bob:right; {asking} bob:wrong"), "200 401")

@@ -83,7 +83,7 @@ class Debian(unittest.TestCase):
             mv /etc/ssl/certs/ca-certificates.crt /etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem
             try as-on-rhel
         """)
-        self.assertRegex(output, r"cannot set up TLS.*\nas-on-debian\nas-on-rhel\n$")
+        self.assertRegex(output, r"cannot set up TLS.*\nas-on-debian\n.* Finished\nas-on-rhel\n.* Finished\n$")
 
 
 class Rpm(unittest.TestCase):
