@@ -29,7 +29,8 @@ class Reader:
         return self.execute_script("return " + expression, *arguments)
 
     def text_in(self, selector="body"):
-        return self.value_of("document.querySelector(arguments[0])?.innerText ?? ''", selector)
+        """Firefox gives nothing if the page is left while the script runs."""
+        return self.value_of("document.querySelector(arguments[0])?.innerText", selector) or ""
 
     def texts_in(self, selector):
         return self.value_of("Array.from(document.querySelectorAll(arguments[0]), one => one.innerText)", selector)
