@@ -68,8 +68,7 @@ void JsonApi::list(FilterTerm::About about, const SharedVisit& visit) const {
 
 void JsonApi::list_partitions(const SharedVisit& visit) const {
   Service::check_access(visit->caller, Action::list);
-  if (!visit->request.query.empty())
-    refuse(Refusal::unsupported, "this route takes no parameters; leave the query out");
+  refuse_any_parameter(*visit);
   const Filter filter{.given = true, .want_activities = false, .want_nodes = false, .partitions = true};
   const auto make_response = [](const SharedAnswer& answer) {
     return Response{200, "application/json", partitions_answer_json(*answer)};

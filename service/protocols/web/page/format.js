@@ -47,6 +47,12 @@ export function duration(seconds) {
   return seconds < 172800 ? `${count(seconds / 3600)} h` : `${count(seconds / 86400)} d`;
 }
 
+/**
+ * A wait in a table. The cell is empty where no job has waited.
+ * @param {number | undefined} seconds
+ */
+export const wait = (seconds) => (seconds === undefined ? "" : duration(seconds));
+
 /** @param {string} start @param {string} [end] Now, if it is left out. */
 export const secondsBetween = (start, end) => ((end ? Date.parse(end) : Date.now()) - Date.parse(start)) / 1000;
 

@@ -1,7 +1,7 @@
 // The view of the partitions, and of the jobs that wait.
 import { asPart, ask } from "./api.js";
 import { h } from "./dom.js";
-import { bytes, count, counted, duration } from "./format.js";
+import { bytes, count, counted, duration, wait } from "./format.js";
 import { addSlurmIds, jobTable } from "./job_table.js";
 import { address } from "./navigation.js";
 import { badge, card, ifKnown, note, plainTable, trouble } from "./parts.js";
@@ -34,7 +34,6 @@ function partitionRow(partition) {
   /** @param {number | undefined} jobs @param {Record<string, string>} terms */
   const jobsLink = (jobs, terms) =>
     jobs ? h("a", { href: address({ view: "activities", inPartition: name, ...terms }) }, count(jobs)) : count(jobs);
-  const wait = (/** @type {number | undefined} */ seconds) => (seconds === undefined ? "" : duration(seconds));
   return [
     [name, isDefault && h("span", { class: "soft" }, " (default)")],
     [badge(state), !open && " closed to you"],

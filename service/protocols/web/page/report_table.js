@@ -1,6 +1,6 @@
 // A report's rows as a table, and what the report lacks.
 import { h } from "./dom.js";
-import { count, date, duration, percent, sentence, share, shortName } from "./format.js";
+import { count, date, percent, sentence, share, shortName, wait } from "./format.js";
 import { address } from "./navigation.js";
 import { note, plainTable } from "./parts.js";
 
@@ -24,9 +24,6 @@ export const reportKeys = {
 
 /** @param {number | undefined} seconds */
 const hours = (seconds) => (seconds && seconds < 180 ? "under 0.1" : count(seconds && seconds / 3600));
-
-/** @param {number | undefined} seconds */
-const wait = (seconds) => (seconds === undefined ? "" : duration(seconds));
 
 /**
  * Where nothing was allocated, there is no share to give.
